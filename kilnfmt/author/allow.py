@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from kilnfmt.author.target import Outcome, Where, find_target, require_metadata, rewrite
+from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_all, find_one
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
-from kilnfmt.formats.model import Artifact, Callee, Project
 
 _TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 _FORMS = "give a code tool, a built-in such as `add` or `llm`, or SERVER:TOOL"

@@ -9,18 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from kilnfmt.author.target import Outcome, Where, check_folder, find_target, on_disk, outcome_of
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.changes import touch
 from kilnfmt.formats.kiln.project import read_kiln
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.git import resolve_commit
 from kilnfmt.trees.listed import MemoryTree
 from kilnfmt.trust.diff import diff_versions
 from kilnfmt.trust.digest import version_of
 from kilnfmt.trust.status import carry_trust
-from kilnfmt.writing import real_path_inside
 
 Editor = Callable[[Sequence[Path]], None]
 

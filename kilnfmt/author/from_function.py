@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from docstring_parser import Docstring, ParseError, parse
 
-from kilnfmt.author.annotations import Annotations, NoSchema, Schema, json_type
 from kilnfmt.check.kiln.renaming import apply_edits
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.decoding import decode_leniently
+from kilnfmt.core.model import Source
+from kilnfmt.core.schema import validator
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import decode_leniently
-from kilnfmt.formats.model import Source
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.schemas import validator
+from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema, json_type
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trees.folder import FolderTree
 

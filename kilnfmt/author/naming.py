@@ -3,9 +3,10 @@
 import re
 import unicodedata
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, function_name_fault, name_fault, tidy_name
-from kilnfmt.formats.model import Artifact, Project
 
 
 def is_function_name(text: str) -> bool:

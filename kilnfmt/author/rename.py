@@ -3,11 +3,12 @@
 from kilnfmt.author.naming import display_name, is_function_name, require_free, title_of
 from kilnfmt.author.target import Outcome, Rewrite, Where, find_target, require_metadata, rewrite
 from kilnfmt.check.kiln.renaming import rename_calls
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import basename, join, parent
 
 

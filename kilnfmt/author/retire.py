@@ -10,8 +10,8 @@ from kilnfmt.author.target import (
     require_metadata,
     rewrite,
 )
+from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_all, find_one
 from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.referrers import Referrers, describe

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
-from kilnfmt.check.findings import Verdict
+from kilnfmt.core.finding import Verdict
+from kilnfmt.core.lookup import find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_one, open_path, projects_for
+from kilnfmt.formats.discovery import open_path, projects_for
 from kilnfmt.formats.kiln.changes import changing, recover
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.project import read_kiln
 from kilnfmt.formats.kiln.reader import KILN
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree

@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from kilnfmt import limits
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.mypy import MypyRun
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.ruff import RuffRun
 from kilnfmt.check.rulebook import Rule
 from kilnfmt.check.settings import Settings
@@ -15,6 +13,8 @@ from kilnfmt.check.subject import Subject
 from kilnfmt.check.suppressions import unsuppressed
 from kilnfmt.check.type_errors import type_errors
 from kilnfmt.check.workshop import Workshop
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.python.code import PythonCode
 
 
 class Batch:

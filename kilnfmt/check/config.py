@@ -7,9 +7,10 @@ from typing import Any
 
 from kilnfmt.check.rule_names import why_unknown
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.decoding import decode_leniently
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import decode_leniently
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import Missing, Tree, Unreadable, join, parent
 from kilnfmt.trees.folder import FolderTree
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from kilnfmt.check.places import character_offset
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.places import character_offset
+from kilnfmt.languages.python.code import PythonCode
 
 HELPERS = "_kilnfmt"
 """The stub module that insertions may use."""

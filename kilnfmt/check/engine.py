@@ -6,15 +6,16 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from kilnfmt.check.cache import Cache
 from kilnfmt.check.config import is_excluded
-from kilnfmt.check.findings import Finding, Verdict
 from kilnfmt.check.memory import Memory
 from kilnfmt.check.rule_names import UNSILENCEABLE, covers
 from kilnfmt.check.rulebook import project_findings, rules_for
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.workshop import Workshop
-from kilnfmt.formats.model import Artifact, Callee, Project
+from kilnfmt.core.cache import Cache
+from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.project import Project
 
 # One run of mypy takes a whole ordinary project. Larger ones are split, to bound memory and use each core.
 _BATCH_SIZE = 500

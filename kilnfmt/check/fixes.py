@@ -14,17 +14,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kilnfmt.check.engine import Filter, check
-from kilnfmt.check.findings import Finding, Verdict
 from kilnfmt.check.processes import Checker, write_files
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.rewriting import with_files
 from kilnfmt.check.ruff import ruff_command
 from kilnfmt.check.settings import Settings
-from kilnfmt.formats.decoding import marked_encoding
+from kilnfmt.core.decoding import marked_encoding
+from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.positions import span
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.names import name_fault
 from kilnfmt.formats.kiln.references import tool_entries
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.positions import span
+from kilnfmt.languages.python.code import PythonCode
 
 # A repair can bring the next fault to light: a BOM hides a trailing comma, which hides a bad name.
 _ROUNDS = 4

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kilnfmt.check.processes import Checker, why_it_failed, write_files
 from kilnfmt.check.ruff import ruff_command
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.python import SyntaxFault, parse_python
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 
 
 def format_python(texts: Sequence[str]) -> list[str | None]:

@@ -6,12 +6,13 @@ from kilnfmt.check.config import is_excluded
 from kilnfmt.check.engine import Filter
 from kilnfmt.check.formatter import format_python
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.positions import repeated_keys
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.code import CODE_BYTES, ENTRY_POINTS, code_size
 from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
 from kilnfmt.formats.kiln.models import MODELS
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.positions import repeated_keys
 
 
 class Formatted(NamedTuple):

@@ -8,7 +8,7 @@ import ast
 from collections import Counter
 
 from kilnfmt.check.draft import HELPERS, Draft
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.languages.python.code import PythonCode
 
 _CONTAINERS: dict[type, str] = {
     ast.Dict: "dict",

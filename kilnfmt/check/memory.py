@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from kilnfmt.check.cache import Cache
-from kilnfmt.check.findings import Excerpt, Finding
 from kilnfmt.check.settings import Settings
-from kilnfmt.formats.model import Artifact, Callee, Project
+from kilnfmt.core.cache import Cache
+from kilnfmt.core.finding import Excerpt, Finding
+from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.project import Project
 from kilnfmt.trees.base import join, relative
 
 _SPARE_ENTRIES = 1_000

@@ -12,12 +12,12 @@ from collections.abc import Mapping, Sequence
 
 from kilnfmt.check.draft import HELPERS, Draft
 from kilnfmt.check.loosening import loosen
-from kilnfmt.check.places import at_file
 from kilnfmt.check.processes import Checker, Ended, why_it_failed, write_files
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.subject import Subject
 from kilnfmt.check.workshop import Workshop
+from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.code import PythonCode
 
 # No site-packages: a verdict must not depend on what happens to be installed beside kilnfmt.
 _CONFIG = b"""\

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 from unicodedata import category, normalize
 
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.places import at_file, at_offset, text_of
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.places import at_file, at_offset, text_of
 
 # Every pattern is tried at every character, and no model is given a description this long.
 _CHARACTERS = 100_000

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping
 
+from kilnfmt.core.project import Project
+from kilnfmt.core.writing import real_path_inside, write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.changes import touch
-from kilnfmt.formats.model import Project
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.status import carry_trust
-from kilnfmt.writing import real_path_inside, write_atomic
 
 
 def with_files(project: Project, files: Mapping[str, bytes]) -> Project:

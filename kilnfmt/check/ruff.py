@@ -10,12 +10,12 @@ from typing import Any
 
 from kilnfmt import limits
 from kilnfmt.check.draft import Draft
-from kilnfmt.check.findings import Finding, Severity
-from kilnfmt.check.places import at_code, at_file
 from kilnfmt.check.processes import Checker, Ended, why_it_failed, write_files
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.places import at_code, at_file
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.code import PythonCode
 
 # Each of these raises, or does something else than it says, whenever its line is reached.
 _DEFINITE_BUGS = frozenset(

@@ -8,9 +8,10 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING, NamedTuple
 
-from kilnfmt.check.findings import Finding, Severity
 from kilnfmt.check.settings import Settings
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.registry import FORMATS
 
 if TYPE_CHECKING:

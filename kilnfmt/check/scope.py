@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from kilnfmt.check.engine import Filter
-from kilnfmt.formats.discovery import Selection, locate, select, touches
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.lookup import Selection, touches
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.formats.discovery import locate, select
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.recording import RecordingTree

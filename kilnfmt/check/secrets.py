@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kilnfmt.formats.decoding import line_and_column
+from kilnfmt.core.decoding import line_and_column
 
 _TOKENS = {
     "an API key": r"\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,})",

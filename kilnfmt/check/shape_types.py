@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from kilnfmt.check.draft import HELPERS
-from kilnfmt.check.shapes import Shape, Shapes, describe
+from kilnfmt.core.shapes import Shape, Shapes, describe
 
 _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.

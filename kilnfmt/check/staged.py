@@ -4,11 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.rulebook import project_findings
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import Tree, Unreadable, is_within, join, parent
 from kilnfmt.trees.folder import FolderTree

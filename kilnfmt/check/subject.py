@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from kilnfmt.check.dialects import dialect_of
 from kilnfmt.check.draft import Draft
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.places import at_file, at_json, at_node
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Artifact, Callee, Pointer
+from kilnfmt.languages.python.code import PythonCode
 
 _T = TypeVar("_T")
 

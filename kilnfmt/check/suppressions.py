@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.rule_names import UNSILENCEABLE, covers
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Source
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Source
 
 _OURS = re.compile(r"(?:#|//)\s*kilnfmt:\s*ignore(?P<file>-file)?(?:\[(?P<names>[^\]]*)\])?")
 _MYPYS = re.compile(r"#\s*(?:type:\s*ignore(?:\[(?P<names>[^\]]*)\])?|(?P<file>mypy:\s*ignore-errors))")

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Iterator
 
 from kilnfmt.check.draft import Diagnostic
-from kilnfmt.check.findings import Finding, Severity
-from kilnfmt.check.places import at_code
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.places import at_code
+from kilnfmt.languages.python.code import PythonCode
 
 _ERRORS = {
     "abstract": "implement the missing methods",

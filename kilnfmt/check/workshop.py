@@ -5,8 +5,8 @@ import sys
 import tempfile
 from functools import cached_property
 
-from kilnfmt.check.cache import Cache
 from kilnfmt.check.processes import Checker
+from kilnfmt.core.cache import Cache
 
 # Loading mypy takes longer than checking one file, so it loads while its orders are still being written.
 _WAITING_MYPY = """\

@@ -30,7 +30,8 @@ class _ToolName(click.types.StringParamType):
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
         from click.shell_completion import CompletionItem
 
-        from kilnfmt.formats.discovery import everything, open_path
+        from kilnfmt.core.lookup import everything
+        from kilnfmt.formats.discovery import open_path
 
         try:
             names = {artifact.function_name or "" for _, artifact in everything(open_path().projects)}

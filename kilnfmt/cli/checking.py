@@ -7,18 +7,19 @@ from contextlib import closing
 from functools import cache
 from typing import NamedTuple
 
-from kilnfmt.check.cache import Cache
 from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Filter, check
-from kilnfmt.check.findings import Verdict
 from kilnfmt.check.scope import narrowed, working_copy
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.workshop import Workshop
 from kilnfmt.cli.replay import Replay
-from kilnfmt.formats.model import Project
+from kilnfmt.core.cache import Cache
+from kilnfmt.core.finding import Verdict
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.project import Project
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.report.findings import findings_github, findings_json, findings_text, summary
-from kilnfmt.report.terminal import Paint, Paths, print_error, show_progress, visible
+from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
 
 
 class Request(NamedTuple):

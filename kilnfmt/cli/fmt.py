@@ -2,8 +2,9 @@ import click
 
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.scope import working_copy
+from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.report.terminal import Paths, counted, print_error, visible
+from kilnfmt.report.terminal import counted, print_error, visible
 
 
 @click.command("fmt")

@@ -1,6 +1,7 @@
 import click
 
-from kilnfmt.formats.discovery import find_one, open_path, projects_for
+from kilnfmt.core.lookup import find_one
+from kilnfmt.formats.discovery import open_path, projects_for
 from kilnfmt.report.graph import call_graph, graph_dot, graph_mermaid, graph_tree
 
 _FORMATS = {"tree": graph_tree, "text": graph_tree, "mermaid": graph_mermaid, "dot": graph_dot}

@@ -7,8 +7,8 @@ import marshal
 import os
 import sys
 
-from kilnfmt.check.cache import Cache
-from kilnfmt.homes import state_folder
+from kilnfmt.core.cache import Cache
+from kilnfmt.core.homes import state_folder
 from kilnfmt.report.terminal import Paint
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trees.folder import FolderTree

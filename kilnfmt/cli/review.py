@@ -36,9 +36,9 @@ def command(source: str, base: str | None, format_: str | None, output: str | No
       kilnfmt review https://example.com/team/tools.git --output review.html
       kilnfmt review . --base origin/main --format markdown
     """
+    from kilnfmt.core.writing import write_atomic
     from kilnfmt.formats.sources import open_source
     from kilnfmt.review.engine import review
-    from kilnfmt.writing import write_atomic
 
     output = None if output == "-" else output
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")

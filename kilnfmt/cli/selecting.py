@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from kilnfmt.core.lookup import find_all
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_all, open_path, projects_for
-from kilnfmt.formats.model import Project
+from kilnfmt.formats.discovery import open_path, projects_for
 from kilnfmt.report.status import Listing
 from kilnfmt.report.terminal import print_error
 from kilnfmt.trees.base import Tree

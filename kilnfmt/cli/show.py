@@ -3,7 +3,8 @@ import json
 import click
 
 from kilnfmt.cli.selecting import read_status
-from kilnfmt.formats.discovery import find_one, projects_for
+from kilnfmt.core.lookup import find_one
+from kilnfmt.formats.discovery import projects_for
 from kilnfmt.report.terminal import Paint
 from kilnfmt.report.tool import tool_json, tool_text
 

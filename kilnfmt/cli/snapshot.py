@@ -1,9 +1,10 @@
 import click
 
 from kilnfmt.cli.running import arguments_option, request_for, runner_options, stubs_option
+from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.run import print_outcome, print_refusal
-from kilnfmt.report.terminal import Paths, counted, print_error, visible
+from kilnfmt.report.terminal import counted, print_error, visible
 from kilnfmt.run.calling import call, host_that_runs
 from kilnfmt.run.gate import NotApproved
 from kilnfmt.run.protocol import CallRefused, Request

@@ -3,13 +3,13 @@ from contextlib import closing
 import click
 
 from kilnfmt.cli.running import runner_options
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import projects_for
 from kilnfmt.report.terminal import Paint, show_progress
 from kilnfmt.report.tests import junit_xml, suite_text, summary_text
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.testing import Suite, find_suites, run_suites
-from kilnfmt.writing import write_atomic
 
 
 @click.command("test")

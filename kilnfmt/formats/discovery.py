@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.lookup import Selection, touches
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, is_within, join
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 from kilnfmt.trees.folder import FolderTree
 
 # Passed over by name only. A rule that looked at content would let a pulled file hide a project.
@@ -27,16 +28,6 @@ class Place(NamedTuple):
     scope: str
     """The path, as seen from `root`."""
     in_project: bool
-
-
-class Selection(NamedTuple):
-    """The projects at a PATH argument, and the part of them that it names."""
-
-    projects: Sequence[Project]
-    scope: str = ""
-
-    def holds(self, artifact: Artifact) -> bool:
-        return touches(artifact, self.scope)
 
 
 def find_projects(tree: Tree, start: str = "", *, recursive: bool = True) -> list[Project]:
@@ -104,50 +95,6 @@ def no_project(where: str) -> KilnfmtError:
     )
 
 
-def touches(artifact: Artifact, path: str) -> bool:
-    """Whether `path` holds the artifact, is one of its files, or lies in its folder."""
-    return (
-        is_within(artifact.path, path)
-        or path in artifact.files
-        or (artifact.folder is not None and is_within(path, artifact.folder))
-    )
-
-
-def everything(projects: Iterable[Project]) -> Iterator[tuple[Project, Artifact]]:
-    return ((project, artifact) for project in projects for artifact in project.artifacts)
-
-
-def find_all(projects: Sequence[Project], tool: str) -> list[tuple[Project, Artifact]]:
-    """All that a TOOL argument names: by id, function name, path or display name, in that order."""
-    pairs = list(everything(projects))
-    found = (
-        [pair for pair in pairs if pair[1].id == tool]
-        or [pair for pair in pairs if pair[1].function_name == tool or tool in pair[1].aliases]
-        or _at_path(projects, tool)
-        or [pair for pair in pairs if _fold(pair[1].name) == _fold(tool)]
-    )
-    if not found:
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(
-            tool, {artifact.function_name or artifact.name for _, artifact in pairs}, 1
-        )
-        hint = f"did you mean `{nearest[0]}`?" if nearest else "`kilnfmt list` shows what is here"
-        raise KilnfmtError(f"no tool has the id, function name or path `{tool}`", hint)
-    return found
-
-
-def find_one(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
-    """The one artifact that a TOOL argument names. A tool wins over its tests and its archived copies."""
-    found = find_all(projects, tool)
-    found = [pair for pair in found if pair[1].part_of is None] or found
-    found = [pair for pair in found if not pair[1].archived] or found
-    if len(found) > 1:
-        places = ", ".join(artifact.folder or f"{artifact.path} ({artifact.id})" for _, artifact in found[:5])
-        raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", "give an id or a path instead")
-    return found[0]
-
-
 def projects_for(tools: Sequence[str]) -> list[Project]:
     """The projects in which to look for TOOL arguments: here, and wherever those that are paths lead."""
     paths = [tool for tool in tools if os.path.lexists(tool)]
@@ -163,23 +110,3 @@ def projects_for(tools: Sequence[str]) -> list[Project]:
         # A function name may also be the name of an unrelated folder.
         return list(open_path().projects)
     return list(projects.values())
-
-
-def _at_path(projects: Sequence[Project], path: str) -> list[tuple[Project, Artifact]]:
-    found = []
-    for project in projects:
-        inside = path
-        if project.tree.root is not None and os.path.lexists(path):
-            inside = os.path.relpath(path, project.tree.root)
-        inside = os.path.normpath(inside).replace(os.sep, "/")
-        inside = "" if inside == "." and path else inside
-        exact = [artifact for artifact in project.artifacts if inside in artifact.files]
-        near = exact or [artifact for artifact in project.artifacts if touches(artifact, inside)]
-        found += [(project, artifact) for artifact in near]
-    return found
-
-
-def _fold(name: str) -> str:
-    from unicodedata import normalize
-
-    return normalize("NFKD", name).casefold()

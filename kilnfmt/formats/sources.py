@@ -6,7 +6,8 @@ with open_source("https://example.com/tools.git") as source:
 
 from contextlib import AbstractContextManager
 
-from kilnfmt.formats.discovery import Selection, find_projects, locate, no_project, select
+from kilnfmt.core.lookup import Selection
+from kilnfmt.formats.discovery import find_projects, locate, no_project, select
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees import sources
 from kilnfmt.trees.sources import OpenSource

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from kilnfmt.core.lookup import Selection, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import Selection, find_one
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.project import read_kiln
 from kilnfmt.formats.kiln.reader import KILN
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.referrers import Referrers, describe
-from kilnfmt.formats.model import Project
 from kilnfmt.migrate.notes import stranded
 from kilnfmt.migrate.parcels import needs
 from kilnfmt.migrate.steps import Delivery

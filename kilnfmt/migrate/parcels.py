@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
 from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.base import FOLDER, Unreadable, basename, join, relative
 

@@ -6,10 +6,11 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.migrate.matching import Spot, retargeted
 from kilnfmt.migrate.parcels import Parcel, without_secrets
 from kilnfmt.migrate.values import Note, Step

@@ -2,8 +2,9 @@
 
 import shlex
 
+from kilnfmt.core.paths import Paths
 from kilnfmt.report.status import kind_name, table
-from kilnfmt.report.terminal import Paint, Paths, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.review.gains import gains, launches
 from kilnfmt.sync.alarm import Alarm, Change
 from kilnfmt.trust.diff import diff_entry

@@ -3,10 +3,11 @@
 import shlex
 
 from kilnfmt.author.target import Outcome
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.findings import findings_text, summary
-from kilnfmt.report.terminal import Paint, Paths, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.trust.diff import METADATA
 
 

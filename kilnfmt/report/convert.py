@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 
+from kilnfmt.core.paths import Paths
 from kilnfmt.migrate.convert.exporting import Exported
 from kilnfmt.migrate.convert.importing import Outcome
-from kilnfmt.report.terminal import Paint, Paths, counted, visible
+from kilnfmt.report.terminal import Paint, counted, visible
 
 
 def imported_text(outcome: Outcome, paint: Paint) -> str:

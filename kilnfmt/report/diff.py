@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.report.status import STATE_COLOURS, kind_name
-from kilnfmt.report.terminal import Paint, Paths, visible, visible_code
+from kilnfmt.report.terminal import Paint, visible, visible_code
 from kilnfmt.review.capabilities import nearest
 from kilnfmt.review.gains import gains, launches
 from kilnfmt.trust.diff import METADATA, PartDiff, diff_entry

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kilnfmt.check.findings import Excerpt, Finding, Verdict
-from kilnfmt.report.terminal import Paint, Paths, counted, display_width, visible, visible_code
+from kilnfmt.core.finding import Excerpt, Finding, Verdict
+from kilnfmt.core.paths import Paths
+from kilnfmt.report.terminal import Paint, counted, display_width, visible, visible_code
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 

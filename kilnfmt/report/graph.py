@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.report.status import kind_name
 from kilnfmt.report.terminal import visible
 

@@ -11,9 +11,9 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 from pygments.util import ClassNotFound
 
-from kilnfmt.check.findings import Finding
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Source
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Source
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import in_order
 from kilnfmt.review.model import Item

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.report.status import kind_name
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import callees_of, callers_of

@@ -1,8 +1,9 @@
 """What a pull would change in anything that runs."""
 
+from kilnfmt.core.paths import Paths
 from kilnfmt.report.diff import change_text
 from kilnfmt.report.status import kind_name, table
-from kilnfmt.report.terminal import Paint, Paths, counted, visible
+from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.sync.pull import Incoming
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from kilnfmt.check.findings import Finding
+from kilnfmt.core.finding import Finding
 from kilnfmt.report.review import CAVEAT, NOTHING_FOUND, callers, facts, headline
 from kilnfmt.report.status import kind_name
 from kilnfmt.report.terminal import counted, visible, visible_code

@@ -5,11 +5,12 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.migrate.values import Migration, Note, Step
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.status import kind_name, table
-from kilnfmt.report.terminal import Paint, Paths, counted, visible
+from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.trust.diff import METADATA
 
 

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kilnfmt.check.findings import Verdict
-from kilnfmt.formats.model import Project
+from kilnfmt.core.finding import Verdict
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.project import Project
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.findings import each_finding, finding_json, findings_text
 from kilnfmt.report.status import entry_json, kind_name
-from kilnfmt.report.terminal import Paint, Paths, counted, visible
+from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.gains import launches
 from kilnfmt.review.model import RISKS, Item, Review

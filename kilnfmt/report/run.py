@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 
+from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.status import kind_name, table
-from kilnfmt.report.terminal import Paint, Paths, print_error, visible, visible_code
+from kilnfmt.report.terminal import Paint, print_error, visible, visible_code
 from kilnfmt.run.gate import NotApproved
 from kilnfmt.run.protocol import Outcome
 

@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from kilnfmt import __version__
-from kilnfmt.check.findings import Verdict
 from kilnfmt.check.rulebook import all_rules
+from kilnfmt.core.finding import Verdict
 from kilnfmt.report.findings import each_finding, full_message
 from kilnfmt.report.terminal import visible
 

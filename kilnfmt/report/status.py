@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from kilnfmt.report.terminal import Paint, Paths, counted, display_width, visible
+from kilnfmt.core.paths import Paths
+from kilnfmt.report.terminal import Paint, counted, display_width, visible
 from kilnfmt.trust.status import Entry, Status
 
 Listing = Sequence[tuple[Status, Sequence[Entry]]]

@@ -55,24 +55,6 @@ class Paint:
         return f"\x1b[{';'.join(_STYLES[style] for style in styles)}m{text}\x1b[0m"
 
 
-class Paths:
-    """Writes paths of the tree at `root` as seen from the current folder, with forward slashes."""
-
-    def __init__(self, root: str | None) -> None:
-        self._root = self._here = ""
-        if root is not None:
-            self._root, self._here = os.path.realpath(root), os.getcwd()
-
-    def __call__(self, path: str) -> str:
-        if self._root == self._here:
-            return path or "."
-        full = os.path.join(self._root, path)
-        try:
-            return os.path.relpath(full, self._here).replace(os.sep, "/")
-        except ValueError:  # On another Windows drive.
-            return full.replace(os.sep, "/")
-
-
 def print_error(error: KilnfmtError, label: str = "error") -> None:
     paint = Paint(sys.stderr)
     colour = "red" if label == "error" else "yellow"

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from kilnfmt.check.shapes import Shape, Shapes, TooComplex, arguments_of
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.shapes import Shape, Shapes, TooComplex, arguments_of
 from kilnfmt.report.graph import label, outside_callees
 from kilnfmt.report.status import STATE_COLOURS, entry_json, kind_name
-from kilnfmt.report.terminal import Paint, Paths, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.trust.status import Status
 
 _PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}

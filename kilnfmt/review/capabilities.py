@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from kilnfmt.check.places import at_code, json_line, text_of
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Artifact, Project, Source
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.model import Artifact, Source
+from kilnfmt.core.places import at_code, json_line, text_of
+from kilnfmt.core.project import Project
 from kilnfmt.review.hosts import Grant, host_named, host_of
 from kilnfmt.review.languages import DYNAMIC_CODE, KINDS, Use, uses_in
 from kilnfmt.review.servers import server_grants

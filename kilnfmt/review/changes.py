@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.review.gains import Reach
 from kilnfmt.trees.base import Missing, Tree
 from kilnfmt.trust.digest import digest_of

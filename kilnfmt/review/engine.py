@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.check.engine import Progress, check
-from kilnfmt.check.findings import Finding, Verdict
 from kilnfmt.check.settings import UNDER_REVIEW
-from kilnfmt.formats.discovery import Selection, find_projects
-from kilnfmt.formats.model import Project
+from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.lookup import Selection
+from kilnfmt.core.project import Project
+from kilnfmt.formats.discovery import find_projects
 from kilnfmt.formats.sources import select_in
 from kilnfmt.review.capabilities import capabilities_in
 from kilnfmt.review.changes import changes, paired_with_base, projects_at

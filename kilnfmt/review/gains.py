@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
-from kilnfmt.formats.model import Artifact, Source
+from kilnfmt.core.model import Artifact, Source
 from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kinds
 from kilnfmt.review.hosts import host_of
 from kilnfmt.review.servers import command_line, remote_host

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from kilnfmt.check.findings import Finding, Verdict
+from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.languages import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.review.urls import Url

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from kilnfmt.check.places import at_code
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.places import at_code
 from kilnfmt.review.servers import host_in
 from kilnfmt.trees.remote import without_credentials
 

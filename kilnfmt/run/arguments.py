@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from kilnfmt.core.decoding import Refused, decode_leniently, parse_json
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import Refused, decode_leniently, parse_json
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.protocol import Host
 

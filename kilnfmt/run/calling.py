@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from threading import Event
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.finding import executed_with
 from kilnfmt.run.gate import pass_gate, reach
 from kilnfmt.run.hosts import host_for

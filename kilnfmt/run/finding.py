@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_all, find_one
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.hosts import host_for
 
 

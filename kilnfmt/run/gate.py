@@ -6,9 +6,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import open_path
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.finding import executed_with, find_runnable
 from kilnfmt.trust.status import Entry, Status
 

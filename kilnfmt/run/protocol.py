@@ -12,8 +12,9 @@ from collections.abc import Callable, Mapping, Sequence
 from threading import Event
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Artifact, Project
 
 if TYPE_CHECKING:
     from kilnfmt.run.runner import Runner

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from kilnfmt.core.decoding import decode_leniently, parse_object
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.writing import real_path_inside, write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import decode_leniently, parse_object
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.protocol import Exchange, Outcome
 from kilnfmt.trees.base import join
-from kilnfmt.writing import real_path_inside, write_atomic
 
 FORMAT_VERSION = 1
 SUFFIX = ".snapshot.json"

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any, NamedTuple
 
+from kilnfmt.core.lookup import everything, find_all
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import everything, find_all
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.calling import call, require_readable
 from kilnfmt.run.gate import NotApproved, pass_gate
 from kilnfmt.run.hosts import host_for

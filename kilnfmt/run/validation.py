@@ -6,7 +6,7 @@ import json
 from threading import Event, Lock
 from typing import Any
 
-from kilnfmt.formats.schemas import plainly_accepts
+from kilnfmt.core.schema import plainly_accepts
 from kilnfmt.run import limits
 from kilnfmt.run.protocol import CallRefused, Job
 from kilnfmt.run.runner import Runner

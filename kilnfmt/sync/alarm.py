@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from kilnfmt.core.homes import state_folder
+from kilnfmt.core.lookup import everything, touches
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import everything, find_projects, locate, touches
-from kilnfmt.formats.model import Project
-from kilnfmt.homes import state_folder
+from kilnfmt.formats.discovery import find_projects, locate
 from kilnfmt.sync.receipts import WitnessedFolder, remember_quiet
 from kilnfmt.trees.base import Missing, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree

@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.sync import scripts
-from kilnfmt.writing import write_atomic
 
 
 def kept_folder(folder: Path) -> Path:

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.layout import TOOL_FILE
 from kilnfmt.sync import hook_folder, pre_commit, redirect, scripts
 from kilnfmt.trees import repository
-from kilnfmt.writing import write_atomic
 
 _BEGIN, _END = b"# kilnfmt: begin\n", b"# kilnfmt: end\n"
 _DRIVER = "merge.kilnfmt"

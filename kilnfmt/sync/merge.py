@@ -7,12 +7,12 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
+from kilnfmt.core.decoding import decode_text, parse_object
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import decode_text, parse_object
 from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
 from kilnfmt.sync.merge_values import Merged, merge_values
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.writing import write_atomic
 
 MARKER_SIZE = 7
 # difflib is quadratic. Past this many pairs of lines, the differing part is one conflict.

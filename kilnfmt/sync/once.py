@@ -7,12 +7,12 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.alarm import Alarm
 from kilnfmt.sync.receipts import note_path
 from kilnfmt.trees.repository import paths_about_to_change
 from kilnfmt.trees.stash import is_making_stash
-from kilnfmt.writing import write_atomic
 
 # Where processes cannot be listed, as on Windows, hooks this close together count as one command.
 _SAME_COMMAND_SECONDS = 2

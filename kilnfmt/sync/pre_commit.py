@@ -10,11 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from kilnfmt.core.decoding import decode_leniently, marked_encoding
+from kilnfmt.core.writing import real_path_inside, write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import decode_leniently, marked_encoding
 from kilnfmt.trees import repository
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.writing import real_path_inside, write_atomic
 
 CONFIG = ".pre-commit-config.yaml"
 # The file is shared, so it names no path: each clone's git settings say where kilnfmt is, or PATH does.

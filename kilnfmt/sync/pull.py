@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from kilnfmt.core.lookup import everything
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import everything
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.sync.alarm import Change, all_projects
 from kilnfmt.sync.receipts import PULL_RUNNING
 from kilnfmt.trees import repository, upstream

@@ -8,8 +8,8 @@ from hashlib import sha256
 
 from kilnfmt import __file__ as _package_file
 from kilnfmt import __version__
+from kilnfmt.core.homes import state_folder
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.homes import state_folder
 from kilnfmt.trees.base import FILE, Tree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.recording import RecordingTree
@@ -67,7 +67,7 @@ def is_known_quiet(root: str) -> bool:
 def remember_quiet(root: str, state: RecordingTree, files: RecordingTree) -> None:
     from contextlib import suppress
 
-    from kilnfmt.writing import write_atomic
+    from kilnfmt.core.writing import write_atomic
 
     lines = [_stamp(root), f"{state.receipt().hex()} {files.receipt().hex()}", *_read(root)[: _KEPT - 1]]
     with suppress(KilnfmtError):  # Without a receipt the next run is only slower.

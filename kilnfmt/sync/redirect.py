@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync import scripts
 from kilnfmt.sync.hook_folder import delete_hook, write_hook
 from kilnfmt.trees import repository
-from kilnfmt.writing import write_atomic
 
 _FORWARDED = (
     *("applypatch-msg", "pre-applypatch", "pre-merge-commit", "prepare-commit-msg", "commit-msg"),

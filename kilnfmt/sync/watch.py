@@ -8,8 +8,8 @@ from contextlib import closing
 
 import watchfiles
 
+from kilnfmt.core.homes import state_folder
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.homes import state_folder
 from kilnfmt.sync.alarm import Alarm, scan
 from kilnfmt.trees.base import Unreadable, basename, parent
 from kilnfmt.trees.folder import FolderTree

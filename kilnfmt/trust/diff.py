@@ -4,7 +4,7 @@ import json
 from difflib import unified_diff
 from typing import NamedTuple
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.trust.digest import Version, version_of
 from kilnfmt.trust.status import Entry, Status
 

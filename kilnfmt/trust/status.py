@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.trees.base import join, relative
 from kilnfmt.trust.digest import Version, digest_of
 from kilnfmt.trust.store import Record, Store

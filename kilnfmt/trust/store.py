@@ -13,12 +13,13 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from kilnfmt.core.homes import state_folder
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.homes import state_folder
 from kilnfmt.trees.base import relative
 from kilnfmt.trust.digest import Version, version_digest, version_of
-from kilnfmt.writing import write_atomic
 
 FORMAT_VERSION = 1
 PROJECTS = "projects"

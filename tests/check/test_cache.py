@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from kilnfmt import limits
-from kilnfmt.check.cache import Cache
+from kilnfmt.core.cache import Cache
 from tests.support.commands import KILNFMT, errors, findings, kilnfmt, kilnfmt_process, states
 from tests.support.projects import write_files, write_tool
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kilnfmt.core.schema import plainly_accepts, validator
 from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.schemas import plainly_accepts, validator
 from kilnfmt.run import limits
 from kilnfmt.run.kiln.loading import is_plainly_valid
 from kilnfmt.run.protocol import CallRefused

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.subject import Subject
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import own_nodes
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.scopes import own_nodes
+from kilnfmt.languages.python.signatures import Function
 
 _READ_ONLY = ("get", "keys", "values", "items", "copy")
 _HANDLERS = {"KeyError", "LookupError", "Exception", "BaseException"}

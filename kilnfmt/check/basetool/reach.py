@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.languages.python.code import PythonCode
 
 _REJECTED = re.compile(
     r"(?:builtins\.)?(?:eval|exec|__import__)"

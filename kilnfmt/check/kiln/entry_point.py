@@ -3,11 +3,11 @@
 import ast
 from typing import NamedTuple
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.check.shapes import ANY, Shape, TooComplex, arguments_of
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.shapes import ANY, Shape, TooComplex, arguments_of
 from kilnfmt.formats.kiln.code import ENTRY_POINTS
-from kilnfmt.formats.python import Function, definitions
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function, definitions
 
 MEMOISERS = ("functools.lru_cache", "functools.cache")
 _MARKERS = ("typing.final", "typing.no_type_check", "typing.override")

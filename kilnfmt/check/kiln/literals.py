@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.check.shapes import Shape, Shapes, describe, json_type
+from kilnfmt.core.shapes import Shape, Shapes, describe, json_type
+from kilnfmt.languages.python.code import PythonCode
 
 _BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "minimum": (operator.ge, "be at least {}"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from kilnfmt.check.draft import HELPERS, Draft
 from kilnfmt.check.kiln.entry_point import Parameter, signature
 from kilnfmt.check.shape_types import Sample, received_type, samples
-from kilnfmt.check.shapes import ANY, Shape, Shapes, json_type
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.shapes import ANY, Shape, Shapes, json_type
 
 _MOST_CLASSES = 20
 _FITS = {"str": ("string",), "int": ("integer",), "float": ("integer", "number"), "bool": ("boolean",)}

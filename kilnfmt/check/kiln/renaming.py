@@ -7,16 +7,17 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kilnfmt.check.kiln.tool_calls import MODULES
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.decoding import Refused, decode_text, parse_object
+from kilnfmt.core.model import Artifact, Pointer, Source
+from kilnfmt.core.positions import span
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import Refused, decode_text, parse_object
 from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.code import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.names import function_name_fault
 from kilnfmt.formats.kiln.referrers import Referrers
-from kilnfmt.formats.model import Artifact, Pointer, Project, Source
-from kilnfmt.formats.positions import span
+from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.trees.base import FILE, FOLDER, Unreadable, join
 
 Edit = tuple[ast.expr | ast.stmt | ast.alias, str]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kilnfmt.check.kiln.entry_point import entry_point
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.python import Function, definitions
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function, definitions
 
 _STEPS = 8
 _NOT_JSON = re.compile(

@@ -3,10 +3,10 @@
 import ast
 from typing import NamedTuple
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.check.shapes import Shape, TooComplex, arguments_of
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.model import Callee
+from kilnfmt.core.model import Callee
+from kilnfmt.core.shapes import Shape, TooComplex, arguments_of
+from kilnfmt.languages.python.code import PythonCode
 
 MODULES = ("kiln.tools", "kiln.async_tools")
 EXCEPTIONS = ("ToolNotAllowed", "ToolTimeout", "ToolCallError")

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TypeVar
 
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.places import at_code
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.javascript.nodes import Node
-from kilnfmt.formats.javascript.script import Script
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.reader import KIND
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.script import Script
 
 KINDS = (KIND,)
 FINDINGS_PER_RULE = 100

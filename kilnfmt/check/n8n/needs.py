@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.formats.javascript.nodes import ACCESSES, Node
-from kilnfmt.formats.javascript.script import Script
 from kilnfmt.formats.n8n import names
+from kilnfmt.languages.javascript.nodes import ACCESSES, Node
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.python.code import PythonCode
 
 
 class Need(NamedTuple):

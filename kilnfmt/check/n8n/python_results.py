@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from kilnfmt.check.n8n.query import Part
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.formats.n8n.schema import type_of
+from kilnfmt.languages.python.code import PythonCode
 
 if TYPE_CHECKING:
     from kilnfmt.check.draft import Draft

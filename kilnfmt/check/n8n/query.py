@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from kilnfmt.formats.javascript.nodes import Node
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import drops_other_keys, is_optional, modernised, properties_of, type_of
+from kilnfmt.languages.javascript.nodes import Node
 
 
 class Part(NamedTuple):

@@ -1,10 +1,10 @@
 """Follow `query` through a script: into its properties, through aliases and through destructuring."""
 
 from kilnfmt.check.n8n.query import Misuse, Part, inside, take_one, why_absent
-from kilnfmt.formats.javascript.nodes import ACCESSES, Node
-from kilnfmt.formats.javascript.scopes import is_assigned
-from kilnfmt.formats.javascript.script import Script
 from kilnfmt.formats.n8n.schema import type_of
+from kilnfmt.languages.javascript.nodes import ACCESSES, Node
+from kilnfmt.languages.javascript.scopes import is_assigned
+from kilnfmt.languages.javascript.script import Script
 
 _OF_ALL = (
     "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf __proto__"

@@ -3,9 +3,9 @@
 import ast
 
 from kilnfmt.check.n8n.query import Misuse, Part, inside, take_one, why_absent
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.schema import type_of
+from kilnfmt.languages.python.code import PythonCode
 
 # In n8n 1 an object arrives as a proxy, which has `to_py` and also gives its properties as attributes.
 _MEMBERS = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from kilnfmt.formats.javascript.nodes import ACCESSES, FUNCTIONS, Node
-from kilnfmt.formats.javascript.script import Script
 from kilnfmt.formats.n8n.names import NETWORK_GLOBALS, TIMERS
+from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node
+from kilnfmt.languages.javascript.script import Script
 
 Found = Iterator[tuple[Node, str]]
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from kilnfmt.check.n8n.needs import python_needs, script_needs
 from kilnfmt.check.n8n.query import whole_query
 from kilnfmt.check.n8n.query_python import QueryUses
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.formats.decoding import Refused
-from kilnfmt.formats.javascript.script import Fault, Script
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.decoding import Refused
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import modernised
-from kilnfmt.formats.python import parse_python
-from kilnfmt.formats.schemas import schema_fault
+from kilnfmt.languages.javascript.script import Fault, Script
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.parsing import parse_python
 
 
 class Standalone(NamedTuple):

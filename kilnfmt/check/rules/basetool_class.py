@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from kilnfmt.check.basetool.code import host_parameters, tool_class
 from kilnfmt.check.basetool.examples import CODE, example
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.places import at_file, at_node
 from kilnfmt.check.rulebook import project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.core.places import at_file, at_node
+from kilnfmt.core.project import Project
+from kilnfmt.core.schema import SchemaFault, schema_fault
 from kilnfmt.formats.basetool.classes import FIELDS, HOST_MODULE, PREFIX, ToolClass
-from kilnfmt.formats.model import Artifact, Pointer, Project
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import call_fault
-from kilnfmt.formats.schemas import SchemaFault, schema_fault
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.signatures import Function, call_fault
 
 _KINDS = ("basetool",)
 _REFUSED = "the host refuses the tool"

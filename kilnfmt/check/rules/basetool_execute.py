@@ -7,10 +7,10 @@ from difflib import get_close_matches
 
 from kilnfmt.check.basetool.code import declared, lookups, returns, tool_class
 from kilnfmt.check.basetool.examples import RESULT, example
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.python_values import own_nodes
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.python.scopes import own_nodes
 
 _KINDS = ("basetool",)
 _NOT_TEXT = re.compile(r"(?:dict|list|tuple|set|int|float|bool|bytes|None|Counter|Decimal|date|datetime)\b")

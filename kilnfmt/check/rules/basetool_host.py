@@ -7,14 +7,14 @@ from difflib import get_close_matches
 
 from kilnfmt.check.basetool.examples import RESULT, example
 from kilnfmt.check.basetool.reach import network_calls, rejected_calls
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.places import at_offset, text_of
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.rules.basetool_class import is_host_import
 from kilnfmt.check.rules.files import problems
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_offset, text_of
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, setting_faults, sidecar_path
+from kilnfmt.languages.python.imports import needed_imports
 from kilnfmt.trees.base import basename
 
 _KINDS = ("basetool",)

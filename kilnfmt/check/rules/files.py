@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from kilnfmt import limits
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln.examples import PLAIN, TOOL_FOLDER, changed, metadata_text, tool
-from kilnfmt.check.places import at_code, at_file
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.rule_names import why_unknown
 from kilnfmt.check.rulebook import Example, rule
 from kilnfmt.check.subject import Subject
 from kilnfmt.check.suppressions import suppressions
-from kilnfmt.formats.decoding import conflict_in
+from kilnfmt.core.decoding import conflict_in
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code, at_file
+from kilnfmt.languages.python.code import PythonCode
 
 _CONFLICT = f"<<<<<<< HEAD\n{PLAIN}=======\n{PLAIN.replace('upper', 'title')}>>>>>>> topic\n"
 _SOUND = tool(PLAIN)

@@ -5,16 +5,16 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln.examples import PLAIN, parameters, tool
 from kilnfmt.check.orders import orders_in
-from kilnfmt.check.places import at_code, at_file, at_offset, text_of
 from kilnfmt.check.rulebook import Example, rule
 from kilnfmt.check.secrets import is_secret_name, looks_secret, secrets_in
-from kilnfmt.check.shapes import resolve
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Pointer
+from kilnfmt.core.places import at_code, at_file, at_offset, text_of
+from kilnfmt.core.shapes import resolve
 
 _BIDI = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _SUSPECT = re.compile(

@@ -4,17 +4,18 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.places import at_file, at_node
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.rulebook import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.places import at_file, at_node
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.python_values import call_fault
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.signatures import call_fault
 
 _KINDS = ("kerf_file",)
 _SKIPPED = "Kerf skips the file"

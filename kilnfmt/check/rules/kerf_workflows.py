@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from kilnfmt.check.findings import Finding
-from kilnfmt.check.places import at_json
 from kilnfmt.check.rulebook import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.core.places import at_json
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.workflows import registered_names, shape_faults, steps
-from kilnfmt.formats.model import Artifact, Pointer, Project
 
 _KINDS = ("kerf_workflow",)
 # JSON has no comments, so people write them under keys such as these.

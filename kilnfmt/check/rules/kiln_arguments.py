@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.examples import caller
 from kilnfmt.check.kiln.literals import keyword_values, violations
 from kilnfmt.check.kiln.tool_calls import Use, uses
 from kilnfmt.check.rulebook import rule
-from kilnfmt.check.shapes import describe
 from kilnfmt.check.subject import Subject
 from kilnfmt.check.type_errors import is_about_items
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.shapes import describe
 
 # Types that say too little to rule a value out.
 _VAGUE = r"\bobject\b|^Any \| None$|^(Sequence|Collection|Iterable)\["

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.examples import LOOKUP, caller, lookup, run_config, tool
 from kilnfmt.check.kiln.tool_calls import names_are_computed, uses
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS
 
 _REFERRERS = (*KILN_CODE, "run_config", "finetune")

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from kilnfmt import limits
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.examples import PLAIN, changed, metadata_text, parameters, tool
-from kilnfmt.check.places import at_code, at_offset, text_of
 from kilnfmt.check.rulebook import Example, rule
 from kilnfmt.check.rules.files import problems
-from kilnfmt.check.shapes import TooComplex, arguments_of, resolve, subschemas
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code, at_offset, text_of
+from kilnfmt.core.positions import repeated_keys
+from kilnfmt.core.shapes import TooComplex, arguments_of, resolve, subschemas
 from kilnfmt.formats.kiln.code import CODE_BYTES, ENTRY_POINTS, code_size
 from kilnfmt.formats.kiln.plain import is_plain_tool
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.formats.positions import repeated_keys
-from kilnfmt.formats.python import definitions
+from kilnfmt.languages.python.signatures import definitions
 
 _MODELLED = ("project_file", "code_tool", "code_judge", "tool_server")
 _SCHEMA = ("parameters_schema",)

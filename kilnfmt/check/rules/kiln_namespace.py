@@ -4,12 +4,12 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.examples import tool
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.python.code import PythonCode
 
 _DUMP = "def run(text: str) -> str:\n    return json.dumps(text)\n"
 _MARKERS = ("typing.ClassVar", "dataclasses.InitVar", "dataclasses.KW_ONLY")

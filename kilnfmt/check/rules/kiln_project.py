@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.examples import (
     LOOKUP,
@@ -15,14 +14,16 @@ from kilnfmt.check.kiln.examples import (
     run_config,
     tool,
 )
-from kilnfmt.check.places import at_file, at_json
 from kilnfmt.check.rulebook import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.places import at_file, at_json
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import dig, subfolders
 from kilnfmt.formats.kiln.names import folder_name, name_fault
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import Unreadable, basename, join, parent, relative
 
 _IDENTIFIED = ("code_tool", "tool_server")

@@ -3,14 +3,14 @@
 import ast
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.entry_point import entry_point
 from kilnfmt.check.kiln.examples import caller
 from kilnfmt.check.kiln.tool_calls import consumers, uses
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.python.code import PythonCode
 
 _ASYNC = "from kiln import async_tools\n\n\nasync def run(text: str) -> str:"
 _AWAITED = caller("return await async_tools.lookup(key=text)", head=_ASYNC)

@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.entry_point import entry_point
 from kilnfmt.check.kiln.examples import judge, tool
 from kilnfmt.check.kiln.results import Part, result_parts, returned, unserialisable, yields
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
 
 _EVIDENT_TYPES: dict[type, str] = {
     ast.JoinedStr: "str",

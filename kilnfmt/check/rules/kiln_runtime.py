@@ -4,13 +4,13 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.entry_point import entry_point
 from kilnfmt.check.kiln.examples import PLAIN, TOOL_FOLDER, tool
-from kilnfmt.check.needed_imports import needed_imports
 from kilnfmt.check.rulebook import Example, rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.python.imports import needed_imports
 
 _HELPER = Example({f"{TOOL_FOLDER}/helpers.py": "SUFFIX = '!'\n"}, {})
 _DATA = Example({f"{TOOL_FOLDER}/suffix.txt": "!"}, {})

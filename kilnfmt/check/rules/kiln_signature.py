@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.kiln import KILN_CODE
 from kilnfmt.check.kiln.entry_point import JUDGE_ARGUMENTS, MEMOISERS, arguments, entry_point, signature
 from kilnfmt.check.kiln.examples import PLAIN, judge, parameters, tool
 from kilnfmt.check.kiln.parameter_types import Trial
-from kilnfmt.check.places import json_line
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import json_line
 
 _TOOL = ("code_tool",)
 _PROPERTIES = ("parameters_schema", "properties")

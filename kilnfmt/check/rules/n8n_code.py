@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.n8n import examples
 from kilnfmt.check.n8n.code import KINDS, at, first_few, parsed, script_of, tool_of, warning
 from kilnfmt.check.n8n.needs import unbound_names
 from kilnfmt.check.n8n.query_uses import query_uses
-from kilnfmt.check.places import at_code
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.javascript.nodes import Node
-from kilnfmt.formats.javascript.scopes import binding_target
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code
 from kilnfmt.formats.n8n.names import ALWAYS_THERE, is_from_n8n
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.scopes import binding_target
 
 _OPTIONAL_CITY = {"type": "object", "properties": examples.CITY["properties"], "required": []}
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.n8n import examples
 from kilnfmt.check.n8n.code import KINDS, tool_of, warning
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
+from kilnfmt.core.finding import Finding
 from kilnfmt.formats.n8n.node import DEFAULTS
 from kilnfmt.formats.n8n.workflows import NAME_LENGTH, is_named_by_parameter, version_of
 

@@ -5,18 +5,18 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.n8n import examples, python_results
 from kilnfmt.check.n8n.code import KINDS, at, first_few, in_sandbox, script_of, warning
 from kilnfmt.check.n8n.query import Part, a
 from kilnfmt.check.n8n.query_uses import query_uses
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.javascript.flow import Equals, falls_off_end
-from kilnfmt.formats.javascript.nodes import Node
-from kilnfmt.formats.javascript.script import Script
-from kilnfmt.formats.javascript.values import Kinds, alternatives
+from kilnfmt.core.finding import Finding
 from kilnfmt.formats.n8n.schema import type_of
+from kilnfmt.languages.javascript.flow import Equals, falls_off_end
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.javascript.values import Kinds, alternatives
 
 _WRONG_TYPE = 'the agent gets "Wrong output type returned"'
 _ENUM_VALUES = 200

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.n8n import examples, sandbox
 from kilnfmt.check.n8n.code import KINDS, at, first_few, in_sandbox, script_of, tool_of
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.javascript.nodes import Node
-from kilnfmt.formats.javascript.script import Script
+from kilnfmt.core.finding import Finding
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.script import Script
 
 _ALLOWED = examples.code("return query.toUpperCase();", sandbox=True)
 

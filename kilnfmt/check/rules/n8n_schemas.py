@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from kilnfmt.check.findings import Finding
 from kilnfmt.check.n8n import examples
 from kilnfmt.check.n8n.code import KINDS, tool_of, warning
 from kilnfmt.check.n8n.query import is_schema_as_example
-from kilnfmt.check.places import at_code
 from kilnfmt.check.rulebook import rule
 from kilnfmt.check.subject import Subject
-from kilnfmt.formats.decoding import Refused, line_and_column
-from kilnfmt.formats.model import Pointer, Source
+from kilnfmt.core.decoding import Refused, line_and_column
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Pointer, Source
+from kilnfmt.core.places import at_code
+from kilnfmt.core.positions import span
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import modernised, properties_of, type_of
-from kilnfmt.formats.positions import span
-from kilnfmt.formats.schemas import schema_fault
 
 _EXAMPLE = '{"city": "Oslo"}'
 

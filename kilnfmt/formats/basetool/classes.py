@@ -3,8 +3,9 @@
 import ast
 from typing import Any, NamedTuple
 
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import Names, NotConstant, constant, names_in, own_nodes
+from kilnfmt.languages.python.constants import NotConstant, constant
+from kilnfmt.languages.python.scopes import Definitions, names_in, own_nodes
+from kilnfmt.languages.python.signatures import Function
 
 HOST_MODULE = "base"
 SERVER_MODULE = "app.plugins.base"
@@ -17,7 +18,7 @@ class ToolClass(NamedTuple):
     node: ast.ClassDef
     lineage: tuple[ast.ClassDef, ...]
     """The class, then those in the file that it inherits from."""
-    members: Names
+    members: Definitions
     """With what it inherits. A property that only returns an expression stands for that expression."""
     values: dict[str, Any]
     """Those of FIELDS that are constant."""
@@ -57,7 +58,7 @@ def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
-def _tool_class(lineage: tuple[ast.ClassDef, ...], names: Names, is_open: bool) -> ToolClass:
+def _tool_class(lineage: tuple[ast.ClassDef, ...], names: Definitions, is_open: bool) -> ToolClass:
     members: dict[str, ast.AST | None] = {}
     for node in reversed(lineage):
         members |= {name: _unwrapped(member) for name, member in names_in(node.body).items()}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from kilnfmt.formats.decoding import marked_encoding, unreadable
-from kilnfmt.formats.model import Artifact, Format
+from kilnfmt.core.decoding import marked_encoding, unreadable
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Format
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading, Refused, conflict_in, decode_leniently, parse_object
-from kilnfmt.formats.model import Problem
+from kilnfmt.core.decoding import Reading, Refused, conflict_in, decode_leniently, parse_object
+from kilnfmt.core.model import Problem
 from kilnfmt.trees.base import basename
 
 DEFAULTS: dict[str, Any] = {"network": False, "timeout": 30, "active": True}

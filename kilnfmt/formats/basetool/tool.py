@@ -4,11 +4,12 @@ import ast
 import re
 from collections.abc import Mapping
 
+from kilnfmt.core.decoding import Reading, Refused, decode_text, marked_encoding
+from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.basetool.classes import HOST_MODULE, PREFIX, SERVER_MODULE, ToolClass, tool_classes
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, read_sidecar, sidecar_path
-from kilnfmt.formats.decoding import Reading, Refused, decode_text, marked_encoding
-from kilnfmt.formats.model import Artifact, Problem, Source
-from kilnfmt.formats.python_values import own_nodes, parse_file
+from kilnfmt.languages.python.parsing import parse_file
+from kilnfmt.languages.python.scopes import own_nodes
 from kilnfmt.trees.base import Tree, basename
 
 _IMPORT_LINE = r"(?m)^from (?:app\.plugins\.)?base import\b|^import base\b"

@@ -4,13 +4,13 @@ import ast
 from hashlib import sha256
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading, Refused, decode_text
+from kilnfmt.core.decoding import Reading, Refused, decode_text
+from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registrations, read_registrations
 from kilnfmt.formats.kerf.walking import walk
-from kilnfmt.formats.model import Artifact, Problem, Source
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import parse_file
+from kilnfmt.languages.python.parsing import parse_file
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.trees.base import Tree, Unreadable, basename, parent, relative
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.project import Format, Project
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.model import Artifact, Callee, Format, Project
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 
 

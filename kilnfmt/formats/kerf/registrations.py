@@ -3,8 +3,9 @@
 import ast
 from typing import NamedTuple
 
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import Names, constant_text, names_in, own_nodes
+from kilnfmt.languages.python.constants import constant_text
+from kilnfmt.languages.python.scopes import Definitions, names_in, own_nodes
+from kilnfmt.languages.python.signatures import Function
 
 _METHODS = {"register_tool": "tool", "register_condition": "condition"}
 
@@ -72,7 +73,7 @@ def _argument(call: ast.Call, index: int, keyword: str) -> ast.expr | None:
     return next((given.value for given in call.keywords if given.arg == keyword), None)
 
 
-def _definition(node: ast.AST | None, names: Names) -> Function | ast.Lambda | None:
+def _definition(node: ast.AST | None, names: Definitions) -> Function | ast.Lambda | None:
     seen = set()
     while isinstance(node, ast.Name) and node.id not in seen:
         seen.add(node.id)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading
+from kilnfmt.core.decoding import Reading
+from kilnfmt.core.model import Artifact
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.model import Artifact
 from kilnfmt.trees.base import Tree, join
 
 # A server is described under Kiln's keys, so that every job shows both alike.

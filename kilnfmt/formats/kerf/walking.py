@@ -1,7 +1,7 @@
 """List all that lies under one of a Kerf project's folders."""
 
-from kilnfmt.formats.decoding import unreadable
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.decoding import unreadable
+from kilnfmt.core.model import Artifact
 from kilnfmt.trees.base import FOLDER, LINK, Missing, Tree, Unreadable, basename, join, relative
 
 

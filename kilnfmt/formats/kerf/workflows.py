@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading
+from kilnfmt.core.decoding import Reading
+from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.walking import walk
-from kilnfmt.formats.model import Artifact, Callee, Pointer, Project
 from kilnfmt.trees.base import Tree, join, relative
 
 # A key that is left out and a key that holds its default mean the same. That of `fallback` is in kerf.toml.

@@ -15,12 +15,12 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import NamedTuple
 
+from kilnfmt.core.writing import cannot_write, flush_all, real_path_inside
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.trees.base import basename, join, parent
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.writing import cannot_write, flush_all, real_path_inside
 
 _REMOVED = "removed"
 _GROUPS = (layout.SERVERS_FOLDER, layout.TOOLS_FOLDER)

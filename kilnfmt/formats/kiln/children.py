@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterator
 from typing import Any
 
-from kilnfmt.formats.decoding import unreadable
-from kilnfmt.formats.model import Artifact, Pointer
+from kilnfmt.core.decoding import unreadable
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.trees.base import FILE, Missing, Tree, Unreadable, basename, join
 
 

@@ -1,6 +1,7 @@
 """What Kiln demands of a tool's or a judge's code before it will load it."""
 
-from kilnfmt.formats.python import SyntaxFault, definitions, parse_python
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.languages.python.signatures import definitions
 
 CODE_BYTES = 64 * 1024
 ENTRY_POINTS = {"code_tool": "run", "code_judge": "score"}

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
+from kilnfmt.core.model import Pointer
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.models import MODELS, Fault
-from kilnfmt.formats.model import Pointer
 
 # Where one of these is left out, Kiln invents a value on every load. Formatting must not pin one.
 _INVENTED = ("id", "created_at", "created_by")

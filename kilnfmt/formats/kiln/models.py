@@ -19,10 +19,10 @@ from pydantic import (
     model_validator,
 )
 
+from kilnfmt.core.model import Pointer
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, NAME_LENGTH, name_fault, new_id, tidy_name
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
-from kilnfmt.formats.model import Pointer
-from kilnfmt.formats.schemas import schema_fault
 
 NEWEST_VERSION = 1
 

@@ -7,9 +7,9 @@ import re
 from datetime import datetime
 from typing import Any
 
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
-from kilnfmt.formats.schemas import schema_fault
 
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("id", "created_at", "created_by", "name", "model_type"), (str,)),

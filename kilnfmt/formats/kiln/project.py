@@ -11,9 +11,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, PrivateAttr, ValidationError
 
+from kilnfmt.core.decoding import Refused, parse_json
+from kilnfmt.core.lookup import find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import Refused, parse_json
-from kilnfmt.formats.discovery import find_one, locate
+from kilnfmt.formats.discovery import locate
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.code import code_fault
@@ -21,7 +24,6 @@ from kilnfmt.formats.kiln.documents import explain, refusals, serialise
 from kilnfmt.formats.kiln.models import Fault, ToolFields
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
 from kilnfmt.formats.kiln.reader import KILN, read_tool
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
 

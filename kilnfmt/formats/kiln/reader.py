@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading, unreadable
+from kilnfmt.core.decoding import Reading, unreadable
+from kilnfmt.core.model import Artifact, Pointer, Problem, Source
+from kilnfmt.core.project import Format
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
 from kilnfmt.formats.kiln.references import callees, read_context, task_tool_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
-from kilnfmt.formats.model import Artifact, Format, Pointer, Problem, Source
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
 
 # No host or model acts on these. Every other key, known or not, is part of the digest.

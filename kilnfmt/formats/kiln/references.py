@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading
+from kilnfmt.core.decoding import Reading
+from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, text_at
 from kilnfmt.formats.kiln.tool_ids import (
@@ -17,7 +19,6 @@ from kilnfmt.formats.kiln.tool_ids import (
     artifact_keys,
     parse_tool_id,
 )
-from kilnfmt.formats.model import Artifact, Callee, Pointer, Project
 from kilnfmt.trees.base import Tree, basename, join
 
 _TOOL_LISTS: dict[str, Pointer] = {

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 
 
 class Referrers:

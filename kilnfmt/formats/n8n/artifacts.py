@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from kilnfmt.formats.decoding import Refused
-from kilnfmt.formats.model import Artifact, Problem, Source
+from kilnfmt.core.decoding import Refused
+from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.n8n.node import DEFAULTS, CodeTool
 from kilnfmt.formats.n8n.reader import KIND
 from kilnfmt.formats.n8n.workflows import CODE_TOOL, tool_name, version_of, workflows_in
@@ -97,8 +97,8 @@ def _behaviour(tool: CodeTool) -> dict[str, Any]:
 
 
 def _problem(path: str, data: bytes, tool: CodeTool, message: str) -> Problem:
-    from kilnfmt.formats.decoding import decode_leniently, line_and_column
-    from kilnfmt.formats.positions import span
+    from kilnfmt.core.decoding import decode_leniently, line_and_column
+    from kilnfmt.core.positions import span
 
     text = decode_leniently(path, data)
     place = line_and_column(text, span(text, tool.at(tool.code_key))[0])

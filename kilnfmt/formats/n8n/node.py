@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-from kilnfmt.formats.decoding import Refused, parse_json
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.decoding import Refused, parse_json
+from kilnfmt.core.model import Pointer
 from kilnfmt.formats.n8n.workflows import Node, Workflow, plain_text, version_of
 
 DEFAULTS: dict[str, Any] = {

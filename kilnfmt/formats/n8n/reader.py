@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from kilnfmt.formats.decoding import Refused, decode_leniently, marked_encoding, parse_json
-from kilnfmt.formats.model import Artifact, Format
+from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Format
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join
 
 KIND = "n8n_tool"

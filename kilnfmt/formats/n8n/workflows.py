@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.model import Pointer
 
 AI_NODES = "@n8n/n8n-nodes-langchain."
 CODE_TOOL = f"{AI_NODES}toolCode"

@@ -12,11 +12,12 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from kilnfmt.core.decoding import Refused
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.decoding import Refused
 from kilnfmt.formats.kiln.names import FUNCTION_NAME
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.schemas import schema_fault
 
 
 class Tool(NamedTuple):

@@ -6,8 +6,8 @@ import os
 
 from kilnfmt.check.basetool.code import host_parameters
 from kilnfmt.check.basetool.reach import network_calls
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.basetool.classes import (
     FIELDS,
@@ -18,11 +18,10 @@ from kilnfmt.formats.basetool.classes import (
     tool_classes,
 )
 from kilnfmt.formats.basetool.sidecar import TIMEOUTS, setting_faults, sidecar_path
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.python_values import names_in
-from kilnfmt.migrate.convert import CannotKeep, Converter, Export, Tool
-from kilnfmt.migrate.convert.calling import call_of_run, extended, indented, package_notes
-from kilnfmt.migrate.convert.editing import (
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal, replaced, unused_name
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.rewriting import (
     freed,
     parsed,
     pruned,
@@ -30,7 +29,9 @@ from kilnfmt.migrate.convert.editing import (
     with_postponed_annotations,
     without,
 )
-from kilnfmt.migrate.convert.python_text import literal, replaced, unused_name
+from kilnfmt.languages.python.scopes import names_in
+from kilnfmt.migrate.convert import CannotKeep, Converter, Export, Tool
+from kilnfmt.migrate.convert.calling import call_of_run, extended, indented, package_notes
 
 _CATEGORY = "Category: "
 _HOST_NAMES = ("BaseTool", "SandboxToolContext")

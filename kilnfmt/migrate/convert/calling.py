@@ -4,9 +4,9 @@ import ast
 import sys
 from collections.abc import Callable
 
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.migrate.convert.editing import parsed, with_import
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.rewriting import parsed, with_import
 
 AS_TEXT = "return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)"
 """What Kiln makes of a result."""

@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.lookup import find_one
+from kilnfmt.core.project import Project
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_one
-from kilnfmt.formats.model import Project
 from kilnfmt.migrate.convert import converter_of, tools_in
 from kilnfmt.migrate.convert.finishing import check_errors, formatted
-from kilnfmt.writing import write_atomic
 
 
 class Exported(NamedTuple):

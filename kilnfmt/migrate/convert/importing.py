@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from kilnfmt.core.lookup import Selection, everything, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import Selection, everything, find_one
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import explain, serialise
 from kilnfmt.formats.kiln.names import NAME_LENGTH, folder_name, tidy_name
 from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.migrate.convert import Tool, converter_of, tools_in
 from kilnfmt.migrate.convert.finishing import check_errors, formatted
 

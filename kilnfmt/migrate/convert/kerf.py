@@ -3,18 +3,19 @@
 import ast
 import sys
 
-from kilnfmt.check.needed_imports import needed_imports
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, read_registrations
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.python import Function
-from kilnfmt.formats.python_values import NotConstant, constant
-from kilnfmt.formats.schemas import schema_fault
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import NotConstant, constant
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.rewriting import freed, parsed, pruned, without
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.migrate.convert import CannotKeep, Converter, Tool
 from kilnfmt.migrate.convert.calling import AS_TEXT, extended, indented, package_notes, with_own_imports
-from kilnfmt.migrate.convert.editing import freed, parsed, pruned, without
 from kilnfmt.migrate.convert.kerf_export import DIVIDER, KEPT_FIELDS, adapter, from_kiln
 from kilnfmt.migrate.convert.kerf_signature import signature_of
 

@@ -8,10 +8,10 @@ from typing import Any
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.files import read_files
+from kilnfmt.languages.python.edits import literal, unused_name
+from kilnfmt.languages.python.rewriting import freed, with_postponed_annotations
 from kilnfmt.migrate.convert import Export, Tool
 from kilnfmt.migrate.convert.calling import call_of_run, extended, indented, package_notes
-from kilnfmt.migrate.convert.editing import freed, with_postponed_annotations
-from kilnfmt.migrate.convert.python_text import literal, unused_name
 from kilnfmt.trees.folder import FolderTree
 
 DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"

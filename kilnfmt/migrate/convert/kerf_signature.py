@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.formats.kerf.registrations import Registration
+from kilnfmt.languages.python.code import PythonCode
 
 _JSON_TYPES = {"str": "string", "dict": "object", "list": "array", "int": "integer", "float": "number"}
 

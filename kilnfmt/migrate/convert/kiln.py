@@ -1,12 +1,13 @@
 """Take a code tool out of its Kiln project."""
 
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import canonical, refusals
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.imports import imported_modules
 from kilnfmt.migrate.convert import CannotKeep, Converter, Tool
-from kilnfmt.migrate.convert.python_text import imported_modules
 
 
 def to_kiln(project: Project, artifact: Artifact, _name: str | None) -> list[Tool]:

@@ -10,20 +10,21 @@ from typing import Any
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.n8n.needs import locale_needs
 from kilnfmt.check.n8n.standalone import awaits, proxy_uses, standalone
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.javascript.script import Script
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.reader import KIND
 from kilnfmt.formats.n8n.schema import defaults_of, modernised, properties_of
 from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.imports import imported_modules
+from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.migrate.convert import CannotKeep, Converter, Export, Tool
 from kilnfmt.migrate.convert.calling import package_notes
-from kilnfmt.migrate.convert.editing import parsed
 from kilnfmt.migrate.convert.n8n_body import body_for, module_in
 from kilnfmt.migrate.convert.n8n_wrappers import around_body, around_script, script_in
-from kilnfmt.migrate.convert.python_text import imported_modules
 
 TEXT_SCHEMA = {
     "type": "object",

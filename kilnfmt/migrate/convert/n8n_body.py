@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
-from kilnfmt.formats.python import definitions
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal, replaced, unused_name
+from kilnfmt.languages.python.rewriting import freed, parsed, without
+from kilnfmt.languages.python.signatures import definitions
 from kilnfmt.migrate.convert import CannotKeep, Tool
-from kilnfmt.migrate.convert.editing import freed, parsed, without
-from kilnfmt.migrate.convert.python_text import literal, replaced, unused_name
 
 _MARK = "# Call run() as Kiln does."
 _Edit = tuple[ast.AST, str]

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.runtime import as_text, run_script, source_of
 from kilnfmt.formats.n8n.schema import defaults_of
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal
 from kilnfmt.migrate.convert.n8n_body import safe_to_indent
-from kilnfmt.migrate.convert.python_text import literal
 
 _Schema = Mapping[str, Any] | None
 """None for a node that takes one string."""

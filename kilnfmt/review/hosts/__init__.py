@@ -10,7 +10,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any, NamedTuple
 
-from kilnfmt.formats.model import Artifact, Pointer
+from kilnfmt.core.model import Artifact, Pointer
 
 
 class Grant(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.formats.model import Artifact, Pointer
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.review.hosts import Grant, Host
 from kilnfmt.review.languages import NETWORK, PROCESS
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from kilnfmt.core.model import Artifact
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.tool_ids import artifact_keys, parse_tool_id
-from kilnfmt.formats.model import Artifact
 from kilnfmt.review.hosts import Grant, Host
 from kilnfmt.review.languages import FILESYSTEM, NETWORK
 

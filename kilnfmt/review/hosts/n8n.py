@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.formats.model import Artifact, Pointer
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.reader import KIND
 from kilnfmt.review.hosts import Grant, Host

@@ -6,8 +6,8 @@ global object that it cannot follow, are dynamic code.
 
 from collections.abc import Collection, Iterator
 
-from kilnfmt.formats.javascript.nodes import ACCESSES, Node
-from kilnfmt.formats.javascript.script import Script
+from kilnfmt.languages.javascript.nodes import ACCESSES, Node
+from kilnfmt.languages.javascript.script import Script
 from kilnfmt.review.languages import DYNAMIC_CODE, Use
 from kilnfmt.review.languages.javascript_library import GATEWAYS, kinds_of
 

@@ -9,10 +9,10 @@ import re
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 
-from kilnfmt.check.places import character_offset
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.formats.model import Source
-from kilnfmt.formats.python import Function
+from kilnfmt.core.model import Source
+from kilnfmt.core.places import character_offset
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.languages import DYNAMIC_CODE, FILESYSTEM, NETWORK, Use
 from kilnfmt.review.languages import python_library as library
 from kilnfmt.review.languages.python_names import Names, assigned_names, literal

@@ -8,8 +8,8 @@ import ast
 import builtins
 from functools import cached_property
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.formats.python import Function
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.languages.python_library import HELD_BY_OTHERS, KIND_OF, NAMESPACES, canonical, member
 
 # Each round follows aliases that are assigned further down than they are used. Real code needs two.

@@ -3,7 +3,7 @@
 from importlib import import_module
 from importlib.util import find_spec
 
-from kilnfmt.formats.model import Project
+from kilnfmt.core.project import Project
 from kilnfmt.run.protocol import Host
 
 

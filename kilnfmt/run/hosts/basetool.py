@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.basetool.sidecar import setting_faults, sidecar_path
-from kilnfmt.formats.schemas import schema_fault
 from kilnfmt.run.protocol import CallRefused, Host, Job, Outcome, Request
 from kilnfmt.run.validation import require_valid
 

@@ -7,10 +7,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.workflows import shape_faults, steps
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.protocol import CallRefused, Host, Job, Request
 
 SECONDS = 60

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.code import ENTRY_POINTS
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.kiln.bridge import Bridge
 from kilnfmt.run.kiln.judges import JUDGE_SCHEMA
 from kilnfmt.run.kiln.loading import load, load_project

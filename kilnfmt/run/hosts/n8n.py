@@ -10,13 +10,13 @@ from kilnfmt.check.config import load_settings
 from kilnfmt.check.n8n import sandbox
 from kilnfmt.check.n8n.needs import locale_needs
 from kilnfmt.check.n8n.standalone import awaits, proxy_uses, standalone
-from kilnfmt.check.python_code import PythonCode
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.javascript.script import Script
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS, CodeTool
 from kilnfmt.formats.n8n.reader import KIND
 from kilnfmt.formats.n8n.runtime import as_text, run_script, source_of
 from kilnfmt.formats.n8n.schema import as_parsed, defaults_of, modernised
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.run.protocol import CallRefused, Host, Job, Outcome, Request
 from kilnfmt.run.validation import require_valid
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.formats.model import Artifact, Callee, Project
 from kilnfmt.run.kiln.loading import load
 from kilnfmt.run.kiln.replies import ARITHMETIC
 from kilnfmt.run.protocol import CallRefused

@@ -9,7 +9,7 @@ from functools import partial
 from threading import BoundedSemaphore, Event, Lock
 from typing import Any
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.run import limits
 from kilnfmt.run.kiln.allowlist import Target, resolve_allowlist
 from kilnfmt.run.kiln.judges import hold_to_scores

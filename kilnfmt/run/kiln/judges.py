@@ -7,9 +7,10 @@ import re
 import sys
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading
+from kilnfmt.core.decoding import Reading
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import dig, text_at
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run.protocol import Outcome
 from kilnfmt.trees.base import join, parent
 

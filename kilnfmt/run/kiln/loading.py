@@ -6,13 +6,14 @@ import re
 from datetime import datetime
 from typing import Any
 
-from kilnfmt.formats.decoding import Reading
+from kilnfmt.core.decoding import Reading
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.code import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.layout import PROJECT_FILE
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
-from kilnfmt.formats.model import Artifact, Project
-from kilnfmt.formats.schemas import schema_fault
 from kilnfmt.run.calling import require_readable
 from kilnfmt.run.protocol import CallRefused
 from kilnfmt.trees.base import join

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.layout import TOOL_CODE
-from kilnfmt.formats.model import Artifact, Project
 from kilnfmt.run import limits
 from kilnfmt.run.protocol import CallRefused, Job
 from kilnfmt.trees.base import FILE, FOLDER, Tree, join, relative

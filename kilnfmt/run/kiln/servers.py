@@ -7,7 +7,7 @@ import sys
 from threading import Event, Lock
 from typing import Any
 
-from kilnfmt.formats.model import Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.run import limits
 from kilnfmt.run.protocol import Job
 from kilnfmt.run.runner import Runner

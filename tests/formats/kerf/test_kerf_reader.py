@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kilnfmt.formats.discovery import find_one, find_projects, open_path
+from kilnfmt.core.lookup import find_one
+from kilnfmt.formats.discovery import find_projects, open_path
 from kilnfmt.formats.kerf import layout
 from kilnfmt.trees.listed import MemoryTree
 from kilnfmt.trust.digest import digest_of

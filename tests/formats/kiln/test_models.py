@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.models import MODELS
 from kilnfmt.formats.kiln.names import name_fault
 from kilnfmt.formats.kiln.plain import is_plain_tool
-from kilnfmt.formats.schemas import schema_fault
 from tests.generated import ROOT
 from tests.support.projects import SHOUT, shop_project, write_server
 

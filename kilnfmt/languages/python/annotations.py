@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.languages.python.code import PythonCode
 
 # Aliases that each use the one before twice would double the schema at every step.
 ANNOTATION_NODES = 5_000

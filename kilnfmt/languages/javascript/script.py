@@ -7,9 +7,9 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
-from kilnfmt.formats.javascript.nodes import ACCESSES, Node, OverLimit, parse, unescaped
-from kilnfmt.formats.javascript.scopes import Scopes
-from kilnfmt.formats.javascript.syntax import first_fault
+from kilnfmt.languages.javascript.nodes import ACCESSES, Node, OverLimit, parse, unescaped
+from kilnfmt.languages.javascript.scopes import Scopes
+from kilnfmt.languages.javascript.syntax import first_fault
 
 _ALIAS_HOPS = 20
 _NAME_LENGTH = 1000

@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from kilnfmt import limits
+from kilnfmt.core.model import Problem
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.model import Problem
 from kilnfmt.trees.base import Missing, Tree, Unreadable, basename
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.

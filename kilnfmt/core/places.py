@@ -4,10 +4,10 @@ import ast
 import re
 from functools import lru_cache
 
-from kilnfmt.check.findings import Excerpt, Finding
-from kilnfmt.formats.decoding import line_and_column, marked_encoding, split_lines
-from kilnfmt.formats.model import Artifact, Pointer, Source
-from kilnfmt.formats.positions import offset_in_string, span
+from kilnfmt.core.decoding import line_and_column, marked_encoding, split_lines
+from kilnfmt.core.finding import Excerpt, Finding
+from kilnfmt.core.model import Artifact, Pointer, Source
+from kilnfmt.core.positions import offset_in_string, span
 
 _EXCERPT_WIDTH = 160
 _lines = lru_cache(maxsize=8)(split_lines)

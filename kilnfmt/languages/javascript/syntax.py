@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kilnfmt.formats.javascript.nodes import ACCESSES, FUNCTIONS, Node
-from kilnfmt.formats.javascript.scopes import Scopes, binding_target
+from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node
+from kilnfmt.languages.javascript.scopes import Scopes, binding_target
 
 LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from kilnfmt.formats.javascript.flow import falls_off_end
-from kilnfmt.formats.javascript.nodes import SCRIPT_BYTES
-from kilnfmt.formats.javascript.script import Script
+from kilnfmt.languages.javascript.flow import falls_off_end
+from kilnfmt.languages.javascript.nodes import SCRIPT_BYTES
+from kilnfmt.languages.javascript.script import Script
 from tests.support.n8n import in_node
 
 VALID = [

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kilnfmt.formats.decoding import split_lines
+from kilnfmt.core.decoding import split_lines
 
 _PIECE = 72
 
@@ -38,17 +38,6 @@ def unused_name(wanted: str, *texts: str) -> str:
         number += 1
         name = f"{stem}_{number}"
     return name
-
-
-def imported_modules(module: ast.Module) -> set[str]:
-    """The top-level packages that the code imports, anywhere in it."""
-    names = set()
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            names.add("." if node.level else node.module or "")
-    return {name.partition(".")[0] or "." for name in names}
 
 
 def replaced(text: str, edits: Iterable[tuple[ast.AST, str]]) -> str:

@@ -1,102 +1,14 @@
-"""What every format is read into.
-
-The values are named tuples because `status` and the git hooks cannot afford to import dataclasses.
-All paths are paths in the project's tree.
-"""
+"""A project, and the record through which every job reaches its format."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from kilnfmt.core.model import Artifact, Callee
 from kilnfmt.trees.base import Tree
-
-Pointer = tuple[str | int, ...]
-"""The keys and indexes that lead to a value in a JSON document."""
-
-
-class Problem(NamedTuple):
-    """Why a file could not be read or parsed. `check` reports it under `rule`."""
-
-    rule: str
-    path: str
-    message: str
-    hint: str = ""
-    line: int = 1
-    column: int = 1
-
-
-class Source(NamedTuple):
-    """Code that the host would run."""
-
-    name: str
-    """Its role in the artifact, such as "tool.py". Hashed, so it must not depend on the folder's name."""
-    path: str
-    text: str
-    language: str = "python"
-    pointer: Pointer = ()
-    """Where the code is, if it is a string inside the JSON file at `path`."""
-
-
-class Artifact(NamedTuple):
-    """One thing that can run, or (in `Project.context`) a file that only refers to such things."""
-
-    kind: str
-    id: str | None
-    name: str
-    path: str
-    """The file that defines it."""
-    behaviour: Mapping[str, Any]
-    """All metadata that a host or a model acts on, as JSON values. Hashed together with `sources`."""
-    files: Mapping[str, bytes]
-    """The bytes that it was read from."""
-    sources: tuple[Source, ...] = ()
-    calls: tuple[str, ...] = ()
-    """The keys of the artifacts that it may call, whether or not they exist."""
-    problems: tuple[Problem, ...] = ()
-    """With any, the artifact can never be trusted."""
-    function_name: str | None = None
-    """What a model or another tool calls it."""
-    description: str = ""
-    """What the model is told about it."""
-    schema: Any = None
-    """The JSON Schema of its arguments, as written: it may be invalid."""
-    archived: bool = False
-    folder: str | None = None
-    """The folder that is its alone, if it has one."""
-    siblings: tuple[str, ...] = ()
-    """The names that lie beside its code."""
-    part_of: str | None = None
-    """The key of the artifact that it accompanies, as tests do their tool."""
-    data: Any = None
-    """Whatever its format parsed, for that format's own use."""
-    aliases: tuple[str, ...] = ()
-    """Further names that it is called by, as for a file that registers several tools."""
-    absent: tuple[str, ...] = ()
-    """Paths that it would have been read from too, had they been there. Deleting such a file affects it."""
-
-    @property
-    def key(self) -> str:
-        """Its identity within the project. Two artifacts share a key only by mistake."""
-        return f"{self.kind}:{self.id}" if self.id is not None else f"{self.kind}@{self.path}"
-
-
-class Callee(NamedTuple):
-    """One entry in a list of things that an artifact may call, resolved as its host would."""
-
-    entry: str
-    pointer: Pointer
-    """Where the entry stands in the caller's file."""
-    name: str | None
-    """What the code calls it; None if that cannot be known."""
-    schema: Any = None
-    """The schema of its arguments; None if that is not on disk."""
-    found: bool = True
-    archived: bool = False
-    takes_any_keyword: bool = False
-    """Whether its code accepts keywords that its schema neither lists nor forbids."""
 
 
 class Format(NamedTuple):

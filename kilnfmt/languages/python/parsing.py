@@ -4,7 +4,10 @@ import ast
 import warnings
 from typing import NamedTuple
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from kilnfmt import limits
+from kilnfmt.core.decoding import conflict_in
+from kilnfmt.core.model import Problem
+from kilnfmt.languages.python.signatures import Function
 
 
 class SyntaxFault(NamedTuple):
@@ -36,6 +39,13 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
         return SyntaxFault("the code is nested too deeply for Python to compile")
 
 
-def definitions(module: ast.Module, name: str) -> list[Function]:
-    """The functions called `name` that stand directly at the top level."""
-    return [node for node in module.body if isinstance(node, Function) and node.name == name]
+def parse_file(path: str, text: str) -> ast.Module | Problem:
+    if len(text) > limits.CODE_BYTES:
+        message = f"the code is larger than {limits.CODE_BYTES >> 20} MiB, the most that kilnfmt checks"
+        return Problem("over-limit", path, message, "move the data out of the code")
+    module = parse_python(text)
+    if not isinstance(module, SyntaxFault):
+        return module
+    message = f"syntax error: {module.message}"
+    hint = "correct the code here; as it is, it cannot load"
+    return conflict_in(path, text) or Problem("syntax-error", path, message, hint, module.line, module.column)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import TypeVar
 
 from kilnfmt import limits
-from kilnfmt.formats.decoding import split_lines
-from kilnfmt.formats.model import Source
-from kilnfmt.formats.python import Function, SyntaxFault, parse_python
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.model import Source
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.languages.python.signatures import Function
 
 _N = TypeVar("_N", bound=ast.AST)
 Scope = Function | ast.Lambda | ast.ClassDef

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.model import Pointer
 
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kilnfmt.formats.javascript.nodes import FUNCTIONS, Node, unescaped
+from kilnfmt.languages.javascript.nodes import FUNCTIONS, Node, unescaped
 
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _PATTERNS = ("object_pattern", "array_pattern", "rest_pattern", "formal_parameters")

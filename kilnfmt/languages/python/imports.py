@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from kilnfmt.check.python_code import PythonCode
+from kilnfmt.languages.python.code import PythonCode
 
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
@@ -21,3 +21,14 @@ def needed_imports(code: PythonCode) -> Iterator[tuple[ast.AST, str]]:
     for node, module in found:
         if not code.is_dormant(node.lineno) and not code.caught(node) & _HANDLERS:
             yield node, module
+
+
+def imported_modules(module: ast.Module) -> set[str]:
+    """The top-level packages that the code imports, anywhere in it."""
+    names = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names.add("." if node.level else node.module or "")
+    return {name.partition(".")[0] or "." for name in names}

@@ -5,10 +5,10 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 
-from kilnfmt.check.python_code import PythonCode
-from kilnfmt.formats.model import Source
-from kilnfmt.formats.python import Function
-from kilnfmt.migrate.convert.python_text import replaced, unused_name
+from kilnfmt.core.model import Source
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import replaced, unused_name
+from kilnfmt.languages.python.signatures import Function
 
 
 def parsed(text: str) -> PythonCode:

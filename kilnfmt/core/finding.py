@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from kilnfmt.formats.model import Artifact, Project
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 
 Severity = Literal["error", "warning"]
 

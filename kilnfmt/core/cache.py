@@ -9,9 +9,9 @@ import sys
 from hashlib import sha256
 
 from kilnfmt import limits
+from kilnfmt.core.homes import cache_folder
+from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.homes import cache_folder
-from kilnfmt.writing import write_atomic
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _JUDGES = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter")

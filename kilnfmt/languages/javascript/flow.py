@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from kilnfmt.formats.javascript.nodes import FUNCTIONS, Node
-from kilnfmt.formats.javascript.script import Script
-from kilnfmt.formats.javascript.syntax import LOOPS
+from kilnfmt.languages.javascript.nodes import FUNCTIONS, Node
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.javascript.syntax import LOOPS
 
 Equals = Callable[[Node, Node], bool | None]
 """Whether two expressions are equal, if that is known."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kilnfmt.formats.javascript.nodes import ACCESSES, FUNCTIONS, Node
-from kilnfmt.formats.javascript.script import Script
+from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node
+from kilnfmt.languages.javascript.script import Script
 
 _LITERALS = {
     "string": "string",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from kilnfmt import limits
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.model import Pointer
 
 _DEPTH = 6
 _JSON_TYPES = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from kilnfmt.formats.model import Pointer
+from kilnfmt.core.model import Pointer
 
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
 # One character of a JSON string: a surrogate pair, another escape, or itself.

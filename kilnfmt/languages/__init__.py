@@ -1,0 +1,1 @@
+"""Parse, search and edit the code of tools, without running it."""

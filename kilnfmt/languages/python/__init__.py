@@ -1,0 +1,1 @@
+"""Python: parsing, scopes, signatures, constants and edits."""
