@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from kilnfmt.api.run import Approved, require_approved
     from kilnfmt.author.allow import allow_tool
     from kilnfmt.author.edit import edit_tool
     from kilnfmt.author.new import new_tool
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
     from kilnfmt.migrate.migration import migrate_tools
     from kilnfmt.migrate.values import Migration
-    from kilnfmt.run.gate import Approved, NotApproved, require_approved
+    from kilnfmt.run.gate import NotApproved
 
 __all__ = [
     "Approved",
@@ -40,7 +41,7 @@ __all__ = [
 
 # Git hooks import this package many times a day, so nothing is loaded until it is asked for.
 _HOMES = {
-    "Approved": "kilnfmt.run.gate",
+    "Approved": "kilnfmt.api.run",
     "CodeTool": "kilnfmt.formats.kiln.project",
     "KilnProject": "kilnfmt.formats.kiln.project",
     "KilnfmtError": "kilnfmt.errors",
@@ -55,7 +56,7 @@ _HOMES = {
     "open_project": "kilnfmt.formats.kiln.project",
     "remove_tool": "kilnfmt.author.retire",
     "rename_tool": "kilnfmt.author.rename",
-    "require_approved": "kilnfmt.run.gate",
+    "require_approved": "kilnfmt.api.run",
 }
 
 if not TYPE_CHECKING:

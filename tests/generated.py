@@ -1,14 +1,16 @@
 """The files that are made from the code. `python -m tests.generated` writes them."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 
 import click
 
-from kilnfmt.check.rulebook import all_rules
+from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.cli.app import SECTIONS, kilnfmt
 from kilnfmt.formats.kiln.models import MODELS
-from kilnfmt.report.rules import rules_markdown
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.report.rules import BORROWED, examples_of, paragraphs
 
 ROOT = Path(__file__).parent.parent
 COMMANDS_INTRODUCTION = """\
@@ -21,6 +23,26 @@ PATH is a project, a folder or file inside one, or a folder that holds several. 
 all of the project that holds the current folder. TOOL is an id, a function name, a path or a display name.
 `kilnfmt -C PATH COMMAND` runs a command as if it were started in PATH.
 """
+
+
+_LANGUAGES = {".py": "python", ".js": "javascript", ".toml": "toml", ".json": "json", ".kiln": "json"}
+
+
+def rules_markdown(book):
+    blocks = ["# Rules", "`kilnfmt explain RULE` prints the same text. A test checks every before and after."]
+    blocks += BORROWED.values()
+    owners = {rule.name: format.title for format in FORMATS for rule in book.support(format).rules}
+    owners |= {rule.name: "Every format" for rule in book.shared}
+    for (owner, topic), rules in groupby(book.by_name.values(), lambda rule: (owners[rule.name], rule.topic)):
+        blocks.append(f"## {owner}: {topic}")
+        for rule in rules:
+            blocks += [f"### {rule.name}", f"*{rule.severity}*", *paragraphs(rule.explanation, 110)]
+            for title, name, text in examples_of(rule):
+                blocks += [
+                    f"{title}, in `{name}`:",
+                    f"```{_LANGUAGES.get(Path(name).suffix, 'text')}\n{text}\n```",
+                ]
+    return "\n\n".join(blocks) + "\n"
 
 
 def commands_markdown():
@@ -40,7 +62,7 @@ def schema_text(model):
 
 
 def generated():
-    files = {"docs/rules.md": rules_markdown(all_rules().values()), "docs/commands.md": commands_markdown()}
+    files = {"docs/rules.md": rules_markdown(RuleBook(FORMATS)), "docs/commands.md": commands_markdown()}
     return files | {f"schemas/{kind}.schema.json": schema_text(model) for kind, model in MODELS.items()}
 
 

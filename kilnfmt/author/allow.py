@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from kilnfmt.author.target import Outcome, Where, find_target, require_metadata, rewrite
+from kilnfmt.author.target import Outcome, find_target, require_metadata, rewrite
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact, Callee
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kilnfmt.author.target import Outcome, Where, check_folder, find_target, on_disk, outcome_of
+from kilnfmt.author.target import Outcome, check_folder, find_target, on_disk, outcome_of
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.core.writing import real_path_inside
+from kilnfmt.core.writing import real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.changes import touch
-from kilnfmt.formats.kiln.project import read_kiln
+from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.git import resolve_commit
 from kilnfmt.trees.listed import MemoryTree

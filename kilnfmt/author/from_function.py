@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from docstring_parser import Docstring, ParseError, parse
 
-from kilnfmt.check.kiln.renaming import apply_edits
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.model import Source
 from kilnfmt.core.schema import validator
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
+from kilnfmt.formats.kiln.renaming import apply_edits
 from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema, json_type
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function
@@ -93,7 +94,7 @@ def _parameters(path: str, function: Function) -> Iterator[tuple[ast.arg, ast.ex
         message = f"{path}:{parameter.lineno}: `{parameter.arg}` cannot be passed by keyword, as Kiln does"
         raise KilnfmtError(message, "make it an ordinary parameter")
     for parameter in named:
-        if parameter.arg in ("self", "context"):
+        if parameter.arg in RESERVED_PARAMETERS:
             message = f"{path}:{parameter.lineno}: a parameter `{parameter.arg}` collides with Kiln's own"
             raise KilnfmtError(message, "rename it")
     padding: list[ast.expr | None] = [None] * (len(signature.args) - len(signature.defaults))

@@ -5,18 +5,13 @@ import os
 from pydantic import ValidationError
 
 from kilnfmt.author.naming import display_name, function_name_for, is_function_name, require_free, title_of
-from kilnfmt.author.target import Outcome, Where, check_folder, outcome_of
+from kilnfmt.author.target import Outcome, check_folder, outcome_of
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import explain
-from kilnfmt.formats.kiln.project import (
-    CodeTool,
-    add_tool_folder,
-    open_project,
-    read_kiln,
-    require_savable,
-    tool_files,
-)
+from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project, require_savable, tool_files
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.store import Store

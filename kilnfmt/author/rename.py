@@ -1,14 +1,15 @@
 """Rename a tool: its display name with its folder, and its function name with the calls to it."""
 
 from kilnfmt.author.naming import display_name, is_function_name, require_free, title_of
-from kilnfmt.author.target import Outcome, Rewrite, Where, find_target, require_metadata, rewrite
-from kilnfmt.check.kiln.renaming import rename_calls
+from kilnfmt.author.target import Outcome, Rewrite, find_target, require_metadata, rewrite
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
+from kilnfmt.formats.kiln.renaming import rename_calls
 from kilnfmt.trees.base import basename, join, parent
 
 

@@ -2,7 +2,6 @@
 
 from kilnfmt.author.target import (
     Outcome,
-    Where,
     find_target,
     kiln_projects,
     outcome_of,
@@ -12,6 +11,7 @@ from kilnfmt.author.target import (
 )
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.referrers import Referrers, describe

@@ -7,24 +7,22 @@ from typing import NamedTuple
 
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
+from kilnfmt.check.session import Workshop
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import open_path, projects_for
+from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.kiln.changes import changing, recover
 from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.kiln.project import read_kiln
-from kilnfmt.formats.kiln.reader import KILN
+from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.status import Status, carry_trust
-
-Where = str | os.PathLike[str] | None
-"""A project, or a path in one. None is the current folder's, or wherever a TOOL that is a path leads."""
 
 Rewrite = tuple[Artifact, Mapping[str, bytes]]
 """An artifact, with new content for files of its folder, by their paths in the project."""
@@ -50,7 +48,7 @@ class Outcome(NamedTuple):
 
 def kiln_projects(where: Where, tool: str) -> list[Project]:
     """The projects in which to look for `tool`, each read from its own root."""
-    projects = projects_for([tool]) if where is None else open_path(where).projects
+    projects = projects_for(where, [tool])
     roots = [project.tree.root and os.path.join(project.tree.root, project.root) for project in projects]
     found = []
     for project, root in zip(projects, roots, strict=True):
@@ -112,7 +110,9 @@ def check_folder(project: Project, folder: str | None) -> list[Verdict]:
     """Check a tool, its tests and whatever calls it."""
     inside = [artifact for artifact in project.artifacts if artifact.folder == folder]
     wanted = {id(other) for artifact in inside for other in (artifact, *project.callers(artifact))}
-    return check([project], load_settings(project.tree, project.root), only=lambda _, a: id(a) in wanted)
+    with Workshop(FORMATS) as workshop:
+        settings = load_settings(project, workshop.rules)
+        return check([project], workshop, settings, only=lambda _, a: id(a) in wanted)
 
 
 def on_disk(project: Project, path: str) -> Path:

@@ -1,32 +1,34 @@
 """Judge a batch of artifacts: ruff and mypy work in the background while our own rules run."""
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from kilnfmt import limits
-from kilnfmt.check.mypy import MypyRun
-from kilnfmt.check.ruff import RuffRun
-from kilnfmt.check.rulebook import Rule
-from kilnfmt.check.settings import Settings
-from kilnfmt.check.subject import Subject
+from kilnfmt.check.checkers.mypy import MypyRun
+from kilnfmt.check.checkers.ruff import RuffRun
+from kilnfmt.check.checkers.type_errors import type_errors
+from kilnfmt.check.context import Subject
+from kilnfmt.check.rule import Rule
+from kilnfmt.check.session import Workshop
 from kilnfmt.check.suppressions import unsuppressed
-from kilnfmt.check.type_errors import type_errors
-from kilnfmt.check.workshop import Workshop
 from kilnfmt.core.finding import Finding
 from kilnfmt.languages.python.code import PythonCode
 
 
 class Batch:
-    def __init__(self, subjects: Sequence[Subject], rules: Collection[Rule], workshop: Workshop) -> None:
-        self._subjects, self._rules = subjects, rules
+    def __init__(self, subjects: Mapping[Subject, Sequence[Rule]], workshop: Workshop) -> None:
+        """Each subject comes with the rules that apply to it."""
+        self._subjects = subjects
         self._found: dict[Subject, list[Finding]] = {subject: [] for subject in subjects}
         self._type_errors: dict[Subject, list[Finding]] = {}
         copies = [(subject, code) for subject in subjects for code in subject.python if code.fault is None]
         typed = [copy for copy in copies if copy[0].artifact.part_of is None]
-        by_settings: dict[Settings, list[tuple[Subject, PythonCode]]] = {}
+        by_settings: dict[object, list[tuple[Subject, PythonCode]]] = {}
         for copy in copies:
-            by_settings.setdefault(copy[0].settings, []).append(copy)
+            by_settings.setdefault((copy[0].settings.ruff_select, copy[0].settings.suppressions), []).append(
+                copy
+            )
         with contextlib.ExitStack() as started:
             self._mypy = MypyRun(typed, workshop) if typed else None
             if self._mypy:
@@ -52,14 +54,12 @@ class Batch:
         return [self._conclude(subject) for subject in self._subjects]
 
     def _apply_rules(self, *, typed: bool) -> None:
-        rules = [(rule, rule.check) for rule in self._rules if rule.check and rule.typed == typed]
-        # This one reports what has gone wrong in the others.
-        rules.sort(key=lambda pair: pair[0].name == "check-failed")
-        for subject in self._subjects:
-            for rule, check in rules:
-                if not rule.kinds or subject.artifact.kind in rule.kinds:
+        for subject, rules in self._subjects.items():
+            # This one reports what has gone wrong in the others.
+            for rule in sorted(rules, key=lambda rule: rule.name == "check-failed"):
+                if rule.check and rule.typed == typed:
                     with subject.guard(f"the rule {rule.name}"):
-                        self._found[subject] += map(rule.stamp, islice(check(subject), limits.REPEATS))
+                        self._found[subject] += map(rule.stamp, islice(rule.check(subject), limits.REPEATS))
 
     def _conclude(self, subject: Subject) -> list[Finding]:
         found = self._found[subject]

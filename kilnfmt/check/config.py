@@ -2,32 +2,31 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.check.rule_names import why_unknown
+from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Project
+from kilnfmt.core.project import Option, Project
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Missing, Tree, Unreadable, join, parent
 from kilnfmt.trees.folder import FolderTree
 
 FORMAT_VERSION = 1
-N8N_PROFILES = ("stock", "sandbox")
 CONFIG_FILES = ("kilnfmt.toml", "pyproject.toml")
 _LISTS = ("select", "ignore", "exclude", "ruff-select")
-_KEYS = (*_LISTS, "strict", "n8n-profile", "version")
 
 
-def load_settings(tree: Tree, folder: str) -> Settings:
-    """The settings of the nearest file at or above `folder`, up to the top of the repository."""
-    for holder, path, data in _candidates(tree, folder):
+def load_settings(project: Project, rules: RuleBook) -> Settings:
+    """The settings of the nearest file at or above the project, up to the top of the repository."""
+    for holder, path, data in _candidates(project.tree, project.root):
         shown = _absolute(holder, path)
         table = _table(shown, data)
         if table is not None:
-            return _settings(shown, table)
+            return _settings(shown, table, rules)
     return Settings()
 
 
@@ -85,7 +84,7 @@ def _table(path: str, data: bytes) -> Any:
     return document["tool"].get("kilnfmt") if isinstance(document.get("tool"), dict) else None
 
 
-def _settings(path: str, table: Any) -> Settings:
+def _settings(path: str, table: Any, rules: RuleBook) -> Settings:
     if not isinstance(table, dict):
         raise KilnfmtError(f"{path}: `tool.kilnfmt` must be a table", "write [tool.kilnfmt] above the keys")
     if table.get("version", FORMAT_VERSION) != FORMAT_VERSION:
@@ -93,8 +92,9 @@ def _settings(path: str, table: Any) -> Settings:
             f"{path}: `version` is {table['version']!r}, and this kilnfmt reads version {FORMAT_VERSION}"
         )
         raise KilnfmtError(message, "upgrade kilnfmt, or remove the key")
+    options = {option.name: option for format in rules.formats for option in format.options}
     for key, value in table.items():
-        if fault := _fault(key, value):
+        if fault := _fault(key, value, options, rules):
             raise KilnfmtError(f"{path}: {fault[0]}", fault[1])
     folder = re.sub(r"([*?[])", r"[\1]", parent(path))
     return Settings(
@@ -103,27 +103,21 @@ def _settings(path: str, table: Any) -> Settings:
         exclude=tuple(f"{folder}/{p.removeprefix('./').strip('/')}" for p in table.get("exclude", ())),
         strict=table.get("strict", False),
         ruff_select=tuple(table.get("ruff-select", ())),
-        n8n_profile=table.get("n8n-profile", N8N_PROFILES[0]),
+        options={name: table[name] for name in options if name in table},
     )
 
 
-def _fault(key: str, value: Any) -> tuple[str, str] | None:
-    if key not in _KEYS:
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(key.lower(), _KEYS, 1)
-        return (
-            f"unknown key `{key}`",
-            f"did you mean `{nearest[0]}`?" if nearest else f"use {', '.join(_KEYS)}",
-        )
+def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook) -> tuple[str, str] | None:
+    if key not in (keys := (*_LISTS, "strict", *options, "version")):
+        return f"unknown key `{key}`", did_you_mean(key.lower(), keys) or f"use {', '.join(keys)}"
     if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         return f"`{key}` must be a list of strings", f'write {key} = ["..."]'
     if key == "strict" and not isinstance(value, bool):
         return "`strict` must be true or false", "write it without quotes"
-    if key == "n8n-profile" and value not in N8N_PROFILES:
-        return f"unknown n8n profile {value!r}", f"use {' or '.join(N8N_PROFILES)}"
+    if key in options and value not in options[key].choices:
+        return f"unknown {key.replace('-', ' ')} {value!r}", f"use {' or '.join(options[key].choices)}"
     for name in value if key in ("select", "ignore") else ():
-        if hint := why_unknown(name):
+        if hint := rules.why_unknown(name):
             return f"unknown rule `{name}` in `{key}`", hint
     for name in value if key == "ruff-select" else ():
         if not re.fullmatch(r"[A-Z]+\d*", name):

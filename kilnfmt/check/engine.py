@@ -4,24 +4,25 @@ import contextlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from kilnfmt import limits
+from kilnfmt.check.cache import Memory
 from kilnfmt.check.config import is_excluded
-from kilnfmt.check.memory import Memory
-from kilnfmt.check.rule_names import UNSILENCEABLE, covers
-from kilnfmt.check.rulebook import project_findings, rules_for
-from kilnfmt.check.settings import Settings
-from kilnfmt.check.workshop import Workshop
-from kilnfmt.core.cache import Cache
+from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.check.session import Workshop
+from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
 from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 
 # One run of mypy takes a whole ordinary project. Larger ones are split, to bound memory and use each core.
 _BATCH_SIZE = 500
 _MOST_AT_ONCE = 4
 
-Filter = Callable[[Project, Artifact], bool]
 Progress = Callable[[int, int], None]
 
 
@@ -35,18 +36,13 @@ class _Pending(NamedTuple):
 
 def check(
     projects: Sequence[Project],
+    workshop: Workshop,
     settings: Settings | Callable[[Project], Settings] = Settings(),  # noqa: B008
     *,
     only: Filter | None = None,
-    use_cache: bool = True,
     progress: Progress | None = None,
-    workshop: Workshop | None = None,
 ) -> list[Verdict]:
-    """A verdict on each artifact and context file, or on those that `only` accepts. Nothing is run.
-
-    A caller that has already warmed a `workshop` up passes it, and its cache is then the one used.
-    """
-    workshop = workshop or Workshop(Cache() if use_cache else None)
+    """A verdict on each artifact and context file, or on those that `only` accepts. Nothing is run."""
     cache = workshop.cache
     pending: list[_Pending] = []
     work = []
@@ -67,13 +63,14 @@ def check(
         if pending:
             _judge(pending, workshop, progress)
     finally:
-        workshop.close()
         for _, _, memory, _ in work:
             memory.save()
     if cache and pending:
         cache.prune()
     return [
-        verdict for project, chosen, _, verdicts in work for verdict in _complete(project, chosen, verdicts)
+        verdict
+        for project, chosen, _, verdicts in work
+        for verdict in _complete(project, chosen, verdicts, workshop.rules)
     ]
 
 
@@ -81,9 +78,14 @@ def _judge(pending: list[_Pending], workshop: Workshop, progress: Progress | Non
     if any(item.verdict.artifact.sources for item in pending):
         workshop.warm_up()
     from kilnfmt.check.batch import Batch
-    from kilnfmt.check.subject import Subject
+    from kilnfmt.check.context import Subject
+    from kilnfmt.check.rule import Rule
 
-    rules = rules_for(frozenset(item.verdict.project.format.name for item in pending)).values()
+    def prepared(item: _Pending) -> tuple[Subject, Sequence[Rule]]:
+        support, artifact = workshop.rules.support(item.verdict.project.format), item.verdict.artifact
+        subject = Subject(artifact, item.callees, item.settings, support.dialect, workshop.rules.why_unknown)
+        return subject, [rule for rule in support.rules if not rule.kinds or artifact.kind in rule.kinds]
+
     running: deque[tuple[list[_Pending], Batch]] = deque()
     at_once, done = min(os.cpu_count() or 1, _MOST_AT_ONCE), 0
     groups = deque(_even_groups(pending))
@@ -94,8 +96,7 @@ def _judge(pending: list[_Pending], workshop: Workshop, progress: Progress | Non
                 progress(done, len(pending))
             if groups and len(running) < at_once:
                 group = groups.popleft()
-                subjects = [Subject(item.verdict.artifact, item.callees, item.settings) for item in group]
-                running.append((group, Batch(subjects, rules, workshop)))
+                running.append((group, Batch(dict(map(prepared, group)), workshop)))
                 continue
             group, batch = running[0]
             for item, findings in zip(group, batch.finish(), strict=True):
@@ -113,15 +114,18 @@ def _even_groups(pending: list[_Pending]) -> Iterator[list[_Pending]]:
     return (pending[start : start + size] for start in range(0, len(pending), size))
 
 
-def _complete(project: Project, settings: Settings, verdicts: list[Verdict]) -> Iterator[Verdict]:
+def _complete(
+    project: Project, settings: Settings, verdicts: list[Verdict], rules: RuleBook
+) -> Iterator[Verdict]:
     if not verdicts:
         return
     by_artifact = {id(verdict.artifact): verdict for verdict in verdicts}
-    for artifact, finding in project_findings(project, settings):
+    for artifact, finding in rules.project_findings(project, settings):
         if verdict := by_artifact.get(id(artifact)):
             verdict.findings.append(finding)
     for verdict in verdicts:
         wanted = [finding for finding in verdict.findings if _is_wanted(finding, settings)]
+        wanted += islice(_unreadable(verdict.artifact), limits.REPEATS)
         yield verdict._replace(
             findings=sorted(wanted, key=lambda f: (f.path, f.line, f.column, f.rule, f.message))
         )
@@ -133,3 +137,11 @@ def _is_wanted(finding: Finding, settings: Settings) -> bool:
     return (not settings.select or covers(settings.select, finding.rule)) and not covers(
         settings.ignore, finding.rule
     )
+
+
+def _unreadable(artifact: Artifact) -> Iterator[Finding]:
+    """What the reader ran into. That part went unchecked, so no setting, comment or cache has a say in it."""
+    for rule, path, message, hint, line, column in artifact.problems:
+        place = (line, column, 1) if path in artifact.files and rule != "over-limit" else None
+        finding = at_file(artifact, path, place, message, hint)._replace(rule=rule)
+        yield finding._replace(severity="warning") if artifact.part_of else finding

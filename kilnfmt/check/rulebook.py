@@ -1,126 +1,72 @@
-"""Declare rules. A rule's docstring is its explanation, for `explain` and for docs/rules.md alike."""
+"""The rules of some formats, together with the shared ones. A format's rules are loaded on first use."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Project
-from kilnfmt.formats.registry import FORMATS
+from kilnfmt.core.project import AnyFormat, Project
+from kilnfmt.core.wording import did_you_mean
 
 if TYPE_CHECKING:
-    from kilnfmt.check.subject import Subject
-
-ArtifactCheck = Callable[["Subject"], Iterable[Finding]]
-ProjectCheck = Callable[[Project, Settings], Iterable[tuple[Artifact, Finding]]]
+    from kilnfmt.check.rule import CheckSupport, Rule
 
 
-class Example(NamedTuple):
-    files: Mapping[str, str | bytes]
-    """A whole project, which the tests check."""
-    shown: Mapping[str, str]
-    """The parts of it that make the point, by file name."""
+class RuleBook:
+    def __init__(self, formats: Sequence[AnyFormat]) -> None:
+        self.formats = formats
+        self._supports: dict[str, CheckSupport] = {}
 
+    @cached_property
+    def shared(self) -> list[Rule]:
+        from kilnfmt.check.rule import rules_in
+        from kilnfmt.check.rules import files, hygiene
 
-class Rule(NamedTuple):
-    name: str
-    severity: Severity
-    """The most that it gives. A check may mark a single finding as only a warning."""
-    explanation: str
-    """A one-line summary, a blank line, and why it matters."""
-    before: Example
-    after: Example
-    family: str
-    kinds: tuple[str, ...] = ()
-    check: ArtifactCheck | None = None
-    check_project: ProjectCheck | None = None
-    typed: bool = False
+        return rules_in(files, hygiene)
 
-    @property
-    def summary(self) -> str:
-        return self.explanation.partition("\n")[0]
+    def support(self, format: AnyFormat) -> CheckSupport:
+        """The format's part, with the shared rules before its own."""
+        if format.name not in self._supports:
+            from kilnfmt.check.rule import CheckSupport
 
-    def stamp(self, finding: Finding) -> Finding:
-        severity: Severity = "warning" if "warning" in (self.severity, finding.severity) else "error"
-        return finding._replace(rule=self.name, severity=severity)
+            own = format.check() if format.check else CheckSupport()
+            self._supports[format.name] = own._replace(rules=[*self.shared, *own.rules])
+        return self._supports[format.name]
 
+    @cached_property
+    def by_name(self) -> dict[str, Rule]:
+        """Every rule, each with its examples. A format may add a check under a shared rule's name."""
+        rules: dict[str, Rule] = {}
+        for support in map(self.support, self.formats):
+            rules |= {rule.name: rule for rule in support.rules if rule.name not in rules}
+            for name, (before, after) in support.examples.items():
+                rules[name] = rules[name]._replace(before=before, after=after)
+        return rules
 
-_RULES: dict[str, Rule] = {}
+    def why_unknown(self, name: str) -> str | None:
+        """A suggestion, if `name` is not the name of a rule."""
+        if name in self.by_name or re.fullmatch(r"ruff(:[A-Z]+\d*)?|mypy", name):
+            return None
+        if re.fullmatch(r"[A-Z]+\d+", name):
+            return f"did you mean `ruff:{name}`?"
+        known = [*self.by_name, "ruff", "mypy"]
+        if name.startswith("mypy:"):
+            from mypy.errorcodes import error_codes
 
+            known = [f"mypy:{code}" for code in error_codes]
+        return None if name in known else did_you_mean(name, known) or "`kilnfmt explain` lists the rules"
 
-def rule(
-    severity: Severity, kinds: tuple[str, ...], *, before: Example, after: Example, typed: bool = False
-) -> Callable[[ArtifactCheck], ArtifactCheck]:
-    """Make a function the rule of its name, for artifacts of these kinds (with none, of every kind).
-
-    It sees one artifact and its callees' signatures, and nothing else: that makes its findings cacheable.
-    A `typed` rule runs once mypy has finished, and may read `subject.drafts`.
-    """
-
-    def register(check: ArtifactCheck) -> ArtifactCheck:
-        _add(_described(check, severity, before, after)._replace(kinds=kinds, check=check, typed=typed))
-        return check
-
-    return register
-
-
-def project_rule(
-    severity: Severity, kinds: tuple[str, ...], *, before: Example, after: Example
-) -> Callable[[ProjectCheck], ProjectCheck]:
-    """Make a function a rule about how artifacts relate, for projects that hold any of these kinds.
-
-    It runs whenever anything in the project has changed, so it must stay quick with 20,000 artifacts.
-    """
-
-    def register(check: ProjectCheck) -> ProjectCheck:
-        _add(_described(check, severity, before, after)._replace(kinds=kinds, check_project=check))
-        return check
-
-    return register
-
-
-def all_rules() -> Mapping[str, Rule]:
-    return rules_for(frozenset(format.name for format in FORMATS))
-
-
-@cache
-def rules_for(formats: frozenset[str]) -> Mapping[str, Rule]:
-    """By name, the rules of each module in `check.rules`, less the modules named after other formats."""
-    others = {format.name for format in FORMATS} - formats
-    package = import_module("kilnfmt.check.rules")
-    families = [m.name for m in iter_modules(package.__path__) if m.name.partition("_")[0] not in others]
-    for family in families:
-        import_module(f"{package.__name__}.{family}")
-    return {name: rule for family in families for name, rule in _RULES.items() if rule.family == family}
-
-
-def project_findings(
-    project: Project, settings: Settings, *, errors_only: bool = False
-) -> Iterator[tuple[Artifact, Finding]]:
-    kinds = {artifact.kind for artifact in (*project.artifacts, *project.context)}
-    for rule in rules_for(frozenset({project.format.name})).values():
-        applies = not rule.kinds or kinds.intersection(rule.kinds)
-        if rule.check_project and applies and (rule.severity == "error" or not errors_only):
-            found = (
-                (artifact, rule.stamp(finding)) for artifact, finding in rule.check_project(project, settings)
-            )
-            yield from (pair for pair in found if pair[1].severity == "error" or not errors_only)
-
-
-def _described(
-    check: ArtifactCheck | ProjectCheck, severity: Severity, before: Example, after: Example
-) -> Rule:
-    explanation = "\n".join(line.removeprefix("    ") for line in (check.__doc__ or "").strip().split("\n"))
-    family = check.__module__.rpartition(".")[2]
-    return Rule(check.__name__.replace("_", "-"), severity, explanation, before, after, family)
-
-
-def _add(new: Rule) -> None:
-    if _RULES.setdefault(new.name, new) is not new:
-        raise ValueError(f"two rules are called {new.name}")
+    def project_findings(
+        self, project: Project, settings: Settings, *, errors_only: bool = False
+    ) -> Iterator[tuple[Artifact, Finding]]:
+        kinds = {artifact.kind for artifact in (*project.artifacts, *project.context)}
+        for rule in self.support(project.format).rules:
+            applies = not rule.kinds or kinds.intersection(rule.kinds)
+            if rule.check_project and applies and (rule.severity == "error" or not errors_only):
+                found = ((artifact, rule.stamp(f)) for artifact, f in rule.check_project(project, settings))
+                yield from (pair for pair in found if pair[1].severity == "error" or not errors_only)

@@ -1,6 +1,9 @@
 """What a project may choose about how it is checked."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from kilnfmt.core.project import Option
 
 
 class Settings(NamedTuple):
@@ -12,10 +15,34 @@ class Settings(NamedTuple):
     strict: bool = False
     ruff_select: tuple[str, ...] = ()
     """Ruff rules to run besides the default ones."""
-    n8n_profile: str = "stock"
+    options: Mapping[str, str] = {}
+    """The choices for formats' options, by name."""
     suppressions: bool = True
     """Whether comments in the code can silence a finding."""
+
+    def option(self, option: Option) -> str:
+        return self.options.get(option.name, option.choices[0])
 
 
 UNDER_REVIEW = Settings(suppressions=False)
 """For code whose author must have no say in what is reported."""
+
+
+UNSILENCEABLE = frozenset(
+    {"check-failed", "over-limit", "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
+    | {"bad-encoding", "missing-file", "unreadable-file"}
+)
+"""Each of these means that something went unchecked, and that is never a pass."""
+
+
+def covers(names: Iterable[str], rule: str) -> bool:
+    """Whether any of `names` stands for `rule`: itself, `ruff` or `mypy`, or a prefix such as `ruff:F4`."""
+    return any(
+        name in (rule, rule.partition(":")[0]) or (name.startswith("ruff:") and _has_prefix(rule, name))
+        for name in names
+    )
+
+
+def _has_prefix(rule: str, prefix: str) -> bool:
+    # `ruff:F` covers F401, but not FURB101.
+    return rule.startswith(prefix) and rule[len(prefix) :].isdigit()

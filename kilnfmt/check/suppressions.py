@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.rule_names import UNSILENCEABLE, covers
-from kilnfmt.check.subject import Subject
+from kilnfmt.check.context import Subject
+from kilnfmt.check.settings import UNSILENCEABLE, covers
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Source

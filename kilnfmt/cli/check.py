@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 import click
 
-from kilnfmt.check.config import N8N_PROFILES
 from kilnfmt.cli.checking import Request, run_check
 from kilnfmt.cli.replay import Replay
 
@@ -20,7 +19,9 @@ from kilnfmt.cli.replay import Replay
     default="text",
     help="How to print.",
 )
-@click.option("--n8n-profile", type=click.Choice(N8N_PROFILES), help="Which kind of n8n will run the nodes.")
+@click.option(
+    "--n8n-profile", type=click.Choice(("stock", "sandbox")), help="Which kind of n8n will run the nodes."
+)
 @click.option(
     "--pre-commit",
     is_flag=True,

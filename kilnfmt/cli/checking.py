@@ -3,23 +3,23 @@
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from functools import cache
 from typing import NamedTuple
 
 from kilnfmt.check.config import CONFIG_FILES, load_settings
-from kilnfmt.check.engine import Filter, check
-from kilnfmt.check.scope import narrowed, working_copy
+from kilnfmt.check.engine import check
+from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
-from kilnfmt.check.workshop import Workshop
 from kilnfmt.cli.replay import Replay
-from kilnfmt.core.cache import Cache
 from kilnfmt.core.finding import Verdict
+from kilnfmt.core.lookup import Filter, touches
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.formats.discovery import working_copy
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.report.findings import findings_github, findings_json, findings_text, summary
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
+from kilnfmt.trees.folder import FolderTree
 
 
 class Request(NamedTuple):
@@ -36,24 +36,28 @@ class Request(NamedTuple):
 def run_check(request: Request, replay: Replay) -> int:
     # A CI runner or a closed terminal ends a process this way, and the checkers must not outlive it.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with closing(Workshop(Cache() if request.use_cache else None)) as workshop:
+    with Workshop(FORMATS, use_cache=request.use_cache) as workshop:
         return _check(request, replay, workshop)
 
 
 def _check(request: Request, replay: Replay, workshop: Workshop) -> int:
     @cache
     def settings(project: Project) -> Settings:
-        chosen = load_settings(project.tree, project.root)
+        chosen = load_settings(project, workshop.rules)
         return chosen._replace(
-            strict=chosen.strict or request.strict, n8n_profile=request.n8n_profile or chosen.n8n_profile
+            strict=chosen.strict or request.strict,
+            options={
+                **chosen.options,
+                **({"n8n-profile": request.n8n_profile} if request.n8n_profile else {}),
+            },
         )
 
     projects, only = _read(request, replay, workshop)
     if request.fix:
         for project in projects:
-            _fix(project, settings(project), only, request.use_cache)
-        projects, only = working_copy(request.paths)
-    verdicts = check(projects, settings, only=only, progress=_progress, workshop=workshop)
+            _fix(project, settings(project), only, workshop)
+        projects, only = working_copy(request.paths, cache(FolderTree))
+    verdicts = check(projects, workshop, settings, only=only, progress=_progress)
     show_progress("")
     found = [(verdict.project, finding) for verdict in verdicts for finding in verdict.findings]
     status = int(any(finding.severity == "error" or settings(project).strict for project, finding in found))
@@ -72,28 +76,28 @@ def _read(request: Request, replay: Replay, workshop: Workshop) -> tuple[Sequenc
                 path, (*(format.marker for format in FORMATS if format.marker), *CONFIG_FILES, ".git")
             )
         return working_copy(request.paths, replay.tree)
-    from kilnfmt.check.staged import StagedChange
+    from kilnfmt.api.staged import StagedChange
 
     if request.pre_commit:
-        change = StagedChange(".", request.paths, workshop.warm_up)
+        change = StagedChange(".", request.paths, workshop)
         return change.projects, change.affects
-    change = StagedChange(request.paths[0] if request.paths else ".", (), workshop.warm_up)
+    change = StagedChange(request.paths[0] if request.paths else ".", (), workshop)
     if not request.paths:
         return change.projects, change.affects
-    named = narrowed(
-        {project: [change.inside(path) for path in request.paths] for project in change.projects}
-    )
+    scopes = [change.inside(path) for path in request.paths]
     return (
         change.projects,
-        lambda project, artifact: named(project, artifact) and change.affects(project, artifact),
+        lambda project, artifact: (
+            any(touches(artifact, scope) for scope in scopes) and change.affects(project, artifact)
+        ),
     )
 
 
-def _fix(project: Project, settings: Settings, only: Filter, use_cache: bool) -> None:
-    from kilnfmt.check.fixes import fixed_files
-    from kilnfmt.check.rewriting import rewrite
+def _fix(project: Project, settings: Settings, only: Filter, workshop: Workshop) -> None:
+    from kilnfmt.check.fix.repairs import fixed_files
+    from kilnfmt.check.fix.writing import rewrite
 
-    written, errors = rewrite(project, fixed_files(project, settings, only, use_cache=use_cache))
+    written, errors = rewrite(project, fixed_files(project, workshop, settings, only))
     for path in written:
         print(f"Fixed {visible(Paths(project.tree.root)(path))}", file=sys.stderr)
     for error in errors:

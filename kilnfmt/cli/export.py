@@ -1,9 +1,7 @@
 import click
 
-from kilnfmt.formats.discovery import projects_for
-from kilnfmt.formats.kiln.reader import KILN
-from kilnfmt.formats.registry import FORMATS
-from kilnfmt.migrate.convert.exporting import export_tool
+from kilnfmt.api.convert import export_tool
+from kilnfmt.formats.registry import export_targets
 from kilnfmt.report.convert import exported_text
 from kilnfmt.report.terminal import Paint
 
@@ -13,7 +11,7 @@ from kilnfmt.report.terminal import Paint
 @click.option(
     "--to",
     required=True,
-    type=click.Choice([format.name for format in FORMATS if format is not KILN]),
+    type=click.Choice(list(export_targets())),
     help="The format to write.",
 )
 @click.option("--output", "-o", required=True, type=click.Path(), help="The file, or the folder, to write.")
@@ -30,5 +28,5 @@ def command(tool: str, to: str, output: str, force: bool) -> int:
       kilnfmt export word_count --to basetool --output word_count.py
       kilnfmt export word_count --to n8n --output word_count.json
     """
-    print(exported_text(export_tool(projects_for([tool]), tool, to, output, force=force), Paint()))
+    print(exported_text(export_tool(None, tool, to=to, output=output, force=force), Paint()))
     return 0

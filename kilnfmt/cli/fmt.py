@@ -1,10 +1,16 @@
+from functools import cache
+
 import click
 
 from kilnfmt.check.config import load_settings
-from kilnfmt.check.scope import working_copy
+from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import working_copy
+from kilnfmt.formats.registry import FORMATS
 from kilnfmt.report.terminal import counted, print_error, visible
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.recording import RecordingTree
 
 
 @click.command("fmt")
@@ -20,14 +26,15 @@ def command(paths: tuple[str, ...], only_check: bool) -> int:
       kilnfmt fmt
       kilnfmt fmt --check
     """
-    from kilnfmt.check.formatting import formatted
-    from kilnfmt.check.rewriting import rewrite
+    from kilnfmt.check.fix.formatting import formatted
+    from kilnfmt.check.fix.writing import rewrite
 
-    projects, only = working_copy(paths)
+    projects, only = working_copy(paths, cache(lambda root: RecordingTree(FolderTree(root))))
+    rules = RuleBook(FORMATS)
     changed = examined = status = 0
     for project in projects:
         result, shown = (
-            formatted(project, load_settings(project.tree, project.root), only),
+            formatted(project, rules.support(project.format), load_settings(project, rules), only),
             Paths(project.tree.root),
         )
         written, errors = (list(result.changes), []) if only_check else rewrite(project, result.changes)

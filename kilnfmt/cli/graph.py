@@ -20,6 +20,6 @@ def command(path: str | None, tool: str | None, format_: str) -> None:
       kilnfmt graph --tool order_quote --format mermaid
       kilnfmt graph --format dot | dot -Tsvg > tools.svg
     """
-    projects = projects_for([tool]) if tool and not path else open_path(path).projects
+    projects = projects_for(None, [tool]) if tool and not path else open_path(path).projects
     starts = [find_one(projects, tool)[1]] if tool else None
     print(_FORMATS[format_](call_graph(projects, starts)))

@@ -2,9 +2,7 @@ import sys
 
 import click
 
-from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.formats.sources import open_source, select_in
-from kilnfmt.migrate.convert.importing import import_tools
+from kilnfmt.api.convert import import_tools
 from kilnfmt.report.convert import imported_text
 from kilnfmt.report.terminal import Paint, print_error
 
@@ -27,9 +25,7 @@ def command(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
       kilnfmt import path/to/kerf-project .
       kilnfmt import workflow.json my-project --tool order_status
     """
-    project = open_project(dest)
-    with open_source(source) as opened:
-        outcome = import_tools(select_in(opened), project, tools, force=force)
+    outcome = import_tools(source, dest, tools=tools, force=force)
     for refusal in outcome.refusals:
         print_error(refusal)
     if outcome.refusals:

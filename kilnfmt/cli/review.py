@@ -36,17 +36,17 @@ def command(source: str, base: str | None, format_: str | None, output: str | No
       kilnfmt review https://example.com/team/tools.git --output review.html
       kilnfmt review . --base origin/main --format markdown
     """
+    from kilnfmt.api.review import review_source
     from kilnfmt.core.writing import write_atomic
-    from kilnfmt.formats.sources import open_source
-    from kilnfmt.review.engine import review
 
     output = None if output == "-" else output
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
     show_progress("Reading...")
-    with open_source(source, base=base) as opened:
-        result = review(opened, base, lambda done, total: show_progress(f"Checked {done:,} of {total:,}..."))
-        show_progress("")
-        report = _rendered(result, format_, Paint(io.StringIO() if output else None))
+    result = review_source(
+        source, base=base, progress=lambda done, total: show_progress(f"Checked {done:,} of {total:,}...")
+    )
+    show_progress("")
+    report = _rendered(result, format_, Paint(io.StringIO() if output else None))
     for trouble in {str(t): t for item in result.items if (t := item.status.store.trouble)}.values():
         print_error(trouble, "warning")
     if output:

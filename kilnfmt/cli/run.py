@@ -4,7 +4,7 @@ from kilnfmt.cli.running import arguments_option, request_for, runner_options, s
 from kilnfmt.report.run import print_outcome, print_refusal
 from kilnfmt.run.calling import call
 from kilnfmt.run.gate import NotApproved
-from kilnfmt.run.protocol import CallRefused
+from kilnfmt.run.job import CallRefused
 from kilnfmt.run.runner import Runner
 from kilnfmt.trust.status import Status
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import click
 
+from kilnfmt.api.options import options_of
 from kilnfmt.formats.discovery import projects_for
 from kilnfmt.run.arguments import read_arguments, read_stubs
 from kilnfmt.run.calling import host_that_runs
 from kilnfmt.run.finding import find_runnable
-from kilnfmt.run.launch import Sandbox
+from kilnfmt.run.launch.command import Sandbox
 from kilnfmt.run.limits import SANDBOX_MEMORY_MIB
-from kilnfmt.run.protocol import Request
 from kilnfmt.run.runner import Runner, find_python
+from kilnfmt.run.support import Request
 
 _Command = Callable[..., int]
 
@@ -74,6 +75,6 @@ def runner_options(command: _Command) -> _Command:
 def request_for(
     tool: str, arguments: str | None, stubs: Sequence[str], runner: Runner, options: Mapping[str, str]
 ) -> Request:
-    project, artifact = find_runnable(projects_for([tool]), tool)
+    project, artifact = find_runnable(projects_for(None, [tool]), tool)
     values = read_arguments(arguments, host_that_runs(project, artifact))
-    return Request(project, artifact, tool, values, runner, read_stubs(stubs), options)
+    return Request(project, artifact, tool, values, runner, read_stubs(stubs), options_of(project, options))

@@ -34,7 +34,7 @@ def entries_named(tools: Sequence[str], *, archived_too: bool = True) -> Listing
 
     Without `archived_too`, a function name that a live tool has does not name its archived copies.
     """
-    statuses = [read_status(project) for project in projects_for(tools)]
+    statuses = [read_status(project) for project in projects_for(None, tools)]
     if not tools:
         return [(status, status.entries) for status in statuses]
     chosen = set()

@@ -23,7 +23,7 @@ def command(tool: str, format_: str) -> None:
     Examples:
       kilnfmt show order_quote
     """
-    project, artifact = find_one(projects_for([tool]), tool)
+    project, artifact = find_one(projects_for(None, [tool]), tool)
     status = read_status(project)
     if format_ == "json":
         print(json.dumps({"version": 1, **tool_json(status, artifact)}))

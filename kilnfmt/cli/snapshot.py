@@ -7,9 +7,10 @@ from kilnfmt.report.run import print_outcome, print_refusal
 from kilnfmt.report.terminal import counted, print_error, visible
 from kilnfmt.run.calling import call, host_that_runs
 from kilnfmt.run.gate import NotApproved
-from kilnfmt.run.protocol import CallRefused, Request
+from kilnfmt.run.job import CallRefused
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.snapshots import parse_snapshot, path_for, snapshot_of, snapshot_paths, write_snapshot
+from kilnfmt.run.support import Request
 from kilnfmt.trust.status import Status
 
 
@@ -35,11 +36,12 @@ def command(
     """
     request = request_for(tool, arguments, stubs, runner, {})._replace(records=True)
     project, artifact = request.project, request.artifact
-    if not host_that_runs(project, artifact).replays:
-        raise KilnfmtError(f"{artifact.name} is not in a Kiln project", "snapshots are for Kiln's tools")
+    if not (errors := host_that_runs(project, artifact).nested_errors):
+        message = f"{project.format.title} tools, such as {artifact.name}, have no snapshots"
+        raise KilnfmtError(message, "snapshots are for Kiln's tools")
     if update and arguments is None:
         paths = [path_for(artifact, None, name)] if name else snapshot_paths(artifact)
-        calls = {path: parse_snapshot(path, project.tree.read(path)).arguments for path in paths}
+        calls = {path: parse_snapshot(path, project.tree.read(path), errors).arguments for path in paths}
     else:
         calls = {path_for(artifact, request.arguments, name): request.arguments}
     if not calls:

@@ -38,7 +38,7 @@ def command(
       kilnfmt test order_quote -k tax
       kilnfmt test --sandbox --junit results.xml
     """
-    suites, paint = find_suites(projects_for(tools), tools), Paint()
+    suites, paint = find_suites(projects_for(None, tools), tools), Paint()
     hint = "add a test_tool.py beside a tool.py, or record a call with `kilnfmt snapshot`"
     if tools and not suites:
         raise KilnfmtError(f"there are no tests or snapshots for {', '.join(tools)}", hint)

@@ -5,7 +5,7 @@ from threading import Thread
 import click
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import locate, no_project
+from kilnfmt.formats.discovery import no_project, place_of
 from kilnfmt.report.alarm import alarm_text
 from kilnfmt.report.terminal import Paint, print_error, visible
 from kilnfmt.sync.alarm import all_projects
@@ -32,7 +32,7 @@ def command(path: str, notification: str | None, poll: bool) -> None:
       kilnfmt watch
       kilnfmt watch path/to/project --notify 'notify-send kilnfmt "$KILNFMT_ALARM"'
     """
-    root = locate(path).root
+    root = place_of(path).root
     if not all_projects(FolderTree(root)).projects:
         raise no_project(root)
     if sys.stderr.isatty():

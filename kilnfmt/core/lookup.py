@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
@@ -84,3 +84,30 @@ def _fold(name: str) -> str:
     from unicodedata import normalize
 
     return normalize("NFKD", name).casefold()
+
+
+Filter = Callable[[Project, Artifact], bool]
+
+
+class Place(NamedTuple):
+    """Where a PATH argument leads."""
+
+    root: str
+    """The project that holds it, or else the folder that it names or lies in."""
+    scope: str
+    """The path, as seen from `root`."""
+    in_project: bool
+
+
+def locate(path: str | os.PathLike[str], markers: Sequence[str]) -> Place:
+    """`markers` are the files that mark a project's root."""
+    full = os.path.abspath(path)
+    if not os.path.lexists(full):
+        raise KilnfmtError(f"{os.fspath(path)} does not exist", "check the path's spelling")
+    nearest = root = full if os.path.isdir(full) else os.path.dirname(full)
+    while not (in_project := any(os.path.isfile(os.path.join(root, marker)) for marker in markers)):
+        if root == os.path.dirname(root):
+            root = nearest
+            break
+        root = os.path.dirname(root)
+    return Place(root, "" if root == full else os.path.relpath(full, root).replace(os.sep, "/"), in_project)

@@ -13,6 +13,10 @@ Pointer = tuple[str | int, ...]
 """The keys and indexes that lead to a value in a JSON document."""
 
 
+SERVER = "tool_server"
+"""The kind of an MCP server entry. Every format describes one under the keys that `review.servers` reads."""
+
+
 class Problem(NamedTuple):
     """Why a file could not be read or parsed. `check` reports it under `rule`."""
 
@@ -93,3 +97,7 @@ class Callee(NamedTuple):
     archived: bool = False
     takes_any_keyword: bool = False
     """Whether its code accepts keywords that its schema neither lists nor forbids."""
+    key: str | None = None
+    """The key of the artifact that provides it, unless the host does."""
+    is_served: bool = False
+    """Whether that artifact is a server, and this is one of its tools."""

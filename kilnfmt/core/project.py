@@ -5,32 +5,80 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from kilnfmt.core.model import Artifact, Callee
 from kilnfmt.trees.base import Tree
 
+_Check = TypeVar("_Check")
+_Review = TypeVar("_Review")
+_Run = TypeVar("_Run")
+_Convert = TypeVar("_Convert")
 
-class Format(NamedTuple):
-    """How to find and read one host's projects. `formats.registry` lists them."""
+
+class Kind(NamedTuple):
+    """One sort of artifact. Its key in `Format.kinds` is hashed into approvals, so it never changes."""
+
+    label: str
+    goes_unsaid: bool = False
+    """Whether a call graph leaves the label out, because most of its nodes are of this kind."""
+
+
+class Option(NamedTuple):
+    """A choice about a host. It is a key of the configuration, and a flag of `check` and `run`."""
 
     name: str
+    choices: tuple[str, ...]
+    """The default first."""
+    help: str
+
+
+Choose = Callable[[Option], str]
+"""Gives the user's choice for an option."""
+
+
+class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
+    """All that the jobs know of one host. `formats.registry` lists the formats, and types their parts."""
+
+    name: str
+    """Names its approval stores, so it never changes."""
+    title: str
+    kinds: Mapping[str, Kind]
     read: Callable[[Tree, str, Mapping[str, str]], Sequence[Artifact] | None]
     """Given a folder and its entries: its artifacts, or None if it is not a project of this format."""
+    found_by: str
+    """What such a folder holds, in words for the error that no project was found."""
+    code_suffixes: tuple[str, ...]
+    """The endings of the files in which it keeps code, or what code is checked against."""
     marker: str | None = None
     """The file that marks a project's root, so that a path inside the project leads to it."""
     folders: frozenset[str] = frozenset()
     """A project's own subfolders, which are not searched for further projects."""
     bulk_files: tuple[str, ...] = ()
     """Names of data files that come by the thousand and never matter."""
+    staging_in: str = ""
+    """The subfolder in which a write is prepared, if the project's root will not do."""
+    options: tuple[Option, ...] = ()
     read_context: Callable[[Project], Sequence[Artifact]] | None = None
     callees: Callable[[Project, Artifact], Sequence[Callee]] | None = None
+    # Git hooks load every record, so each engine's part is imported only when that engine asks for it.
+    check: Callable[[], _Check] | None = None
+    review: Callable[[], _Review] | None = None
+    run: Callable[[], _Run] | None = None
+    convert: Callable[[], _Convert] | None = None
+
+    def label(self, kind: str) -> str:
+        return self.kinds[kind].label if kind in self.kinds else kind.replace("_", " ")
+
+
+AnyFormat = Format[Any, Any, Any, Any]
+"""A format as the layers below the registry see it. Each engine's `support_of` types its own part."""
 
 
 class Project:
     """The artifacts of one format under one root. Approvals are kept for each project."""
 
-    def __init__(self, format: Format, tree: Tree, root: str, artifacts: Sequence[Artifact]) -> None:
+    def __init__(self, format: AnyFormat, tree: Tree, root: str, artifacts: Sequence[Artifact]) -> None:
         self.format = format
         self.tree = tree
         self.root = root

@@ -79,3 +79,11 @@ def real_path_inside(root: str | os.PathLike[str], path: str | os.PathLike[str])
             "replace the link with the file itself, or change the file where it lives",
         )
     return real
+
+
+def touch(kiln_file: str | os.PathLike[str]) -> None:
+    """Make a running Kiln read a tool again: it caches by the mtime of the `.kiln` file alone."""
+    before = os.stat(kiln_file).st_mtime_ns
+    os.utime(kiln_file)
+    if os.stat(kiln_file).st_mtime_ns == before:
+        os.utime(kiln_file, ns=(before + 10**6, before + 10**6))

@@ -1,17 +1,24 @@
-"""Find the projects in a tree, and the artifacts that a path or a name stands for."""
+"""Find the projects in a tree, at a path, or at a SOURCE from elsewhere."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING
 
-from kilnfmt.core.lookup import Selection, touches
+from kilnfmt.core.lookup import Filter, Place, Selection, locate, touches
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.registry import FORMATS, markers
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 from kilnfmt.trees.folder import FolderTree
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from kilnfmt.trees.sources import OpenSource
 
 # Passed over by name only. A rule that looked at content would let a pulled file hide a project.
 NEVER_SEARCHED = frozenset(
@@ -20,14 +27,8 @@ NEVER_SEARCHED = frozenset(
 )
 
 
-class Place(NamedTuple):
-    """Where a PATH argument leads."""
-
-    root: str
-    """The project that holds it, or else the folder that it names or lies in."""
-    scope: str
-    """The path, as seen from `root`."""
-    in_project: bool
+Where = str | os.PathLike[str] | None
+"""A project, or a path in one. None is the current folder's, or wherever a TOOL that is a path leads."""
 
 
 def find_projects(tree: Tree, start: str = "", *, recursive: bool = True) -> list[Project]:
@@ -54,23 +55,9 @@ def find_projects(tree: Tree, start: str = "", *, recursive: bool = True) -> lis
     return projects
 
 
-def locate(path: str | os.PathLike[str]) -> Place:
-    full = os.path.abspath(path)
-    if not os.path.lexists(full):
-        raise KilnfmtError(f"{os.fspath(path)} does not exist", "check the path's spelling")
-    nearest = root = full if os.path.isdir(full) else os.path.dirname(full)
-    markers = [format.marker for format in FORMATS if format.marker]
-    while not (in_project := any(os.path.isfile(os.path.join(root, marker)) for marker in markers)):
-        if root == os.path.dirname(root):
-            root = nearest
-            break
-        root = os.path.dirname(root)
-    return Place(root, "" if root == full else os.path.relpath(full, root).replace(os.sep, "/"), in_project)
-
-
-def select(place: Place, tree: Tree) -> Selection:
+def select(place: Place, tree: Tree, search: Callable[..., list[Project]] = find_projects) -> Selection:
     """Read `place` through `tree`, which must be rooted at `place.root`."""
-    projects = find_projects(tree, recursive=place.in_project or not place.scope)
+    projects = search(tree, recursive=place.in_project or not place.scope)
     if not place.scope and projects:
         return Selection(projects)
     if any(touches(artifact, place.scope) for project in projects for artifact in project.artifacts):
@@ -84,19 +71,21 @@ def open_path(
     path: str | os.PathLike[str] | None = None, open_tree: Callable[[str], Tree] = FolderTree
 ) -> Selection:
     """The projects at `path`. With none, all of the project that holds the current folder."""
-    place = locate(".")._replace(scope="") if path is None else locate(path)
+    place = place_of(path)
     return select(place, open_tree(place.root))
 
 
 def no_project(where: str) -> KilnfmtError:
+    *others, last = (format.found_by for format in FORMATS)
     return KilnfmtError(
-        f"no project found in {where}",
-        "give a folder that holds a project.kiln or a .kerf file, n8n workflows or BaseTool classes",
+        f"no project found in {where}", f"give a folder that holds {', '.join(others)} or {last}"
     )
 
 
-def projects_for(tools: Sequence[str]) -> list[Project]:
-    """The projects in which to look for TOOL arguments: here, and wherever those that are paths lead."""
+def projects_for(where: Where, tools: Sequence[str]) -> list[Project]:
+    """The projects in which to look for TOOL arguments."""
+    if where is not None:
+        return list(open_path(where).projects)
     paths = [tool for tool in tools if os.path.lexists(tool)]
     projects: dict[tuple[str, str | None], Project] = {}
     failure = None
@@ -110,3 +99,45 @@ def projects_for(tools: Sequence[str]) -> list[Project]:
         # A function name may also be the name of an unrelated folder.
         return list(open_path().projects)
     return list(projects.values())
+
+
+def place_of(path: str | os.PathLike[str] | None) -> Place:
+    """With no path, all of the project that holds the current folder."""
+    return locate(".", markers())._replace(scope="") if path is None else locate(path, markers())
+
+
+def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tuple[list[Project], Filter]:
+    """The projects at several PATH arguments, each once, and the artifacts that the paths name."""
+    projects: dict[tuple[str, str | None], Project] = {}
+    scopes: dict[Project, list[str]] = {}
+    # A shell may pass thousands of files of one project, which is read only once.
+    search = cache(find_projects)
+    for place in [place_of(path) for path in paths] or [place_of(None)]:
+        tree = open_tree(place.root)
+        selection = select(place, tree, search)
+        for found in selection.projects:
+            project = projects.setdefault((found.format.name, found.location), found)
+            # Reached through two different roots, the scopes cannot be compared: take all of it.
+            scopes.setdefault(project, []).append(selection.scope if project.tree is tree else "")
+
+    def only(project: Project, artifact: Artifact) -> bool:
+        return any(not scope or touches(artifact, scope) for scope in scopes[project])
+
+    return list(projects.values()), only
+
+
+def open_source(source: str, *, base: str | None = None) -> AbstractContextManager[OpenSource]:
+    """Open a folder, a path inside a project, a zip or a git URL. Read it before leaving the block."""
+    from kilnfmt.trees import sources
+
+    own_folders = {name for format in FORMATS for name in format.folders}
+    return sources.open_source(source, lambda path: place_of(path)[:2], base=base, not_wrappers=own_folders)
+
+
+def select_in(source: OpenSource) -> Selection:
+    """The projects in `source`, and the part of them that was named. With none, this raises."""
+    if source.is_local:
+        return select(place_of(source.name), source.tree)
+    if projects := find_projects(source.tree):
+        return Selection(projects)
+    raise no_project(source.name)

@@ -1,9 +1,37 @@
 """Every format that kilnfmt knows."""
 
-from kilnfmt.core.project import Format
-from kilnfmt.formats.basetool.reader import BASETOOL
-from kilnfmt.formats.kerf.reader import KERF
-from kilnfmt.formats.kiln.reader import KILN
-from kilnfmt.formats.n8n.reader import N8N
+from typing import TYPE_CHECKING, TypeAlias
 
-FORMATS: tuple[Format, ...] = (KILN, KERF, N8N, BASETOOL)
+from kilnfmt.core.project import Format, Option
+from kilnfmt.formats.basetool.format import BASETOOL
+from kilnfmt.formats.kerf.format import KERF
+from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.n8n.format import N8N
+
+if TYPE_CHECKING:
+    from kilnfmt.check.rule import CheckSupport
+    from kilnfmt.convert.tool import Converter
+    from kilnfmt.review.support import ReviewSupport
+    from kilnfmt.run.support import RunSupport
+
+Registered: TypeAlias = "Format[CheckSupport, ReviewSupport, RunSupport, Converter]"
+
+FORMATS: list[Registered] = [KILN, KERF, N8N, BASETOOL]
+
+
+def label_of(kind: str) -> str:
+    """What people call a kind of artifact."""
+    return next((format for format in FORMATS if kind in format.kinds), KILN).label(kind)
+
+
+def markers() -> list[str]:
+    return [format.marker for format in FORMATS if format.marker]
+
+
+def all_options() -> list[Option]:
+    return [option for format in FORMATS for option in format.options]
+
+
+def export_targets() -> dict[str, Registered]:
+    """Tools get into a Kiln project by `import`."""
+    return {format.name: format for format in FORMATS if format.convert and format is not KILN}

@@ -7,8 +7,7 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.project import read_kiln
-from kilnfmt.formats.kiln.reader import KILN
+from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
@@ -54,7 +53,7 @@ def with_renames(project: Project, renames: Mapping[str, str]) -> tuple[Project,
     """The source as it would be with these function names. The source itself is not changed."""
     notes = []
     for old, new in renames.items():
-        from kilnfmt.check.kiln.renaming import rename_calls
+        from kilnfmt.formats.kiln.renaming import rename_calls
 
         tool = find_one([project], old)[1]
         if tool.kind != "code_tool" or tool.problems:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from kilnfmt.core.lookup import find_all
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import open_source, select_in
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.changes import changing, recover, stored_folders
-from kilnfmt.formats.kiln.project import open_project, read_kiln
-from kilnfmt.formats.sources import open_source, select_in
+from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.project import open_project
 from kilnfmt.migrate.choosing import chosen_tools, source_project, with_renames
 from kilnfmt.migrate.matching import place
 from kilnfmt.migrate.moving import departure

@@ -3,7 +3,8 @@
 import shlex
 
 from kilnfmt.core.paths import Paths
-from kilnfmt.report.status import kind_name, table
+from kilnfmt.formats.registry import label_of
+from kilnfmt.report.status import table
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.review.gains import gains, launches
 from kilnfmt.sync.alarm import Alarm, Change
@@ -47,7 +48,7 @@ def alarm_text(alarm: Alarm, paint: Paint, *, is_sequel: bool = False) -> str:
 
 def _row(change: Change) -> tuple[str, str, str, str]:
     status, entry = change
-    artifact, what = entry.artifact, kind_name(entry.artifact.kind)
+    artifact, what = entry.artifact, label_of(entry.artifact.kind)
     name = _clipped(artifact.name, _NAME_WIDTH)
     if artifact.problems:
         return entry.state, name, what, _clipped(artifact.problems[0].message, _NOTE_WIDTH)

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable
 
+from kilnfmt.convert.exporting import Exported
 from kilnfmt.core.paths import Paths
-from kilnfmt.migrate.convert.exporting import Exported
-from kilnfmt.migrate.convert.importing import Outcome
+from kilnfmt.migrate.importing import Outcome
 from kilnfmt.report.terminal import Paint, counted, visible
 
 

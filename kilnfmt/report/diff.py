@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
-from kilnfmt.report.status import STATE_COLOURS, kind_name
+from kilnfmt.formats.registry import label_of
+from kilnfmt.report.status import STATE_COLOURS
 from kilnfmt.report.terminal import Paint, visible, visible_code
 from kilnfmt.review.capabilities import nearest
 from kilnfmt.review.gains import gains, launches
@@ -17,7 +18,7 @@ _LINE_COLOURS = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 def change_text(status: Status, entry: Entry, paint: Paint) -> str:
     artifact, paths = entry.artifact, Paths(status.project.tree.root)
     state = paint(entry.state, "bold", STATE_COLOURS[entry.state])
-    lines = [f"{state}  {paint(visible(artifact.name), 'bold')}  {kind_name(artifact.kind)}"]
+    lines = [f"{state}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}"]
     lines.append(f"  digest {entry.digest}")
     lines += [visible(f"  cannot be read: {paths(p.path)}: {p.message}") for p in artifact.problems]
     if launch := launches(artifact):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.report.status import kind_name
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import visible
 
 # Deeper levels start a tree of their own, so that a long chain does not make each line longer.
@@ -28,7 +28,7 @@ def call_graph(projects: Sequence[Project], starts: Sequence[Artifact] | None = 
         ]
         artifacts = project.reach(own)
         numbers: dict[object, int] = {id(artifact): len(nodes) + n for n, artifact in enumerate(artifacts)}
-        nodes += [Node(label(artifact), []) for artifact in artifacts]
+        nodes += [Node(label(project, artifact), []) for artifact in artifacts]
         for artifact in artifacts:
             targets = nodes[numbers[id(artifact)]].targets
             targets += [
@@ -42,8 +42,9 @@ def call_graph(projects: Sequence[Project], starts: Sequence[Artifact] | None = 
     return nodes
 
 
-def label(artifact: Artifact) -> str:
-    notes = [] if artifact.kind == "code_tool" else [kind_name(artifact.kind)]
+def label(project: Project, artifact: Artifact) -> str:
+    kind = project.format.kinds.get(artifact.kind)
+    notes = [] if kind and kind.goes_unsaid else [label_of(artifact.kind)]
     notes += ["archived"] if artifact.archived else []
     name = artifact.function_name or artifact.name
     return f"{name} ({', '.join(notes)})" if notes else name
@@ -51,13 +52,12 @@ def label(artifact: Artifact) -> str:
 
 def outside_callees(project: Project, artifact: Artifact) -> list[str]:
     """Labels for what the artifact may call that is no artifact of the project."""
-    targets = {target.id for target in project.called_by(artifact)}
     return [
         f"{callee.name} (provided by the host)"
         if callee.found and callee.name
         else f"{callee.entry} (missing)"
         for callee in project.callees(artifact)
-        if targets.isdisjoint(callee.entry.split("::")[1:3] or [callee.entry])
+        if not (callee.key and project.with_key(callee.key))
     ]
 
 

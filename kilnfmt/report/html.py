@@ -9,10 +9,10 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from kilnfmt import __version__
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report import html_code, html_graph, review
-from kilnfmt.report.status import kind_name
 from kilnfmt.report.terminal import counted, visible
-from kilnfmt.review.languages import KINDS
+from kilnfmt.review.kinds import KINDS
 from kilnfmt.review.model import RISKS, Item, Review
 
 
@@ -20,7 +20,7 @@ def review_html(result: Review) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_as_text
     )
-    environment.filters |= {"counted": counted, "kind_name": kind_name, "shown": html_code.shown}
+    environment.filters |= {"counted": counted, "label_of": label_of, "shown": html_code.shown}
     style, script = _template("review.css"), _template("review.js")
     # Only this script and this style may run, so a slip in escaping still could not run or load anything.
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"

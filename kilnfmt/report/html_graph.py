@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from kilnfmt.core.model import Artifact
-from kilnfmt.report.status import kind_name
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import callees_of, callers_of
 from kilnfmt.review.model import Item
@@ -97,7 +97,7 @@ def _gather(items: Sequence[Item]) -> tuple[list[Box], list[_Pair], bool]:
             if isinstance(thing, str):
                 boxes.append(Box(thing, "built in", None))
             else:
-                note = kind_name(thing.kind) + ("" if id(thing) in indexes else ", unchanged")
+                note = label_of(thing.kind) + ("" if id(thing) in indexes else ", unchanged")
                 boxes.append(Box(thing.name, note, indexes.get(id(thing))))
         return slots[key]
 

@@ -1,8 +1,9 @@
 """What a pull would change in anything that runs."""
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.diff import change_text
-from kilnfmt.report.status import kind_name, table
+from kilnfmt.report.status import table
 from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.sync.pull import Incoming
 
@@ -16,9 +17,9 @@ def incoming_text(incoming: Incoming, paint: Paint) -> str:
     blocks = [paint(f"{source} brings {counted(total, 'change')} to what can run.", "bold")]
     blocks += [change_text(*change, paint) for change in incoming.changes if change.entry.needs_approval]
     rows = [
-        ("trusted", entry.artifact.name, kind_name(entry.artifact.kind), "becomes a version approved before")
+        ("trusted", entry.artifact.name, label_of(entry.artifact.kind), "becomes a version approved before")
         for _, entry in incoming.changes
         if not entry.needs_approval
     ]
-    rows += [("removed", gone.name, kind_name(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
+    rows += [("removed", gone.name, label_of(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
     return "\n\n".join([*blocks, *(["\n".join(table(rows, paint))] if rows else [])]) + "\n"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kilnfmt.core.finding import Finding
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.review import CAVEAT, NOTHING_FOUND, callers, facts, headline
-from kilnfmt.report.status import kind_name
 from kilnfmt.report.terminal import counted, visible, visible_code
 from kilnfmt.review.model import Item, Review
 
@@ -54,7 +54,7 @@ def _row(item: Item) -> str:
     cells = [
         risk,
         _literal(artifact.name),
-        kind_name(artifact.kind),
+        label_of(artifact.kind),
         item.state,
         can,
         str(len(item.findings) or ""),
@@ -71,7 +71,7 @@ def _section(item: Item) -> str:
         via = f" through {_listed(fact.via[:10], ' → ')}{' → ...' * (len(fact.via) > 10)}" if fact.via else ""
         notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
     lines = [
-        f"<details{' open' * (item.risk == 'high')}><summary>{kind_name(artifact.kind)}, {item.state}: "
+        f"<details{' open' * (item.risk == 'high')}><summary>{label_of(artifact.kind)}, {item.state}: "
         # Markdown is not read inside this tag, so only the form that is all HTML will do.
         f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code></summary>",
         "",

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
+from kilnfmt.formats.registry import label_of
 from kilnfmt.migrate.values import Migration, Note, Step
 from kilnfmt.report.diff import diff_lines
-from kilnfmt.report.status import kind_name, table
+from kilnfmt.report.status import table
 from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.trust.diff import METADATA
 
 
 def plan_text(migration: Migration, paint: Paint) -> str:
     rows = [
-        (step.action, step.name, kind_name(step.kind), step.id, _remarks(step)) for step in migration.steps
+        (step.action, step.name, label_of(step.kind), step.id, _remarks(step)) for step in migration.steps
     ]
     blocks = [table(rows, paint)]
     for step in migration.steps:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.findings import each_finding, finding_json, findings_text
-from kilnfmt.report.status import entry_json, kind_name
+from kilnfmt.report.status import entry_json
 from kilnfmt.report.terminal import Paint, counted, visible
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.gains import launches
@@ -124,7 +125,7 @@ def _item_text(item: Item, paint: Paint) -> str:
     artifact = item.entry.artifact
     risk = "" if item.state == "removed" else item.risk
     mark = paint((risk or "-").ljust(6), "bold", _RISK_COLOURS.get(risk, "dim"))
-    lines = [f"{mark}  {paint(visible(artifact.name), 'bold')}  {kind_name(artifact.kind)}, {item.state}"]
+    lines = [f"{mark}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}, {item.state}"]
     notes = [paint(visible(artifact.folder or artifact.path), "dim")]
     if risk:
         notes.append(paint(f"digest {item.entry.digest}", "dim"))

@@ -2,9 +2,8 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
-from kilnfmt.check.rulebook import Rule
+from kilnfmt.check.rule import Rule
 from kilnfmt.report.terminal import Paint
 
 BORROWED = {
@@ -15,8 +14,6 @@ BORROWED = {
     "code contradicts, is an error. What only offends a type that mypy inferred, such as a variable that is "
     "reused for another type, is not reported.",
 }
-_LANGUAGES = {".py": "python", ".js": "javascript", ".toml": "toml", ".json": "json", ".kiln": "json"}
-_TITLES = {"kiln": "Kiln", "kerf": "Kerf", "basetool": "BaseTool", "files": "Files", "hygiene": "Hygiene"}
 
 
 def rule_list(rules: Iterable[Rule]) -> str:
@@ -24,8 +21,8 @@ def rule_list(rules: Iterable[Rule]) -> str:
 
 
 def rule_text(rule: Rule, paint: Paint) -> str:
-    blocks = [f"{paint(rule.name, 'bold')} ({rule.severity})", *_paragraphs(rule.explanation, 90)]
-    for title, name, text in _examples(rule):
+    blocks = [f"{paint(rule.name, 'bold')} ({rule.severity})", *paragraphs(rule.explanation, 90)]
+    for title, name, text in examples_of(rule):
         blocks.append(f"{paint(title, 'bold')}, in {name}:\n{textwrap.indent(text, '    ')}")
     return "\n\n".join(blocks)
 
@@ -36,31 +33,15 @@ def borrowed_rule_text(name: str, own_page: str) -> str:
         from mypy.errorcodes import error_codes
 
         own_page = f"{name}: {error_codes[code].description}."
-    return "\n\n".join(filter(None, (own_page, *_paragraphs(BORROWED[checker], 90))))
+    return "\n\n".join(filter(None, (own_page, *paragraphs(BORROWED[checker], 90))))
 
 
-def rules_markdown(rules: Iterable[Rule]) -> str:
-    blocks = ["# Rules", "`kilnfmt explain RULE` prints the same text. A test checks every before and after."]
-    blocks += BORROWED.values()
-    for family, members in groupby(rules, key=lambda rule: rule.family):
-        host, _, topic = family.partition("_")
-        blocks.append(f"## {_TITLES.get(host, host)}{f': {topic}' if topic else ''}")
-        for rule in members:
-            blocks += [f"### {rule.name}", f"*{rule.severity}*", *_paragraphs(rule.explanation, 110)]
-            for title, name, text in _examples(rule):
-                language = next(
-                    (language for end, language in _LANGUAGES.items() if name.endswith(end)), "text"
-                )
-                blocks += [f"{title}, in `{name}`:", f"```{language}\n{text}\n```"]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _paragraphs(text: str, width: int) -> list[str]:
+def paragraphs(text: str, width: int) -> list[str]:
     paragraphs = (" ".join(paragraph.split()) for paragraph in text.split("\n\n"))
     return [textwrap.fill(p, width, break_on_hyphens=False, break_long_words=False) for p in paragraphs]
 
 
-def _examples(rule: Rule) -> Iterator[tuple[str, str, str]]:
+def examples_of(rule: Rule) -> Iterator[tuple[str, str, str]]:
     """What both sides share is shown only in the first."""
     for name, text in rule.before.shown.items():
         yield "Before", name, text.rstrip()

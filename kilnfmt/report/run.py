@@ -6,10 +6,11 @@ import sys
 
 from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.report.status import kind_name, table
+from kilnfmt.formats.registry import label_of
+from kilnfmt.report.status import table
 from kilnfmt.report.terminal import Paint, print_error, visible, visible_code
 from kilnfmt.run.gate import NotApproved
-from kilnfmt.run.protocol import Outcome
+from kilnfmt.run.job import Outcome
 
 
 def print_outcome(outcome: Outcome) -> None:
@@ -42,7 +43,7 @@ def print_refusal(refusal: KilnfmtError) -> None:
 def unapproved_lines(refusal: NotApproved, paint: Paint) -> list[str]:
     paths = Paths(refusal.status.project.tree.root)
     rows = [
-        (state, artifact.name, artifact.function_name or "", kind_name(artifact.kind), paths(artifact.path))
+        (state, artifact.name, artifact.function_name or "", label_of(artifact.kind), paths(artifact.path))
         for artifact, state, *_ in refusal.entries
     ]
     return table(rows, paint)

@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from kilnfmt import __version__
-from kilnfmt.check.rulebook import all_rules
+from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.core.finding import Verdict
+from kilnfmt.formats.registry import FORMATS
 from kilnfmt.report.findings import each_finding, full_message
 from kilnfmt.report.terminal import visible
 
@@ -43,7 +44,7 @@ def _plain(text: str) -> str:
 
 
 def _descriptor(name: str) -> dict[str, Any]:
-    rule = all_rules().get(name)
+    rule = RuleBook(FORMATS).by_name.get(name)
     if rule is None:
         return {
             "id": name,

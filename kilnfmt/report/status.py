@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import Paint, counted, display_width, visible
 from kilnfmt.trust.status import Entry, Status
 
@@ -13,17 +14,6 @@ Listing = Sequence[tuple[Status, Sequence[Entry]]]
 """For each project, the entries to report."""
 
 STATE_COLOURS = {"trusted": "green", "new": "yellow", "changed": "red", "removed": "dim"}
-_KIND_NAMES = {
-    "tool_server": "MCP server",
-    "tool_tests": "tests",
-    "kerf_file": "Kerf file",
-    "kerf_workflow": "Kerf workflow",
-    "basetool": "BaseTool",
-}
-
-
-def kind_name(kind: str) -> str:
-    return _KIND_NAMES.get(kind) or kind.replace("_", " ")
 
 
 def entry_json(status: Status, entry: Entry, paths: Paths) -> dict[str, Any]:
@@ -65,7 +55,7 @@ def status_text(listing: Listing, paint: Paint) -> str:
             if reached:
                 more = f" and {len(reached) - 3} more" if len(reached) > 3 else ""
                 notes[len(rows)] = [f"reaches unapproved {', '.join(a.name for a in reached[:3])}{more}"]
-            rows.append((entry.state, artifact.name, kind_name(artifact.kind), paths(artifact.path)))
+            rows.append((entry.state, artifact.name, label_of(artifact.kind), paths(artifact.path)))
     lines = []
     for index, line in enumerate(table(rows, paint)):
         lines += [line, *(f"{'':9}{visible(note)}" for note in notes[index])]
@@ -82,7 +72,7 @@ def list_text(listing: Listing, paint: Paint) -> str:
     rows = [
         (
             entry.state,
-            kind_name(entry.artifact.kind),
+            label_of(entry.artifact.kind),
             entry.artifact.id or "-",
             entry.artifact.function_name or "-",
             entry.artifact.name + (" (archived)" if entry.artifact.archived else ""),

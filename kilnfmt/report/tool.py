@@ -5,8 +5,9 @@ from typing import Any
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, arguments_of
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.graph import label, outside_callees
-from kilnfmt.report.status import STATE_COLOURS, entry_json, kind_name
+from kilnfmt.report.status import STATE_COLOURS, entry_json
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.trust.status import Status
 
@@ -19,15 +20,17 @@ def tool_json(status: Status, artifact: Artifact) -> dict[str, Any]:
         *project.callers(artifact),
         *(other for other in project.context if artifact.key in other.calls),
     ]
-    callees = [label(callee) for callee in project.called_by(artifact) if callee is not artifact]
+    callees = [label(project, callee) for callee in project.called_by(artifact) if callee is not artifact]
     for callee in project.callees(artifact):
         # One server may provide several tools, and the code calls those by their own names.
-        if callee.found and callee.entry.startswith("mcp::"):
+        if callee.found and callee.is_served:
             callees.append(f"{callee.name} (MCP tool)")
     return entry_json(status, status.entry(artifact), Paths(project.tree.root)) | {
         "signature": _signature(artifact),
         "description": artifact.description,
-        "callers": [label(caller) for caller in callers if caller.part_of is None and caller is not artifact],
+        "callers": [
+            label(project, caller) for caller in callers if caller.part_of is None and caller is not artifact
+        ],
         "callees": callees + outside_callees(project, artifact),
     }
 
@@ -47,7 +50,7 @@ def tool_text(status: Status, artifact: Artifact, paint: Paint) -> str:
             f"{other.name}, which is not approved" for other in status.reaches_untrusted(artifact)
         ],
     }
-    kind = kind_name(artifact.kind) + (", archived" if artifact.archived else "")
+    kind = label_of(artifact.kind) + (", archived" if artifact.archived else "")
     lines = [f"{paint(visible(artifact.name), 'bold')} ({kind})"]
     lines.append(f"  {'state':12} {paint(facts['state'], STATE_COLOURS[facts['state']])}")
     for title, values in fields.items():

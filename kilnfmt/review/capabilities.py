@@ -1,16 +1,17 @@
 """What an artifact can do, by itself and through all that it may call."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
-from kilnfmt.core.model import Artifact, Source
+from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
-from kilnfmt.review.hosts import Grant, host_named, host_of
-from kilnfmt.review.languages import DYNAMIC_CODE, KINDS, Use, uses_in
+from kilnfmt.review.kinds import DYNAMIC_CODE, KINDS, Use
+from kilnfmt.review.languages import uses_in
 from kilnfmt.review.servers import server_grants
+from kilnfmt.review.support import Grant, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
 # a project whose tools all call each other would get a report that grows with the square of its size.
@@ -37,27 +38,27 @@ def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
     return (*(kind for kind in KINDS if kind in present), *sorted(present.difference(KINDS)))
 
 
-def calls_of(artifact: Artifact) -> tuple[str, ...]:
+def calls_of(project: Project, artifact: Artifact) -> tuple[str, ...]:
     """The keys of the artifacts whose capabilities it can use."""
-    return () if artifact.kind in host_of(artifact.kind).loaded_together else artifact.calls
+    return () if artifact.kind in review_support(project).loaded_together else artifact.calls
 
 
 def callees_of(project: Project, artifact: Artifact) -> list[Artifact]:
-    return project.called_by(artifact) if calls_of(artifact) else []
+    return project.called_by(artifact) if calls_of(project, artifact) else []
 
 
 def callers_of(project: Project, artifact: Artifact) -> list[Artifact]:
-    return [caller for caller in project.callers(artifact) if calls_of(caller)]
+    return [caller for caller in project.callers(artifact) if calls_of(project, caller)]
 
 
-def code_kinds(artifact: Artifact) -> set[str]:
-    return {use.kind for _, use in _uses(artifact)}
+def code_kinds(project: Project, artifact: Artifact) -> set[str]:
+    return {use.kind for _, use in _uses(project, artifact)}
 
 
-def own_kinds(artifact: Artifact) -> set[str]:
+def own_kinds(project: Project, artifact: Artifact) -> set[str]:
     """Needs none of the artifact's files, so it also serves for a version from the trust store."""
-    kinds = code_kinds(artifact)
-    kinds |= {grant.kind for grant in _grants(artifact.kind, artifact.behaviour)}
+    kinds = code_kinds(project, artifact)
+    kinds |= {grant.kind for grant in _grants(project, artifact)}
     return kinds | {DYNAMIC_CODE} if artifact.problems else kinds
 
 
@@ -66,13 +67,13 @@ def own_capabilities(project: Project, artifact: Artifact) -> list[Capability]:
         Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
         for problem in artifact.problems
     ]
-    room = dict.fromkeys(own_kinds(artifact), OWN_PER_KIND)
-    for source, use in _uses(artifact):
+    room = dict.fromkeys(own_kinds(project, artifact), OWN_PER_KIND)
+    for source, use in _uses(project, artifact):
         room[use.kind] -= 1
         if room[use.kind] >= 0:
             line = at_code(artifact, source, (use.line, use.column, 1), "").line
             found.append(Capability(use.kind, source.path, line, use.detail, (), source, use.line))
-    for grant in _grants(artifact.kind, artifact.behaviour):
+    for grant in _grants(project, artifact):
         room[grant.kind] -= 1
         if room[grant.kind] >= 0:
             found.append(Capability(grant.kind, *_place(project, artifact, grant), grant.detail, grant.via))
@@ -123,20 +124,21 @@ def _place(project: Project, artifact: Artifact, grant: Grant) -> tuple[str, int
         return path, next(
             (n for n, line in lines if line.lstrip(" \t\"'").startswith(str(grant.pointer[0]))), 1
         )
-    in_file = host_named(project.format.name).in_file
+    in_file = review_support(project).in_file
     return artifact.path, json_line(artifact, in_file(artifact, grant.pointer) if in_file else grant.pointer)
 
 
-def _uses(artifact: Artifact) -> Iterator[tuple[Source, Use]]:
-    provided = set(host_of(artifact.kind).modules.get(artifact.kind, ()))
+def _uses(project: Project, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
+    support = review_support(project)
+    provided = frozenset(support.modules.get(artifact.kind, ()))
     if len(artifact.sources) > 1:
         provided |= {source.name.partition("/")[0].removesuffix(".py") for source in artifact.sources}
     for source in artifact.sources:
-        for use in uses_in(source.language, source.text, provided):
+        for use in uses_in(source.language, source.text, support.names.get(source.language), provided):
             yield source, use
 
 
-def _grants(kind: str, behaviour: Mapping[str, Any]) -> list[Grant]:
-    host = host_of(kind)
-    grants = list(server_grants(behaviour)) if kind == "tool_server" else []
-    return grants + list(host.grants(kind, behaviour) if host.grants else ())
+def _grants(project: Project, artifact: Artifact) -> list[Grant]:
+    of_host = review_support(project).grants
+    grants = list(server_grants(artifact.behaviour)) if artifact.kind == SERVER else []
+    return grants + list(of_host(artifact.kind, artifact.behaviour) if of_host else ())

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.discovery import find_projects
 from kilnfmt.review.gains import Reach
-from kilnfmt.trees.base import Missing, Tree
+from kilnfmt.trees.base import Tree
 from kilnfmt.trust.digest import digest_of
 
 
@@ -17,23 +16,18 @@ class Change(NamedTuple):
     gains: tuple[str, ...] = ()
 
 
-def projects_at(base: Tree) -> list[Project]:
-    try:
-        return find_projects(base)
-    except Missing:
-        return []
-
-
-def paired_with_base(projects: Sequence[Project], tree: Tree, base: Tree) -> list[tuple[Project, Project]]:
+def paired_with_base(
+    projects: Sequence[Project], at_base: Sequence[Project], tree: Tree, base: Tree
+) -> list[tuple[Project, Project]]:
     """Each project as it was and as it is. Where it is on one side only, the other is empty."""
-    earlier = {(project.format.name, project.root): project for project in projects_at(base)}
+    earlier = {(project.format.name, project.root): project for project in at_base}
     pairs = [(earlier.pop((now.format.name, now.root), _emptied(now, base)), now) for now in projects]
     return pairs + [(gone, _emptied(gone, tree)) for gone in earlier.values()]
 
 
 def changes(before: Project, after: Project) -> Iterator[Change]:
     """What is new, changed or removed. As for approvals, a cosmetic change is none."""
-    then, now = Reach(before.with_key), Reach(after.with_key)
+    then, now = Reach(before), Reach(after)
     at_path = {(old.kind, old.path): old for old in before.artifacts if not after.with_key(old.key)}
     matched = set()
     for artifact in after.artifacts:

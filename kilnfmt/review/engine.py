@@ -1,16 +1,12 @@
 """Review a source. It has no say in the result: none of its configuration or suppressions is read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from kilnfmt.check.engine import Progress, check
-from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Finding, Verdict
-from kilnfmt.core.lookup import Selection
+from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
-from kilnfmt.formats.discovery import find_projects
-from kilnfmt.formats.sources import select_in
 from kilnfmt.review.capabilities import capabilities_in
-from kilnfmt.review.changes import changes, paired_with_base, projects_at
+from kilnfmt.review.changes import changes, paired_with_base
 from kilnfmt.review.gains import gains
 from kilnfmt.review.model import Item, Review, reading_order
 from kilnfmt.review.urls import urls_in
@@ -19,18 +15,16 @@ from kilnfmt.trust.diff import diff_artifact, diff_entry, diff_versions
 from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Entry, Status
 
+Check = Callable[[Sequence[Project], Filter], list[Verdict]]
 
-def review(source: OpenSource, base: str | None = None, progress: Progress | None = None) -> Review:
-    """`base` is the name of the ref at which `source` was also opened."""
-    selection = _selection(source)
-    verdicts = check(
-        selection.projects,
-        UNDER_REVIEW,
-        only=lambda _, artifact: selection.holds(artifact),
-        progress=progress,
-    )
+
+def review(
+    source: OpenSource, selection: Selection, base: str | None, at_base: Sequence[Project], check: Check
+) -> Review:
+    """`base` names the ref at which `source` was also opened, and `at_base` are the projects there."""
+    verdicts = check(selection.projects, lambda _, artifact: selection.holds(artifact))
     unclaimed = {id(verdict.artifact): verdict for verdict in verdicts if verdict.findings}
-    pairs = paired_with_base(selection.projects, source.tree, source.base) if source.base else []
+    pairs = paired_with_base(selection.projects, at_base, source.tree, source.base) if source.base else []
     if source.base:
         listed = [_since_base(before, after) for before, after in pairs]
     else:
@@ -50,15 +44,8 @@ def review(source: OpenSource, base: str | None = None, progress: Progress | Non
             items.append(item)
     elsewhere = list(unclaimed.values())
     if source.base and elsewhere:
-        elsewhere = _not_at_base(elsewhere, [before for before, _ in pairs])
+        elsewhere = _not_at_base(elsewhere, [before for before, _ in pairs], check)
     return Review(source.name, base, sorted(items, key=reading_order), elsewhere)
-
-
-def _selection(source: OpenSource) -> Selection:
-    """A change that removes the last project is still a change to report."""
-    if source.base and not source.scope and not find_projects(source.tree) and projects_at(source.base):
-        return Selection([])
-    return select_in(source)
 
 
 def _since_approval(project: Project) -> Iterator[Item]:
@@ -81,10 +68,10 @@ def _since_base(before: Project, after: Project) -> Iterator[Item]:
             yield Item(status, entry, "removed", diff=diff_versions(version_of(old), None))
 
 
-def _not_at_base(verdicts: Sequence[Verdict], earlier: Sequence[Project]) -> list[Verdict]:
+def _not_at_base(verdicts: Sequence[Verdict], earlier: Sequence[Project], check: Check) -> list[Verdict]:
     """Of the findings in files that have not changed, those that a change elsewhere has caused."""
     keys = {verdict.artifact.key for verdict in verdicts}
-    before = check(earlier, UNDER_REVIEW, only=lambda _, artifact: artifact.key in keys)
+    before = check(earlier, lambda _, artifact: artifact.key in keys)
     known = {_identity(verdict, finding) for verdict in before for finding in verdict.findings}
     caused = [v._replace(findings=[f for f in v.findings if _identity(v, f) not in known]) for v in verdicts]
     return [verdict for verdict in caused if verdict.findings]

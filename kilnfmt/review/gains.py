@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
-from kilnfmt.core.model import Artifact, Source
+from kilnfmt.core.model import SERVER, Artifact, Source
+from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kinds
-from kilnfmt.review.hosts import host_of
 from kilnfmt.review.servers import command_line, remote_host
+from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version
 from kilnfmt.trust.status import Entry, Status
 
@@ -14,8 +15,8 @@ from kilnfmt.trust.status import Entry, Status
 class Reach:
     """The kinds of capability that artifacts have or can reach. Reads only the code that it must."""
 
-    def __init__(self, with_key: Callable[[str], Sequence[Artifact]]) -> None:
-        self._with_key = with_key
+    def __init__(self, project: Project, with_key: Callable[[str], Sequence[Artifact]] | None = None) -> None:
+        self._project, self._with_key = project, with_key or project.with_key
         self._own: dict[int, set[str]] = {}
         self._whole: dict[int, set[str]] = {}
 
@@ -27,9 +28,14 @@ class Reach:
                 kinds |= self._whole[id(artifact)]
                 continue
             if id(artifact) not in self._own:
-                self._own[id(artifact)] = own_kinds(artifact)
+                self._own[id(artifact)] = own_kinds(self._project, artifact)
             kinds |= self._own[id(artifact)]
-            callees = [c for key in calls_of(artifact) for c in self._with_key(key) if id(c) not in seen]
+            callees = [
+                c
+                for key in calls_of(self._project, artifact)
+                for c in self._with_key(key)
+                if id(c) not in seen
+            ]
             seen.update(map(id, callees))
             found += callees
         self._whole[id(start)] = kinds
@@ -40,7 +46,10 @@ class Reach:
         kinds = self.kinds(artifact)
         if earlier is None or not kinds:
             return in_order(kinds)
-        return in_order((kinds - then.kinds(earlier)) | (code_kinds(artifact) - code_kinds(earlier)))
+        return in_order(
+            (kinds - then.kinds(earlier))
+            | (code_kinds(self._project, artifact) - code_kinds(self._project, earlier))
+        )
 
 
 class _Approved:
@@ -52,14 +61,16 @@ class _Approved:
         for entry in status.entries:
             self._entries.setdefault(entry.artifact.key, []).append(entry)
         self._artifacts: dict[int, Artifact | None] = {}
-        self.before, self.now = Reach(self._with_key), Reach(status.project.with_key)
+        self.before, self.now = Reach(status.project, self._with_key), Reach(status.project)
 
     def artifact(self, entry: Entry) -> Artifact | None:
         if entry.state == "trusted":
             return entry.artifact
         if id(entry.artifact) not in self._artifacts:
             version = self._store.version(entry.record.digests[-1]) if entry.record else None
-            self._artifacts[id(entry.artifact)] = version and _as_artifact(version, entry.artifact)
+            self._artifacts[id(entry.artifact)] = version and _as_artifact(
+                version, entry.artifact, self._store.project
+            )
         return self._artifacts[id(entry.artifact)]
 
     def _with_key(self, key: str) -> list[Artifact]:
@@ -85,13 +96,13 @@ def gains(status: Status, entry: Entry) -> tuple[str, ...]:
 
 def launches(artifact: Artifact) -> str | None:
     """For an MCP server entry, "runs: COMMAND" or "connects to: HOST". The text is not yet safe to print."""
-    if artifact.kind != "tool_server":
+    if artifact.kind != SERVER:
         return None
     command, host = command_line(artifact.behaviour), remote_host(artifact.behaviour)
     return "; ".join(filter(None, [command and f"runs: {command}", host and f"connects to: {host}"])) or None
 
 
-def _as_artifact(version: Version, current: Artifact) -> Artifact:
+def _as_artifact(version: Version, current: Artifact, project: Project) -> Artifact:
     """As much of an approved version as `Reach` needs. Where in doubt it can do less, so gains show."""
     languages = {source.name: source.language for source in current.sources}
     sources = tuple(
@@ -99,6 +110,6 @@ def _as_artifact(version: Version, current: Artifact) -> Artifact:
         for name, text in version.code.items()
         if name in languages or name.endswith(".py")
     )
-    host = host_of(version.kind)
+    host = review_support(project)
     calls = host.calls(version.behaviour, current) if host.calls else ()
     return current._replace(behaviour=version.behaviour, sources=sources, calls=calls, problems=())

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.review.capabilities import Capability, in_order
-from kilnfmt.review.languages import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
+from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.review.urls import Url
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.status import Entry, State, Status

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.review.hosts import Grant
-from kilnfmt.review.languages import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
+from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
+from kilnfmt.review.support import Grant
 
 # These download a package and run it, so what runs can change while the entry stays the same.
 _FETCHERS = {"npx", "pnpx", "bunx", "uvx", "pipx", "docker", "podman"}

@@ -9,10 +9,10 @@ from typing import Any
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_json
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
-from kilnfmt.run.protocol import Host
+from kilnfmt.run.support import RunSupport
 
 
-def read_arguments(given: str | None, host: Host) -> Any:
+def read_arguments(given: str | None, host: RunSupport) -> Any:
     """`given` is JSON, `@FILE`, or `-` for standard input."""
     if given is None:
         given = host.no_arguments

@@ -9,15 +9,15 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.finding import executed_with
 from kilnfmt.run.gate import pass_gate, reach
-from kilnfmt.run.hosts import host_for
-from kilnfmt.run.protocol import CallRefused, Host, Outcome, Request
+from kilnfmt.run.job import Outcome
+from kilnfmt.run.support import Request, RunSupport, require_readable, run_support
 from kilnfmt.trust.status import Status
 
 
-def host_that_runs(project: Project, artifact: Artifact) -> Host:
-    host = host_for(project)
-    if host is None or artifact.kind not in host.kinds:
-        kind = artifact.kind.replace("_", " ")
+def host_that_runs(project: Project, artifact: Artifact) -> RunSupport:
+    host = run_support(project)
+    if artifact.kind not in host.kinds:
+        kind = project.format.label(artifact.kind)
         hint = "run tests with `kilnfmt test`" if artifact.part_of else "`kilnfmt list` shows the tools"
         raise KilnfmtError(f"{artifact.name} ({kind}) is not a tool that can be called", hint)
     return host
@@ -41,8 +41,3 @@ def call(request: Request, status: Status, stop: Event | None = None) -> Outcome
             runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
     outcome = runner.run(runner.timed(job), stop)
     return outcome._replace(notes=[*notes, *outcome.notes])
-
-
-def require_readable(artifact: Artifact) -> None:
-    for problem in artifact.problems:
-        raise CallRefused(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)

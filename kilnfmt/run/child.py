@@ -14,7 +14,7 @@ from threading import BoundedSemaphore, Event, Lock, Thread
 from typing import IO, Any
 
 from kilnfmt.run import limits
-from kilnfmt.run.launch import Launch
+from kilnfmt.run.launch.command import Launch
 
 _STOP_SECONDS = 5
 

@@ -8,7 +8,7 @@ from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.hosts import host_for
+from kilnfmt.run.support import run_support
 
 
 def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
@@ -18,7 +18,7 @@ def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Arti
         found = [
             (project, artifact)
             for project in projects
-            if (host := host_for(project)) and host.find
+            if (host := run_support(project)).find
             for artifact in host.find(project, tool)
         ]
         if len(found) > 1:
@@ -33,8 +33,8 @@ def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Arti
 
 def executed_with(project: Project, artifact: Artifact) -> list[Artifact]:
     """`artifact`, and what its host executes along with it."""
-    host = host_for(project)
-    others = host.needs(project, artifact) if host and host.needs else ()
+    host = run_support(project)
+    others = host.needs(project, artifact) if host.needs else ()
     return [artifact, *(other for other in others if other is not artifact)]
 
 

@@ -1,6 +1,5 @@
 """Bounds on what runs. docs/run.md and docs/sandbox.md list them."""
 
-# Kiln keeps as much of what a tool prints.
 PRINTED_BYTES_KEPT = 64 * 1024
 # Past this a tool is flooding, and is ended rather than left to its timeout.
 PRINTED_BYTES = 64 * 1024 * 1024

@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from functools import cache
 from importlib.util import find_spec
 from queue import Empty
 from threading import Event
@@ -18,8 +17,10 @@ from typing import Any, NamedTuple
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run import limits
 from kilnfmt.run.child import Child
-from kilnfmt.run.launch import Sandbox, find_program, launch
-from kilnfmt.run.protocol import Job, Outcome
+from kilnfmt.run.inside import boot
+from kilnfmt.run.job import Job, Outcome, program_in
+from kilnfmt.run.launch import launch
+from kilnfmt.run.launch.command import Sandbox, find_program
 
 _Heard = dict[str, dict[str, Any]]
 
@@ -42,14 +43,15 @@ class Runner(NamedTuple):
         chosen = self.python or sys.executable
         pythons = [sys.executable, chosen] if job.own_python else [chosen]
         how = launch(pythons, _locate(job.imports), self.sandbox)
-        files = job.files or {}
+        files, modules = job.files or {}, {**program_in(boot).modules, **job.program.modules}
         order = {
-            "modules": _modules(),
+            "boot": modules[boot.__name__],
+            "modules": modules,
             "lent": how.lent,
             "limits": {"memory": memory} if memory else how.limits,
             "sandboxed": self.sandbox is not None,
             "files": {path: binascii.b2a_base64(data).decode() for path, data in files.items()},
-            "script": job.script,
+            "main": job.program.main,
             "payload": job.payload,
         }
         subject = "the sandbox" if self.sandbox else pythons[0]
@@ -74,7 +76,7 @@ class Runner(NamedTuple):
             said = child.printed.strip().splitlines() or ["it gave no reason"]
             raise KilnfmtError(f"{subject} could not start: {' '.join(said[-3:])[:500]}", how.hint)
         outcome = _outcome(job, heard, child.status, how.limits)
-        outcome = outcome._replace(printed=child.printed, seconds=seconds)
+        outcome = outcome._replace(printed=child.printed, seconds=seconds, notes=job.notes)
         return job.finish(outcome) if job.finish else outcome
 
 
@@ -89,7 +91,7 @@ def find_python(given: str) -> str:
 
 
 def _listen(child: Child, heard: _Heard, timeout: float, stop: Event) -> float:
-    """Collect the child's messages until it ends or must be ended. Returns how long its script ran."""
+    """Collect the child's messages until it ends or must be ended. Returns how long its program ran."""
     started, finished = time.monotonic(), None
     deadline = started + limits.START_SECONDS
     while not stop.is_set() and not heard.keys() & {"ended", "closed", "excess"}:
@@ -164,13 +166,3 @@ def _locate(modules: tuple[str, ...]) -> dict[str, str]:
     """The file or package folder of each of these modules that is installed."""
     specs = filter(None, map(find_spec, modules))
     return {s.name: next(iter(s.submodule_search_locations or ()), s.origin or "") for s in specs}
-
-
-@cache
-def _modules() -> dict[str, str]:
-    folder, sources = os.path.join(os.path.dirname(__file__), "inside"), {}
-    for name in os.listdir(folder):
-        if name.endswith(".py"):
-            with open(os.path.join(folder, name), encoding="utf-8") as file:
-                sources[name.removesuffix(".py")] = file.read()
-    return sources

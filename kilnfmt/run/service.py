@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from kilnfmt.run.protocol import Job, Outcome
+from kilnfmt.run.job import Job, Outcome
 from kilnfmt.run.runner import Runner
 
 _TICK_SECONDS = 0.05
@@ -22,7 +22,7 @@ class Unanswered(Exception):
 
 
 class Service:
-    """The script asks `None` to get `[number, request]`, or `None` at the end, and asks `[number, reply]`."""
+    """Its program asks `None` to get `[number, request]`, or `None` at the end; then `[number, reply]`."""
 
     def __init__(self, runner: Runner, job: Job, memory: int | None = None) -> None:
         self._requests: SimpleQueue[tuple[int, Any] | None] = SimpleQueue()

@@ -15,12 +15,12 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.writing import real_path_inside, write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
-from kilnfmt.run.protocol import Exchange, Outcome
+from kilnfmt.run.job import Exchange, Outcome
+from kilnfmt.run.support import run_support
 from kilnfmt.trees.base import join
 
 FORMAT_VERSION = 1
 SUFFIX = ".snapshot.json"
-_ERRORS = ("ToolCallError", "ToolNotAllowed", "ToolTimeout")
 _TEXTS = ("result", "message", "raw")
 
 
@@ -65,12 +65,14 @@ def write_snapshot(project: Project, path: str, snapshot: Snapshot) -> None:
         raise KilnfmtError(
             f"the snapshot would be larger than {FILE_BYTES >> 20} MiB", "record a smaller call"
         )
-    parse_snapshot(path, data)  # What could not be read back must not be written.
+    parse_snapshot(
+        path, data, run_support(project).nested_errors
+    )  # What could not be read back must not be written.
     folder, name = os.path.split(os.path.join(project.tree.root or "", path))
     write_atomic(os.path.join(real_path_inside(project.location or "", folder), name), data)
 
 
-def parse_snapshot(path: str, data: bytes) -> Snapshot:
+def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
     fields = parse_object(path, decode_leniently(path, data))
     version = fields.get("version")
     if type(version) is int and version > FORMAT_VERSION:
@@ -78,20 +80,20 @@ def parse_snapshot(path: str, data: bytes) -> Snapshot:
     hint = "restore it from git, or delete it and record the call again with `kilnfmt snapshot`"
     match _joined(fields):
         case {"version": 1, "arguments": arguments, "calls": list(calls), "result": str(result)}:
-            exchanges = [_exchange(call) for call in calls]
+            exchanges = [_exchange(call, errors) for call in calls]
             if None in exchanges:
                 raise KilnfmtError(f"{path}: call number {exchanges.index(None) + 1} is malformed", hint)
             return Snapshot(arguments, list(filter(None, exchanges)), {"result": result})
     raise KilnfmtError(f"{path} is not a snapshot: it needs version, arguments, calls and result", hint)
 
 
-def _exchange(call: Any) -> Exchange | None:
+def _exchange(call: Any, errors: Sequence[str]) -> Exchange | None:
     match _joined(call) if isinstance(call, dict) else None:
         case {"tool": str(tool), "arguments": dict(arguments), "result": str(result)}:
             return Exchange(tool, arguments, {"result": result})
         case {"tool": str(tool), "arguments": dict(arguments), "error": kind, "message": str(text), **rest}:
             raw = {"raw": rest["raw"]} if isinstance(rest.get("raw"), str) else {}
-            if kind in _ERRORS:
+            if kind in errors:
                 return Exchange(tool, arguments, {"error": kind, "message": text} | raw)
     return None
 

@@ -12,14 +12,12 @@ from kilnfmt.core.lookup import everything, find_all
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.calling import call, require_readable
+from kilnfmt.run.calling import call
 from kilnfmt.run.gate import NotApproved, pass_gate
-from kilnfmt.run.hosts import host_for
-from kilnfmt.run.kiln.loading import load
-from kilnfmt.run.kiln.pytest_job import pytest_job
-from kilnfmt.run.protocol import CallRefused, Request
+from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.snapshots import parse_snapshot, snapshot_of, snapshot_paths, snapshot_text
+from kilnfmt.run.support import Request, require_readable, run_support
 from kilnfmt.trees.base import Unreadable, basename
 from kilnfmt.trust.diff import diff_versions
 from kilnfmt.trust.digest import Version
@@ -30,7 +28,7 @@ STATES = ("passed", "failed", "error", "skipped")
 
 class Case(NamedTuple):
     name: str
-    """A pytest node id or a snapshot's file name, as seen from the tool's folder."""
+    """A test's id or a snapshot's file name, as seen from the tool's folder."""
     state: str
     seconds: float = 0.0
     details: str = ""
@@ -56,7 +54,8 @@ def find_suites(projects: Sequence[Project], tools: Sequence[str]) -> list[Suite
     folders = {(id(project), artifact.folder or artifact.path) for project, artifact in named}
     suites = []
     for project in projects:
-        if not ((host := host_for(project)) and host.replays):
+        host = run_support(project)
+        if not (host.prepare_tests or host.nested_errors):
             continue
         status = Status(project)
         tests = {artifact.folder: artifact for artifact in project.artifacts if artifact.part_of}
@@ -92,9 +91,9 @@ def _run_suite(suite: Suite, runner: Runner, keyword: str | None, stop: Event) -
             require_readable(artifact)
         if runner.sandbox is None:
             pass_gate(status, tests or tool)
-        load(tool)
-        if tests:
-            cases += _run_pytest(status.project, tool, tests, runner, keyword, stop)
+        prepare = run_support(status.project).prepare_tests
+        if prepare and (job := prepare(status.project, tool, tests, keyword)):
+            cases += _run_tests(job, basename((tests or tool).path), runner, stop)
     except NotApproved as refusal:
         return suite._replace(cases=[Case("approval", "error", details=str(refusal))], refusal=refusal)
     except (CallRefused, Unreadable) as refusal:
@@ -103,11 +102,10 @@ def _run_suite(suite: Suite, runner: Runner, keyword: str | None, stop: Event) -
     return suite._replace(cases=cases)
 
 
-def _run_pytest(
-    project: Project, tool: Artifact, tests: Artifact, runner: Runner, keyword: str | None, stop: Event
-) -> list[Case]:
+def _run_tests(job: Job, file: str, runner: Runner, stop: Event) -> list[Case]:
+    """The program asks `[name]` as a test starts, and `[name, state, seconds, details]` as it ends."""
     cases: list[Case] = []
-    running = [basename(tests.path)]
+    running = [file]
 
     def note(report: Any, _: Event) -> None:
         match report:
@@ -116,12 +114,12 @@ def _run_pytest(
             case [str(name), state, float(seconds), str(details)] if state in STATES:
                 cases.append(Case(name, state, seconds, details))
 
-    outcome = runner.run(runner.timed(pytest_job(project, tool, tests, keyword)._replace(serve=note)), stop)
+    outcome = runner.run(runner.timed(job._replace(serve=note)), stop)
     if outcome.output != "passed" and not (outcome.output and any(case.is_bad for case in cases)):
         parts = (
             outcome.printed.strip()[-4000:],
             outcome.details,
-            outcome.message or "pytest reports a failure",
+            outcome.message or f"{job.label} reports a failure",
         )
         cases.append(Case(running[0], "error", outcome.seconds, "\n".join(filter(None, parts))))
     return cases
@@ -130,7 +128,7 @@ def _run_pytest(
 def _replay(status: Status, tool: Artifact, path: str, runner: Runner, stop: Event) -> Case:
     name, project = basename(path), status.project
     try:
-        recorded = parse_snapshot(path, project.tree.read(path))
+        recorded = parse_snapshot(path, project.tree.read(path), run_support(project).nested_errors)
     except KilnfmtError as error:
         return Case(name, "error", details=str(error))
     request = Request(

@@ -8,11 +8,10 @@ from typing import Any
 
 from kilnfmt.core.schema import plainly_accepts
 from kilnfmt.run import limits
-from kilnfmt.run.protocol import CallRefused, Job
+from kilnfmt.run.inside import validate
+from kilnfmt.run.job import CallRefused, Job, program_in
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.service import Service, Unanswered
-
-_JOB = Job("validate", None, "The schema's validator", float("inf"), own_python=True)
 
 
 class Validator:
@@ -27,9 +26,8 @@ class Validator:
         if plainly_accepts(schema, arguments):
             return None
         with self._lock:
-            service = self._service = self._service or Service(
-                Runner(), _JOB, limits.SANDBOX_MEMORY_MIB << 20
-            )
+            job = Job(program_in(validate), None, "The schema's validator", float("inf"), own_python=True)
+            service = self._service = self._service or Service(Runner(), job, limits.SANDBOX_MEMORY_MIB << 20)
             try:
                 reply = service.request(
                     json.dumps([schema, arguments]), stop or Event(), limits.VALIDATION_SECONDS
@@ -64,7 +62,7 @@ def require_valid(schema: Any, arguments: Any, name: str) -> None:
 
 
 def describe_parameters(schema: Any) -> str:
-    """As Kiln lists them in its errors."""
+    """Such as "text: string (required)"."""
     properties = schema.get("properties") if isinstance(schema, dict) else None
     if not properties or not isinstance(properties, dict):
         return "(no parameters)"

@@ -11,7 +11,7 @@ from kilnfmt.core.homes import state_folder
 from kilnfmt.core.lookup import everything, touches
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import find_projects, locate
+from kilnfmt.formats.discovery import find_projects, place_of
 from kilnfmt.sync.receipts import WitnessedFolder, remember_quiet
 from kilnfmt.trees.base import Missing, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
@@ -78,7 +78,7 @@ def scan(tree: Tree) -> Alarm:
 
 def scan_checkout(root: str) -> Alarm:
     """Scan the checkout at `root`, and leave a receipt if all is well."""
-    place = locate(root)
+    place = place_of(root)
     if place.scope:
         outer = FolderTree(place.root)
         if any(touches(artifact, place.scope) for _, artifact in everything(find_projects(outer))):

@@ -3,8 +3,10 @@
 import pytest
 
 from kilnfmt.check.engine import check
+from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.formats.discovery import open_path
+from kilnfmt.formats.registry import FORMATS
 from tests.support.commands import findings, git, kilnfmt
 from tests.support.projects import write_files, write_tool
 
@@ -103,5 +105,6 @@ def test_what_went_unchecked_cannot_be_ignored(project):
 def test_comments_silence_a_check_but_not_a_review(project, old, new, silenced):
     write_tool(project, "1", "shout", CODE.replace(old, new))
     assert rules(project) == [rule for rule in ALL if rule not in silenced]
-    verdicts = check(open_path(project).projects, UNDER_REVIEW)
+    with Workshop(FORMATS) as workshop:
+        verdicts = check(open_path(project).projects, workshop, UNDER_REVIEW)
     assert [finding.rule for verdict in verdicts for finding in verdict.findings] == ALL

@@ -8,10 +8,11 @@ import socket
 import pytest
 
 from kilnfmt import limits
-from kilnfmt.check import workshop
+from kilnfmt.check import session as workshop
 from kilnfmt.check.engine import check
-from kilnfmt.check.rules import kiln_arguments
 from kilnfmt.formats.discovery import open_path
+from kilnfmt.formats.kiln.rules import arguments as kiln_arguments
+from kilnfmt.formats.registry import FORMATS
 from tests.support.commands import errors, findings, kilnfmt, kilnfmt_process
 from tests.support.many import check_each
 from tests.support.projects import SHOUT, files_of, schema, shop_project, write_files, write_tool
@@ -144,7 +145,8 @@ def test_a_remote_reference_is_never_fetched(tmp_path, command):
 
 def test_a_rule_that_crashes_fails_its_tool_alone(shop, monkeypatch):
     monkeypatch.setattr(kiln_arguments, "violations", lambda *_: 1 / 0)
-    verdicts = check(open_path(shop).projects, use_cache=False)
+    with workshop.Workshop(FORMATS, use_cache=False) as own:
+        verdicts = check(open_path(shop).projects, own)
     found = {verdict.artifact.id: finding for verdict in verdicts for finding in verdict.findings}
     assert {id: (finding.rule, finding.severity) for id, finding in found.items()} == {
         "102": ("check-failed", "error"),

@@ -1,6 +1,6 @@
 import pytest
 
-from kilnfmt.check.orders import orders_in
+from kilnfmt.check.rules.prompt_injection import orders_in
 from kilnfmt.formats.discovery import open_path
 from tests.support.projects import schema, write_tool
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kilnfmt.check.rulebook import all_rules
+from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.formats.registry import FORMATS
 from tests.support.commands import kilnfmt
 from tests.support.many import check_each
 from tests.support.projects import write_files
@@ -11,21 +12,23 @@ from tests.support.projects import write_files
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
     root = tmp_path_factory.mktemp("examples")
-    for rule in all_rules().values():
+    for rule in RuleBook(FORMATS).by_name.values():
         write_files(root / f"{rule.name}.before", rule.before.files)
         write_files(root / f"{rule.name}.after", rule.after.files)
     return check_each(root)
 
 
-@pytest.mark.parametrize("name", all_rules())
+@pytest.mark.parametrize("name", RuleBook(FORMATS).by_name)
 def test_before_breaks_the_rule_and_after_is_clean(found, name):
-    assert (name, all_rules()[name].severity) in [(f["rule"], f["severity"]) for f in found[f"{name}.before"]]
+    assert (name, RuleBook(FORMATS).by_name[name].severity) in [
+        (f["rule"], f["severity"]) for f in found[f"{name}.before"]
+    ]
     assert found[f"{name}.after"] == []
 
 
-@pytest.mark.parametrize("name", all_rules())
+@pytest.mark.parametrize("name", RuleBook(FORMATS).by_name)
 def test_explain_gives_the_reason_and_both_examples(tmp_path, name):
-    rule, text = all_rules()[name], kilnfmt(tmp_path, "explain", name).stdout
+    rule, text = RuleBook(FORMATS).by_name[name], kilnfmt(tmp_path, "explain", name).stdout
     assert " ".join(rule.explanation.split()) in " ".join(text.split())
     assert "\nBefore, in " in text
     assert "\nAfter, in " in text

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from kilnfmt.formats.discovery import find_projects
+from kilnfmt.formats.n8n.review import REVIEW
 from kilnfmt.review.capabilities import own_capabilities
 from kilnfmt.review.languages import uses_in
 from kilnfmt.trees.listed import MemoryTree
@@ -58,7 +59,7 @@ CASES = {
 
 
 def kinds(code):
-    return {use.kind for use in uses_in("javascript", code)}
+    return {use.kind for use in uses_in("javascript", code, REVIEW.names["javascript"])}
 
 
 @pytest.mark.parametrize(("kind", "code"), [(kind, code) for kind, codes in CASES.items() for code in codes])

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from kilnfmt.review.languages import CODE_CHARACTERS, KINDS, uses_in
+from kilnfmt.formats.kiln.review import REVIEW
+from kilnfmt.review.kinds import KINDS
+from kilnfmt.review.languages import CODE_CHARACTERS, uses_in
 
 CAPABLE = {
     "network": [
@@ -167,7 +169,9 @@ HARMLESS = [
 
 
 def found(code, provided=()):
-    return {(use.kind, use.line) for use in uses_in("python", code, provided)}
+    return {
+        (use.kind, use.line) for use in uses_in("python", code, REVIEW.names["python"], frozenset(provided))
+    }
 
 
 @pytest.mark.parametrize(
@@ -182,7 +186,7 @@ def test_a_capability_is_found_on_the_line_that_uses_it_and_no_other_kind_is(kin
 
 @pytest.mark.parametrize("code", HARMLESS)
 def test_harmless_code_has_no_capability(code):
-    assert uses_in("python", code) == ()
+    assert uses_in("python", code, REVIEW.names["python"]) == ()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.protocol import Exchange
+from kilnfmt.formats.kiln.run.support import RUN
+from kilnfmt.run.job import Exchange
 from kilnfmt.run.snapshots import Snapshot, parse_snapshot, snapshot_text
 from tests.support.commands import kilnfmt, states
 from tests.support.oracle import kiln_project
@@ -100,7 +101,7 @@ def test_any_text_survives_the_file(result, reply, raw):
     error = {"error": "ToolTimeout", "message": reply, "raw": raw}
     calls = [Exchange("a", {"x": raw}, {"result": reply}), Exchange("b", {}, error)]
     snapshot = Snapshot({"text": reply}, calls, {"result": result})
-    assert parse_snapshot("", snapshot_text(snapshot).encode()) == snapshot
+    assert parse_snapshot("", snapshot_text(snapshot).encode(), RUN.nested_errors) == snapshot
 
 
 def test_a_damaged_file_is_read_or_refused():
@@ -116,7 +117,7 @@ def test_a_damaged_file_is_read_or_refused():
             [*words, "null,", "[1]", "[],", "{}", "1.0,", "7"]
         )
         try:
-            snapshot_text(parse_snapshot("s", " ".join(damaged).encode()))
+            snapshot_text(parse_snapshot("s", " ".join(damaged).encode(), RUN.nested_errors))
         except KilnfmtError:
             refused += 1
     assert 500 < refused < 1000

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kilnfmt.run.kiln.pytest_job import _as_reviewed
+from kilnfmt.formats.kiln.run.pytest_job import _as_reviewed
 from tests.support.commands import kilnfmt
 from tests.support.projects import edit_json, write_files
 from tests.support.running import approve, tool_doing

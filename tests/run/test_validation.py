@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from kilnfmt.core.schema import plainly_accepts, validator
 from kilnfmt.formats.kiln.documents import refusals
+from kilnfmt.formats.kiln.run.loading import is_plainly_valid
 from kilnfmt.run import limits
-from kilnfmt.run.kiln.loading import is_plainly_valid
-from kilnfmt.run.protocol import CallRefused
+from kilnfmt.run.job import CallRefused
 from kilnfmt.run.validation import require_valid
 from tests.support.projects import schema
 

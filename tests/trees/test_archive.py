@@ -8,8 +8,7 @@ import pytest
 
 from kilnfmt import limits
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import open_path
-from kilnfmt.formats.sources import open_source, select_in
+from kilnfmt.formats.discovery import open_path, open_source, select_in
 from kilnfmt.trees import archive
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trust.digest import digest_of

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.sources import open_source, select_in
+from kilnfmt.formats.discovery import open_source, select_in
 from kilnfmt.trees import remote
 from tests.support.commands import commit_all, git
 from tests.support.projects import write_files

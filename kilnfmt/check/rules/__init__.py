@@ -1,1 +1,1 @@
-"""One family of rules a module. `rulebook.all_rules` finds the modules by itself."""
+"""The rules that hold for every format."""

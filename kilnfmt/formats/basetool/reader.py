@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 from kilnfmt.core.decoding import marked_encoding, unreadable
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Format
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"
@@ -47,6 +46,3 @@ def _may_be_tool(data: bytes) -> bool:
         or (b"custom_" in data and b"input_schema" in data)
         or re.search(_HOST_IMPORT, data) is not None
     )
-
-
-BASETOOL = Format(name="basetool", read=read_folder)

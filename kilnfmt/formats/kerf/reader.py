@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from kilnfmt.core.model import Artifact, Callee
-from kilnfmt.core.project import Format, Project
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
 
@@ -42,10 +42,7 @@ def _has_chain(tree: Tree, folder: str) -> bool:
         return False
 
 
-def _callees(project: Project, artifact: Artifact) -> list[Callee]:
+def callees(project: Project, artifact: Artifact) -> list[Callee]:
     from kilnfmt.formats.kerf.workflows import step_callees
 
     return step_callees(project, artifact) if artifact.kind == "kerf_workflow" else []
-
-
-KERF = Format("kerf", read_project, layout.MARKER, frozenset({layout.LOGS_FOLDER}), callees=_callees)

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import NamedTuple
 
-from kilnfmt.core.writing import cannot_write, flush_all, real_path_inside
+from kilnfmt.core.writing import cannot_write, flush_all, real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import serialise
@@ -185,14 +185,6 @@ def stored_folders(root: str | os.PathLike[str]) -> set[str]:
         with suppress(OSError):
             found |= {join(group, name) for name in os.listdir(os.path.join(root, group))}
     return found - {join(layout.TOOLS_FOLDER, os.path.basename(staging))}
-
-
-def touch(kiln_file: str | os.PathLike[str]) -> None:
-    """Make a running Kiln read a tool again: it caches by the mtime of the `.kiln` file alone."""
-    before = os.stat(kiln_file).st_mtime_ns
-    os.utime(kiln_file)
-    if os.stat(kiln_file).st_mtime_ns == before:
-        os.utime(kiln_file, ns=(before + 10**6, before + 10**6))
 
 
 def _recover(root: str) -> bool:

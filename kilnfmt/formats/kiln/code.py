@@ -19,3 +19,6 @@ def code_fault(text: str, entry_point: str) -> str | None:
     if isinstance(module, SyntaxFault):
         return f"has a syntax error on line {module.line}: {module.message}"
     return None if definitions(module, entry_point) else f"must define `{entry_point}` at its top level"
+
+
+KILN_CODE = ("code_tool", "code_judge")

@@ -8,6 +8,8 @@ from itertools import chain, count
 
 FUNCTION_NAME = r"[a-z][a-z0-9_]{0,63}"
 NAME_LENGTH = 120
+RESERVED_PARAMETERS = ("self", "context")
+"""Kiln passes arguments by keyword to a method that has parameters of these names itself."""
 _FOLDER_NAME_LENGTH = 32
 _FORBIDDEN = '/\\?%*:|"<>.,;='
 

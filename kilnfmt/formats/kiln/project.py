@@ -12,19 +12,18 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import AfterValidator, PrivateAttr, ValidationError
 
 from kilnfmt.core.decoding import Refused, parse_json
-from kilnfmt.core.lookup import find_one
+from kilnfmt.core.lookup import find_one, locate
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import locate
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import explain, refusals, serialise
+from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.formats.kiln.models import Fault, ToolFields
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
-from kilnfmt.formats.kiln.reader import KILN, read_tool
-from kilnfmt.trees.base import Tree
+from kilnfmt.formats.kiln.reader import read_tool
 from kilnfmt.trees.folder import FolderTree
 
 
@@ -180,12 +179,7 @@ class KilnProject:
 
 def open_project(path: str | os.PathLike[str] = ".") -> KilnProject:
     """Open the Kiln project that `path` is, or lies in."""
-    return KilnProject(locate(path).root)
-
-
-def read_kiln(tree: Tree, root: str = "") -> Project:
-    """The Kiln project at `root`, without a search for others."""
-    return Project(KILN, tree, root, KILN.read(tree, root, tree.entries(root)) or ())
+    return KilnProject(locate(path, [layout.PROJECT_FILE]).root)
 
 
 def tool_files(tool: CodeTool) -> dict[str, bytes]:

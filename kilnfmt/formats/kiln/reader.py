@@ -10,10 +10,9 @@ from typing import Any
 
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
-from kilnfmt.core.project import Format
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
-from kilnfmt.formats.kiln.references import callees, read_context, task_tool_calls
+from kilnfmt.formats.kiln.references import task_tool_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
 
@@ -207,14 +206,3 @@ def _name(data: Any, folder: str) -> str:
 
 def _without(fields: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key not in keys}
-
-
-KILN = Format(
-    name="kiln",
-    read=read_project,
-    marker=layout.PROJECT_FILE,
-    folders=layout.PROJECT_FOLDERS,
-    bulk_files=layout.RUN_FILES,
-    read_context=read_context,
-    callees=callees,
-)

@@ -77,8 +77,11 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> Callee | None:
         targets = project.with_key(tool_id.key)
     else:
         targets = project.context_with_key(f"rag_config:{tool_id.target}")
+    is_served = tool_id.family == "mcp"
     if not targets:
-        return Callee(entry, pointer, tool_id.name, found=_is_unparsed(project, tool_id.target))
+        return Callee(
+            entry, pointer, tool_id.name, found=_is_unparsed(project, tool_id.target), is_served=is_served
+        )
     target = targets[0]
     if tool_id.family == "rag":
         name, schema = text_at(target.data, "tool_name"), RAG_SCHEMA
@@ -87,7 +90,7 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> Callee | None:
     else:
         name, schema = tool_id.name or target.function_name, target.schema
     is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
-    return Callee(entry, pointer, name, schema, archived=target.archived, takes_any_keyword=is_open)
+    return Callee(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
 
 
 def _is_unparsed(project: Project, id: str) -> bool:

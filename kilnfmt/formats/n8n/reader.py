@@ -7,10 +7,8 @@ from collections.abc import Mapping
 
 from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Format
+from kilnfmt.formats.n8n.layout import KIND
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join
-
-KIND = "n8n_tool"
 
 # A letter of "toolCode" written as an escape. No JSON writer does that, but every reader accepts it.
 _ESCAPED_LETTER = rb"\\u00(?:43|6[45cfCF]|74)"
@@ -63,6 +61,3 @@ def _is_cut_off(data: bytes) -> bool:
 def _names_the_node_type(data: bytes) -> bool:
     text = re.sub(r"\\u00([2-7][0-9a-fA-F])", lambda escape: chr(int(escape[1], 16)), data.decode("latin-1"))
     return re.search(_NODE_TYPE, text) is not None
-
-
-N8N = Format(name="n8n", read=read_folder)

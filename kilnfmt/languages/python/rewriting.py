@@ -88,7 +88,7 @@ def pruned(text: str, before: str, functions: Collection[str] = ()) -> str:
 
 
 def with_postponed_annotations(text: str) -> str:
-    """Kiln postpones annotations, and other hosts do not. Code that counts on it must say so itself."""
+    """Some hosts postpone annotations, and others do not. Code that counts on it must say so itself."""
     code = parsed(text)
     if code.bindings("annotations"):
         return text

@@ -1,29 +1,30 @@
-"""What JavaScript can do, under Node and with what n8n adds.
+"""What JavaScript can do, under Node and with what its host adds.
 
 A name counts where it is written, called or not. A module that kilnfmt does not know, and a way into the
 global object that it cannot follow, are dynamic code.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node
 from kilnfmt.languages.javascript.script import Script
-from kilnfmt.review.languages import DYNAMIC_CODE, Use
-from kilnfmt.review.languages.javascript_library import GATEWAYS, kinds_of
+from kilnfmt.review.kinds import DYNAMIC_CODE, HostNames, Use
+from kilnfmt.review.languages.javascript_library import Library, library_of
 
 _Found = Iterator[tuple[Node, str, str]]
 
 
-def uses(text: str, provided: Collection[str]) -> Iterator[Use]:
-    script = Script(text)
+def uses(text: str, host: HostNames) -> Iterator[Use]:
+    script, library = Script(text), library_of(host)
     if script.fault:
         line, column, _ = script.fault.place
         yield Use(DYNAMIC_CODE, line, column, f"code that does not parse ({script.fault.message})")
-    for node, kind, detail in (*_references(script), *_reflection(script)):
+    for node, kind, detail in (*_references(script, library), *_reflection(script, library)):
         yield Use(kind, *script.place(node)[:2], detail)
 
 
-def _references(script: Script) -> _Found:
+def _references(script: Script, library: Library) -> _Found:
+    kinds_of = library.kinds_of
     names = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
     for node in script.nodes(*names, *ACCESSES, "this", "import", "call_expression"):
         name = script.dotted(node)
@@ -34,7 +35,7 @@ def _references(script: Script) -> _Found:
         if name in ("require", "import", "module.require") and node.is_called:
             if script.loaded_module(above) is None:
                 yield node, DYNAMIC_CODE, f"{name} with a computed name"
-        elif name in GATEWAYS:
+        elif name in library.gateways:
             if not (is_owner or above.has("typeof") or _is_followed(script, node)):
                 yield node, DYNAMIC_CODE, f"{shown}, used in a way that kilnfmt cannot follow"
                 yield from ((node, kind, shown) for kind in kinds_of(name) if kind != DYNAMIC_CODE)
@@ -60,7 +61,7 @@ def _is_followed(script: Script, node: Node) -> bool:
     return all(script.dotted(name) is not None for name in names)
 
 
-def _reflection(script: Script) -> _Found:
+def _reflection(script: Script, library: Library) -> _Found:
     """Ways to the `Function` constructor, or to a name, that do not spell it out."""
     for node in script.nodes("with_statement"):
         yield node, DYNAMIC_CODE, "a `with` statement, inside which a name may mean anything"
@@ -83,5 +84,5 @@ def _reflection(script: Script) -> _Found:
         function = node.this_owner
         if function and "function" in function.type and function.parent.type != "pair":
             key = script.key(node.parent) if node.role == "object" else None
-            if key is None or key in GATEWAYS or kinds_of(key):
+            if key is None or key in library.gateways or library.kinds_of(key):
                 yield node, DYNAMIC_CODE, "`this` in a plain function, which may be the global object"

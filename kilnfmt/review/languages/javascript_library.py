@@ -1,29 +1,12 @@
-"""What the globals and modules of Node and n8n can do. A module is written "node:" and its name."""
+"""What the globals and modules of Node can do. A module is written "node:" and its name."""
 
 import re
+from functools import cache
 
-from kilnfmt.formats.n8n.names import NETWORK_GLOBALS
-from kilnfmt.review.languages import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS
-
-WORKFLOW_DATA = "workflow-data"
-
-GATEWAYS = frozenset(
-    {
-        "globalThis",
-        "global",
-        "this",
-        "require",
-        "module",
-        "module.require",
-        "process",
-        "helpers",
-        "node:process",
-    }
-)
-"""Each leads to capabilities of several kinds, so it matters which of its members is taken."""
+from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
 
 _MODULES = {
-    "": """assert buffer console crypto events path perf_hooks punycode querystring readline stream
+    HARMLESS: """assert buffer console crypto events path perf_hooks punycode querystring readline stream
         string_decoder timers url util zlib ajv cheerio crypto-js date-fns dayjs decimal.js js-yaml
         jsonwebtoken lodash luxon marked mathjs moment moment-timezone uuid validator xml2js zod""",
     DYNAMIC_CODE: "vm vm2 module inspector repl v8 wasi worker_threads",
@@ -33,32 +16,43 @@ _MODULES = {
     FILESYSTEM: "fs fs-extra glob sqlite sqlite3 better-sqlite3 xlsx exceljs dotenv shelljs",
     ENVIRONMENT: "os dotenv",
 }
+
+
 _GLOBALS = {
-    "": "process.nextTick process.hrtime process.uptime process.version process.versions module.exports"
-    " helpers.returnJsonArray helpers.normalizeItems helpers.constructExecutionMetaData",
-    DYNAMIC_CODE: """eval Function WebAssembly $evaluateExpression evaluateExpression require module
+    HARMLESS: "process.nextTick process.hrtime process.uptime process.version process.versions"
+    " module.exports",
+    DYNAMIC_CODE: """eval Function WebAssembly require module
         process.binding process._linkedBinding process.dlopen process.mainModule process.getBuiltinModule""",
-    PROCESS: "process.kill process.exit process.abort process.execve executeWorkflow",
-    NETWORK: " ".join(NETWORK_GLOBALS) + " helpers $helpers",
+    PROCESS: "process.kill process.exit process.abort process.execve",
+    NETWORK: "fetch XMLHttpRequest WebSocket EventSource",
     FILESYSTEM: "process.chdir process.loadEnvFile",
-    ENVIRONMENT: "process $env $vars $secrets getCredentials",
-    WORKFLOW_DATA: """$ $input $json $binary $node $item $items $data items $getWorkflowStaticData
-        getWorkflowStaticData getInputData $execution""",
+    ENVIRONMENT: "process",
 }
-_KINDS: dict[str, tuple[str, ...]] = {}
-for _prefix, _table in (("node:", _MODULES), ("", _GLOBALS)):
-    for _kind, _names in _table.items():
-        for _name in _names.split():
-            _KINDS[_prefix + _name] = (*_KINDS.get(_prefix + _name, ()), *filter(None, [_kind]))
+_GATEWAYS = ("globalThis", "global", "this", "require", "module", "module.require", "process", "node:process")
 
 
-def kinds_of(name: str, *, known_only: bool = False) -> tuple[str, ...]:
-    """By the longest start of the name that is listed. A module that is not is dynamic code."""
-    name = name.removeprefix("node:") if name.startswith("node:process") else name
-    if re.fullmatch(r"helpers\.\w*(?:Binary|binary|File|Stream|Path)\w*", name):
-        return (FILESYSTEM,)
-    ends = [len(name), *(mark.start() for mark in reversed(list(re.finditer(r"[./]", name))))]
-    for end in ends if ".." not in name else ():
-        if name[:end] in _KINDS:
-            return _KINDS[name[:end]]
-    return (DYNAMIC_CODE,) if name.startswith("node:") and not known_only else ()
+class Library:
+    """The tables above, with what one host adds."""
+
+    def __init__(self, host: HostNames) -> None:
+        self.gateways = {*_GATEWAYS, *host.gateways}
+        """Each leads to capabilities of several kinds, so it matters which of its members is taken."""
+        self._patterns = host.patterns
+        self._kinds: dict[str, tuple[str, ...]] = {}
+        for prefix, tables in (("node:", _MODULES.items()), ("", (*_GLOBALS.items(), *host.listed))):
+            for kind, name in ((kind, prefix + name) for kind, names in tables for name in names.split()):
+                self._kinds[name] = (*self._kinds.get(name, ()), *filter(None, [kind]))
+
+    def kinds_of(self, name: str, *, known_only: bool = False) -> tuple[str, ...]:
+        """By the longest start of the name that is listed. A module that is not is dynamic code."""
+        name = name.removeprefix("node:") if name.startswith("node:process") else name
+        if matched := tuple(kind for kind, pattern in self._patterns if re.fullmatch(pattern, name)):
+            return matched
+        ends = [len(name), *(mark.start() for mark in reversed(list(re.finditer(r"[./]", name))))]
+        for end in ends if ".." not in name else ():
+            if name[:end] in self._kinds:
+                return self._kinds[name[:end]]
+        return (DYNAMIC_CODE,) if name.startswith("node:") and not known_only else ()
+
+
+library_of = cache(Library)

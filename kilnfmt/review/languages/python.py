@@ -13,7 +13,7 @@ from kilnfmt.core.model import Source
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.languages import DYNAMIC_CODE, FILESYSTEM, NETWORK, Use
+from kilnfmt.review.kinds import DYNAMIC_CODE, FILESYSTEM, NETWORK, HostNames, Use
 from kilnfmt.review.languages import python_library as library
 from kilnfmt.review.languages.python_names import Names, assigned_names, literal
 
@@ -29,7 +29,7 @@ _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isin
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 
 
-def uses(text: str, provided: Collection[str]) -> Iterator[Use]:
+def uses(text: str, provided: Collection[str], host: HostNames) -> Iterator[Use]:
     code = PythonCode(Source("", "", text))
     if (fault := code.fault) and (code := PythonCode(code.source, "async def body():")).fault:
         yield Use(DYNAMIC_CODE, fault.line, fault.column, f"code that does not parse ({fault.message})")
@@ -37,7 +37,7 @@ def uses(text: str, provided: Collection[str]) -> Iterator[Use]:
     for number, line in enumerate(code.lines[:2], 1):
         if coding := _CODING.match(line):
             yield Use(DYNAMIC_CODE, number, 1, f"the encoding {coding[1]}, in which the text is other code")
-    names = Names(code)
+    names = Names(code, library.library_of(host))
     if not names.settled:
         yield Use(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")
     found = [*_references(code, names, provided), *_attributes(code, names), *_calls(code, names)]
@@ -52,12 +52,12 @@ def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
     """Importing runs a module. A known one is reported only if no use of it says the same."""
     for alias, dotted in names.imports:
         name = dotted.removesuffix(".*")
-        kind, package = library.kind_of(name), name.partition(".")[0]
+        kind, package = names.library.kind_of(name), name.partition(".")[0]
         if kind is None and package not in provided:
             yield alias, DYNAMIC_CODE, f"import of {name}, which kilnfmt does not know"
         elif isinstance(names.scope(alias), ast.ClassDef):
             yield alias, DYNAMIC_CODE, f"{name}, kept in a class"
-        elif kind and kind not in seen and name not in library.NAMESPACES:
+        elif kind and kind not in seen and name not in names.library.namespaces:
             yield alias, kind, f"import of {name}"
 
 
@@ -68,8 +68,8 @@ def _references(code: PythonCode, names: Names, provided: Collection[str]) -> _F
         value, above = _outermost(code, node)
         is_owner = isinstance(above, ast.Attribute) or _is_literal_getattr(names, above, value)
         for name in sorted(names.meanings(node)):
-            kind, shown = library.kind_of(name), name.removeprefix("builtins.")
-            is_namespace = name in library.NAMESPACES or (not kind and names.is_module(name))
+            kind, shown = names.library.kind_of(name), name.removeprefix("builtins.")
+            is_namespace = name in names.library.namespaces or (not kind and names.is_module(name))
             if kind is None and (name in provided or "." in name):
                 continue  # Reported at its import, or reviewed in its own right.
             if is_namespace:

@@ -4,11 +4,9 @@ The longest listed prefix of a dotted name decides. A name with no listed prefix
 module is harmless only because it is listed as such.
 """
 
-from functools import reduce
+from functools import cache, reduce
 
-from kilnfmt.review.languages import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS
-
-HARMLESS = ""
+from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
 
 # "module:a,b" stands for module.a and module.b.
 _NAMES = {
@@ -29,7 +27,7 @@ _NAMES = {
         sys:stdout,stderr,stdin,exit,maxsize,maxunicode,version,version_info,hexversion,platform,byteorder
         sys:float_info,int_info,getsizeof,intern,exc_info,exception,getrecursionlimit,setrecursionlimit
         sys:getdefaultencoding,implementation,argv,executable,set_int_max_str_digits
-        annotated_types attr attrs babel bs4 chardet dateutil html2text jmespath jsonschema kiln lxml
+        annotated_types attr attrs babel bs4 chardet dateutil html2text jmespath jsonschema lxml
         markdown markupsafe numpy pandas PIL pydantic pytest pytz rapidfuzz regex scipy tabulate
         typing_extensions yaml
     """,
@@ -64,7 +62,7 @@ _NAMES = {
     ENVIRONMENT: """
         getpass grp pwd winreg dotenv keyring pydantic_settings uuid.getnode platform:node,uname
         os:environ,environb,getenv,getenvb,putenv,unsetenv,get_exec_path,getlogin,getuid,geteuid,uname
-        os.path:expandvars,expanduser pandas.read_clipboard builtins:_env,_vars,_secrets
+        os.path:expandvars,expanduser pandas.read_clipboard
     """,
     DYNAMIC_CODE: """
         _ctypes code codeop ctypes gc inspect marshal pdb pickle _pickle pkgutil pydoc runpy shelve sys timeit
@@ -85,10 +83,6 @@ def _expanded(names: str) -> list[str]:
     return [f"{module}.{name}".rstrip(".") for module, _, members in groups for name in members.split(",")]
 
 
-KIND_OF = {name: kind for kind, names in _NAMES.items() for name in _expanded(names)}
-NAMESPACES = frozenset(name.rsplit(".", up)[0] for name in KIND_OF for up in range(1, name.count(".") + 1))
-"""The modules and classes whose members differ in what they can do."""
-
 SAME_AS = {"posix": "os", "nt": "os", "posixpath": "os.path", "ntpath": "os.path", "genericpath": "os.path"}
 SAME_AS |= {"_io": "io", "bltns": "builtins", "__builtins__": "builtins", "_operator": "operator"}
 
@@ -99,8 +93,6 @@ HELD_BY_OTHERS = frozenset(
         pathlib pickle pkgutil posix posixpath shutil socket ssl subprocess sys tempfile types urllib
     """)
 )
-# Here, any attribute is a call to the tool of that name.
-_CALLS_BY_NAME = ("kiln.tools", "kiln.async_tools")
 
 # These lead from any object to the interpreter's insides, and from there to everything.
 INSIDES = frozenset(
@@ -146,28 +138,41 @@ METHODS_WITH_A_PATH = {
 PATH_KEYWORDS = ("target", "path_or_buf", "path_or_buffer", "buf")
 
 
-def canonical(dotted: str) -> str:
-    """The usual name of the same object: `random._os.system` and `posix.system` are `os.system`."""
-    first, *rest = dotted.split(".")
-    return reduce(member, rest, SAME_AS.get(first, first))
+class Library:
+    """The tables above, with what one host adds."""
+
+    def __init__(self, host: HostNames) -> None:
+        tables = (*_NAMES.items(), *host.listed)
+        self.listed = {name: kind for kind, names in tables for name in _expanded(names)}
+        self.namespaces = {
+            name.rsplit(".", up)[0] for name in self.listed for up in range(1, name.count(".") + 1)
+        }
+        """The modules and classes whose members differ in what they can do."""
+        self._proxies = host.proxies
+
+    def canonical(self, dotted: str) -> str:
+        """The usual name of the same object: `random._os.system` and `posix.system` are `os.system`."""
+        first, *rest = dotted.split(".")
+        return reduce(self.member, rest, SAME_AS.get(first, first))
+
+    def member(self, owner: str, attribute: str) -> str:
+        held, name = attribute.lstrip("_"), f"{owner}.{attribute}"
+        if held in HELD_BY_OTHERS and name not in self.listed and owner not in self._proxies:
+            return SAME_AS.get(held, held)
+        # No listed name has this many steps, and each further one would cost a copy of them all.
+        return name if owner.count(".") < 16 else owner
+
+    def kind_of(self, dotted: str) -> str | None:
+        """HARMLESS or a kind of capability; None if nothing is known of the name."""
+        name, below = dotted, ""
+        while name and name not in self.listed:
+            name, _, below = name.rpartition(".")
+        if name and below.startswith("_"):
+            if below.endswith("__") and name in self.namespaces:
+                return HARMLESS  # Such as os.__name__. Those that are not are in INSIDES.
+            if not below.endswith("__") and self.listed[name] == HARMLESS:
+                return DYNAMIC_CODE  # A module's private functions are not listed.
+        return self.listed.get(name)
 
 
-def member(owner: str, attribute: str) -> str:
-    held, name = attribute.lstrip("_"), f"{owner}.{attribute}"
-    if held in HELD_BY_OTHERS and name not in KIND_OF and owner not in _CALLS_BY_NAME:
-        return SAME_AS.get(held, held)
-    # No listed name has this many steps, and each further one would cost a copy of them all.
-    return name if owner.count(".") < 16 else owner
-
-
-def kind_of(dotted: str) -> str | None:
-    """HARMLESS or a kind of capability; None if nothing is known of the name."""
-    name, below = dotted, ""
-    while name and name not in KIND_OF:
-        name, _, below = name.rpartition(".")
-    if name and below.startswith("_"):
-        if below.endswith("__") and name in NAMESPACES:
-            return HARMLESS  # Such as os.__name__. Those that are not are in INSIDES.
-        if not below.endswith("__") and KIND_OF[name] == HARMLESS:
-            return DYNAMIC_CODE  # A module's private functions are not listed.
-    return KIND_OF.get(name)
+library_of = cache(Library)

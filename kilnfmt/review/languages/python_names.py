@@ -10,7 +10,7 @@ from functools import cached_property
 
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.languages.python_library import HELD_BY_OTHERS, KIND_OF, NAMESPACES, canonical, member
+from kilnfmt.review.languages.python_library import HELD_BY_OTHERS, Library
 
 # Each round follows aliases that are assigned further down than they are used. Real code needs two.
 _ROUNDS = 10
@@ -27,14 +27,18 @@ def literal(node: ast.AST | None) -> str | None:
 
 
 class Names:
-    def __init__(self, code: PythonCode) -> None:
-        self._code = code
-        self.imports = [(alias, canonical(self._imported(alias))) for alias in code.nodes(ast.alias)]
+    def __init__(self, code: PythonCode, library: Library) -> None:
+        self._code, self.library = code, library
+        self.imports = [
+            (alias, self.library.canonical(self._imported(alias))) for alias in code.nodes(ast.alias)
+        ]
         self._stars = {name.removesuffix(".*") for alias, name in self.imports if alias.name == "*"}
         self.settled = len(self._stars) <= _MOST
         """False if there are more aliases than were followed."""
         self._stars = set(sorted(self._stars)[:_MOST])
-        self._modules = {canonical(alias.name) for node in code.nodes(ast.Import) for alias in node.names}
+        self._modules = {
+            self.library.canonical(alias.name) for node in code.nodes(ast.Import) for alias in node.names
+        }
         self._values: dict[_Variable, set[str]] = {}
         self._meanings: dict[ast.AST, set[str]] = {}
         self._variables: dict[str, dict[ast.AST, list[ast.AST]]] = {}
@@ -42,7 +46,7 @@ class Names:
             bound = alias.asname or alias.name.partition(".")[0]
             whole = alias.asname or isinstance(code.parent(alias), ast.ImportFrom)
             if alias.name != "*":
-                self._bind(alias, bound, {name if whole else canonical(bound)})
+                self._bind(alias, bound, {name if whole else self.library.canonical(bound)})
         for _ in range(_ROUNDS):
             if not self._follow_aliases() or not self.settled:
                 return
@@ -53,7 +57,7 @@ class Names:
         return self._meanings.get(node, set())
 
     def is_module(self, dotted: str) -> bool:
-        return "." not in dotted or dotted in self._modules or dotted in NAMESPACES
+        return "." not in dotted or dotted in self._modules or dotted in self.library.namespaces
 
     @cached_property
     def holding_modules(self) -> set[ast.AST]:
@@ -92,8 +96,8 @@ class Names:
                 return self._look_up(node)
             case ast.Attribute(value=ast.Attribute(attr=held)) if not self.meanings(node.value):
                 # Whatever `thing` is, `thing.os.system` is most likely just that.
-                name = canonical(f"{held.lstrip('_')}.{node.attr}")
-                return {name} if held.lstrip("_") in HELD_BY_OTHERS and name in KIND_OF else set()
+                name = self.library.canonical(f"{held.lstrip('_')}.{node.attr}")
+                return {name} if held.lstrip("_") in HELD_BY_OTHERS and name in self.library.listed else set()
             case ast.Attribute():
                 return self._members(node.value, node.attr)
             case ast.IfExp():
@@ -103,17 +107,20 @@ class Names:
             case ast.NamedExpr():
                 return self.meanings(node.value)
             case ast.Subscript() if "sys.modules" in self.meanings(node.value) and literal(node.slice):
-                return {canonical(literal(node.slice) or "")}
+                return {self.library.canonical(literal(node.slice) or "")}
             case ast.Call(args=[owner, name, *_]) if "builtins.getattr" in self.meanings(node.func):
                 return self._members(owner, attribute) if (attribute := literal(name)) else set()
             case ast.Call(args=[name, *_]) if _IMPORTERS & self.meanings(node.func) and literal(name):
                 module = literal(name) or ""
                 is_whole = "importlib.import_module" in self.meanings(node.func)
-                return {canonical(module), canonical(module if is_whole else module.partition(".")[0])}
+                return {
+                    self.library.canonical(module),
+                    self.library.canonical(module if is_whole else module.partition(".")[0]),
+                }
         return set()
 
     def _members(self, owner: ast.AST, attribute: str) -> set[str]:
-        return {member(name, attribute) for name in self.meanings(owner)}
+        return {self.library.member(name, attribute) for name in self.meanings(owner)}
 
     def _look_up(self, use: ast.Name) -> set[str]:
         name, bound = use.id, self._bindings(use.id)
@@ -129,15 +136,15 @@ class Names:
             scope = self.scope(scope)
         module = self._code.module
         found |= self._values.get((module, name), set())
-        starred = {canonical(f"{star}.{name}") for star in self._stars}
+        starred = {self.library.canonical(f"{star}.{name}") for star in self._stars}
         if name == "__builtins__":
             found.add("builtins")
-        elif hasattr(builtins, name) or f"builtins.{name}" in KIND_OF:
+        elif hasattr(builtins, name) or f"builtins.{name}" in self.library.listed:
             if not self._is_bound_by(use, bound.get(module, []), module):
                 found.add(f"builtins.{name}")
         elif module not in bound:
             return found | starred
-        return found | {name for name in starred if name in KIND_OF}
+        return found | {name for name in starred if name in self.library.listed}
 
     def _is_bound_by(self, use: ast.Name, bindings: list[ast.AST], scope: ast.Module | ast.ClassDef) -> bool:
         """Whether one of `bindings` is sure to have run, and to still hold, when `use` is reached."""

@@ -1,8 +1,9 @@
-"""The programs that run in child processes.
+"""What runs in every child process.
 
-A script is a module here with `main(payload, ask) -> str`, which returns the result or raises `Failure`.
-What it prints is captured. These files are sent to the child as text, since its interpreter may lack
-kilnfmt: they import only the standard library, a job's `imports`, and each other (relatively).
+A program is a module of a package called `inside`, with `main(payload, ask) -> str`, which returns the
+result or raises `Failure`. What it prints is captured. These packages are sent to the child as text, since
+its interpreter may lack kilnfmt. So they import only the standard library, a job's `imports`, their own
+modules and this package's, the last two always with `from`.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Set the child up, run its script, and send the result."""
+"""Set the child up, run its program, and send the result."""
 
 import binascii
 import os
@@ -24,7 +24,7 @@ def start(order: dict[str, Any]) -> None:
         from .keeper import fork_under_keeper
 
         fork_under_keeper(channel, order["limits"])
-    main = import_module(f".{order['script']}", __package__).main
+    main = import_module("_" + order["main"]).main
     channel.send(type="started")
     worker = os.getpid()
     try:

@@ -11,7 +11,7 @@ from functools import cache
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import LINK_HOPS
-from kilnfmt.run.launch import PYTHON_ARGUMENTS, SCRATCH, Launch, Sandbox, find_program
+from kilnfmt.run.launch.command import PYTHON_ARGUMENTS, SCRATCH, Launch, Sandbox, find_program
 from kilnfmt.trees.base import is_within
 
 _INSTALL = (

@@ -6,8 +6,11 @@ import random
 import pytest
 
 from kilnfmt.check.engine import check
+from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
 from kilnfmt.formats.discovery import find_projects
+from kilnfmt.formats.n8n.review import REVIEW
+from kilnfmt.formats.registry import FORMATS
 from kilnfmt.review.languages import uses_in
 from kilnfmt.trees.listed import MemoryTree
 from tests.support.commands import commit_all, errors, findings, git, kilnfmt
@@ -170,7 +173,11 @@ def rules_by_case(cases, profile):
     documents = [case if "nodes" in case else workflow(case) for case, _ in cases]
     files = {f"{index}.json": json.dumps(each, indent=2).encode() for index, each in enumerate(documents)}
     found = [[] for _ in cases]
-    for verdict in check(find_projects(MemoryTree(files)), Settings(n8n_profile=profile), use_cache=False):
+    with Workshop(FORMATS, use_cache=False) as workshop:
+        verdicts = check(
+            find_projects(MemoryTree(files)), workshop, Settings(options={"n8n-profile": profile})
+        )
+    for verdict in verdicts:
         for finding in verdict.findings:
             shown = finding.rule if finding.severity == "error" else f"[{finding.rule}]"
             found[int(finding.path.partition(".")[0])].append(shown)
@@ -228,7 +235,7 @@ def test_no_damage_to_a_node_makes_a_rule_or_a_review_raise():
     for _ in range(600):
         words = f"{chance.choice(scripts)} ; {chance.choice(scripts)}".split(" ")
         words[chance.randrange(len(words))] = chance.choice(["", "\0", "\ud800", "\r", "()", *words])
-        uses_in("javascript", " ".join(words))
+        uses_in("javascript", " ".join(words), REVIEW.names["javascript"])
         tool = node(" ".join(words), ORDER | {chance.choice([*ORDER, "x", "y", "z"]): chance.choice(values)})
         holder = chance.choice([tool, tool["parameters"], {"a": 1}])
         holder[chance.choice(sorted(holder))] = chance.choice(values)

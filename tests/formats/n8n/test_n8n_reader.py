@@ -95,7 +95,7 @@ def test_other_json_is_left_alone(tmp_path):
 
 def test_reading_loads_nothing_heavy():
     program = (
-        "import sys, kilnfmt.formats.model; before = set(sys.modules);"
+        "import sys, kilnfmt.core.model; before = set(sys.modules);"
         "from kilnfmt.formats.n8n.reader import read_file;"
         f"assert read_file('a.json', {TEXT.encode()!r}); print(*set(sys.modules) - before)"
     )

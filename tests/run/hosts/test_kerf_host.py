@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kilnfmt.run.inside import kerf_builtins
+from kilnfmt.formats.kerf.inside import built_ins as kerf_builtins
 from tests.support.commands import kilnfmt
 from tests.support.other_hosts import EXAMPLES, kerf_output, kerf_tool, real_kerf, write_kerf
 from tests.support.programs import require

@@ -1,0 +1,34 @@
+"""Say what a project from elsewhere can do. It has no say in that: its settings and comments are ignored."""
+
+import os
+from collections.abc import Sequence
+
+from kilnfmt.check.engine import Progress, check
+from kilnfmt.check.session import Workshop
+from kilnfmt.check.settings import UNDER_REVIEW
+from kilnfmt.core.finding import Verdict
+from kilnfmt.core.lookup import Filter, Selection
+from kilnfmt.core.project import Project
+from kilnfmt.formats.discovery import find_projects, open_source, select_in
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.review.engine import review
+from kilnfmt.review.model import Review
+from kilnfmt.trees.base import Missing
+
+
+def review_source(
+    source: str | os.PathLike[str], *, base: str | None = None, progress: Progress | None = None
+) -> Review:
+    """Review a folder, a zip or a git URL, or with `base` what has changed in it since that commit."""
+    with open_source(os.fspath(source), base=base) as opened, Workshop(FORMATS) as workshop:
+
+        def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
+            return check(projects, workshop, UNDER_REVIEW, only=only, progress=progress)
+
+        try:
+            at_base = find_projects(opened.base) if opened.base else []
+        except Missing:
+            at_base = []
+        # A change that removes the last project is still a change to report.
+        is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
+        return review(opened, Selection([]) if is_emptied else select_in(opened), base, at_base, checked)

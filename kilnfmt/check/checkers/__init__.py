@@ -1,0 +1,1 @@
+"""Drive ruff and mypy over private copies of the code."""

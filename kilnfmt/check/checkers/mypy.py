@@ -1,0 +1,192 @@
+"""Type-check many sources in one run of mypy, in a private folder and with our own settings."""
+
+import ast
+import contextlib
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+
+from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
+from kilnfmt.check.checkers.shadow import HELPERS, Draft
+from kilnfmt.check.checkers.widening import loosen
+from kilnfmt.check.context import Subject
+from kilnfmt.check.session import Workshop
+from kilnfmt.core.places import at_file
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.code import PythonCode
+
+# No site-packages: a verdict must not depend on what happens to be installed beside kilnfmt.
+_CONFIG = b"""\
+[mypy]
+no_site_packages = True
+check_untyped_defs = True
+implicit_optional = True
+allow_redefinition = True
+allow_untyped_globals = True
+local_partial_types = True
+sqlite_cache = False
+plugins = drafts_plugin.py
+"""
+# Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
+_PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
+_EMPTY = "empty"
+_REVEALED = re.compile(r'^Revealed type is "(.*)"$', re.MULTILINE)
+
+
+class MypyRun:
+    """Leaves what mypy says in each subject's drafts. Only the standard library stays in `cache`."""
+
+    def __init__(self, copies: Sequence[tuple[Subject, PythonCode]], workshop: Workshop) -> None:
+        self._workshop, self._cache = workshop, workshop.mypy_cache
+        # Runs may share the cache, so each keeps its modules in a package of its own.
+        self._package = f"_kilnfmt_{os.urandom(6).hex()}"
+        self._folder = tempfile.mkdtemp(dir=workshop.folder)
+        self._stubs: dict[tuple[tuple[str, str], ...], str] = {}
+        self._files = {
+            "mypy.ini": _CONFIG,
+            "drafts_plugin.py": _own_file("mypy_plugin.py"),
+            f"{HELPERS}.pyi": _own_file("mypy_helpers.pyi.txt"),
+            f"{self._package}/__init__.py": b"",
+            f"{self._package}/{_EMPTY}.py": "\n".join(_PREAMBLE).encode(),
+        }
+        self._drafts: dict[str, tuple[Subject, Draft]] = {}
+        for number, (subject, code) in enumerate(copies):
+            with subject.guard("preparing it for mypy"):
+                draft = self._draft(subject, code)
+                self._files[f"{self._package}/m{number}.py"] = draft.text()
+                self._drafts[f"m{number}"] = subject, draft
+                subject.drafts.append(draft)
+        write_files(self._folder, self._files)
+        self.checker = self._start(list(self._drafts))
+
+    def finish(self) -> None:
+        modules, ended = list(self._drafts), self.checker.wait()
+        if _crashed(modules, ended) and not self._cache.startswith(self._workshop.folder):
+            # The shared cache may be damaged or unwritable. The next run makes a new one.
+            shutil.rmtree(self._cache, ignore_errors=True)
+            self._cache = tempfile.mkdtemp(dir=self._workshop.folder)
+            ended = self._start(modules).wait()
+        if _crashed(modules, ended) and not _succeeded([_EMPTY], empty := self._start([]).wait()):
+            raise KilnfmtError(why_it_failed("mypy", empty), "reinstall kilnfmt")
+        self._collect(modules, ended)
+
+    def close(self) -> None:
+        self.checker.stop()
+        # The plugin keeps drafts out of the cache, but by a means that mypy does not promise to keep.
+        shutil.rmtree(
+            os.path.join(self._cache, "{}.{}".format(*sys.version_info), self._package), ignore_errors=True
+        )
+
+    def _draft(self, subject: Subject, code: PythonCode) -> Draft:
+        draft = Draft(code, _PREAMBLE)
+        draft.disarm_comments()
+        if subject.dialect.stubs:
+            self._provide(draft, subject.derived(subject.dialect.stubs))
+        if subject.dialect.annotate:
+            subject.dialect.annotate(subject, draft)
+        loosen(draft)
+        for statement in code.nodes(ast.Return):
+            # Where no return type is declared, mypy expects Any, and lets that excuse a generic call's
+            # arguments. Inside `(...,)[0]` it expects nothing.
+            if isinstance(statement.value, ast.Call) and not getattr(code.scope(statement), "returns", None):
+                draft.surround(statement.value, "(", ",)[0]")
+        return draft
+
+    def _provide(self, draft: Draft, stubs: Mapping[str, str]) -> None:
+        """Point the draft's imports of the host's modules at stubs that were made for it."""
+        code, provided = draft.code, {name.partition(".")[0] for name in stubs}
+        for statement in code.nodes(ast.ImportFrom):
+            if not statement.level and (statement.module or "").partition(".")[0] in provided:
+                line = code.lines[statement.lineno - 1].encode()
+                if word := re.compile(rb"from\s+(?=\w)").match(line, statement.col_offset):
+                    draft.insert(statement.lineno, word.end(), self._stub_prefix(stubs))
+        for alias in (alias for statement in code.nodes(ast.Import) for alias in statement.names):
+            if (top := alias.name.partition(".")[0]) in provided:
+                prefix = self._stub_prefix(stubs)
+                binding = "" if alias.asname else f"{prefix}{top} as {top}, "
+                draft.insert(alias.lineno, alias.col_offset, binding + prefix)
+
+    def _stub_prefix(self, stubs: Mapping[str, str]) -> str:
+        key = tuple(stubs.items())
+        if key not in self._stubs:
+            prefix = self._stubs[key] = f"s{len(self._stubs)}_"
+            for name, text in stubs.items():
+                is_package = any(other.startswith(f"{name}.") for other in stubs)
+                path = name.replace(".", "/") + ("/__init__.pyi" if is_package else ".pyi")
+                self._files[f"{self._package}/{prefix}{path}"] = text.encode("utf-8", "backslashreplace")
+        return f"{self._package}.{self._stubs[key]}"
+
+    def _start(self, modules: list[str]) -> Checker:
+        listing = f"files-{os.urandom(4).hex()}"
+        paths = [f"{self._package}/{module}.py" for module in modules or [_EMPTY]]
+        write_files(self._folder, {listing: "\n".join(paths).encode()})
+        options = ["--config-file=mypy.ini", f"--cache-dir={self._cache}", "--output=json"]
+        return self._workshop.start_mypy(self._folder, [*options, f"@{listing}"])
+
+    def _collect(self, modules: list[str], ended: Ended) -> None:
+        if _succeeded(modules, ended):
+            for line in filter(str.strip, ended.stdout.split("\n")):
+                self._record(json.loads(line))
+        elif len(modules) == 1:
+            subject, draft = self._drafts[modules[0]]
+            subject.failures.append(
+                at_file(subject.artifact, draft.code.source.path, None, why_it_failed("mypy", ended))
+            )
+        else:
+            for group in self._split(modules, ended):
+                self._collect(group, self._start(group).wait())
+
+    def _split(self, modules: list[str], ended: Ended) -> list[list[str]]:
+        """After a crash or a stall, set the likeliest files apart, so that all the others are checked."""
+        refused = re.findall(r"(m\d+)\.py", ended.stdout)[-1:] if ended.status == 2 else []
+        suspects = (_begun(ended) or refused)[-1:]
+        if not suspects or suspects[0] not in modules:
+            return [modules[: len(modules) // 2], modules[len(modules) // 2 :]]
+        begun = {*_begun(ended), *suspects}
+        passed = [module for module in modules if module in begun and module not in suspects]
+        return list(filter(None, [suspects, passed, [module for module in modules if module not in begun]]))
+
+    def _record(self, report: Mapping[str, object]) -> None:
+        with contextlib.suppress(KeyError):  # Reports about the stubs are of no use to anyone.
+            _, draft = self._drafts[os.path.basename(str(report["file"])).removesuffix(".py")]
+            line, column, end_line, end_column = (
+                int(str(report.get(key) or 0)) for key in ("line", "column", "end_line", "end_column")
+            )
+            message, note = (self._plain(str(report[key] or "")) for key in ("message", "hint"))
+            for revealed in _REVEALED.findall(f"{message}\n{note}"):
+                draft.record_type((line, column), revealed)
+            if report["severity"] == "error":
+                note = _REVEALED.sub("", note).strip()
+                draft.record((line, column), (end_line, end_column), str(report["code"]), message, note)
+
+    def _plain(self, message: str) -> str:
+        """A message without the private names. The source's own module becomes `__tool__`."""
+        message = re.sub(rf"{self._package}\.m\d+", "__tool__", message)
+        message = re.sub(rf"{self._package}\.s\d+_", "", message)
+        return re.sub(r"_JSONObject\d+", "dict", message)
+
+
+def _succeeded(modules: list[str], ended: Ended) -> bool:
+    is_whole = set(modules) <= set(_begun(ended)) and "Traceback" not in ended.stderr
+    return (
+        ended.status in (0, 1)
+        and is_whole
+        and all(line[0] == "{" for line in ended.stdout.splitlines() if line.strip())
+    )
+
+
+def _crashed(modules: list[str], ended: Ended) -> bool:
+    return ended.status is not None and not _succeeded(modules, ended)
+
+
+def _begun(ended: Ended) -> list[str]:
+    return re.findall(r"^BEGUN (\w+)", ended.stderr, re.MULTILINE)
+
+
+def _own_file(name: str) -> bytes:
+    with open(os.path.join(os.path.dirname(__file__), name), "rb") as stream:
+        return stream.read()

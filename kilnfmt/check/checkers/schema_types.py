@@ -1,0 +1,110 @@
+"""Say a schema's shapes in Python, for mypy: as an annotation, and as sample values."""
+
+import json
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from kilnfmt.check.checkers.shadow import HELPERS
+from kilnfmt.core.shapes import Shape, Shapes, describe
+
+_ANY = f"{HELPERS}.Any"
+# Through the helper module, because a tool may well call a variable `list` or `str`.
+_SCALARS = {
+    "string": f"{HELPERS}.Str",
+    "integer": f"{HELPERS}.Int",
+    "number": f"{HELPERS}.Float",
+    "boolean": f"{HELPERS}.Bool",
+    "null": "None",
+}
+_MOST_SAMPLES = 60
+
+
+class Sample(NamedTuple):
+    """An expression whose type is that of one thing which the schema lets a caller send."""
+
+    expression: str
+    meaning: str
+    """That thing in words, such as `null for "note"`."""
+
+
+def received_type(shapes: Shapes, object_type: Callable[[Shape], str]) -> str:
+    """The type of a value that was parsed from JSON and passed the schema."""
+
+    def one(shape: Shape) -> str:
+        if shape.type == "array":
+            return f"{HELPERS}.List[{received_type(shape.items, object_type)}]"
+        return object_type(shape) if shape.type == "object" else _SCALARS.get(shape.type, _ANY)
+
+    return _union(map(one, shapes))
+
+
+def accepted_type(shapes: Shapes) -> str:
+    """The type of whatever might pass the schema once it has been turned into JSON."""
+
+    def one(shape: Shape) -> str:
+        if shape.type == "array":
+            return f"{HELPERS}.Array[{accepted_type(shape.items)}]"
+        return (
+            f"{HELPERS}.Mapping[{_ANY}, {_ANY}]" if shape.type == "object" else _SCALARS.get(shape.type, _ANY)
+        )
+
+    return _union(map(one, shapes))
+
+
+def samples(shapes: Shapes) -> list[Sample]:
+    """Values that between them take every alternative in the schema.
+
+    Assigning each to an annotation lets mypy compare the two. Comparing types would not do: a
+    `list[int]` is no `list[float]`, and a `dict` is no TypedDict, yet the values fit.
+    """
+    return list(islice(_samples(shapes), _MOST_SAMPLES))
+
+
+def _samples(shapes: Shapes) -> Iterator[Sample]:
+    for shape in shapes:
+        if shape.values is not None:
+            yield from (
+                Sample(_literal(value), json.dumps(value)) for value in shape.values[: _MOST_SAMPLES // 2]
+            )
+        elif shape.type == "array":
+            for item in samples(shape.items) or [Sample("", "nothing")]:
+                yield Sample(f"[{item.expression}]", f"an array that holds {item.meaning}")
+        elif shape.type == "object":
+            yield from _object_samples(shape)
+        else:
+            expression = {"null": "None", "any": f"{HELPERS}.anything"}.get(
+                shape.type, f"{HELPERS}.{shape.type}"
+            )
+            yield Sample(expression, describe((shape,)))
+
+
+def _object_samples(shape: Shape) -> Iterator[Sample]:
+    if not shape.properties:
+        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra)
+        for value in typed:
+            yield Sample(f"{{{HELPERS}.string: {value.expression}}}", f"an object that holds {value.meaning}")
+        if not typed:
+            yield Sample(f"{{**{HELPERS}.anything}}", "an object")
+        return
+    options = {name: found for name, shapes in shape.properties.items() if (found := samples(shapes))}
+    least = dict.fromkeys(sorted(shape.required), f"{HELPERS}.anything")
+    absent = ", ".join(json.dumps(name) for name in options if name not in least)
+    yield Sample(_display(least), f"an object without {absent}" if absent else "an object")
+    for name, found in options.items():
+        for value in found:
+            meaning = f"an object with {value.meaning} for {json.dumps(name)}"
+            yield Sample(_display(least | {name: value.expression}), meaning)
+
+
+def _display(members: dict[str, str]) -> str:
+    return "{" + ", ".join(f"{name!a}: {value}" for name, value in members.items()) + "}"
+
+
+def _literal(value: Any) -> str:
+    return f"{HELPERS}.number" if isinstance(value, float) else ascii(value)
+
+
+def _union(members: Iterator[str]) -> str:
+    distinct = list(dict.fromkeys(members))
+    return _ANY if _ANY in distinct or not distinct else " | ".join(distinct)

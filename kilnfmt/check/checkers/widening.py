@@ -1,0 +1,83 @@
+"""Keep mypy from holding unannotated code to types that its author never promised.
+
+From `report = {"count": 0}` mypy infers `dict[str, int]`, and objects to every later string or list in
+it. Such containers are given `Any` items. A table of like constants that is never changed keeps its type.
+"""
+
+import ast
+from collections import Counter
+
+from kilnfmt.check.checkers.shadow import HELPERS, Draft
+from kilnfmt.languages.python.code import PythonCode
+
+_CONTAINERS: dict[type, str] = {
+    ast.Dict: "dict",
+    ast.DictComp: "dict",
+    ast.List: "list",
+    ast.ListComp: "list",
+    ast.Set: "set",
+    ast.SetComp: "set",
+}
+_MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault"})
+
+
+def loosen(draft: Draft) -> None:
+    code = draft.code
+    stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
+    for statement in code.nodes(ast.Assign):
+        value, target = statement.value, statement.targets[0]
+        if isinstance(value, ast.Constant) and value.value is None:
+            if _is_set_elsewhere(code, statement, target):
+                draft.wrap(value, f"{HELPERS}.as_any")
+        elif isinstance(target, ast.Attribute) and stores[target.attr] > 1:
+            # Unlike a variable, an attribute keeps for mypy the type of its first value.
+            draft.wrap(value, f"{HELPERS}.as_any")
+        elif (container := _container(code, value)) and isinstance(target, ast.Name | ast.Attribute):
+            is_special = isinstance(target, ast.Name) and target.id.startswith("__")
+            if not is_special and (_is_mixed(value) or _is_changed(code, target)):
+                draft.wrap(value, f"{HELPERS}.as_{container}")
+
+
+def _container(code: PythonCode, value: ast.expr) -> str | None:
+    if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Mult) and isinstance(value.left, ast.List):
+        return "list"
+    if isinstance(value, ast.Call) and code.dotted(value.func) in ("dict", "dict.fromkeys"):
+        return "dict"
+    return _CONTAINERS.get(type(value))
+
+
+def _is_mixed(value: ast.expr) -> bool:
+    """Whether mypy may have to widen the items to a type that none of them has."""
+    match value:
+        case ast.Dict(values=items) | ast.List(elts=items) | ast.Set(elts=items):
+            kinds = {type(item.value) if isinstance(item, ast.Constant) else None for item in items}
+            return len(kinds) != 1 or None in kinds or type(None) in kinds
+        case ast.DictComp(value=item) | ast.ListComp(elt=item):
+            return isinstance(item, ast.Dict | ast.List) and _is_mixed(item)
+    return not isinstance(value, ast.SetComp)
+
+
+def _is_changed(code: PythonCode, target: ast.Name | ast.Attribute) -> bool:
+    if isinstance(target, ast.Attribute) or isinstance(code.scope(target), ast.ClassDef):
+        return True
+    if any(isinstance(code.parent(binding), ast.AugAssign) for binding in code.bindings(target.id)):
+        return True
+    for use in code.uses(target.id):
+        above = code.parent(use)
+        while isinstance(above, ast.Subscript) and isinstance(above.ctx, ast.Load):
+            above = code.parent(above)
+        if isinstance(above, ast.Subscript) or (isinstance(above, ast.Attribute) and above.attr in _MUTATORS):
+            return True
+    return False
+
+
+def _is_set_elsewhere(code: PythonCode, statement: ast.Assign, target: ast.expr) -> bool:
+    """Whether this `None` is a placeholder that another function fills, which mypy cannot follow."""
+    if not isinstance(target, ast.Name):
+        return isinstance(target, ast.Attribute)
+    scope = code.scope(statement)
+    return isinstance(scope, ast.ClassDef) or any(
+        code.scope(binding) is not scope or scope is None
+        for binding in code.visible_bindings(target)
+        if binding is not target
+    )

@@ -1,0 +1,99 @@
+"""All that a rule may know about the artifact it judges."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from kilnfmt.check.checkers.shadow import Draft
+from kilnfmt.check.settings import Settings
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.places import at_file, at_json, at_node
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.code import PythonCode
+
+_T = TypeVar("_T")
+
+
+class Dialect(NamedTuple):
+    """How a host presents Python to these kinds of artifact, so that ruff and mypy see what would run."""
+
+    kinds: tuple[str, ...] = ()
+    stubs: Callable[[Subject], Mapping[str, str]] | None = None
+    """The modules that the host provides: the text of a `.pyi` for each dotted name."""
+    body_of: Callable[[Subject], str] | None = None
+    """Where the code is only a function's body: that function's `def` line. `Any` may be used in it."""
+    annotate: Callable[[Subject, Draft], None] | None = None
+    """Adds to mypy's copy what the host knows and the code does not say."""
+    postponed_annotations: bool = False
+
+
+class Subject:
+    """The cache key covers the artifact's kind, id, files and siblings, its callees and the settings."""
+
+    def __init__(
+        self,
+        artifact: Artifact,
+        callees: Sequence[Callee],
+        settings: Settings,
+        dialect: Dialect,
+        why_unknown: Callable[[str], str | None],
+    ) -> None:
+        self.artifact = artifact
+        self.callees = callees
+        self.settings = settings
+        self.dialect = dialect if artifact.kind in dialect.kinds else Dialect()
+        self.why_unknown = why_unknown
+        """A suggestion, if it is given a name that no rule has."""
+        self.drafts: list[Draft] = []
+        """The copies of its code that mypy checks, with what mypy said of them."""
+        self.failures: list[Finding] = []
+        """What kept a checker or a rule from judging it."""
+        self._derived: dict[object, Any] = {}
+
+    @cached_property
+    def python(self) -> list[PythonCode]:
+        """Each of its Python sources, whether or not it parses."""
+        header = self.dialect.body_of(self) if self.dialect.body_of else None
+        return [PythonCode(source, header) for source in self.artifact.sources if source.language == "python"]
+
+    @property
+    def code(self) -> PythonCode | None:
+        """Its first Python source, if that compiles."""
+        return self.python[0] if self.python and self.python[0].fault is None else None
+
+    def derived(self, analysis: Callable[[Subject], _T]) -> _T:
+        """The result of an analysis that several rules share, worked out once."""
+        if analysis not in self._derived:
+            self._derived[analysis] = analysis(self)
+        result: _T = self._derived[analysis]
+        return result
+
+    @contextmanager
+    def guard(self, step: str) -> Iterator[None]:
+        """If a step cannot cope with this artifact, it fails the artifact and not the whole check."""
+        try:
+            yield
+        except RecursionError:
+            cause = f"it is nested too deeply for {step}"
+        except Exception as error:
+            if isinstance(error, KilnfmtError | OSError) or os.environ.get("KILNFMT_DEBUG"):
+                raise
+            cause = f"kilnfmt itself failed in {step} ({error!r:.200}); please report this"
+        else:
+            return
+        self.failures.append(at_file(self.artifact, self.artifact.path, None, cause))
+
+    def at(self, node: ast.AST, message: str, hint: str = "", label: str = "") -> Finding:
+        """A finding at a node of `self.code`."""
+        return at_node(self.artifact, self.python[0].source, node, message, hint, label)
+
+    def at_json(
+        self, pointer: Pointer, message: str, hint: str = "", label: str = "", *, key: bool = False
+    ) -> Finding:
+        return at_json(self.artifact, pointer, message, hint, label, key=key)

@@ -1,0 +1,1 @@
+"""`check --fix` and `fmt`: work out the new files, and write them."""

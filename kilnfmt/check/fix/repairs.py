@@ -1,0 +1,119 @@
+"""Fixes that cannot change what working code does.
+
+Each either repairs a file that its host refuses, and that therefore does not work at all, or removes
+something that has no effect.
+"""
+
+import ast
+import json
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from kilnfmt.check.checkers.processes import Checker, write_files
+from kilnfmt.check.checkers.ruff import ruff_command
+from kilnfmt.check.engine import check
+from kilnfmt.check.fix.writing import with_files
+from kilnfmt.check.rule import CheckSupport
+from kilnfmt.check.session import Workshop
+from kilnfmt.check.settings import Settings
+from kilnfmt.core.decoding import marked_encoding
+from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.lookup import Filter
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.languages.python.code import PythonCode
+
+# A repair can bring the next fault to light: a BOM hides a trailing comma, which hides a bad name.
+_ROUNDS = 4
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])')
+# Merely importing one of these does something.
+_ACTIVE_MODULES = frozenset({"antigravity", "readline", "rlcompleter", "site", "this", "__hello__"})
+_LOOKUPS = ("eval", "exec", "globals", "locals", "vars", "__import__", "get_type_hints", "modules", "__doc__")
+
+
+def fixed_files(project: Project, workshop: Workshop, settings: Settings, only: Filter) -> dict[str, bytes]:
+    """The new bytes of each file that has a finding with a safe fix. Nothing is written."""
+    files: dict[str, bytes] = {}
+    support = workshop.rules.support(project.format)
+    chosen = {a.path for a in (*project.artifacts, *project.context) if only(project, a)}
+    for _ in range(_ROUNDS):
+        current = with_files(project, files) if files else project
+        verdicts = check([current], workshop, settings, only=lambda _, a: a.path in chosen)
+        repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
+        repairs |= _tidied(verdicts, support.inert_modules)
+        if not repairs:
+            break
+        files |= repairs
+    return files
+
+
+def _repairs(verdict: Verdict, support: CheckSupport) -> Iterator[tuple[str, bytes]]:
+    artifact = verdict.artifact
+    for finding in verdict.findings:
+        data = artifact.files.get(finding.path, b"")
+        try:
+            if finding.rule == "bad-encoding" and (encoding := marked_encoding(data)):
+                yield finding.path, data.decode(encoding).encode()
+            elif finding.rule == "invalid-json":
+                text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", data.decode())
+                json.loads(text)
+                yield from [(finding.path, text.encode())] if text.encode() != data else []
+            elif finding.rule == "invalid-metadata" and finding.path == artifact.path and support.repair:
+                text = support.repair(artifact, data.decode())
+                yield from [(finding.path, text.encode())] if text.encode() != data else []
+        except (ValueError, RecursionError):
+            continue  # More is wrong with it than a safe fix can mend, and the finding stays.
+
+
+def _tidied(verdicts: Sequence[Verdict], inert: Sequence[str]) -> dict[str, bytes]:
+    """Let ruff remove unused imports and needless f-prefixes, in files where that is certain to be safe."""
+    groups: dict[str, dict[str, bytes]] = {}
+    for verdict in verdicts:
+        for source in (source for source in verdict.artifact.sources if not source.pointer):
+            found = [
+                f for f in verdict.findings if f.path == source.path and f.rule in ("ruff:F401", "ruff:F541")
+            ]
+            if found and (codes := _safe_codes(verdict.artifact, PythonCode(source), found, inert)):
+                groups.setdefault(codes, {})[source.path] = source.text.encode()
+    return {path: data for codes, files in groups.items() for path, data in _ruff_fix(codes, files)}
+
+
+def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], inert: Sequence[str]) -> str:
+    # Ruff fixes a whole file at once, so a rule that a comment of ours silences anywhere is left alone.
+    if "kilnfmt:" in code.source.text or any(lookup in code.source.text for lookup in _LOOKUPS):
+        return ""
+    codes = {finding.rule.removeprefix("ruff:") for finding in found}
+    unused = [code.node_at(f.line, f.column) for f in found if f.rule == "ruff:F401"]
+    # Other files may import names from a module that has no folder of its own, or from a test's helper.
+    if (
+        artifact.folder is None
+        or artifact.part_of is not None
+        or not all(_is_inert_import(i, inert) for i in unused)
+    ):
+        codes.discard("F401")
+    return ",".join(sorted(codes))
+
+
+def _is_inert_import(statement: ast.AST | None, provided: Sequence[str]) -> bool:
+    if isinstance(statement, ast.Import):
+        modules = [alias.name for alias in statement.names]
+    elif isinstance(statement, ast.ImportFrom) and not statement.level:
+        modules = [statement.module or ""]
+    else:
+        return False
+    # `import a.b` also makes `a.b` reachable through any other name for `a`.
+    inert = {*sys.stdlib_module_names, "collections.abc", *provided} - _ACTIVE_MODULES
+    return statement.col_offset == 0 and all(module in inert for module in modules)
+
+
+def _ruff_fix(codes: str, files: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
+        write_files(folder, {f"code/m{number}.py": data for number, data in enumerate(files.values())})
+        Checker(ruff_command("check", "code", "--fix-only", f"--select={codes}"), folder).wait()
+        for number, (path, before) in enumerate(files.items()):
+            with open(f"{folder}/code/m{number}.py", "rb") as stream:
+                after = stream.read()
+            if after != before:
+                yield path, after.lstrip(b"\r\n")

@@ -1,0 +1,64 @@
+"""What one job's checks share: the rules, the cache, a private folder and a mypy that is started early."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+from kilnfmt.check.checkers.processes import Checker
+from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.core.cache import Cache
+from kilnfmt.core.project import AnyFormat
+
+# Loading mypy takes longer than checking one file, so it loads while its orders are still being written.
+_WAITING_MYPY = """\
+import os, sys, mypy.main
+from mypy.__main__ import console_entry
+folder, *sys.argv[1:] = os.fsdecode(sys.stdin.buffer.read()).split("\\0")
+os.chdir(folder)
+console_entry()
+"""
+
+
+class Workshop:
+    """Makes nothing until it is used, and leaves nothing behind at the end of its `with` block."""
+
+    def __init__(self, formats: Sequence[AnyFormat], *, use_cache: bool = True) -> None:
+        self.rules = RuleBook(formats)
+        self.cache = Cache() if use_cache else None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._waiting: Checker | None = None
+
+    @property
+    def folder(self) -> str:
+        if self._scratch is None:
+            self._scratch = tempfile.TemporaryDirectory(prefix="kilnfmt-", ignore_cleanup_errors=True)
+        return self._scratch.name
+
+    @cached_property
+    def mypy_cache(self) -> str:
+        return (self.cache and self.cache.mypy_folder()) or os.path.join(self.folder, "cache")
+
+    def warm_up(self) -> None:
+        if self._waiting is None:
+            # -E -P is -I, except that it still finds a mypy from `pip install --user`.
+            command = [sys.executable, "-E", "-P", "-X", "utf8", "-c", _WAITING_MYPY]
+            self._waiting = Checker(command, self.folder, takes_orders=True)
+
+    def start_mypy(self, folder: str, arguments: list[str]) -> Checker:
+        self.warm_up()
+        checker, self._waiting = self._waiting, None
+        assert checker is not None
+        checker.order(os.fsencode("\0".join([folder, *arguments])))
+        return checker
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._waiting:
+            self._waiting.stop()
+        if self._scratch:
+            self._scratch.cleanup()

@@ -1,0 +1,97 @@
+"""Write one tool in another host's format."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from kilnfmt.convert.tool import converter_of, tools_in
+from kilnfmt.core.lookup import find_one
+from kilnfmt.core.project import AnyFormat, Choose, Project
+from kilnfmt.core.writing import write_atomic
+from kilnfmt.errors import KilnfmtError
+
+
+class Exported(NamedTuple):
+    paths: list[str]
+    notes: tuple[str, ...]
+
+
+class Finishing(NamedTuple):
+    """What a conversion borrows from `check`."""
+
+    options_of: Callable[[Project], Choose]
+    formatted: Callable[[Sequence[str]], list[str]]
+    refusals: Callable[[Mapping[str, bytes], Mapping[str, str]], list[KilnfmtError]]
+    """Given a project's files and a name for the artifact at each path: why those would not work."""
+
+
+def export(
+    projects: Sequence[Project], name: str, to: AnyFormat, output: str, finishing: Finishing, *, force: bool
+) -> Exported:
+    """Write the tool that the TOOL argument `name` stands for. Nothing is approved."""
+    try:
+        # An earlier export may lie nearby, under the same name.
+        project, artifact = find_one([project for project in projects if project.format is not to], name)
+    except KilnfmtError:
+        project, artifact = find_one(projects, name)
+    from_portable = converter_of(to).from_portable
+    if from_portable is None:
+        raise KilnfmtError(f"kilnfmt cannot write {to.title} tools", "give --to another format")
+    if project.format is to:
+        raise KilnfmtError(f"{artifact.name} is in that format already", f"copy {artifact.path} instead")
+    tools = tools_in(project, artifact, name, finishing.options_of(project))
+    if len(tools) != 1:
+        names = ", ".join(tool.function_name for tool in tools) or "no tool"
+        raise KilnfmtError(f"{artifact.path} holds {names}", "give the name of one tool")
+    tool = tools[0]
+    made = from_portable(tool, os.path.abspath(output))
+    for path in made.files:
+        if os.path.isdir(path):
+            raise KilnfmtError(f"{path} is a folder", "give --output another path")
+        if os.path.lexists(path) and not force:
+            raise KilnfmtError(f"{path} exists already", "pass --force to replace it")
+    files = _finished({**made.files, **made.scaffold}, finishing)
+    checked = _relative(files) if made.standalone is None else _finished(made.standalone, finishing)
+    for refusal in finishing.refusals(checked, dict.fromkeys(checked, tool.function_name)):
+        raise refusal
+    wanted = {path: data for path, data in files.items() if path in made.files or not os.path.lexists(path)}
+    _write(wanted)
+    return Exported(list(wanted), (*tool.notes, *made.notes))
+
+
+def _finished(files: Mapping[str, str], finishing: Finishing) -> dict[str, bytes]:
+    python = [path for path in files if path.endswith(".py")]
+    formatted = finishing.formatted([_in_utf8(files[path]) for path in python])
+    texts = {**files, **dict(zip(python, formatted, strict=True))}
+    return {path: text.encode("utf-8", "backslashreplace") for path, text in texts.items()}
+
+
+def _in_utf8(code: str) -> str:
+    """A host that imports the file would obey a coding comment, and so read other code."""
+    lines = code.split("\n", 2)
+    return "\n".join(
+        [
+            *(re.sub(r"^([ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", line) for line in lines[:2]),
+            *lines[2:],
+        ]
+    )
+
+
+def _relative(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    root = os.path.commonpath([os.path.dirname(path) for path in files])
+    return {os.path.relpath(path, root).replace(os.sep, "/"): data for path, data in files.items()}
+
+
+def _write(files: Mapping[str, bytes]) -> None:
+    """Add the new files first, since those can be taken back if a later write fails."""
+    added = []
+    try:
+        for path in sorted(files, key=os.path.lexists):
+            is_new = not os.path.lexists(path)
+            write_atomic(path, files[path])
+            added += [path] if is_new else []
+    except BaseException:
+        for path in added:
+            os.unlink(path)
+        raise

@@ -1,0 +1,89 @@
+"""A BaseTool gets a typed `base` module, and the types that its schema promises for `params[...]`."""
+
+from __future__ import annotations
+
+import ast
+from functools import cache
+from importlib.resources import files
+
+from kilnfmt.check.checkers.shadow import HELPERS, Draft
+from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, returns, tool_class
+from kilnfmt.formats.basetool.classes import HOST_MODULE
+from kilnfmt.formats.basetool.rules import classes, execute, host
+
+_TYPES = {
+    "string": "Str",
+    "integer": "Int",
+    "number": "Float",
+    "boolean": "Bool",
+    "array": f"List[{HELPERS}.Any]",
+    "object": f"Dict[{HELPERS}.Any, {HELPERS}.Any]",
+}
+
+
+@cache
+def _stubs() -> dict[str, str]:
+    return {HOST_MODULE: files("kilnfmt.formats.basetool").joinpath("base.pyi").read_text("utf-8")}
+
+
+def _annotate(subject: Subject, draft: Draft) -> None:
+    found = tool_class(subject)
+    if found is None or found.execute is None:
+        return
+    annotations = [f"{HELPERS}.Dict[{HELPERS}.Str, {HELPERS}.Any]", *_context_type(draft)]
+    for parameter, annotation in zip(host_parameters(found.execute), annotations, strict=False):
+        if parameter.annotation is None:
+            draft.insert(parameter.lineno, parameter.end_col_offset or 0, f": {annotation}")
+    for statement in returns(found.execute):
+        if statement.value:
+            draft.reveal(statement.value)
+    properties, required = declared(subject.artifact.schema) or ({}, [])
+    # Code that tests a value's type does not count on the schema.
+    is_wary = any(draft.code.uses(name) for name in ("isinstance", "type"))
+    typed = []
+    for node, key, is_guarded, is_as_given in lookups(subject):
+        kind = properties[key].get("type") if isinstance(properties.get(key), dict) else None
+        is_known = isinstance(kind, str) and kind in _TYPES and is_as_given and not is_wary
+        if isinstance(node, ast.Subscript) or key in required:
+            typed.append((node, str(kind) if is_known else "any"))
+        elif is_guarded or key not in properties:
+            typed.append((node, "any"))
+    _retype(draft, typed)
+
+
+def _retype(draft: Draft, typed: list[tuple[ast.Subscript | ast.Call, str]]) -> None:
+    """Lengthen `params` in each look-up to the name of a stand-in whose every value has that JSON type.
+
+    Wrapping the look-up would not do: it often starts where an expression that is wrapped later starts.
+    """
+    stand_ins = {}
+    for node, kind in typed:
+        name = next(part for part in ast.walk(getattr(node, "func", node)) if isinstance(part, ast.Name))
+        draft.insert(name.lineno, name.end_col_offset or 0, f"{HELPERS}_{kind}")
+        stand_ins[f"{name.id}{HELPERS}_{kind}"] = f"{HELPERS}.{_TYPES.get(kind, 'Any')}"
+    for stand_in, value in stand_ins.items():
+        draft.append(f"class {stand_in}_type:")
+        for method in ("__getitem__", "get"):
+            draft.append(f"    def {method}(self, *_: object) -> {value}: raise KeyError")
+        draft.append(f"{stand_in}: {stand_in}_type")
+
+
+def _context_type(draft: Draft) -> list[str]:
+    """Import the type of `ctx` along with what the file imports from the host."""
+    for node in draft.code.module.body:
+        if isinstance(node, ast.ImportFrom) and (node.module, node.level) == (HOST_MODULE, 0):
+            if node.names[0].name == "*":
+                return ["SandboxToolContext"]
+            draft.insert(
+                node.names[0].lineno, node.names[0].col_offset, f"SandboxToolContext as {HELPERS}_ctx, "
+            )
+            return [f"{HELPERS}_ctx"]
+    return []
+
+
+CHECK = CheckSupport(
+    rules_in(classes, execute, host),
+    Dialect(kinds=("basetool",), stubs=lambda _: _stubs(), annotate=_annotate),
+)

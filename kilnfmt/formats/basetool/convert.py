@@ -1,0 +1,167 @@
+"""Move a tool between Kiln and BaseTool. Both describe arguments with a schema, so that stays as it is."""
+
+import ast
+import json
+import os
+
+from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
+from kilnfmt.convert.wrapping import call_of_run, extended, indented, package_notes
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Choose, Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.basetool.check.code import host_parameters
+from kilnfmt.formats.basetool.check.reach import network_calls
+from kilnfmt.formats.basetool.classes import (
+    FIELDS,
+    HOST_MODULE,
+    PREFIX,
+    SERVER_MODULE,
+    ToolClass,
+    tool_classes,
+)
+from kilnfmt.formats.basetool.sidecar import TIMEOUTS, setting_faults, sidecar_path
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal, replaced, unused_name
+from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.rewriting import (
+    freed,
+    parsed,
+    pruned,
+    with_import,
+    with_postponed_annotations,
+    without,
+)
+from kilnfmt.languages.python.scopes import names_in
+
+_CATEGORY = "Category: "
+_HOST_NAMES = ("BaseTool", "SandboxToolContext")
+_CLIENTS = {"requests", "httpx", "urllib.request", "http.client", "feedparser"}
+
+
+def from_portable(tool: PortableTool, output: str) -> Export:
+    """`output` is a .py file, or the folder for one. The sidecar goes beside it."""
+    if tool.timeout_seconds not in TIMEOUTS:
+        loss = f"its timeout of {tool.timeout_seconds} s, as the host allows at most {TIMEOUTS[-1]}"
+        raise CannotKeep(tool.function_name, [loss], "lower timeout_seconds first")
+    text = tool.code
+    for name in _HOST_NAMES:
+        text = freed(text, name)[0]
+    text, code = with_postponed_annotations(text), parsed(text)
+    network = any(network_calls(code)) or any(module in _CLIENTS for _, module in needed_imports(code))
+    settings = {"network": network, "timeout": tool.timeout_seconds, "active": not tool.archived}
+    sidecar = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    notes = [f"The host does not read the .toml file. Set there: {', '.join(sidecar.splitlines())}."]
+    if tool.team_notes and not tool.team_notes.startswith(_CATEGORY):
+        notes.append("The host has no place for its notes for the team, so they stay in Kiln.")
+    text = extended(text, lambda text: _class(tool, text))
+    text = with_import(text, f"from {HOST_MODULE} import {', '.join(_HOST_NAMES)}")
+    path = output if output.endswith(".py") else os.path.join(output, f"{tool.function_name}.py")
+    return Export({path: text, sidecar_path(path): sidecar}, tuple(notes))
+
+
+def _class(tool: PortableTool, text: str) -> str:
+    name = tool.function_name
+    fields = {"name": PREFIX + name.removeprefix(PREFIX), "description": tool.description}
+    if tool.team_notes and tool.team_notes.startswith(_CATEGORY):
+        fields["category"] = tool.team_notes.removeprefix(_CATEGORY)
+    members = [f"{key} = {literal(value)}" for key, value in {**fields, "input_schema": tool.schema}.items()]
+    title = unused_name(f"{name.title().replace('_', '')}Tool", text)
+    return (
+        f"\n\nclass {title}(BaseTool):\n{indented(members)}\n"
+        "    def execute(self, params: dict, ctx: SandboxToolContext) -> str:\n"
+        f"{indented(call_of_run(text, '**params'), 2)}"
+    )
+
+
+def to_portable(_: Project, artifact: Artifact, _name: str | None, _option: Choose) -> list[PortableTool]:
+    text = artifact.sources[0].text.replace("\r\n", "\n")
+    code, settings = parsed(text), artifact.behaviour
+    found = _convertible(artifact, code)
+    schema = found.values["input_schema"]
+    category = found.values.get("category")
+    tool = PortableTool(
+        function_name=found.values["name"],
+        description=found.values["description"],
+        schema=schema if "properties" in schema else schema | {"properties": {}},
+        code="",
+        timeout_seconds=settings["timeout"],
+        archived=not settings["active"],
+        team_notes=f"{_CATEGORY}{category}" if category else None,
+    )
+    tool = _as_exported(tool, code, found) or tool._replace(code=_with_run(text))
+    notes = () if settings["network"] else ("Its host kept it off the network. Kiln does not.",)
+    return [tool._replace(notes=(*notes, *package_notes(tool.code, "Kiln")))]
+
+
+def _convertible(artifact: Artifact, code: PythonCode) -> ToolClass:
+    classes, hint = tool_classes(code.module), "mend it first; `kilnfmt check` shows the place"
+    if len(classes) != 1:
+        raise KilnfmtError(f"{artifact.path} must hold one tool, and holds {len(classes)}", hint)
+    found = classes[0]
+    for fault in setting_faults(artifact.behaviour).values():
+        raise KilnfmtError(f"{sidecar_path(artifact.path)}: {fault}", hint)
+    for field, kind in (("name", str), ("description", str), ("input_schema", dict)):
+        if not isinstance(found.values.get(field), kind):
+            raise KilnfmtError(f"{artifact.path}: `{field}` is not a literal {kind.__name__}", hint)
+    parameters = host_parameters(found.execute) if isinstance(found.execute, ast.FunctionDef) else []
+    if len(parameters) != 2:
+        raise KilnfmtError(f"{artifact.path} has no plain execute(self, params, ctx)", hint)
+    losses = []
+    for use in code.uses(parameters[1].arg):
+        if parameters[1] in code.visible_bindings(use):
+            attribute = getattr(code.parent(use), "attr", None)
+            losses.append(f"`ctx.{attribute}`" if attribute else f"`ctx` (line {use.lineno})")
+    if losses:
+        hint = "Kiln gives a tool no context; take those values as parameters instead"
+        raise CannotKeep(f"{found.values['name']} ({artifact.path})", losses, hint)
+    return found
+
+
+def _as_exported(tool: PortableTool, code: PythonCode, found: ToolClass) -> PortableTool | None:
+    """The Kiln tool that this file was written from, if its class is still only what `export` made."""
+    rest = without(code.source.text, [found.node], code)
+    for name in (tool.function_name.removeprefix(PREFIX), tool.function_name):
+        original = tool._replace(function_name=name)
+        if ast.dump(ast.parse(_class(original, rest)).body[0]) == ast.dump(found.node):
+            return original._replace(code=_without_host(rest, code.source.text))
+    return None
+
+
+def _with_run(original: str) -> str:
+    """The class, less what only the host read, and a `run` that calls it."""
+    code = parsed(freed(original, "run")[0])
+    (found,) = tool_classes(code.module)
+    read = {node.attr for node in code.nodes(ast.Attribute)} | {c.value for c in code.nodes(ast.Constant)} - {
+        key.value for node in code.nodes(ast.Dict) for key in node.keys if isinstance(key, ast.Constant)
+    }
+    # These are in code_tool.kiln from now on, and a second copy would drift.
+    moved = []
+    for statement in found.node.body:
+        field = next(iter(names_in([statement])), None)
+        uses = [use for use in code.uses(field or "") if code.scope(use) is found.node]
+        moved += [statement] if field in FIELDS and field not in read and not uses else []
+    text = without(code.source.text, moved, code)
+    text += f"\n\ndef run(**params) -> str:\n    return {found.node.name}().execute(params, None)\n"
+    return _without_host(text, original)
+
+
+def _without_host(text: str, original: str) -> str:
+    code = parsed(text)
+    edits: list[tuple[ast.AST, str]] = []
+    for node in (*code.nodes(ast.Name), *code.nodes(ast.Attribute)):
+        module, _, name = (code.dotted(node) or "").rpartition(".")
+        if name in _HOST_NAMES and module in ("", HOST_MODULE, SERVER_MODULE):
+            is_only_base = getattr(code.parent(node), "bases", None) == [node]
+            edits.append((node, "" if is_only_base else "object"))
+    quoted = (
+        node for node in code.nodes(ast.Constant) if node.value in _HOST_NAMES and code.is_annotation(node)
+    )
+    code = parsed(replaced(text, [*edits, *((node, "object") for node in quoted)]))
+    imports: list[ast.stmt] = [
+        n for n in code.nodes(ast.ImportFrom) if n.module in (HOST_MODULE, SERVER_MODULE)
+    ]
+    imports += [n for n in code.nodes(ast.Import) if [alias.name for alias in n.names] == [HOST_MODULE]]
+    return pruned(without(code.source.text, imports, code), original)
+
+
+CONVERTER = Converter(kinds=("basetool",), to_portable=to_portable, from_portable=from_portable)

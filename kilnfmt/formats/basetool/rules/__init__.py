@@ -1,0 +1,1 @@
+"""The rules for BaseTool, one topic a module."""

@@ -1,0 +1,137 @@
+"""Rules for what a BaseTool's `execute` takes and gives."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from kilnfmt.check.context import Subject
+from kilnfmt.check.rule import rule
+from kilnfmt.core.finding import Finding
+from kilnfmt.formats.basetool.check.code import declared, lookups, returns, tool_class
+from kilnfmt.formats.basetool.rules.examples import RESULT, example
+from kilnfmt.languages.python.scopes import own_nodes
+
+_KINDS = ("basetool",)
+_NOT_TEXT = re.compile(r"(?:dict|list|tuple|set|int|float|bool|bytes|None|Counter|Decimal|date|datetime)\b")
+
+
+@rule("error", _KINDS, before=example('params["text"]', 'params["txt"]'), after=example())
+def basetool_undeclared_param(subject: Subject) -> Iterator[Finding]:
+    """The code reads a key of `params` that the schema does not declare.
+
+    The model is never told about it, so `params["key"]` fails. Where the code copes with its absence, as
+    with `params.get`, this is only a warning.
+    """
+    known = declared(subject.artifact.schema)
+    for lookup in lookups(subject):
+        if known and lookup.key not in (*known[0], *known[1]):
+            nearest = get_close_matches(lookup.key[:100], list(known[0]), 1)
+            hint = f"did you mean `{nearest[0]}`?" if nearest else 'add it to "properties" in input_schema'
+            finding = subject.at(lookup.node, f"`{lookup.key}` is not a property in input_schema", hint)
+            is_open = subject.artifact.schema.get("additionalProperties", False) is not False
+            if isinstance(lookup.node, ast.Subscript) and not lookup.is_guarded:
+                yield finding._replace(label="the call fails here")
+            elif lookup.is_as_given and not is_open:
+                yield finding._replace(severity="warning")
+
+
+@rule("error", _KINDS, before=example('"required": ["text"]', '"required": []'), after=example())
+def basetool_optional_param(subject: Subject) -> Iterator[Finding]:
+    """The code counts on an optional key of `params`, with no test for it and no default.
+
+    The call fails whenever the model leaves the key out. A `default` in the schema only informs the model.
+    """
+    properties, required = declared(subject.artifact.schema) or ({}, [])
+    for node, key, is_guarded, _ in lookups(subject):
+        if key in properties and key not in required and not is_guarded and _needs_value(subject, node):
+            message = f"`{key}` is optional in input_schema, but the code requires it"
+            hint = 'use params.get() with a default, or add it to "required"'
+            yield subject.at(node, message, hint, "the call fails whenever the model leaves this out")
+
+
+def _needs_value(subject: Subject, lookup: ast.Subscript | ast.Call) -> bool:
+    """Whether a missing key fails: at once, or as the None from `get` is used for what None cannot do."""
+    if isinstance(lookup, ast.Subscript):
+        return True
+    above = subject.code and subject.code.parent(lookup)
+    is_opened = isinstance(above, ast.Attribute | ast.Subscript) and above.value is lookup
+    is_operand = isinstance(above, ast.BinOp) and not isinstance(above.op, ast.Mod)
+    return len(lookup.args) == 1 and (is_opened or is_operand)
+
+
+@rule(
+    "error",
+    _KINDS,
+    before=example(RESULT, 'len(params["text"])'),
+    after=example(RESULT, 'str(len(params["text"]))'),
+    typed=True,
+)
+def basetool_result_not_text(subject: Subject) -> Iterator[Finding]:
+    """`execute` returns something other than a `str`, or can end without returning.
+
+    The host passes the result to the model as it is, and converts nothing.
+    """
+    found = tool_class(subject)
+    execute = found and found.execute
+    if not execute or execute.decorator_list or not subject.drafts:
+        return
+    hint = "return text, as with str() or json.dumps()"
+    for node in own_nodes(*execute.body):
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            yield subject.at(node, "`execute` must return a str, but it is a generator", hint)
+            return
+    for statement in returns(execute):
+        revealed = subject.drafts[0].revealed.get(statement.value, "Any") if statement.value else "None"
+        if kind := _not_text(revealed):
+            yield subject.at(statement, f"`execute` must return a str, but this can be {kind}", hint)
+    if _can_end(execute.body):
+        finding = subject.at(
+            execute, "`execute` can reach its end, and then returns None", "add a last `return`"
+        )
+        # Branches for each value of an enum leave no way to the end.
+        may_be_complete = returns(execute) and "'enum'" in repr(subject.artifact.schema)
+        yield finding._replace(severity="warning") if may_be_complete else finding
+
+
+def _not_text(revealed: str) -> str | None:
+    """A member of one of mypy's types that is surely no `str`."""
+    flat = re.sub(r"Literal\[(?:True|False)\]", "bool", re.sub(r"Literal\[-?\d+\]", "int", revealed))
+    while (shorter := re.sub(r"\[[^][]*\]|\([^()]*\)", "", flat)) != flat:
+        flat = shorter
+    members = [member.rpartition(".")[2].strip("? ") for member in flat.split("|")]
+    return None if "Any" in members else next(filter(_NOT_TEXT.fullmatch, members), None)
+
+
+def _can_end(body: Sequence[ast.stmt]) -> bool:
+    """Whether running a block can get past its last statement."""
+    return all(map(_can_pass, body))
+
+
+def _can_pass(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Return() | ast.Raise() | ast.Assert(ast.Constant(False)):
+            return False
+        case ast.Expr(ast.Call(function)):
+            return ast.unparse(function) not in ("sys.exit", "exit")
+        case ast.If(_, body, orelse):
+            return _can_end(body) or _can_end(orelse)
+        case ast.With(_, body):
+            return _can_end(body)
+        case ast.Try(body, handlers, orelse, finalbody):
+            ways = [[*body, *orelse], *(handler.body for handler in handlers)]
+            return any(map(_can_end, ways)) and _can_end(finalbody)
+        case ast.While() | ast.For():
+            if any(isinstance(node, ast.Break) for node in own_nodes(*statement.body)):
+                return True
+            # A loop of retries, whose last round returns or raises, is as good as endless.
+            is_retry = isinstance(statement, ast.For) and any(
+                isinstance(n, ast.Raise) for n in own_nodes(statement)
+            )
+            is_endless = isinstance(statement, ast.While) and isinstance(statement.test, ast.Constant)
+            return not (is_retry or is_endless) and _can_end(statement.orelse)
+        case ast.Match(_, cases):
+            last = cases[-1]
+            is_complete = isinstance(last.pattern, ast.MatchAs) and not (last.pattern.pattern or last.guard)
+            return not is_complete or any(_can_end(case.body) for case in cases)
+    return True

@@ -1,0 +1,59 @@
+"""The record through which every job reaches Kerf."""
+
+from typing import TYPE_CHECKING
+
+from kilnfmt.core.model import SERVER
+from kilnfmt.core.project import Format, Kind
+from kilnfmt.formats.kerf import layout
+from kilnfmt.formats.kerf.reader import callees, read_project
+
+if TYPE_CHECKING:
+    from kilnfmt.check.rule import CheckSupport
+    from kilnfmt.convert.tool import Converter
+    from kilnfmt.review.support import ReviewSupport
+    from kilnfmt.run.support import RunSupport
+
+
+def _check() -> "CheckSupport":
+    from kilnfmt.formats.kerf.check import CHECK
+
+    return CHECK
+
+
+def _review() -> "ReviewSupport":
+    from kilnfmt.formats.kerf.review import REVIEW
+
+    return REVIEW
+
+
+def _run() -> "RunSupport":
+    from kilnfmt.formats.kerf.run import RUN
+
+    return RUN
+
+
+def _convert() -> "Converter":
+    from kilnfmt.formats.kerf.convert.support import CONVERTER
+
+    return CONVERTER
+
+
+KERF = Format(
+    name="kerf",
+    title="Kerf",
+    kinds={
+        "kerf_file": Kind("Kerf file"),
+        "kerf_workflow": Kind("Kerf workflow"),
+        SERVER: Kind("MCP server"),
+    },
+    read=read_project,
+    found_by=f"a {layout.MARKER} file",
+    code_suffixes=(".py",),
+    marker=layout.MARKER,
+    folders=frozenset({layout.LOGS_FOLDER}),
+    callees=callees,
+    check=_check,
+    review=_review,
+    run=_run,
+    convert=_convert,
+)

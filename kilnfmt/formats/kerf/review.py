@@ -1,0 +1,34 @@
+"""A Kerf workflow's step for the model, and files that share a process without calling each other."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.review.kinds import NETWORK, PROCESS
+from kilnfmt.review.support import Grant, ReviewSupport
+
+
+def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+    if kind == "kerf_workflow" and behaviour.get("task_type"):
+        yield Grant(PROCESS, ("task_type",), "starts the `claude` program for the model's step")
+        yield Grant(NETWORK, ("task_type",), "sends prompts to a model provider")
+
+
+def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
+    """Every workflow executes every file. Only one with a step for the model starts the servers."""
+    return tuple(key for key in current.calls if behaviour.get("task_type") or key.startswith("kerf_file"))
+
+
+def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
+    if artifact.kind != "tool_server":
+        return pointer
+    key = {"env_vars": "env", "server_url": "url"}.get(str(pointer[1]), pointer[1])
+    return ("mcpServers", artifact.name, key, *pointer[2:])
+
+
+REVIEW = ReviewSupport(
+    grants=_grants,
+    calls=_calls,
+    loaded_together=("kerf_file",),
+    in_file=_in_file,
+)

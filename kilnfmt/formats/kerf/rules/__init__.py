@@ -1,0 +1,1 @@
+"""The rules for Kerf, one topic a module."""

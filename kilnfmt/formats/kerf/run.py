@@ -1,0 +1,92 @@
+"""Kerf's tools, and the deterministic chain of its workflows."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kerf import layout
+from kilnfmt.formats.kerf.inside import chain
+from kilnfmt.formats.kerf.workflows import shape_faults, steps
+from kilnfmt.run.job import CallRefused, Job, program_in
+from kilnfmt.run.support import Request, RunSupport
+
+SECONDS = 60
+"""Kerf sets no limit. This is Kiln's default."""
+_INPUT_KEYS = ("input", "input_data")
+
+
+def _prepare(request: Request) -> Job:
+    artifact = request.artifact
+    given, params = _input_and_params(request.arguments)
+    # Kerf skips a file that it cannot load. Only the sandbox lets such a file get this far.
+    present = [f for f in request.project.artifacts if (f.id or "").startswith(f"{layout.TOOLS_FOLDER}/")]
+    notes = [f"{file.id} is left out: {file.problems[0].message}" for file in present if file.problems]
+    files = {file.id or "": file.files[file.path] for file in present if not file.problems}
+    payload: dict[str, Any] = {"files": sorted(filter(layout.is_loaded, files)), "input": given}
+    if artifact.kind == "kerf_workflow":
+        for _, message, hint in shape_faults(artifact.data):
+            raise CallRefused(f"Kerf would refuse {artifact.path}: {message}", hint)
+        if params:
+            raise KilnfmtError("a workflow takes only an input", "its steps' params are in its own file")
+        label = f"Kerf workflow '{artifact.name}'"
+        payload |= {"input": given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)}
+        payload |= {"steps": [step for _, step in steps(artifact)]}
+        if task := artifact.data.get("task_type"):
+            notes.append(f"no model is called: this is the input that its {task} step would get")
+    else:
+        name = _tool_name(artifact, request.tool)
+        label = f"Kerf tool '{name or artifact.name}'"
+        payload |= {"tool": name, "file": artifact.id, "params": params}
+    return Job(program_in(chain), payload, label, SECONDS, files=files, notes=notes)
+
+
+def _input_and_params(arguments: Any) -> tuple[Any, dict[str, Any]]:
+    """--args is the input itself, or an object of the input and the params."""
+    key = (
+        next((key for key in _INPUT_KEYS if key in arguments), None) if isinstance(arguments, dict) else None
+    )
+    if key is None:
+        return arguments, {}
+    params = arguments.get("params", {})
+    if not isinstance(params, dict):
+        raise KilnfmtError(
+            '"params" in --args must be an object', """write '{"input": "...", "params": {}}'"""
+        )
+    return arguments[key], {
+        name: value for name, value in arguments.items() if name not in (key, "params")
+    } | params
+
+
+def _tool_name(file: Artifact, typed: str) -> str | None:
+    """None stands for the one tool that the file will turn out to register."""
+    if file.data is None:
+        raise KilnfmtError(f"Kerf does not load {file.path}", "give the name of a tool or of a workflow")
+    names: list[str] = list(dict.fromkeys(known.name for known in file.data.known if known.role == "tool"))
+    if typed in names:
+        return typed
+    is_file = typed.casefold() in (file.name.casefold(), (file.id or "").casefold()) or os.path.lexists(typed)
+    if typed in file.aliases and not is_file:
+        raise KilnfmtError(f"`{typed}` is a condition, not a tool", "run a workflow that uses it")
+    if file.data.opaque:
+        return None if is_file else typed
+    if len(names) != 1:
+        raise KilnfmtError(
+            f"{file.path} registers {', '.join(names) or 'no tool'}", "give the name of one tool"
+        )
+    return names[0]
+
+
+def _may_register(project: Project, _tool: str) -> Sequence[Artifact]:
+    """A name that was read nowhere may be registered by such a file. Any will do, since a run loads all."""
+    return [f for f in project.artifacts if f.kind == "kerf_file" and f.data and f.data.opaque][:1]
+
+
+RUN = RunSupport(
+    frozenset({"kerf_file", "kerf_workflow"}), _prepare, '""', takes_text=True, find=_may_register
+)

@@ -1,0 +1,147 @@
+"""The function that Kiln calls, and the arguments that it may be called with."""
+
+import ast
+from typing import NamedTuple
+
+from kilnfmt.check.context import Subject
+from kilnfmt.core.shapes import ANY, Shape, TooComplex, arguments_of
+from kilnfmt.formats.kiln.code import ENTRY_POINTS
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function, definitions
+
+MEMOISERS = ("functools.lru_cache", "functools.cache")
+_MARKERS = ("typing.final", "typing.no_type_check", "typing.override")
+JUDGE_ARGUMENTS = Shape(
+    "object",
+    {"additionalProperties": False},
+    properties={"output": (Shape("string"),), "trace": ANY, "reference_data": ANY, "task_input": ANY},
+    required=frozenset({"output", "trace", "reference_data", "task_input"}),
+)
+
+
+class Parameter(NamedTuple):
+    node: ast.arg
+    default: ast.expr | None
+    positional_only: bool
+
+
+class EntryPoint(NamedTuple):
+    function: Function
+    parameters: dict[str, Parameter]
+    wrappers: list[ast.expr]
+    """Its decorators, and the functions that `run = wrap(run)` passes it to."""
+    rebindings: list[ast.AST]
+    """Where its name is bound again, so that an earlier `def` is not what runs."""
+    gets_arguments: bool
+    """False if a wrapper may add, drop or convert arguments."""
+    gives_result: bool
+    """False if a wrapper may change the result."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.function.name}()"
+
+    def takes(self, keyword: str) -> bool:
+        parameter = self.parameters.get(keyword)
+        return self.function.args.kwarg is not None or (
+            parameter is not None and not parameter.positional_only
+        )
+
+
+def entry_point(subject: Subject) -> EntryPoint | None:
+    code, name = subject.code, ENTRY_POINTS[subject.artifact.kind]
+    functions = definitions(code.module, name) if code else []
+    if code is None or not functions:
+        return None
+    functions = [
+        f for f in functions if "typing.overload" not in map(code.dotted, f.decorator_list)
+    ] or functions
+    function, wrappers = functions[-1], list(functions[-1].decorator_list)
+    rebindings: list[ast.AST] = list(functions[1:])
+    for binding in code.bindings(name):
+        line = getattr(binding, "lineno", 0)
+        if line <= (function.end_lineno or 0) or not _binds_globally(code, binding) or code.is_dormant(line):
+            continue
+        value = getattr(code.parent(binding), "value", None)
+        if isinstance(value, ast.Call) and any(isinstance(a, ast.Name) and a.id == name for a in value.args):
+            wrappers.append(value.func)
+        else:
+            rebindings.append(binding)
+    is_last = all(binding in functions for binding in rebindings)
+    outer = [_outermost(wrapper) for wrapper in wrappers]
+    forwarding = [code.dotted(w) in (*MEMOISERS, *_MARKERS) or _forwards_arguments(code, w) for w in outer]
+    neutral = [code.dotted(wrapper) in (*MEMOISERS, *_MARKERS) for wrapper in outer]
+    return EntryPoint(
+        function,
+        _parameters(function.args),
+        outer,
+        rebindings,
+        is_last and all(forwarding),
+        is_last and all(neutral),
+    )
+
+
+def arguments(subject: Subject) -> Shape | None:
+    """What Kiln may pass, or None if the schema does not tell."""
+    if subject.artifact.kind == "code_judge":
+        return JUDGE_ARGUMENTS
+    try:
+        return arguments_of(subject.artifact.schema)
+    except TooComplex:
+        return None
+
+
+def signature(subject: Subject) -> tuple[EntryPoint, Shape] | None:
+    """Both sides of Kiln's call, if they can be compared."""
+    entry, passed = subject.derived(entry_point), subject.derived(arguments)
+    return (entry, passed) if entry and entry.gets_arguments and passed else None
+
+
+def _parameters(declared: ast.arguments) -> dict[str, Parameter]:
+    positional = [*declared.posonlyargs, *declared.args]
+    defaults = [
+        *[None] * (len(positional) - len(declared.defaults)),
+        *declared.defaults,
+        *declared.kw_defaults,
+    ]
+    pairs = zip([*positional, *declared.kwonlyargs], defaults, strict=True)
+    return {node.arg: Parameter(node, default, node in declared.posonlyargs) for node, default in pairs}
+
+
+def _binds_globally(code: PythonCode, binding: ast.AST) -> bool:
+    """A comprehension's variable and a bare `run: T` leave the name as it was."""
+    above = code.parent(binding)
+    if isinstance(above, ast.AnnAssign) and above.value is None:
+        return False
+    is_in_loop = any(isinstance(node, ast.comprehension) for node, _ in code.ancestors(binding))
+    return code.scope(binding) is None and not isinstance(binding, ast.arg) and not is_in_loop
+
+
+def _outermost(wrapper: ast.expr) -> ast.expr:
+    """`retry` for `@retry(times=3)`."""
+    return wrapper.func if isinstance(wrapper, ast.Call) else wrapper
+
+
+def _forwards_arguments(code: PythonCode, wrapper: ast.expr) -> bool:
+    """Whether a decorator in this file only ever calls what it wraps as `f(*args, **kwargs)`, untouched."""
+    found = definitions(code.module, wrapper.id) if isinstance(wrapper, ast.Name) else []
+    if len(found) != 1:
+        return False
+    nested = [node for node in ast.walk(found[0]) if isinstance(node, Function | ast.Lambda | ast.ClassDef)]
+    catch_alls = [node for node in nested if not isinstance(node, ast.ClassDef) and node.args.kwarg]
+    if len(catch_alls) != 1 or catch_alls[0].args.args or catch_alls[0].args.kwonlyargs:
+        return False
+    keywords = getattr(catch_alls[0].args.kwarg, "arg", "")
+    uses = [node for node in ast.walk(catch_alls[0]) if isinstance(node, ast.Name) and node.id == keywords]
+    calls = [code.parent(above) for use in uses if isinstance(above := code.parent(use), ast.keyword)]
+    is_changed = any(
+        isinstance(code.parent(use), ast.Subscript | ast.Attribute) or not isinstance(use.ctx, ast.Load)
+        for use in uses
+    )
+    return bool(calls) and not is_changed and all(_passes_only_stars(call) for call in calls)
+
+
+def _passes_only_stars(call: ast.AST | None) -> bool:
+    if not isinstance(call, ast.Call):
+        return False
+    return all(isinstance(a, ast.Starred) for a in call.args) and [k.arg for k in call.keywords] == [None]

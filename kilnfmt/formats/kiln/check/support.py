@@ -1,0 +1,84 @@
+"""Kiln's part in `check` and `fmt`."""
+
+import ast
+import json
+import unicodedata
+from typing import Any
+
+from kilnfmt.check.checkers.shadow import Draft
+from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.positions import repeated_keys, span
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.check.parameter_types import type_parameters
+from kilnfmt.formats.kiln.check.results import result_parts
+from kilnfmt.formats.kiln.check.stubs import kiln_stubs
+from kilnfmt.formats.kiln.code import CODE_BYTES, KILN_CODE, code_size
+from kilnfmt.formats.kiln.names import name_fault
+from kilnfmt.formats.kiln.references import tool_entries
+from kilnfmt.formats.kiln.rules import (
+    arguments,
+    calls,
+    loading,
+    namespace,
+    project,
+    replies,
+    results,
+    runtime,
+    signature,
+)
+from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
+
+_EVIDENT = ast.Constant | ast.JoinedStr | ast.Dict | ast.DictComp | ast.List | ast.ListComp | ast.Tuple
+
+
+def _annotate(subject: Subject, draft: Draft) -> None:
+    type_parameters(subject, draft)
+    for part in subject.derived(result_parts):
+        if not isinstance(part.node, _EVIDENT):
+            draft.reveal(part.node)
+
+
+def _repaired_metadata(artifact: Artifact, text: str) -> str:
+    """Edits the text in place, so that everything else in the file stays as its author left it."""
+    entries = list(tool_entries(artifact.kind, artifact.data))
+    for index in reversed(range(len(entries))):
+        if entries[index][1] in (entry for _, entry in entries[:index]):
+            pointer = entries[index][0]
+            previous: Any = pointer[-1]
+            text = text[: span(text, (*pointer[:-1], previous - 1))[1]] + text[span(text, pointer)[1] :]
+    name = artifact.data.get("name") if isinstance(artifact.data, dict) else None
+    if (
+        isinstance(name, str)
+        and name_fault(name)
+        and not name_fault(spelt := unicodedata.normalize("NFKD", name))
+    ):
+        start, end = span(text, ("name",))
+        text = text[:start] + json.dumps(spelt, ensure_ascii=False) + text[end:]
+    return text
+
+
+def _formatted_metadata(artifact: Artifact) -> bytes | None:
+    from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
+    from kilnfmt.formats.kiln.models import MODELS
+
+    if artifact.kind not in MODELS or artifact.data is None:
+        return None
+    before = artifact.files[artifact.path]
+    for refusal in refusals(artifact.kind, artifact.data):
+        raise KilnfmtError(refusal.message)
+    for first, _ in repeated_keys(before.decode()):
+        raise KilnfmtError(f"the key {first.key!r} is given twice, and one value would be lost")
+    return serialise(canonical(artifact.kind, artifact.data), like=before)
+
+
+CHECK = CheckSupport(
+    rules=rules_in(arguments, calls, loading, namespace, project, replies, results, runtime, signature),
+    dialect=Dialect(KILN_CODE, stubs=kiln_stubs, annotate=_annotate, postponed_annotations=True),
+    examples=SHARED_EXAMPLES,
+    repair=_repaired_metadata,
+    inert_modules=("kiln", "kiln.tools"),
+    format_metadata=_formatted_metadata,
+    is_too_large=lambda artifact, code: artifact.kind in KILN_CODE and code_size(code) > CODE_BYTES,
+)

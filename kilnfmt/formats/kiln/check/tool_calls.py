@@ -1,0 +1,91 @@
+"""Find where code uses `kiln.tools` and `kiln.async_tools`, through any import or plain alias."""
+
+import ast
+from typing import NamedTuple
+
+from kilnfmt.check.context import Subject
+from kilnfmt.core.model import Callee
+from kilnfmt.core.shapes import Shape, TooComplex, arguments_of
+from kilnfmt.languages.python.code import PythonCode
+
+MODULES = ("kiln.tools", "kiln.async_tools")
+EXCEPTIONS = ("ToolNotAllowed", "ToolTimeout", "ToolCallError")
+
+
+class Use(NamedTuple):
+    """A place that names another tool."""
+
+    name: str
+    node: ast.expr
+    is_async: bool
+    call: ast.Call | None
+    callees: list[Callee]
+    """The allowlist entries of that name."""
+    arguments: Shape | None
+    """What it takes, if the name is of one tool and its schema is known."""
+
+
+def _arguments(callees: list[Callee]) -> Shape | None:
+    try:
+        return arguments_of(callees[0].schema) if len(callees) == 1 else None
+    except TooComplex:
+        return None
+
+
+def uses(subject: Subject) -> list[Use]:
+    code, found = subject.code, []
+    if code is None or "kiln" not in code.source.text:
+        return []
+    shapes: dict[str, Shape | None] = {}
+    candidates: list[ast.expr] = [*code.nodes(ast.Attribute), *code.nodes(ast.Call)]
+    candidates += [call.func for call in code.nodes(ast.Call) if isinstance(call.func, ast.Name)]
+    candidates += [name for alias in _imported_tools(code) for name in code.uses(alias.asname or alias.name)]
+    for node in dict.fromkeys(candidates):
+        module, _, name = (_target(code, node) or "").rpartition(".")
+        if module in MODULES and name not in (*EXCEPTIONS, "list_tools") and not code.is_dormant(node.lineno):
+            above = code.parent(node)
+            call = above if isinstance(above, ast.Call) and above.func is node else None
+            callees = [callee for callee in subject.callees if callee.name == name and callee.found]
+            if not name.startswith("__") and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+                if name not in shapes:
+                    shapes[name] = _arguments(callees)
+                found.append(Use(name, node, module == "kiln.async_tools", call, callees, shapes[name]))
+    return sorted(found, key=lambda use: (use.node.lineno, use.node.col_offset))
+
+
+def names_are_computed(code: PythonCode) -> bool:
+    """Whether the code may call tools that it does not name, as with `getattr(tools, name)`."""
+    modules: list[ast.expr] = [*code.nodes(ast.Name), *code.nodes(ast.Attribute)]
+    for node in modules:
+        above = code.parent(node)
+        if isinstance(above, ast.Attribute | ast.Assign) or code.dotted(node) not in MODULES:
+            continue
+        if not (isinstance(above, ast.Call) and _target(code, above)):
+            return True
+    return False
+
+
+def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr]]:
+    """Each node that is handed `value`, directly or through a variable that holds nothing else."""
+    above = code.parent(value)
+    target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
+    if isinstance(above, ast.Assign | ast.AnnAssign) and isinstance(target, ast.Name):
+        names = [name for name in code.uses(target.id) if code.assigned_value(name) is value]
+        return [(user, name) for name in names if (user := code.parent(name))]
+    return [(above, value)] if above else []
+
+
+def _imported_tools(code: PythonCode) -> list[ast.alias]:
+    return [
+        alias
+        for statement in code.nodes(ast.ImportFrom)
+        if statement.module in MODULES
+        for alias in statement.names
+    ]
+
+
+def _target(code: PythonCode, node: ast.expr) -> str | None:
+    match node:
+        case ast.Call(func=ast.Name(id="getattr"), args=[holder, ast.Constant(value=str(name)), *_]):
+            return f"{code.dotted(holder)}.{name}"
+    return code.dotted(node)

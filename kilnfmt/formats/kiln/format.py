@@ -1,0 +1,73 @@
+"""The record through which every job reaches Kiln."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kilnfmt.core.model import SERVER
+from kilnfmt.core.project import Format, Kind, Project
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.reader import read_project
+from kilnfmt.formats.kiln.references import callees, read_context
+from kilnfmt.trees.base import Tree
+
+if TYPE_CHECKING:
+    from kilnfmt.check.rule import CheckSupport
+    from kilnfmt.convert.tool import Converter
+    from kilnfmt.review.support import ReviewSupport
+    from kilnfmt.run.support import RunSupport
+
+
+def _check() -> CheckSupport:
+    from kilnfmt.formats.kiln.check.support import CHECK
+
+    return CHECK
+
+
+def _review() -> ReviewSupport:
+    from kilnfmt.formats.kiln.review import REVIEW
+
+    return REVIEW
+
+
+def _run() -> RunSupport:
+    from kilnfmt.formats.kiln.run.support import RUN
+
+    return RUN
+
+
+def _convert() -> Converter:
+    from kilnfmt.formats.kiln.convert import CONVERTER
+
+    return CONVERTER
+
+
+KILN = Format(
+    name="kiln",
+    title="Kiln",
+    kinds={
+        "code_tool": Kind("code tool", goes_unsaid=True),
+        "code_judge": Kind("code judge"),
+        "tool_tests": Kind("tests"),
+        SERVER: Kind("MCP server"),
+    },
+    read=read_project,
+    found_by=f"a {layout.PROJECT_FILE}",
+    code_suffixes=(".py", ".kiln"),
+    marker=layout.PROJECT_FILE,
+    folders=layout.PROJECT_FOLDERS,
+    bulk_files=layout.RUN_FILES,
+    # Inside it, what is being prepared lies one level too deep for Kiln to take it for a tool.
+    staging_in=layout.TOOLS_FOLDER,
+    read_context=read_context,
+    callees=callees,
+    check=_check,
+    review=_review,
+    run=_run,
+    convert=_convert,
+)
+
+
+def read_kiln(tree: Tree, root: str = "") -> Project:
+    """The Kiln project at `root`, without a search for others."""
+    return Project(KILN, tree, root, KILN.read(tree, root, tree.entries(root)) or ())

@@ -1,0 +1,1 @@
+"""What runs in a child process in the place of Kiln. `run.inside` says what these may import."""

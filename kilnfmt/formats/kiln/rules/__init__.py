@@ -1,0 +1,1 @@
+"""The rules for Kiln, one topic a module."""

@@ -1,0 +1,137 @@
+"""Which tools may be called: allowlists and run configs against the code and the project."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from kilnfmt.check.context import Subject
+from kilnfmt.check.rule import rule
+from kilnfmt.core.finding import Finding
+from kilnfmt.formats.kiln.check.tool_calls import names_are_computed, uses
+from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.rules.examples import LOOKUP, caller, lookup, run_config, tool
+from kilnfmt.formats.kiln.tool_ids import BUILT_INS
+
+_REFERRERS = (*KILN_CODE, "run_config", "finetune")
+_GOOD_CALL = caller("return tools.lookup(key=text)")
+_CALLING_CODE = _GOOD_CALL.shown["tool.py"]
+
+
+@rule("error", KILN_CODE, before=caller("return tools.look_up(key=text)"), after=_GOOD_CALL)
+def call_not_allowed(subject: Subject) -> Iterator[Finding]:
+    """The code calls a name that its allowlist does not provide.
+
+    The call raises `ToolNotAllowed`. A tool goes by its function name, not by its id: the entry
+    `kiln_tool::add_numbers` is called as `tools.add`.
+    """
+    if any(callee.found and callee.name is None for callee in subject.callees):
+        return  # A callee's own file is broken, and this may be its name.
+    allowed = [callee.name for callee in subject.callees if callee.name and callee.found]
+    for use in subject.derived(uses):
+        is_alias = isinstance(use.node, ast.Name) and subject.code and subject.code.assigned_value(use.node)
+        if not use.callees and not is_alias:
+            built_in = BUILT_INS.get(f"kiln_tool::{use.name}")
+            nearest = (
+                [built_in[0]]
+                if built_in and built_in[0] in allowed
+                else get_close_matches(use.name, allowed, 1)
+            )
+            own_name = subject.artifact.function_name or subject.artifact.id
+            hint = f"allow it with `kilnfmt allow {own_name} {use.name}`"
+            hint = f"did you mean `{nearest[0]}`?" if nearest else hint
+            finding = subject.at(
+                use.node, f"`{use.name}` is not in the allowlist", hint, "raises ToolNotAllowed"
+            )
+            is_expected = subject.code is not None and "ToolNotAllowed" in subject.code.caught(use.node)
+            yield finding._replace(severity="warning" if is_expected else "error")
+
+
+@rule(
+    "error",
+    KILN_CODE,
+    before=tool(
+        _CALLING_CODE,
+        tool_allowlist=[LOOKUP, "kiln_tool::code::333"],
+        also=lookup()._replace(files={**lookup().files, **lookup("333").files}),
+    ),
+    after=tool(_CALLING_CODE, tool_allowlist=[LOOKUP], also=lookup()),
+)
+def ambiguous_call(subject: Subject) -> Iterator[Finding]:
+    """Two allowlist entries have the same function name.
+
+    Kiln refuses to choose, and the call raises `ToolCallError`. It often follows an edit in Kiln's app,
+    which clones a tool under a new id. If the name is never called, this is only a warning.
+    """
+    called = {use.name: use for use in reversed(subject.derived(uses))}
+    for name, count in Counter(c.name for c in subject.callees if c.name and c.found).items():
+        if count > 1:
+            twins = [callee for callee in subject.callees if callee.name == name]
+            message = f"`{name}` is ambiguous: it could be {' or '.join(twin.entry for twin in twins)}"
+            hint = "remove one of the entries, or rename one of the tools"
+            if name in called:
+                yield subject.at(called[name].node, message, hint, "raises ToolCallError")
+            else:
+                yield subject.at_json(twins[1].pointer, message, hint)._replace(severity="warning")
+
+
+@rule(
+    "error",
+    _REFERRERS,
+    before=run_config(["kiln_tool::code::111", "kiln_tool::code::999"]),
+    after=run_config(["kiln_tool::code::111"]),
+)
+def missing_tool(subject: Subject) -> Iterator[Finding]:
+    """An allowlist or a run config names a tool, server or RAG config that is not in the project.
+
+    Kiln drops such an entry from an allowlist without a word, and fails a run whose config has one. In a
+    fine-tune, which is a record of the past, it is only a warning.
+    """
+    is_config = subject.artifact.kind in ("run_config", "finetune")
+    for callee in subject.callees:
+        if not callee.found:
+            label = "every run with this config fails" if is_config else "Kiln drops this entry in silence"
+            hint = "remove the entry, restore the tool, or bring it along with `kilnfmt migrate`"
+            finding = subject.at_json(
+                callee.pointer, f"`{callee.entry}` resolves to nothing here", hint, label
+            )
+            yield finding._replace(severity="warning" if subject.artifact.kind == "finetune" else "error")
+
+
+@rule(
+    "warning",
+    KILN_CODE,
+    before=tool(tool_allowlist=[LOOKUP], also=lookup()),
+    after=tool(tool_allowlist=[], also=lookup()),
+)
+def unused_allowlist_entry(subject: Subject) -> Iterator[Finding]:
+    """The allowlist has an entry that the code never calls.
+
+    Each entry widens what the tool can do, and what must be approved before it runs.
+    """
+    used = {use.name for use in subject.derived(uses)}
+    unused = [
+        callee for callee in subject.callees if callee.found and callee.name and callee.name not in used
+    ]
+    if unused and subject.code and not names_are_computed(subject.code):
+        for callee in unused:
+            yield subject.at_json(
+                callee.pointer, f"`{callee.name}` is allowed but never called", "remove the entry"
+            )
+
+
+@rule(
+    "warning",
+    (*KILN_CODE, "run_config"),
+    before=tool(_CALLING_CODE, tool_allowlist=[LOOKUP], also=lookup(is_archived=True)),
+    after=tool(_CALLING_CODE, tool_allowlist=[LOOKUP], also=lookup(is_archived=False)),
+)
+def archived_tool_in_use(subject: Subject) -> Iterator[Finding]:
+    """An archived tool or server is still named by something that is not archived.
+
+    It still runs. Kiln's app edits a tool by cloning it, so this is often the version before the edit.
+    """
+    for callee in () if subject.artifact.archived else subject.callees:
+        if callee.archived:
+            message = f"`{callee.name or callee.entry}` is archived, but still in use"
+            yield subject.at_json(callee.pointer, message, "name its successor instead, or unarchive it")

@@ -1,0 +1,120 @@
+"""What the entry point gives back."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from kilnfmt.check.context import Subject
+from kilnfmt.check.rule import rule
+from kilnfmt.core.finding import Finding
+from kilnfmt.formats.kiln.check.entry_point import entry_point
+from kilnfmt.formats.kiln.check.results import Part, result_parts, returned, unserialisable, yields
+from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.rules.examples import judge, tool
+
+_EVIDENT_TYPES: dict[type, str] = {
+    ast.JoinedStr: "str",
+    ast.Dict: "dict",
+    ast.DictComp: "dict",
+    ast.List: "list",
+    ast.ListComp: "list",
+    ast.Tuple: "tuple",
+}
+_CONVERSIONS = {
+    "tuple": "list(...)",
+    "set": "sorted(...)",
+    "frozenset": "sorted(...)",
+    "bytes": ".decode()",
+    "datetime.date": ".isoformat()",
+    "datetime.datetime": ".isoformat()",
+    "Coroutine": "`await`",
+}
+_SCORE = 'def score(output: str):\n    return {{"short": {}}}\n'
+
+
+def _type_of(subject: Subject, part: Part) -> str:
+    if isinstance(part.node, ast.Constant):
+        return "None" if part.node.value is None else type(part.node.value).__name__
+    revealed = subject.drafts[0].revealed if subject.drafts else {}
+    return _EVIDENT_TYPES.get(type(part.node)) or revealed.get(part.node, "Any")
+
+
+@rule(
+    "error",
+    KILN_CODE,
+    before=tool("def run(text):\n    yield from text.split()\n"),
+    after=tool("def run(text):\n    return text.split()\n"),
+)
+def entry_point_yields(subject: Subject) -> Iterator[Finding]:
+    """`run` is a generator.
+
+    Kiln gets a generator object, which it cannot serialise, and the body never runs.
+    """
+    entry = subject.derived(entry_point)
+    if entry and entry.gives_result and subject.code:
+        for node in yields(subject.code, entry.function)[:1]:
+            hint = "collect the values in a list, and return that"
+            yield subject.at(node, f"{entry.name} is a generator", hint, "every call fails")
+
+
+@rule(
+    "error",
+    ("code_tool",),
+    before=tool('def run(text):\n    return {"words": set(text.split())}\n'),
+    after=tool('def run(text):\n    return {"words": sorted(set(text.split()))}\n'),
+    typed=True,
+)
+def unserialisable_result(subject: Subject) -> Iterator[Finding]:
+    """`run` returns something that Kiln cannot turn into JSON.
+
+    A result must be a string, number, boolean, `None`, list or dict. Inside it, tuples are fine too.
+    Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values.
+    """
+    entry, code = subject.derived(entry_point), subject.code
+    if entry is None or code is None or yields(code, entry.function):
+        return
+    for part in subject.derived(result_parts):
+        name = unserialisable(code, _type_of(subject, part), is_whole=part.depth == 0 or part.is_key)
+        # Kiln awaits a coroutine that a plain `def` returns.
+        is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
+        if name and not is_awaited:
+            place = "as a dict key" if part.is_key else "inside its result" if part.depth else "as its result"
+            conversion = "str(...)" if part.is_key else _CONVERSIONS.get(name, "str(...) or list(...)")
+            message = f"run() returns a value of type `{name}` {place}"
+            yield subject.at(
+                part.node, message, f"convert it, as with {conversion}", "Kiln cannot serialise this"
+            )
+
+
+@rule(
+    "error",
+    ("code_judge",),
+    before=judge(_SCORE.format("len(output) < 80")),
+    after=judge(_SCORE.format("float(len(output) < 80)")),
+    typed=True,
+)
+def judge_result(subject: Subject) -> Iterator[Finding]:
+    """A judge's `score` does not return a dict of numbers.
+
+    Kiln refuses anything else, booleans included.
+    """
+    entry, code = subject.derived(entry_point), subject.code
+    if entry is None or code is None or not entry.gives_result or yields(code, entry.function):
+        return
+    hint = 'return a dict such as {"name": 1.0}'
+    if not returned(code, entry.function):
+        yield subject.at(entry.function, "score() returns nothing", hint, "Kiln refuses the result")
+    for part in subject.derived(result_parts):
+        name = re.sub(r"^Literal\[(?:True|False)\]", "bool", _type_of(subject, part)).removeprefix(
+            "builtins."
+        )
+        refused = "str|bool|None|list|tuple|set|" + ("dict" if part.depth else "int|float")
+        if (
+            part.depth < 2
+            and not part.is_key
+            and (match := re.fullmatch(rf"({refused})(\[[^|]*\])?\??", name))
+        ):
+            what = "a score of" if part.depth else "a value of"
+            yield subject.at(
+                part.node, f"score() returns {what} type `{match[1]}`", hint, "Kiln refuses the result"
+            )

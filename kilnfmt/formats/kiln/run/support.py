@@ -1,0 +1,55 @@
+"""Kiln's code tools and code judges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.formats.kiln.code import ENTRY_POINTS
+from kilnfmt.formats.kiln.inside.modules import ERRORS
+from kilnfmt.formats.kiln.run.bridge import Bridge
+from kilnfmt.formats.kiln.run.judges import JUDGE_SCHEMA
+from kilnfmt.formats.kiln.run.loading import load, load_project
+from kilnfmt.formats.kiln.run.pytest_job import pytest_job
+from kilnfmt.formats.kiln.run.replies import collision
+from kilnfmt.formats.kiln.tool_ids import artifact_keys
+from kilnfmt.run.job import CallRefused, Job
+from kilnfmt.run.support import Request, RunSupport
+from kilnfmt.run.validation import require_valid
+
+
+def _prepare(request: Request) -> Job:
+    tool, arguments = request.artifact, request.arguments
+    load_project(request.project)
+    fields = load(tool)
+    if tool.kind == "code_judge":
+        require_valid(JUDGE_SCHEMA, arguments, tool.name)
+        return Bridge(request).job(tool, fields, dict.fromkeys(JUDGE_SCHEMA["properties"]) | arguments)
+    name = fields["tool_function_name"]
+    if name == "task_response":
+        raise CallRefused("Kiln never runs a tool called task_response", "give it another function name")
+    require_valid(tool.schema, arguments, name)
+    if clash := collision(arguments):
+        raise CallRefused(f"Kiln could not make this call: {clash}", "rename the parameter")
+    return Bridge(request).job(tool, fields, arguments)
+
+
+def _by_tool_id(project: Project, tool: str) -> Sequence[Artifact]:
+    """Kiln itself knows a tool as `kiln_tool::code::<id>`."""
+    return [artifact for key in artifact_keys([tool]) for artifact in project.with_key(key)]
+
+
+def _with_namesakes(project: Project, tool: Artifact) -> Sequence[Artifact]:
+    """Of several folders with one id, Kiln may run any."""
+    return project.with_key(tool.key)
+
+
+RUN = RunSupport(
+    frozenset(ENTRY_POINTS),
+    _prepare,
+    find=_by_tool_id,
+    needs=_with_namesakes,
+    nested_errors=tuple(ERRORS),
+    prepare_tests=pytest_job,
+)

@@ -1,0 +1,71 @@
+"""A Code Tool's code as a rule sees it."""
+
+import ast
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
+from kilnfmt.check.context import Subject
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code
+from kilnfmt.formats.n8n.check import query_javascript, query_python
+from kilnfmt.formats.n8n.check.query import whole_query
+from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.script import Script
+
+KINDS = (KIND,)
+FINDINGS_PER_RULE = 100
+
+_T = TypeVar("_T")
+
+
+def tool_of(subject: Subject) -> CodeTool | None:
+    """None for a file that could not be read."""
+    return subject.artifact.data if isinstance(subject.artifact.data, CodeTool) else None
+
+
+def parsed(subject: Subject) -> Script | None:
+    """Its JavaScript, whether or not that compiles. Ask for it through `subject.derived`."""
+    sources = subject.artifact.sources
+    return Script(sources[0].text) if sources and sources[0].language == "javascript" else None
+
+
+def script_of(subject: Subject) -> Script | None:
+    """Its JavaScript, if that compiles."""
+    script = subject.derived(parsed)
+    return script if script and script.fault is None else None
+
+
+def in_sandbox(subject: Subject) -> bool:
+    return subject.settings.option(PROFILE) == "sandbox"
+
+
+def at(subject: Subject, node: Node | ast.AST, message: str, hint: str = "", label: str = "") -> Finding:
+    """A finding at a node of its code, in either language."""
+    if isinstance(node, ast.AST):
+        return subject.at(node, message, hint, label)
+    script = subject.derived(parsed)
+    assert script is not None
+    return at_code(subject.artifact, subject.artifact.sources[0], script.place(node), message, hint, label)
+
+
+def first_few(items: Iterable[_T]) -> Iterable[_T]:
+    """Placing a finding takes a pass over the file, and nobody reads more of one kind in one node."""
+    return islice(items, FINDINGS_PER_RULE)
+
+
+def warning(finding: Finding, *, only_if: bool = True) -> Finding:
+    return finding._replace(severity="warning") if only_if else finding
+
+
+def query_uses(subject: Subject) -> query_javascript.QueryUses | query_python.QueryUses | None:
+    """None if its code does not compile. Ask for it through `subject.derived`."""
+    if (tool := tool_of(subject)) is None:
+        return None
+    if script := script_of(subject):
+        return query_javascript.QueryUses(script, whole_query(tool))
+    if subject.code:
+        return query_python.QueryUses(subject.code, whole_query(tool) if tool.has_schema else None)
+    return None

@@ -1,0 +1,30 @@
+"""n8n runs a Python node as the body of a function."""
+
+from __future__ import annotations
+
+import re
+
+from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.formats.n8n.check.python_results import ask_mypy
+from kilnfmt.formats.n8n.layout import KIND
+from kilnfmt.formats.n8n.names import PYTHON_GLOBALS
+from kilnfmt.formats.n8n.node import PYTHON_INPUTS
+from kilnfmt.formats.n8n.rules import code, nodes, results, sandbox, schemas
+
+
+def _header(subject: Subject) -> str:
+    """With a schema the input is a dict or a proxy, by n8n's version, so `n8n-query-mismatch` judges it."""
+    text = "".join(source.text for source in subject.artifact.sources)
+    is_text = not (subject.artifact.data and subject.artifact.data.has_schema)
+    is_text = is_text and not re.search(r"\b_?query\s*:?=[^=]", text)
+    words = set(re.findall(r"\w+", text))
+    inputs = [f"{name}: {'str' if is_text else 'Any'}" for name in PYTHON_INPUTS]
+    inputs += [f"{name}: Any" for name in sorted(PYTHON_GLOBALS & words)]
+    return f"async def tool({', '.join(inputs)}) -> Any:"
+
+
+CHECK = CheckSupport(
+    rules_in(code, nodes, results, sandbox, schemas),
+    Dialect(kinds=(KIND,), body_of=_header, annotate=lambda _, draft: ask_mypy(draft)),
+)

@@ -1,0 +1,1 @@
+"""Import and export n8n Code Tools."""

@@ -1,0 +1,116 @@
+"""Turn a Kiln tool's module into the body of a function, which is what n8n runs, and back."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from kilnfmt.convert.tool import CannotKeep, PortableTool
+from kilnfmt.formats.n8n.node import PYTHON_INPUTS
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal, replaced, unused_name
+from kilnfmt.languages.python.rewriting import freed, parsed, without
+from kilnfmt.languages.python.signatures import definitions
+
+_MARK = "# Call run() as Kiln does."
+_Edit = tuple[ast.AST, str]
+
+
+def body_for(tool: PortableTool) -> str:
+    code = parsed(tool.code)
+    losses = ["`import *`, which a function cannot hold"] * bool(code.bindings("*"))
+    losses += ["its use of `globals()`" for name in code.uses("globals") if not code.visible_bindings(name)]
+    if losses:
+        hint = "n8n runs the code as a function's body; rewrite that part"
+        raise CannotKeep(tool.name or tool.function_name, losses, hint)
+    text = without(tool.code, filter(partial(_never_runs, code), code.module.body), code)
+    for name in PYTHON_INPUTS:
+        text, _ = freed(text, name)
+    text = safe_to_indent(parsed(replaced(text, _quoted_annotations(parsed(text))))).strip("\n")
+    return f"{replaced(text, _nonlocals(parsed(text)))}\n\n\n{_call(text)}"
+
+
+def module_in(code: PythonCode) -> str | None:
+    """The module that `body_for` was given, if the node still holds it as it was."""
+    head = code.source.text.rpartition(_MARK)[0].strip("\n")
+    if not definitions(parsed(head).module, "run") or code.source.text != f"{head}\n\n\n{_call(head)}":
+        return None
+    return f"{head}\n"
+
+
+def safe_to_indent(code: PythonCode) -> str:
+    """The code with no string that spans lines, but for docstrings. n8n indents every line that it runs."""
+    edits: list[_Edit] = []
+    for node in (*code.nodes(ast.Constant), *code.nodes(ast.JoinedStr)):
+        if node.lineno == node.end_lineno or isinstance(code.parent(node), ast.Expr):
+            continue
+        lines = code.lines[node.lineno - 1 : node.end_lineno]
+        spans_lines = any('"""' in line or "'''" in line or line.endswith("\\") for line in lines)
+        if spans_lines and not any(isinstance(above, ast.JoinedStr) for above, _ in code.ancestors(node)):
+            edits.append((node, literal(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)))
+    return replaced(code.source.text, edits)
+
+
+def _call(module: str) -> str:
+    """The lines that end the body. They bind no name that the module uses."""
+    code = parsed(module)
+    arguments, result, dumps, finish = (
+        unused_name(name, module) for name in ("arguments", "result", "dumps", "finish")
+    )
+    imports, call = [f"from json import dumps{f' as {dumps}' * (dumps != 'dumps')}"], f"run(**{arguments})"
+    if isinstance(definitions(code.module, "run")[-1], ast.AsyncFunctionDef):
+        imports, call = [f"from asyncio import run as {finish}", *imports], f"{finish}({call})"
+    return "\n".join(
+        [
+            _MARK,
+            *imports,
+            "",
+            "try:",
+            f"    {arguments} = _query  # n8n 2",
+            "except NameError:",
+            f'    {arguments} = query.to_py() if hasattr(query, "to_py") else query  # n8n 1',
+            f"{result} = {call}",
+            f"return {result} if isinstance({result}, str) else {dumps}({result}, ensure_ascii=False)\n",
+        ]
+    )
+
+
+def _at_top(code: PythonCode, name: str) -> list[ast.AST]:
+    return code.visible_bindings(ast.Name(name))
+
+
+def _never_runs(code: PythonCode, statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(test=ast.Compare(), body=[first, *_], orelse=[]):
+            return code.is_dormant(first.lineno)
+    return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
+
+
+def _nonlocals(code: PythonCode) -> Iterator[_Edit]:
+    """The module's variables become those of the function."""
+    for statement in code.nodes(ast.Global):
+        own = [
+            name for name in statement.names if any(code.scope(node) is None for node in _at_top(code, name))
+        ]
+        others = [name for name in statement.names if name not in own]
+        parts = [
+            f"{word} {', '.join(names)}" for word, names in (("nonlocal", own), ("global", others)) if names
+        ]
+        yield statement, "; ".join(parts) if code.scope(statement) else "pass"
+
+
+def _quoted_annotations(code: PythonCode) -> Iterator[_Edit]:
+    """Kiln never works an annotation out. n8n does, so those that would fail become strings."""
+    holders = (ast.arg, ast.AnnAssign, ast.FunctionDef, ast.AsyncFunctionDef)
+    for holder in (node for kind in holders for node in code.nodes(kind)):
+        annotation = getattr(holder, "annotation", None) or getattr(holder, "returns", None)
+        if annotation and any(_would_fail(code, part) for part in ast.walk(annotation)):
+            yield annotation, repr(ast.unparse(annotation))
+
+
+def _would_fail(code: PythonCode, part: ast.AST) -> bool:
+    if isinstance(part, ast.BinOp):
+        return any(isinstance(getattr(side, "value", None), str) for side in (part.left, part.right))
+    if not isinstance(part, ast.Name):
+        return False
+    ends = [getattr(node, "end_lineno", 0) for node in _at_top(code, part.id)]
+    return bool(ends) and all(end >= part.lineno or code.is_dormant(end) for end in ends)

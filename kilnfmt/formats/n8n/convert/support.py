@@ -1,0 +1,152 @@
+"""Move a tool between Kiln and an n8n Code Tool."""
+
+import ast
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
+from kilnfmt.convert.wrapping import package_notes
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Choose, Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.n8n.check.needs import locale_needs
+from kilnfmt.formats.n8n.convert.body import body_for, module_in
+from kilnfmt.formats.n8n.convert.wrappers import around_body, around_script, script_in
+from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.formats.n8n.schema import defaults_of, modernised, properties_of
+from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
+from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.imports import imported_modules
+from kilnfmt.languages.python.rewriting import parsed
+
+TEXT_SCHEMA = {
+    "type": "object",
+    "properties": {"query": {"type": "string", "description": "The tool's input, as text."}},
+    "required": ["query"],
+    "additionalProperties": False,
+}
+"""Stands in Kiln for the one string that a node with no schema takes."""
+
+_AGENT = "AI Agent"
+
+
+def to_portable(_: Project, artifact: Artifact, _name: str | None, option: Choose) -> list[PortableTool]:
+    node, code, fault, losses = standalone(artifact)
+    if fault:
+        raise KilnfmtError(f"{artifact.name} ({artifact.path}): {fault}", "`kilnfmt check` shows the place")
+    schema = {"type": "object", "properties": {}} | modernised(node.schema or {}) if node.has_schema else None
+    if losses := [*losses, *_setting_losses(node, schema), *_code_losses(node, code)]:
+        raise CannotKeep(artifact.name, losses, "Kiln has no place for these; rewrite the node without them")
+    notes = [] if schema else ["Its one string of input becomes the parameter `query`."]
+    if isinstance(code, PythonCode):
+        text = module_in(code) or around_body(code, schema, awaits=awaits(code))
+        notes += package_notes(text, "Kiln")
+    else:
+        as_json = option(PROFILE) == "sandbox"
+        text = around_script(artifact.sources[0].text, schema, as_json)
+        notes.append("It runs its script with QuickJS, so Kiln's environment needs the package quickjs-ng.")
+    description, team_notes = artifact.description, node.node.get("notes")
+    return [
+        PortableTool(
+            function_name=artifact.function_name or artifact.name,
+            description=description[1:] if description.startswith(" =") else description,
+            schema=schema or TEXT_SCHEMA,
+            code=text,
+            name=artifact.name,
+            archived=bool(node.node.get("disabled")),
+            team_notes=team_notes if isinstance(team_notes, str) else None,
+            notes=tuple(notes),
+        )
+    ]
+
+
+def from_portable(tool: PortableTool, output: str) -> Export:
+    """`output` is a .json file, or the folder for one."""
+    path = output if output.lower().endswith(".json") else os.path.join(output, f"{tool.function_name}.json")
+    # To n8n, a leading "=" makes a parameter an expression, and `{{ }}` in it JavaScript to run.
+    parameters: dict[str, Any] = {"description": " " * tool.description.startswith("=") + tool.description}
+    parameters |= _code_and_schema(tool)
+    text = json.dumps(_workflow(tool, parameters), indent=2, ensure_ascii=False)
+    return Export({path: f"{text}\n"}, tuple(_export_notes(tool, parameters)))
+
+
+def _setting_losses(node: CodeTool, schema: dict[str, Any] | None) -> Iterator[str]:
+    yield from (f"the expression in `{key}`" for key in ("name", "description") if node.is_computed(key))
+    if _has_inner_default(schema):
+        yield "a default below the top level of its schema"
+    if schema and schema["type"] != "object":
+        yield "its input, which is not an object"
+
+
+def _code_losses(node: CodeTool, code: Script | PythonCode) -> list[str]:
+    if isinstance(code, Script):
+        return [f"{need}, which needs Node's locale data" for need in locale_needs(code)]
+    return [f"`.{use.attr}` (line {use.lineno}), which a dict lacks" for use in proxy_uses(node, code)]
+
+
+def _code_and_schema(tool: PortableTool) -> dict[str, Any]:
+    code, text = parsed(tool.code), json.dumps(tool.schema, indent=2, ensure_ascii=False)
+    schema = {"specifyInputSchema": True, "schemaType": "manual", "inputSchema": text}
+    if (script := script_in(code, None)) is not None:
+        if tool.schema == TEXT_SCHEMA or "query" not in Script(script).scopes.globals:
+            return {"jsCode": script} | ({} if tool.schema == TEXT_SCHEMA else schema)
+        # The schema has been edited, and now says more than a node without one can.
+        return {"jsCode": f"query = query.query;\n{script}"} | schema
+    if (script := script_in(code, tool.schema)) is not None:
+        return {"jsCode": script} | schema
+    return {"language": "python", "pythonCode": body_for(tool)} | schema
+
+
+def _export_notes(tool: PortableTool, parameters: dict[str, Any]) -> Iterator[str]:
+    if "pythonCode" in parameters:
+        modules = ", ".join(sorted(imported_modules(ast.parse(parameters["pythonCode"]))))
+        yield f"n8n's Python must have, and be allowed to import: {modules}."
+        if defaults_of(tool.schema):
+            yield "n8n fills in the schema's defaults, which Kiln does not."
+    if '"$ref"' in parameters.get("inputSchema", ""):
+        yield "n8n does not follow `$ref`, so it will not tell the model about those parts of the schema."
+    if tool.timeout_seconds != PortableTool._field_defaults["timeout_seconds"]:
+        yield f"n8n has one time limit for all code, so this tool's {tool.timeout_seconds} s do not apply."
+    yield f"Import the file into n8n, then copy the node to your own agent or give `{_AGENT}` a model."
+
+
+def _workflow(tool: PortableTool, parameters: dict[str, Any]) -> dict[str, Any]:
+    """The node is named as the function is, since n8n makes the tool's name from the node's."""
+
+    def node(
+        name: str, type: str, version: float, position: list[int], own: dict[str, Any]
+    ) -> dict[str, Any]:
+        id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{tool.function_name}/{name}"))
+        return {
+            "parameters": own,
+            "type": type,
+            "typeVersion": version,
+            "position": position,
+            "id": id,
+            "name": name,
+        }
+
+    code_tool = node(tool.function_name, CODE_TOOL, NEWEST_VERSION, [140, 220], parameters)
+    code_tool |= {"notes": tool.team_notes} if tool.team_notes else {}
+    return {
+        "name": tool.name or tool.function_name,
+        "nodes": [code_tool, node(_AGENT, f"{AI_NODES}agent", 2, [0, 0], {"options": {}})],
+        "connections": {tool.function_name: {"ai_tool": [[{"node": _AGENT, "type": "ai_tool", "index": 0}]]}},
+        "settings": {"executionOrder": "v1"},
+    }
+
+
+def _has_inner_default(schema: Any, depth: int = 0) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    below = [*properties_of(schema).values(), schema.get("items")]
+    return (depth > 1 and "default" in schema) or any(_has_inner_default(each, depth + 1) for each in below)
+
+
+CONVERTER = Converter(kinds=(KIND,), to_portable=to_portable, from_portable=from_portable)

@@ -1,0 +1,78 @@
+"""The Kiln tool that is written around an n8n node's code."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from kilnfmt.formats.n8n.convert.body import safe_to_indent
+from kilnfmt.formats.n8n.inside.runtime import as_text, run_script
+from kilnfmt.formats.n8n.node import PYTHON_INPUTS
+from kilnfmt.formats.n8n.schema import defaults_of
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import literal
+
+_Schema = Mapping[str, Any] | None
+"""None for a node that takes one string."""
+
+
+def around_script(script: str, schema: _Schema, objects_as_json: bool) -> str:
+    signature, query = _entry(schema)
+    option = ", objects_as_json=True" * objects_as_json
+    return (
+        '"""JavaScript from an n8n Code Tool. Running it needs the package quickjs-ng."""\n\n'
+        f"import json\n\nSCRIPT = {_block(script)}\n\n\n"
+        f"def {signature}:\n    return run_script(SCRIPT, {query}{option})\n\n\n"
+        f"{inspect.getsource(run_script)}"
+    )
+
+
+def script_in(code: PythonCode, schema: _Schema) -> str | None:
+    """The script of a tool that `around_script` wrote, if nothing but the script has been edited since."""
+    for statement in code.module.body:
+        match statement:
+            case ast.Assign(targets=[ast.Name(id="SCRIPT")], value=ast.Constant(value=str(block))):
+                script = block.removeprefix("\n").removesuffix("\n")
+                written = (ast.parse(around_script(script, schema, option)) for option in (False, True))
+                if _outline(code.module) in map(_outline, written):
+                    return script
+    return None
+
+
+def around_body(code: PythonCode, schema: _Schema, *, awaits: bool) -> str:
+    signature, query = _entry(schema)
+    inputs = [name for name in PYTHON_INPUTS if code.uses(name)] or ["query"]
+    is_text = schema is None and not any(map(code.bindings, inputs))
+    parameters = ", ".join(f"{name}: {'str' if is_text else 'Any'}" for name in inputs)
+    body = textwrap.indent(safe_to_indent(code).strip("\n"), "    ") + "\n    pass" * (not code.module.body)
+    async_, await_ = ("async ", "await ") if awaits else ("", "")
+    call = f"{await_}tool({', '.join([query] * len(inputs))})"
+    return (
+        '"""Python from an n8n Code Tool."""\n\nfrom typing import Any\n\n\n'
+        f"{async_}def {signature}:\n    return as_text({call})\n\n\n"
+        f"{async_}def tool({parameters}) -> Any:\n{body}\n\n\n{inspect.getsource(as_text)}"
+    )
+
+
+def _entry(schema: _Schema) -> tuple[str, str]:
+    """`run`'s signature, and the expression that makes `query` of its arguments."""
+    if schema is None:
+        return "run(query: str) -> str", "query"
+    defaults = defaults_of(dict(schema))
+    return "run(**arguments: object) -> str", f"{literal(defaults)} | arguments" if defaults else "arguments"
+
+
+def _block(script: str) -> str:
+    """The script between two line breaks: as it is written, if a raw string can hold it."""
+    is_plain = script.replace("\n", "").replace("\t", "").isprintable()
+    quotes = next((quotes for quotes in ('"""', "'''") if is_plain and quotes not in script), None)
+    return f"r{quotes}\n{script}\n{quotes}" if quotes else literal(f"\n{script}\n")
+
+
+def _outline(module: ast.Module) -> list[str]:
+    """All that a module does, less its docstring and the text of its script."""
+    return [
+        ast.dump(statement.targets[0] if isinstance(statement, ast.Assign) else statement)
+        for statement in module.body[ast.get_docstring(module) is not None :]
+    ]

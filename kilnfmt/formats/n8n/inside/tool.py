@@ -1,0 +1,61 @@
+"""Run an n8n Code Tool, in JavaScript or in Python."""
+
+import ast
+import json
+from collections.abc import Iterator
+from types import CoroutineType
+from typing import Any
+
+from kilnfmt.formats.n8n.inside.runtime import as_text, run_script
+from kilnfmt.run.inside import Ask, Failure
+
+_FILE = "<code>"
+
+
+class _Object(dict[str, Any]):
+    """n8n 2 gives Python a dict. n8n 1 gives it a proxy, whose properties are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def to_py(self) -> Any:
+        return json.loads(json.dumps(self))
+
+
+def main(payload: dict[str, Any], ask: Ask) -> str:
+    try:
+        if payload["language"] == "python":
+            return as_text(_run_python(payload))
+        return run_script(payload["code"], payload["query"], payload["objects_as_json"])
+    except Exception as error:
+        message = str(error) or type(error).__name__
+        details = "".join(
+            f"{type(error).__name__} in line {line} of the code\n" for line in [*_lines(error)][-1:]
+        )
+        raise Failure(message, details, f'There was an error: "{message}"') from None
+
+
+def _run_python(payload: dict[str, Any]) -> Any:
+    body = ast.parse(payload["code"], _FILE).body
+    module = ast.parse(f"{'async ' * payload['awaits']}def tool({', '.join(payload['inputs'])}): pass")
+    assert isinstance(module.body[0], ast.FunctionDef | ast.AsyncFunctionDef)
+    module.body[0].body += body
+    namespace: dict[str, Any] = {}
+    exec(compile(module, _FILE, "exec", dont_inherit=True), namespace)
+    query = json.loads(json.dumps(payload["query"]), object_hook=_Object if payload["as_proxy"] else None)
+    result = namespace["tool"](**dict.fromkeys(payload["inputs"], query))
+    if isinstance(result, CoroutineType):
+        import asyncio
+
+        return asyncio.run(result)
+    return result
+
+
+def _lines(error: Exception) -> Iterator[int]:
+    step = error.__traceback__
+    while step:
+        if step.tb_frame.f_code.co_filename == _FILE:
+            yield step.tb_lineno
+        step = step.tb_next

@@ -1,0 +1,45 @@
+"""What n8n gives a node's code, and its expressions: JavaScript in a parameter that starts with `=`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
+from kilnfmt.review.languages import uses_in
+from kilnfmt.review.support import Grant, ReviewSupport
+
+_JAVASCRIPT = HostNames(
+    listed=(
+        (HARMLESS, "helpers.returnJsonArray helpers.normalizeItems helpers.constructExecutionMetaData"),
+        (DYNAMIC_CODE, "$evaluateExpression evaluateExpression"),
+        (PROCESS, "executeWorkflow"),
+        (NETWORK, "axios $http helpers $helpers"),
+        (ENVIRONMENT, "$env $vars $secrets getCredentials"),
+        ("workflow-data", "$ $input $json $binary $node $item $items $data items $execution"),
+        ("workflow-data", "$getWorkflowStaticData getWorkflowStaticData getInputData"),
+    ),
+    patterns=((FILESYSTEM, r"helpers\.\w*(?:Binary|binary|File|Stream|Path)\w*"),),
+    gateways=("helpers",),
+)
+_PYTHON = HostNames(((ENVIRONMENT, "builtins:_env,_vars,_secrets"),))
+
+
+def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+    if behaviour.get("code_is_expression"):
+        yield Grant(DYNAMIC_CODE, ("code",), "code that n8n builds from an expression")
+    for key, value in behaviour.items():
+        if isinstance(value, str) and value.startswith("="):
+            for piece in value.split("{{")[1:]:
+                expression = re.split(r"\}\}(?!\})", piece)[0]
+                for use in uses_in("javascript", f"return ({expression})", _JAVASCRIPT):
+                    yield Grant(use.kind, (key,), f"{use.detail}, in an expression in `{key}`")
+
+
+def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
+    tool: CodeTool = artifact.data
+    return tool.at(tool.code_key if pointer == ("code",) else str(pointer[0]))
+
+
+REVIEW = ReviewSupport(names={"javascript": _JAVASCRIPT, "python": _PYTHON}, grants=_grants, in_file=_in_file)

@@ -1,0 +1,1 @@
+"""The rules for n8n, one topic a module."""

@@ -1,0 +1,124 @@
+"""The code of an n8n Code Tool: that it compiles, and uses only what it is given."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from kilnfmt.check.context import Subject
+from kilnfmt.check.rule import rule
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code
+from kilnfmt.formats.n8n.check.code import (
+    KINDS,
+    at,
+    first_few,
+    parsed,
+    query_uses,
+    script_of,
+    tool_of,
+    warning,
+)
+from kilnfmt.formats.n8n.check.needs import unbound_names
+from kilnfmt.formats.n8n.names import ALWAYS_THERE, is_from_n8n
+from kilnfmt.formats.n8n.rules import examples
+from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.scopes import binding_target
+
+_OPTIONAL_CITY = {"type": "object", "properties": examples.CITY["properties"], "required": []}
+
+
+@rule(
+    "error",
+    KINDS,
+    before=examples.code("return query.trim(;"),
+    after=examples.code("return query.trim();"),
+)
+def n8n_syntax_error(subject: Subject) -> Iterator[Finding]:
+    """The JavaScript of a Code Tool does not compile.
+
+    n8n saves it all the same, and every call then gives the agent an error. The code is the body of an
+    async function: `return` and `await` are allowed at its top level, and `import` and `export` are not.
+    """
+    script, tool = subject.derived(parsed), tool_of(subject)
+    if script and script.fault and tool:
+        fault = script.fault
+        message = f"{fault.message}, the most that kilnfmt reads" if fault.over_limit else fault.message
+        hint = "move the bulk of it to a module" if fault.over_limit else "correct the code at this place"
+        finding = at_code(subject.artifact, subject.artifact.sources[0], fault.place, message, hint)
+        # Older versions of n8n fill in `{{ }}` first, and what they then compile cannot be known.
+        yield warning(finding, only_if=tool.is_computed(tool.code_key) and not fault.over_limit)
+
+
+@rule(
+    "error",
+    KINDS,
+    before=examples.code("const words = query.split(' ');\nreturn wrods.length;"),
+    after=examples.code("const words = query.split(' ');\nreturn words.length;"),
+)
+def n8n_undefined_name(subject: Subject) -> Iterator[Finding]:
+    """The JavaScript of a Code Tool reads a name that has no value.
+
+    It throws a ReferenceError there. A name that resembles no other gives only a warning, since a
+    self-hosted n8n may provide more than kilnfmt knows of.
+    """
+    if (script := script_of(subject)) is None:
+        return
+    known = [*ALWAYS_THERE, *(name for _, name in script.scopes.declared)]
+    unbound: dict[str, Node] = {}
+    for node in unbound_names(script):
+        if node.text not in ALWAYS_THERE and not is_from_n8n(node.text):
+            unbound.setdefault(node.text, node)
+    for name, node in first_few(unbound.items()):
+        nearest = get_close_matches(name, known[:500], 1, 0.8)
+        hint = f"did you mean `{nearest[0]}`?" if nearest else "declare it; the tool's input is `query`"
+        yield warning(at(subject, node, f"`{name}` is not defined", hint, "this throws"), only_if=not nearest)
+    variables = script.scopes.declared.values()
+    for early in first_few(v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
+        message = f"`{early.name}` is read before its declaration has given it a value"
+        yield at(subject, early.reads[0], message, "declare it earlier, or rename it", "this throws")
+
+
+def _is_too_early(read: Node, declared: Node) -> bool:
+    holder = binding_target(declared).parent
+    if holder.parent.type != "lexical_declaration" or read.function is not declared.function:
+        return False
+    return read.start < declared.start or holder["value"].start <= read.start < holder.end
+
+
+@rule(
+    "error",
+    KINDS,
+    before=examples.code("return query.toUpperCase();", examples.CITY),
+    after=examples.code("return query.city.toUpperCase();", examples.CITY),
+)
+def n8n_query_mismatch(subject: Subject) -> Iterator[Finding]:
+    """A Code Tool uses `query` as something that its schema says it is not.
+
+    With no input schema `query` is a string. With one it is an object, and n8n drops every property that
+    the schema does not list. Code that tests the type of `query` is left alone, and code that has a
+    fallback gets a warning.
+    """
+    uses = subject.derived(query_uses)
+    for misuse in first_few(sorted(uses.misuses, key=lambda each: not each.is_fatal) if uses else ()):
+        finding = at(subject, misuse.node, misuse.message, misuse.hint, misuse.label)
+        yield warning(finding, only_if=not misuse.is_fatal)
+
+
+@rule(
+    "error",
+    KINDS,
+    before=examples.code("return query.city.trim();", _OPTIONAL_CITY),
+    after=examples.code("return (query.city ?? '').trim();", _OPTIONAL_CITY),
+)
+def n8n_optional_unchecked(subject: Subject) -> Iterator[Finding]:
+    """A Code Tool relies on a property that its schema lets the model leave out.
+
+    The call fails whenever the model does. A schema with no `required` at all gives only a warning, and one
+    that is made from an example gives nothing.
+    """
+    uses, tool = subject.derived(query_uses), tool_of(subject)
+    if uses and tool and not tool.from_example:
+        for node, part in {part.path: (node, part) for node, part in reversed(uses.unchecked)}.values():
+            message = f"`{part.path}` is optional in the schema, but the code never checks for it"
+            hint = 'give it a fallback, or add it to "required"'
+            finding = at(subject, node, message, hint, "the call fails whenever the model leaves this out")
+            yield warning(finding, only_if="required" not in part.optional_in)

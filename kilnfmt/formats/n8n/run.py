@@ -1,0 +1,81 @@
+"""n8n's Code Tools: JavaScript in QuickJS, and Python in the interpreter."""
+
+from __future__ import annotations
+
+import json
+from importlib.util import find_spec
+from typing import Any
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.n8n.check import sandbox
+from kilnfmt.formats.n8n.check.needs import locale_needs
+from kilnfmt.formats.n8n.inside import tool as inside_tool
+from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.node import PYTHON_INPUTS, CodeTool
+from kilnfmt.formats.n8n.schema import as_parsed, defaults_of, modernised
+from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
+from kilnfmt.languages.javascript.script import Script
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.run.job import CallRefused, Job, program_in
+from kilnfmt.run.support import Request, RunSupport
+from kilnfmt.run.validation import require_valid
+
+SCRIPT_SECONDS = 10
+"""A script that stands alone can only compute, so one that takes this long is stuck."""
+PYTHON_SECONDS = 30
+"""Python may also wait for the network."""
+
+
+def _prepare(request: Request) -> Job:
+    artifact, program = request.artifact, program_in(inside_tool)
+    tool, code, fault, needs = standalone(artifact)
+    profile = request.option(PROFILE)
+    if fault:
+        raise CallRefused(f"n8n could not run {artifact.name}: {fault}", "`kilnfmt check` shows the place")
+    if profile == "sandbox":
+        _refuse_what_the_sandbox_lacks(artifact.name, code)
+    if needs:
+        message = f"{artifact.name} cannot run outside n8n: it needs {', '.join(needs)}"
+        raise KilnfmtError(message, "run it in n8n; `check`, `trust` and `review` work on it here")
+    source, label = artifact.sources[0], f"Code Tool '{artifact.name}'"
+    query = _query(tool, request.arguments, artifact.function_name or artifact.name)
+    payload = {"language": source.language, "code": source.text, "query": query}
+    if isinstance(code, PythonCode):
+        payload |= {"inputs": PYTHON_INPUTS, "awaits": awaits(code)}
+        return Job(program, payload | {"as_proxy": bool(proxy_uses(tool, code))}, label, PYTHON_SECONDS)
+    if find_spec("quickjs") is None:
+        raise KilnfmtError("running JavaScript needs QuickJS", "install it with `pip install 'kilnfmt[js]'`")
+    notes = [f"{need} may give other text in n8n: QuickJS has no locale data" for need in locale_needs(code)]
+
+    payload |= {"objects_as_json": profile == "sandbox"}
+    imports = ("quickjs", "_quickjs")
+    return Job(program, payload, label, SCRIPT_SECONDS, imports=imports, own_python=True, notes=notes)
+
+
+def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None:
+    lacking = [what for _, what in sandbox.lacking(code)] if isinstance(code, Script) else ["Python"]
+    if lacking:
+        listed = "; no ".join(dict.fromkeys(lacking))
+        message = f"{name} cannot run under the sandbox profile, which has no {listed}"
+        raise CallRefused(message, "`kilnfmt check --n8n-profile sandbox` shows the places")
+
+
+def _query(tool: CodeTool, arguments: Any, name: str) -> Any:
+    if tool.has_schema:
+        schema = modernised(tool.schema)
+        given = defaults_of(schema) | arguments if isinstance(arguments, dict) else arguments
+        require_valid(schema, given, name)
+        return as_parsed(schema, arguments)
+    # A model sends the text as `input`, and the code knows it as `query`.
+    match arguments:
+        case str(text) | {"input": str(text)} | {"query": str(text)}:
+            return text
+        case int() | float():
+            return json.dumps(arguments)
+        case dict() if not arguments:
+            return ""
+    hint = """give --args a JSON string, such as '"some text"', or '{"query": "some text"}'"""
+    raise CallRefused(f"{name} has no input schema, so it takes one string", hint)
+
+
+RUN = RunSupport(frozenset({KIND}), _prepare, takes_text=True)

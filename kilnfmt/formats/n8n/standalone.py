@@ -1,0 +1,61 @@
+"""A Code Tool as it is when taken out of n8n, to be run or converted."""
+
+import ast
+from typing import NamedTuple
+
+from kilnfmt.core.decoding import Refused
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.schema import schema_fault
+from kilnfmt.formats.n8n.check.needs import python_needs, script_needs
+from kilnfmt.formats.n8n.check.query import whole_query
+from kilnfmt.formats.n8n.check.query_python import QueryUses
+from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.formats.n8n.schema import modernised
+from kilnfmt.languages.javascript.script import Fault, Script
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.parsing import parse_python
+
+
+class Standalone(NamedTuple):
+    tool: CodeTool
+    code: Script | PythonCode
+    fault: str | None
+    """Why n8n itself could not run it."""
+    needs: list[str]
+    """What it uses that only a running n8n has, each as a phrase."""
+
+
+def standalone(artifact: Artifact) -> Standalone:
+    tool, source = artifact.data, artifact.sources[0]
+    code = PythonCode(source, "async def tool():") if tool.is_python else Script(source.text)
+    fault = _schema_fault(tool) if tool.has_schema and not tool.is_computed(tool.schema_key) else None
+    if code.fault:
+        line = code.fault.place[0] if isinstance(code.fault, Fault) else code.fault.line
+        fault = f"line {line} of its code does not compile: {code.fault.message}"
+    needs = [str(need) for need in (script_needs(code) if isinstance(code, Script) else python_needs(code))]
+    computed = filter(tool.is_computed, [tool.code_key, *[tool.schema_key] * tool.has_schema])
+    return Standalone(tool, code, fault, needs + [f"the expression in `{key}`" for key in computed])
+
+
+def awaits(code: PythonCode) -> bool:
+    """Whether a Python body compiles only as that of an async function."""
+    return not isinstance(parse_python(code.source.text, as_body="def tool():"), ast.Module)
+
+
+def proxy_uses(tool: CodeTool, code: PythonCode) -> list[ast.Attribute]:
+    """Where Python takes `query` for the proxy that n8n 1 gives it, as in `query.city`."""
+    parts = QueryUses(code, whole_query(tool) if tool.has_schema else None).parts
+    return [
+        node
+        for node in code.nodes(ast.Attribute)
+        if node in parts or (node.value in parts and node.attr == "to_py")
+    ]
+
+
+def _schema_fault(tool: CodeTool) -> str | None:
+    if isinstance(tool.schema_json, Refused):
+        return tool.schema_json.problem.message
+    if not isinstance(tool.schema_json, dict):
+        return f"its {tool.schema_key} is not a JSON object"
+    fault = schema_fault(modernised(tool.schema))
+    return f"its {tool.schema_key} is not valid: {fault.message}" if fault else None

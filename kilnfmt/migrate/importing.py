@@ -1,0 +1,160 @@
+"""Bring the tools of another format into a Kiln project: all of them, or none."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from kilnfmt.convert.exporting import Finishing
+from kilnfmt.convert.tool import CannotKeep, PortableTool, converter_of, tools_in
+from kilnfmt.core.lookup import Selection, everything, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.documents import explain, serialise
+from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.kiln.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
+from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
+
+
+class Imported(NamedTuple):
+    tool: CodeTool
+    origin: str
+    """The file that it came from, as a path in the source."""
+    replaced: bool
+    notes: tuple[str, ...]
+
+
+class Outcome(NamedTuple):
+    imported: Sequence[Imported] = ()
+    refusals: Sequence[KilnfmtError] = ()
+    """With any, nothing was written."""
+    left: Sequence[Artifact] = ()
+    """What the source holds besides tools, such as workflows."""
+
+
+def import_into(
+    dest: KilnProject, source: Selection, names: Sequence[str], finishing: Finishing, *, force: bool
+) -> Outcome:
+    """Convert the tools with these names, or with none all in `source`. Nothing is approved."""
+    chosen, left = _choose(source, names)
+    found: list[tuple[Artifact, PortableTool]] = []
+    refusals = []
+    for project, artifact, name in chosen:
+        try:
+            tools = tools_in(project, artifact, name, finishing.options_of(project))
+        except KilnfmtError as error:
+            refusals.append(error)
+            continue
+        left += [] if tools else [artifact]
+        found += [
+            (artifact, tool) for tool in tools if not any(a is artifact and t == tool for a, t in found)
+        ]
+    if not found and not refusals:
+        raise KilnfmtError("the source holds no tool to import", "`kilnfmt list` there shows what it holds")
+    present = {tool.tool_function_name: tool for tool in dest.tools() if not tool.is_archived}
+    planned: dict[str, Imported] = {}
+    for (artifact, tool), code in zip(
+        found, finishing.formatted([tool.code for _, tool in found]), strict=True
+    ):
+        try:
+            item = _plan(tool._replace(code=code), artifact.path, present, force=force)
+        except KilnfmtError as error:
+            refusals.append(error)
+            continue
+        name = item.tool.tool_function_name
+        if (other := planned.setdefault(name, item)) is not item:
+            message = f"tools in {other.origin} and {item.origin} would both be called `{name}`"
+            refusals.append(KilnfmtError(message, "rename one, or choose one with --tool"))
+    refusals += finishing.refusals(*_as_project(list(planned.values())))
+    if refusals:
+        return Outcome(refusals=refusals)
+    _save(dest, list(planned.values()))
+    return Outcome(list(planned.values()), left=left)
+
+
+def _choose(
+    source: Selection, names: Sequence[str]
+) -> tuple[list[tuple[Project, Artifact, str | None]], list[Artifact]]:
+    projects = [project for project in source.projects if project.format is not KILN]
+    if not projects:
+        raise KilnfmtError("the source is a Kiln project already", "copy its tools with `kilnfmt migrate`")
+    held = [(p, a) for p, a in everything(projects) if source.holds(a)]
+    tools = [(p, a) for p, a in held if a.kind in converter_of(p.format).kinds]
+    if not names:
+        others = [a for p, a in held if a.kind not in converter_of(p.format).kinds]
+        return [(p, a, None) for p, a in tools or held], others
+    narrowed = [Project(p.format, p.tree, p.root, [a for q, a in tools if q is p]) for p in projects]
+    chosen: list[tuple[Project, Artifact, str | None]] = []
+    for name in names:
+        try:
+            part, artifact = find_one(narrowed, name)
+            chosen.append((projects[narrowed.index(part)], artifact, name))
+        except KilnfmtError:
+            # It may name something that is no tool, which deserves a refusal that says so.
+            project, artifact = find_one(projects, name)
+            if not source.holds(artifact):
+                raise
+            chosen.append((project, artifact, name))
+    return chosen, []
+
+
+def _plan(tool: PortableTool, origin: str, present: dict[str, CodeTool], *, force: bool) -> Imported:
+    name, notes = tool.function_name, tool.notes
+    if reserved := [key for key in RESERVED_PARAMETERS if key in tool.schema.get("properties", ())]:
+        losses = [f"its parameter `{key}`, a name that Kiln keeps for itself" for key in reserved]
+        raise CannotKeep(tool.name or name, losses, f"rename it in {origin}, then import it again")
+    title = tidy_name(tidy_name(tool.name)[:NAME_LENGTH]) or tidy_name(name.replace("_", " ").title())
+    fields: dict[str, Any] = {
+        "name": title,
+        "description": tool.team_notes,
+        "is_archived": tool.archived,
+        "tool_function_name": name,
+        "tool_description": tool.description,
+        "parameters_schema": dict(tool.schema),
+        "timeout_seconds": tool.timeout_seconds,
+        "tool_allowlist": [],
+        "code": tool.code,
+    }
+    try:
+        made = CodeTool(**fields)
+    except ValidationError as error:
+        _, message, _ = next(explain(error))
+        hint = f"mend it in {origin}, then import it again"
+        raise KilnfmtError(f"Kiln would refuse {tool.function_name}: {message}", hint) from None
+    if name not in present:
+        return Imported(made, origin, False, notes)
+    if not force:
+        message = f"the project already has a tool called `{name}` (id {present[name].id})"
+        raise KilnfmtError(message, "pass --force to replace it")
+    # The id stays, so that all that refers to the tool still does.
+    old = present[name]
+    for key, value in fields.items():
+        if key != "description" or value is not None:
+            setattr(old, key, value)
+    return Imported(old, origin, True, notes)
+
+
+def _as_project(items: Sequence[Imported]) -> tuple[dict[str, bytes], dict[str, str]]:
+    """The files of a project that holds only these tools, and the tool that each file belongs to."""
+    files = {layout.PROJECT_FILE: serialise({"v": 1, "id": "1", "name": "Import", "model_type": "project"})}
+    owners = {}
+    for tool, origin, _, _ in items:
+        folder = f"{layout.TOOLS_FOLDER}/{folder_name(tool.id or '', tool.name)}"
+        files |= {f"{folder}/{name}": data for name, data in tool_files(tool).items()}
+        owners[f"{folder}/{layout.TOOL_FILE}"] = f"{tool.tool_function_name} (from {origin})"
+    return files, owners
+
+
+def _save(dest: KilnProject, items: Sequence[Imported]) -> None:
+    """Add the new tools first, since those can be taken back if a later write fails."""
+    added = []
+    try:
+        for item in sorted(items, key=lambda item: item.replaced):
+            dest.save(item.tool)
+            added += [] if item.replaced else [item.tool]
+    except BaseException:
+        for tool in added:
+            dest.delete(tool)
+        raise

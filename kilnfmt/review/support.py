@@ -1,0 +1,42 @@
+"""What a host adds to the capabilities of an artifact's own code.
+
+Grants come from an artifact's kind and behaviour alone, since no more is kept of an approved version.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.core.project import Project
+from kilnfmt.review.kinds import HostNames
+
+
+class Grant(NamedTuple):
+    """A capability that comes from metadata."""
+
+    kind: str
+    pointer: Pointer
+    """Where it stands in the artifact's file."""
+    detail: str
+    via: tuple[str, ...] = ()
+    """The host's own tool that has it, if the artifact only calls that."""
+    beside: str = ""
+    """If it stands in a file of settings beside the artifact's own, that file's suffix."""
+
+
+class ReviewSupport(NamedTuple):
+    names: Mapping[str, HostNames] = {}
+    """For a language, what the host puts within reach of its code."""
+    modules: Mapping[str, tuple[str, ...]] = {}
+    """For a kind of artifact, the Python modules that the host provides and that can do nothing more."""
+    grants: Callable[[str, Mapping[str, Any]], Iterable[Grant]] | None = None
+    calls: Callable[[Mapping[str, Any], Artifact], tuple[str, ...]] | None = None
+    """Given an approved version's behaviour and today's artifact: what that version could call."""
+    loaded_together: tuple[str, ...] = ()
+    """Kinds whose `calls` only say what runs in the same process. They take no capability from those."""
+    in_file: Callable[[Artifact, Pointer], Pointer] | None = None
+    """Where a part of the behaviour stands in the artifact's file, if the two differ in shape."""
+
+
+def review_support(project: Project) -> ReviewSupport:
+    return project.format.review() if project.format.review else ReviewSupport()

@@ -1,0 +1,67 @@
+"""What a format supplies so that its tools can be run.
+
+Finding the tool, the gate, the child process, the sandbox and the limits are the same for every format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Choose, Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.run.job import CallRefused, Exchange, Job
+from kilnfmt.run.runner import Runner
+
+
+class Request(NamedTuple):
+    project: Project
+    artifact: Artifact
+    """It has no problems, nor has anything in `RunSupport.needs`."""
+    tool: str
+    """TOOL as it was typed."""
+    arguments: Any
+    """Any JSON value."""
+    runner: Runner
+    stubs: Mapping[str, str] = {}
+    option: Choose = lambda option: option.choices[0]
+    """The user's choice for one of the format's options."""
+    records: bool = False
+    """Whether to keep the tool's own nested calls in `Outcome.exchanges`."""
+    recording: Sequence[Exchange] | None = None
+    """If given, nested calls are answered from it."""
+
+
+class RunSupport(NamedTuple):
+    kinds: frozenset[str]
+    """The kinds of artifact that it runs."""
+    prepare: Callable[[Request], Job]
+    """May raise `CallRefused`, or any other `KilnfmtError` for what kilnfmt cannot do."""
+    no_arguments: str = "{}"
+    """What stands for --args when that is left out."""
+    takes_text: bool = False
+    """Whether an --args that is not JSON stands for itself, as a string."""
+    find: Callable[[Project, str], Sequence[Artifact]] | None = None
+    """What a TOOL names that is no artifact's id, name or path, such as one of a file's several tools."""
+    needs: Callable[[Project, Artifact], Sequence[Artifact]] | None = None
+    """What else the job executes, beyond the artifact's `calls`. The gate covers that too."""
+    nested_errors: tuple[str, ...] = ()
+    """The errors that a nested call can end in. With any, it must report `Outcome.exchanges` and heed
+    `Request.recording`, and its tools can have snapshots."""
+    prepare_tests: Callable[[Project, Artifact, Artifact | None, str | None], Job | None] | None = None
+    """Given a tool, its tests if it has any, and a -k expression: their job. Raises as `prepare` does."""
+
+
+def run_support(project: Project) -> RunSupport:
+    """A format that supplies none runs no kind of artifact."""
+    return project.format.run() if project.format.run else RunSupport(frozenset(), _cannot_run)
+
+
+def require_readable(artifact: Artifact) -> None:
+    for problem in artifact.problems:
+        raise CallRefused(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
+
+
+def _cannot_run(request: Request) -> Job:
+    raise KilnfmtError(f"kilnfmt cannot run {request.project.format.title} tools")
