@@ -4,7 +4,7 @@ import ast
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from docstring_parser import Docstring, ParseError, parse
@@ -17,7 +17,7 @@ from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
 from kilnfmt.formats.kiln.renaming import apply_edits
 from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema, json_type
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trees.folder import FolderTree
 
@@ -47,7 +47,7 @@ def derive(location: str, wanted: str | None) -> Derived:
     docs = _docstring(function)
     described = {p.arg_name.lstrip("*"): " ".join((p.description or "").split()) for p in docs.params}
     properties, required = {}, []
-    for parameter, default in _parameters(path, function):
+    for parameter, default, _ in _parameters(path, function):
         properties[parameter.arg] = _property(code, parameter, default, described.get(parameter.arg))
         required += [] if default else [parameter.arg]
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
@@ -87,7 +87,7 @@ def _docstring(function: Function) -> Docstring:
         return plain
 
 
-def _parameters(path: str, function: Function) -> Iterator[tuple[ast.arg, ast.expr | None]]:
+def _parameters(path: str, function: Function) -> Iterable[Parameter]:
     signature = function.args
     named = [*signature.args, *signature.kwonlyargs]
     for parameter in (*signature.posonlyargs, *filter(None, [signature.vararg])):
@@ -97,8 +97,7 @@ def _parameters(path: str, function: Function) -> Iterator[tuple[ast.arg, ast.ex
         if parameter.arg in RESERVED_PARAMETERS:
             message = f"{path}:{parameter.lineno}: a parameter `{parameter.arg}` collides with Kiln's own"
             raise KilnfmtError(message, "rename it")
-    padding: list[ast.expr | None] = [None] * (len(signature.args) - len(signature.defaults))
-    yield from zip(named, [*padding, *signature.defaults, *signature.kw_defaults], strict=True)
+    return parameters_of(function).values()
 
 
 def _property(

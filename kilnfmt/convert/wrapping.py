@@ -15,7 +15,7 @@ AS_TEXT = "return result if isinstance(result, str) else json.dumps(result, ensu
 def call_of_run(text: str, arguments: str, before: tuple[str, ...] = ()) -> list[str]:
     """A function body that ends by giving, as text, what the `run` in `text` makes of `arguments`."""
     code = parsed(text)
-    run = code.visible_bindings(ast.Name("run"))
+    run = code.top_level("run")
     is_async = any(isinstance(node, ast.AsyncFunctionDef) for node in run)
     call = f"asyncio.run(run({arguments}))" if is_async else f"run({arguments})"
     promises = {ast.unparse(getattr(node, "returns", None) or ast.Constant(None)) for node in run}
@@ -28,7 +28,7 @@ def call_of_run(text: str, arguments: str, before: tuple[str, ...] = ()) -> list
 def extended(text: str, addition: Callable[[str], str]) -> str:
     """`text`, then what `addition` writes for it. Its imports go to the top where their names are free."""
     for node in ast.walk(ast.parse(addition(text))):
-        if isinstance(node, ast.Import) and not parsed(text).visible_bindings(ast.Name(node.names[0].name)):
+        if isinstance(node, ast.Import) and not parsed(text).top_level(node.names[0].name):
             text = with_import(text, ast.unparse(node))
     return text + addition(text)
 
@@ -51,6 +51,6 @@ def package_notes(text: str, host: str) -> tuple[str, ...]:
 
 
 def _has(code: PythonCode, module: str) -> bool:
-    bindings = code.visible_bindings(ast.Name(module))
+    bindings = code.top_level(module)
     statement = code.parent(bindings[0]) if len(bindings) == 1 else None
     return statement in code.module.body and code.dotted(ast.Name(module)) == module

@@ -88,8 +88,7 @@ class Annotations:
 
     def _definition(self, name: ast.Name) -> ast.AST | None:
         """The class or the aliased annotation that a name of this file stands for."""
-        found = [node for node in self._code.bindings(name.id) if self._code.scope(node) is None]
-        found = [node for node in found if isinstance(node, ast.ClassDef | ast.Name)]
+        found = [node for node in self._code.top_level(name.id) if isinstance(node, ast.ClassDef | ast.Name)]
         if len(found) != 1 or isinstance(found[0], ast.ClassDef):
             return found[0] if len(found) == 1 else None
         return getattr(self._code.parent(found[0]), "value", None)

@@ -34,7 +34,7 @@ def with_import(text: str, line: str) -> str:
 def freed(text: str, name: str) -> tuple[str, str]:
     """`text` with no `name` at its top level any more, and what that is called now."""
     code = parsed(text)
-    own = code.visible_bindings(ast.Name(name))
+    own = code.top_level(name)
     if not own:
         return text, name
     new = unused_name(f"own_{name}", text)

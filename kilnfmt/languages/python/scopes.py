@@ -2,11 +2,175 @@
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar, get_args
 
 from kilnfmt.languages.python.signatures import Function
 
 Definitions = Mapping[str, ast.AST | None]
 """Each name's definition or assigned expression, or None if it takes running the code to tell."""
+
+
+_N = TypeVar("_N", bound=ast.AST)
+Scope = Function | ast.Lambda | ast.ClassDef
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Named = Function | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
+
+
+class Scopes:
+    """A syntax tree, and its variables as Python resolves them. Each table is made on first use."""
+
+    def __init__(self, module: ast.Module) -> None:
+        self.module = module
+        self._scopes: dict[ast.AST, ast.AST] = {}
+        self._variables: dict[str, dict[ast.AST, list[ast.AST]]] = {}
+
+    def nodes(self, kind: type[_N]) -> list[_N]:
+        """Every node of exactly this class."""
+        return self._index[0].get(kind, [])  # type: ignore[return-value]
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._index[1].get(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """Each node above `node`, nearest first, with its child that leads down to `node`."""
+        while (above := self.parent(node)) is not None:
+            yield above, node
+            node = above
+
+    def bindings(self, name: str) -> list[ast.AST]:
+        """Every node, in any scope, that binds or deletes `name`."""
+        return self._bindings.get(name, [])
+
+    def uses(self, name: str) -> list[ast.Name]:
+        return self._uses.get(name, [])
+
+    def evaluated_in(self, node: ast.AST) -> ast.AST:
+        """The module, class, function or comprehension in which `node` is evaluated."""
+        parents, climbed = self._index[1], []
+        while (scope := self._scopes.get(node)) is None:
+            climbed.append(node)
+            above = parents.get(node, self.module)
+            is_body = isinstance(above, Scope) and (isinstance(node, ast.stmt) or node is above.body)
+            if is_body or isinstance(above, Comprehension | ast.Module):
+                scope = above
+                break
+            # The first iterable is evaluated before the comprehension has a scope.
+            is_iterable = isinstance(above, ast.comprehension) and node is above.iter
+            node = (
+                parents[above]
+                if is_iterable and above is getattr(parents[above], "generators", [])[0]
+                else above
+            )
+        self._scopes.update(dict.fromkeys(climbed, scope))
+        return scope
+
+    def scope(self, node: ast.AST) -> Scope | None:
+        """The function or class whose body holds `node`, or None at the top level."""
+        while isinstance(node := self.evaluated_in(node), Comprehension):
+            pass
+        return node if isinstance(node, Scope) else None
+
+    def home(self, binding: ast.AST, name: str) -> ast.AST:
+        """The scope of the variable that `binding` sets."""
+        scope = self._written_in(binding)
+        while self._declared.get((scope, name)) is ast.Nonlocal:
+            scope = self.evaluated_in(scope)
+            while scope is not self.module and (scope, name) not in self._locals:
+                scope = self.evaluated_in(scope)
+        return self.module if self._declared.get((scope, name)) is ast.Global else scope
+
+    def variables(self, name: str) -> dict[ast.AST, list[ast.AST]]:
+        """The bindings of `name`, by the scope of the variable that each sets."""
+        if name not in self._variables:
+            self._variables[name] = {}
+            for node in self.bindings(name):
+                self._variables[name].setdefault(self.home(node, name), []).append(node)
+        return self._variables[name]
+
+    def top_level(self, name: str) -> list[ast.AST]:
+        """The bindings of the module's own variable of this name."""
+        return self.variables(name).get(self.module, [])
+
+    def owner(self, use: ast.Name) -> ast.AST:
+        """The nearest scope that has a variable of this name and that `use` can see, or else the module."""
+        variables, scope = self.variables(use.id), self.evaluated_in(use)
+        start = scope
+        while scope is not self.module and self._declared.get((scope, use.id)) is not ast.Global:
+            if scope in variables and (scope is start or not isinstance(scope, ast.ClassDef)):
+                return scope
+            scope = self.evaluated_in(scope)
+        return self.module
+
+    def visible_bindings(self, use: ast.Name) -> list[ast.AST]:
+        return self.variables(use.id).get(self.owner(use), []) if use.id in self._bindings else []
+
+    def _written_in(self, binding: ast.AST) -> ast.AST:
+        """The scope of the variable that `binding` sets, were there no `global` and no `nonlocal`."""
+        above, scope = self.parent(binding), self.evaluated_in(binding)
+        if isinstance(binding, ast.arg) and above:
+            return self.parent(above) or scope
+        while isinstance(above, ast.NamedExpr) and isinstance(scope, Comprehension):
+            scope = self.evaluated_in(scope)
+        return scope
+
+    @cached_property
+    def _declared(self) -> dict[tuple[ast.AST, str], type]:
+        statements: list[ast.Global | ast.Nonlocal] = [*self.nodes(ast.Global), *self.nodes(ast.Nonlocal)]
+        nested = ((scope, node) for node in statements if (scope := self.scope(node)))
+        return {(scope, name): type(node) for scope, node in nested for name in node.names}
+
+    @cached_property
+    def _locals(self) -> set[tuple[ast.AST, str]]:
+        """The variables of functions that a `nonlocal` could mean."""
+        names = {name for node in self.nodes(ast.Nonlocal) for name in node.names}
+        written = {(self._written_in(node), name) for name in names for node in self.bindings(name)}
+        return {variable for variable in written if isinstance(variable[0], Function)}
+
+    @cached_property
+    def _bindings(self) -> dict[str, list[ast.AST]]:
+        found: dict[str, list[ast.AST]] = {}
+        for kind in (ast.Name, ast.arg, ast.alias, ast.MatchMapping, *get_args(_Named)):
+            for node in self.nodes(kind):
+                if name := bound_name(node):
+                    found.setdefault(name, []).append(node)
+        return found
+
+    @cached_property
+    def _index(self) -> tuple[dict[type, list[ast.AST]], dict[ast.AST, ast.AST]]:
+        """The nodes by class, and each node's parent, both with outer nodes first."""
+        by_class: dict[type, list[ast.AST]] = {}
+        parents: dict[ast.AST, ast.AST] = {}
+        pending: list[ast.AST] = [self.module]
+        for node in pending:
+            by_class.setdefault(type(node), []).append(node)
+            for field in node._fields:
+                value = getattr(node, field, None)
+                for child in value if type(value) is list else (value,):
+                    if isinstance(child, ast.AST) and field != "ctx":
+                        parents[child] = node
+                        pending.append(child)
+        return by_class, parents
+
+    @cached_property
+    def _uses(self) -> dict[str, list[ast.Name]]:
+        found: dict[str, list[ast.Name]] = {}
+        for node in self.nodes(ast.Name):
+            if isinstance(node.ctx, ast.Load):
+                found.setdefault(node.id, []).append(node)
+        return found
+
+
+def bound_name(node: ast.AST) -> str | None:
+    """The name that a node binds or deletes, if any. A star import binds "*"."""
+    match node:
+        case ast.Name():
+            return None if isinstance(node.ctx, ast.Load) else node.id
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case ast.arg(arg=name) | ast.MatchMapping(rest=name):
+            return name
+    return node.name if isinstance(node, _Named) else None
 
 
 def names_in(body: Sequence[ast.stmt]) -> dict[str, ast.AST | None]:
@@ -32,7 +196,7 @@ def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
     pending = list(roots)
     for node in pending:
         yield node
-        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+        if not isinstance(node, Scope):
             pending += ast.iter_child_nodes(node)
 
 
@@ -48,11 +212,7 @@ def _plain_targets(statement: ast.stmt) -> list[str]:
 def _touched(statement: ast.stmt, assigned: set[str]) -> Iterator[str]:
     """The names that a statement binds, and those whose value it may change in place."""
     for node in own_nodes(statement):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            yield node.id
+        if name := bound_name(node):
+            yield name
         elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.value, ast.Name):
             yield from assigned & {node.value.id}
-        elif isinstance(node, ast.alias):
-            yield node.asname or node.name.partition(".")[0]
-        elif isinstance(node, Function | ast.ClassDef):
-            yield node.name

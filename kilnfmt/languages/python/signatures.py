@@ -1,6 +1,7 @@
 """What a function takes, returns and yields."""
 
 import ast
+from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -12,12 +13,27 @@ def definitions(module: ast.Module, name: str) -> list[Function]:
 
 def call_fault(function: Function | ast.Lambda, count: int) -> str | None:
     """Why a call with `count` positional arguments would fail. It continues a sentence about the function."""
-    arguments = function.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    if len(positional) < count and not arguments.vararg:
-        return f"takes {len(positional)} positional parameter{'' if len(positional) == 1 else 's'}"
-    needed = positional[count : len(positional) - len(arguments.defaults)]
-    needed += [
-        a for a, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default
+    taken = len(function.args.posonlyargs) + len(function.args.args)
+    if taken < count and not function.args.vararg:
+        return f"takes {taken} positional parameter{'' if taken == 1 else 's'}"
+    rest = list(parameters_of(function).values())[min(count, taken) :]
+    return next((f"also requires `{left.node.arg}`" for left in rest if left.default is None), None)
+
+
+class Parameter(NamedTuple):
+    node: ast.arg
+    default: ast.expr | None
+    positional_only: bool
+
+
+def parameters_of(function: Function | ast.Lambda) -> dict[str, Parameter]:
+    """The named parameters, the positional ones first."""
+    declared = function.args
+    positional = [*declared.posonlyargs, *declared.args]
+    defaults = [
+        *[None] * (len(positional) - len(declared.defaults)),
+        *declared.defaults,
+        *declared.kw_defaults,
     ]
-    return f"also requires `{needed[0].arg}`" if needed else None
+    pairs = zip([*positional, *declared.kwonlyargs], defaults, strict=True)
+    return {node.arg: Parameter(node, default, node in declared.posonlyargs) for node, default in pairs}

@@ -55,7 +55,7 @@ def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
         kind, package = names.library.kind_of(name), name.partition(".")[0]
         if kind is None and package not in provided:
             yield alias, DYNAMIC_CODE, f"import of {name}, which kilnfmt does not know"
-        elif isinstance(names.scope(alias), ast.ClassDef):
+        elif isinstance(names.code.evaluated_in(alias), ast.ClassDef):
             yield alias, DYNAMIC_CODE, f"{name}, kept in a class"
         elif kind and kind not in seen and name not in names.library.namespaces:
             yield alias, kind, f"import of {name}"
@@ -92,8 +92,8 @@ def _detail(names: Names, name: str, call: ast.Call | None) -> str | None:
         return None if named and all(map(literal, named)) else f"{name} with a computed name"
     if name == "vars" and call.args:
         return None  # Given a module, it is reported as that module's use as a value.
-    if name in ("vars", "locals") and isinstance(names.scope(call), Function):
-        return name if names.scope(call) in names.holding_modules else None
+    if name in ("vars", "locals") and isinstance(names.code.evaluated_in(call), Function):
+        return name if names.code.evaluated_in(call) in names.holding_modules else None
     if name in ("yaml.load", "yaml.load_all"):
         loaders = [names.meanings(loader) for loader in (*call.args[1:], *(k.value for k in call.keywords))]
         return None if loaders in ([{"yaml.SafeLoader"}], [{"yaml.CSafeLoader"}]) else name
@@ -164,7 +164,7 @@ def _escapes(names: Names, value: ast.AST, above: ast.AST | None) -> bool:
     """Whether a module goes somewhere that is not followed."""
     if isinstance(above, ast.Assign | ast.AnnAssign):
         followed = len(assigned_names(above, value)) == len(getattr(above, "targets", [None]))
-        return not followed or isinstance(names.scope(above), ast.ClassDef)
+        return not followed or isinstance(names.code.evaluated_in(above), ast.ClassDef)
     if isinstance(above, ast.Call):
         called = names.meanings(above.func)
         return not (called and called <= _ONLY_LOOK and above.args[:1] == [value])

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from kilnfmt.check.context import Subject
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.scopes import own_nodes
 from kilnfmt.languages.python.signatures import Function
 
 _READ_ONLY = ("get", "keys", "values", "items", "copy")
@@ -40,10 +39,6 @@ def host_parameters(execute: Function) -> list[ast.arg]:
         isinstance(node, ast.Name) and node.id == "staticmethod" for node in execute.decorator_list
     )
     return [*execute.args.posonlyargs, *execute.args.args][0 if is_static else 1 :][:2]
-
-
-def returns(execute: Function) -> list[ast.Return]:
-    return [node for node in own_nodes(*execute.body) if isinstance(node, ast.Return)]
 
 
 def declared(schema: Any) -> tuple[dict[str, Any], list[Any]] | None:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from kilnfmt.check.checkers.shadow import HELPERS, Draft
 from kilnfmt.check.context import Dialect, Subject
 from kilnfmt.check.rule import CheckSupport, rules_in
-from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, returns, tool_class
+from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, tool_class
 from kilnfmt.formats.basetool.classes import HOST_MODULE
 from kilnfmt.formats.basetool.rules import classes, execute, host
 
@@ -36,9 +36,8 @@ def _annotate(subject: Subject, draft: Draft) -> None:
     for parameter, annotation in zip(host_parameters(found.execute), annotations, strict=False):
         if parameter.annotation is None:
             draft.insert(parameter.lineno, parameter.end_col_offset or 0, f": {annotation}")
-    for statement in returns(found.execute):
-        if statement.value:
-            draft.reveal(statement.value)
+    for value in draft.code.returned(found.execute):
+        draft.reveal(value)
     properties, required = declared(subject.artifact.schema) or ({}, [])
     # Code that tests a value's type does not count on the schema.
     is_wary = any(draft.code.uses(name) for name in ("isinstance", "type"))

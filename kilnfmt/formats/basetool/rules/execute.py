@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.formats.basetool.check.code import declared, lookups, returns, tool_class
+from kilnfmt.formats.basetool.check.code import declared, lookups, tool_class
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
 from kilnfmt.languages.python.scopes import own_nodes
 
@@ -77,11 +77,11 @@ def basetool_result_not_text(subject: Subject) -> Iterator[Finding]:
     if not execute or execute.decorator_list or not subject.drafts:
         return
     hint = "return text, as with str() or json.dumps()"
-    for node in own_nodes(*execute.body):
-        if isinstance(node, ast.Yield | ast.YieldFrom):
-            yield subject.at(node, "`execute` must return a str, but it is a generator", hint)
-            return
-    for statement in returns(execute):
+    code = subject.drafts[0].code
+    for node in code.yields(execute):
+        yield subject.at(node, "`execute` must return a str, but it is a generator", hint)
+        return
+    for statement in code.returns(execute):
         revealed = subject.drafts[0].revealed.get(statement.value, "Any") if statement.value else "None"
         if kind := _not_text(revealed):
             yield subject.at(statement, f"`execute` must return a str, but this can be {kind}", hint)
@@ -90,7 +90,7 @@ def basetool_result_not_text(subject: Subject) -> Iterator[Finding]:
             execute, "`execute` can reach its end, and then returns None", "add a last `return`"
         )
         # Branches for each value of an enum leave no way to the end.
-        may_be_complete = returns(execute) and "'enum'" in repr(subject.artifact.schema)
+        may_be_complete = code.returns(execute) and "'enum'" in repr(subject.artifact.schema)
         yield finding._replace(severity="warning") if may_be_complete else finding
 
 

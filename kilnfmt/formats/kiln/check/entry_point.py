@@ -7,7 +7,7 @@ from kilnfmt.check.context import Subject
 from kilnfmt.core.shapes import ANY, Shape, TooComplex, arguments_of
 from kilnfmt.formats.kiln.code import ENTRY_POINTS
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.signatures import Function, definitions
+from kilnfmt.languages.python.signatures import Function, Parameter, definitions, parameters_of
 
 MEMOISERS = ("functools.lru_cache", "functools.cache")
 _MARKERS = ("typing.final", "typing.no_type_check", "typing.override")
@@ -17,12 +17,6 @@ JUDGE_ARGUMENTS = Shape(
     properties={"output": (Shape("string"),), "trace": ANY, "reference_data": ANY, "task_input": ANY},
     required=frozenset({"output", "trace", "reference_data", "task_input"}),
 )
-
-
-class Parameter(NamedTuple):
-    node: ast.arg
-    default: ast.expr | None
-    positional_only: bool
 
 
 class EntryPoint(NamedTuple):
@@ -58,9 +52,9 @@ def entry_point(subject: Subject) -> EntryPoint | None:
     ] or functions
     function, wrappers = functions[-1], list(functions[-1].decorator_list)
     rebindings: list[ast.AST] = list(functions[1:])
-    for binding in code.bindings(name):
+    for binding in code.top_level(name):
         line = getattr(binding, "lineno", 0)
-        if line <= (function.end_lineno or 0) or not _binds_globally(code, binding) or code.is_dormant(line):
+        if line <= (function.end_lineno or 0) or not _rebinds(code, binding) or code.is_dormant(line):
             continue
         value = getattr(code.parent(binding), "value", None)
         if isinstance(value, ast.Call) and any(isinstance(a, ast.Name) and a.id == name for a in value.args):
@@ -73,7 +67,7 @@ def entry_point(subject: Subject) -> EntryPoint | None:
     neutral = [code.dotted(wrapper) in (*MEMOISERS, *_MARKERS) for wrapper in outer]
     return EntryPoint(
         function,
-        _parameters(function.args),
+        parameters_of(function),
         outer,
         rebindings,
         is_last and all(forwarding),
@@ -97,24 +91,10 @@ def signature(subject: Subject) -> tuple[EntryPoint, Shape] | None:
     return (entry, passed) if entry and entry.gets_arguments and passed else None
 
 
-def _parameters(declared: ast.arguments) -> dict[str, Parameter]:
-    positional = [*declared.posonlyargs, *declared.args]
-    defaults = [
-        *[None] * (len(positional) - len(declared.defaults)),
-        *declared.defaults,
-        *declared.kw_defaults,
-    ]
-    pairs = zip([*positional, *declared.kwonlyargs], defaults, strict=True)
-    return {node.arg: Parameter(node, default, node in declared.posonlyargs) for node, default in pairs}
-
-
-def _binds_globally(code: PythonCode, binding: ast.AST) -> bool:
-    """A comprehension's variable and a bare `run: T` leave the name as it was."""
+def _rebinds(code: PythonCode, binding: ast.AST) -> bool:
+    """A bare `run: T` leaves the name as it was, and a function that declares it global may never run."""
     above = code.parent(binding)
-    if isinstance(above, ast.AnnAssign) and above.value is None:
-        return False
-    is_in_loop = any(isinstance(node, ast.comprehension) for node, _ in code.ancestors(binding))
-    return code.scope(binding) is None and not isinstance(binding, ast.arg) and not is_in_loop
+    return code.scope(binding) is None and not (isinstance(above, ast.AnnAssign) and above.value is None)
 
 
 def _outermost(wrapper: ast.expr) -> ast.expr:

@@ -8,7 +8,8 @@ from kilnfmt.check.checkers.schema_types import Sample, received_type, samples
 from kilnfmt.check.checkers.shadow import HELPERS, Draft
 from kilnfmt.check.context import Subject
 from kilnfmt.core.shapes import ANY, Shape, Shapes, json_type
-from kilnfmt.formats.kiln.check.entry_point import Parameter, signature
+from kilnfmt.formats.kiln.check.entry_point import signature
+from kilnfmt.languages.python.signatures import Parameter
 
 _MOST_CLASSES = 20
 _FITS = {"str": ("string",), "int": ("integer",), "float": ("integer", "number"), "bool": ("boolean",)}

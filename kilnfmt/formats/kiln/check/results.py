@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kilnfmt.check.context import Subject
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.signatures import Function, definitions
+from kilnfmt.languages.python.signatures import definitions
 
 _STEPS = 8
 _NOT_JSON = re.compile(
@@ -41,18 +41,9 @@ def result_parts(subject: Subject) -> list[Part]:
         return []
     return list(
         dict.fromkeys(
-            part for value in returned(code, entry.function) for part in _parts(code, value, 0, _STEPS)
+            part for value in code.returned(entry.function) for part in _parts(code, value, 0, _STEPS)
         )
     )
-
-
-def returned(code: PythonCode, function: Function) -> list[ast.expr]:
-    return [node.value for node in code.nodes(ast.Return) if node.value and code.scope(node) is function]
-
-
-def yields(code: PythonCode, function: Function) -> list[ast.expr]:
-    every: list[ast.expr] = [*code.nodes(ast.Yield), *code.nodes(ast.YieldFrom)]
-    return [node for node in every if code.scope(node) is function]
 
 
 def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool) -> str | None:
@@ -116,8 +107,8 @@ def _parts(code: PythonCode, node: ast.expr, depth: int, steps: int) -> Iterator
             same, inner = _built_from(code, node)
         case ast.Call(func=ast.Name(id=name)) if steps and len(code.bindings(name)) == 1:
             helpers = [f for f in definitions(code.module, name) if isinstance(f, ast.FunctionDef)]
-            if helpers and not helpers[0].decorator_list and not yields(code, helpers[0]):
-                same = returned(code, helpers[0])
+            if helpers and not helpers[0].decorator_list and not code.yields(helpers[0]):
+                same = code.returned(helpers[0])
     if not same:
         yield Part(node, depth)
     yield from (Part(key, depth + 1, is_key=True) for key in keys if key)

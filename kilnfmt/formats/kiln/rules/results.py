@@ -8,7 +8,7 @@ from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.check.results import Part, result_parts, returned, unserialisable, yields
+from kilnfmt.formats.kiln.check.results import Part, result_parts, unserialisable
 from kilnfmt.formats.kiln.code import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 
@@ -52,7 +52,7 @@ def entry_point_yields(subject: Subject) -> Iterator[Finding]:
     """
     entry = subject.derived(entry_point)
     if entry and entry.gives_result and subject.code:
-        for node in yields(subject.code, entry.function)[:1]:
+        for node in subject.code.yields(entry.function)[:1]:
             hint = "collect the values in a list, and return that"
             yield subject.at(node, f"{entry.name} is a generator", hint, "every call fails")
 
@@ -71,7 +71,7 @@ def unserialisable_result(subject: Subject) -> Iterator[Finding]:
     Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values.
     """
     entry, code = subject.derived(entry_point), subject.code
-    if entry is None or code is None or yields(code, entry.function):
+    if entry is None or code is None or code.yields(entry.function):
         return
     for part in subject.derived(result_parts):
         name = unserialisable(code, _type_of(subject, part), is_whole=part.depth == 0 or part.is_key)
@@ -99,10 +99,10 @@ def judge_result(subject: Subject) -> Iterator[Finding]:
     Kiln refuses anything else, booleans included.
     """
     entry, code = subject.derived(entry_point), subject.code
-    if entry is None or code is None or not entry.gives_result or yields(code, entry.function):
+    if entry is None or code is None or not entry.gives_result or code.yields(entry.function):
         return
     hint = 'return a dict such as {"name": 1.0}'
-    if not returned(code, entry.function):
+    if not code.returned(entry.function):
         yield subject.at(entry.function, "score() returns nothing", hint, "Kiln refuses the result")
     for part in subject.derived(result_parts):
         name = re.sub(r"^Literal\[(?:True|False)\]", "bool", _type_of(subject, part)).removeprefix(

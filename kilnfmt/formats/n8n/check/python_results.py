@@ -28,10 +28,6 @@ _REFUSED = re.compile(
 )
 
 
-def returns(code: PythonCode) -> list[ast.Return]:
-    return [node for node in code.nodes(ast.Return) if code.scope(node) is None]
-
-
 def ask_mypy(draft: Draft) -> None:
     for value in _results(draft.code):
         if not isinstance(value, (ast.Constant, ast.JoinedStr, *_EVIDENT)):
@@ -57,7 +53,7 @@ def refused_results(draft: Draft, parts: Mapping[Any, Part]) -> Iterator[tuple[a
 
 
 def _results(code: PythonCode) -> list[ast.expr]:
-    pending = [node.value for node in returns(code) if node.value]
+    pending = code.returned(None)
     for value in pending:
         pending += [value.body, value.orelse] if isinstance(value, ast.IfExp) else []
     return [value for value in pending if not isinstance(value, ast.IfExp)]

@@ -74,10 +74,6 @@ def _call(module: str) -> str:
     )
 
 
-def _at_top(code: PythonCode, name: str) -> list[ast.AST]:
-    return code.visible_bindings(ast.Name(name))
-
-
 def _never_runs(code: PythonCode, statement: ast.stmt) -> bool:
     match statement:
         case ast.If(test=ast.Compare(), body=[first, *_], orelse=[]):
@@ -89,7 +85,7 @@ def _nonlocals(code: PythonCode) -> Iterator[_Edit]:
     """The module's variables become those of the function."""
     for statement in code.nodes(ast.Global):
         own = [
-            name for name in statement.names if any(code.scope(node) is None for node in _at_top(code, name))
+            name for name in statement.names if any(code.scope(node) is None for node in code.top_level(name))
         ]
         others = [name for name in statement.names if name not in own]
         parts = [
@@ -112,5 +108,5 @@ def _would_fail(code: PythonCode, part: ast.AST) -> bool:
         return any(isinstance(getattr(side, "value", None), str) for side in (part.left, part.right))
     if not isinstance(part, ast.Name):
         return False
-    ends = [getattr(node, "end_lineno", 0) for node in _at_top(code, part.id)]
+    ends = [getattr(node, "end_lineno", 0) for node in code.top_level(part.id)]
     return bool(ends) and all(end >= part.lineno or code.is_dormant(end) for end in ends)

@@ -47,7 +47,7 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
             )
             last = next(statements, script.root)
     elif (code := subject.code) and subject.drafts:
-        returns = python_results.returns(code)
+        returns = code.returns(None)
         empty, returns_any = [node for node in returns if node.value is None], bool(returns)
         if python_results.reaches_end(subject.drafts[0]):
             last = code.module.body[-1] if code.module.body else code.module
