@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact, Callee
 from kilnfmt.trees.base import Tree
 
@@ -120,19 +121,16 @@ class Project:
 
     def reach(self, starts: Iterable[Artifact]) -> list[Artifact]:
         """`starts`, then all that they can reach through calls, nearest first."""
-        found = list(starts)
-        seen = {id(artifact) for artifact in found}
         followed: set[str] = set()
-        for artifact in found:
-            # In a Kerf project every file reaches every other, so most lists hold nothing new.
+
+        def onward(artifact: Artifact) -> list[Artifact]:
+            # Where every file reaches every other, most lists hold nothing new.
             if followed.issuperset(artifact.calls):
-                continue
+                return []
             followed.update(artifact.calls)
-            for callee in self.called_by(artifact):
-                if id(callee) not in seen:
-                    seen.add(id(callee))
-                    found.append(callee)
-        return found
+            return self.called_by(artifact)
+
+        return list(walk(starts, onward))
 
     @cached_property
     def _by_key(self) -> dict[str, list[Artifact]]:

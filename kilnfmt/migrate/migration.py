@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 
+from kilnfmt.core.graph import postorder
 from kilnfmt.core.lookup import find_all
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -116,16 +117,10 @@ def _write(planned: Sequence[Delivery], dest: Project, folders: set[str]) -> Non
 
 def _callees_first(planned: Sequence[Delivery]) -> list[Delivery]:
     """Outside a cycle, no tool then appears before what it calls."""
-    waiting = {delivery.parcel.artifact.key: delivery for delivery in planned}
-    ordered: list[Delivery] = []
-    stack: list[str | Delivery] = list(reversed(waiting))
-    while stack:
-        item = stack.pop()
-        if isinstance(item, Delivery):
-            ordered.append(item)
-        elif delivery := waiting.pop(item, None):
-            stack += [delivery, *delivery.parcel.artifact.calls]
-    return ordered
+    by_key = {delivery.parcel.artifact.key: delivery for delivery in planned}
+    return list(
+        postorder(planned, lambda delivery: filter(None, map(by_key.get, delivery.parcel.artifact.calls)))
+    )
 
 
 def _carry_approvals(planned: Sequence[Delivery], source: Project, dest: Project) -> int:

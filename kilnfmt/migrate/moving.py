@@ -1,8 +1,9 @@
 """Decide what a move may take out of the source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.referrers import Referrers, describe
 from kilnfmt.migrate.notes import stranded
@@ -31,13 +32,15 @@ def departure(planned: Sequence[Delivery], source: Project, dest: Project) -> De
                 f"once the copy is whole, run `kilnfmt remove {artifact.id or artifact.function_name}` there"
             )
             staying.append((delivery, Note("its copy is not complete", hint)))
+
+    def held_back(stay: tuple[Delivery, Note]) -> Iterator[tuple[Delivery, Note]]:
+        user = stay[0].parcel.artifact
+        why = Note(f"it is still used by {describe([user])}", "move that first")
+        return ((leaving[callee.path], why) for callee in needs(source, user) if callee.path in leaving)
+
+    staying = list(walk(staying, held_back, lambda stay: id(stay[0])))
     for delivery, _ in staying:
         del leaving[delivery.parcel.artifact.path]
-    for delivery, _ in staying:
-        user = delivery.parcel.artifact
-        for callee in needs(source, user):
-            if needed := leaving.pop(callee.path, None):
-                staying.append((needed, Note(f"it is still used by {describe([user])}", "move that first")))
     notes = [
         (d.step.is_chosen, why._replace(message=f"{d.step.name} stays in the source: {why.message}"))
         for d, why in staying

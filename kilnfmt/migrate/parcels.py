@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -54,21 +56,23 @@ def holders(project: Project, key: str) -> Sequence[Artifact]:
 
 def gather(project: Project, chosen: Sequence[Artifact]) -> tuple[list[Parcel], list[Note]]:
     """A parcel for each tool that can go and for all that it needs, and a note for each that cannot."""
-    reached = _reach(project, chosen)
+    reached = list(walk(chosen, partial(needs, project)))
     unfit = {id(a): note for a in reached if (note := _fault(project, a))}
     callers: dict[int, list[Artifact]] = {}
     for artifact in reached:
         for callee in needs(project, artifact):
             callers.setdefault(id(callee), []).append(artifact)
-    pending = [artifact for artifact in reached if id(artifact) in unfit]
-    for artifact in pending:
-        for caller in callers.get(id(artifact), ()):
-            if id(caller) not in unfit:
-                message = f"{caller.name} needs {artifact.name}, which cannot be copied"
-                unfit[id(caller)] = Note(message, "mend that first")
-                pending.append(caller)
+    faulty = [(artifact, artifact) for artifact in reached if id(artifact) in unfit]
+    for caller, callee in walk(
+        faulty,
+        lambda pair: ((above, pair[0]) for above in callers.get(id(pair[0]), ())),
+        lambda pair: id(pair[0]),
+    ):
+        unfit.setdefault(
+            id(caller), Note(f"{caller.name} needs {callee.name}, which cannot be copied", "mend that first")
+        )
     parcels, allowance = [], TOTAL_BYTES
-    for artifact in _reach(project, [tool for tool in chosen if id(tool) not in unfit]):
+    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], partial(needs, project)):
         parcels.append(_pack(project, artifact, allowance))
         allowance -= sum(map(len, parcels[-1].files.values()))
     return parcels, list(unfit.values())
@@ -88,16 +92,6 @@ def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
         if isinstance(values := properties.get(holder), dict):
             properties[holder] = {key: value for key, value in values.items() if key not in secrets}
     return data | {"properties": properties}
-
-
-def _reach(project: Project, starts: Sequence[Artifact]) -> list[Artifact]:
-    found, seen = list(starts), set(map(id, starts))
-    for artifact in found:
-        for callee in needs(project, artifact):
-            if id(callee) not in seen:
-                seen.add(id(callee))
-                found.append(callee)
-    return found
 
 
 def _fault(project: Project, artifact: Artifact) -> Note | None:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
+from kilnfmt.core.graph import postorder
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import visible
@@ -125,18 +126,7 @@ def _gather(items: Sequence[Item]) -> tuple[list[Box], list[_Pair], bool]:
 
 def _columns(count: int, calls: Sequence[_Pair]) -> list[int]:
     """Each box stands right of all its callers, but for the calls that close a cycle."""
-    order: list[int] = []
-    seen: set[int] = set()
-
-    def visit(box: int) -> None:
-        if box not in seen:
-            seen.add(box)
-            for callee in [callee for caller, callee in calls if caller == box]:
-                visit(callee)
-            order.insert(0, box)
-
-    for box in range(count):
-        visit(box)
+    order = list(postorder(range(count), lambda box: (b for a, b in calls if a == box), int))[::-1]
     columns = [0] * count
     forward = [(a, b) for box in order for a, b in calls if a == box and order.index(b) > order.index(a)]
     for caller, callee in forward:

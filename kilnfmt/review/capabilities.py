@@ -1,10 +1,12 @@
 """What an artifact can do, by itself and through all that it may call."""
 
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
@@ -30,6 +32,10 @@ class Capability(NamedTuple):
     source: Source | None = None
     source_line: int = 0
     """The line within `source`, which differs from `line` for code inside a JSON string."""
+
+
+_Step = tuple[Artifact, Capability, int]
+"""A capability as an artifact has it, and the `id()` of the one that it started as."""
 
 
 def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
@@ -84,36 +90,37 @@ def capabilities_in(project: Project) -> dict[int, list[Capability]]:
     """Each artifact's capabilities, its own first, by its `id()`."""
     found = {id(artifact): own_capabilities(project, artifact) for artifact in project.artifacts}
     callers = {id(artifact): callers_of(project, artifact) for artifact in project.artifacts}
-    # One walk up from every capability at once, so each caller meets the nearest first.
-    pending = deque((artifact, own, id(own)) for artifact in project.artifacts for own in found[id(artifact)])
-    met = {(id(artifact), origin) for artifact, _, origin in pending}
-    reached: dict[tuple[int, str], int] = {}
-    while pending:
-        callee, capability, origin = pending.popleft()
-        onward = capability._replace(via=(callee.name, *capability.via))
+    reached: Counter[tuple[int, str]] = Counter()
+
+    def onward(step: _Step) -> Iterator[_Step]:
+        callee, capability, origin = step
+        passed = capability._replace(via=(callee.name, *capability.via))
         for caller in callers[id(callee)]:
-            count = reached.get((id(caller), capability.kind), 0)
-            if count < REACHED_PER_KIND and (id(caller), origin) not in met:
-                met.add((id(caller), origin))
-                reached[id(caller), capability.kind] = count + 1
-                found[id(caller)].append(onward)
-                pending.append((caller, onward, origin))
+            if reached[id(caller), capability.kind] < REACHED_PER_KIND:
+                yield caller, passed, origin
+
+    # One walk up from every capability at once, so each caller meets the nearest first.
+    starts = [(artifact, own, id(own)) for artifact in project.artifacts for own in found[id(artifact)]]
+    steps = walk(starts, onward, lambda step: (id(step[0]), step[2]))
+    for caller, capability, _ in islice(steps, len(starts), None):
+        reached[id(caller), capability.kind] += 1
+        found[id(caller)].append(capability)
     return found
 
 
 def nearest(project: Project, start: Artifact, kinds: Sequence[str]) -> list[Capability]:
     """One place for each of these kinds, without reading more of the project than it takes to find it."""
     found: dict[str, Capability] = {}
-    pending: list[tuple[Artifact, tuple[str, ...]]] = [(start, ())]
-    seen = {id(start)}
-    for artifact, via in pending:
+    routes: list[tuple[Artifact, tuple[str, ...]]] = [(start, ())]
+    for artifact, via in walk(
+        routes,
+        lambda route: ((c, (*route[1], c.name)) for c in callees_of(project, route[0])),
+        lambda route: id(route[0]),
+    ):
         for capability in own_capabilities(project, artifact):
             found.setdefault(capability.kind, capability._replace(via=via + capability.via))
         if all(kind in found for kind in kinds):
             break
-        callees = [callee for callee in callees_of(project, artifact) if id(callee) not in seen]
-        seen.update(map(id, callees))
-        pending += [(callee, (*via, callee.name)) for callee in callees]
     return [found[kind] for kind in kinds if kind in found]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kinds
@@ -22,24 +23,16 @@ class Reach:
 
     def kinds(self, start: Artifact) -> set[str]:
         kinds: set[str] = set()
-        found, seen = [start], {id(start)}
-        for artifact in found:
-            if id(artifact) in self._whole:
-                kinds |= self._whole[id(artifact)]
-                continue
+        for artifact in walk([start], self._unexplored_callees):
             if id(artifact) not in self._own:
                 self._own[id(artifact)] = own_kinds(self._project, artifact)
-            kinds |= self._own[id(artifact)]
-            callees = [
-                c
-                for key in calls_of(self._project, artifact)
-                for c in self._with_key(key)
-                if id(c) not in seen
-            ]
-            seen.update(map(id, callees))
-            found += callees
+            kinds |= self._whole.get(id(artifact), self._own[id(artifact)])
         self._whole[id(start)] = kinds
         return kinds
+
+    def _unexplored_callees(self, artifact: Artifact) -> list[Artifact]:
+        keys = () if id(artifact) in self._whole else calls_of(self._project, artifact)
+        return [callee for key in keys for callee in self._with_key(key)]
 
     def gained(self, artifact: Artifact, then: "Reach", earlier: Artifact | None) -> tuple[str, ...]:
         """Code that starts to open sockets itself gains the network, even if a callee already had it."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import join, relative
@@ -65,13 +66,8 @@ class Status:
     @cached_property
     def _near_untrusted(self) -> set[int]:
         """One walk up from what is unapproved, which spares a walk down from everything else."""
-        pending, found = [entry.artifact for entry in self.unapproved], set()
-        for artifact in pending:
-            for caller in self.project.callers(artifact):
-                if id(caller) not in found:
-                    found.add(id(caller))
-                    pending.append(caller)
-        return found
+        callers = (caller for entry in self.unapproved for caller in self.project.callers(entry.artifact))
+        return set(map(id, walk(callers, self.project.callers)))
 
     def _compare(self) -> list[Entry]:
         root, records = self.project.root, self.store.records

@@ -5,7 +5,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import unreadable
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.trees.base import FILE, Missing, Tree, Unreadable, basename, join
+from kilnfmt.trees.base import FILE, FOLDER, Missing, Tree, Unreadable, basename, join
 
 
 def subfolders(
@@ -57,3 +57,14 @@ def _entries(tree: Tree, folder: str, failures: list[Unreadable]) -> dict[str, s
     except Unreadable as error:
         failures.append(error)
         return {}
+
+
+def files_under(tree: Tree, top: str, failures: list[Unreadable]) -> Iterator[tuple[str, str]]:
+    """The path and kind of all but folders in a tool's folder, less what is hidden or Python's cache."""
+    pending = [top]
+    for folder in pending:
+        for name, kind in _entries(tree, folder, failures).items():
+            if kind != FOLDER:
+                yield join(folder, name), kind
+            elif name != "__pycache__" and not name.startswith("."):
+                pending.append(join(folder, name))

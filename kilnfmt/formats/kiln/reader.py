@@ -11,10 +11,10 @@ from typing import Any
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
+from kilnfmt.formats.kiln.children import children, dig, files_under, text_at, unlisted
 from kilnfmt.formats.kiln.references import task_tool_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
+from kilnfmt.trees.base import Tree, Unreadable, basename, join, relative
 
 # No host or model acts on these. Every other key, known or not, is part of the digest.
 _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_archived"})
@@ -83,20 +83,12 @@ def _is_test_file(name: str) -> bool:
 
 def _read_tests(tree: Tree, folder: str, tool: Artifact) -> Artifact:
     """Tests can import any Python file in their folder, so all of those are approved together."""
-    reading, sources, pending = Reading(tree), [], [folder]
-    for current in pending:
-        try:
-            entries = tree.entries(current)
-        except Unreadable as error:
-            reading.problems.append(unreadable(error))
-            continue
-        for name, kind in entries.items():
-            path = join(current, name)
-            if kind == FOLDER:
-                pending += [] if name == "__pycache__" or name.startswith(".") else [path]
-            elif name.endswith(".py") and path != join(folder, layout.TOOL_CODE):
-                text = reading.text(path)
-                sources += [] if text is None else [Source(relative(path, folder), path, text)]
+    reading, sources, failures = Reading(tree), [], list[Unreadable]()
+    for path, _ in files_under(tree, folder, failures):
+        if path.endswith(".py") and path != join(folder, layout.TOOL_CODE):
+            text = reading.text(path)
+            sources += [] if text is None else [Source(relative(path, folder), path, text)]
+    reading.problems += map(unreadable, failures)
     main = (
         layout.TOOL_TESTS
         if layout.TOOL_TESTS in tool.siblings

@@ -12,13 +12,13 @@ from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.tool_calls import MODULES
-from kilnfmt.formats.kiln.children import dig
+from kilnfmt.formats.kiln.children import dig, files_under
 from kilnfmt.formats.kiln.code import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.names import function_name_fault
 from kilnfmt.formats.kiln.referrers import Referrers
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.trees.base import FILE, FOLDER, Unreadable, join
+from kilnfmt.trees.base import FILE, Unreadable
 
 Edit = tuple[ast.expr | ast.stmt | ast.alias, str]
 """A node that holds the old name, and what to write for that name."""
@@ -145,14 +145,11 @@ def _with_value(data: Any, pointer: Pointer, value: str) -> Any:
 
 
 def _other_files(project: Project, caller: Artifact, known: set[str]) -> dict[str, bytes]:
-    files, pending = {}, [caller.folder or ""]
-    for folder in pending:
-        with suppress(Unreadable):
-            for name, kind in project.tree.entries(folder).items():
-                path = join(folder, name)
-                pending += [path] if kind == FOLDER and not name.startswith((".", "__")) else []
-                if kind == FILE and path not in known:
-                    files[path] = project.tree.read(path)
+    files = {}
+    for path, kind in files_under(project.tree, caller.folder or "", []):
+        if kind == FILE and path not in known:
+            with suppress(Unreadable):
+                files[path] = project.tree.read(path)
     return files
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.formats.kiln.children import files_under
 from kilnfmt.formats.kiln.inside import tests as inside_tests
 from kilnfmt.formats.kiln.layout import TOOL_CODE
 from kilnfmt.formats.kiln.run.loading import load
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Job, program_in
-from kilnfmt.trees.base import FILE, FOLDER, Tree, join, relative
+from kilnfmt.trees.base import FILE, Tree, relative
 
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "colorama")
 _IMPORTABLE = (".py", ".pyc", ".pyo", ".pyw", ".pyd", ".so", ".pth", ".egg", ".dist-info", ".egg-info")
@@ -53,17 +54,14 @@ def _as_reviewed(text: str) -> bytes:
 
 def _data_files(tree: Tree, top: str) -> Iterator[tuple[str, bytes]]:
     """Links are left out, since one could carry any file of the user's into the sandbox."""
-    pending, size = [top], 0
-    for folder in pending:
-        for name, kind in tree.entries(folder).items():
-            path, folded = join(folder, name), name.casefold()
-            if folded.endswith(_IMPORTABLE) or folded.removeprefix(".") in _CONFIGURING:
-                continue
-            if kind == FOLDER and name != "__pycache__" and not name.startswith("."):
-                pending.append(path)
-            elif kind == FILE:
-                data = tree.read(path)
-                if (size := size + len(data)) > limits.TEST_DATA_BYTES:
-                    message = f"{top} holds more than {limits.TEST_DATA_BYTES >> 20} MiB of data files"
-                    raise CallRefused(message, "move those that the tests do not need")
-                yield relative(path, top), data
+    size = 0
+    for path, kind in files_under(tree, top, []):
+        steps = relative(path, top).casefold().split("/")
+        if kind == FILE and not any(
+            s.endswith(_IMPORTABLE) or s.removeprefix(".") in _CONFIGURING for s in steps
+        ):
+            data = tree.read(path)
+            if (size := size + len(data)) > limits.TEST_DATA_BYTES:
+                message = f"{top} holds more than {limits.TEST_DATA_BYTES >> 20} MiB of data files"
+                raise CallRefused(message, "move those that the tests do not need")
+            yield relative(path, top), data
