@@ -14,9 +14,9 @@ from kilnfmt.core.model import Source
 from kilnfmt.core.schema import validator
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
-from kilnfmt.formats.kiln.renaming import apply_edits
 from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema, json_type
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.rewriting import renamed
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trees.folder import FolderTree
@@ -140,5 +140,4 @@ def _as_run(code: PythonCode, function: Function) -> str:
             raise KilnfmtError(
                 f"{place}: the name `run` is taken, and the tool needs it", "rename that `run`"
             )
-    definitions = [node for node in code.module.body if isinstance(node, Function) and node.name == old]
-    return apply_edits(text, old, [(node, "run") for node in (*definitions, *uses)])
+    return renamed(code, old, "run")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed, with_import
 
 AS_TEXT = "return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)"
@@ -27,7 +28,7 @@ def call_of_run(text: str, arguments: str, before: tuple[str, ...] = ()) -> list
 
 def extended(text: str, addition: Callable[[str], str]) -> str:
     """`text`, then what `addition` writes for it. Its imports go to the top where their names are free."""
-    for node in ast.walk(ast.parse(addition(text))):
+    for node in ast.walk(syntax_tree(addition(text))):
         if isinstance(node, ast.Import) and not parsed(text).top_level(node.names[0].name):
             text = with_import(text, ast.unparse(node))
     return text + addition(text)
@@ -35,7 +36,7 @@ def extended(text: str, addition: Callable[[str], str]) -> str:
 
 def with_own_imports(code: PythonCode, body: list[str]) -> list[str]:
     """A function body that imports what it needs and `code` lacks, so that no name of `code` is touched."""
-    used = {node.id for node in ast.walk(ast.parse("\n".join(body))) if isinstance(node, ast.Name)}
+    used = {node.id for node in ast.walk(syntax_tree("\n".join(body))) if isinstance(node, ast.Name)}
     lacking = [name for name in ("asyncio", "json", "types") if name in used and not _has(code, name)]
     return [*(f"import {name}" for name in lacking), *body]
 

@@ -7,10 +7,12 @@ So every place that a checker names can be mapped back.
 import ast
 import re
 from collections.abc import Hashable
+from itertools import chain
 from typing import NamedTuple
 
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import Edit, edited
 
 HELPERS = "_kilnfmt"
 """The stub module that insertions may use."""
@@ -36,8 +38,7 @@ class Draft:
         """What was said of each line given to `append` with a tag."""
         self._above = [*preamble, *(["from typing import Any", code.header] if code.header else [])]
         self._below: list[tuple[str, Hashable]] = []
-        # For each line: the byte offset, an order among insertions at that offset, and the text.
-        self._insertions: dict[int, list[tuple[int, tuple[int, ...], bytes]]] = {}
+        self._insertions: dict[int, list[Edit]] = {}
         self._probes: dict[tuple[int, int], ast.expr] = {}
         self._count = 0
         if code.header:
@@ -45,7 +46,9 @@ class Draft:
                 self.insert(line, 0, _INDENT)
 
     def insert(self, line: int, byte_offset: int, text: str, order: tuple[int, ...] = (0,)) -> None:
-        self._insertions.setdefault(line, []).append((byte_offset, order, text.encode()))
+        self._insertions.setdefault(line, []).append(
+            Edit((line, byte_offset), (line, byte_offset), order, text)
+        )
 
     def surround(self, node: ast.expr, before: str, after: str) -> None:
         """Where several start or end at one place, the longer expression is the outer, then the earlier."""
@@ -73,15 +76,9 @@ class Draft:
                     self.insert(number, comment.start() + 1, "~")
 
     def text(self) -> bytes:
-        lines = [line.encode() for line in self.code.lines]
-        for number, insertions in self._insertions.items():
-            line = lines[number - 1]
-            for offset, _, text in sorted(insertions, reverse=True):
-                line = line[:offset] + text + line[offset:]
-            lines[number - 1] = line
+        code = edited("\n".join(self.code.lines), chain.from_iterable(self._insertions.values()))
         ending = [f"{_INDENT}pass"] if self.code.header and not self.code.module.body else []
-        below = [*ending, *(line for line, _ in self._below)]
-        return b"\n".join([*map(str.encode, self._above), *lines, *map(str.encode, below)])
+        return "\n".join([*self._above, code, *ending, *(line for line, _ in self._below)]).encode()
 
     def place(self, start: tuple[int, int], end: tuple[int, int]) -> tuple[int, int, int] | None:
         """Map a checker's lines and byte offsets to a place in the source, if they lie in it."""
@@ -109,8 +106,8 @@ class Draft:
             self.revealed[probe] = revealed
 
     def _source_offset(self, line: int, offset: int) -> int:
-        for at, _, text in sorted(self._insertions.get(line, ())):
+        for (_, at), _, _, text in sorted(self._insertions.get(line, ())):
             if offset <= at:
                 break
-            offset = max(at, offset - len(text))
+            offset = max(at, offset - len(text.encode()))
         return offset

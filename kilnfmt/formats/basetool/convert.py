@@ -21,12 +21,15 @@ from kilnfmt.formats.basetool.classes import (
 )
 from kilnfmt.formats.basetool.sidecar import TIMEOUTS, setting_faults, sidecar_path
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.edits import literal, replaced, unused_name
+from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import (
     freed,
+    literal,
     parsed,
     pruned,
+    unused_name,
     with_import,
     with_postponed_annotations,
     without,
@@ -45,7 +48,7 @@ def from_portable(tool: PortableTool, output: str) -> Export:
         raise CannotKeep(tool.function_name, [loss], "lower timeout_seconds first")
     text = tool.code
     for name in _HOST_NAMES:
-        text = freed(text, name)[0]
+        text = freed(text, name)
     text, code = with_postponed_annotations(text), parsed(text)
     network = any(network_calls(code)) or any(module in _CLIENTS for _, module in needed_imports(code))
     settings = {"network": network, "timeout": tool.timeout_seconds, "active": not tool.archived}
@@ -122,14 +125,14 @@ def _as_exported(tool: PortableTool, code: PythonCode, found: ToolClass) -> Port
     rest = without(code.source.text, [found.node], code)
     for name in (tool.function_name.removeprefix(PREFIX), tool.function_name):
         original = tool._replace(function_name=name)
-        if ast.dump(ast.parse(_class(original, rest)).body[0]) == ast.dump(found.node):
+        if ast.dump(syntax_tree(_class(original, rest)).body[0]) == ast.dump(found.node):
             return original._replace(code=_without_host(rest, code.source.text))
     return None
 
 
 def _with_run(original: str) -> str:
     """The class, less what only the host read, and a `run` that calls it."""
-    code = parsed(freed(original, "run")[0])
+    code = parsed(freed(original, "run"))
     (found,) = tool_classes(code.module)
     read = {node.attr for node in code.nodes(ast.Attribute)} | {c.value for c in code.nodes(ast.Constant)} - {
         key.value for node in code.nodes(ast.Dict) for key in node.keys if isinstance(key, ast.Constant)

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,10 +18,8 @@ from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.names import function_name_fault
 from kilnfmt.formats.kiln.referrers import Referrers
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.edits import edited, renaming
 from kilnfmt.trees.base import FILE, Unreadable
-
-Edit = tuple[ast.expr | ast.stmt | ast.alias, str]
-"""A node that holds the old name, and what to write for that name."""
 
 
 class Renaming(NamedTuple):
@@ -34,7 +32,7 @@ class Renaming(NamedTuple):
 def rename_calls(project: Project, tool: Artifact, new: str) -> Renaming:
     if fault := function_name_fault(new):
         raise KilnfmtError(f"the function name `{new}` {fault}", "choose another, such as `word_count`")
-    old, renaming = tool.function_name or "", Renaming([], [])
+    old, result = tool.function_name or "", Renaming([], [])
     for caller in Referrers(project).of(tool) if old != new else ():
         if caller.kind not in ENTRY_POINTS:
             continue
@@ -49,11 +47,11 @@ def rename_calls(project: Project, tool: Artifact, new: str) -> Renaming:
         sources = [*caller.sources, *(source for test in tests for source in test.sources)]
         if names.count(old) > 1:
             # Nothing says which of the two namesakes a call means.
-            renaming.mentions.extend(source.path for source in sources if old in source.text)
+            result.mentions.extend(source.path for source in sources if old in source.text)
             continue
         files = {}
         for source in sources:
-            text = _rewritten(source, old, new, renaming.mentions, is_test=source not in caller.sources)
+            text = _rewritten(source, old, new, result.mentions, is_test=source not in caller.sources)
             if text != source.text:
                 files[source.path] = _stored(caller, source, text)
         known = {caller.path, *(source.path for source in sources)}
@@ -61,28 +59,9 @@ def rename_calls(project: Project, tool: Artifact, new: str) -> Renaming:
             if (renamed := _snapshot_renamed(path, content, old, new)) != content:
                 files[path] = renamed
             elif f'"{old}"'.encode() in content:
-                renaming.mentions.append(path)
-        renaming.callers.append((caller, files))
-    return renaming
-
-
-def apply_edits(text: str, old: str, edits: Iterable[Edit]) -> str:
-    """Replace `old` in each node, and leave every other byte as it is."""
-    lines, word = text.encode().splitlines(keepends=True), re.compile(rb"\b%s\b" % re.escape(old.encode()))
-    spans = set()
-    for node, replacement in edits:
-        if isinstance(node, ast.Attribute):
-            line, end = (node.end_lineno or 1) - 1, node.end_col_offset or 0
-            found = word.match(lines[line], max(end - len(old.encode()), 0))
-        else:
-            line = node.lineno - 1
-            end = (node.end_col_offset or 0) if node.end_lineno == node.lineno else len(lines[line])
-            found = word.search(lines[line], node.col_offset, end)
-        if found:
-            spans.add((line, *found.span(), replacement.encode()))
-    for line, start, end, written in sorted(spans, reverse=True):
-        lines[line] = lines[line][:start] + written + lines[line][end:]
-    return b"".join(lines).decode()
+                result.mentions.append(path)
+        result.callers.append((caller, files))
+    return result
 
 
 def _rewritten(source: Source, old: str, new: str, mentions: list[str], *, is_test: bool) -> str:
@@ -92,7 +71,7 @@ def _rewritten(source: Source, old: str, new: str, mentions: list[str], *, is_te
     if code.fault:
         message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
         raise KilnfmtError(message, "mend the syntax error first")
-    text = apply_edits(source.text, old, _edits(code, old, new, is_test))
+    text = edited(source.text, renaming(code.lines, old, _edits(code, old, new, is_test)))
     after = PythonCode(source._replace(text=text))
     left = [node for node, _ in _edits(after, old, new, is_test)]
     left += [node for node in after.nodes(ast.Constant) if node.value == old]
@@ -101,7 +80,8 @@ def _rewritten(source: Source, old: str, new: str, mentions: list[str], *, is_te
     return text
 
 
-def _edits(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[Edit]:
+def _edits(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[tuple[ast.expr | ast.alias, str]]:
+    """Each node that holds the old name, and what to write for that name."""
     for attribute in code.nodes(ast.Attribute):
         if attribute.attr == old and code.dotted(attribute.value) in MODULES:
             yield attribute, new

@@ -4,6 +4,7 @@ import ast
 from typing import Any
 
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.parsing import syntax_tree
 
 # Aliases that each use the one before twice would double the schema at every step.
 ANNOTATION_NODES = 5_000
@@ -43,7 +44,7 @@ class Annotations:
                 return {"type": "null"}
             case ast.Constant(value=str(text)):
                 try:
-                    return self.schema(ast.parse(text.strip(), mode="eval").body)
+                    return self.schema(_expression(text.strip()))
                 except (SyntaxError, ValueError):
                     raise NoSchema(node) from None
             case ast.BinOp(op=ast.BitOr()):
@@ -153,3 +154,10 @@ def _union(members: list[Schema]) -> Schema:
         return {"anyOf": options}
     types = [option["type"] if isinstance(option["type"], list) else [option["type"]] for option in options]
     return {"type": list(dict.fromkeys(name for names in types for name in names))}
+
+
+def _expression(text: str) -> ast.expr:
+    match syntax_tree(text).body:
+        case [ast.Expr(value)]:
+            return value
+    raise ValueError(text)

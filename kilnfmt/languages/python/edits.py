@@ -1,63 +1,56 @@
-"""Build Python source around someone's code, keeping their comments. No name or text becomes code."""
+"""Replace and insert text in Python source, leaving every other byte as it is."""
 
 import ast
-import keyword
-import math
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import split_lines
 
-_PIECE = 72
+
+class Edit(NamedTuple):
+    """Places are as `ast` gives them: a line from 1, and an offset in bytes of UTF-8."""
+
+    start: tuple[int, int]
+    end: tuple[int, int]
+    order: tuple[int, ...]
+    """Among insertions at one place, the lowest comes first."""
+    text: str
 
 
-def literal(value: Any) -> str:
-    """An expression for a JSON value. Long text is split over lines, which `ruff format` would not do."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key!r}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(literal, value)) + "]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f'float("{value}")'
-    if isinstance(value, str) and len(value) > _PIECE:
-        pieces = re.findall(rf"[^\n]{{0,{_PIECE}}}(?:\n|\Z)|[^\n]{{1,{_PIECE}}} |[^\n]{{{_PIECE}}}", value)
-        return "(\n" + "\n".join(repr(piece) for piece in pieces if piece) + "\n)"
-    return repr(value)
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """The edits must not overlap. Whole lines that are removed take their line end with them."""
+    data, result, done = text.encode(), bytearray(), 0
+    starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]
+    for (first, start), (last, end), _, new in sorted(edits):
+        result += data[done : starts[first - 1] + start] + new.encode()
+        done = starts[last - 1] + end
+        if not new and not start and data.startswith(b"\n", done):
+            # What stood between two gaps leaves one.
+            done += 1 + (result.endswith(b"\n\n") and data.startswith(b"\n\n", done))
+    return (result + data[done:]).decode()
 
 
-def unused_name(wanted: str, *texts: str) -> str:
-    """An identifier like `wanted` that is no word of `texts`, no keyword and no built-in."""
-    import builtins
-
-    taken = {word for text in texts for word in re.findall(r"\w+", text)} | set(dir(builtins))
-    stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted)
-    name = stem = stem if stem.isidentifier() else f"_{stem}"
-    number = 1
-    while name in taken or keyword.iskeyword(name):
-        number += 1
-        name = f"{stem}_{number}"
-    return name
-
-
-def replaced(text: str, edits: Iterable[tuple[ast.AST, str]]) -> str:
-    """`text` with each node's source replaced. The nodes must not overlap."""
-    lines = [f"{line}\n".encode() for line in split_lines(text)]
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line))
-    data = b"".join(lines)[:-1]
-    for (first, start, last, end), new in sorted(((_span(node), new) for node, new in edits), reverse=True):
-        before, after = data[: starts[first - 1] + start], data[starts[last - 1] + end :]
-        if not new and not start and after.startswith(b"\n"):
-            # Whole lines go with their line end, and leave one gap rather than two.
-            after = after[1:]
-            before = before[:-1] if before.endswith(b"\n\n") and after.startswith(b"\n") else before
-        data = before + new.encode() + after
-    return data.decode()
-
-
-def _span(node: Any) -> tuple[int, int, int, int]:
+def replacing(node: Any, text: str) -> Edit:
     # A definition's own position leaves out its decorators.
     line = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
-    return line, node.col_offset, node.end_lineno, node.end_col_offset
+    return Edit((line, node.col_offset), (node.end_lineno, node.end_col_offset), (), text)
+
+
+def renaming(lines: Sequence[str], old: str, nodes: Iterable[tuple[Any, str]]) -> set[Edit]:
+    """In each node, put its text in the place of the word `old`: an attribute's last, any other's first."""
+    word, edits = re.compile(rb"\b%b\b" % re.escape(old.encode())), set()
+    for node, new in nodes:
+        is_attribute = isinstance(node, ast.Attribute)
+        number = node.end_lineno if is_attribute else node.lineno
+        line = lines[number - 1].encode()
+        end = node.end_col_offset if node.end_lineno == number else len(line)
+        if found := word.search(line, end - len(old.encode()) if is_attribute else node.col_offset, end):
+            edits.add(Edit((number, found.start()), (number, found.end()), (), new))
+    return edits
+
+
+def replaced(text: str, nodes: Iterable[tuple[ast.AST, str]]) -> str:
+    """`text` with each node's source replaced, and LF for every line end."""
+    return edited("\n".join(split_lines(text)), (replacing(node, new) for node, new in nodes))

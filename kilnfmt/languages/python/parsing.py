@@ -2,12 +2,17 @@
 
 import ast
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
 from typing import NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import conflict_in
 from kilnfmt.core.model import Problem
 from kilnfmt.languages.python.signatures import Function
+
+_ONE_AT_A_TIME = Lock()
 
 
 class SyntaxFault(NamedTuple):
@@ -22,8 +27,7 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
     With `as_body`, the text is compiled as the body of the function with that `def` line.
     """
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _quietly():
             module = whole = ast.parse(text)
             if as_body is not None:
                 whole = ast.parse(f"{as_body} pass")
@@ -49,3 +53,17 @@ def parse_file(path: str, text: str) -> ast.Module | Problem:
     message = f"syntax error: {module.message}"
     hint = "correct the code here; as it is, it cannot load"
     return conflict_in(path, text) or Problem("syntax-error", path, message, hint, module.line, module.column)
+
+
+def syntax_tree(text: str) -> ast.Module:
+    """`ast.parse`, for code that is known to parse."""
+    with _quietly():
+        return ast.parse(text)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The compiler warns of such things as `"\\d"` on stderr. Its filters are shared by every thread."""
+    with _ONE_AT_A_TIME, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

@@ -1,14 +1,19 @@
-"""Change someone's Python in small ways, keeping its comments and layout."""
+"""Change someone's Python in small ways, keeping its comments and layout. No name or text becomes code."""
 
 import ast
+import keyword
+import math
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.edits import replaced, unused_name
+from kilnfmt.languages.python.edits import edited, renaming, replaced, replacing
 from kilnfmt.languages.python.signatures import Function
+
+_PIECE = 72
 
 
 def parsed(text: str) -> PythonCode:
@@ -31,26 +36,23 @@ def with_import(text: str, line: str) -> str:
     return "\n".join([*code.lines[:end], *([] if is_standard else [""]), line, *code.lines[end:]])
 
 
-def freed(text: str, name: str) -> tuple[str, str]:
-    """`text` with no `name` at its top level any more, and what that is called now."""
+def freed(text: str, name: str) -> str:
+    """`text` with no `name` at its top level any more."""
     code = parsed(text)
-    own = code.top_level(name)
-    if not own:
-        return text, name
-    new = unused_name(f"own_{name}", text)
-    edits: list[tuple[ast.AST, str]] = [
-        (use, new) for use in code.uses(name) if code.visible_bindings(use) == own
-    ]
-    for node in (*own, *(node for node in code.nodes(ast.Global) if name in node.names)):
-        if isinstance(node, ast.alias):
-            edits.append((node, f"{node.name} as {new}"))
-        elif isinstance(node, ast.Name | ast.stmt):
-            line = code.lines[node.lineno - 1].encode()
-            if word := re.compile(rb"\b%b\b" % name.encode()).search(line, node.col_offset):
-                place = ast.Name(name, lineno=node.lineno, col_offset=word.start())
-                place.end_lineno, place.end_col_offset = node.lineno, word.end()
-                edits.append((place, new))
-    return replaced(text, edits), new
+    return renamed(code, name, unused_name(f"own_{name}", text)) if code.top_level(name) else text
+
+
+def renamed(code: PythonCode, old: str, new: str) -> str:
+    """The code with its top-level variable `old` called `new`, wherever that is set or used."""
+    own = code.top_level(old)
+    aliases = [node for node in own if isinstance(node, ast.alias)]
+    nodes = [node for node in own if isinstance(node, ast.Name | ast.stmt)]
+    nodes += [use for use in code.uses(old) if code.owner(use) is code.module]
+    nodes += [node for node in code.nodes(ast.Global) if old in node.names]
+    edits = renaming(code.lines, old, ((node, new) for node in nodes))
+    return edited(
+        "\n".join(code.lines), [*edits, *(replacing(node, f"{node.name} as {new}") for node in aliases)]
+    )
 
 
 def without(text: str, statements: Iterable[ast.stmt], code: PythonCode) -> str:
@@ -106,3 +108,31 @@ def with_postponed_annotations(text: str) -> str:
 def _is_mentioned(code: PythonCode, name: str) -> bool:
     quoted = (node.value for node in code.nodes(ast.Constant) if code.is_annotation(node))
     return bool(code.uses(name)) or any(name in value for value in quoted if isinstance(value, str))
+
+
+def literal(value: Any) -> str:
+    """An expression for a JSON value. Long text is split over lines, which `ruff format` would not do."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if isinstance(value, str) and len(value) > _PIECE:
+        pieces = re.findall(rf"[^\n]{{0,{_PIECE}}}(?:\n|\Z)|[^\n]{{1,{_PIECE}}} |[^\n]{{{_PIECE}}}", value)
+        return "(\n" + "\n".join(repr(piece) for piece in pieces if piece) + "\n)"
+    return repr(value)
+
+
+def unused_name(wanted: str, *texts: str) -> str:
+    """An identifier like `wanted` that is no word of `texts`, no keyword and no built-in."""
+    import builtins
+
+    taken = {word for text in texts for word in re.findall(r"\w+", text)} | set(dir(builtins))
+    stem = re.sub(r"[^A-Za-z0-9_]", "_", wanted)
+    name = stem = stem if stem.isidentifier() else f"_{stem}"
+    number = 1
+    while name in taken or keyword.iskeyword(name):
+        number += 1
+        name = f"{stem}_{number}"
+    return name

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.languages.python.edits import literal
+from kilnfmt.languages.python.rewriting import literal
 from tests.support.commands import findings, kilnfmt
 from tests.support.oracle import kiln_call
 from tests.support.other_hosts import EXAMPLES, basetool, kerf_output, kerf_tool, write_kerf

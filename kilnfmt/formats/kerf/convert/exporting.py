@@ -10,8 +10,7 @@ from kilnfmt.convert.wrapping import call_of_run, extended, indented, package_no
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.files import read_files
-from kilnfmt.languages.python.edits import literal, unused_name
-from kilnfmt.languages.python.rewriting import freed, with_postponed_annotations
+from kilnfmt.languages.python.rewriting import freed, literal, unused_name, with_postponed_annotations
 from kilnfmt.trees.folder import FolderTree
 
 DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"
@@ -30,7 +29,7 @@ def from_portable(tool: PortableTool, output: str) -> Export:
     name = tool.function_name
     if name in layout.BUILT_IN["tool"]:
         raise KilnfmtError(f"`{name}` would replace Kerf's built-in tool", "rename the tool first")
-    code = with_postponed_annotations(freed(tool.code, "register")[0])
+    code = with_postponed_annotations(freed(tool.code, "register"))
     text = extended(code, lambda code: adapter(tool._replace(code=code)))
     notes = (_arguments(tool.schema)[2], "Kerf enforces neither the schema nor the timeout.")
     path, scaffold = (output, {}) if output.endswith(".py") else _in_project(output, name)

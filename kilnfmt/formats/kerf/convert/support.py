@@ -16,6 +16,7 @@ from kilnfmt.formats.kerf.registrations import Registration, Registrations, read
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant
 from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import freed, parsed, pruned, without
 from kilnfmt.languages.python.signatures import Function
 
@@ -34,7 +35,7 @@ def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -
     text = file.sources[0].text.replace("\r\n", "\n")
     if restored := _as_exported(text, file.data):
         return [restored._replace(notes=package_notes(restored.code, "Kiln"))]
-    code = parsed(freed(text, "run")[0])
+    code = parsed(freed(text, "run"))
     if code.fault:
         raise KilnfmtError(f"{file.path} cannot be converted: {code.fault.message}", "make the file smaller")
     found = read_registrations(code.module)
@@ -63,7 +64,7 @@ def _as_exported(text: str, found: Registrations) -> PortableTool | None:
         return None
     if "properties" not in tool.schema or schema_fault(tool.schema):
         return None
-    is_unchanged = ast.dump(ast.parse(adapter(tool))) == ast.dump(ast.Module(statements, []))
+    is_unchanged = ast.dump(syntax_tree(adapter(tool))) == ast.dump(ast.Module(statements, []))
     return tool._replace(code=pruned(code, text)) if is_unchanged else None
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from kilnfmt.convert.tool import CannotKeep, PortableTool
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.edits import literal, replaced, unused_name
-from kilnfmt.languages.python.rewriting import freed, parsed, without
+from kilnfmt.languages.python.edits import replaced
+from kilnfmt.languages.python.rewriting import freed, literal, parsed, unused_name, without
 from kilnfmt.languages.python.signatures import definitions
 
 _MARK = "# Call run() as Kiln does."
@@ -24,7 +24,7 @@ def body_for(tool: PortableTool) -> str:
         raise CannotKeep(tool.name or tool.function_name, losses, hint)
     text = without(tool.code, filter(partial(_never_runs, code), code.module.body), code)
     for name in PYTHON_INPUTS:
-        text, _ = freed(text, name)
+        text = freed(text, name)
     text = safe_to_indent(parsed(replaced(text, _quoted_annotations(parsed(text))))).strip("\n")
     return f"{replaced(text, _nonlocals(parsed(text)))}\n\n\n{_call(text)}"
 

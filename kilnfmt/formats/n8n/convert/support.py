@@ -1,6 +1,5 @@
 """Move a tool between Kiln and an n8n Code Tool."""
 
-import ast
 import json
 import os
 import uuid
@@ -23,6 +22,7 @@ from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.imports import imported_modules
+from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed
 
 TEXT_SCHEMA = {
@@ -105,7 +105,7 @@ def _code_and_schema(tool: PortableTool) -> dict[str, Any]:
 
 def _export_notes(tool: PortableTool, parameters: dict[str, Any]) -> Iterator[str]:
     if "pythonCode" in parameters:
-        modules = ", ".join(sorted(imported_modules(ast.parse(parameters["pythonCode"]))))
+        modules = ", ".join(sorted(imported_modules(syntax_tree(parameters["pythonCode"]))))
         yield f"n8n's Python must have, and be allowed to import: {modules}."
         if defaults_of(tool.schema):
             yield "n8n fills in the schema's defaults, which Kiln does not."

@@ -11,7 +11,8 @@ from kilnfmt.formats.n8n.inside.runtime import as_text, run_script
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.schema import defaults_of
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.edits import literal
+from kilnfmt.languages.python.parsing import syntax_tree
+from kilnfmt.languages.python.rewriting import literal
 
 _Schema = Mapping[str, Any] | None
 """None for a node that takes one string."""
@@ -34,7 +35,7 @@ def script_in(code: PythonCode, schema: _Schema) -> str | None:
         match statement:
             case ast.Assign(targets=[ast.Name(id="SCRIPT")], value=ast.Constant(value=str(block))):
                 script = block.removeprefix("\n").removesuffix("\n")
-                written = (ast.parse(around_script(script, schema, option)) for option in (False, True))
+                written = (syntax_tree(around_script(script, schema, option)) for option in (False, True))
                 if _outline(code.module) in map(_outline, written):
                     return script
     return None
