@@ -12,6 +12,7 @@ from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import explain
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project, require_savable, tool_files
+from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.store import Store
@@ -96,7 +97,8 @@ def new_tool(
         raise KilnfmtError(f"Kiln would refuse {title}: {message}", hint) from None
     require_savable(tool)
     files = tool_files(tool) | {layout.TOOL_TESTS: test.encode()}
-    folder = add_tool_folder(root, tool.id or "", title, files)
+    with changing(root) as change:
+        folder = add_tool_folder(change, root, tool.id or "", title, files)
     written = {f"{folder}/{file}": data for file, data in files.items()}
     after = read_kiln(OverlayTree(before.tree, written))
     # A file that has landed in the folder since is not this command's work.

@@ -12,9 +12,9 @@ from kilnfmt.author.target import (
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.referrers import Referrers, describe
+from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trust.store import Store
 
 _KINDS = ("code_tool", "tool_server")

@@ -14,9 +14,9 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
-from kilnfmt.formats.kiln.changes import changing, recover
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.formats.kiln.writing import changing, recover, update_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folder import FolderTree
@@ -89,7 +89,9 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
         for artifact, files in rewrites:
             change.expect(_as_read(project, artifact))
             folder = artifact.folder or ""
-            change.update(artifact.path, {relative(path, folder): data for path, data in files.items()})
+            update_files(
+                change, artifact.path, {relative(path, folder): data for path, data in files.items()}
+            )
         if move:
             change.move(*move)
     carry_trust(project, after)

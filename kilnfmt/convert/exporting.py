@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kilnfmt.convert.tool import converter_of, tools_in
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.project import AnyFormat, Choose, Project
-from kilnfmt.core.writing import write_atomic
+from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
 
 
@@ -84,14 +84,9 @@ def _relative(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def _write(files: Mapping[str, bytes]) -> None:
-    """Add the new files first, since those can be taken back if a later write fails."""
-    added = []
-    try:
-        for path in sorted(files, key=os.path.lexists):
-            is_new = not os.path.lexists(path)
-            write_atomic(path, files[path])
-            added += [path] if is_new else []
-    except BaseException:
-        for path in added:
-            os.unlink(path)
-        raise
+    root = os.path.commonpath([os.path.dirname(path) for path in files])
+    while not os.path.isdir(root):
+        root = os.path.dirname(root)
+    with transaction(root, confined=False) as change:
+        for path, data in files.items():
+            change.write(os.path.relpath(path, root).replace(os.sep, "/"), data)

@@ -81,9 +81,9 @@ def real_path_inside(root: str | os.PathLike[str], path: str | os.PathLike[str])
     return real
 
 
-def touch(kiln_file: str | os.PathLike[str]) -> None:
-    """Make a running Kiln read a tool again: it caches by the mtime of the `.kiln` file alone."""
-    before = os.stat(kiln_file).st_mtime_ns
-    os.utime(kiln_file)
-    if os.stat(kiln_file).st_mtime_ns == before:
-        os.utime(kiln_file, ns=(before + 10**6, before + 10**6))
+def touch(path: str | os.PathLike[str]) -> None:
+    """Change a file's mtime, even within one tick of the disk's clock."""
+    before = os.stat(path).st_mtime_ns
+    os.utime(path)
+    if os.stat(path).st_mtime_ns == before:
+        os.utime(path, ns=(before + 10**6, before + 10**6))

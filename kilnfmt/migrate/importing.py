@@ -70,7 +70,7 @@ def import_into(
     refusals += finishing.refusals(*_as_project(list(planned.values())))
     if refusals:
         return Outcome(refusals=refusals)
-    _save(dest, list(planned.values()))
+    dest.save_all(item.tool for item in planned.values())
     return Outcome(list(planned.values()), left=left)
 
 
@@ -145,16 +145,3 @@ def _as_project(items: Sequence[Imported]) -> tuple[dict[str, bytes], dict[str, 
         files |= {f"{folder}/{name}": data for name, data in tool_files(tool).items()}
         owners[f"{folder}/{layout.TOOL_FILE}"] = f"{tool.tool_function_name} (from {origin})"
     return files, owners
-
-
-def _save(dest: KilnProject, items: Sequence[Imported]) -> None:
-    """Add the new tools first, since those can be taken back if a later write fails."""
-    added = []
-    try:
-        for item in sorted(items, key=lambda item: item.replaced):
-            dest.save(item.tool)
-            added += [] if item.replaced else [item.tool]
-    except BaseException:
-        for tool in added:
-            dest.delete(tool)
-        raise

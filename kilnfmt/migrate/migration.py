@@ -9,9 +9,9 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import open_source, select_in
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.changes import changing, recover, stored_folders
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.project import open_project
+from kilnfmt.formats.kiln.writing import changing, recover, stored_folders, update_files
 from kilnfmt.migrate.choosing import chosen_tools, source_project, with_renames
 from kilnfmt.migrate.matching import place
 from kilnfmt.migrate.moving import departure
@@ -110,8 +110,8 @@ def _write(planned: Sequence[Delivery], dest: Project, folders: set[str]) -> Non
                 change.add(step.folder, step.files, parcel.executable)
             else:
                 change.expect(replaces)
-                change.update(
-                    join(step.folder, basename(parcel.artifact.path)), step.files, parcel.executable
+                update_files(
+                    change, join(step.folder, basename(parcel.artifact.path)), step.files, parcel.executable
                 )
 
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 
 from kilnfmt.core.project import Project
-from kilnfmt.core.writing import real_path_inside, touch, write_atomic
+from kilnfmt.core.transaction import transaction
+from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.status import carry_trust
 
@@ -19,22 +19,30 @@ def with_files(project: Project, files: Mapping[str, bytes]) -> Project:
 
 
 def rewrite(project: Project, files: Mapping[str, bytes]) -> tuple[list[str], list[KilnfmtError]]:
-    """The paths that were written, and why each of the others was not. Trust is carried forward."""
-    assert project.tree.root is not None and project.location is not None
-    disk, written, errors = FolderTree(project.tree.root), {}, []
-    for path, data in files.items():
-        try:
-            target = real_path_inside(project.location, os.path.join(disk.root, path))
-            if disk.read(path) != project.tree.read(path):
-                raise KilnfmtError(f"{target} has changed since it was read", "run the command again")
-            write_atomic(target, data)
-        except KilnfmtError as error:
-            errors.append(error)
-        else:
-            written[path] = data
-    if written:
-        for artifact in project.artifacts:
-            if artifact.path not in written and not written.keys().isdisjoint(artifact.files):
-                touch(os.path.join(disk.root, artifact.path))
-        carry_trust(project, with_files(project, written))
+    """The paths that were written, and why the others were not. Trust is carried forward."""
+    root, written, errors = project.location or "", {}, []
+    owners = {path: a.path for a in project.artifacts for path in a.files if a.path not in files}
+
+    def inside(path: str) -> str:
+        """Where a link leads, since it is the target that is rewritten."""
+        real = real_path_inside(root, os.path.join(project.tree.root or "", path))
+        return os.path.relpath(real, root).replace(os.sep, "/")
+
+    if not files:
+        return [], []
+    try:
+        with transaction(root, project.format.staging_in) as change:
+            for path, data in files.items():
+                try:
+                    change.expect({inside(path): project.tree.read(path)})
+                    if path in owners:
+                        change.touch(inside(owners[path]))
+                except KilnfmtError as error:
+                    errors.append(error)
+                else:
+                    change.write(inside(path), data)
+                    written[path] = data
+    except KilnfmtError as error:
+        return [], [*errors, error]
+    carry_trust(project, with_files(project, written))
     return list(written), errors

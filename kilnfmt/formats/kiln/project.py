@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import keyword
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -15,15 +15,16 @@ from kilnfmt.core.decoding import Refused, parse_json
 from kilnfmt.core.lookup import find_one, locate
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.transaction import Transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.changes import changing
 from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import explain, refusals, serialise
 from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.formats.kiln.models import Fault, ToolFields
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
 from kilnfmt.formats.kiln.reader import read_tool
+from kilnfmt.formats.kiln.writing import changing, update_files
 from kilnfmt.trees.folder import FolderTree
 
 
@@ -106,13 +107,26 @@ class KilnProject:
 
         Giving a stored tool another id makes it a new tool, as cloning does in Kiln.
         """
-        origin = tool._origin
-        is_here = origin is not None and self._holds(origin) and origin.id == tool.id
-        if is_here and origin and (_metadata(tool), tool.code) == (origin.metadata, origin.code):
+        self.save_all([tool])
+
+    def save_all(self, tools: Iterable[CodeTool]) -> None:
+        """Save several tools: all of them, or none."""
+        pending = []
+        for tool in tools:
+            origin = tool._origin
+            origin = origin if origin and self._holds(origin) and origin.id == tool.id else None
+            if origin is None or (_metadata(tool), tool.code) != (origin.metadata, origin.code):
+                require_savable(tool)
+                pending.append((tool, origin))
+        if not pending:
             return
-        require_savable(tool)
-        folder = self._update(tool, origin) if origin and is_here else self._add(tool)
-        tool._origin = self._origin_of(tool, self._read_one(folder))
+        with changing(self.root) as change:
+            folders = [
+                self._update(change, tool, origin) if origin else self._add(change, tool)
+                for tool, origin in pending
+            ]
+        for (tool, _), folder in zip(pending, folders, strict=True):
+            tool._origin = self._origin_of(tool, self._read_one(folder))
 
     def delete(self, tool: CodeTool) -> None:
         """Remove the tool's folder, whatever still refers to it."""
@@ -154,15 +168,15 @@ class KilnProject:
             raise KilnfmtError(f"{self.root / artifact.path}: {error.message}", error.hint) from None
         return tool
 
-    def _add(self, tool: CodeTool) -> str:
+    def _add(self, change: Transaction, tool: CodeTool) -> str:
         if tool.id is None:
             raise KilnfmtError(f"cannot save {tool.name} with no id", "leave `id` out to have one made")
         # An id that was made just now is free, and looking would make adding many tools quadratic.
         if ("id" in tool.model_fields_set or tool._origin) and self._read().with_key(f"code_tool:{tool.id}"):
             raise KilnfmtError(f"{self.root} already has a tool {tool.id}", "leave `id` out to have one made")
-        return add_tool_folder(self.root, tool.id, tool.name, tool_files(tool))
+        return add_tool_folder(change, self.root, tool.id, tool.name, tool_files(tool))
 
-    def _update(self, tool: CodeTool, origin: _Origin) -> str:
+    def _update(self, change: Transaction, tool: CodeTool, origin: _Origin) -> str:
         artifact = origin.artifact
         is_inline, files = bool(artifact.sources[0].pointer), {}
         if tool.code != origin.code and not is_inline:
@@ -171,9 +185,8 @@ class KilnProject:
             # Inline code stays inline: moving it out would overwrite whatever tool.py holds.
             fields = tool.model_dump(exclude=None if is_inline else {"code"})
             files[layout.TOOL_FILE] = serialise(fields, like=artifact.files[artifact.path])
-        with changing(self.root) as change:
-            change.expect(artifact.files)
-            change.update(artifact.path, files)
+        change.expect(artifact.files)
+        update_files(change, artifact.path, files)
         return artifact.folder or ""
 
 
@@ -186,13 +199,12 @@ def tool_files(tool: CodeTool) -> dict[str, bytes]:
     return {layout.TOOL_FILE: _metadata(tool), layout.TOOL_CODE: tool.code.encode()}
 
 
-def add_tool_folder(root: Path, id: str, name: str, files: Mapping[str, bytes]) -> str:
-    """Store a new tool's files, and return its folder as seen from `root`."""
-    with changing(root) as change:
-        tools = root / layout.TOOLS_FOLDER
-        taken = {disk_name(entry) for entry in os.listdir(tools)} if tools.is_dir() else set()
-        folder = f"{layout.TOOLS_FOLDER}/{free_folder_name(id, name, taken)}"
-        change.add(folder, files)
+def add_tool_folder(change: Transaction, root: Path, id: str, name: str, files: Mapping[str, bytes]) -> str:
+    """Add a new tool's files, and return its folder as seen from `root`."""
+    tools = root / layout.TOOLS_FOLDER
+    taken = {disk_name(entry) for entry in os.listdir(tools)} if tools.is_dir() else set()
+    folder = f"{layout.TOOLS_FOLDER}/{free_folder_name(id, name, taken)}"
+    change.add(folder, files)
     return folder
 
 

@@ -1,9 +1,9 @@
+import errno
+import os
 import shutil
 
 import pytest
 
-from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.project import KilnProject
 from tests.support.commands import kilnfmt, states
 from tests.support.other_hosts import basetool, kerf_tool, write_kerf
 from tests.support.projects import files_of, write_files, write_project, write_tool
@@ -61,15 +61,17 @@ def test_an_import_replaces_a_tool_only_if_asked_and_approves_nothing(tmp_path, 
 
 def test_a_write_that_fails_takes_back_the_tools_before_it(tmp_path, monkeypatch):
     write_kerf(tmp_path / "source", {"a.py": kerf_tool("first"), "b.py": kerf_tool("second")})
-    save = KilnProject.save
+    write_project(tmp_path / "kiln")
+    replace = os.replace
 
-    def fail_on_second(project, tool):
-        if tool.tool_function_name == "second":
-            raise KilnfmtError("the disk is full")
-        save(project, tool)
+    def fail_on_second(old, new):
+        if new.endswith(" - Second"):
+            assert list(tmp_path.glob("kiln/code_tools/* - First"))
+            raise OSError(errno.ENOSPC, "the disk is full")
+        replace(old, new)
 
-    monkeypatch.setattr(KilnProject, "save", fail_on_second)
-    assert "disk is full" in refusal(tmp_path, "import", "source", write_project(tmp_path / "kiln"))
+    monkeypatch.setattr(os, "replace", fail_on_second)
+    assert "disk is full" in refusal(tmp_path, "import", "source", "kiln")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
-"""Change a Kiln project so that, at every moment, Kiln loads each tool whole.
+"""Change several files: one writer at a time, and all of them or none.
 
-Everything is first written to a staging folder, where a full disk does no harm, and then moved into
-place by renames alone. If a rename fails, the earlier ones are undone. After a kill, `recover` tidies up.
+Everything is first written to a staging folder, where a full disk does no harm, and then moved into place
+by renames alone. If a rename fails, the earlier ones are undone. A kill may leave only some of them done,
+but no file half written, and `recover` then puts back what was being removed.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import sys
@@ -17,13 +17,12 @@ from typing import NamedTuple
 
 from kilnfmt.core.writing import cannot_write, flush_all, real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import serialise
-from kilnfmt.trees.base import basename, join, parent
+from kilnfmt.trees.base import basename, parent
 from kilnfmt.trees.folder import FolderTree
 
+STAGING = ".kilnfmt-"
+"""How the name of a staging folder starts."""
 _REMOVED = "removed"
-_GROUPS = (layout.SERVERS_FOLDER, layout.TOOLS_FOLDER)
 
 
 class _Rename(NamedTuple):
@@ -33,12 +32,11 @@ class _Rename(NamedTuple):
     """A copy of the file that the rename replaces."""
 
 
-class Change:
-    """The steps of one change, in order. Paths are relative to the project's root."""
+class Transaction:
+    """The steps of one change, in order. Paths are relative to its root."""
 
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._staging = _staging_folder(root)
+    def __init__(self, root: str, staging: str, confined: bool) -> None:
+        self._root, self._staging, self._confined = root, staging, confined
         self._renames: list[_Rename] = []
         self._written: list[str] = []
         self._made: list[str] = []
@@ -63,21 +61,23 @@ class Change:
             self._write(path, data, name in executable)
         self._renames.append(_Rename(draft, target))
 
-    def update(self, kiln_file: str, files: Mapping[str, bytes], executable: Collection[str] = ()) -> None:
-        """Write files beside `kiln_file`, or that file itself. A link is replaced, not followed."""
-        folder, own = parent(kiln_file), basename(kiln_file)
-        if own == layout.TOOL_FILE and own in files and layout.TOOL_CODE in files:
-            # No rename swaps two files. Inline code wins over tool.py, so this one switches both at once.
-            data, code = json.loads(files[own]), files[layout.TOOL_CODE]
-            self._replace(
-                kiln_file, files[own] if "code" in data else serialise(data | {"code": code.decode()})
-            )
-        for name in sorted(files, key=own.__eq__):
-            self._replace(join(folder, name), files[name], name in executable)
-        if files:
-            self._stale.append(self._entry(kiln_file))
-        if files and own not in files:
-            real_path_inside(self._root, self._on_disk(kiln_file))
+    def write(self, path: str, data: bytes, executable: bool = False) -> None:
+        """A file that is there keeps its permissions. A link is replaced, not followed."""
+        target, draft, displaced = self._entry(path), self._draft(), None
+        self._write(draft, data, executable)
+        current = self._latest.get(target, target)
+        if os.path.lexists(current):
+            displaced = shutil.copy2(current, self._draft(), follow_symlinks=False)
+            if not os.path.islink(current):
+                shutil.copymode(current, draft)
+        self._latest[target] = draft
+        self._renames.append(_Rename(draft, target, displaced))
+
+    def touch(self, path: str) -> None:
+        """Give a file a new mtime at the end, for a host that reloads by it."""
+        if self._entry(path) not in self._latest:
+            real_path_inside(self._root, self._on_disk(path))
+        self._stale.append(self._entry(path))
 
     def move(self, folder: str, new_folder: str) -> None:
         old, new = self._entry(folder), self._entry(new_folder)
@@ -85,7 +85,7 @@ class Change:
         self._stale = [file.replace(old + os.sep, new + os.sep) for file in self._stale]
 
     def remove(self, folders: Collection[str]) -> None:
-        """Remove tools' or servers' folders, all or none. Of a link, only the link goes."""
+        """Remove folders that lie one level down, all or none. Of a link, only the link goes."""
         for folder in folders:
             self._renames.append(_Rename(self._entry(folder), os.path.join(self._staging, _REMOVED, folder)))
         if folders:
@@ -101,33 +101,22 @@ class Change:
                 begun.append(rename)
                 os.replace(rename.old, rename.new)
         except BaseException:
-            # Undoing stops at a step that fails: each state on the way back is one that Kiln loads.
+            # Undoing stops at a step that fails: each state on the way back is one that a host can load.
             with suppress(OSError):
                 for old, new, displaced in reversed(begun):
                     if not os.path.lexists(old):
                         os.replace(*((displaced, new) if displaced else (new, old)))
             raise
-        for kiln_file in self._stale:
-            touch(kiln_file)
+        for path in self._stale:
+            touch(path)
         flush_all({os.path.dirname(rename.new) for rename in self._renames}, folders=True)
 
     def _close(self) -> None:
         with suppress(OSError):
-            _recover(self._root)
+            _recover(self._root, self._staging)
         for folder in reversed(self._made):
             with suppress(OSError):
                 os.rmdir(folder)
-
-    def _replace(self, path: str, data: bytes, executable: bool = False) -> None:
-        target, draft, displaced = self._entry(path), self._draft(), None
-        self._write(draft, data, executable)
-        current = self._latest.get(target, target)
-        if os.path.lexists(current):
-            displaced = shutil.copy2(current, self._draft(), follow_symlinks=False)
-            if not os.path.islink(current):
-                shutil.copymode(current, draft)
-        self._latest[target] = draft
-        self._renames.append(_Rename(draft, target, displaced))
 
     def _write(self, path: str, data: bytes, executable: bool) -> None:
         mode = 0o777 if executable else 0o666
@@ -139,7 +128,7 @@ class Change:
         if not os.path.isdir(self._staging):
             real_path_inside(self._root, self._staging)
             self._make_folder(self._staging)
-            # Kiln's own sync commits whatever it finds.
+            # A host that syncs by itself commits whatever it finds.
             self._write(os.path.join(self._staging, ".gitignore"), b"*\n", False)
         return os.path.join(self._staging, os.urandom(6).hex())
 
@@ -151,19 +140,27 @@ class Change:
 
     def _entry(self, path: str) -> str:
         """Where `path` itself is, link or not, provided that no link above it leads out of the project."""
-        return os.path.join(real_path_inside(self._root, self._on_disk(parent(path))), basename(path))
+        folder = self._on_disk(parent(path))
+        return os.path.join(
+            real_path_inside(self._root, folder) if self._confined else folder, basename(path)
+        )
 
     def _on_disk(self, path: str) -> str:
         return os.path.join(self._root, path)
 
 
 @contextmanager
-def changing(root: str | os.PathLike[str]) -> Iterator[Change]:
-    """Collect steps, and take them when the block ends without an error."""
+def transaction(
+    root: str | os.PathLike[str], staging_in: str = "", *, confined: bool = True
+) -> Iterator[Transaction]:
+    """Collect steps, and take them when the block ends without an error.
+
+    Unless `confined` is off, no step may follow a link out of `root`.
+    """
     real = os.path.realpath(root)
     with _working_in(real):
-        _recover(real)
-        change = Change(real)
+        _recover(real, staging := _staging_folder(real, staging_in))
+        change = Transaction(real, staging, confined)
         try:
             yield change
             change._commit()
@@ -171,30 +168,20 @@ def changing(root: str | os.PathLike[str]) -> Iterator[Change]:
             change._close()
 
 
-def recover(root: str | os.PathLike[str]) -> bool:
+def recover(root: str | os.PathLike[str], staging_in: str) -> bool:
     """Clear up after a change that was killed. Returns whether there was one."""
     real = os.path.realpath(root)
     with _working_in(real):
-        return _recover(real)
+        return _recover(real, _staging_folder(real, staging_in))
 
 
-def stored_folders(root: str | os.PathLike[str]) -> set[str]:
-    """The folders of tools and server entries. Comparing two of these shows whether any came or went."""
-    staging, found = _staging_folder(os.path.realpath(root)), set()
-    for group in _GROUPS:
-        with suppress(OSError):
-            found |= {join(group, name) for name in os.listdir(os.path.join(root, group))}
-    return found - {join(layout.TOOLS_FOLDER, os.path.basename(staging))}
-
-
-def _recover(root: str) -> bool:
-    staging = _staging_folder(root)
+def _recover(root: str, staging: str) -> bool:
     if not os.path.isdir(staging):
         return False
     real_path_inside(root, staging)
-    for group in _GROUPS:
-        removed = os.path.join(staging, _REMOVED, group)
-        for name in os.listdir(removed) if os.path.isdir(removed) else ():
+    for group in os.listdir(groups) if os.path.isdir(groups := os.path.join(staging, _REMOVED)) else ():
+        removed = os.path.join(groups, group)
+        for name in os.listdir(removed):
             target = os.path.join(real_path_inside(root, os.path.join(root, group)), name)
             if not os.path.lexists(target):
                 os.replace(os.path.join(removed, name), target)
@@ -202,13 +189,10 @@ def _recover(root: str) -> bool:
     return True
 
 
-def _staging_folder(root: str) -> str:
-    """One level too deep for Kiln to find tools in it.
-
-    The name belongs to this one folder on this one disk, so a commit cannot plant tools to be "recovered".
-    """
+def _staging_folder(root: str, inside: str) -> str:
+    """The name belongs to this one folder on this disk, so a commit cannot plant tools to be "recovered"."""
     mark = sha256(os.fsencode(f"{os.stat(root).st_ino} {root}")).hexdigest()[:12]
-    return os.path.join(root, layout.TOOLS_FOLDER, f".kilnfmt-{mark}")
+    return os.path.join(root, inside, STAGING + mark)
 
 
 @contextmanager
@@ -229,4 +213,4 @@ def _working_in(root: str) -> Iterator[None]:
             os.close(descriptor)
     except OSError as error:
         named = [path for path in (error.filename2, error.filename) if isinstance(path, str)]
-        raise cannot_write(next((path for path in named if ".kilnfmt-" not in path), root), error) from error
+        raise cannot_write(next((path for path in named if STAGING not in path), root), error) from error

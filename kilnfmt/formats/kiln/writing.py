@@ -1,0 +1,49 @@
+"""Change a Kiln project so that, at every moment, Kiln loads each tool whole."""
+
+import json
+import os
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, suppress
+
+from kilnfmt.core import transaction
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.documents import serialise
+from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.trees.base import basename, join, parent
+
+
+def changing(root: str | os.PathLike[str]) -> AbstractContextManager[transaction.Transaction]:
+    return transaction.transaction(root, KILN.staging_in)
+
+
+def recover(root: str | os.PathLike[str]) -> bool:
+    return transaction.recover(root, KILN.staging_in)
+
+
+def update_files(
+    change: transaction.Transaction,
+    kiln_file: str,
+    files: Mapping[str, bytes],
+    executable: Collection[str] = (),
+) -> None:
+    """Write files beside `kiln_file`, or that file itself."""
+    folder, own = parent(kiln_file), basename(kiln_file)
+    if own == layout.TOOL_FILE and own in files and layout.TOOL_CODE in files:
+        # No rename swaps two files. Inline code wins over tool.py, so this one switches both at once.
+        data, code = json.loads(files[own]), files[layout.TOOL_CODE]
+        change.write(kiln_file, files[own] if "code" in data else serialise(data | {"code": code.decode()}))
+    for name in sorted(files, key=own.__eq__):
+        change.write(join(folder, name), files[name], name in executable)
+    if files:
+        # A running Kiln reads a tool again only if the mtime of its `.kiln` file has changed.
+        change.touch(kiln_file)
+
+
+def stored_folders(root: str | os.PathLike[str]) -> set[str]:
+    """The folders of tools and server entries. Comparing two of these shows whether any came or went."""
+    found = set()
+    for group in (layout.SERVERS_FOLDER, layout.TOOLS_FOLDER):
+        with suppress(OSError):
+            names = os.listdir(os.path.join(root, group))
+            found |= {join(group, name) for name in names if not name.startswith(transaction.STAGING)}
+    return found
