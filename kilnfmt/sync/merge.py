@@ -1,22 +1,14 @@
 """Git's merge driver for `code_tool.kiln`."""
 
-import json
-import subprocess
-from collections.abc import Iterator
-from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any
 
-from kilnfmt.core.decoding import decode_text, parse_object
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
-from kilnfmt.sync.merge_values import Merged, merge_values
+from kilnfmt.formats.kiln.merging.text import merge_metadata
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.git import configured
 
 MARKER_SIZE = 7
-# difflib is quadratic. Past this many pairs of lines, the differing part is one conflict.
-_LINE_PAIRS = 25_000_000
 
 
 def merge_files(base: str, ours: str, theirs: str, marker_size: int = MARKER_SIZE) -> bool:
@@ -31,60 +23,13 @@ def merge_files(base: str, ours: str, theirs: str, marker_size: int = MARKER_SIZ
     return is_clean
 
 
-def merge_metadata(base: bytes, ours: bytes, theirs: bytes, marker_size: int) -> tuple[bytes, bool]:
-    """Raises if a version is not a JSON object, as the base is not when both sides added the file."""
-    sides = [_parse(version) for version in (base, ours, theirs)]
-    is_valid = [not refusals("code_tool", side) for side in sides]
-    if all(is_valid):
-        # A default that Kiln's save has filled in on one side is not a change.
-        sides = [json.loads(serialise(canonical("code_tool", side))) for side in sides]
-    merged = merge_values(sides[0], sides[1], sides[2])
-    if any(refusals("code_tool", side) for side in merged):
-        merged = Merged(sides[1], sides[2]) if is_valid[1] and is_valid[2] else merged
-    else:
-        merged = Merged(*(canonical("code_tool", side) for side in merged))
-    mine, other = map(serialise, merged)
-    text = mine if mine == other else b"".join(_with_markers(mine, other, marker_size))
-    return text.replace(b"\n", b"\r\n") if b"\r\n" in ours else text, mine == other
-
-
-def _parse(version: bytes) -> dict[str, Any]:
-    def refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-        if len(dict(pairs)) < len(pairs):
-            raise KilnfmtError("a key is repeated, and a merge by key would drop one of its values")
-
-    text = decode_text("", version)
-    data = parse_object("", text)
-    json.loads(text, object_pairs_hook=refuse_repeats)
-    return data
-
-
-def _with_markers(ours: bytes, theirs: bytes, size: int) -> Iterator[bytes]:
-    """One text that is `ours` if our side of each conflict is kept, and `theirs` if theirs is."""
-    mine, other = ((text + b"\n").splitlines(keepends=True) for text in (ours, theirs))
-    if len(mine) * len(other) > _LINE_PAIRS:
-        blocks = [(False, mine, other)]
-    else:
-        steps = SequenceMatcher(None, mine, other, autojunk=False).get_opcodes()
-        blocks = [(tag == "equal", mine[a:b], other[c:d]) for tag, a, b, c, d in steps]
-    for is_shared, left, right in blocks[:-1] if blocks[-1][0] else blocks:
-        if is_shared:
-            yield from left
-        else:
-            yield from (b"<" * size + b" ours\n", *left, b"=" * size + b"\n", *right)
-            yield b">" * size + b" theirs\n"
-    if blocks[-1][0]:
-        yield b"".join(blocks[-1][1]).removesuffix(b"\n")
-
-
 def _merge_as_text(base: str, ours: str, theirs: str, marker_size: int) -> bool:
     labels = ["-L", "ours", "-L", "base", "-L", "theirs"]
-    done = subprocess.run(
-        ["git", "merge-file", f"--marker-size={marker_size}", *labels, "--", ours, base, theirs],
-        capture_output=True,
+    status, _, said = configured(
+        ".", "merge-file", f"--marker-size={marker_size}", *labels, "--", ours, base, theirs
     )
     # The status is the number of conflicts, up to 127.
-    if not 0 <= done.returncode < 128:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
+    if not 0 <= status < 128:
+        said = said.strip().removeprefix("error: ")
         raise KilnfmtError(f"git cannot merge it as text: {said}", "choose a side with `git checkout --ours`")
-    return done.returncode == 0
+    return status == 0

@@ -55,12 +55,13 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     return Incoming(fetched, changes, removed, found.troubles + troubles)
 
 
-def accept(incoming: Incoming, *, edit: bool) -> Outcome:
+def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Outcome:
     """Integrate the commit that was read, and approve what was shown of it unless it is in conflict."""
     root = incoming.fetched.root
-    is_done = upstream.integrate(incoming.fetched, edit=edit, env={PULL_RUNNING: os.path.realpath(root)})
+    env = {PULL_RUNNING: os.path.realpath(root)}
+    is_done, said = upstream.integrate(incoming.fetched, edit=edit, at_terminal=at_terminal, env=env)
     if not is_done and not repository.is_unfinished(root):
-        raise GitError("git did not pull, so nothing was approved", "git gives the reason above")
+        raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
     conflicted, approved = repository.conflicted_paths(root), 0
     for status, changes in groupby(incoming.changes, lambda change: change.status):
         shown = [entry.artifact for _, entry in changes if entry.needs_approval]

@@ -1,17 +1,26 @@
-"""Run git for what it knows about a repository.
+"""The one place that starts git, and the questions that any repository can safely be asked.
 
-GitPython is not used here: it ignores the temporary index of `git commit -a`, and importing it costs
-more than a commit hook's whole read of the repository.
+GitPython serves only the user's own repository. It ignores the temporary index of `git commit -a`, and
+importing it costs more than a commit hook's whole read of the repository.
 """
 
 import os
-import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from threading import Thread
+from typing import Any
 
 from kilnfmt.errors import KilnfmtError
 
 # A repository's own config may name programs. These settings keep git's read-only plumbing from
 # starting any of them, and make an object id mean that object.
 _INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "--no-replace-objects")
+
+
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+# Set by git for a hook. They would turn every command here towards the user's own repository.
+_OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 class GitError(KilnfmtError):
@@ -24,21 +33,57 @@ def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bo
     A partial clone fetches missing objects through programs that its config names, so that stays
     off unless the caller, knowing that the repository is the user's own, sets `fetch_missing`.
     """
-    offline = {} if fetch_missing else {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+    environment = os.environ | ({} if fetch_missing else _OFFLINE) | {"GIT_OPTIONAL_LOCKS": "0"}
+    with _start(folder, [*_INERT, *arguments], environment, stdin=PIPE, stdout=PIPE, stderr=PIPE) as git:
+        output, errors = git.communicate(stdin)
+    if git.returncode:
+        said = os.fsdecode(errors).strip().removeprefix("fatal: ")
+        raise GitError(f"git {arguments[0]} failed in {folder}: {said or f'exit {git.returncode}'}")
+    return output
+
+
+def bounded(
+    folder: str, arguments: Sequence[str], seconds: float, most_bytes: int, protocols: Sequence[str] = ()
+) -> str:
+    """Run git on a repository from elsewhere, which may have been made to hang it or to flood its reader."""
+    from tempfile import TemporaryFile
+
+    environment = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
+    environment |= _OFFLINE | {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(protocols) or "none"}
+    if not (sys.stdin and sys.stdin.isatty()):
+        environment["GIT_TERMINAL_PROMPT"] = "0"
+    with TemporaryFile() as errors:
+        git = _start(folder, [*_INERT, *arguments], environment, stdin=DEVNULL, stdout=PIPE, stderr=errors)
+        output = _finish(git, seconds, most_bytes)
+        if git.returncode:
+            errors.seek(0)
+            said = os.fsdecode(errors.read(4096)).strip().partition("\n\n")[0].splitlines()[:4]
+            raise GitError(
+                "; ".join(line.removeprefix("fatal: ") for line in said) or f"exit {git.returncode}"
+            )
+    return os.fsdecode(output)
+
+
+def configured(root: str, *arguments: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
+    """Run git in the user's own repository, obeying its settings. Gives the status, stdout and stderr."""
+    from git import Git
+
+    return Git(root).execute(["git", *arguments], with_extended_output=True, with_exceptions=False, env=env)
+
+
+def attended(root: str, *arguments: str, env: Mapping[str, str]) -> int:
+    """The same, but at the user's terminal, where git may print and open an editor."""
+    with _start(root, arguments, os.environ | dict(env)) as git:
+        return git.wait()
+
+
+def _start(
+    folder: str, arguments: Sequence[str], environment: Mapping[str, str], **streams: Any
+) -> Popen[bytes]:
     try:
-        done = subprocess.run(
-            ["git", *_INERT, *arguments],
-            cwd=folder,
-            input=stdin,
-            capture_output=True,
-            env=os.environ | offline | {"GIT_OPTIONAL_LOCKS": "0"},
-        )
+        return Popen(["git", *arguments], cwd=folder, env=environment, **streams)
     except OSError as error:
         raise GitError(f"cannot run git in {folder}: {error.strerror}", "put git on PATH") from error
-    if done.returncode:
-        said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
-        raise GitError(f"git {arguments[0]} failed in {folder}: {said or f'exit {done.returncode}'}")
-    return done.stdout
 
 
 def checkout_root(path: str) -> str:
@@ -67,3 +112,30 @@ def resolve_commit(root: str, ref: str) -> str | None:
 def split_paths(output: bytes) -> list[str]:
     """Split the output of a command that was given -z."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def _finish(git: Popen[bytes], seconds: float, most_bytes: int) -> bytes:
+    """Git's output, if it ends within the bounds on time and size."""
+    assert git.stdout is not None
+    hint = "review a copy of the files without their .git folder"
+    # Read in a thread, since a program that git has started may keep the pipe open after git is killed.
+    output, stream = bytearray(), git.stdout
+
+    def drain() -> None:
+        with stream:
+            while len(output) <= most_bytes and (more := os.read(stream.fileno(), 1 << 20)):
+                output.extend(more)
+
+    reader = Thread(target=drain, daemon=True)
+    try:
+        reader.start()
+        git.wait(seconds)
+        reader.join(5)
+    except TimeoutExpired:
+        raise GitError(f"git gave no answer in {seconds} seconds", hint) from None
+    finally:
+        git.kill()
+        git.wait()
+    if len(output) > most_bytes:
+        raise GitError(f"the commit lists too many files: over {most_bytes >> 20} MiB of names", hint)
+    return bytes(output)

@@ -2,16 +2,13 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
-from tempfile import TemporaryDirectory, TemporaryFile
-from threading import Thread
+from tempfile import TemporaryDirectory
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree, join
-from kilnfmt.trees.git import GitError, plumbing, resolve_commit
+from kilnfmt.trees.git import GitError, bounded, plumbing, resolve_commit
 from kilnfmt.trees.objects import commit_tree
 
 # Enough for gigabytes on a slow line; a server that only trickles must not hold a CI job for hours.
@@ -23,8 +20,6 @@ LISTING_BYTES, LISTING_SECONDS = 128 * 1024 * 1024, 30
 
 _PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://|(?P<helper>[\w+.-]*)::|(?:[^/\\@:]+@)?[^/\\@:]{2,}:")
-# Set by git for a hook. They would turn every command here towards the user's own repository.
-_OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 def is_url(source: str) -> bool:
@@ -135,54 +130,9 @@ def _tree_at(url: str, folder: str, ref: str) -> Tree:
 
 def _listed(folder: str, ref: str) -> Tree:
     """The listing is tried under bounds before it is loaded."""
-    _git(folder, LISTING_SECONDS, "--no-replace-objects", "ls-tree", "-r", "-z", "--full-tree", "--", ref)
+    _git(folder, LISTING_SECONDS, "ls-tree", "-r", "-z", "--full-tree", "--", ref)
     return commit_tree(folder, ref)
 
 
-def _git(folder: str, seconds: int, *arguments: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
-    environment |= {"GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
-    environment["GIT_ALLOW_PROTOCOL"] = ":".join(_PROTOCOLS) if arguments[0] == "clone" else "none"
-    if not (sys.stdin and sys.stdin.isatty()):
-        environment["GIT_TERMINAL_PROMPT"] = "0"
-    command = ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments]
-    with TemporaryFile() as errors:
-        try:
-            git = Popen(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment)
-        except OSError as error:
-            raise GitError(f"cannot run git: {error.strerror}", "put git on PATH") from error
-        output = _finish(git, seconds)
-        if git.returncode:
-            errors.seek(0)
-            said = os.fsdecode(errors.read(4096)).strip().partition("\n\n")[0].splitlines()[:4]
-            raise GitError(
-                "; ".join(line.removeprefix("fatal: ") for line in said) or f"exit {git.returncode}"
-            )
-    return os.fsdecode(output)
-
-
-def _finish(git: Popen[bytes], seconds: float) -> bytes:
-    """Git's output, if it ends within the bounds on time and size."""
-    assert git.stdout is not None
-    hint = "review a copy of the files without their .git folder"
-    # Read in a thread, since a program that git has started may keep the pipe open after git is killed.
-    output, stream = bytearray(), git.stdout
-
-    def drain() -> None:
-        with stream:
-            while len(output) <= LISTING_BYTES and (more := os.read(stream.fileno(), 1 << 20)):
-                output.extend(more)
-
-    reader = Thread(target=drain, daemon=True)
-    try:
-        reader.start()
-        git.wait(seconds)
-        reader.join(LOOKUP_SECONDS)
-    except TimeoutExpired:
-        raise GitError(f"git gave no answer in {seconds} seconds", hint) from None
-    finally:
-        git.kill()
-        git.wait()
-    if len(output) > LISTING_BYTES:
-        raise GitError(f"the commit lists too many files: over {LISTING_BYTES >> 20} MiB of names", hint)
-    return bytes(output)
+def _git(folder: str, seconds: float, *arguments: str) -> str:
+    return bounded(folder, arguments, seconds, LISTING_BYTES, _PROTOCOLS if arguments[0] == "clone" else ())

@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from kilnfmt.trees.git import GitError, plumbing, split_paths
+from kilnfmt.trees.git import GitError, configured, plumbing, split_paths
 
 # The steps of a rebase that apply a commit and go on without stopping.
 _PICK = re.compile(r"(?:p|pick|r|reword|s|squash|f|fixup)(?: -[cC])? ([0-9a-f]+)")
@@ -22,22 +22,16 @@ class Setting(NamedTuple):
 
 def ask(root: str, *arguments: str) -> str | None:
     """Git's answer, or None if it says no by its exit status."""
-    status, output, _ = _execute(root, arguments)
+    status, output, _ = configured(root, *arguments)
     return None if status else output
 
 
 def run(root: str, *arguments: str, hint: str = "") -> str:
-    status, output, said = _execute(root, arguments)
+    status, output, said = configured(root, *arguments)
     if status:
         cause = " ".join(said.split("\n\n")[0].replace("fatal: ", "").split()) or f"exit {status}"
         raise GitError(f"git {arguments[0]} failed in {root}: {cause}", hint)
     return output
-
-
-def _execute(root: str, arguments: tuple[str, ...]) -> tuple[int, str, str]:
-    from git import Git
-
-    return Git(root).execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
 
 
 def settings(root: str, key: str) -> list[Setting]:

@@ -2,11 +2,10 @@
 
 import os
 import shlex
-import subprocess
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kilnfmt.trees.git import GitError, resolve_commit
+from kilnfmt.trees.git import GitError, attended, configured, resolve_commit
 from kilnfmt.trees.repository import ask, git_path, is_unfinished, run
 
 
@@ -58,8 +57,11 @@ def fetch(root: str) -> Fetched:
     return Fetched(root, branch, head, name, commit, base, options, message)
 
 
-def integrate(fetched: Fetched, *, edit: bool, env: Mapping[str, str]) -> bool:
-    """Merge or rebase onto exactly the fetched commit, as the user's settings say. Tell if git finished."""
+def integrate(fetched: Fetched, *, edit: bool, at_terminal: bool, env: Mapping[str, str]) -> tuple[bool, str]:
+    """Merge or rebase onto exactly the fetched commit, as the user's settings say.
+
+    Gives whether git finished, and what it said unless it has printed that `at_terminal`.
+    """
     root, branch = fetched.root, fetched.branch
     if (_branch(root), resolve_commit(root, "HEAD")) != (branch, fetched.head) or is_unfinished(root):
         raise GitError(f"{root} has moved to another commit or branch since the fetch", "pull again")
@@ -75,7 +77,12 @@ def integrate(fetched: Fetched, *, edit: bool, env: Mapping[str, str]) -> bool:
             key = f"branch.{branch}.mergeOptions"
             options = f"{ask(root, 'config', key) or ''} -m {shlex.quote(fetched.merge_message)}"
             command = ["-c", f"{key}={options.strip()}", *command]
-    return subprocess.run(["git", *command], cwd=root, env=os.environ | dict(env)).returncode == 0
+    if at_terminal:
+        return attended(root, *command, env=env) == 0, ""
+    status, *said = configured(
+        root, *command, env={**env, "GIT_EDITOR": "true", "GIT_SEQUENCE_EDITOR": "true"}
+    )
+    return status == 0, "\n".join(filter(None, said))
 
 
 def _branch(root: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Merge `code_tool.kiln` by key, for git's merge driver."""
