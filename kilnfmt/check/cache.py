@@ -19,9 +19,9 @@ class Memory:
     """Paths are kept as seen from the project's root, so the index and the working copy share entries."""
 
     def __init__(self, project: Project, cache: Cache | None) -> None:
-        self._project, self._cache = project, cache
-        self._name = f"findings {project.format.name} {project.location}"
-        stored = cache.read(self._name) if cache else None
+        self._project = project
+        self._file = cache and cache.file(f"findings {project.format.name} {project.location}")
+        stored = self._file and self._file.read()
         self._entries: dict[str, list[Any]] = json.loads(stored) if stored else {}
         self._has_news = False
 
@@ -62,7 +62,7 @@ class Memory:
         self._has_news = True
 
     def save(self) -> None:
-        if self._cache and self._has_news:
+        if self._file and self._has_news:
             room = 2 * (len(self._project.artifacts) + len(self._project.context)) + _SPARE_ENTRIES
             kept = dict(list(self._entries.items())[-room:])
-            self._cache.write(self._name, json.dumps(kept, separators=(",", ":")).encode())
+            self._file.write(json.dumps(kept, separators=(",", ":")).encode())

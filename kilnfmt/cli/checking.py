@@ -61,21 +61,18 @@ def _check(request: Request, replay: Replay, workshop: Workshop) -> int:
     show_progress("")
     found = [(verdict.project, finding) for verdict in verdicts for finding in verdict.findings]
     status = int(any(finding.severity == "error" or settings(project).strict for project, finding in found))
-    output = f"{text}\n" if (text := _render(request, verdicts)) else ""
     is_plain = not (request.staged or request.pre_commit or request.fix)
-    if is_plain and all(finding.rule != "check-failed" for _, finding in found):
-        replay.keep(output, status)
-    sys.stdout.write(output)
-    return status
+    replay.inputs.is_whole = is_plain and all(finding.rule != "check-failed" for _, finding in found)
+    return replay.answer(_render(request, verdicts), status)
 
 
 def _read(request: Request, replay: Replay, workshop: Workshop) -> tuple[Sequence[Project], Filter]:
     if not (request.staged or request.pre_commit):
         for path in request.paths or ".":
-            replay.depends_on(
+            replay.inputs.depend_on(
                 path, (*(format.marker for format in FORMATS if format.marker), *CONFIG_FILES, ".git")
             )
-        return working_copy(request.paths, replay.tree)
+        return working_copy(request.paths, replay.inputs.tree)
     from kilnfmt.api.staged import StagedChange
 
     if request.pre_commit:

@@ -4,13 +4,13 @@ import click
 
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.core.fingerprint import RecordingTree
 from kilnfmt.core.paths import Paths
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import working_copy
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.report.terminal import counted, print_error, visible
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.recording import RecordingTree
 
 
 @click.command("fmt")

@@ -1,10 +1,10 @@
-"""What the sync hooks run. It imports nothing more until the receipts have failed to vouch for the files."""
+"""What the sync hooks run. It imports nothing more unless the files or the approvals have changed."""
 
 import os
 import sys
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.receipts import PULL_RUNNING, is_known_quiet
+from kilnfmt.sync.quiet import PULL_RUNNING, is_known_quiet
 
 
 def main() -> None:

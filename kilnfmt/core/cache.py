@@ -9,9 +9,8 @@ import sys
 from hashlib import sha256
 
 from kilnfmt import limits
+from kilnfmt.core.fingerprint import SealedFile
 from kilnfmt.core.homes import cache_folder
-from kilnfmt.core.writing import write_atomic
-from kilnfmt.errors import KilnfmtError
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _JUDGES = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter")
@@ -23,17 +22,11 @@ class Cache:
         self.folder = cache_folder()
         self._salt = _installation()
 
-    def read(self, name: str) -> bytes | None:
-        try:
-            with open(self._path(name), "rb") as stream:
-                checksum, data = stream.read(32), stream.read()
-        except OSError:
-            return None
-        return data if checksum == self._checksum(name, data) else None
-
-    def write(self, name: str, data: bytes) -> None:
-        with contextlib.suppress(KilnfmtError):
-            write_atomic(self._path(name), self._checksum(name, data) + data, mode=0o600, sync=False)
+    def file(self, name: str) -> SealedFile:
+        key = sha256(os.fsencode(name))
+        return SealedFile(
+            os.path.join(self.folder, "results", key.hexdigest()[:32]), self._salt + key.digest()
+        )
 
     def mypy_folder(self) -> str | None:
         """Where mypy may keep what it has read of the standard library, if anywhere."""
@@ -63,12 +56,6 @@ class Cache:
                     and entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
                 ):
                     shutil.rmtree(entry.path)
-
-    def _path(self, name: str) -> str:
-        return os.path.join(self.folder, "results", sha256(os.fsencode(name)).hexdigest()[:32])
-
-    def _checksum(self, name: str, data: bytes) -> bytes:
-        return sha256(self._salt + os.fsencode(name) + data).digest()
 
 
 def _installation() -> bytes:

@@ -7,17 +7,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.homes import state_folder
 from kilnfmt.core.lookup import everything, touches
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects, place_of
-from kilnfmt.sync.receipts import WitnessedFolder, remember_quiet
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.sync.quiet import remember_quiet
 from kilnfmt.trees.base import Missing, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.recording import RecordingTree
 from kilnfmt.trust.status import Entry, Status
-from kilnfmt.trust.store import APPROVALS, PROJECTS, stores_within
+from kilnfmt.trust.store import PROJECTS, depend_on_store, stores_within
+
+# Unless a format keeps code in these, their coming and going need not cost a full scan.
+_PROSE = (".md", ".rst", ".txt", ".csv", ".jsonl", ".log", ".pdf", ".png", ".jpg", ".svg", ".html", ".css")
 
 
 class Change(NamedTuple):
@@ -77,23 +81,22 @@ def scan(tree: Tree) -> Alarm:
 
 
 def scan_checkout(root: str) -> Alarm:
-    """Scan the checkout at `root`, and leave a receipt if all is well."""
+    """Scan the checkout at `root`, and remember it if all is well."""
     place = place_of(root)
     if place.scope:
         outer = FolderTree(place.root)
         if any(touches(artifact, place.scope) for _, artifact in everything(find_projects(outer))):
             # The checkout is a part of a project, and its approvals are kept under that project.
             return scan(outer)
-    state, files = RecordingTree(FolderTree(state_folder())), WitnessedFolder(root)
+    inputs = Inputs()
     with suppress(Unreadable):
-        state.entries(PROJECTS)
+        inputs.tree(state_folder()).entries(PROJECTS)
     for name in stores_within(root):
-        try:
-            state.read(f"{PROJECTS}/{name}/{APPROVALS}")
-        except Unreadable:
-            return scan(files)  # A receipt would not notice these approvals being withdrawn.
-    alarm = scan(files)
-    # The approvals were read twice, and the receipt stands only if they did not change in between.
-    if alarm.is_quiet and RecordingTree(FolderTree(state_folder())).matches(state.receipt()):
-        remember_quiet(root, state, files.recording)
+        depend_on_store(inputs, os.path.join(state_folder(), PROJECTS, name))
+    approvals = inputs.fingerprint()
+    alarm = scan(inputs.tree(root))
+    # The approvals were read twice, and the result stands only if they did not change in between.
+    if alarm.is_quiet and Inputs().matches(approvals):
+        code = {suffix for format in FORMATS for suffix in format.code_suffixes}
+        remember_quiet(root, inputs, tuple(suffix for suffix in _PROSE if suffix not in code))
     return alarm

@@ -10,7 +10,7 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.alarm import Change, all_projects
-from kilnfmt.sync.receipts import PULL_RUNNING
+from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
 from kilnfmt.trees.objects import commit_tree

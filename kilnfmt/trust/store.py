@@ -13,12 +13,13 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.homes import state_folder
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import relative
+from kilnfmt.trees.base import Missing, Unreadable, relative
 from kilnfmt.trust.digest import Version, version_digest, version_of
 
 FORMAT_VERSION = 1
@@ -57,6 +58,16 @@ def stores_within(folder: str) -> dict[str, str]:
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             continue  # Its own project reports the damage.
     return found
+
+
+def depend_on_store(inputs: Inputs, folder: str) -> None:
+    """Tie a job's result to the approvals in the store at `folder`."""
+    try:
+        inputs.tree(folder).read(APPROVALS)
+    except Missing:
+        return
+    except Unreadable:
+        inputs.is_whole = False  # A withdrawal would go unnoticed.
 
 
 class Store:

@@ -109,9 +109,9 @@ def test_the_cache_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "CACHE_BYTES", 5_000)
     cache = Cache()
     for number in range(20):
-        cache.write(str(number), bytes(1_000))
+        cache.file(str(number)).write(bytes(1_000))
     cache.prune()
-    assert sum(cache.read(str(number)) is not None for number in range(20)) == 4
+    assert sum(cache.file(str(number)).read() is not None for number in range(20)) == 4
 
 
 def test_a_project_that_is_compared_on_two_cores_shows_every_change(tmp_path):

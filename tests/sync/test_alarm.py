@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kilnfmt.sync import once, receipts
+from kilnfmt.sync import once, quiet
 from kilnfmt.sync.alarm import scan, scan_checkout
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
@@ -224,10 +224,10 @@ def test_the_alarm_works_where_nothing_can_be_remembered(team):
 
 def test_a_quiet_hook_imports_nothing_heavy(team):
     code = "import sys; from kilnfmt.cli.hook import main; main(); print(*sys.modules)"
-    env = os.environ | {"PYTHONPATH": str(Path(receipts.__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": str(Path(quiet.__file__).parents[2])}
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=team.mine, env=env, capture_output=True)
     loaded = set(done.stdout.decode().split())
-    assert "kilnfmt.sync.receipts" in loaded
+    assert "kilnfmt.sync.quiet" in loaded
     assert not loaded & {"json", "re", "typing", "pathlib", "subprocess", "click", "collections"}
 
 
@@ -241,7 +241,7 @@ def test_a_receipt_vouches_only_for_what_a_full_scan_would_pass(shop):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def damage():
-        path = Path(receipts.note_path(root, "quiet"))
+        path = Path(quiet.note_path(root, "quiet"))
         data = bytearray(path.read_bytes())
         data[chance.randrange(len(data))] = chance.choice(b"0123456789abcdef \n\xff")
         path.write_bytes(data)
@@ -257,7 +257,7 @@ def test_a_receipt_vouches_only_for_what_a_full_scan_would_pass(shop):
     for _ in range(120):
         scan_checkout(root)
         chance.choice(steps)()
-        if receipts.is_known_quiet(root):
+        if quiet.is_known_quiet(root):
             vouched += 1
             assert scan(FolderTree(root)).is_quiet
     assert 10 < vouched < 110
@@ -265,7 +265,7 @@ def test_a_receipt_vouches_only_for_what_a_full_scan_would_pass(shop):
 
 @pytest.mark.parametrize(("name", "stands"), [("new.md", True), ("new.py", False), ("new.md/a.md", False)])
 def test_a_receipt_outlasts_only_files_that_cannot_hold_a_tool(team, name, stands):
-    assert receipts.is_known_quiet(str(write_files(team.mine, {name: "x"}))) == stands
+    assert quiet.is_known_quiet(str(write_files(team.mine, {name: "x"}))) == stands
 
 
 def test_every_format_in_the_checkout_is_covered(team):
@@ -281,9 +281,9 @@ def test_every_format_in_the_checkout_is_covered(team):
 
 
 def test_another_version_of_kilnfmt_trusts_no_receipt(team, monkeypatch):
-    assert receipts.is_known_quiet(str(team.mine))
-    monkeypatch.setattr(receipts, "__version__", "99")
-    assert not receipts.is_known_quiet(str(team.mine))
+    assert quiet.is_known_quiet(str(team.mine))
+    monkeypatch.setattr(quiet, "__version__", "99")
+    assert not quiet.is_known_quiet(str(team.mine))
 
 
 def test_ps_describes_a_process_where_there_is_no_proc():

@@ -1,0 +1,37 @@
+"""Remember the last few states in which a checkout held nothing unapproved.
+
+Most runs of the hook end here, so this imports no more than `core.fingerprint` does.
+"""
+
+import os
+from hashlib import sha256
+
+from kilnfmt import __file__ as _package_file
+from kilnfmt import __version__
+from kilnfmt.core.fingerprint import Inputs, SealedFile
+from kilnfmt.core.homes import state_folder
+
+PULL_RUNNING = "KILNFMT_PULL_RUNNING"
+"""`pull` names its checkout in this variable, and raises the alarm itself once approvals are recorded."""
+
+_KEPT = 4  # Enough to switch between a few branches; each further one slows a miss.
+
+
+def note_path(root: str, kind: str) -> str:
+    """A file for what the hooks remember about a checkout. It can be deleted at any time."""
+    return os.path.join(state_folder(), "hooks", f"{sha256(os.fsencode(root)).hexdigest()[:32]}.{kind}")
+
+
+def is_known_quiet(root: str) -> bool:
+    """Whether the checkout and the approvals are, byte for byte, as in a run that found nothing."""
+    return _file(root).recall(Inputs()) is not None
+
+
+def remember_quiet(root: str, inputs: Inputs, ignored: tuple[str, ...]) -> None:
+    _file(root).keep(inputs, ("", 0), room=_KEPT, ignored=ignored)
+
+
+def _file(root: str) -> SealedFile:
+    # Another kilnfmt may read more, and two builds from git can share a version number.
+    stamp = f"{__version__} {os.stat(_package_file).st_mtime_ns} {root!a}"
+    return SealedFile(note_path(root, "quiet"), stamp.encode())
