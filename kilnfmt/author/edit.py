@@ -21,7 +21,7 @@ from kilnfmt.trees.git import resolve_commit
 from kilnfmt.trees.listed import MemoryTree
 from kilnfmt.trust.diff import diff_versions
 from kilnfmt.trust.digest import version_of
-from kilnfmt.trust.status import carry_trust
+from kilnfmt.trust.policy import carry_to_rewrite
 
 Editor = Callable[[Sequence[Path]], None]
 
@@ -29,9 +29,18 @@ _CODE_FILES = {"code_tool": layout.TOOL_CODE, "code_judge": layout.JUDGE_CODE}
 
 
 def edit_tool(
-    project: Where, tool: str, *, metadata: bool = False, tests: bool = False, editor: Editor | None = None
+    project: Where,
+    tool: str,
+    *,
+    metadata: bool = False,
+    tests: bool = False,
+    editor: Editor | None = None,
+    approve: bool = True,
 ) -> Outcome:
-    """Hand the tool's code, or its `metadata` or `tests`, to `editor`: by default $VISUAL or $EDITOR."""
+    """Hand the tool's code, or its `metadata` or `tests`, to `editor`: by default $VISUAL or $EDITOR.
+
+    If the tool was approved, the edit is too, unless `approve` is off.
+    """
     before, artifact = find_target(project, tool, ("code_tool", "tool_tests", "code_judge", "tool_server"))
     family = [other for other in before.artifacts if other.folder == artifact.folder]
     paths = _files_to_open(before, family, tool, metadata=metadata, tests=tests)
@@ -47,13 +56,13 @@ def edit_tool(
             with suppress(OSError):
                 touch(on_disk(before, family[0].path))
     notes = []
-    if resolve_commit(root, "HEAD") != commit:
+    if approve and resolve_commit(root, "HEAD") != commit:
         notes.append("the checkout moved to another commit meanwhile, so the edit may not be all yours")
-    elif new != old:
+    elif approve and new != old:
         # Only what the editor had open is the user's own work. Anything else is taken as it was before.
         files = {path: data for part in family for path, data in part.files.items() if path not in paths}
         marker = {layout.PROJECT_FILE: b""} if artifact.folder else {}
-        carry_trust(before, read_kiln(MemoryTree(files | new | marker)))
+        carry_to_rewrite(before, read_kiln(MemoryTree(files | new | marker)))
     after = read_kiln(before.tree)
     now = [other for other in after.artifacts if other.folder == artifact.folder]
     if not now:

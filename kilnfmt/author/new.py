@@ -1,4 +1,4 @@
-"""Make a tool, with a test beside it, and approve both."""
+"""Make a tool, with a test beside it."""
 
 import os
 
@@ -15,6 +15,7 @@ from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project
 from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store
 
 _SCHEMA: dict[str, object] = {
@@ -61,11 +62,12 @@ def new_tool(
     function: str | None = None,
     description: str | None = None,
     from_file: str | os.PathLike[str] | None = None,
+    approve: bool = True,
 ) -> Outcome:
     """`name` is a display name or a function name; the other is made from it.
 
     With `from_file` (FILE or FILE:FUNCTION), the code, the schema and the descriptions come from a
-    function, and the tool is checked.
+    function, and the tool is checked. What is written is approved, unless `approve` is off.
     """
     root = open_project("." if project is None else project).root
     function = function or (function_name_for(name) if name is not None else None)
@@ -104,7 +106,7 @@ def new_tool(
     # A file that has landed in the folder since is not this command's work.
     made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
     try:
-        Store(after).approve(made)
+        grant(Store(after), made if approve else [])
     except KilnfmtError as error:
         raise KilnfmtError(
             f"{root / folder} is made, but not approved: {error.message}", error.hint

@@ -15,6 +15,7 @@ from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.referrers import Referrers, describe
 from kilnfmt.formats.kiln.writing import changing
+from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store
 
 _KINDS = ("code_tool", "tool_server")
@@ -71,7 +72,5 @@ def remove_tool(project: Where, tool: str) -> Outcome:
     with changing(found.location or "") as change:
         change.expect(artifact.files)
         change.remove([artifact.folder])
-    store = Store(found)
-    if keys := store.records.keys() & {store.key(a) for a in found.artifacts if a.folder == artifact.folder}:
-        store.approve([], seen_removed=keys)
+    grant(Store(found), [], seen_removed=[a for a in found.artifacts if a.folder == artifact.folder])
     return outcome

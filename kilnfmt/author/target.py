@@ -22,7 +22,8 @@ from kilnfmt.trees.base import relative
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trust.diff import PartDiff
-from kilnfmt.trust.status import Status, carry_trust
+from kilnfmt.trust.policy import carry_to_rewrite
+from kilnfmt.trust.status import Status
 
 Rewrite = tuple[Artifact, Mapping[str, bytes]]
 """An artifact, with new content for files of its folder, by their paths in the project."""
@@ -94,7 +95,7 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
             )
         if move:
             change.move(*move)
-    carry_trust(project, after)
+    carry_to_rewrite(project, after)
     changed = list(written)
     if move:
         changed = [path.replace(f"{move[0]}/", f"{move[1]}/", 1) for path in changed] or [move[1]]

@@ -9,6 +9,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.diff import change_text
 from kilnfmt.report.status import Listing
 from kilnfmt.report.terminal import Paint, counted, print_error, visible
+from kilnfmt.trust.policy import grant
 from kilnfmt.trust.status import Entry, Status
 
 # Whoever wrote the code could find two versions that share a much shorter prefix.
@@ -87,11 +88,9 @@ def _offer(status: Status, entries: Sequence[Entry], *, ask_each: bool, yes: boo
             accepted.append(entry.artifact)
         elif confirm(f"Approve {visible(entry.artifact.name)}?"):
             # Recorded at once, so that Ctrl-C at a later question loses nothing.
-            status.store.approve([entry.artifact])
+            grant(status.store, [entry.artifact])
             answered += 1
     if accepted and not yes and not confirm(f"Approve {counted(len(accepted), 'item')} shown above?"):
         return 0
-    removed = [status.store.key(entry.artifact) for entry in entries if entry.state == "removed"]
-    if accepted or removed:
-        status.store.approve(accepted, seen_removed=removed)
+    grant(status.store, accepted, seen_removed=[e.artifact for e in entries if e.state == "removed"])
     return answered + len(accepted)

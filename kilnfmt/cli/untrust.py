@@ -2,6 +2,7 @@ import click
 
 from kilnfmt.cli.selecting import entries_named
 from kilnfmt.report.terminal import counted
+from kilnfmt.trust.policy import withdraw
 
 
 @click.command("untrust")
@@ -17,12 +18,5 @@ def command(tools: tuple[str, ...], all_: bool) -> None:
     """
     if all_ == bool(tools):
         raise click.UsageError("Give either TOOL or --all.")
-    total = 0
-    for status, entries in entries_named(tools):
-        records = status.store.records
-        named = {id(entry.record) for entry in entries}
-        keys = [key for key, record in records.items() if all_ or id(record) in named]
-        if keys:
-            status.store.revoke(keys)
-        total += len(keys)
+    total = sum(withdraw(status, None if all_ else entries) for status, entries in entries_named(tools))
     print(f"Withdrew the approval of {counted(total, 'item')}.")

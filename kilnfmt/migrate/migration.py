@@ -22,7 +22,7 @@ from kilnfmt.migrate.values import Migration, Note
 from kilnfmt.trees.base import basename, join
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.overlay import OverlayTree
-from kilnfmt.trust.status import Status
+from kilnfmt.trust.policy import carry_to_copies, grant
 from kilnfmt.trust.store import Store
 
 
@@ -126,14 +126,8 @@ def _callees_first(planned: Sequence[Delivery]) -> list[Delivery]:
 def _carry_approvals(planned: Sequence[Delivery], source: Project, dest: Project) -> int:
     """Approve what has a digest that is approved in the source. Returns how many items are left."""
     written = {join(d.step.folder, name): data for d in planned for name, data in d.step.files.items()}
-    # From the bytes that were written, not from the disk, where something else may have landed since.
-    status = Status(read_kiln(OverlayTree(dest.tree, written)) if written else dest)
-    folders, approvals = {delivery.step.folder for delivery in planned}, Store(source)
-    arrived = [entry for entry in status.unapproved if entry.artifact.folder in folders]
-    approved = [entry.artifact for entry in arrived if approvals.is_approved(entry.artifact, entry.digest)]
-    if approved:
-        status.store.approve(approved)
-    return len(arrived) - len(approved)
+    after = read_kiln(OverlayTree(dest.tree, written)) if written else dest
+    return carry_to_copies(source, after, {delivery.step.folder for delivery in planned})
 
 
 def _remove(leaving: Sequence[Delivery], source: Project) -> None:
@@ -145,6 +139,4 @@ def _remove(leaving: Sequence[Delivery], source: Project) -> None:
         for artifact in going:
             change.expect(artifact.files)
         change.remove([delivery.parcel.artifact.folder or "" for delivery in _callees_first(leaving)[::-1]])
-    store = Store(source)
-    if known := store.records.keys() & map(store.key, going):
-        store.approve([], seen_removed=known)
+    grant(Store(source), [], seen_removed=going)

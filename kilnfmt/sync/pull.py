@@ -15,6 +15,7 @@ from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
 from kilnfmt.trees.objects import commit_tree
 from kilnfmt.trust.digest import digest_of
+from kilnfmt.trust.policy import grant
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store
 
@@ -66,11 +67,10 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Outco
     for status, changes in groupby(incoming.changes, lambda change: change.status):
         shown = [entry.artifact for _, entry in changes if entry.needs_approval]
         shown = [a for a in shown if not a.problems and conflicted.isdisjoint(a.files)]
-        if shown:
-            # The store is found anew: the pull may have turned a link into the project's real folder.
-            project = status.project
-            Store(Project(project.format, project.tree, project.root, project.artifacts)).approve(shown)
-            approved += len(shown)
+        # The store is found anew: the pull may have turned a link into the project's real folder.
+        project = status.project
+        grant(Store(Project(project.format, project.tree, project.root, ())), shown)
+        approved += len(shown)
     return Outcome(approved, is_done and not conflicted)
 
 

@@ -89,23 +89,3 @@ class Status:
                 gone = Artifact(record.kind, record.id, record.name, join(root, record.path), {}, {})
                 entries.append(Entry(gone, "removed", record.digests[-1], record))
         return entries
-
-
-def carry_trust(before: Project, after: Project) -> None:
-    """Approve in `after` what kilnfmt itself rewrote from a version that was approved in `before`.
-
-    `after` must be read from the bytes that were written (an `OverlayTree`), not from the disk, where
-    something else may have landed since.
-    """
-    status = Status(before)
-    # One file may hold several artifacts, so the path alone does not say which of them was approved.
-    trusted = {(e.artifact.key, e.artifact.path): e.digest for e in status.entries if e.state == "trusted"}
-    rewritten = [
-        artifact
-        for artifact in after.artifacts
-        if (digest := trusted.get((artifact.key, artifact.path)))
-        and not artifact.problems
-        and digest != digest_of(artifact)
-    ]
-    if rewritten:
-        status.store.approve(rewritten)

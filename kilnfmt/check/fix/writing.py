@@ -8,7 +8,7 @@ from kilnfmt.core.transaction import transaction
 from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.overlay import OverlayTree
-from kilnfmt.trust.status import carry_trust
+from kilnfmt.trust.policy import carry_to_rewrite
 
 
 def with_files(project: Project, files: Mapping[str, bytes]) -> Project:
@@ -44,5 +44,5 @@ def rewrite(project: Project, files: Mapping[str, bytes]) -> tuple[list[str], li
                     written[path] = data
     except KilnfmtError as error:
         return [], [*errors, error]
-    carry_trust(project, with_files(project, written))
+    carry_to_rewrite(project, with_files(project, written))
     return list(written), errors

@@ -1,0 +1,55 @@
+"""When an approval is granted, carried over or withdrawn. No other module changes a store.
+
+Writing a file never approves it. An approval is given to what the user has read or written themselves, and
+it follows a rewrite by kilnfmt, or a copy, only from a version that had one. Every artifact here must have
+been read from the bytes that were shown or written, not from the disk, where something else may have
+landed since.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.trust.digest import digest_of
+from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.store import Store
+
+
+def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence[Artifact] = ()) -> None:
+    """Approve what the user has read or written, and stop reporting what they have seen to be gone."""
+    dismissed = store.records.keys() & map(store.key, seen_removed)
+    if artifacts or dismissed:
+        store.approve(artifacts, seen_removed=dismissed)
+
+
+def carry_to_rewrite(before: Project, after: Project) -> None:
+    """Approve in `after` what was rewritten from a version that was approved in `before`."""
+    status = Status(before)
+    # One file may hold several artifacts, so the path alone does not say which of them was approved.
+    trusted = {(e.artifact.key, e.artifact.path): e.digest for e in status.entries if e.state == "trusted"}
+    rewritten = [
+        artifact
+        for artifact in after.artifacts
+        if (digest := trusted.get((artifact.key, artifact.path)))
+        and not artifact.problems
+        and digest != digest_of(artifact)
+    ]
+    grant(status.store, rewritten)
+
+
+def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) -> int:
+    """Approve what is in these folders of `dest` exactly as `source` has approved it. Counts the rest."""
+    status, approvals = Status(dest), Store(source)
+    arrived = [entry for entry in status.unapproved if entry.artifact.folder in folders]
+    approved = [entry.artifact for entry in arrived if approvals.is_approved(entry.artifact, entry.digest)]
+    grant(status.store, approved)
+    return len(arrived) - len(approved)
+
+
+def withdraw(status: Status, entries: Iterable[Entry] | None) -> int:
+    """Forget every approved version of these entries, or with None of the whole project. Counts them."""
+    named = {id(entry.record) for entry in entries or ()}
+    keys = [key for key, record in status.store.records.items() if entries is None or id(record) in named]
+    if keys:
+        status.store.revoke(keys)
+    return len(keys)
