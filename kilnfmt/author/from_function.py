@@ -11,10 +11,10 @@ from docstring_parser import Docstring, ParseError, parse
 
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.model import Source
-from kilnfmt.core.schema import validator
+from kilnfmt.core.schema import json_type, validator
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
-from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema, json_type
+from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.rewriting import renamed
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
@@ -110,7 +110,7 @@ def _property(
         except (NoSchema, RecursionError) as error:
             hint = "use str, int, float, bool, None, list, dict, Literal, a TypedDict or a union of them"
             raise KilnfmtError(f"{place}: for `{parameter.arg}`, {error}", hint) from None
-    elif value is not None and json_type(value):
+    elif isinstance(value, str | int | float):
         schema = {"type": json_type(value)}
     else:
         message = f"{place}: `{parameter.arg}` has no annotation to make a schema from"

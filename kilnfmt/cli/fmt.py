@@ -6,10 +6,11 @@ from kilnfmt.check.config import load_settings
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.core.fingerprint import RecordingTree
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import working_copy
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.report.terminal import counted, print_error, visible
+from kilnfmt.report.terminal import print_error, visible
 from kilnfmt.trees.folder import FolderTree
 
 

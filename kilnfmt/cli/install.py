@@ -1,6 +1,7 @@
 import click
 
-from kilnfmt.report.terminal import counted, print_error, visible
+from kilnfmt.core.wording import counted
+from kilnfmt.report.terminal import print_error, visible
 from kilnfmt.sync.alarm import scan_checkout
 from kilnfmt.sync.install import install
 from kilnfmt.trees.git import checkout_root

@@ -3,10 +3,11 @@ import sys
 import click
 
 from kilnfmt.cli.asking import confirm
+from kilnfmt.core.wording import counted
 from kilnfmt.migrate.migration import migrate_tools
 from kilnfmt.migrate.values import Migration
 from kilnfmt.report.migration import migration_json, outcome_text, plan_text
-from kilnfmt.report.terminal import Paint, counted, show_progress
+from kilnfmt.report.terminal import Paint, show_progress
 
 
 @click.command("migrate")

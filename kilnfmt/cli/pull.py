@@ -3,9 +3,10 @@ import sys
 import click
 
 from kilnfmt.cli.asking import confirm, require_terminal
+from kilnfmt.core.wording import counted
 from kilnfmt.report.alarm import alarm_text
 from kilnfmt.report.incoming import incoming_text
-from kilnfmt.report.terminal import Paint, counted, print_error, show_progress, visible
+from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
 from kilnfmt.sync.alarm import scan_checkout
 from kilnfmt.sync.pull import Incoming, accept, read_incoming
 from kilnfmt.trees.git import checkout_root

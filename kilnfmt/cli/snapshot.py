@@ -2,9 +2,10 @@ import click
 
 from kilnfmt.cli.running import arguments_option, request_for, runner_options, stubs_option
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.run import print_outcome, print_refusal
-from kilnfmt.report.terminal import counted, print_error, visible
+from kilnfmt.report.terminal import print_error, visible
 from kilnfmt.run.calling import call, host_that_runs
 from kilnfmt.run.gate import NotApproved
 from kilnfmt.run.job import CallRefused

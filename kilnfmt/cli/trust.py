@@ -5,10 +5,11 @@ import click
 
 from kilnfmt.cli.asking import confirm, require_terminal
 from kilnfmt.cli.selecting import entries_named
+from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.diff import change_text
 from kilnfmt.report.status import Listing
-from kilnfmt.report.terminal import Paint, counted, print_error, visible
+from kilnfmt.report.terminal import Paint, print_error, visible
 from kilnfmt.trust.policy import grant
 from kilnfmt.trust.status import Entry, Status
 

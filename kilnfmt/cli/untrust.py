@@ -1,7 +1,7 @@
 import click
 
 from kilnfmt.cli.selecting import entries_named
-from kilnfmt.report.terminal import counted
+from kilnfmt.core.wording import counted
 from kilnfmt.trust.policy import withdraw
 
 

@@ -9,16 +9,22 @@ from kilnfmt.core.model import Pointer
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator
 
-_TYPES = frozenset({"string", "number", "integer", "boolean", "array", "object", "null"})
-_PYTHON_TYPES = {
-    "str": "string",
-    "int": "integer",
-    "float": "number",
-    "bool": "boolean",
-    "list": "array",
-    "dict": "object",
-    "None": "null",
+PYTHON_TYPES = {
+    "string": "str",
+    "integer": "int",
+    "number": "float",
+    "boolean": "bool",
+    "array": "list",
+    "object": "dict",
+    "null": "None",
 }
+"""Each JSON type, and the name of what Python parses it into."""
+JSON_TYPES = {python: json for json, python in PYTHON_TYPES.items()}
+
+
+def json_type(value: object) -> str:
+    """The JSON type of a parsed value, or "any" for what JSON cannot hold."""
+    return JSON_TYPES.get("None" if value is None else type(value).__name__, "any")
 
 
 class SchemaFault(NamedTuple):
@@ -40,8 +46,8 @@ def schema_fault(schema: Any) -> SchemaFault | None:
         pointer, message, hint = tuple(error.absolute_path), error.message, "correct the schema at this place"
         if pointer[-1:] == ("type",) and isinstance(error.instance, str):
             message = f"{error.instance!r} is not a JSON type"
-            meant = _PYTHON_TYPES.get(error.instance)
-            hint = f'write "{meant}"' if meant else f"use one of {', '.join(sorted(_TYPES))}"
+            meant = JSON_TYPES.get(error.instance)
+            hint = f'write "{meant}"' if meant else f"use one of {', '.join(sorted(PYTHON_TYPES))}"
         return SchemaFault(message if len(message) < 200 else f"...{message[-197:]}", hint, pointer)
     except (RecursionError, OverflowError):
         return SchemaFault("it is too complex to validate", "flatten it with $ref", ())
@@ -68,7 +74,7 @@ def _fits(schema: Any, value: Any) -> bool:
 
 
 def _fits_keyword(schema: dict[str, Any], keyword: str, value: Any) -> bool:
-    bound, kind = schema[keyword], _PYTHON_TYPES.get("None" if value is None else type(value).__name__)
+    bound, kind = schema[keyword], json_type(value)
     match keyword, kind:
         case "type", _:
             names = [bound] if isinstance(bound, str) else bound
@@ -109,7 +115,7 @@ def _is_plain(keyword: str, value: Any) -> bool:
     match keyword:
         case "type":
             names = [value] if isinstance(value, str) else value
-            return _is_string_set(names) and bool(names) and _TYPES.issuperset(names)
+            return _is_string_set(names) and bool(names) and PYTHON_TYPES.keys() >= set(names)
         case "description" | "title" | "format":
             return isinstance(value, str)
         case "properties" | "$defs":

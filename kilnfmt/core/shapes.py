@@ -10,17 +10,10 @@ from urllib.parse import unquote
 
 from kilnfmt import limits
 from kilnfmt.core.model import Pointer
+from kilnfmt.core.schema import PYTHON_TYPES, json_type
+from kilnfmt.core.wording import a
 
 _DEPTH = 6
-_JSON_TYPES = {
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    str: "string",
-    list: "array",
-    dict: "object",
-    type(None): "null",
-}
 
 
 class TooComplex(Exception):
@@ -62,10 +55,6 @@ Shapes = tuple[Shape, ...]
 ANY: Shapes = (Shape("any"),)
 
 
-def json_type(value: Any) -> str:
-    return _JSON_TYPES.get(type(value), "any")
-
-
 def shapes_of(schema: Any) -> Shapes:
     return _Expansion(schema).shapes(schema, 0)
 
@@ -94,8 +83,7 @@ def describe(shapes: Shapes) -> str:
             return " or ".join(map(repr, shape.values[:6])) + (" ..." if len(shape.values) > 6 else "")
         if shape.type == "array" and len(shape.items) == 1 and shape.items[0].type not in ("any", "null"):
             return f"an array of {shape.items[0].type}s"
-        article = "an" if shape.type[0] in "aio" else "a"
-        return {"null": "null", "any": "anything"}.get(shape.type, f"{article} {shape.type}")
+        return "anything" if shape.type == "any" else a(shape.type)
 
     return " or ".join(dict.fromkeys(map(one, shapes))) or "nothing"
 
@@ -177,7 +165,7 @@ class _Expansion:
             elif type == "object":
                 yield self._object(schema, depth, followed)
             else:
-                yield Shape(type if type in _JSON_TYPES.values() else "any", schema)
+                yield Shape(type if type in PYTHON_TYPES else "any", schema)
 
     def _object(self, schema: dict[str, Any], depth: int, followed: frozenset[str]) -> Shape:
         listed = schema["properties"] if isinstance(schema.get("properties"), dict) else {}

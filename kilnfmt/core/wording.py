@@ -1,5 +1,7 @@
 """Phrases that many messages share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 
@@ -9,3 +11,14 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str 
 
     nearest = get_close_matches(word[:100], list(choices), 1, cutoff)
     return f"did you mean `{nearest[0]}`?" if nearest else None
+
+
+def a(kind: str) -> str:
+    """A kind of value as it reads in a sentence."""
+    if kind in ("null", "undefined", "None"):
+        return kind
+    return f"an {kind}" if kind[0] in "aeiou" else f"a {kind}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

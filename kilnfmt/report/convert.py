@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from kilnfmt.convert.exporting import Exported
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.migrate.importing import Outcome
-from kilnfmt.report.terminal import Paint, counted, visible
+from kilnfmt.report.terminal import Paint, visible
 
 
 def imported_text(outcome: Outcome, paint: Paint) -> str:

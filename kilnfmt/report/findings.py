@@ -7,7 +7,8 @@ from typing import Any
 
 from kilnfmt.core.finding import Excerpt, Finding, Verdict
 from kilnfmt.core.paths import Paths
-from kilnfmt.report.terminal import Paint, counted, display_width, visible, visible_code
+from kilnfmt.core.wording import counted
+from kilnfmt.report.terminal import Paint, display_width, visible, visible_code
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 

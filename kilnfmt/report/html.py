@@ -9,9 +9,10 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from kilnfmt import __version__
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report import html_code, html_graph, review
-from kilnfmt.report.terminal import counted, visible
+from kilnfmt.report.terminal import visible
 from kilnfmt.review.kinds import KINDS
 from kilnfmt.review.model import RISKS, Item, Review
 

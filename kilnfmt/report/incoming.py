@@ -1,10 +1,11 @@
 """What a pull would change in anything that runs."""
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.diff import change_text
 from kilnfmt.report.status import table
-from kilnfmt.report.terminal import Paint, counted, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.sync.pull import Incoming
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.review import CAVEAT, NOTHING_FOUND, callers, facts, headline
-from kilnfmt.report.terminal import counted, visible, visible_code
+from kilnfmt.report.terminal import visible, visible_code
 from kilnfmt.review.model import Item, Review
 
 # GitHub refuses a comment of more than 65,536 characters.

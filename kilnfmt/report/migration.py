@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.migrate.values import Migration, Note, Step
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.status import table
-from kilnfmt.report.terminal import Paint, counted, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.trust.diff import METADATA
 
 

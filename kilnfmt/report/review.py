@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.diff import diff_lines
 from kilnfmt.report.findings import each_finding, finding_json, findings_text
 from kilnfmt.report.status import entry_json
-from kilnfmt.report.terminal import Paint, counted, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.gains import launches
 from kilnfmt.review.model import RISKS, Item, Review

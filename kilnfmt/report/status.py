@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.terminal import Paint, counted, display_width, visible
+from kilnfmt.report.terminal import Paint, display_width, visible
 from kilnfmt.trust.status import Entry, Status
 
 Listing = Sequence[tuple[Status, Sequence[Entry]]]

@@ -38,10 +38,6 @@ def display_width(text: str) -> int:
     return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 class Paint:
     """Colours text for `stream` if that is a terminal and NO_COLOR is not set."""
 

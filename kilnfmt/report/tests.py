@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
 from kilnfmt.report.run import unapproved_lines, visible_lines
-from kilnfmt.report.terminal import Paint, counted, visible
+from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.run.testing import STATES, Case, Suite
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red", "skipped": "yellow"}

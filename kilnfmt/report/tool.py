@@ -4,14 +4,13 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, arguments_of
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.graph import label, outside_callees
 from kilnfmt.report.status import STATE_COLOURS, entry_json
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.trust.status import Status
-
-_PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
 
 def tool_json(status: Status, artifact: Artifact) -> dict[str, Any]:
@@ -82,4 +81,4 @@ def _type(shape: Shape) -> str:
         return " | ".join(map(repr, shape.values))
     if shape.type == "array":
         return f"list[{_union(shape.items)}]"
-    return "dict" if shape.type == "object" else _PYTHON_TYPES.get(shape.type, "Any")
+    return PYTHON_TYPES.get(shape.type, "Any")

@@ -6,17 +6,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from kilnfmt.check.checkers.shadow import HELPERS
+from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, describe
 
 _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.
-_SCALARS = {
-    "string": f"{HELPERS}.Str",
-    "integer": f"{HELPERS}.Int",
-    "number": f"{HELPERS}.Float",
-    "boolean": f"{HELPERS}.Bool",
-    "null": "None",
-}
+_SCALARS = {json: f"{HELPERS}.{name.title()}" for json, name in PYTHON_TYPES.items()} | {"null": "None"}
+ANY_DICT = f"{HELPERS}.Dict[{_ANY}, {_ANY}]"
 _MOST_SAMPLES = 60
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import evident_type
 from kilnfmt.languages.python.edits import Edit, edited
 
 HELPERS = "_kilnfmt"
@@ -61,8 +62,10 @@ class Draft:
         self.surround(node, f"{function}(", ")")
 
     def reveal(self, node: ast.expr) -> None:
-        """Ask mypy for an expression's type."""
-        if self._probes.setdefault((node.lineno, node.col_offset), node) is node:
+        """Learn an expression's type, from mypy unless it is evident."""
+        if evident := evident_type(node):
+            self.revealed[node] = evident
+        elif self._probes.setdefault((node.lineno, node.col_offset), node) is node:
             self.wrap(node, "reveal_type")
 
     def append(self, line: str, tag: Hashable = None) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact, Callee, Pointer
 from kilnfmt.core.project import Project
+from kilnfmt.core.schema import JSON_TYPES
+from kilnfmt.core.wording import a
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.walking import walk
 from kilnfmt.trees.base import Tree, join, relative
@@ -18,7 +20,6 @@ _DEFAULTS: dict[str, Any] = {"task_type": None, "schema_path": None, "tool_chain
 _STEP_DEFAULTS: dict[str, Any] = {"condition": "always_true", "params": {}}
 _TYPES: dict[str, type] = {"schema_path": str, "tool_chain": list, "template_params": dict}
 _STEP_TYPES: dict[str, type] = {"tool": str, "condition": str, "params": dict}
-_TYPE_NAMES: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 
 def read_workflows(
@@ -109,7 +110,7 @@ def shape_faults(data: dict[str, Any]) -> Iterator[tuple[Pointer, str, str]]:
         if not isinstance(value, kind) and (where, value) != (("schema_path",), None):
             what = f"`{where[-1]}`" if isinstance(where[-1], str) else "a step"
             hint = "correct the value, or leave it out" if what != "a step" else 'write {"tool": "name"}'
-            yield where, f"{what} must be {_TYPE_NAMES[kind]}, not {json.dumps(value):.60}", hint
+            yield where, f"{what} must be {a(JSON_TYPES[kind.__name__])}, not {json.dumps(value):.60}", hint
 
 
 def _schema_file(data: dict[str, Any]) -> str | None:

@@ -1,7 +1,9 @@
-"""Accept at sight a `code_tool.kiln` that is just as Kiln writes them.
+"""Accept at sight a project's or a tool's file that is just as Kiln writes them.
 
 Loading pydantic takes a third of a commit hook's time, so the models are asked only about the rest.
 """
+
+from __future__ import annotations
 
 import re
 from datetime import datetime
@@ -11,33 +13,47 @@ from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
 
-_TYPES: dict[str, tuple[type, ...]] = {
+_PROJECT_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("id", "created_at", "created_by", "name", "model_type"), (str,)),
-    **dict.fromkeys(("tool_function_name", "tool_description"), (str,)),
-    **dict.fromkeys(("v", "timeout_seconds"), (int,)),
+    "v": (int,),
     "description": (str, type(None)),
+}
+_TOOL_TYPES = _PROJECT_TYPES | {
     "is_archived": (bool,),
+    "tool_function_name": (str,),
+    "tool_description": (str,),
     "parameters_schema": (dict,),
+    "timeout_seconds": (int,),
     "tool_allowlist": (list,),
 }
-_MOMENT = r"2\d{3}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)"
+_MODELS = {"project_file": ("project", _PROJECT_TYPES), "code_tool": ("code_tool", _TOOL_TYPES)}
+_MOMENT = r"2\d{3}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)?"
 
 
-def is_plain_tool(data: dict[str, Any]) -> bool:
+def is_plainly_valid(kind: str, data: dict[str, Any]) -> bool:
     """False means only that the models must decide."""
-    if data.keys() != _TYPES.keys() or any(type(data[key]) not in types for key, types in _TYPES.items()):
-        return False
-    schema, entries = data["parameters_schema"], data["tool_allowlist"]
+    model_type, types = _MODELS.get(kind, ("", {}))
     return (
-        (data["v"], data["model_type"], schema.get("type")) == (1, "code_tool", "object")
-        and data["timeout_seconds"] >= 1
-        and data["tool_description"] != ""
+        bool(types)
+        and data.keys() == types.keys()
+        and all(type(data[key]) in types[key] for key in data)
+        and (data["v"], data["model_type"]) == (1, model_type)
         and not any(isinstance(value, str) and re.search("[\ud800-\udfff]", value) for value in data.values())
         and _is_moment(data["created_at"])
         and name_fault(data["name"]) is None
+        and (kind != "code_tool" or _is_plain_tool(data))
+    )
+
+
+def _is_plain_tool(data: dict[str, Any]) -> bool:
+    schema, entries = data["parameters_schema"], data["tool_allowlist"]
+    return (
+        data["timeout_seconds"] >= 1
+        and data["tool_description"] != ""
         and re.fullmatch(FUNCTION_NAME, data["tool_function_name"]) is not None
         and all(map(_is_callable, entries))
         and len({*entries, CODE_PREFIX + data["id"]}) == len(entries) + 1
+        and schema.get("type") == "object"
         and "properties" in schema
         and schema_fault(schema) is None
     )

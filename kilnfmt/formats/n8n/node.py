@@ -7,6 +7,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import Refused, parse_json
 from kilnfmt.core.model import Pointer
+from kilnfmt.core.schema import json_type
 from kilnfmt.formats.n8n.workflows import Node, Workflow, plain_text, version_of
 
 DEFAULTS: dict[str, Any] = {
@@ -23,8 +24,6 @@ DEFAULTS: dict[str, Any] = {
 }
 PYTHON_INPUTS = ("query", "_query")
 """What Python code calls its input: the first up to n8n 1, the second from n8n 2."""
-
-_JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", type(None): "null"}
 
 
 class CodeTool:
@@ -78,8 +77,7 @@ def _schema_of(samples: list[Any], *, all_required: bool) -> dict[str, Any]:
     """The schema that n8n makes for the values that stand at one place in an example."""
     groups: dict[str, list[Any]] = {}
     for sample in samples:
-        kind = _JSON_TYPES.get(type(sample)) or ("array" if isinstance(sample, list) else "object")
-        groups.setdefault(kind, []).append(sample)
+        groups.setdefault(json_type(sample).replace("integer", "number"), []).append(sample)
     if len(groups) != 1:
         choices = [_schema_of(group, all_required=False) for group in groups.values()]
         return {"oneOf": choices} if choices else {}

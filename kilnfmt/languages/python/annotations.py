@@ -3,6 +3,7 @@
 import ast
 from typing import Any
 
+from kilnfmt.core.schema import JSON_TYPES, json_type
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.parsing import syntax_tree
 
@@ -11,8 +12,6 @@ ANNOTATION_NODES = 5_000
 
 Schema = dict[str, Any]
 
-_SCALARS = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
-_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 _ARRAYS = frozenset({"list", "List", "Sequence", "MutableSequence", "Iterable", "Collection"})
 _OBJECTS = frozenset({"dict", "Dict", "Mapping", "MutableMapping"})
 _TYPE_MODULES = ("", "builtins", "typing", "typing_extensions", "collections.abc")
@@ -23,10 +22,6 @@ class NoSchema(Exception):
 
     def __init__(self, node: ast.expr, why: str = "is not a type that JSON can supply") -> None:
         super().__init__(f"`{ast.unparse(node)}` {why}")
-
-
-def json_type(value: object) -> str | None:
-    return _JSON_TYPES.get(type(value))
 
 
 class Annotations:
@@ -61,8 +56,8 @@ class Annotations:
         match name, arguments:
             case "Any" | "object", []:
                 return {}
-            case _, [] if name in _SCALARS:
-                return {"type": _SCALARS[name]}
+            case _, [] if name in ("str", "int", "float", "bool"):
+                return {"type": JSON_TYPES[name]}
             case _, [] | [_] if name in _ARRAYS:
                 return {"type": "array", "items": self.schema(arguments[0]) if arguments else {}}
             case _, [] if name in _OBJECTS:
@@ -136,7 +131,7 @@ def _literal(node: ast.expr, arguments: list[ast.expr]) -> Schema:
     except (ValueError, TypeError):
         raise NoSchema(node) from None
     types = list(dict.fromkeys(map(json_type, values)))
-    if None in types:
+    if not {"any", "array", "object"}.isdisjoint(types):
         raise NoSchema(node)
     return {"type": types[0] if len(types) == 1 else types, "enum": values}
 

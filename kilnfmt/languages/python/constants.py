@@ -9,6 +9,10 @@ VALUE_PARTS = 100_000
 """Constants that refer to each other can double with every line. Past this size a value counts as unknown."""
 
 
+_EVIDENT: dict[type, str] = {ast.JoinedStr: "str", ast.Tuple: "tuple"}
+_EVIDENT |= {ast.Dict: "dict", ast.DictComp: "dict", ast.List: "list", ast.ListComp: "list"}
+
+
 class NotConstant(Exception):
     pass
 
@@ -56,3 +60,10 @@ def constant_text(node: ast.AST | None, names: Definitions) -> str | None:
     except NotConstant:
         return None
     return value if isinstance(value, str) else None
+
+
+def evident_type(node: ast.AST) -> str | None:
+    """The name of an expression's type, if its syntax alone settles that."""
+    if isinstance(node, ast.Constant):
+        return "None" if node.value is None else type(node.value).__name__
+    return _EVIDENT.get(type(node))

@@ -3,6 +3,8 @@
 import ast
 from typing import NamedTuple
 
+from kilnfmt.core.wording import counted
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -15,7 +17,7 @@ def call_fault(function: Function | ast.Lambda, count: int) -> str | None:
     """Why a call with `count` positional arguments would fail. It continues a sentence about the function."""
     taken = len(function.args.posonlyargs) + len(function.args.args)
     if taken < count and not function.args.vararg:
-        return f"takes {taken} positional parameter{'' if taken == 1 else 's'}"
+        return f"takes {counted(taken, 'positional parameter')}"
     rest = list(parameters_of(function).values())[min(count, taken) :]
     return next((f"also requires `{left.node.arg}`" for left in rest if left.default is None), None)
 

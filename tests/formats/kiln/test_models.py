@@ -12,7 +12,7 @@ from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.models import MODELS
 from kilnfmt.formats.kiln.names import name_fault
-from kilnfmt.formats.kiln.plain import is_plain_tool
+from kilnfmt.formats.kiln.plain import is_plainly_valid
 from tests.generated import ROOT
 from tests.support.projects import SHOUT, shop_project, write_server
 
@@ -153,7 +153,7 @@ def test_every_value_in_every_field_gets_kilns_verdict(project, file):
     path = next(project.glob(pattern))
     original = json.loads(path.read_bytes())
     assert loads_in_kiln(kind, path)
-    assert is_plain_tool(original) == (kind == "code_tool")
+    assert is_plainly_valid("code_tool", original) == (kind == "code_tool")
     variants = [
         changed(original, key, value) for key in (*original, "path", "parent", "new") for value in VALUES
     ]
@@ -165,7 +165,7 @@ def test_every_value_in_every_field_gets_kilns_verdict(project, file):
         path.write_text(json.dumps(variant))
         is_refused = bool(refusals(kind, variant))
         if loads_in_kiln(kind, path) == is_refused or (
-            is_refused and kind == "code_tool" and is_plain_tool(variant)
+            is_refused and kind == "code_tool" and is_plainly_valid("code_tool", variant)
         ):
             differing.append(
                 {key: value for key, value in variant.items() if original.get(key, ABSENT) != value}

@@ -6,21 +6,15 @@ import ast
 from functools import cache
 from importlib.resources import files
 
+from kilnfmt.check.checkers.schema_types import ANY_DICT, received_type
 from kilnfmt.check.checkers.shadow import HELPERS, Draft
 from kilnfmt.check.context import Dialect, Subject
 from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.core.schema import PYTHON_TYPES
+from kilnfmt.core.shapes import Shape
 from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, tool_class
 from kilnfmt.formats.basetool.classes import HOST_MODULE
 from kilnfmt.formats.basetool.rules import classes, execute, host
-
-_TYPES = {
-    "string": "Str",
-    "integer": "Int",
-    "number": "Float",
-    "boolean": "Bool",
-    "array": f"List[{HELPERS}.Any]",
-    "object": f"Dict[{HELPERS}.Any, {HELPERS}.Any]",
-}
 
 
 @cache
@@ -44,7 +38,9 @@ def _annotate(subject: Subject, draft: Draft) -> None:
     typed = []
     for node, key, is_guarded, is_as_given in lookups(subject):
         kind = properties[key].get("type") if isinstance(properties.get(key), dict) else None
-        is_known = isinstance(kind, str) and kind in _TYPES and is_as_given and not is_wary
+        is_known = (
+            isinstance(kind, str) and kind in PYTHON_TYPES and kind != "null" and is_as_given and not is_wary
+        )
         if isinstance(node, ast.Subscript) or key in required:
             typed.append((node, str(kind) if is_known else "any"))
         elif is_guarded or key not in properties:
@@ -61,7 +57,7 @@ def _retype(draft: Draft, typed: list[tuple[ast.Subscript | ast.Call, str]]) -> 
     for node, kind in typed:
         name = next(part for part in ast.walk(getattr(node, "func", node)) if isinstance(part, ast.Name))
         draft.insert(name.lineno, name.end_col_offset or 0, f"{HELPERS}_{kind}")
-        stand_ins[f"{name.id}{HELPERS}_{kind}"] = f"{HELPERS}.{_TYPES.get(kind, 'Any')}"
+        stand_ins[f"{name.id}{HELPERS}_{kind}"] = received_type((Shape(kind),), lambda _: ANY_DICT)
     for stand_in, value in stand_ins.items():
         draft.append(f"class {stand_in}_type:")
         for method in ("__getitem__", "get"):

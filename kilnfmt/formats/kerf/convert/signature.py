@@ -3,10 +3,9 @@
 import ast
 from typing import Any
 
+from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.formats.kerf.registrations import Registration
 from kilnfmt.languages.python.code import PythonCode
-
-_JSON_TYPES = {"str": "string", "dict": "object", "list": "array", "int": "integer", "float": "number"}
 
 
 def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any], str]:
@@ -14,7 +13,7 @@ def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any],
     kind = _input_type(code, known)
     keys = dict.fromkeys(filter(None, (_key(code, use) for use in _uses(code, known, 1)[1])))
     options = f"Options, among them: {', '.join(keys)}." if keys else "Options, if any."
-    typed = {"type": _JSON_TYPES[kind]} if kind else {}
+    typed = {"type": JSON_TYPES[kind]} if kind else {}
     schema = {
         "type": "object",
         "properties": {
@@ -32,9 +31,8 @@ def _input_type(code: PythonCode, known: Registration) -> str | None:
     parameter, uses = _uses(code, known, 0)
     if parameter and parameter.annotation:
         written = ast.unparse(parameter.annotation).lower()
-        return next(
-            (kind for kind in _JSON_TYPES if written.partition("[")[0] == kind and "|" not in written), None
-        )
+        kind = written.partition("[")[0]
+        return kind if kind in JSON_TYPES and kind != "bool" and "|" not in written else None
     given_to = {code.dotted(use.func) for use in uses if isinstance(use, ast.Call)}
     methods = {use.attr for use in uses if isinstance(use, ast.Attribute)}
     if "isinstance" in given_to:

@@ -5,7 +5,8 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from kilnfmt.core.shapes import Shape, Shapes, describe, json_type
+from kilnfmt.core.schema import json_type
+from kilnfmt.core.shapes import Shape, Shapes, describe
 from kilnfmt.languages.python.code import PythonCode
 
 _BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {

@@ -4,15 +4,15 @@ import ast
 import re
 from typing import NamedTuple
 
-from kilnfmt.check.checkers.schema_types import Sample, received_type, samples
+from kilnfmt.check.checkers.schema_types import ANY_DICT, Sample, received_type, samples
 from kilnfmt.check.checkers.shadow import HELPERS, Draft
 from kilnfmt.check.context import Subject
-from kilnfmt.core.shapes import ANY, Shape, Shapes, json_type
+from kilnfmt.core.schema import JSON_TYPES, json_type
+from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
 from kilnfmt.languages.python.signatures import Parameter
 
 _MOST_CLASSES = 20
-_FITS = {"str": ("string",), "int": ("integer",), "float": ("integer", "number"), "bool": ("boolean",)}
 
 
 class Trial(NamedTuple):
@@ -54,7 +54,8 @@ def type_parameters(subject: Subject, draft: Draft) -> None:
 def _plainly_fits(draft: Draft, annotation: ast.expr, shapes: Shapes) -> bool:
     """The usual case, which mypy need not be asked about."""
     name = annotation.id if isinstance(annotation, ast.Name) else ""
-    return not draft.code.bindings(name) and all(shape.type in _FITS.get(name, ()) for shape in shapes)
+    fits = {JSON_TYPES.get(name), *["integer"] * (name == "float")} - {"array", "object"}
+    return not draft.code.bindings(name) and all(shape.type in fits for shape in shapes)
 
 
 def _may_be_none(default: ast.expr, always_sent: bool) -> bool:
@@ -87,16 +88,15 @@ class _ObjectTypes:
         self._count = 0
 
     def name(self, shape: Shape) -> str:
-        plain = f"{HELPERS}.Dict[{HELPERS}.Any, {HELPERS}.Any]"
         read = {name: shapes for name, shapes in shape.properties.items() if self._is_only_read(name)}
         if not read or self._count >= _MOST_CLASSES:
-            return plain
+            return ANY_DICT
         self._count += 1
         name = f"_JSONObject{self._count}"
         keys = [
             (f"{HELPERS}.Literal[{key!a}]", received_type(shapes, self.name)) for key, shapes in read.items()
         ]
-        self._draft.append(f"class {name}({plain}):")
+        self._draft.append(f"class {name}({ANY_DICT}):")
         for key, value in (*keys, (f"{HELPERS}.Any", f"{HELPERS}.Any")):
             self._draft.append(f"    @{HELPERS}.overload")
             self._draft.append(f"    def __getitem__(self, key: {key}, /) -> {value}: ...")

@@ -1,6 +1,5 @@
 """Kiln's part in `check` and `fmt`."""
 
-import ast
 import json
 import unicodedata
 from typing import Any
@@ -30,14 +29,11 @@ from kilnfmt.formats.kiln.rules import (
 )
 from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
 
-_EVIDENT = ast.Constant | ast.JoinedStr | ast.Dict | ast.DictComp | ast.List | ast.ListComp | ast.Tuple
-
 
 def _annotate(subject: Subject, draft: Draft) -> None:
     type_parameters(subject, draft)
     for part in subject.derived(result_parts):
-        if not isinstance(part.node, _EVIDENT):
-            draft.reveal(part.node)
+        draft.reveal(part.node)
 
 
 def _repaired_metadata(artifact: Artifact, text: str) -> str:

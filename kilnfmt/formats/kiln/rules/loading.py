@@ -10,7 +10,7 @@ from kilnfmt.core.places import at_code, at_offset, text_of
 from kilnfmt.core.positions import repeated_keys
 from kilnfmt.core.shapes import TooComplex, arguments_of, resolve, subschemas
 from kilnfmt.formats.kiln.code import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
-from kilnfmt.formats.kiln.plain import is_plain_tool
+from kilnfmt.formats.kiln.plain import is_plainly_valid
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import PLAIN, changed, metadata_text, parameters, tool
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
@@ -25,7 +25,7 @@ def invalid_metadata(subject: Subject) -> Iterator[Finding]:
     """Kiln's part of the shared rule. The models behind it accept and refuse what kiln-ai does."""
     artifact = subject.artifact
     if artifact.kind in _MODELLED and artifact.data is not None:
-        if artifact.kind == "code_tool" and is_plain_tool(artifact.data):
+        if is_plainly_valid(artifact.kind, artifact.data):
             return
         from kilnfmt.formats.kiln.documents import refusals
 

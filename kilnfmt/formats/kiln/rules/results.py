@@ -12,14 +12,6 @@ from kilnfmt.formats.kiln.check.results import Part, result_parts, unserialisabl
 from kilnfmt.formats.kiln.code import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 
-_EVIDENT_TYPES: dict[type, str] = {
-    ast.JoinedStr: "str",
-    ast.Dict: "dict",
-    ast.DictComp: "dict",
-    ast.List: "list",
-    ast.ListComp: "list",
-    ast.Tuple: "tuple",
-}
 _CONVERSIONS = {
     "tuple": "list(...)",
     "set": "sorted(...)",
@@ -33,10 +25,7 @@ _SCORE = 'def score(output: str):\n    return {{"short": {}}}\n'
 
 
 def _type_of(subject: Subject, part: Part) -> str:
-    if isinstance(part.node, ast.Constant):
-        return "None" if part.node.value is None else type(part.node.value).__name__
-    revealed = subject.drafts[0].revealed if subject.drafts else {}
-    return _EVIDENT_TYPES.get(type(part.node)) or revealed.get(part.node, "Any")
+    return subject.drafts[0].revealed.get(part.node, "Any") if subject.drafts else "Any"
 
 
 @rule(

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.formats.n8n.check.query import Part
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.python.code import PythonCode
@@ -15,14 +16,6 @@ if TYPE_CHECKING:
     from kilnfmt.check.checkers.shadow import Draft
 
 _END = "the end of the code"
-_EVIDENT: dict[type, str] = {
-    ast.Dict: "dict",
-    ast.DictComp: "dict",
-    ast.List: "list",
-    ast.ListComp: "list",
-    ast.Tuple: "tuple",
-}
-_FROM_JSON: dict[str | None, str] = {"object": "dict", "array": "list", "boolean": "bool"}
 _REFUSED = re.compile(
     r"(dict|list|tuple|set|frozenset|bytes|bool|None|datetime\.\w+|collections\.\w+)(\[.*\])?"
 )
@@ -30,8 +23,7 @@ _REFUSED = re.compile(
 
 def ask_mypy(draft: Draft) -> None:
     for value in _results(draft.code):
-        if not isinstance(value, (ast.Constant, ast.JoinedStr, *_EVIDENT)):
-            draft.reveal(value)
+        draft.reveal(value)
     # mypy objects to this line only if it can be reached.
     draft.append('    0 + ""', _END)
 
@@ -43,11 +35,9 @@ def reaches_end(draft: Draft) -> bool:
 def refused_results(draft: Draft, parts: Mapping[Any, Part]) -> Iterator[tuple[ast.expr, str]]:
     """Each result that is sure to be neither a string nor a number, with its type."""
     for value in _results(draft.code):
-        name = _EVIDENT.get(type(value)) or draft.revealed.get(value, "").replace("builtins.", "")
-        if isinstance(value, ast.Constant):
-            name = "None" if value.value is None else type(value.value).__name__
-        elif value in parts:
-            name = _FROM_JSON.get(type_of(parts[value].schema), "")
+        name = draft.revealed.get(value, "").replace("builtins.", "")
+        if value in parts:
+            name = PYTHON_TYPES.get(type_of(parts[value].schema) or "", "")
         if (match := _REFUSED.fullmatch(name)) and "] | " not in name:
             yield value, match[1]
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from kilnfmt.core.wording import a
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import drops_other_keys, is_optional, modernised, properties_of, type_of
 from kilnfmt.languages.javascript.nodes import Node
@@ -74,10 +75,3 @@ def why_absent(part: Part, key: str, members: Mapping[str, Collection[str]]) -> 
 
 def take_one(part: Part) -> str:
     return f"use one of its properties, such as `{next(iter(properties_of(part.schema)), 'name')}`"
-
-
-def a(kind: str) -> str:
-    """A kind of value as it reads in a sentence."""
-    if kind in ("null", "undefined", "None"):
-        return kind
-    return f"an {kind}" if kind[0] in "aeiou" else f"a {kind}"

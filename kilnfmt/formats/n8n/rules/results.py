@@ -8,9 +8,10 @@ from typing import Any
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import a
 from kilnfmt.formats.n8n.check import python_results
 from kilnfmt.formats.n8n.check.code import KINDS, at, first_few, in_sandbox, query_uses, script_of, warning
-from kilnfmt.formats.n8n.check.query import Part, a
+from kilnfmt.formats.n8n.check.query import Part
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.javascript.flow import Equals, falls_off_end
