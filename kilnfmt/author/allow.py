@@ -26,7 +26,7 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
     """
     found, caller = find_target(project, tool, ("code_tool", "code_judge"))
     require_metadata(caller)
-    holder = caller.data if caller.kind == "code_tool" else caller.data["properties"]
+    holder = caller.fields if caller.kind == "code_tool" else caller.fields["properties"]
     before = holder.get("tool_allowlist", [])
     if not isinstance(before, list):
         raise KilnfmtError(
@@ -42,7 +42,7 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
             entries.append(entry)
     changes = {"tool_allowlist": entries}
     fields = changes if caller.kind == "code_tool" else {"properties": holder | changes}
-    content = revised(caller.kind, caller.data, fields, like=caller.files[caller.path])
+    content = revised(caller.kind, caller.fields, fields, like=caller.files[caller.path])
     return rewrite(found, [(caller, {} if entries == before else {caller.path: content})])._replace(
         notes=notes
     )
@@ -131,4 +131,4 @@ def _server_tool(project: Project, callee: str) -> str | None:
         raise KilnfmtError(
             f"{len(named)} servers are called `{parts[0]}`", f"give an id: {named[0].id}:{parts[1]}"
         )
-    return f"mcp::{_TRANSPORTS[named[0].data['type']]}::{named[0].id}::{parts[1]}"
+    return f"mcp::{_TRANSPORTS[named[0].fields['type']]}::{named[0].id}::{parts[1]}"

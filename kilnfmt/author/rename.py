@@ -35,7 +35,7 @@ def rename_tool(
         )
     changes, notes = {}, []
     rewrites: list[Rewrite] = []
-    if name is not None and (name := display_name(name)) != artifact.data.get("name"):
+    if name is not None and (name := display_name(name)) != artifact.fields.get("name"):
         changes["name"] = name
     if function is not None and function != artifact.function_name:
         if not artifact.archived:
@@ -45,7 +45,7 @@ def rename_tool(
         rewrites += renaming.callers
         said = f"still says `{artifact.function_name}`; change it if it means this tool"
         notes = [f"{place} {said}" for place in renaming.mentions]
-    content = revised(artifact.kind, artifact.data, changes, like=artifact.files[artifact.path])
+    content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     # The tool itself comes last: after a kill it still has its old name, so the same command finishes.
     rewrites.append((artifact, {artifact.path: content} if changes else {}))
     move = _move(found, artifact, name) if name is not None else None

@@ -32,12 +32,12 @@ def archive_tool(project: Where, tool: str, *, undo: bool = False) -> Outcome:
     require_metadata(artifact)
     changes: dict[str, object] = {"is_archived": not undo}
     if artifact.kind == "tool_server":
-        if not isinstance(properties := artifact.data.get("properties"), dict):
+        if not isinstance(properties := artifact.fields.get("properties"), dict):
             raise KilnfmtError(
                 f"{artifact.path} has no `properties` object", "`kilnfmt check` shows the place"
             )
         changes = {"properties": properties | changes}
-    content = revised(artifact.kind, artifact.data, changes, like=artifact.files[artifact.path])
+    content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     outcome = rewrite(found, [(artifact, {} if artifact.archived != undo else {artifact.path: content})])
     if not undo:
         users = Referrers(found).of(artifact)

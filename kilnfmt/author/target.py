@@ -123,8 +123,8 @@ def on_disk(project: Project, path: str) -> Path:
 
 
 def _require_no_new_refusal(before: Artifact, after: Artifact) -> None:
-    known = {refusal.pointer[:1] for refusal in refusals(before.kind, before.data)}
-    for pointer, message, hint in refusals(after.kind, after.data):
+    known = {refusal.pointer[:1] for refusal in refusals(before.kind, before.fields)}
+    for pointer, message, hint in refusals(after.kind, after.fields):
         if pointer[:1] not in known:
             raise KilnfmtError(f"Kiln would then refuse {before.path}: {message}", hint)
 

@@ -7,7 +7,9 @@ All paths are paths in the project's tree.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+_T = TypeVar("_T")
 
 Pointer = tuple[str | int, ...]
 """The keys and indexes that lead to a value in a JSON document."""
@@ -70,12 +72,20 @@ class Artifact(NamedTuple):
     """The names that lie beside its code."""
     part_of: str | None = None
     """The key of the artifact that it accompanies, as tests do their tool."""
-    data: Any = None
-    """Whatever its format parsed, for that format's own use."""
+    data: object = None
+    """What its format parsed, if it could. That format gets it back, with its type, through `parsed`."""
     aliases: tuple[str, ...] = ()
     """Further names that it is called by, as for a file that registers several tools."""
     absent: tuple[str, ...] = ()
     """Paths that it would have been read from too, had they been there. Deleting such a file affects it."""
+
+    def parsed(self, kind: type[_T]) -> _T | None:
+        return self.data if isinstance(self.data, kind) else None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Its `data` if that is a JSON object, and otherwise an empty one."""
+        return self.data if isinstance(self.data, dict) else {}
 
     @property
     def key(self) -> str:

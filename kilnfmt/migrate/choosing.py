@@ -63,7 +63,7 @@ def with_renames(project: Project, renames: Mapping[str, str]) -> tuple[Project,
         renaming = rename_calls(project, tool, new)
         files = {path: data for _, changed in renaming.callers for path, data in changed.items()}
         files[tool.path] = revised(
-            tool.kind, tool.data, {"tool_function_name": new}, like=tool.files[tool.path]
+            tool.kind, tool.fields, {"tool_function_name": new}, like=tool.files[tool.path]
         )
         notes += [
             Note(

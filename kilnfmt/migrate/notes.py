@@ -16,7 +16,7 @@ from kilnfmt.migrate.values import Note
 
 def stranded(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
     """What the tool can call in the source and cannot in the destination."""
-    for entry in tool.data.get("tool_allowlist", ()) if tool.kind == "code_tool" else ():
+    for entry in tool.fields.get("tool_allowlist", ()) if tool.kind == "code_tool" else ():
         tool_id = parse_tool_id(entry)
         if tool_id is None or tool_id.family not in ("rag", "task"):
             continue
@@ -75,7 +75,7 @@ def _rag_name(config: Artifact) -> str | None:
 
 
 def _dangling(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
-    for entry in tool.data.get("tool_allowlist", ()) if tool.kind == "code_tool" else ():
+    for entry in tool.fields.get("tool_allowlist", ()) if tool.kind == "code_tool" else ():
         tool_id = parse_tool_id(entry)
         if tool_id and tool_id.key and tool_id.family != "task" and not holders(source, tool_id.key):
             there = "".join(f"; in the destination it names {a.name}" for a in dest.with_key(tool_id.key)[:1])

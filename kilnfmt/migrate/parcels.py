@@ -99,7 +99,7 @@ def _fault(project: Project, artifact: Artifact) -> Note | None:
     hint = "mend it in the source; `kilnfmt check` shows the place"
     for problem in artifact.problems:
         return Note(f"{problem.path}: {problem.message}", problem.hint or hint)
-    for refusal in refusals(artifact.kind, artifact.data):
+    for refusal in refusals(artifact.kind, artifact.fields):
         return Note(f"{artifact.path}: {refusal.message}", hint)
     for source in artifact.sources:
         if fault := code_fault(source.text, "run"):
@@ -139,7 +139,7 @@ def _pack(project: Project, artifact: Artifact, allowance: int) -> Parcel:
             if basename(path) not in files:
                 del files[spelling]
         files[basename(path)] = content
-    data = without_secrets(artifact.data) if artifact.kind == "tool_server" else artifact.data
+    data = without_secrets(artifact.fields) if artifact.kind == "tool_server" else artifact.fields
     if data != artifact.data and artifact.kind == "tool_server":
         message = f"{artifact.path} holds the value of a secret, which is left out of the copy"
         lost.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))

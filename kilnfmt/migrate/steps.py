@@ -79,7 +79,7 @@ def _onto(
         except Unreadable as error:
             raise Unreadable(f"{dest.location}/{error.path}", error.cause, error.hint) from None
     differing = [name for name in old if _lf(old[name]) != _lf(step.files[name]) and name != own]
-    held = present.data and without_secrets(present.data)
+    held = present.fields and without_secrets(present.fields)
     if held is None or json.dumps(held, sort_keys=True) != json.dumps(data, sort_keys=True):
         differing.append(own)
     files = {name: content for name, content in step.files.items() if name not in old}

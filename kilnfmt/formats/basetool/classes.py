@@ -3,6 +3,7 @@
 import ast
 from typing import Any, NamedTuple
 
+from kilnfmt.core.model import Artifact
 from kilnfmt.languages.python.constants import NotConstant, constant
 from kilnfmt.languages.python.scopes import Definitions, names_in, own_nodes
 from kilnfmt.languages.python.signatures import Function
@@ -31,7 +32,15 @@ class ToolClass(NamedTuple):
         return member if isinstance(member, Function) else None
 
 
-def tool_classes(module: ast.Module) -> list[ToolClass]:
+class ToolClasses(tuple[ToolClass, ...]):
+    """An artifact's `data`."""
+
+
+def classes_of(artifact: Artifact) -> ToolClasses:
+    return artifact.parsed(ToolClasses) or ToolClasses()
+
+
+def tool_classes(module: ast.Module) -> ToolClasses:
     """The subclasses at the top level that no other one inherits from."""
     names = names_in(module.body)
     roots = {"BaseTool"} | {
@@ -51,7 +60,7 @@ def tool_classes(module: ast.Module) -> list[ToolClass]:
         if bases & roots:
             foreign = bases - roots - lineages.keys() - {"object", "ABC"}
             found.append(_tool_class(lineage, names, bool(foreign or any(c.decorator_list for c in lineage))))
-    return found
+    return ToolClasses(found)
 
 
 def last_name(node: ast.expr) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kilnfmt.core.schema import schema_fault
+from kilnfmt.formats.basetool.classes import classes_of
 from kilnfmt.formats.basetool.inside import tool as inside_tool
 from kilnfmt.formats.basetool.sidecar import setting_faults, sidecar_path
 from kilnfmt.run.job import CallRefused, Job, Outcome, program_in
@@ -13,7 +14,7 @@ from kilnfmt.run.validation import require_valid
 def _prepare(request: Request) -> Job:
     tool, settings = request.artifact, request.artifact.behaviour
     name, hint = tool.function_name or tool.name, "`kilnfmt check` shows the place"
-    if not tool.data:
+    if not classes_of(tool):
         raise CallRefused(f"{tool.path} has no class that inherits from BaseTool", hint)
     for fault in setting_faults(settings).values():
         raise CallRefused(f"{sidecar_path(tool.path)}: {fault}", hint)
@@ -32,7 +33,7 @@ def _prepare(request: Request) -> Job:
     payload = {
         "code": tool.sources[0].text,
         "file": tool.id,
-        "class": tool.data[0].node.name,
+        "class": classes_of(tool)[0].node.name,
         "params": request.arguments,
     }
     # As on the host, each run starts in an empty folder.

@@ -6,7 +6,14 @@ from collections.abc import Mapping
 
 from kilnfmt.core.decoding import Reading, Refused, decode_text, marked_encoding
 from kilnfmt.core.model import Artifact, Problem, Source
-from kilnfmt.formats.basetool.classes import HOST_MODULE, PREFIX, SERVER_MODULE, ToolClass, tool_classes
+from kilnfmt.formats.basetool.classes import (
+    HOST_MODULE,
+    PREFIX,
+    SERVER_MODULE,
+    ToolClass,
+    ToolClasses,
+    tool_classes,
+)
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, read_sidecar, sidecar_path
 from kilnfmt.languages.python.parsing import parse_file
 from kilnfmt.languages.python.scopes import own_nodes
@@ -61,7 +68,7 @@ def read_tool(tree: Tree, path: str, data: bytes, entries: Mapping[str, str]) ->
     )
 
 
-def _is_tool(module: ast.Module, classes: list[ToolClass], import_tells: bool) -> bool:
+def _is_tool(module: ast.Module, classes: ToolClasses, import_tells: bool) -> bool:
     imported = set()
     for node in own_nodes(*module.body):
         if isinstance(node, ast.ImportFrom):

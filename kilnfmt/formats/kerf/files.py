@@ -7,7 +7,7 @@ from typing import Any
 from kilnfmt.core.decoding import Reading, Refused, decode_text
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.kerf.registrations import Registrations, read_registrations
+from kilnfmt.formats.kerf.registrations import read_registrations, registered_by
 from kilnfmt.formats.kerf.walking import walk
 from kilnfmt.languages.python.parsing import parse_file
 from kilnfmt.languages.python.signatures import Function
@@ -25,10 +25,10 @@ def read_files(tree: Tree, root: str) -> list[Artifact]:
     files = [*(_read_file(tree, root, path)._replace(siblings=siblings) for path in paths), *unlisted]
     keys = [file.key for file in files]
     # The last registration of a name wins, so that is the file which the name leads to.
-    owners = {(r.role, r.name): file.id for file in files if file.data for r in file.data.known}
+    owners = {(r.role, r.name): file.id for file in files for r in registered_by(file).known}
     for index, file in enumerate(files):
         if layout.is_loaded(file.id or ""):
-            won = [r for r in (file.data or Registrations()).known if owners[r.role, r.name] == file.id]
+            won = [r for r in registered_by(file).known if owners[r.role, r.name] == file.id]
             first = next((r for r in won if r.role == "tool"), None)
             summary = (
                 ast.get_docstring(first.function) if first and isinstance(first.function, Function) else ""

@@ -3,6 +3,7 @@
 import ast
 from typing import NamedTuple
 
+from kilnfmt.core.model import Artifact
 from kilnfmt.languages.python.constants import constant_text
 from kilnfmt.languages.python.scopes import Definitions, names_in, own_nodes
 from kilnfmt.languages.python.signatures import Function
@@ -30,6 +31,11 @@ class Registrations(NamedTuple):
     """In the order of the file."""
     opaque: tuple[ast.AST, ...] = ()
     """The places that may register further names, which only running the file would tell."""
+
+
+def registered_by(file: Artifact) -> Registrations:
+    """Nothing, for a file that Kerf does not execute or that does not compile."""
+    return file.parsed(Registrations) or Registrations()
 
 
 def read_registrations(module: ast.Module) -> Registrations:

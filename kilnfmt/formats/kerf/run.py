@@ -12,6 +12,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.inside import chain
+from kilnfmt.formats.kerf.registrations import Registrations, registered_by
 from kilnfmt.formats.kerf.workflows import shape_faults, steps
 from kilnfmt.run.job import CallRefused, Job, program_in
 from kilnfmt.run.support import Request, RunSupport
@@ -30,14 +31,14 @@ def _prepare(request: Request) -> Job:
     files = {file.id or "": file.files[file.path] for file in present if not file.problems}
     payload: dict[str, Any] = {"files": sorted(filter(layout.is_loaded, files)), "input": given}
     if artifact.kind == "kerf_workflow":
-        for _, message, hint in shape_faults(artifact.data):
+        for _, message, hint in shape_faults(artifact.fields):
             raise CallRefused(f"Kerf would refuse {artifact.path}: {message}", hint)
         if params:
             raise KilnfmtError("a workflow takes only an input", "its steps' params are in its own file")
         label = f"Kerf workflow '{artifact.name}'"
         payload |= {"input": given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)}
         payload |= {"steps": [step for _, step in steps(artifact)]}
-        if task := artifact.data.get("task_type"):
+        if task := artifact.fields.get("task_type"):
             notes.append(f"no model is called: this is the input that its {task} step would get")
     else:
         name = _tool_name(artifact, request.tool)
@@ -65,15 +66,15 @@ def _input_and_params(arguments: Any) -> tuple[Any, dict[str, Any]]:
 
 def _tool_name(file: Artifact, typed: str) -> str | None:
     """None stands for the one tool that the file will turn out to register."""
-    if file.data is None:
+    if (found := file.parsed(Registrations)) is None:
         raise KilnfmtError(f"Kerf does not load {file.path}", "give the name of a tool or of a workflow")
-    names: list[str] = list(dict.fromkeys(known.name for known in file.data.known if known.role == "tool"))
+    names = list(dict.fromkeys(known.name for known in found.known if known.role == "tool"))
     if typed in names:
         return typed
     is_file = typed.casefold() in (file.name.casefold(), (file.id or "").casefold()) or os.path.lexists(typed)
     if typed in file.aliases and not is_file:
         raise KilnfmtError(f"`{typed}` is a condition, not a tool", "run a workflow that uses it")
-    if file.data.opaque:
+    if found.opaque:
         return None if is_file else typed
     if len(names) != 1:
         raise KilnfmtError(
@@ -84,7 +85,7 @@ def _tool_name(file: Artifact, typed: str) -> str | None:
 
 def _may_register(project: Project, _tool: str) -> Sequence[Artifact]:
     """A name that was read nowhere may be registered by such a file. Any will do, since a run loads all."""
-    return [f for f in project.artifacts if f.kind == "kerf_file" and f.data and f.data.opaque][:1]
+    return [f for f in project.artifacts if registered_by(f).opaque][:1]
 
 
 RUN = RunSupport(

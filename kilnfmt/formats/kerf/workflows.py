@@ -12,6 +12,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.wording import a
 from kilnfmt.formats.kerf import layout
+from kilnfmt.formats.kerf.registrations import registered_by
 from kilnfmt.formats.kerf.walking import walk
 from kilnfmt.trees.base import Tree, join, relative
 
@@ -59,7 +60,7 @@ def read_workflows(
 
 def steps(workflow: Artifact) -> list[tuple[int, dict[str, Any]]]:
     """The steps that are objects, each with its index and with its defaults filled in."""
-    chain = (workflow.data or {}).get("tool_chain")
+    chain = workflow.fields.get("tool_chain")
     listed = enumerate(chain) if isinstance(chain, list) else ()
     return [(index, _STEP_DEFAULTS | step) for index, step in listed if isinstance(step, dict)]
 
@@ -68,9 +69,9 @@ def registered_names(project: Project) -> tuple[dict[str, set[str]], list[Artifa
     """The names of tools and of conditions, by that role, and the files that may register further ones."""
     files = [f for f in project.artifacts if f.kind == "kerf_file" and layout.is_loaded(f.id or "")]
     names = {role: {*built_in} for role, built_in in layout.BUILT_IN.items()}
-    for known in (known for file in files if file.data for known in file.data.known):
+    for known in (known for file in files for known in registered_by(file).known):
         names[known.role].add(known.name)
-    return names, [file for file in files if file.data is None or file.data.opaque]
+    return names, [file for file in files if file.data is None or registered_by(file).opaque]
 
 
 def step_callees(project: Project, workflow: Artifact) -> list[Callee]:

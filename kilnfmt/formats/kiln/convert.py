@@ -15,7 +15,7 @@ def to_portable(
 ) -> list[PortableTool]:
     source = artifact.sources[0]
     hint = "mend it first; `kilnfmt check` shows the place"
-    for refusal in refusals("code_tool", artifact.data):
+    for refusal in refusals("code_tool", artifact.fields):
         raise KilnfmtError(f"{artifact.path}: {refusal.message}", hint)
     if fault := code_fault(source.text, "run"):
         raise KilnfmtError(f"{source.path} {fault}", hint)
@@ -27,7 +27,7 @@ def to_portable(
             "only Kiln lets a tool call other tools; copy their code into this one, or use `kilnfmt migrate`"
         )
         raise CannotKeep(artifact.name, losses, hint)
-    fields = canonical("code_tool", artifact.data)
+    fields = canonical("code_tool", artifact.fields)
     has_tests = any(other.part_of == artifact.key for other in project.artifacts)
     return [
         PortableTool(

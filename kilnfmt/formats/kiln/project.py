@@ -156,8 +156,8 @@ class KilnProject:
         for problem in artifact.problems:
             raise Refused(problem._replace(path=str(self.root / problem.path)))
         try:
-            faults = [] if "model_type" in artifact.data else refusals("code_tool", artifact.data)
-            tool = CodeTool.model_validate(artifact.data | {"code": artifact.sources[0].text})
+            faults = [] if "model_type" in artifact.fields else refusals("code_tool", artifact.fields)
+            tool = CodeTool.model_validate(artifact.fields | {"code": artifact.sources[0].text})
         except ValidationError as error:
             faults = list(explain(error))
         for _, message, hint in faults:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from kilnfmt.core.decoding import Refused, parse_json
-from kilnfmt.core.model import Pointer
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.schema import json_type
 from kilnfmt.formats.n8n.workflows import Node, Workflow, plain_text, version_of
 
@@ -92,3 +92,9 @@ def _schema_of(samples: list[Any], *, all_required: bool) -> dict[str, Any]:
         if all_required and values:
             schema["required"] = list(values)
     return schema
+
+
+def node_of(artifact: Artifact) -> CodeTool:
+    """For an artifact that has code. One that stands for an unreadable file has no node."""
+    assert isinstance(artifact.data, CodeTool)
+    return artifact.data

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.formats.n8n.node import node_of
 from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.support import Grant, ReviewSupport
@@ -38,7 +38,7 @@ def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
 
 
 def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
-    tool: CodeTool = artifact.data
+    tool = node_of(artifact)
     return tool.at(tool.code_key if pointer == ("code",) else str(pointer[0]))
 
 

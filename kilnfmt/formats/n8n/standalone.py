@@ -9,7 +9,7 @@ from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.n8n.check.needs import python_needs, script_needs
 from kilnfmt.formats.n8n.check.query import whole_query
 from kilnfmt.formats.n8n.check.query_python import QueryUses
-from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.formats.n8n.node import CodeTool, node_of
 from kilnfmt.formats.n8n.schema import modernised
 from kilnfmt.languages.javascript.script import Fault, Script
 from kilnfmt.languages.python.code import PythonCode
@@ -26,7 +26,7 @@ class Standalone(NamedTuple):
 
 
 def standalone(artifact: Artifact) -> Standalone:
-    tool, source = artifact.data, artifact.sources[0]
+    tool, source = node_of(artifact), artifact.sources[0]
     code = PythonCode(source, "async def tool():") if tool.is_python else Script(source.text)
     fault = _schema_fault(tool) if tool.has_schema and not tool.is_computed(tool.schema_key) else None
     if code.fault:

@@ -13,7 +13,7 @@ from kilnfmt.core.places import at_file, at_node
 from kilnfmt.core.project import Project
 from kilnfmt.core.schema import SchemaFault, schema_fault
 from kilnfmt.formats.basetool.check.code import host_parameters, tool_class
-from kilnfmt.formats.basetool.classes import FIELDS, HOST_MODULE, PREFIX, ToolClass
+from kilnfmt.formats.basetool.classes import FIELDS, HOST_MODULE, PREFIX, ToolClass, classes_of
 from kilnfmt.formats.basetool.rules.examples import CODE, example
 from kilnfmt.languages.python.imports import needed_imports
 from kilnfmt.languages.python.signatures import Function, call_fault
@@ -36,11 +36,13 @@ def basetool_no_class(subject: Subject) -> Iterator[Finding]:
     gives a warning; kilnfmt takes the first.
     """
     artifact = subject.artifact
-    if subject.code and not artifact.data:
+    if subject.code and not classes_of(artifact):
         message = "no class at the top level of this file inherits from BaseTool"
         yield at_file(artifact, artifact.path, None, message, "write `class MyTool(BaseTool):`")
-    for extra in artifact.data[1:] if subject.code else ():
-        message = f"`{extra.node.name}` is a second tool in this file, after `{artifact.data[0].node.name}`"
+    for extra in classes_of(artifact)[1:] if subject.code else ():
+        message = (
+            f"`{extra.node.name}` is a second tool in this file, after `{classes_of(artifact)[0].node.name}`"
+        )
         yield subject.at(extra.node, message, "move it to a file of its own")._replace(severity="warning")
 
 
@@ -203,4 +205,9 @@ def basetool_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Art
         if (other := first.setdefault(tool.function_name or "", tool)) is not tool:
             message = f"`{tool.function_name}` is also the name of the tool in {other.id}"
             hint = "rename one, or set `active = false` in its sidecar"
-            yield tool, at_node(tool, tool.sources[0], tool.data[0].members["name"], message, hint)
+            yield (
+                tool,
+                at_node(
+                    tool, tool.sources[0], classes_of(tool)[0].members["name"] or ast.Pass(), message, hint
+                ),
+            )

@@ -30,10 +30,10 @@ _COLLECT = (
 
 
 def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -> list[PortableTool]:
-    if file.data is None:
+    if (registrations := file.parsed(Registrations)) is None:
         return []
     text = file.sources[0].text.replace("\r\n", "\n")
-    if restored := _as_exported(text, file.data):
+    if restored := _as_exported(text, registrations):
         return [restored._replace(notes=package_notes(restored.code, "Kiln"))]
     code = parsed(freed(text, "run"))
     if code.fault:

@@ -12,7 +12,7 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_file, at_node
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.kerf.registrations import Registration, Registrations
+from kilnfmt.formats.kerf.registrations import Registration, Registrations, registered_by
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.imports import needed_imports
 from kilnfmt.languages.python.signatures import call_fault
@@ -41,7 +41,7 @@ def _example(code: str, **others: str) -> Example:
 
 
 def _registrations(subject: Subject) -> Registrations:
-    found: Registrations | None = subject.artifact.data
+    found = subject.artifact.parsed(Registrations)
     return found if found and subject.code else Registrations(has_register=True)
 
 
@@ -215,8 +215,8 @@ def kerf_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Artifac
     other code than its author meant.
     """
     earlier: dict[tuple[str, str], tuple[Artifact, Registration]] = {}
-    for file in (file for file in project.artifacts if file.kind in _KINDS and file.data):
-        for known in file.data.known:
+    for file in project.artifacts:
+        for known in registered_by(file).known:
             other, before = earlier.get((known.role, known.name), (None, known))
             earlier[known.role, known.name] = file, known
             if other is file and not (known.certain or before.certain):

@@ -43,7 +43,7 @@ def kerf_invalid_workflow(subject: Subject) -> Iterator[Finding]:
 
     It has an unknown task type or fallback, a step with no tool, or a value of the wrong type.
     """
-    for pointer, message, hint in shape_faults(subject.artifact.data or {}):
+    for pointer, message, hint in shape_faults(subject.artifact.fields):
         yield subject.at_json(pointer, message, hint, "Kerf refuses the workflow")
 
 
@@ -61,7 +61,7 @@ def kerf_unknown_key(subject: Subject) -> Iterator[Finding]:
     are taken for remarks.
     """
     objects: list[tuple[Pointer, Iterable[str], tuple[str, ...]]] = [
-        ((), subject.artifact.data or {}, layout.WORKFLOW_KEYS),
+        ((), subject.artifact.fields, layout.WORKFLOW_KEYS),
         *((("tool_chain", index), step, layout.STEP_KEYS) for index, step in steps(subject.artifact)),
     ]
     for pointer, keys, known in objects:
@@ -86,7 +86,7 @@ def kerf_missing_template_param(subject: Subject) -> Iterator[Finding]:
     `classification` needs `categories`, and `structured_extraction` needs `fields`. Without it every run
     fails before the model is called, and no fallback applies.
     """
-    data = subject.artifact.data or {}
+    data = subject.artifact.fields
     task, given = data.get("task_type"), data.get("template_params", {})
     needed = layout.TASK_TYPES.get(task) if isinstance(task, str) else None
     if needed and isinstance(given, dict) and needed not in given:
@@ -111,7 +111,7 @@ def kerf_missing_schema(subject: Subject) -> Iterator[Finding]:
     of the project cannot be checked or approved, and gives a warning.
     """
     given, read = (
-        (subject.artifact.data or {}).get("schema_path"),
+        subject.artifact.fields.get("schema_path"),
         subject.artifact.behaviour.get("schema_path"),
     )
     if not isinstance(given, str) or not given:

@@ -62,11 +62,11 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
     if artifact.kind not in MODELS or artifact.data is None:
         return None
     before = artifact.files[artifact.path]
-    for refusal in refusals(artifact.kind, artifact.data):
+    for refusal in refusals(artifact.kind, artifact.fields):
         raise KilnfmtError(refusal.message)
     for first, _ in repeated_keys(before.decode()):
         raise KilnfmtError(f"the key {first.key!r} is given twice, and one value would be lost")
-    return serialise(canonical(artifact.kind, artifact.data), like=before)
+    return serialise(canonical(artifact.kind, artifact.fields), like=before)
 
 
 CHECK = CheckSupport(

@@ -25,11 +25,11 @@ def invalid_metadata(subject: Subject) -> Iterator[Finding]:
     """Kiln's part of the shared rule. The models behind it accept and refuse what kiln-ai does."""
     artifact = subject.artifact
     if artifact.kind in _MODELLED and artifact.data is not None:
-        if is_plainly_valid(artifact.kind, artifact.data):
+        if is_plainly_valid(artifact.kind, artifact.fields):
             return
         from kilnfmt.formats.kiln.documents import refusals
 
-        for pointer, message, hint in refusals(artifact.kind, artifact.data):
+        for pointer, message, hint in refusals(artifact.kind, artifact.fields):
             yield subject.at_json(pointer, message, hint, "Kiln refuses to load this file")
     elif artifact.kind in ("run_config", "finetune"):
         for pointer, entry in tool_entries(artifact.kind, artifact.data):

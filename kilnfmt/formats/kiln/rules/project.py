@@ -72,7 +72,7 @@ def missing_id(subject: Subject) -> Iterator[Finding]:
 
     Kiln invents another on every load, so nothing can refer to it.
     """
-    data = subject.artifact.data
+    data = subject.artifact.parsed(dict)
     if data is not None and data.get("id") in (None, ""):
         hint = 'add "id" with 12 digits as a string; the name of the folder may hold the old one'
         yield subject.at_json(("id",), "there is no id", hint, "nothing can refer to this")

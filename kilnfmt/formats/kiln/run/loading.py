@@ -21,7 +21,7 @@ def load(artifact: Artifact) -> dict[str, Any]:
     for source in artifact.sources:
         if fault := code_fault(source.text, ENTRY_POINTS[artifact.kind]):
             raise CallRefused(f"Kiln would not load {source.path}: it {fault}", "`kilnfmt check` shows more")
-    return _fields(artifact.kind, artifact.path, artifact.data)
+    return _fields(artifact.kind, artifact.path, artifact.fields)
 
 
 def load_project(project: Project) -> None:

@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 
 def tool_of(subject: Subject) -> CodeTool | None:
     """None for a file that could not be read."""
-    return subject.artifact.data if isinstance(subject.artifact.data, CodeTool) else None
+    return subject.artifact.parsed(CodeTool)
 
 
 def parsed(subject: Subject) -> Script | None:

@@ -6,6 +6,7 @@ import re
 
 from kilnfmt.check.context import Dialect, Subject
 from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.formats.n8n.check.code import tool_of
 from kilnfmt.formats.n8n.check.python_results import ask_mypy
 from kilnfmt.formats.n8n.layout import KIND
 from kilnfmt.formats.n8n.names import PYTHON_GLOBALS
@@ -16,7 +17,7 @@ from kilnfmt.formats.n8n.rules import code, nodes, results, sandbox, schemas
 def _header(subject: Subject) -> str:
     """With a schema the input is a dict or a proxy, by n8n's version, so `n8n-query-mismatch` judges it."""
     text = "".join(source.text for source in subject.artifact.sources)
-    is_text = not (subject.artifact.data and subject.artifact.data.has_schema)
+    is_text = not ((tool := tool_of(subject)) and tool.has_schema)
     is_text = is_text and not re.search(r"\b_?query\s*:?=[^=]", text)
     words = set(re.findall(r"\w+", text))
     inputs = [f"{name}: {'str' if is_text else 'Any'}" for name in PYTHON_INPUTS]
