@@ -7,66 +7,151 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kilnfmt.api.run import Approved, require_approved
+    from kilnfmt.api.check import Formatting, check_tools, format_tools
+    from kilnfmt.api.convert import export_tool, import_tools
+    from kilnfmt.api.graph import GraphNode, ToolDetails, call_graph, show_tool
+    from kilnfmt.api.review import review_source
+    from kilnfmt.api.rules import Explanation, explain_rule, list_rules
+    from kilnfmt.api.run import Approved, Recording, require_approved, run_tool, snapshot_tool
+    from kilnfmt.api.status import Items, list_tools, trust_status
+    from kilnfmt.api.sync import install_hooks, pull_changes, scan_checkout, uninstall_hooks, watch_folder
+    from kilnfmt.api.testing import run_tests
+    from kilnfmt.api.trust import Approval, UnknownDigest, diff_tools, trust_tools, untrust_tools
     from kilnfmt.author.allow import allow_tool
     from kilnfmt.author.edit import edit_tool
     from kilnfmt.author.new import new_tool
     from kilnfmt.author.rename import rename_tool
     from kilnfmt.author.retire import archive_tool, remove_tool
     from kilnfmt.author.target import Outcome
+    from kilnfmt.convert.exporting import Exported
+    from kilnfmt.core.finding import Finding, Findings
     from kilnfmt.errors import KilnfmtError
     from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
+    from kilnfmt.migrate.importing import Import
     from kilnfmt.migrate.migration import migrate_tools
     from kilnfmt.migrate.values import Migration
+    from kilnfmt.review.gains import Change
+    from kilnfmt.review.model import Review, ReviewedItem
     from kilnfmt.run.gate import NotApproved
+    from kilnfmt.run.job import CallRefused, RunResult
+    from kilnfmt.run.launch.command import Sandbox
+    from kilnfmt.run.testing import Suite
+    from kilnfmt.sync.alarm import Alarm
+    from kilnfmt.sync.merge import merge_tool_files
+    from kilnfmt.sync.pull import Incoming, Pull
+    from kilnfmt.trust.status import Item
 
 __all__ = [
+    "Alarm",
+    "Approval",
     "Approved",
+    "CallRefused",
+    "Change",
     "CodeTool",
+    "Explanation",
+    "Exported",
+    "Finding",
+    "Findings",
+    "Formatting",
+    "GraphNode",
+    "Import",
+    "Incoming",
+    "Item",
+    "Items",
     "KilnProject",
     "KilnfmtError",
     "Migration",
     "NotApproved",
     "Outcome",
+    "Pull",
+    "Recording",
+    "Review",
+    "ReviewedItem",
+    "RunResult",
+    "Sandbox",
+    "Suite",
+    "ToolDetails",
+    "UnknownDigest",
     "allow_tool",
     "archive_tool",
+    "call_graph",
+    "check_tools",
+    "diff_tools",
     "edit_tool",
+    "explain_rule",
+    "export_tool",
+    "format_tools",
+    "import_tools",
+    "install_hooks",
+    "list_rules",
+    "list_tools",
+    "merge_tool_files",
     "migrate_tools",
     "new_tool",
     "open_project",
+    "pull_changes",
     "remove_tool",
     "rename_tool",
     "require_approved",
+    "review_source",
+    "run_tests",
+    "run_tool",
+    "scan_checkout",
+    "show_tool",
+    "snapshot_tool",
+    "trust_status",
+    "trust_tools",
+    "uninstall_hooks",
+    "untrust_tools",
+    "watch_folder",
 ]
 
 # Git hooks import this package many times a day, so nothing is loaded until it is asked for.
 _HOMES = {
-    "Approved": "kilnfmt.api.run",
-    "CodeTool": "kilnfmt.formats.kiln.project",
-    "KilnProject": "kilnfmt.formats.kiln.project",
-    "KilnfmtError": "kilnfmt.errors",
-    "Migration": "kilnfmt.migrate.values",
-    "NotApproved": "kilnfmt.run.gate",
-    "Outcome": "kilnfmt.author.target",
-    "allow_tool": "kilnfmt.author.allow",
-    "archive_tool": "kilnfmt.author.retire",
-    "edit_tool": "kilnfmt.author.edit",
-    "migrate_tools": "kilnfmt.migrate.migration",
-    "new_tool": "kilnfmt.author.new",
-    "open_project": "kilnfmt.formats.kiln.project",
-    "remove_tool": "kilnfmt.author.retire",
-    "rename_tool": "kilnfmt.author.rename",
-    "require_approved": "kilnfmt.api.run",
+    "kilnfmt.api.check": "Formatting check_tools format_tools",
+    "kilnfmt.api.convert": "export_tool import_tools",
+    "kilnfmt.api.graph": "GraphNode ToolDetails call_graph show_tool",
+    "kilnfmt.api.review": "review_source",
+    "kilnfmt.api.rules": "Explanation explain_rule list_rules",
+    "kilnfmt.api.run": "Approved Recording require_approved run_tool snapshot_tool",
+    "kilnfmt.api.status": "Items list_tools trust_status",
+    "kilnfmt.api.sync": "install_hooks pull_changes scan_checkout uninstall_hooks watch_folder",
+    "kilnfmt.api.testing": "run_tests",
+    "kilnfmt.api.trust": "Approval UnknownDigest diff_tools trust_tools untrust_tools",
+    "kilnfmt.author.allow": "allow_tool",
+    "kilnfmt.author.edit": "edit_tool",
+    "kilnfmt.author.new": "new_tool",
+    "kilnfmt.author.rename": "rename_tool",
+    "kilnfmt.author.retire": "archive_tool remove_tool",
+    "kilnfmt.author.target": "Outcome",
+    "kilnfmt.convert.exporting": "Exported",
+    "kilnfmt.core.finding": "Finding Findings",
+    "kilnfmt.errors": "KilnfmtError",
+    "kilnfmt.formats.kiln.project": "CodeTool KilnProject open_project",
+    "kilnfmt.migrate.importing": "Import",
+    "kilnfmt.migrate.migration": "migrate_tools",
+    "kilnfmt.migrate.values": "Migration",
+    "kilnfmt.review.gains": "Change",
+    "kilnfmt.review.model": "Review ReviewedItem",
+    "kilnfmt.run.gate": "NotApproved",
+    "kilnfmt.run.job": "CallRefused RunResult",
+    "kilnfmt.run.launch.command": "Sandbox",
+    "kilnfmt.run.testing": "Suite",
+    "kilnfmt.sync.alarm": "Alarm",
+    "kilnfmt.sync.merge": "merge_tool_files",
+    "kilnfmt.sync.pull": "Incoming Pull",
+    "kilnfmt.trust.status": "Item",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'kilnfmt' has no attribute {name!r}")
         from importlib import import_module
 
-        return getattr(import_module(_HOMES[name]), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'kilnfmt' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import click
 
+from kilnfmt import list_rules
+from kilnfmt.api.rules import BORROWED
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.cli.app import SECTIONS, kilnfmt
 from kilnfmt.formats.kiln.models import MODELS
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.report.rules import BORROWED, examples_of, paragraphs
+from kilnfmt.report.text.rules import examples_of, paragraphs
 
 ROOT = Path(__file__).parent.parent
 COMMANDS_INTRODUCTION = """\
@@ -31,13 +33,14 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".toml": "toml", ".json": "j
 def rules_markdown(book):
     blocks = ["# Rules", "`kilnfmt explain RULE` prints the same text. A test checks every before and after."]
     blocks += BORROWED.values()
+    explain = {rule.name: rule for rule in list_rules()}
     owners = {rule.name: format.title for format in FORMATS for rule in book.support(format).rules}
     owners |= {rule.name: "Every format" for rule in book.shared}
     for (owner, topic), rules in groupby(book.by_name.values(), lambda rule: (owners[rule.name], rule.topic)):
         blocks.append(f"## {owner}: {topic}")
         for rule in rules:
             blocks += [f"### {rule.name}", f"*{rule.severity}*", *paragraphs(rule.explanation, 110)]
-            for title, name, text in examples_of(rule):
+            for title, name, text in examples_of(explain[rule.name]):
                 blocks += [
                     f"{title}, in `{name}`:",
                     f"```{_LANGUAGES.get(Path(name).suffix, 'text')}\n{text}\n```",

@@ -12,7 +12,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, open_source, projects_for, select_in
 from kilnfmt.formats.kiln.project import open_project
 from kilnfmt.formats.registry import FORMATS, export_targets
-from kilnfmt.migrate.importing import Outcome, import_into
+from kilnfmt.migrate.importing import Import, import_into
 from kilnfmt.trees.listed import MemoryTree
 
 
@@ -22,7 +22,7 @@ def import_tools(
     *,
     tools: Sequence[str] = (),
     force: bool = False,
-) -> Outcome:
+) -> Import:
     """Convert `tools`, or all, from a file, a folder, a zip or a git URL. One refusal stops them all."""
     project = open_project(dest)
     with open_source(os.fspath(source)) as opened:

@@ -7,6 +7,7 @@ from functools import cached_property
 from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.lookup import Filter, touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects
@@ -17,6 +18,15 @@ from kilnfmt.trees.git import checkout_root, resolve_commit
 from kilnfmt.trees.listed import ListedTree, MemoryTree
 from kilnfmt.trees.objects import commit_tree, index_tree, staged_paths
 from kilnfmt.trees.overlay import OverlayTree
+
+
+def staged_change(
+    paths: Sequence[str], unstaged: Sequence[str], workshop: Workshop
+) -> tuple[list[Project], Filter]:
+    """The projects in the index, and what to check in them. `paths` narrow that."""
+    change = StagedChange(paths[0] if paths else ".", unstaged, workshop)
+    scopes = [change.inside(path) for path in paths] or [""]
+    return change.projects, lambda p, a: any(touches(a, scope) for scope in scopes) and change.affects(p, a)
 
 
 class StagedChange:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
 from kilnfmt.check.session import Workshop
-from kilnfmt.core.finding import Verdict
+from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -45,6 +45,10 @@ class Outcome(NamedTuple):
     """What `check` says, from the commands that check."""
     diff: Sequence[PartDiff] = ()
     """For an edit that was approved, what was."""
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(self.verdicts)
 
 
 def kiln_projects(where: Where, tool: str) -> list[Project]:

@@ -73,7 +73,7 @@ class Batch:
         found = unsuppressed(subject, list(distinct.values()))
         if subject.artifact.part_of is not None:
             # No host loads a tool's tests, so nothing in them can break the tool.
-            return [finding._replace(severity="warning") for finding in found]
+            return [finding.as_warning() for finding in found]
         return found
 
 

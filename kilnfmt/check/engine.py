@@ -144,4 +144,4 @@ def _unreadable(artifact: Artifact) -> Iterator[Finding]:
     for rule, path, message, hint, line, column in artifact.problems:
         place = (line, column, 1) if path in artifact.files and rule != "over-limit" else None
         finding = at_file(artifact, path, place, message, hint)._replace(rule=rule)
-        yield finding._replace(severity="warning") if artifact.part_of else finding
+        yield finding.as_warning(artifact.part_of)

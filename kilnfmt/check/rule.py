@@ -40,10 +40,6 @@ class Rule(NamedTuple):
     check_project: ProjectCheck | None = None
     typed: bool = False
 
-    @property
-    def summary(self) -> str:
-        return self.explanation.partition("\n")[0]
-
     def stamp(self, finding: Finding) -> Finding:
         severity: Severity = "warning" if "warning" in (self.severity, finding.severity) else "error"
         return finding._replace(rule=self.name, severity=severity)

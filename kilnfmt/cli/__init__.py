@@ -1,4 +1,4 @@
-"""The command line. Each command is one thin module, imported only when it is used."""
+"""The command line. Installed hooks call `main` here, so no module beside this may take that name."""
 
 import gc
 import os

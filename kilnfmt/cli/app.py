@@ -1,7 +1,7 @@
 """The `kilnfmt` group of commands."""
 
 import os
-from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -42,18 +42,37 @@ class _ToolName(click.types.StringParamType):
         return [CompletionItem(word) for word in sorted(words) if word.startswith(incomplete)]
 
 
+def _find(name: str) -> click.Command | None:
+    module: ModuleType
+    if name in SECTIONS["Check"]:
+        from kilnfmt.cli.commands import check as module
+    elif name in SECTIONS["Read"]:
+        from kilnfmt.cli.commands import read as module
+    elif name in SECTIONS["Approve"]:
+        from kilnfmt.cli.commands import approve as module
+    elif name in (*SECTIONS["Sync"], *_HIDDEN):
+        from kilnfmt.cli.commands import sync as module
+    elif name in SECTIONS["Write"]:
+        from kilnfmt.cli.commands import write as module
+    elif name in SECTIONS["Run"]:
+        from kilnfmt.cli.commands import run as module
+    elif name == "review":
+        from kilnfmt.cli.commands import review as module
+    else:
+        from kilnfmt.cli.commands import move as module
+    commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+    return next((command for command in commands if command.name == name), None)
+
+
 class _LazyGroup(click.Group):
-    """Finds the command `some-name` as `command` in the module `kilnfmt.cli.some_name`."""
+    """Imports a command only when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in (*COMMANDS, *_HIDDEN):
-            return None
-        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
-        command: click.Command = import_module(f"kilnfmt.cli.{module}").command
-        if ctx.resilient_parsing:
+        command = _find(cmd_name)
+        if command and ctx.resilient_parsing:
             for parameter in command.params:
                 if parameter.name in ("tool", "tools", "callee"):
                     parameter.type = _ToolName()

@@ -36,8 +36,8 @@ def _raise_alarm(root: str, is_stash: bool) -> None:
         alarm = scan_checkout(root)
     if alarm.is_quiet:
         return
-    from kilnfmt.report.alarm import alarm_text
     from kilnfmt.report.terminal import Paint
+    from kilnfmt.report.text.alarm import alarm_text
     from kilnfmt.sync.once import unsaid
 
     alarm, is_sequel = unsaid(root, alarm)

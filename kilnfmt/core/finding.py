@@ -1,9 +1,12 @@
 """A rule's verdict at a place."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
 
 Severity = Literal["error", "warning"]
 
@@ -32,6 +35,20 @@ class Finding(NamedTuple):
     excerpt: Excerpt | None = None
     rule: str = ""
     severity: Severity = "error"
+    artifact: str = ""
+    """The name of what it is about. `Findings` fills this in."""
+
+    @property
+    def help(self) -> str:
+        return self.hint
+
+    @property
+    def code_line(self) -> int | None:
+        """For code inside a JSON string, the line within that code."""
+        return self.excerpt.line if self.excerpt and self.excerpt.embedded else None
+
+    def as_warning(self, only_if: object = True) -> "Finding":
+        return self._replace(severity="warning") if only_if else self
 
 
 class Verdict(NamedTuple):
@@ -40,3 +57,29 @@ class Verdict(NamedTuple):
     project: Project
     artifact: Artifact
     findings: list[Finding]
+
+
+class Findings(list[Finding]):
+    """Findings as they are reported: each once, with its path as seen from the current folder."""
+
+    def __init__(self, verdicts: Sequence[Verdict] = (), paths: Paths | None = None) -> None:
+        projects = {verdict.project for verdict in verdicts}
+        shown = {root: paths or Paths(root) for root in {project.tree.root for project in projects}}
+        distinct: dict[Finding, Finding] = {}
+        for project, artifact, findings in verdicts:
+            for found in (f._replace(path=shown[project.tree.root](f.path)) for f in findings):
+                where = (
+                    f" (in {artifact.name}, line {found.code_line} of its code)" if found.code_line else ""
+                )
+                distinct.setdefault(
+                    found, found._replace(message=found.message + where, artifact=artifact.name)
+                )
+        super().__init__(distinct.values())
+        runnable = {id(artifact) for project in projects for artifact in project.artifacts}
+        self.checked = sum(id(verdict.artifact) in runnable for verdict in verdicts)
+        """How many things that can run were checked."""
+        self.passed = all(finding.severity != "error" for finding in self)
+        self.fixed: list[str] = []
+        """The files that were rewritten before the check."""
+        self.troubles: list[KilnfmtError] = []
+        """Why others were not."""

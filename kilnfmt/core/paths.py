@@ -11,7 +11,11 @@ class Paths:
     def __init__(self, root: str | None) -> None:
         self._root = self._here = ""
         if root is not None:
-            self._root, self._here = os.path.realpath(root), os.getcwd()
+            self._root = os.path.realpath(root)
+            try:
+                self._here = os.getcwd()
+            except OSError:  # The current folder has been deleted.
+                self._here = os.sep
 
     def __call__(self, path: str) -> str:
         if self._root == self._here:

@@ -26,7 +26,7 @@ class Imported(NamedTuple):
     notes: tuple[str, ...]
 
 
-class Outcome(NamedTuple):
+class Import(NamedTuple):
     imported: Sequence[Imported] = ()
     refusals: Sequence[KilnfmtError] = ()
     """With any, nothing was written."""
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 
 def import_into(
     dest: KilnProject, source: Selection, names: Sequence[str], finishing: Finishing, *, force: bool
-) -> Outcome:
+) -> Import:
     """Convert the tools with these names, or with none all in `source`. Nothing is approved."""
     chosen, left = _choose(source, names)
     found: list[tuple[Artifact, PortableTool]] = []
@@ -69,9 +69,9 @@ def import_into(
             refusals.append(KilnfmtError(message, "rename one, or choose one with --tool"))
     refusals += finishing.refusals(*_as_project(list(planned.values())))
     if refusals:
-        return Outcome(refusals=refusals)
+        return Import(refusals=refusals)
     dest.save_all(item.tool for item in planned.values())
-    return Outcome(list(planned.values()), left=left)
+    return Import(list(planned.values()), left=left)
 
 
 def _choose(

@@ -5,12 +5,17 @@ from __future__ import annotations
 import os
 import sys
 
+from kilnfmt.errors import KilnfmtError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import TextIO
 
     from kilnfmt.errors import KilnfmtError
 
+STATE_COLOURS = {"trusted": "green", "new": "yellow", "changed": "red", "removed": "dim"}
+_DIFF_COLOURS = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "blue": "34", "cyan": "36"}
 # Letters and marks by their category, yet they draw nothing.
 _BLANK = frozenset(
@@ -50,6 +55,12 @@ class Paint:
             return text
         return f"\x1b[{';'.join(_STYLES[style] for style in styles)}m{text}\x1b[0m"
 
+    def diff(self, line: str) -> str:
+        return self(line, *_DIFF_COLOURS.get(line[:1], ()))
+
+    def note(self, text: str) -> str:
+        return f"{self('note:', 'bold')} {visible(text)}"
+
 
 def print_error(error: KilnfmtError, label: str = "error") -> None:
     paint = Paint(sys.stderr)
@@ -63,3 +74,22 @@ def show_progress(text: str) -> None:
     """Replace the progress line on a terminal. An empty text clears it."""
     if sys.stderr.isatty():
         print(f"\r\x1b[K{visible(text)}", end="", file=sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[str]], paint: Paint) -> list[str]:
+    """Aligned lines of safe text. A first cell that is a state gets its colour."""
+    cells = [[visible(cell) for cell in row] for row in rows]
+    widths = [min(max(map(display_width, column)), 40) for column in zip(*cells, strict=True)]
+    lines = []
+    for state, *rest in cells:
+        colours = [STATE_COLOURS[state]] if state in STATE_COLOURS else []
+        padded = (
+            cell + " " * (width - display_width(cell)) for cell, width in zip(rest, widths[1:], strict=True)
+        )
+        lines.append("  ".join([paint(state.ljust(max(widths[0], 7)), *colours), *padded]).rstrip())
+    return lines
+
+
+def visible_lines(text: str) -> str:
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    return "\n".join(map(visible_code, lines))

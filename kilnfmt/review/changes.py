@@ -10,7 +10,7 @@ from kilnfmt.trees.base import Tree
 from kilnfmt.trust.digest import digest_of
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     before: Artifact | None
     after: Artifact | None
     gains: tuple[str, ...] = ()
@@ -25,7 +25,7 @@ def paired_with_base(
     return pairs + [(gone, _emptied(gone, tree)) for gone in earlier.values()]
 
 
-def changes(before: Project, after: Project) -> Iterator[Change]:
+def changes(before: Project, after: Project) -> Iterator[Difference]:
     """What is new, changed or removed. As for approvals, a cosmetic change is none."""
     then, now = Reach(before), Reach(after)
     at_path = {(old.kind, old.path): old for old in before.artifacts if not after.with_key(old.key)}
@@ -44,8 +44,8 @@ def changes(before: Project, after: Project) -> Iterator[Change]:
             continue
         gained = now.gained(artifact, then, old if old and not old.problems else None)
         if gained or not is_same:
-            yield Change(old, artifact, gained)
-    yield from (Change(old, None) for old in before.artifacts if id(old) not in matched)
+            yield Difference(old, artifact, gained)
+    yield from (Difference(old, None) for old in before.artifacts if id(old) not in matched)
 
 
 def _emptied(project: Project, tree: Tree) -> Project:

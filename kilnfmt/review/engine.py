@@ -7,13 +7,13 @@ from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
 from kilnfmt.review.changes import changes, paired_with_base
-from kilnfmt.review.gains import gains
-from kilnfmt.review.model import Item, Review, reading_order
+from kilnfmt.review.gains import Change
+from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, reading_order
 from kilnfmt.review.urls import urls_in
 from kilnfmt.trees.sources import OpenSource
-from kilnfmt.trust.diff import diff_artifact, diff_entry, diff_versions
+from kilnfmt.trust.diff import diff_artifact, diff_versions
 from kilnfmt.trust.digest import digest_of, version_of
-from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.status import Item, Status
 
 Check = Callable[[Sequence[Project], Filter], list[Verdict]]
 
@@ -31,41 +31,37 @@ def review(
         listed = [_since_approval(project) for project in selection.projects]
     items = []
     for group in listed:
-        chosen = [item for item in group if selection.holds(item.entry.artifact)]
+        chosen = [item for item in group if selection.holds(item.artifact)]
         capabilities = capabilities_in(chosen[0].status.project) if chosen else {}
         for item in chosen:
             if item.state != "removed":
-                artifact = item.entry.artifact
-                verdict = unclaimed.pop(id(artifact), None)
-                findings = verdict.findings if verdict else []
-                item = item._replace(
-                    findings=findings, capabilities=capabilities[id(artifact)], urls=urls_in(artifact)
-                )
-            items.append(item)
+                verdict = unclaimed.pop(id(item.artifact), None)
+                item.findings = verdict.findings if verdict else []
+                item.capabilities, item.urls = capabilities[id(item.artifact)], urls_in(item.artifact)
+        items += chosen
     elsewhere = list(unclaimed.values())
     if source.base and elsewhere:
         elsewhere = _not_at_base(elsewhere, [before for before, _ in pairs], check)
     return Review(source.name, base, sorted(items, key=reading_order), elsewhere)
 
 
-def _since_approval(project: Project) -> Iterator[Item]:
-    status = Status(project)
-    for entry in status.entries:
-        if entry.state == "changed":
-            yield Item(status, entry, entry.state, gains=gains(status, entry), diff=diff_entry(status, entry))
-        elif entry.state != "removed":
-            yield Item(status, entry, entry.state)
+def _since_approval(project: Project) -> Iterator[ReviewedItem]:
+    for item in Status(project, FROM_ROOT).entries:
+        if item.state == "changed":
+            yield ReviewedItem(item, item.state, Change(item).gains, item.diff)
+        elif item.state != "removed":
+            yield ReviewedItem(item, item.state)
 
 
-def _since_base(before: Project, after: Project) -> Iterator[Item]:
-    status = Status(after)
+def _since_base(before: Project, after: Project) -> Iterator[ReviewedItem]:
+    status = Status(after, FROM_ROOT)
     for old, new, gained in changes(before, after):
         if new:
             diff = diff_artifact(old and version_of(old), new)
-            yield Item(status, status.entry(new), "changed" if old else "new", gains=gained, diff=diff)
+            yield ReviewedItem(status.entry(new), "changed" if old else "new", gained, diff)
         elif old:
-            entry = Entry(old, "removed", digest_of(old), None)
-            yield Item(status, entry, "removed", diff=diff_versions(version_of(old), None))
+            gone = Item(status, old, "removed", digest_of(old), None)
+            yield ReviewedItem(gone, "removed", diff=diff_versions(version_of(old), None))
 
 
 def _not_at_base(verdicts: Sequence[Verdict], earlier: Sequence[Project], check: Check) -> list[Verdict]:

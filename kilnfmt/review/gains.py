@@ -1,7 +1,7 @@
 """What a change lets an artifact do that it could not do before."""
 
 from collections.abc import Callable, Sequence
-from weakref import WeakKeyDictionary
+from functools import cached_property
 
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
@@ -10,7 +10,7 @@ from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kind
 from kilnfmt.review.servers import command_line, remote_host
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version
-from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.status import Item, Status
 
 
 class Reach:
@@ -49,50 +49,24 @@ class _Approved:
     """A project as its owner last approved it."""
 
     def __init__(self, status: Status) -> None:
-        self._store = status.store
-        self._entries: dict[str, list[Entry]] = {}
+        self._entries: dict[str, list[Item]] = {}
         for entry in status.entries:
             self._entries.setdefault(entry.artifact.key, []).append(entry)
         self._artifacts: dict[int, Artifact | None] = {}
         self.before, self.now = Reach(status.project, self._with_key), Reach(status.project)
 
-    def artifact(self, entry: Entry) -> Artifact | None:
+    def artifact(self, entry: Item) -> Artifact | None:
         if entry.state == "trusted":
             return entry.artifact
         if id(entry.artifact) not in self._artifacts:
-            version = self._store.version(entry.record.digests[-1]) if entry.record else None
+            version = entry.approved_version
             self._artifacts[id(entry.artifact)] = version and _as_artifact(
-                version, entry.artifact, self._store.project
+                version, entry.artifact, entry.status.project
             )
         return self._artifacts[id(entry.artifact)]
 
     def _with_key(self, key: str) -> list[Artifact]:
         return [artifact for entry in self._entries.get(key, ()) if (artifact := self.artifact(entry))]
-
-
-_APPROVED: WeakKeyDictionary[Status, _Approved] = WeakKeyDictionary()
-
-
-def gains(status: Status, entry: Entry) -> tuple[str, ...]:
-    """The kinds of capability that `entry` has, or reaches, and that its approved version did not.
-
-    With no approved version that is all of them. The gravest comes first.
-    """
-    if entry.state == "removed":
-        return ()
-    if status not in _APPROVED:
-        _APPROVED[status] = _Approved(status)
-    approved = _APPROVED[status]
-    earlier = approved.artifact(entry) if approved.now.kinds(entry.artifact) else None
-    return approved.now.gained(entry.artifact, approved.before, earlier)
-
-
-def launches(artifact: Artifact) -> str | None:
-    """For an MCP server entry, "runs: COMMAND" or "connects to: HOST". The text is not yet safe to print."""
-    if artifact.kind != SERVER:
-        return None
-    command, host = command_line(artifact.behaviour), remote_host(artifact.behaviour)
-    return "; ".join(filter(None, [command and f"runs: {command}", host and f"connects to: {host}"])) or None
 
 
 def _as_artifact(version: Version, current: Artifact, project: Project) -> Artifact:
@@ -106,3 +80,28 @@ def _as_artifact(version: Version, current: Artifact, project: Project) -> Artif
     host = review_support(project)
     calls = host.calls(version.behaviour, current) if host.calls else ()
     return current._replace(behaviour=version.behaviour, sources=sources, calls=calls, problems=())
+
+
+class Change(Item):
+    """An item, with what its present version can do that its approved one could not."""
+
+    def __init__(self, item: Item) -> None:
+        super().__init__(item.status, item.artifact, item.state, item.digest, item.record)
+
+    @cached_property
+    def gains(self) -> tuple[str, ...]:
+        """Kinds of capability, the gravest first. With no approved version that is all that it has."""
+        if self.state == "removed":
+            return ()
+        approved = self.status.derived(_Approved)
+        earlier = approved.artifact(self) if approved.now.kinds(self.artifact) else None
+        return approved.now.gained(self.artifact, approved.before, earlier)
+
+    @property
+    def launches(self) -> str | None:
+        """For an MCP server entry, "runs: COMMAND" or "connects to: HOST"."""
+        behaviour = self.artifact.behaviour if self.kind == SERVER else {}
+        command, host = command_line(behaviour), remote_host(behaviour)
+        return (
+            "; ".join(filter(None, [command and f"runs: {command}", host and f"connects to: {host}"])) or None
+        )

@@ -1,17 +1,24 @@
 """The result of a review, and the order in which to read it."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
-from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.finding import Finding, Findings, Verdict
+from kilnfmt.core.paths import Paths
 from kilnfmt.review.capabilities import Capability, in_order
+from kilnfmt.review.gains import Change
 from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.review.urls import Url
 from kilnfmt.trust.diff import PartDiff
-from kilnfmt.trust.status import Entry, State, Status
+from kilnfmt.trust.status import Item, State
 
 Risk = Literal["high", "medium", "low"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
+
+FROM_ROOT = Paths(None)
+"""A review gives paths as they are in its source."""
 
 _MISLEADING = {
     "inline-code": "hides its code in its metadata",
@@ -27,19 +34,32 @@ _ABILITIES = {
 }
 
 
-class Item(NamedTuple):
-    """One artifact under review."""
+class ReviewedItem(Change):
+    """With a base, its `state`, `gains` and `diff` are against that, and not against the approvals."""
 
-    status: Status
-    entry: Entry
-    """Its state there is the one in this checkout's approvals."""
-    state: State
-    """Against the base if there is one, and otherwise the entry's."""
-    findings: Sequence[Finding] = ()
-    capabilities: Sequence[Capability] = ()
-    gains: tuple[str, ...] = ()
-    urls: Sequence[Url] = ()
-    diff: Sequence[PartDiff] = ()
+    JSON_KEYS = (
+        *Item.JSON_KEYS,
+        "approved",
+        "risk",
+        "capabilities",
+        "gains",
+        "launches",
+        "urls",
+        "inline_code",
+    )
+
+    def __init__(
+        self, item: Item, state: State, gains: tuple[str, ...] = (), diff: Sequence[PartDiff] = ()
+    ) -> None:
+        super().__init__(item)
+        self.approved, self.inline_code = (
+            item.state == "trusted",
+            any(s.pointer for s in item.artifact.sources),
+        )
+        self.state, self.gains, self.diff = state, gains, list(diff)
+        self.findings: list[Finding] = []
+        self.capabilities: list[Capability] = []
+        self.urls: list[Url] = []
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -70,35 +90,33 @@ class Item(NamedTuple):
         return self.misleads + [_ABILITIES.get(kind, f"has {kind}") for kind in self.kinds]
 
 
-class Review(NamedTuple):
+@dataclass(frozen=True)
+class Review:
     source: str
     base: str | None
-    items: Sequence[Item]
+    artifacts: Sequence[ReviewedItem]
     """The riskiest first."""
-    elsewhere: Sequence[Verdict]
+    elsewhere: Sequence[Verdict] = field(repr=False)
     """Findings outside the items: in files that run nothing, or in callers that a change has broken."""
+    caveat: str = (
+        "Static review can miss things. Nothing was run, and code can be written to hide what it does: "
+        "read it before you approve it."
+    )
 
-    @property
-    def verdicts(self) -> list[Verdict]:
-        own = [
-            Verdict(i.status.project, i.entry.artifact, list(i.findings)) for i in self.items if i.findings
-        ]
-        return [*own, *self.elsewhere]
-
-    def findings_of(self, severity: str) -> int:
-        """How many there are. One in a file that several artifacts share counts once."""
-        return len({f for verdict in self.verdicts for f in verdict.findings if f.severity == severity})
+    @cached_property
+    def findings(self) -> Findings:
+        own = [Verdict(item.status.project, item.artifact, item.findings) for item in self.artifacts]
+        return Findings([*own, *self.elsewhere], FROM_ROOT)
 
     @property
     def is_fine(self) -> bool:
         """No error, and nothing that still needs an approval, in itself or in what it reaches."""
-        return not self.findings_of("error") and not any(
-            item.entry.needs_approval or item.status.reaches_untrusted(item.entry.artifact)
-            for item in self.items
+        return self.findings.passed and not any(
+            item.needs_approval or item.held_up_by for item in self.artifacts
         )
 
 
-def reading_order(item: Item) -> tuple[object, ...]:
+def reading_order(item: ReviewedItem) -> tuple[object, ...]:
     return (
         item.state == "removed",
         RISKS.index(item.risk),

@@ -9,7 +9,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.finding import executed_with
 from kilnfmt.run.gate import pass_gate, reach
-from kilnfmt.run.job import Outcome
+from kilnfmt.run.job import RunResult
 from kilnfmt.run.support import Request, RunSupport, require_readable, run_support
 from kilnfmt.trust.status import Status
 
@@ -23,7 +23,7 @@ def host_that_runs(project: Project, artifact: Artifact) -> RunSupport:
     return host
 
 
-def call(request: Request, status: Status, stop: Event | None = None) -> Outcome:
+def call(request: Request, status: Status, stop: Event | None = None) -> RunResult:
     """Raises `NotApproved` or `CallRefused` before anything has run."""
     project, artifact, runner = request.project, request.artifact, request.runner
     host = host_that_runs(project, artifact)

@@ -9,14 +9,14 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.finding import executed_with
-from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.status import Item, Status
 
 
 class NotApproved(KilnfmtError):
     """A tool may not run. `paths` has the defining file of each thing that stands in the way."""
 
-    def __init__(self, status: Status, artifact: Artifact, entries: Sequence[Entry]) -> None:
-        names = ", ".join(f"{entry.artifact.name} ({entry.state})" for entry in entries)
+    def __init__(self, status: Status, artifact: Artifact, entries: Sequence[Item]) -> None:
+        names = ", ".join(f"{entry.name} ({entry.state})" for entry in entries)
         trouble = f"; {status.store.trouble.message}" if status.store.trouble else ""
         hint = "read and approve with `kilnfmt trust`, or use --sandbox"
         super().__init__(f"{artifact.name} may not run: not approved: {names}{trouble}", hint)

@@ -31,7 +31,7 @@ class Exchange(NamedTuple):
         return json.dumps([self.tool, self.arguments], sort_keys=True)
 
 
-class Outcome(NamedTuple):
+class RunResult(NamedTuple):
     ending: Literal["returned", "failed", "timed out", "crashed"]
     output: str | None = None
     """What the model would see. It goes to stdout, whatever the ending."""
@@ -48,6 +48,10 @@ class Outcome(NamedTuple):
     exchanges: Sequence[Exchange] = ()
     improvised: bool = False
     """Whether kilnfmt could not make a nested call as the host would, so that the run proves little."""
+
+    @property
+    def ok(self) -> bool:
+        return self.ending == "returned"
 
 
 class Program(NamedTuple):
@@ -92,7 +96,7 @@ class Job(NamedTuple):
     """Answers the program's `ask`, on a thread of its own. The event is set when the child has ended."""
     notes: Sequence[str] = ()
     """Lines for stderr, however it ends."""
-    finish: Callable[[Outcome], Outcome] | None = None
+    finish: Callable[[RunResult], RunResult] | None = None
     """Rewords the outcome, or adds notes to it."""
     close: Callable[[], None] | None = None
     """Releases what `serve` has started. Called however the job ends."""

@@ -12,13 +12,13 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from queue import Empty
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run import limits
 from kilnfmt.run.child import Child
 from kilnfmt.run.inside import boot
-from kilnfmt.run.job import Job, Outcome, program_in
+from kilnfmt.run.job import Job, RunResult, program_in
 from kilnfmt.run.launch import launch
 from kilnfmt.run.launch.command import Sandbox, find_program
 
@@ -38,7 +38,7 @@ class Runner(NamedTuple):
         most = limits.SANDBOX_SECONDS if self.sandbox else job.timeout
         return job._replace(timeout=self.timeout or min(job.timeout, most))
 
-    def run(self, job: Job, stop: Event | None = None, *, memory: int | None = None) -> Outcome:
+    def run(self, job: Job, stop: Event | None = None, *, memory: int | None = None) -> RunResult:
         """Nothing of the job is still running on return. Setting `stop` ends it early."""
         chosen = self.python or sys.executable
         pythons = [sys.executable, chosen] if job.own_python else [chosen]
@@ -80,7 +80,28 @@ class Runner(NamedTuple):
         return job.finish(outcome) if job.finish else outcome
 
 
-def find_python(given: str) -> str:
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments that say how tools are run."""
+
+    sandbox: Sandbox | bool
+    python: str | os.PathLike[str] | None
+    """The interpreter or the environment that has the tool's packages."""
+    timeout: float | None
+
+
+def runner_for(
+    sandbox: Sandbox | bool = False,
+    python: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+) -> Runner:
+    walls = Sandbox() if sandbox is True else sandbox or None
+    shared = [os.path.abspath(path) for path in walls.shared] if walls else []
+    return Runner(
+        _find_python(os.fspath(python)) if python else None, walls and walls._replace(shared=shared), timeout
+    )
+
+
+def _find_python(given: str) -> str:
     """The interpreter that --python names: a path, a virtual environment's folder, or a name on PATH."""
     inside = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
     on_path = None if os.path.dirname(given) else find_program(given.removesuffix(".exe"))
@@ -114,31 +135,31 @@ def _listen(child: Child, heard: _Heard, timeout: float, stop: Event) -> float:
     return (finished or time.monotonic()) - started
 
 
-def _outcome(job: Job, heard: _Heard, status: int | None, bounds: Mapping[str, int]) -> Outcome:
+def _outcome(job: Job, heard: _Heard, status: int | None, bounds: Mapping[str, int]) -> RunResult:
     ended = heard.get("ended", {})
     if excess := heard.get("excess", ended).get("excess"):
-        return Outcome("crashed", message=f"{job.label} was ended: {_excess(str(excess), bounds)}")
+        return RunResult("crashed", message=f"{job.label} was ended: {_excess(str(excess), bounds)}")
     if "late" in heard and not heard["late"]["has_result"]:
-        return Outcome("timed out", message=f"{job.label} timed out after {job.timeout:.10g}s")
+        return RunResult("timed out", message=f"{job.label} timed out after {job.timeout:.10g}s")
     if failure := heard.get("failed"):
         output, details = failure.get("output"), str(failure.get("details", ""))
         message = f"{job.label} failed: {failure.get('message')}"
         if "memory" in bounds and details.rstrip().endswith("MemoryError"):
             message += f" ({_excess('memory', bounds)})"
-        return Outcome(
+        return RunResult(
             "failed", None if output is None else str(output), message, details, failure.get("data")
         )
     if "returned" in heard:
         output = str(heard["returned"].get("output"))
         if ended.get("left") and not job.may_leave_processes:
             message = f"{job.label} left child processes running ({ended['left']}), and they were ended"
-            return Outcome("crashed", message=message, details=f"It had returned: {output[:1000]}")
-        return Outcome("returned", output)
+            return RunResult("crashed", message=message, details=f"It had returned: {output[:1000]}")
+        return RunResult("returned", output)
     status = ended.get("status", status)
     if not status:
-        return Outcome("crashed", message=f"{job.label} exited without returning results")
+        return RunResult("crashed", message=f"{job.label} exited without returning results")
     cause = "".join(f"It was ended by {name.name}." for name in signal.Signals if status == -name)
-    return Outcome("crashed", message=f"{job.label} crashed (exit code {status})", details=cause)
+    return RunResult("crashed", message=f"{job.label} crashed (exit code {status})", details=cause)
 
 
 def _excess(kind: str, bounds: Mapping[str, int]) -> str:

@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from kilnfmt.run.job import Job, Outcome
+from kilnfmt.run.job import Job, RunResult
 from kilnfmt.run.runner import Runner
 
 _TICK_SECONDS = 0.05
@@ -17,7 +17,7 @@ _TICK_SECONDS = 0.05
 class Unanswered(Exception):
     """The service ended, with `outcome`, or was given up on."""
 
-    def __init__(self, outcome: Outcome | None = None) -> None:
+    def __init__(self, outcome: RunResult | None = None) -> None:
         self.outcome = outcome
 
 
@@ -30,7 +30,7 @@ class Service:
         self._numbers = itertools.count()
         self._stop = Event()
         self.is_ready = False
-        self._ending: Outcome | Exception | None = None
+        self._ending: RunResult | Exception | None = None
         job = job._replace(serve=self._serve, may_leave_processes=True)
         self._thread = Thread(target=self._run, args=[runner, job, memory], daemon=True)
         self._thread.start()

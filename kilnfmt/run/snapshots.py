@@ -15,7 +15,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.writing import real_path_inside, write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
-from kilnfmt.run.job import Exchange, Outcome
+from kilnfmt.run.job import Exchange, RunResult
 from kilnfmt.run.support import run_support
 from kilnfmt.trees.base import join
 
@@ -31,8 +31,8 @@ class Snapshot(NamedTuple):
     """Holds `result`, or `failure` for a replay that went wrong."""
 
 
-def snapshot_of(arguments: Any, outcome: Outcome) -> Snapshot:
-    ending = {"result": outcome.output} if outcome.ending == "returned" else {"failure": outcome.message}
+def snapshot_of(arguments: Any, outcome: RunResult) -> Snapshot:
+    ending = {"result": outcome.output} if outcome.ok else {"failure": outcome.message}
     return Snapshot(arguments, outcome.exchanges, ending)
 
 

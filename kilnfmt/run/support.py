@@ -28,7 +28,7 @@ class Request(NamedTuple):
     option: Choose = lambda option: option.choices[0]
     """The user's choice for one of the format's options."""
     records: bool = False
-    """Whether to keep the tool's own nested calls in `Outcome.exchanges`."""
+    """Whether to keep the tool's own nested calls in `RunResult.exchanges`."""
     recording: Sequence[Exchange] | None = None
     """If given, nested calls are answered from it."""
 
@@ -47,7 +47,7 @@ class RunSupport(NamedTuple):
     needs: Callable[[Project, Artifact], Sequence[Artifact]] | None = None
     """What else the job executes, beyond the artifact's `calls`. The gate covers that too."""
     nested_errors: tuple[str, ...] = ()
-    """The errors that a nested call can end in. With any, it must report `Outcome.exchanges` and heed
+    """The errors that a nested call can end in. With any, it must report `RunResult.exchanges` and heed
     `Request.recording`, and its tools can have snapshots."""
     prepare_tests: Callable[[Project, Artifact, Artifact | None, str | None], Job | None] | None = None
     """Given a tool, its tests if it has any, and a -k expression: their job. Raises as `prepare` does."""

@@ -47,6 +47,18 @@ class Suite(NamedTuple):
     cases: Sequence[Case] = ()
     refusal: NotApproved | None = None
 
+    @property
+    def name(self) -> str:
+        return self.tool.name
+
+    @property
+    def path(self) -> str:
+        return self.status.paths(self.tool.folder or self.tool.path)
+
+    @property
+    def passed(self) -> bool:
+        return not any(case.is_bad for case in self.cases)
+
 
 def find_suites(projects: Sequence[Project], tools: Sequence[str]) -> list[Suite]:
     """The folders that TOOL arguments name, or else all, that have tests or snapshots."""

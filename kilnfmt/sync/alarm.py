@@ -17,24 +17,15 @@ from kilnfmt.formats.registry import FORMATS
 from kilnfmt.sync.quiet import remember_quiet
 from kilnfmt.trees.base import Missing, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.status import Item, Status
 from kilnfmt.trust.store import PROJECTS, depend_on_store, stores_within
 
 # Unless a format keeps code in these, their coming and going need not cost a full scan.
 _PROSE = (".md", ".rst", ".txt", ".csv", ".jsonl", ".log", ".pdf", ".png", ".jpg", ".svg", ".html", ".css")
 
 
-class Change(NamedTuple):
-    status: Status
-    entry: Entry
-
-    @property
-    def identity(self) -> str:
-        return f"{self.entry.artifact.path} {self.entry.artifact.key}"
-
-
 class Alarm(NamedTuple):
-    changes: Sequence[Change] = ()
+    changes: Sequence[Item] = ()
     troubles: Sequence[KilnfmtError] = ()
     """What stood in the way of looking."""
     hidden: Sequence[Project] = ()
@@ -75,7 +66,7 @@ def all_projects(tree: Tree) -> Found:
 def scan(tree: Tree) -> Alarm:
     found = all_projects(tree)
     statuses = [Status(project) for project in found.projects]
-    changes = [Change(status, entry) for status in statuses for entry in status.unapproved]
+    changes = [item for status in statuses for item in status.unapproved]
     troubles = [status.store.trouble for status in statuses if status.store.trouble]
     return Alarm(changes, found.troubles + troubles, found.hidden)
 
@@ -100,3 +91,8 @@ def scan_checkout(root: str) -> Alarm:
         code = {suffix for format in FORMATS for suffix in format.code_suffixes}
         remember_quiet(root, inputs, tuple(suffix for suffix in _PROSE if suffix not in code))
     return alarm
+
+
+def identity(item: Item) -> str:
+    """The same for every version of an item."""
+    return f"{item.artifact.path} {item.artifact.key}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.alarm import Alarm
+from kilnfmt.sync.alarm import Alarm, identity
 from kilnfmt.sync.quiet import note_path
 from kilnfmt.trees.repository import paths_about_to_change
 from kilnfmt.trees.stash import is_making_stash
@@ -31,15 +31,15 @@ def unsaid(root: str, alarm: Alarm) -> tuple[Alarm, bool]:
     command = None if gits is None else [f"{pid} {git.started}" for pid, git in gits.items()][-1:]
     # Run by hand, a hook has no git above it, and speaks every time.
     said = set() if command == [] else _said(path, command)
-    changes = [change for change in alarm.changes if change.identity not in said]
+    changes = [change for change in alarm.changes if identity(change) not in said]
     troubles = [trouble for trouble in alarm.troubles if trouble.message not in said]
     if changes:
         # Rebases and stashes pass through versions that nobody will keep. A later hook sees how they end.
         with suppress(KilnfmtError):
             passing = paths_about_to_change(root)
-            changes = [change for change in changes if passing.isdisjoint(change.entry.artifact.files)]
+            changes = [change for change in changes if passing.isdisjoint(change.artifact.files)]
             changes = [] if is_making_stash(root, gits or ()) else changes
-    now_said = [*said, *(change.identity for change in changes), *(trouble.message for trouble in troubles)]
+    now_said = [*said, *(identity(change) for change in changes), *(trouble.message for trouble in troubles)]
     with suppress(KilnfmtError):  # Without the note, the alarm is only repeated.
         write_atomic(path, json.dumps([command, now_said]).encode(), mode=0o600, sync=False)
     return alarm._replace(changes=changes, troubles=troubles), bool(said)

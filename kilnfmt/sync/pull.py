@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kilnfmt.core.lookup import everything
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.alarm import Change, all_projects
+from kilnfmt.review.gains import Change
+from kilnfmt.sync.alarm import all_projects
 from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
@@ -28,10 +29,11 @@ class Incoming(NamedTuple):
     troubles: Sequence[KilnfmtError]
 
 
-class Outcome(NamedTuple):
-    approved: int
-    is_finished: bool
-    """False if git stopped, as on a conflict."""
+class Pull(NamedTuple):
+    upstream: str
+    state: Literal["up to date", "declined", "pulled", "stopped"]
+    """Git stops on a conflict, for instance."""
+    approved: int = 0
 
 
 def read_incoming(fetched: upstream.Fetched) -> Incoming:
@@ -43,7 +45,7 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     changes = [
-        Change(status, entry)
+        Change(entry)
         for status in statuses
         for entry in status.entries
         if entry.state != "removed" and (_identity(status.project, entry.artifact), entry.digest) not in known
@@ -56,7 +58,7 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     return Incoming(fetched, changes, removed, found.troubles + troubles)
 
 
-def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Outcome:
+def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
     """Integrate the commit that was read, and approve what was shown of it unless it is in conflict."""
     root = incoming.fetched.root
     env = {PULL_RUNNING: os.path.realpath(root)}
@@ -65,13 +67,13 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Outco
         raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
     conflicted, approved = repository.conflicted_paths(root), 0
     for status, changes in groupby(incoming.changes, lambda change: change.status):
-        shown = [entry.artifact for _, entry in changes if entry.needs_approval]
+        shown = [change.artifact for change in changes if change.needs_approval]
         shown = [a for a in shown if not a.problems and conflicted.isdisjoint(a.files)]
         # The store is found anew: the pull may have turned a link into the project's real folder.
         project = status.project
         grant(Store(Project(project.format, project.tree, project.root, ())), shown)
         approved += len(shown)
-    return Outcome(approved, is_done and not conflicted)
+    return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
 
 
 def _identity(project: Project, artifact: Artifact) -> tuple[str, str, str]:

@@ -5,12 +5,13 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from threading import Event
 
 import watchfiles
 
 from kilnfmt.core.homes import state_folder
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.alarm import Alarm, scan
+from kilnfmt.sync.alarm import Alarm, identity, scan
 from kilnfmt.trees.base import Unreadable, basename, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.store import PROJECTS, stores_within
@@ -51,33 +52,33 @@ class _TracedTree(FolderTree):
         return self._real[path]
 
 
-def alarms(root: str, *, poll: bool = False) -> Iterator[Alarm]:
+def alarms(root: str, *, poll: bool = False, stop: Event | None = None) -> Iterator[Alarm]:
     """Yield an alarm whenever something newly needs approval, and a quiet one once nothing does."""
     told: set[str] = set()
-    for alarm in _scans(root, poll):
-        now = {f"{change.identity} {change.entry.digest}" for change in alarm.changes}
+    for alarm in _scans(root, poll, stop or Event()):
+        now = {f"{identity(change)} {change.digest}" for change in alarm.changes}
         now |= {trouble.message for trouble in alarm.troubles}
         if now - told or (told and not now):
             yield alarm
         told = now
 
 
-def _scans(root: str, poll: bool) -> Iterator[Alarm]:
-    while True:
+def _scans(root: str, poll: bool, stop: Event) -> Iterator[Alarm]:
+    while not stop.is_set():
         tree = _TracedTree(root)
         yield _scan(tree)
         if poll or not os.path.isdir(root):
-            time.sleep(_POLL_SECONDS)
+            stop.wait(_POLL_SECONDS)
             continue
         try:
-            yield from _until_changed(tree)
+            yield from _until_changed(tree, stop)
         except FileNotFoundError:
             time.sleep(_QUIET_MS / 1000)  # A folder went between the scan and the watch.
         except (OSError, RuntimeError, UnicodeError):
             poll = True  # The system has no more watches to give, or cannot watch these paths.
 
 
-def _until_changed(tree: _TracedTree) -> Iterator[Alarm]:
+def _until_changed(tree: _TracedTree, stop: Event) -> Iterator[Alarm]:
     """Watch afresh each time: a folder that was deleted and made again has lost its watch."""
     stores = os.path.join(state_folder(), PROJECTS)
     approvals = {stores, *(os.path.join(stores, name) for name in stores_within(tree.root))}
@@ -99,7 +100,7 @@ def _until_changed(tree: _TracedTree) -> Iterator[Alarm]:
         yield _scan(again)
         if (again.folders, again.files) == (tree.folders, tree.files):
             deadline = time.monotonic() + _RESCAN_SECONDS
-            while not next(events) and time.monotonic() < deadline:
+            while not (next(events) or stop.is_set()) and time.monotonic() < deadline:
                 pass
 
 

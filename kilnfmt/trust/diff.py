@@ -1,12 +1,10 @@
 """How one version of an artifact differs from another."""
 
 import json
-from difflib import unified_diff
 from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.trust.digest import Version, version_of
-from kilnfmt.trust.status import Entry, Status
 
 METADATA = "metadata"
 # difflib is quadratic. Past this many pairs of lines, the old text is shown as replaced by the new.
@@ -26,12 +24,6 @@ class PartDiff(NamedTuple):
     @property
     def removed(self) -> int:
         return sum(line.startswith("-") for line in self.lines)
-
-
-def diff_entry(status: Status, entry: Entry) -> list[PartDiff]:
-    """What has changed since the last approval. With none, everything is shown as added."""
-    old = status.approved_version(entry)
-    return diff_versions(old, None) if entry.state == "removed" else diff_artifact(old, entry.artifact)
 
 
 def diff_artifact(old: Version | None, artifact: Artifact) -> list[PartDiff]:
@@ -71,4 +63,6 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
             *(f"-{line}" for line in old),
             *(f"+{line}" for line in new),
         ]
+    from difflib import unified_diff
+
     return list(unified_diff(old, new, lineterm=""))[2:]

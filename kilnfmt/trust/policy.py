@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.trust.digest import digest_of
-from kilnfmt.trust.status import Entry, Status
+from kilnfmt.trust.status import Item, Status
 from kilnfmt.trust.store import Store
 
 
@@ -46,10 +46,13 @@ def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) ->
     return len(arrived) - len(approved)
 
 
-def withdraw(status: Status, entries: Iterable[Entry] | None) -> int:
-    """Forget every approved version of these entries, or with None of the whole project. Counts them."""
-    named = {id(entry.record) for entry in entries or ()}
-    keys = [key for key, record in status.store.records.items() if entries is None or id(record) in named]
-    if keys:
-        status.store.revoke(keys)
-    return len(keys)
+def withdraw(status: Status, items: Iterable[Item], *, everything: bool = False) -> list[Item]:
+    """Forget every approved version of these items, and give an item for each record that goes.
+
+    `everything` also takes the records of what is gone and no longer reported.
+    """
+    named = {id(item.record): item for item in items}
+    records = {key: r for key, r in status.store.records.items() if everything or id(r) in named}
+    if records:
+        status.store.revoke(records)
+    return [named.get(id(record)) or status.removed(record) for record in records.values()]

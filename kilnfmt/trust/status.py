@@ -2,74 +2,124 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, TypeVar, cast
 
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import join, relative
+from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
 from kilnfmt.trust.digest import Version, digest_of
 from kilnfmt.trust.store import Record, Store
+
+_T = TypeVar("_T")
 
 State = Literal["trusted", "new", "changed", "removed"]
 
 
-class Entry(NamedTuple):
-    artifact: Artifact
-    """For a removed one, only what its record remembers."""
-    state: State
-    digest: str
-    record: Record | None
+class Item:
+    """One thing that can run, and whether it is approved. `JSON_KEYS` names its public attributes."""
+
+    JSON_KEYS: tuple[str, ...] = (
+        *("kind", "id", "name", "function_name", "path", "digest", "state", "reaches_untrusted"),
+        *("archived", "problems"),
+    )
+
+    def __init__(
+        self, status: Status, artifact: Artifact, state: State, digest: str, record: Record | None
+    ) -> None:
+        """The artifact of a removed one holds only what its record remembers."""
+        self.status, self.artifact, self.record = status, artifact, record
+        self.state, self.digest, self.needs_approval = state, digest, state in ("new", "changed")
+        self.kind, self.id, self.name = artifact.kind, artifact.id, artifact.name
+        self.function_name, self.archived = artifact.function_name, artifact.archived
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}: {self.kind}, {self.state}>"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            getattr(self, key) == getattr(other, key) for key in self.JSON_KEYS
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
     @property
-    def needs_approval(self) -> bool:
-        return self.state in ("new", "changed")
+    def path(self) -> str:
+        return self.status.paths(self.artifact.path)
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{self.status.paths(p.path)}: {p.message}" for p in self.artifact.problems]
+
+    @cached_property
+    def held_up_by(self) -> list[Item]:
+        """The other unapproved items that it can reach."""
+        if id(self.artifact) not in self.status.near_untrusted:
+            return []
+        return [
+            item
+            for item in self.status.untrusted_among([self.artifact])
+            if item.artifact is not self.artifact
+        ]
+
+    @property
+    def reaches_untrusted(self) -> list[str]:
+        return [item.path for item in self.held_up_by]
+
+    @property
+    def approved_version(self) -> Version | None:
+        """The version to compare it with: the one that was approved last."""
+        return self.status.store.version(self.record.digests[-1]) if self.record else None
+
+    @cached_property
+    def diff(self) -> list[PartDiff]:
+        """What has changed since the last approval. With none, everything is shown as added."""
+        old = self.approved_version
+        return diff_versions(old, None) if self.state == "removed" else diff_artifact(old, self.artifact)
 
 
 class Status:
     """The state of each artifact in `project`, which may be read from a folder, the index or a commit."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, paths: Paths | None = None) -> None:
+        self.project, self.paths = project, paths or Paths(project.tree.root)
         self.store = Store(project)
         self.entries = self._compare()
+        self._derived: dict[object, Any] = {}
 
     @property
-    def unapproved(self) -> list[Entry]:
+    def unapproved(self) -> list[Item]:
         return [entry for entry in self.entries if entry.needs_approval]
 
-    def entry(self, artifact: Artifact) -> Entry:
+    def entry(self, artifact: Artifact) -> Item:
         return self._by_identity[id(artifact)]
 
-    def approved_version(self, entry: Entry) -> Version | None:
-        """The version to compare `entry` with: the one that was approved last."""
-        return self.store.version(entry.record.digests[-1]) if entry.record else None
+    def derived(self, analysis: Callable[[Status], _T]) -> _T:
+        """The result of an analysis that its items share, worked out once."""
+        if analysis not in self._derived:
+            self._derived[analysis] = analysis(self)
+        return cast(_T, self._derived[analysis])
 
-    def untrusted_among(self, starts: Iterable[Artifact]) -> list[Entry]:
+    def untrusted_among(self, starts: Iterable[Artifact]) -> list[Item]:
         """What stands in the way of running `starts`: they or anything that they reach."""
         return [entry for entry in map(self.entry, self.project.reach(starts)) if entry.needs_approval]
 
-    def reaches_untrusted(self, artifact: Artifact) -> list[Artifact]:
-        """The other unapproved artifacts that `artifact` can reach."""
-        if id(artifact) not in self._near_untrusted:
-            return []
-        return [
-            entry.artifact for entry in self.untrusted_among([artifact]) if entry.artifact is not artifact
-        ]
-
     @cached_property
-    def _by_identity(self) -> dict[int, Entry]:
+    def _by_identity(self) -> dict[int, Item]:
         return {id(entry.artifact): entry for entry in self.entries}
 
     @cached_property
-    def _near_untrusted(self) -> set[int]:
+    def near_untrusted(self) -> set[int]:
         """One walk up from what is unapproved, which spares a walk down from everything else."""
         callers = (caller for entry in self.unapproved for caller in self.project.callers(entry.artifact))
         return set(map(id, walk(callers, self.project.callers)))
 
-    def _compare(self) -> list[Entry]:
+    def _compare(self) -> list[Item]:
         root, records = self.project.root, self.store.records
         keys = [self.store.key(artifact) for artifact in self.project.artifacts]
         absent = {key: records[key] for key in sorted(records.keys() - keys)}
@@ -83,9 +133,9 @@ class Status:
             state: State = (
                 "trusted" if self.store.is_approved(artifact, digest) else "changed" if record else "new"
             )
-            entries.append(Entry(artifact, state, digest, record))
-        for record in absent.values():
-            if not record.removal_seen:
-                gone = Artifact(record.kind, record.id, record.name, join(root, record.path), {}, {})
-                entries.append(Entry(gone, "removed", record.digests[-1], record))
-        return entries
+            entries.append(Item(self, artifact, state, digest, record))
+        return entries + [self.removed(record) for record in absent.values() if not record.removal_seen]
+
+    def removed(self, record: Record) -> Item:
+        gone = Artifact(record.kind, record.id, record.name, join(self.project.root, record.path), {}, {})
+        return Item(self, gone, "removed", record.digests[-1], record)

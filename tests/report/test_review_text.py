@@ -9,7 +9,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
-from kilnfmt.report.markdown import COMMENT_BYTES
+from kilnfmt.report.machine.markdown import COMMENT_BYTES
 from tests.support.commands import commit_all, kilnfmt, kilnfmt_process
 from tests.support.projects import write_files, write_tool
 from tests.support.received import FETCH, MARKUP, hostile_project, reviewed, rewrite

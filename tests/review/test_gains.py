@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from kilnfmt.formats.discovery import open_path
-from kilnfmt.review.gains import launches
+from kilnfmt import diff_tools
 from tests.support.commands import kilnfmt
 from tests.support.projects import edit_json, write_files, write_run_config, write_server, write_tool
 from tests.support.received import FETCH, calling, rewrite
@@ -115,8 +114,8 @@ def test_tests_may_import_their_tool_and_their_neighbours(shop):
 def test_a_server_shows_what_it_launches(tmp_path, properties, launch, kinds):
     write_tool(tmp_path, "1", "shout")
     write_server(tmp_path, "3", "Depot", **properties)
-    tool, server = open_path(tmp_path).projects[0].artifacts
-    assert (launches(tool), launches(server), gained(tmp_path, "3")) == (None, launch, kinds)
+    tool, server = diff_tools(tmp_path)
+    assert (tool.launches, server.launches, gained(tmp_path, "3")) == (None, launch, kinds)
 
 
 def test_a_kerf_workflow_gains_from_every_file_but_a_file_not_from_its_neighbours(tmp_path):

@@ -97,7 +97,7 @@ def test_a_plain_run_imports_no_heavy_library(shop):
     approve(shop)
     environment = {"PYTHONPROFILEIMPORTTIME": "1"}
     result = kilnfmt_process(shop, "run", "greet", "--args", '{"text": "a"}', env=environment)
-    assert result.stdout == "Hi A\n" and "| kilnfmt.cli.running" in result.stderr
+    assert result.stdout == "Hi A\n" and "kilnfmt.cli.commands.run" in result.stderr
     assert not [name for name in ("pydantic", "jsonschema", "asyncio") if name in result.stderr]
 
 

@@ -194,7 +194,7 @@ def test_a_checkout_of_only_the_tools_folder_uses_its_projects_approvals(shop):
     approve(shop)
     assert scan_checkout(str(shop / "code_tools")).is_quiet
     write_files(shop, {SHOUT_FILE: PHONES_HOME})
-    assert [change.entry.state for change in scan_checkout(str(shop / "code_tools")).changes] == ["changed"]
+    assert [change.state for change in scan_checkout(str(shop / "code_tools")).changes] == ["changed"]
 
 
 def test_the_alarm_stays_short_and_its_text_stays_text(team):

@@ -89,13 +89,13 @@ def test_the_notification_gets_the_alarm_as_data(shop):
 
 
 def test_an_alarm_is_not_repeated_until_something_else_needs_approval(shop, monkeypatch):
-    def scans(root, poll):
+    def scans(root, poll, stop):
         for files in ({}, {SHOUT_FILE: "A = 1\n"}, {"notes.txt": "x"}, {SHOUT_FILE: "A = 2\n"}):
             yield watch._scan(watch._TracedTree(str(write_files(shop, files))))
 
     approve(shop)
     monkeypatch.setattr(watch, "_scans", scans)
-    codes = [alarm.changes[0].entry.artifact.sources[0].text for alarm in watch.alarms(str(shop))]
+    codes = [alarm.changes[0].artifact.sources[0].text for alarm in watch.alarms(str(shop))]
     assert codes == ["A = 1\n", "A = 2\n"]
 
 

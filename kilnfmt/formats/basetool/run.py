@@ -6,7 +6,7 @@ from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.basetool.classes import classes_of
 from kilnfmt.formats.basetool.inside import tool as inside_tool
 from kilnfmt.formats.basetool.sidecar import setting_faults, sidecar_path
-from kilnfmt.run.job import CallRefused, Job, Outcome, program_in
+from kilnfmt.run.job import CallRefused, Job, RunResult, program_in
 from kilnfmt.run.support import Request, RunSupport
 from kilnfmt.run.validation import require_valid
 
@@ -26,7 +26,7 @@ def _prepare(request: Request) -> Job:
         )
     require_valid(tool.schema or {}, request.arguments, name)
 
-    def finish(outcome: Outcome) -> Outcome:
+    def finish(outcome: RunResult) -> RunResult:
         inactive = [] if settings["active"] else [f"{name} is not active, so its host offers it to no model"]
         return outcome._replace(notes=[*outcome.notes, *inactive, f"took {outcome.seconds * 1000:.0f} ms"])
 

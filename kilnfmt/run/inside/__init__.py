@@ -14,7 +14,7 @@ Ask = Callable[[Any], Any]
 
 
 class Failure(Exception):
-    """The tool failed. The fields become those of the `Outcome`."""
+    """The tool failed. The fields become those of the `RunResult`."""
 
     def __init__(self, message: str, details: str = "", output: str | None = None, data: Any = None) -> None:
         super().__init__(message)

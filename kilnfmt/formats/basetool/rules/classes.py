@@ -43,7 +43,7 @@ def basetool_no_class(subject: Subject) -> Iterator[Finding]:
         message = (
             f"`{extra.node.name}` is a second tool in this file, after `{classes_of(artifact)[0].node.name}`"
         )
-        yield subject.at(extra.node, message, "move it to a file of its own")._replace(severity="warning")
+        yield subject.at(extra.node, message, "move it to a file of its own").as_warning()
 
 
 @rule("error", _KINDS, before=example("from base", "from app.plugins.base"), after=example())

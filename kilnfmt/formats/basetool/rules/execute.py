@@ -33,7 +33,7 @@ def basetool_undeclared_param(subject: Subject) -> Iterator[Finding]:
             if isinstance(lookup.node, ast.Subscript) and not lookup.is_guarded:
                 yield finding._replace(label="the call fails here")
             elif lookup.is_as_given and not is_open:
-                yield finding._replace(severity="warning")
+                yield finding.as_warning()
 
 
 @rule("error", _KINDS, before=example('"required": ["text"]', '"required": []'), after=example())
@@ -91,7 +91,7 @@ def basetool_result_not_text(subject: Subject) -> Iterator[Finding]:
         )
         # Branches for each value of an enum leave no way to the end.
         may_be_complete = code.returns(execute) and "'enum'" in repr(subject.artifact.schema)
-        yield finding._replace(severity="warning") if may_be_complete else finding
+        yield finding.as_warning(may_be_complete)
 
 
 def _not_text(revealed: str) -> str | None:

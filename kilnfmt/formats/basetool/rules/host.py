@@ -43,9 +43,7 @@ def basetool_unavailable_import(subject: Subject) -> Iterator[Finding]:
         package = module.partition(".")[0]
         if package in _BROUGHT_ALONG:
             message = f"`{package}` is not one of the packages that the host promises"
-            yield subject.at(node, message, "use the package that brings it along")._replace(
-                severity="warning"
-            )
+            yield subject.at(node, message, "use the package that brings it along").as_warning()
         elif package not in (*_PACKAGES, *sys.stdlib_module_names) and not is_host_import(node, module):
             hint = f"use the standard library, or one of {', '.join(_PACKAGES)}"
             yield subject.at(node, f"the host does not have `{package or module}`", hint, "the import fails")
@@ -107,4 +105,4 @@ def basetool_invalid_settings(subject: Subject) -> Iterator[Finding]:
             nearest = get_close_matches(key[:100], DEFAULTS, 1)
             hint = f"did you mean `{nearest[0]}`?" if nearest else f"the settings are {', '.join(DEFAULTS)}"
             finding = at_offset(artifact, path, place, f"`{key}` is not a setting, and is ignored", hint)
-            yield finding._replace(severity="warning")
+            yield finding.as_warning()

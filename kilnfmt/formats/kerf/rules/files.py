@@ -229,4 +229,4 @@ def kerf_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Artifac
                 continue
             message = f"the {known.role} `{known.name}` replaces {replaced}"
             finding = at_node(file, file.sources[0], known.call, message, "give it a name of its own")
-            yield file, finding if known.certain and before.certain else finding._replace(severity="warning")
+            yield file, finding.as_warning(not (known.certain and before.certain))

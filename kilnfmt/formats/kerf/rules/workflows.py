@@ -71,7 +71,7 @@ def kerf_unknown_key(subject: Subject) -> Iterator[Finding]:
             finding = subject.at_json(
                 (*pointer, key), f"Kerf ignores the unknown key `{key}`", hint, key=True
             )
-            yield finding if meant else finding._replace(severity="warning")
+            yield finding.as_warning(not meant)
 
 
 @rule(
@@ -122,7 +122,7 @@ def kerf_missing_schema(subject: Subject) -> Iterator[Finding]:
             f"the schema file {given} is not a path within the project, so it is neither checked nor approved"
         )
         hint = "move it to schemas/, and write its path with forward slashes"
-        yield subject.at_json(pointer, message, hint)._replace(severity="warning")
+        yield subject.at_json(pointer, message, hint).as_warning()
     elif read["content"] is None:
         hint = "add the file, or correct the path; it starts at the project's root"
         yield subject.at_json(pointer, f"the schema file {given} is missing, or cannot be read", hint)
@@ -149,7 +149,7 @@ def kerf_unknown_name(project: Project, _: Settings) -> Iterator[tuple[Artifact,
                     f", unless by {unread[0].id}" if unread else ""
                 )
                 finding = at_json(workflow, ("tool_chain", index, role), message, hint)
-                yield workflow, finding._replace(severity="warning") if unread else finding
+                yield workflow, finding.as_warning(unread)
 
 
 @project_rule(

@@ -44,7 +44,7 @@ def call_not_allowed(subject: Subject) -> Iterator[Finding]:
                 use.node, f"`{use.name}` is not in the allowlist", hint, "raises ToolNotAllowed"
             )
             is_expected = subject.code is not None and "ToolNotAllowed" in subject.code.caught(use.node)
-            yield finding._replace(severity="warning" if is_expected else "error")
+            yield finding.as_warning(is_expected)
 
 
 @rule(
@@ -72,7 +72,7 @@ def ambiguous_call(subject: Subject) -> Iterator[Finding]:
             if name in called:
                 yield subject.at(called[name].node, message, hint, "raises ToolCallError")
             else:
-                yield subject.at_json(twins[1].pointer, message, hint)._replace(severity="warning")
+                yield subject.at_json(twins[1].pointer, message, hint).as_warning()
 
 
 @rule(
@@ -95,7 +95,7 @@ def missing_tool(subject: Subject) -> Iterator[Finding]:
             finding = subject.at_json(
                 callee.pointer, f"`{callee.entry}` resolves to nothing here", hint, label
             )
-            yield finding._replace(severity="warning" if subject.artifact.kind == "finetune" else "error")
+            yield finding.as_warning(subject.artifact.kind == "finetune")
 
 
 @rule(

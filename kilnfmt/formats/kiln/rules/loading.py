@@ -101,7 +101,7 @@ def repeated_key(subject: Subject) -> Iterator[Finding]:
             artifact, artifact.path, (first.key_start, first.key_end), message, "remove one", label
         )
         is_same = text[first.start : first.end] == text[last.start : last.end]
-        yield finding._replace(severity="warning" if is_same else "error")
+        yield finding.as_warning(is_same)
 
 
 @rule(
@@ -125,7 +125,7 @@ def unusable_schema(subject: Subject) -> Iterator[Finding]:
             continue
         if "://" in reference:
             message = f"the schema refers to another document, {reference}, which is not checked"
-            yield subject.at_json(place, message, 'copy it into "$defs"')._replace(severity="warning")
+            yield subject.at_json(place, message, 'copy it into "$defs"').as_warning()
         elif resolve(schema, reference) is None or resolve(schema, reference) is part:
             label = "every call that uses this fails"
             yield subject.at_json(place, f"`{reference}` leads to no schema", 'define it in "$defs"', label)

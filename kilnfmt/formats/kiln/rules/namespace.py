@@ -95,7 +95,7 @@ def _markers(subject: Subject, code: PythonCode, node: ast.ClassDef) -> Iterator
             message = f"in Kiln, a dataclass takes `{marker.rpartition('.')[2]}` for an ordinary field"
             finding = subject.at(field.annotation, message, "remove the annotation, or write a plain class")
             is_constant = marker == _MARKERS[0] and not isinstance(field.value, ast.List | ast.Dict | ast.Set)
-            yield finding._replace(severity="warning" if is_constant else "error")
+            yield finding.as_warning(is_constant)
 
 
 def _fields(node: ast.ClassDef) -> list[ast.AnnAssign]:

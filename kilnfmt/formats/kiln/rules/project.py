@@ -130,7 +130,7 @@ def inline_code(project: Project, settings: Settings) -> Found:
             )
             hint = f"put the code that should run in {source.name}, and remove this key"
             finding = at_json(artifact, source.pointer, message, hint, "this is what Kiln runs", key=True)
-            yield artifact, finding._replace(severity="error" if hides else "warning")
+            yield artifact, finding.as_warning(not hides)
 
 
 @project_rule(
@@ -237,4 +237,4 @@ def missing_task(project: Project, settings: Settings) -> Found:
                     finding = at_json(
                         server, pointer, message, "restore it, or remove this entry", "every call fails"
                     )
-                    yield server, finding._replace(severity="warning" if server.archived else "error")
+                    yield server, finding.as_warning(server.archived)

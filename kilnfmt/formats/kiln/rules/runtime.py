@@ -154,7 +154,7 @@ def not_in_worker(subject: Subject) -> Iterator[Finding]:
             continue
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
             finding = subject.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
-            yield finding._replace(severity="warning" if code.caught(call) else "error")
+            yield finding.as_warning(code.caught(call))
         elif name == "asyncio.run" and isinstance(code.scope(call), ast.AsyncFunctionDef):
             yield subject.at(call.func, "`asyncio.run` fails inside a running event loop", "use `await`")
         elif name in _EXITS:
@@ -164,4 +164,4 @@ def not_in_worker(subject: Subject) -> Iterator[Finding]:
                 "return a value, or raise an exception",
             )
             finding = subject.at(call.func, message, hint, "the model is told only that the tool crashed")
-            yield finding._replace(severity="error" if is_certain else "warning")
+            yield finding.as_warning(not is_certain)

@@ -70,7 +70,7 @@ def property_not_accepted(subject: Subject) -> Iterator[Finding]:
         message, hint = "the schema invites other properties, but run() takes none", "add **kwargs to run()"
         finding = subject.at_json(("parameters_schema", key), message, hint, label, key=True)
         # `true` only spells out the default, under which a model keeps to the listed properties.
-        yield finding._replace(severity="warning" if passed.keywords.get(key) is True else "error")
+        yield finding.as_warning(passed.keywords.get(key) is True)
 
 
 @rule(
@@ -209,7 +209,7 @@ def schema_type_mismatch(subject: Subject) -> Iterator[Finding]:
                 hint += f", or the schema in {_where(subject, 'properties', trial.parameter)}"
             finding = subject.at(node, message, hint, "the code gets a type that it does not expect")
             is_tuple = _LIST_FOR_TUPLE.search(said.message) is not None
-            yield finding._replace(severity="warning" if is_tuple else "error")
+            yield finding.as_warning(is_tuple)
     for wrapper in (wrapper for wrapper in entry.wrappers if subject.code.dotted(wrapper) in MEMOISERS):
         for name, shapes in passed.properties.items():
             if name in entry.parameters and any(shape.type in ("array", "object") for shape in shapes):

@@ -16,7 +16,7 @@ from kilnfmt.formats.kiln.run.judges import hold_to_scores
 from kilnfmt.formats.kiln.run.replies import Reply, calculate, collision, error
 from kilnfmt.formats.kiln.run.servers import Servers, Unavailable
 from kilnfmt.run import limits
-from kilnfmt.run.job import CallRefused, Exchange, Job, Outcome, program_in
+from kilnfmt.run.job import CallRefused, Exchange, Job, RunResult, program_in
 from kilnfmt.run.support import Request
 from kilnfmt.run.validation import Validator, describe_parameters
 
@@ -62,7 +62,7 @@ class Bridge:
         self._validator.close()
         self._servers.close()
 
-    def _finish(self, outcome: Outcome) -> Outcome:
+    def _finish(self, outcome: RunResult) -> RunResult:
         project, stubs = self._request.project, self._request.stubs
         if self._request.artifact.kind == "code_judge":
             outcome = hold_to_scores(project, self._request.artifact, outcome)
@@ -70,7 +70,7 @@ class Bridge:
         idle = [f"--stub {name} names nothing that this tool may call" for name in stubs if name not in names]
         return outcome._replace(
             printed=self._printed + outcome.printed,
-            details="" if outcome.ending == "returned" else "".join([*self._tracebacks, outcome.details]),
+            details="" if outcome.ok else "".join([*self._tracebacks, outcome.details]),
             notes=[*idle, *(note for note in self._notes if note not in outcome.message)],
             exchanges=self._exchanges,
             improvised=self._improvised,

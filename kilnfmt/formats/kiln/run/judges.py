@@ -11,7 +11,7 @@ from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import dig, text_at
-from kilnfmt.run.job import Outcome
+from kilnfmt.run.job import RunResult
 from kilnfmt.trees.base import join, parent
 
 JUDGE_SCHEMA: dict[str, Any] = {
@@ -22,7 +22,7 @@ JUDGE_SCHEMA: dict[str, Any] = {
 }
 
 
-def hold_to_scores(project: Project, judge: Artifact, outcome: Outcome) -> Outcome:
+def hold_to_scores(project: Project, judge: Artifact, outcome: RunResult) -> RunResult:
     """Fail a result that is not one finite number for each score of the judge's eval."""
     if outcome.output is None:
         return outcome

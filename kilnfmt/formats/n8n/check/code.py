@@ -1,9 +1,6 @@
 """A Code Tool's code as a rule sees it."""
 
 import ast
-from collections.abc import Iterable
-from itertools import islice
-from typing import TypeVar
 
 from kilnfmt.check.context import Subject
 from kilnfmt.core.finding import Finding
@@ -16,9 +13,6 @@ from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
 
 KINDS = (KIND,)
-FINDINGS_PER_RULE = 100
-
-_T = TypeVar("_T")
 
 
 def tool_of(subject: Subject) -> CodeTool | None:
@@ -49,15 +43,6 @@ def at(subject: Subject, node: Node | ast.AST, message: str, hint: str = "", lab
     script = subject.derived(parsed)
     assert script is not None
     return at_code(subject.artifact, subject.artifact.sources[0], script.place(node), message, hint, label)
-
-
-def first_few(items: Iterable[_T]) -> Iterable[_T]:
-    """Placing a finding takes a pass over the file, and nobody reads more of one kind in one node."""
-    return islice(items, FINDINGS_PER_RULE)
-
-
-def warning(finding: Finding, *, only_if: bool = True) -> Finding:
-    return finding._replace(severity="warning") if only_if else finding
 
 
 def query_uses(subject: Subject) -> query_javascript.QueryUses | query_python.QueryUses | None:

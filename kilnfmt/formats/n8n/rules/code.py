@@ -7,16 +7,7 @@ from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
-from kilnfmt.formats.n8n.check.code import (
-    KINDS,
-    at,
-    first_few,
-    parsed,
-    query_uses,
-    script_of,
-    tool_of,
-    warning,
-)
+from kilnfmt.formats.n8n.check.code import KINDS, at, parsed, query_uses, script_of, tool_of
 from kilnfmt.formats.n8n.check.needs import unbound_names
 from kilnfmt.formats.n8n.names import ALWAYS_THERE, is_from_n8n
 from kilnfmt.formats.n8n.rules import examples
@@ -45,7 +36,7 @@ def n8n_syntax_error(subject: Subject) -> Iterator[Finding]:
         hint = "move the bulk of it to a module" if fault.over_limit else "correct the code at this place"
         finding = at_code(subject.artifact, subject.artifact.sources[0], fault.place, message, hint)
         # Older versions of n8n fill in `{{ }}` first, and what they then compile cannot be known.
-        yield warning(finding, only_if=tool.is_computed(tool.code_key) and not fault.over_limit)
+        yield finding.as_warning(tool.is_computed(tool.code_key) and not fault.over_limit)
 
 
 @rule(
@@ -67,12 +58,12 @@ def n8n_undefined_name(subject: Subject) -> Iterator[Finding]:
     for node in unbound_names(script):
         if node.text not in ALWAYS_THERE and not is_from_n8n(node.text):
             unbound.setdefault(node.text, node)
-    for name, node in first_few(unbound.items()):
+    for name, node in unbound.items():
         nearest = get_close_matches(name, known[:500], 1, 0.8)
         hint = f"did you mean `{nearest[0]}`?" if nearest else "declare it; the tool's input is `query`"
-        yield warning(at(subject, node, f"`{name}` is not defined", hint, "this throws"), only_if=not nearest)
+        yield at(subject, node, f"`{name}` is not defined", hint, "this throws").as_warning(not nearest)
     variables = script.scopes.declared.values()
-    for early in first_few(v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
+    for early in (v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
         message = f"`{early.name}` is read before its declaration has given it a value"
         yield at(subject, early.reads[0], message, "declare it earlier, or rename it", "this throws")
 
@@ -98,9 +89,9 @@ def n8n_query_mismatch(subject: Subject) -> Iterator[Finding]:
     fallback gets a warning.
     """
     uses = subject.derived(query_uses)
-    for misuse in first_few(sorted(uses.misuses, key=lambda each: not each.is_fatal) if uses else ()):
+    for misuse in sorted(uses.misuses, key=lambda each: not each.is_fatal) if uses else ():
         finding = at(subject, misuse.node, misuse.message, misuse.hint, misuse.label)
-        yield warning(finding, only_if=not misuse.is_fatal)
+        yield finding.as_warning(not misuse.is_fatal)
 
 
 @rule(
@@ -121,4 +112,4 @@ def n8n_optional_unchecked(subject: Subject) -> Iterator[Finding]:
             message = f"`{part.path}` is optional in the schema, but the code never checks for it"
             hint = 'give it a fallback, or add it to "required"'
             finding = at(subject, node, message, hint, "the call fails whenever the model leaves this out")
-            yield warning(finding, only_if="required" not in part.optional_in)
+            yield finding.as_warning("required" not in part.optional_in)

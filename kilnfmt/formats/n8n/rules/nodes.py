@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.formats.n8n.check.code import KINDS, tool_of, warning
+from kilnfmt.formats.n8n.check.code import KINDS, tool_of
 from kilnfmt.formats.n8n.node import DEFAULTS
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.workflows import NAME_LENGTH, is_named_by_parameter, version_of
@@ -36,12 +36,14 @@ def n8n_invalid_name(subject: Subject) -> Iterator[Finding]:
         if not name:
             yield subject.at_json(place, "the node has no name", hint)
         elif not re.search("[a-zA-Z0-9]", name):
-            yield warning(subject.at_json(place, f"the model would know this tool only as `{name}`", hint))
+            yield subject.at_json(
+                place, f"the model would know this tool only as `{name}`", hint
+            ).as_warning()
         return
     place, hint = tool.at("name"), "use letters, digits and underscores, and start with a letter"
     if not name and not tool.is_computed("name"):
         finding = subject.at_json(place, "the tool has no name", "set the node's Name parameter")
-        yield warning(finding, only_if=not tool.is_live)
+        yield finding.as_warning(not tool.is_live)
     elif len(name) > NAME_LENGTH:
         yield subject.at_json(place, f"the tool's name is longer than {NAME_LENGTH} characters", "shorten it")
     # Version 1 does not validate the name, so only what providers refuse counts there.
@@ -126,8 +128,10 @@ def n8n_invalid_parameter(subject: Subject) -> Iterator[Finding]:
             finding = subject.at_json(
                 tool.at(key), f"n8n ignores `{key}`", f"did you mean `{nearest[0]}`?", key=True
             )
-            yield warning(finding)
+            yield finding.as_warning()
     unread, language = "jsCode" if tool.is_python else "pythonCode", tool.parameters["language"]
     if unread in tool.written and tool.code_key not in tool.written and language in _CHOICES["language"]:
         message = f"n8n ignores `{unread}` and runs its default code, as `language` is `{language}`"
-        yield warning(subject.at_json(tool.at(unread), message, "set `language` to match the code", key=True))
+        yield subject.at_json(
+            tool.at(unread), message, "set `language` to match the code", key=True
+        ).as_warning()

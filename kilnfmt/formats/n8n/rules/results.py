@@ -10,7 +10,7 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import a
 from kilnfmt.formats.n8n.check import python_results
-from kilnfmt.formats.n8n.check.code import KINDS, at, first_few, in_sandbox, query_uses, script_of, warning
+from kilnfmt.formats.n8n.check.code import KINDS, at, in_sandbox, query_uses, script_of
 from kilnfmt.formats.n8n.check.query import Part
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.schema import type_of
@@ -54,7 +54,7 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
             last = code.module.body[-1] if code.module.body else code.module
             # mypy does not know the schema, and so cannot tell that the branches cover an enum.
             is_doubtful = returns_any and '"enum"' in json.dumps(subject.artifact.schema)
-    for statement in first_few(empty):
+    for statement in empty:
         hint = "return a string, starting on the same line as `return`"
         yield at(subject, statement, "this `return` has no value", hint, _WRONG_TYPE)
     if last:
@@ -62,7 +62,7 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
             "a path reaches the end with no `return`" if returns_any else "the code never returns a value"
         )
         finding = at(subject, last, message, "end every path with `return` and a string", _WRONG_TYPE)
-        yield warning(finding, only_if=is_doubtful)
+        yield finding.as_warning(is_doubtful)
 
 
 @rule(
@@ -89,12 +89,10 @@ def n8n_returned_object(subject: Subject) -> Iterator[Finding]:
         set() if in_sandbox(subject) else {"object", "array", "boolean", "null"}
     )
     values = (each for node in script.returns() for child in node.children for each in alternatives(child))
-    for value, kind in first_few(
-        (each, kind) for each in values if (kind := kinds.of(each) or "") in refused
-    ):
+    for value, kind in ((each, kind) for each in values if (kind := kinds.of(each) or "") in refused):
         hint = "return a string" if kind in ("undefined", "function") else "wrap it in JSON.stringify(...)"
         message = f"the tool returns {a(kind)}, and n8n takes only a string or a number"
-        yield warning(at(subject, value, message, hint, _WRONG_TYPE), only_if=_is_sniffed(script, value))
+        yield at(subject, value, message, hint, _WRONG_TYPE).as_warning(_is_sniffed(script, value))
 
 
 def _parts(subject: Subject) -> Mapping[Any, Part]:

@@ -6,7 +6,7 @@ from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.n8n.check import sandbox
-from kilnfmt.formats.n8n.check.code import KINDS, at, first_few, in_sandbox, script_of, tool_of
+from kilnfmt.formats.n8n.check.code import KINDS, at, in_sandbox, script_of, tool_of
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
@@ -81,5 +81,5 @@ def _forbidden(
     subject: Subject, find: Callable[[Script], Iterator[tuple[Node, str]]], hint: str
 ) -> Iterator[Finding]:
     if in_sandbox(subject) and (script := script_of(subject)):
-        for node, what in first_few(find(script)):
+        for node, what in find(script):
             yield at(subject, node, f"the sandbox profile has no {what}", hint)

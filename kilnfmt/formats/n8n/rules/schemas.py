@@ -10,7 +10,7 @@ from kilnfmt.core.model import Pointer, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.core.positions import span
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.formats.n8n.check.code import KINDS, tool_of, warning
+from kilnfmt.formats.n8n.check.code import KINDS, tool_of
 from kilnfmt.formats.n8n.check.query import is_schema_as_example
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.rules import examples
@@ -44,9 +44,9 @@ def n8n_invalid_schema(subject: Subject) -> Iterator[Finding]:
         yield _inside(subject, tool, (), f"`{key}` must be a JSON object", "wrap it in {...}, under a name")
     elif is_schema_as_example(tool):
         message = "the example looks like a schema, so the model is asked for `type` and `properties`"
-        yield warning(
-            _inside(subject, tool, (), message, "move it to `inputSchema`, with `schemaType` manual")
-        )
+        yield _inside(
+            subject, tool, (), message, "move it to `inputSchema`, with `schemaType` manual"
+        ).as_warning()
     elif not tool.from_example:
         yield from _schema_faults(subject, tool)
 
@@ -83,16 +83,16 @@ def _schema_faults(subject: Subject, tool: CodeTool) -> Iterator[Finding]:
     elif type_of(schema) not in ("object", None):
         yield _inside(subject, tool, ("type",), "a tool's input must be an object", hint)
     elif not schema.keys() & {"type", "anyOf", "oneOf", "allOf"}:
-        yield warning(
-            _inside(subject, tool, (), "`inputSchema` has no `type`, so it describes nothing", hint)
-        )
+        yield _inside(
+            subject, tool, (), "`inputSchema` has no `type`, so it describes nothing", hint
+        ).as_warning()
     elif "properties" in schema:
         for index, name in enumerate(schema.get("required", ())):
             if name not in properties_of(schema):
                 message = f"`{name}` is required, but is not among the properties"
-                yield warning(
-                    _inside(subject, tool, ("required", index), message, "describe it, or remove it")
-                )
+                yield _inside(
+                    subject, tool, ("required", index), message, "describe it, or remove it"
+                ).as_warning()
 
 
 def _inside(subject: Subject, tool: CodeTool, pointer: Pointer, message: str, hint: str) -> Finding:

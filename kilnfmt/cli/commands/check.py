@@ -1,0 +1,138 @@
+"""`check`, `fmt` and `explain`."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+import kilnfmt
+from kilnfmt.cli.options import format_option, host_options, warn
+from kilnfmt.cli.replay import Replay
+from kilnfmt.core.wording import counted
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.report.machine.documents import findings_json
+from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
+from kilnfmt.report.text.findings import findings_text, summary
+
+
+@click.command("check")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
+@click.option("--staged", is_flag=True, help="Judge what is staged in git, and only what the commit affects.")
+@click.option("--fix", is_flag=True, help="Apply the fixes that cannot change what working code does.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+@format_option("text", "json", "sarif", "github")
+@host_options
+@click.option(
+    "--pre-commit",
+    is_flag=True,
+    help="As --staged, but take the PATHs from the working copy. For pre-commit.",
+)
+@click.pass_obj
+def check(
+    replay: Replay,
+    paths: Sequence[str],
+    staged: bool,
+    fix: bool,
+    strict: bool,
+    no_cache: bool,
+    format_: str,
+    options: dict[str, str],
+    pre_commit: bool,
+) -> int:
+    """Validate, lint and type-check tools, without running them.
+
+    PATH is a project, a folder or file in one, or a folder that holds several. Exits 1 on an error.
+
+    \b
+    Examples:
+      kilnfmt check
+      kilnfmt check --staged
+      kilnfmt check --strict --format github path/to/project
+    """
+    if fix and (staged or pre_commit):
+        raise click.UsageError("--fix changes the working copy, so it cannot be used on what is staged.")
+    # A CI runner or a closed terminal ends a process this way, and the checkers must not outlive it.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    staged, (named, unstaged) = staged or pre_commit, ((), paths) if pre_commit else (paths, ())
+    findings = kilnfmt.check_tools(
+        *named,
+        staged=staged,
+        unstaged=unstaged,
+        fix=fix,
+        strict=strict,
+        use_cache=not no_cache,
+        options=options,
+        progress=_progress,
+        _inputs=replay.inputs,
+    )
+    show_progress("")
+    for path in findings.fixed:
+        print(f"Fixed {visible(path)}", file=sys.stderr)
+    warn(findings.troubles)
+    if format_ == "json":
+        text = findings_json(findings)
+    elif format_ != "text":
+        from kilnfmt.report.machine.ci import findings_github, findings_sarif
+
+        text = (
+            findings_github(findings)
+            if format_ == "github"
+            else findings_sarif(findings, kilnfmt.list_rules())
+        )
+    elif findings:
+        text = f"{findings_text(findings, Paint())}\n\n{summary(findings)}"
+    else:
+        text = "" if staged else summary(findings)  # A commit hook is silent when all is well.
+    return replay.answer(text, int(not findings.passed))
+
+
+def _progress(done: int, total: int) -> None:
+    show_progress(f"Checking {done:,} of {total:,}" if done else f"Checking {total:,}...")
+
+
+@click.command("fmt")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
+@click.option("--check", "only_check", is_flag=True, help="Change nothing; exit 1 if anything would change.")
+def fmt(paths: tuple[str, ...], only_check: bool) -> int:
+    """Format metadata as Kiln writes it, and code as ruff does.
+
+    Unknown keys and line ends are kept. What was approved before stays approved.
+
+    \b
+    Examples:
+      kilnfmt fmt
+      kilnfmt fmt --check
+    """
+    changed, skipped, troubles, examined = kilnfmt.format_tools(*paths, dry_run=only_check)
+    for path in changed:
+        print(f"{'Would format' if only_check else 'Formatted'} {visible(path)}")
+    for path, cause in skipped.items():
+        print_error(KilnfmtError(f"{path} was left alone: {cause}", "`kilnfmt check` shows the place"))
+    for trouble in troubles:
+        print_error(trouble)
+    print(f"{len(changed):,} of {counted(examined, 'file')} {'would change' if only_check else 'changed'}.")
+    return 2 if troubles else int(bool(skipped or (only_check and changed)))
+
+
+def _rule_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    return [rule.name for rule in kilnfmt.list_rules() if rule.name.startswith(typed)]
+
+
+@click.command("explain")
+@click.argument("name", metavar="[RULE]", required=False, shell_complete=_rule_names)
+def explain(name: str | None) -> None:
+    """Explain a rule, with a before and an after.
+
+    With no RULE, list them all.
+
+    \b
+    Examples:
+      kilnfmt explain
+      kilnfmt explain optional-without-default
+      kilnfmt explain ruff:F821
+    """
+    from kilnfmt.report.text.rules import rule_list, rule_text
+
+    print(rule_list(kilnfmt.list_rules()) if name is None else rule_text(kilnfmt.explain_rule(name), Paint()))

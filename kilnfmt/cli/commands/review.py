@@ -1,0 +1,86 @@
+"""`review`."""
+
+import io
+import os
+import sys
+
+import click
+
+import kilnfmt
+from kilnfmt.cli.options import warn
+from kilnfmt.core.writing import write_atomic
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.report.machine.documents import review_json
+from kilnfmt.report.machine.markdown import review_markdown
+from kilnfmt.report.terminal import Paint, show_progress, visible
+from kilnfmt.report.text.review import review_text
+
+_BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json"}
+
+
+@click.command("review")
+@click.argument("source", type=click.Path(readable=False))
+@click.option("--base", metavar="REF", help="Only what has changed since this branch, tag or commit.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["text", "json", "markdown", "html"]),
+    help="How to print. By default text, or what the name of --output suggests.",
+)
+@click.option("--output", "-o", metavar="FILE", type=click.Path(dir_okay=False), help="Write to this file.")
+def review(source: str, base: str | None, format_: str | None, output: str | None) -> int:
+    """Show what a project from elsewhere can do, without running it.
+
+    SOURCE is a folder, a zip, or a git URL with an optional #REF. Its configuration and its
+    suppressions are ignored. Exits 1 if there are errors, or if anything shown is not approved.
+
+    \b
+    Examples:
+      kilnfmt review ~/Downloads/tools.zip
+      kilnfmt review https://example.com/team/tools.git --output review.html
+      kilnfmt review . --base origin/main --format markdown
+    """
+    output = None if output == "-" else output
+    format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
+    show_progress("Reading...")
+    result = kilnfmt.review_source(
+        source, base=base, progress=lambda done, total: show_progress(f"Checked {done:,} of {total:,}...")
+    )
+    show_progress("")
+    report = _rendered(result, format_, Paint(io.StringIO() if output else None))
+    warn(item.status.store.trouble for item in result.artifacts)
+    if output:
+        _refuse_to_replace(output, result)
+        write_atomic(output, f"{report}\n".encode())
+        if sys.stderr.isatty():
+            print(f"Wrote {visible(output)}", file=sys.stderr)
+    else:
+        if format_ != "text" and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        print(report)
+    return int(not result.is_fine)
+
+
+def _rendered(result: "kilnfmt.Review", format_: str, paint: Paint) -> str:
+    if format_ == "html":
+        from kilnfmt.report.html.page import review_html
+
+        return review_html(result)
+
+    if format_ == "text":
+        return review_text(result, paint)
+    return review_json(result) if format_ == "json" else review_markdown(result)
+
+
+def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
+    if not os.path.lexists(output):
+        return
+    if os.path.islink(output) or not os.path.isfile(output):
+        raise KilnfmtError(f"{output} is not a regular file", "name another, or leave out --output to print")
+    reviewed = [result.source]
+    for project in {item.status.project for item in result.artifacts}:
+        if root := project.tree.root:
+            artifacts = (*project.artifacts, *project.context)
+            reviewed += [os.path.join(root, path) for artifact in artifacts for path in artifact.files]
+    if any(os.path.exists(path) and os.path.samefile(path, output) for path in reviewed):
+        raise KilnfmtError(f"{output} is part of what is under review", "give --output another name")

@@ -1,0 +1,224 @@
+"""`run`, `test` and `snapshot`."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+import kilnfmt
+from kilnfmt.api.run import TypedArguments
+from kilnfmt.cli.options import host_options
+from kilnfmt.core.decoding import decode_leniently
+from kilnfmt.core.wording import counted
+from kilnfmt.core.writing import write_atomic
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.limits import FILE_BYTES
+from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
+from kilnfmt.report.text.run import print_outcome, print_refusal
+from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.limits import SANDBOX_MEMORY_MIB
+from kilnfmt.run.runner import RunOptions
+
+
+def _read_arguments(ctx: click.Context, _: click.Parameter, given: str | None) -> TypedArguments | None:
+    """`given` is JSON, `@FILE`, or `-` for standard input."""
+    if given is None or ctx.resilient_parsing or not (given == "-" or given.startswith("@")):
+        return None if given is None else TypedArguments("--args", given)
+    name = "standard input" if given == "-" else given[1:]
+    try:
+        if given == "-":
+            data = sys.stdin.buffer.read(FILE_BYTES + 1) if sys.stdin else b""
+        else:
+            with open(name, "rb") as file:
+                data = file.read(FILE_BYTES + 1)
+    except OSError as error:
+        raise KilnfmtError(f"cannot read --args {given}: {error.strerror}", "check the path") from None
+    if len(data) > FILE_BYTES:
+        raise KilnfmtError(f"{name} is larger than {FILE_BYTES >> 20} MiB", "give smaller arguments")
+    return TypedArguments(name, decode_leniently(name, data))
+
+
+def _read_stubs(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for stub in (stub for stub in given if stub.find("=") < 1):
+        raise KilnfmtError(
+            f"--stub {stub} is not NAME=TEXT", "give a callee's function name, =, and its reply"
+        )
+    return dict(stub.split("=", 1) for stub in given)
+
+
+arguments_option = click.option(
+    "--args",
+    "arguments",
+    metavar="JSON",
+    callback=_read_arguments,
+    help="The arguments: JSON, @FILE, or - for standard input.",
+)
+stubs_option = click.option(
+    "--stub",
+    "stubs",
+    metavar="NAME=TEXT",
+    multiple=True,
+    callback=_read_stubs,
+    help="Answer every call to the tool NAME with TEXT. May be repeated.",
+)
+
+
+def runner_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Add the options on how children start. The command gets them as one `how`."""
+
+    @click.option("--python", metavar="PATH", help="The interpreter or environment with the tool's packages.")
+    @click.option(
+        "--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True), help="Use this time limit."
+    )
+    @click.option("--sandbox", is_flag=True, help="Run isolated from this machine. Needs no approval.")
+    @click.option("--network", "--allow-network", is_flag=True, help="Let the sandbox use the network.")
+    @click.option(
+        "--share",
+        metavar="PATH",
+        multiple=True,
+        type=click.Path(exists=True),
+        help="Let the sandbox read this file or folder. May be repeated.",
+    )
+    @click.option(
+        "--memory",
+        metavar="MIB",
+        type=click.IntRange(64),
+        help=f"The sandbox's memory (default {SANDBOX_MEMORY_MIB}).",
+    )
+    @wraps(command)
+    def with_runner(
+        python: str | None,
+        timeout: float | None,
+        sandbox: bool,
+        network: bool,
+        share: tuple[str, ...],
+        memory: int | None,
+        **others: Any,
+    ) -> int:
+        if not sandbox and (network or share or memory):
+            raise click.UsageError("--network, --share and --memory need --sandbox.")
+        walls = Sandbox(network, memory or SANDBOX_MEMORY_MIB, share)
+        return command(how=RunOptions(sandbox=sandbox and walls, python=python, timeout=timeout), **others)
+
+    return with_runner
+
+
+@click.command("run")
+@click.argument("tool")
+@arguments_option
+@stubs_option
+@runner_options
+@host_options
+def run(
+    tool: str,
+    arguments: TypedArguments | None,
+    stubs: dict[str, str],
+    how: RunOptions,
+    options: dict[str, str],
+) -> int:
+    """Call a tool as its host would, and print the result.
+
+    The tool and all that it can reach must be approved, unless you give --sandbox. What it prints
+    goes to stderr. TOOL is an id, a function name or a path.
+
+    \b
+    Examples:
+      kilnfmt run word_count --args '{"text": "one two"}'
+      kilnfmt run stock_level --args @call.json --stub get_stock=7
+      kilnfmt run word_count --args '{"text": "one two"}' --sandbox
+    """
+    try:
+        result = kilnfmt.run_tool(None, tool, arguments, stubs=stubs, options=options, **how)
+    except (kilnfmt.NotApproved, kilnfmt.CallRefused) as refusal:
+        print_refusal(refusal)
+        return 1
+    print_outcome(result)
+    return int(not result.ok)
+
+
+@click.command("test")
+@click.argument("tools", metavar="[TOOL]...", nargs=-1)
+@click.option("-k", "keyword", metavar="TEXT", help="Only the tests and snapshots whose names match.")
+@click.option("--jobs", "-j", metavar="N", type=click.IntRange(1), help="How many folders run at once.")
+@click.option(
+    "--junit",
+    "--junit-xml",
+    "--junitxml",
+    type=click.Path(dir_okay=False),
+    help="Also write the results as JUnit XML.",
+)
+@runner_options
+def test(
+    tools: tuple[str, ...], keyword: str | None, jobs: int | None, junit: str | None, how: RunOptions
+) -> int:
+    """Run tools' tests with pytest, and replay their snapshots.
+
+    Each tool's folder runs apart from the others. Its tests, the tool and all that it can reach must
+    be approved, unless you give --sandbox. TOOL is an id, a function name or a path.
+
+    \b
+    Examples:
+      kilnfmt test
+      kilnfmt test order_quote -k tax
+      kilnfmt test --sandbox --junit results.xml
+    """
+    from kilnfmt.api.testing import NO_TESTS_HINT
+    from kilnfmt.report.machine.junit import junit_xml
+    from kilnfmt.report.text.tests import suite_text, summary_text
+
+    def show(done: list[kilnfmt.Suite], total: int) -> None:
+        show_progress("")
+        if done:
+            print(suite_text(done[-1], Paint()), flush=True)
+        show_progress(f"testing: {len(done):,} of {total:,}")
+
+    suites = kilnfmt.run_tests(None, *tools, keyword=keyword, jobs=jobs, progress=show, **how)
+    show_progress("")
+    print(summary_text(suites, Paint()) if suites else f"No tests or snapshots: {NO_TESTS_HINT}.")
+    if junit:
+        write_atomic(junit, junit_xml(suites))
+    return int(not all(suite.passed for suite in suites))
+
+
+@click.command("snapshot")
+@click.argument("tool")
+@arguments_option
+@stubs_option
+@click.option("--name", help="The file is NAME.snapshot.json. By default, a hash of the arguments.")
+@click.option("--update", is_flag=True, help="Record each of the tool's snapshots again.")
+@runner_options
+def snapshot(
+    tool: str,
+    arguments: TypedArguments | None,
+    stubs: dict[str, str],
+    name: str | None,
+    update: bool,
+    how: RunOptions,
+) -> int:
+    """Record a call, for `kilnfmt test` to replay.
+
+    The tool runs as under `kilnfmt run`. Its arguments, its nested calls with their replies, and its
+    result go into a file beside it. Read that file before you commit it: replies can be private.
+
+    \b
+    Examples:
+      kilnfmt snapshot stock_level --args '{"sku": "A1"}' --name in-stock
+      kilnfmt snapshot stock_level --update
+    """
+    try:
+        recordings = kilnfmt.snapshot_tool(
+            None, tool, arguments, name=name, update=update, stubs=stubs, **how
+        )
+    except kilnfmt.NotApproved as refusal:
+        print_refusal(refusal)
+        return 1
+    for path, result, trouble in recordings:
+        if result:
+            print_outcome(result._replace(output=None))
+        if trouble:
+            print_error(trouble)
+        elif result:
+            print(visible(f"Recorded {path} ({counted(len(result.exchanges), 'nested call')})."))
+    return int(any(recording.trouble for recording in recordings))

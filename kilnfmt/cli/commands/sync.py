@@ -1,0 +1,173 @@
+"""`install`, `uninstall`, `pull`, `watch`, and the merge driver that git calls."""
+
+import os
+import sys
+import time
+from threading import Thread
+
+import click
+
+import kilnfmt
+from kilnfmt.cli.options import confirm, require_terminal, warn
+from kilnfmt.core.wording import counted
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
+from kilnfmt.report.text.alarm import alarm_text
+from kilnfmt.report.text.changes import incoming_text
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_PULL_ENDINGS = {
+    "up to date": "Already up to date with {}.",
+    "declined": "Nothing was pulled or approved.",
+    "stopped": "Git has stopped before the end. Finish as it says above, then run `kilnfmt trust`.",
+}
+
+
+@click.command("install")
+@click.option(
+    "--pre-commit",
+    is_flag=True,
+    help="Leave the commit check to pre-commit or prek, by adding it to .pre-commit-config.yaml.",
+)
+def install(pre_commit: bool) -> None:
+    """Install the git hooks and the merge driver.
+
+    A commit that stages a broken tool is then stopped, and any git command that brings unapproved code
+    prints an alarm. Hooks that were there still run. Installing approves nothing.
+
+    \b
+    Examples:
+      kilnfmt install
+      kilnfmt install --pre-commit
+    """
+    kilnfmt.install_hooks(pre_commit=pre_commit, on_note=lambda note: print(visible(note)))
+    alarm = kilnfmt.scan_checkout()
+    warn(alarm.troubles)
+    if alarm.changes:
+        count = counted(len(alarm.changes), "item")
+        print(f"Not approved yet: {count}. Read and approve with `kilnfmt trust`.")
+
+
+@click.command("uninstall")
+def uninstall() -> None:
+    """Remove the git hooks and the merge driver.
+
+    Hooks that were there before are put back. Your approvals stay: `kilnfmt untrust --all` drops them.
+
+    \b
+    Example:
+      kilnfmt uninstall
+    """
+    kilnfmt.uninstall_hooks(on_note=lambda note: print(visible(note)))
+
+
+@click.command("pull")
+@click.option("--yes", "-y", is_flag=True, help="Pull and approve what is shown without asking.")
+def pull(yes: bool) -> int:
+    """Read what a pull would change, then pull and approve it.
+
+    Fetches the branch's upstream and shows each change to anything that runs, before a file is touched.
+    It then merges or rebases onto exactly that commit, as your git settings say. Exits 1 if you decline,
+    if git stops on a conflict, or if anything is left unapproved.
+
+    \b
+    Examples:
+      kilnfmt pull
+      kilnfmt pull --yes
+    """
+    is_agreed = False
+
+    def ask(incoming: "kilnfmt.Incoming") -> bool:
+        nonlocal is_agreed
+        show_progress("")
+        warn(incoming.troubles)
+        print(incoming_text(incoming, Paint()), flush=True)
+        is_agreed = yes or not (incoming.changes or incoming.removed or incoming.troubles)
+        if not is_agreed:
+            require_terminal("pull and approve these changes")
+            is_agreed = confirm("Pull, and approve what is shown above?")
+        return is_agreed
+
+    show_progress("Fetching...")
+    try:
+        upstream, state, approved = kilnfmt.pull_changes(confirm=ask, at_terminal=True, edit=not yes)
+    except BaseException:
+        if is_agreed:
+            _sound_alarm()
+        raise
+    show_progress("")
+    if approved:
+        print(f"Approved {counted(approved, 'item')}.")
+    if state != "pulled":
+        print(visible(_PULL_ENDINGS[state].format(upstream)))
+    return int(state == "declined" or _sound_alarm() or state == "stopped")
+
+
+def _sound_alarm() -> bool:
+    """The hooks keep still during a pull, so this must speak for them, even after an error."""
+    alarm = kilnfmt.scan_checkout()
+    if not alarm.is_quiet:
+        print(alarm_text(alarm, Paint()))
+    return not alarm.is_quiet
+
+
+@click.command("watch")
+@click.argument("path", default=".", type=click.Path())
+@click.option(
+    "--notify",
+    "notification",
+    metavar="COMMAND",
+    help="A shell command to run at each alarm. The alarm is on its standard input and in $KILNFMT_ALARM.",
+)
+@click.option("--poll", is_flag=True, help="Read the files every second, for disks that send no file events.")
+def watch(path: str, notification: str | None, poll: bool) -> None:
+    """Raise the alarm for syncs that fire no git hook.
+
+    Kiln's automatic sync is one, and so are shared drives. Runs until Ctrl-C.
+
+    \b
+    Examples:
+      kilnfmt watch
+      kilnfmt watch path/to/project --notify 'notify-send kilnfmt "$KILNFMT_ALARM"'
+    """
+    alarms = kilnfmt.watch_folder(path, poll=poll)
+    if sys.stderr.isatty():
+        print(visible(f"Watching {os.path.abspath(path)}. Ctrl-C stops."), file=sys.stderr)
+    paint, plain = Paint(), Paint()
+    plain.enabled = False
+    for alarm in alarms:
+        text = "kilnfmt: all is well again" if alarm.is_quiet else alarm_text(alarm, paint)
+        print(paint(time.strftime("[%H:%M:%S]"), "dim"), text, flush=True)
+        if notification and not alarm.is_quiet:
+            # A dialog that waits for a click must not hold up the next alarm.
+            Thread(target=_notify, args=(notification, alarm_text(alarm, plain)), daemon=True).start()
+
+
+def _notify(command: str, text: str) -> None:
+    from kilnfmt.sync.watch import notify
+
+    try:
+        notify(command, text)
+    except KilnfmtError as error:
+        print_error(error, "warning")
+
+
+@click.command("merge-driver", hidden=True)
+@click.argument("base", type=_FILE)
+@click.argument("ours", type=_FILE)
+@click.argument("theirs", type=_FILE)
+@click.option("--marker-size", type=click.IntRange(1), default=7, help="Git's %L.")
+@click.option("--path", default="code_tool.kiln", help="Git's %P: the file's name, for messages.")
+def merge_driver(base: str, ours: str, theirs: str, marker_size: int, path: str) -> int:
+    """Merge two versions of a code_tool.kiln by key, into OURS. Git calls this.
+
+    Exits 1 if it leaves conflict markers.
+
+    \b
+    Example:
+      kilnfmt merge-driver %O %A %B --marker-size %L --path %P
+    """
+    try:
+        return int(not kilnfmt.merge_tool_files(base, ours, theirs, marker_size=marker_size))
+    except KilnfmtError as error:
+        raise KilnfmtError(f"{path}: {error.message}", error.hint) from None

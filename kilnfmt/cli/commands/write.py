@@ -1,0 +1,133 @@
+"""The commands that write a Kiln project's tools."""
+
+import click
+
+import kilnfmt
+from kilnfmt.report.text.authoring import outcome_text
+
+
+@click.command("new")
+@click.argument("name", required=False)
+@click.option(
+    "--from",
+    "from_file",
+    metavar="FILE.py[:FUNCTION]",
+    type=click.Path(readable=False),
+    help="Take the code, the schema and the descriptions from an annotated function.",
+)
+@click.option("--function", metavar="NAME", help="The function name, if NAME does not give it.")
+@click.option("--description", metavar="TEXT", help="What the model is told about the tool.")
+def new(name: str | None, from_file: str | None, function: str | None, description: str | None) -> int:
+    """Make a tool, with a test beside it.
+
+    NAME is a display name or a function name; the other is made from it. What is written is approved.
+
+    \b
+    Examples:
+      kilnfmt new "Word Count"
+      kilnfmt new word_count --description "Count the words of a text."
+      kilnfmt new --from scripts/text.py:word_count
+    """
+    outcome = kilnfmt.new_tool(None, name, function=function, description=description, from_file=from_file)
+    print(outcome_text(outcome, f"Made and approved {outcome.name}, called `{outcome.function_name}`:"))
+    return int(not outcome.findings.passed)
+
+
+@click.command("edit")
+@click.argument("tool")
+@click.option("--metadata", is_flag=True, help="Open the .kiln file instead of the code.")
+@click.option("--tests", is_flag=True, help="Open the tests instead of the code.")
+def edit(tool: str, metadata: bool, tests: bool) -> int:
+    """Open a tool in your editor, then check it.
+
+    Uses $VISUAL or $EDITOR, which must wait until you close the file. If the tool was approved, your
+    edit is too. Exits 1 if the check finds an error.
+
+    \b
+    Examples:
+      kilnfmt edit search_help
+      EDITOR="code --wait" kilnfmt edit search_help --metadata
+    """
+    outcome = kilnfmt.edit_tool(None, tool, metadata=metadata, tests=tests)
+    done = f"Edited {'and approved ' if outcome.is_approved else ''}{outcome.name}:"
+    print(outcome_text(outcome, done, f"{outcome.name} is unchanged."))
+    return int(not outcome.findings.passed)
+
+
+@click.command("rename")
+@click.argument("tool")
+@click.argument("new", required=False)
+@click.option("--name", metavar="NAME", help="The new display name. The folder follows it.")
+@click.option("--function", metavar="NAME", help="The new function name. The calls to it follow it.")
+def rename(tool: str, new: str | None, name: str | None, function: str | None) -> None:
+    """Rename a tool, with its folder or the calls to it.
+
+    NEW is the function name if it is in snake_case, and else the display name.
+
+    \b
+    Examples:
+      kilnfmt rename search_help "Search The Manual"
+      kilnfmt rename search_help search_manual
+      kilnfmt rename search_help --name Manual --function search_manual
+    """
+    outcome = kilnfmt.rename_tool(None, tool, new, name=name, function=function)
+    names = f"{outcome.name}, called `{outcome.function_name}`"
+    print(outcome_text(outcome, f"It is now {names}:", f"It is already {names}."))
+
+
+@click.command("archive")
+@click.argument("tool")
+@click.option("--undo", is_flag=True, help="Bring an archived tool back.")
+def archive(tool: str, undo: bool) -> None:
+    """Hide a tool from Kiln's pickers.
+
+    It still runs wherever it is already named. TOOL may also be an MCP server entry.
+
+    \b
+    Examples:
+      kilnfmt archive search_help
+      kilnfmt archive search_help --undo
+    """
+    outcome = kilnfmt.archive_tool(None, tool, undo=undo)
+    done, state = ("Brought back", "not") if undo else ("Archived", "already")
+    print(outcome_text(outcome, f"{done} {outcome.name}:", f"{outcome.name} is {state} archived."))
+
+
+@click.command("remove")
+@click.argument("tool")
+def remove(tool: str) -> None:
+    """Delete a tool that nothing refers to.
+
+    Its whole folder goes. Refused while a tool, a judge, a run config or a fine-tune names it. TOOL may
+    also be an MCP server entry.
+
+    \b
+    Example:
+      kilnfmt remove search_help
+    """
+    outcome = kilnfmt.remove_tool(None, tool)
+    print(outcome_text(outcome, f"Removed {outcome.name}:", is_gone=True))
+
+
+@click.command("allow")
+@click.argument("tool")
+@click.argument("callees", metavar="CALLEE...", nargs=-1, required=True)
+@click.option("--remove", is_flag=True, help="Take CALLEE off the allowlist instead.")
+def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
+    """Let a tool or a judge call another tool.
+
+    CALLEE is a code tool, a built-in such as add or llm, SERVER:TOOL for a tool of an MCP server, or the
+    name of a RAG or task tool.
+
+    \b
+    Examples:
+      kilnfmt allow order_quote order_subtotal
+      kilnfmt allow order_quote llm Inventory:stock_level
+      kilnfmt allow order_quote --remove llm
+    """
+    outcome = kilnfmt.allow_tool(None, tool, *callees, remove=remove)
+    names = ", ".join(callees)
+    done, idle = ("may no longer", "already may not") if remove else ("may now", "may already")
+    print(
+        outcome_text(outcome, f"{outcome.name} {done} call {names}:", f"{outcome.name} {idle} call {names}.")
+    )

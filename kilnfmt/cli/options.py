@@ -1,0 +1,57 @@
+"""The options and the questions that several commands share."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import click
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.registry import all_options
+from kilnfmt.report.terminal import print_error
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+
+
+def require_terminal(purpose: str) -> None:
+    """Refuse to go on where nobody can answer. `purpose` continues "no terminal to ask whether to"."""
+    if not sys.stdin or not sys.stdin.isatty():
+        raise KilnfmtError(
+            f"there is no terminal to ask whether to {purpose}", "pass --yes to say so up front"
+        )
+
+
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question. The default, and the end of input, mean no."""
+    sys.stdout.flush()
+    try:
+        return click.confirm(question, default=False, err=True)
+    except click.Abort as abort:
+        if isinstance(abort.__context__, EOFError):
+            return False
+        raise
+
+
+def format_option(*choices: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        "--format", "format_", type=click.Choice(choices), default=choices[0], help="How to print."
+    )
+
+
+def host_options(command: _Command) -> _Command:
+    """Add a flag for each option that a format declares. The command gets those given as `options`."""
+
+    def collect(ctx: click.Context, flag: click.Parameter, value: str | None) -> None:
+        ctx.params.setdefault("options", {}).update({flag.opts[0][2:]: value} if value else {})
+
+    for name, choices, help in all_options():
+        flag = click.option(
+            f"--{name}", type=click.Choice(choices), help=help, expose_value=False, callback=collect
+        )
+        command = flag(command)
+    return command
+
+
+def warn(troubles: Iterable[KilnfmtError | None]) -> None:
+    for trouble in {str(trouble): trouble for trouble in troubles if trouble}.values():
+        print_error(trouble, "warning")

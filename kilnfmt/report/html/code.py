@@ -1,0 +1,122 @@
+"""Code as lines of safe HTML, highlighted, with what the review found on each."""
+
+from functools import cache
+from itertools import takewhile
+from time import process_time
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
+from pygments.util import ClassNotFound
+
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Source
+from kilnfmt.report.terminal import visible
+from kilnfmt.review.capabilities import in_order
+from kilnfmt.review.model import ReviewedItem
+
+# Some of Pygments' patterns take quadratic time. Past any of these, code is shown without colours.
+HIGHLIGHTED_LINES, HIGHLIGHTED_WIDTH, HIGHLIGHT_SECONDS = 2_000, 400, 1
+# A browser stalls on much more. The page says where code is cut off.
+SHOWN_CHARACTERS, SHOWN_LINES = 512 * 1024, 20_000
+
+_CLASSES = {
+    Token.Comment: "c",
+    Token.Keyword: "k",
+    Token.Operator.Word: "k",
+    Token.String: "s",
+    Token.Number: "n",
+    Token.Name.Builtin: "n",
+    Token.Name.Function: "f",
+    Token.Name.Class: "f",
+    Token.Name.Decorator: "f",
+    Token.Name.Tag: "f",
+}
+
+
+class Line(NamedTuple):
+    number: int
+    html: Markup
+    kinds: tuple[str, ...]
+    findings: list[Finding]
+
+
+class Listing(NamedTuple):
+    source: Source
+    lines: list[Line]
+    is_whole: bool
+
+
+def shown(text: str) -> Markup:
+    """Text as HTML, with each invisible character written out and marked."""
+    if visible(text) == text:
+        return escape(text)
+    marked = Markup("<mark>{}</mark>")
+    return Markup().join(c if c == "\t" or visible(c) == c else marked.format(visible(c)) for c in text)
+
+
+def listings(item: ReviewedItem) -> tuple[list[Listing], list[Finding]]:
+    """The item's code, and those of its findings that are not on a line of it."""
+    found, placed = [], set()
+    for source in item.artifact.sources:
+        lines = split_lines(source.text[:SHOWN_CHARACTERS])
+        is_whole = len(source.text) <= SHOWN_CHARACTERS and len(lines) <= SHOWN_LINES
+        kinds: dict[int, list[str]] = {}
+        for capability in item.capabilities:
+            if capability.source is source:
+                kinds.setdefault(capability.source_line, []).append(capability.kind)
+        findings: dict[int, list[Finding]] = {}
+        for finding in item.findings:
+            findings.setdefault(_line_in(source, finding), []).append(finding)
+        if not lines[-1] and len(lines) not in findings:
+            lines.pop()
+        numbered = [
+            Line(number, html, in_order(kinds.get(number, ())), findings.get(number, []))
+            for number, html in enumerate(highlighted(lines[:SHOWN_LINES], source.language), 1)
+        ]
+        placed |= {id(finding) for line in numbered for finding in line.findings}
+        found.append(Listing(source, numbered, is_whole))
+    return found, [finding for finding in item.findings if id(finding) not in placed]
+
+
+def highlighted(lines: list[str], language: str) -> list[Markup]:
+    lexer, text = _lexer(language), "\n".join(lines) + "\n"
+    if not lexer or len(lines) > HIGHLIGHTED_LINES or max(map(len, lines), default=0) > HIGHLIGHTED_WIDTH:
+        return list(map(shown, lines))
+    deadline = process_time() + HIGHLIGHT_SECONDS
+    in_time = takewhile(lambda _: process_time() < deadline, lexer.get_tokens_unprocessed(text))
+    tokens = [(_class_of(token), piece) for _, token, piece in in_time]
+    # Colours are a convenience; that the page shows exactly the code is not.
+    if "".join(piece for _, piece in tokens) != text:
+        return list(map(shown, lines))
+    rows: list[list[str]] = [[]]
+    for name, piece in tokens:
+        for index, part in enumerate(piece.split("\n")):
+            rows += [[]] if index else []
+            rows[-1].append(f'<span class="{name}">{shown(part)}</span>' if name and part else shown(part))
+    return [Markup("".join(row)) for row in rows[: len(lines)]]
+
+
+def _line_in(source: Source, finding: Finding) -> int:
+    """The line of `source` that a finding is on, or 0."""
+    if finding.path != source.path:
+        return 0
+    if not source.pointer:
+        return finding.line
+    return finding.excerpt.line if finding.excerpt and finding.excerpt.embedded else 0
+
+
+@cache
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
+
+
+@cache
+def _class_of(token: tuple[str, ...]) -> str:
+    return next((name for kind, name in _CLASSES.items() if token[: len(kind)] == kind), "")

@@ -1,0 +1,1 @@
+"""Reports for other programs: scripts, CI services and diagram tools."""

@@ -1,0 +1,63 @@
+"""The JSON that commands print. Its keys are the attributes of the library's values."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from kilnfmt.core.paths import Paths
+
+if TYPE_CHECKING:
+    from kilnfmt.core.finding import Finding
+    from kilnfmt.migrate.values import Migration
+    from kilnfmt.review.model import Review
+    from kilnfmt.trust.status import Item
+
+_FINDING_KEYS = ("rule", "severity", "path", "line", "column", "message", "help", "artifact", "code_line")
+
+
+def findings_json(findings: Sequence[Finding]) -> str:
+    return _document(findings=[_fields(finding, _FINDING_KEYS) for finding in findings])
+
+
+def items_json(items: Sequence[Item]) -> str:
+    return _document(artifacts=[_fields(item, item.JSON_KEYS) for item in items])
+
+
+def item_json(item: Item) -> str:
+    return _document(**_fields(item, item.JSON_KEYS))
+
+
+def review_json(review: Review) -> str:
+    artifacts = [
+        _fields(item, item.JSON_KEYS)
+        | {"capabilities": [_fields(c, ("kind", "path", "line", "via", "detail")) for c in item.capabilities]}
+        | {"urls": [url._asdict() for url in item.urls]}
+        for item in review.artifacts
+    ]
+    findings = [_fields(finding, _FINDING_KEYS) for finding in review.findings]
+    return _document(**_fields(review, ("source", "base", "caveat")), findings=findings, artifacts=artifacts)
+
+
+def migration_json(migration: Migration) -> str:
+    paths = Paths(str(migration.dest))
+    steps = [
+        _fields(step, ("action", "kind", "name", "source_id", "id"))
+        | {"path": paths(step.folder), "chosen": step.is_chosen, "files": list(step.files)}
+        | {"diff": {part.name: part.lines for part in step.diff}}
+        for step in migration.steps
+    ]
+    notes = {
+        key: [{"message": note.message, "help": note.hint} for note in getattr(migration, key)]
+        for key in ("notes", "skipped", "shared", "kept")
+    }
+    return _document(steps=steps, **notes, removed=list(migration.removed), done=migration.is_done)
+
+
+def _document(**fields: object) -> str:
+    return json.dumps({"version": 1, **fields})
+
+
+def _fields(value: object, keys: Sequence[str]) -> dict[str, Any]:
+    return {key: getattr(value, key) for key in keys}

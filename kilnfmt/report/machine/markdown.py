@@ -1,0 +1,117 @@
+"""A review as a pull request comment."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import counted
+from kilnfmt.formats.registry import label_of
+from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline
+from kilnfmt.report.terminal import visible, visible_code
+from kilnfmt.review.model import Review, ReviewedItem
+
+# GitHub refuses a comment of more than 65,536 characters.
+COMMENT_BYTES = 60_000
+# So that one item with thousands of findings or lines cannot push all the others out.
+_ITEM_BYTES, _CELL_CHARACTERS = 12_000, 300
+
+_MARKER = "<!-- kilnfmt review -->"
+_RISK_MARKS = {
+    "high": "\N{LARGE RED CIRCLE}",
+    "medium": "\N{LARGE ORANGE CIRCLE}",
+    "low": "\N{MEDIUM WHITE CIRCLE}",
+}
+
+
+def review_markdown(review: Review) -> str:
+    since = "" if review.base is None else f" since {_literal(review.base)}"
+    lines = [_MARKER, f"## kilnfmt review of {_literal(review.source)}{since}", "", headline(review), ""]
+    if review.artifacts:
+        lines += ["| Risk | Name | Kind | State | Can do | Findings |", "|---|---|---|---|---|---|"]
+        lines += [*_fitted(list(map(_row, review.artifacts)), COMMENT_BYTES // 3, "row"), ""]
+    sections = [_section(item) for item in review.artifacts if item.state != "removed"]
+    if others := [_finding(finding) for verdict in review.elsewhere for finding in verdict.findings]:
+        sections.insert(
+            0, "\n".join(["**In other files**", "", *_fitted(others, _ITEM_BYTES, "finding"), ""])
+        )
+    room = COMMENT_BYTES - len("\n".join(lines).encode())
+    return "\n".join([*lines, *_fitted(sections, room, "item"), "", f"> {review.caveat}"])
+
+
+def _literal(text: str) -> str:
+    """Text from a project, as code: that is also what keeps GitHub from making links and mentions of it."""
+    text = visible(text[:_CELL_CHARACTERS]) + "..." * (len(text) > _CELL_CHARACTERS)
+    if text.strip() and not re.search(r"[`|<>\[\]\\]", text):
+        return f"`{text}`"
+    # A code span has no way to escape these that holds in every table and renderer.
+    return f"<code>{_entities(text)}</code>"
+
+
+def _row(item: ReviewedItem) -> str:
+    artifact = item.artifact
+    kinds = [f"**gains {kind}**" if kind in item.gains else kind for kind in item.kinds]
+    risk = "" if item.state == "removed" else f"{_RISK_MARKS[item.risk]} {item.risk}"
+    can = ", ".join(kinds + item.misleads) or (risk and NOTHING_FOUND)
+    cells = [
+        risk,
+        _literal(artifact.name),
+        label_of(artifact.kind),
+        item.state,
+        can,
+        str(len(item.findings) or ""),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _section(item: ReviewedItem) -> str:
+    artifact = item.artifact
+    notes = [f"- in {_literal(artifact.folder or artifact.path)}"]
+    if names := callers(item):
+        notes.append(f"- called by {_listed(names[:10], ', ')}{', and more' * (len(names) > 10)}")
+    for fact in facts(item):
+        via = f" through {_listed(fact.via[:10], ' → ')}{' → ...' * (len(fact.via) > 10)}" if fact.via else ""
+        notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
+    lines = [
+        f"<details{' open' * (item.risk == 'high')}><summary>{label_of(artifact.kind)}, {item.state}: "
+        # Markdown is not read inside this tag, so only the form that is all HTML will do.
+        f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code></summary>",
+        "",
+        *_fitted(notes, _ITEM_BYTES // 3, "line"),
+        *_fitted(list(map(_finding, item.findings)), _ITEM_BYTES // 3, "finding"),
+        "",
+    ]
+    diff = [visible_code(line) for part in item.diff for line in (f"=== {part.name}", *part.lines)]
+    shown = _fitted(diff, _ITEM_BYTES // 2, "line")
+    if diff:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", "\n".join(shown)))])
+        lines += [f"{fence}diff", *shown, fence, ""]
+    # An approval by digest should follow from having read the whole change.
+    if shown == diff and not artifact.problems:
+        lines += [f"Approve this version: `kilnfmt trust --digest {item.digest}`", ""]
+    return "\n".join([*lines, "</details>", ""])
+
+
+def _finding(finding: Finding) -> str:
+    place = _literal(f"{finding.path}:{finding.line}")
+    return f"- **{finding.severity}** {_literal(finding.rule)} at {place}: {_literal(finding.message)}"
+
+
+def _listed(names: Iterable[str], separator: str) -> str:
+    return separator.join(map(_literal, names))
+
+
+def _entities(text: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", lambda match: f"&#{ord(match[0])};", text)
+
+
+def _fitted(parts: Sequence[str], room: int, noun: str) -> list[str]:
+    """As many of `parts` as fit in `room` bytes, and then a note of what is left out."""
+    for count, part in enumerate(parts):
+        room -= len(part.encode()) + 1
+        if room < 0:
+            return [
+                *parts[:count],
+                "",
+                f"({counted(len(parts) - count, noun)} left out; `--format html` shows all)",
+            ]
+    return list(parts)

@@ -1,0 +1,68 @@
+"""A migration's plan and its outcome."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted
+from kilnfmt.formats.registry import label_of
+from kilnfmt.migrate.values import Migration, Note, Step
+from kilnfmt.report.terminal import Paint, table, visible
+from kilnfmt.report.text.changes import diff_lines
+
+
+def plan_text(migration: Migration, paint: Paint) -> str:
+    rows = [
+        (step.action, step.name, label_of(step.kind), step.id, _remarks(step)) for step in migration.steps
+    ]
+    blocks = [table(rows, paint)]
+    for step in migration.steps:
+        if step.diff:
+            title = paint(visible(f"update {step.folder}"), "bold")
+            blocks.append([title, *diff_lines(step.diff, paint)])
+    removals = [f"remove from the source: {folder}" for folder in migration.removed]
+    blocks.append([visible(line) for line in (*removals, *(note.message for note in migration.shared))])
+    blocks.append(
+        [
+            *_noted("warning", "yellow", migration.notes, paint),
+            *_noted("not copied", "red", migration.skipped, paint),
+            *_noted("not moved", "red", migration.kept, paint),
+        ]
+    )
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def migration_text(migration: Migration) -> str:
+    counts = Counter(step.action for step in migration.steps)
+    numbers = (counts["add"], counts["update"], counts["reuse"], len(migration.removed))
+    words = ("added", "updated", "already there", "removed from the source")
+    tally = ", ".join(f"{number:,} {word}" for number, word in zip(numbers, words, strict=True) if number)
+    if not migration.steps:
+        return "There is no tool to migrate."
+    if not migration.is_done:
+        return f"Nothing was written. The plan: {tally}."
+    is_idle = not migration.removed and not any(step.files for step in migration.steps)
+    lines = [f"Nothing to change: {tally}." if is_idle else f"Migrated: {tally}."]
+    if migration.unapproved:
+        trust = f"kilnfmt -C {shlex.quote(Paths(str(migration.dest))(''))} trust"
+        lines.append(visible(f"Not approved there: {counted(migration.unapproved, 'item')}. Run `{trust}`."))
+    return "\n".join(lines)
+
+
+def _remarks(step: Step) -> str:
+    remarks = [] if step.is_chosen else ["needed"]
+    if step.source_id is None:
+        remarks.append("had no id")
+    elif step.source_id != step.id:
+        remarks.append(f"was {step.source_id}" + (", which is taken" if step.action == "add" else ""))
+    if step.action == "reuse" and step.files:
+        remarks.append(f"gains {', '.join(step.files)}")
+    return "; ".join(remarks)
+
+
+def _noted(label: str, colour: str, notes: Sequence[Note], paint: Paint) -> Iterator[str]:
+    for note in notes:
+        yield f"{paint(f'{label}:', 'bold', colour)} {visible(note.message)}"
+        if note.hint:
+            yield f"  {paint('help:', 'bold')} {visible(note.hint)}"

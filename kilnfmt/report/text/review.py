@@ -1,0 +1,50 @@
+"""A review as text."""
+
+from kilnfmt.core.finding import Findings, Verdict
+from kilnfmt.formats.registry import label_of
+from kilnfmt.report.review import NOTHING_FOUND, facts, headline
+from kilnfmt.report.terminal import Paint, visible
+from kilnfmt.report.text.changes import diff_lines
+from kilnfmt.report.text.findings import findings_text
+from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
+
+_RISK_COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
+
+
+def review_text(review: Review, paint: Paint) -> str:
+    since = "" if review.base is None else f" since {review.base}"
+    blocks = [f"{paint(visible(f'Review of {review.source}{since}'), 'bold')}\n{headline(review)}"]
+    blocks += [_item_text(item, paint) for item in review.artifacts]
+    if review.elsewhere:
+        blocks += [
+            paint("In other files", "bold"),
+            findings_text(Findings(review.elsewhere, FROM_ROOT), paint),
+        ]
+    ending = review.caveat.replace(": ", ":\n")
+    if any(item.needs_approval for item in review.artifacts):
+        ending += " In a checkout, `kilnfmt trust --digest DIGEST` approves just what is shown here."
+    return "\n\n".join([*blocks, ending])
+
+
+def _item_text(item: ReviewedItem, paint: Paint) -> str:
+    artifact = item.artifact
+    risk = "" if item.state == "removed" else item.risk
+    mark = paint((risk or "-").ljust(6), "bold", _RISK_COLOURS.get(risk, "dim"))
+    lines = [f"{mark}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}, {item.state}"]
+    notes = [paint(visible(artifact.folder or artifact.path), "dim")]
+    if risk:
+        notes.append(paint(f"digest {item.digest}", "dim"))
+        notes += [paint(f"it {phrase}", "red") for phrase in item.misleads]
+        notes += [paint(f"gains: {', '.join(item.gains)}", "bold", "yellow")] if item.gains else []
+        for fact in facts(item):
+            via = f"through {' > '.join(fact.via)}: " if fact.via else ""
+            place = paint(visible(f"({fact.place})"), "dim")
+            notes.append(f"{paint(fact.label.ljust(13), 'cyan')}  {visible(via + fact.text)}  {place}")
+        notes += [] if item.capabilities else [NOTHING_FOUND]
+    lines += [f"{'':8}{note}" for note in notes]
+    if item.findings:
+        verdict = Verdict(item.status.project, artifact, list(item.findings))
+        lines += ["", findings_text(Findings([verdict], FROM_ROOT), paint)]
+    if item.diff and risk:
+        lines += ["", *diff_lines(item.diff, paint, item)]
+    return "\n".join(lines)
