@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from kilnfmt.migrate.values import Migration
     from kilnfmt.review.gains import Change
     from kilnfmt.review.model import Review, ReviewedItem
-    from kilnfmt.run.gate import NotApproved
+    from kilnfmt.run.calling import NotApproved
     from kilnfmt.run.job import CallRefused, RunResult
     from kilnfmt.run.launch.command import Sandbox
     from kilnfmt.run.testing import Suite
@@ -133,7 +133,7 @@ _HOMES = {
     "kilnfmt.migrate.values": "Migration",
     "kilnfmt.review.gains": "Change",
     "kilnfmt.review.model": "Review ReviewedItem",
-    "kilnfmt.run.gate": "NotApproved",
+    "kilnfmt.run.calling": "NotApproved",
     "kilnfmt.run.job": "CallRefused RunResult",
     "kilnfmt.run.launch.command": "Sandbox",
     "kilnfmt.run.testing": "Suite",

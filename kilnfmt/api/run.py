@@ -13,9 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.run import snapshots
-from kilnfmt.run.calling import call, host_that_runs
-from kilnfmt.run.finding import find_runnable
-from kilnfmt.run.gate import pass_gate, reach
+from kilnfmt.run.calling import call, find_runnable, host_that_runs, pass_gate, reach
 from kilnfmt.run.job import CallRefused, RunResult
 from kilnfmt.run.runner import Runner, RunOptions, runner_for
 from kilnfmt.run.support import Request, RunSupport, run_support

@@ -15,9 +15,8 @@ from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import Tree, Unreadable, is_within, join, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import checkout_root, resolve_commit
-from kilnfmt.trees.listed import ListedTree, MemoryTree
+from kilnfmt.trees.listed import ListedTree, MemoryTree, OverlayTree
 from kilnfmt.trees.objects import commit_tree, index_tree, staged_paths
-from kilnfmt.trees.overlay import OverlayTree
 
 
 def staged_change(

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from kilnfmt.author.target import Outcome, find_target, require_metadata, rewrite
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact, Callee
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.children import text_at
@@ -91,10 +91,8 @@ def _entry(project: Project, callee: str) -> str:
     try:
         find_all([project], callee)
     except KilnfmtError:
-        nearest = get_close_matches(callee, [*named, *(a.function_name or a.name for a in tools)], 1)
-        raise KilnfmtError(
-            f"nothing here is called `{callee}`", f"did you mean `{nearest[0]}`?" if nearest else _FORMS
-        ) from None
+        hint = did_you_mean(callee, [*named, *(a.function_name or a.name for a in tools)]) or _FORMS
+        raise KilnfmtError(f"nothing here is called `{callee}`", hint) from None
     artifact = find_one([project], callee)[1]
     if artifact.kind == "tool_server" and artifact.function_name:
         return f"kiln_task::{artifact.id}"

@@ -14,7 +14,7 @@ from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project, require_savable, tool_files
 from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store
 

@@ -13,7 +13,7 @@ from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.referrers import Referrers, describe
+from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store

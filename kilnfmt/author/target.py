@@ -20,7 +20,7 @@ from kilnfmt.formats.kiln.writing import changing, recover, update_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.policy import carry_to_rewrite
 from kilnfmt.trust.status import Status

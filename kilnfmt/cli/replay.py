@@ -8,7 +8,7 @@ import sys
 
 from kilnfmt.core.cache import Cache
 from kilnfmt.core.fingerprint import Inputs
-from kilnfmt.core.homes import state_folder
+from kilnfmt.core.paths import state_folder
 from kilnfmt.report.terminal import Paint
 
 _COMMANDS = ("check", "status")

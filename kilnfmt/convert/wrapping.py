@@ -4,8 +4,7 @@ import ast
 import sys
 from collections.abc import Callable
 
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed, with_import
 

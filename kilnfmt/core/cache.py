@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from kilnfmt import limits
 from kilnfmt.core.fingerprint import SealedFile
-from kilnfmt.core.homes import cache_folder
+from kilnfmt.core.paths import cache_folder
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _JUDGES = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter")

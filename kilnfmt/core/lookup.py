@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import is_within
 
@@ -45,12 +46,8 @@ def find_all(projects: Sequence[Project], tool: str) -> list[tuple[Project, Arti
         or [pair for pair in pairs if _fold(pair[1].name) == _fold(tool)]
     )
     if not found:
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(
-            tool, {artifact.function_name or artifact.name for _, artifact in pairs}, 1
-        )
-        hint = f"did you mean `{nearest[0]}`?" if nearest else "`kilnfmt list` shows what is here"
+        names = {artifact.function_name or artifact.name for _, artifact in pairs}
+        hint = did_you_mean(tool, names) or "`kilnfmt list` shows what is here"
         raise KilnfmtError(f"no tool has the id, function name or path `{tool}`", hint)
     return found
 

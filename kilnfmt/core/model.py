@@ -16,7 +16,7 @@ Pointer = tuple[str | int, ...]
 
 
 SERVER = "tool_server"
-"""The kind of an MCP server entry. Every format describes one under the keys that `review.servers` reads."""
+"""The kind of an MCP server entry. Every format describes one by the keys that `review.endpoints` reads."""
 
 
 class Problem(NamedTuple):

@@ -59,6 +59,14 @@ def at_offset(
     return at_file(artifact, path, (line, column, offsets[1] - offsets[0]), message, hint, label)
 
 
+def at_text(artifact: Artifact, text: str, message: str, hint: str = "", label: str = "") -> Finding:
+    """Point at the first place where the artifact's own file holds `text`, or else at that file."""
+    start = text_of(artifact, artifact.path).find(text) if text else -1
+    if start < 0:
+        return at_file(artifact, artifact.path, None, message, hint, label)
+    return at_offset(artifact, artifact.path, (start, start + len(text)), message, hint, label)
+
+
 def at_file(
     artifact: Artifact,
     path: str,

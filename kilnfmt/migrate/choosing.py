@@ -10,7 +10,7 @@ from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trees.listed import OverlayTree
 
 
 def source_project(selection: Selection, name: str, tools: Sequence[str]) -> Project:

@@ -21,7 +21,7 @@ from kilnfmt.migrate.steps import Delivery, deliveries
 from kilnfmt.migrate.values import Migration, Note
 from kilnfmt.trees.base import basename, join
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_copies, grant
 from kilnfmt.trust.store import Store
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.referrers import Referrers, describe
+from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.migrate.notes import stranded
 from kilnfmt.migrate.parcels import needs
 from kilnfmt.migrate.steps import Delivery

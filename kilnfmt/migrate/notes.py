@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.referrers import Referrers, describe
+from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.migrate.parcels import CACHES, holders, secret_keys
 from kilnfmt.migrate.steps import Delivery

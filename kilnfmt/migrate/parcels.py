@@ -12,8 +12,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
 from kilnfmt.formats.kiln.children import dig
-from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import refusals
+from kilnfmt.formats.kiln.loadable import code_fault
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.base import FOLDER, Unreadable, basename, join, relative
 

@@ -10,10 +10,9 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
-from kilnfmt.review.kinds import DYNAMIC_CODE, KINDS, Use
+from kilnfmt.review.endpoints import server_grants
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.servers import server_grants
-from kilnfmt.review.support import Grant, review_support
+from kilnfmt.review.support import DYNAMIC_CODE, KINDS, Grant, Use, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
 # a project whose tools all call each other would get a report that grows with the square of its size.

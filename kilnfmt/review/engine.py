@@ -7,9 +7,9 @@ from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
 from kilnfmt.review.changes import changes, paired_with_base
+from kilnfmt.review.endpoints import urls_in
 from kilnfmt.review.gains import Change
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, reading_order
-from kilnfmt.review.urls import urls_in
 from kilnfmt.trees.sources import OpenSource
 from kilnfmt.trust.diff import diff_artifact, diff_versions
 from kilnfmt.trust.digest import digest_of, version_of

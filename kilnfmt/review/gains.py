@@ -7,7 +7,7 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kinds
-from kilnfmt.review.servers import command_line, remote_host
+from kilnfmt.review.endpoints import command_line, remote_host
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version
 from kilnfmt.trust.status import Item, Status

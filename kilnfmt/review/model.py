@@ -8,9 +8,9 @@ from typing import Literal
 from kilnfmt.core.finding import Finding, Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.review.capabilities import Capability, in_order
+from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import Change
-from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
-from kilnfmt.review.urls import Url
+from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.status import Item, State
 

@@ -1,17 +1,31 @@
-"""Make one call to a tool of any format."""
+"""Find a tool and call it. Outside a sandbox, only if it and all that it can reach are approved."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from threading import Event
 
+from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.finding import executed_with
-from kilnfmt.run.gate import pass_gate, reach
 from kilnfmt.run.job import RunResult
 from kilnfmt.run.support import Request, RunSupport, require_readable, run_support
-from kilnfmt.trust.status import Status
+from kilnfmt.trust.status import Item, Status
+
+
+class NotApproved(KilnfmtError):
+    """A tool may not run. `paths` has the defining file of each thing that stands in the way."""
+
+    def __init__(self, status: Status, artifact: Artifact, entries: Sequence[Item]) -> None:
+        names = ", ".join(f"{entry.name} ({entry.state})" for entry in entries)
+        trouble = f"; {status.store.trouble.message}" if status.store.trouble else ""
+        hint = "read and approve with `kilnfmt trust`, or use --sandbox"
+        super().__init__(f"{artifact.name} may not run: not approved: {names}{trouble}", hint)
+        root = status.project.tree.root or ""
+        self.paths = [os.path.normpath(os.path.join(root, entry.artifact.path)) for entry in entries]
+        self.status, self.artifact, self.entries = status, artifact, entries
 
 
 def host_that_runs(project: Project, artifact: Artifact) -> RunSupport:
@@ -41,3 +55,47 @@ def call(request: Request, status: Status, stop: Event | None = None) -> RunResu
             runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
     outcome = runner.run(runner.timed(job), stop)
     return outcome._replace(notes=[*notes, *outcome.notes])
+
+
+def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
+    try:
+        find_all(projects, tool)
+    except KilnfmtError as error:
+        found = [
+            (project, artifact)
+            for project in projects
+            if (host := run_support(project)).find
+            for artifact in host.find(project, tool)
+        ]
+        if len(found) > 1:
+            places = ", ".join(artifact.path for _, artifact in found[:5])
+            hint = "run it from inside the project that you mean"
+            raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", hint) from None
+        if not found:
+            raise _with_likely_cause(error, projects) from None
+        return found[0]
+    return find_one(projects, tool)
+
+
+def executed_with(project: Project, artifact: Artifact) -> list[Artifact]:
+    """`artifact`, and what its host executes along with it."""
+    host = run_support(project)
+    others = host.needs(project, artifact) if host.needs else ()
+    return [artifact, *(other for other in others if other is not artifact)]
+
+
+def _with_likely_cause(error: KilnfmtError, projects: Sequence[Project]) -> KilnfmtError:
+    """A file that cannot be read has no id or function name to be found by."""
+    for problem in (artifact.problems[0] for project in projects for artifact in project.unidentified):
+        cause = f"{problem.path}:{problem.line}: {problem.message}"
+        return KilnfmtError(f"{error.message}, unless it is this one: {cause}", problem.hint)
+    return error
+
+
+def pass_gate(status: Status, artifact: Artifact) -> None:
+    if entries := status.untrusted_among(reach(status.project, artifact)):
+        raise NotApproved(status, artifact, entries)
+
+
+def reach(project: Project, artifact: Artifact) -> list[Artifact]:
+    return project.reach(executed_with(project, artifact))

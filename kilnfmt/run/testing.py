@@ -12,8 +12,7 @@ from kilnfmt.core.lookup import everything, find_all
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.calling import call
-from kilnfmt.run.gate import NotApproved, pass_gate
+from kilnfmt.run.calling import NotApproved, call, pass_gate
 from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.snapshots import parse_snapshot, snapshot_of, snapshot_paths, snapshot_text

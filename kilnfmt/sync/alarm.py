@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kilnfmt.core.fingerprint import Inputs
-from kilnfmt.core.homes import state_folder
 from kilnfmt.core.lookup import everything, touches
+from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects, place_of

@@ -9,7 +9,7 @@ from hashlib import sha256
 from kilnfmt import __file__ as _package_file
 from kilnfmt import __version__
 from kilnfmt.core.fingerprint import Inputs, SealedFile
-from kilnfmt.core.homes import state_folder
+from kilnfmt.core.paths import state_folder
 
 PULL_RUNNING = "KILNFMT_PULL_RUNNING"
 """`pull` names its checkout in this variable, and raises the alarm itself once approvals are recorded."""

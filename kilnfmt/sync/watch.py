@@ -9,7 +9,7 @@ from threading import Event
 
 import watchfiles
 
-from kilnfmt.core.homes import state_folder
+from kilnfmt.core.paths import state_folder
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.alarm import Alarm, identity, scan
 from kilnfmt.trees.base import Unreadable, basename, parent

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import plumbing, split_paths
+from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trees.objects import index_tree
-from kilnfmt.trees.overlay import OverlayTree
 from kilnfmt.trees.repository import git_path
 
 

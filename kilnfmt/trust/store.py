@@ -14,8 +14,8 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from kilnfmt.core.fingerprint import Inputs
-from kilnfmt.core.homes import state_folder
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError

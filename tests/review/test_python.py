@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.formats.kiln.review import REVIEW
-from kilnfmt.review.kinds import KINDS
 from kilnfmt.review.languages import CODE_CHARACTERS, uses_in
+from kilnfmt.review.support import KINDS
 
 CAPABLE = {
     "network": [

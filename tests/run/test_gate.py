@@ -2,7 +2,7 @@ import pytest
 
 from kilnfmt.api.run import require_approved
 from kilnfmt.run import calling
-from kilnfmt.run.gate import NotApproved
+from kilnfmt.run.calling import NotApproved
 from tests.support.commands import kilnfmt
 from tests.support.projects import SHOUT, edit_json, write_files
 from tests.support.running import approve, run_approved, tool_doing

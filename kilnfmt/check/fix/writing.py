@@ -7,7 +7,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import transaction
 from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.overlay import OverlayTree
+from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_rewrite
 
 

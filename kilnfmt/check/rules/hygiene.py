@@ -12,7 +12,7 @@ from kilnfmt.check.rules.secrets import is_secret_name, looks_secret, secrets_in
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import SERVER, Pointer
-from kilnfmt.core.places import at_code, at_file, at_offset, text_of
+from kilnfmt.core.places import at_code, at_text
 
 _BIDI = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _SUSPECT = re.compile(
@@ -42,7 +42,7 @@ def secret(subject: Subject) -> Iterator[Finding]:
         if (is_secret_name(name) and looks_secret(value)) or any(secrets_in(value)):
             message = f"`{name}` holds what looks like a secret"
             hint = f"keep it out of the project, as a secret of the server; {rotate}"
-            yield _at_text(subject, value, message, hint)._replace(excerpt=None)
+            yield at_text(artifact, value, message, hint)._replace(excerpt=None)
 
 
 def _settings(properties: Any) -> Iterator[tuple[str, str]]:
@@ -55,14 +55,6 @@ def _settings(properties: Any) -> Iterator[tuple[str, str]]:
                 for flag, v in zip([key, *value], value, strict=False)
             ]
         yield from ((str(name).partition("=")[0], text) for name, text in pairs if isinstance(text, str))
-
-
-def _at_text(subject: Subject, value: str, message: str, hint: str) -> Finding:
-    artifact = subject.artifact
-    offset = text_of(artifact, artifact.path).find(value)
-    if offset < 0:
-        return at_file(artifact, artifact.path, None, message, hint)
-    return at_offset(artifact, artifact.path, (offset, offset + len(value)), message, hint)
 
 
 def _masked(finding: Finding) -> Finding:
@@ -93,8 +85,8 @@ def invisible_character(subject: Subject) -> Iterator[Finding]:
             if pointer not in inline and (match := _hidden(text)):
                 yield subject.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
     elif match := _hidden(f"{artifact.name}\n{artifact.description}") if artifact.part_of is None else None:
-        yield _at_text(
-            subject, match[0], _named(match[0], f"the name or description of {artifact.name}"), "remove it"
+        yield at_text(
+            artifact, match[0], _named(match[0], f"the name or description of {artifact.name}"), "remove it"
         )
 
 

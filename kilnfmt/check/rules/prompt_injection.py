@@ -11,7 +11,7 @@ from unicodedata import category, normalize
 
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.places import at_file, at_offset, text_of
+from kilnfmt.core.places import at_text
 
 # Every pattern is tried at every character, and no model is given a description this long.
 _CHARACTERS = 100_000
@@ -77,7 +77,4 @@ def _finding(artifact: Artifact, text: str, message: str) -> Finding:
     label = "the model reads this even if it never calls the tool"
     # The file may be JSON or Python, so look for the longest stretch that neither would escape.
     stretch = max(re.findall(r"[ !#-&(-.0-\[\]-~]+", text[:_CHARACTERS]), key=len, default="")[:200]
-    start = text_of(artifact, artifact.path).find(stretch) if stretch else -1
-    if start < 0:
-        return at_file(artifact, artifact.path, None, message, hint, label)
-    return at_offset(artifact, artifact.path, (start, start + len(stretch)), message, hint, label)
+    return at_text(artifact, stretch, message, hint, label)

@@ -10,8 +10,8 @@ from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import export_targets
 from kilnfmt.report.machine.documents import migration_json
 from kilnfmt.report.terminal import Paint, print_error, show_progress
-from kilnfmt.report.text.convert import exported_text, imported_text
 from kilnfmt.report.text.migration import migration_text, plan_text
+from kilnfmt.report.text.written import exported_text, imported_text
 
 
 @click.command("migrate")

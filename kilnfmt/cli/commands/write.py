@@ -3,7 +3,7 @@
 import click
 
 import kilnfmt
-from kilnfmt.report.text.authoring import outcome_text
+from kilnfmt.report.text.written import outcome_text
 
 
 @click.command("new")

@@ -9,8 +9,7 @@ from kilnfmt.convert.wrapping import call_of_run, extended, indented, package_no
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.basetool.check.code import host_parameters
-from kilnfmt.formats.basetool.check.reach import network_calls
+from kilnfmt.formats.basetool.check.code import host_parameters, network_calls
 from kilnfmt.formats.basetool.classes import (
     FIELDS,
     HOST_MODULE,
@@ -20,9 +19,8 @@ from kilnfmt.formats.basetool.classes import (
     tool_classes,
 )
 from kilnfmt.formats.basetool.sidecar import TIMEOUTS, setting_faults, sidecar_path
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.edits import replaced
-from kilnfmt.languages.python.imports import needed_imports
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import (
     freed,

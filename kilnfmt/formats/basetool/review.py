@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.review.kinds import NETWORK
-from kilnfmt.review.support import Grant, ReviewSupport
+from kilnfmt.review.support import NETWORK, Grant, ReviewSupport
 
 
 def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:

@@ -4,14 +4,13 @@ import ast
 from hashlib import sha256
 from typing import Any
 
-from kilnfmt.core.decoding import Reading, Refused, decode_text
+from kilnfmt.core.decoding import Reading, Refused, decode_text, unreadable
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import read_registrations, registered_by
-from kilnfmt.formats.kerf.walking import walk
 from kilnfmt.languages.python.parsing import parse_file
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.trees.base import Tree, Unreadable, basename, parent, relative
+from kilnfmt.trees.base import FOLDER, LINK, Missing, Tree, Unreadable, basename, join, parent, relative
 
 
 def read_files(tree: Tree, root: str) -> list[Artifact]:
@@ -110,3 +109,37 @@ def _decode_python(path: str, data: bytes) -> str:
         raise Refused(
             Problem("bad-encoding", path, message, "save it as UTF-8, without the comment")
         ) from None
+
+
+def walk(tree: Tree, root: str, name: str, kind: str) -> tuple[list[str], list[Artifact]]:
+    """The files under `name`, and an artifact of this kind for each folder that cannot be listed.
+
+    A link to a folder is followed, but no further link inside it, which rules out loops. Such a link
+    is given as a file, and then fails to read.
+    """
+    paths, unlisted = [], []
+    pending = [(join(root, name), False)]
+    for folder, is_linked in pending:
+        try:
+            entries = tree.entries(folder)
+        except Missing:
+            continue
+        except Unreadable as error:
+            id, problems = relative(folder, root), (unreadable(error),)
+            unlisted.append(Artifact(kind, id, basename(folder), folder, {}, {}, problems=problems))
+            continue
+        for entry, what in entries.items():
+            path = join(folder, entry)
+            if what == FOLDER or (what == LINK and not is_linked and _is_folder(tree, path)):
+                pending.append((path, is_linked or what == LINK))
+            else:
+                paths.append(path)
+    return paths, unlisted
+
+
+def _is_folder(tree: Tree, path: str) -> bool:
+    try:
+        tree.entries(path)
+    except Unreadable:
+        return False
+    return True

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
 
 def _check() -> "CheckSupport":
-    from kilnfmt.formats.kerf.check import CHECK
+    from kilnfmt.check.rule import CheckSupport, rules_in
+    from kilnfmt.formats.kerf.rules import files, workflows
 
-    return CHECK
+    return CheckSupport(rules_in(files, workflows))
 
 
 def _review() -> "ReviewSupport":

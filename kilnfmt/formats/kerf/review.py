@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.review.kinds import NETWORK, PROCESS
-from kilnfmt.review.support import Grant, ReviewSupport
+from kilnfmt.review.support import NETWORK, PROCESS, Grant, ReviewSupport
 
 
 def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:

@@ -12,8 +12,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.wording import a
 from kilnfmt.formats.kerf import layout
+from kilnfmt.formats.kerf.files import walk
 from kilnfmt.formats.kerf.registrations import registered_by
-from kilnfmt.formats.kerf.walking import walk
 from kilnfmt.trees.base import Tree, join, relative
 
 # A key that is left out and a key that holds its default mean the same. That of `fallback` is in kerf.toml.

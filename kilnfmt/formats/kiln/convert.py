@@ -4,10 +4,9 @@ from kilnfmt.convert.tool import CannotKeep, Converter, PortableTool
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import canonical, refusals
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.imports import imported_modules
+from kilnfmt.formats.kiln.loadable import code_fault
+from kilnfmt.languages.python.code import PythonCode, imported_modules
 
 
 def to_portable(

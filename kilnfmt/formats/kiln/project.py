@@ -18,9 +18,9 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import Transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.code import code_fault
 from kilnfmt.formats.kiln.documents import explain, refusals, serialise
 from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.formats.kiln.loadable import code_fault
 from kilnfmt.formats.kiln.models import Fault, ToolFields
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
 from kilnfmt.formats.kiln.reader import read_tool

@@ -13,10 +13,10 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.tool_calls import MODULES
 from kilnfmt.formats.kiln.children import dig, files_under
-from kilnfmt.formats.kiln.code import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.documents import serialise
+from kilnfmt.formats.kiln.loadable import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.names import function_name_fault
-from kilnfmt.formats.kiln.referrers import Referrers
+from kilnfmt.formats.kiln.references import Referrers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import edited, renaming
 from kilnfmt.trees.base import FILE, Unreadable

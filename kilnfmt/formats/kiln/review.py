@@ -6,8 +6,7 @@ from typing import Any
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.tool_ids import artifact_keys, parse_tool_id
-from kilnfmt.review.kinds import FILESYSTEM, HARMLESS, NETWORK, HostNames
-from kilnfmt.review.support import Grant, ReviewSupport
+from kilnfmt.review.support import FILESYSTEM, HARMLESS, NETWORK, Grant, HostNames, ReviewSupport
 
 _PROMPTS = (NETWORK, "sends prompts to a model provider")
 _BUILT_INS = {

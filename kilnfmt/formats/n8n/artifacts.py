@@ -8,7 +8,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import Refused
 from kilnfmt.core.model import Artifact, Problem, Source
-from kilnfmt.formats.n8n.layout import KIND
+from kilnfmt.formats.n8n.names import KIND
 from kilnfmt.formats.n8n.node import DEFAULTS, CodeTool
 from kilnfmt.formats.n8n.workflows import CODE_TOOL, tool_name, version_of, workflows_in
 from kilnfmt.trees.base import basename

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.project import Format, Kind
-from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.reader import read_folder
 
 if TYPE_CHECKING:

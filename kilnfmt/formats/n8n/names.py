@@ -1,4 +1,11 @@
-"""The names that a Code Tool can use without defining them."""
+"""n8n's kind of artifact and its option, and the names that a Code Tool can use without defining them."""
+
+from __future__ import annotations
+
+from kilnfmt.core.project import Option
+
+KIND = "n8n_tool"
+PROFILE = Option("n8n-profile", ("stock", "sandbox"), "Which kind of n8n runs the nodes.")
 
 
 def _words(text: str) -> frozenset[str]:

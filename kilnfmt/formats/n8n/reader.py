@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json
 from kilnfmt.core.model import Artifact
-from kilnfmt.formats.n8n.layout import KIND
+from kilnfmt.formats.n8n.names import KIND
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join
 
 # A letter of "toolCode" written as an escape. No JSON writer does that, but every reader accepts it.

@@ -6,9 +6,18 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.formats.n8n.node import node_of
-from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.support import Grant, ReviewSupport
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    HARMLESS,
+    NETWORK,
+    PROCESS,
+    Grant,
+    HostNames,
+    ReviewSupport,
+)
 
 _JAVASCRIPT = HostNames(
     listed=(

@@ -7,10 +7,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.n8n.check import sandbox
-from kilnfmt.formats.n8n.check.needs import locale_needs
+from kilnfmt.formats.n8n.check.needs import lacking, locale_needs
 from kilnfmt.formats.n8n.inside import tool as inside_tool
-from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS, CodeTool
 from kilnfmt.formats.n8n.schema import as_parsed, defaults_of, modernised
 from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
@@ -53,9 +52,9 @@ def _prepare(request: Request) -> Job:
 
 
 def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None:
-    lacking = [what for _, what in sandbox.lacking(code)] if isinstance(code, Script) else ["Python"]
-    if lacking:
-        listed = "; no ".join(dict.fromkeys(lacking))
+    found = [what for _, what in lacking(code)] if isinstance(code, Script) else ["Python"]
+    if found:
+        listed = "; no ".join(dict.fromkeys(found))
         message = f"{name} cannot run under the sandbox profile, which has no {listed}"
         raise CallRefused(message, "`kilnfmt check --n8n-profile sandbox` shows the places")
 

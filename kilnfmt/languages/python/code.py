@@ -1,6 +1,7 @@
 """One Python source, parsed once, with the look-ups that rules need."""
 
 import ast
+from collections.abc import Iterator
 from functools import cached_property
 
 from kilnfmt import limits
@@ -9,6 +10,8 @@ from kilnfmt.core.model import Source
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.languages.python.scopes import Scopes
 from kilnfmt.languages.python.signatures import Function
+
+_HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 
 class PythonCode(Scopes):
@@ -81,6 +84,16 @@ class PythonCode(Scopes):
         every: list[ast.expr] = [*self.nodes(ast.Yield), *self.nodes(ast.YieldFrom)]
         return [node for node in every if self.scope(node) is function]
 
+    def keyed(self, use: ast.AST) -> tuple[ast.Subscript | ast.Call, str] | None:
+        """If `use` is read as `use["key"]` or `use.get("key")`: that look-up, and its key."""
+        above = self.parent(use)
+        match above, above and self.parent(above):
+            case ast.Subscript(slice=ast.Constant(str() as key), ctx=ast.Load()) as node, _:
+                return node, key
+            case ast.Attribute(attr="get"), ast.Call(args=[ast.Constant(str() as key), *_]) as call:
+                return call, key
+        return None
+
     def is_dormant(self, line: int) -> bool:
         """Whether a line is under `if __name__ == "__main__":` or `if TYPE_CHECKING:`, so never runs."""
         return any(line in block for block in self._dormant)
@@ -127,3 +140,29 @@ class PythonCode(Scopes):
         if isinstance(statement, ast.ImportFrom):
             return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
         return alias.name if alias.asname else alias.name.partition(".")[0]
+
+
+def needed_imports(code: PythonCode) -> Iterator[tuple[ast.AST, str]]:
+    """Each import that runs and whose failure is not caught, with its module as it is written."""
+    found: list[tuple[ast.stmt | ast.expr, str]] = [
+        *((node, alias.name) for node in code.nodes(ast.Import) for alias in node.names),
+        *((node, "." * node.level + (node.module or "")) for node in code.nodes(ast.ImportFrom)),
+    ]
+    for call in code.nodes(ast.Call):
+        match call.args:
+            case [ast.Constant(str() as name), *_] if code.dotted(call.func) == "importlib.import_module":
+                found.append((call, name))
+    for node, module in found:
+        if not code.is_dormant(node.lineno) and not code.caught(node) & _HANDLERS:
+            yield node, module
+
+
+def imported_modules(module: ast.Module) -> set[str]:
+    """The top-level packages that the code imports, anywhere in it."""
+    names = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names.add("." if node.level else node.module or "")
+    return {name.partition(".")[0] or "." for name in names}

@@ -67,3 +67,8 @@ def evident_type(node: ast.AST) -> str | None:
     if isinstance(node, ast.Constant):
         return "None" if node.value is None else type(node.value).__name__
     return _EVIDENT.get(type(node))
+
+
+def string_in(node: ast.AST | None) -> str | None:
+    """The text of a string literal, or None for any other node."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

@@ -14,8 +14,8 @@ from kilnfmt.formats.registry import label_of
 from kilnfmt.report import review
 from kilnfmt.report.html import code, graph
 from kilnfmt.report.terminal import visible
-from kilnfmt.review.kinds import KINDS
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
+from kilnfmt.review.support import KINDS
 
 
 def review_html(result: Review) -> str:

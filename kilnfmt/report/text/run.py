@@ -7,7 +7,7 @@ import sys
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import Paint, print_error, table, visible_code, visible_lines
-from kilnfmt.run.gate import NotApproved
+from kilnfmt.run.calling import NotApproved
 from kilnfmt.run.job import RunResult
 
 

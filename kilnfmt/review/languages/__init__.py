@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from kilnfmt.review.kinds import DYNAMIC_CODE, HostNames, Use
+from kilnfmt.review.support import DYNAMIC_CODE, HostNames, Use
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.
 CODE_CHARACTERS = 256 * 1024

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node
 from kilnfmt.languages.javascript.script import Script
-from kilnfmt.review.kinds import DYNAMIC_CODE, HostNames, Use
 from kilnfmt.review.languages.javascript_library import Library, library_of
+from kilnfmt.review.support import DYNAMIC_CODE, HostNames, Use
 
 _Found = Iterator[tuple[Node, str, str]]
 

@@ -3,7 +3,15 @@
 import re
 from functools import cache
 
-from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    HARMLESS,
+    NETWORK,
+    PROCESS,
+    HostNames,
+)
 
 _MODULES = {
     HARMLESS: """assert buffer console crypto events path perf_hooks punycode querystring readline stream

@@ -12,10 +12,11 @@ from itertools import groupby, islice
 from kilnfmt.core.model import Source
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.kinds import DYNAMIC_CODE, FILESYSTEM, NETWORK, HostNames, Use
 from kilnfmt.review.languages import python_library as library
-from kilnfmt.review.languages.python_names import Names, assigned_names, literal
+from kilnfmt.review.languages.python_names import Names, assigned_names
+from kilnfmt.review.support import DYNAMIC_CODE, FILESYSTEM, NETWORK, HostNames, Use
 
 _Found = Iterator[tuple[ast.AST, str, str]]
 """Each node with its kind of capability and the detail."""
@@ -89,7 +90,7 @@ def _detail(names: Names, name: str, call: ast.Call | None) -> str | None:
         return None if _is_literal_getattr(names, call, None) else "getattr with a computed name"
     if name in _GETTERS:
         named = call.args if name == "operator.attrgetter" else call.args[:1]
-        return None if named and all(map(literal, named)) else f"{name} with a computed name"
+        return None if named and all(map(string_in, named)) else f"{name} with a computed name"
     if name == "vars" and call.args:
         return None  # Given a module, it is reported as that module's use as a value.
     if name in ("vars", "locals") and isinstance(names.code.evaluated_in(call), Function):
@@ -114,7 +115,7 @@ def _attributes(code: PythonCode, names: Names) -> _Found:
     for call in code.nodes(ast.Call):
         if names.meanings(call.func) & {"builtins.getattr", *_GETTERS}:
             named += [
-                (call, step) for text in map(literal, call.args[:2]) for step in (text or "").split(".")
+                (call, step) for text in map(string_in, call.args[:2]) for step in (text or "").split(".")
             ]
     for node, attribute in named:
         meanings = names.meanings(node)
@@ -127,7 +128,7 @@ def _attributes(code: PythonCode, names: Names) -> _Found:
                 if kind := library.METHODS.get((package, attribute)):
                     yield node, kind, f".{attribute}() of {package}"
     for constant in code.nodes(ast.Constant):
-        if inside := _INSIDE_IN_TEXT.search(literal(constant) or ""):
+        if inside := _INSIDE_IN_TEXT.search(string_in(constant) or ""):
             yield constant, DYNAMIC_CODE, f"{inside[1]}, which leads into the interpreter"
     for call in code.nodes(ast.Call):
         if len(call.args) == 1 or any(keyword.arg in library.PATH_KEYWORDS for keyword in call.keywords):
@@ -143,7 +144,7 @@ def _calls(code: PythonCode, names: Names) -> _Found:
         keywords = {keyword.arg for keyword in call.keywords}
         for name in sorted(names.meanings(call.func)):
             first = call.args[0] if call.args else None
-            start = literal(first.values[0] if isinstance(first, ast.JoinedStr) and first.values else first)
+            start = string_in(first.values[0] if isinstance(first, ast.JoinedStr) and first.values else first)
             if name == "logging.basicConfig" and keywords & {"filename", None}:
                 yield call, FILESYSTEM, "logging.basicConfig with a file"
             elif name == "numpy.load" and ("allow_pickle" in keywords or len(call.args) > 2):
@@ -178,12 +179,16 @@ def _is_literal_getattr(names: Names, call: ast.AST | None, owner: ast.AST | Non
         return False
     if len(call.args) < 2 or isinstance(call.args[0], ast.Starred):
         return False
-    return literal(call.args[1]) is not None and owner in (None, call.args[0])
+    return string_in(call.args[1]) is not None and owner in (None, call.args[0])
 
 
 def _is_table_of_code(code: PythonCode, names: Names, node: ast.AST) -> bool:
     """An instance's `__dict__` is its data. A module's, or one indexed by a computed key, is a getattr."""
     above = code.parent(node)
-    if isinstance(above, ast.Subscript) and isinstance(above.ctx, ast.Load) and literal(above.slice) is None:
+    if (
+        isinstance(above, ast.Subscript)
+        and isinstance(above.ctx, ast.Load)
+        and string_in(above.slice) is None
+    ):
         return True
     return bool(names.meanings(node))

@@ -6,7 +6,15 @@ module is harmless only because it is listed as such.
 
 from functools import cache, reduce
 
-from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, HostNames
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    HARMLESS,
+    NETWORK,
+    PROCESS,
+    HostNames,
+)
 
 # "module:a,b" stands for module.a and module.b.
 _NAMES = {

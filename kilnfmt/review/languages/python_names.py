@@ -12,6 +12,7 @@ from typing import get_args
 
 from kilnfmt.core.graph import postorder
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import bound_name
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.languages.python_library import HELD_BY_OTHERS, Library
@@ -23,10 +24,6 @@ _MOST = 20
 
 _IMPORTERS = {"builtins.__import__", "importlib.__import__", "importlib.import_module"}
 _Variable = tuple[ast.AST, str]
-
-
-def literal(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
 class Names:
@@ -107,12 +104,12 @@ class Names:
                 return {name for value in node.values for name in self.meanings(value)}
             case ast.NamedExpr():
                 return self.meanings(node.value)
-            case ast.Subscript() if "sys.modules" in self.meanings(node.value) and literal(node.slice):
-                return {self.library.canonical(literal(node.slice) or "")}
+            case ast.Subscript() if "sys.modules" in self.meanings(node.value) and string_in(node.slice):
+                return {self.library.canonical(string_in(node.slice) or "")}
             case ast.Call(args=[owner, name, *_]) if "builtins.getattr" in self.meanings(node.func):
-                return self._members(owner, attribute) if (attribute := literal(name)) else set()
-            case ast.Call(args=[name, *_]) if _IMPORTERS & self.meanings(node.func) and literal(name):
-                module = literal(name) or ""
+                return self._members(owner, attribute) if (attribute := string_in(name)) else set()
+            case ast.Call(args=[name, *_]) if _IMPORTERS & self.meanings(node.func) and string_in(name):
+                module = string_in(name) or ""
                 is_whole = "importlib.import_module" in self.meanings(node.func)
                 return {
                     self.library.canonical(module),

@@ -6,6 +6,7 @@ its interpreter may lack kilnfmt. So they import only the standard library, a jo
 modules and this package's, the last two always with `from`.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -19,3 +20,14 @@ class Failure(Exception):
     def __init__(self, message: str, details: str = "", output: str | None = None, data: Any = None) -> None:
         super().__init__(message)
         self.fields = {"message": message, "details": details, "output": output, "data": data}
+
+
+def failure_from(error: BaseException) -> Failure:
+    """A failure that shows only the tool's own frames."""
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith("<")]
+    # The private folder's name means nothing to the reader.
+    details = "".join(report.format()).replace(os.path.join(os.getcwd(), ""), "")
+    return Failure(f"{type(error).__name__}: {error}", details)

@@ -1,16 +1,35 @@
-"""How a BaseTool's `execute` uses its parameters. Its rules and its dialect both need to know."""
+"""How a BaseTool's `execute` uses its parameters, and which calls its host rejects or must allow."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kilnfmt.check.context import Subject
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.signatures import Function
 
 _READ_ONLY = ("get", "keys", "values", "items", "copy")
 _HANDLERS = {"KeyError", "LookupError", "Exception", "BaseException"}
+
+
+_REJECTED = re.compile(
+    r"(?:builtins\.)?(?:eval|exec|__import__)"
+    r"|subprocess\.(?:run|call|check_call|check_output|Popen|getoutput|getstatusoutput)"
+    r"|os\.(?:system|popen|fork|forkpty|startfile|exec\w+|spawn\w+|posix_spawnp?)"
+    r"|pty\.(?:spawn|fork)|asyncio\.(?:subprocess\.)?create_subprocess_\w+|ctypes\.(?:CDLL|PyDLL|cdll\..*)"
+)
+_NETWORK = re.compile(
+    r"(?:requests|httpx)\.(?:api\.|sessions\.)?"
+    r"(?:get|post|put|patch|delete|head|options|request|stream|[Ss]ession|Client|AsyncClient)"
+    r"|urllib\.request\.(?:urlopen|urlretrieve|build_opener)|urllib3\.(?:request|\w*Manager|\w+Pool)"
+    r"|http\.client\.HTTPS?Connection|xmlrpc\.client\.ServerProxy|asyncio\.open_connection"
+    r"|socket\.(?:socket|create_connection|getaddrinfo|gethostby\w+)|ssl\.get_server_certificate"
+    r"|smtplib\.(?:SMTP|SMTP_SSL|LMTP)|ftplib\.FTP\w*|imaplib\.IMAP4\w*|poplib\.POP3\w*"
+)
+_URL_OR_TEXT = re.compile(r"feedparser\.parse|pandas\.read_\w+|lxml\.\w+\.parse")
 
 
 class Lookup(NamedTuple):
@@ -70,7 +89,7 @@ def _lookups(subject: Subject) -> list[Lookup]:
         return []
     name = parameters[0].arg
     uses = [use for use in code.uses(name) if code.visible_bindings(use) == parameters[:1]]
-    keyed = [(use, pair) for use in uses if (pair := _keyed(code, use))]
+    keyed = [(use, pair) for use in uses if (pair := code.keyed(use))]
     tests: dict[str | None, list[int]] = {}
     changed: set[str | None] = set()
     for use in uses:
@@ -89,16 +108,6 @@ def _lookups(subject: Subject) -> list[Lookup]:
     return results
 
 
-def _keyed(code: PythonCode, use: ast.Name) -> tuple[ast.Subscript | ast.Call, str] | None:
-    above = code.parent(use)
-    match above, above and code.parent(above):
-        case ast.Subscript(slice=ast.Constant(str() as key), ctx=ast.Load()) as node, _:
-            return node, key
-        case ast.Attribute(attr="get"), ast.Call(args=[ast.Constant(str() as key), *_]) as call:
-            return call, key
-    return None
-
-
 def _effects(code: PythonCode, use: ast.Name) -> Iterator[tuple[str | None, bool]]:
     """The key that this use of `params` tests or sets (None for any), and whether it may set it."""
     above = code.parent(use)
@@ -106,11 +115,11 @@ def _effects(code: PythonCode, use: ast.Name) -> Iterator[tuple[str | None, bool
         case ast.Subscript(ctx=ast.Load()), _:
             pass
         case ast.Subscript(slice=key), _:
-            yield _text(key), True
+            yield string_in(key), True
         case ast.Compare(left=key), _:
-            yield _text(key), False
+            yield string_in(key), False
         case ast.Attribute(attr="get" | "setdefault" | "pop" as method), ast.Call(args=[key, *_]):
-            yield _text(key), method != "get"
+            yield string_in(key), method != "get"
         case ast.Attribute(attr=method), _:
             yield None, method not in _READ_ONLY
         case ast.Call(func=function), _ if code.dotted(function) in ("print", "str", "repr", "json.dumps"):
@@ -134,5 +143,30 @@ def _is_under_other_key(code: PythonCode, node: ast.AST, uses: list[ast.Name]) -
     return False
 
 
-def _text(node: ast.expr) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+def rejected_calls(code: PythonCode) -> Iterator[tuple[ast.Call, str]]:
+    """The host reads the code and does not run it, so a call that is never reached counts too."""
+    return ((call, name) for call, name in _calls(code) if _REJECTED.fullmatch(name))
+
+
+def network_calls(code: PythonCode) -> Iterator[tuple[ast.Call, str]]:
+    for call, name in _calls(code):
+        fetches = _NETWORK.fullmatch(name) or (_URL_OR_TEXT.fullmatch(name) and _is_given_url(code, call))
+        if fetches and not code.is_dormant(call.lineno):
+            yield call, name
+
+
+def _calls(code: PythonCode) -> Iterator[tuple[ast.Call, str]]:
+    starred = [node.module for node in code.nodes(ast.ImportFrom) if node.names[0].name == "*"]
+    for call in code.nodes(ast.Call):
+        if name := code.dotted(call.func):
+            yield call, name
+            yield from ((call, f"{module}.{name}") for module in starred if "." not in name)
+
+
+def _is_given_url(code: PythonCode, call: ast.Call) -> bool:
+    if not call.args:
+        return False
+    first = call.args[0]
+    value = (code.assigned_value(first) if isinstance(first, ast.Name) else None) or first
+    is_plain = isinstance(value, ast.Constant | ast.JoinedStr | ast.Subscript | ast.Name)
+    return is_plain and re.search(r"""^f?['"]https?://|url['"]?\]?$""", ast.unparse(value)) is not None

@@ -6,8 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from kilnfmt.run.inside import Ask, Failure
-from kilnfmt.run.inside.tracebacks import failure_from
+from kilnfmt.run.inside import Ask, Failure, failure_from
 
 
 class BaseTool:

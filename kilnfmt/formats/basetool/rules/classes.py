@@ -15,7 +15,7 @@ from kilnfmt.core.schema import SchemaFault, schema_fault
 from kilnfmt.formats.basetool.check.code import host_parameters, tool_class
 from kilnfmt.formats.basetool.classes import FIELDS, HOST_MODULE, PREFIX, ToolClass, classes_of
 from kilnfmt.formats.basetool.rules.examples import CODE, example
-from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.code import needed_imports
 from kilnfmt.languages.python.signatures import Function, call_fault
 
 _KINDS = ("basetool",)

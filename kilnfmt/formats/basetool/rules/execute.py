@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.basetool.check.code import declared, lookups, tool_class
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
 from kilnfmt.languages.python.scopes import own_nodes
@@ -26,8 +26,7 @@ def basetool_undeclared_param(subject: Subject) -> Iterator[Finding]:
     known = declared(subject.artifact.schema)
     for lookup in lookups(subject):
         if known and lookup.key not in (*known[0], *known[1]):
-            nearest = get_close_matches(lookup.key[:100], list(known[0]), 1)
-            hint = f"did you mean `{nearest[0]}`?" if nearest else 'add it to "properties" in input_schema'
+            hint = did_you_mean(lookup.key, list(known[0])) or 'add it to "properties" in input_schema'
             finding = subject.at(lookup.node, f"`{lookup.key}` is not a property in input_schema", hint)
             is_open = subject.artifact.schema.get("additionalProperties", False) is not False
             if isinstance(lookup.node, ast.Subscript) and not lookup.is_guarded:

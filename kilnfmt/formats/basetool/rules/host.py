@@ -3,17 +3,17 @@
 import re
 import sys
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_offset, text_of
-from kilnfmt.formats.basetool.check.reach import network_calls, rejected_calls
+from kilnfmt.core.wording import did_you_mean
+from kilnfmt.formats.basetool.check.code import network_calls, rejected_calls
 from kilnfmt.formats.basetool.rules.classes import is_host_import
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, setting_faults, sidecar_path
-from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.code import needed_imports
 from kilnfmt.trees.base import basename
 
 _KINDS = ("basetool",)
@@ -102,7 +102,6 @@ def basetool_invalid_settings(subject: Subject) -> Iterator[Finding]:
         if key in faults:
             yield at_offset(artifact, path, place, faults[key], "correct the value")
         else:
-            nearest = get_close_matches(key[:100], DEFAULTS, 1)
-            hint = f"did you mean `{nearest[0]}`?" if nearest else f"the settings are {', '.join(DEFAULTS)}"
+            hint = did_you_mean(key, DEFAULTS) or f"the settings are {', '.join(DEFAULTS)}"
             finding = at_offset(artifact, path, place, f"`{key}` is not a setting, and is ignored", hint)
             yield finding.as_warning()

@@ -11,7 +11,7 @@ from kilnfmt.languages.python.code import PythonCode
 def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any], str]:
     """The schema of `run(input_data, params)`, and the annotation to write after `input_data`."""
     kind = _input_type(code, known)
-    keys = dict.fromkeys(filter(None, (_key(code, use) for use in _uses(code, known, 1)[1])))
+    keys = dict.fromkeys(found[1] for use in _uses(code, known, 1)[1] if (found := code.keyed(use)))
     options = f"Options, among them: {', '.join(keys)}." if keys else "Options, if any."
     typed = {"type": JSON_TYPES[kind]} if kind else {}
     schema = {
@@ -28,7 +28,8 @@ def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any],
 
 def _input_type(code: PythonCode, known: Registration) -> str | None:
     """A chain starts with text, but a step may be meant to follow one that gives something else."""
-    parameter, uses = _uses(code, known, 0)
+    parameter, names = _uses(code, known, 0)
+    uses = list(map(code.parent, names))
     if parameter and parameter.annotation:
         written = ast.unparse(parameter.annotation).lower()
         kind = written.partition("[")[0]
@@ -37,27 +38,17 @@ def _input_type(code: PythonCode, known: Registration) -> str | None:
     methods = {use.attr for use in uses if isinstance(use, ast.Attribute)}
     if "isinstance" in given_to:
         return None
-    if methods & {"items", "keys", "values"} or any(_key(code, use) for use in uses):
+    if methods & {"items", "keys", "values"} or any(map(code.keyed, names)):
         return "dict"
     is_iterated = any(isinstance(use, ast.For | ast.comprehension) for use in uses)
     may_be_other = is_iterated or given_to & {"sum", "sorted", "max", "min", "json.dumps"}
     return None if (may_be_other and not methods) or methods - set(dir(str)) else "str"
 
 
-def _uses(code: PythonCode, known: Registration, index: int) -> tuple[ast.arg | None, list[ast.AST]]:
-    """One of the tool's parameters, and the expression around each use of it."""
+def _uses(code: PythonCode, known: Registration, index: int) -> tuple[ast.arg | None, list[ast.Name]]:
+    """One of the tool's parameters, and each use of it."""
     parameters = [*known.function.args.posonlyargs, *known.function.args.args] if known.function else []
     if index >= len(parameters):
         return None, []
     parameter = parameters[index]
-    uses = [use for use in code.uses(parameter.arg) if code.visible_bindings(use) == [parameter]]
-    return parameter, [above for use in uses if (above := code.parent(use))]
-
-
-def _key(code: PythonCode, use: ast.AST) -> str | None:
-    match use, code.parent(use):
-        case ast.Subscript(slice=ast.Constant(str() as key)), _:
-            return key
-        case ast.Attribute(attr="get"), ast.Call(args=[ast.Constant(str() as key), *_]):
-            return key
-    return None
+    return parameter, [use for use in code.uses(parameter.arg) if code.visible_bindings(use) == [parameter]]

@@ -13,9 +13,8 @@ from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.convert.exporting import DIVIDER, KEPT_FIELDS, adapter, from_portable
 from kilnfmt.formats.kerf.convert.signature import signature_of
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, read_registrations
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.constants import NotConstant, constant
-from kilnfmt.languages.python.imports import needed_imports
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import freed, parsed, pruned, without
 from kilnfmt.languages.python.signatures import Function

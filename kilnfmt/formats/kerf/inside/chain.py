@@ -9,8 +9,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 from kilnfmt.formats.kerf.inside import built_ins
-from kilnfmt.run.inside import Ask, Failure
-from kilnfmt.run.inside.tracebacks import failure_from
+from kilnfmt.run.inside import Ask, Failure, failure_from
 
 
 class Manager:

@@ -13,8 +13,7 @@ from kilnfmt.core.places import at_file, at_node
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, registered_by
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.signatures import call_fault
 
 _KINDS = ("kerf_file",)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from typing import Any
 
 from kilnfmt.check.context import Subject
@@ -12,6 +11,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.workflows import registered_names, shape_faults, steps
 
@@ -33,8 +33,7 @@ def _step(**step: Any) -> Example:
 
 
 def _suggestion(word: str, choices: Iterable[str]) -> str | None:
-    nearest = get_close_matches(word[:100].lower(), list(choices), 1, 0.65)
-    return f"did you mean `{nearest[0]}`?" if nearest else None
+    return did_you_mean(word.lower(), choices, 0.65)
 
 
 @rule("error", _KINDS, before=_example(task_type="summarize"), after=_example(task_type="summarization"))

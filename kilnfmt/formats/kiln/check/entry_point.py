@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kilnfmt.check.context import Subject
 from kilnfmt.core.shapes import ANY, Shape, TooComplex, arguments_of
-from kilnfmt.formats.kiln.code import ENTRY_POINTS
+from kilnfmt.formats.kiln.loadable import ENTRY_POINTS
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function, Parameter, definitions, parameters_of
 

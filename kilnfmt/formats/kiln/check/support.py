@@ -13,7 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
-from kilnfmt.formats.kiln.code import CODE_BYTES, KILN_CODE, code_size
+from kilnfmt.formats.kiln.loadable import CODE_BYTES, KILN_CODE, code_size
 from kilnfmt.formats.kiln.names import name_fault
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules import (

@@ -3,16 +3,16 @@
 import ast
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from kilnfmt.check.checkers.type_errors import is_about_items
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import describe
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.literals import keyword_values, violations
 from kilnfmt.formats.kiln.check.tool_calls import Use, uses
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
 
 # Types that say too little to rule a value out.
@@ -58,11 +58,9 @@ def unknown_argument(subject: Subject) -> Iterator[Finding]:
             continue
         for name, (place, _) in keyword_values(subject.code, call)[0].items():
             if name not in shape.properties and name not in shape.required:
-                nearest = get_close_matches(name, shape.properties, 1)
                 hint = (
-                    f"did you mean `{nearest[0]}`?"
-                    if nearest
-                    else f"it takes {', '.join(shape.properties) or 'none'}"
+                    did_you_mean(name, shape.properties)
+                    or f"it takes {', '.join(shape.properties) or 'none'}"
                 )
                 finding = subject.at(place, f"`{use.name}` has no argument `{name}`", hint, "the call fails")
                 is_let_through = use.callees[0].takes_any_keyword and not shape.is_closed

@@ -3,13 +3,13 @@
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.tool_calls import names_are_computed, uses
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import LOOKUP, caller, lookup, run_config, tool
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS
 
@@ -32,14 +32,9 @@ def call_not_allowed(subject: Subject) -> Iterator[Finding]:
         is_alias = isinstance(use.node, ast.Name) and subject.code and subject.code.assigned_value(use.node)
         if not use.callees and not is_alias:
             built_in = BUILT_INS.get(f"kiln_tool::{use.name}")
-            nearest = (
-                [built_in[0]]
-                if built_in and built_in[0] in allowed
-                else get_close_matches(use.name, allowed, 1)
-            )
+            meant = built_in[0] if built_in and built_in[0] in allowed else use.name
             own_name = subject.artifact.function_name or subject.artifact.id
-            hint = f"allow it with `kilnfmt allow {own_name} {use.name}`"
-            hint = f"did you mean `{nearest[0]}`?" if nearest else hint
+            hint = did_you_mean(meant, allowed) or f"allow it with `kilnfmt allow {own_name} {use.name}`"
             finding = subject.at(
                 use.node, f"`{use.name}` is not in the allowlist", hint, "raises ToolNotAllowed"
             )

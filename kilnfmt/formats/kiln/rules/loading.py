@@ -9,8 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_offset, text_of
 from kilnfmt.core.positions import repeated_keys
 from kilnfmt.core.shapes import TooComplex, arguments_of, resolve, subschemas
-from kilnfmt.formats.kiln.code import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
-from kilnfmt.formats.kiln.plain import is_plainly_valid
+from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size, is_plainly_valid
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import PLAIN, changed, metadata_text, parameters, tool
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
 

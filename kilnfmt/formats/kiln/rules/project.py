@@ -12,7 +12,7 @@ from kilnfmt.core.places import at_file, at_json
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import dig, subfolders
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.names import folder_name, name_fault
 from kilnfmt.formats.kiln.rules.examples import (
     LOOKUP,

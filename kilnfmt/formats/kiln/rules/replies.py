@@ -8,7 +8,7 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.formats.kiln.check.tool_calls import consumers, uses
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
 from kilnfmt.languages.python.code import PythonCode
 

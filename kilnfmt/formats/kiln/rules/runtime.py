@@ -8,9 +8,9 @@ from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import PLAIN, TOOL_FOLDER, tool
-from kilnfmt.languages.python.imports import needed_imports
+from kilnfmt.languages.python.code import needed_imports
 
 _HELPER = Example({f"{TOOL_FOLDER}/helpers.py": "SUFFIX = '!'\n"}, {})
 _DATA = Example({f"{TOOL_FOLDER}/suffix.txt": "!"}, {})

@@ -19,7 +19,7 @@ from kilnfmt.formats.kiln.check.entry_point import (
     signature,
 )
 from kilnfmt.formats.kiln.check.parameter_types import Trial
-from kilnfmt.formats.kiln.code import KILN_CODE
+from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
 from kilnfmt.formats.kiln.rules.examples import PLAIN, judge, parameters, tool
 

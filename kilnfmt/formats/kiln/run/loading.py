@@ -7,9 +7,8 @@ from typing import Any
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.code import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.layout import PROJECT_FILE
-from kilnfmt.formats.kiln.plain import is_plainly_valid
+from kilnfmt.formats.kiln.loadable import ENTRY_POINTS, code_fault, is_plainly_valid
 from kilnfmt.run.job import CallRefused
 from kilnfmt.run.support import require_readable
 from kilnfmt.trees.base import join

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.code import ENTRY_POINTS
 from kilnfmt.formats.kiln.inside.modules import ERRORS
+from kilnfmt.formats.kiln.loadable import ENTRY_POINTS
 from kilnfmt.formats.kiln.run.bridge import Bridge
 from kilnfmt.formats.kiln.run.judges import JUDGE_SCHEMA
 from kilnfmt.formats.kiln.run.loading import load, load_project

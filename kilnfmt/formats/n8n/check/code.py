@@ -7,7 +7,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
 from kilnfmt.formats.n8n.check import query_javascript, query_python
 from kilnfmt.formats.n8n.check.query import whole_query
-from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script

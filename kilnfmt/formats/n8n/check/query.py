@@ -2,10 +2,9 @@
 
 import ast
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from kilnfmt.core.wording import a
+from kilnfmt.core.wording import a, did_you_mean
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import drops_other_keys, is_optional, modernised, properties_of, type_of
 from kilnfmt.languages.javascript.nodes import Node
@@ -66,10 +65,10 @@ def why_absent(part: Part, key: str, members: Mapping[str, Collection[str]]) -> 
         )
     if not drops_other_keys(part.schema):
         return None
-    nearest = get_close_matches(key, known, 1)
+    nearest = did_you_mean(key, known)
     if key in members["string"] and not nearest:
         return f"`{part.path}` is an object in the schema, not a string, so it has no `{key}`", take_one(part)
-    hint = f"did you mean `{nearest[0]}`?" if nearest else f"add `{key}` to the schema"
+    hint = nearest or f"add `{key}` to the schema"
     return f"the schema gives `{part.path}` no `{key}`, and n8n drops what it does not list", hint
 
 

@@ -8,8 +8,7 @@ from kilnfmt.check.context import Dialect, Subject
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.formats.n8n.check.code import tool_of
 from kilnfmt.formats.n8n.check.python_results import ask_mypy
-from kilnfmt.formats.n8n.layout import KIND
-from kilnfmt.formats.n8n.names import PYTHON_GLOBALS
+from kilnfmt.formats.n8n.names import KIND, PYTHON_GLOBALS
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.rules import code, nodes, results, sandbox, schemas
 

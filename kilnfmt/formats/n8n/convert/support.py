@@ -14,14 +14,13 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import locale_needs
 from kilnfmt.formats.n8n.convert.body import body_for, module_in
 from kilnfmt.formats.n8n.convert.wrappers import around_body, around_script, script_in
-from kilnfmt.formats.n8n.layout import KIND, PROFILE
+from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import defaults_of, modernised, properties_of
 from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
 from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
 from kilnfmt.languages.javascript.script import Script
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.imports import imported_modules
+from kilnfmt.languages.python.code import PythonCode, imported_modules
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed
 

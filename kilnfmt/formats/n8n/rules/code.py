@@ -1,12 +1,12 @@
 """The code of an n8n Code Tool: that it compiles, and uses only what it is given."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.n8n.check.code import KINDS, at, parsed, query_uses, script_of, tool_of
 from kilnfmt.formats.n8n.check.needs import unbound_names
 from kilnfmt.formats.n8n.names import ALWAYS_THERE, is_from_n8n
@@ -59,8 +59,8 @@ def n8n_undefined_name(subject: Subject) -> Iterator[Finding]:
         if node.text not in ALWAYS_THERE and not is_from_n8n(node.text):
             unbound.setdefault(node.text, node)
     for name, node in unbound.items():
-        nearest = get_close_matches(name, known[:500], 1, 0.8)
-        hint = f"did you mean `{nearest[0]}`?" if nearest else "declare it; the tool's input is `query`"
+        nearest = did_you_mean(name, known[:500], 0.8)
+        hint = nearest or "declare it; the tool's input is `query`"
         yield at(subject, node, f"`{name}` is not defined", hint, "this throws").as_warning(not nearest)
     variables = script.scopes.declared.values()
     for early in (v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.n8n.check.code import KINDS, tool_of
 from kilnfmt.formats.n8n.node import DEFAULTS
 from kilnfmt.formats.n8n.rules import examples
@@ -124,10 +124,8 @@ def n8n_invalid_parameter(subject: Subject) -> Iterator[Finding]:
         elif key in ("description", "specifyInputSchema") and type(value) is not type(DEFAULTS[key]):
             wanted = "a string" if key == "description" else "true or false"
             yield subject.at_json(tool.at(key), f"`{key}` must be {wanted}", "correct the value")
-        elif key not in DEFAULTS and (nearest := get_close_matches(key.lower(), DEFAULTS, 1, 0.7)):
-            finding = subject.at_json(
-                tool.at(key), f"n8n ignores `{key}`", f"did you mean `{nearest[0]}`?", key=True
-            )
+        elif key not in DEFAULTS and (nearest := did_you_mean(key.lower(), DEFAULTS, 0.7)):
+            finding = subject.at_json(tool.at(key), f"n8n ignores `{key}`", nearest, key=True)
             yield finding.as_warning()
     unread, language = "jsCode" if tool.is_python else "pythonCode", tool.parameters["language"]
     if unread in tool.written and tool.code_key not in tool.written and language in _CHOICES["language"]:

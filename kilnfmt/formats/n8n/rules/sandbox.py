@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from kilnfmt.check.context import Subject
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.formats.n8n.check import sandbox
+from kilnfmt.formats.n8n.check import needs
 from kilnfmt.formats.n8n.check.code import KINDS, at, in_sandbox, script_of, tool_of
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.languages.javascript.nodes import Node
@@ -32,7 +32,7 @@ def n8n_sandbox_async(subject: Subject) -> Iterator[Finding]:
 
     The sandbox runs the code from top to bottom, and waits for nothing.
     """
-    return _forbidden(subject, sandbox.waiting, "make the code synchronous")
+    return _forbidden(subject, needs.waiting, "make the code synchronous")
 
 
 @rule(
@@ -46,7 +46,7 @@ def n8n_sandbox_console(subject: Subject) -> Iterator[Finding]:
 
     The sandbox has no console, so the call throws.
     """
-    return _forbidden(subject, sandbox.logging, "remove it, or put the text in the result")
+    return _forbidden(subject, needs.logging, "remove it, or put the text in the result")
 
 
 @rule(
@@ -60,7 +60,7 @@ def n8n_sandbox_network(subject: Subject) -> Iterator[Finding]:
 
     The sandbox has neither.
     """
-    return _forbidden(subject, sandbox.network, "make the request in a node of its own")
+    return _forbidden(subject, needs.network, "make the request in a node of its own")
 
 
 @rule(
@@ -74,7 +74,7 @@ def n8n_sandbox_require(subject: Subject) -> Iterator[Finding]:
 
     The sandbox has no `require` and no `import()`.
     """
-    return _forbidden(subject, sandbox.loading, "write what you need from the module into the code")
+    return _forbidden(subject, needs.loading, "write what you need from the module into the code")
 
 
 def _forbidden(

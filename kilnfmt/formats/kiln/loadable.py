@@ -1,6 +1,6 @@
-"""Accept at sight a project's or a tool's file that is just as Kiln writes them.
+"""Whether Kiln would load a tool's code, or a file that is just as Kiln writes them.
 
-Loading pydantic takes a third of a commit hook's time, so the models are asked only about the rest.
+Loading pydantic takes a third of a commit hook's time, so `models` is asked only about other files.
 """
 
 from __future__ import annotations
@@ -12,6 +12,12 @@ from typing import Any
 from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.languages.python.signatures import definitions
+
+CODE_BYTES = 64 * 1024
+ENTRY_POINTS = {"code_tool": "run", "code_judge": "score"}
+
 
 _PROJECT_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("id", "created_at", "created_by", "name", "model_type"), (str,)),
@@ -28,6 +34,23 @@ _TOOL_TYPES = _PROJECT_TYPES | {
 }
 _MODELS = {"project_file": ("project", _PROJECT_TYPES), "code_tool": ("code_tool", _TOOL_TYPES)}
 _MOMENT = r"2\d{3}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)?"
+
+
+def code_size(text: str) -> int:
+    return len(text.encode("utf-8", "surrogatepass"))
+
+
+def code_fault(text: str, entry_point: str) -> str | None:
+    """Why Kiln would refuse this code, if it would."""
+    if code_size(text) > CODE_BYTES:
+        return f"has {code_size(text):,} bytes, and Kiln takes at most {CODE_BYTES:,}"
+    module = parse_python(text)
+    if isinstance(module, SyntaxFault):
+        return f"has a syntax error on line {module.line}: {module.message}"
+    return None if definitions(module, entry_point) else f"must define `{entry_point}` at its top level"
+
+
+KILN_CODE = ("code_tool", "code_judge")
 
 
 def is_plainly_valid(kind: str, data: dict[str, Any]) -> bool:

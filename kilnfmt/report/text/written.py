@@ -1,13 +1,39 @@
-"""What `import` and `export` wrote."""
+"""What a writing command, `import` or `export` has done."""
+
+from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from kilnfmt.convert.exporting import Exported
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted, first_few
-from kilnfmt.migrate.importing import Import
 from kilnfmt.report.terminal import Paint, visible
+from kilnfmt.report.text.changes import diff_lines
+from kilnfmt.report.text.findings import findings_text, summary
+
+if TYPE_CHECKING:
+    from kilnfmt.author.target import Outcome
+    from kilnfmt.convert.exporting import Exported
+    from kilnfmt.migrate.importing import Import
+
+
+def outcome_text(outcome: Outcome, done: str, idle: str = "", *, is_gone: bool = False) -> str:
+    """`done` or `idle` heads the text, as something or nothing was changed."""
+    paint, root = Paint(), outcome.folder.anchor
+    lines = [visible(done if outcome.changed else idle)]
+    lines += [visible(f"  {Paths(root)(str(path.resolve()))}") for path in outcome.changed]
+    lines += diff_lines(outcome.diff, paint)
+    lines += map(paint.note, outcome.notes)
+    if findings := outcome.findings:
+        lines += ["", findings_text(findings, paint), ""]
+    if outcome.verdicts:
+        lines.append(summary(findings))
+    if not (outcome.is_approved or is_gone):
+        tool = shlex.quote(outcome.id or outcome.name)
+        lines.append(visible(f"It is not approved. Read and approve it with `kilnfmt trust {tool}`."))
+    return "\n".join(lines)
 
 
 def imported_text(outcome: Import, paint: Paint) -> str:

@@ -1,13 +1,16 @@
-"""What an MCP server entry starts or connects to. Every format describes one under the same keys."""
+"""What an artifact starts or connects to: an MCP server entry's settings, and the URLs in code."""
 
 import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from kilnfmt.review.kinds import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
-from kilnfmt.review.support import Grant
+from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.places import at_code
+from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, Grant
+from kilnfmt.trees.remote import without_credentials
 
 # These download a package and run it, so what runs can change while the entry stays the same.
 _FETCHERS = {"npx", "pnpx", "bunx", "uvx", "pipx", "docker", "podman"}
@@ -17,6 +20,18 @@ _INLINE_CODE = re.compile(
     re.IGNORECASE,
 )
 _LOADERS = re.compile(r"LD_\w+|DYLD_\w+|PATH|PYTHON(?:PATH|HOME|STARTUP)|NODE_(?:OPTIONS|PATH)|BASH_ENV")
+
+
+# Past this many, only a URL with a new host is listed, and as many of those again: the rest is data.
+URLS_PER_ARTIFACT = 50
+_URL = re.compile(r"\b[a-z][a-z0-9+]{1,15}://[^\s\"'`<>\\]+", re.IGNORECASE)
+
+
+class Url(NamedTuple):
+    url: str
+    host: str
+    path: str
+    line: int
 
 
 def command_line(behaviour: Mapping[str, Any]) -> str | None:
@@ -75,3 +90,19 @@ def _texts(value: Any) -> list[str]:
     """An entry is shown even if its host would refuse it, so a value may be of any type."""
     values = value if isinstance(value, list) else [] if value is None else [value]
     return [item if isinstance(item, str) else json.dumps(item) for item in values]
+
+
+def urls_in(artifact: Artifact) -> list[Url]:
+    """Each distinct URL, at its first place."""
+    found: dict[str, Url] = {}
+    for source in artifact.sources:
+        for number, line in enumerate(split_lines(source.text) if "://" in source.text else (), 1):
+            for match in _URL.finditer(line):
+                url, host = without_credentials(match[0].rstrip(".,;)")), host_in(match[0].rstrip(".,;)"))
+                if len(found) >= 2 * URLS_PER_ARTIFACT:
+                    return list(found.values())
+                is_full = len(found) >= URLS_PER_ARTIFACT
+                if url not in found and not (is_full and any(seen.host == host for seen in found.values())):
+                    place = at_code(artifact, source, (number, match.start() + 1, 1), "")
+                    found[url] = Url(url, host, source.path, place.line)
+    return list(found.values())
