@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from kilnfmt.check.checkers.shadow import Draft
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.model import Artifact, Callee, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
@@ -62,10 +62,14 @@ class Subject:
         header = self.dialect.body_of(self) if self.dialect.body_of else None
         return [PythonCode(source, header) for source in self.artifact.sources if source.language == "python"]
 
+    @cached_property
+    def code(self) -> PythonCode:
+        """Its first Python source. Unless `compiles`, this holds no node, so most rules need not ask."""
+        return self.python[0] if self.python else PythonCode(Source("", self.artifact.path, ""))
+
     @property
-    def code(self) -> PythonCode | None:
-        """Its first Python source, if that compiles."""
-        return self.python[0] if self.python and self.python[0].fault is None else None
+    def compiles(self) -> bool:
+        return bool(self.python) and self.code.fault is None
 
     def derived(self, analysis: Callable[[Subject], _T]) -> _T:
         """The result of an analysis that several rules share, worked out once."""
@@ -91,7 +95,7 @@ class Subject:
 
     def at(self, node: ast.AST, message: str, hint: str = "", label: str = "") -> Finding:
         """A finding at a node of `self.code`."""
-        return at_node(self.artifact, self.python[0].source, node, message, hint, label)
+        return at_node(self.artifact, self.code.source, node, message, hint, label)
 
     def at_json(
         self, pointer: Pointer, message: str, hint: str = "", label: str = "", *, key: bool = False

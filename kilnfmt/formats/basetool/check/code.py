@@ -79,13 +79,13 @@ def declared(schema: Any) -> tuple[dict[str, Any], list[Any]] | None:
 
 
 def _first_class(subject: Subject) -> ToolClass | None:
-    return next(iter(tool_classes(subject.code.module)), None) if subject.code else None
+    return next(iter(tool_classes(subject.code.module)), None)
 
 
 def _lookups(subject: Subject) -> list[Lookup]:
     found, code = tool_class(subject), subject.code
     parameters = host_parameters(found.execute) if found and found.execute else []
-    if code is None or not parameters:
+    if not parameters:
         return []
     name = parameters[0].arg
     uses = [use for use in code.uses(name) if code.visible_bindings(use) == parameters[:1]]

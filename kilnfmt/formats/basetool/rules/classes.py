@@ -36,10 +36,10 @@ def basetool_no_class(subject: Subject) -> Iterator[Finding]:
     gives a warning; kilnfmt takes the first.
     """
     artifact = subject.artifact
-    if subject.code and not classes_of(artifact):
+    if subject.compiles and not classes_of(artifact):
         message = "no class at the top level of this file inherits from BaseTool"
         yield at_file(artifact, artifact.path, None, message, "write `class MyTool(BaseTool):`")
-    for extra in classes_of(artifact)[1:] if subject.code else ():
+    for extra in classes_of(artifact)[1:]:
         message = (
             f"`{extra.node.name}` is a second tool in this file, after `{classes_of(artifact)[0].node.name}`"
         )
@@ -52,7 +52,7 @@ def basetool_wrong_import(subject: Subject) -> Iterator[Finding]:
 
     The host's own plugins use `app.plugins.base`, which does not exist where custom tools run.
     """
-    for node, module in needed_imports(subject.code) if subject.code else ():
+    for node, module in needed_imports(subject.code):
         if module != HOST_MODULE and is_host_import(node, module):
             hint = f"write `from {HOST_MODULE} import BaseTool, SandboxToolContext`"
             yield subject.at(node, f"`{module}` does not exist where custom tools run", hint)

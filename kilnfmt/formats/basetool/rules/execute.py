@@ -53,7 +53,7 @@ def _needs_value(subject: Subject, lookup: ast.Subscript | ast.Call) -> bool:
     """Whether a missing key fails: at once, or as the None from `get` is used for what None cannot do."""
     if isinstance(lookup, ast.Subscript):
         return True
-    above = subject.code and subject.code.parent(lookup)
+    above = subject.code.parent(lookup)
     is_opened = isinstance(above, ast.Attribute | ast.Subscript) and above.value is lookup
     is_operand = isinstance(above, ast.BinOp) and not isinstance(above.op, ast.Mod)
     return len(lookup.args) == 1 and (is_opened or is_operand)
@@ -76,7 +76,7 @@ def basetool_result_not_text(subject: Subject) -> Iterator[Finding]:
     if not execute or execute.decorator_list or not subject.drafts:
         return
     hint = "return text, as with str() or json.dumps()"
-    code = subject.drafts[0].code
+    code = subject.code
     for node in code.yields(execute):
         yield subject.at(node, "`execute` must return a str, but it is a generator", hint)
         return

@@ -39,7 +39,7 @@ def basetool_unavailable_import(subject: Subject) -> Iterator[Finding]:
     python-dateutil, chardet, html2text, markdown, jinja2, pydantic, httpx and feedparser, and none of the
     files beside the tool. A package that is there only because those need it gives a warning.
     """
-    for node, module in needed_imports(subject.code) if subject.code else ():
+    for node, module in needed_imports(subject.code):
         package = module.partition(".")[0]
         if package in _BROUGHT_ALONG:
             message = f"`{package}` is not one of the packages that the host promises"
@@ -62,7 +62,7 @@ def basetool_rejected_call(subject: Subject) -> Iterator[Finding]:
     kilnfmt counts their equals in `os`, `pty` and `asyncio` too, and `ctypes`, `eval`, `exec`
     and `__import__`.
     """
-    for call, name in rejected_calls(subject.code) if subject.code else ():
+    for call, name in rejected_calls(subject.code):
         hint = "do the work in plain Python; for data, use json.loads() or ast.literal_eval()"
         yield subject.at(call, f"the host rejects code that calls `{name}`", hint)
 
@@ -79,7 +79,7 @@ def basetool_network_off(subject: Subject) -> Iterator[Finding]:
     It is off unless the sidecar, `<file stem>.toml`, says `network = true`.
     """
     artifact = subject.artifact
-    if subject.code and artifact.behaviour.get("network") is False and not artifact.problems:
+    if artifact.behaviour.get("network") is False and not artifact.problems:
         for call, name in network_calls(subject.code):
             hint = f"set `network = true` in {basename(sidecar_path(artifact.path))}, and on the host"
             yield subject.at(call, f"`{name}` needs the network, which is off for this tool", hint)

@@ -13,7 +13,7 @@ from kilnfmt.core.places import at_file, at_node
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, registered_by
-from kilnfmt.languages.python.code import PythonCode, needed_imports
+from kilnfmt.languages.python.code import needed_imports
 from kilnfmt.languages.python.signatures import call_fault
 
 _KINDS = ("kerf_file",)
@@ -40,12 +40,7 @@ def _example(code: str, **others: str) -> Example:
 
 
 def _registrations(subject: Subject) -> Registrations:
-    found = subject.artifact.parsed(Registrations)
-    return found if found and subject.code else Registrations(has_register=True)
-
-
-def _executed(subject: Subject) -> PythonCode | None:
-    return subject.code if subject.artifact.data else None
+    return subject.artifact.parsed(Registrations) or Registrations(has_register=True)
 
 
 @rule("error", _KINDS, before=_example(_TOOL), after=_example(_FILE))
@@ -159,8 +154,8 @@ def kerf_sibling_import(subject: Subject) -> Iterator[Finding]:
     tools/ is not on the import path, so the import fails, for `_helpers.py` too. A file that changes
     `sys.path` itself is not reported.
     """
-    code = _executed(subject)
-    if code is None:
+    code = subject.code
+    if subject.artifact.data is None:
         return
     beside = {name.removesuffix(".py") for name in subject.artifact.siblings} | {layout.TOOLS_FOLDER}
     # A file that is named after the library it wraps imports that library.
@@ -187,8 +182,8 @@ def kerf_postponed_dataclass(subject: Subject) -> Iterator[Finding]:
     To read those, `dataclasses` looks the file up in `sys.modules`, where Kerf does not put it. That
     fails under Python 3.11, though no longer under 3.15.
     """
-    code = _executed(subject)
-    if code is None:
+    code = subject.code
+    if subject.artifact.data is None:
         return
     postponed = any(isinstance(binding, ast.alias) for binding in code.bindings("annotations"))
     for node in code.nodes(ast.ClassDef):

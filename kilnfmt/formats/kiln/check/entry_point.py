@@ -44,8 +44,8 @@ class EntryPoint(NamedTuple):
 
 def entry_point(subject: Subject) -> EntryPoint | None:
     code, name = subject.code, ENTRY_POINTS[subject.artifact.kind]
-    functions = definitions(code.module, name) if code else []
-    if code is None or not functions:
+    functions = definitions(code.module, name)
+    if not functions:
         return None
     functions = [
         f for f in functions if "typing.overload" not in map(code.dotted, f.decorator_list)

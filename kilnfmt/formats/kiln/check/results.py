@@ -37,7 +37,7 @@ class Part(NamedTuple):
 def result_parts(subject: Subject) -> list[Part]:
     """The result, taken apart as far as the code shows it being put together."""
     entry, code = subject.derived(entry_point), subject.code
-    if entry is None or code is None or not entry.gives_result:
+    if entry is None or not entry.gives_result:
         return []
     return list(
         dict.fromkeys(

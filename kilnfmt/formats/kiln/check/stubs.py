@@ -23,7 +23,7 @@ _ANY = f"{HELPERS}.Any"
 
 def kiln_stubs(subject: Subject) -> dict[str, str]:
     """Only the types of arguments are left to mypy. The rules about calls say the rest more clearly."""
-    text = subject.python[0].source.text
+    text = subject.code.source.text
     if "kiln" not in text:
         return {}
     modules = ["tools", "async_tools"] if "async_tools" in text else ["tools"]
@@ -37,7 +37,7 @@ def kiln_stubs(subject: Subject) -> dict[str, str]:
 
 def _module(subject: Subject, definition: str) -> Iterator[str]:
     yield f"import {HELPERS}"
-    if any(name in subject.python[0].source.text for name in EXCEPTIONS):
+    if any(name in subject.code.source.text for name in EXCEPTIONS):
         yield _ERRORS_STUB
     yield f"{definition} list_tools() -> {HELPERS}.List[{HELPERS}.Dict[{HELPERS}.Str, {_ANY}]]: ..."
     # Unused entries are left out, so that more tools share one stub and mypy has less to read.

@@ -34,7 +34,7 @@ def _arguments(callees: list[Callee]) -> Shape | None:
 
 def uses(subject: Subject) -> list[Use]:
     code, found = subject.code, []
-    if code is None or "kiln" not in code.source.text:
+    if "kiln" not in code.source.text:
         return []
     shapes: dict[str, Shape | None] = {}
     candidates: list[ast.expr] = [*code.nodes(ast.Attribute), *code.nodes(ast.Call)]

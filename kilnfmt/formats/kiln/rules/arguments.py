@@ -54,7 +54,7 @@ def unknown_argument(subject: Subject) -> Iterator[Finding]:
     """
     for use, call in _calls(subject):
         shape = use.arguments
-        if shape is None or shape.invites_extras or not subject.code:
+        if shape is None or shape.invites_extras:
             continue
         for name, (place, _) in keyword_values(subject.code, call)[0].items():
             if name not in shape.properties and name not in shape.required:
@@ -79,7 +79,7 @@ def missing_argument(subject: Subject) -> Iterator[Finding]:
     The call raises `ToolCallError`.
     """
     for use, call in _calls(subject):
-        if use.arguments and subject.code and not call.args:
+        if use.arguments and not call.args:
             given, is_complete = keyword_values(subject.code, call)
             missing = sorted(use.arguments.required - given.keys())
             if missing and is_complete:
@@ -102,7 +102,7 @@ def wrong_argument(subject: Subject) -> Iterator[Finding]:
     """
     code = subject.code
     for use, call in _calls(subject):
-        if use.arguments is None or code is None:
+        if use.arguments is None:
             continue
         for name, (_, value) in keyword_values(code, call)[0].items():
             shapes = use.arguments.properties.get(name)
@@ -119,7 +119,7 @@ def wrong_argument(subject: Subject) -> Iterator[Finding]:
 
 def _type_faults(subject: Subject, use: Use, name: str, value: ast.expr) -> list[tuple[ast.expr, str]]:
     """What mypy said about one argument, in the schema's words."""
-    assert use.arguments is not None and subject.code is not None
+    assert use.arguments is not None
     code, wanted = subject.code, describe(use.arguments.properties[name])
     for said in (
         subject.drafts[0].diagnostics if subject.drafts and not isinstance(value, ast.Constant) else ()

@@ -29,7 +29,7 @@ def call_not_allowed(subject: Subject) -> Iterator[Finding]:
         return  # A callee's own file is broken, and this may be its name.
     allowed = [callee.name for callee in subject.callees if callee.name and callee.found]
     for use in subject.derived(uses):
-        is_alias = isinstance(use.node, ast.Name) and subject.code and subject.code.assigned_value(use.node)
+        is_alias = isinstance(use.node, ast.Name) and subject.code.assigned_value(use.node)
         if not use.callees and not is_alias:
             built_in = BUILT_INS.get(f"kiln_tool::{use.name}")
             meant = built_in[0] if built_in and built_in[0] in allowed else use.name
@@ -38,7 +38,7 @@ def call_not_allowed(subject: Subject) -> Iterator[Finding]:
             finding = subject.at(
                 use.node, f"`{use.name}` is not in the allowlist", hint, "raises ToolNotAllowed"
             )
-            is_expected = subject.code is not None and "ToolNotAllowed" in subject.code.caught(use.node)
+            is_expected = "ToolNotAllowed" in subject.code.caught(use.node)
             yield finding.as_warning(is_expected)
 
 
@@ -108,7 +108,7 @@ def unused_allowlist_entry(subject: Subject) -> Iterator[Finding]:
     unused = [
         callee for callee in subject.callees if callee.found and callee.name and callee.name not in used
     ]
-    if unused and subject.code and not names_are_computed(subject.code):
+    if unused and subject.compiles and not names_are_computed(subject.code):
         for callee in unused:
             yield subject.at_json(
                 callee.pointer, f"`{callee.name}` is allowed but never called", "remove the entry"

@@ -46,7 +46,7 @@ def missing_entry_point(subject: Subject) -> Iterator[Finding]:
     Kiln looks for that very statement. A method, an import, a lambda or a `def` under `if` does not count.
     """
     code, name = subject.code, ENTRY_POINTS[subject.artifact.kind]
-    if code and not definitions(code.module, name):
+    if subject.compiles and not definitions(code.module, name):
         message, label = f"there is no `def {name}` at the top level", "Kiln refuses to load this code"
         hint = f"define `def {name}(...)` or `async def {name}(...)`, not indented"
         near = code.bindings(name)

@@ -40,7 +40,7 @@ def never_defined(subject: Subject) -> Iterator[Finding]:
     Kiln enters neither block, so code that works as a script raises `NameError` as a tool.
     """
     code = subject.code
-    if code is None or not any(code.is_dormant(node.body[0].lineno) for node in code.nodes(ast.If)):
+    if not any(code.is_dormant(node.body[0].lineno) for node in code.nodes(ast.If)):
         return
     for name in code.nodes(ast.Name):
         lines = [getattr(binding, "lineno", 0) for binding in code.visible_bindings(name)]
@@ -65,8 +65,6 @@ def unresolved_annotation(subject: Subject) -> Iterator[Finding]:
     A `ClassVar` that holds a constant is only a warning.
     """
     code = subject.code
-    if code is None:
-        return
     for node in code.nodes(ast.ClassDef):
         if "dataclasses.dataclass" in (code.dotted(getattr(d, "func", d)) for d in node.decorator_list):
             yield from _markers(subject, code, node)

@@ -42,7 +42,7 @@ def reply_is_text(subject: Subject) -> Iterator[Finding]:
     """
     code = subject.code
     for use in subject.derived(uses):
-        if code is None or use.call is None or not use.callees:
+        if use.call is None or not use.callees:
             continue
         above = code.parent(use.call)
         if isinstance(above, ast.Await) != use.is_async:
@@ -93,7 +93,7 @@ def missing_await(subject: Subject) -> Iterator[Finding]:
     """
     code = subject.code
     for use in subject.derived(uses):
-        if code and use.is_async and use.call:
+        if use.is_async and use.call:
             users = consumers(code, use.call)
             if users and all(_cannot_await(subject, code, user) for user, _ in users):
                 hint = "put `await` before it, or call it through `tools`"
@@ -130,7 +130,7 @@ def needless_await(subject: Subject) -> Iterator[Finding]:
     """
     code = subject.code
     for use in subject.derived(uses):
-        if code and not use.is_async and use.call:
+        if not use.is_async and use.call:
             for user, _ in consumers(code, use.call):
                 if isinstance(user, ast.Await) or (
                     isinstance(user, ast.Call) and code.dotted(user.func) in _WAITERS

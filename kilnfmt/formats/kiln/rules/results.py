@@ -40,7 +40,7 @@ def entry_point_yields(subject: Subject) -> Iterator[Finding]:
     Kiln gets a generator object, which it cannot serialise, and the body never runs.
     """
     entry = subject.derived(entry_point)
-    if entry and entry.gives_result and subject.code:
+    if entry and entry.gives_result:
         for node in subject.code.yields(entry.function)[:1]:
             hint = "collect the values in a list, and return that"
             yield subject.at(node, f"{entry.name} is a generator", hint, "every call fails")
@@ -60,7 +60,7 @@ def unserialisable_result(subject: Subject) -> Iterator[Finding]:
     Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values.
     """
     entry, code = subject.derived(entry_point), subject.code
-    if entry is None or code is None or code.yields(entry.function):
+    if entry is None or code.yields(entry.function):
         return
     for part in subject.derived(result_parts):
         name = unserialisable(code, _type_of(subject, part), is_whole=part.depth == 0 or part.is_key)
@@ -88,7 +88,7 @@ def judge_result(subject: Subject) -> Iterator[Finding]:
     Kiln refuses anything else, booleans included.
     """
     entry, code = subject.derived(entry_point), subject.code
-    if entry is None or code is None or not entry.gives_result or code.yields(entry.function):
+    if entry is None or not entry.gives_result or code.yields(entry.function):
         return
     hint = 'return a dict such as {"name": 1.0}'
     if not code.returned(entry.function):

@@ -40,7 +40,7 @@ _EXITS = ("sys.exit", "exit", "quit", "os._exit")
 
 def _imports(subject: Subject) -> Iterator[tuple[ast.AST, str]]:
     """Each import from outside the standard library that the code cannot do without, by its top module."""
-    found = needed_imports(subject.code) if subject.code else ()
+    found = needed_imports(subject.code)
     for node, top in dict.fromkeys((node, module.partition(".")[0] or ".") for node, module in found):
         if top not in sys.stdlib_module_names and top != "kiln":
             yield node, top
@@ -109,8 +109,6 @@ def own_folder(subject: Subject) -> Iterator[Finding]:
     Code that is run from a string has no `__file__`, and the current folder is Kiln's, not the tool's.
     """
     code, hint = subject.code, "put the data in the code, or take it as an argument"
-    if code is None:
-        return
     for name in (*code.uses("__file__"), *code.uses("__path__")):
         is_tested = any(constant.value == name.id for constant in code.nodes(ast.Constant))
         is_handled = is_tested or "NameError" in code.caught(name) or code.visible_bindings(name)
@@ -146,7 +144,7 @@ def not_in_worker(subject: Subject) -> Iterator[Finding]:
     it always happens, and otherwise a warning.
     """
     code, entry = subject.code, subject.derived(entry_point)
-    if code is None or entry is None:
+    if entry is None:
         return
     for call in code.nodes(ast.Call):
         name, above = code.dotted(call.func) or "", code.parent(call)

@@ -189,7 +189,7 @@ def schema_type_mismatch(subject: Subject) -> Iterator[Finding]:
     Nothing converts arguments: they arrive as JSON's strings, numbers, booleans, lists, dicts and `None`,
     never as an enum, a date or a dataclass. A list for a `tuple` is only a warning.
     """
-    if not (found := subject.derived(signature)) or not subject.drafts or not subject.code:
+    if not (found := subject.derived(signature)) or not subject.drafts:
         return
     (entry, passed), reported = found, set()
     for trial, said in subject.drafts[0].rejected.items():

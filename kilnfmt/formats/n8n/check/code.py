@@ -51,6 +51,6 @@ def query_uses(subject: Subject) -> query_javascript.QueryUses | query_python.Qu
         return None
     if script := script_of(subject):
         return query_javascript.QueryUses(script, whole_query(tool))
-    if subject.code:
+    if subject.compiles:
         return query_python.QueryUses(subject.code, whole_query(tool) if tool.has_schema else None)
     return None

@@ -47,7 +47,8 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
                 node for node in reversed(script.root.children) if node.type != "function_declaration"
             )
             last = next(statements, script.root)
-    elif (code := subject.code) and subject.drafts:
+    elif subject.drafts:
+        code = subject.code
         returns = code.returns(None)
         empty, returns_any = [node for node in returns if node.value is None], bool(returns)
         if python_results.reaches_end(subject.drafts[0]):
