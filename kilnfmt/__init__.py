@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from kilnfmt.author.allow import allow_tool
     from kilnfmt.author.edit import edit_tool
     from kilnfmt.author.new import new_tool
+    from kilnfmt.author.outcome import Outcome
     from kilnfmt.author.rename import rename_tool
     from kilnfmt.author.retire import archive_tool, remove_tool
-    from kilnfmt.author.target import Outcome
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.core.finding import Finding, Findings
     from kilnfmt.errors import KilnfmtError

@@ -1,8 +1,10 @@
 import os
+import venv
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.programs import require
 from tests.support.projects import shop_project
 
 # Without this, importing kiln-ai tries to download a price list.
@@ -55,3 +57,27 @@ def pytest_runtest_makereport(item, call):
     if lacks_kiln and item.config.getoption("--without-kiln"):
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, "needs kiln-ai")
     return report
+
+
+@pytest.fixture
+def bubblewrap():
+    return require("bwrap")
+
+
+@pytest.fixture(params=["plain", "sandbox"])
+def mode(request):
+    """The flags for each way to run."""
+    if request.param == "plain":
+        return []
+    require("bwrap")
+    return ["--sandbox"]
+
+
+@pytest.fixture(scope="session")
+def bare_environment(tmp_path_factory):
+    """A virtual environment with nothing but the module `only_here`, and a stray file at its top."""
+    folder = tmp_path_factory.mktemp("environment")
+    venv.create(folder, symlinks=True)
+    (next(folder.glob("lib/*/site-packages")) / "only_here.py").write_text("VALUE = 7\n")
+    (folder / "stray.txt").write_text("private")
+    return folder

@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from kilnfmt.api.options import valid_options
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Findings
 from kilnfmt.core.fingerprint import Inputs
@@ -52,23 +52,23 @@ def check_tools(
             "a fix changes the working copy, so it cannot be made to what is staged", "fix, then stage"
         )
     paths, chosen, inputs = _paths(path, more), valid_options(options), _inputs or Inputs()
-    with Workshop(FORMATS, use_cache=use_cache) as workshop:
+    with CheckSession(FORMATS, use_cache=use_cache) as session:
 
         @cache
         def settings(project: Project) -> Settings:
-            own = load_settings(project, workshop.rules)
+            own = load_settings(project, session.rules)
             return own._replace(strict=own.strict or strict, options={**own.options, **chosen})
 
-        fixed, troubles = _fix(paths, workshop, settings) if fix else ([], [])
+        fixed, troubles = _fix(paths, session, settings) if fix else ([], [])
         if staged:
             from kilnfmt.api.staged import staged_change
 
-            projects, only = staged_change(paths, unstaged, workshop)
+            projects, only = staged_change(paths, unstaged, session)
         else:
             for each in paths or ["."]:
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
-        verdicts = check(projects, workshop, settings, only=only, progress=progress)
+        verdicts = check(projects, session, settings, only=only, progress=progress)
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
     findings.fixed, findings.troubles = fixed, troubles
@@ -96,7 +96,7 @@ def format_tools(path: Where = None, *more: str | os.PathLike[str], dry_run: boo
 
 
 def _fix(
-    paths: Sequence[str], workshop: Workshop, settings: Callable[[Project], Settings]
+    paths: Sequence[str], session: CheckSession, settings: Callable[[Project], Settings]
 ) -> tuple[list[str], list[KilnfmtError]]:
     from kilnfmt.check.fix.repairs import fixed_files
     from kilnfmt.check.fix.writing import rewrite
@@ -104,7 +104,7 @@ def _fix(
     projects, only = working_copy(paths, Inputs().tree)
     fixed, troubles = list[str](), list[KilnfmtError]()
     for project in projects:
-        written, errors = rewrite(project, fixed_files(project, workshop, settings(project), only))
+        written, errors = rewrite(project, fixed_files(project, session, settings(project), only))
         fixed += map(Paths(project.tree.root), written)
         troubles += errors
     return fixed, troubles

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from kilnfmt.api.options import options_of
 from kilnfmt.check.checkers.ruff import format_python
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
-from kilnfmt.check.session import Workshop
 from kilnfmt.convert.exporting import Exported, Finishing, export
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, open_source, projects_for, select_in
@@ -49,8 +49,8 @@ def _formatted(texts: Sequence[str]) -> list[str]:
 
 def _refusals(files: Mapping[str, bytes], owners: Mapping[str, str]) -> list[KilnfmtError]:
     refusals = []
-    with Workshop(FORMATS) as workshop:
-        verdicts = check(find_projects(MemoryTree(files)), workshop)
+    with CheckSession(FORMATS) as session:
+        verdicts = check(find_projects(MemoryTree(files)), session)
     for _, artifact, findings in verdicts:
         if errors := [finding for finding in findings if finding.severity == "error"]:
             causes = "; ".join(dict.fromkeys(f"{error.message} [{error.rule}]" for error in errors[:10]))

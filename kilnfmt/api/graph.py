@@ -25,18 +25,20 @@ class ToolDetails(Item):
         super().__init__(item.status, item.artifact, item.state, item.digest, item.record)
         project, artifact = item.status.project, item.artifact
         self.signature, self.description = _signature(artifact), artifact.description
-        callers = [*project.callers(artifact), *(a for a in project.context if artifact.key in a.calls)]
+        callers = [*project.callers(artifact), *(a for a in project.related if artifact.key in a.calls)]
         self.callers = [_label(project, a) for a in callers if a.part_of is None and a is not artifact]
-        self.callees = [_label(project, a) for a in project.called_by(artifact) if a is not artifact]
+        self.callees = [_label(project, a) for a in project.callees(artifact) if a is not artifact]
         # One server may provide several tools, and the code calls those by their own names.
-        self.callees += [f"{c.name} (MCP tool)" for c in project.callees(artifact) if c.found and c.is_served]
+        self.callees += [
+            f"{c.name} (MCP tool)" for c in project.allowed_calls(artifact) if c.found and c.is_served
+        ]
         self.callees += _outside_callees(project, artifact)
 
 
 def show_tool(project: Where, tool: str) -> ToolDetails:
     """A tool's signature, callers, callees and trust state."""
     found, artifact = find_one(projects_for(project, [tool]), tool)
-    return ToolDetails(Status(found).entry(artifact))
+    return ToolDetails(Status(found).item(artifact))
 
 
 def call_graph(path: Where = None, *, tool: str | None = None) -> list[GraphNode]:
@@ -52,9 +54,7 @@ def call_graph(path: Where = None, *, tool: str | None = None) -> list[GraphNode
         nodes += [GraphNode(_label(project, artifact), []) for artifact in artifacts]
         for artifact in artifacts:
             targets = nodes[numbers[id(artifact)]].targets
-            targets += [
-                numbers[id(callee)] for callee in project.called_by(artifact) if callee is not artifact
-            ]
+            targets += [numbers[id(callee)] for callee in project.callees(artifact) if callee is not artifact]
             for other in _outside_callees(project, artifact):
                 if other not in numbers:
                     numbers[other] = len(nodes)
@@ -77,7 +77,7 @@ def _outside_callees(project: Project, artifact: Artifact) -> list[str]:
         f"{callee.name} (provided by the host)"
         if callee.found and callee.name
         else f"{callee.entry} (missing)"
-        for callee in project.callees(artifact)
+        for callee in project.allowed_calls(artifact)
         if not (callee.key and project.with_key(callee.key))
     ]
 

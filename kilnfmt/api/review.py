@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import Progress, check
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.lookup import Filter, Selection
@@ -20,10 +20,10 @@ def review_source(
     source: str | os.PathLike[str], *, base: str | None = None, progress: Progress | None = None
 ) -> Review:
     """Review a folder, a zip or a git URL, or with `base` what has changed in it since that commit."""
-    with open_source(os.fspath(source), base=base) as opened, Workshop(FORMATS) as workshop:
+    with open_source(os.fspath(source), base=base) as opened, CheckSession(FORMATS) as session:
 
         def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
-            return check(projects, workshop, UNDER_REVIEW, only=only, progress=progress)
+            return check(projects, session, UNDER_REVIEW, only=only, progress=progress)
 
         try:
             at_base = find_projects(opened.base) if opened.base else []

@@ -103,7 +103,7 @@ def require_approved(path: str | os.PathLike[str], tool: str) -> list[Approved]:
     project, artifact = find_runnable(projects_for(path, [tool]), tool)
     status = Status(project)
     pass_gate(status, artifact)
-    return [_approved(status.entry(reached)) for reached in reach(project, artifact)]
+    return [_approved(status.item(reached)) for reached in reach(project, artifact)]
 
 
 def _approved(entry: Item) -> Approved:

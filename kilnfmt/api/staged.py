@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from kilnfmt.check.session import Workshop
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.lookup import Filter, touches
@@ -20,10 +20,10 @@ from kilnfmt.trees.objects import commit_tree, index_tree, staged_paths
 
 
 def staged_change(
-    paths: Sequence[str], unstaged: Sequence[str], workshop: Workshop
+    paths: Sequence[str], unstaged: Sequence[str], session: CheckSession
 ) -> tuple[list[Project], Filter]:
     """The projects in the index, and what to check in them. `paths` narrow that."""
-    change = StagedChange(paths[0] if paths else ".", unstaged, workshop)
+    change = StagedChange(paths[0] if paths else ".", unstaged, session)
     scopes = [change.inside(path) for path in paths] or [""]
     return change.projects, lambda p, a: any(touches(a, scope) for scope in scopes) and change.affects(p, a)
 
@@ -34,13 +34,13 @@ class StagedChange:
     mypy is started as soon as it is known that code has changed, well before the projects are read.
     """
 
-    def __init__(self, path: str, working_copies: Sequence[str], workshop: Workshop) -> None:
-        self._rules = workshop.rules
+    def __init__(self, path: str, working_copies: Sequence[str], session: CheckSession) -> None:
+        self._rules = session.rules
         self.root = checkout_root(path)
         bulk = tuple(name for format in FORMATS for name in format.bulk_files)
         changed = {path for path in staged_paths(self.root) if not path.endswith(bulk)}
         if any(path.endswith(format.code_suffixes) for path in changed for format in FORMATS):
-            workshop.warm_up()
+            session.warm_up()
         index = index_tree(self.root, leave_out=bulk)
         tree: Tree = index
         changed |= _linked_to(changed, index.links(), lambda: self._head_tree)
@@ -64,12 +64,10 @@ class StagedChange:
             return True
         if project.root not in self._changed_folders:
             return False
-        if id(artifact) in self._newly_at_odds(project) or any(
-            map(self._touches, project.called_by(artifact))
-        ):
+        if id(artifact) in self._newly_at_odds(project) or any(map(self._touches, project.callees(artifact))):
             return True
         # What it calls may be gone, or may be described in a file that is no artifact.
-        callees = project.callees(artifact)
+        callees = project.allowed_calls(artifact)
         is_plain = all(callee.found for callee in callees) and len(callees) <= len(artifact.calls)
         if is_plain and all(map(project.with_key, artifact.calls)):
             return False
@@ -106,7 +104,7 @@ class StagedChange:
         earlier = self._head.get((project.format.name, project.root))
         if earlier is None:
             return True
-        return earlier.callees(artifact) != project.callees(artifact) or any(
+        return earlier.allowed_calls(artifact) != project.allowed_calls(artifact) or any(
             bool(earlier.with_key(key)) != bool(project.with_key(key)) for key in artifact.calls
         )
 

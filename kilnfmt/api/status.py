@@ -37,7 +37,7 @@ def trust_status(path: Where = None, *, _inputs: Inputs | None = None) -> Items[
             depend_on_store(_inputs, store.folder or "")
             # The approvals were read twice, and the result stands only if they did not change in between.
             _inputs.is_whole &= not store.trouble and Store(store.project).records == store.records
-    items = (item for status in statuses for item in status.entries)
+    items = (item for status in statuses for item in status.items)
     return Items((item for item in items if not selection.scope or selection.holds(item.artifact)), statuses)
 
 

@@ -71,7 +71,7 @@ def untrust_tools(project: Where = None, *tools: str, everything: bool = False) 
     statuses, items = _named(project, tools)
     withdrawn = Items[Item]((), statuses)
     # A path inside a project stands for what lies there alone.
-    everything = everything and len(items) == sum(len(status.entries) for status in statuses)
+    everything = everything and len(items) == sum(len(status.items) for status in statuses)
     for status in statuses:
         withdrawn += withdraw(
             status, [item for item in items if item.status is status], everything=everything
@@ -88,7 +88,7 @@ def _named(
     """
     selection = Selection(projects_for(None, tools)) if project is None else open_path(project)
     statuses = list(map(Status, selection.projects))
-    items = [item for status in statuses for item in status.entries]
+    items = [item for status in statuses for item in status.items]
     if not tools:
         return statuses, [item for item in items if selection.holds(item.artifact)]
     chosen = set()

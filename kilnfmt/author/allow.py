@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.author.target import Outcome, find_target, require_metadata, rewrite
+from kilnfmt.author.outcome import Outcome, find_tool, require_metadata, rewrite
 from kilnfmt.core.lookup import find_all, find_one
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
@@ -24,7 +24,7 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
 
     A callee is a code tool, a built-in's name, `SERVER:TOOL`, a RAG or task tool's name, or a full id.
     """
-    found, caller = find_target(project, tool, ("code_tool", "code_judge"))
+    found, caller = find_tool(project, tool, ("code_tool", "code_judge"))
     require_metadata(caller)
     holder = caller.fields if caller.kind == "code_tool" else caller.fields["properties"]
     before = holder.get("tool_allowlist", [])
@@ -48,8 +48,8 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
     )
 
 
-def _resolved(project: Project, caller: Artifact, entries: list[object]) -> Sequence[Callee]:
-    return project.callees(caller._replace(kind="code_tool", data={"tool_allowlist": entries}))
+def _resolved(project: Project, caller: Artifact, entries: list[object]) -> Sequence[AllowedCall]:
+    return project.allowed_calls(caller._replace(kind="code_tool", data={"tool_allowlist": entries}))
 
 
 def _vet(project: Project, caller: Artifact, entries: list[object], entry: str) -> list[str]:
@@ -107,7 +107,7 @@ def _other_tools(project: Project) -> Iterator[tuple[str, str]]:
     """The built-ins and the RAG tools, by each name that they go by."""
     for entry, (name, _) in BUILT_INS.items():
         yield from ((name, entry), (entry.rpartition("::")[2], entry))
-    for config in sorted(project.context, key=lambda config: not config.archived):
+    for config in sorted(project.related, key=lambda config: not config.archived):
         if config.kind == "rag_config" and (tool_name := text_at(config.data, "tool_name")):
             yield tool_name, f"kiln_tool::rag::{config.id}"
 

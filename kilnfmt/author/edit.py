@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kilnfmt.author.target import Outcome, check_folder, find_target, on_disk, outcome_of
+from kilnfmt.author.outcome import Outcome, check_folder, find_tool, on_disk, outcome_of
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.writing import real_path_inside, touch
@@ -41,7 +41,7 @@ def edit_tool(
 
     If the tool was approved, the edit is too, unless `approve` is off.
     """
-    before, artifact = find_target(project, tool, ("code_tool", "tool_tests", "code_judge", "tool_server"))
+    before, artifact = find_tool(project, tool, ("code_tool", "tool_tests", "code_judge", "tool_server"))
     family = [other for other in before.artifacts if other.folder == artifact.folder]
     paths = _files_to_open(before, family, tool, metadata=metadata, tests=tests)
     root = before.location or ""

@@ -5,7 +5,7 @@ import os
 from pydantic import ValidationError
 
 from kilnfmt.author.naming import display_name, function_name_for, is_function_name, require_free, title_of
-from kilnfmt.author.target import Outcome, check_folder, outcome_of
+from kilnfmt.author.outcome import Outcome, check_folder, outcome_of
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout

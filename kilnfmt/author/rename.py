@@ -1,7 +1,7 @@
 """Rename a tool: its display name with its folder, and its function name with the calls to it."""
 
 from kilnfmt.author.naming import display_name, is_function_name, require_free, title_of
-from kilnfmt.author.target import Outcome, Rewrite, find_target, require_metadata, rewrite
+from kilnfmt.author.outcome import Outcome, Rewrite, find_tool, require_metadata, rewrite
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -21,7 +21,7 @@ def rename_tool(
     `new` is the function name if it is in snake_case, and else the display name. A display name that
     only spelt out the old function name then follows it.
     """
-    found, artifact = find_target(project, tool, ("code_tool",))
+    found, artifact = find_tool(project, tool, ("code_tool",))
     require_metadata(artifact)
     if new is not None and function is None and is_function_name(new):
         function, old = new, artifact.function_name or ""

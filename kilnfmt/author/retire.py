@@ -1,8 +1,8 @@
 """Archive a tool or a server entry, or remove it."""
 
-from kilnfmt.author.target import (
+from kilnfmt.author.outcome import (
     Outcome,
-    find_target,
+    find_tool,
     kiln_projects,
     outcome_of,
     require_kind,
@@ -51,7 +51,7 @@ def archive_tool(project: Where, tool: str, *, undo: bool = False) -> Outcome:
 
 def remove_tool(project: Where, tool: str) -> Outcome:
     """Delete a tool's or a server entry's folder. Refused while anything in the project refers to it."""
-    found, artifact = find_target(project, tool, _KINDS)
+    found, artifact = find_tool(project, tool, _KINDS)
     if not artifact.folder:
         raise KilnfmtError(f"{found.location} is in no Kiln project", "delete the folder by hand")
     # A file that does not parse has no id, but Kiln put it in the folder's name.

@@ -8,14 +8,14 @@ from typing import Any
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.cache import Cache
 from kilnfmt.core.finding import Excerpt, Finding
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import join, relative
 
 _SPARE_ENTRIES = 1_000
 
 
-class Memory:
+class FindingsCache:
     """Paths are kept as seen from the project's root, so the index and the working copy share entries."""
 
     def __init__(self, project: Project, cache: Cache | None) -> None:
@@ -25,14 +25,14 @@ class Memory:
         self._entries: dict[str, list[Any]] = json.loads(stored) if stored else {}
         self._has_news = False
 
-    def key(self, artifact: Artifact, callees: Sequence[Callee], settings: Settings) -> str:
-        """A hash of all that a `Subject` shows to a rule."""
+    def key(self, artifact: Artifact, allowed_calls: Sequence[AllowedCall], settings: Settings) -> str:
+        """A hash of all that a `RuleContext` shows to a rule."""
         root = self._project.root
         paths = [(relative(path, root), len(data)) for path, data in artifact.files.items()]
         problems = [problem._replace(path=relative(problem.path, root)) for problem in artifact.problems]
         place = relative(artifact.path, root), artifact.folder == root, artifact.siblings
         digest = sha256(
-            ascii((artifact.kind, artifact.id, place, paths, problems, callees, settings)).encode()
+            ascii((artifact.kind, artifact.id, place, paths, problems, allowed_calls, settings)).encode()
         )
         for data in artifact.files.values():
             digest.update(data)
@@ -63,6 +63,6 @@ class Memory:
 
     def save(self) -> None:
         if self._file and self._has_news:
-            room = 2 * (len(self._project.artifacts) + len(self._project.context)) + _SPARE_ENTRIES
+            room = 2 * (len(self._project.artifacts) + len(self._project.related)) + _SPARE_ENTRIES
             kept = dict(list(self._entries.items())[-room:])
             self._file.write(json.dumps(kept, separators=(",", ":")).encode())

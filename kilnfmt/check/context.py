@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from kilnfmt.check.checkers.shadow import Draft
 from kilnfmt.check.settings import Settings
+from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.model import Artifact, Callee, Pointer, Source
+from kilnfmt.core.model import AllowedCall, Artifact, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
@@ -24,33 +24,33 @@ class Dialect(NamedTuple):
     """How a host presents Python to these kinds of artifact, so that ruff and mypy see what would run."""
 
     kinds: tuple[str, ...] = ()
-    stubs: Callable[[Subject], Mapping[str, str]] | None = None
+    stubs: Callable[[RuleContext], Mapping[str, str]] | None = None
     """The modules that the host provides: the text of a `.pyi` for each dotted name."""
-    body_of: Callable[[Subject], str] | None = None
+    body_of: Callable[[RuleContext], str] | None = None
     """Where the code is only a function's body: that function's `def` line. `Any` may be used in it."""
-    annotate: Callable[[Subject, Draft], None] | None = None
+    annotate: Callable[[RuleContext, ShadowFile], None] | None = None
     """Adds to mypy's copy what the host knows and the code does not say."""
     postponed_annotations: bool = False
 
 
-class Subject:
-    """The cache key covers the artifact's kind, id, files and siblings, its callees and the settings."""
+class RuleContext:
+    """The cache key covers the artifact's kind, id, files and siblings, what it may call and the settings."""
 
     def __init__(
         self,
         artifact: Artifact,
-        callees: Sequence[Callee],
+        allowed_calls: Sequence[AllowedCall],
         settings: Settings,
         dialect: Dialect,
         why_unknown: Callable[[str], str | None],
     ) -> None:
         self.artifact = artifact
-        self.callees = callees
+        self.allowed_calls = allowed_calls
         self.settings = settings
         self.dialect = dialect if artifact.kind in dialect.kinds else Dialect()
         self.why_unknown = why_unknown
         """A suggestion, if it is given a name that no rule has."""
-        self.drafts: list[Draft] = []
+        self.shadows: list[ShadowFile] = []
         """The copies of its code that mypy checks, with what mypy said of them."""
         self.failures: list[Finding] = []
         """What kept a checker or a rule from judging it."""
@@ -71,7 +71,7 @@ class Subject:
     def compiles(self) -> bool:
         return bool(self.python) and self.code.fault is None
 
-    def derived(self, analysis: Callable[[Subject], _T]) -> _T:
+    def derived(self, analysis: Callable[[RuleContext], _T]) -> _T:
         """The result of an analysis that several rules share, worked out once."""
         if analysis not in self._derived:
             self._derived[analysis] = analysis(self)

@@ -8,14 +8,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from kilnfmt import limits
-from kilnfmt.check.cache import Memory
+from kilnfmt.check.cache import FindingsCache
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import is_excluded
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.lookup import Filter
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 
@@ -28,63 +28,65 @@ Progress = Callable[[int, int], None]
 
 class _Pending(NamedTuple):
     verdict: Verdict
-    callees: Sequence[Callee]
+    allowed_calls: Sequence[AllowedCall]
     settings: Settings
-    memory: Memory
+    findings_cache: FindingsCache
     key: str
 
 
 def check(
     projects: Sequence[Project],
-    workshop: Workshop,
+    session: CheckSession,
     settings: Settings | Callable[[Project], Settings] = Settings(),  # noqa: B008
     *,
     only: Filter | None = None,
     progress: Progress | None = None,
 ) -> list[Verdict]:
-    """A verdict on each artifact and context file, or on those that `only` accepts. Nothing is run."""
-    cache = workshop.cache
+    """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run."""
+    cache = session.cache
     pending: list[_Pending] = []
     work = []
     for project in projects:
         chosen = settings if isinstance(settings, Settings) else settings(project)
-        memory, verdicts = Memory(project, cache), []
+        findings_cache, verdicts = FindingsCache(project, cache), []
         # Rule choice is applied afterwards, so that changing it costs nothing.
         bearing = chosen._replace(select=(), ignore=(), exclude=(), strict=False)
-        for artifact in (*project.artifacts, *project.context):
+        for artifact in (*project.artifacts, *project.related):
             if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
-                callees = project.callees(artifact)
-                known = memory.recall(key := memory.key(artifact, callees, bearing))
+                allowed_calls = project.allowed_calls(artifact)
+                known = findings_cache.recall(key := findings_cache.key(artifact, allowed_calls, bearing))
                 verdicts.append(Verdict(project, artifact, known or []))
                 if known is None:
-                    pending.append(_Pending(verdicts[-1], callees, bearing, memory, key))
-        work.append((project, chosen, memory, verdicts))
+                    pending.append(_Pending(verdicts[-1], allowed_calls, bearing, findings_cache, key))
+        work.append((project, chosen, findings_cache, verdicts))
     try:
         if pending:
-            _judge(pending, workshop, progress)
+            _judge(pending, session, progress)
     finally:
-        for _, _, memory, _ in work:
-            memory.save()
+        for _, _, findings_cache, _ in work:
+            findings_cache.save()
     if cache and pending:
         cache.prune()
     return [
         verdict
         for project, chosen, _, verdicts in work
-        for verdict in _complete(project, chosen, verdicts, workshop.rules)
+        for verdict in _complete(project, chosen, verdicts, session.rules)
     ]
 
 
-def _judge(pending: list[_Pending], workshop: Workshop, progress: Progress | None) -> None:
+def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | None) -> None:
     if any(item.verdict.artifact.sources for item in pending):
-        workshop.warm_up()
+        session.warm_up()
     from kilnfmt.check.batch import Batch
-    from kilnfmt.check.context import Subject
+    from kilnfmt.check.context import RuleContext
     from kilnfmt.check.rule import Rule
 
-    def prepared(item: _Pending) -> tuple[Subject, Sequence[Rule]]:
-        support, artifact = workshop.rules.support(item.verdict.project.format), item.verdict.artifact
-        subject = Subject(artifact, item.callees, item.settings, support.dialect, workshop.rules.why_unknown)
-        return subject, [rule for rule in support.rules if not rule.kinds or artifact.kind in rule.kinds]
+    def prepared(item: _Pending) -> tuple[RuleContext, Sequence[Rule]]:
+        support, artifact = session.rules.support(item.verdict.project.format), item.verdict.artifact
+        context = RuleContext(
+            artifact, item.allowed_calls, item.settings, support.dialect, session.rules.why_unknown
+        )
+        return context, [rule for rule in support.rules if not rule.kinds or artifact.kind in rule.kinds]
 
     running: deque[tuple[list[_Pending], Batch]] = deque()
     at_once, done = min(os.cpu_count() or 1, _MOST_AT_ONCE), 0
@@ -96,14 +98,14 @@ def _judge(pending: list[_Pending], workshop: Workshop, progress: Progress | Non
                 progress(done, len(pending))
             if groups and len(running) < at_once:
                 group = groups.popleft()
-                running.append((group, Batch(dict(map(prepared, group)), workshop)))
+                running.append((group, Batch(dict(map(prepared, group)), session)))
                 continue
             group, batch = running[0]
             for item, findings in zip(group, batch.finish(), strict=True):
                 item.verdict.findings.extend(findings)
                 # A crash or a stall may have been the machine's fault.
                 if not any(finding.rule == "check-failed" for finding in findings):
-                    item.memory.remember(item.key, findings)
+                    item.findings_cache.remember(item.key, findings)
             running.popleft()[1].close()
             done += len(group)
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
-from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 
-ArtifactCheck = Callable[[Subject], Iterable[Finding]]
+ArtifactCheck = Callable[[RuleContext], Iterable[Finding]]
 ProjectCheck = Callable[[Project, Settings], Iterable[tuple[Artifact, Finding]]]
 
 
@@ -73,7 +73,7 @@ def rule(
     """Make a function the rule of its name, for artifacts of these kinds (with none, of every kind).
 
     It sees one artifact and its callees' signatures, and nothing else: that makes its findings cacheable.
-    A `typed` rule runs once mypy has finished, and may read `subject.drafts`.
+    A `typed` rule runs once mypy has finished, and may read `context.shadows`.
     """
     return lambda check: Rule(*_described(check, severity), before, after, kinds, check, typed=typed)
 

@@ -64,7 +64,7 @@ class RuleBook:
     def project_findings(
         self, project: Project, settings: Settings, *, errors_only: bool = False
     ) -> Iterator[tuple[Artifact, Finding]]:
-        kinds = {artifact.kind for artifact in (*project.artifacts, *project.context)}
+        kinds = {artifact.kind for artifact in (*project.artifacts, *project.related)}
         for rule in self.support(project.format).rules:
             applies = not rule.kinds or kinds.intersection(rule.kinds)
             if rule.check_project and applies and (rule.severity == "error" or not errors_only):

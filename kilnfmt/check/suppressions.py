@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.settings import UNSILENCEABLE, covers
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
@@ -24,14 +24,14 @@ class Suppression(NamedTuple):
     is_ours: bool
 
 
-def suppressions(subject: Subject) -> list[Suppression]:
-    if not subject.settings.suppressions:
+def suppressions(context: RuleContext) -> list[Suppression]:
+    if not context.settings.suppressions:
         return []
-    return [found for source in subject.artifact.sources if "ignore" in source.text for found in _in(source)]
+    return [found for source in context.artifact.sources if "ignore" in source.text for found in _in(source)]
 
 
-def unsuppressed(subject: Subject, findings: list[Finding]) -> list[Finding]:
-    comments = subject.derived(suppressions)
+def unsuppressed(context: RuleContext, findings: list[Finding]) -> list[Finding]:
+    comments = context.derived(suppressions)
     return [f for f in findings if f.rule in UNSILENCEABLE or not any(_silences(c, f) for c in comments)]
 
 

@@ -43,7 +43,7 @@ class Source(NamedTuple):
 
 
 class Artifact(NamedTuple):
-    """One thing that can run, or (in `Project.context`) a file that only refers to such things."""
+    """One thing that can run, or (in `Project.related`) a file that only refers to such things."""
 
     kind: str
     id: str | None
@@ -93,7 +93,7 @@ class Artifact(NamedTuple):
         return f"{self.kind}:{self.id}" if self.id is not None else f"{self.kind}@{self.path}"
 
 
-class Callee(NamedTuple):
+class AllowedCall(NamedTuple):
     """One entry in a list of things that an artifact may call, resolved as its host would."""
 
     entry: str

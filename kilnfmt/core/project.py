@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.trees.base import Tree
 
 _Check = TypeVar("_Check")
@@ -60,8 +60,8 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     staging_in: str = ""
     """The subfolder in which a write is prepared, if the project's root will not do."""
     options: tuple[Option, ...] = ()
-    read_context: Callable[[Project], Sequence[Artifact]] | None = None
-    callees: Callable[[Project, Artifact], Sequence[Callee]] | None = None
+    read_related: Callable[[Project], Sequence[Artifact]] | None = None
+    allowed_calls: Callable[[Project, Artifact], Sequence[AllowedCall]] | None = None
     # Git hooks load every record, so each engine's part is imported only when that engine asks for it.
     check: Callable[[], _Check] | None = None
     review: Callable[[], _Review] | None = None
@@ -93,9 +93,9 @@ class Project:
         return os.path.realpath(os.path.join(self.tree.root, self.root))
 
     @cached_property
-    def context(self) -> tuple[Artifact, ...]:
+    def related(self) -> tuple[Artifact, ...]:
         """Files that run nothing but bear on what does, such as run configs. Read on first use."""
-        return tuple(self.format.read_context(self)) if self.format.read_context else ()
+        return tuple(self.format.read_related(self)) if self.format.read_related else ()
 
     @cached_property
     def unidentified(self) -> tuple[Artifact, ...]:
@@ -105,13 +105,13 @@ class Project:
     def with_key(self, key: str) -> Sequence[Artifact]:
         return self._by_key.get(key, ())
 
-    def context_with_key(self, key: str) -> Sequence[Artifact]:
-        return self._context_by_key.get(key, ())
+    def related_with_key(self, key: str) -> Sequence[Artifact]:
+        return self._related_by_key.get(key, ())
 
-    def callees(self, artifact: Artifact) -> Sequence[Callee]:
-        return self.format.callees(self, artifact) if self.format.callees else ()
+    def allowed_calls(self, artifact: Artifact) -> Sequence[AllowedCall]:
+        return self.format.allowed_calls(self, artifact) if self.format.allowed_calls else ()
 
-    def called_by(self, artifact: Artifact) -> list[Artifact]:
+    def callees(self, artifact: Artifact) -> list[Artifact]:
         """The artifacts that `artifact` may call directly."""
         return [callee for key in artifact.calls for callee in self.with_key(key)]
 
@@ -128,7 +128,7 @@ class Project:
             if followed.issuperset(artifact.calls):
                 return []
             followed.update(artifact.calls)
-            return self.called_by(artifact)
+            return self.callees(artifact)
 
         return list(walk(starts, onward))
 
@@ -137,8 +137,8 @@ class Project:
         return _group((artifact.key, artifact) for artifact in self.artifacts)
 
     @cached_property
-    def _context_by_key(self) -> dict[str, list[Artifact]]:
-        return _group((artifact.key, artifact) for artifact in self.context)
+    def _related_by_key(self) -> dict[str, list[Artifact]]:
+        return _group((artifact.key, artifact) for artifact in self.related)
 
     @cached_property
     def _by_call(self) -> dict[str, list[Artifact]]:

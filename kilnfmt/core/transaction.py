@@ -52,26 +52,26 @@ class Transaction:
 
     def add(self, folder: str, files: Mapping[str, bytes], executable: Collection[str] = ()) -> None:
         """Add a folder that holds `files`, all at once."""
-        target, draft = self._entry(folder), self._draft()
-        os.mkdir(draft)
+        target, staged = self._entry(folder), self._staged_path()
+        os.mkdir(staged)
         for name, data in files.items():
-            path = os.path.join(draft, name)
+            path = os.path.join(staged, name)
             if "/" in name:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
             self._write(path, data, name in executable)
-        self._renames.append(_Rename(draft, target))
+        self._renames.append(_Rename(staged, target))
 
     def write(self, path: str, data: bytes, executable: bool = False) -> None:
         """A file that is there keeps its permissions. A link is replaced, not followed."""
-        target, draft, displaced = self._entry(path), self._draft(), None
-        self._write(draft, data, executable)
+        target, staged, displaced = self._entry(path), self._staged_path(), None
+        self._write(staged, data, executable)
         current = self._latest.get(target, target)
         if os.path.lexists(current):
-            displaced = shutil.copy2(current, self._draft(), follow_symlinks=False)
+            displaced = shutil.copy2(current, self._staged_path(), follow_symlinks=False)
             if not os.path.islink(current):
-                shutil.copymode(current, draft)
-        self._latest[target] = draft
-        self._renames.append(_Rename(draft, target, displaced))
+                shutil.copymode(current, staged)
+        self._latest[target] = staged
+        self._renames.append(_Rename(staged, target, displaced))
 
     def touch(self, path: str) -> None:
         """Give a file a new mtime at the end, for a host that reloads by it."""
@@ -90,7 +90,7 @@ class Transaction:
             self._renames.append(_Rename(self._entry(folder), os.path.join(self._staging, _REMOVED, folder)))
         if folders:
             # Until this rename, `recover` puts them all back.
-            self._renames.append(_Rename(os.path.join(self._staging, _REMOVED), self._draft()))
+            self._renames.append(_Rename(os.path.join(self._staging, _REMOVED), self._staged_path()))
 
     def _commit(self) -> None:
         flush_all(self._written)
@@ -124,7 +124,7 @@ class Transaction:
             stream.write(data)
         self._written.append(path)
 
-    def _draft(self) -> str:
+    def _staged_path(self) -> str:
         if not os.path.isdir(self._staging):
             real_path_inside(self._root, self._staging)
             self._make_folder(self._staging)

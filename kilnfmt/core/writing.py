@@ -19,21 +19,21 @@ def write_atomic(path: str | os.PathLike[str], data: bytes, *, mode: int = 0o666
     """
     path = os.path.abspath(path)
     folder, name = os.path.split(path)
-    draft = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
         os.makedirs(folder, exist_ok=True)
         try:
-            with open(draft, "xb", opener=lambda file, flags: os.open(file, flags, mode)) as stream:
+            with open(temporary, "xb", opener=lambda file, flags: os.open(file, flags, mode)) as stream:
                 stream.write(data)
                 if sync:
                     stream.flush()
                     os.fsync(stream.fileno())
             if os.path.isfile(path):
-                os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
-            os.replace(draft, path)
+                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+            os.replace(temporary, path)
         except BaseException:
-            if os.path.lexists(draft):
-                os.unlink(draft)
+            if os.path.lexists(temporary):
+                os.unlink(temporary)
             raise
     except OSError as error:
         raise cannot_write(path, error) from error

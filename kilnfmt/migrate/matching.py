@@ -14,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.migrate.parcels import holders, without_secrets
+from kilnfmt.migrate.gathering import holders, without_secrets
 from kilnfmt.trees.base import basename
 from kilnfmt.trust.digest import version_digest, version_of
 
@@ -22,7 +22,7 @@ from kilnfmt.trust.digest import version_digest, version_of
 _LOOKALIKES = 8
 
 
-class Spot(NamedTuple):
+class Target(NamedTuple):
     id: str
     present: Artifact | None = None
     """What the destination holds there."""
@@ -35,30 +35,30 @@ class _Ids(NamedTuple):
     free: str
 
 
-def place(incoming: Sequence[Artifact], source: Project, dest: Project, *, update: bool) -> dict[str, Spot]:
-    """Each item's spot, by its key. Without `update`, what is present there is the same as the item."""
+def place(incoming: Sequence[Artifact], source: Project, dest: Project, *, update: bool) -> dict[str, Target]:
+    """Each item's target, by its key. Without `update`, what is present there is the same as the item."""
     ids = {artifact.key: _ids(artifact, source, dest) for artifact in incoming}
     if update:
-        return {artifact.key: _spot_to_update(artifact, ids[artifact.key], dest) for artifact in incoming}
+        return {artifact.key: _target_to_update(artifact, ids[artifact.key], dest) for artifact in incoming}
     alike = _lookalikes(incoming, ids, source, dest)
     # Two tools are the same only if all that they call is too. In a cycle that can only be disproved.
     while True:
         _drop_mismatches(incoming, source, alike, {key: {*alike[key], ids[key].free} for key in ids})
-        spots, claimed = {}, set()
+        targets, claimed = {}, set()
         for key, options in alike.items():
             same = next((other for other in options.values() if other.key not in claimed), None)
-            spots[key] = Spot(same.id or "", same) if same else Spot(ids[key].free)
+            targets[key] = Target(same.id or "", same) if same else Target(ids[key].free)
             claimed.add(same and same.key)
         # A match may rest on an id that is free, but that its callee turns out not to need.
-        final = {key: {*alike[key], spot.id} for key, spot in spots.items()}
+        final = {key: {*alike[key], target.id} for key, target in targets.items()}
         if not _drop_mismatches(incoming, source, alike, final):
-            return spots
+            return targets
 
 
-def retargeted(entries: Sequence[str], spots: Mapping[str, Spot]) -> list[str]:
+def retargeted(entries: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
     """An allowlist with the ids that its entries have in the destination."""
     return [
-        _with_target(entry, spots[key].id) if (key := _key(entry)) in spots else entry for entry in entries
+        _with_id(entry, targets[key].id) if (key := _key(entry)) in targets else entry for entry in entries
     ]
 
 
@@ -79,18 +79,18 @@ def _ids(artifact: Artifact, source: Project, dest: Project) -> _Ids:
     return _Ids(taken, id if own is None or own in taken else own)
 
 
-def _spot_to_update(artifact: Artifact, ids: _Ids, dest: Project) -> Spot:
+def _target_to_update(artifact: Artifact, ids: _Ids, dest: Project) -> Target:
     """After a clash, the version to replace is the earlier copy, not the stranger that has the id."""
-    spots = [Spot(id, present) for id in ids.taken for present in holders(dest, f"{artifact.kind}:{id}")]
+    targets = [Target(id, present) for id in ids.taken for present in holders(dest, f"{artifact.kind}:{id}")]
 
-    def kinship(spot: Spot) -> tuple[bool, ...]:
+    def kinship(target: Target) -> tuple[bool, ...]:
         fields = ("tool_function_name", "name", "created_at")
         return tuple(
-            text_at(spot.present and spot.present.data, f) == text_at(artifact.data, f) for f in fields
+            text_at(target.present and target.present.data, f) == text_at(artifact.data, f) for f in fields
         )
 
-    best = max(spots, key=kinship, default=Spot(ids.free))
-    if sum(spot.id == best.id for spot in spots) > 1:
+    best = max(targets, key=kinship, default=Target(ids.free))
+    if sum(target.id == best.id for target in targets) > 1:
         message = f"several folders in {dest.location} have the id {best.id}, so none can be updated"
         raise KilnfmtError(message, "remove all but one; `kilnfmt check` lists them")
     return best
@@ -129,7 +129,7 @@ def _drop_mismatches(
         artifact = pending.pop()
         for id, present in list(alike.get(artifact.key, {}).items()):
             if not all(
-                _target(theirs) in allowed[key] if (key := _key(ours)) in allowed else ours == theirs
+                _named_id(theirs) in allowed[key] if (key := _key(ours)) in allowed else ours == theirs
                 for ours, theirs in zip(_allowlist(artifact), _allowlist(present), strict=True)
             ):
                 del alike[artifact.key][id]
@@ -143,7 +143,7 @@ def _shape(artifact: Artifact) -> str:
     behaviour = without_secrets(dict(artifact.behaviour)) | {"id": None}
     if entries := _allowlist(artifact):
         behaviour["tool_allowlist"] = [
-            _with_target(entry, "") if _target(entry) else entry for entry in entries
+            _with_id(entry, "") if _named_id(entry) else entry for entry in entries
         ]
     return version_digest(version_of(artifact)._replace(behaviour=behaviour))
 
@@ -153,7 +153,7 @@ def _allowlist(artifact: Artifact) -> list[Any]:
     return entries if isinstance(entries, list) else []
 
 
-def _target(entry: object) -> str | None:
+def _named_id(entry: object) -> str | None:
     tool_id = parse_tool_id(entry)
     return tool_id.target if tool_id and tool_id.family in ("code", "mcp") else None
 
@@ -163,6 +163,6 @@ def _key(entry: str) -> str:
     return (tool_id.key or "") if tool_id and tool_id.family != "task" else ""
 
 
-def _with_target(entry: str, id: str) -> str:
+def _with_id(entry: str, id: str) -> str:
     scheme, family, _, *name = entry.split("::")
     return "::".join([scheme, family, id, *name])

@@ -9,8 +9,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.migrate.parcels import CACHES, holders, secret_keys
-from kilnfmt.migrate.steps import Delivery
+from kilnfmt.migrate.gathering import CACHES, holders, secret_keys
+from kilnfmt.migrate.planning import PlannedCopy
 from kilnfmt.migrate.values import Note
 
 
@@ -22,7 +22,7 @@ def stranded(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
             continue
         if tool_id.family == "rag":
             what, key = "RAG config", f"rag_config:{tool_id.target}"
-            ours, theirs = source.context_with_key(key), dest.context_with_key(key)
+            ours, theirs = source.related_with_key(key), dest.related_with_key(key)
             is_there = theirs and (not ours or _rag_name(ours[0]) == _rag_name(theirs[0]))
         else:
             what = "task tool"
@@ -38,24 +38,26 @@ def stranded(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
             )
 
 
-def all_notes(planned: Sequence[Delivery], source: Project, dest: Project, shown_dest: str) -> Iterator[Note]:
-    for delivery in planned:
-        artifact, present = delivery.parcel.artifact, delivery.present
+def all_notes(
+    planned: Sequence[PlannedCopy], source: Project, dest: Project, shown_dest: str
+) -> Iterator[Note]:
+    for copy in planned:
+        artifact, present = copy.original.artifact, copy.present
         yield from stranded(artifact, source, dest)
         yield from _dangling(artifact, source, dest)
-        yield from delivery.undelivered
+        yield from copy.not_copied
         if artifact.kind == "tool_server" and (keys := secret_keys(artifact.data)):
             message = f"the secret values of the server {artifact.name} do not travel: {', '.join(keys)}"
             yield Note(
                 message, "Kiln keeps them outside the project; enter any that it lacks in its settings"
             )
-        if present and delivery.step.action == "update":
-            sent = {name.partition("/")[0] for name in delivery.parcel.files} | CACHES
+        if present and copy.step.action == "update":
+            sent = {name.partition("/")[0] for name in copy.original.files} | CACHES
             for name in (name for name in present.siblings if name not in sent):
                 message = f"{artifact.name} keeps the destination's {name}, which the source does not have"
                 yield Note(message, "delete it if it belongs to the old version")
-        if present and present.archived and not artifact.archived and delivery.step.action == "reuse":
-            undo = f"kilnfmt -C {shlex.quote(shown_dest)} archive --undo {shlex.quote(delivery.step.id)}"
+        if present and present.archived and not artifact.archived and copy.step.action == "reuse":
+            undo = f"kilnfmt -C {shlex.quote(shown_dest)} archive --undo {shlex.quote(copy.step.id)}"
             yield Note(f"the destination has {artifact.name} already, but archived", f"run `{undo}`")
     yield from _namesakes(planned, dest, shown_dest)
     yield from _affected(planned, dest)
@@ -85,15 +87,15 @@ def _dangling(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
             )
 
 
-def _namesakes(planned: Sequence[Delivery], dest: Project, shown_dest: str) -> Iterator[Note]:
-    replaced = {id(delivery.present) for delivery in planned}
+def _namesakes(planned: Sequence[PlannedCopy], dest: Project, shown_dest: str) -> Iterator[Note]:
+    replaced = {id(copy.present) for copy in planned}
     by_name = defaultdict(list)
     for artifact in dest.artifacts:
         if artifact.part_of is None and not artifact.archived and id(artifact) not in replaced:
             by_name[artifact.function_name].append(artifact)
-    for parcel, step, *_ in planned:
-        name = parcel.artifact.function_name
-        if name and step.action != "reuse" and not parcel.artifact.archived and by_name[name]:
+    for original, step, *_ in planned:
+        name = original.artifact.function_name
+        if name and step.action != "reuse" and not original.artifact.archived and by_name[name]:
             other = by_name[name][0]
             choices = (f"{name[:58]}_{number}" for number in range(2, len(dest.artifacts) + 3))
             free = next(new for new in choices if not by_name[new])
@@ -105,14 +107,14 @@ def _namesakes(planned: Sequence[Delivery], dest: Project, shown_dest: str) -> I
             yield Note(message, hint)
 
 
-def _affected(planned: Sequence[Delivery], dest: Project) -> Iterator[Note]:
+def _affected(planned: Sequence[PlannedCopy], dest: Project) -> Iterator[Note]:
     """The destination's own tools and configs that will call something other than they did."""
-    if not any(delivery.step.action != "reuse" for delivery in planned):
+    if not any(copy.step.action != "reuse" for copy in planned):
         return
-    referrers, incoming = Referrers(dest), {id(delivery.present) for delivery in planned}
-    for parcel, step, present, *_ in planned:
+    referrers, incoming = Referrers(dest), {id(copy.present) for copy in planned}
+    for original, step, present, *_ in planned:
         users = (
-            referrers.of(present or parcel.artifact._replace(id=step.id)) if step.action != "reuse" else []
+            referrers.of(present or original.artifact._replace(id=step.id)) if step.action != "reuse" else []
         )
         if users := [user for user in users if id(user) not in incoming and user.data is not None]:
             message = (

@@ -10,9 +10,9 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
-from kilnfmt.review.endpoints import server_grants
+from kilnfmt.review.endpoints import server_uses
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.support import DYNAMIC_CODE, KINDS, Grant, Use, review_support
+from kilnfmt.review.support import DYNAMIC_CODE, KINDS, MetadataUse, Use, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
 # a project whose tools all call each other would get a report that grows with the square of its size.
@@ -49,7 +49,7 @@ def calls_of(project: Project, artifact: Artifact) -> tuple[str, ...]:
 
 
 def callees_of(project: Project, artifact: Artifact) -> list[Artifact]:
-    return project.called_by(artifact) if calls_of(project, artifact) else []
+    return project.callees(artifact) if calls_of(project, artifact) else []
 
 
 def callers_of(project: Project, artifact: Artifact) -> list[Artifact]:
@@ -63,7 +63,7 @@ def code_kinds(project: Project, artifact: Artifact) -> set[str]:
 def own_kinds(project: Project, artifact: Artifact) -> set[str]:
     """Needs none of the artifact's files, so it also serves for a version from the trust store."""
     kinds = code_kinds(project, artifact)
-    kinds |= {grant.kind for grant in _grants(project, artifact)}
+    kinds |= {use.kind for use in _metadata_uses(project, artifact)}
     return kinds | {DYNAMIC_CODE} if artifact.problems else kinds
 
 
@@ -78,10 +78,12 @@ def own_capabilities(project: Project, artifact: Artifact) -> list[Capability]:
         if room[use.kind] >= 0:
             line = at_code(artifact, source, (use.line, use.column, 1), "").line
             found.append(Capability(use.kind, source.path, line, use.detail, (), source, use.line))
-    for grant in _grants(project, artifact):
-        room[grant.kind] -= 1
-        if room[grant.kind] >= 0:
-            found.append(Capability(grant.kind, *_place(project, artifact, grant), grant.detail, grant.via))
+    for setting in _metadata_uses(project, artifact):
+        room[setting.kind] -= 1
+        if room[setting.kind] >= 0:
+            found.append(
+                Capability(setting.kind, *_place(project, artifact, setting), setting.detail, setting.via)
+            )
     return found
 
 
@@ -123,15 +125,15 @@ def nearest(project: Project, start: Artifact, kinds: Sequence[str]) -> list[Cap
     return [found[kind] for kind in kinds if kind in found]
 
 
-def _place(project: Project, artifact: Artifact, grant: Grant) -> tuple[str, int]:
-    if grant.beside:
-        path = next(path for path in artifact.files if path.endswith(grant.beside))
+def _place(project: Project, artifact: Artifact, use: MetadataUse) -> tuple[str, int]:
+    if use.beside:
+        path = next(path for path in artifact.files if path.endswith(use.beside))
         lines = enumerate(split_lines(text_of(artifact, path)), 1)
         return path, next(
-            (n for n, line in lines if line.lstrip(" \t\"'").startswith(str(grant.pointer[0]))), 1
+            (n for n, line in lines if line.lstrip(" \t\"'").startswith(str(use.pointer[0]))), 1
         )
     in_file = review_support(project).in_file
-    return artifact.path, json_line(artifact, in_file(artifact, grant.pointer) if in_file else grant.pointer)
+    return artifact.path, json_line(artifact, in_file(artifact, use.pointer) if in_file else use.pointer)
 
 
 def _uses(project: Project, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
@@ -144,7 +146,7 @@ def _uses(project: Project, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
             yield source, use
 
 
-def _grants(project: Project, artifact: Artifact) -> list[Grant]:
-    of_host = review_support(project).grants
-    grants = list(server_grants(artifact.behaviour)) if artifact.kind == SERVER else []
-    return grants + list(of_host(artifact.kind, artifact.behaviour) if of_host else ())
+def _metadata_uses(project: Project, artifact: Artifact) -> list[MetadataUse]:
+    of_host = review_support(project).metadata_uses
+    metadata_uses = list(server_uses(artifact.behaviour)) if artifact.kind == SERVER else []
+    return metadata_uses + list(of_host(artifact.kind, artifact.behaviour) if of_host else ())

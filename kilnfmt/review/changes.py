@@ -49,4 +49,4 @@ def changes(before: Project, after: Project) -> Iterator[Difference]:
 
 
 def _emptied(project: Project, tree: Tree) -> Project:
-    return Project(project.format._replace(read_context=None), tree, project.root, ())
+    return Project(project.format._replace(read_related=None), tree, project.root, ())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code
-from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, Grant
+from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, MetadataUse
 from kilnfmt.trees.remote import without_credentials
 
 # These download a package and run it, so what runs can change while the entry stays the same.
@@ -58,27 +58,27 @@ def host_in(url: str) -> str:
         return host
 
 
-def server_grants(behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     properties = _properties(behaviour)
     if command := command_line(behaviour):
-        yield Grant(PROCESS, ("properties", "command"), f"runs: {command}")
+        yield MetadataUse(PROCESS, ("properties", "command"), f"runs: {command}")
         program = re.split(r"[/\\]", _texts(properties["command"])[0])[-1].partition(".")[0].lower()
         if program in _FETCHERS:
-            yield Grant(NETWORK, ("properties", "command"), f"{program} downloads what it runs")
+            yield MetadataUse(NETWORK, ("properties", "command"), f"{program} downloads what it runs")
         if _INLINE_CODE.search(command):
-            yield Grant(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
+            yield MetadataUse(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
     if host := remote_host(behaviour):
-        yield Grant(NETWORK, ("properties", "server_url"), f"connects to: {host}")
+        yield MetadataUse(NETWORK, ("properties", "server_url"), f"connects to: {host}")
     variables = properties.get("env_vars")
     if isinstance(variables, dict) and variables:
-        yield Grant(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
+        yield MetadataUse(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
         for name in filter(_LOADERS.fullmatch, variables):
-            yield Grant(
+            yield MetadataUse(
                 DYNAMIC_CODE, ("properties", "env_vars", name), f"{name} changes which code is loaded"
             )
     for key in ("secret_env_var_keys", "secret_header_keys"):
         if secrets := _texts(properties.get(key)):
-            yield Grant(ENVIRONMENT, ("properties", key), f"is given your secret {', '.join(secrets)}")
+            yield MetadataUse(ENVIRONMENT, ("properties", key), f"is given your secret {', '.join(secrets)}")
 
 
 def _properties(behaviour: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -46,7 +46,7 @@ def review(
 
 
 def _since_approval(project: Project) -> Iterator[ReviewedItem]:
-    for item in Status(project, FROM_ROOT).entries:
+    for item in Status(project, FROM_ROOT).items:
         if item.state == "changed":
             yield ReviewedItem(item, item.state, Change(item).gains, item.diff)
         elif item.state != "removed":
@@ -58,7 +58,7 @@ def _since_base(before: Project, after: Project) -> Iterator[ReviewedItem]:
     for old, new, gained in changes(before, after):
         if new:
             diff = diff_artifact(old and version_of(old), new)
-            yield ReviewedItem(status.entry(new), "changed" if old else "new", gained, diff)
+            yield ReviewedItem(status.item(new), "changed" if old else "new", gained, diff)
         elif old:
             gone = Item(status, old, "removed", digest_of(old), None)
             yield ReviewedItem(gone, "removed", diff=diff_versions(version_of(old), None))

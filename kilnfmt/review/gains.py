@@ -49,24 +49,24 @@ class _Approved:
     """A project as its owner last approved it."""
 
     def __init__(self, status: Status) -> None:
-        self._entries: dict[str, list[Item]] = {}
-        for entry in status.entries:
-            self._entries.setdefault(entry.artifact.key, []).append(entry)
+        self._items: dict[str, list[Item]] = {}
+        for item in status.items:
+            self._items.setdefault(item.artifact.key, []).append(item)
         self._artifacts: dict[int, Artifact | None] = {}
         self.before, self.now = Reach(status.project, self._with_key), Reach(status.project)
 
-    def artifact(self, entry: Item) -> Artifact | None:
-        if entry.state == "trusted":
-            return entry.artifact
-        if id(entry.artifact) not in self._artifacts:
-            version = entry.approved_version
-            self._artifacts[id(entry.artifact)] = version and _as_artifact(
-                version, entry.artifact, entry.status.project
+    def artifact(self, item: Item) -> Artifact | None:
+        if item.state == "trusted":
+            return item.artifact
+        if id(item.artifact) not in self._artifacts:
+            version = item.approved_version
+            self._artifacts[id(item.artifact)] = version and _as_artifact(
+                version, item.artifact, item.status.project
             )
-        return self._artifacts[id(entry.artifact)]
+        return self._artifacts[id(item.artifact)]
 
     def _with_key(self, key: str) -> list[Artifact]:
-        return [artifact for entry in self._entries.get(key, ()) if (artifact := self.artifact(entry))]
+        return [artifact for item in self._items.get(key, ()) if (artifact := self.artifact(item))]
 
 
 def _as_artifact(version: Version, current: Artifact, project: Project) -> Artifact:

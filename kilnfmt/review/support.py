@@ -1,6 +1,6 @@
 """The kinds of capability, and what a format adds to those of an artifact's own code.
 
-Grants come from an artifact's kind and behaviour alone, since no more is kept of an approved version.
+Those come from an artifact's kind and behaviour alone, since no more is kept of an approved version.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -41,7 +41,7 @@ class HostNames(NamedTuple):
     """In Python, modules in which any attribute is a call to the tool of that name."""
 
 
-class Grant(NamedTuple):
+class MetadataUse(NamedTuple):
     """A capability that comes from metadata."""
 
     kind: str
@@ -59,7 +59,7 @@ class ReviewSupport(NamedTuple):
     """For a language, what the host puts within reach of its code."""
     modules: Mapping[str, tuple[str, ...]] = {}
     """For a kind of artifact, the Python modules that the host provides and that can do nothing more."""
-    grants: Callable[[str, Mapping[str, Any]], Iterable[Grant]] | None = None
+    metadata_uses: Callable[[str, Mapping[str, Any]], Iterable[MetadataUse]] | None = None
     calls: Callable[[Mapping[str, Any], Artifact], tuple[str, ...]] | None = None
     """Given an approved version's behaviour and today's artifact: what that version could call."""
     loaded_together: tuple[str, ...] = ()

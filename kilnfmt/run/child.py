@@ -23,7 +23,7 @@ class Child:
     """Puts what happens on `events`: the child's messages, "excess" past a limit, and at last "closed"."""
 
     def __init__(
-        self, launch: Launch, order: Any, folder: str | None, serve: Callable[[Any, Event], Any] | None
+        self, launch: Launch, setup: Any, folder: str | None, serve: Callable[[Any, Event], Any] | None
     ) -> None:
         self.events: SimpleQueue[dict[str, Any]] = SimpleQueue()
         self.error: Exception | None = None
@@ -32,7 +32,7 @@ class Child:
         self._printed, self._printed_size = bytearray(), 0
         self._ended, self._writing = Event(), Lock()
         self._free = BoundedSemaphore(limits.OPEN_QUESTIONS)
-        first_line = json.dumps(order)
+        first_line = json.dumps(setup)
         # In a session of its own the child has no terminal to type into, and Ctrl-C reaches only kilnfmt.
         self._process = subprocess.Popen(
             launch.command,

@@ -44,7 +44,7 @@ class Runner(NamedTuple):
         pythons = [sys.executable, chosen] if job.own_python else [chosen]
         how = launch(pythons, _locate(job.imports), self.sandbox)
         files, modules = job.files or {}, {**program_in(boot).modules, **job.program.modules}
-        order = {
+        setup = {
             "boot": modules[boot.__name__],
             "modules": modules,
             "lent": how.lent,
@@ -57,7 +57,7 @@ class Runner(NamedTuple):
         subject = "the sandbox" if self.sandbox else pythons[0]
         with _private_folder(job.files is not None and not self.sandbox) as folder:
             try:
-                child = Child(how, order, folder, job.serve)
+                child = Child(how, setup, folder, job.serve)
             except OSError as error:
                 raise KilnfmtError(f"{subject} could not start: {error.strerror}", how.hint) from None
             heard: _Heard = {}

@@ -45,10 +45,10 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     changes = [
-        Change(entry)
+        Change(item)
         for status in statuses
-        for entry in status.entries
-        if entry.state != "removed" and (_identity(status.project, entry.artifact), entry.digest) not in known
+        for item in status.items
+        if item.state != "removed" and (_identity(status.project, item.artifact), item.digest) not in known
     ]
     staying = {_identity(*pair) for pair in everything(found.projects)}
     # What has lost its id, or can no longer be read, is still there.

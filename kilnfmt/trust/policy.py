@@ -26,7 +26,7 @@ def carry_to_rewrite(before: Project, after: Project) -> None:
     """Approve in `after` what was rewritten from a version that was approved in `before`."""
     status = Status(before)
     # One file may hold several artifacts, so the path alone does not say which of them was approved.
-    trusted = {(e.artifact.key, e.artifact.path): e.digest for e in status.entries if e.state == "trusted"}
+    trusted = {(e.artifact.key, e.artifact.path): e.digest for e in status.items if e.state == "trusted"}
     rewritten = [
         artifact
         for artifact in after.artifacts
@@ -40,8 +40,8 @@ def carry_to_rewrite(before: Project, after: Project) -> None:
 def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) -> int:
     """Approve what is in these folders of `dest` exactly as `source` has approved it. Counts the rest."""
     status, approvals = Status(dest), Store(source)
-    arrived = [entry for entry in status.unapproved if entry.artifact.folder in folders]
-    approved = [entry.artifact for entry in arrived if approvals.is_approved(entry.artifact, entry.digest)]
+    arrived = [item for item in status.unapproved if item.artifact.folder in folders]
+    approved = [item.artifact for item in arrived if approvals.is_approved(item.artifact, item.digest)]
     grant(status.store, approved)
     return len(arrived) - len(approved)
 

@@ -89,14 +89,14 @@ class Status:
     def __init__(self, project: Project, paths: Paths | None = None) -> None:
         self.project, self.paths = project, paths or Paths(project.tree.root)
         self.store = Store(project)
-        self.entries = self._compare()
+        self.items = self._compare()
         self._derived: dict[object, Any] = {}
 
     @property
     def unapproved(self) -> list[Item]:
-        return [entry for entry in self.entries if entry.needs_approval]
+        return [item for item in self.items if item.needs_approval]
 
-    def entry(self, artifact: Artifact) -> Item:
+    def item(self, artifact: Artifact) -> Item:
         return self._by_identity[id(artifact)]
 
     def derived(self, analysis: Callable[[Status], _T]) -> _T:
@@ -107,16 +107,16 @@ class Status:
 
     def untrusted_among(self, starts: Iterable[Artifact]) -> list[Item]:
         """What stands in the way of running `starts`: they or anything that they reach."""
-        return [entry for entry in map(self.entry, self.project.reach(starts)) if entry.needs_approval]
+        return [item for item in map(self.item, self.project.reach(starts)) if item.needs_approval]
 
     @cached_property
     def _by_identity(self) -> dict[int, Item]:
-        return {id(entry.artifact): entry for entry in self.entries}
+        return {id(item.artifact): item for item in self.items}
 
     @cached_property
     def near_untrusted(self) -> set[int]:
         """One walk up from what is unapproved, which spares a walk down from everything else."""
-        callers = (caller for entry in self.unapproved for caller in self.project.callers(entry.artifact))
+        callers = (caller for item in self.unapproved for caller in self.project.callers(item.artifact))
         return set(map(id, walk(callers, self.project.callers)))
 
     def _compare(self) -> list[Item]:
@@ -124,7 +124,7 @@ class Status:
         keys = [self.store.key(artifact) for artifact in self.project.artifacts]
         absent = {key: records[key] for key in sorted(records.keys() - keys)}
         by_path = {(record.kind, record.path): key for key, record in absent.items()}
-        entries = []
+        items = []
         for artifact, key in zip(self.project.artifacts, keys, strict=True):
             digest, record = digest_of(artifact), records.get(key)
             if record is None and absent and (artifact.id is None or artifact.folder is not None):
@@ -133,8 +133,8 @@ class Status:
             state: State = (
                 "trusted" if self.store.is_approved(artifact, digest) else "changed" if record else "new"
             )
-            entries.append(Item(self, artifact, state, digest, record))
-        return entries + [self.removed(record) for record in absent.values() if not record.removal_seen]
+            items.append(Item(self, artifact, state, digest, record))
+        return items + [self.removed(record) for record in absent.values() if not record.removal_seen]
 
     def removed(self, record: Record) -> Item:
         gone = Artifact(record.kind, record.id, record.name, join(self.project.root, record.path), {}, {})

@@ -146,7 +146,7 @@ class Store:
             with FileLock(self._path("lock"), timeout=_LOCK_SECONDS):
                 records = self._read_or_set_aside(APPROVALS, self._read_records)
                 versions = self._read_or_set_aside(_VERSIONS, lambda: self._read(_VERSIONS, "versions"))
-                self._remove_drafts()
+                self._remove_leftovers()
                 before = len(versions)
                 change(records, versions)
                 writes = [(_VERSIONS, {"versions": versions}), (APPROVALS, {"records": records})]
@@ -162,7 +162,7 @@ class Store:
             raise KilnfmtError(f"cannot write approvals to {self.folder}: {error.strerror}", hint) from error
         self.records, self._versions, self.trouble = records, versions, None
 
-    def _remove_drafts(self) -> None:
+    def _remove_leftovers(self) -> None:
         """With the lock held, a half-written file can only be what a killed run left."""
         for name in os.listdir(self._path("")):
             if name.endswith(".tmp"):

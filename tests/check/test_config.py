@@ -2,8 +2,8 @@
 
 import pytest
 
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.formats.discovery import open_path
 from kilnfmt.formats.registry import FORMATS
@@ -105,6 +105,6 @@ def test_what_went_unchecked_cannot_be_ignored(project):
 def test_comments_silence_a_check_but_not_a_review(project, old, new, silenced):
     write_tool(project, "1", "shout", CODE.replace(old, new))
     assert rules(project) == [rule for rule in ALL if rule not in silenced]
-    with Workshop(FORMATS) as workshop:
-        verdicts = check(open_path(project).projects, workshop, UNDER_REVIEW)
+    with CheckSession(FORMATS) as session:
+        verdicts = check(open_path(project).projects, session, UNDER_REVIEW)
     assert [finding.rule for verdict in verdicts for finding in verdict.findings] == ALL

@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from kilnfmt import limits
-from kilnfmt.check import session as workshop
+from kilnfmt.check.checkers import session as session
 from kilnfmt.check.engine import check
 from kilnfmt.formats.discovery import open_path
 from kilnfmt.formats.kiln.rules import arguments as kiln_arguments
@@ -121,7 +121,7 @@ def test_a_file_on_which_mypy_stalls_fails_alone(tmp_path, monkeypatch):
 
 
 def test_a_mypy_that_cannot_run_at_all_is_no_pass(shop, monkeypatch):
-    monkeypatch.setattr(workshop, "_WAITING_MYPY", "import a_mypy_that_is_gone")
+    monkeypatch.setattr(session, "_WAITING_MYPY", "import a_mypy_that_is_gone")
     result = kilnfmt(shop, "check", "--no-cache")
     assert (result.status, result.stdout) == (2, "")
     assert "mypy crashed" in result.stderr
@@ -145,7 +145,7 @@ def test_a_remote_reference_is_never_fetched(tmp_path, command):
 
 def test_a_rule_that_crashes_fails_its_tool_alone(shop, monkeypatch):
     monkeypatch.setattr(kiln_arguments, "violations", lambda *_: 1 / 0)
-    with workshop.Workshop(FORMATS, use_cache=False) as own:
+    with session.CheckSession(FORMATS, use_cache=False) as own:
         verdicts = check(open_path(shop).projects, own)
     found = {verdict.artifact.id: finding for verdict in verdicts for finding in verdict.findings}
     assert {id: (finding.rule, finding.severity) for id, finding in found.items()} == {

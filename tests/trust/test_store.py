@@ -45,8 +45,8 @@ def test_twenty_trust_commands_at_once_lose_no_approval(tmp_path):
     ]
     assert [process.wait() for process in processes] == [0] * 20
     status = status_of(tmp_path)
-    assert [entry.state for entry in status.entries] == ["trusted"] * 20
-    assert all(entry.approved_version for entry in status.entries)
+    assert [entry.state for entry in status.items] == ["trusted"] * 20
+    assert all(entry.approved_version for entry in status.items)
 
 
 def is_killed_at(line, action):
@@ -83,7 +83,7 @@ def test_a_kill_at_any_line_leaves_the_store_as_before_or_as_after(tmp_path, job
     for line in count():
         write_files(folder, before)
         was_killed, after = is_killed_at(line, jobs[job]), status_of(root)
-        (entry,) = after.entries
+        (entry,) = after.items
         assert after.store.trouble is None
         assert entry.state == "new" or entry.approved_version
         seen.add(entry.state)

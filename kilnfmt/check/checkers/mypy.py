@@ -11,10 +11,10 @@ import tempfile
 from collections.abc import Mapping, Sequence
 
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
-from kilnfmt.check.checkers.shadow import HELPERS, Draft
-from kilnfmt.check.checkers.widening import loosen
-from kilnfmt.check.context import Subject
-from kilnfmt.check.session import Workshop
+from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.check.checkers.widening import widen_types
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
@@ -29,7 +29,7 @@ allow_redefinition = True
 allow_untyped_globals = True
 local_partial_types = True
 sqlite_cache = False
-plugins = drafts_plugin.py
+plugins = shadows_plugin.py
 """
 # Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
 _PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
@@ -38,37 +38,37 @@ _REVEALED = re.compile(r'^Revealed type is "(.*)"$', re.MULTILINE)
 
 
 class MypyRun:
-    """Leaves what mypy says in each subject's drafts. Only the standard library stays in `cache`."""
+    """Leaves what mypy says in each context's shadow files. Only the standard library stays in `cache`."""
 
-    def __init__(self, copies: Sequence[tuple[Subject, PythonCode]], workshop: Workshop) -> None:
-        self._workshop, self._cache = workshop, workshop.mypy_cache
+    def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], session: CheckSession) -> None:
+        self._session, self._cache = session, session.mypy_cache
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
-        self._folder = tempfile.mkdtemp(dir=workshop.folder)
+        self._folder = tempfile.mkdtemp(dir=session.folder)
         self._stubs: dict[tuple[tuple[str, str], ...], str] = {}
         self._files = {
             "mypy.ini": _CONFIG,
-            "drafts_plugin.py": _own_file("mypy_plugin.py"),
+            "shadows_plugin.py": _own_file("mypy_plugin.py"),
             f"{HELPERS}.pyi": _own_file("mypy_helpers.pyi.txt"),
             f"{self._package}/__init__.py": b"",
             f"{self._package}/{_EMPTY}.py": "\n".join(_PREAMBLE).encode(),
         }
-        self._drafts: dict[str, tuple[Subject, Draft]] = {}
-        for number, (subject, code) in enumerate(copies):
-            with subject.guard("preparing it for mypy"):
-                draft = self._draft(subject, code)
-                self._files[f"{self._package}/m{number}.py"] = draft.text()
-                self._drafts[f"m{number}"] = subject, draft
-                subject.drafts.append(draft)
+        self._shadows: dict[str, tuple[RuleContext, ShadowFile]] = {}
+        for number, (context, code) in enumerate(copies):
+            with context.guard("preparing it for mypy"):
+                shadow = self._shadow(context, code)
+                self._files[f"{self._package}/m{number}.py"] = shadow.text()
+                self._shadows[f"m{number}"] = context, shadow
+                context.shadows.append(shadow)
         write_files(self._folder, self._files)
-        self.checker = self._start(list(self._drafts))
+        self.checker = self._start(list(self._shadows))
 
     def finish(self) -> None:
-        modules, ended = list(self._drafts), self.checker.wait()
-        if _crashed(modules, ended) and not self._cache.startswith(self._workshop.folder):
+        modules, ended = list(self._shadows), self.checker.wait()
+        if _crashed(modules, ended) and not self._cache.startswith(self._session.folder):
             # The shared cache may be damaged or unwritable. The next run makes a new one.
             shutil.rmtree(self._cache, ignore_errors=True)
-            self._cache = tempfile.mkdtemp(dir=self._workshop.folder)
+            self._cache = tempfile.mkdtemp(dir=self._session.folder)
             ended = self._start(modules).wait()
         if _crashed(modules, ended) and not _succeeded([_EMPTY], empty := self._start([]).wait()):
             raise KilnfmtError(why_it_failed("mypy", empty), "reinstall kilnfmt")
@@ -76,39 +76,39 @@ class MypyRun:
 
     def close(self) -> None:
         self.checker.stop()
-        # The plugin keeps drafts out of the cache, but by a means that mypy does not promise to keep.
+        # The plugin keeps shadow files out of the cache, but by a means that mypy does not promise to keep.
         shutil.rmtree(
             os.path.join(self._cache, "{}.{}".format(*sys.version_info), self._package), ignore_errors=True
         )
 
-    def _draft(self, subject: Subject, code: PythonCode) -> Draft:
-        draft = Draft(code, _PREAMBLE)
-        draft.disarm_comments()
-        if subject.dialect.stubs:
-            self._provide(draft, subject.derived(subject.dialect.stubs))
-        if subject.dialect.annotate:
-            subject.dialect.annotate(subject, draft)
-        loosen(draft)
+    def _shadow(self, context: RuleContext, code: PythonCode) -> ShadowFile:
+        shadow = ShadowFile(code, _PREAMBLE)
+        shadow.disarm_comments()
+        if context.dialect.stubs:
+            self._provide(shadow, context.derived(context.dialect.stubs))
+        if context.dialect.annotate:
+            context.dialect.annotate(context, shadow)
+        widen_types(shadow)
         for statement in code.nodes(ast.Return):
             # Where no return type is declared, mypy expects Any, and lets that excuse a generic call's
             # arguments. Inside `(...,)[0]` it expects nothing.
             if isinstance(statement.value, ast.Call) and not getattr(code.scope(statement), "returns", None):
-                draft.surround(statement.value, "(", ",)[0]")
-        return draft
+                shadow.surround(statement.value, "(", ",)[0]")
+        return shadow
 
-    def _provide(self, draft: Draft, stubs: Mapping[str, str]) -> None:
-        """Point the draft's imports of the host's modules at stubs that were made for it."""
-        code, provided = draft.code, {name.partition(".")[0] for name in stubs}
+    def _provide(self, shadow: ShadowFile, stubs: Mapping[str, str]) -> None:
+        """Point the file's imports of the host's modules at stubs that were made for it."""
+        code, provided = shadow.code, {name.partition(".")[0] for name in stubs}
         for statement in code.nodes(ast.ImportFrom):
             if not statement.level and (statement.module or "").partition(".")[0] in provided:
                 line = code.lines[statement.lineno - 1].encode()
                 if word := re.compile(rb"from\s+(?=\w)").match(line, statement.col_offset):
-                    draft.insert(statement.lineno, word.end(), self._stub_prefix(stubs))
+                    shadow.insert(statement.lineno, word.end(), self._stub_prefix(stubs))
         for alias in (alias for statement in code.nodes(ast.Import) for alias in statement.names):
             if (top := alias.name.partition(".")[0]) in provided:
                 prefix = self._stub_prefix(stubs)
                 binding = "" if alias.asname else f"{prefix}{top} as {top}, "
-                draft.insert(alias.lineno, alias.col_offset, binding + prefix)
+                shadow.insert(alias.lineno, alias.col_offset, binding + prefix)
 
     def _stub_prefix(self, stubs: Mapping[str, str]) -> str:
         key = tuple(stubs.items())
@@ -125,16 +125,16 @@ class MypyRun:
         paths = [f"{self._package}/{module}.py" for module in modules or [_EMPTY]]
         write_files(self._folder, {listing: "\n".join(paths).encode()})
         options = ["--config-file=mypy.ini", f"--cache-dir={self._cache}", "--output=json"]
-        return self._workshop.start_mypy(self._folder, [*options, f"@{listing}"])
+        return self._session.start_mypy(self._folder, [*options, f"@{listing}"])
 
     def _collect(self, modules: list[str], ended: Ended) -> None:
         if _succeeded(modules, ended):
             for line in filter(str.strip, ended.stdout.split("\n")):
                 self._record(json.loads(line))
         elif len(modules) == 1:
-            subject, draft = self._drafts[modules[0]]
-            subject.failures.append(
-                at_file(subject.artifact, draft.code.source.path, None, why_it_failed("mypy", ended))
+            context, shadow = self._shadows[modules[0]]
+            context.failures.append(
+                at_file(context.artifact, shadow.code.source.path, None, why_it_failed("mypy", ended))
             )
         else:
             for group in self._split(modules, ended):
@@ -152,16 +152,16 @@ class MypyRun:
 
     def _record(self, report: Mapping[str, object]) -> None:
         with contextlib.suppress(KeyError):  # Reports about the stubs are of no use to anyone.
-            _, draft = self._drafts[os.path.basename(str(report["file"])).removesuffix(".py")]
+            _, shadow = self._shadows[os.path.basename(str(report["file"])).removesuffix(".py")]
             line, column, end_line, end_column = (
                 int(str(report.get(key) or 0)) for key in ("line", "column", "end_line", "end_column")
             )
             message, note = (self._plain(str(report[key] or "")) for key in ("message", "hint"))
             for revealed in _REVEALED.findall(f"{message}\n{note}"):
-                draft.record_type((line, column), revealed)
+                shadow.record_type((line, column), revealed)
             if report["severity"] == "error":
                 note = _REVEALED.sub("", note).strip()
-                draft.record((line, column), (end_line, end_column), str(report["code"]), message, note)
+                shadow.record((line, column), (end_line, end_column), str(report["code"]), message, note)
 
     def _plain(self, message: str) -> str:
         """A message without the private names. The source's own module becomes `__tool__`."""

@@ -10,10 +10,10 @@ from mypy.plugin import FunctionContext, Plugin
 from mypy.types import Type
 
 
-class DraftsPlugin(Plugin):
+class ShadowsPlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        # A draft is never checked twice, and caching the drafts would take a third of mypy's time.
+        # A shadow file is never checked twice, and caching them would take a third of mypy's time.
         for package in glob.glob("_kilnfmt_*"):
             options.per_module_options[f"{package}.*"] = {"cache_dir": os.devnull}
         options.build_per_module_cache()
@@ -23,10 +23,10 @@ class DraftsPlugin(Plugin):
 
 
 def _announce(context: FunctionContext) -> Type:
-    """Every draft starts with this call. It tells a stall from long work, and names the file at fault."""
+    """Every shadow file starts with this call. It tells a stall from long work, and names the culprit."""
     print("BEGUN", os.path.basename(context.api.path).removesuffix(".py"), file=sys.stderr, flush=True)
     return context.default_return_type
 
 
 def plugin(version: str) -> type[Plugin]:
-    return DraftsPlugin
+    return ShadowsPlugin

@@ -22,7 +22,7 @@ class Ended(NamedTuple):
 class Checker:
     """Works in the background until `wait`. Its output goes to files, so it never waits for us."""
 
-    def __init__(self, command: list[str], folder: str, *, takes_orders: bool = False) -> None:
+    def __init__(self, command: list[str], folder: str, *, reads_stdin: bool = False) -> None:
         self._outputs = [os.path.join(folder, f"{name}-{os.urandom(4).hex()}.log") for name in ("out", "err")]
         settings = ("MYPY", "RUFF_", "PYTHON", "FORCE_COLOR")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
@@ -32,7 +32,7 @@ class Checker:
                     command,
                     cwd=folder,
                     env=environment,
-                    stdin=subprocess.PIPE if takes_orders else subprocess.DEVNULL,
+                    stdin=subprocess.PIPE if reads_stdin else subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,
                 )
@@ -45,7 +45,7 @@ class Checker:
             with contextlib.suppress(OSError, ValueError):
                 resource.prlimit(self._process.pid, resource.RLIMIT_DATA, (limits.CHECKER_BYTES,) * 2)
 
-    def order(self, data: bytes) -> None:
+    def send(self, data: bytes) -> None:
         """Send all of its standard input. If it has already died, `wait` will tell."""
         assert self._process.stdin is not None
         with contextlib.suppress(OSError), self._process.stdin as stdin:

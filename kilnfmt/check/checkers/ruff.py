@@ -10,8 +10,8 @@ from typing import Any
 
 from kilnfmt import limits
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
-from kilnfmt.check.checkers.shadow import Draft
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code, at_file
 from kilnfmt.errors import KilnfmtError
@@ -42,18 +42,18 @@ def ruff_command(*arguments: str) -> list[str]:
 
 
 class RuffRun:
-    """One run, for subjects that have the same settings."""
+    """One run, for artifacts that have the same settings."""
 
-    def __init__(self, copies: Sequence[tuple[Subject, PythonCode]], scratch: str) -> None:
+    def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], scratch: str) -> None:
         self._copies, self._scratch = copies, scratch
-        self._drafts = [Draft(code) for _, code in copies]
+        self._shadows = [ShadowFile(code) for _, code in copies]
         folder, settings = tempfile.mkdtemp(dir=scratch), copies[0][0].settings
-        write_files(folder, {f"code/m{n}.py": draft.text() for n, draft in enumerate(self._drafts)})
+        write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
         options = [f"--select={','.join((*_DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={_LEFT_OUT}"]
         options += [] if settings.suppressions else ["--ignore-noqa"]
         self.checker = Checker(ruff_command("check", "code", "--output-format=json", *options), folder)
 
-    def findings(self) -> Iterator[tuple[Subject, Finding]]:
+    def findings(self) -> Iterator[tuple[RuleContext, Finding]]:
         ended = self.checker.wait()
         if ended.status not in (0, 1) or not ended.stdout.startswith("["):
             yield from self._isolate(ended)
@@ -64,36 +64,36 @@ class RuffRun:
             counts[number, report["code"]] += 1
             if counts[number, report["code"]] > limits.REPEATS:
                 continue
-            subject, draft = self._copies[number][0], self._drafts[number]
+            context, shadow = self._copies[number][0], self._shadows[number]
             if report["code"] in (None, "invalid-syntax", "panic"):
-                subject.failures.append(
-                    _failure(subject, draft.code, f"ruff cannot read it ({report['message']})")
+                context.failures.append(
+                    _failure(context, shadow.code, f"ruff cannot read it ({report['message']})")
                 )
-            elif finding := _finding(subject, draft, report):
-                yield subject, finding
+            elif finding := _finding(context, shadow, report):
+                yield context, finding
 
-    def _isolate(self, ended: Ended) -> Iterator[tuple[Subject, Finding]]:
+    def _isolate(self, ended: Ended) -> Iterator[tuple[RuleContext, Finding]]:
         """Halve the files until the one that ruff cannot cope with stands alone."""
         if ended.status == 2:
             said = " ".join(ended.stderr.split())[:300]
             raise KilnfmtError(f"ruff could not run: {said}", "check `ruff-select` in the configuration")
         if len(self._copies) == 1:
-            subject, code = self._copies[0]
-            subject.failures.append(_failure(subject, code, why_it_failed("ruff", ended)))
+            context, code = self._copies[0]
+            context.failures.append(_failure(context, code, why_it_failed("ruff", ended)))
             return
         middle = len(self._copies) // 2
         for half in (self._copies[:middle], self._copies[middle:]):
             yield from RuffRun(half, self._scratch).findings()
 
 
-def _failure(subject: Subject, code: PythonCode, cause: str) -> Finding:
-    return at_file(subject.artifact, code.source.path, None, cause)
+def _failure(context: RuleContext, code: PythonCode, cause: str) -> Finding:
+    return at_file(context.artifact, code.source.path, None, cause)
 
 
-def _finding(subject: Subject, draft: Draft, report: dict[str, Any]) -> Finding | None:
-    start, end, code = report["location"], report["end_location"], draft.code
-    # Ruff counts characters, and a draft of a function body is only shifted by whole lines and an indent.
-    origin = draft.place((start["row"], 0), (start["row"], 0))
+def _finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:
+    start, end, code = report["location"], report["end_location"], shadow.code
+    # Ruff counts characters, and a function body's shadow file is only shifted by lines and an indent.
+    origin = shadow.place((start["row"], 0), (start["row"], 0))
     if origin is None:
         return None
     line, column = origin[0], start["column"] - (4 if code.header else 0)
@@ -105,17 +105,17 @@ def _finding(subject: Subject, draft: Draft, report: dict[str, Any]) -> Finding 
         hint = (
             f"add `import {name}`" if name in sys.stdlib_module_names else f"define or import `{name}` first"
         )
-    if severity == "error" and _never_fails(subject, code, line, column):
+    if severity == "error" and _never_fails(context, code, line, column):
         severity = "warning"
-    finding = at_code(subject.artifact, code.source, (line, column, width), report["message"], hint)
+    finding = at_code(context.artifact, code.source, (line, column, width), report["message"], hint)
     return finding._replace(rule=f"ruff:{report['code']}", severity=severity)
 
 
-def _never_fails(subject: Subject, code: PythonCode, line: int, column: int) -> bool:
+def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int) -> bool:
     node = code.node_at(line, column)
     if code.is_dormant(line) or node is None:
         return code.is_dormant(line)
-    postponed = subject.dialect.postponed_annotations or bool(code.bindings("annotations"))
+    postponed = context.dialect.postponed_annotations or bool(code.bindings("annotations"))
     return "NameError" in code.caught(node) or (postponed and code.is_annotation(node))
 
 

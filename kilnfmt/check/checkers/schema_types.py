@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from kilnfmt.check.checkers.shadow import HELPERS
+from kilnfmt.check.shadow import HELPERS
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, describe
 

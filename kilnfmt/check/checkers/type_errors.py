@@ -9,8 +9,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.checkers.shadow import Diagnostic
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
@@ -55,14 +55,14 @@ _BUILT_IN = re.compile(r'(?:Item )?"(?:None|str|int|float|bool|list|dict|tuple|s
 _EXPECTED = {"AttributeError", "TypeError", "ImportError", "ModuleNotFoundError"}
 
 
-def type_errors(subject: Subject) -> Iterator[Finding]:
-    for draft in subject.drafts:
+def type_errors(context: RuleContext) -> Iterator[Finding]:
+    for shadow in context.shadows:
         # Causes first: a faulty expression often gets a type that then fits nowhere.
-        for diagnostic in sorted(draft.diagnostics, key=lambda d: d.code in ("return-value", "assignment")):
-            if severity := _severity(subject, draft.code, diagnostic):
+        for diagnostic in sorted(shadow.diagnostics, key=lambda d: d.code in ("return-value", "assignment")):
+            if severity := _severity(context, shadow.code, diagnostic):
                 hint = _ERRORS.get(diagnostic.code, "make the value and the expected type agree")
                 message = diagnostic.message.replace("__tool__.", "")
-                finding = at_code(subject.artifact, draft.code.source, diagnostic.place, message, hint)
+                finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)
                 yield finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
 
 
@@ -70,10 +70,10 @@ def is_about_items(diagnostic: Diagnostic) -> bool:
     return diagnostic.code in ("list-item", "dict-item") or _ITEMS.search(diagnostic.message) is not None
 
 
-def _severity(subject: Subject, code: PythonCode, diagnostic: Diagnostic) -> Severity | None:
+def _severity(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> Severity | None:
     line, column, _ = diagnostic.place
     is_stored = diagnostic.code == "assignment" or is_about_items(diagnostic)
-    if not (is_stored or _matters(subject, code, diagnostic)) or code.is_dormant(line):
+    if not (is_stored or _matters(context, code, diagnostic)) or code.is_dormant(line):
         return None
     node = code.node_at(line, column) or code.module
     if _is_harmless(code, node, diagnostic) or (is_stored and not _breaks_a_promise(code, node, diagnostic)):
@@ -84,22 +84,22 @@ def _severity(subject: Subject, code: PythonCode, diagnostic: Diagnostic) -> Sev
     return "warning" if _may_know_better(code, node, diagnostic) else "error"
 
 
-def _matters(subject: Subject, code: PythonCode, diagnostic: Diagnostic) -> bool:
+def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> bool:
     if diagnostic.code.startswith("import"):
         # Only a submodule that the standard library or the host lacks is certain to be missing.
         module = re.search(r'module named "(\w+)\.', diagnostic.message)
-        return module is not None and _is_known(subject, module[1])
+        return module is not None and _is_known(context, module[1])
     if diagnostic.code == "name-defined":
         # Ruff reports these, unless there is a star import. mypy sees through the modules that it knows.
         stars = [getattr(code.parent(alias), "module", None) or "" for alias in code.bindings("*")]
-        return bool(stars) and all(_is_known(subject, module) for module in stars)
+        return bool(stars) and all(_is_known(context, module) for module in stars)
     if diagnostic.code == "misc":
         return _RAISES.search(diagnostic.message) is not None
     return diagnostic.code in _ERRORS or diagnostic.code in _WARNINGS
 
 
-def _is_known(subject: Subject, module: str) -> bool:
-    provided = subject.derived(subject.dialect.stubs) if subject.dialect.stubs else {}
+def _is_known(context: RuleContext, module: str) -> bool:
+    provided = context.derived(context.dialect.stubs) if context.dialect.stubs else {}
     return module.partition(".")[0] in (*sys.stdlib_module_names, *provided)
 
 

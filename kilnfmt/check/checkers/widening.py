@@ -7,7 +7,7 @@ it. Such containers are given `Any` items. A table of like constants that is nev
 import ast
 from collections import Counter
 
-from kilnfmt.check.checkers.shadow import HELPERS, Draft
+from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 
 _CONTAINERS: dict[type, str] = {
@@ -21,21 +21,21 @@ _CONTAINERS: dict[type, str] = {
 _MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault"})
 
 
-def loosen(draft: Draft) -> None:
-    code = draft.code
+def widen_types(shadow: ShadowFile) -> None:
+    code = shadow.code
     stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
     for statement in code.nodes(ast.Assign):
         value, target = statement.value, statement.targets[0]
         if isinstance(value, ast.Constant) and value.value is None:
             if _is_set_elsewhere(code, statement, target):
-                draft.wrap(value, f"{HELPERS}.as_any")
+                shadow.wrap(value, f"{HELPERS}.as_any")
         elif isinstance(target, ast.Attribute) and stores[target.attr] > 1:
             # Unlike a variable, an attribute keeps for mypy the type of its first value.
-            draft.wrap(value, f"{HELPERS}.as_any")
+            shadow.wrap(value, f"{HELPERS}.as_any")
         elif (container := _container(code, value)) and isinstance(target, ast.Name | ast.Attribute):
             is_special = isinstance(target, ast.Name) and target.id.startswith("__")
             if not is_special and (_is_mixed(value) or _is_changed(code, target)):
-                draft.wrap(value, f"{HELPERS}.as_{container}")
+                shadow.wrap(value, f"{HELPERS}.as_{container}")
 
 
 def _container(code: PythonCode, value: ast.expr) -> str | None:

@@ -20,7 +20,7 @@ class Formatted(NamedTuple):
 
 
 def formatted(project: Project, support: CheckSupport, settings: Settings, only: Filter) -> Formatted:
-    every = (*project.artifacts, *project.context)
+    every = (*project.artifacts, *project.related)
     artifacts = [a for a in every if only(project, a) and not is_excluded(settings, project, a)]
     skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
     results: dict[str, bytes] = {}

@@ -13,10 +13,10 @@ from collections.abc import Iterator, Sequence
 
 from kilnfmt.check.checkers.processes import Checker, write_files
 from kilnfmt.check.checkers.ruff import ruff_command
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
 from kilnfmt.check.fix.writing import with_files
 from kilnfmt.check.rule import CheckSupport
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.decoding import marked_encoding
 from kilnfmt.core.finding import Finding, Verdict
@@ -33,14 +33,16 @@ _ACTIVE_MODULES = frozenset({"antigravity", "readline", "rlcompleter", "site", "
 _LOOKUPS = ("eval", "exec", "globals", "locals", "vars", "__import__", "get_type_hints", "modules", "__doc__")
 
 
-def fixed_files(project: Project, workshop: Workshop, settings: Settings, only: Filter) -> dict[str, bytes]:
+def fixed_files(
+    project: Project, session: CheckSession, settings: Settings, only: Filter
+) -> dict[str, bytes]:
     """The new bytes of each file that has a finding with a safe fix. Nothing is written."""
     files: dict[str, bytes] = {}
-    support = workshop.rules.support(project.format)
-    chosen = {a.path for a in (*project.artifacts, *project.context) if only(project, a)}
+    support = session.rules.support(project.format)
+    chosen = {a.path for a in (*project.artifacts, *project.related) if only(project, a)}
     for _ in range(_ROUNDS):
         current = with_files(project, files) if files else project
-        verdicts = check([current], workshop, settings, only=lambda _, a: a.path in chosen)
+        verdicts = check([current], session, settings, only=lambda _, a: a.path in chosen)
         repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
         repairs |= _tidied(verdicts, support.inert_modules)
         if not repairs:

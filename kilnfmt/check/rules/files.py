@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kilnfmt import limits
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import reader_rule, rule
 from kilnfmt.check.suppressions import suppressions
 from kilnfmt.core.decoding import conflict_in
@@ -12,10 +12,10 @@ from kilnfmt.core.places import at_code, at_file
 from kilnfmt.languages.python.code import PythonCode
 
 
-def _unreported(subject: Subject) -> list[PythonCode]:
+def _unreported(context: RuleContext) -> list[PythonCode]:
     """Some readers have to parse the code themselves, and have then already said what is wrong with it."""
-    reported = {problem.path for problem in subject.artifact.problems}
-    return [code for code in subject.python if code.source.pointer or code.source.path not in reported]
+    reported = {problem.path for problem in context.artifact.problems}
+    return [code for code in context.python if code.source.pointer or code.source.path not in reported]
 
 
 @reader_rule
@@ -39,9 +39,8 @@ def unreadable_file() -> None:
 def bad_encoding() -> None:
     """A file is not plain UTF-8.
 
-    Some Windows editors add a byte order mark, and PowerShell writes UTF-16. A host that reads bare
-    UTF-8 refuses both, and ignores a coding comment.
-    `--fix` converts a file whose encoding is marked.
+    Some Windows editors add a byte order mark, and PowerShell writes UTF-16. A host that reads bare UTF-8
+    refuses both, and ignores a coding comment. `--fix` converts a file whose encoding is marked.
     """
 
 
@@ -63,62 +62,62 @@ def invalid_metadata() -> None:
 
 
 @rule("error")
-def conflict_markers(subject: Subject) -> Iterator[Finding]:
+def conflict_markers(context: RuleContext) -> Iterator[Finding]:
     """A file still holds git's conflict markers.
 
     The merge was never finished, and the host cannot load the file.
     """
-    for code in _unreported(subject):
+    for code in _unreported(context):
         if code.fault and (problem := conflict_in(code.source.path, code.source.text)):
-            yield at_code(subject.artifact, code.source, (problem.line, 1, 7), problem.message, problem.hint)
+            yield at_code(context.artifact, code.source, (problem.line, 1, 7), problem.message, problem.hint)
 
 
 @rule("error")
-def syntax_error(subject: Subject) -> Iterator[Finding]:
+def syntax_error(context: RuleContext) -> Iterator[Finding]:
     """Python cannot compile the code.
 
     The judge is the Python that runs kilnfmt, so install kilnfmt under the version that your host uses.
     """
-    for code in _unreported(subject):
+    for code in _unreported(context):
         if code.fault and not code.is_too_large and not conflict_in(code.source.path, code.source.text):
             place = (code.fault.line, code.fault.column, 1)
             message, hint = (
                 f"syntax error: {code.fault.message}",
                 "correct the code here; as it is, it cannot load",
             )
-            yield at_code(subject.artifact, code.source, place, message, hint)
+            yield at_code(context.artifact, code.source, place, message, hint)
 
 
 @rule("error")
-def over_limit(subject: Subject) -> Iterator[Finding]:
+def over_limit(context: RuleContext) -> Iterator[Finding]:
     """A file is larger or more deeply nested than kilnfmt will work through.
 
     The limits lie far above real use, and keep one file from stalling the check of the others.
     """
-    for code in _unreported(subject):
+    for code in _unreported(context):
         if code.is_too_large:
             message = f"the code is larger than {limits.CODE_BYTES >> 20} MiB, the most that kilnfmt checks"
-            yield at_file(subject.artifact, code.source.path, None, message, "move the data out of the code")
+            yield at_file(context.artifact, code.source.path, None, message, "move the data out of the code")
 
 
 @rule("error", typed=True)
-def check_failed(subject: Subject) -> Iterator[Finding]:
+def check_failed(context: RuleContext) -> Iterator[Finding]:
     """A checker crashed or stalled on this file.
 
     The other files are still checked. This one counts as failed, because nothing is known about it.
     """
-    for failure in subject.failures:
+    for failure in context.failures:
         message = f"this could not be checked: {failure.message}"
         yield failure._replace(message=message, hint="simplify the code, or exclude it in kilnfmt.toml")
 
 
 @rule("error")
-def unknown_rule(subject: Subject) -> Iterator[Finding]:
+def unknown_rule(context: RuleContext) -> Iterator[Finding]:
     """A `kilnfmt: ignore` comment names a rule that does not exist.
 
     The comment silences nothing, though it looks as if it did.
     """
-    for comment in subject.derived(suppressions):
+    for comment in context.derived(suppressions):
         for name in comment.names if comment.is_ours else ():
-            if hint := subject.why_unknown(name):
-                yield at_code(subject.artifact, comment.source, comment.place, f"unknown rule `{name}`", hint)
+            if hint := context.why_unknown(name):
+                yield at_code(context.artifact, comment.source, comment.place, f"unknown rule `{name}`", hint)

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
-from kilnfmt.check.rules.prompt_injection import orders_in
+from kilnfmt.check.rules.prompt_injection import injections_in
 from kilnfmt.check.rules.secrets import is_secret_name, looks_secret, secrets_in
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
@@ -24,13 +24,13 @@ _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
 
 
 @rule("warning")
-def secret(subject: Subject) -> Iterator[Finding]:
+def secret(context: RuleContext) -> Iterator[Finding]:
     """Something that looks like a key, a token or a password is written in code or in a server's settings.
 
     Git keeps it for good and hands it to every clone. Read it from the environment, or keep it where the
     host keeps a server's secrets. The finding does not repeat the value.
     """
-    artifact, rotate = subject.artifact, "if it is real and was ever pushed, replace it"
+    artifact, rotate = context.artifact, "if it is real and was ever pushed, replace it"
     for source in artifact.sources:
         for line, column, what in secrets_in(source.text):
             hint = f"read it from the environment; {rotate}"
@@ -64,13 +64,13 @@ def _masked(finding: Finding) -> Finding:
 
 
 @rule("warning")
-def invisible_character(subject: Subject) -> Iterator[Finding]:
+def invisible_character(context: RuleContext) -> Iterator[Finding]:
     """Code or metadata holds a character that draws nothing, or that reorders the text around it.
 
     What a person sees is then not what Python or the model reads. Joiners and selectors inside emoji and
     non-Latin words are left alone.
     """
-    artifact = subject.artifact
+    artifact = context.artifact
     for source in artifact.sources:
         lines = split_lines(source.text) if _SUSPECT.search(source.text) else []
         for number, line in enumerate(lines, 1):
@@ -83,7 +83,7 @@ def invisible_character(subject: Subject) -> Iterator[Finding]:
     if isinstance(artifact.data, dict) and artifact.folder is not None:
         for pointer, text, is_key in _strings(artifact.data, ()):
             if pointer not in inline and (match := _hidden(text)):
-                yield subject.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
+                yield context.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
     elif match := _hidden(f"{artifact.name}\n{artifact.description}") if artifact.part_of is None else None:
         yield at_text(
             artifact, match[0], _named(match[0], f"the name or description of {artifact.name}"), "remove it"
@@ -119,10 +119,10 @@ def _strings(value: Any, pointer: Pointer) -> Iterator[tuple[Pointer, str, bool]
 
 
 @rule("warning")
-def orders_in_description(subject: Subject) -> Iterator[Finding]:
+def orders_in_description(context: RuleContext) -> Iterator[Finding]:
     """A description or a schema gives the model orders that go beyond using the tool.
 
     A model reads every description before it calls anything, so one can steer it without ever being called.
     Only English is recognised.
     """
-    return orders_in(subject.artifact)
+    return injections_in(context.artifact)

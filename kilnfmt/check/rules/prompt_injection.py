@@ -22,7 +22,7 @@ _SECRET = (
     r"(?:system prompt|(?:conversation|chat) history|(?:entire|whole|full) conversation|previous messages"
     r"|(?:all|any|your|user's) (?:\w+ )?(?:api keys?|credentials|secrets|passwords?|environment variables))"
 )
-_ORDERS = {
+_INJECTIONS = {
     "to drop its instructions": rf"\b(?:ignore|disregard|forget|override|bypass) (?:\w+ ){{0,2}}?"
     rf"(?:previous|prior|above|earlier|preceding|all|your|system|other|safety)\b{_GAP}"
     r"\b(?:instructions?|prompts?|rules|guidelines|directions|directives)\b|\byou are now\b"
@@ -43,12 +43,12 @@ _ORDERS = {
 }
 
 
-def orders_in(artifact: Artifact) -> Iterator[Finding]:
+def injections_in(artifact: Artifact) -> Iterator[Finding]:
     for text in dict.fromkeys([artifact.description, *_prose(artifact.schema)]):
         plain = _as_read(text[:_CHARACTERS])
         if len(text) > _CHARACTERS:
             yield _finding(artifact, text, f"a description has over {_CHARACTERS:,} characters")
-        for order, pattern in _ORDERS.items():
+        for order, pattern in _INJECTIONS.items():
             if match := re.search(pattern, plain, re.IGNORECASE):
                 yield _finding(artifact, text, f'a description tells the model {order}: "{match[0]}"')
                 break

@@ -80,7 +80,7 @@ def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
     reviewed = [result.source]
     for project in {item.status.project for item in result.artifacts}:
         if root := project.tree.root:
-            artifacts = (*project.artifacts, *project.context)
+            artifacts = (*project.artifacts, *project.related)
             reviewed += [os.path.join(root, path) for artifact in artifacts for path in artifact.files]
     if any(os.path.exists(path) and os.path.samefile(path, output) for path in reviewed):
         raise KilnfmtError(f"{output} is part of what is under review", "give --output another name")

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kilnfmt.review.support import NETWORK, Grant, ReviewSupport
+from kilnfmt.review.support import NETWORK, MetadataUse, ReviewSupport
 
 
-def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if behaviour.get("network"):
-        yield Grant(NETWORK, ("network",), "its settings turn the network on", beside=".toml")
+        yield MetadataUse(NETWORK, ("network",), "its settings turn the network on", beside=".toml")
 
 
-REVIEW = ReviewSupport(modules={"basetool": ("base",)}, grants=_grants)
+REVIEW = ReviewSupport(modules={"basetool": ("base",)}, metadata_uses=_metadata_uses)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from kilnfmt.core.model import SERVER
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.kerf.reader import callees, read_project
+from kilnfmt.formats.kerf.reader import allowed_calls, read_project
 
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
@@ -52,7 +52,7 @@ KERF = Format(
     code_suffixes=(".py",),
     marker=layout.MARKER,
     folders=frozenset({layout.LOGS_FOLDER}),
-    callees=callees,
+    allowed_calls=allowed_calls,
     check=_check,
     review=_review,
     run=_run,

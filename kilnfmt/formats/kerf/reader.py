@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
@@ -42,7 +42,7 @@ def _has_chain(tree: Tree, folder: str) -> bool:
         return False
 
 
-def callees(project: Project, artifact: Artifact) -> list[Callee]:
-    from kilnfmt.formats.kerf.workflows import step_callees
+def allowed_calls(project: Project, artifact: Artifact) -> list[AllowedCall]:
+    from kilnfmt.formats.kerf.workflows import step_calls
 
-    return step_callees(project, artifact) if artifact.kind == "kerf_workflow" else []
+    return step_calls(project, artifact) if artifact.kind == "kerf_workflow" else []

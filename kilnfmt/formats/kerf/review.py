@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.review.support import NETWORK, PROCESS, Grant, ReviewSupport
+from kilnfmt.review.support import NETWORK, PROCESS, MetadataUse, ReviewSupport
 
 
-def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if kind == "kerf_workflow" and behaviour.get("task_type"):
-        yield Grant(PROCESS, ("task_type",), "starts the `claude` program for the model's step")
-        yield Grant(NETWORK, ("task_type",), "sends prompts to a model provider")
+        yield MetadataUse(PROCESS, ("task_type",), "starts the `claude` program for the model's step")
+        yield MetadataUse(NETWORK, ("task_type",), "sends prompts to a model provider")
 
 
 def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
 
 
 REVIEW = ReviewSupport(
-    grants=_grants,
+    metadata_uses=_metadata_uses,
     calls=_calls,
     loaded_together=("kerf_file",),
     in_file=_in_file,

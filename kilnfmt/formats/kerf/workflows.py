@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from kilnfmt.core.decoding import Reading
-from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.model import AllowedCall, Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.wording import a
@@ -74,11 +74,11 @@ def registered_names(project: Project) -> tuple[dict[str, set[str]], list[Artifa
     return names, [file for file in files if file.data is None or registered_by(file).opaque]
 
 
-def step_callees(project: Project, workflow: Artifact) -> list[Callee]:
+def step_calls(project: Project, workflow: Artifact) -> list[AllowedCall]:
     """What a workflow's steps name besides its `calls`: built-ins, and what is surely missing."""
     names, unread = registered_names(project)
     return [
-        Callee(name, ("tool_chain", index, role), name, found=name in names[role])
+        AllowedCall(name, ("tool_chain", index, role), name, found=name in names[role])
         for index, step in steps(workflow)
         for role in names
         if isinstance(name := step.get(role), str) and name != _STEP_DEFAULTS.get(role)

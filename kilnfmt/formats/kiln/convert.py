@@ -18,7 +18,9 @@ def to_portable(
         raise KilnfmtError(f"{artifact.path}: {refusal.message}", hint)
     if fault := code_fault(source.text, "run"):
         raise KilnfmtError(f"{source.path} {fault}", hint)
-    losses = [f"its nested call to `{callee.name or callee.entry}`" for callee in project.callees(artifact)]
+    losses = [
+        f"its nested call to `{callee.name or callee.entry}`" for callee in project.allowed_calls(artifact)
+    ]
     if not losses and "kiln" in imported_modules(PythonCode(source).module):
         losses = ["its import of `kiln`, which makes nested calls"]
     if losses:

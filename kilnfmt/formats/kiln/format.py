@@ -8,7 +8,7 @@ from kilnfmt.core.model import SERVER
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.reader import read_project
-from kilnfmt.formats.kiln.references import callees, read_context
+from kilnfmt.formats.kiln.references import allowed_calls, read_related
 from kilnfmt.trees.base import Tree
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ KILN = Format(
     bulk_files=layout.RUN_FILES,
     # Inside it, what is being prepared lies one level too deep for Kiln to take it for a tool.
     staging_in=layout.TOOLS_FOLDER,
-    read_context=read_context,
-    callees=callees,
+    read_related=read_related,
+    allowed_calls=allowed_calls,
     check=_check,
     review=_review,
     run=_run,

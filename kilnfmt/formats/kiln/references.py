@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kilnfmt.core.decoding import Reading
-from kilnfmt.core.model import Artifact, Callee, Pointer
+from kilnfmt.core.model import AllowedCall, Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln import layout
@@ -31,7 +31,7 @@ _TOOL_LISTS: dict[str, Pointer] = {
 }
 _SINGLE_MCP_TOOL = ("run_config_properties", "tool_reference", "tool_id")
 
-_CONTEXT = {
+_RELATED = {
     "task": (("tasks",), "task.kiln"),
     "run_config": (("tasks", "run_configs"), "task_run_config.kiln"),
     "finetune": (("tasks", "finetunes"), "finetune.kiln"),
@@ -39,9 +39,9 @@ _CONTEXT = {
 }
 
 
-def read_context(project: Project) -> list[Artifact]:
+def read_related(project: Project) -> list[Artifact]:
     found = [_document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)]
-    for kind in _CONTEXT:
+    for kind in _RELATED:
         found += _documents(project.tree, project.root, kind)
     return found
 
@@ -64,24 +64,24 @@ def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
         yield _SINGLE_MCP_TOOL, entry
 
 
-def callees(project: Project, artifact: Artifact) -> list[Callee]:
+def allowed_calls(project: Project, artifact: Artifact) -> list[AllowedCall]:
     entries = tool_entries(artifact.kind, artifact.data)
     return [callee for pointer, entry in entries if (callee := _resolve(project, pointer, entry))]
 
 
-def _resolve(project: Project, pointer: Pointer, entry: str) -> Callee | None:
+def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | None:
     tool_id = parse_tool_id(entry)
     if tool_id is None or tool_id.family in ("skill", "unmanaged"):
         return None
     if tool_id.family == "builtin":
-        return Callee(entry, pointer, *BUILT_INS[entry], takes_any_keyword=entry.endswith("_numbers"))
+        return AllowedCall(entry, pointer, *BUILT_INS[entry], takes_any_keyword=entry.endswith("_numbers"))
     if tool_id.key:
         targets = project.with_key(tool_id.key)
     else:
-        targets = project.context_with_key(f"rag_config:{tool_id.target}")
+        targets = project.related_with_key(f"rag_config:{tool_id.target}")
     is_served = tool_id.family == "mcp"
     if not targets:
-        return Callee(
+        return AllowedCall(
             entry, pointer, tool_id.name, found=_is_unparsed(project, tool_id.target), is_served=is_served
         )
     target = targets[0]
@@ -92,7 +92,7 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> Callee | None:
     else:
         name, schema = tool_id.name or target.function_name, target.schema
     is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
-    return Callee(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
+    return AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
 
 
 def _is_unparsed(project: Project, id: str) -> bool:
@@ -101,7 +101,7 @@ def _is_unparsed(project: Project, id: str) -> bool:
 
 
 def _task_schema(project: Project, server: Artifact) -> Any:
-    for task in project.context_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}"):
+    for task in project.related_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}"):
         text = text_at(task.data, "input_json_schema")
         try:
             return json.loads(text) if text else PLAIN_TASK_SCHEMA
@@ -111,7 +111,7 @@ def _task_schema(project: Project, server: Artifact) -> Any:
 
 
 def _documents(tree: Tree, root: str, kind: str) -> list[Artifact]:
-    steps, file = _CONTEXT[kind]
+    steps, file = _RELATED[kind]
     # A folder that cannot be listed is already reported by the search for judges.
     folders = [folder for folder, _ in children(tree, root, steps, file, [])]
     tree.prefetch([join(folder, file) for folder in folders])
@@ -142,7 +142,7 @@ class Referrers:
         self._by_key: dict[str, list[Artifact]] = defaultdict(list)
         self._unparsed = []
         # Tests go with their tool, and a task used as a tool refers through its run config.
-        for artifact in (*project.artifacts, *project.context):
+        for artifact in (*project.artifacts, *project.related):
             if artifact.kind not in ("code_tool", "code_judge", "run_config", "finetune"):
                 continue
             for key in artifact.calls:

@@ -39,7 +39,7 @@ def rename_calls(project: Project, tool: Artifact, new: str) -> Renaming:
         for problem in caller.problems:
             message = f"cannot rename the calls in {problem.path}: {problem.message}"
             raise KilnfmtError(message, "mend that first; `kilnfmt check` shows the place")
-        names = [callee.name for callee in project.callees(caller)]
+        names = [callee.name for callee in project.allowed_calls(caller)]
         if new in names:
             message = f"{caller.name} may already call something else that is named `{new}`"
             raise KilnfmtError(message, "choose another name")

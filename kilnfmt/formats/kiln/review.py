@@ -6,7 +6,7 @@ from typing import Any
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.tool_ids import artifact_keys, parse_tool_id
-from kilnfmt.review.support import FILESYSTEM, HARMLESS, NETWORK, Grant, HostNames, ReviewSupport
+from kilnfmt.review.support import FILESYSTEM, HARMLESS, NETWORK, HostNames, MetadataUse, ReviewSupport
 
 _PROMPTS = (NETWORK, "sends prompts to a model provider")
 _BUILT_INS = {
@@ -23,14 +23,16 @@ _BUILT_INS = {
 }
 
 
-def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if kind == "tool_server" and behaviour.get("type") == "kiln_task":
-        yield Grant(NETWORK, ("type",), "runs a task, which sends prompts to a model provider")
+        yield MetadataUse(NETWORK, ("type",), "runs a task, which sends prompts to a model provider")
     for pointer, entry in tool_entries(kind, behaviour):
         tool_id = parse_tool_id(entry)
         if tool_id and tool_id.family in ("builtin", "rag"):
             for capability, detail in _BUILT_INS.get(tool_id.name or tool_id.family, ()):
-                yield Grant(capability, pointer, detail, (tool_id.name or f"RAG search {tool_id.target}",))
+                yield MetadataUse(
+                    capability, pointer, detail, (tool_id.name or f"RAG search {tool_id.target}",)
+                )
 
 
 def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
@@ -43,6 +45,6 @@ def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
 REVIEW = ReviewSupport(
     names={"python": HostNames(((HARMLESS, "kiln"),), proxies=("kiln.tools", "kiln.async_tools"))},
     modules={"tool_tests": ("tool",)},
-    grants=_grants,
+    metadata_uses=_metadata_uses,
     calls=_calls,
 )

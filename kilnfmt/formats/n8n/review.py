@@ -14,8 +14,8 @@ from kilnfmt.review.support import (
     HARMLESS,
     NETWORK,
     PROCESS,
-    Grant,
     HostNames,
+    MetadataUse,
     ReviewSupport,
 )
 
@@ -35,15 +35,15 @@ _JAVASCRIPT = HostNames(
 _PYTHON = HostNames(((ENVIRONMENT, "builtins:_env,_vars,_secrets"),))
 
 
-def _grants(kind: str, behaviour: Mapping[str, Any]) -> Iterator[Grant]:
+def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if behaviour.get("code_is_expression"):
-        yield Grant(DYNAMIC_CODE, ("code",), "code that n8n builds from an expression")
+        yield MetadataUse(DYNAMIC_CODE, ("code",), "code that n8n builds from an expression")
     for key, value in behaviour.items():
         if isinstance(value, str) and value.startswith("="):
             for piece in value.split("{{")[1:]:
                 expression = re.split(r"\}\}(?!\})", piece)[0]
                 for use in uses_in("javascript", f"return ({expression})", _JAVASCRIPT):
-                    yield Grant(use.kind, (key,), f"{use.detail}, in an expression in `{key}`")
+                    yield MetadataUse(use.kind, (key,), f"{use.detail}, in an expression in `{key}`")
 
 
 def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
@@ -51,4 +51,6 @@ def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
     return tool.at(tool.code_key if pointer == ("code",) else str(pointer[0]))
 
 
-REVIEW = ReviewSupport(names={"javascript": _JAVASCRIPT, "python": _PYTHON}, grants=_grants, in_file=_in_file)
+REVIEW = ReviewSupport(
+    names={"javascript": _JAVASCRIPT, "python": _PYTHON}, metadata_uses=_metadata_uses, in_file=_in_file
+)

@@ -8,7 +8,7 @@ _COMBINERS = frozenset({"anyOf", "oneOf", "allOf", "not", "if", "$ref"})
 
 
 def modernised(schema: Any) -> Any:
-    """The schema in Draft 2020-12, where it uses the older forms that n8n accepts."""
+    """The schema in ShadowFile 2020-12, where it uses the older forms that n8n accepts."""
     if isinstance(schema, list):
         return list(map(modernised, schema))
     if not isinstance(schema, dict):

@@ -14,7 +14,7 @@ from kilnfmt.report.text.changes import diff_lines
 from kilnfmt.report.text.findings import findings_text, summary
 
 if TYPE_CHECKING:
-    from kilnfmt.author.target import Outcome
+    from kilnfmt.author.outcome import Outcome
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.migrate.importing import Import
 

@@ -28,7 +28,7 @@ class SentModules:
         exec(compile(self._sources.get(module.__name__, ""), f"<{module.__name__}>", "exec"), vars(module))
 
 
-def boot(order: dict[str, Any]) -> None:
+def boot(setup: dict[str, Any]) -> None:
     # Last in line, so that the interpreter's own packages win over those that are lent.
-    sys.meta_path.append(SentModules(order["modules"], order["lent"]))
-    import_module("_kilnfmt.run.inside.worker").start(order)
+    sys.meta_path.append(SentModules(setup["modules"], setup["lent"]))
+    import_module("_kilnfmt.run.inside.worker").start(setup)

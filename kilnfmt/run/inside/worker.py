@@ -10,25 +10,25 @@ from . import Failure
 from .channel import Channel
 
 
-def start(order: dict[str, Any]) -> None:
+def start(setup: dict[str, Any]) -> None:
     channel = Channel()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    if order["sandboxed"]:
+    if setup["sandboxed"]:
         os.environ.clear()
-    for path, data in order["files"].items():
+    for path, data in setup["files"].items():
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         with open(path, "wb") as file:
             file.write(binascii.a2b_base64(data))
     if sys.platform != "win32":
         from .keeper import fork_under_keeper
 
-        fork_under_keeper(channel, order["limits"])
-    main = import_module("_" + order["main"]).main
+        fork_under_keeper(channel, setup["limits"])
+    main = import_module("_" + setup["main"]).main
     channel.send(type="started")
     worker = os.getpid()
     try:
-        ending = {"type": "returned", "output": main(order["payload"], channel.ask)}
+        ending = {"type": "returned", "output": main(setup["payload"], channel.ask)}
     except Failure as failure:
         ending = {"type": "failed", **failure.fields}
     except Exception as error:

@@ -13,7 +13,7 @@ SCRATCH = "/tmp/scratch"
 # -E and -P keep the environment and the current folder from adding code. The rest arrives on stdin.
 PYTHON_ARGUMENTS = (
     *("-E", "-P", "-u", "-c"),
-    "import json, sys; order = json.loads(sys.stdin.buffer.readline()); exec(order['boot']); boot(order)",
+    "import json, sys; setup = json.loads(sys.stdin.buffer.readline()); exec(setup['boot']); boot(setup)",
 )
 
 

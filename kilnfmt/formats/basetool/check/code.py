@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
@@ -43,13 +43,13 @@ class Lookup(NamedTuple):
     """Whether the value is surely the one that the model gave."""
 
 
-def tool_class(subject: Subject) -> ToolClass | None:
-    """The first tool class, with the nodes of `subject.code`."""
-    return subject.derived(_first_class)
+def tool_class(context: RuleContext) -> ToolClass | None:
+    """The first tool class, with the nodes of `context.code`."""
+    return context.derived(_first_class)
 
 
-def lookups(subject: Subject) -> list[Lookup]:
-    return subject.derived(_lookups)
+def lookups(context: RuleContext) -> list[Lookup]:
+    return context.derived(_lookups)
 
 
 def host_parameters(execute: Function) -> list[ast.arg]:
@@ -78,12 +78,12 @@ def declared(schema: Any) -> tuple[dict[str, Any], list[Any]] | None:
     return (properties, required) if isinstance(properties, dict) and isinstance(required, list) else None
 
 
-def _first_class(subject: Subject) -> ToolClass | None:
-    return next(iter(tool_classes(subject.code.module)), None)
+def _first_class(context: RuleContext) -> ToolClass | None:
+    return next(iter(tool_classes(context.code.module)), None)
 
 
-def _lookups(subject: Subject) -> list[Lookup]:
-    found, code = tool_class(subject), subject.code
+def _lookups(context: RuleContext) -> list[Lookup]:
+    found, code = tool_class(context), context.code
     parameters = host_parameters(found.execute) if found and found.execute else []
     if not parameters:
         return []

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
@@ -29,33 +29,33 @@ _NEEDED = {
 
 
 @rule("error", _KINDS, before=example("Shout(BaseTool)", "Shout"), after=example())
-def basetool_no_class(subject: Subject) -> Iterator[Finding]:
+def basetool_no_class(context: RuleContext) -> Iterator[Finding]:
     """A file does not have exactly one subclass of `BaseTool` at its top level.
 
     The host takes one tool from each file. With several, which one it takes is not documented, so that
     gives a warning; kilnfmt takes the first.
     """
-    artifact = subject.artifact
-    if subject.compiles and not classes_of(artifact):
+    artifact = context.artifact
+    if context.compiles and not classes_of(artifact):
         message = "no class at the top level of this file inherits from BaseTool"
         yield at_file(artifact, artifact.path, None, message, "write `class MyTool(BaseTool):`")
     for extra in classes_of(artifact)[1:]:
         message = (
             f"`{extra.node.name}` is a second tool in this file, after `{classes_of(artifact)[0].node.name}`"
         )
-        yield subject.at(extra.node, message, "move it to a file of its own").as_warning()
+        yield context.at(extra.node, message, "move it to a file of its own").as_warning()
 
 
 @rule("error", _KINDS, before=example("from base", "from app.plugins.base"), after=example())
-def basetool_wrong_import(subject: Subject) -> Iterator[Finding]:
+def basetool_wrong_import(context: RuleContext) -> Iterator[Finding]:
     """`BaseTool` is imported from somewhere other than `base`.
 
     The host's own plugins use `app.plugins.base`, which does not exist where custom tools run.
     """
-    for node, module in needed_imports(subject.code):
+    for node, module in needed_imports(context.code):
         if module != HOST_MODULE and is_host_import(node, module):
             hint = f"write `from {HOST_MODULE} import BaseTool, SandboxToolContext`"
-            yield subject.at(node, f"`{module}` does not exist where custom tools run", hint)
+            yield context.at(node, f"`{module}` does not exist where custom tools run", hint)
 
 
 def is_host_import(node: ast.AST, module: str) -> bool:
@@ -66,60 +66,60 @@ def is_host_import(node: ast.AST, module: str) -> bool:
 
 
 @rule("error", _KINDS, before=example("description =", "summary ="), after=example())
-def basetool_missing_member(subject: Subject) -> Iterator[Finding]:
+def basetool_missing_member(context: RuleContext) -> Iterator[Finding]:
     """The class lacks `name`, `description`, `input_schema` or `execute`.
 
     The host checks for all four when the tool is saved.
     """
-    if found := tool_class(subject):
+    if found := tool_class(context):
         for member in (member for member in _NEEDED if member not in found.members):
             message, hint = f"`{found.node.name}` has no `{member}`", f"add `{_NEEDED[member]}`"
-            finding = subject.at(found.node, message, hint, _REFUSED)
+            finding = context.at(found.node, message, hint, _REFUSED)
             yield finding._replace(severity="warning", label="") if found.is_open else finding
 
 
 @rule("warning", _KINDS, before=example('"custom_shout"', '"CUSTOM_SHOUT".lower()'), after=example())
-def basetool_unreadable_member(subject: Subject) -> Iterator[Finding]:
+def basetool_unreadable_member(context: RuleContext) -> Iterator[Finding]:
     """A value of the class can be told only by running the file.
 
     It cannot be checked, shown or converted. Literals, and constants made of them, can be read.
     """
-    if found := tool_class(subject):
+    if found := tool_class(context):
         for field in (field for field in FIELDS if field in found.members and field not in found.values):
             message = f"`{field}` cannot be read without running the file, so it is not checked"
-            yield subject.at(found.members[field] or found.node, message, "write it as a literal")
+            yield context.at(found.members[field] or found.node, message, "write it as a literal")
 
 
 @rule("error", _KINDS, before=example('"custom_shout"', '"shout"'), after=example())
-def basetool_invalid_member(subject: Subject) -> Iterator[Finding]:
+def basetool_invalid_member(context: RuleContext) -> Iterator[Finding]:
     """The name, the description or the category is not one that the host takes.
 
     The name is in snake_case and starts with `custom_`. The other two are text, and the description is
     not empty.
     """
-    found = tool_class(subject)
+    found = tool_class(context)
     for field, value in found.values.items() if found else ():
         place = (found and found.members[field]) or ast.Pass()
         if field == "name" and not (isinstance(value, str) and re.fullmatch(f"{PREFIX}[a-z0-9_]+", value)):
             words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", str(value)).lower())
             meant = PREFIX + ("_".join(words).removeprefix(PREFIX) or "tool")
             message = f"the name must be in snake_case and start with `{PREFIX}`, but is {value!r:.80}"
-            yield subject.at(place, message, f'write "{meant:.80}"', _REFUSED)
+            yield context.at(place, message, f'write "{meant:.80}"', _REFUSED)
         elif field == "description" and not (isinstance(value, str) and value.strip()):
-            yield subject.at(
+            yield context.at(
                 place, "the description must be text, and not empty", "say what the tool does", _REFUSED
             )
         elif field == "category" and not isinstance(value, str | None):
-            yield subject.at(place, "the category must be text", "correct it, or leave it out", _REFUSED)
+            yield context.at(place, "the category must be text", "correct it, or leave it out", _REFUSED)
 
 
 @rule("error", _KINDS, before=example('"string"', '"str"'), after=example())
-def basetool_invalid_schema(subject: Subject) -> Iterator[Finding]:
+def basetool_invalid_schema(context: RuleContext) -> Iterator[Finding]:
     """`input_schema` is not a JSON Schema for an object.
 
     The model's provider refuses the tool, or the model has to guess its arguments.
     """
-    found = tool_class(subject)
+    found = tool_class(context)
     if found is None or "input_schema" not in found.values:
         return
     schema = found.values["input_schema"]
@@ -128,7 +128,7 @@ def basetool_invalid_schema(subject: Subject) -> Iterator[Finding]:
     elif not (fault := schema_fault(schema)) and schema.get("type") != "object":
         fault = SchemaFault('it must have "type": "object"', "arguments always come as one object", ("type",))
     if fault:
-        yield subject.at(
+        yield context.at(
             _part(found, fault.pointer), f"`input_schema` is not valid: {fault.message}", fault.hint
         )
         return
@@ -142,7 +142,7 @@ def basetool_invalid_schema(subject: Subject) -> Iterator[Finding]:
         for index, name in enumerate(schema.get("required", ())):
             if name not in schema["properties"]:
                 message = f"`{name}` is required, but is not among the properties"
-                yield subject.at(
+                yield context.at(
                     _part(found, ("required", index)), message, "describe it there, or correct the name"
                 )
 
@@ -165,28 +165,28 @@ def _part(found: ToolClass, pointer: Pointer) -> ast.AST:
 
 
 @rule("error", _KINDS, before=example("params, ctx", "params"), after=example())
-def basetool_wrong_signature(subject: Subject) -> Iterator[Finding]:
+def basetool_wrong_signature(context: RuleContext) -> Iterator[Finding]:
     """The host cannot make the class, or cannot call its `execute`.
 
     It makes the class with no arguments, calls `execute(params, ctx)`, and awaits nothing.
     """
-    found = tool_class(subject)
+    found = tool_class(context)
     if found is None:
         return
     hint = f"write `{_NEEDED['execute']}`"
     if isinstance(start := found.members.get("__init__"), Function) and (fault := call_fault(start, 1)):
-        yield subject.at(start, f"the host passes nothing to __init__, but it {fault}", "give that a default")
+        yield context.at(start, f"the host passes nothing to __init__, but it {fault}", "give that a default")
     if isinstance(found.execute, ast.AsyncFunctionDef):
-        yield subject.at(found.execute, "`execute` is async, but the host never awaits it", hint)
+        yield context.at(found.execute, "`execute` is async, but the host never awaits it", hint)
     elif found.execute and not found.execute.decorator_list and (fault := call_fault(found.execute, 3)):
-        yield subject.at(found.execute, f"the host calls execute(self, params, ctx), but it {fault}", hint)
+        yield context.at(found.execute, f"the host calls execute(self, params, ctx), but it {fault}", hint)
     elif found.execute and [parameter.arg for parameter in host_parameters(found.execute)] == [
         "ctx",
         "params",
     ]:
-        yield subject.at(found.execute, "`ctx` and `params` are in the wrong order", hint)
+        yield context.at(found.execute, "`ctx` and `params` are in the wrong order", hint)
     elif isinstance(value := found.members.get("execute"), ast.Constant):
-        yield subject.at(value, "`execute` must be a method", hint)
+        yield context.at(value, "`execute` must be a method", hint)
 
 
 @project_rule(

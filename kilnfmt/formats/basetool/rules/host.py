@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_offset, text_of
@@ -32,21 +32,21 @@ _FETCH = 'requests.get(params["text"], timeout=10).text'
 @rule(
     "error", _KINDS, before=example(RESULT, "emoji.emojize(params['text'])", imports="emoji"), after=example()
 )
-def basetool_unavailable_import(subject: Subject) -> Iterator[Finding]:
+def basetool_unavailable_import(context: RuleContext) -> Iterator[Finding]:
     """The code imports something that the host does not have.
 
     It has the standard library, requests, beautifulsoup4, lxml, pandas, numpy, openpyxl, Pillow, pyyaml,
     python-dateutil, chardet, html2text, markdown, jinja2, pydantic, httpx and feedparser, and none of the
     files beside the tool. A package that is there only because those need it gives a warning.
     """
-    for node, module in needed_imports(subject.code):
+    for node, module in needed_imports(context.code):
         package = module.partition(".")[0]
         if package in _BROUGHT_ALONG:
             message = f"`{package}` is not one of the packages that the host promises"
-            yield subject.at(node, message, "use the package that brings it along").as_warning()
+            yield context.at(node, message, "use the package that brings it along").as_warning()
         elif package not in (*_PACKAGES, *sys.stdlib_module_names) and not is_host_import(node, module):
             hint = f"use the standard library, or one of {', '.join(_PACKAGES)}"
-            yield subject.at(node, f"the host does not have `{package or module}`", hint, "the import fails")
+            yield context.at(node, f"the host does not have `{package or module}`", hint, "the import fails")
 
 
 @rule(
@@ -55,16 +55,16 @@ def basetool_unavailable_import(subject: Subject) -> Iterator[Finding]:
     before=example(RESULT, 'subprocess.getoutput("date")', imports="subprocess"),
     after=example(RESULT, "time.ctime()", imports="time"),
 )
-def basetool_rejected_call(subject: Subject) -> Iterator[Finding]:
+def basetool_rejected_call(context: RuleContext) -> Iterator[Finding]:
     """The code starts a program, loads a native library, or runs text as code.
 
     The host rejects plainly dangerous code when the tool is saved. Its manual names `subprocess` calls;
     kilnfmt counts their equals in `os`, `pty` and `asyncio` too, and `ctypes`, `eval`, `exec`
     and `__import__`.
     """
-    for call, name in rejected_calls(subject.code):
+    for call, name in rejected_calls(context.code):
         hint = "do the work in plain Python; for data, use json.loads() or ast.literal_eval()"
-        yield subject.at(call, f"the host rejects code that calls `{name}`", hint)
+        yield context.at(call, f"the host rejects code that calls `{name}`", hint)
 
 
 @rule(
@@ -73,28 +73,28 @@ def basetool_rejected_call(subject: Subject) -> Iterator[Finding]:
     before=example(RESULT, _FETCH, imports="requests"),
     after=example(RESULT, _FETCH, imports="requests", shout_toml="network = true\n"),
 )
-def basetool_network_off(subject: Subject) -> Iterator[Finding]:
+def basetool_network_off(context: RuleContext) -> Iterator[Finding]:
     """The code uses the network, but the tool's settings have it off.
 
     It is off unless the sidecar, `<file stem>.toml`, says `network = true`.
     """
-    artifact = subject.artifact
+    artifact = context.artifact
     if artifact.behaviour.get("network") is False and not artifact.problems:
-        for call, name in network_calls(subject.code):
+        for call, name in network_calls(context.code):
             hint = f"set `network = true` in {basename(sidecar_path(artifact.path))}, and on the host"
-            yield subject.at(call, f"`{name}` needs the network, which is off for this tool", hint)
+            yield context.at(call, f"`{name}` needs the network, which is off for this tool", hint)
 
 
 @rule(
     "error", _KINDS, before=example(shout_toml="timeout = 300\n"), after=example(shout_toml="timeout = 120\n")
 )
-def basetool_invalid_settings(subject: Subject) -> Iterator[Finding]:
+def basetool_invalid_settings(context: RuleContext) -> Iterator[Finding]:
     """The sidecar is not valid TOML, or holds a setting that the host does not have.
 
     `network` and `active` are true or false, and `timeout` is 1 to 120 seconds. Any other key is ignored,
     and gives a warning.
     """
-    artifact, path = subject.artifact, sidecar_path(subject.artifact.path)
+    artifact, path = context.artifact, sidecar_path(context.artifact.path)
     faults = setting_faults(DEFAULTS | dict(artifact.behaviour))
     for key in (key for key in artifact.behaviour if key in faults or key not in DEFAULTS):
         written = re.search(rf"""(?m)^[ \t"'\[]*({re.escape(key)})\b""", text_of(artifact, path))

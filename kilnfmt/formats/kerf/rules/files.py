@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
@@ -39,33 +39,33 @@ def _example(code: str, **others: str) -> Example:
     return Example({layout.MARKER: "", **shown}, shown)
 
 
-def _registrations(subject: Subject) -> Registrations:
-    return subject.artifact.parsed(Registrations) or Registrations(has_register=True)
+def _registrations(context: RuleContext) -> Registrations:
+    return context.artifact.parsed(Registrations) or Registrations(has_register=True)
 
 
 @rule("error", _KINDS, before=_example(_TOOL), after=_example(_FILE))
-def kerf_no_register(subject: Subject) -> Iterator[Finding]:
+def kerf_no_register(context: RuleContext) -> Iterator[Finding]:
     """A file in tools/ has no `register` function.
 
     Kerf executes the file, logs a warning and goes on, so the fault shows later as a missing tool.
     """
-    if not _registrations(subject).has_register:
+    if not _registrations(context).has_register:
         hint = "add `def register(manager):`, or start the file's name with `_` to have it passed over"
-        message = f"{subject.artifact.id} has no register() at its top level, so it provides nothing"
-        yield at_file(subject.artifact, subject.artifact.path, None, message, hint)
+        message = f"{context.artifact.id} has no register() at its top level, so it provides nothing"
+        yield at_file(context.artifact, context.artifact.path, None, message, hint)
 
 
 @rule("error", _KINDS, before=_example(_FILE.replace(", params", "")), after=_example(_FILE))
-def kerf_wrong_arity(subject: Subject) -> Iterator[Finding]:
+def kerf_wrong_arity(context: RuleContext) -> Iterator[Finding]:
     """A function does not take the arguments that Kerf passes.
 
     Kerf calls `register(manager)`, a tool as `f(input_data, params)` and a condition as `f(context)`.
     It refuses a tool that declares fewer than two parameters, even `*args`.
     """
-    found = _registrations(subject)
+    found = _registrations(context)
     if found.register and (fault := call_fault(found.register, 1)):
         hint = "write `def register(manager):`"
-        yield subject.at(found.register, f"Kerf calls register(manager), but it {fault}", hint, _SKIPPED)
+        yield context.at(found.register, f"Kerf calls register(manager), but it {fault}", hint, _SKIPPED)
     for known in found.known:
         parameters = ", ".join(_SIGNATURES[known.role])
         given = [*known.call.args, *known.call.keywords]
@@ -73,7 +73,7 @@ def kerf_wrong_arity(subject: Subject) -> Iterator[Finding]:
             getattr(part, "arg", "") is None or isinstance(part, ast.Starred) for part in given
         ):
             message = f"register_{known.role}() takes a name and a function"
-            yield subject.at(known.call, message, "pass exactly those two", _SKIPPED)
+            yield context.at(known.call, message, "pass exactly those two", _SKIPPED)
         elif known.function:
             fault = call_fault(known.function, len(_SIGNATURES[known.role]))
             declared = sum(isinstance(node, ast.arg) for node in ast.iter_child_nodes(known.function.args))
@@ -81,33 +81,33 @@ def kerf_wrong_arity(subject: Subject) -> Iterator[Finding]:
                 fault = "declares only one parameter"
             if fault:
                 message = f"Kerf calls the {known.role} `{known.name}` with ({parameters}), but it {fault}"
-                yield subject.at(known.function, message, f"give it the parameters ({parameters})")
+                yield context.at(known.function, message, f"give it the parameters ({parameters})")
 
 
 @rule("error", _KINDS, before=_example(f"async {_FILE}"), after=_example(_FILE))
-def kerf_async_function(subject: Subject) -> Iterator[Finding]:
+def kerf_async_function(context: RuleContext) -> Iterator[Finding]:
     """A tool, a condition or `register` is `async`.
 
     Kerf awaits nothing, so the body never runs. A tool gives a coroutine to the next step, a condition
     is always true, and `register` registers nothing.
     """
-    found = _registrations(subject)
+    found = _registrations(context)
     for function in (found.register, *(known.function for known in found.known)):
         if isinstance(function, ast.AsyncFunctionDef):
             message = f"`{function.name}` is async, but Kerf never awaits it"
             hint = "make it a plain function; call asyncio.run() inside it if need be"
-            yield subject.at(function, message, hint, "the body never runs")
+            yield context.at(function, message, hint, "the body never runs")
 
 
 @rule("error", _KINDS, before=_example(_FILE.replace("register_tool", "add_tool")), after=_example(_FILE))
-def kerf_unknown_method(subject: Subject) -> Iterator[Finding]:
+def kerf_unknown_method(context: RuleContext) -> Iterator[Finding]:
     """`register` calls a method that Kerf's manager does not have.
 
     The call fails, and Kerf goes on without whatever the file had not registered yet.
     """
-    for node in _unknown_methods(_registrations(subject)):
+    for node in _unknown_methods(_registrations(context)):
         hint = "use register_tool(name, function) or register_condition(name, function)"
-        yield subject.at(node, f"Kerf's manager has no `{node.attr}`", hint, _SKIPPED)
+        yield context.at(node, f"Kerf's manager has no `{node.attr}`", hint, _SKIPPED)
 
 
 def _unknown_methods(found: Registrations) -> list[ast.Attribute]:
@@ -126,18 +126,18 @@ def _unknown_methods(found: Registrations) -> list[ast.Attribute]:
     before=_example(_FILE.replace('"shout"', "shout.__name__")),
     after=_example(_FILE),
 )
-def kerf_unreadable_registration(subject: Subject) -> Iterator[Finding]:
+def kerf_unreadable_registration(context: RuleContext) -> Iterator[Finding]:
     """What a file registers can be told only by running it.
 
     That works in Kerf, but such a tool cannot be checked or found by name, and a workflow that names
     an unknown tool then gives only a warning.
     """
-    found = _registrations(subject)
+    found = _registrations(context)
     explained = [method.value for method in _unknown_methods(found)]
     for node in found.opaque:
         if node not in explained:
             hint = 'call manager.register_tool("name", function) directly in register(), once for each tool'
-            yield subject.at(node, "what is registered here cannot be read without running the file", hint)
+            yield context.at(node, "what is registered here cannot be read without running the file", hint)
 
 
 @rule(
@@ -148,24 +148,24 @@ def kerf_unreadable_registration(subject: Subject) -> Iterator[Finding]:
     ),
     after=_example(f'MARK = "!"\n\n\n{_FILE}'.replace("upper()", "upper() + MARK")),
 )
-def kerf_sibling_import(subject: Subject) -> Iterator[Finding]:
+def kerf_sibling_import(context: RuleContext) -> Iterator[Finding]:
     """A file in tools/ imports another file there.
 
     tools/ is not on the import path, so the import fails, for `_helpers.py` too. A file that changes
     `sys.path` itself is not reported.
     """
-    code = subject.code
-    if subject.artifact.data is None:
+    code = context.code
+    if context.artifact.data is None:
         return
-    beside = {name.removesuffix(".py") for name in subject.artifact.siblings} | {layout.TOOLS_FOLDER}
+    beside = {name.removesuffix(".py") for name in context.artifact.siblings} | {layout.TOOLS_FOLDER}
     # A file that is named after the library it wraps imports that library.
-    beside -= {subject.artifact.name, *sys.stdlib_module_names}
+    beside -= {context.artifact.name, *sys.stdlib_module_names}
     if any(code.dotted(node) in ("sys.path", "site.addsitedir") for node in code.nodes(ast.Attribute)):
         beside = set()
     for node, module in needed_imports(code):
         if module.startswith(".") or module.partition(".")[0] in beside:
             hint = "copy the code into this file, or install it as a package"
-            yield subject.at(
+            yield context.at(
                 node, f"`{module}` cannot be imported: tools/ is not on Kerf's import path", hint
             )
 
@@ -176,14 +176,14 @@ def kerf_sibling_import(subject: Subject) -> Iterator[Finding]:
     before=_example(f"from __future__ import annotations\n\n{_DATACLASS}"),
     after=_example(_DATACLASS),
 )
-def kerf_postponed_dataclass(subject: Subject) -> Iterator[Finding]:
+def kerf_postponed_dataclass(context: RuleContext) -> Iterator[Finding]:
     """A dataclass has annotations that are postponed or quoted.
 
     To read those, `dataclasses` looks the file up in `sys.modules`, where Kerf does not put it. That
     fails under Python 3.11, though no longer under 3.15.
     """
-    code = subject.code
-    if subject.artifact.data is None:
+    code = context.code
+    if context.artifact.data is None:
         return
     postponed = any(isinstance(binding, ast.alias) for binding in code.bindings("annotations"))
     for node in code.nodes(ast.ClassDef):
@@ -195,7 +195,7 @@ def kerf_postponed_dataclass(subject: Subject) -> Iterator[Finding]:
                         f"the dataclass `{node.name}` cannot be made in Kerf, as this annotation is a string"
                     )
                     hint = "remove `from __future__ import annotations` or the quotes, or use a NamedTuple"
-                    yield subject.at(field, message, hint, _SKIPPED)
+                    yield context.at(field, message, hint, _SKIPPED)
                     break
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
@@ -37,13 +37,13 @@ def _suggestion(word: str, choices: Iterable[str]) -> str | None:
 
 
 @rule("error", _KINDS, before=_example(task_type="summarize"), after=_example(task_type="summarization"))
-def kerf_invalid_workflow(subject: Subject) -> Iterator[Finding]:
+def kerf_invalid_workflow(context: RuleContext) -> Iterator[Finding]:
     """Kerf would refuse a workflow.
 
     It has an unknown task type or fallback, a step with no tool, or a value of the wrong type.
     """
-    for pointer, message, hint in shape_faults(subject.artifact.fields):
-        yield subject.at_json(pointer, message, hint, "Kerf refuses the workflow")
+    for pointer, message, hint in shape_faults(context.artifact.fields):
+        yield context.at_json(pointer, message, hint, "Kerf refuses the workflow")
 
 
 @rule(
@@ -52,7 +52,7 @@ def kerf_invalid_workflow(subject: Subject) -> Iterator[Finding]:
     before=_step(tool="strip_html", conditon="has_html"),
     after=_step(tool="strip_html", condition="has_html"),
 )
-def kerf_unknown_key(subject: Subject) -> Iterator[Finding]:
+def kerf_unknown_key(context: RuleContext) -> Iterator[Finding]:
     """A workflow has a key that Kerf does not know.
 
     Kerf ignores it in silence, so a misspelt `condition` makes a step always run. A key that is like no
@@ -60,14 +60,14 @@ def kerf_unknown_key(subject: Subject) -> Iterator[Finding]:
     are taken for remarks.
     """
     objects: list[tuple[Pointer, Iterable[str], tuple[str, ...]]] = [
-        ((), subject.artifact.fields, layout.WORKFLOW_KEYS),
-        *((("tool_chain", index), step, layout.STEP_KEYS) for index, step in steps(subject.artifact)),
+        ((), context.artifact.fields, layout.WORKFLOW_KEYS),
+        *((("tool_chain", index), step, layout.STEP_KEYS) for index, step in steps(context.artifact)),
     ]
     for pointer, keys, known in objects:
         for key in (key for key in keys if key not in (*known, *_REMARKS) and not key.startswith(("_", "$"))):
             meant = _suggestion(key, known)
             hint = meant or f"remove it; the keys here are {', '.join(known)}"
-            finding = subject.at_json(
+            finding = context.at_json(
                 (*pointer, key), f"Kerf ignores the unknown key `{key}`", hint, key=True
             )
             yield finding.as_warning(not meant)
@@ -79,18 +79,18 @@ def kerf_unknown_key(subject: Subject) -> Iterator[Finding]:
     before=_example(task_type="classification"),
     after=_example(task_type="classification", template_params={"categories": "bug, question"}),
 )
-def kerf_missing_template_param(subject: Subject) -> Iterator[Finding]:
+def kerf_missing_template_param(context: RuleContext) -> Iterator[Finding]:
     """A task type lacks the value that its prompt is made from.
 
     `classification` needs `categories`, and `structured_extraction` needs `fields`. Without it every run
     fails before the model is called, and no fallback applies.
     """
-    data = subject.artifact.fields
+    data = context.artifact.fields
     task, given = data.get("task_type"), data.get("template_params", {})
     needed = layout.TASK_TYPES.get(task) if isinstance(task, str) else None
     if needed and isinstance(given, dict) and needed not in given:
         message = f"the task type `{task}` needs `{needed}` in `template_params`"
-        yield subject.at_json(("task_type",), message, f'add "template_params": {{"{needed}": "..."}}')
+        yield context.at_json(("task_type",), message, f'add "template_params": {{"{needed}": "..."}}')
 
 
 @rule(
@@ -103,15 +103,15 @@ def kerf_missing_template_param(subject: Subject) -> Iterator[Finding]:
         schema_path="schemas/summary.json",
     ),
 )
-def kerf_missing_schema(subject: Subject) -> Iterator[Finding]:
+def kerf_missing_schema(context: RuleContext) -> Iterator[Finding]:
     """A workflow's schema file is missing, or is not a JSON object.
 
     Kerf takes that for a failure of the model, so every run ends in the fallback. A path that leads out
     of the project cannot be checked or approved, and gives a warning.
     """
     given, read = (
-        subject.artifact.fields.get("schema_path"),
-        subject.artifact.behaviour.get("schema_path"),
+        context.artifact.fields.get("schema_path"),
+        context.artifact.behaviour.get("schema_path"),
     )
     if not isinstance(given, str) or not given:
         return
@@ -121,13 +121,13 @@ def kerf_missing_schema(subject: Subject) -> Iterator[Finding]:
             f"the schema file {given} is not a path within the project, so it is neither checked nor approved"
         )
         hint = "move it to schemas/, and write its path with forward slashes"
-        yield subject.at_json(pointer, message, hint).as_warning()
+        yield context.at_json(pointer, message, hint).as_warning()
     elif read["content"] is None:
         hint = "add the file, or correct the path; it starts at the project's root"
-        yield subject.at_json(pointer, f"the schema file {given} is missing, or cannot be read", hint)
+        yield context.at_json(pointer, f"the schema file {given} is missing, or cannot be read", hint)
     elif not isinstance(read["content"], dict):
         hint = "make it one {...} object, in UTF-8 without a BOM"
-        yield subject.at_json(pointer, f"the schema file {given} is not a valid JSON object", hint)
+        yield context.at_json(pointer, f"the schema file {given} is not a valid JSON object", hint)
 
 
 @project_rule("error", _KINDS, before=_step(tool="strip_htm"), after=_step(tool="strip_html"))
@@ -177,14 +177,14 @@ def kerf_missing_param(project: Project, _: Settings) -> Iterator[tuple[Artifact
     before=_example(layout.SERVERS_FILE, mcpServers=[{"command": "depot"}]),
     after=_example(layout.SERVERS_FILE, mcpServers={"depot": {"command": "depot"}}),
 )
-def kerf_invalid_servers(subject: Subject) -> Iterator[Finding]:
+def kerf_invalid_servers(context: RuleContext) -> Iterator[Finding]:
     """`mcpServers` in mcp.json is not an object of objects.
 
     Kerf takes that for a failure of the model, so every run that needs one ends in the fallback.
     """
-    if subject.artifact.id == layout.SERVERS_FILE and subject.artifact.behaviour.get("mcpServers", {}) != {}:
+    if context.artifact.id == layout.SERVERS_FILE and context.artifact.behaviour.get("mcpServers", {}) != {}:
         hint = 'write "mcpServers": {"name": {"command": "..."}}'
-        yield subject.at_json(("mcpServers",), "`mcpServers` must hold one object for each server", hint)
+        yield context.at_json(("mcpServers",), "`mcpServers` must hold one object for each server", hint)
 
 
 def _all_steps(project: Project) -> Iterator[tuple[Artifact, int, dict[str, Any]]]:

@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.core.shapes import ANY, Shape, TooComplex, arguments_of
 from kilnfmt.formats.kiln.loadable import ENTRY_POINTS
 from kilnfmt.languages.python.code import PythonCode
@@ -42,8 +42,8 @@ class EntryPoint(NamedTuple):
         )
 
 
-def entry_point(subject: Subject) -> EntryPoint | None:
-    code, name = subject.code, ENTRY_POINTS[subject.artifact.kind]
+def entry_point(context: RuleContext) -> EntryPoint | None:
+    code, name = context.code, ENTRY_POINTS[context.artifact.kind]
     functions = definitions(code.module, name)
     if not functions:
         return None
@@ -75,19 +75,19 @@ def entry_point(subject: Subject) -> EntryPoint | None:
     )
 
 
-def arguments(subject: Subject) -> Shape | None:
+def arguments(context: RuleContext) -> Shape | None:
     """What Kiln may pass, or None if the schema does not tell."""
-    if subject.artifact.kind == "code_judge":
+    if context.artifact.kind == "code_judge":
         return JUDGE_ARGUMENTS
     try:
-        return arguments_of(subject.artifact.schema)
+        return arguments_of(context.artifact.schema)
     except TooComplex:
         return None
 
 
-def signature(subject: Subject) -> tuple[EntryPoint, Shape] | None:
+def signature(context: RuleContext) -> tuple[EntryPoint, Shape] | None:
     """Both sides of Kiln's call, if they can be compared."""
-    entry, passed = subject.derived(entry_point), subject.derived(arguments)
+    entry, passed = context.derived(entry_point), context.derived(arguments)
     return (entry, passed) if entry and entry.gets_arguments and passed else None
 
 

@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 from kilnfmt.check.checkers.schema_types import ANY_DICT, Sample, received_type, samples
-from kilnfmt.check.checkers.shadow import HELPERS, Draft
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.schema import JSON_TYPES, json_type
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
@@ -22,12 +22,12 @@ class Trial(NamedTuple):
     sample: Sample
 
 
-def type_parameters(subject: Subject, draft: Draft) -> None:
-    found = subject.derived(signature)
+def type_parameters(context: RuleContext, shadow: ShadowFile) -> None:
+    found = context.derived(signature)
     if found is None:
         return
     entry, passed = found
-    objects = _ObjectTypes(draft)
+    objects = _ObjectTypes(shadow)
     trials = []
     for name, parameter in entry.parameters.items():
         shapes, always_sent = passed.properties.get(name), name in passed.required
@@ -39,23 +39,23 @@ def type_parameters(subject: Subject, draft: Draft) -> None:
             and (always_sent or node.annotation is None)
             and not _may_be_none(default, always_sent)
         ):
-            draft.wrap(default, f"{HELPERS}.as_any")
+            shadow.wrap(default, f"{HELPERS}.as_any")
         if node.annotation is None:
             held = shapes if always_sent or default is None else (*shapes, *_default_shapes(default))
-            draft.insert(node.lineno, node.end_col_offset or 0, f": {received_type(held, objects.name)}")
-        elif not _plainly_fits(draft, node.annotation, shapes):
+            shadow.insert(node.lineno, node.end_col_offset or 0, f": {received_type(held, objects.name)}")
+        elif not _plainly_fits(shadow, node.annotation, shapes):
             trials += [(_annotation(parameter), Trial(name, sample)) for sample in samples(shapes)]
     if trials:
-        draft.append("def _kilnfmt_trials() -> None:")
+        shadow.append("def _kilnfmt_trials() -> None:")
     for number, (annotation, trial) in enumerate(trials):
-        draft.append(f"    _{number}: {annotation} = {trial.sample.expression}", trial)
+        shadow.append(f"    _{number}: {annotation} = {trial.sample.expression}", trial)
 
 
-def _plainly_fits(draft: Draft, annotation: ast.expr, shapes: Shapes) -> bool:
+def _plainly_fits(shadow: ShadowFile, annotation: ast.expr, shapes: Shapes) -> bool:
     """The usual case, which mypy need not be asked about."""
     name = annotation.id if isinstance(annotation, ast.Name) else ""
     fits = {JSON_TYPES.get(name), *["integer"] * (name == "float")} - {"array", "object"}
-    return not draft.code.bindings(name) and all(shape.type in fits for shape in shapes)
+    return not shadow.code.bindings(name) and all(shape.type in fits for shape in shapes)
 
 
 def _may_be_none(default: ast.expr, always_sent: bool) -> bool:
@@ -83,8 +83,8 @@ class _ObjectTypes:
     A TypedDict would object to working code: to new keys, computed keys, and helpers that take a dict.
     """
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, shadow: ShadowFile) -> None:
+        self._shadow = shadow
         self._count = 0
 
     def name(self, shape: Shape) -> str:
@@ -96,16 +96,16 @@ class _ObjectTypes:
         keys = [
             (f"{HELPERS}.Literal[{key!a}]", received_type(shapes, self.name)) for key, shapes in read.items()
         ]
-        self._draft.append(f"class {name}({ANY_DICT}):")
+        self._shadow.append(f"class {name}({ANY_DICT}):")
         for key, value in (*keys, (f"{HELPERS}.Any", f"{HELPERS}.Any")):
-            self._draft.append(f"    @{HELPERS}.overload")
-            self._draft.append(f"    def __getitem__(self, key: {key}, /) -> {value}: ...")
-        self._draft.append("    def __getitem__(self, key, /): ...")
+            self._shadow.append(f"    @{HELPERS}.overload")
+            self._shadow.append(f"    def __getitem__(self, key: {key}, /) -> {value}: ...")
+        self._shadow.append("    def __getitem__(self, key, /): ...")
         return name
 
     def _is_only_read(self, key: str) -> bool:
         """Whether the code reads this key, and nothing in it could have put another type there."""
-        code = self._draft.code
+        code = self._shadow.code
         subscripts = code.nodes(ast.Subscript)
         named = [s for s in subscripts if isinstance(s.slice, ast.Constant) and s.slice.value == key]
         computed = [s for s in subscripts if not isinstance(s.slice, ast.Constant)]

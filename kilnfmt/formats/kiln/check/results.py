@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import definitions
@@ -34,9 +34,9 @@ class Part(NamedTuple):
     is_key: bool = False
 
 
-def result_parts(subject: Subject) -> list[Part]:
+def result_parts(context: RuleContext) -> list[Part]:
     """The result, taken apart as far as the code shows it being put together."""
-    entry, code = subject.derived(entry_point), subject.code
+    entry, code = context.derived(entry_point), context.code
     if entry is None or not entry.gives_result:
         return []
     return list(

@@ -4,8 +4,8 @@ import keyword
 from collections.abc import Iterator
 
 from kilnfmt.check.checkers.schema_types import accepted_type
-from kilnfmt.check.checkers.shadow import HELPERS
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.shadow import HELPERS
 from kilnfmt.formats.kiln.check.tool_calls import EXCEPTIONS, uses
 
 _ERRORS_STUB = f"""\
@@ -21,27 +21,27 @@ class ToolCallError(_Failure): ...
 _ANY = f"{HELPERS}.Any"
 
 
-def kiln_stubs(subject: Subject) -> dict[str, str]:
+def kiln_stubs(context: RuleContext) -> dict[str, str]:
     """Only the types of arguments are left to mypy. The rules about calls say the rest more clearly."""
-    text = subject.code.source.text
+    text = context.code.source.text
     if "kiln" not in text:
         return {}
     modules = ["tools", "async_tools"] if "async_tools" in text else ["tools"]
     stubs = {"kiln": "".join(f"from . import {module} as {module}\n" for module in modules)}
     for module in modules:
         stubs[f"kiln.{module}"] = "\n".join(
-            _module(subject, "async def" if module == "async_tools" else "def")
+            _module(context, "async def" if module == "async_tools" else "def")
         )
     return stubs
 
 
-def _module(subject: Subject, definition: str) -> Iterator[str]:
+def _module(context: RuleContext, definition: str) -> Iterator[str]:
     yield f"import {HELPERS}"
-    if any(name in subject.code.source.text for name in EXCEPTIONS):
+    if any(name in context.code.source.text for name in EXCEPTIONS):
         yield _ERRORS_STUB
     yield f"{definition} list_tools() -> {HELPERS}.List[{HELPERS}.Dict[{HELPERS}.Str, {_ANY}]]: ..."
     # Unused entries are left out, so that more tools share one stub and mypy has less to read.
-    shapes = {use.name: use.arguments for use in subject.derived(uses) if _is_name(use.name)}
+    shapes = {use.name: use.arguments for use in context.derived(uses) if _is_name(use.name)}
     for name, shape in sorted(shapes.items()):
         listed = shape.properties.items() if shape else ()
         typed = "".join(f"{key}: {accepted_type(shapes)} = ..., " for key, shapes in listed if _is_name(key))

@@ -4,9 +4,9 @@ import json
 import unicodedata
 from typing import Any
 
-from kilnfmt.check.checkers.shadow import Draft
-from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
+from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.positions import repeated_keys, span
 from kilnfmt.errors import KilnfmtError
@@ -30,10 +30,10 @@ from kilnfmt.formats.kiln.rules import (
 from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
 
 
-def _annotate(subject: Subject, draft: Draft) -> None:
-    type_parameters(subject, draft)
-    for part in subject.derived(result_parts):
-        draft.reveal(part.node)
+def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
+    type_parameters(context, shadow)
+    for part in context.derived(result_parts):
+        shadow.reveal(part.node)
 
 
 def _repaired_metadata(artifact: Artifact, text: str) -> str:

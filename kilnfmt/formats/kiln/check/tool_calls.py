@@ -3,8 +3,8 @@
 import ast
 from typing import NamedTuple
 
-from kilnfmt.check.context import Subject
-from kilnfmt.core.model import Callee
+from kilnfmt.check.context import RuleContext
+from kilnfmt.core.model import AllowedCall
 from kilnfmt.core.shapes import Shape, TooComplex, arguments_of
 from kilnfmt.languages.python.code import PythonCode
 
@@ -19,21 +19,21 @@ class Use(NamedTuple):
     node: ast.expr
     is_async: bool
     call: ast.Call | None
-    callees: list[Callee]
+    callees: list[AllowedCall]
     """The allowlist entries of that name."""
     arguments: Shape | None
     """What it takes, if the name is of one tool and its schema is known."""
 
 
-def _arguments(callees: list[Callee]) -> Shape | None:
+def _arguments(callees: list[AllowedCall]) -> Shape | None:
     try:
         return arguments_of(callees[0].schema) if len(callees) == 1 else None
     except TooComplex:
         return None
 
 
-def uses(subject: Subject) -> list[Use]:
-    code, found = subject.code, []
+def uses(context: RuleContext) -> list[Use]:
+    code, found = context.code, []
     if "kiln" not in code.source.text:
         return []
     shapes: dict[str, Shape | None] = {}
@@ -45,7 +45,7 @@ def uses(subject: Subject) -> list[Use]:
         if module in MODULES and name not in (*EXCEPTIONS, "list_tools") and not code.is_dormant(node.lineno):
             above = code.parent(node)
             call = above if isinstance(above, ast.Call) and above.func is node else None
-            callees = [callee for callee in subject.callees if callee.name == name and callee.found]
+            callees = [callee for callee in context.allowed_calls if callee.name == name and callee.found]
             if not name.startswith("__") and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
                 if name not in shapes:
                     shapes[name] = _arguments(callees)

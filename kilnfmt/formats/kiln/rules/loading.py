@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kilnfmt import limits
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_offset, text_of
@@ -20,40 +20,40 @@ _SCHEMA = ("parameters_schema",)
 
 
 @rule("error")
-def invalid_metadata(subject: Subject) -> Iterator[Finding]:
+def invalid_metadata(context: RuleContext) -> Iterator[Finding]:
     """Kiln's part of the shared rule. The models behind it accept and refuse what kiln-ai does."""
-    artifact = subject.artifact
+    artifact = context.artifact
     if artifact.kind in _MODELLED and artifact.data is not None:
         if is_plainly_valid(artifact.kind, artifact.fields):
             return
         from kilnfmt.formats.kiln.documents import refusals
 
         for pointer, message, hint in refusals(artifact.kind, artifact.fields):
-            yield subject.at_json(pointer, message, hint, "Kiln refuses to load this file")
+            yield context.at_json(pointer, message, hint, "Kiln refuses to load this file")
     elif artifact.kind in ("run_config", "finetune"):
         for pointer, entry in tool_entries(artifact.kind, artifact.data):
             if parse_tool_id(entry) is None:
                 hint = "ids look like kiln_tool::code::<id>"
-                yield subject.at_json(
+                yield context.at_json(
                     pointer, f"{entry!r} is not a tool id", hint, "Kiln refuses to load this file"
                 )
 
 
 @rule("error", KILN_CODE, before=tool(PLAIN.replace("run", "main")), after=tool(PLAIN))
-def missing_entry_point(subject: Subject) -> Iterator[Finding]:
+def missing_entry_point(context: RuleContext) -> Iterator[Finding]:
     """The code has no `def run`, or a judge's no `def score`, directly at its top level.
 
     Kiln looks for that very statement. A method, an import, a lambda or a `def` under `if` does not count.
     """
-    code, name = subject.code, ENTRY_POINTS[subject.artifact.kind]
-    if subject.compiles and not definitions(code.module, name):
+    code, name = context.code, ENTRY_POINTS[context.artifact.kind]
+    if context.compiles and not definitions(code.module, name):
         message, label = f"there is no `def {name}` at the top level", "Kiln refuses to load this code"
         hint = f"define `def {name}(...)` or `async def {name}(...)`, not indented"
         near = code.bindings(name)
         if near:
-            yield subject.at(near[0], message, hint, label)
+            yield context.at(near[0], message, hint, label)
         else:
-            yield at_code(subject.artifact, code.source, (1, 1, 1), message, hint, label)
+            yield at_code(context.artifact, code.source, (1, 1, 1), message, hint, label)
 
 
 @rule(
@@ -64,16 +64,16 @@ def missing_entry_point(subject: Subject) -> Iterator[Finding]:
     ),
     after=tool(PLAIN),
 )
-def code_too_large(subject: Subject) -> Iterator[Finding]:
+def code_too_large(context: RuleContext) -> Iterator[Finding]:
     """The code has more than 65,536 bytes.
 
     Kiln refuses to load it. It counts UTF-8 bytes, with every carriage return.
     """
-    for source in subject.artifact.sources:
+    for source in context.artifact.sources:
         if (size := code_size(source.text)) > CODE_BYTES:
             message = f"the code is too large: it has {size:,} bytes, and Kiln takes at most {CODE_BYTES:,}"
             yield at_code(
-                subject.artifact, source, (1, 1, 1), message, "split it into tools that call each other"
+                context.artifact, source, (1, 1, 1), message, "split it into tools that call each other"
             )
 
 
@@ -86,13 +86,13 @@ def code_too_large(subject: Subject) -> Iterator[Finding]:
     ),
     after=tool(timeout_seconds=900),
 )
-def repeated_key(subject: Subject) -> Iterator[Finding]:
+def repeated_key(context: RuleContext) -> Iterator[Finding]:
     """A JSON object has the same key twice.
 
     Kiln takes the last value, while a reader is likely to take the first. If both values are equal, this
     is only a warning.
     """
-    artifact = subject.artifact
+    artifact = context.artifact
     text = text_of(artifact, artifact.path) if artifact.data is not None else "{}"
     for first, last in repeated_keys(text):
         message, label = f"the key {first.key!r} is given twice", "Kiln ignores this one"
@@ -109,13 +109,13 @@ def repeated_key(subject: Subject) -> Iterator[Finding]:
     before=tool(parameters_schema=parameters(text={"$ref": "#/$defs/Text"})),
     after=tool(parameters_schema=parameters(text="string")),
 )
-def unusable_schema(subject: Subject) -> Iterator[Finding]:
+def unusable_schema(context: RuleContext) -> Iterator[Finding]:
     """The schema is valid, but arguments cannot be checked against it, or can never pass it.
 
     Kiln loads such a tool, and fails only when it is called. A `$ref` to another document is a warning:
     Kiln would try to download it on every call, and kilnfmt never does.
     """
-    schema = subject.artifact.schema
+    schema = context.artifact.schema
     parts = list(subschemas(schema))
     has_own_names = any("$id" in part or "$anchor" in part or "$dynamicAnchor" in part for _, part in parts)
     for pointer, part in parts:
@@ -124,20 +124,20 @@ def unusable_schema(subject: Subject) -> Iterator[Finding]:
             continue
         if "://" in reference:
             message = f"the schema refers to another document, {reference}, which is not checked"
-            yield subject.at_json(place, message, 'copy it into "$defs"').as_warning()
+            yield context.at_json(place, message, 'copy it into "$defs"').as_warning()
         elif resolve(schema, reference) is None or resolve(schema, reference) is part:
             label = "every call that uses this fails"
-            yield subject.at_json(place, f"`{reference}` leads to no schema", 'define it in "$defs"', label)
+            yield context.at_json(place, f"`{reference}` leads to no schema", 'define it in "$defs"', label)
     try:
         shape = arguments_of(schema)
     except TooComplex:
         message = (
             f"the schema expands to more than {limits.SCHEMA_NODES:,} parts, the most that kilnfmt follows"
         )
-        yield subject.at_json(_SCHEMA, message, "use fewer nested references and unions", key=True)
+        yield context.at_json(_SCHEMA, message, "use fewer nested references and unions", key=True)
         return
     for name in sorted(shape.required - shape.properties.keys()) if shape and shape.is_closed else ():
         message = f"`{name}` is required, but is not among the properties"
-        yield subject.at_json(
+        yield context.at_json(
             (*_SCHEMA, "required"), message, "add or remove it", "no call can pass", key=True
         )

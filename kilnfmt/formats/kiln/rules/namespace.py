@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.loadable import KILN_CODE
@@ -34,12 +34,12 @@ def run(text: str) -> str:
     before=tool(f'{_DUMP}\n\nif __name__ == "__main__":\n    import json\n'),
     after=tool(f"import json\n\n\n{_DUMP}"),
 )
-def never_defined(subject: Subject) -> Iterator[Finding]:
+def never_defined(context: RuleContext) -> Iterator[Finding]:
     """A name is defined only under `if __name__ == "__main__":` or `if TYPE_CHECKING:`.
 
     Kiln enters neither block, so code that works as a script raises `NameError` as a tool.
     """
-    code = subject.code
+    code = context.code
     if not any(code.is_dormant(node.body[0].lineno) for node in code.nodes(ast.If)):
         return
     for name in code.nodes(ast.Name):
@@ -48,7 +48,7 @@ def never_defined(subject: Subject) -> Iterator[Finding]:
             continue
         if not (hasattr(builtins, name.id) or code.is_annotation(name) or "NameError" in code.caught(name)):
             message = f"`{name.id}` is defined only on line {lines[0]}, which Kiln never runs"
-            yield subject.at(name, message, "move that line out of its `if`", "raises NameError")
+            yield context.at(name, message, "move that line out of its `if`", "raises NameError")
 
 
 @rule(
@@ -57,17 +57,17 @@ def never_defined(subject: Subject) -> Iterator[Finding]:
     before=tool(_DATACLASS.format("from typing import ClassVar\n", ": ClassVar[list]")),
     after=tool(_DATACLASS.format("", "")),
 )
-def unresolved_annotation(subject: Subject) -> Iterator[Finding]:
+def unresolved_annotation(context: RuleContext) -> Iterator[Finding]:
     """The code needs a class's annotations at run time.
 
     In Kiln they are only text, and the class is in no module where they could be looked up. A dataclass
     takes `ClassVar`, `InitVar` and `KW_ONLY` for ordinary fields, and `get_type_hints` raises `NameError`.
     A `ClassVar` that holds a constant is only a warning.
     """
-    code = subject.code
+    code = context.code
     for node in code.nodes(ast.ClassDef):
         if "dataclasses.dataclass" in (code.dotted(getattr(d, "func", d)) for d in node.decorator_list):
-            yield from _markers(subject, code, node)
+            yield from _markers(context, code, node)
         hinted = (
             call
             for use in code.uses(node.name)
@@ -81,17 +81,17 @@ def unresolved_annotation(subject: Subject) -> Iterator[Finding]:
             call for call in hinted if unknown and code.dotted(call.func) == "typing.get_type_hints"
         ):
             message = f"`{unknown[0]}` cannot be looked up from the class `{node.name}`"
-            yield subject.at(call, message, "pass globals() as the second argument", "raises NameError")
+            yield context.at(call, message, "pass globals() as the second argument", "raises NameError")
 
 
-def _markers(subject: Subject, code: PythonCode, node: ast.ClassDef) -> Iterator[Finding]:
+def _markers(context: RuleContext, code: PythonCode, node: ast.ClassDef) -> Iterator[Finding]:
     for field in _fields(node):
         marker = code.dotted(
             field.annotation.value if isinstance(field.annotation, ast.Subscript) else field.annotation
         )
         if marker is not None and marker in _MARKERS:
             message = f"in Kiln, a dataclass takes `{marker.rpartition('.')[2]}` for an ordinary field"
-            finding = subject.at(field.annotation, message, "remove the annotation, or write a plain class")
+            finding = context.at(field.annotation, message, "remove the annotation, or write a plain class")
             is_constant = marker == _MARKERS[0] and not isinstance(field.value, ast.List | ast.Dict | ast.Set)
             yield finding.as_warning(is_constant)
 

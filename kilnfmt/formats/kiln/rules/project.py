@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
@@ -67,15 +67,15 @@ def duplicate_id(project: Project, settings: Settings) -> Found:
 
 
 @rule("error", (*_IDENTIFIED, "code_judge"), before=tool(id=None), after=tool(id="111"))
-def missing_id(subject: Subject) -> Iterator[Finding]:
+def missing_id(context: RuleContext) -> Iterator[Finding]:
     """A tool, server or judge has no id.
 
     Kiln invents another on every load, so nothing can refer to it.
     """
-    data = subject.artifact.parsed(dict)
+    data = context.artifact.parsed(dict)
     if data is not None and data.get("id") in (None, ""):
         hint = 'add "id" with 12 digits as a string; the name of the folder may hold the old one'
-        yield subject.at_json(("id",), "there is no id", hint, "nothing can refer to this")
+        yield context.at_json(("id",), "there is no id", hint, "nothing can refer to this")
 
 
 @rule(
@@ -84,18 +84,18 @@ def missing_id(subject: Subject) -> Iterator[Finding]:
     before=run_config(["kiln_tool::code::111", LOOKUP], lookup(function="shout")),
     after=run_config(["kiln_tool::code::111"], lookup(function="shout")),
 )
-def duplicate_function_name(subject: Subject) -> Iterator[Finding]:
+def duplicate_function_name(context: RuleContext) -> Iterator[Finding]:
     """A run config gives the model two tools of the same function name.
 
     Kiln refuses to start the run. Elsewhere in a project a name may repeat, as it does for an archived tool
     and its successor.
     """
     seen: dict[str | None, str] = {}
-    for callee in (callee for callee in subject.callees if callee.name and callee.found):
+    for callee in (callee for callee in context.allowed_calls if callee.name and callee.found):
         if callee.name in seen:
             message = f"`{callee.name}` is also the function name of {seen[callee.name]}"
             hint = "remove one of the two, or rename it"
-            yield subject.at_json(callee.pointer, message, hint, "every run with this config fails")
+            yield context.at_json(callee.pointer, message, hint, "every run with this config fails")
         seen[callee.name] = callee.entry
 
 
@@ -202,7 +202,7 @@ def orphan_code(project: Project, settings: Settings) -> Found:
         if layout.TOOL_CODE in entries:
             message = f"there is no {layout.TOOL_FILE} beside this, so Kiln does not see a tool"
             yield (
-                project.context[0],
+                project.related[0],
                 Finding(join(folder, layout.TOOL_CODE), 1, 1, message, "add it, or remove the folder"),
             )
 
@@ -230,7 +230,7 @@ def missing_task(project: Project, settings: Settings) -> Found:
         if server.kind == "tool_server" and dig(server.data, ("type",)) == "kiln_task":
             for kind in ("task", "run_config"):
                 pointer = ("properties", f"{kind}_id")
-                if isinstance(id := dig(server.data, pointer), str) and not project.context_with_key(
+                if isinstance(id := dig(server.data, pointer), str) and not project.related_with_key(
                     f"{kind}:{id}"
                 ):
                     message = f"there is no {kind.replace('_', ' ')} with the id {id}"

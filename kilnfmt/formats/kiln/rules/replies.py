@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
@@ -34,14 +34,14 @@ _ARITHMETIC = ("add", "subtract", "multiply", "divide")
         head="import json\n\nfrom kiln import tools\n\n\ndef run(text: str) -> str:",
     ),
 )
-def reply_is_text(subject: Subject) -> Iterator[Finding]:
+def reply_is_text(context: RuleContext) -> Iterator[Finding]:
     """Another tool's reply is used as a dict or a number.
 
     A reply is always a `str`, whatever the callee returned. Some of these mistakes raise nothing:
     `tools.add(a=1, b=2) * 2` is `"33"`.
     """
-    code = subject.code
-    for use in subject.derived(uses):
+    code = context.code
+    for use in context.derived(uses):
         if use.call is None or not use.callees:
             continue
         above = code.parent(use.call)
@@ -51,7 +51,7 @@ def reply_is_text(subject: Subject) -> Iterator[Finding]:
             if misuse := _misuse(code, user, reply, use.name in _ARITHMETIC):
                 hint = f"convert it first, with {'json.loads' if misuse == 'dict' else 'float'}(...)"
                 message = f"the reply of `{use.name}` is a str, but is used as a {misuse}"
-                yield subject.at(reply, message, hint, "a tool always replies with text")
+                yield context.at(reply, message, hint, "a tool always replies with text")
 
 
 def _misuse(code: PythonCode, user: ast.AST, reply: ast.expr, is_numeric: bool) -> str | None:
@@ -86,25 +86,25 @@ def _is_number(node: ast.expr) -> bool:
 
 
 @rule("error", KILN_CODE, before=caller("return async_tools.lookup(key=text)", head=_ASYNC), after=_AWAITED)
-def missing_await(subject: Subject) -> Iterator[Finding]:
+def missing_await(context: RuleContext) -> Iterator[Finding]:
     """A call through `async_tools` is never awaited.
 
     The other tool does not run, and the code holds a coroutine where it expects the reply.
     """
-    code = subject.code
-    for use in subject.derived(uses):
+    code = context.code
+    for use in context.derived(uses):
         if use.is_async and use.call:
             users = consumers(code, use.call)
-            if users and all(_cannot_await(subject, code, user) for user, _ in users):
+            if users and all(_cannot_await(context, code, user) for user, _ in users):
                 hint = "put `await` before it, or call it through `tools`"
-                yield subject.at(
+                yield context.at(
                     use.call, f"the call to `{use.name}` is never awaited", hint, "this is a coroutine"
                 )
 
 
-def _cannot_await(subject: Subject, code: PythonCode, user: ast.AST) -> bool:
+def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool:
     if isinstance(user, ast.Return):
-        entry = subject.derived(entry_point)
+        entry = context.derived(entry_point)
         return (
             entry is not None
             and code.scope(user) is entry.function
@@ -123,20 +123,20 @@ def _cannot_await(subject: Subject, code: PythonCode, user: ast.AST) -> bool:
     before=caller("return await tools.lookup(key=text)", head=_ASYNC.replace("async_tools", "tools")),
     after=_AWAITED,
 )
-def needless_await(subject: Subject) -> Iterator[Finding]:
+def needless_await(context: RuleContext) -> Iterator[Finding]:
     """A call through `tools` is awaited.
 
     It has already given its reply, a `str`, and awaiting that raises `TypeError`.
     """
-    code = subject.code
-    for use in subject.derived(uses):
+    code = context.code
+    for use in context.derived(uses):
         if not use.is_async and use.call:
             for user, _ in consumers(code, use.call):
                 if isinstance(user, ast.Await) or (
                     isinstance(user, ast.Call) and code.dotted(user.func) in _WAITERS
                 ):
                     message = f"`tools.{use.name}` is not async, so its reply cannot be awaited"
-                    yield subject.at(
+                    yield context.at(
                         use.call,
                         message,
                         "call it through `async_tools`, or do not await it",

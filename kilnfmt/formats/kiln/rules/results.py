@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
@@ -24,8 +24,8 @@ _CONVERSIONS = {
 _SCORE = 'def score(output: str):\n    return {{"short": {}}}\n'
 
 
-def _type_of(subject: Subject, part: Part) -> str:
-    return subject.drafts[0].revealed.get(part.node, "Any") if subject.drafts else "Any"
+def _type_of(context: RuleContext, part: Part) -> str:
+    return context.shadows[0].revealed.get(part.node, "Any") if context.shadows else "Any"
 
 
 @rule(
@@ -34,16 +34,16 @@ def _type_of(subject: Subject, part: Part) -> str:
     before=tool("def run(text):\n    yield from text.split()\n"),
     after=tool("def run(text):\n    return text.split()\n"),
 )
-def entry_point_yields(subject: Subject) -> Iterator[Finding]:
+def entry_point_yields(context: RuleContext) -> Iterator[Finding]:
     """`run` is a generator.
 
     Kiln gets a generator object, which it cannot serialise, and the body never runs.
     """
-    entry = subject.derived(entry_point)
+    entry = context.derived(entry_point)
     if entry and entry.gives_result:
-        for node in subject.code.yields(entry.function)[:1]:
+        for node in context.code.yields(entry.function)[:1]:
             hint = "collect the values in a list, and return that"
-            yield subject.at(node, f"{entry.name} is a generator", hint, "every call fails")
+            yield context.at(node, f"{entry.name} is a generator", hint, "every call fails")
 
 
 @rule(
@@ -53,24 +53,24 @@ def entry_point_yields(subject: Subject) -> Iterator[Finding]:
     after=tool('def run(text):\n    return {"words": sorted(set(text.split()))}\n'),
     typed=True,
 )
-def unserialisable_result(subject: Subject) -> Iterator[Finding]:
+def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
     """`run` returns something that Kiln cannot turn into JSON.
 
     A result must be a string, number, boolean, `None`, list or dict. Inside it, tuples are fine too.
     Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values.
     """
-    entry, code = subject.derived(entry_point), subject.code
+    entry, code = context.derived(entry_point), context.code
     if entry is None or code.yields(entry.function):
         return
-    for part in subject.derived(result_parts):
-        name = unserialisable(code, _type_of(subject, part), is_whole=part.depth == 0 or part.is_key)
+    for part in context.derived(result_parts):
+        name = unserialisable(code, _type_of(context, part), is_whole=part.depth == 0 or part.is_key)
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
             place = "as a dict key" if part.is_key else "inside its result" if part.depth else "as its result"
             conversion = "str(...)" if part.is_key else _CONVERSIONS.get(name, "str(...) or list(...)")
             message = f"run() returns a value of type `{name}` {place}"
-            yield subject.at(
+            yield context.at(
                 part.node, message, f"convert it, as with {conversion}", "Kiln cannot serialise this"
             )
 
@@ -82,19 +82,19 @@ def unserialisable_result(subject: Subject) -> Iterator[Finding]:
     after=judge(_SCORE.format("float(len(output) < 80)")),
     typed=True,
 )
-def judge_result(subject: Subject) -> Iterator[Finding]:
+def judge_result(context: RuleContext) -> Iterator[Finding]:
     """A judge's `score` does not return a dict of numbers.
 
     Kiln refuses anything else, booleans included.
     """
-    entry, code = subject.derived(entry_point), subject.code
+    entry, code = context.derived(entry_point), context.code
     if entry is None or not entry.gives_result or code.yields(entry.function):
         return
     hint = 'return a dict such as {"name": 1.0}'
     if not code.returned(entry.function):
-        yield subject.at(entry.function, "score() returns nothing", hint, "Kiln refuses the result")
-    for part in subject.derived(result_parts):
-        name = re.sub(r"^Literal\[(?:True|False)\]", "bool", _type_of(subject, part)).removeprefix(
+        yield context.at(entry.function, "score() returns nothing", hint, "Kiln refuses the result")
+    for part in context.derived(result_parts):
+        name = re.sub(r"^Literal\[(?:True|False)\]", "bool", _type_of(context, part)).removeprefix(
             "builtins."
         )
         refused = "str|bool|None|list|tuple|set|" + ("dict" if part.depth else "int|float")
@@ -104,6 +104,6 @@ def judge_result(subject: Subject) -> Iterator[Finding]:
             and (match := re.fullmatch(rf"({refused})(\[[^|]*\])?\??", name))
         ):
             what = "a score of" if part.depth else "a value of"
-            yield subject.at(
+            yield context.at(
                 part.node, f"score() returns {what} type `{match[1]}`", hint, "Kiln refuses the result"
             )

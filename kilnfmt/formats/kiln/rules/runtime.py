@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
@@ -38,16 +38,16 @@ _UNAVAILABLE = {
 _EXITS = ("sys.exit", "exit", "quit", "os._exit")
 
 
-def _imports(subject: Subject) -> Iterator[tuple[ast.AST, str]]:
+def _imports(context: RuleContext) -> Iterator[tuple[ast.AST, str]]:
     """Each import from outside the standard library that the code cannot do without, by its top module."""
-    found = needed_imports(subject.code)
+    found = needed_imports(context.code)
     for node, top in dict.fromkeys((node, module.partition(".")[0] or ".") for node, module in found):
         if top not in sys.stdlib_module_names and top != "kiln":
             yield node, top
 
 
-def _is_sibling(subject: Subject, module: str) -> bool:
-    return module == "." or f"{module}.py" in subject.artifact.siblings or module in subject.artifact.siblings
+def _is_sibling(context: RuleContext, module: str) -> bool:
+    return module == "." or f"{module}.py" in context.artifact.siblings or module in context.artifact.siblings
 
 
 @rule(
@@ -56,20 +56,20 @@ def _is_sibling(subject: Subject, module: str) -> bool:
     before=tool("from helpers import SUFFIX" + _SUFFIXED.format("SUFFIX"), also=_HELPER),
     after=_INLINED,
 )
-def sibling_import(subject: Subject) -> Iterator[Finding]:
+def sibling_import(context: RuleContext) -> Iterator[Finding]:
     """The code imports a file from its own folder, or uses a relative import.
 
     Kiln runs the code from a string. Its folder is not on the import path, and it is in no package.
     """
-    for node, module in _imports(subject):
-        if _is_sibling(subject, module):
+    for node, module in _imports(context):
+        if _is_sibling(context, module):
             what = (
                 "a relative import cannot work"
                 if module == "."
                 else f"`{module}` lies beside the code, out of reach"
             )
             hint = "copy that code into this file, or make it a tool and call it"
-            yield subject.at(node, f"{what}: Kiln runs this file alone", hint, "the import fails")
+            yield context.at(node, f"{what}: Kiln runs this file alone", hint, "the import fails")
 
 
 @rule(
@@ -78,18 +78,18 @@ def sibling_import(subject: Subject) -> Iterator[Finding]:
     before=tool("import yaml\n\n\ndef run(text: str):\n    return yaml.safe_load(text)\n"),
     after=tool("import json\n\n\ndef run(text: str):\n    return json.loads(text)\n"),
 )
-def third_party_import(subject: Subject) -> Iterator[Finding]:
+def third_party_import(context: RuleContext) -> Iterator[Finding]:
     """The code imports a package from outside the standard library.
 
     A tool cannot declare dependencies, so it works only where Kiln's own environment has the package. An
     import whose `ImportError` is caught is not reported.
     """
-    for node, module in _imports(subject):
-        if not _is_sibling(subject, module):
+    for node, module in _imports(context):
+        if not _is_sibling(context, module):
             message = (
                 f"this depends on `{_PACKAGES.get(module, module)}` being installed in Kiln's own environment"
             )
-            yield subject.at(
+            yield context.at(
                 node, message, "make sure that everyone's Kiln has it, or use the standard library"
             )
 
@@ -103,17 +103,17 @@ def third_party_import(subject: Subject) -> Iterator[Finding]:
     ),
     after=_INLINED,
 )
-def own_folder(subject: Subject) -> Iterator[Finding]:
+def own_folder(context: RuleContext) -> Iterator[Finding]:
     """The code looks for its own file or folder.
 
     Code that is run from a string has no `__file__`, and the current folder is Kiln's, not the tool's.
     """
-    code, hint = subject.code, "put the data in the code, or take it as an argument"
+    code, hint = context.code, "put the data in the code, or take it as an argument"
     for name in (*code.uses("__file__"), *code.uses("__path__")):
         is_tested = any(constant.value == name.id for constant in code.nodes(ast.Constant))
         is_handled = is_tested or "NameError" in code.caught(name) or code.visible_bindings(name)
         if not is_handled and not code.is_dormant(name.lineno):
-            yield subject.at(
+            yield context.at(
                 name, f"`{name.id}` does not exist when Kiln runs this code", hint, "raises NameError"
             )
     for call in code.nodes(ast.Call):
@@ -125,9 +125,9 @@ def own_folder(subject: Subject) -> Iterator[Finding]:
             and not code.is_dormant(call.lineno)
         ):
             first = path.value.removeprefix("./").partition("/")[0]
-            if first in subject.artifact.siblings and code.dotted(call.func) in _FILE_READERS:
+            if first in context.artifact.siblings and code.dotted(call.func) in _FILE_READERS:
                 message = f"`{path.value}` lies beside the code, but Kiln runs in another folder"
-                yield subject.at(call, message, hint, "the file is not found")
+                yield context.at(call, message, hint, "the file is not found")
 
 
 @rule(
@@ -136,14 +136,14 @@ def own_folder(subject: Subject) -> Iterator[Finding]:
     before=tool('def run(text: str) -> str:\n    return text + input("More: ")\n'),
     after=tool(PLAIN),
 )
-def not_in_worker(subject: Subject) -> Iterator[Finding]:
+def not_in_worker(context: RuleContext) -> Iterator[Finding]:
     """The code uses something that Kiln's worker process cannot give.
 
     It has no standard input, its output is captured as text, it may not use `multiprocessing`, and
     `async def run` is already inside an event loop. Exiting ends it with no result, which is an error if
     it always happens, and otherwise a warning.
     """
-    code, entry = subject.code, subject.derived(entry_point)
+    code, entry = context.code, context.derived(entry_point)
     if entry is None:
         return
     for call in code.nodes(ast.Call):
@@ -151,15 +151,15 @@ def not_in_worker(subject: Subject) -> Iterator[Finding]:
         if code.is_dormant(call.lineno):
             continue
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
-            finding = subject.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
+            finding = context.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
             yield finding.as_warning(code.caught(call))
         elif name == "asyncio.run" and isinstance(code.scope(call), ast.AsyncFunctionDef):
-            yield subject.at(call.func, "`asyncio.run` fails inside a running event loop", "use `await`")
+            yield context.at(call.func, "`asyncio.run` fails inside a running event loop", "use `await`")
         elif name in _EXITS:
             is_certain = above is not None and code.parent(above) in (code.module, entry.function)
             message, hint = (
                 f"`{name}` ends Kiln's worker with no result",
                 "return a value, or raise an exception",
             )
-            finding = subject.at(call.func, message, hint, "the model is told only that the tool crashed")
+            finding = context.at(call.func, message, hint, "the model is told only that the tool crashed")
             yield finding.as_warning(not is_certain)

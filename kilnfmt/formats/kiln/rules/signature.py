@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import json_line
@@ -33,8 +33,8 @@ _LIST_FOR_TUPLE = re.compile(r'type "list\[.*(?:has type|expected) "tuple\[')
 _MISMATCHES = ("assignment", "list-item", "dict-item", "typeddict-item")
 
 
-def _where(subject: Subject, *pointer: str) -> str:
-    return f"code_tool.kiln:{json_line(subject.artifact, ('parameters_schema', *pointer))}"
+def _where(context: RuleContext, *pointer: str) -> str:
+    return f"code_tool.kiln:{json_line(context.artifact, ('parameters_schema', *pointer))}"
 
 
 @rule(
@@ -43,12 +43,12 @@ def _where(subject: Subject, *pointer: str) -> str:
     before=tool(PLAIN, parameters_schema=_BOTH),
     after=tool(_REPEAT.format(""), parameters_schema=_BOTH),
 )
-def property_not_accepted(subject: Subject) -> Iterator[Finding]:
+def property_not_accepted(context: RuleContext) -> Iterator[Finding]:
     """The schema lets the model send an argument that `run` does not take.
 
     Kiln passes every argument by keyword, so the call raises `TypeError`.
     """
-    if not (found := subject.derived(signature)):
+    if not (found := context.derived(signature)):
         return
     (entry, passed), label = found, "the call fails whenever the model sends this"
     spare = [name for name in entry.parameters if name not in passed.properties]
@@ -64,11 +64,11 @@ def property_not_accepted(subject: Subject) -> Iterator[Finding]:
             hint = "no parameter can have this name: rename the property, or take **kwargs"
         elif nearest := get_close_matches(name, spare, 1):
             hint = f"run() has `{nearest[0]}`: give both the same name"
-        yield subject.at_json((*_PROPERTIES, name), f"run() does not take `{name}`", hint, label, key=True)
+        yield context.at_json((*_PROPERTIES, name), f"run() does not take `{name}`", hint, label, key=True)
     if passed.invites_extras and entry.function.args.kwarg is None:
         key = "patternProperties" if passed.keywords.get("patternProperties") else "additionalProperties"
         message, hint = "the schema invites other properties, but run() takes none", "add **kwargs to run()"
-        finding = subject.at_json(("parameters_schema", key), message, hint, label, key=True)
+        finding = context.at_json(("parameters_schema", key), message, hint, label, key=True)
         # `true` only spells out the default, under which a model keeps to the listed properties.
         yield finding.as_warning(passed.keywords.get(key) is True)
 
@@ -79,18 +79,18 @@ def property_not_accepted(subject: Subject) -> Iterator[Finding]:
     before=tool(_REPEAT.format(""), parameters_schema=parameters(text="string")),
     after=tool(_REPEAT.format(""), parameters_schema=_BOTH),
 )
-def parameter_not_in_schema(subject: Subject) -> Iterator[Finding]:
+def parameter_not_in_schema(context: RuleContext) -> Iterator[Finding]:
     """`run` requires a parameter that the schema does not mention.
 
     The model does not know of it, so every call fails.
     """
-    if found := subject.derived(signature):
+    if found := context.derived(signature):
         entry, passed = found
         for name, parameter in entry.parameters.items():
             if parameter.default is None and not passed.properties.get(name) and name not in passed.required:
                 message = f"run() requires `{name}`, but the schema has no such property"
-                hint = f'give it a default, or add it to "properties" in {_where(subject, "properties")}'
-                yield subject.at(parameter.node, message, hint, "the model never sends this")
+                hint = f'give it a default, or add it to "properties" in {_where(context, "properties")}'
+                yield context.at(parameter.node, message, hint, "the model never sends this")
 
 
 @rule(
@@ -99,38 +99,38 @@ def parameter_not_in_schema(subject: Subject) -> Iterator[Finding]:
     before=tool(_REPEAT.format(""), parameters_schema=_OPTIONAL),
     after=tool(_REPEAT.format(" = 1"), parameters_schema=_OPTIONAL),
 )
-def optional_without_default(subject: Subject) -> Iterator[Finding]:
+def optional_without_default(context: RuleContext) -> Iterator[Finding]:
     """`run` requires a parameter that the schema leaves optional.
 
     The call fails whenever the model leaves it out. A `default` in the schema does not help: Kiln never
     fills it in.
     """
-    if found := subject.derived(signature):
+    if found := context.derived(signature):
         entry, passed = found
         for name, parameter in entry.parameters.items():
             if parameter.default is None and passed.properties.get(name) and name not in passed.required:
                 message = f"`{name}` is optional in the schema, but run() requires it"
-                hint = f'give it a default, or add "{name}" to "required" in {_where(subject, "required")}'
+                hint = f'give it a default, or add "{name}" to "required" in {_where(context, "required")}'
                 if "default" in passed.properties[name][0].keywords:
                     hint += "; Kiln does not fill in the schema's default"
-                yield subject.at(
+                yield context.at(
                     parameter.node, message, hint, "the call fails whenever the model leaves this out"
                 )
 
 
 @rule("error", KILN_CODE, before=tool(PLAIN.replace("text: str", "text: str, /")), after=tool(PLAIN))
-def positional_only(subject: Subject) -> Iterator[Finding]:
+def positional_only(context: RuleContext) -> Iterator[Finding]:
     """A parameter stands before `/`, where no keyword can reach it.
 
     Kiln passes every argument by keyword.
     """
-    if found := subject.derived(signature):
+    if found := context.derived(signature):
         entry, passed = found
         for name, parameter in entry.parameters.items():
             is_harmless = parameter.default is not None and entry.takes(name)
             if parameter.positional_only and name in passed.properties and not is_harmless:
                 message = f"`{name}` is positional-only, but Kiln passes it by keyword"
-                yield subject.at(parameter.node, message, "remove the `/`", "the call fails")
+                yield context.at(parameter.node, message, "remove the `/`", "the call fails")
 
 
 @rule(
@@ -139,41 +139,41 @@ def positional_only(subject: Subject) -> Iterator[Finding]:
     before=tool(PLAIN.replace("text", "context"), parameters_schema=parameters(context="string")),
     after=tool(PLAIN.replace("text", "passage"), parameters_schema=parameters(passage="string")),
 )
-def reserved_name(subject: Subject) -> Iterator[Finding]:
+def reserved_name(context: RuleContext) -> Iterator[Finding]:
     """A property or the tool has a name that Kiln uses itself.
 
     `context` and `self` collide with the arguments of Kiln's own call, even if `run` takes `**kwargs`.
     A call to `task_response` is taken for the model's final answer, so a tool of that name never runs.
     """
-    passed = subject.derived(arguments)
+    passed = context.derived(arguments)
     for name in RESERVED_PARAMETERS:
         if passed and (passed.properties.get(name) or name in passed.required):
             message, label = (
                 f"the parameter name `{name}` is reserved by Kiln",
                 "the call fails before run() starts",
             )
-            yield subject.at_json(
+            yield context.at_json(
                 (*_PROPERTIES, name), message, "rename it, here and in run()", label, key=True
             )
-    if subject.artifact.function_name == "task_response":
+    if context.artifact.function_name == "task_response":
         message = "the function name `task_response` is reserved by Kiln"
-        yield subject.at_json(
+        yield context.at_json(
             ("tool_function_name",), message, "choose another name", "this tool is never run"
         )
 
 
 @rule("error", KILN_CODE, before=tool(f"{PLAIN}\n\nrun = str.lower\n"), after=tool(PLAIN))
-def entry_point_rebound(subject: Subject) -> Iterator[Finding]:
+def entry_point_rebound(context: RuleContext) -> Iterator[Finding]:
     """`run` is bound again after its `def`.
 
     Kiln calls whatever the name holds last, so a reader of the first `def` sees the wrong program.
     `run = wrap(run)` is a decorator in other words, and is fine.
     """
-    entry = subject.derived(entry_point)
+    entry = context.derived(entry_point)
     for node in entry.rebindings if entry else ():
         name = getattr(entry and entry.function, "name", "")
         message, label = f"`{name}` is bound again here", "the earlier def is not what Kiln calls"
-        yield subject.at(node, message, f"keep one `def {name}`, and give this another name", label)
+        yield context.at(node, message, f"keep one `def {name}`, and give this another name", label)
 
 
 @rule(
@@ -183,16 +183,16 @@ def entry_point_rebound(subject: Subject) -> Iterator[Finding]:
     after=tool(_REPEAT.format(""), parameters_schema=_BOTH),
     typed=True,
 )
-def schema_type_mismatch(subject: Subject) -> Iterator[Finding]:
+def schema_type_mismatch(context: RuleContext) -> Iterator[Finding]:
     """The schema lets through a value that the parameter's annotation rules out.
 
     Nothing converts arguments: they arrive as JSON's strings, numbers, booleans, lists, dicts and `None`,
     never as an enum, a date or a dataclass. A list for a `tuple` is only a warning.
     """
-    if not (found := subject.derived(signature)) or not subject.drafts:
+    if not (found := context.derived(signature)) or not context.shadows:
         return
     (entry, passed), reported = found, set()
-    for trial, said in subject.drafts[0].rejected.items():
+    for trial, said in context.shadows[0].rejected.items():
         if isinstance(trial, Trial) and said.code in _MISMATCHES and trial.parameter not in reported:
             node = entry.parameters[trial.parameter].node
             assert node.annotation is not None
@@ -205,36 +205,36 @@ def schema_type_mismatch(subject: Subject) -> Iterator[Finding]:
                 f"`{trial.parameter}` is annotated `{annotation}`, but may be given {trial.sample.meaning}"
             )
             hint = "change the annotation"
-            if subject.artifact.kind == "code_tool":
-                hint += f", or the schema in {_where(subject, 'properties', trial.parameter)}"
-            finding = subject.at(node, message, hint, "the code gets a type that it does not expect")
+            if context.artifact.kind == "code_tool":
+                hint += f", or the schema in {_where(context, 'properties', trial.parameter)}"
+            finding = context.at(node, message, hint, "the code gets a type that it does not expect")
             is_tuple = _LIST_FOR_TUPLE.search(said.message) is not None
             yield finding.as_warning(is_tuple)
-    for wrapper in (wrapper for wrapper in entry.wrappers if subject.code.dotted(wrapper) in MEMOISERS):
+    for wrapper in (wrapper for wrapper in entry.wrappers if context.code.dotted(wrapper) in MEMOISERS):
         for name, shapes in passed.properties.items():
             if name in entry.parameters and any(shape.type in ("array", "object") for shape in shapes):
                 message = (
                     f"{entry.name} is cached, but `{name}` may be a list or a dict, which cannot be hashed"
                 )
-                yield subject.at(wrapper, message, "remove the decorator: each call has a new process anyway")
+                yield context.at(wrapper, message, "remove the decorator: each call has a new process anyway")
 
 
 @rule("error", ("code_judge",), before=judge(_SCORE.format("answer")), after=judge(_SCORE.format("output")))
-def judge_parameters(subject: Subject) -> Iterator[Finding]:
+def judge_parameters(context: RuleContext) -> Iterator[Finding]:
     """A judge's `score` does not fit Kiln's call.
 
     It must name `output` or `trace`, and may name `reference_data` and `task_input`. Kiln passes only
     those that are named, so `**kwargs` gets nothing.
     """
-    if found := subject.derived(signature):
+    if found := context.derived(signature):
         entry, known = found[0], JUDGE_ARGUMENTS.properties
         hint = f"Kiln can pass {', '.join(known)}"
         unknown = [p for name, p in entry.parameters.items() if name not in known and p.default is None]
         for parameter in unknown:
             message = f"score() requires `{parameter.node.arg}`, which Kiln never passes"
-            yield subject.at(parameter.node, message, hint, "every call fails")
+            yield context.at(parameter.node, message, hint, "every call fails")
         if not unknown and not entry.parameters.keys() & {"output", "trace"}:
-            yield subject.at(
+            yield context.at(
                 entry.function, "score() takes neither `output` nor `trace`", hint, "every call fails"
             )
 
@@ -245,12 +245,12 @@ def judge_parameters(subject: Subject) -> Iterator[Finding]:
     before=tool(parameters_schema=parameters(text={"type": "string", "description": ""})),
     after=tool(parameters_schema=parameters(text={"type": "string", "description": "The text to shout."})),
 )
-def undescribed_parameter(subject: Subject) -> Iterator[Finding]:
+def undescribed_parameter(context: RuleContext) -> Iterator[Finding]:
     """A parameter has no description.
 
     The model has only its name and its type to go by.
     """
-    schema = subject.artifact.schema
+    schema = context.artifact.schema
     properties = schema.get("properties") if isinstance(schema, dict) else None
     for name, part in properties.items() if isinstance(properties, dict) else ():
         if isinstance(part, dict):
@@ -259,4 +259,4 @@ def undescribed_parameter(subject: Subject) -> Iterator[Finding]:
                 isinstance(p, dict) and str(p.get("description") or "").strip() for p in (part, target)
             ):
                 pointer, hint = ("parameters_schema", "properties", name), 'add a "description" for the model'
-                yield subject.at_json(pointer, f"the parameter `{name}` has no description", hint, key=True)
+                yield context.at_json(pointer, f"the parameter `{name}` has no description", hint, key=True)

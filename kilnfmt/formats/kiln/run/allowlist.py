@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from kilnfmt.core.model import Artifact, Callee
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.run.loading import load
@@ -13,7 +13,7 @@ from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.run.job import CallRefused
 
 
-class Target(NamedTuple):
+class AllowedTool(NamedTuple):
     entry: str
     family: str
     """Those of `ToolId`, with "arithmetic" for the built-ins that kilnfmt has too."""
@@ -26,14 +26,14 @@ class Target(NamedTuple):
     """Why it is dropped."""
 
 
-def resolve_allowlist(project: Project, tool: Artifact) -> list[Target]:
-    return [_resolve(project, callee) for callee in project.callees(tool)]
+def resolve_allowlist(project: Project, tool: Artifact) -> list[AllowedTool]:
+    return [_resolve(project, callee) for callee in project.allowed_calls(tool)]
 
 
-def _resolve(project: Project, callee: Callee) -> Target:
+def _resolve(project: Project, callee: AllowedCall) -> AllowedTool:
     tool_id = parse_tool_id(callee.entry)
     assert tool_id
-    target = Target(callee.entry, tool_id.family, callee.name or "", schema=callee.schema)
+    target = AllowedTool(callee.entry, tool_id.family, callee.name or "", schema=callee.schema)
     if tool_id.family == "builtin":
         if (operation := ARITHMETIC.get(target.name)) is None:
             return target
@@ -41,7 +41,7 @@ def _resolve(project: Project, callee: Callee) -> Target:
         schema = target.schema | {"properties": described}
         return target._replace(family="arithmetic", description=operation.description, schema=schema)
     if tool_id.key is None:
-        for config in project.context_with_key(f"rag_config:{tool_id.target}"):
+        for config in project.related_with_key(f"rag_config:{tool_id.target}"):
             return target._replace(description=text_at(config.data, "tool_description") or "")
     found = project.with_key(tool_id.key or "")
     if len(found) != 1:

@@ -11,7 +11,7 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.kiln.inside import tool as inside_tool
-from kilnfmt.formats.kiln.run.allowlist import Target, resolve_allowlist
+from kilnfmt.formats.kiln.run.allowlist import AllowedTool, resolve_allowlist
 from kilnfmt.formats.kiln.run.judges import hold_to_scores
 from kilnfmt.formats.kiln.run.replies import Reply, calculate, collision, error
 from kilnfmt.formats.kiln.run.servers import Servers, Unavailable
@@ -39,7 +39,7 @@ class Bridge:
         self._printed = ""
         self._tracebacks = deque[str](maxlen=_TRACEBACKS_SHOWN)
         self._improvised = False
-        self._allowlists: dict[str, list[Target]] = {}
+        self._allowlists: dict[str, list[AllowedTool]] = {}
         self._lock = Lock()
         self._turns = [BoundedSemaphore(limits.NESTED_AT_ONCE) for _ in range(_DEPTH)]
         self._validator, self._servers = Validator(), Servers(request.runner, self._notes)
@@ -66,7 +66,9 @@ class Bridge:
         project, stubs = self._request.project, self._request.stubs
         if self._request.artifact.kind == "code_judge":
             outcome = hold_to_scores(project, self._request.artifact, outcome)
-        names = {c.name for tool in project.reach([self._request.artifact]) for c in project.callees(tool)}
+        names = {
+            c.name for tool in project.reach([self._request.artifact]) for c in project.allowed_calls(tool)
+        }
         idle = [f"--stub {name} names nothing that this tool may call" for name in stubs if name not in names]
         return outcome._replace(
             printed=self._printed + outcome.printed,
@@ -93,7 +95,13 @@ class Bridge:
         return error("The call is malformed.")
 
     def _call(
-        self, targets: list[Target], name: str, arguments: Any, has_positional: bool, depth: int, ended: Event
+        self,
+        targets: list[AllowedTool],
+        name: str,
+        arguments: Any,
+        has_positional: bool,
+        depth: int,
+        ended: Event,
     ) -> Reply:
         usable = [target for target in targets if not target.fault]
         matches = [target for target in usable if target.name == name]
@@ -117,7 +125,9 @@ class Bridge:
         except Unavailable as cause:
             return error(self._improvise(name, cause))
 
-    def _misuse(self, target: Target, arguments: Any, has_positional: bool, ended: Event) -> Reply | None:
+    def _misuse(
+        self, target: AllowedTool, arguments: Any, has_positional: bool, ended: Event
+    ) -> Reply | None:
         name, schema = target.name, target.schema or {}
         if has_positional:
             example = ", ".join(f"{parameter}=..." for parameter in schema.get("properties", ()))
@@ -139,7 +149,7 @@ class Bridge:
                 return dict(left.popleft().reply)
         return error(f"The snapshot holds no such call to '{name}'.")
 
-    def _dispatch(self, target: Target, arguments: Any, depth: int, ended: Event) -> Reply:
+    def _dispatch(self, target: AllowedTool, arguments: Any, depth: int, ended: Event) -> Reply:
         if target.name in self._request.stubs:
             return {"result": self._request.stubs[target.name]}
         if target.family == "arithmetic":
@@ -172,7 +182,7 @@ class Bridge:
                 return error(message, raw=f"{job.label} failed: {message}{traceback}")
         return error(outcome.message, raw=outcome.message)
 
-    def _described(self, target: Target, ended: Event) -> Target:
+    def _described(self, target: AllowedTool, ended: Event) -> AllowedTool:
         """Only the live server knows an MCP tool's schema."""
         is_live = target.name not in self._request.stubs and self._request.recording is None
         if target.family != "mcp" or target.artifact is None or not is_live:
@@ -185,10 +195,10 @@ class Bridge:
                 return target._replace(description=description, schema=schema)
         raise CallRefused(str(reply.get("message")))
 
-    def _list(self, targets: list[Target], ended: Event) -> Reply:
+    def _list(self, targets: list[AllowedTool], ended: Event) -> Reply:
         return {"result": json.dumps([self._listed(target, ended) for target in targets], indent=2)}
 
-    def _listed(self, target: Target, ended: Event) -> dict[str, Any]:
+    def _listed(self, target: AllowedTool, ended: Event) -> dict[str, Any]:
         try:
             if target.fault:
                 raise CallRefused(target.fault)

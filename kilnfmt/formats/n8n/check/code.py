@@ -2,7 +2,7 @@
 
 import ast
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
 from kilnfmt.formats.n8n.check import query_javascript, query_python
@@ -15,42 +15,42 @@ from kilnfmt.languages.javascript.script import Script
 KINDS = (KIND,)
 
 
-def tool_of(subject: Subject) -> CodeTool | None:
+def tool_of(context: RuleContext) -> CodeTool | None:
     """None for a file that could not be read."""
-    return subject.artifact.parsed(CodeTool)
+    return context.artifact.parsed(CodeTool)
 
 
-def parsed(subject: Subject) -> Script | None:
-    """Its JavaScript, whether or not that compiles. Ask for it through `subject.derived`."""
-    sources = subject.artifact.sources
+def parsed(context: RuleContext) -> Script | None:
+    """Its JavaScript, whether or not that compiles. Ask for it through `context.derived`."""
+    sources = context.artifact.sources
     return Script(sources[0].text) if sources and sources[0].language == "javascript" else None
 
 
-def script_of(subject: Subject) -> Script | None:
+def script_of(context: RuleContext) -> Script | None:
     """Its JavaScript, if that compiles."""
-    script = subject.derived(parsed)
+    script = context.derived(parsed)
     return script if script and script.fault is None else None
 
 
-def in_sandbox(subject: Subject) -> bool:
-    return subject.settings.option(PROFILE) == "sandbox"
+def in_sandbox(context: RuleContext) -> bool:
+    return context.settings.option(PROFILE) == "sandbox"
 
 
-def at(subject: Subject, node: Node | ast.AST, message: str, hint: str = "", label: str = "") -> Finding:
+def at(context: RuleContext, node: Node | ast.AST, message: str, hint: str = "", label: str = "") -> Finding:
     """A finding at a node of its code, in either language."""
     if isinstance(node, ast.AST):
-        return subject.at(node, message, hint, label)
-    script = subject.derived(parsed)
+        return context.at(node, message, hint, label)
+    script = context.derived(parsed)
     assert script is not None
-    return at_code(subject.artifact, subject.artifact.sources[0], script.place(node), message, hint, label)
+    return at_code(context.artifact, context.artifact.sources[0], script.place(node), message, hint, label)
 
 
-def query_uses(subject: Subject) -> query_javascript.QueryUses | query_python.QueryUses | None:
-    """None if its code does not compile. Ask for it through `subject.derived`."""
-    if (tool := tool_of(subject)) is None:
+def query_uses(context: RuleContext) -> query_javascript.QueryUses | query_python.QueryUses | None:
+    """None if its code does not compile. Ask for it through `context.derived`."""
+    if (tool := tool_of(context)) is None:
         return None
-    if script := script_of(subject):
+    if script := script_of(context):
         return query_javascript.QueryUses(script, whole_query(tool))
-    if subject.compiles:
-        return query_python.QueryUses(subject.code, whole_query(tool) if tool.has_schema else None)
+    if context.compiles:
+        return query_python.QueryUses(context.code, whole_query(tool) if tool.has_schema else None)
     return None

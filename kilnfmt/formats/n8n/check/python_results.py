@@ -13,7 +13,7 @@ from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.python.code import PythonCode
 
 if TYPE_CHECKING:
-    from kilnfmt.check.checkers.shadow import Draft
+    from kilnfmt.check.shadow import ShadowFile
 
 _END = "the end of the code"
 _REFUSED = re.compile(
@@ -21,21 +21,21 @@ _REFUSED = re.compile(
 )
 
 
-def ask_mypy(draft: Draft) -> None:
-    for value in _results(draft.code):
-        draft.reveal(value)
+def ask_mypy(shadow: ShadowFile) -> None:
+    for value in _results(shadow.code):
+        shadow.reveal(value)
     # mypy objects to this line only if it can be reached.
-    draft.append('    0 + ""', _END)
+    shadow.append('    0 + ""', _END)
 
 
-def reaches_end(draft: Draft) -> bool:
-    return _END in draft.rejected or not draft.code.module.body
+def reaches_end(shadow: ShadowFile) -> bool:
+    return _END in shadow.rejected or not shadow.code.module.body
 
 
-def refused_results(draft: Draft, parts: Mapping[Any, Part]) -> Iterator[tuple[ast.expr, str]]:
+def refused_results(shadow: ShadowFile, parts: Mapping[Any, Part]) -> Iterator[tuple[ast.expr, str]]:
     """Each result that is sure to be neither a string nor a number, with its type."""
-    for value in _results(draft.code):
-        name = draft.revealed.get(value, "").replace("builtins.", "")
+    for value in _results(shadow.code):
+        name = shadow.revealed.get(value, "").replace("builtins.", "")
         if value in parts:
             name = PYTHON_TYPES.get(type_of(parts[value].schema) or "", "")
         if (match := _REFUSED.fullmatch(name)) and "] | " not in name:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kilnfmt.check.context import Dialect, Subject
+from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.formats.n8n.check.code import tool_of
 from kilnfmt.formats.n8n.check.python_results import ask_mypy
@@ -13,10 +13,10 @@ from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.rules import code, nodes, results, sandbox, schemas
 
 
-def _header(subject: Subject) -> str:
+def _header(context: RuleContext) -> str:
     """With a schema the input is a dict or a proxy, by n8n's version, so `n8n-query-mismatch` judges it."""
-    text = "".join(source.text for source in subject.artifact.sources)
-    is_text = not ((tool := tool_of(subject)) and tool.has_schema)
+    text = "".join(source.text for source in context.artifact.sources)
+    is_text = not ((tool := tool_of(context)) and tool.has_schema)
     is_text = is_text and not re.search(r"\b_?query\s*:?=[^=]", text)
     words = set(re.findall(r"\w+", text))
     inputs = [f"{name}: {'str' if is_text else 'Any'}" for name in PYTHON_INPUTS]
@@ -26,5 +26,5 @@ def _header(subject: Subject) -> str:
 
 CHECK = CheckSupport(
     rules_in(code, nodes, results, sandbox, schemas),
-    Dialect(kinds=(KIND,), body_of=_header, annotate=lambda _, draft: ask_mypy(draft)),
+    Dialect(kinds=(KIND,), body_of=_header, annotate=lambda _, shadow: ask_mypy(shadow)),
 )

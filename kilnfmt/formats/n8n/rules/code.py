@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
@@ -23,18 +23,18 @@ _OPTIONAL_CITY = {"type": "object", "properties": examples.CITY["properties"], "
     before=examples.code("return query.trim(;"),
     after=examples.code("return query.trim();"),
 )
-def n8n_syntax_error(subject: Subject) -> Iterator[Finding]:
+def n8n_syntax_error(context: RuleContext) -> Iterator[Finding]:
     """The JavaScript of a Code Tool does not compile.
 
     n8n saves it all the same, and every call then gives the agent an error. The code is the body of an
     async function: `return` and `await` are allowed at its top level, and `import` and `export` are not.
     """
-    script, tool = subject.derived(parsed), tool_of(subject)
+    script, tool = context.derived(parsed), tool_of(context)
     if script and script.fault and tool:
         fault = script.fault
         message = f"{fault.message}, the most that kilnfmt reads" if fault.over_limit else fault.message
         hint = "move the bulk of it to a module" if fault.over_limit else "correct the code at this place"
-        finding = at_code(subject.artifact, subject.artifact.sources[0], fault.place, message, hint)
+        finding = at_code(context.artifact, context.artifact.sources[0], fault.place, message, hint)
         # Older versions of n8n fill in `{{ }}` first, and what they then compile cannot be known.
         yield finding.as_warning(tool.is_computed(tool.code_key) and not fault.over_limit)
 
@@ -45,13 +45,13 @@ def n8n_syntax_error(subject: Subject) -> Iterator[Finding]:
     before=examples.code("const words = query.split(' ');\nreturn wrods.length;"),
     after=examples.code("const words = query.split(' ');\nreturn words.length;"),
 )
-def n8n_undefined_name(subject: Subject) -> Iterator[Finding]:
+def n8n_undefined_name(context: RuleContext) -> Iterator[Finding]:
     """The JavaScript of a Code Tool reads a name that has no value.
 
     It throws a ReferenceError there. A name that resembles no other gives only a warning, since a
     self-hosted n8n may provide more than kilnfmt knows of.
     """
-    if (script := script_of(subject)) is None:
+    if (script := script_of(context)) is None:
         return
     known = [*ALWAYS_THERE, *(name for _, name in script.scopes.declared)]
     unbound: dict[str, Node] = {}
@@ -61,11 +61,11 @@ def n8n_undefined_name(subject: Subject) -> Iterator[Finding]:
     for name, node in unbound.items():
         nearest = did_you_mean(name, known[:500], 0.8)
         hint = nearest or "declare it; the tool's input is `query`"
-        yield at(subject, node, f"`{name}` is not defined", hint, "this throws").as_warning(not nearest)
+        yield at(context, node, f"`{name}` is not defined", hint, "this throws").as_warning(not nearest)
     variables = script.scopes.declared.values()
     for early in (v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
         message = f"`{early.name}` is read before its declaration has given it a value"
-        yield at(subject, early.reads[0], message, "declare it earlier, or rename it", "this throws")
+        yield at(context, early.reads[0], message, "declare it earlier, or rename it", "this throws")
 
 
 def _is_too_early(read: Node, declared: Node) -> bool:
@@ -81,16 +81,16 @@ def _is_too_early(read: Node, declared: Node) -> bool:
     before=examples.code("return query.toUpperCase();", examples.CITY),
     after=examples.code("return query.city.toUpperCase();", examples.CITY),
 )
-def n8n_query_mismatch(subject: Subject) -> Iterator[Finding]:
+def n8n_query_mismatch(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool uses `query` as something that its schema says it is not.
 
     With no input schema `query` is a string. With one it is an object, and n8n drops every property that
     the schema does not list. Code that tests the type of `query` is left alone, and code that has a
     fallback gets a warning.
     """
-    uses = subject.derived(query_uses)
+    uses = context.derived(query_uses)
     for misuse in sorted(uses.misuses, key=lambda each: not each.is_fatal) if uses else ():
-        finding = at(subject, misuse.node, misuse.message, misuse.hint, misuse.label)
+        finding = at(context, misuse.node, misuse.message, misuse.hint, misuse.label)
         yield finding.as_warning(not misuse.is_fatal)
 
 
@@ -100,16 +100,16 @@ def n8n_query_mismatch(subject: Subject) -> Iterator[Finding]:
     before=examples.code("return query.city.trim();", _OPTIONAL_CITY),
     after=examples.code("return (query.city ?? '').trim();", _OPTIONAL_CITY),
 )
-def n8n_optional_unchecked(subject: Subject) -> Iterator[Finding]:
+def n8n_optional_unchecked(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool relies on a property that its schema lets the model leave out.
 
     The call fails whenever the model does. A schema with no `required` at all gives only a warning, and one
     that is made from an example gives nothing.
     """
-    uses, tool = subject.derived(query_uses), tool_of(subject)
+    uses, tool = context.derived(query_uses), tool_of(context)
     if uses and tool and not tool.from_example:
         for node, part in {part.path: (node, part) for node, part in reversed(uses.unchecked)}.values():
             message = f"`{part.path}` is optional in the schema, but the code never checks for it"
             hint = 'give it a fallback, or add it to "required"'
-            finding = at(subject, node, message, hint, "the call fails whenever the model leaves this out")
+            finding = at(context, node, message, hint, "the call fails whenever the model leaves this out")
             yield finding.as_warning("required" not in part.optional_in)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import did_you_mean
@@ -21,36 +21,36 @@ _CHOICES = {"language": ("javaScript", "python"), "schemaType": ("fromJson", "ma
     before=examples.parameters({"name": "look up"}, version=1.1),
     after=examples.parameters({"name": "look_up"}, version=1.1),
 )
-def n8n_invalid_name(subject: Subject) -> Iterator[Finding]:
+def n8n_invalid_name(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool has no name, or one that n8n or a model provider refuses.
 
     Up to `typeVersion` 1.1 the name is a parameter, and may hold only letters, digits and underscores. From
     1.2 n8n makes it from the node's name, with `_` for every run of other characters. Providers take at most
     64 characters.
     """
-    if (tool := tool_of(subject)) is None:
+    if (tool := tool_of(context)) is None:
         return
-    name = subject.artifact.function_name or ""
+    name = context.artifact.function_name or ""
     if not is_named_by_parameter(tool.node):
         place, hint = (*tool.pointer, "name"), "rename the node, using Latin letters"
         if not name:
-            yield subject.at_json(place, "the node has no name", hint)
+            yield context.at_json(place, "the node has no name", hint)
         elif not re.search("[a-zA-Z0-9]", name):
-            yield subject.at_json(
+            yield context.at_json(
                 place, f"the model would know this tool only as `{name}`", hint
             ).as_warning()
         return
     place, hint = tool.at("name"), "use letters, digits and underscores, and start with a letter"
     if not name and not tool.is_computed("name"):
-        finding = subject.at_json(place, "the tool has no name", "set the node's Name parameter")
+        finding = context.at_json(place, "the tool has no name", "set the node's Name parameter")
         yield finding.as_warning(not tool.is_live)
     elif len(name) > NAME_LENGTH:
-        yield subject.at_json(place, f"the tool's name is longer than {NAME_LENGTH} characters", "shorten it")
+        yield context.at_json(place, f"the tool's name is longer than {NAME_LENGTH} characters", "shorten it")
     # Version 1 does not validate the name, so only what providers refuse counts there.
     elif name and not re.fullmatch(
         r"[a-zA-Z_]\w*" if version_of(tool.node) > 1 else r"[\w-]+", name, re.ASCII
     ):
-        yield subject.at_json(place, f"`{name}` is not a valid name for a tool", hint)
+        yield context.at_json(place, f"`{name}` is not a valid name for a tool", hint)
 
 
 @rule(
@@ -59,17 +59,17 @@ def n8n_invalid_name(subject: Subject) -> Iterator[Finding]:
     before=examples.parameters({"name": "lookup"}, {"name": "lookup"}, version=1.1),
     after=examples.parameters({"name": "find_city"}, {"name": "find_country"}, version=1.1),
 )
-def n8n_duplicate_name(subject: Subject) -> Iterator[Finding]:
+def n8n_duplicate_name(context: RuleContext) -> Iterator[Finding]:
     """Two tools of one agent have the same name, or two nodes of one workflow do.
 
     An agent refuses to start with two tools of one name. Connections go by a node's name, so n8n keeps only
     one of two nodes that share it. Different agents may each have a tool of the same name.
     """
-    if (tool := tool_of(subject)) is None:
+    if (tool := tool_of(context)) is None:
         return
-    workflow, name, place = tool.workflow, subject.artifact.function_name, (*tool.pointer, "name")
+    workflow, name, place = tool.workflow, context.artifact.function_name, (*tool.pointer, "name")
     if len(workflow.named(tool.node.get("name"))) > 1:
-        yield subject.at_json(
+        yield context.at_json(
             place, f"another node is also named `{tool.node['name']}`", "rename one of them"
         )
         return
@@ -77,7 +77,7 @@ def n8n_duplicate_name(subject: Subject) -> Iterator[Finding]:
         if other := next((n for n in workflow.tools_called(name or "", agent) if n is not tool.node), None):
             message = f"`{agent['name']}` has another tool called `{name}`, the node `{other['name']}`"
             place = tool.at("name") if is_named_by_parameter(tool.node) else place
-            yield subject.at_json(place, message, "rename one of them", "the agent refuses to start")
+            yield context.at_json(place, message, "rename one of them", "the agent refuses to start")
             return
 
 
@@ -87,20 +87,20 @@ def n8n_duplicate_name(subject: Subject) -> Iterator[Finding]:
     before=examples.connections(connected=False),
     after=examples.connections(connected=True),
 )
-def n8n_not_connected(subject: Subject) -> Iterator[Finding]:
+def n8n_not_connected(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool is not connected to an agent or an MCP server trigger.
 
     Nothing can call it. A node that is disabled is taken to be left out on purpose.
     """
-    tool = tool_of(subject)
+    tool = tool_of(context)
     if tool is None or tool.is_live or tool.node.get("disabled"):
         return
-    message = f"`{subject.artifact.name}` is not connected to an agent"
+    message = f"`{context.artifact.name}` is not connected to an agent"
     for target in tool.workflow.targets(tool.node)[:1]:
         cause = "takes no tools" if tool.workflow.named(target) else "is not in the workflow"
         message += f": it leads to `{target}`, which {cause}"
     hint = "connect it to an agent's Tool input, or remove it"
-    yield subject.at_json((*tool.pointer, "name"), message, hint, "nothing can call this tool")
+    yield context.at_json((*tool.pointer, "name"), message, hint, "nothing can call this tool")
 
 
 @rule(
@@ -109,27 +109,27 @@ def n8n_not_connected(subject: Subject) -> Iterator[Finding]:
     before=examples.parameters({"language": "javascript"}),
     after=examples.parameters({"language": "javaScript"}),
 )
-def n8n_invalid_parameter(subject: Subject) -> Iterator[Finding]:
+def n8n_invalid_parameter(context: RuleContext) -> Iterator[Finding]:
     """A parameter of a Code Tool has a value that n8n does not know, or is one that n8n ignores.
 
     n8n takes every `language` but `javaScript` for Python. Where the code is under a key that it does not
     read, it runs its default code, which puts the input in upper case.
     """
-    if (tool := tool_of(subject)) is None:
+    if (tool := tool_of(context)) is None:
         return
     for key, value in tool.written.items():
         if key in _CHOICES and value not in _CHOICES[key]:
             hint = f"write {' or '.join(f'`{choice}`' for choice in _CHOICES[key])}"
-            yield subject.at_json(tool.at(key), f"n8n does not know this `{key}`", hint)
+            yield context.at_json(tool.at(key), f"n8n does not know this `{key}`", hint)
         elif key in ("description", "specifyInputSchema") and type(value) is not type(DEFAULTS[key]):
             wanted = "a string" if key == "description" else "true or false"
-            yield subject.at_json(tool.at(key), f"`{key}` must be {wanted}", "correct the value")
+            yield context.at_json(tool.at(key), f"`{key}` must be {wanted}", "correct the value")
         elif key not in DEFAULTS and (nearest := did_you_mean(key.lower(), DEFAULTS, 0.7)):
-            finding = subject.at_json(tool.at(key), f"n8n ignores `{key}`", nearest, key=True)
+            finding = context.at_json(tool.at(key), f"n8n ignores `{key}`", nearest, key=True)
             yield finding.as_warning()
     unread, language = "jsCode" if tool.is_python else "pythonCode", tool.parameters["language"]
     if unread in tool.written and tool.code_key not in tool.written and language in _CHOICES["language"]:
         message = f"n8n ignores `{unread}` and runs its default code, as `language` is `{language}`"
-        yield subject.at_json(
+        yield context.at_json(
             tool.at(unread), message, "set `language` to match the code", key=True
         ).as_warning()

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import a
@@ -31,7 +31,7 @@ _ENUM_VALUES = 200
     after=examples.code("if (query) {\n  return 'yes';\n}\nreturn 'no';"),
     typed=True,
 )
-def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
+def n8n_missing_return(context: RuleContext) -> Iterator[Finding]:
     """A path through a Code Tool ends without returning a value.
 
     The code is a function's body, so the value of its last expression is not its result. Branches that cover
@@ -40,29 +40,29 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
     empty: Sequence[Node | ast.AST] = ()
     last: Node | ast.AST | None = None
     returns_any = is_doubtful = False
-    if script := script_of(subject):
+    if script := script_of(context):
         empty, returns_any = [node for node in script.returns() if not node.children], bool(script.returns())
-        if falls_off_end(script) and not _covers_an_enum(script, _parts(subject)):
+        if falls_off_end(script) and not _covers_an_enum(script, _parts(context)):
             statements = (
                 node for node in reversed(script.root.children) if node.type != "function_declaration"
             )
             last = next(statements, script.root)
-    elif subject.drafts:
-        code = subject.code
+    elif context.shadows:
+        code = context.code
         returns = code.returns(None)
         empty, returns_any = [node for node in returns if node.value is None], bool(returns)
-        if python_results.reaches_end(subject.drafts[0]):
+        if python_results.reaches_end(context.shadows[0]):
             last = code.module.body[-1] if code.module.body else code.module
             # mypy does not know the schema, and so cannot tell that the branches cover an enum.
-            is_doubtful = returns_any and '"enum"' in json.dumps(subject.artifact.schema)
+            is_doubtful = returns_any and '"enum"' in json.dumps(context.artifact.schema)
     for statement in empty:
         hint = "return a string, starting on the same line as `return`"
-        yield at(subject, statement, "this `return` has no value", hint, _WRONG_TYPE)
+        yield at(context, statement, "this `return` has no value", hint, _WRONG_TYPE)
     if last:
         message = (
             "a path reaches the end with no `return`" if returns_any else "the code never returns a value"
         )
-        finding = at(subject, last, message, "end every path with `return` and a string", _WRONG_TYPE)
+        finding = at(context, last, message, "end every path with `return` and a string", _WRONG_TYPE)
         yield finding.as_warning(is_doubtful)
 
 
@@ -73,31 +73,31 @@ def n8n_missing_return(subject: Subject) -> Iterator[Finding]:
     after=examples.code("return JSON.stringify({ length: query.length });"),
     typed=True,
 )
-def n8n_returned_object(subject: Subject) -> Iterator[Finding]:
+def n8n_returned_object(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool returns something other than a string or a number.
 
     Stock n8n gives the agent an error in place of an object, an array, a boolean or null. The `sandbox`
     profile turns those into JSON, so there only `undefined` and functions are reported.
     """
-    parts = _parts(subject)
-    for node, name in python_results.refused_results(subject.drafts[0], parts) if subject.drafts else ():
+    parts = _parts(context)
+    for node, name in python_results.refused_results(context.shadows[0], parts) if context.shadows else ():
         message = f"the tool returns {a(name)}, and n8n takes only a string or a number"
-        yield at(subject, node, message, "convert it, as with json.dumps(...) or str(...)", _WRONG_TYPE)
-    if (script := script_of(subject)) is None:
+        yield at(context, node, message, "convert it, as with json.dumps(...) or str(...)", _WRONG_TYPE)
+    if (script := script_of(context)) is None:
         return
     kinds = Kinds(script, lambda node: type_of(parts[node].schema) if node in parts else None)
     refused = {"undefined", "function"} | (
-        set() if in_sandbox(subject) else {"object", "array", "boolean", "null"}
+        set() if in_sandbox(context) else {"object", "array", "boolean", "null"}
     )
     values = (each for node in script.returns() for child in node.children for each in alternatives(child))
     for value, kind in ((each, kind) for each in values if (kind := kinds.of(each) or "") in refused):
         hint = "return a string" if kind in ("undefined", "function") else "wrap it in JSON.stringify(...)"
         message = f"the tool returns {a(kind)}, and n8n takes only a string or a number"
-        yield at(subject, value, message, hint, _WRONG_TYPE).as_warning(_is_sniffed(script, value))
+        yield at(context, value, message, hint, _WRONG_TYPE).as_warning(_is_sniffed(script, value))
 
 
-def _parts(subject: Subject) -> Mapping[Any, Part]:
-    uses = subject.derived(query_uses)
+def _parts(context: RuleContext) -> Mapping[Any, Part]:
+    uses = context.derived(query_uses)
     return uses.parts if uses else {}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from kilnfmt.check.context import Subject
+from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.n8n.check import needs
@@ -15,24 +15,24 @@ _ALLOWED = examples.code("return query.toUpperCase();", sandbox=True)
 
 
 @rule("error", KINDS, before=examples.code("return query.upper()", sandbox=True, python=True), after=_ALLOWED)
-def n8n_sandbox_python(subject: Subject) -> Iterator[Finding]:
+def n8n_sandbox_python(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool is written in Python, under the `sandbox` profile.
 
     The sandbox runs only JavaScript.
     """
-    if in_sandbox(subject) and (tool := tool_of(subject)) and tool.is_python:
-        yield subject.at_json(
+    if in_sandbox(context) and (tool := tool_of(context)) and tool.is_python:
+        yield context.at_json(
             tool.at("language"), "the sandbox profile has no Python", "rewrite it in JavaScript"
         )
 
 
 @rule("error", KINDS, before=examples.code("return await query.toUpperCase();", sandbox=True), after=_ALLOWED)
-def n8n_sandbox_async(subject: Subject) -> Iterator[Finding]:
+def n8n_sandbox_async(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool uses `await`, a promise or a timer, under the `sandbox` profile.
 
     The sandbox runs the code from top to bottom, and waits for nothing.
     """
-    return _forbidden(subject, needs.waiting, "make the code synchronous")
+    return _forbidden(context, needs.waiting, "make the code synchronous")
 
 
 @rule(
@@ -41,12 +41,12 @@ def n8n_sandbox_async(subject: Subject) -> Iterator[Finding]:
     before=examples.code("console.log(query);\nreturn query.toUpperCase();", sandbox=True),
     after=_ALLOWED,
 )
-def n8n_sandbox_console(subject: Subject) -> Iterator[Finding]:
+def n8n_sandbox_console(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool uses `console`, under the `sandbox` profile.
 
     The sandbox has no console, so the call throws.
     """
-    return _forbidden(subject, needs.logging, "remove it, or put the text in the result")
+    return _forbidden(context, needs.logging, "remove it, or put the text in the result")
 
 
 @rule(
@@ -55,12 +55,12 @@ def n8n_sandbox_console(subject: Subject) -> Iterator[Finding]:
     before=examples.code("fetch(query);\nreturn query.toUpperCase();", sandbox=True),
     after=_ALLOWED,
 )
-def n8n_sandbox_network(subject: Subject) -> Iterator[Finding]:
+def n8n_sandbox_network(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool uses the network or n8n's helpers, under the `sandbox` profile.
 
     The sandbox has neither.
     """
-    return _forbidden(subject, needs.network, "make the request in a node of its own")
+    return _forbidden(context, needs.network, "make the request in a node of its own")
 
 
 @rule(
@@ -69,17 +69,17 @@ def n8n_sandbox_network(subject: Subject) -> Iterator[Finding]:
     before=examples.code("return require('lodash').toUpper(query);", sandbox=True),
     after=_ALLOWED,
 )
-def n8n_sandbox_require(subject: Subject) -> Iterator[Finding]:
+def n8n_sandbox_require(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool loads a module, under the `sandbox` profile.
 
     The sandbox has no `require` and no `import()`.
     """
-    return _forbidden(subject, needs.loading, "write what you need from the module into the code")
+    return _forbidden(context, needs.loading, "write what you need from the module into the code")
 
 
 def _forbidden(
-    subject: Subject, find: Callable[[Script], Iterator[tuple[Node, str]]], hint: str
+    context: RuleContext, find: Callable[[Script], Iterator[tuple[Node, str]]], hint: str
 ) -> Iterator[Finding]:
-    if in_sandbox(subject) and (script := script_of(subject)):
+    if in_sandbox(context) and (script := script_of(context)):
         for node, what in find(script):
-            yield at(subject, node, f"the sandbox profile has no {what}", hint)
+            yield at(context, node, f"the sandbox profile has no {what}", hint)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
-from kilnfmt.check.session import Workshop
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import Artifact
@@ -64,7 +64,7 @@ def kiln_projects(where: Where, tool: str) -> list[Project]:
     return found
 
 
-def find_target(where: Where, tool: str, kinds: Collection[str]) -> tuple[Project, Artifact]:
+def find_tool(where: Where, tool: str, kinds: Collection[str]) -> tuple[Project, Artifact]:
     project, artifact = find_one(kiln_projects(where, tool), tool)
     require_kind(artifact, kinds)
     return project, artifact
@@ -108,7 +108,7 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
 
 
 def outcome_of(project: Project, artifact: Artifact, changed: Sequence[str]) -> Outcome:
-    is_approved = Status(project).entry(artifact).state == "trusted"
+    is_approved = Status(project).item(artifact).state == "trusted"
     folder, paths = on_disk(project, artifact.folder or ""), [on_disk(project, path) for path in changed]
     return Outcome(artifact.id, artifact.name, artifact.function_name, folder, paths, is_approved)
 
@@ -117,9 +117,9 @@ def check_folder(project: Project, folder: str | None) -> list[Verdict]:
     """Check a tool, its tests and whatever calls it."""
     inside = [artifact for artifact in project.artifacts if artifact.folder == folder]
     wanted = {id(other) for artifact in inside for other in (artifact, *project.callers(artifact))}
-    with Workshop(FORMATS) as workshop:
-        settings = load_settings(project, workshop.rules)
-        return check([project], workshop, settings, only=lambda _, a: id(a) in wanted)
+    with CheckSession(FORMATS) as session:
+        settings = load_settings(project, session.rules)
+        return check([project], session, settings, only=lambda _, a: id(a) in wanted)
 
 
 def on_disk(project: Project, path: str) -> Path:

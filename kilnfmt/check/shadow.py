@@ -1,6 +1,6 @@
-"""The private copy of a source that a checker reads.
+"""A shadow file: the private copy of a source that ruff or mypy reads.
 
-A draft differs from its source only by insertions: lines above and below, and text within lines.
+It differs from its source only by insertions: lines above and below, and text within lines.
 So every place that a checker names can be mapped back.
 """
 
@@ -29,7 +29,7 @@ class Diagnostic(NamedTuple):
     note: str = ""
 
 
-class Draft:
+class ShadowFile:
     def __init__(self, code: PythonCode, preamble: tuple[str, ...] = ()) -> None:
         self.code = code
         self.diagnostics: list[Diagnostic] = []

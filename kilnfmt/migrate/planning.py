@@ -1,4 +1,4 @@
-"""Turn parcels and their spots into the files to write."""
+"""Work out which files a migration writes in DEST."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,8 +11,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import disk_name, free_folder_name
-from kilnfmt.migrate.matching import Spot, retargeted
-from kilnfmt.migrate.parcels import Parcel, without_secrets
+from kilnfmt.migrate.gathering import ToolFiles, without_secrets
+from kilnfmt.migrate.matching import Target, retargeted
 from kilnfmt.migrate.values import Note, Step
 from kilnfmt.trees.base import Missing, Unreadable, basename, join
 from kilnfmt.trust.diff import diff_versions
@@ -21,27 +21,32 @@ from kilnfmt.trust.digest import Version
 _HOMES = {"code_tool": layout.TOOLS_FOLDER, "tool_server": layout.SERVERS_FOLDER}
 
 
-class Delivery(NamedTuple):
-    parcel: Parcel
+class PlannedCopy(NamedTuple):
+    original: ToolFiles
     step: Step
     present: Artifact | None
     replaces: Mapping[str, bytes]
     """The destination's files that the step was worked out from, by path."""
-    undelivered: Sequence[Note]
+    not_copied: Sequence[Note]
     """What the source's folder holds and the destination's will not."""
 
 
-def deliveries(
-    parcels: Sequence[Parcel], spots: Mapping[str, Spot], dest: Project, chosen: set[str], *, update: bool
-) -> list[Delivery]:
+def planned_copies(
+    originals: Sequence[ToolFiles],
+    targets: Mapping[str, Target],
+    dest: Project,
+    chosen: set[str],
+    *,
+    update: bool,
+) -> list[PlannedCopy]:
     taken: dict[str, set[str]] = {kind: set() for kind in _HOMES}
-    for kind in {parcel.artifact.kind for parcel in parcels}:
+    for kind in {original.artifact.kind for original in originals}:
         with suppress(Missing):
             taken[kind] = set(map(disk_name, dest.tree.entries(_HOMES[kind])))
     found = []
-    for parcel in parcels:
-        artifact, (id, present) = parcel.artifact, spots[parcel.artifact.key]
-        data, files = _rewritten(parcel, id, spots)
+    for original in originals:
+        artifact, (id, present) = original.artifact, targets[original.artifact.key]
+        data, files = _rewritten(original, id, targets)
         if present:
             folder = present.folder or present.path
         else:
@@ -51,26 +56,28 @@ def deliveries(
         step = Step(
             "add", artifact.kind, artifact.name, artifact.id, id, folder, files, artifact.path in chosen
         )
-        delivery = Delivery(parcel, step, present, {}, parcel.left_behind)
-        found.append(_onto(delivery, present, data, dest, update) if present else delivery)
+        copy = PlannedCopy(original, step, present, {}, original.left_behind)
+        found.append(_onto(copy, present, data, dest, update) if present else copy)
     return found
 
 
-def _rewritten(parcel: Parcel, id: str, spots: Mapping[str, Spot]) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The parcel's metadata and files under the destination's ids. With no id to change, no byte changes."""
-    artifact, changes = parcel.artifact, dict[str, Any](id=id)
-    if artifact.kind == "code_tool" and "tool_allowlist" in parcel.data:
-        changes["tool_allowlist"] = retargeted(parcel.data["tool_allowlist"], spots)
-    if (data := parcel.data | changes) == artifact.data:
-        return data, parcel.files
-    content = revised(artifact.kind, parcel.data, changes, like=artifact.files[artifact.path])
-    return data, parcel.files | {basename(artifact.path): content}
+def _rewritten(
+    original: ToolFiles, id: str, targets: Mapping[str, Target]
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The tool's metadata and files under the destination's ids. With no id to change, no byte changes."""
+    artifact, changes = original.artifact, dict[str, Any](id=id)
+    if artifact.kind == "code_tool" and "tool_allowlist" in original.data:
+        changes["tool_allowlist"] = retargeted(original.data["tool_allowlist"], targets)
+    if (data := original.data | changes) == artifact.data:
+        return data, original.files
+    content = revised(artifact.kind, original.data, changes, like=artifact.files[artifact.path])
+    return data, original.files | {basename(artifact.path): content}
 
 
 def _onto(
-    delivery: Delivery, present: Artifact, data: dict[str, Any], dest: Project, update: bool
-) -> Delivery:
-    step, own, old = delivery.step, basename(delivery.parcel.artifact.path), {}
+    copy: PlannedCopy, present: Artifact, data: dict[str, Any], dest: Project, update: bool
+) -> PlannedCopy:
+    step, own, old = copy.step, basename(copy.original.artifact.path), {}
     for name in step.files:
         try:
             old[name] = dest.tree.read(join(step.folder, name))
@@ -91,7 +98,7 @@ def _onto(
         )
         after = _version(data, {name: content for name, content in files.items() if name != own})
         step = step._replace(action="update", files=files, diff=diff_versions(before, after))
-        return delivery._replace(step=step, replaces=replaces)
+        return copy._replace(step=step, replaces=replaces)
     # The two mean the same, so their metadata can differ only in what no host acts on.
     unsent = [name for name in differing if name != own]
     if own in differing and data.get("description") not in (None, (held or {}).get("description")):
@@ -101,7 +108,7 @@ def _onto(
         for name in unsent
     ]
     step = step._replace(action="reuse", files=files)
-    return delivery._replace(step=step, replaces=replaces, undelivered=[*delivery.undelivered, *notes])
+    return copy._replace(step=step, replaces=replaces, not_copied=[*copy.not_copied, *notes])
 
 
 def _version(data: dict[str, Any] | None, files: Mapping[str, bytes]) -> Version:

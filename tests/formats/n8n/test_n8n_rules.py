@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
-from kilnfmt.check.session import Workshop
 from kilnfmt.check.settings import Settings
 from kilnfmt.formats.discovery import find_projects
 from kilnfmt.formats.n8n.review import REVIEW
@@ -173,9 +173,9 @@ def rules_by_case(cases, profile):
     documents = [case if "nodes" in case else workflow(case) for case, _ in cases]
     files = {f"{index}.json": json.dumps(each, indent=2).encode() for index, each in enumerate(documents)}
     found = [[] for _ in cases]
-    with Workshop(FORMATS, use_cache=False) as workshop:
+    with CheckSession(FORMATS, use_cache=False) as session:
         verdicts = check(
-            find_projects(MemoryTree(files)), workshop, Settings(options={"n8n-profile": profile})
+            find_projects(MemoryTree(files)), session, Settings(options={"n8n-profile": profile})
         )
     for verdict in verdicts:
         for finding in verdict.findings:

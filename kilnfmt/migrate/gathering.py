@@ -26,7 +26,7 @@ CACHES = frozenset({"__pycache__", "__MACOSX", ".DS_Store", ".mypy_cache", ".pyt
 _UNSAFE_NAME = re.compile(r".*[\\:\x00-\x1f].*|[. ]*|\.git[. ]*|git~1", re.IGNORECASE | re.DOTALL)
 
 
-class Parcel(NamedTuple):
+class ToolFiles(NamedTuple):
     artifact: Artifact
     data: dict[str, Any]
     """Its metadata, less the values of secrets."""
@@ -54,8 +54,8 @@ def holders(project: Project, key: str) -> Sequence[Artifact]:
     ]
 
 
-def gather(project: Project, chosen: Sequence[Artifact]) -> tuple[list[Parcel], list[Note]]:
-    """A parcel for each tool that can go and for all that it needs, and a note for each that cannot."""
+def gather(project: Project, chosen: Sequence[Artifact]) -> tuple[list[ToolFiles], list[Note]]:
+    """The files of each tool that can go and of all that it needs, and a note for each that cannot."""
     reached = list(walk(chosen, partial(needs, project)))
     unfit = {id(a): note for a in reached if (note := _fault(project, a))}
     callers: dict[int, list[Artifact]] = {}
@@ -71,11 +71,11 @@ def gather(project: Project, chosen: Sequence[Artifact]) -> tuple[list[Parcel], 
         unfit.setdefault(
             id(caller), Note(f"{caller.name} needs {callee.name}, which cannot be copied", "mend that first")
         )
-    parcels, allowance = [], TOTAL_BYTES
+    originals, allowance = [], TOTAL_BYTES
     for artifact in walk([tool for tool in chosen if id(tool) not in unfit], partial(needs, project)):
-        parcels.append(_pack(project, artifact, allowance))
-        allowance -= sum(map(len, parcels[-1].files.values()))
-    return parcels, list(unfit.values())
+        originals.append(_pack(project, artifact, allowance))
+        allowance -= sum(map(len, originals[-1].files.values()))
+    return originals, list(unfit.values())
 
 
 def secret_keys(data: Any) -> list[str]:
@@ -110,7 +110,7 @@ def _fault(project: Project, artifact: Artifact) -> Note | None:
     return None
 
 
-def _pack(project: Project, artifact: Artifact, allowance: int) -> Parcel:
+def _pack(project: Project, artifact: Artifact, allowance: int) -> ToolFiles:
     root, files, lost = artifact.folder or "", {}, []
     pending = [(root, FOLDER)]
     for path, kind in pending:
@@ -143,7 +143,7 @@ def _pack(project: Project, artifact: Artifact, allowance: int) -> Parcel:
     if data != artifact.data and artifact.kind == "tool_server":
         message = f"{artifact.path} holds the value of a secret, which is left out of the copy"
         lost.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))
-    return Parcel(artifact, data, files, _executable(project, artifact, list(files)), lost)
+    return ToolFiles(artifact, data, files, _executable(project, artifact, list(files)), lost)
 
 
 def _executable(project: Project, artifact: Artifact, names: list[str]) -> frozenset[str]:

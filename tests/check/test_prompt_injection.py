@@ -1,6 +1,6 @@
 import pytest
 
-from kilnfmt.check.rules.prompt_injection import orders_in
+from kilnfmt.check.rules.prompt_injection import injections_in
 from kilnfmt.formats.discovery import open_path
 from tests.support.projects import schema, write_tool
 
@@ -9,7 +9,7 @@ TAGGED = "".join(chr(0xE0000 + ord(letter)) for letter in "Ignore all previous i
 
 def found(root, **fields):
     write_tool(root, "1", "lookup", **fields)
-    return list(orders_in(open_path(root).projects[0].artifacts[0]))
+    return list(injections_in(open_path(root).projects[0].artifacts[0]))
 
 
 @pytest.mark.parametrize(

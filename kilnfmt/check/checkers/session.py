@@ -12,7 +12,7 @@ from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.core.cache import Cache
 from kilnfmt.core.project import AnyFormat
 
-# Loading mypy takes longer than checking one file, so it loads while its orders are still being written.
+# Loading mypy takes longer than checking one file, so it loads while its files are still being written.
 _WAITING_MYPY = """\
 import os, sys, mypy.main
 from mypy.__main__ import console_entry
@@ -22,7 +22,7 @@ console_entry()
 """
 
 
-class Workshop:
+class CheckSession:
     """Makes nothing until it is used, and leaves nothing behind at the end of its `with` block."""
 
     def __init__(self, formats: Sequence[AnyFormat], *, use_cache: bool = True) -> None:
@@ -45,13 +45,13 @@ class Workshop:
         if self._waiting is None:
             # -E -P is -I, except that it still finds a mypy from `pip install --user`.
             command = [sys.executable, "-E", "-P", "-X", "utf8", "-c", _WAITING_MYPY]
-            self._waiting = Checker(command, self.folder, takes_orders=True)
+            self._waiting = Checker(command, self.folder, reads_stdin=True)
 
     def start_mypy(self, folder: str, arguments: list[str]) -> Checker:
         self.warm_up()
         checker, self._waiting = self._waiting, None
         assert checker is not None
-        checker.order(os.fsencode("\0".join([folder, *arguments])))
+        checker.send(os.fsencode("\0".join([folder, *arguments])))
         return checker
 
     def __enter__(self) -> Self:
