@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.programs import require
 from tests.support.projects import shop_project
+from tests.support.team import copy_team, make_team
 
 # Without this, importing kiln-ai tries to download a price list.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
@@ -16,16 +17,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session")
-def shared_cache(tmp_path_factory):
-    """One cache for the whole run, so that mypy reads the standard library's stubs only once."""
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, shared_cache, monkeypatch):
-    """Give each test its own home, approvals and git settings."""
-    home = tmp_path_factory.mktemp("home")
+def isolate(monkeypatch, home, cache):
     for name in [name for name in os.environ if name.startswith(("GIT_", "KILNFMT_", "XDG_"))]:
         monkeypatch.delenv(name)
     (home / ".gitconfig").write_text(
@@ -34,8 +26,36 @@ def isolated(tmp_path_factory, shared_cache, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("KILNFMT_STATE_DIR", str(home / "state"))
-    monkeypatch.setenv("KILNFMT_CACHE_DIR", str(shared_cache))
+    monkeypatch.setenv("KILNFMT_CACHE_DIR", str(cache / "kilnfmt"))
+    monkeypatch.setenv("UV_CACHE_DIR", str(cache / "uv"))
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """One cache for all workers, so that mypy reads the standard library once. Wider fixtures use it too."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        isolate(monkeypatch, tmp_path_factory.mktemp("home"), cache)
+        yield cache
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, shared_cache, monkeypatch):
+    """Give each test its own home, approvals and git settings."""
+    isolate(monkeypatch, tmp_path_factory.mktemp("home"), shared_cache)
+
+
+@pytest.fixture(scope="session")
+def prepared_team(tmp_path_factory):
+    return make_team(tmp_path_factory.mktemp("team"))
+
+
+@pytest.fixture
+def team(tmp_path, prepared_team):
+    """Your clone of `shop`, all approved, and a teammate's."""
+    return copy_team(prepared_team, tmp_path)
 
 
 @pytest.fixture
@@ -46,6 +66,13 @@ def shop(tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--without-kiln", action="store_true", help="skip the tests that need kiln-ai")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("installs") or item.get_closest_marker("kiln"):
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -15,7 +15,7 @@ import kilnfmt
 from tests.support.commands import commit_all
 from tests.support.commands import kilnfmt as command
 from tests.support.projects import SHOUT, write_files, write_project, write_tool
-from tests.support.team import PHONES_HOME, SHOUT_FILE, make_team
+from tests.support.team import PHONES_HOME, SHOUT_FILE
 
 # Python warns of this escape whenever it compiles the code.
 NOISY = 'def run(text: str) -> str:\n    print("noise")\n    return text + "\\d"\n'
@@ -136,8 +136,7 @@ def test_writing_need_not_approve(shop):
     assert states == [("fresh", "new"), ("fresh", "new"), ("shout", "changed")]
 
 
-def test_a_pull_that_is_declined_changes_nothing_and_one_that_is_not_prints_nothing(tmp_path, capfd):
-    team = make_team(tmp_path)
+def test_a_pull_that_is_declined_changes_nothing_and_one_that_is_not_prints_nothing(team, capfd):
     team.push({SHOUT_FILE: PHONES_HOME})
     capfd.readouterr()
     assert kilnfmt.pull_changes(team.mine, confirm=lambda _: False).state == "declined"

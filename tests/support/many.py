@@ -6,8 +6,8 @@ from tests.support.commands import findings
 
 
 def check_each(root):
-    """The findings for each folder in `root`. Safe to call from a module's fixture: it uses no cache."""
+    """The findings for each folder in `root`."""
     found = defaultdict(list)
-    for finding in findings(root, "--no-cache"):
+    for finding in findings(root):
         found[finding["path"].split("/")[0]].append(finding)
     return found

@@ -1,6 +1,7 @@
 """Two clones of one repository: `mine`, where everything is approved, and a teammate's."""
 
 import re
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,18 @@ def make_team(folder, project=""):
     git(folder, "clone", "-q", "origin.git", team.mine)
     approve(team.mine)
     return team
+
+
+def copy_team(team, folder):
+    """The same team in another folder, which is quicker than making one."""
+    copy = Team(*(folder / clone.name for clone in team))
+    shutil.copytree(team.mine.parent, folder, dirs_exist_ok=True)
+    for clone in copy:
+        config = clone / ".git/config"
+        config.write_text(config.read_text().replace(str(team.mine.parent), str(folder)))
+        git(clone, "update-index", "--refresh")
+    approve(copy.mine)
+    return copy
 
 
 def commit(root, files, message="Change"):

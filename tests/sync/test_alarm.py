@@ -23,6 +23,7 @@ from tests.support.team import (
     alarms,
     approve,
     commit,
+    copy_team,
     install,
     make_team,
 )
@@ -49,14 +50,12 @@ SYNCS = {
 
 
 @pytest.fixture
-def team(tmp_path):
-    team = make_team(tmp_path)
+def team(team):
     install(team.mine)
     return team
 
 
-def sync(tmp_path, steps, *, approved):
-    team = make_team(tmp_path)
+def sync(team, steps, *, approved):
     for branch, files in {"side": {"side.txt": "Side\n"}, "clash": {"notes.txt": "Mine\n"}}.items():
         git(team.mine, "switch", "-qc", branch, "main")
         commit(team.mine, files)
@@ -76,14 +75,14 @@ def sync(tmp_path, steps, *, approved):
 
 
 @pytest.mark.parametrize("steps", SYNCS.values(), ids=SYNCS)
-def test_each_kind_of_sync_raises_the_alarm_once(tmp_path, steps):
-    result = sync(tmp_path, steps, approved=False)
+def test_each_kind_of_sync_raises_the_alarm_once(prepared_team, tmp_path, steps):
+    result = sync(copy_team(prepared_team, tmp_path), steps, approved=False)
     assert (alarms(result), result.output.count("changed  Shout")) == (1, 1), result.output
 
 
 @pytest.mark.parametrize("steps", SYNCS.values(), ids=SYNCS)
-def test_each_kind_of_sync_is_silent_about_approved_code(tmp_path, steps):
-    assert "kilnfmt" not in sync(tmp_path, steps, approved=True).output
+def test_each_kind_of_sync_is_silent_about_approved_code(prepared_team, tmp_path, steps):
+    assert "kilnfmt" not in sync(copy_team(prepared_team, tmp_path), steps, approved=True).output
 
 
 def test_a_pull_alarms_and_trust_clears_it(team):

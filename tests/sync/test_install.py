@@ -24,11 +24,6 @@ BROKEN = "def run(:\n"
 METADATA = "code_tools/101 - Shout/code_tool.kiln"
 
 
-@pytest.fixture
-def team(tmp_path):
-    return make_team(tmp_path)
-
-
 def is_stopped(root, *arguments, **options):
     result = git(root, "commit", "-m", "Try", *arguments, check=False, **options)
     assert bool(result.status) == ("error[" in result.output), result.output

@@ -12,7 +12,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.pre_commit import CONFIG, ENTRY, with_entry, without_entry
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.projects import write_files
-from tests.support.team import PHONES_HOME, SHOUT_FILE, alarms, install, make_team, write_hook
+from tests.support.team import PHONES_HOME, SHOUT_FILE, alarms, install, write_hook
 
 SOURCE = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -41,8 +41,8 @@ CONFIGS = {
 
 
 @pytest.fixture
-def root(tmp_path):
-    return make_team(tmp_path).mine
+def root(team):
+    return team.mine
 
 
 def run(root, framework, *arguments, env=None):
@@ -130,8 +130,7 @@ def test_the_written_entry_stops_a_broken_commit(root, framework):
 
 @pytest.mark.parametrize("framework", ["pre-commit", "prek"])
 @pytest.mark.parametrize("order", ["kf", "fkfk"])
-def test_a_framework_installed_before_or_after_runs_beside_the_hooks(tmp_path, framework, order):
-    team = make_team(tmp_path)
+def test_a_framework_installed_before_or_after_runs_beside_the_hooks(team, framework, order):
     team.push({CONFIG: COMMENTED})
     git(team.mine, "pull")
     write_hook(team.mine / ".git/hooks/post-checkout", "#!/bin/sh\necho earliest\n")

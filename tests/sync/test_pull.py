@@ -16,15 +16,9 @@ from tests.support.team import (
     approve,
     commit,
     install,
-    make_team,
 )
 
 SHOUT, GREET = ("code_tool", "101"), ("code_tool", "102")
-
-
-@pytest.fixture
-def team(tmp_path):
-    return make_team(tmp_path)
 
 
 def head(root):

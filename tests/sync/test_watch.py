@@ -13,7 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync import watch
 from tests.support.commands import KILNFMT, kilnfmt
 from tests.support.projects import edit_json, write_files, write_tool
-from tests.support.team import GREET_FILE, PHONES_HOME, SHOUT_FILE, approve, make_team
+from tests.support.team import GREET_FILE, PHONES_HOME, SHOUT_FILE, approve
 
 # Well under the interval at which `watch` reads everything anyway, so only a file event can meet it.
 PATIENCE = 30
@@ -52,8 +52,7 @@ def watching(root, *options):
 
 
 @pytest.mark.parametrize("options", [(), ("--poll",)], ids=["events", "polling"])
-def test_a_libgit2_sync_raises_the_alarm(tmp_path, options):
-    team = make_team(tmp_path)
+def test_a_libgit2_sync_raises_the_alarm(team, options):
     team.push({SHOUT_FILE: PHONES_HOME})
     with watching(team.mine, *options) as until:
         repository = pygit2.Repository(team.mine)

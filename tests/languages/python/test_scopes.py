@@ -14,8 +14,8 @@ PROGRAMS = [
     "x = 1\nclass C:\n    x = 2\n    def f(self):\n        return x\nseen = C().f()",
     "x = 1\nclass C:\n    x = 2\n    y = [v for v in (x,)]\nseen = C.y[0]",
     "x = 1\nclass C:\n    x = 2\n    y = [x for _ in (0,)]\nseen = C.y[0]",
-    "x = 1\ndef f():\n    x = 2\n    def g():\n        global x\n        return x\n    return g()\nseen = f()",
-    "x = 1\ndef f():\n    x = 2\n    def g():\n        nonlocal x\n        return x\n    return g()\nseen = f()",
+    "x = 1\ndef f():\n x = 2\n def g():\n  global x\n  return x\n return g()\nseen = f()",
+    "x = 1\ndef f():\n x = 2\n def g():\n  nonlocal x\n  return x\n return g()\nseen = f()",
     "x = 1\ndef f(y=x):\n    x = 2\n    return y\nseen = f()",
     "x = 1\ndef f():\n    x = 2\n    return (lambda: x)()\nseen = f()",
 ]
