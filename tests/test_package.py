@@ -1,7 +1,6 @@
 """kilnfmt works when it is installed away from its checkout."""
 
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -9,13 +8,8 @@ import pytest
 import kilnfmt
 from tests.generated import ROOT
 from tests.support.commands import commit_all, git
+from tests.support.installing import install_into, run
 from tests.support.projects import write_files
-
-
-def run(*command, cwd):
-    done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.installs
@@ -24,25 +18,12 @@ def test_an_installed_copy_does_the_main_job(tmp_path, source):
     copy = tmp_path / "copy"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "tests"))
     if source == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, copy, cwd=tmp_path)
+        run(sys.executable, "-m", "build", "--installer=uv", "--outdir", tmp_path, copy, cwd=tmp_path)
         [requirement] = tmp_path.glob("*.whl")
     else:
         commit_all(copy)
         requirement = f"git+{copy.as_uri()}"
-    run(sys.executable, "-m", "venv", "--without-pip", "environment", cwd=tmp_path)
-    programs = tmp_path / "environment/bin"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        programs / "python",
-        "install",
-        "-q",
-        "--no-compile",
-        requirement,
-        cwd=tmp_path,
-    )
+    programs = install_into(tmp_path / "environment", requirement)
     project = shutil.move(copy / "examples", tmp_path / "examples")
     shutil.rmtree(copy)
 
