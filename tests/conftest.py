@@ -64,26 +64,11 @@ def shop(tmp_path):
     return shop_project(tmp_path / "shop")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--without-kiln", action="store_true", help="skip the tests that need kiln-ai")
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("installs") or item.get_closest_marker("kiln"):
             item.add_marker("slow")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item, call):
-    """kiln-ai cannot be installed on the newest Python, or beside our lowest dependencies."""
-    report = yield
-    error = call.excinfo and call.excinfo.value
-    lacks_kiln = isinstance(error, ModuleNotFoundError) and error.name == "kiln_ai"
-    if lacks_kiln and item.config.getoption("--without-kiln"):
-        report.outcome, report.longrepr = "skipped", (str(item.path), 0, "needs kiln-ai")
-    return report
 
 
 @pytest.fixture

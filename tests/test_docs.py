@@ -46,6 +46,7 @@ def scratch(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_the_commands_do_what_the_page_shows(page, scratch):
     if any("--sandbox" in command for command, _, _ in steps(page)):

@@ -77,6 +77,7 @@ def every_job(folder):
     ]
 
 
+@pytest.mark.slow
 def test_jobs_run_side_by_side_in_threads_and_leave_no_trace(tmp_path, capfd):
     expected = [["ruff:W605"], 0, ["low"], ["new"], 1, "a\\d", [None], [True], 3, 1, True, True]
     expected += ["Installed", True, "Removed", ["noisy"]]

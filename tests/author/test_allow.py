@@ -18,6 +18,7 @@ def callees(shop):
     write_files(shop, {"rag_configs/8 - Docs/rag_config.kiln": '{"id": "8", "tool_name": "docs"}'})
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(
     ("callee", "entry"),
     [
@@ -68,6 +69,7 @@ def test_approval_is_carried_only_from_an_approved_version(shop):
     assert [key for key, state in states(shop).items() if state == "trusted"] == [("code_judge", "701")]
 
 
+@pytest.mark.kiln
 def test_an_entry_that_leads_nowhere_can_be_taken_off(shop):
     write_tool(shop, "104", "lost", calls=["404"])
     allow_tool(shop, "lost", "404", remove=True)

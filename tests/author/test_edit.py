@@ -22,6 +22,7 @@ def append(paths):
     paths[0].write_text(paths[0].read_text() + "# Mine.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "file"),
     [
@@ -87,6 +88,7 @@ def test_nothing_is_approved_if_a_commit_arrives_meanwhile(shop, editor):
     assert not outcome.is_approved and "another commit" in outcome.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [None, "{"])
 def test_the_metadata_is_opened_if_it_holds_the_code_or_is_broken(shop, content):
     path, opened = write_tool(shop, "101", "shout", SHOUT) / "code_tool.kiln", []

@@ -44,6 +44,7 @@ def derived(tmp_path, source, suffix=""):
     return derive(f"{tmp_path / 'plain.py'}{suffix}", None)
 
 
+@pytest.mark.kiln
 def test_new_tools_pass_the_strict_check_and_their_own_tests_and_run_in_kiln(project):
     (project.parent / "plain.py").write_text(SEARCH)
     assert kilnfmt(project, "new", "Word Count").status == 0
@@ -75,6 +76,7 @@ def test_new_tools_pass_the_strict_check_and_their_own_tests_and_run_in_kiln(pro
     }
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(
     ("arguments", "name", "function"),
     [

@@ -23,6 +23,7 @@ def other(tools):
 """
 
 
+@pytest.mark.kiln
 def test_a_display_name_moves_the_folder_and_keeps_the_approval(shop):
     kilnfmt(shop, "trust", "--all", "--yes")
     assert kilnfmt(shop, "rename", "greet", "Café: Hello").status == 0
@@ -32,6 +33,7 @@ def test_a_display_name_moves_the_folder_and_keeps_the_approval(shop):
     assert tool.path.with_name("test_tool.py").exists() and set(states(shop).values()) == {"trusted"}
 
 
+@pytest.mark.kiln
 def test_a_function_name_is_changed_in_callers_their_tests_and_judges(shop):
     kilnfmt(shop, "trust", "--all", "--yes")
     kilnfmt(shop, "untrust", "701")
@@ -47,6 +49,7 @@ def test_a_function_name_is_changed_in_callers_their_tests_and_judges(shop):
     assert [key for key, state in states(shop).items() if state != "trusted"] == [("code_judge", "701")]
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("inline", [False, True])
 def test_every_way_of_calling_is_rewritten_and_nothing_else(shop, inline):
     code = CALLER.format(name="shout", imported="shout")
@@ -67,6 +70,7 @@ def test_in_tests_only_what_names_a_tool_is_rewritten(shop):
     assert (folder / "test_tool.py").read_text() == test.format("yell")
 
 
+@pytest.mark.slow
 def test_a_callers_snapshot_still_replays(shop):
     kilnfmt(shop, "trust", "--all", "--yes")
     assert kilnfmt(shop, "snapshot", "greet", "--args", '{"text": "shout"}').status == 0
@@ -99,6 +103,7 @@ def test_a_rename_that_would_break_something_changes_nothing(shop, arguments, ca
     assert (result.status, files_of(shop)) == (2, before) and cause in result.output
 
 
+@pytest.mark.kiln
 def test_after_a_kill_the_same_command_finishes(shop, tmp_path):
     rename_tool(shop, "101", name="Yell", function="yell")
     for number in range(1, 100, 2):

@@ -7,6 +7,7 @@ from tests.support.kiln_view import fresh_kiln_project, kiln_tools
 from tests.support.projects import files_of, write_run_config, write_tool
 
 
+@pytest.mark.kiln
 def test_archiving_says_who_still_runs_it_and_can_be_undone(shop):
     before = files_of(shop)
     assert "still runs for the code tool Greet" in kilnfmt(shop, "archive", "shout").stdout
@@ -19,6 +20,7 @@ def test_archiving_says_who_still_runs_it_and_can_be_undone(shop):
     assert files_of(shop) == before
 
 
+@pytest.mark.kiln
 def test_undo_picks_the_archived_one_of_two_namesakes(shop):
     write_tool(shop, "104", "shout", is_archived=True)
     assert "also called `shout`" in kilnfmt(shop, "archive", "shout", "--undo").stdout
@@ -52,6 +54,7 @@ def test_a_broken_tool_can_be_removed_only_if_nothing_names_its_folders_id(shop)
     assert [kilnfmt(shop, "remove", name).status for name in ("Lone", "Shout")] == [0, 2]
 
 
+@pytest.mark.kiln
 def test_one_of_two_folders_with_one_id_can_be_removed(shop):
     shutil.copytree(shop / "code_tools" / "101 - Shout", shop / "code_tools" / "twin")
     assert kilnfmt(shop, "remove", "code_tools/twin").status == 0

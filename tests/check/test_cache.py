@@ -11,6 +11,8 @@ from kilnfmt.core.cache import Cache
 from tests.support.commands import KILNFMT, errors, findings, kilnfmt, kilnfmt_process, states
 from tests.support.projects import write_files, write_tool
 
+pytestmark = pytest.mark.slow
+
 BROKEN = "def run(text: str) -> str:\n    return text - 1\n"
 CODE = "code_tools/101 - Shout/tool.py"
 # Each pair has one length, so that swapping them keeps a file's size.

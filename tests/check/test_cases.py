@@ -33,6 +33,7 @@ def test_working_code_gets_no_error(errors, name):
     assert errors[name] == {}
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("name", CASES)
 def test_kiln_confirms_the_label(root, name):
     arguments = {"text": "a b"} if CASES[name].arguments is None else CASES[name].arguments

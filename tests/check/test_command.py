@@ -31,6 +31,7 @@ def test_a_finding_gives_the_place_the_effect_and_the_remedy(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_places_are_true_whatever_was_added_for_the_checkers(tmp_path, newline):
     lines = [
@@ -109,6 +110,7 @@ ONLY_CODE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "damage", "cause"),
     [

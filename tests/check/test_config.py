@@ -24,6 +24,7 @@ def project(tmp_path):
     return tmp_path / "repo/project"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
@@ -88,6 +89,7 @@ def test_what_went_unchecked_cannot_be_ignored(project):
     assert rules(project) == ["syntax-error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "silenced"),
     [

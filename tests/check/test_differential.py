@@ -92,6 +92,7 @@ def checked(tmp_path_factory):
     return root, {seed: [f["rule"] for f in found[str(seed)] if f["severity"] == "error"] for seed in SEEDS}
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("seed", SEEDS)
 def test_there_is_an_error_exactly_when_some_allowed_call_fails_in_kiln(checked, seed):
     (root, errors), (code, schema, calls) = checked, generate(seed)
@@ -101,6 +102,7 @@ def test_there_is_an_error_exactly_when_some_allowed_call_fails_in_kiln(checked,
     )
 
 
+@pytest.mark.slow
 def test_the_pairs_are_of_both_sorts_and_reach_every_rule(checked):
     errors = checked[1]
     assert 20 < sum(map(bool, errors.values())) < 60

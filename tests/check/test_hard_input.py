@@ -17,6 +17,8 @@ from tests.support.commands import errors, findings, kilnfmt, kilnfmt_process
 from tests.support.many import check_each
 from tests.support.projects import SHOUT, files_of, schema, shop_project, write_files, write_tool
 
+pytestmark = pytest.mark.slow
+
 BROKEN = "def run(text: str) -> str:\n    return text - 1\n"
 SCRAPS = [
     b'"',

@@ -11,6 +11,8 @@ from tests.support.commands import errors, findings, kilnfmt, states
 from tests.support.oracle import kiln_project
 from tests.support.projects import SHOUT, edit_json, files_of, schema, write_files, write_tool
 
+pytestmark = pytest.mark.slow
+
 CODE, METADATA = "code_tools/101 - Shout/tool.py", "code_tools/101 - Shout/code_tool.kiln"
 UNTIDY = "def run( text:str )->str :\n  return text.upper( )"
 
@@ -26,6 +28,7 @@ def test_fix_restores_the_encoding_and_with_it_the_approval(shop, file, encoding
     assert kilnfmt(shop, "status").status == 0
 
 
+@pytest.mark.kiln
 def test_fix_mends_one_refusal_after_another(shop):
     edit_json(shop / METADATA, name="Café", tool_allowlist=["kiln_tool::add_numbers"] * 2, description="a,}")
     write_files(shop, {METADATA: codecs.BOM_UTF8 + (shop / METADATA).read_bytes()[:-2] + b",\n}"})
@@ -70,6 +73,7 @@ def test_trust_is_carried_only_from_a_trusted_version(shop, command, code):
     assert (shop / METADATA).stat().st_mtime > 0
 
 
+@pytest.mark.kiln
 def test_fmt_writes_what_kiln_writes_and_is_idempotent(shop):
     edit_json(shop / METADATA, parameters_schema=schema(text={"type": "string", "x-step": [0.00001, 1e-7]}))
     for path in shop.rglob("*.kiln"):

@@ -27,6 +27,7 @@ def test_the_index_is_judged_and_the_working_copy_is_not(repo):
     assert errors(repo, "--staged") == ["mypy:operator"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [["-a"], [CODE], ["--include", CODE]])
 def test_a_commit_that_stages_for_itself_is_stopped(repo, form):
     write_files(
@@ -74,6 +75,7 @@ def test_a_copied_folder_is_caught(repo):
     assert "duplicate-id" in errors(repo, "--staged")
 
 
+@pytest.mark.slow
 def test_what_was_broken_before_does_not_stop_other_work(repo):
     write_tool(repo, "104", "broken", BROKEN, calls=["999"])
     commit_all(repo)

@@ -48,6 +48,7 @@ def test_the_shell_can_complete_commands_rules_and_tools(shop, typed, offered):
     assert kilnfmt_process(shop, env=words).stdout.split() == [f"plain,{offered}"]
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_changes_no_verdict_and_no_approval(tmp_path):
     write_tool(tmp_path / "café", "1", "shout", BROKEN, name="価格").rename(
         tmp_path / "café/code_tools/1 - 価格"
@@ -61,6 +62,7 @@ def test_an_ascii_locale_changes_no_verdict_and_no_approval(tmp_path):
     assert kilnfmt(tmp_path, "status").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["list", "diff", "check", "explain"])
 def test_a_closed_pipe_ends_it_quietly(shop, command):
     reading, writing = os.pipe()

@@ -4,6 +4,7 @@ import ast
 import json
 import shutil
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -96,6 +97,7 @@ def assert_comes_back(root, source):
     assert in_kiln(root / "back", *CALLS[0][:2]) == in_kiln(root / "kiln", *CALLS[0][:2])
 
 
+@pytest.mark.kiln
 def test_a_tool_exported_to_kerf_gives_the_same_output_and_comes_back(tmp_path):
     root = exported(tmp_path, "kerf")
     assert kerf_output(root, "hello", "") == "hi"
@@ -105,6 +107,7 @@ def test_a_tool_exported_to_kerf_gives_the_same_output_and_comes_back(tmp_path):
     assert_comes_back(tmp_path, root)
 
 
+@pytest.mark.kiln
 def test_a_tool_exported_to_basetool_gives_the_same_output_and_comes_back(tmp_path):
     root = exported(tmp_path, "basetool")
     succeed(root, "trust", "--all", "--yes")
@@ -114,6 +117,7 @@ def test_a_tool_exported_to_basetool_gives_the_same_output_and_comes_back(tmp_pa
     assert_comes_back(tmp_path, root)
 
 
+@pytest.mark.kiln
 def test_kerf_tools_give_the_same_output_in_kiln_and_when_exported_again(tmp_path):
     source = shutil.copytree(EXAMPLES / "kerf", tmp_path / "kerf")
     several = '''
@@ -152,6 +156,7 @@ def test_kerf_tools_give_the_same_output_in_kiln_and_when_exported_again(tmp_pat
         )
 
 
+@pytest.mark.kiln
 def test_basetools_give_the_same_output_in_kiln_and_keep_their_settings_when_exported_again(tmp_path):
     source = shutil.copytree(EXAMPLES / "basetool", tmp_path / "source")
     code = basetool(
@@ -175,12 +180,14 @@ def test_basetools_give_the_same_output_in_kiln_and_keep_their_settings_when_exp
     assert 'category = "text"' in (tmp_path / "again/custom_reading_time.py").read_text()
 
 
+@pytest.mark.kiln
 def test_a_coding_comment_does_not_change_what_an_exported_tool_gives(tmp_path):
     write_tool(tmp_path, "101", "accent", '# coding: latin-1\ndef run(text):\n    return "é"\n')
     succeed(tmp_path, "export", "accent", "--to", "kerf", "--output", "out")
     assert kerf_output(tmp_path / "out", "accent", "") == in_kiln(tmp_path, "accent", {"text": ""}) == "é"
 
 
+@pytest.mark.kiln
 def test_an_exported_file_that_was_edited_is_imported_with_the_edit(tmp_path):
     write_tool(tmp_path / "kiln", "101", "shout")
     for to, arguments in (("kerf", {"input_data": "a"}), ("basetool", {"text": "a"})):
@@ -205,6 +212,7 @@ def test_a_tool_moves_between_two_other_hosts_and_the_network_setting_follows_it
     assert (tmp_path / "out/fetch.toml").read_text().startswith("network = true\n")
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.recursive(

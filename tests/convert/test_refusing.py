@@ -17,6 +17,7 @@ def refusal(root, *arguments):
     return result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "named"),
     [
@@ -48,6 +49,7 @@ def test_only_tools_of_other_formats_are_imported(tmp_path, shop):
     assert "no project.kiln" in refusal(tmp_path, "import", "source", "source")
 
 
+@pytest.mark.slow
 def test_an_import_replaces_a_tool_only_if_asked_and_approves_nothing(tmp_path, shop):
     write_kerf(tmp_path / "source", {"a.py": kerf_tool("shout"), "b.py": kerf_tool("extra")})
     for root in (shop, tmp_path / "source"):

@@ -169,6 +169,7 @@ def test_every_report_names_the_tool(root, sample):
         assert result.status in (0, 1) and "shout" in result.stdout.lower(), (arguments, result.output)
 
 
+@pytest.mark.slow
 def test_git_sees_a_change_at_commit_and_at_pull(root, sample, tmp_path):
     commit_all(root)
     git(tmp_path, "clone", "-q", root, "mine")
@@ -199,6 +200,7 @@ def test_a_tool_runs_only_once_it_is_approved(root, sample, name):
     assert [suite.passed for suite in kilnfmt.run_tests(root)] == [True] * (name == "kiln")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WHOLE)
 def test_a_tool_works_after_its_way_through_kiln(root, sample, name, tmp_path):
     dest = write_project(tmp_path / "dest")

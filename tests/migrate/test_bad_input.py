@@ -19,6 +19,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("cause", DAMAGE)
 def test_a_broken_tool_holds_back_its_callers_and_no_others(shop, dest, cause):
     DAMAGE[cause](shop / "code_tools" / "101 - Shout")
@@ -29,6 +30,7 @@ def test_a_broken_tool_holds_back_its_callers_and_no_others(shop, dest, cause):
     assert "Greet needs Shout" in whole.stdout
 
 
+@pytest.mark.kiln
 def test_a_broken_tool_in_the_destination_keeps_its_id_until_an_update_mends_it(shop, dest):
     DAMAGE["cut off"](write_tool(dest, "101", "shout"))
     plan = kilnfmt(shop, "migrate", ".", dest, "--tool", "shout", "--dry-run").stdout
@@ -110,6 +112,7 @@ def test_more_than_fits_in_memory_is_refused(shop, dest, monkeypatch):
     assert "a few tools at a time" in kilnfmt(shop, "migrate", ".", dest).stderr
 
 
+@pytest.mark.kiln
 def test_damaged_metadata_on_either_side_never_crashes_or_spreads(tmp_path):
     chance = random.Random(3)
     keys = ["id", "name", "tool_allowlist", "tool_function_name", "properties", "type", "code", "description"]

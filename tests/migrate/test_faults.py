@@ -33,6 +33,7 @@ def fail(number, action, for_good=False):
     return bool(failed)
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(
     ("mode", "strike"),
     [

@@ -25,6 +25,7 @@ def by_function(root):
     return {tool.tool_function_name: tool for tool in kiln_tools(root).values()}
 
 
+@pytest.mark.kiln
 def test_every_tool_arrives_byte_for_byte_with_its_server_and_files(shop, dest):
     folder = shop / "code_tools" / "102 - Greet"
     write_files(
@@ -41,6 +42,7 @@ def test_every_tool_arrives_byte_for_byte_with_its_server_and_files(shop, dest):
     assert kiln_call(dest, "102", {"text": "a"}).output == "Hi A"
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("how", [["--tool", "greet"], ["--tool", "102", "--tool", "greet"], []])
 def test_a_chosen_tool_brings_what_it_calls_and_no_more(shop, dest, how):
     migrate(shop if how else shop / "code_tools" / "102 - Greet", dest, *how)
@@ -48,6 +50,7 @@ def test_a_chosen_tool_brings_what_it_calls_and_no_more(shop, dest, how):
     assert not (dest / "external_tool_servers").exists()
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("form", ["zip", "url"])
 def test_a_zip_or_a_git_url_is_a_source_that_brings_no_approval(shop, dest, tmp_path, form):
     kilnfmt(shop, "trust", "--all", "--yes")
@@ -74,6 +77,7 @@ def test_a_second_run_and_a_dry_run_touch_nothing(shop, dest):
     assert stamps(shop.parent) == before
 
 
+@pytest.mark.kiln
 def test_a_taken_id_is_replaced_in_every_reference_and_a_repeat_changes_nothing(shop, dest):
     write_tool(dest, "101", "whisper", WHISPER)
     write_server(dest, "301", "Other", command="other")
@@ -90,6 +94,7 @@ def test_a_taken_id_is_replaced_in_every_reference_and_a_repeat_changes_nothing(
     assert files_of(dest) == after
 
 
+@pytest.mark.kiln
 def test_an_identical_caller_of_a_different_callee_is_not_the_same_tool(shop, dest):
     migrate(shop, dest, "--tool", "greet")
     (dest / "code_tools" / "101 - Shout" / "tool.py").write_text(WHISPER)
@@ -98,6 +103,7 @@ def test_an_identical_caller_of_a_different_callee_is_not_the_same_tool(shop, de
     assert kiln_call(dest, steps[0]["id"], {"text": "a"}).output == "Hi A"
 
 
+@pytest.mark.kiln
 def test_a_tool_copied_by_hand_gains_what_it_lacks(shop, dest):
     folder = shutil.copytree(shop / "code_tools" / "102 - Greet", dest / "code_tools" / "by hand")
     (folder / "test_tool.py").unlink()
@@ -106,6 +112,7 @@ def test_a_tool_copied_by_hand_gains_what_it_lacks(shop, dest):
     assert sorted(kiln_tools(dest)) == ["101", "102"] and (folder / "test_tool.py").exists()
 
 
+@pytest.mark.kiln
 def test_where_its_id_is_taken_the_same_tool_under_another_id_is_reused(shop, dest):
     write_tool(dest, "101", "whisper", WHISPER)
     write_tool(dest, "555", "shout")
@@ -128,6 +135,7 @@ def test_update_shows_the_diff_and_replaces_in_place(shop, dest):
     assert files_of(dest / "code_tools") == files_of(shop / "code_tools")
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(("answer", "code"), [("n\n", SHOUT), ("y\n", WHISPER)])
 def test_at_a_terminal_update_asks_first(shop, dest, answer, code):
     write_tool(dest, "101", "shout")
@@ -136,6 +144,7 @@ def test_at_a_terminal_update_asks_first(shop, dest, answer, code):
     assert (result.status, kiln_tools(dest)["101"].code) == (code == SHOUT, code)
 
 
+@pytest.mark.kiln
 def test_after_a_clash_update_replaces_the_copy_and_not_the_stranger(shop, dest):
     write_tool(dest, "101", "whisper", WHISPER)
     migrate(shop, dest)
@@ -160,6 +169,7 @@ def test_differing_tests_of_a_reused_tool_are_kept_and_reported(shop, dest):
     assert path.read_text() == "# Ours.\n"
 
 
+@pytest.mark.kiln
 def test_a_function_name_that_becomes_ambiguous_is_reported_and_can_be_changed(shop, dest):
     write_tool(dest, "900", "shout", WHISPER)
     before = files_of(shop)
@@ -171,6 +181,7 @@ def test_a_function_name_that_becomes_ambiguous_is_reported_and_can_be_changed(s
     assert files_of(shop) == before
 
 
+@pytest.mark.kiln
 def test_what_cannot_travel_is_named_and_stays_in_the_allowlist(shop, dest):
     write_files(
         shop, {"rag_configs/8 - Docs/rag_config.kiln": '{"id": "8", "name": "Docs", "tool_name": "docs"}'}
@@ -220,6 +231,7 @@ def test_an_update_from_an_unapproved_source_loses_the_approval(shop, dest):
     assert states(dest)["code_tool", "101"] == "changed"
 
 
+@pytest.mark.kiln
 def test_inline_code_travels_as_it_is_and_a_tool_with_no_id_gets_one(shop, dest):
     path = write_tool(shop, "104", "odd", "not python") / "code_tool.kiln"
     path.write_text(

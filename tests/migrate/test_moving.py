@@ -9,6 +9,7 @@ from tests.support.kiln_view import kiln_tools
 from tests.support.projects import write_files, write_run_config, write_tool
 
 
+@pytest.mark.kiln
 def test_a_move_takes_unshared_dependencies_and_leaves_shared_ones(shop, dest):
     write_run_config(shop, "501", [])
     kilnfmt(shop, "trust", "--all", "--yes")
@@ -20,6 +21,7 @@ def test_a_move_takes_unshared_dependencies_and_leaves_shared_ones(shop, dest):
     assert set(states(shop).values()) == set(states(dest).values()) == {"trusted"}
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(("tool", "user"), [("greet", "run config Agent"), ("shout", "code judge Length")])
 def test_what_the_source_still_uses_is_copied_and_stays(shop, dest, tool, user):
     result = kilnfmt(shop, "migrate", ".", dest, "--tool", tool, "--move")
@@ -27,6 +29,7 @@ def test_what_the_source_still_uses_is_copied_and_stays(shop, dest, tool, user):
     assert len(kiln_tools(shop)) == 3 and "101" in kiln_tools(dest)
 
 
+@pytest.mark.kiln
 def test_a_cycle_moves_whole_or_stays_whole(tmp_path, dest):
     source = tmp_path / "source"
     for id, callee in ("12", "21", "34", "43", "53"):
@@ -36,6 +39,7 @@ def test_a_cycle_moves_whole_or_stays_whole(tmp_path, dest):
     assert (len(migration.kept), len(migration.shared)) == (1, 1)
 
 
+@pytest.mark.kiln
 def test_a_file_that_does_not_parse_still_counts_as_a_user(shop, dest):
     write_files(write_run_config(shop, "501", []), {"task_run_config.kiln": '<<<<<<< "kiln_tool::code::102"'})
     assert "(unreadable)" in migrate_tools(shop, dest, tools=["greet"], move=True).kept[0].message

@@ -65,6 +65,7 @@ def test_sarif_validates_and_names_its_rules(project):
         ).is_file()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
@@ -82,6 +83,7 @@ def test_a_secret_is_reported_but_not_repeated(tmp_path, line):
     assert "xyz012345" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -16,6 +16,8 @@ from tests.support.programs import require
 from tests.support.projects import edit_json, write_tool
 from tests.support.received import FETCH, MARKUP, hostile_project, rewrite, support_project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

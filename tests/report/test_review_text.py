@@ -6,6 +6,7 @@ import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
@@ -60,6 +61,7 @@ def test_markup_stays_text_in_a_comment(tmp_path):
     assert "FORGED" not in page.prose
 
 
+@pytest.mark.slow
 def test_a_comment_fits_github_and_says_what_it_leaves_out(tmp_path):
     commit_all(write_files(tmp_path, {"a": ""}))
     for number in range(30):
@@ -77,6 +79,7 @@ def test_a_comment_is_utf8_in_any_locale(tmp_path):
     assert "価格" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_recipe_posts_one_comment_and_then_updates_it(shop, tmp_path):
     commit_all(shop)
     rewrite(shop / "code_tools/101 - Shout", FETCH)

@@ -21,6 +21,7 @@ def changed(report):
     return {item["name"]: (item["state"], item["gains"]) for item in report["artifacts"]}
 
 
+@pytest.mark.slow
 def test_a_folder_a_zip_and_a_url_give_the_same_review(tmp_path):
     root = support_project(tmp_path / "support")
     commit_all(root)
@@ -40,6 +41,7 @@ def test_a_folder_a_zip_and_a_url_give_the_same_review(tmp_path):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["text", "json", "markdown", "html"])
 def test_every_format_shows_commands_hosts_urls_and_the_caveat(tmp_path, format):
     output = kilnfmt(support_project(tmp_path), "review", ".", "--format", format).stdout
@@ -96,6 +98,7 @@ def test_the_source_has_no_say_runs_nothing_and_is_left_as_it_was(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tool.py", "code_tool.kiln"])
 @pytest.mark.parametrize("trick", ["link", "pipe"])
 def test_a_link_that_leaves_and_a_pipe_are_not_read_and_never_harmless(shop, tmp_path, name, trick):
@@ -159,6 +162,7 @@ def test_a_digest_from_the_review_of_a_zip_approves_that_version_in_a_checkout(s
     assert kilnfmt(shop, "trust", "--digest", digest, "--yes").status == 1
 
 
+@pytest.mark.slow
 def test_a_base_leaves_only_what_has_changed(shop, tmp_path):
     gone = write_tool(shop, "104", "old")
     write_tool(shop, "105", "broken", "def run(text):\n    return missing\n")
@@ -205,6 +209,7 @@ def test_a_project_that_is_not_at_the_base_is_all_new_and_one_that_is_gone_all_r
     assert changed(reviewed(tmp_path, ".", "--base", "HEAD")) == {"Old": ("removed", [])}
 
 
+@pytest.mark.slow
 def test_metadata_of_any_shape_gives_a_report_in_every_format(shop):
     chance = random.Random(9)
     odd = [None, 1, "", "\ud800", "a://[", [], [None, {}], {}, {"": {"": []}}, ["kiln_tool::llm"], True]

@@ -11,6 +11,8 @@ from tests.support.oracle import kiln_call, kiln_project
 from tests.support.projects import schema, write_server, write_tool
 from tests.support.running import ANY_ARGUMENTS, run_approved, tool_doing
 
+pytestmark = pytest.mark.kiln
+
 ARITHMETIC = [f"kiln_tool::{name}_numbers" for name in ("add", "subtract", "multiply", "divide")]
 BODIES = [
     "return {'é': [1.0, 1e-7, None, True, (1, 2), float('nan')], 3: '☕'}",

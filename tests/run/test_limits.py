@@ -7,6 +7,8 @@ import pytest
 from tests.support.commands import KILNFMT
 from tests.support.running import approve, processes_marked, run_approved, tool_doing, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mark():

@@ -9,6 +9,8 @@ from tests.support.commands import kilnfmt
 from tests.support.projects import write_server
 from tests.support.running import processes_marked, run_approved, tool_doing
 
+pytestmark = pytest.mark.slow
+
 SERVER = mcp_server.__file__
 NAMES = ["count", "identity", "header", "exists", "fail", "two_blocks", "die", "absent"]
 CALL_EACH = """

@@ -109,6 +109,7 @@ def test_files_in_the_current_folder_are_not_imported(tmp_path):
     assert run_approved(tmp_path).stdout == "1\n"
 
 
+@pytest.mark.slow
 def test_python_picks_the_environment_for_nested_tools_too(tmp_path, bare_environment, mode):
     tool_doing(tmp_path, "import only_here; return only_here.VALUE", "2", "inner")
     tool_doing(tmp_path, "return tools.inner()", calls=["2"])
@@ -134,6 +135,7 @@ def test_a_stub_stands_in_at_any_depth_but_opens_no_allowlist(tmp_path):
     assert "Tool 'add' is not available" in run_approved(tmp_path, "--stub", "add=1", direct=True).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "name", "arguments"),
     [

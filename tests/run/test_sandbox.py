@@ -9,7 +9,7 @@ from tests.support.commands import kilnfmt
 from tests.support.projects import write_files
 from tests.support.running import run_approved, tool_doing
 
-pytestmark = pytest.mark.usefixtures("bubblewrap")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
 
 
 def sandboxed(root, body, *flags):

@@ -14,6 +14,8 @@ from tests.support.oracle import kiln_project
 from tests.support.projects import write_files
 from tests.support.running import approve, tool_doing
 
+pytestmark = pytest.mark.slow
+
 STOCK = "code_tools/103 - Stock"
 COUNTING = "from kiln import tools\n\n\ndef run(text):\n    return {}\n"
 
@@ -26,6 +28,7 @@ def recorded(shop):
     return shop / STOCK / "first.snapshot.json"
 
 
+@pytest.mark.kiln
 def test_the_file_is_versioned_and_leaves_the_tool_loadable_and_approved(shop, recorded):
     call = {"tool": "count", "arguments": {"sku": "a"}, "result": ["one", "two"]}
     expected = {"version": 1, "arguments": {"text": "a"}, "calls": [call], "result": ["one", "two"]}

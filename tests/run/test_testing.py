@@ -12,6 +12,8 @@ from tests.support.commands import kilnfmt
 from tests.support.projects import edit_json, write_files
 from tests.support.running import approve, tool_doing
 
+pytestmark = pytest.mark.slow
+
 FIXTURE_TESTS = """
     import asyncio
     import pytest
@@ -66,6 +68,7 @@ def test_tests_that_pass_under_kilns_plugin_pass_here(tmp_path, mode):
     assert run_tests(tmp_path, *mode)[:2] == (0, "ok    Main  4 passed\n4 passed in 1 tool.\n")
 
 
+@pytest.mark.kiln
 def test_those_tests_do_pass_under_kilns_plugin(tmp_path):
     folder = add_tested(tmp_path, FIXTURE_TESTS)
     from kiln_ai.tool_testing import plugin

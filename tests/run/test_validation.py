@@ -44,6 +44,7 @@ SCHEMAS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(SCHEMAS, st.lists(VALUES, min_size=5, max_size=5))
 def test_what_is_accepted_at_sight_jsonschema_accepts(rules, values):

@@ -28,6 +28,8 @@ from tests.support.team import (
     make_team,
 )
 
+pytestmark = pytest.mark.slow
+
 AHEAD = "commit -q --no-verify --allow-empty -m Mine"
 # The steps that prepare, then the one under test. origin/main changes a tool, then the notes.
 SYNCS = {

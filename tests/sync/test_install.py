@@ -20,6 +20,8 @@ from tests.support.team import (
     write_hook,
 )
 
+pytestmark = pytest.mark.slow
+
 BROKEN = "def run(:\n"
 METADATA = "code_tools/101 - Shout/code_tool.kiln"
 

@@ -78,6 +78,7 @@ def addition(name, entry):
     }
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("verb", ["merge", "rebase"])
 def test_two_additions_merge_into_the_bytes_that_kiln_writes(path, verb):
     root = branches(path, addition("low", LLM), addition("high", ADD))
@@ -90,6 +91,7 @@ def test_two_additions_merge_into_the_bytes_that_kiln_writes(path, verb):
     assert path.read_bytes() == merged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["merge", "rebase"])
 def test_a_true_conflict_has_markers_around_only_itself(path, verb):
     ours, theirs = addition("low", LLM), addition("high", ADD)
@@ -101,6 +103,7 @@ def test_a_true_conflict_has_markers_around_only_itself(path, verb):
     assert one == other and len(one["tool_allowlist"]) == 3
 
 
+@pytest.mark.kiln
 def test_a_clone_without_the_driver_merges_as_text(path):
     root = branches(path, {"name": "Loud"}, {"timeout_seconds": 9}, driver=False)
     git(root, "merge", "--no-edit", "theirs")

@@ -71,6 +71,7 @@ def test_other_layouts_get_the_entry_and_keep_their_comments(text):
     assert "kilnfmt" not in without_entry(edited)
 
 
+@pytest.mark.slow
 def test_a_damaged_config_gets_the_entry_or_a_message():
     chance, outcomes = random.Random(2), set()
     for _ in range(250):
@@ -111,6 +112,7 @@ def test_the_local_entry_selects_files_as_the_published_hook_does():
     assert {key for key in local if local[key] != published[key]} == {"entry", "language"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", ["pre-commit", "prek"])
 def test_the_written_entry_stops_a_broken_commit(root, framework):
     assert "pre-commit install" in install(root, "--pre-commit").stdout
@@ -128,6 +130,7 @@ def test_the_written_entry_stops_a_broken_commit(root, framework):
     assert "tool.py:1" in run(root, framework, "run", "--all-files", env=path).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", ["pre-commit", "prek"])
 @pytest.mark.parametrize("order", ["kf", "fkfk"])
 def test_a_framework_installed_before_or_after_runs_beside_the_hooks(team, framework, order):

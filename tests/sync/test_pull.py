@@ -18,6 +18,8 @@ from tests.support.team import (
     install,
 )
 
+pytestmark = pytest.mark.slow
+
 SHOUT, GREET = ("code_tool", "101"), ("code_tool", "102")
 
 

@@ -15,6 +15,8 @@ from tests.support.commands import KILNFMT, kilnfmt
 from tests.support.projects import edit_json, write_files, write_tool
 from tests.support.team import GREET_FILE, PHONES_HOME, SHOUT_FILE, approve
 
+pytestmark = pytest.mark.slow
+
 # Well under the interval at which `watch` reads everything anyway, so only a file event can meet it.
 PATIENCE = 30
 

@@ -35,6 +35,7 @@ def trust(root):
     return kilnfmt(root, "trust", "--all", "--yes")
 
 
+@pytest.mark.slow
 def test_twenty_trust_commands_at_once_lose_no_approval(tmp_path):
     ids = [str(number) for number in range(200, 220)]
     for id in ids:
@@ -69,6 +70,7 @@ def is_killed_at(line, action):
     return os.WIFSIGNALED(os.waitpid(child, 0)[1])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize("job", ["approve", "revoke"])
 def test_a_kill_at_any_line_leaves_the_store_as_before_or_as_after(tmp_path, job):

@@ -30,6 +30,7 @@ def test_an_unapproved_tool_does_not_run(tmp_path):
     assert (result.status, result.stdout) == (1, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "given", "said"),
     [

@@ -49,6 +49,7 @@ def test_the_built_ins_answer_and_fail_as_the_real_ones_do(value, params):
         assert condition({"last_output": value}) == getattr(builtins, name)({"last_output": value}), name
 
 
+@pytest.mark.slow
 def test_chains_give_what_the_real_kerf_gives(tmp_path):
     root = shutil.copytree(EXAMPLES / "kerf", tmp_path / "p")
     wrapper = """

@@ -146,6 +146,7 @@ def changed(data, key, value):
     )
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize("file", FILES)
 def test_every_value_in_every_field_gets_kilns_verdict(project, file):
     kind, pattern = FILES[file]
@@ -172,6 +173,7 @@ def test_every_value_in_every_field_gets_kilns_verdict(project, file):
     assert not differing, str(differing)
 
 
+@pytest.mark.kiln
 @settings(max_examples=500)
 @given(st.text(st.one_of(st.sampled_from("a _.\t\xa0\u202eé"), st.characters(codec="utf-8")), max_size=8))
 def test_names_get_kilns_verdict(name):
@@ -180,6 +182,7 @@ def test_names_get_kilns_verdict(name):
     assert (name_fault(name) is None) == (name != "" and string_to_valid_name(name) == name)
 
 
+@pytest.mark.kiln
 @pytest.mark.parametrize(
     "code",
     [
@@ -224,6 +227,7 @@ SCHEMAS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.dictionaries(st.sampled_from(KEYWORDS.split()), SCHEMAS, max_size=2))
 def test_the_quick_path_for_schemas_agrees_with_jsonschema(schema):

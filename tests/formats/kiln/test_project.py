@@ -58,6 +58,7 @@ def test_one_broken_tool_does_not_hide_the_others(shop, damage, cause):
         KilnProject(shop).tools()
 
 
+@pytest.mark.kiln
 def test_a_created_tool_is_stored_where_kiln_would_put_it(shop):
     tool = KilnProject(shop).create(**FIELDS)
     loaded = kiln_tools(shop)[tool.id]
@@ -104,6 +105,7 @@ def test_a_change_made_in_place_is_checked_on_saving(shop):
         project.save(tool)
 
 
+@pytest.mark.kiln
 def test_new_code_touches_the_kiln_file_by_which_kiln_caches(shop):
     project, metadata = KilnProject(shop), shop / "code_tools" / "101 - Shout" / "code_tool.kiln"
     before, stamp, tool = metadata.read_bytes(), metadata.stat().st_mtime_ns, project.find("shout")
@@ -124,6 +126,7 @@ def test_a_change_keeps_line_ends_unknown_keys_and_permissions(shop):
     assert path.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.kiln
 def test_inline_code_is_what_loads_and_stays_inline(shop):
     folder = shop / "code_tools" / "101 - Shout"
     edit_json(folder / "code_tool.kiln", code=FIELDS["code"])
@@ -134,6 +137,7 @@ def test_inline_code_is_what_loads_and_stays_inline(shop):
     assert (kiln_tools(shop)["101"].code, (folder / "tool.py").read_text()) == (tool.code, SHOUT)
 
 
+@pytest.mark.kiln
 def test_a_tool_that_changed_on_disk_is_neither_overwritten_nor_deleted(shop):
     project = KilnProject(shop)
     tool = project.find("shout")
@@ -145,6 +149,7 @@ def test_a_tool_that_changed_on_disk_is_neither_overwritten_nor_deleted(shop):
     assert kiln_tools(shop)["101"].timeout_seconds == 60
 
 
+@pytest.mark.kiln
 def test_a_new_id_or_another_project_makes_a_copy(shop, tmp_path):
     tool = KilnProject(shop).find("shout")
     tool.id = "199"
@@ -154,6 +159,7 @@ def test_a_new_id_or_another_project_makes_a_copy(shop, tmp_path):
     assert list(kiln_tools(tmp_path / "other")) == ["199"]
 
 
+@pytest.mark.kiln
 def test_a_tool_with_no_id_is_saved_in_place(shop):
     path = shop / "code_tools" / "101 - Shout" / "code_tool.kiln"
     path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "id"}))

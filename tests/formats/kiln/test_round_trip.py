@@ -6,6 +6,7 @@ import tempfile
 import unicodedata
 from pathlib import Path
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -14,6 +15,8 @@ from kilnfmt import CodeTool, KilnProject
 from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault, tidy_name
 from tests.support.kiln_view import fresh_kiln_project, kiln_tools
 from tests.support.projects import SHOUT, files_of, schema, write_project
+
+pytestmark = pytest.mark.kiln
 
 TEXT = st.text(st.characters(codec="utf-8"), max_size=12)
 RAW_NAMES = st.text(st.characters(codec="utf-8") | st.sampled_from(" _.é価☕\u202e\x7f\x85"), max_size=45)

@@ -22,6 +22,7 @@ def remove_two(root):
         change.remove(["code_tools/103 - Stock", "external_tool_servers/301 - Depot"])
 
 
+@pytest.mark.kiln
 def test_a_kill_never_leaves_new_code_with_an_old_schema(shop, tmp_path):
     old = kiln_versions(shop)
     change_code_and_schema(shop)
@@ -51,6 +52,7 @@ def test_a_failed_write_is_undone(shop, tmp_path):
     assert refused > 10
 
 
+@pytest.mark.kiln
 def test_a_removal_that_is_killed_is_recovered_to_all_or_none(shop, tmp_path):
     old, outcomes = files_of(shop), []
     remove_two(shop)
@@ -64,6 +66,7 @@ def test_a_removal_that_is_killed_is_recovered_to_all_or_none(shop, tmp_path):
     assert outcomes == sorted(outcomes) and set(outcomes) == {0, 1}
 
 
+@pytest.mark.kiln
 def test_a_staging_folder_from_another_checkout_brings_back_no_tool(tmp_path):
     for number in itertools.count(1):
         root = shop_project(tmp_path / str(number))

@@ -79,6 +79,7 @@ def as_n8n_runs(body, input_name, arguments):
     return namespace["body"]()
 
 
+@pytest.mark.kiln
 def test_scripts_give_in_kiln_what_they_give_in_node_and_come_back_unchanged(project):
     result, tools = imported(project, *SCRIPTS.values())
     assert "quickjs-ng" in result.output
@@ -93,12 +94,14 @@ def test_scripts_give_in_kiln_what_they_give_in_node_and_come_back_unchanged(pro
         assert exported(project, name) == SCRIPTS[name]["parameters"]
 
 
+@pytest.mark.kiln
 def test_a_thrown_error_fails_the_kiln_tool(project):
     _, tools = imported(project, node("throw new Error('no luck')"))
     result = kiln_call(project, tools["lookup"].id, {"query": "a"})
     assert (result.is_error, "no luck" in result.output) == (True, True)
 
 
+@pytest.mark.kiln
 def test_a_python_node_gives_the_same_in_kiln(project):
     body = 'import json\n\ntext = """a\n b"""\nreturn json.dumps([text, _query["city"], query["for-days"]])'
     _, tools = imported(
@@ -108,6 +111,7 @@ def test_a_python_node_gives_the_same_in_kiln(project):
     assert kiln_call(project, tools["n"].id, {"query": "abc"}).output == "3"
 
 
+@pytest.mark.kiln
 def test_a_kiln_tool_gives_the_same_as_a_python_node_and_once_it_is_back(project, tmp_path):
     parameters = schema(["text"], text="string", times="integer")
     write_tool(project, "1", "repeat", MODULE, parameters, tool_description=NASTY)
@@ -131,6 +135,7 @@ def test_a_plain_tool_comes_back_as_it_was(project, tmp_path):
     assert next((tmp_path / "back").rglob("tool.py")).read_text() == code
 
 
+@pytest.mark.kiln
 def test_edits_made_in_kiln_survive_the_export(project):
     _, tools = imported(project, node("return query", name="a"), node("return query", name="b"))
     code = tools["a"].path.with_name("tool.py")
@@ -142,6 +147,7 @@ def test_edits_made_in_kiln_survive_the_export(project):
     assert in_node([(written["jsCode"], {"query": "x"})]) == [{"result": "x"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "named"),
     [

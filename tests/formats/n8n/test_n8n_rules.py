@@ -173,7 +173,7 @@ def rules_by_case(cases, profile):
     documents = [case if "nodes" in case else workflow(case) for case, _ in cases]
     files = {f"{index}.json": json.dumps(each, indent=2).encode() for index, each in enumerate(documents)}
     found = [[] for _ in cases]
-    with CheckSession(FORMATS, use_cache=False) as session:
+    with CheckSession(FORMATS) as session:
         verdicts = check(
             find_projects(MemoryTree(files)), session, Settings(options={"n8n-profile": profile})
         )
@@ -225,6 +225,7 @@ def test_the_staged_workflow_is_checked_and_not_the_one_on_disk(tmp_path):
     assert kilnfmt(tmp_path, "check").status == 0
 
 
+@pytest.mark.slow
 def test_no_damage_to_a_node_makes_a_rule_or_a_review_raise():
     chance = random.Random(11)
     scripts = [

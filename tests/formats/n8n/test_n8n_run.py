@@ -83,6 +83,7 @@ def test_the_console_goes_to_stderr(run):
     assert (result.stdout, result.stderr) == ("done\n", 'seen {"a":1}\n2\n')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "said"),
     [

@@ -68,6 +68,7 @@ def test_a_fault_is_placed_in_characters():
     assert Script("// é\r\nconst é = 'é', é = 2").fault.place == (2, 16, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["x" * (SCRIPT_BYTES + 1), "[" * 5000 + "]" * 5000, "1" + "+1" * 5000, "/* " * 85_000], ids=len
 )
