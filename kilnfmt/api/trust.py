@@ -22,6 +22,8 @@ class UnknownDigest(KilnfmtError):
 
 
 class Approval(NamedTuple):
+    """What came of asking for approvals."""
+
     approved: list[Change]
     left: list[Change]
     """What was declined, or cannot be read."""
@@ -36,7 +38,7 @@ def diff_tools(project: Where = None, *tools: str) -> Items[Change]:
 def trust_tools(
     project: Where = None,
     *tools: str,
-    digests: Sequence[str] = (),
+    digests: Sequence[str] | None = None,
     confirm: Callable[[Items[Change]], bool] | None = None,
     one_by_one: bool = False,
 ) -> Approval:
@@ -45,8 +47,8 @@ def trust_tools(
     `confirm` is shown each project's changes, or each change, and declines them by returning False.
     What is accepted is recorded at once, so that an interruption at a later question loses nothing.
     """
-    _, items = _named(project, tools, archived_too=bool(digests))
-    if digests:
+    _, items = _named(project, tools, archived_too=digests is not None)
+    if digests is not None:
         items = _with_digests(items, [digests] if isinstance(digests, str) else digests, bool(tools))
     changes = [Change(item) for item in items if item.state != "trusted"]
     result = Approval([], [])

@@ -118,6 +118,11 @@ def test_trust_approves_the_version_that_was_shown_and_only_what_was_accepted(sh
         kilnfmt.trust_tools(shop, digests=[approval.approved[0].digest])
 
 
+def test_an_empty_list_of_digests_approves_nothing(shop):
+    assert kilnfmt.trust_tools(shop, digests=[]).approved == []
+    assert {item.state for item in kilnfmt.trust_status(shop)} == {"new"}
+
+
 def test_a_path_inside_a_project_narrows_what_is_approved_and_withdrawn(shop):
     folder = shop / "code_tools/103 - Stock"
     assert [change.id for change in kilnfmt.trust_tools(folder).approved] == ["103"]

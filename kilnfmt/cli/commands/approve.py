@@ -85,7 +85,11 @@ def trust(tools: tuple[str, ...], all_: bool, yes: bool, digests: tuple[str, ...
         raise click.UsageError("Give TOOL or --all, not both.")
     try:
         approved, left = kilnfmt.trust_tools(
-            None, *tools, digests=digests, confirm=partial(_offer, all_, yes), one_by_one=not (yes or all_)
+            None,
+            *tools,
+            digests=digests or None,
+            confirm=partial(_offer, all_, yes),
+            one_by_one=not (yes or all_),
         )
     except kilnfmt.UnknownDigest as error:
         print_error(error)
