@@ -21,6 +21,8 @@ from kilnfmt.formats.registry import FORMATS, markers
 
 
 class Formatting(NamedTuple):
+    """What came of formatting, file by file."""
+
     changed: list[str]
     """The files that were rewritten or, in a dry run, that would be."""
     skipped: dict[str, str]

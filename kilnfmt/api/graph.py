@@ -13,12 +13,16 @@ from kilnfmt.trust.status import Item, Status
 
 
 class GraphNode(NamedTuple):
+    """One thing that calls or is called."""
+
     label: str
     targets: list[int]
     """What it may call, by index in the list of nodes."""
 
 
 class ToolDetails(Item):
+    """An item, with how it is called, by what, and what it calls."""
+
     JSON_KEYS = (*Item.JSON_KEYS, "signature", "description", "callers", "callees")
 
     def __init__(self, item: Item) -> None:

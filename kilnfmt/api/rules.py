@@ -19,6 +19,8 @@ BORROWED = {
 
 
 class Explanation(NamedTuple):
+    """A rule, as `kilnfmt explain` shows it."""
+
     name: str
     text: str
     severity: Severity | None = None

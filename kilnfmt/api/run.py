@@ -28,6 +28,8 @@ class TypedArguments(NamedTuple):
 
 
 class Recording(NamedTuple):
+    """One snapshot, and the call that it was to record."""
+
     path: str
     result: RunResult | None
     """None if the host would refuse the call."""

@@ -15,6 +15,8 @@ _I = TypeVar("_I", bound=Item)
 
 
 class Items(list[_I]):
+    """A list of items, with what holds for them all."""
+
     def __init__(self, items: Iterable[_I] = (), statuses: Iterable[Status] = ()) -> None:
         super().__init__(items)
         self.troubles = [status.store.trouble for status in statuses if status.store.trouble]

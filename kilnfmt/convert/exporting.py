@@ -13,6 +13,8 @@ from kilnfmt.errors import KilnfmtError
 
 
 class Exported(NamedTuple):
+    """The files that an export wrote, and what is left for a person to see to."""
+
     paths: list[str]
     notes: tuple[str, ...]
 

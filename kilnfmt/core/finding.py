@@ -22,6 +22,8 @@ class Excerpt(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """What a rule, ruff or mypy says of one place in a file."""
+
     path: str
     line: int
     column: int

@@ -27,6 +27,8 @@ class Imported(NamedTuple):
 
 
 class Import(NamedTuple):
+    """The tools that an import wrote, or why it wrote none."""
+
     imported: Sequence[Imported] = ()
     refusals: Sequence[KilnfmtError] = ()
     """With any, nothing was written."""

@@ -92,6 +92,8 @@ class ReviewedItem(Change):
 
 @dataclass(frozen=True)
 class Review:
+    """What all that can run in a source can do."""
+
     source: str
     base: str | None
     artifacts: Sequence[ReviewedItem]

@@ -32,6 +32,8 @@ class Exchange(NamedTuple):
 
 
 class RunResult(NamedTuple):
+    """How one call ended, and what it gave."""
+
     ending: Literal["returned", "failed", "timed out", "crashed"]
     output: str | None = None
     """What the model would see. It goes to stdout, whatever the ending."""

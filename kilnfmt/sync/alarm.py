@@ -25,6 +25,8 @@ _PROSE = (".md", ".rst", ".txt", ".csv", ".jsonl", ".log", ".pdf", ".png", ".jpg
 
 
 class Alarm(NamedTuple):
+    """What is unapproved in a checkout."""
+
     changes: Sequence[Item] = ()
     troubles: Sequence[KilnfmtError] = ()
     """What stood in the way of looking."""

@@ -22,6 +22,8 @@ from kilnfmt.trust.store import Store
 
 
 class Incoming(NamedTuple):
+    """What a pull would bring. No file has changed yet."""
+
     fetched: upstream.Fetched
     changes: Sequence[Change]
     """What the incoming commits add or change, some of which may have been approved before."""
@@ -30,6 +32,8 @@ class Incoming(NamedTuple):
 
 
 class Pull(NamedTuple):
+    """How a pull ended."""
+
     upstream: str
     state: Literal["up to date", "declined", "pulled", "stopped"]
     """Git stops on a conflict, for instance."""

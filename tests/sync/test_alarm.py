@@ -232,7 +232,7 @@ def test_a_quiet_hook_imports_nothing_heavy(team):
     assert not loaded & {"json", "re", "typing", "pathlib", "subprocess", "click", "collections"}
 
 
-def test_a_receipt_vouches_only_for_what_a_full_scan_would_pass(shop):
+def test_a_fingerprint_vouches_only_for_what_a_full_scan_would_pass(shop):
     chance, root, original = random.Random(4), str(shop), files_of(shop)
 
     def edit():
@@ -265,7 +265,7 @@ def test_a_receipt_vouches_only_for_what_a_full_scan_would_pass(shop):
 
 
 @pytest.mark.parametrize(("name", "stands"), [("new.md", True), ("new.py", False), ("new.md/a.md", False)])
-def test_a_receipt_outlasts_only_files_that_cannot_hold_a_tool(team, name, stands):
+def test_a_fingerprint_outlasts_only_files_that_cannot_hold_a_tool(team, name, stands):
     assert quiet.is_known_quiet(str(write_files(team.mine, {name: "x"}))) == stands
 
 
@@ -281,7 +281,7 @@ def test_every_format_in_the_checkout_is_covered(team):
     assert ("n8n tool" in result.stderr, "Kerf file" in result.stderr) == (True, True), result.stderr
 
 
-def test_another_version_of_kilnfmt_trusts_no_receipt(team, monkeypatch):
+def test_another_version_of_kilnfmt_trusts_no_fingerprint(team, monkeypatch):
     assert quiet.is_known_quiet(str(team.mine))
     monkeypatch.setattr(quiet, "__version__", "99")
     assert not quiet.is_known_quiet(str(team.mine))

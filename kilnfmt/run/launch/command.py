@@ -18,6 +18,8 @@ PYTHON_ARGUMENTS = (
 
 
 class Sandbox(NamedTuple):
+    """What sandboxed code is allowed."""
+
     network: bool = False
     memory_mib: int = limits.SANDBOX_MEMORY_MIB
     shared: Sequence[str] = ()
