@@ -77,6 +77,12 @@ def test_the_librarys_examples_run_and_cover_every_public_name(page, scratch):
     assert [name for name in public_names if name not in page.read_text(encoding="utf-8")] == []
 
 
+def test_the_worked_example_is_the_toy_format_as_it_is_tested():
+    shown, toy = blocks(ROOT / "docs/architecture.md", "python"), ROOT / "tests/formats/toy.py"
+    assert shown
+    assert [block for block in shown if block not in toy.read_text(encoding="utf-8")] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
