@@ -13,3 +13,5 @@ CHECKER_SECONDS = 20
 CHECKER_BYTES = 2 * 1024**3
 CACHE_BYTES = 256 * 1024 * 1024
 CACHE_FILES = 2_000
+REACHED = 100
+"""How many unapproved items are named for one that reaches them. A chain's lists would grow as its square."""

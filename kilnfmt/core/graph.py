@@ -43,3 +43,26 @@ def postorder(
             branches.pop()
             if path:
                 yield path.pop()
+
+
+def nearest_targets(
+    targets: Iterable[_T], backward: Callable[[_T], Iterable[_T]], most: int
+) -> dict[int, list[_T]]:
+    """By its `id()`, each node's `most` nearest targets, nearest first. A target is the nearest to itself.
+
+    One walk back from all targets at once, in which a node passes on `most` of them and no more.
+    """
+    arrived = {id(target): (target, [target]) for target in targets}
+    found = {key: {key: target} for key, (target, _) in arrived.items()}
+    while arrived:
+        passing, arrived = arrived.values(), {}
+        for node, news in passing:
+            for earlier in backward(node):
+                known = found.setdefault(id(earlier), {})
+                for target in news:
+                    if len(known) == most:
+                        break
+                    if id(target) not in known:
+                        known[id(target)] = target
+                        arrived.setdefault(id(earlier), (earlier, []))[1].append(target)
+    return {key: list(known.values()) for key, known in found.items()}

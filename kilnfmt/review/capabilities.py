@@ -1,7 +1,7 @@
 """What an artifact can do, by itself and through all that it may call."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -107,22 +107,6 @@ def capabilities_in(project: Project) -> dict[int, list[Capability]]:
         reached[id(caller), capability.kind] += 1
         found[id(caller)].append(capability)
     return found
-
-
-def nearest(project: Project, start: Artifact, kinds: Sequence[str]) -> list[Capability]:
-    """One place for each of these kinds, without reading more of the project than it takes to find it."""
-    found: dict[str, Capability] = {}
-    routes: list[tuple[Artifact, tuple[str, ...]]] = [(start, ())]
-    for artifact, via in walk(
-        routes,
-        lambda route: ((c, (*route[1], c.name)) for c in callees_of(project, route[0])),
-        lambda route: id(route[0]),
-    ):
-        for capability in own_capabilities(project, artifact):
-            found.setdefault(capability.kind, capability._replace(via=via + capability.via))
-        if all(kind in found for kind in kinds):
-            break
-    return [found[kind] for kind in kinds if kind in found]
 
 
 def _place(project: Project, artifact: Artifact, use: MetadataUse) -> tuple[str, int]:

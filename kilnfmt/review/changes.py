@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.review.gains import Reach
+from kilnfmt.review.reach import Reach
 from kilnfmt.trees.base import Tree
 from kilnfmt.trust.digest import digest_of
 

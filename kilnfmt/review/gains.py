@@ -1,48 +1,15 @@
 """What a change lets an artifact do that it could not do before."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from kilnfmt.core.graph import walk
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
-from kilnfmt.review.capabilities import calls_of, code_kinds, in_order, own_kinds
+from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.endpoints import command_line, remote_host
+from kilnfmt.review.reach import Reach
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version
 from kilnfmt.trust.status import Item, Status
-
-
-class Reach:
-    """The kinds of capability that artifacts have or can reach. Reads only the code that it must."""
-
-    def __init__(self, project: Project, with_key: Callable[[str], Sequence[Artifact]] | None = None) -> None:
-        self._project, self._with_key = project, with_key or project.with_key
-        self._own: dict[int, set[str]] = {}
-        self._whole: dict[int, set[str]] = {}
-
-    def kinds(self, start: Artifact) -> set[str]:
-        kinds: set[str] = set()
-        for artifact in walk([start], self._unexplored_callees):
-            if id(artifact) not in self._own:
-                self._own[id(artifact)] = own_kinds(self._project, artifact)
-            kinds |= self._whole.get(id(artifact), self._own[id(artifact)])
-        self._whole[id(start)] = kinds
-        return kinds
-
-    def _unexplored_callees(self, artifact: Artifact) -> list[Artifact]:
-        keys = () if id(artifact) in self._whole else calls_of(self._project, artifact)
-        return [callee for key in keys for callee in self._with_key(key)]
-
-    def gained(self, artifact: Artifact, then: "Reach", earlier: Artifact | None) -> tuple[str, ...]:
-        """Code that starts to open sockets itself gains the network, even if a callee already had it."""
-        kinds = self.kinds(artifact)
-        if earlier is None or not kinds:
-            return in_order(kinds)
-        return in_order(
-            (kinds - then.kinds(earlier))
-            | (code_kinds(self._project, artifact) - code_kinds(self._project, earlier))
-        )
 
 
 class _Approved:
@@ -96,6 +63,10 @@ class Change(Item):
         approved = self.status.derived(_Approved)
         earlier = approved.artifact(self) if approved.now.kinds(self.artifact) else None
         return approved.now.gained(self.artifact, approved.before, earlier)
+
+    def place_of(self, kind: str) -> Capability:
+        """The nearest place that gives it one of its `gains`."""
+        return self.status.derived(_Approved).now.nearest(self.artifact, kind)
 
     @property
     def launches(self) -> str | None:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, TypeVar, cast
 
-from kilnfmt.core.graph import walk
+from kilnfmt import limits
+from kilnfmt.core.graph import nearest_targets
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
@@ -58,14 +59,9 @@ class Item:
 
     @cached_property
     def held_up_by(self) -> list[Item]:
-        """The other unapproved items that it can reach."""
-        if id(self.artifact) not in self.status.near_untrusted:
-            return []
-        return [
-            item
-            for item in self.status.untrusted_among([self.artifact])
-            if item.artifact is not self.artifact
-        ]
+        """The other unapproved items that it can reach, nearest first, up to `limits.REACHED`."""
+        reached = self.status.nearest_unapproved.get(id(self.artifact), ())
+        return [self.status.item(other) for other in reached if other is not self.artifact][: limits.REACHED]
 
     @property
     def reaches_untrusted(self) -> list[str]:
@@ -114,10 +110,9 @@ class Status:
         return {id(item.artifact): item for item in self.items}
 
     @cached_property
-    def near_untrusted(self) -> set[int]:
-        """One walk up from what is unapproved, which spares a walk down from everything else."""
-        callers = (caller for item in self.unapproved for caller in self.project.callers(item.artifact))
-        return set(map(id, walk(callers, self.project.callers)))
+    def nearest_unapproved(self) -> dict[int, list[Artifact]]:
+        unapproved = [item.artifact for item in self.unapproved]
+        return nearest_targets(unapproved, self.project.callers, limits.REACHED + 1)
 
     def _compare(self) -> list[Item]:
         root, records = self.project.root, self.store.records

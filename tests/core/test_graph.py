@@ -1,13 +1,13 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kilnfmt.core.graph import postorder, walk
+from kilnfmt.core.graph import nearest_targets, postorder, walk
 
 GRAPHS = st.lists(st.lists(st.integers(0, 7), max_size=4), min_size=8, max_size=8)
 
 
-def distances(graph):
-    found = {0: 0}
+def distances(graph, start=0):
+    found = {start: 0}
     for step in range(1, len(graph)):
         found = {target: step for node in found for target in graph[node]} | found
     return found
@@ -35,3 +35,12 @@ def test_a_chain_longer_than_pythons_stack_is_walked():
         return [node + 1] * (node < 5_000)
 
     assert list(walk([0], onward, int)) == list(postorder([0], onward, int))[::-1] == list(range(5_001))
+
+
+@given(GRAPHS, st.sets(st.integers(0, 7)), st.integers(1, 8))
+def test_each_node_gets_the_targets_that_a_walk_from_it_meets_first(graph, targets, most):
+    found = nearest_targets(targets, lambda node: [n for n in range(8) if node in graph[n]], most)
+    for node in range(8):
+        far = distances(graph, node)
+        wanted = sorted(far[target] for target in targets if target in far)[:most]
+        assert [far[target] for target in dict.fromkeys(found.get(id(node), []))] == wanted

@@ -6,13 +6,14 @@ Nothing here validates. A tool that Kiln would refuse today is still shown, hash
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, files_under, text_at, unlisted
-from kilnfmt.formats.kiln.references import task_tool_calls
+from kilnfmt.formats.kiln.references import run_config_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
 from kilnfmt.trees.base import Tree, Unreadable, basename, join, relative
 
@@ -116,6 +117,7 @@ def _servers(tree: Tree, root: str) -> Iterator[Artifact]:
     failures: list[Unreadable] = []
     folders = children(tree, root, (layout.SERVERS_FOLDER,), layout.SERVER_FILE, failures)
     tree.prefetch([join(folder, layout.SERVER_FILE) for folder, _ in folders])
+    task_calls = cache(lambda: run_config_calls(tree, root))
     for folder, _ in folders:
         reading, path = Reading(tree), join(folder, layout.SERVER_FILE)
         data = reading.json_object(path)
@@ -131,7 +133,7 @@ def _servers(tree: Tree, root: str) -> Iterator[Artifact]:
             path=path,
             behaviour=behaviour,
             files=reading.files,
-            calls=task_tool_calls(tree, root, text_at(properties, "run_config_id")) if is_task else (),
+            calls=task_calls().get(text_at(properties, "run_config_id"), ()) if is_task else (),
             problems=tuple(reading.problems),
             function_name=text_at(properties, "name") if is_task else None,
             description=(text_at(properties, "description") or "") if is_task else "",

@@ -46,12 +46,12 @@ def read_related(project: Project) -> list[Artifact]:
     return found
 
 
-def task_tool_calls(tree: Tree, root: str, run_config_id: str | None) -> tuple[str, ...]:
-    """A task that is used as a tool can call every tool of its run config."""
-    configs = _documents(tree, root, "run_config")
-    return tuple(
-        dict.fromkeys(key for config in configs if config.id == run_config_id for key in config.calls)
-    )
+def run_config_calls(tree: Tree, root: str) -> dict[str | None, tuple[str, ...]]:
+    """The calls of each run config, by its id. A task that is used as a tool can make them all."""
+    calls: dict[str | None, tuple[str, ...]] = {}
+    for config in _documents(tree, root, "run_config"):
+        calls[config.id] = tuple(dict.fromkeys((*calls.get(config.id, ()), *config.calls)))
+    return calls
 
 
 def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:

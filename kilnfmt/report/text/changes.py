@@ -6,7 +6,6 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
-from kilnfmt.review.capabilities import nearest
 from kilnfmt.review.gains import Change
 from kilnfmt.sync.pull import Incoming
 from kilnfmt.trust.diff import METADATA, PartDiff
@@ -23,7 +22,7 @@ def change_text(change: Change, paint: Paint) -> str:
         lines.append(visible(f"  {launch}"))
     if gained := change.gains:
         lines.append(paint(f"  gains: {', '.join(gained)}", "bold", "yellow"))
-        for capability in nearest(change.status.project, artifact, gained):
+        for capability in map(change.place_of, gained):
             via = f", through {' > '.join(capability.via)}" if capability.via else ""
             place = f"{paths(capability.path)}:{capability.line}"
             lines.append(visible(f"    {capability.kind}: {capability.detail}{via} ({place})"))

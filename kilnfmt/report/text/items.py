@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
+from kilnfmt.limits import REACHED
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible
 from kilnfmt.trust.status import Item
 
@@ -22,7 +23,8 @@ def status_text(items: Sequence[Item], paint: Paint) -> str:
     for item, line in zip(shown, table(rows, paint), strict=True):
         notes = item.problems
         if item.state == "trusted":
-            notes = [f"reaches unapproved {first_few([other.name for other in item.held_up_by], 3)}"]
+            names = [other.name for other in item.held_up_by]
+            notes = [f"reaches unapproved {first_few(names, 3)}{', at least' * (len(names) == REACHED)}"]
         lines += [line, *(f"{'':9}{visible(note)}" for note in notes)]
     states = Counter(item.state for item in items)
     present, pending = states.total() - states["removed"], states["new"] + states["changed"]
