@@ -1,6 +1,8 @@
 """Bounds on input, each far above what real projects hold. docs/limits.md lists them."""
 
 FILE_BYTES = 16 * 1024 * 1024
+START_BYTES = 1024 * 1024
+"""How much of a larger file is looked at, to tell what it is."""
 JSON_DEPTH = 100
 LINK_HOPS = 40
 # Kiln takes 64 KiB of code. Other hosts set no bound, and the checkers need one.

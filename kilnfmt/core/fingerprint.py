@@ -11,88 +11,102 @@ import sys
 from hashlib import sha256
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import FILE, Tree, Unreadable
+from kilnfmt.trees.base import Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
 
-Fingerprint = list[tuple[str, str, bytes, tuple[str, ...]]]
-"""For each tree: its root, its real path, what was seen there, and the endings of names that were ignored."""
+Fingerprint = list[tuple[str, str, bytes]]
+"""For each tree: its root, its real path, and what was seen there."""
+
+_Answer = bytes | dict[str, str] | Unreadable
 
 _LIST, _READ = "L", "R"
 _WORTH_A_SECOND_CORE = 500
+# A checkout may hold any amount of data, and a hook's memory must not grow with it. 20,000 tools take
+# 80,000 questions. With more than the bound, there is no fingerprint.
+_KEPT_BYTES, _BYTES_PER_NAME, _MOST_QUESTIONS = 16 * 1024 * 1024, 250, 150_000
 
 
 class RecordingTree(Tree):
-    """Asks `base` each question once, so that a job also sees one version of every file."""
+    """Hashes each answer as it is given. The first few megabytes of answers are kept, to be given again.
+
+    If a question is put to `base` twice and gets two answers, nothing will ever match the fingerprint.
+    """
 
     def __init__(self, base: Tree) -> None:
         self.root = base.root
         self._base = base
-        self._answers: dict[str, bytes | dict[str, str] | Unreadable] = {}
-        self.asked: dict[str, None] = {}
+        self._kept: dict[str, _Answer] = {}
+        self._room = _KEPT_BYTES
+        self._recorded: set[str] = set()
+        self._questions = bytearray()
+        self._halves = sha256(), sha256()
+        self.asked = 0
 
     def entries(self, folder: str) -> dict[str, str]:
-        self.asked[_LIST + folder] = None
-        answer = self._answer(_LIST + folder)
-        if isinstance(answer, Unreadable):
-            raise answer
+        answer = self._ask(_LIST + folder)
         assert isinstance(answer, dict)
         return answer
 
     def read(self, path: str) -> bytes:
-        self.asked[_READ + path] = None
-        answer = self._answer(_READ + path)
-        if isinstance(answer, Unreadable):
-            raise answer
+        answer = self._ask(_READ + path)
         assert isinstance(answer, bytes)
         return answer
 
     def prefetch(self, paths: list[str]) -> None:
         self._base.prefetch(paths)
 
-    def fingerprint(self, ignored: tuple[str, ...]) -> bytes:
-        """All that was asked so far, and a hash of each half of the answers."""
-        questions = list(self.asked)
-        return b"".join(self._hash(half, ignored) for half in _halves(questions)) + _encode(
-            "\0".join(questions)
-        )
+    def fingerprint(self) -> bytes:
+        """A hash of each half of the answers, and all that was asked so far."""
+        return b"".join(half.digest() for half in self._halves) + self._questions[:-1]
 
-    def matches(self, fingerprint: bytes, ignored: tuple[str, ...]) -> bool:
+    def matches(self, fingerprint: bytes) -> bool:
         """Whether this tree answers as the one that gave `fingerprint` did."""
-        first, second = _halves(fingerprint[64:].decode("utf-8", "surrogatepass").split("\0"))
+        questions = fingerprint[64:].decode("utf-8", "surrogatepass").split("\0")
+        first, second = questions[::2], questions[1::2]
         helper = _fork() if len(first) > _WORTH_A_SECOND_CORE else None
         if helper == 0:
             try:
-                os._exit(self._hash(second, ignored) != fingerprint[32:64])
+                os._exit(self._hash(second) != fingerprint[32:64])
             finally:
                 os._exit(1)
-        is_same = self._hash(first, ignored) == fingerprint[:32]
+        is_same = self._hash(first) == fingerprint[:32]
         if helper is None:
-            return is_same and self._hash(second, ignored) == fingerprint[32:64]
+            return is_same and self._hash(second) == fingerprint[32:64]
         return os.waitpid(helper, 0)[1] == 0 and is_same
 
-    def _answer(self, question: str) -> bytes | dict[str, str] | Unreadable:
-        answer = self._answers.get(question)
+    def _ask(self, question: str) -> _Answer:
+        answer = self._answer(question)
+        if question not in self._recorded and self.asked < _MOST_QUESTIONS:
+            for part in _parts(answer):
+                self._halves[self.asked % 2].update(part)
+            self._questions += _encode(question + "\0")
+            self.asked += 1
+            if question in self._kept:
+                self._recorded.add(question)
+        if isinstance(answer, Unreadable):
+            raise answer.with_traceback(None)
+        return answer
+
+    def _answer(self, question: str) -> _Answer:
+        answer = self._kept.get(question)
         if answer is None:
             path = question[1:]
             try:
                 answer = self._base.read(path) if question.startswith(_READ) else self._base.entries(path)
             except Unreadable as error:
                 answer = error
-            self._answers[question] = answer
+            content = answer.start if isinstance(answer, Unreadable) else answer
+            size = _BYTES_PER_NAME + len(content) * (1 if isinstance(content, bytes) else _BYTES_PER_NAME)
+            if size <= self._room:
+                self._kept[question] = answer
+                self._room -= size
         return answer
 
-    def _hash(self, questions: list[str], ignored: tuple[str, ...]) -> bytes:
+    def _hash(self, questions: list[str]) -> bytes:
         digest = sha256()
         for question in questions:
-            answer = self._answer(question)
-            if isinstance(answer, bytes):
-                digest.update(b"%d:%b" % (len(answer), answer))
-                continue
-            if ignored and isinstance(answer, dict):
-                answer = {
-                    name: kind for name, kind in answer.items() if kind != FILE or not name.endswith(ignored)
-                }
-            digest.update(_encode(f"{answer!r}\0"))
+            for part in _parts(self._answer(question)):
+                digest.update(part)
         return digest.digest()
 
 
@@ -118,15 +132,15 @@ class Inputs:
             if folder == (folder := os.path.dirname(folder)):
                 break
 
-    def fingerprint(self, ignored: tuple[str, ...] = ()) -> Fingerprint:
-        """Files whose names end in one of `ignored` may come and go, unless the job has read them."""
+    def fingerprint(self) -> Fingerprint:
         used = [(root, tree) for root, tree in self._trees.items() if tree.asked]
-        return [(root, os.path.realpath(root), tree.fingerprint(ignored), ignored) for root, tree in used]
+        self.is_whole &= all(tree.asked < _MOST_QUESTIONS for _, tree in used)
+        return [(root, os.path.realpath(root), tree.fingerprint()) for root, tree in used]
 
     def matches(self, fingerprint: Fingerprint) -> bool:
         return all(
-            os.path.realpath(root) == real and self.tree(root).matches(seen, ignored)
-            for root, real, seen, ignored in fingerprint
+            os.path.realpath(root) == real and self.tree(root).matches(seen)
+            for root, real, seen in fingerprint
         )
 
     def _note(self, folder: str, name: str) -> None:
@@ -140,7 +154,8 @@ class SealedFile:
     """Only ever saves time: if it is damaged, unwritable or from another `salt`, it is as good as absent."""
 
     def __init__(self, path: str, salt: bytes) -> None:
-        self._path, self._salt = path, salt
+        # The same bytes are other names in another encoding.
+        self._path, self._salt = path, salt + sys.getfilesystemencoding().encode()
 
     def read(self) -> bytes | None:
         try:
@@ -163,17 +178,19 @@ class SealedFile:
         kept = marshal.loads(data) if (data := self.read()) else ()
         return next((result for fingerprint, result in kept if inputs.matches(fingerprint)), None)
 
-    def keep(
-        self, inputs: Inputs, result: tuple[str, int], *, room: int = 1, ignored: tuple[str, ...] = ()
-    ) -> None:
+    def keep(self, inputs: Inputs, result: tuple[str, int], *, room: int = 1) -> None:
         """`room` is how many results to keep, this one included."""
+        fingerprint = inputs.fingerprint()
         if inputs.is_whole:
             earlier = marshal.loads(data) if room > 1 and (data := self.read()) else []
-            self.write(marshal.dumps([(inputs.fingerprint(ignored), result), *earlier[: room - 1]]))
+            self.write(marshal.dumps([(fingerprint, result), *earlier[: room - 1]]))
 
 
-def _halves(questions: list[str]) -> tuple[list[str], list[str]]:
-    return questions[::2], questions[1::2]
+def _parts(answer: _Answer) -> tuple[bytes, bytes]:
+    """What is hashed of an answer. They stay apart, since joining them would copy a file."""
+    if isinstance(answer, bytes):
+        return b"%d:" % len(answer), answer
+    return _encode(f"{answer!r}\0"), answer.start if isinstance(answer, Unreadable) else b""
 
 
 def _fork() -> int | None:

@@ -13,15 +13,11 @@ from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects, place_of
-from kilnfmt.formats.registry import FORMATS
 from kilnfmt.sync.quiet import remember_quiet
 from kilnfmt.trees.base import Missing, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Item, Status
 from kilnfmt.trust.store import PROJECTS, depend_on_store, stores_within
-
-# Unless a format keeps code in these, their coming and going need not cost a full scan.
-_PROSE = (".md", ".rst", ".txt", ".csv", ".jsonl", ".log", ".pdf", ".png", ".jpg", ".svg", ".html", ".css")
 
 
 class Alarm(NamedTuple):
@@ -90,8 +86,7 @@ def scan_checkout(root: str) -> Alarm:
     alarm = scan(inputs.tree(root))
     # The approvals were read twice, and the result stands only if they did not change in between.
     if alarm.is_quiet and Inputs().matches(approvals):
-        code = {suffix for format in FORMATS for suffix in format.code_suffixes}
-        remember_quiet(root, inputs, tuple(suffix for suffix in _PROSE if suffix not in code))
+        remember_quiet(root, inputs)
     return alarm
 
 

@@ -14,6 +14,7 @@ from kilnfmt.core.paths import state_folder
 PULL_RUNNING = "KILNFMT_PULL_RUNNING"
 """`pull` names its checkout in this variable, and raises the alarm itself once approvals are recorded."""
 
+_LAYOUT = 2  # Of a fingerprint.
 _KEPT = 4  # Enough to switch between a few branches; each further one slows a miss.
 
 
@@ -27,11 +28,11 @@ def is_known_quiet(root: str) -> bool:
     return _file(root).recall(Inputs()) is not None
 
 
-def remember_quiet(root: str, inputs: Inputs, ignored: tuple[str, ...]) -> None:
-    _file(root).keep(inputs, ("", 0), room=_KEPT, ignored=ignored)
+def remember_quiet(root: str, inputs: Inputs) -> None:
+    _file(root).keep(inputs, ("", 0), room=_KEPT)
 
 
 def _file(root: str) -> SealedFile:
     # Another kilnfmt may read more, and two builds from git can share a version number.
-    stamp = f"{__version__} {os.stat(_package_file).st_mtime_ns} {root!a}"
+    stamp = f"{__version__} {_LAYOUT} {os.stat(_package_file).st_mtime_ns} {root!a}"
     return SealedFile(note_path(root, "quiet"), stamp.encode())

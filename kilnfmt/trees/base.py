@@ -16,6 +16,9 @@ SPECIAL = "special"  # A pipe, a device, a submodule or a file in conflict.
 class Unreadable(KilnfmtError):
     """Something is at `path`, but its content cannot be had. `cause` continues a sentence about it."""
 
+    start = b""
+    """How a file begins that is too large to read whole, if the tree can tell."""
+
     def __init__(self, path: str, cause: str, hint: str = "") -> None:
         super().__init__(f"{path or '.'} {cause}", hint)
         self.path = path
@@ -66,9 +69,11 @@ def relative(path: str, folder: str) -> str:
     return path[len(folder) + 1 :] if folder else path
 
 
-def too_large(path: str) -> Unreadable:
+def too_large(path: str, start: bytes = b"") -> Unreadable:
     cause = f"is larger than {limits.FILE_BYTES >> 20} MiB, the most that kilnfmt reads"
-    return Unreadable(path, cause, "move the data out of this file")
+    error = Unreadable(path, cause, "move the data out of this file")
+    error.start = start
+    return error
 
 
 def dangling(path: str, target: str) -> Unreadable:

@@ -46,7 +46,7 @@ class FolderTree(Tree):
                 if not stat.S_ISREG(status.st_mode):
                     raise Unreadable(path, "is not a regular file", "replace it with one")
                 if status.st_size > limits.FILE_BYTES:
-                    raise too_large(path)
+                    raise too_large(path, os.read(descriptor, limits.START_BYTES))
                 data = os.read(descriptor, status.st_size + 1)
                 # The size is only a promise: the file may be growing, or the read may come up short.
                 while len(data) != status.st_size and (more := os.read(descriptor, 1 << 20)):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from kilnfmt import limits
-from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable, too_large
+from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable
+from kilnfmt.trees.blobs import Blobs
 from kilnfmt.trees.git import GitError, plumbing, resolve_commit, split_paths
 from kilnfmt.trees.listed import ListedTree
 
@@ -19,43 +19,15 @@ class ObjectTree(ListedTree):
     def __init__(self, root: str, objects: dict[str, tuple[str, str]], fetch_missing: bool = False) -> None:
         """`objects` maps each path to its mode and its object id."""
         super().__init__(((path, _KINDS.get(mode, FILE)) for path, (mode, _) in objects.items()), root)
-        self._repository = root
         self._objects = objects
-        self._fetch_missing = fetch_missing
-        self._blobs: dict[str, bytes] = {}
-        self._sizes: dict[str, int] = {}
+        self._blobs = Blobs(root, fetch_missing)
 
     def prefetch(self, paths: list[str]) -> None:
         known = (self._objects[path] for path in paths if path in self._objects)
-        wanted = {oid for mode, oid in known if _KINDS.get(mode) != SPECIAL} - self._sizes.keys()
-        if not wanted:
-            return
-        # Sizes come first, so that a huge blob is never loaded.
-        for line in self._cat_file("--batch-check", wanted).decode().splitlines():
-            oid, *rest = line.split()
-            self._sizes[oid] = int(rest[1]) if rest[0] == "blob" else -1
-        small = [oid for oid in wanted if 0 <= self._sizes[oid] <= limits.FILE_BYTES]
-        output, position = self._cat_file("--batch", small), 0
-        for oid in small:
-            start = output.index(b"\n", position) + 1
-            position = start + self._sizes[oid] + 1
-            self._blobs[oid] = output[start : position - 1]
-
-    def _cat_file(self, option: str, oids: Iterable[str]) -> bytes:
-        names = "".join(f"{oid}\n" for oid in oids).encode()
-        return plumbing(
-            self._repository, "cat-file", "--buffer", option, stdin=names, fetch_missing=self._fetch_missing
-        )
+        self._blobs.expect(oid for mode, oid in known if _KINDS.get(mode) != SPECIAL)
 
     def _content(self, path: str) -> bytes:
-        oid = self._objects[path][1]
-        if oid not in self._sizes:
-            self.prefetch([path])
-        if self._sizes[oid] < 0:
-            raise Unreadable(path, "is missing from git's objects", "run `git fsck`")
-        if oid not in self._blobs:
-            raise too_large(path)
-        return self._blobs[oid]
+        return self._blobs.read(self._objects[path][1], path)
 
     def _special(self, path: str) -> Unreadable:
         if self._objects[path][0] == _SUBMODULE:
@@ -78,10 +50,10 @@ def commit_tree(root: str, ref: str, *, fetch_missing: bool = False) -> ObjectTr
 
 
 def index_tree(root: str, *, leave_out: Iterable[str] = ()) -> ObjectTree:
-    """What the next commit would hold, less the files with a name in `leave_out`."""
+    """What the user's next commit would hold, less the files with a name in `leave_out`."""
     objects = {}
     excluded = [f":(exclude)*/{name}" for name in leave_out]
-    for line in split_paths(plumbing(root, "ls-files", "--stage", "-z", "--", *excluded)):
+    for line in split_paths(plumbing(root, "ls-files", "--stage", "-z", "--", *excluded, fetch_missing=True)):
         details, _, path = line.partition("\t")
         mode, oid, stage = details.split()
         objects[path] = (mode if stage == "0" else _CONFLICT, oid)
@@ -89,7 +61,7 @@ def index_tree(root: str, *, leave_out: Iterable[str] = ()) -> ObjectTree:
         # `git add --intent-to-add` lists a path as an empty file, but no commit takes it.
         for path in set(_differences(root, "--ita-visible-in-index")).difference(staged_paths(root)):
             objects.pop(path, None)
-    return ObjectTree(root, objects)
+    return ObjectTree(root, objects, fetch_missing=True)
 
 
 def staged_paths(root: str) -> list[str]:
@@ -101,4 +73,4 @@ def _differences(root: str, option: str) -> list[str]:
     head = resolve_commit(root, "HEAD")
     base = head or plumbing(root, "hash-object", "-t", "tree", "--stdin").decode().strip()
     command = ("diff-index", "--cached", "--name-only", "--no-renames", "--ignore-submodules", "-z")
-    return split_paths(plumbing(root, *command, option, base))
+    return split_paths(plumbing(root, *command, option, base, fetch_missing=True))

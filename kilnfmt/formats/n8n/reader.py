@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json
+from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json, unreadable
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.n8n.names import KIND
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join
 
-# A letter of "toolCode" written as an escape. No JSON writer does that, but every reader accepts it.
-_ESCAPED_LETTER = rb"\\u00(?:43|6[45cfCF]|74)"
+_TYPE_END = b"langchain.toolCode"
+# One of those characters written as an escape. No JSON writer does that, but every reader accepts it.
+_ESCAPED_LETTER = rb"\\u00(?:2[eE]|43|6[1-9a-fA-F]|74)"
 _NODE_TYPE = r"""type['"]?\s*:\s*['"]@n8n\\?/n8n-nodes-langchain\.toolCode\b"""
 # What a workflow that was cut off before its Code Tool's type may still hold.
 _TRACES = (b"n8n-nodes-langchain.", b'"jsCode"', b'"pythonCode"')
@@ -27,10 +28,12 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
     artifacts = []
     for path in paths:
         try:
-            data = tree.read(path)
-        except Unreadable:
-            continue  # A name alone does not make it a workflow.
-        artifacts += read_file(path, data)
+            artifacts += read_file(path, tree.read(path))
+        except Unreadable as error:
+            if _TYPE_END in error.start:  # A name alone does not make it a workflow.
+                artifacts.append(
+                    Artifact(KIND, None, basename(path), path, {}, {}, problems=(unreadable(error),))
+                )
     return artifacts or None
 
 
@@ -39,7 +42,7 @@ def read_file(path: str, data: bytes) -> list[Artifact]:
     encoding = marked_encoding(data) if 0 in data[:4] else None
     plain = data.decode(encoding, "replace").encode() if encoding else data
     cut_off = _is_cut_off(plain)
-    if not (cut_off or b"toolCode" in plain or (b"\\u00" in plain and re.search(_ESCAPED_LETTER, plain))):
+    if not (cut_off or _TYPE_END in plain or (b"\\u00" in plain and re.search(_ESCAPED_LETTER, plain))):
         return []
     try:
         document = parse_json(path, decode_leniently(path, data))
