@@ -19,6 +19,7 @@ from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.git import resolve_commit
 from kilnfmt.trees.listed import MemoryTree
+from kilnfmt.trees.programs import find_program
 from kilnfmt.trust.diff import diff_versions
 from kilnfmt.trust.digest import version_of
 from kilnfmt.trust.policy import carry_to_rewrite
@@ -83,7 +84,13 @@ def run_editor(paths: Sequence[Path]) -> None:
     if os.name == "nt":
         # No shell here: cmd.exe would act on a `&` or a `%` in a folder's name.
         words = [editor] if os.path.isfile(editor) else shlex.split(editor or "notepad", posix=False)
-        command = [word.strip('"') for word in words]
+        program, *options = (word.strip('"') for word in words)
+        found = program if os.path.dirname(program) else find_program(program, suffixes=(".exe", ".cmd", ""))
+        if found is None:
+            raise KilnfmtError(
+                f"the editor `{program}` is not on PATH, outside the checkout", "check $EDITOR"
+            )
+        command = [found, *options]
     else:
         script = shlex.quote(editor) if os.path.isfile(editor) and os.path.isabs(editor) else editor or "vi"
         command = ["/bin/sh", "-c", f'{script} "$@"', "editor"]

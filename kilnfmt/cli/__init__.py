@@ -4,24 +4,21 @@ import gc
 import os
 import sys
 
+from kilnfmt.cli.encoding import as_typed, restart_in_utf8, set_up_streams
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import print_error, show_progress
 
 
 def main() -> None:
-    if sys.getfilesystemencoding() == "ascii":
-        # Folder names are UTF-8 in git and in Kiln, and must read the same in every locale.
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    restart_in_utf8()
     # A run makes many lasting objects and little garbage. At the default, collection takes a fifth of it.
     gc.set_threshold(100_000, 20, 20)
-    sys.exit(guarded_run(sys.argv[1:]))
+    sys.exit(guarded_run(list(map(as_typed, sys.argv[1:]))))
 
 
 def guarded_run(arguments: list[str]) -> int:
     """Run a command line. Whatever goes wrong ends in a message and an exit status, not a traceback."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    set_up_streams()
     try:
         status = _run(arguments)
         sys.stdout.flush()

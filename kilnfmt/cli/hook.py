@@ -3,12 +3,15 @@
 import os
 import sys
 
+from kilnfmt.cli.encoding import restart_in_utf8, set_up_streams
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.quiet import PULL_RUNNING, is_known_quiet
 
 
 def main() -> None:
     """Git starts a hook at the top of the checkout. Any exit status but 0 makes the script cry out."""
+    restart_in_utf8()
+    set_up_streams()
     root = os.getcwd()
     is_stash = ".stash." in os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
     try:

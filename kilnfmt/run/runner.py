@@ -20,7 +20,8 @@ from kilnfmt.run.child import Child
 from kilnfmt.run.inside import boot
 from kilnfmt.run.job import Job, RunResult, program_in
 from kilnfmt.run.launch import launch
-from kilnfmt.run.launch.command import Sandbox, find_program
+from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.trees.programs import programs_on_path
 
 _Heard = dict[str, dict[str, Any]]
 
@@ -104,7 +105,8 @@ def runner_for(
 def _find_python(given: str) -> str:
     """The interpreter that --python names: a path, a virtual environment's folder, or a name on PATH."""
     inside = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
-    on_path = None if os.path.dirname(given) else find_program(given.removesuffix(".exe"))
+    # The user has asked for it by name, and may well mean the environment that they keep in the checkout.
+    on_path = None if os.path.dirname(given) else next(programs_on_path(given.removesuffix(".exe")), None)
     for path in (on_path, given, os.path.join(given, inside)):
         if path and os.path.isfile(path):
             return os.path.abspath(path)

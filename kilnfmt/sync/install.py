@@ -13,6 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.layout import TOOL_FILE
 from kilnfmt.sync import hook_folder, pre_commit, redirect, scripts
 from kilnfmt.trees import repository
+from kilnfmt.trees.checkouts import common_folder
 
 _BEGIN, _END = b"# kilnfmt: begin\n", b"# kilnfmt: end\n"
 _DRIVER = "merge.kilnfmt"
@@ -29,7 +30,7 @@ class _Hooks(NamedTuple):
 
 def install(root: str, *, with_pre_commit: bool = False) -> Iterator[str]:
     _require_importable()
-    common = Path(repository.common_folder(root))
+    common = Path(common_folder(root))
     hooks = _find_hooks(root, common)
     jobs = dict.fromkeys(scripts.SYNC_HOOKS, scripts.ALARM)
     if with_pre_commit:
@@ -59,7 +60,7 @@ def install(root: str, *, with_pre_commit: bool = False) -> Iterator[str]:
 
 
 def uninstall(root: str) -> Iterator[str]:
-    common = Path(repository.common_folder(root))
+    common = Path(common_folder(root))
     # The second is where an install went if core.hooksPath has been set since.
     folders = dict.fromkeys([_find_hooks(root, common).folder, (common / "hooks").resolve()])
     ours = [(f, hook) for f in folders for hook in scripts.MANAGED if hook_folder.has_our_hook(f, hook)]

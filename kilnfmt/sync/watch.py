@@ -122,7 +122,8 @@ def notify(command: str, text: str) -> None:
             command,
             shell=True,
             input=data + b"\n",
-            env=os.environ | {"KILNFMT_ALARM": os.fsdecode(data)},
+            # Without the second, cmd.exe would first look for the program in the current folder.
+            env=os.environ | {"KILNFMT_ALARM": os.fsdecode(data), "NoDefaultCurrentDirectoryInExePath": "1"},
             timeout=NOTIFY_SECONDS,
         )
     except subprocess.TimeoutExpired:

@@ -12,6 +12,7 @@ from threading import Thread
 from typing import Any
 
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.programs import find_program
 
 # A repository's own config may name programs. These settings keep git's read-only plumbing from
 # starting any of them, and make an object id mean that object.
@@ -66,9 +67,24 @@ def bounded(
 
 def configured(root: str, *arguments: str, env: Mapping[str, str] | None = None) -> tuple[int, str, str]:
     """Run git in the user's own repository, obeying its settings. Gives the status, stdout and stderr."""
+    program = _program(root)
+    if "git" not in sys.modules:
+        _import_gitpython(program)
     from git import Git
 
-    return Git(root).execute(["git", *arguments], with_extended_output=True, with_exceptions=False, env=env)
+    return Git(root).execute([program, *arguments], with_extended_output=True, with_exceptions=False, env=env)
+
+
+def _import_gitpython(program: str) -> None:
+    """The import starts git, by its bare name unless this variable gives a path."""
+    name = "GIT_PYTHON_GIT_EXECUTABLE"
+    is_set = name in os.environ
+    os.environ.setdefault(name, program)
+    try:
+        __import__("git")
+    finally:
+        if not is_set:
+            os.environ.pop(name, None)
 
 
 def attended(root: str, *arguments: str, env: Mapping[str, str]) -> int:
@@ -81,9 +97,17 @@ def _start(
     folder: str, arguments: Sequence[str], environment: Mapping[str, str], **streams: Any
 ) -> Popen[bytes]:
     try:
-        return Popen(["git", *arguments], cwd=folder, env=environment, **streams)
+        return Popen([_program(folder), *arguments], cwd=folder, env=environment, **streams)
     except OSError as error:
         raise GitError(f"cannot run git in {folder}: {error.strerror}", "put git on PATH") from error
+
+
+def _program(folder: str) -> str:
+    if (path := find_program("git", folder)) is None:
+        raise GitError(
+            f"cannot run git in {folder}: it is not on PATH, outside the checkout", "put git on PATH"
+        )
+    return path
 
 
 def checkout_root(path: str) -> str:

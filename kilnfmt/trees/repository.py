@@ -45,12 +45,6 @@ def git_path(root: str, name: str) -> str:
     return os.path.join(root, os.fsdecode(plumbing(root, "rev-parse", "--git-path", name)[:-1]))
 
 
-def common_folder(root: str) -> str:
-    """The `.git` folder that all worktrees of the repository share."""
-    found = os.fsdecode(plumbing(root, "rev-parse", "--git-common-dir")[:-1])
-    return os.path.realpath(os.path.join(root, found))
-
-
 def is_repository_content(root: str, folder: str) -> bool:
     """Whether a folder of the checkout holds tracked files, or ignored ones that a program generates."""
     if plumbing(root, "ls-files", "-z", "--", f":(literal){folder}"):

@@ -55,8 +55,6 @@ def review(source: str, base: str | None, format_: str | None, output: str | Non
         if sys.stderr.isatty():
             print(f"Wrote {visible(output)}", file=sys.stderr)
     else:
-        if format_ != "text" and isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
         print(report)
     return int(not result.is_fine)
 

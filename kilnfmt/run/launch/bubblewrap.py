@@ -11,8 +11,9 @@ from functools import cache
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import LINK_HOPS
-from kilnfmt.run.launch.command import PYTHON_ARGUMENTS, SCRATCH, Launch, Sandbox, find_program
+from kilnfmt.run.launch.command import PYTHON_ARGUMENTS, SCRATCH, Launch, Sandbox
 from kilnfmt.trees.base import is_within
+from kilnfmt.trees.programs import find_program
 
 _INSTALL = (
     "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`, or from conda-forge), "

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -44,12 +42,3 @@ class Launch(NamedTuple):
     environment: Mapping[str, str] | None = None
     stop: Sequence[str] = ()
     """A command that ends the child, where a signal would reach only an engine's client."""
-
-
-def find_program(name: str) -> str | None:
-    """Search only the absolute folders of PATH: the others lead into the project under review."""
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        path = os.path.join(folder, f"{name}.exe" if sys.platform == "win32" else name)
-        if os.path.isfile(path) and os.access(path, os.X_OK):
-            return path
-    return None

@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.run.launch.command import PYTHON_ARGUMENTS, Launch, Sandbox, find_program
+from kilnfmt.run.launch.command import PYTHON_ARGUMENTS, Launch, Sandbox
+from kilnfmt.trees.programs import find_program
 
 ENGINES = ("docker", "podman")
 _IMAGE = "python:3.13-slim"
