@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from kilnfmt.core.fingerprint import Inputs
-from kilnfmt.formats.discovery import Where, open_path
+from kilnfmt.formats.approved import open_approved
+from kilnfmt.formats.discovery import Where, place_of
 from kilnfmt.formats.registry import markers
-from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Item, Status
-from kilnfmt.trust.store import Store, depend_on_store
+from kilnfmt.trust.store import depending_on_stores
 
 _I = TypeVar("_I", bound=Item)
 
@@ -30,15 +30,12 @@ class Items(list[_I]):
 
 def trust_status(path: Where = None, *, _inputs: Inputs | None = None) -> Items[Item]:
     """All that can run at `path`, and all that was approved there and is gone."""
-    if _inputs:
-        _inputs.depend_on(os.fspath(path or "."), tuple(markers()))
-    selection = open_path(path, _inputs.tree if _inputs else FolderTree)
-    statuses = list(map(Status, selection.projects))
-    if _inputs:
-        for store in (status.store for status in statuses):
-            depend_on_store(_inputs, store.folder or "")
-            # The approvals were read twice, and the result stands only if they did not change in between.
-            _inputs.is_whole &= not store.trouble and Store(store.project).records == store.records
+    inputs = _inputs or Inputs()
+    inputs.depend_on(os.fspath(path or "."), (*markers(), ".git"))
+    with depending_on_stores(inputs, place_of(path).root) as stores:
+        selection = open_approved(path, inputs.tree)
+        statuses = list(map(Status, selection.projects))
+        stores += (status.store for status in statuses)
     items = (item for status in statuses for item in status.items)
     return Items((item for item in items if not selection.scope or selection.holds(item.artifact)), statuses)
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from threading import Event
 
+from kilnfmt.formats.approved import all_projects
 from kilnfmt.formats.discovery import no_project, place_of
 from kilnfmt.sync import alarm, pull
 from kilnfmt.sync.alarm import Alarm
@@ -61,7 +62,7 @@ def watch_folder(path: _Path = ".", *, poll: bool = False, stop: Event | None = 
     from kilnfmt.sync.watch import alarms
 
     root = place_of(path).root
-    if not alarm.all_projects(FolderTree(root)).projects:
+    if not all_projects(FolderTree(root)).projects:
         raise no_project(root)
     return alarms(root, poll=poll, stop=stop)
 

@@ -1,5 +1,6 @@
 """Read what has changed since it was approved, approve it, and withdraw approvals."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -8,9 +9,10 @@ from typing import NamedTuple
 from kilnfmt.api.status import Items
 from kilnfmt.core.lookup import Selection, find_all
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import Where, open_path, projects_for
+from kilnfmt.formats.approved import open_approved
+from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.review.gains import Change
-from kilnfmt.trust.policy import grant, withdraw
+from kilnfmt.trust.policy import accept, withdraw
 from kilnfmt.trust.status import Item, Status
 
 # Whoever wrote the code could find two versions that share a much shorter prefix.
@@ -59,8 +61,7 @@ def trust_tools(
             result.left.extend(pending)
             continue
         readable = [change for change in pending if not change.problems]
-        gone = [change.artifact for change in shown if change.state == "removed"]
-        grant(status.store, [change.artifact for change in readable], seen_removed=gone)
+        accept(status.store, shown)
         result.approved.extend(readable)
         result.left.extend(change for change in pending if change.problems)
     return result
@@ -88,7 +89,9 @@ def _named(
 
     Without `archived_too`, a function name that a live tool has does not name its archived copies.
     """
-    selection = Selection(projects_for(None, tools)) if project is None else open_path(project)
+    selection = (
+        Selection(projects_for(None, tools, open_approved)) if project is None else open_approved(project)
+    )
     statuses = list(map(Status, selection.projects))
     items = [item for status in statuses for item in status.items]
     if not tools:
@@ -98,11 +101,21 @@ def _named(
         try:
             found = [artifact for _, artifact in find_all(selection.projects, tool)]
         except KilnfmtError:
-            if not (found := [i.artifact for i in items if i.state == "removed" and tool in (i.id, i.name)]):
+            found = []
+            if not any(_is_gone_and_named(item, tool) for item in items):
                 raise
+        found += [
+            item.artifact for item in items if (item.is_stray or not found) and _is_gone_and_named(item, tool)
+        ]
         live = [artifact for artifact in found if not (artifact.archived and artifact.function_name == tool)]
         chosen |= set(map(id, found if archived_too else live or found))
     return statuses, [item for item in items if id(item.artifact) in chosen]
+
+
+def _is_gone_and_named(item: Item, tool: str) -> bool:
+    return (item.is_stray or item.state == "removed") and (
+        tool in (item.id, item.name) or os.path.normpath(tool) == os.path.normpath(item.path)
+    )
 
 
 def _with_digests(items: Sequence[Item], digests: Sequence[str], is_named: bool) -> list[Item]:

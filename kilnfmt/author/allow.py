@@ -12,8 +12,8 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.names import disk_name
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
+from kilnfmt.trees.base import fold
 
 _TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 _FORMS = "give a code tool, a built-in such as `add` or `llm`, or SERVER:TOOL"
@@ -118,9 +118,9 @@ def _server_tool(project: Project, callee: str) -> str | None:
     servers = [
         a for a in project.artifacts if a.kind == "tool_server" and text_at(a.data, "type") in _TRANSPORTS
     ]
-    spelt = re.sub(r"[\W_]", "", disk_name(parts[0]))
+    spelt = re.sub(r"[\W_]", "", fold(parts[0]))
     named = [a for a in servers if a.id == parts[0]] or [
-        a for a in servers if spelt and re.sub(r"[\W_]", "", disk_name(a.name)) == spelt
+        a for a in servers if spelt and re.sub(r"[\W_]", "", fold(a.name)) == spelt
     ]
     named = [server for server in named if not server.archived] or named
     if len(parts) < 2 or not parts[1] or not named:

@@ -10,7 +10,7 @@ from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
@@ -71,7 +71,7 @@ def find_tool(where: Where, tool: str, kinds: Collection[str]) -> tuple[Project,
 
 
 def require_kind(artifact: Artifact, kinds: Collection[str]) -> None:
-    if artifact.folder is None:
+    if artifact.folder is None and artifact.kind != PROGRAM:
         raise KilnfmtError(f"{artifact.path}: {artifact.problems[0].message}", artifact.problems[0].hint)
     if artifact.kind not in kinds:
         wanted = " or a ".join(kind.replace("_", " ") for kind in kinds)

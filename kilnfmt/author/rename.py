@@ -8,9 +8,9 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.names import disk_name, free_folder_name
+from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.formats.kiln.renaming import rename_calls
-from kilnfmt.trees.base import basename, join, parent
+from kilnfmt.trees.base import basename, fold, join, parent
 
 
 def rename_tool(
@@ -56,6 +56,6 @@ def _move(project: Project, tool: Artifact, name: str) -> tuple[str, str] | None
     folder = tool.folder or ""
     if tool.id is None or parent(folder) != layout.TOOLS_FOLDER:
         return None
-    others = {disk_name(entry) for entry in project.tree.entries(parent(folder)) if entry != basename(folder)}
+    others = {fold(entry) for entry in project.tree.entries(parent(folder)) if entry != basename(folder)}
     wanted = join(parent(folder), free_folder_name(tool.id, name, others))
     return None if wanted == folder else (folder, wanted)

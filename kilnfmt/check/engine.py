@@ -15,7 +15,7 @@ from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.lookup import Filter
-from kilnfmt.core.model import AllowedCall, Artifact
+from kilnfmt.core.model import PROGRAM, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 
@@ -52,6 +52,8 @@ def check(
         # Rule choice is applied afterwards, so that changing it costs nothing.
         bearing = chosen._replace(select=(), ignore=(), exclude=(), strict=False)
         for artifact in (*project.artifacts, *project.related):
+            if artifact.kind == PROGRAM:
+                continue  # It runs in an environment of its own, of which nothing is known.
             if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
                 allowed_calls = project.allowed_calls(artifact)
                 known = findings_cache.recall(key := findings_cache.key(artifact, allowed_calls, bearing))

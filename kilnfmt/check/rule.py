@@ -79,7 +79,7 @@ def rule(
 
 
 def project_rule(
-    severity: Severity, kinds: tuple[str, ...], *, before: Example, after: Example
+    severity: Severity, kinds: tuple[str, ...], *, before: Example = _NO_EXAMPLE, after: Example = _NO_EXAMPLE
 ) -> Callable[[ProjectCheck], Rule]:
     """Make a function a rule about how artifacts relate, for projects that hold any of these kinds.
 

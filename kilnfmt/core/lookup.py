@@ -9,8 +9,10 @@ from typing import NamedTuple
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
+from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import is_within
+from kilnfmt.trees.base import fold, is_within
+from kilnfmt.trees.folder import FolderTree
 
 
 class Selection(NamedTuple):
@@ -43,7 +45,7 @@ def find_all(projects: Sequence[Project], tool: str) -> list[tuple[Project, Arti
         [pair for pair in pairs if pair[1].id == tool]
         or [pair for pair in pairs if pair[1].function_name == tool or tool in pair[1].aliases]
         or _at_path(projects, tool)
-        or [pair for pair in pairs if _fold(pair[1].name) == _fold(tool)]
+        or [pair for pair in pairs if fold(pair[1].name) == fold(tool)]
     )
     if not found:
         names = {artifact.function_name or artifact.name for _, artifact in pairs}
@@ -77,12 +79,6 @@ def _at_path(projects: Sequence[Project], path: str) -> list[tuple[Project, Arti
     return found
 
 
-def _fold(name: str) -> str:
-    from unicodedata import normalize
-
-    return normalize("NFKD", name).casefold()
-
-
 Filter = Callable[[Project, Artifact], bool]
 
 
@@ -103,7 +99,7 @@ def locate(path: str | os.PathLike[str], markers: Sequence[str]) -> Place:
         raise KilnfmtError(f"{os.fspath(path)} does not exist", "check the path's spelling")
     nearest = root = full if os.path.isdir(full) else os.path.dirname(full)
     while not (in_project := any(os.path.isfile(os.path.join(root, marker)) for marker in markers)):
-        if root == os.path.dirname(root):
+        if root == os.path.dirname(root) or is_other_checkout(FolderTree(root), ""):
             root = nearest
             break
         root = os.path.dirname(root)

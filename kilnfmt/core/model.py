@@ -17,6 +17,8 @@ Pointer = tuple[str | int, ...]
 
 SERVER = "tool_server"
 """The kind of an MCP server entry. Every format describes one by the keys that `review.endpoints` reads."""
+PROGRAM = "server_program"
+"""The kind of a program in the checkout that such an entry starts. It is approved, but is no tool."""
 
 
 class Problem(NamedTuple):
@@ -78,6 +80,8 @@ class Artifact(NamedTuple):
     """Further names that it is called by, as for a file that registers several tools."""
     absent: tuple[str, ...] = ()
     """Paths that it would have been read from too, had they been there. Deleting such a file affects it."""
+    misspelt: tuple[tuple[str, str], ...] = ()
+    """Each file that only a disk which ignores case lets its host find, with the path that it asks for."""
 
     def parsed(self, kind: type[_T]) -> _T | None:
         return self.data if isinstance(self.data, kind) else None

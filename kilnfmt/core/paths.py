@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
+from hashlib import sha256
 
 
 class Paths:
@@ -33,6 +34,11 @@ class Paths:
 
 def state_folder() -> str:
     return _folder("KILNFMT_STATE_DIR", "XDG_STATE_HOME", ".local/state", "Application Support", "State")
+
+
+def note_path(root: str, kind: str) -> str:
+    """A file for what the hooks remember about a checkout. It can be deleted at any time."""
+    return os.path.join(state_folder(), "hooks", f"{sha256(os.fsencode(root)).hexdigest()[:32]}.{kind}")
 
 
 def cache_folder() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -60,6 +60,8 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     staging_in: str = ""
     """The subfolder in which a write is prepared, if the project's root will not do."""
     options: tuple[Option, ...] = ()
+    reread: Callable[[Tree, str, Collection[str]], Sequence[Artifact]] | None = None
+    """Given a folder and the paths of what was approved in it: its artifacts, however it looks now."""
     read_related: Callable[[Project], Sequence[Artifact]] | None = None
     allowed_calls: Callable[[Project, Artifact], Sequence[AllowedCall]] | None = None
     # Git hooks load every record, so each engine's part is imported only when that engine asks for it.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.lookup import Filter, Place, Selection, locate, touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.spelling import respelt
+from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import FORMATS, markers
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
+from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 
 if TYPE_CHECKING:
@@ -31,27 +34,37 @@ Where = str | os.PathLike[str] | None
 """A project, or a path in one. None is the current folder's, or wherever a TOOL that is a path leads."""
 
 
-def find_projects(tree: Tree, start: str = "", *, recursive: bool = True) -> list[Project]:
-    """Every project at or below `start`. Links to folders are not searched."""
-    projects = []
-    pending = [start]
+def find_projects(
+    tree: Tree, start: str = "", *, recursive: bool = True, only_in: Container[str] | None = None
+) -> list[Project]:
+    """Every project at or below `start`. Links to folders, and linked worktrees, are not searched.
+
+    `only_in` holds the folders to look in, folded, with all that lie above them.
+    """
+    projects, view, pending = [], FoldedTree(tree), [start]
+    never = NEVER_SEARCHED - {".git"} if tree.root is None or tree.is_confined else NEVER_SEARCHED
     while pending:
         folder = pending.pop()
         try:
-            entries = tree.entries(folder)
+            entries = view.entries(folder)
+            own = tree.entries(folder) if view.odd else entries
         except Unreadable:
             if folder == start:
                 raise
             continue  # What kilnfmt may not list, a host run by the same user may not either.
-        closed = NEVER_SEARCHED
+        if ".git" in own and folder != start and is_other_checkout(tree, folder):
+            continue
+        closed = set[str]()
         for format in FORMATS:
-            artifacts = format.read(tree, folder, entries)
+            artifacts = format.read(view, folder, entries)
             if artifacts is not None:
-                projects.append(Project(format, tree, folder, artifacts))
+                project = respelt(format, view, folder, artifacts)
+                projects += [project] if project.artifacts or not artifacts else []
                 closed |= format.folders
-        if recursive:
-            below = [name for name, kind in entries.items() if kind == FOLDER and name not in closed]
-            pending += [join(folder, name) for name in reversed(below)]
+        below = [name for name, kind in own.items() if kind == FOLDER and name not in never]
+        for name in reversed(below) if recursive else ():
+            if fold(name) not in closed and (only_in is None or fold(join(folder, name)) in only_in):
+                pending.append(join(folder, name))
     return projects
 
 
@@ -82,7 +95,9 @@ def no_project(where: str) -> KilnfmtError:
     )
 
 
-def projects_for(where: Where, tools: Sequence[str]) -> list[Project]:
+def projects_for(
+    where: Where, tools: Sequence[str], open_path: Callable[[Where], Selection] = open_path
+) -> list[Project]:
     """The projects in which to look for TOOL arguments."""
     if where is not None:
         return list(open_path(where).projects)
@@ -97,7 +112,7 @@ def projects_for(where: Where, tools: Sequence[str]) -> list[Project]:
             failure = error
     if failure and not projects:
         # A function name may also be the name of an unrelated folder.
-        return list(open_path().projects)
+        return list(open_path(None).projects)
     return list(projects.values())
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from kilnfmt.core.lookup import Selection, find_one
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.documents import revised
@@ -41,6 +41,8 @@ def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -
         artifact = find_one([project], tool)[1]
         if artifact.part_of:
             artifact = next(a for a in project.artifacts if a.folder == artifact.folder)
+        if artifact.kind == PROGRAM:
+            raise KilnfmtError(f"`{tool}` is a server's program, which does not travel", "copy it by hand")
         if artifact.kind == "code_judge" or (artifact.kind == "tool_server" and artifact.function_name):
             raise KilnfmtError(
                 f"`{tool}` belongs to a task, and cannot travel without it", "name a code tool"

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
@@ -38,7 +38,7 @@ class ToolFiles(NamedTuple):
 
 def needs(project: Project, artifact: Artifact) -> list[Artifact]:
     """The code tools and MCP server entries that `artifact` calls. A task used as a tool cannot travel."""
-    found = [callee for key in artifact.calls for callee in holders(project, key)]
+    found = [callee for key in artifact.calls for callee in holders(project, key) if callee.kind != PROGRAM]
     return [
         callee for callee in found if dig(callee.data, ("type",)) != "kiln_task" or callee.kind == "code_tool"
     ]

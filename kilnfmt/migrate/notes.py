@@ -4,7 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.references import Referrers, describe
@@ -51,6 +51,9 @@ def all_notes(
             yield Note(
                 message, "Kiln keeps them outside the project; enter any that it lacks in its settings"
             )
+        for program in (callee for callee in source.callees(artifact) if callee.kind == PROGRAM):
+            message = f"the server {artifact.name} starts {program.name}, which does not travel"
+            yield Note(message, "copy it by hand, or point the server at it")
         if present and copy.step.action == "update":
             sent = {name.partition("/")[0] for name in copy.original.files} | CACHES
             for name in (name for name in present.siblings if name not in sent):

@@ -10,11 +10,11 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.names import disk_name, free_folder_name
+from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.migrate.gathering import ToolFiles, without_secrets
 from kilnfmt.migrate.matching import Target, retargeted
 from kilnfmt.migrate.values import Note, Step
-from kilnfmt.trees.base import Missing, Unreadable, basename, join
+from kilnfmt.trees.base import Missing, Unreadable, basename, fold, join
 from kilnfmt.trust.diff import diff_versions
 from kilnfmt.trust.digest import Version
 
@@ -42,7 +42,7 @@ def planned_copies(
     taken: dict[str, set[str]] = {kind: set() for kind in _HOMES}
     for kind in {original.artifact.kind for original in originals}:
         with suppress(Missing):
-            taken[kind] = set(map(disk_name, dest.tree.entries(_HOMES[kind])))
+            taken[kind] = set(map(fold, dest.tree.entries(_HOMES[kind])))
     found = []
     for original in originals:
         artifact, (id, present) = original.artifact, targets[original.artifact.key]
@@ -51,7 +51,7 @@ def planned_copies(
             folder = present.folder or present.path
         else:
             name = free_folder_name(id, artifact.name, taken[artifact.kind])
-            taken[artifact.kind].add(disk_name(name))
+            taken[artifact.kind].add(fold(name))
             folder = join(_HOMES[artifact.kind], name)
         step = Step(
             "add", artifact.kind, artifact.name, artifact.id, id, folder, files, artifact.path in chosen

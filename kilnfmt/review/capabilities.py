@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import SERVER, Artifact, Source
+from kilnfmt.core.model import PROGRAM, SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.review.endpoints import server_uses
@@ -124,7 +124,9 @@ def _uses(project: Project, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
     support = review_support(project)
     provided = frozenset(support.modules.get(artifact.kind, ()))
     if len(artifact.sources) > 1:
-        provided |= {source.name.partition("/")[0].removesuffix(".py") for source in artifact.sources}
+        names = (source.name.removesuffix(".py").split("/") for source in artifact.sources)
+        # A program's files are named from the project's root, and imported from any folder on the way.
+        provided |= {step for steps in names for step in (steps if artifact.kind == PROGRAM else steps[:1])}
     for source in artifact.sources:
         for use in uses_in(source.language, source.text, support.names.get(source.language), provided):
             yield source, use

@@ -47,6 +47,8 @@ def review(
 
 def _since_approval(project: Project) -> Iterator[ReviewedItem]:
     for item in Status(project, FROM_ROOT).items:
+        if item.is_stray:
+            continue  # There is nothing of it to read.
         if item.state == "changed":
             yield ReviewedItem(item, item.state, Change(item).gains, item.diff)
         elif item.state != "removed":

@@ -58,7 +58,7 @@ class Change(Item):
     @cached_property
     def gains(self) -> tuple[str, ...]:
         """Kinds of capability, the gravest first. With no approved version that is all that it has."""
-        if self.state == "removed":
+        if self.state == "removed" or self.is_stray:
             return ()
         approved = self.status.derived(_Approved)
         earlier = approved.artifact(self) if approved.now.kinds(self.artifact) else None

@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from kilnfmt.core.paths import note_path
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.alarm import Alarm, identity
-from kilnfmt.sync.quiet import note_path
 from kilnfmt.trees.repository import paths_about_to_change
 from kilnfmt.trees.stash import is_making_stash
 

@@ -9,14 +9,14 @@ from kilnfmt.core.lookup import everything
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.approved import all_projects
 from kilnfmt.review.gains import Change
-from kilnfmt.sync.alarm import all_projects
 from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
 from kilnfmt.trees.objects import commit_tree
+from kilnfmt.trust import policy
 from kilnfmt.trust.digest import digest_of
-from kilnfmt.trust.policy import grant
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store
 
@@ -48,18 +48,24 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
         before = list(everything(base.projects))
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
+    was_there = {identity for identity, _ in known}
     changes = [
         Change(item)
         for status in statuses
         for item in status.items
-        if item.state != "removed" and (_identity(status.project, item.artifact), item.digest) not in known
+        if item.state != "removed"
+        and (identity := _identity(status.project, item.artifact), item.digest) not in known
+        # What only this checkout has, and has not pushed, is missing from their files too.
+        if not item.is_stray or identity in was_there
     ]
     staying = {_identity(*pair) for pair in everything(found.projects)}
+    staying |= {_identity(change.status.project, change.artifact) for change in changes}
     # What has lost its id, or can no longer be read, is still there.
     paths = {artifact.path for _, artifact in everything(found.projects) if artifact.id is None}
     removed = [pair for pair in before if _identity(*pair) not in staying and pair[1].path not in paths]
-    troubles = [status.store.trouble for status in statuses if status.store.trouble]
-    return Incoming(fetched, changes, removed, found.troubles + troubles)
+    return Incoming(
+        fetched, changes, removed, [status.store.trouble for status in statuses if status.store.trouble]
+    )
 
 
 def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
@@ -71,11 +77,11 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
         raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
     conflicted, approved = repository.conflicted_paths(root), 0
     for status, changes in groupby(incoming.changes, lambda change: change.status):
-        shown = [change.artifact for change in changes if change.needs_approval]
-        shown = [a for a in shown if not a.problems and conflicted.isdisjoint(a.files)]
+        pending = (change for change in changes if change.needs_approval and not change.problems)
+        shown = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
         # The store is found anew: the pull may have turned a link into the project's real folder.
         project = status.project
-        grant(Store(Project(project.format, project.tree, project.root, ())), shown)
+        policy.accept(Store(Project(project.format, project.tree, project.root, ())), shown)
         approved += len(shown)
     return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
 

@@ -4,23 +4,17 @@ Most runs of the hook end here, so this imports no more than `core.fingerprint` 
 """
 
 import os
-from hashlib import sha256
 
 from kilnfmt import __file__ as _package_file
 from kilnfmt import __version__
 from kilnfmt.core.fingerprint import Inputs, SealedFile
-from kilnfmt.core.paths import state_folder
+from kilnfmt.core.paths import note_path
 
 PULL_RUNNING = "KILNFMT_PULL_RUNNING"
 """`pull` names its checkout in this variable, and raises the alarm itself once approvals are recorded."""
 
 _LAYOUT = 2  # Of a fingerprint.
 _KEPT = 4  # Enough to switch between a few branches; each further one slows a miss.
-
-
-def note_path(root: str, kind: str) -> str:
-    """A file for what the hooks remember about a checkout. It can be deleted at any time."""
-    return os.path.join(state_folder(), "hooks", f"{sha256(os.fsencode(root)).hexdigest()[:32]}.{kind}")
 
 
 def is_known_quiet(root: str) -> bool:

@@ -35,6 +35,8 @@ class Missing(Unreadable):
 class Tree:
     root: str | None = None
     """The checkout folder that these paths stand for, if there is one."""
+    is_confined = False
+    """Whether it is a folder from elsewhere, so that nothing in it is to be believed."""
 
     def entries(self, folder: str) -> dict[str, str]:
         """Map each name in `folder` to FILE, FOLDER, LINK or SPECIAL, in sorted order."""
@@ -65,8 +67,20 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def relative(path: str, folder: str) -> str:
-    """`path` as seen from `folder`, which must hold it."""
-    return path[len(folder) + 1 :] if folder else path
+    """`path` as seen from `folder`."""
+    if not folder or path.startswith(folder + "/") or path == folder:
+        return path[len(folder) + 1 :] if folder else path
+    above = parent(folder)
+    return "../" + relative(path, above)
+
+
+def fold(name: str) -> str:
+    """Names that are equal in this form are one name on the usual disks of macOS and Windows."""
+    if name.isascii():
+        return name.lower()
+    from unicodedata import normalize
+
+    return normalize("NFKD", name).casefold()
 
 
 def too_large(path: str, start: bytes = b"") -> Unreadable:

@@ -27,7 +27,7 @@ class FolderTree(Tree):
     root: str
 
     def __init__(self, root: str, *, confined: bool = False) -> None:
-        self.root = os.path.abspath(root)
+        self.root, self.is_confined = os.path.abspath(root), confined
         self._prefix = os.path.join(self.root, "")
         self._bound = os.path.join(os.path.realpath(root), "") if confined else None
 

@@ -116,7 +116,7 @@ class OverlayTree(Tree):
     """Shows `base` as it would be once `files` were written over it."""
 
     def __init__(self, base: Tree, files: Mapping[str, bytes]) -> None:
-        self.root = base.root
+        self.root, self.is_confined = base.root, base.is_confined
         self._base = base
         self._files = files
         self._added = MemoryTree(files)

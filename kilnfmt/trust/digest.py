@@ -26,11 +26,13 @@ def version_of(artifact: Artifact) -> Version:
 
 def digest_of(artifact: Artifact) -> str:
     """SHA-256 of the artifact's version, as canonical JSON. Stored approvals depend on this recipe."""
-    if artifact.problems:
-        # Never approved, and never equal to a digest that was; it changes as the broken files do.
-        files = sorted(sha256(data).hexdigest() for data in artifact.files.values())
-        return sha256(_canonical(["unreadable", artifact.path, files]).encode()).hexdigest()
-    return version_digest(version_of(artifact))
+    return files_digest(artifact) if artifact.problems else version_digest(version_of(artifact))
+
+
+def files_digest(artifact: Artifact) -> str:
+    """For what has no version. Never equal to an approved digest, and it changes as the files do."""
+    files = sorted(sha256(data).hexdigest() for data in artifact.files.values())
+    return sha256(_canonical(["unreadable", artifact.path, files]).encode()).hexdigest()
 
 
 def version_digest(version: Version) -> str:

@@ -22,6 +22,17 @@ def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence
         store.approve(artifacts, seen_removed=dismissed)
 
 
+def accept(store: Store, shown: Sequence[Item]) -> None:
+    """Record that the user has agreed to these items. What cannot be read stays unapproved."""
+    readable = [item for item in shown if not item.artifact.problems]
+    gone = [item.artifact for item in readable if item.is_stray or item.state == "removed"]
+    grant(
+        store,
+        [item.artifact for item in readable if item.needs_approval and not item.is_stray],
+        seen_removed=gone,
+    )
+
+
 def carry_to_rewrite(before: Project, after: Project) -> None:
     """Approve in `after` what was rewritten from a version that was approved in `before`."""
     status = Status(before)

@@ -11,10 +11,12 @@ from kilnfmt.core.graph import nearest_targets
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
-from kilnfmt.trees.base import join, relative
+from kilnfmt.trees.base import relative
+from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
-from kilnfmt.trust.digest import Version, digest_of
+from kilnfmt.trust.digest import Version, digest_of, files_digest
 from kilnfmt.trust.store import Record, Store
+from kilnfmt.trust.strays import remains_of, remembered
 
 _T = TypeVar("_T")
 
@@ -37,6 +39,11 @@ class Item:
         self.state, self.digest, self.needs_approval = state, digest, state in ("new", "changed")
         self.kind, self.id, self.name = artifact.kind, artifact.id, artifact.name
         self.function_name, self.archived = artifact.function_name, artifact.archived
+
+    @property
+    def is_stray(self) -> bool:
+        """Whether its file is still there, but no longer holds it. That is a change until it is dismissed."""
+        return id(self.artifact) in self.status.strays
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {self.kind}, {self.state}>"
@@ -76,7 +83,8 @@ class Item:
     def diff(self) -> list[PartDiff]:
         """What has changed since the last approval. With none, everything is shown as added."""
         old = self.approved_version
-        return diff_versions(old, None) if self.state == "removed" else diff_artifact(old, self.artifact)
+        is_gone = self.state == "removed" or (self.is_stray and not self.artifact.problems)
+        return diff_versions(old, None) if is_gone else diff_artifact(old, self.artifact)
 
 
 class Status:
@@ -85,6 +93,7 @@ class Status:
     def __init__(self, project: Project, paths: Paths | None = None) -> None:
         self.project, self.paths = project, paths or Paths(project.tree.root)
         self.store = Store(project)
+        self.strays: set[int] = set()
         self.items = self._compare()
         self._derived: dict[object, Any] = {}
 
@@ -129,8 +138,16 @@ class Status:
                 "trusted" if self.store.is_approved(artifact, digest) else "changed" if record else "new"
             )
             items.append(Item(self, artifact, state, digest, record))
-        return items + [self.removed(record) for record in absent.values() if not record.removal_seen]
+        # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
+        taken = {a.path for a in self.project.artifacts if a.folder is not None} if absent else set()
+        view = FoldedTree(self.project.tree)
+        for record in (record for record in absent.values() if not record.removal_seen):
+            if (stray := remains_of(record, view, root)) is None or stray.path in taken:
+                items.append(self.removed(record))
+            else:
+                self.strays.add(id(stray))
+                items.append(Item(self, stray, "changed", files_digest(stray), record))
+        return items
 
     def removed(self, record: Record) -> Item:
-        gone = Artifact(record.kind, record.id, record.name, join(self.project.root, record.path), {}, {})
-        return Item(self, gone, "removed", record.digests[-1], record)
+        return Item(self, remembered(record, self.project.root), "removed", record.digests[-1], record)

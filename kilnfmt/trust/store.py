@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -60,14 +61,32 @@ def stores_within(folder: str) -> dict[str, str]:
     return found
 
 
-def depend_on_store(inputs: Inputs, folder: str) -> None:
-    """Tie a job's result to the approvals in the store at `folder`."""
+@contextmanager
+def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Store]]:
+    """Tie the block's result to all approvals at or below `folder`. It lists the stores that it reads."""
+    home, used = os.path.join(state_folder(), PROJECTS), list[Store]()
+    with suppress(Unreadable):
+        inputs.tree(state_folder()).entries(PROJECTS)
+    before = {
+        store: _approvals(inputs, store) for store in (os.path.join(home, n) for n in stores_within(folder))
+    }
+    yield used
+    before |= {
+        s.folder: b""
+        for s in used
+        if s.folder and s.folder not in before and not _approvals(inputs, s.folder)
+    }
+    # The approvals were read twice, and the result stands only if they did not change in between.
+    inputs.is_whole &= all(store.folder in before and not store.trouble for store in used)
+    inputs.is_whole &= all(_approvals(Inputs(), store) == seen for store, seen in before.items())
+
+
+def _approvals(inputs: Inputs, store: str) -> bytes:
     try:
-        inputs.tree(folder).read(APPROVALS)
-    except Missing:
-        return
-    except Unreadable:
-        inputs.is_whole = False  # A withdrawal would go unnoticed.
+        return sha256(inputs.tree(store).read(APPROVALS)).digest()
+    except Unreadable as error:
+        inputs.is_whole &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
+        return b""
 
 
 class Store:

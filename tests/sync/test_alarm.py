@@ -264,11 +264,6 @@ def test_a_fingerprint_vouches_only_for_what_a_full_scan_would_pass(shop):
     assert 10 < vouched < 110
 
 
-@pytest.mark.parametrize(("name", "stands"), [("new.md", True), ("new.py", False), ("new.md/a.md", False)])
-def test_a_fingerprint_outlasts_only_files_that_cannot_hold_a_tool(team, name, stands):
-    assert quiet.is_known_quiet(str(write_files(team.mine, {name: "x"}))) == stands
-
-
 def test_every_format_in_the_checkout_is_covered(team):
     node = {"id": "1", "name": "Lookup", "type": "@n8n/n8n-nodes-langchain.toolCode"}
     workflow = {

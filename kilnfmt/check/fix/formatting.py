@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from kilnfmt.check.checkers.ruff import format_python
 from kilnfmt.check.config import is_excluded
+from kilnfmt.check.fix.meaning import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.lookup import Filter
+from kilnfmt.core.model import PROGRAM
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 
@@ -21,7 +23,9 @@ class Formatted(NamedTuple):
 
 def formatted(project: Project, support: CheckSupport, settings: Settings, only: Filter) -> Formatted:
     every = (*project.artifacts, *project.related)
-    artifacts = [a for a in every if only(project, a) and not is_excluded(settings, project, a)]
+    artifacts = [
+        a for a in every if a.kind != PROGRAM and only(project, a) and not is_excluded(settings, project, a)
+    ]
     skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
     results: dict[str, bytes] = {}
     for artifact in artifacts:
@@ -39,5 +43,9 @@ def formatted(project: Project, support: CheckSupport, settings: Settings, only:
             skipped[source.path] = f"once formatted, the code would be too large for {project.format.title}"
         elif source.text.encode() == artifact.files.get(source.path):
             results[source.path] = text.encode()
-    changes = {path: data for path, data in results.items() if data != project.tree.read(path)}
+    read = {path: data for artifact in artifacts for path, data in artifact.files.items()}
+    changes = {path: data for path, data in results.items() if data != read[path]}
+    for path in sorted(altered(project, changes)):
+        skipped[path] = NOT_THE_SAME
+        del changes[path], results[path]
     return Formatted(changes, skipped, len(results))

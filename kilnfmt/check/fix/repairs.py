@@ -15,7 +15,7 @@ from kilnfmt.check.checkers.processes import Checker, write_files
 from kilnfmt.check.checkers.ruff import ruff_command
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
-from kilnfmt.check.fix.writing import with_files
+from kilnfmt.check.fix.meaning import altered, with_files
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.decoding import marked_encoding
@@ -44,7 +44,9 @@ def fixed_files(
         current = with_files(project, files) if files else project
         verdicts = check([current], session, settings, only=lambda _, a: a.path in chosen)
         repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
-        repairs |= _tidied(verdicts, support.inert_modules)
+        tidied = _tidied(verdicts, support.inert_modules)
+        unsafe = altered(current, tidied, tidies=True)
+        repairs |= {path: data for path, data in tidied.items() if path not in unsafe}
         if not repairs:
             break
         files |= repairs

@@ -3,19 +3,12 @@
 import os
 from collections.abc import Mapping
 
+from kilnfmt.check.fix.meaning import with_files
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import transaction
 from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_rewrite
-
-
-def with_files(project: Project, files: Mapping[str, bytes]) -> Project:
-    """The project as it would be read once `files` were written."""
-    tree = OverlayTree(project.tree, files)
-    artifacts = project.format.read(tree, project.root, tree.entries(project.root))
-    return Project(project.format, tree, project.root, artifacts or ())
 
 
 def rewrite(project: Project, files: Mapping[str, bytes]) -> tuple[list[str], list[KilnfmtError]]:

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from kilnfmt import limits
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.rule import reader_rule, rule
+from kilnfmt.check.rule import project_rule, reader_rule, rule
+from kilnfmt.check.settings import Settings
 from kilnfmt.check.suppressions import suppressions
 from kilnfmt.core.decoding import conflict_in
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code, at_file
+from kilnfmt.core.project import Project
 from kilnfmt.languages.python.code import PythonCode
 
 
@@ -33,6 +36,21 @@ def unreadable_file() -> None:
     It may be a dangling link, a folder, a pipe, a file without read permission, or a file that is too
     large. What cannot be read can be neither checked nor approved.
     """
+
+
+@project_rule("error", ())
+def name_case(project: Project, settings: Settings) -> Iterator[tuple[Artifact, Finding]]:
+    """A file or folder is spelt in another letter case or Unicode form than its host asks for.
+
+    The host finds it on macOS and Windows, and not on Linux. Where both spellings are present, those
+    systems keep only one, so teammates run different code.
+    """
+    for artifact in project.artifacts:
+        for real, wanted in artifact.misspelt[:1]:
+            steps = zip(real.split("/"), wanted.split("/"), strict=False)
+            has, needs = next((has, needs) for has, needs in steps if has != needs)
+            message = f"{project.format.title} looks for `{needs}`, and on Linux does not find `{has}`"
+            yield artifact, at_file(artifact, real, None, message, f"rename it to `{needs}` with `git mv`")
 
 
 @reader_rule

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.project import Format, Kind
-from kilnfmt.formats.basetool.reader import read_folder
+from kilnfmt.formats.basetool.reader import read_folder, reread
 
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
@@ -43,6 +43,7 @@ BASETOOL = Format(
     read=read_folder,
     found_by="BaseTool classes",
     code_suffixes=(".py",),
+    reread=reread,
     check=_check,
     review=_review,
     run=_run,

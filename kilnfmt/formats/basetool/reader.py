@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from kilnfmt.core.decoding import marked_encoding, unreadable
 from kilnfmt.core.model import Artifact
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, join
+from kilnfmt.core.spelling import folded
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"
 
 
-def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Artifact] | None:
-    names = [name for name, kind in entries.items() if name.endswith(".py") and kind != FOLDER]
+def reread(tree: Tree, folder: str, approved: Collection[str]) -> list[Artifact]:
+    return read_folder(tree, folder, tree.entries(folder), approved) or []
+
+
+def read_folder(
+    tree: Tree, folder: str, entries: Mapping[str, str], known: Collection[str] = ()
+) -> list[Artifact] | None:
+    """The files at the paths in `known` are tools, whatever they hold."""
+    names = [name for name, kind in entries.items() if name[-3:].lower() == ".py" and kind != FOLDER]
     if not names:
         return None
+    present = folded(entries)
     tree.prefetch([join(folder, name) for name in names])
     tools = []
     for name in names:
@@ -24,15 +33,15 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
             data = tree.read(path)
         except Unreadable as error:
             # Only the sidecar tells such a file from any other Python.
-            if f"{name[:-3]}.toml" in entries:
+            if fold(f"{name[:-3]}.toml") in present or path in known:
                 tools.append(
                     Artifact("basetool", name, name[:-3], path, {}, {}, problems=(unreadable(error),))
                 )
             continue
-        if _may_be_tool(data):
+        if path in known or _may_be_tool(data):
             from kilnfmt.formats.basetool.tool import read_tool
 
-            tools += filter(None, [read_tool(tree, path, data, entries)])
+            tools += filter(None, [read_tool(tree, path, data, present, is_known=path in known)])
     return tools or None
 
 

@@ -14,7 +14,7 @@ TIMEOUTS = range(1, 121)
 
 
 def sidecar_path(code_path: str) -> str:
-    return f"{code_path.removesuffix('.py')}.toml"
+    return f"{code_path[:-3] if code_path.lower().endswith('.py') else code_path}.toml"
 
 
 def read_sidecar(reading: Reading, path: str) -> dict[str, Any]:

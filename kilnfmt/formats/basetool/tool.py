@@ -17,14 +17,16 @@ from kilnfmt.formats.basetool.classes import (
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, read_sidecar, sidecar_path
 from kilnfmt.languages.python.parsing import parse_file
 from kilnfmt.languages.python.scopes import own_nodes
-from kilnfmt.trees.base import Tree, basename
+from kilnfmt.trees.base import Tree, basename, fold
 
 _IMPORT_LINE = r"(?m)^from (?:app\.plugins\.)?base import\b|^import base\b"
 _CUSTOM_NAME = rf"""\bname\b.{{0,20}}["']{PREFIX}"""
 
 
-def read_tool(tree: Tree, path: str, data: bytes, entries: Mapping[str, str]) -> Artifact | None:
-    """The artifact's `data` lists each `ToolClass` in the file, or is None if the code does not compile."""
+def read_tool(
+    tree: Tree, path: str, data: bytes, entries: Mapping[str, str], *, is_known: bool = False
+) -> Artifact | None:
+    """`entries` are folded. `data` lists each `ToolClass`, or is None if the code does not compile."""
     reading, name = Reading(tree), basename(path)
     reading.files[path] = data
     sources, classes = [], None
@@ -34,18 +36,20 @@ def read_tool(tree: Tree, path: str, data: bytes, entries: Mapping[str, str]) ->
         module = parse_file(path, text)
     except Refused as refusal:
         text, module = data.decode(marked_encoding(data) or "utf-8", "replace"), refusal.problem
-    has_sidecar = sidecar_path(name) in entries
+    has_sidecar = fold(sidecar_path(name)) in entries
     # Beside a base.py, `from base import BaseTool` is most likely about that file. Tests import it too.
     import_tells = has_sidecar or not entries.keys() & {f"{HOST_MODULE}.py", HOST_MODULE}
     import_tells &= not name.startswith(("test_", "conftest."))
     if isinstance(module, Problem):
         has_shape = re.search(_CUSTOM_NAME, text) and "input_schema" in text and "def execute" in text
         if not (
-            has_shape or (re.search(_IMPORT_LINE, text) and (import_tells or "SandboxToolContext" in text))
+            is_known
+            or has_shape
+            or (re.search(_IMPORT_LINE, text) and (import_tells or "SandboxToolContext" in text))
         ):
             return None
         reading.problems.append(module)
-    elif not _is_tool(module, classes := tool_classes(module), import_tells):
+    elif not _is_tool(module, classes := tool_classes(module), import_tells) and not is_known:
         return None
     settings = read_sidecar(reading, sidecar_path(path)) if has_sidecar else {}
     values = classes[0].values if classes else {}
@@ -53,7 +57,7 @@ def read_tool(tree: Tree, path: str, data: bytes, entries: Mapping[str, str]) ->
     return Artifact(
         kind="basetool",
         id=name,
-        name=name.removesuffix(".py"),
+        name=name[:-3],
         path=path,
         behaviour=DEFAULTS | settings,
         files=reading.files,

@@ -4,11 +4,11 @@ import ast
 from hashlib import sha256
 from typing import Any
 
-from kilnfmt.core.decoding import Reading, Refused, decode_text, unreadable
+from kilnfmt.core.decoding import Reading, Refused, unreadable
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import read_registrations, registered_by
-from kilnfmt.languages.python.parsing import parse_file
+from kilnfmt.languages.python.parsing import decode_module, parse_file
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.trees.base import FOLDER, LINK, Missing, Tree, Unreadable, basename, join, parent, relative
 
@@ -53,7 +53,7 @@ def _is_litter(tree: Tree, path: str) -> bool:
 
 
 def _is_bytecode(path: str) -> bool:
-    return path.endswith(".pyc") and basename(parent(path)) == "__pycache__"
+    return path.lower().endswith(".pyc") and basename(parent(path)).lower() == "__pycache__"
 
 
 def _read_file(tree: Tree, root: str, path: str) -> Artifact:
@@ -67,8 +67,8 @@ def _read_file(tree: Tree, root: str, path: str) -> Artifact:
         reading.problems.append(Problem("unreadable-file", path, message, "delete the __pycache__ folder"))
     elif data is not None:
         try:
-            is_python = path.endswith(".py")
-            text = _decode_python(path, data) if is_python else data.decode()
+            is_python = path.lower().endswith(".py")
+            text = decode_module(path, data) if is_python else data.decode()
             sources.append(Source(name, path, text, "python" if is_python else "text"))
         except Refused as refusal:
             reading.problems.append(refusal.problem)
@@ -91,24 +91,6 @@ def _read_file(tree: Tree, root: str, path: str) -> Artifact:
         problems=tuple(reading.problems),
         data=registrations,
     )
-
-
-def _decode_python(path: str, data: bytes) -> str:
-    """Kerf imports the file, so a BOM is fine, and a coding comment decides what the code is."""
-    from io import BytesIO
-    from tokenize import detect_encoding
-
-    try:
-        # For Python a lone CR ends a line too, but not for `readline`.
-        return data.decode(
-            detect_encoding(BytesIO(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).readline)[0]
-        )
-    except (SyntaxError, LookupError, ValueError) as error:
-        decode_text(path, data.removeprefix(b"\xef\xbb\xbf"))
-        message = f"{basename(path)} cannot be read as its coding comment says: {error}"
-        raise Refused(
-            Problem("bad-encoding", path, message, "save it as UTF-8, without the comment")
-        ) from None
 
 
 def walk(tree: Tree, root: str, name: str, kind: str) -> tuple[list[str], list[Artifact]]:

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from kilnfmt.core.model import SERVER
+from kilnfmt.core.model import PROGRAM, SERVER
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.kerf.reader import allowed_calls, read_project
+from kilnfmt.formats.kerf.reader import allowed_calls, read_all, read_project
 
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
@@ -46,12 +46,14 @@ KERF = Format(
         "kerf_file": Kind("Kerf file"),
         "kerf_workflow": Kind("Kerf workflow"),
         SERVER: Kind("MCP server"),
+        PROGRAM: Kind("server program"),
     },
     read=read_project,
     found_by=f"a {layout.MARKER} file",
     code_suffixes=(".py",),
     marker=layout.MARKER,
     folders=frozenset({layout.LOGS_FOLDER}),
+    reread=lambda tree, root, _: read_all(tree, root),
     allowed_calls=allowed_calls,
     check=_check,
     review=_review,

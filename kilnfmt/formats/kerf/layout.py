@@ -31,4 +31,4 @@ TASK_TYPES = {"summarization": None, "structured_extraction": "fields", "classif
 def is_loaded(path: str) -> bool:
     """Whether Kerf executes the file at this path in a project, on every run."""
     folder, _, name = path.rpartition("/")
-    return folder == TOOLS_FOLDER and name.endswith(".py") and not name.startswith("_")
+    return folder == TOOLS_FOLDER and name.lower().endswith(".py") and not name.startswith("_")

@@ -27,7 +27,7 @@ def read_workflows(
     tree: Tree, root: str, files: Sequence[Artifact], servers: Sequence[Artifact]
 ) -> Iterator[Artifact]:
     paths, unlisted = walk(tree, root, layout.WORKFLOWS_FOLDER, "kerf_workflow")
-    paths = [path for path in paths if path.endswith(".json")]
+    paths = [path for path in paths if path.lower().endswith(".json")]
     tree.prefetch(paths)
     executed = tuple(file.key for file in files)
     tool_names = {alias for file in files for alias in file.aliases}

@@ -5,7 +5,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import unreadable
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.trees.base import FILE, FOLDER, Missing, Tree, Unreadable, basename, join
+from kilnfmt.trees.base import FILE, FOLDER, Missing, Tree, Unreadable, basename, fold, join
 
 
 def subfolders(
@@ -26,7 +26,7 @@ def children(
     for step in steps:
         level = [child for folder, _ in level for child in subfolders(tree, join(folder, step), failures)]
     # On a disk that ignores case, Kiln finds the file under any spelling.
-    return [child for child in level if file in child[1] or file in map(str.casefold, child[1])]
+    return [child for child in level if file in child[1] or file in map(fold, child[1])]
 
 
 def unlisted(kind: str, failures: list[Unreadable]) -> list[Artifact]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from kilnfmt.core.model import SERVER
+from kilnfmt.core import spelling
+from kilnfmt.core.model import PROGRAM, SERVER
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.reader import read_project
@@ -50,6 +51,7 @@ KILN = Format(
         "code_judge": Kind("code judge"),
         "tool_tests": Kind("tests"),
         SERVER: Kind("MCP server"),
+        PROGRAM: Kind("server program"),
     },
     read=read_project,
     found_by=f"a {layout.PROJECT_FILE}",
@@ -70,4 +72,4 @@ KILN = Format(
 
 def read_kiln(tree: Tree, root: str = "") -> Project:
     """The Kiln project at `root`, without a search for others."""
-    return Project(KILN, tree, root, KILN.read(tree, root, tree.entries(root)) or ())
+    return spelling.read_project(KILN, tree, root)

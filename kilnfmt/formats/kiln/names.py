@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Collection
 from itertools import chain, count
 
+from kilnfmt.trees.base import fold
+
 FUNCTION_NAME = r"[a-z][a-z0-9_]{0,63}"
 NAME_LENGTH = 120
 RESERVED_PARAMETERS = ("self", "context")
@@ -50,15 +52,10 @@ def folder_name(id: str, name: str) -> str:
 
 
 def free_folder_name(id: str, name: str, taken: Collection[str]) -> str:
-    """`folder_name`, numbered if need be. `taken` holds the `disk_name` of each folder that is there."""
+    """`folder_name`, numbered if need be. `taken` holds the `fold` of each folder that is there."""
     wanted = folder_name(id, name)
     choices = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
-    return next(choice for choice in choices if disk_name(choice) not in taken)
-
-
-def disk_name(name: str) -> str:
-    """Names that are equal in this form are one name on some disks."""
-    return unicodedata.normalize("NFKD", name).casefold()
+    return next(choice for choice in choices if fold(choice) not in taken)
 
 
 def new_id() -> str:

@@ -22,9 +22,10 @@ from kilnfmt.formats.kiln.documents import explain, refusals, serialise
 from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.formats.kiln.loadable import code_fault
 from kilnfmt.formats.kiln.models import Fault, ToolFields
-from kilnfmt.formats.kiln.names import disk_name, free_folder_name
+from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.formats.kiln.reader import read_tool
 from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.trees.base import fold
 from kilnfmt.trees.folder import FolderTree
 
 
@@ -202,7 +203,7 @@ def tool_files(tool: CodeTool) -> dict[str, bytes]:
 def add_tool_folder(change: Transaction, root: Path, id: str, name: str, files: Mapping[str, bytes]) -> str:
     """Add a new tool's files, and return its folder as seen from `root`."""
     tools = root / layout.TOOLS_FOLDER
-    taken = {disk_name(entry) for entry in os.listdir(tools)} if tools.is_dir() else set()
+    taken = {fold(entry) for entry in os.listdir(tools)} if tools.is_dir() else set()
     folder = f"{layout.TOOLS_FOLDER}/{free_folder_name(id, name, taken)}"
     change.add(folder, files)
     return folder

@@ -11,11 +11,13 @@ from typing import Any
 
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
+from kilnfmt.core.spelling import folded
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, files_under, text_at, unlisted
 from kilnfmt.formats.kiln.references import run_config_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
-from kilnfmt.trees.base import Tree, Unreadable, basename, join, relative
+from kilnfmt.formats.programs import with_programs
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join, relative
 
 # No host or model acts on these. Every other key, known or not, is part of the digest.
 _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_archived"})
@@ -25,14 +27,21 @@ _JUDGE_DEFAULTS: dict[str, Any] = {"reference_keys": [], "timeout_seconds": 180,
 
 
 def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Artifact] | None:
-    if layout.PROJECT_FILE in entries:
-        return [*_tools(tree, root), *_servers(tree, root), *_judges(tree, root)]
-    # Tools that have lost their project.kiln must not drop out of sight.
-    if layout.TOOLS_FOLDER in entries and any(tool.folder for tool in _tools(tree, root)):
-        return [*_tools(tree, root), *_servers(tree, root), *_judges(tree, root)]
-    if layout.TOOL_FILE in entries:
+    names = folded(entries)
+    if layout.PROJECT_FILE in names:
+        return read_all(tree, root)
+    # What has lost its project.kiln must not drop out of sight.
+    if not names.keys().isdisjoint((layout.TOOLS_FOLDER, layout.SERVERS_FOLDER, "tasks")):
+        artifacts = read_all(tree, root)
+        if any(artifact.folder for artifact in artifacts):
+            return artifacts
+    if layout.TOOL_FILE in names:
         return list(_tool_and_tests(tree, root, entries))
     return None
+
+
+def read_all(tree: Tree, root: str) -> list[Artifact]:
+    return [*_tools(tree, root), *with_programs(tree, root, list(_servers(tree, root))), *_judges(tree, root)]
 
 
 def _tools(tree: Tree, root: str) -> Iterator[Artifact]:
@@ -79,6 +88,7 @@ def read_tool(tree: Tree, folder: str, entries: Mapping[str, str]) -> Artifact:
 
 
 def _is_test_file(name: str) -> bool:
+    name = name.lower()
     return name.endswith(("_test.py", "conftest.py")) or (name.startswith("test_") and name.endswith(".py"))
 
 
@@ -86,7 +96,7 @@ def _read_tests(tree: Tree, folder: str, tool: Artifact) -> Artifact:
     """Tests can import any Python file in their folder, so all of those are approved together."""
     reading, sources, failures = Reading(tree), [], list[Unreadable]()
     for path, _ in files_under(tree, folder, failures):
-        if path.endswith(".py") and path != join(folder, layout.TOOL_CODE):
+        if fold(path).endswith(".py") and fold(relative(path, folder)) != layout.TOOL_CODE:
             text = reading.text(path)
             sources += [] if text is None else [Source(relative(path, folder), path, text)]
     reading.problems += map(unreadable, failures)
@@ -160,7 +170,7 @@ def _judges(tree: Tree, root: str) -> Iterator[Artifact]:
                 continue
             behaviour = {"v": 1, "model_name": None, "model_provider": None} | _without(data, _COSMETIC)
             behaviour["properties"] = _JUDGE_DEFAULTS | _without(data["properties"], frozenset({"code"}))
-        has_code = data is not None or layout.JUDGE_CODE in entries
+        has_code = data is not None or layout.JUDGE_CODE in folded(entries)
         sources = (
             _code(reading, path, data, ("properties",), join(folder, layout.JUDGE_CODE)) if has_code else ()
         )

@@ -1,16 +1,19 @@
 """Parse Python without running it."""
 
 import ast
+import re
 import warnings
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock
 from typing import NamedTuple
 
 from kilnfmt import limits
-from kilnfmt.core.decoding import conflict_in
+from kilnfmt.core.decoding import Refused, conflict_in, decode_text
 from kilnfmt.core.model import Problem
 from kilnfmt.languages.python.signatures import Function
+from kilnfmt.trees.base import basename
 
 _ONE_AT_A_TIME = Lock()
 
@@ -53,6 +56,38 @@ def parse_file(path: str, text: str) -> ast.Module | Problem:
     message = f"syntax error: {module.message}"
     hint = "correct the code here; as it is, it cannot load"
     return conflict_in(path, text) or Problem("syntax-error", path, message, hint, module.line, module.column)
+
+
+def decode_module(path: str, data: bytes) -> str:
+    """The text of a file that its host imports: a BOM is fine, and a coding comment counts."""
+    from importlib.util import decode_source
+
+    # The compiler settles line ends before it decodes, and an escape codec can tell.
+    plain = re.sub(rb"\r\n?", b"\n", data)
+    try:
+        with _quietly():
+            text = decode_source(plain)
+        if text.encode() != plain.removeprefix(BOM_UTF8) and meaning(text) != meaning(data):
+            raise ValueError("Python would compile other code than that text")
+    except (SyntaxError, LookupError, ValueError) as error:
+        decode_text(path, data.removeprefix(BOM_UTF8))
+        message = f"{basename(path)} cannot be read as its coding comment says: {error}"
+        hint = "save it as UTF-8, without the comment"
+        raise Refused(Problem("bad-encoding", path, message, hint)) from None
+    # Digests, and the files that are written back, keep each line's own end.
+    lines, ends = text.split("\n"), [*map(bytes.decode, re.findall(rb"\r\n?|\n", data)), ""]
+    return "".join(map(str.__add__, lines, ends)) if len(lines) == len(ends) else text
+
+
+def meaning(
+    code: str | bytes, simplify: Callable[[ast.Module], ast.AST] = lambda module: module
+) -> str | None:
+    """Equal for two pieces of code that compile to the same. None for one that does not parse."""
+    try:
+        with _quietly():
+            return ast.dump(simplify(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def syntax_tree(text: str) -> ast.Module:

@@ -49,6 +49,8 @@ def _row(change: Change) -> tuple[str, str, str, str]:
     name = _clipped(artifact.name, _NAME_WIDTH)
     if artifact.problems:
         return change.state, name, what, _clipped(artifact.problems[0].message, _NOTE_WIDTH)
+    if change.is_stray:
+        return change.state, name, what, _clipped(f"no longer recognised in {change.path}", _NOTE_WIDTH)
     if change.state == "changed" and artifact.sources and (parts := change.diff):
         counts = [f"{_clipped(part.name, _NAME_WIDTH)} +{part.added} -{part.removed}" for part in parts]
         what = ", ".join(counts[:_PARTS] + ["..."] * (len(counts) > _PARTS))

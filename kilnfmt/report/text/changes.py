@@ -6,6 +6,7 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
+from kilnfmt.report.text.items import stray_note
 from kilnfmt.review.gains import Change
 from kilnfmt.sync.pull import Incoming
 from kilnfmt.trust.diff import METADATA, PartDiff
@@ -18,6 +19,8 @@ def change_text(change: Change, paint: Paint) -> str:
     lines = [f"{state}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}"]
     lines.append(f"  digest {change.digest}")
     lines += [visible(f"  cannot be read: {problem}") for problem in change.problems]
+    if change.is_stray:
+        lines.append(visible(f"  {stray_note(change)}"))
     if launch := change.launches:
         lines.append(visible(f"  {launch}"))
     if gained := change.gains:

@@ -21,7 +21,7 @@ def status_text(items: Sequence[Item], paint: Paint) -> str:
     shown, lines = [item for item in items if item.state != "trusted" or item.held_up_by], []
     rows = [(item.state, item.name, label_of(item.kind), item.path) for item in shown]
     for item, line in zip(shown, table(rows, paint), strict=True):
-        notes = item.problems
+        notes = item.problems + [stray_note(item)] * item.is_stray
         if item.state == "trusted":
             names = [other.name for other in item.held_up_by]
             notes = [f"reaches unapproved {first_few(names, 3)}{', at least' * (len(names) == REACHED)}"]
@@ -33,6 +33,12 @@ def status_text(items: Sequence[Item], paint: Paint) -> str:
     else:
         lines.append(f"Everything is approved ({counted(present, 'item')}).")
     return "\n".join(lines)
+
+
+def stray_note(item: Item) -> str:
+    if item.problems:
+        return "once you know that no host loads it, `kilnfmt untrust` dismisses it"
+    return f"{item.path} is still there, but this is no longer found in it. Approving dismisses it."
 
 
 def list_text(items: Sequence[Item], paint: Paint) -> str:

@@ -39,6 +39,10 @@ SHARED_EXAMPLES = {
         changed({"tool.py": None, "tool.py/main.py": PLAIN}, _listing("code_tool.kiln", "tool.py/main.py")),
         changed({}, _listing("code_tool.kiln", "tool.py")),
     ),
+    "name-case": (
+        changed({"tool.py": None, "Tool.py": PLAIN}, _listing("code_tool.kiln", "Tool.py")),
+        changed({}, _listing("code_tool.kiln", "tool.py")),
+    ),
     "bad-encoding": (
         changed({"tool.py": PLAIN.encode("utf-16")}, {"tool.py, saved as UTF-16": PLAIN}),
         changed({}, {"tool.py, saved as UTF-8": PLAIN}),

@@ -1,0 +1,66 @@
+"""Read a folder as a host on any disk would, and say what was found by the names that it really has."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from kilnfmt.core.model import Artifact, Problem
+from kilnfmt.core.project import AnyFormat, Project
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_within
+from kilnfmt.trees.folded import FoldedTree
+
+
+def read_project(format: AnyFormat, tree: Tree, root: str) -> Project:
+    """The project at `root`, without a search for others. It is empty if there is none."""
+    view = FoldedTree(tree)
+    return respelt(format, view, root, format.read(view, root, view.entries(root)) or ())
+
+
+def respelt(format: AnyFormat, view: FoldedTree, root: str, artifacts: Sequence[Artifact]) -> Project:
+    """The project that has these artifacts, which were read through `view`."""
+    if view.odd:
+        real = [_with_real_paths(artifact, view) for artifact in artifacts]
+        # Folders that are twins each show all that both hold.
+        others = [twin for twin in view.spellings(root) if twin != root]
+        own = [a for a in real if not any(is_within(a.path, twin) for twin in others)]
+        distinct: dict[object, Artifact] = {}
+        for artifact in sorted(own, key=lambda artifact: len(artifact.misspelt)):
+            distinct.setdefault((artifact.key, *artifact.files), artifact)
+        kept, read = set(map(id, distinct.values())), {path for a in own for path in a.files}
+        artifacts = [
+            a._replace(problems=(*a.problems, *_clashes(a, view, read))) for a in own if id(a) in kept
+        ]
+    return Project(format, view.base, root, artifacts)
+
+
+def folded(entries: Mapping[str, str]) -> dict[str, str]:
+    """A folder's entries, to be looked up by names in lower case."""
+    return {fold(name): kind for name, kind in entries.items()}
+
+
+def _with_real_paths(artifact: Artifact, view: FoldedTree) -> Artifact:
+    def real(path: str) -> str:
+        return view.spellings(path)[0]
+
+    return artifact._replace(
+        path=real(artifact.path),
+        folder=artifact.folder and real(artifact.folder),
+        files={real(path): data for path, data in artifact.files.items()},
+        sources=tuple(source._replace(path=real(source.path)) for source in artifact.sources),
+        problems=tuple(problem._replace(path=real(problem.path)) for problem in artifact.problems),
+        misspelt=tuple((real(path), path) for path in artifact.files if real(path) != path),
+    )
+
+
+def _clashes(artifact: Artifact, view: FoldedTree, read: set[str]) -> Iterator[Problem]:
+    """Of two spellings such a disk keeps only one, and it may be the one that nobody is shown."""
+    for path, data in artifact.files.items():
+        for twin in view.spellings(path)[1:]:
+            if twin not in read and not _holds(view.base, twin, data):
+                message = f"on macOS and Windows, {twin} would take the place of {basename(path)}"
+                yield Problem("name-case", path, message, "keep one of the two, and remove the other")
+
+
+def _holds(tree: Tree, path: str, data: bytes) -> bool:
+    try:
+        return tree.read(path) == data
+    except Unreadable:
+        return False

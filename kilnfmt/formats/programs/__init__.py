@@ -1,0 +1,15 @@
+"""The programs in a checkout that its MCP server entries start. Each is an item of its own."""
+
+from collections.abc import Sequence
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.trees.base import Tree
+
+
+def with_programs(tree: Tree, root: str, servers: Sequence[Artifact]) -> list[Artifact]:
+    """`servers`, each now calling the programs that it starts, and then those programs."""
+    if not servers:
+        return []
+    from kilnfmt.formats.programs.reader import read_programs
+
+    return read_programs(tree, root, servers)
