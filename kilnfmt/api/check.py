@@ -13,6 +13,7 @@ from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Findings
 from kilnfmt.core.fingerprint import Inputs
+from kilnfmt.core.locks import require_editable
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -106,7 +107,9 @@ def _fix(
     projects, only = working_copy(paths, Inputs().tree)
     fixed, troubles = list[str](), list[KilnfmtError]()
     for project in projects:
-        written, errors = rewrite(project, fixed_files(project, session, settings(project), only))
+        if files := fixed_files(project, session, settings(project), only):
+            require_editable(project.location or "")
+        written, errors = rewrite(project, files)
         fixed += map(Paths(project.tree.root), written)
         troubles += errors
     return fixed, troubles

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Unpack
 
 from kilnfmt.api.options import options_of
 from kilnfmt.core.decoding import Refused, parse_json
+from kilnfmt.core.locks import require_editable
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import FORMATS
@@ -67,6 +68,7 @@ def snapshot_tool(
     """Record a call in a file beside the tool. `update`, with no arguments, records its snapshots again."""
     request = _request(project, tool, arguments, stubs, runner_for(**how))._replace(records=True)
     found, artifact = request.project, request.artifact
+    require_editable(found.location or "")
     if not (errors := run_support(found).nested_errors):
         having = " and ".join(f.title for f in FORMATS if f.run and f.run().nested_errors)
         raise KilnfmtError(

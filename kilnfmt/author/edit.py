@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kilnfmt.author.outcome import Outcome, check_folder, find_tool, on_disk, outcome_of
+from kilnfmt.core.locks import require_editable
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.writing import real_path_inside, touch
@@ -17,7 +18,7 @@ from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.trees.base import Unreadable, join
-from kilnfmt.trees.git import resolve_commit
+from kilnfmt.trees.history import is_known_to_git, position
 from kilnfmt.trees.listed import MemoryTree
 from kilnfmt.trees.programs import find_program
 from kilnfmt.trust.diff import diff_versions
@@ -48,7 +49,13 @@ def edit_tool(
     root = before.location or ""
     for path in (*paths, family[0].path):
         real_path_inside(root, on_disk(before, path))
-    commit, old = resolve_commit(root, "HEAD"), _contents(before, paths)
+    require_editable(root)
+    start = position(root, paths)
+    # As it was judged: what landed since is not the user's work either.
+    old = _contents(before, paths) | {
+        p: data for part in family for p, data in part.files.items() if p in paths
+    }
+    is_as_judged = old == _contents(before, paths)
     try:
         (editor or run_editor)([on_disk(before, path) for path in paths])
     finally:
@@ -57,13 +64,15 @@ def edit_tool(
             with suppress(OSError):
                 touch(on_disk(before, family[0].path))
     notes = []
-    if approve and resolve_commit(root, "HEAD") != commit:
+    if approve and (end := position(root, paths))[0] != start[0]:
         notes.append("the checkout moved to another commit meanwhile, so the edit may not be all yours")
+    elif approve and new != old and (end != start or not is_as_judged or is_known_to_git(root, old, new)):
+        notes.append("git has brought or holds some of this change, so it may not be all yours")
     elif approve and new != old:
         # Only what the editor had open is the user's own work. Anything else is taken as it was before.
         files = {path: data for part in family for path, data in part.files.items() if path not in paths}
         marker = {layout.PROJECT_FILE: b""} if artifact.folder else {}
-        carry_to_rewrite(before, read_kiln(MemoryTree(files | new | marker)))
+        carry_to_rewrite(before, read_kiln(MemoryTree(files | new | marker)), new)
     after = read_kiln(before.tree)
     now = [other for other in after.artifacts if other.folder == artifact.folder]
     if not now:

@@ -12,7 +12,7 @@ from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import explain
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project, require_savable, tool_files
-from kilnfmt.formats.kiln.writing import changing
+from kilnfmt.formats.kiln.writing import changing, recover
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import grant
@@ -81,7 +81,10 @@ def new_tool(
         schema, code, test = derived.schema, derived.code, _SIGNATURE_TEST
     if function is None:
         raise KilnfmtError("the tool needs a name", "give NAME, or --from FILE.py")
-    before = read_kiln(FolderTree(str(root)))
+    was_killed, before = recover(root), read_kiln(FolderTree(str(root)))
+    for made_before in (a for a in before.artifacts if was_killed and a.kind == "code_tool"):
+        if made_before.function_name == function and [s.text for s in made_before.sources] == [code]:
+            return outcome_of(before, made_before, list(made_before.files))
     require_free(before, function)
     title = display_name(
         title_of(name or function) if is_function_name(name or function) else name or function
@@ -101,16 +104,10 @@ def new_tool(
     files = tool_files(tool) | {layout.TOOL_TESTS: test.encode()}
     with changing(root) as change:
         folder = add_tool_folder(change, root, tool.id or "", title, files)
-    written = {f"{folder}/{file}": data for file, data in files.items()}
-    after = read_kiln(OverlayTree(before.tree, written))
-    # A file that has landed in the folder since is not this command's work.
-    made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
-    try:
+        written = {f"{folder}/{file}": data for file, data in files.items()}
+        after = read_kiln(OverlayTree(before.tree, written))
+        made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
         grant(Store(after), made if approve else [])
-    except KilnfmtError as error:
-        raise KilnfmtError(
-            f"{root / folder} is made, but not approved: {error.message}", error.hint
-        ) from error
     advice = f"write the `tool_description` that the model reads: `kilnfmt edit {function} --metadata`"
     notes = [] if description else [advice]
     verdicts = [] if from_file is None else check_folder(after, folder)

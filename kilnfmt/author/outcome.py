@@ -12,13 +12,14 @@ from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.transaction import was_killed
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.discovery import Where, projects_for
+from kilnfmt.formats.discovery import Where, open_path, projects_for
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.format import KILN, read_kiln
-from kilnfmt.formats.kiln.writing import changing, recover, update_files
+from kilnfmt.formats.kiln.writing import changing, links_through, recover, update_files
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.trees.base import relative
+from kilnfmt.trees.base import basename, relative
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.diff import PartDiff
@@ -70,6 +71,14 @@ def find_tool(where: Where, tool: str, kinds: Collection[str]) -> tuple[Project,
     return project, artifact
 
 
+def is_unfinished(where: Where) -> bool:
+    """Whether a writing command was killed there. Ask before `kiln_projects`, which clears up."""
+    try:
+        return any(was_killed(p.location or "", KILN.staging_in) for p in open_path(where).projects)
+    except KilnfmtError:
+        return False
+
+
 def require_kind(artifact: Artifact, kinds: Collection[str]) -> None:
     if artifact.folder is None and artifact.kind != PROGRAM:
         raise KilnfmtError(f"{artifact.path}: {artifact.problems[0].message}", artifact.problems[0].hint)
@@ -84,7 +93,7 @@ def require_metadata(artifact: Artifact) -> None:
 
 
 def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, str] | None = None) -> Outcome:
-    """Write the files in order, then move a folder. Describes the last artifact of `rewrites`."""
+    """Move a folder, and write the files in order. Describes the last artifact of `rewrites`."""
     written = {path: data for _, files in rewrites for path, data in files.items()}
     after, subject = read_kiln(OverlayTree(project.tree, written)), rewrites[-1][0]
     result = next(artifact for artifact in after.artifacts if artifact.path == subject.path)
@@ -98,8 +107,11 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
                 change, artifact.path, {relative(path, folder): data for path, data in files.items()}
             )
         if move:
-            change.move(*move)
-    carry_to_rewrite(project, after)
+            links = (
+                link for link in links_through(project.location or "", move[:1]) if link.naming is not None
+            )
+            change.move(*move, {link.path: link.renamed(basename(move[1])) for link in links})
+        carry_to_rewrite(project, after, written)
     changed = list(written)
     if move:
         changed = [path.replace(f"{move[0]}/", f"{move[1]}/", 1) for path in changed] or [move[1]]

@@ -1,7 +1,11 @@
 """Rename a tool: its display name with its folder, and its function name with the calls to it."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
 from kilnfmt.author.naming import display_name, is_function_name, require_free, title_of
-from kilnfmt.author.outcome import Outcome, Rewrite, find_tool, require_metadata, rewrite
+from kilnfmt.author.outcome import Outcome, Rewrite, find_tool, is_unfinished, require_metadata, rewrite
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -21,7 +25,7 @@ def rename_tool(
     `new` is the function name if it is in snake_case, and else the display name. A display name that
     only spelt out the old function name then follows it.
     """
-    found, artifact = find_tool(project, tool, ("code_tool",))
+    found, artifact = _find(project, tool, [function, new, name])
     require_metadata(artifact)
     if new is not None and function is None and is_function_name(new):
         function, old = new, artifact.function_name or ""
@@ -50,6 +54,21 @@ def rename_tool(
     rewrites.append((artifact, {artifact.path: content} if changes else {}))
     move = _move(found, artifact, name) if name is not None else None
     return rewrite(found, rewrites, move=move)._replace(notes=notes)
+
+
+def _find(where: Where, tool: str, new_names: Sequence[str | None]) -> tuple[Project, Artifact]:
+    """After a kill, the tool may have its new folder or its new names already."""
+    id = os.path.basename(
+        os.path.normpath(tool.removesuffix(layout.TOOL_CODE).removesuffix(layout.TOOL_FILE))
+    )
+    others = [id.partition(" - ")[0], *new_names] if is_unfinished(where) else []
+    try:
+        return find_tool(where, tool, ("code_tool",))
+    except KilnfmtError:
+        for other in filter(None, others):
+            with suppress(KilnfmtError):
+                return find_tool(where, other, ("code_tool",))
+        raise
 
 
 def _move(project: Project, tool: Artifact, name: str) -> tuple[str, str] | None:

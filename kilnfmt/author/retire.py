@@ -14,7 +14,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.writing import changing
+from kilnfmt.formats.kiln.writing import changing, remove_folder
 from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store
 
@@ -69,8 +69,7 @@ def remove_tool(project: Where, tool: str) -> Outcome:
             "take it out of those first (`kilnfmt allow CALLER --remove` does so for code), or archive it",
         )
     outcome = outcome_of(found, artifact, [artifact.folder])
-    with changing(found.location or "") as change:
-        change.expect(artifact.files)
-        change.remove([artifact.folder])
-    grant(Store(found), [], seen_removed=[a for a in found.artifacts if a.folder == artifact.folder])
+    with changing(root := found.location or "") as change:
+        remove_folder(change, root, artifact)
+        grant(Store(found), [], seen_removed=[a for a in found.artifacts if a.folder == artifact.folder])
     return outcome

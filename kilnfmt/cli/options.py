@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import click
 
+from kilnfmt.core.locks import sparing_synced_clones
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import all_options
 from kilnfmt.report.terminal import print_error
@@ -35,6 +36,23 @@ def confirm(question: str) -> bool:
 def format_option(*choices: str) -> Callable[[_Command], _Command]:
     return click.option(
         "--format", "format_", type=click.Choice(choices), default=choices[0], help="How to print."
+    )
+
+
+FORCE_HELP = "in a clone that Kiln syncs by itself, which discards edits"
+
+
+def spare_synced_clones(ctx: click.Context, _: click.Parameter, is_forced: bool) -> bool:
+    """The callback of every --force."""
+    if not is_forced:
+        ctx.with_resource(sparing_synced_clones())
+    return is_forced
+
+
+def force_option(command: _Command) -> _Command:
+    help = f"Write even {FORCE_HELP}."
+    return click.option("--force", is_flag=True, expose_value=False, callback=spare_synced_clones, help=help)(
+        command
     )
 
 

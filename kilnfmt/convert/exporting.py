@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from kilnfmt.convert.tool import converter_of, tools_in
+from kilnfmt.core.locks import require_editable
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.project import AnyFormat, Choose, Project
-from kilnfmt.core.transaction import transaction
+from kilnfmt.core.transaction import recover, transaction, was_killed
 from kilnfmt.errors import KilnfmtError
 
 
@@ -48,12 +50,13 @@ def export(
         raise KilnfmtError(f"{artifact.path} holds {names}", "give the name of one tool")
     tool = tools[0]
     made = from_portable(tool, os.path.abspath(output))
+    files = _finished({**made.files, **made.scaffold}, finishing)
+    is_rerun = any(recover(folder, "") for folder in _folders_above(files) if was_killed(folder))
     for path in made.files:
         if os.path.isdir(path):
             raise KilnfmtError(f"{path} is a folder", "give --output another path")
-        if os.path.lexists(path) and not force:
+        if os.path.lexists(path) and not (force or (is_rerun and Path(path).read_bytes() == files[path])):
             raise KilnfmtError(f"{path} exists already", "pass --force to replace it")
-    files = _finished({**made.files, **made.scaffold}, finishing)
     checked = _relative(files) if made.standalone is None else _finished(made.standalone, finishing)
     for refusal in finishing.refusals(checked, dict.fromkeys(checked, tool.function_name)):
         raise refusal
@@ -85,10 +88,16 @@ def _relative(files: Mapping[str, bytes]) -> dict[str, bytes]:
     return {os.path.relpath(path, root).replace(os.sep, "/"): data for path, data in files.items()}
 
 
+def _folders_above(files: Mapping[str, bytes]) -> list[str]:
+    """Those that hold them all, the nearest first."""
+    nearest = Path(os.path.commonpath([os.path.dirname(path) for path in files]))
+    return list(map(str, (nearest, *nearest.parents)))
+
+
 def _write(files: Mapping[str, bytes]) -> None:
-    root = os.path.commonpath([os.path.dirname(path) for path in files])
-    while not os.path.isdir(root):
-        root = os.path.dirname(root)
+    root = next(filter(os.path.isdir, _folders_above(files)))
+    for path in files:
+        require_editable(path)
     with transaction(root, confined=False) as change:
         for path, data in files.items():
             change.write(os.path.relpath(path, root).replace(os.sep, "/"), data)

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import sha256
+from itertools import chain
 from typing import NamedTuple
 
+from kilnfmt.core.locks import locked, require_editable
 from kilnfmt.core.writing import cannot_write, flush_all, real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import basename, parent
@@ -24,12 +25,15 @@ STAGING = ".kilnfmt-"
 """How the name of a staging folder starts."""
 _REMOVED = "removed"
 
+Stamp = frozenset[tuple[str, int, int, int, int]]
+
 
 class _Rename(NamedTuple):
     old: str
     new: str
     displaced: str | None = None
     """A copy of the file that the rename replaces."""
+    stamp: Stamp | None = None
 
 
 class Transaction:
@@ -79,15 +83,32 @@ class Transaction:
             real_path_inside(self._root, self._on_disk(path))
         self._stale.append(self._entry(path))
 
-    def move(self, folder: str, new_folder: str) -> None:
+    def move(self, folder: str, new_folder: str, links: Mapping[str, str] = {}) -> None:
+        """Rename a folder, and give new targets to the `links` at these absolute paths.
+
+        The links go first and all other steps last, so that after a kill the same change can be made again.
+        """
         old, new = self._entry(folder), self._entry(new_folder)
-        self._renames.append(_Rename(old, new))
+        first = []
+        for path, target in links.items():
+            os.symlink(target, staged := self._staged_path())
+            first.append(
+                _Rename(staged, path, shutil.copy2(path, self._staged_path(), follow_symlinks=False))
+            )
+        later = [step._replace(new=step.new.replace(old + os.sep, new + os.sep)) for step in self._renames]
+        self._renames = [*first, _Rename(old, new), *later]
         self._stale = [file.replace(old + os.sep, new + os.sep) for file in self._stale]
 
-    def remove(self, folders: Collection[str]) -> None:
-        """Remove folders that lie one level down, all or none. Of a link, only the link goes."""
+    def remove(self, folders: Collection[str], stamps: Mapping[str, Stamp] = {}) -> None:
+        """Remove folders that lie one level down, all or none. Of a link, only the link goes.
+
+        An editor takes no lock, so each is first moved out of its reach and then compared with its stamp:
+        the one given, or the one that it has now.
+        """
         for folder in folders:
-            self._renames.append(_Rename(self._entry(folder), os.path.join(self._staging, _REMOVED, folder)))
+            stamp = stamps[folder] if folder in stamps else stamp_of(self._entry(folder))
+            aside = os.path.join(self._staging, _REMOVED, folder)
+            self._renames.append(_Rename(self._entry(folder), aside, stamp=stamp))
         if folders:
             # Until this rename, `recover` puts them all back.
             self._renames.append(_Rename(os.path.join(self._staging, _REMOVED), self._staged_path()))
@@ -100,10 +121,12 @@ class Transaction:
                 self._make_folder(os.path.dirname(rename.new))
                 begun.append(rename)
                 os.replace(rename.old, rename.new)
+                if rename.stamp is not None and stamp_of(rename.new) != rename.stamp:
+                    raise KilnfmtError(f"{rename.old} has changed since it was read", "try again")
         except BaseException:
             # Undoing stops at a step that fails: each state on the way back is one that a host can load.
             with suppress(OSError):
-                for old, new, displaced in reversed(begun):
+                for old, new, displaced, _ in reversed(begun):
                     if not os.path.lexists(old):
                         os.replace(*((displaced, new) if displaced else (new, old)))
             raise
@@ -157,7 +180,7 @@ def transaction(
 
     Unless `confined` is off, no step may follow a link out of `root`.
     """
-    real = os.path.realpath(root)
+    require_editable(real := os.path.realpath(root))
     with _working_in(real):
         _recover(real, staging := _staging_folder(real, staging_in))
         change = Transaction(real, staging, confined)
@@ -173,6 +196,25 @@ def recover(root: str | os.PathLike[str], staging_in: str) -> bool:
     real = os.path.realpath(root)
     with _working_in(real):
         return _recover(real, _staging_folder(real, staging_in))
+
+
+def was_killed(root: str, staging_in: str = "") -> bool:
+    """Whether there is anything to recover, unless a change is under way."""
+    return os.path.isdir(root) and os.path.isdir(_staging_folder(os.path.realpath(root), staging_in))
+
+
+def stamp_of(folder: str) -> Stamp:
+    """Changes when anything in the folder is saved, added or removed, and not when it is renamed."""
+    inside = () if os.path.islink(folder) else os.walk(folder)
+    found = (
+        (path, os.lstat(path))
+        for top, *names in inside
+        for name in chain(*names)
+        if (path := os.path.join(top, name))
+    )
+    return frozenset(
+        (path[len(folder) :], s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in found
+    )
 
 
 def _recover(root: str, staging: str) -> bool:
@@ -197,20 +239,9 @@ def _staging_folder(root: str, inside: str) -> str:
 
 @contextmanager
 def _working_in(root: str) -> Iterator[None]:
-    """Wait for other changes to the project. Locking the folder itself leaves no file behind."""
     try:
-        if sys.platform == "win32":
+        with locked(root):
             yield
-            return
-        import fcntl
-
-        descriptor = os.open(root, os.O_RDONLY)
-        try:
-            with suppress(OSError):  # Some network disks lock no folders.
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
     except OSError as error:
         named = [path for path in (error.filename2, error.filename) if isinstance(path, str)]
         raise cannot_write(next((path for path in named if STAGING not in path), root), error) from error

@@ -16,6 +16,7 @@ from kilnfmt.formats.kiln.documents import explain, serialise
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
 from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
+from kilnfmt.formats.kiln.writing import recover
 
 
 class Imported(NamedTuple):
@@ -55,13 +56,14 @@ def import_into(
         ]
     if not found and not refusals:
         raise KilnfmtError("the source holds no tool to import", "`kilnfmt list` there shows what it holds")
+    is_rerun = recover(dest.root)
     present = {tool.tool_function_name: tool for tool in dest.tools() if not tool.is_archived}
     planned: dict[str, Imported] = {}
     for (artifact, tool), code in zip(
         found, finishing.formatted([tool.code for _, tool in found]), strict=True
     ):
         try:
-            item = _plan(tool._replace(code=code), artifact.path, present, force=force)
+            item = _plan(tool._replace(code=code), artifact.path, present, force=force, is_rerun=is_rerun)
         except KilnfmtError as error:
             refusals.append(error)
             continue
@@ -102,7 +104,9 @@ def _choose(
     return chosen, []
 
 
-def _plan(tool: PortableTool, origin: str, present: dict[str, CodeTool], *, force: bool) -> Imported:
+def _plan(
+    tool: PortableTool, origin: str, present: dict[str, CodeTool], *, force: bool, is_rerun: bool
+) -> Imported:
     name, notes = tool.function_name, tool.notes
     if reserved := [key for key in RESERVED_PARAMETERS if key in tool.schema.get("properties", ())]:
         losses = [f"its parameter `{key}`, a name that Kiln keeps for itself" for key in reserved]
@@ -127,6 +131,8 @@ def _plan(tool: PortableTool, origin: str, present: dict[str, CodeTool], *, forc
         raise KilnfmtError(f"Kiln would refuse {tool.function_name}: {message}", hint) from None
     if name not in present:
         return Imported(made, origin, False, notes)
+    if is_rerun and all(getattr(present[name], key) == value for key, value in fields.items()):
+        return Imported(present[name], origin, False, notes)  # The killed run got this far.
     if not force:
         message = f"the project already has a tool called `{name}` (id {present[name].id})"
         raise KilnfmtError(message, "pass --force to replace it")

@@ -1,6 +1,6 @@
 """Choose each incoming item's id in the destination.
 
-A new id is derived from the old one, so a later run finds the copy again with no record kept anywhere.
+A new id is derived from the old one, so a later run finds the copy again even with no record of it.
 """
 
 from collections import defaultdict

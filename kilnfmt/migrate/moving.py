@@ -1,11 +1,15 @@
 """Decide what a move may take out of the source."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
+from kilnfmt.core.links import entry_of, holder
+from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.references import Referrers, describe
+from kilnfmt.formats.kiln.writing import links_through
 from kilnfmt.migrate.gathering import needs
 from kilnfmt.migrate.notes import stranded
 from kilnfmt.migrate.planning import PlannedCopy
@@ -33,10 +37,22 @@ def removal(planned: Sequence[PlannedCopy], source: Project, dest: Project) -> R
             )
             staying.append((copy, Note("its copy is not complete", hint)))
 
+    root = source.location or ""
+    by_folder = {entry_of(os.path.join(root, copy.original.artifact.folder or "")): copy for copy in planned}
+    linked_from: dict[int, list[PlannedCopy]] = {}
+    for link in links_through(root, by_folder, dest.location or ""):
+        target = by_folder.get(link.folder)
+        if target and (owner := holder(link.path, by_folder)):
+            linked_from.setdefault(id(by_folder[owner]), []).append(target)
+        elif target:
+            message = f"the link {Paths(root)(link.path)} leads into its folder"
+            staying.append((target, Note(message, "replace that with a copy of the file, or remove it")))
+
     def held_back(stay: tuple[PlannedCopy, Note]) -> Iterator[tuple[PlannedCopy, Note]]:
         user = stay[0].original.artifact
         why = Note(f"it is still used by {describe([user])}", "move that first")
-        return ((leaving[callee.path], why) for callee in needs(source, user) if callee.path in leaving)
+        called = (leaving[callee.path] for callee in needs(source, user) if callee.path in leaving)
+        return ((copy, why) for copy in (*called, *linked_from.get(id(stay[0]), ())))
 
     staying = list(walk(staying, held_back, lambda stay: id(stay[0])))
     for copy, _ in staying:

@@ -1,8 +1,8 @@
 """Work out which files a migration writes in DEST."""
 
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -13,10 +13,11 @@ from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.migrate.gathering import ToolFiles, without_secrets
 from kilnfmt.migrate.matching import Target, retargeted
+from kilnfmt.migrate.origins import FILE, Origin, keys_of, lf, marks, with_key
 from kilnfmt.migrate.values import Note, Step
 from kilnfmt.trees.base import Missing, Unreadable, basename, fold, join
 from kilnfmt.trust.diff import diff_versions
-from kilnfmt.trust.digest import Version
+from kilnfmt.trust.digest import Version, digest_of
 
 _HOMES = {"code_tool": layout.TOOLS_FOLDER, "tool_server": layout.SERVERS_FOLDER}
 
@@ -29,6 +30,17 @@ class PlannedCopy(NamedTuple):
     """The destination's files that the step was worked out from, by path."""
     not_copied: Sequence[Note]
     """What the source's folder holds and the destination's will not."""
+    origin: Origin
+    """What to record of it."""
+
+
+class Choices(NamedTuple):
+    update: bool
+    move: bool
+    source: str
+    """How the record names the source."""
+    origins: Mapping[str, Origin]
+    """What the destination has recorded so far."""
 
 
 def planned_copies(
@@ -36,8 +48,7 @@ def planned_copies(
     targets: Mapping[str, Target],
     dest: Project,
     chosen: set[str],
-    *,
-    update: bool,
+    choices: Choices,
 ) -> list[PlannedCopy]:
     taken: dict[str, set[str]] = {kind: set() for kind in _HOMES}
     for kind in {original.artifact.kind for original in originals}:
@@ -56,8 +67,10 @@ def planned_copies(
         step = Step(
             "add", artifact.kind, artifact.name, artifact.id, id, folder, files, artifact.path in chosen
         )
-        copy = PlannedCopy(original, step, present, {}, original.left_behind)
-        found.append(_onto(copy, present, data, dest, update) if present else copy)
+        others = {name: content for name, content in files.items() if name != basename(artifact.path)}
+        origin = Origin(choices.source, artifact.id, digest_of(artifact), marks(others), marks(keys_of(data)))
+        copy = PlannedCopy(original, step, present, {}, original.left_behind, origin)
+        found.append(_onto(copy, present, data, dest, choices) if present else copy)
     return found
 
 
@@ -75,9 +88,61 @@ def _rewritten(
 
 
 def _onto(
-    copy: PlannedCopy, present: Artifact, data: dict[str, Any], dest: Project, update: bool
+    copy: PlannedCopy, present: Artifact, data: dict[str, Any], dest: Project, choices: Choices
 ) -> PlannedCopy:
-    step, own, old = copy.step, basename(copy.original.artifact.path), {}
+    step, own = copy.step, basename(copy.original.artifact.path)
+    old, held = _read_present(step, dest), present.fields and without_secrets(present.fields)
+    copy = copy._replace(replaces={join(step.folder, name): content for name, content in old.items()})
+    differing = [
+        name for name in old if name != own and _differ(name, old[name], step.files[name], choices.move)
+    ]
+    files = {name: content for name, content in step.files.items() if name not in old}
+    ours, theirs = marks(keys_of(held)), copy.origin.metadata
+    keys = [key for key in ours | dict(theirs) if ours.get(key) != theirs.get(key)]
+    earlier = choices.origins.get(f"{step.kind}:{step.id}")
+    if not choices.update:
+        # The two mean the same, so their metadata can differ only in what no host acts on.
+        unsent = differing + ["`description`"] * (
+            "description" in keys and data.get("description") is not None
+        )
+        message, hint = (
+            f"the destination has {step.name} already, but another ",
+            "pass --update to replace it",
+        )
+        notes = [Note(message + name, hint) for name in unsent]
+        origin = _as_before(copy.origin, earlier, differing, keys)
+        step = step._replace(action="reuse", files=files)
+        return copy._replace(step=step, not_copied=[*copy.not_copied, *notes], origin=origin)
+    # What the source still has as it had it then, only the destination can have changed.
+    base = earlier or copy.origin._replace(files={}, metadata=ours)
+    kept = [
+        name
+        for name in (*differing, *files)
+        if name != own and base.files.get(name) == copy.origin.files[name]
+    ]
+    kept = [name for name in kept if name not in old or lf(old[name]) != lf(step.files[name])]
+    kept_keys = [key for key in keys if held and base.metadata.get(key) == theirs.get(key)]
+    if str(held.get("code")).encode(errors="replace") == step.files.get(layout.TOOL_CODE):
+        kept_keys = [key for key in kept_keys if key != "code"]  # An update was killed halfway.
+    files = {name: step.files[name] for name in (*files, *differing) if name not in kept}
+    merged = reduce(lambda fields, key: with_key(fields, key, held), kept_keys, data)
+    if kept_keys != keys:
+        files[own] = revised(step.kind, merged, {}, like=old[own]) if kept_keys else step.files[own]
+    if parts := [*kept, *(f"`{key}`" for key in kept_keys)]:
+        message = (
+            f"{step.name} keeps the destination's {', '.join(parts)}, which only the destination has changed"
+        )
+        hint = f"to take the source's, delete the item's line from {FILE} and run this again"
+        copy = copy._replace(not_copied=[*copy.not_copied, Note(message, hint)])
+    if files.keys().isdisjoint(old):
+        return copy._replace(step=step._replace(action="reuse", files=files))
+    before = _version(held, {name: old[name] for name in files if name in old and (name != own or not held)})
+    after = _version(merged, {name: content for name, content in files.items() if name != own})
+    return copy._replace(step=step._replace(action="update", files=files, diff=diff_versions(before, after)))
+
+
+def _read_present(step: Step, dest: Project) -> dict[str, bytes]:
+    old = {}
     for name in step.files:
         try:
             old[name] = dest.tree.read(join(step.folder, name))
@@ -85,45 +150,38 @@ def _onto(
             continue
         except Unreadable as error:
             raise Unreadable(f"{dest.location}/{error.path}", error.cause, error.hint) from None
-    differing = [name for name in old if _lf(old[name]) != _lf(step.files[name]) and name != own]
-    held = present.fields and without_secrets(present.fields)
-    if held is None or json.dumps(held, sort_keys=True) != json.dumps(data, sort_keys=True):
-        differing.append(own)
-    files = {name: content for name, content in step.files.items() if name not in old}
-    replaces = {join(step.folder, name): content for name, content in old.items()}
-    if update and differing:
-        files |= {name: step.files[name] for name in differing}
-        before = _version(
-            held, {name: old[name] for name in files if name in old and (name != own or not held)}
-        )
-        after = _version(data, {name: content for name, content in files.items() if name != own})
-        step = step._replace(action="update", files=files, diff=diff_versions(before, after))
-        return copy._replace(step=step, replaces=replaces)
-    # The two mean the same, so their metadata can differ only in what no host acts on.
-    unsent = [name for name in differing if name != own]
-    if own in differing and data.get("description") not in (None, (held or {}).get("description")):
-        unsent.append("`description`")
-    notes = [
-        Note(f"the destination has {step.name} already, but another {name}", "pass --update to replace it")
-        for name in unsent
-    ]
-    step = step._replace(action="reuse", files=files)
-    return copy._replace(step=step, replaces=replaces, not_copied=[*copy.not_copied, *notes])
+    return old
+
+
+def _differ(name: str, old: bytes, new: bytes, is_moved: bool) -> bool:
+    """Line ends mean nothing in code, but may in data, whose only other copy a move would delete."""
+    return old != new if is_moved and not name.endswith(".py") else lf(old) != lf(new)
+
+
+def _as_before(origin: Origin, earlier: Origin | None, files: Sequence[str], keys: Sequence[str]) -> Origin:
+    """For a copy that was found, not made: the parts that differ have not arrived."""
+
+    def known(now: Mapping[str, str], then: Mapping[str, str], unsent: Sequence[str]) -> dict[str, str]:
+        return {part: mark for part, mark in now.items() if part not in unsent} | {
+            part: then[part] for part in unsent if part in then
+        }
+
+    then = earlier or origin._replace(files={}, metadata={})
+    return then._replace(
+        digest=origin.digest if then.source == origin.source else then.digest,
+        files=known(origin.files, then.files, files),
+        metadata=known(origin.metadata, then.metadata, keys),
+    )
 
 
 def _version(data: dict[str, Any] | None, files: Mapping[str, bytes]) -> Version:
     texts = {}
     for name, content in files.items():
         try:
-            texts[name] = _lf(content).decode()
+            texts[name] = lf(content).decode()
         except UnicodeDecodeError:
             texts[name] = f"{len(content):,} bytes that are not text, SHA-256 {sha256(content).hexdigest()}\n"
     fields = dict(data or {})
     if isinstance(fields.get("code"), str):
         texts["inline code"] = fields.pop("code")
     return Version("", fields, texts)
-
-
-def _lf(content: bytes) -> bytes:
-    """Git changes the line ends of text from one checkout to another."""
-    return content if b"\0" in content else content.replace(b"\r\n", b"\n")

@@ -48,6 +48,8 @@ class Migration(NamedTuple):
     is_done: bool = False
     unapproved: int = 0
     """How many of the items that arrived, tests included, still need approval. Set once it is done."""
+    backup: Path | None = None
+    """The folder that holds a copy of each file that an update replaced. Set once it is done."""
 
     @property
     def is_complete(self) -> bool:

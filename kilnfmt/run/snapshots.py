@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from hashlib import sha256
@@ -12,12 +11,12 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import decode_leniently, parse_object
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.core.writing import real_path_inside, write_atomic
+from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.job import Exchange, RunResult
 from kilnfmt.run.support import run_support
-from kilnfmt.trees.base import join
+from kilnfmt.trees.base import join, relative
 
 FORMAT_VERSION = 1
 SUFFIX = ".snapshot.json"
@@ -65,11 +64,10 @@ def write_snapshot(project: Project, path: str, snapshot: Snapshot) -> None:
         raise KilnfmtError(
             f"the snapshot would be larger than {FILE_BYTES >> 20} MiB", "record a smaller call"
         )
-    parse_snapshot(
-        path, data, run_support(project).nested_errors
-    )  # What could not be read back must not be written.
-    folder, name = os.path.split(os.path.join(project.tree.root or "", path))
-    write_atomic(os.path.join(real_path_inside(project.location or "", folder), name), data)
+    # What could not be read back must not be written.
+    parse_snapshot(path, data, run_support(project).nested_errors)
+    with transaction(project.location or "", project.format.staging_in) as change:
+        change.write(relative(path, project.root), data)
 
 
 def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:

@@ -6,7 +6,7 @@ been read from the bytes that were shown or written, not from the disk, where so
 landed since.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -33,17 +33,23 @@ def accept(store: Store, shown: Sequence[Item]) -> None:
     )
 
 
-def carry_to_rewrite(before: Project, after: Project) -> None:
-    """Approve in `after` what was rewritten from a version that was approved in `before`."""
+def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, bytes]) -> None:
+    """Approve in `after` what differs by `written` alone from a version that was approved in `before`.
+
+    Call it just before the files are put in place: a kill between the two then costs no approval.
+    """
     status = Status(before)
     # One file may hold several artifacts, so the path alone does not say which of them was approved.
-    trusted = {(e.artifact.key, e.artifact.path): e.digest for e in status.items if e.state == "trusted"}
+    trusted = {(e.artifact.key, e.artifact.path): e for e in status.items if e.state == "trusted"}
     rewritten = [
         artifact
         for artifact in after.artifacts
-        if (digest := trusted.get((artifact.key, artifact.path)))
+        if (old := trusted.get((artifact.key, artifact.path)))
         and not artifact.problems
-        and digest != digest_of(artifact)
+        and all(
+            data == written.get(path, old.artifact.files.get(path)) for path, data in artifact.files.items()
+        )
+        and old.digest != digest_of(artifact)
     ]
     grant(status.store, rewritten)
 

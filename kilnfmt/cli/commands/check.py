@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import format_option, host_options, warn
+from kilnfmt.cli.options import force_option, format_option, host_options, warn
 from kilnfmt.cli.replay import Replay
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
@@ -24,6 +24,7 @@ from kilnfmt.report.text.findings import findings_text, summary
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 @format_option("text", "json", "sarif", "github")
 @host_options
+@force_option
 @click.option(
     "--pre-commit",
     is_flag=True,
@@ -95,6 +96,7 @@ def _progress(done: int, total: int) -> None:
 @click.command("fmt")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
 @click.option("--check", "only_check", is_flag=True, help="Change nothing; exit 1 if anything would change.")
+@force_option
 def fmt(paths: tuple[str, ...], only_check: bool) -> int:
     """Format metadata as Kiln writes it, and code as ruff does.
 

@@ -5,7 +5,7 @@ import sys
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import confirm, format_option
+from kilnfmt.cli.options import FORCE_HELP, confirm, force_option, format_option, spare_synced_clones
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import export_targets
 from kilnfmt.report.machine.documents import migration_json
@@ -19,13 +19,16 @@ from kilnfmt.report.text.written import exported_text, imported_text
 @click.argument("dest", type=click.Path())
 @click.option("--tool", "tools", metavar="TOOL", multiple=True, help="Only this tool. May be repeated.")
 @click.option("--move", is_flag=True, help="Then remove from SOURCE what nothing there uses.")
-@click.option("--update", is_flag=True, help="Replace DEST's version of a tool, after showing the diff.")
+@click.option(
+    "--update", is_flag=True, help="Bring DEST's version of a tool up to date, after showing the diff."
+)
 @click.option(
     "--rename", "renames", metavar="OLD=NEW", multiple=True, help="Give a copy another function name."
 )
 @click.option("--dry-run", "-n", is_flag=True, help="Print the plan and write nothing.")
 @click.option("--yes", "-y", is_flag=True, help="At a terminal, do not ask before an update.")
 @format_option("text", "json")
+@force_option
 def migrate(
     source: str,
     dest: str,
@@ -79,7 +82,12 @@ def migrate(
 @click.option(
     "--tool", "tools", metavar="TOOL", multiple=True, help="Import only this tool. May be repeated."
 )
-@click.option("--force", is_flag=True, help="Replace a tool that has the same function name.")
+@click.option(
+    "--force",
+    is_flag=True,
+    callback=spare_synced_clones,
+    help=f"Replace a tool that has the same function name, and write even {FORCE_HELP}.",
+)
 def import_(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
     """Bring Kerf, n8n and BaseTool tools into a Kiln project.
 
@@ -111,7 +119,12 @@ def import_(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
     help="The format to write.",
 )
 @click.option("--output", "-o", required=True, type=click.Path(), help="The file, or the folder, to write.")
-@click.option("--force", is_flag=True, help="Replace files that are there.")
+@click.option(
+    "--force",
+    is_flag=True,
+    callback=spare_synced_clones,
+    help=f"Replace files that are there, and write even {FORCE_HELP}.",
+)
 def export(tool: str, to: str, output: str, force: bool) -> int:
     """Write a tool for Kerf, n8n or BaseTool.
 

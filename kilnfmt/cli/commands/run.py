@@ -9,7 +9,7 @@ import click
 
 import kilnfmt
 from kilnfmt.api.run import TypedArguments
-from kilnfmt.cli.options import host_options
+from kilnfmt.cli.options import force_option, host_options
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.wording import counted
 from kilnfmt.core.writing import write_atomic
@@ -188,6 +188,7 @@ def test(
 @stubs_option
 @click.option("--name", help="The file is NAME.snapshot.json. By default, a hash of the arguments.")
 @click.option("--update", is_flag=True, help="Record each of the tool's snapshots again.")
+@force_option
 @runner_options
 def snapshot(
     tool: str,

@@ -3,6 +3,7 @@
 import click
 
 import kilnfmt
+from kilnfmt.cli.options import force_option
 from kilnfmt.report.text.written import outcome_text
 
 
@@ -17,6 +18,7 @@ from kilnfmt.report.text.written import outcome_text
 )
 @click.option("--function", metavar="NAME", help="The function name, if NAME does not give it.")
 @click.option("--description", metavar="TEXT", help="What the model is told about the tool.")
+@force_option
 def new(name: str | None, from_file: str | None, function: str | None, description: str | None) -> int:
     """Make a tool, with a test beside it.
 
@@ -37,6 +39,7 @@ def new(name: str | None, from_file: str | None, function: str | None, descripti
 @click.argument("tool")
 @click.option("--metadata", is_flag=True, help="Open the .kiln file instead of the code.")
 @click.option("--tests", is_flag=True, help="Open the tests instead of the code.")
+@force_option
 def edit(tool: str, metadata: bool, tests: bool) -> int:
     """Open a tool in your editor, then check it.
 
@@ -59,6 +62,7 @@ def edit(tool: str, metadata: bool, tests: bool) -> int:
 @click.argument("new", required=False)
 @click.option("--name", metavar="NAME", help="The new display name. The folder follows it.")
 @click.option("--function", metavar="NAME", help="The new function name. The calls to it follow it.")
+@force_option
 def rename(tool: str, new: str | None, name: str | None, function: str | None) -> None:
     """Rename a tool, with its folder or the calls to it.
 
@@ -78,6 +82,7 @@ def rename(tool: str, new: str | None, name: str | None, function: str | None) -
 @click.command("archive")
 @click.argument("tool")
 @click.option("--undo", is_flag=True, help="Bring an archived tool back.")
+@force_option
 def archive(tool: str, undo: bool) -> None:
     """Hide a tool from Kiln's pickers.
 
@@ -95,6 +100,7 @@ def archive(tool: str, undo: bool) -> None:
 
 @click.command("remove")
 @click.argument("tool")
+@force_option
 def remove(tool: str) -> None:
     """Delete a tool that nothing refers to.
 
@@ -113,6 +119,7 @@ def remove(tool: str) -> None:
 @click.argument("tool")
 @click.argument("callees", metavar="CALLEE...", nargs=-1, required=True)
 @click.option("--remove", is_flag=True, help="Take CALLEE off the allowlist instead.")
+@force_option
 def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     """Let a tool or a judge call another tool.
 

@@ -6,10 +6,18 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 
 from kilnfmt.core import transaction
+from kilnfmt.core.links import Link, holder, links_into
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import first_few
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.trees.base import basename, join, parent
+
+# Run data comes by the hundred thousand files.
+_HOLD_NO_LINKS = frozenset({".git", ".venv", "node_modules", "site-packages", "runs"})
 
 
 def changing(root: str | os.PathLike[str]) -> AbstractContextManager[transaction.Transaction]:
@@ -39,6 +47,17 @@ def update_files(
         change.touch(kiln_file)
 
 
+def remove_folder(change: transaction.Transaction, root: str, artifact: Artifact) -> None:
+    """Remove the artifact's folder, if it is as it was read and no link elsewhere needs it."""
+    folder = artifact.folder or ""
+    if links := [link for link in links_through(root, [folder]) if not holder(link.path, [link.folder])]:
+        places = first_few([Paths(root)(link.path) for link in links])
+        message = f"removing {artifact.name} would break the links that lead into its folder: {places}"
+        raise KilnfmtError(message, "replace each with a copy of the file, or remove it")
+    change.remove([folder])
+    change.expect(artifact.files)
+
+
 def stored_folders(root: str | os.PathLike[str]) -> set[str]:
     """The folders of tools and server entries. Comparing two of these shows whether any came or went."""
     found = set()
@@ -47,3 +66,9 @@ def stored_folders(root: str | os.PathLike[str]) -> set[str]:
             names = os.listdir(os.path.join(root, group))
             found |= {join(group, name) for name in names if not name.startswith(transaction.STAGING)}
     return found
+
+
+def links_through(root: str, folders: Collection[str], *also_near: str) -> list[Link]:
+    """The links that lead into these folders of the project at `root`."""
+    paths = [os.path.join(root, folder) for folder in folders]
+    return links_into(paths, (root, *also_near), _HOLD_NO_LINKS)

@@ -52,7 +52,10 @@ def migration_json(migration: Migration) -> str:
         key: [{"message": note.message, "help": note.hint} for note in getattr(migration, key)]
         for key in ("notes", "skipped", "shared", "kept")
     }
-    return _document(steps=steps, **notes, removed=list(migration.removed), done=migration.is_done)
+    backup = migration.backup and str(migration.backup)
+    return _document(
+        steps=steps, **notes, removed=list(migration.removed), done=migration.is_done, backup=backup
+    )
 
 
 def _document(**fields: object) -> str:

@@ -44,6 +44,8 @@ def migration_text(migration: Migration) -> str:
         return f"Nothing was written. The plan: {tally}."
     is_idle = not migration.removed and not any(step.files for step in migration.steps)
     lines = [f"Nothing to change: {tally}." if is_idle else f"Migrated: {tally}."]
+    if migration.backup:
+        lines.append(visible(f"Copies of the files that were replaced are in {migration.backup}"))
     if migration.unapproved:
         trust = f"kilnfmt -C {shlex.quote(Paths(str(migration.dest))(''))} trust"
         lines.append(visible(f"Not approved there: {counted(migration.unapproved, 'item')}. Run `{trust}`."))
