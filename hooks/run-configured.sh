@@ -2,12 +2,11 @@
 # so that the setting can still be changed.
 folder=
 while IFS= read -r value; do
-    case $value in '' | */kilnfmt/hooks) ;; *) folder=$value ;; esac
+    case $value in '' | */kilnfmt/hooks | */kilnfmt/../hooks) ;; *) folder=$value ;; esac
 done <<SETTINGS
 $(git config --path --get-all core.hooksPath)
 SETTINGS
 earlier=${folder:-$(git rev-parse --git-common-dir)/hooks}/@HOOK@
-if [ -x "$earlier" ]; then
-    "$earlier" "$@"
-    status=$?
+if [ -x "$earlier" ] && ! [ "$earlier" -ef "$0" ]; then
+    "$earlier" "$@" || status=$?
 fi

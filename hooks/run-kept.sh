@@ -10,6 +10,5 @@ for neighbour in "$here"/* "$here"/.[!.]*; do
     fi
 done
 if [ -x "$kept/@HOOK@" ]; then
-    "$kept/@HOOK@" "$@"
-    status=$?
+    "$kept/@HOOK@" "$@" || status=$?
 fi

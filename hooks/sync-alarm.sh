@@ -1,6 +1,19 @@
-# post-index-change also fires for `git status` and `git add`. It passes 1 only if files have changed.
-[ @HOOK@ != post-index-change ] || [ "$1" = 1 ] || exit "$status"
-@KILNFMT@ </dev/null
+parent=
+if [ -r "/proc/$PPID/cmdline" ]; then
+    IFS= read -r parent <"/proc/$PPID/cmdline"
+else
+    parent=$(command -p ps -o args= -p "$PPID" 2>/dev/null)
+fi
+# post-index-change also fires for `git status` and `git add`, and passes 1 if files have changed. But a
+# few commands pass 0 all the same, or change the files only after their last hook.
+when=now
+case $parent in *apply* | *checkout* | *read-tree* | *stash*) when=perhaps-later ;; esac
+[ -d "${GIT_DIR:-.git}/rebase-apply" ] && when=perhaps-later
+if [ @HOOK@ = post-index-change ] && [ "$1" != 1 ]; then
+    [ $when = now ] && exit "$status"
+    when=perhaps
+fi
+@KILNFMT@ $when </dev/null
 case $? in
 0) ;;
 126 | 127)

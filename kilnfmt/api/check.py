@@ -11,7 +11,7 @@ from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.finding import Findings
+from kilnfmt.core.finding import Findings, caused_since
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.paths import Paths
@@ -66,12 +66,15 @@ def check_tools(
         if staged:
             from kilnfmt.api.staged import staged_change
 
-            projects, only = staged_change(paths, unstaged, session)
+            projects, only, parents = staged_change(paths, unstaged, session)
         else:
             for each in paths or ["."]:
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
         verdicts = check(projects, session, settings, only=only, progress=progress)
+        if staged and any(verdict.findings for verdict in verdicts):
+            # A merge answers only for what none of its parents had.
+            verdicts = caused_since(verdicts, parents(), lambda ps, of: check(ps, session, settings, only=of))
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
     findings.fixed, findings.troubles = fixed, troubles

@@ -12,20 +12,25 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.trees.base import Tree, Unreadable, is_within, join, parent
+from kilnfmt.trees.base import Tree, Unreadable, fold, is_within, join, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import checkout_root, resolve_commit
 from kilnfmt.trees.listed import ListedTree, MemoryTree, OverlayTree
 from kilnfmt.trees.objects import commit_tree, index_tree, staged_paths
+from kilnfmt.trees.repository import merging_in
 
 
 def staged_change(
     paths: Sequence[str], unstaged: Sequence[str], session: CheckSession
-) -> tuple[list[Project], Filter]:
-    """The projects in the index, and what to check in them. `paths` narrow that."""
+) -> tuple[list[Project], Filter, Callable[[], list[Project]]]:
+    """The projects in the index, what to check in them, and those of a merge's parents. `paths` narrow it."""
     change = StagedChange(paths[0] if paths else ".", unstaged, session)
     scopes = [change.inside(path) for path in paths] or [""]
-    return change.projects, lambda p, a: any(touches(a, scope) for scope in scopes) and change.affects(p, a)
+
+    def only(project: Project, artifact: Artifact) -> bool:
+        return any(touches(artifact, scope) for scope in scopes) and change.affects(project, artifact)
+
+    return change.projects, only, change.merged_projects
 
 
 class StagedChange:
@@ -46,10 +51,21 @@ class StagedChange:
         changed |= _linked_to(changed, index.links(), lambda: self._head_tree)
         if copies := _read_all(self.root, [self.inside(path) for path in working_copies]):
             tree, changed = OverlayTree(tree, copies), changed | copies.keys()
-        self.projects = find_projects(tree) if changed else []
         self._changed = changed
         self._at_odds: dict[Project, set[int]] = {}
         self._changed_folders = {folder for path in changed for folder in _folders_above(path)}
+        self.projects = self._search(tree) if changed else []
+
+    def merged_projects(self) -> list[Project]:
+        """If the commit is a merge, the projects of all its parents."""
+        others = [commit_tree(self.root, commit, fetch_missing=True) for commit in merging_in(self.root)]
+        return [*self._head.values(), *(p for tree in others for p in self._search(tree))] if others else []
+
+    def _search(self, tree: Tree) -> list[Project]:
+        """Only a project above a changed path can be affected, and a partial clone lacks the rest."""
+        return find_projects(
+            tree, only_in=None if self._reconfigured else set(map(fold, self._changed_folders))
+        )
 
     def inside(self, path: str) -> str:
         """A path as seen from the top of the checkout."""
@@ -110,11 +126,15 @@ class StagedChange:
 
     @cached_property
     def _head_tree(self) -> ListedTree:
-        return commit_tree(self.root, "HEAD") if resolve_commit(self.root, "HEAD") else MemoryTree({})
+        return (
+            commit_tree(self.root, head, fetch_missing=True)
+            if (head := resolve_commit(self.root, "HEAD"))
+            else MemoryTree({})
+        )
 
     @cached_property
     def _head(self) -> dict[tuple[str, str], Project]:
-        return {(project.format.name, project.root): project for project in find_projects(self._head_tree)}
+        return {(project.format.name, project.root): project for project in self._search(self._head_tree)}
 
 
 def _linked_to(changed: set[str], links: dict[str, str | None], head: Callable[[], ListedTree]) -> set[str]:

@@ -43,10 +43,12 @@ def guarded_run(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    from kilnfmt.cli.lost_hooks import warn_of_lost_hooks
     from kilnfmt.cli.replay import Replay
 
     replay = Replay(arguments)
     if (status := replay.play()) is not None:
+        warn_of_lost_hooks(arguments)
         return status
     from kilnfmt.cli.app import run
 

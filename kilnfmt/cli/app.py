@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from kilnfmt import __version__
+from kilnfmt.cli.lost_hooks import warn_of_lost_hooks
 from kilnfmt.cli.replay import Replay
 from kilnfmt.errors import KilnfmtError
 
@@ -86,6 +87,8 @@ class _LazyGroup(click.Group):
 
             if nearest := get_close_matches(args[0], COMMANDS, 1):
                 ctx.fail(f"No such command {args[0]!r}. Did you mean {nearest[0]!r}?")
+        elif args[0] not in ("install", "uninstall", *_HIDDEN) and not ctx.resilient_parsing:
+            warn_of_lost_hooks(args)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,22 +1,33 @@
-"""What the sync hooks run. It imports nothing more unless the files or the approvals have changed."""
+"""What the hooks run. It imports nothing more unless the files or the approvals have changed."""
 
 import os
 import sys
 
 from kilnfmt.cli.encoding import restart_in_utf8, set_up_streams
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.sync.health import guarded_top
 from kilnfmt.sync.quiet import PULL_RUNNING, is_known_quiet
+
+_REWRITTEN = 3
 
 
 def main() -> None:
-    """Git starts a hook at the top of the checkout. Any exit status but 0 makes the script cry out."""
+    """Git starts a hook at the top of the checkout. Any exit status but 0 makes the script cry out.
+
+    The argument is `mend`, or says when git changes the files: `now`, `perhaps` or `perhaps-later`.
+    """
     restart_in_utf8()
     set_up_streams()
-    root = os.getcwd()
-    is_stash = ".stash." in os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
+    here, when = os.getcwd(), "".join(sys.argv[1:2]) or "now"
     try:
-        if os.environ.get(PULL_RUNNING) != root and (is_stash or not is_known_quiet(root)):
-            _raise_alarm(root, is_stash)
+        if when == "mend":
+            from kilnfmt.sync.install import mend
+
+            is_rewritten, was_off = mend(here)
+            if was_off:
+                _look(here, "perhaps-later")
+            sys.exit(_REWRITTEN * is_rewritten)
+        _look(here, when)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
@@ -28,21 +39,12 @@ def main() -> None:
         sys.exit(2)
 
 
-def _raise_alarm(root: str, is_stash: bool) -> None:
-    from kilnfmt.sync.alarm import scan, scan_checkout
+def _look(here: str, when: str) -> None:
+    root = guarded_top(here)
+    is_stash = ".stash." in os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
+    # A submodule that git has just cloned has no hooks yet.
+    is_plain = when == "now" and not (is_stash or os.path.exists(os.path.join(root, ".gitmodules")))
+    if os.environ.get(PULL_RUNNING) != root and not (is_plain and is_known_quiet(root)):
+        from kilnfmt.cli.sounding import sound
 
-    if is_stash:
-        from kilnfmt.trees.stash import after_unstashing
-
-        alarm = scan(after_unstashing(root))
-    else:
-        alarm = scan_checkout(root)
-    if alarm.is_quiet:
-        return
-    from kilnfmt.report.terminal import Paint
-    from kilnfmt.report.text.alarm import alarm_text
-    from kilnfmt.sync.once import unsaid
-
-    alarm, is_sequel = unsaid(root, alarm)
-    if not alarm.is_quiet:
-        print(alarm_text(alarm, Paint(sys.stderr), is_sequel=is_sequel), file=sys.stderr)
+        sound(root, here, when, is_stash=is_stash, is_plain=is_plain)

@@ -1,8 +1,9 @@
 """A rule's verdict at a place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
@@ -59,6 +60,22 @@ class Verdict(NamedTuple):
     project: Project
     artifact: Artifact
     findings: list[Finding]
+
+
+def caused_since(
+    verdicts: Sequence[Verdict],
+    earlier: Sequence[Project],
+    check: Callable[[Sequence[Project], Filter], list[Verdict]],
+) -> list[Verdict]:
+    """`verdicts`, less the findings that `check` also makes in `earlier`. A failure to check always stays."""
+
+    def identity(verdict: Verdict, finding: Finding) -> tuple[str, ...]:
+        return verdict.project.root, verdict.artifact.key, finding.rule, finding.message
+
+    keys = {verdict.artifact.key for verdict in verdicts if verdict.findings}
+    before = check(earlier, lambda _, artifact: artifact.key in keys) if keys else []
+    known = {identity(v, f) for v in before for f in v.findings if f.rule != "check-failed"}
+    return [v._replace(findings=[f for f in v.findings if identity(v, f) not in known]) for v in verdicts]
 
 
 class Findings(list[Finding]):

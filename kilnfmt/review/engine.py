@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.finding import Verdict, caused_since
 from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
@@ -41,7 +41,8 @@ def review(
         items += chosen
     elsewhere = list(unclaimed.values())
     if source.base and elsewhere:
-        elsewhere = _not_at_base(elsewhere, [before for before, _ in pairs], check)
+        # Of the findings in files that have not changed, those that a change elsewhere has caused.
+        elsewhere = [v for v in caused_since(elsewhere, [before for before, _ in pairs], check) if v.findings]
     return Review(source.name, base, sorted(items, key=reading_order), elsewhere)
 
 
@@ -64,16 +65,3 @@ def _since_base(before: Project, after: Project) -> Iterator[ReviewedItem]:
         elif old:
             gone = Item(status, old, "removed", digest_of(old), None)
             yield ReviewedItem(gone, "removed", diff=diff_versions(version_of(old), None))
-
-
-def _not_at_base(verdicts: Sequence[Verdict], earlier: Sequence[Project], check: Check) -> list[Verdict]:
-    """Of the findings in files that have not changed, those that a change elsewhere has caused."""
-    keys = {verdict.artifact.key for verdict in verdicts}
-    before = check(earlier, lambda _, artifact: artifact.key in keys)
-    known = {_identity(verdict, finding) for verdict in before for finding in verdict.findings}
-    caused = [v._replace(findings=[f for f in v.findings if _identity(v, f) not in known]) for v in verdicts]
-    return [verdict for verdict in caused if verdict.findings]
-
-
-def _identity(verdict: Verdict, finding: Finding) -> tuple[str, ...]:
-    return verdict.project.root, verdict.artifact.key, finding.rule, finding.message

@@ -41,11 +41,13 @@ class Pull(NamedTuple):
 
 
 def read_incoming(fetched: upstream.Fetched) -> Incoming:
-    found = all_projects(commit_tree(fetched.root, fetched.commit, fetch_missing=True))
-    before = []
+    theirs, before = commit_tree(fetched.root, fetched.commit, fetch_missing=True), []
+    unseen = set(theirs.mount_submodules().items())
     if fetched.base:
-        base = all_projects(commit_tree(fetched.root, fetched.base, fetch_missing=True))
-        before = list(everything(base.projects))
+        base = commit_tree(fetched.root, fetched.base, fetch_missing=True)
+        unseen -= set(base.mount_submodules().items())
+        before = list(everything(all_projects(base).projects))
+    found = all_projects(theirs)
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     was_there = {identity for identity, _ in known}
@@ -63,9 +65,13 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     # What has lost its id, or can no longer be read, is still there.
     paths = {artifact.path for _, artifact in everything(found.projects) if artifact.id is None}
     removed = [pair for pair in before if _identity(*pair) not in staying and pair[1].path not in paths]
-    return Incoming(
-        fetched, changes, removed, [status.store.trouble for status in statuses if status.store.trouble]
-    )
+    hint = "once it is checked out, `kilnfmt trust` shows what it holds"
+    troubles = [
+        KilnfmtError(f"what changes in the submodule {path} cannot be shown yet", hint)
+        for path, _ in sorted(unseen)
+    ]
+    troubles += [status.store.trouble for status in statuses if status.store.trouble]
+    return Incoming(fetched, changes, removed, troubles)
 
 
 def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:

@@ -1,8 +1,9 @@
 """Trees whose files are git objects: the index and commits."""
 
+import os
 from collections.abc import Iterable
 
-from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable
+from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable, basename, parent
 from kilnfmt.trees.blobs import Blobs
 from kilnfmt.trees.git import GitError, plumbing, resolve_commit, split_paths
 from kilnfmt.trees.listed import ListedTree
@@ -21,13 +22,39 @@ class ObjectTree(ListedTree):
         super().__init__(((path, _KINDS.get(mode, FILE)) for path, (mode, _) in objects.items()), root)
         self._objects = objects
         self._blobs = Blobs(root, fetch_missing)
+        self._mounted: dict[str, Blobs] = {}
+        """Where each file of a submodule is."""
+
+    def mount_submodules(self) -> dict[str, str]:
+        """Take in the files of each submodule whose commit is at hand. Gives the others' commits, by path."""
+        absent = {}
+        for path, (mode, commit) in list(self._objects.items()):
+            top = os.path.join(self.root or "", path)
+            if mode != _SUBMODULE:
+                continue
+            if not (os.path.exists(os.path.join(top, ".git")) and resolve_commit(top, commit)):
+                absent[path] = commit
+                continue
+            inner = commit_tree(top, commit, fetch_missing=True)
+            absent |= {f"{path}/{below}": other for below, other in inner.mount_submodules().items()}
+            del self._objects[path]
+            self._folder(path)
+            for name, (mode, oid) in inner._objects.items():
+                self._objects[full := f"{path}/{name}"] = (mode, oid)
+                self._mounted[full] = inner._mounted.get(name, inner._blobs)
+                self._folder(parent(full))[basename(full)] = _KINDS.get(mode, FILE)
+        return absent
 
     def prefetch(self, paths: list[str]) -> None:
-        known = (self._objects[path] for path in paths if path in self._objects)
-        self._blobs.expect(oid for mode, oid in known if _KINDS.get(mode) != SPECIAL)
+        wanted: dict[Blobs, list[str]] = {}
+        for path in paths:
+            if path in self._objects and _KINDS.get(self._objects[path][0]) != SPECIAL:
+                wanted.setdefault(self._mounted.get(path, self._blobs), []).append(self._objects[path][1])
+        for blobs, oids in wanted.items():
+            blobs.expect(oids)
 
     def _content(self, path: str) -> bytes:
-        return self._blobs.read(self._objects[path][1], path)
+        return self._mounted.get(path, self._blobs).read(self._objects[path][1], path)
 
     def _special(self, path: str) -> Unreadable:
         if self._objects[path][0] == _SUBMODULE:

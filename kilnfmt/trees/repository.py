@@ -5,8 +5,10 @@ Unlike `git.plumbing`, this obeys the repository's configuration, so never point
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from kilnfmt.trees.checkouts import pointer
 from kilnfmt.trees.git import GitError, configured, plumbing, split_paths
 
 # The steps of a rebase that apply a commit and go on without stopping.
@@ -35,24 +37,38 @@ def run(root: str, *arguments: str, hint: str = "") -> str:
 
 
 def settings(root: str, key: str) -> list[Setting]:
-    """Every value of a path setting. The last one counts."""
-    fields = (ask(root, "config", "-z", "--show-scope", "--path", "--get-all", key) or "").split("\0")
-    return list(map(Setting, fields[::2], fields[1::2]))
+    """Every value of a path setting in git's files. The last one counts. Safe in any repository."""
+    try:
+        fields = split_paths(plumbing(root, "config", "-z", "--show-scope", "--path", "--get-all", key))
+    except GitError:
+        return []
+    return [setting for setting in map(Setting, fields[::2], fields[1::2]) if setting.scope != "command"]
+
+
+def submodules(root: str) -> Iterator[str]:
+    """The top of each submodule that is checked out, at any depth."""
+    if os.path.exists(os.path.join(root, ".gitmodules")):
+        for line in split_paths(plumbing(root, "ls-files", "--stage", "-z")):
+            top = os.path.join(root, line.partition("\t")[2])
+            if (
+                line.startswith("160000")
+                and os.path.exists(os.path.join(top, ".git"))
+                and not os.path.islink(top)
+            ):
+                yield top
+                yield from submodules(top)
+
+
+def merging_in(root: str) -> list[str]:
+    """The commits that the next commit merges into HEAD."""
+    # While a merge runs, only git's variables say so. It writes MERGE_HEAD when it stops.
+    named = [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
+    return pointer(*os.path.split(git_path(root, "MERGE_HEAD"))).split() or named
 
 
 def git_path(root: str, name: str) -> str:
     """Where this checkout keeps `name`, which a linked worktree may or may not share."""
     return os.path.join(root, os.fsdecode(plumbing(root, "rev-parse", "--git-path", name)[:-1]))
-
-
-def is_repository_content(root: str, folder: str) -> bool:
-    """Whether a folder of the checkout holds tracked files, or ignored ones that a program generates."""
-    if plumbing(root, "ls-files", "-z", "--", f":(literal){folder}"):
-        return True
-    try:
-        return bool(plumbing(root, "check-ignore", "--", f"./{folder}/post-merge"))
-    except GitError:
-        return False
 
 
 def conflicted_paths(root: str) -> set[str]:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from kilnfmt.sync import once, quiet
+from kilnfmt.core.paths import note_path
+from kilnfmt.sync import processes, quiet
 from kilnfmt.sync.alarm import scan, scan_checkout
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
@@ -242,7 +243,7 @@ def test_a_fingerprint_vouches_only_for_what_a_full_scan_would_pass(shop):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def damage():
-        path = Path(quiet.note_path(root, "quiet"))
+        path = Path(note_path(root, "quiet"))
         data = bytearray(path.read_bytes())
         data[chance.randrange(len(data))] = chance.choice(b"0123456789abcdef \n\xff")
         path.write_bytes(data)
@@ -284,6 +285,6 @@ def test_another_version_of_kilnfmt_trusts_no_fingerprint(team, monkeypatch):
 
 def test_ps_describes_a_process_where_there_is_no_proc():
     require("ps")
-    process = once._from_ps(os.getpid())
-    assert (process.parent, process) == (os.getppid(), once._from_ps(os.getpid()))
+    process = processes.from_ps(os.getpid())
+    assert (process.parent, process.started) == (os.getppid(), processes.from_ps(os.getpid()).started)
     assert process.name.lower().startswith("py")

@@ -117,7 +117,7 @@ def test_any_hook_folder_keeps_its_hooks_and_is_left_as_it_was(team, tmp_path, k
     once = set_up(root / ".git"), set_up(folder)
     install(root)
     assert (set_up(root / ".git"), set_up(folder)) == once
-    assert (once[1] == before[1]) == (kind in ("tracked", "linked", "global"))
+    assert (once[1] == before[1]) == (kind != "default")
     assert kilnfmt(root, "uninstall").status == 0
     assert (set_up(root / ".git"), set_up(folder), sorted(folder.parent.iterdir())) == before
     assert "not installed" in kilnfmt(root, "uninstall").stdout
