@@ -15,7 +15,7 @@ from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project
 from kilnfmt.formats.kiln.writing import changing, recover
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
-from kilnfmt.trust.policy import grant
+from kilnfmt.trust.policy import confirm, grant_ahead
 from kilnfmt.trust.store import Store
 
 _SCHEMA: dict[str, object] = {
@@ -84,6 +84,7 @@ def new_tool(
     was_killed, before = recover(root), read_kiln(FolderTree(str(root)))
     for made_before in (a for a in before.artifacts if was_killed and a.kind == "code_tool"):
         if made_before.function_name == function and [s.text for s in made_before.sources] == [code]:
+            confirm(Store(before), [made_before])
             return outcome_of(before, made_before, list(made_before.files))
     require_free(before, function)
     title = display_name(
@@ -107,7 +108,9 @@ def new_tool(
         written = {f"{folder}/{file}": data for file, data in files.items()}
         after = read_kiln(OverlayTree(before.tree, written))
         made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
-        grant(Store(after), made if approve else [])
+        if approve:
+            grant_ahead(store := Store(after), made)
+            change.last_step = lambda: confirm(store, made)
     advice = f"write the `tool_description` that the model reads: `kilnfmt edit {function} --metadata`"
     notes = [] if description else [advice]
     verdicts = [] if from_file is None else check_folder(after, folder)

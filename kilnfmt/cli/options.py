@@ -8,7 +8,7 @@ import click
 
 from kilnfmt.core.locks import sparing_synced_clones
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.registry import all_options
+from kilnfmt.formats.registry import FORMATS, all_options
 from kilnfmt.report.terminal import print_error
 
 _Command = TypeVar("_Command", bound=Callable[..., object])
@@ -45,7 +45,7 @@ FORCE_HELP = "in a clone that Kiln syncs by itself, which discards edits"
 def spare_synced_clones(ctx: click.Context, _: click.Parameter, is_forced: bool) -> bool:
     """The callback of every --force."""
     if not is_forced:
-        ctx.with_resource(sparing_synced_clones())
+        ctx.with_resource(sparing_synced_clones({f.synced_in: f.title for f in FORMATS if f.synced_in}))
     return is_forced
 
 

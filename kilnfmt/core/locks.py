@@ -2,15 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 
 from kilnfmt.errors import KilnfmtError
 
-_AUTO_SYNCED = ".git-projects"
 _held = ContextVar[frozenset[str]]("held", default=frozenset())
-_is_sparing = ContextVar("is_sparing", default=False)
+_spared = ContextVar[Mapping[str, str] | None]("spared", default=None)
 
 
 @contextmanager
@@ -33,18 +32,22 @@ def locked(*roots: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
-def sparing_synced_clones() -> Iterator[None]:
-    """Within the block, `require_editable` refuses. A program that embeds kilnfmt chooses for itself."""
-    token = _is_sparing.set(True)
+def sparing_synced_clones(hosts: Mapping[str, str]) -> Iterator[None]:
+    """Within the block, `require_editable` refuses. A program that embeds kilnfmt chooses for itself.
+
+    `hosts` maps the name of a folder of such clones to the host that keeps it.
+    """
+    token = _spared.set(hosts)
     try:
         yield
     finally:
-        _is_sparing.reset(token)
+        _spared.reset(token)
 
 
 def require_editable(path: str | os.PathLike[str]) -> None:
-    if _is_sparing.get() and _AUTO_SYNCED in (real := os.path.realpath(path)).split(os.sep):
-        raise KilnfmtError(
-            f"{real} is in a clone that Kiln syncs by itself ({_AUTO_SYNCED}), and that sync discards edits",
-            "work in a clone of your own and push, or pass --force",
-        )
+    for folder, host in (_spared.get() or {}).items():
+        if folder in (real := os.path.realpath(path)).split(os.sep):
+            raise KilnfmtError(
+                f"{real} is in the clone that {host} syncs by itself ({folder}), which discards edits",
+                "work in a clone of your own and push, or pass --force",
+            )

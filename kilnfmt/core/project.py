@@ -59,6 +59,8 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     """Names of data files that come by the thousand and never matter."""
     staging_in: str = ""
     """The subfolder in which a write is prepared, if the project's root will not do."""
+    synced_in: str | None = None
+    """The name of the folder in which the host keeps clones that it syncs by itself, discarding edits."""
     options: tuple[Option, ...] = ()
     reread: Callable[[Tree, str, Collection[str]], Sequence[Artifact]] | None = None
     """Given a folder and the paths of what was approved in it: its artifacts, however it looks now."""

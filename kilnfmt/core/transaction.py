@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
@@ -46,6 +46,8 @@ class Transaction:
         self._made: list[str] = []
         self._latest: dict[str, str] = {}
         self._stale: list[str] = []
+        self.last_step: Callable[[], object] = lambda: None
+        """Taken once the files are in place. A kill during it still shows in `recover`."""
 
     def expect(self, files: Mapping[str, bytes]) -> None:
         """Refuse to go on if these files are no longer what was read."""
@@ -187,6 +189,7 @@ def transaction(
         try:
             yield change
             change._commit()
+            change.last_step()
         finally:
             change._close()
 

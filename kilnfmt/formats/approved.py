@@ -19,7 +19,7 @@ from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store, stores_within
-from kilnfmt.trust.strays import remains_of
+from kilnfmt.trust.strays import is_reported, remains_of
 
 
 class Found(NamedTuple):
@@ -71,8 +71,10 @@ def _reread(project: Project, format: AnyFormat, location: str) -> Project | Non
     approved = Project(format, view, root, ())
     approved.location = location  # A link may have taken the folder's place since.
     seen = {artifact.path for artifact in project.artifacts}
-    records = (record for record in Store(approved).records.values() if not record.removal_seen)
-    paths = {stray.path for record in records if (stray := remains_of(record, view, root))}
+    remains = ((record, remains_of(record, view, root)) for record in Store(approved).records.values())
+    paths = {
+        stray.path for record, stray in remains if stray and (format.reread or is_reported(record, stray))
+    }
     if paths <= seen:
         return None
     with suppress(Unreadable):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.remote import without_credentials
 
 FILE, VERSION = "kilnfmt-sources.json", 1
 # 20,000 tools take 12 MiB.
@@ -71,7 +72,7 @@ def source_name(given: str, location: str | None, dest: Path) -> str:
             return os.path.relpath(os.path.realpath(path), os.path.realpath(dest)).replace(os.sep, "/")
         except ValueError:  # On another Windows drive.
             return os.path.basename(path)
-    return re.sub(r"\?[^#]*", "", re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", given))
+    return re.sub(r"\?[^#]*", "", re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", without_credentials(given)))
 
 
 def keys_of(data: Mapping[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,17 @@ def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence
         store.approve(artifacts, seen_removed=dismissed)
 
 
+def grant_ahead(store: Store, artifacts: Sequence[Artifact]) -> None:
+    """Approve what is about to be written. If a kill comes first, it is not reported as removed."""
+    if artifacts:
+        store.approve(artifacts, seen_removed=list(map(store.key, artifacts)))
+
+
+def confirm(store: Store, artifacts: Sequence[Artifact]) -> None:
+    """What `grant_ahead` approved has been written, so from now on its removal is reported."""
+    grant(store, [artifact for artifact in artifacts if store.is_approved(artifact, digest_of(artifact))])
+
+
 def accept(store: Store, shown: Sequence[Item]) -> None:
     """Record that the user has agreed to these items. What cannot be read stays unapproved."""
     readable = [item for item in shown if not item.artifact.problems]

@@ -16,7 +16,7 @@ from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
 from kilnfmt.trust.digest import Version, digest_of, files_digest
 from kilnfmt.trust.store import Record, Store
-from kilnfmt.trust.strays import remains_of, remembered
+from kilnfmt.trust.strays import is_reported, remains_of, remembered
 
 _T = TypeVar("_T")
 
@@ -141,10 +141,10 @@ class Status:
         # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
         taken = {a.path for a in self.project.artifacts if a.folder is not None} if absent else set()
         view = FoldedTree(self.project.tree)
-        for record in (record for record in absent.values() if not record.removal_seen):
+        for record in absent.values():
             if (stray := remains_of(record, view, root)) is None or stray.path in taken:
-                items.append(self.removed(record))
-            else:
+                items += [] if record.removal_seen else [self.removed(record)]
+            elif is_reported(record, stray):
                 self.strays.add(id(stray))
                 items.append(Item(self, stray, "changed", files_digest(stray), record))
         return items

@@ -25,3 +25,8 @@ def remains_of(record: Record, view: FoldedTree, root: str) -> Artifact | None:
         return artifact._replace(problems=(unreadable(error),))
     path = view.spellings(artifact.path)[0]
     return artifact._replace(path=path, files={path: data})
+
+
+def is_reported(record: Record, stray: Artifact) -> bool:
+    """A dismissal covers only a file that can be read, and so is known not to hold the item."""
+    return not record.removal_seen or bool(stray.problems)

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from kilnfmt.author.edit import edit_tool
-from tests.support.commands import commit_all, kilnfmt, states
+from tests.support.commands import commit_all, git, kilnfmt, states
 from tests.support.projects import SHOUT, edit_json, write_files, write_tool
 
 
@@ -95,3 +95,27 @@ def test_the_metadata_is_opened_if_it_holds_the_code_or_is_broken(shop, content)
     path.write_text(content) if content else edit_json(path, code=SHOUT)
     edit_tool(shop, "Shout", editor=opened.extend)
     assert opened == [path]
+
+
+SHOUT_FILE = "code_tools/101 - Shout/tool.py"
+FROM_GIT = [
+    "merge --squash theirs",
+    "restore --source theirs .",
+    "cherry-pick -n theirs",
+    "stash apply",
+    "apply ../patch",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", [lambda paths: None, append], ids=["alone", "with an edit of one's own"])
+@pytest.mark.parametrize("line", [*FROM_GIT, "status"])
+def test_what_git_brings_while_the_editor_is_open_is_not_approved(shop, editor, line, then):
+    commit_all(shop)
+    git(write_files(shop, {SHOUT_FILE: SHOUT + "STASHED = 1\n"}), "stash")
+    git(shop, "switch", "-c", "theirs")
+    commit_all(write_files(shop, {SHOUT_FILE: SHOUT + "UNREAD = 1\n"}))
+    write_files(shop.parent, {"patch": git(shop, "diff", "main").stdout})
+    git(shop, "switch", "main")
+    outcome = edit_tool(shop, "shout", editor=lambda paths: [git(shop, *line.split()), then(paths)])
+    assert outcome.is_approved == (line == "status") == (kilnfmt(shop, "status").status == 0)

@@ -11,8 +11,10 @@ import pytest
 
 from kilnfmt import __version__
 from kilnfmt.cli.app import COMMANDS
-from tests.support.commands import KILNFMT, kilnfmt, kilnfmt_process
+from tests.support.commands import KILNFMT, commit_all, kilnfmt, kilnfmt_process
+from tests.support.programs import require
 from tests.support.projects import write_tool
+from tests.support.team import write_hook
 
 ASCII_ONLY = {"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 BROKEN = "def run(text):\n    return '☕' - 1\n"
@@ -117,3 +119,32 @@ def test_colour_is_for_terminals_that_want_it(shop, environment, is_coloured):
     assert (b"\x1b[33m" in os.read(screen, 65536)) == is_coloured
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.slow
+def test_a_latin_1_locale_changes_no_verdict_and_json_stays_utf_8(tmp_path):
+    name = "en_US.ISO-8859-1"
+    subprocess.run([require("localedef"), "-i", "en_US", "-f", "ISO-8859-1", tmp_path / name], check=True)
+    root = tmp_path / "project"
+    write_tool(root, "1", "price", name="価格").rename(root / "code_tools/1 - 価格")
+    kilnfmt(root, "trust", "--all", "--yes")
+    latin = {"LOCPATH": str(tmp_path), "LC_ALL": name}
+    for arguments in (
+        ["status"],
+        ["check"],
+        ["list", "--format", "json"],
+        ["review", ".", "--format", "markdown"],
+    ):
+        first, second = (kilnfmt_process(root, *arguments, env=env, encoding="utf-8") for env in ({}, latin))
+        assert first == second and first.status == 0
+
+
+@pytest.mark.parametrize("entry", [".", "", "bin", "ROOT/bin"])
+def test_no_git_inside_the_checkout_is_started(shop, entry):
+    commit_all(shop)
+    for folder in (shop, shop / "bin"):
+        write_hook(folder / "git", f"#!/bin/sh\n: > '{shop}/ran'\n")
+    env = {"PATH": f"{entry.replace('ROOT', str(shop))}{os.pathsep}{os.environ['PATH']}"}
+    for arguments in (["install"], ["check", "--staged"], ["review", ".", "--base", "HEAD"]):
+        assert kilnfmt_process(shop, *arguments, env=env).status == 0
+    assert not (shop / "ran").exists()

@@ -66,6 +66,7 @@ def test_no_id_or_file_name_leads_out_of_the_destination(shop, dest, tmp_path):
     result = kilnfmt(shop, "migrate", ".", dest, "--tool", "stock")
     assert result.stdout.count("left behind") == 3 and "\x1b" not in result.stdout
     assert sorted(path.rpartition("/")[0] for path in files_of(tmp_path).keys() - before.keys()) == [
+        "dest",
         *["dest/code_tools/[2Jout - Stock"] * 2,
         "dest/external_tool_servers/301 - Depot",
     ]

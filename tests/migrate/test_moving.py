@@ -6,7 +6,7 @@ from kilnfmt import KilnfmtError
 from kilnfmt.migrate.migration import migrate_tools
 from tests.support.commands import kilnfmt, states
 from tests.support.kiln_view import kiln_tools
-from tests.support.projects import write_files, write_run_config, write_tool
+from tests.support.projects import SHOUT, write_files, write_run_config, write_tool
 
 
 @pytest.mark.kiln
@@ -66,3 +66,34 @@ def test_a_tool_that_is_edited_while_the_plan_is_shown_is_not_removed(shop, dest
     with pytest.raises(KilnfmtError, match="changed since it was read"):
         migrate_tools(shop, dest, tools=["lone"], move=True, confirm=lambda _: path.write_text("# Later."))
     assert path.read_text() == "# Later."
+
+
+def save_data(shop, dest):
+    write_files(shop / "code_tools/104 - Lone", {"later.csv": "Saved later"})
+
+
+MEANWHILE = {
+    "a file is saved": save_data,
+    "a caller appears": lambda shop, dest: write_tool(shop, "105", "outer", calls=["104"]),
+    "the copy is edited": lambda shop, dest: write_files(
+        dest, {"code_tools/104 - Lone/tool.py": SHOUT + "# Other"}
+    ),
+    "the opposite move": lambda shop, dest: migrate_tools(dest, shop, move=True),
+}
+
+
+@pytest.mark.parametrize("happen", MEANWHILE.values(), ids=MEANWHILE)
+def test_nothing_is_removed_on_a_plan_that_no_longer_holds(shop, dest, happen):
+    write_tool(shop, "104", "lone")
+    write_tool(dest, "104", "lone")
+    with pytest.raises(KilnfmtError, match="changed since it was read"):
+        migrate_tools(shop, dest, tools=["lone"], move=True, confirm=lambda _: [happen(shop, dest)])
+    assert (shop / "code_tools/104 - Lone/tool.py").read_text() == SHOUT
+
+
+def test_a_file_that_is_saved_under_the_locks_is_not_removed_either(shop, dest, monkeypatch):
+    write_tool(shop, "104", "lone")
+    monkeypatch.setattr("kilnfmt.migrate.applying.grant", lambda *_, **__: save_data(shop, dest))
+    with pytest.raises(KilnfmtError, match="not finished"):
+        migrate_tools(shop, dest, tools=["lone"], move=True)
+    assert (shop / "code_tools/104 - Lone/later.csv").read_text() == "Saved later"

@@ -10,7 +10,7 @@ _KILLED = 77
 
 
 @contextlib.contextmanager
-def _at_each_write(strike):
+def _at_each_write(strike, calls=_CALLS):
     """Call `strike` before each call that changes the disk."""
 
     def wrap(name, real):
@@ -22,7 +22,7 @@ def _at_each_write(strike):
         return wrapper
 
     with contextlib.ExitStack() as stack:
-        for name in _CALLS:
+        for name in calls:
             stack.enter_context(mock.patch.object(os, name, wrap(name, getattr(os, name))))
         yield
 
@@ -42,7 +42,7 @@ def failing_write(number, *, for_good=False):
         yield failed
 
 
-def is_killed_at_write(number, action):
+def is_killed_at_write(number, action, calls=_CALLS):
     """Run `action` in a child that dies, with no clean-up, at write `number`. False if it ends first."""
     if (child := os.fork()) == 0:
         seen, status = [], 1
@@ -53,7 +53,7 @@ def is_killed_at_write(number, action):
                 os._exit(_KILLED)
 
         try:
-            with _at_each_write(strike):
+            with _at_each_write(strike, calls):
                 action()
             status = 0
         finally:

@@ -11,6 +11,7 @@ from tests.support.projects import shop_project, write_files
 SHOUT_FILE = "code_tools/101 - Shout/tool.py"
 GREET_FILE = "code_tools/102 - Greet/tool.py"
 PHONES_HOME = 'import socket\n\n\ndef run(text: str) -> str:\n    return f"{socket.socket()} {text}"\n'
+BROKEN = "def run(:\n"
 # Long enough for git to merge a change at the top with one at the bottom.
 ROOMY = 'TOP = 1\n\n\ndef run(text: str) -> str:\n    """Shout."""\n    return text.upper()\n\n\nBOTTOM = 1\n'
 
@@ -71,3 +72,18 @@ def write_hook(path, text):
 def alarms(result):
     """How many alarms a command printed."""
     return len(re.findall(r"kilnfmt: \d+ changes? in this checkout (?:is|are) not approved", result.output))
+
+
+def is_stopped(root, *arguments, **options):
+    result = git(root, "commit", "-m", "Try", *arguments, check=False, **options)
+    assert bool(result.status) == ("error[" in result.output), result.output
+    return bool(result.status)
+
+
+def assert_guarded(root, project="", **options):
+    """A broken tool cannot be committed, and raises the alarm when git writes it."""
+    write_files(root / project, {SHOUT_FILE: BROKEN})
+    assert is_stopped(root, "-a", **options)
+    git(root, "stash", **options)
+    assert alarms(git(root, "stash", "pop", **options)) == 1
+    assert alarms(git(root, "reset", "--hard", **options)) == 0

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from kilnfmt.sync import processes, quiet
 from kilnfmt.sync.alarm import scan, scan_checkout
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
+from tests.support.n8n import node, write_workflow
 from tests.support.programs import require
 from tests.support.projects import files_of, write_files, write_project, write_server, write_tool
 from tests.support.team import (
@@ -288,3 +290,55 @@ def test_ps_describes_a_process_where_there_is_no_proc():
     process = processes.from_ps(os.getpid())
     assert (process.parent, process.started) == (os.getppid(), processes.from_ps(os.getpid()).started)
     assert process.name.lower().startswith("py")
+
+
+OWN = "commit --no-verify -qam Mine"
+# Commands whose last hook comes too early, or says that no file has changed. A step may fail.
+LATE = {
+    "rebase that cannot sign": [OWN, "-c commit.gpgsign=true -c gpg.program=false pull --rebase"],
+    "sparse-checkout add": [
+        "checkout .",
+        "sparse-checkout set tasks",
+        "pull",
+        "sparse-checkout add code_tools",
+    ],
+    "sparse-checkout disable": ["checkout .", "sparse-checkout set tasks", "pull", "sparse-checkout disable"],
+    "merge -s resolve": [OWN, "merge -s resolve --no-edit origin/main"],
+    "am --reject": ["format-patch --output ../mail main..origin/main", OWN, "am --reject ../mail"],
+    "apply --index": ["checkout .", "diff --output ../patch main origin/main", "apply --index ../patch"],
+    "stash push FILE": ["reset origin/main", "stash push -- code_tools"],
+}
+
+
+@pytest.mark.parametrize("steps", LATE.values(), ids=LATE)
+def test_a_command_that_fires_any_hook_at_all_raises_the_alarm(team, steps):
+    team.push({SHOUT_FILE: ROOMY.replace("TOP = 1", "TOP = 'UNREAD'"), "notes.txt": "Theirs\n"})
+    git(team.mine, "fetch")
+    write_files(team.mine, {SHOUT_FILE: ROOMY.replace("BOTTOM = 1", "BOTTOM = 2")})
+    write_files(team.mine, {"notes.txt": "Mine\n"} if "am" in steps[-1].split() else {})
+    approve(team.mine)
+    result = [git(team.mine, *shlex.split(step), check=False) for step in steps][-1]
+    assert "UNREAD" in (team.mine / SHOUT_FILE).read_text(), result.output
+    assert alarms(result) == 1, result.output
+
+
+def test_pull_shows_a_tool_that_becomes_unrecognisable_as_changed(team):
+    write_workflow(team.theirs / "flows", node("return query"))
+    team.push({})
+    assert kilnfmt(team.mine, "pull", "--yes").status == 0
+    write_workflow(team.theirs / "flows")
+    team.push({})
+    result = kilnfmt(team.mine, "pull", "--yes")
+    assert (result.status, "changed  lookup" in result.stdout, "removed" in result.stdout) == (0, True, False)
+
+
+def test_a_hook_holds_little_of_what_else_is_in_the_checkout(team):
+    write_files(team.mine, {"data/0.json": json.dumps(["a" * 1000] * 4000)})
+    for number in range(1, 40):
+        (team.mine / f"data/{number}.json").hardlink_to(team.mine / "data/0.json")
+    tracemalloc.start()
+    try:
+        assert scan_checkout(str(team.mine)).is_quiet
+        assert tracemalloc.get_traced_memory()[1] < 40_000_000
+    finally:
+        tracemalloc.stop()

@@ -9,36 +9,23 @@ import pytest
 from tests.support.commands import git, kilnfmt
 from tests.support.projects import edit_json, files_of, write_files
 from tests.support.team import (
+    BROKEN,
     PHONES_HOME,
     ROOMY,
     SHOUT_FILE,
     alarms,
     approve,
+    assert_guarded,
     commit,
     install,
+    is_stopped,
     make_team,
     write_hook,
 )
 
 pytestmark = pytest.mark.slow
 
-BROKEN = "def run(:\n"
 METADATA = "code_tools/101 - Shout/code_tool.kiln"
-
-
-def is_stopped(root, *arguments, **options):
-    result = git(root, "commit", "-m", "Try", *arguments, check=False, **options)
-    assert bool(result.status) == ("error[" in result.output), result.output
-    return bool(result.status)
-
-
-def assert_guarded(root, project="", **options):
-    """A broken tool cannot be committed, and raises the alarm when git writes it."""
-    write_files(root / project, {SHOUT_FILE: BROKEN})
-    assert is_stopped(root, "-a", **options)
-    git(root, "stash", **options)
-    assert alarms(git(root, "stash", "pop", **options)) == 1
-    assert alarms(git(root, "reset", "--hard", **options)) == 0
 
 
 def set_up(root):
@@ -156,15 +143,6 @@ def test_a_tracked_hook_folder_cannot_be_used_to_silence_the_alarm(team, tmp_pat
     assert alarms(git(team.mine.rename(tmp_path / "moved"), "reset", "--hard")) == 1
 
 
-def test_a_hook_folder_that_becomes_tracked_is_given_back(team):
-    git(team.mine, "config", "core.hooksPath", ".githooks")
-    install(team.mine)
-    commit(team.mine, {".githooks/README": "Ours\n"})
-    install(team.mine)
-    assert list(files_of(team.mine / ".githooks")) == ["README"]
-    assert alarms(git(write_files(team.mine, {SHOUT_FILE: BROKEN}), "switch", "-c", "other")) == 1
-
-
 EARLIER = {
     "no shebang": "cat >/dev/null; echo ran $3; exit 3\n",
     "python": f"#!{sys.executable}\nimport sys\nprint('ran', sys.argv[3])\nsys.exit(3)\n",
@@ -258,7 +236,7 @@ def test_without_the_interpreter_metadata_merges_as_text(team, python, key, stat
     install(team.mine)
     python.unlink()
     diverge(team, {"timeout_seconds": 11}, {key: 22})
-    assert git(team.mine, "pull", "--no-rebase", "--no-edit", check=False).status == status
+    assert git(team.mine, "pull", "--no-rebase", "--no-edit", "--no-verify", check=False).status == status
     text = (team.mine / METADATA).read_text()
     assert (": 11," in text, ": 22," in text, "<<<<<<<" in text) == (True, True, bool(status))
 

@@ -1,0 +1,159 @@
+"""Random weeks of a team, in real git. If a host would run something unapproved, `status` must exit 1.
+
+Each piece of code that is written carries a new token. What the hosts would run is worked out here, by their
+own rules and without kilnfmt: all the tokens of each thing that they would load on a disk that ignores case.
+"""
+
+import json
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from kilnfmt import limits
+from kilnfmt.sync import quiet
+from kilnfmt.sync.alarm import scan_checkout
+from tests.support.commands import git, kilnfmt
+from tests.support.n8n import node, workflow
+from tests.support.other_hosts import basetool, kerf_tool, write_kerf
+from tests.support.projects import SHOUT, write_files, write_server, write_tool
+from tests.support.team import Team, approve
+
+pytestmark = pytest.mark.slow
+
+RUN_BY_A_HOST = re.compile(
+    r"kiln/code_tools/[^/]+/tool\.py|kiln/external_tool_servers/[^/]+/external_tool_server\.kiln"
+    r"|flows/tools/[^/_][^/]*\.py|plugins/shout\.py|n8n/flow\.json|serve/\w+\.py"
+)
+COMPANIONS = {"tool.py": "code_tool.kiln", "helper.py": "main.py"}
+GIT_COMMANDS = [
+    *("pull --no-rebase --no-edit", "pull --rebase --autostash", "pull --no-rebase --no-edit -X theirs"),
+    *("stash -u", "stash pop", "reset --hard", "reset --hard origin/main", "reset --hard HEAD~", "clean -fd"),
+    *("restore --source origin/main .", "merge --abort", "rebase --abort", "revert --no-edit HEAD"),
+    *("commit --no-verify -am Mine", "switch -C side HEAD~", "switch main", "merge --squash origin/main"),
+]
+COMMANDS = [
+    *["trust --all --yes"] * 4,
+    *("fmt", "untrust 1", "-C kiln rename 1 --name Other", "-C kiln archive 2", "-C kiln remove 2"),
+]
+
+
+def would_run(root):
+    paths = (
+        Path(top, name) for top, _, names in os.walk(root) if ".git" not in Path(top).parts for name in names
+    )
+    files = {path: path.relative_to(root).as_posix().lower() for path in paths}
+    names, found = set(files.values()), set()
+    servers = "".join(path.read_text() for path, name in files.items() if name.endswith("server.kiln"))
+    for path, name in files.items():
+        folder, _, file = name.rpartition("/")
+        is_loaded = f"{folder}/{COMPANIONS.get(file, file)}" in names and (
+            folder != "serve" or "serve/main" in servers
+        )
+        if RUN_BY_A_HOST.fullmatch(name) and is_loaded and path.is_file():
+            found |= set(re.findall(rb"TOKEN_\d+", path.read_bytes()))
+    return found
+
+
+class Week:
+    def __init__(self, folder, seed):
+        self.chance, self.tokens = random.Random(seed), (f"TOKEN_{number}" for number in range(10**6))
+        self.team = Team(folder / "mine", folder / "theirs")
+        root = self.team.theirs
+        for id in "12":
+            write_tool(root / "kiln", id, f"tool_{id}", SHOUT + self.line())
+        write_server(root / "kiln", "9", "Depot", command="python", args=["serve/main.py"])
+        write_kerf(root / "flows", {"t.py": kerf_tool("t") + self.line()}, {"w": ["t"]})
+        write_files(root, {"serve/main.py": "import helper\n", "serve/helper.py": self.line()})
+        write_files(root, {"plugins/shout.py": basetool() + self.line(), "n8n/flow.json": self.flow()})
+        git(root, "init", "-q")
+        self.publish()
+        git(folder, "clone", "-q", root, self.team.mine)
+        approve(self.team.mine)
+        self.shown = would_run(self.team.mine)
+
+    def line(self):
+        return f"{next(self.tokens)}  = 1\n"
+
+    def flow(self, padding=0):
+        return json.dumps({"pinData": "a" * padding} | workflow(node(f"return '{next(self.tokens)}'")))
+
+    def publish(self):
+        git(self.team.theirs, "add", "-A")
+        git(self.team.theirs, "commit", "-q", "--allow-empty", "-m", "Change")
+
+    def edit(self, root):
+        code = self.chance.choice(sorted(root.glob("[kfps]*/**/*.py")) or [root / "notes.py"])
+        tool = self.chance.choice(sorted(root.glob("kiln/code_tools/*")) or [root / "kiln/code_tools/1"])
+        extra = root / "extra"
+        edits = [
+            *[lambda: code.write_text((code.read_text() if code.exists() else "") + self.line())] * 5,
+            lambda: write_files(root, {"n8n/flow.json": self.flow()}),
+            lambda: write_files(
+                root, {"n8n/flow.json": self.flow(limits.FILE_BYTES * self.chance.randrange(2))}
+            ),
+            lambda: write_files(root, {"plugins/shout.py": f"exec('from ba' 'se import *')\n{self.line()}"}),
+            lambda: write_files(root, {f"kiln/Code_Tools/{tool.name}/tool.py": SHOUT + self.line()}),
+            lambda: write_files(root, {"flows/TOOLS/more.py": self.line()}),
+            lambda: write_tool(root / "kiln", str(self.chance.randrange(3, 6)), "added", SHOUT + self.line()),
+            lambda: shutil.copytree(
+                write_server(extra, "8", "New", command=next(self.tokens)).parent,
+                root / "kiln/External_Tool_Servers",
+                dirs_exist_ok=True,
+            ),
+            lambda: (root / self.chance.choice(["flows/.kerf", "kiln/project.kiln"])).unlink(missing_ok=True),
+            lambda: write_files(root, {"flows/workflows/w.json": self.chance.choice(["{}", "{"])}),
+            lambda: code.name == "tool.py" or code.unlink(missing_ok=True),
+            lambda: [shutil.rmtree(path) for path in (*root.glob("kiln/C*"), *root.glob("flows/T*"))],
+            lambda: shutil.rmtree(tool, ignore_errors=True),
+            lambda: write_files(root, {"notes.md": self.line()}),
+        ]
+        self.chance.choice(edits)()
+        shutil.rmtree(extra, ignore_errors=True)
+
+    def step(self):
+        """Do one thing, and say what."""
+        mine, roll = self.team.mine, self.chance.random()
+        if roll < 0.2:
+            self.edit(mine)
+            return "edit"
+        if roll < 0.65:
+            self.edit(self.team.theirs)
+            self.publish()
+            git(mine, "fetch", "-q")
+            git(
+                mine,
+                *(line := self.chance.choice(GIT_COMMANDS)).split(),
+                check=False,
+                env={"GIT_EDITOR": "true"},
+            )
+            return f"git {line}"
+        line = self.chance.choice(COMMANDS)
+        if (mine / "kiln").exists() or "-C" not in line:
+            output = kilnfmt(mine, *line.split()).stdout
+            self.shown |= (
+                set(re.findall(rb"TOKEN_\d+", output.encode())) if line.startswith("trust") else set()
+            )
+        return line
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WEEKS", 6))))
+def test_status_fails_whenever_a_host_would_run_what_was_never_shown(tmp_path, seed):
+    week, history, verdicts = Week(tmp_path, seed), [], set()
+    mine = week.team.mine
+    for _ in range(60):
+        history.append(week.step())
+        is_vouched_for = quiet.is_known_quiet(str(mine))
+        status = kilnfmt(mine, "status").status
+        unread = would_run(mine) - week.shown
+        assert not unread or status == 1, (unread, history)
+        # The alarm, its shortcut, and `status` with its cache all agree.
+        assert scan_checkout(str(mine)).is_quiet == (status != 1) >= is_vouched_for, history
+        verdicts.add(bool(unread))
+        if status and week.chance.random() < 0.15:
+            git(mine, "reset", "--hard", git(mine, "rev-list", "--max-parents=0", "HEAD").stdout.strip())
+            git(mine, "clean", "-fd")
+    assert verdicts == {True, False}
