@@ -31,6 +31,7 @@ GOALS = (
 )
 MEMORY_GOALS = {2_000: 500, 20_000: 1_000}
 SCALED = ("check, cold", "check, unchanged", "commit hook, one changed", "status")
+CHAINED = [f"{command}, a {shape}" for command in ("status", "diff", "trust") for shape in ("chain", "cycle")]
 
 
 def main() -> None:
@@ -85,9 +86,13 @@ def _goals(figures: Figures) -> Iterator[tuple[str, int, float, str, float]]:
         if large == 10 * small:
             growth = max(figures[large][name] / figures[small][name] for name in SCALED)
             yield "ten times the tools, worst growth", large, growth, "<=", 11
+            growth = max(figures[large][name] / figures[small][name] for name in CHAINED)
+            yield "the same, in a chain or a cycle", large, growth, "<=", 11
     for size, found in figures.items():
         if size in MEMORY_GOALS:
             yield "peak MB", size, found["peak MB"], "<=", MEMORY_GOALS[size]
+        if "its peak MB" in found:
+            yield "peak MB of a hook beside 1 GB of JSON", size, found["its peak MB"], "<=", 100
         for name in (name for name in SCALED if f"{name} + runs" in found):
             yield f"{name}, with / without run files", size, found[f"{name} + runs"] / found[name], "<=", 1.1
 

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.projects import write_project, write_runs
+from benchmarks.projects import write_data, write_project, write_runs
 from benchmarks.timing import run, seconds, seconds_and_megabytes
 
 _KILN_LOAD = "from kiln_ai.datamodel import Project; Project.load_from_file('project.kiln').code_tools()"
@@ -34,6 +34,32 @@ def measure(programs: Path, scratch: Path, tools: int, runs: int) -> dict[str, f
             programs, root, repeats
         )
         figures |= {f"{name} + runs": value for name, value in beside.items()}
+    if tools == 200:
+        write_data(root, 1_000)
+        hook = [root / ".git/hooks/post-index-change", "1", "0"]
+        figures["sync hook + 1 GB of JSON"], figures["its peak MB"] = seconds_and_megabytes(hook, root)
+    shutil.rmtree(root)
+    for shape, last_calls in (("chain", []), ("cycle", [0])):
+        figures |= _long_calls(programs, root, tools, shape, last_calls)
+    return figures
+
+
+def _long_calls(
+    programs: Path, root: Path, tools: int, shape: str, last_calls: list[int]
+) -> dict[str, float]:
+    """Nothing is approved yet, each tool may call the next, and the last starts a process."""
+    write_project(root, tools, lambda number: [number + 1] if number + 1 < tools else last_calls)
+    with (max((root / "code_tools").iterdir()) / "tool.py").open("a") as stream:
+        stream.write("import subprocess\nsubprocess.run('true')\n")
+
+    def forget() -> None:
+        for variable in ("KILNFMT_STATE_DIR", "KILNFMT_CACHE_DIR"):
+            shutil.rmtree(os.environ[variable], ignore_errors=True)
+
+    figures = {
+        f"{command}, a {shape}": seconds([programs / "kilnfmt", command, *options], root, 3, forget, status)
+        for command, options, status in (("status", [], 1), ("diff", [], 0), ("trust", ["--all", "--yes"], 0))
+    }
     shutil.rmtree(root)
     return figures
 

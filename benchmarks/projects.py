@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +88,8 @@ def run(text: str, limit: int = {n}) -> dict[str, str]:
 )
 
 
-def write_project(root: Path, tools: int) -> None:
-    """A quarter of the tools call one or two earlier ones. Every tool passes `check --strict`."""
+def write_project(root: Path, tools: int, callees: Callable[[int], list[int]] | None = None) -> None:
+    """A quarter of the tools call one or two earlier ones. `callees` gives each tool's allowlist instead."""
     chance = random.Random(tools)
     _write(root, "project", "100000000000", "Benchmark", description=None)
     names: list[str] = []
@@ -96,6 +97,7 @@ def write_project(root: Path, tools: int) -> None:
         a, b = chance.sample(WORDS, 2)
         names.append(f"{a}_{b}_{number}")
         called = chance.sample(range(number), min(number, chance.choice((0, 0, 0, 0, 0, 0, 1, 2))))
+        allowed, called = (callees(number), []) if callees else (called, called)
         calls = "".join(f'    result["{names[n]}"] = tools.{names[n]}(text=text, limit=3)\n' for n in called)
         code = chance.choice(BODIES).format(a=a, b=b, n=number + 2, Name=a.title() + b.title(), calls=calls)
         properties = {
@@ -115,7 +117,7 @@ def write_project(root: Path, tools: int) -> None:
             tool_description=f"Work out the {b} of a {a}.",
             parameters_schema={"type": "object", "properties": properties, "required": ["text"]},
             timeout_seconds=60,
-            tool_allowlist=[f"kiln_tool::code::{_id(n)}" for n in called],
+            tool_allowlist=[f"kiln_tool::code::{_id(n)}" for n in allowed],
         )
         (folder / "tool.py").write_text("from kiln import tools\n" * bool(called) + code)
     _write(_task(root), "task", "400000000000", "Answer", instruction="Answer.")
@@ -124,6 +126,14 @@ def write_project(root: Path, tools: int) -> None:
 def write_runs(root: Path, count: int) -> None:
     for number in range(count):
         _write(_task(root) / "runs" / _id(number), "task_run", _id(number), "Run", input=f"Question {number}")
+
+
+def write_data(root: Path, megabytes: int) -> None:
+    """JSON files of 10 MB that have nothing to do with tools. They share one file's space on the disk."""
+    (root / "data").mkdir()
+    (root / "data/0.json").write_text(json.dumps([{"text": "a" * 986}] * 10_000))
+    for number in range(1, megabytes // 10):
+        (root / f"data/{number}.json").hardlink_to(root / "data/0.json")
 
 
 def _id(number: int) -> str:

@@ -13,20 +13,22 @@ import psutil
 Command = Sequence[str | Path]
 
 
-def seconds(command: Command, cwd: Path, repeats: int, before: Callable[[], object] = lambda: None) -> float:
+def seconds(
+    command: Command, cwd: Path, repeats: int, before: Callable[[], object] = lambda: None, status: int = 0
+) -> float:
     """The median wall time. A command that fails ends the benchmark, since its time would mean nothing."""
     times = []
     for _ in range(repeats):
         before()
         start = time.perf_counter()
-        run(command, cwd)
+        run(command, cwd, status)
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
-def run(command: Command, cwd: Path) -> None:
+def run(command: Command, cwd: Path, status: int = 0) -> None:
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    if done.returncode:
+    if done.returncode != status:
         raise SystemExit(f"{' '.join(map(os.fspath, command))} failed in {cwd}:\n{done.stdout}{done.stderr}")
 
 

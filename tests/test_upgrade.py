@@ -233,3 +233,12 @@ def test_uninstall_takes_the_releases_hooks_away(workspace):
     assert "pre-commit" in hooks()
     workspace.kilnfmt("-C mine uninstall")
     assert (hooks(), "kilnfmt" in workspace.git("mine", "config --local --list").stdout) == ([], False)
+
+
+def test_installing_again_replaces_the_releases_hooks(workspace):
+    assert workspace.kilnfmt("status mine").stderr == ""
+    output = workspace.kilnfmt("-C mine install").output
+    assert output == "Installed the commit check, the alarm and the merge driver.\n"
+    workspace.edit(f"theirs/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int = 7")
+    workspace.git("theirs", "commit -am More")
+    assert alarms(workspace.git("mine", "pull --no-rebase --no-edit")) == 1

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import print_error
-from kilnfmt.sync.health import hooks_trouble
+from kilnfmt.sync.health import is_installed, is_untouched
 from kilnfmt.trees.checkouts import checkout_around
 
 _MOST_PATHS = 8
@@ -16,5 +17,22 @@ def warn_of_lost_hooks(arguments: Sequence[str]) -> None:
         tops = dict.fromkeys(map(checkout_around, filter(os.path.exists, [".", *arguments[:_MOST_PATHS]])))
     except OSError:  # The current folder has been deleted.
         return
-    for trouble in filter(None, map(hooks_trouble, filter(None, tops))):
+    for trouble in filter(None, map(_trouble, filter(None, tops))):
         print_error(trouble, "warning")
+
+
+def _trouble(top: str) -> KilnfmtError | None:
+    try:
+        if not is_installed(top) or is_untouched(top):
+            return None
+        from kilnfmt.sync.install import silent_hooks
+
+        silent, remedy = silent_hooks(top)
+    except (OSError, KilnfmtError):
+        return None  # Git itself cannot work here, and says why.
+    if not silent:
+        return None
+    return KilnfmtError(
+        f"git no longer runs kilnfmt's {', '.join(silent)} in {top}, so code can come and go unchecked",
+        f"run `{remedy}` there, or `kilnfmt uninstall` if that is what you want",
+    )

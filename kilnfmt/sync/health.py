@@ -5,8 +5,7 @@ Every command asks, so the usual answer takes a few `stat` calls and no further 
 
 import os
 
-from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.checkouts import checkout_around, common_folder, pointer, superproject
+from kilnfmt.trees.checkouts import common_folder, pointer, superproject
 
 STAMP = "kilnfmt/installed.json"
 """In `.git`. It holds the choices of `install`, and is newer than all that the hooks were last fitted to."""
@@ -24,26 +23,8 @@ def guarded_top(top: str) -> str:
     return top
 
 
-def hooks_trouble(path: str) -> KilnfmtError | None:
-    """What to tell the user if hooks that were installed around `path` no longer run."""
-    try:
-        top = checkout_around(path)
-        if top is None or not is_installed(top) or _is_untouched(top):
-            return None
-        from kilnfmt.sync.install import silent_hooks
-
-        silent, remedy = silent_hooks(top)
-    except (OSError, KilnfmtError):
-        return None  # Git itself cannot work here, and says why.
-    if not silent:
-        return None
-    return KilnfmtError(
-        f"git no longer runs kilnfmt's {', '.join(silent)} in {top}, so code can come and go unchecked",
-        f"run `{remedy}` there, or `kilnfmt uninstall` if that is what you want",
-    )
-
-
-def _is_untouched(top: str) -> bool:
+def is_untouched(top: str) -> bool:
+    """Whether nothing that bears on the hooks has changed since they were last fitted."""
     common, home = common_folder(top), os.path.expanduser("~")
     folders = [os.path.join(common, name) for name in ("hooks", "kilnfmt/hooks")]
     settings = [os.path.join(common, name) for name in ("config", "config.worktree", "kilnfmt")]

@@ -70,7 +70,7 @@ def test_each_copy_behaves_as_its_original_and_a_repeat_changes_nothing(tmp_path
             before, present = files_of(dest), tools_of(dest)
             steps = migrate_tools(source, dest, tools=tools).steps
             after, theirs = files_of(dest), tools_of(dest)
-            assert after.items() >= before.items()
+            assert {path for path, _ in before.items() - after.items()} <= {"kilnfmt-sources.json"}
             for step in steps:
                 assert behave_alike(ours, theirs, (step.source_id, step.id)), seed
                 if step.source_id not in present or behave_alike(ours, present, (step.source_id,) * 2):

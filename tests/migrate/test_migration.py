@@ -34,6 +34,7 @@ def test_every_tool_arrives_byte_for_byte_with_its_server_and_files(shop, dest):
     (folder / "make.sh").chmod(0o755)
     before = files_of(shop)
     migrate(shop, dest)
+    (dest / "kilnfmt-sources.json").unlink()
     assert files_of(dest) == {
         p: data for p, data in before.items() if not p.startswith("tasks") and "__" not in p
     }
