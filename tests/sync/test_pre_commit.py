@@ -119,7 +119,9 @@ def test_the_written_entry_stops_a_broken_commit(root, framework):
     commit_all(root)
     assert run(root, framework, "install").returncode == 0
     git(root, "rm", SHOUT_FILE)
-    result = git(root, "commit", "-m", "Try", check=False, env={"PATH": os.defpath})
+    # The same git as before: under a new one, prek registers its hook in a way that an old one ignores.
+    bare = f"{Path(shutil.which('git')).parent}{os.pathsep}{os.defpath}"
+    result = git(root, "commit", "-m", "Try", check=False, env={"PATH": bare})
     assert (result.status, result.output.count("error[missing-file]")) == (1, 1), result.output
     git(root, "reset", "--hard")
     # A teammate who has not run `kilnfmt install`, or CI, has only PATH.
