@@ -115,3 +115,5 @@ class AllowedCall(NamedTuple):
     """The key of the artifact that provides it, unless the host does."""
     is_served: bool = False
     """Whether that artifact is a server, and this is one of its tools."""
+    successor: str | None = None
+    """For an archived tool, the id of the live copy that has taken its place."""

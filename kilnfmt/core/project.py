@@ -66,6 +66,10 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     """Given a folder and the paths of what was approved in it: its artifacts, however it looks now."""
     read_related: Callable[[Project], Sequence[Artifact]] | None = None
     allowed_calls: Callable[[Project, Artifact], Sequence[AllowedCall]] | None = None
+    identify: Callable[[Project], str | None] | None = None
+    """The id that its host gave the project, which all its clones share."""
+    family: Callable[[str, Mapping[str, Any]], str | None] | None = None
+    """For a host that edits by copying. Given a kind and a behaviour: a name that all such copies share."""
     # Git hooks load every record, so each engine's part is imported only when that engine asks for it.
     check: Callable[[], _Check] | None = None
     review: Callable[[], _Review] | None = None
@@ -112,6 +116,13 @@ class Project:
     def related_with_key(self, key: str) -> Sequence[Artifact]:
         return self._related_by_key.get(key, ())
 
+    def family_of(self, artifact: Artifact) -> str | None:
+        return self.format.family(artifact.kind, artifact.behaviour) if self.format.family else None
+
+    def in_family(self, family: str | None) -> Sequence[Artifact]:
+        """The artifacts whose names allow that they are copies of each other."""
+        return self._by_family.get(family, ()) if family else ()
+
     def allowed_calls(self, artifact: Artifact) -> Sequence[AllowedCall]:
         return self.format.allowed_calls(self, artifact) if self.format.allowed_calls else ()
 
@@ -143,6 +154,10 @@ class Project:
     @cached_property
     def _related_by_key(self) -> dict[str, list[Artifact]]:
         return _group((artifact.key, artifact) for artifact in self.related)
+
+    @cached_property
+    def _by_family(self) -> dict[str, list[Artifact]]:
+        return _group((self.family_of(artifact) or "", artifact) for artifact in self.artifacts)
 
     @cached_property
     def _by_call(self) -> dict[str, list[Artifact]]:

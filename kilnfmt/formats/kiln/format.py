@@ -8,8 +8,8 @@ from kilnfmt.core import spelling
 from kilnfmt.core.model import PROGRAM, SERVER
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.reader import read_project
-from kilnfmt.formats.kiln.references import allowed_calls, read_related
+from kilnfmt.formats.kiln.reader import family, read_project
+from kilnfmt.formats.kiln.references import allowed_calls, project_id, read_related
 from kilnfmt.trees.base import Tree
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ KILN = Format(
     synced_in=".git-projects",
     read_related=read_related,
     allowed_calls=allowed_calls,
+    identify=project_id,
+    family=family,
     check=_check,
     review=_review,
     run=_run,

@@ -5,6 +5,7 @@ Nothing here validates. A tool that Kiln would refuse today is still shown, hash
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -24,6 +25,7 @@ _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_ar
 # A key that is left out and a key that holds its default mean the same.
 _TOOL_DEFAULTS: dict[str, Any] = {"v": 1, "timeout_seconds": 60, "tool_allowlist": []}
 _JUDGE_DEFAULTS: dict[str, Any] = {"reference_keys": [], "timeout_seconds": 180, "tool_allowlist": []}
+_LONGEST_NAME = 64
 
 
 def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Artifact] | None:
@@ -42,6 +44,12 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
 
 def read_all(tree: Tree, root: str) -> list[Artifact]:
     return [*_tools(tree, root), *with_programs(tree, root, list(_servers(tree, root))), *_judges(tree, root)]
+
+
+def family(kind: str, behaviour: Mapping[str, Any]) -> str | None:
+    """A clone keeps its function name if the original is archived, and else is offered it with `_copy`."""
+    name = text_at(behaviour, "tool_function_name") if kind == "code_tool" else None
+    return name and re.sub(r"(?:_copy(?:_?\d+)?|_v\d+)+$", "", name[:_LONGEST_NAME])
 
 
 def _tools(tree: Tree, root: str) -> Iterator[Artifact]:

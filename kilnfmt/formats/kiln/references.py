@@ -39,8 +39,12 @@ _RELATED = {
 }
 
 
+def project_id(project: Project) -> str | None:
+    return _project_file(project).id
+
+
 def read_related(project: Project) -> list[Artifact]:
-    found = [_document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)]
+    found = [_project_file(project)]
     for kind in _RELATED:
         found += _documents(project.tree, project.root, kind)
     return found
@@ -92,7 +96,15 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | No
     else:
         name, schema = tool_id.name or target.function_name, target.schema
     is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
-    return AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
+    call = AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
+    return call._replace(successor=_successor(project, target)) if target.archived else call
+
+
+def _successor(project: Project, tool: Artifact) -> str | None:
+    """Kiln's app lets only one live tool have a function name."""
+    live = [other for other in project.in_family(project.family_of(tool)) if not other.archived]
+    live = [other for other in live if other.function_name == tool.function_name] or live
+    return live[0].id if len(live) == 1 else None
 
 
 def _is_unparsed(project: Project, id: str) -> bool:
@@ -108,6 +120,10 @@ def _task_schema(project: Project, server: Artifact) -> Any:
         except (ValueError, RecursionError):
             return None
     return None
+
+
+def _project_file(project: Project) -> Artifact:
+    return _document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
 
 
 def _documents(tree: Tree, root: str, kind: str) -> list[Artifact]:
