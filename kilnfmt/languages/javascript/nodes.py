@@ -157,6 +157,29 @@ def parse(code: bytes) -> tuple[list[Node], bool]:
             above.pop()
 
 
+def tokens(text: str) -> list[tuple[bool, bytes]] | None:
+    """Each token but the comments, with whether a line ends before it, which may end a statement.
+
+    None for code that does not parse.
+    """
+    code = text.encode("utf-8", "surrogatepass")
+    if len(code) > SCRIPT_BYTES:
+        raise OverLimit(f"is larger than {SCRIPT_BYTES >> 10} KiB")
+    found, end, pending = [], 0, [_tree(code).root_node]
+    if pending[0].has_error:
+        return None
+    while pending:
+        node = pending.pop()
+        if node.child_count and node.type not in ("string", "template_string", "regex"):
+            pending += reversed(node.children)
+        elif node.type not in ("comment", "program"):
+            found.append(
+                (bool(end) and b"\n" in code[end : node.start_byte], code[node.start_byte : node.end_byte])
+            )
+            end = node.end_byte
+    return found
+
+
 def _tree(code: bytes) -> Tree:
     """Tree-sitter can take minutes over text that is not code. Ending its input early is what stops it."""
     import tree_sitter

@@ -1,0 +1,50 @@
+"""Tell a change to comments and layout from one that can alter what code does. In doubt, it can."""
+
+import json
+import re
+
+from kilnfmt import limits
+from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.languages.javascript.nodes import OverLimit, tokens
+from kilnfmt.languages.python.parsing import meaning
+from kilnfmt.trust.digest import Version, version_of
+
+# Code that reads its own text can act on a comment.
+_READS_ITSELF = re.compile(
+    r"\b(?:__file__|__loader__|__spec__|inspect|linecache|traceback|co_filename|exec|eval|Function)\b"
+    r"|\b(?:callee|toString)\b"
+)
+
+
+def is_layout_only(old: Version, artifact: Artifact) -> bool:
+    new = version_of(artifact)
+    # A program's first comments can choose its interpreter and install its packages.
+    if artifact.problems or artifact.kind == PROGRAM or old.code == new.code:
+        return False
+    if _without_code(old) != _without_code(new) or any(map(_READS_ITSELF.search, new.code.values())):
+        return False
+    return all(_is_same(s.language, old.code[s.name], new.code[s.name]) for s in artifact.sources)
+
+
+def _without_code(version: Version) -> str:
+    """As text, since Python takes `true` and `1` for equal."""
+    return json.dumps([version.kind, version.behaviour, sorted(version.code)], sort_keys=True)
+
+
+def _is_same(language: str, old: str, new: str) -> bool:
+    if old == new:
+        return True
+    added = set(new.split("\n")) - set(old.split("\n"))
+    if len(new) > limits.CODE_BYTES or not all(line.replace("\t", "").isprintable() for line in added):
+        return False
+    if language == "javascript":
+        try:
+            return (before := tokens(old)) is not None and before == tokens(new)
+        except OverLimit:
+            return False
+    if language != "python" or (was := meaning(old)) is None or was != meaning(new):
+        return False
+    # Whatever imports the file obeys a coding comment, and may then see other code.
+    return (
+        "coding" not in old + new or len({meaning(text.encode(errors="replace")) for text in (old, new)}) == 1
+    )
