@@ -13,15 +13,33 @@ if TYPE_CHECKING:
     from kilnfmt.api.review import review_source
     from kilnfmt.api.rules import Explanation, explain_rule, list_rules
     from kilnfmt.api.run import Approved, Recording, require_approved, run_tool, snapshot_tool
+    from kilnfmt.api.signing import (
+        Revocation,
+        Signing,
+        add_signer,
+        list_signers,
+        remove_signer,
+        revoke_versions,
+        sign_tools,
+    )
     from kilnfmt.api.status import Items, list_tools, trust_status
     from kilnfmt.api.sync import install_hooks, pull_changes, scan_checkout, uninstall_hooks, watch_folder
     from kilnfmt.api.testing import run_tests
-    from kilnfmt.api.trust import Approval, UnknownDigest, diff_tools, trust_tools, untrust_tools
+    from kilnfmt.api.trust import (
+        Approval,
+        TakenOver,
+        UnknownDigest,
+        diff_tools,
+        trust_from,
+        trust_tools,
+        untrust_tools,
+    )
     from kilnfmt.author.allow import allow_tool
     from kilnfmt.author.edit import edit_tool
     from kilnfmt.author.new import new_tool
     from kilnfmt.author.outcome import Outcome
     from kilnfmt.author.rename import rename_tool
+    from kilnfmt.author.replace import replace_tool
     from kilnfmt.author.retire import archive_tool, remove_tool
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.core.finding import Finding, Findings
@@ -39,6 +57,7 @@ if TYPE_CHECKING:
     from kilnfmt.sync.alarm import Alarm
     from kilnfmt.sync.merge import merge_tool_files
     from kilnfmt.sync.pull import Incoming, Pull
+    from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 
 __all__ = [
@@ -67,11 +86,16 @@ __all__ = [
     "Recording",
     "Review",
     "ReviewedItem",
+    "Revocation",
     "RunResult",
     "Sandbox",
+    "Signer",
+    "Signing",
     "Suite",
+    "TakenOver",
     "ToolDetails",
     "UnknownDigest",
+    "add_signer",
     "allow_tool",
     "archive_tool",
     "call_graph",
@@ -84,21 +108,27 @@ __all__ = [
     "import_tools",
     "install_hooks",
     "list_rules",
+    "list_signers",
     "list_tools",
     "merge_tool_files",
     "migrate_tools",
     "new_tool",
     "open_project",
     "pull_changes",
+    "remove_signer",
     "remove_tool",
     "rename_tool",
+    "replace_tool",
     "require_approved",
     "review_source",
+    "revoke_versions",
     "run_tests",
     "run_tool",
     "scan_checkout",
     "show_tool",
+    "sign_tools",
     "snapshot_tool",
+    "trust_from",
     "trust_status",
     "trust_tools",
     "uninstall_hooks",
@@ -114,15 +144,19 @@ _HOMES = {
     "kilnfmt.api.review": "review_source",
     "kilnfmt.api.rules": "Explanation explain_rule list_rules",
     "kilnfmt.api.run": "Approved Recording require_approved run_tool snapshot_tool",
+    "kilnfmt.api.signing": (
+        "Revocation Signing add_signer list_signers remove_signer revoke_versions sign_tools"
+    ),
     "kilnfmt.api.status": "Items list_tools trust_status",
     "kilnfmt.api.sync": "install_hooks pull_changes scan_checkout uninstall_hooks watch_folder",
     "kilnfmt.api.testing": "run_tests",
-    "kilnfmt.api.trust": "Approval UnknownDigest diff_tools trust_tools untrust_tools",
+    "kilnfmt.api.trust": "Approval TakenOver UnknownDigest diff_tools trust_from trust_tools untrust_tools",
     "kilnfmt.author.allow": "allow_tool",
     "kilnfmt.author.edit": "edit_tool",
     "kilnfmt.author.new": "new_tool",
     "kilnfmt.author.outcome": "Outcome",
     "kilnfmt.author.rename": "rename_tool",
+    "kilnfmt.author.replace": "replace_tool",
     "kilnfmt.author.retire": "archive_tool remove_tool",
     "kilnfmt.convert.exporting": "Exported",
     "kilnfmt.core.finding": "Finding Findings",
@@ -140,6 +174,7 @@ _HOMES = {
     "kilnfmt.sync.alarm": "Alarm",
     "kilnfmt.sync.merge": "merge_tool_files",
     "kilnfmt.sync.pull": "Incoming Pull",
+    "kilnfmt.trust.signing.signers": "Signer",
     "kilnfmt.trust.status": "Item",
 }
 

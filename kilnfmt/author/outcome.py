@@ -101,7 +101,7 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
         _require_no_new_refusal(subject, result)
     with changing(project.location or "") as change:
         for artifact, files in rewrites:
-            change.expect(_as_read(project, artifact))
+            change.expect(as_read(project, artifact))
             folder = artifact.folder or ""
             update_files(
                 change, artifact.path, {relative(path, folder): data for path, data in files.items()}
@@ -145,6 +145,6 @@ def _require_no_new_refusal(before: Artifact, after: Artifact) -> None:
             raise KilnfmtError(f"Kiln would then refuse {before.path}: {message}", hint)
 
 
-def _as_read(project: Project, artifact: Artifact) -> dict[str, bytes]:
+def as_read(project: Project, artifact: Artifact) -> dict[str, bytes]:
     parts = (artifact, *(other for other in project.callers(artifact) if other.part_of))
     return {path: data for part in parts for path, data in part.files.items()}

@@ -14,9 +14,9 @@ from kilnfmt.errors import KilnfmtError
 SECTIONS = {
     "Check": ("check", "fmt", "explain"),
     "Read": ("list", "show", "graph"),
-    "Approve": ("status", "diff", "trust", "untrust"),
+    "Approve": ("status", "diff", "trust", "untrust", "signers"),
     "Sync": ("install", "uninstall", "pull", "watch"),
-    "Write": ("new", "edit", "rename", "archive", "remove", "allow"),
+    "Write": ("new", "edit", "rename", "replace", "archive", "remove", "allow"),
     "Review and move": ("review", "migrate", "import", "export"),
     "Run": ("run", "test", "snapshot"),
 }
@@ -49,6 +49,8 @@ def _find(name: str) -> click.Command | None:
         from kilnfmt.cli.commands import check as module
     elif name in SECTIONS["Read"]:
         from kilnfmt.cli.commands import read as module
+    elif name == "signers":
+        from kilnfmt.cli.commands import signers as module
     elif name in SECTIONS["Approve"]:
         from kilnfmt.cli.commands import approve as module
     elif name in (*SECTIONS["Sync"], *_HIDDEN):
@@ -75,7 +77,7 @@ class _LazyGroup(click.Group):
         command = _find(cmd_name)
         if command and ctx.resilient_parsing:
             for parameter in command.params:
-                if parameter.name in ("tool", "tools", "callee"):
+                if parameter.name in ("tool", "tools", "callee", "successor"):
                     parameter.type = _ToolName()
         return command
 

@@ -56,6 +56,11 @@ def force_option(command: _Command) -> _Command:
     )
 
 
+def needless_yes(command: _Command) -> _Command:
+    help = "Changes nothing, as no question is asked."
+    return click.option("--yes", "-y", is_flag=True, expose_value=False, help=help)(command)
+
+
 def host_options(command: _Command) -> _Command:
     """Add a flag for each option that a format declares. The command gets those given as `options`."""
 
@@ -70,6 +75,6 @@ def host_options(command: _Command) -> _Command:
     return command
 
 
-def warn(troubles: Iterable[KilnfmtError | None]) -> None:
-    for trouble in {str(trouble): trouble for trouble in troubles if trouble}.values():
+def warn(troubles: Iterable[KilnfmtError]) -> None:
+    for trouble in {str(trouble): trouble for trouble in troubles}.values():
         print_error(trouble, "warning")

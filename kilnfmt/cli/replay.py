@@ -22,9 +22,9 @@ class Replay:
         self._cache = self._file = None
         if arguments and arguments[0] in _COMMANDS and "--no-cache" not in arguments:
             self._cache = Cache()
-            self._file = self._cache.file(
-                ascii(("answer", os.getcwd(), arguments, Paint().enabled, state_folder()))
-            )
+            # Signatures count only where ssh-keygen is found.
+            surroundings = (os.getcwd(), Paint().enabled, state_folder(), os.environ.get("PATH"))
+            self._file = self._cache.file(ascii(("answer", arguments, surroundings)))
 
     def play(self) -> int | None:
         """Print the kept answer and return its exit status, or return None if the command must be run."""

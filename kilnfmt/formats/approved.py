@@ -18,7 +18,7 @@ from kilnfmt.trees.base import Tree, Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Status
-from kilnfmt.trust.store import Store, stores_within
+from kilnfmt.trust.store import store_at, stores_within
 from kilnfmt.trust.strays import is_reported, remains_of
 
 
@@ -68,10 +68,9 @@ def open_approved(path: Where = None, open_tree: Callable[[str], Tree] = FolderT
 def _reread(project: Project, format: AnyFormat, location: str) -> Project | None:
     """The project read by force, if a file that was approved at `location` is there and was passed over."""
     view, root = FoldedTree(project.tree), project.root
-    approved = Project(format, view, root, ())
-    approved.location = location  # A link may have taken the folder's place since.
+    store = store_at(project, location)  # A link may have taken the folder's place since.
     seen = {artifact.path for artifact in project.artifacts}
-    remains = ((record, remains_of(record, view, root)) for record in Store(approved).records.values())
+    remains = ((record, remains_of(record, view, root)) for record in store.known.values())
     paths = {
         stray.path for record, stray in remains if stray and (format.reread or is_reported(record, stray))
     }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.core.wording import counted
+from kilnfmt.core.wording import counted, first_few
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
 from kilnfmt.trees.base import basename, is_within, relative
@@ -36,6 +36,14 @@ def facts(item: ReviewedItem) -> Iterator[Fact]:
         yield Fact(
             "URL", url.url if url.host in url.url else f"{url.url} ({url.host})", short_place(item, *url[2:])
         )
+
+
+def remarks(item: ReviewedItem) -> list[str]:
+    """What to know before reading its diff."""
+    original, notes = item.predecessor, [f"revoked by {first_few(item.revoked_by, 3)}"] * item.revoked
+    return notes + (
+        [f"a copy of {original.name} ({original.id}), and compared with that"] if original else []
+    )
 
 
 def short_place(item: ReviewedItem, path: str, line: int) -> str:

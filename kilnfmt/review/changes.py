@@ -1,19 +1,23 @@
 """How the artifacts of a source differ from those at an earlier commit."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.review.reach import Reach
 from kilnfmt.trees.base import Tree
-from kilnfmt.trust.digest import digest_of
+from kilnfmt.trust.digest import digest_of, version_of
+from kilnfmt.trust.lineage import Predecessor, by_family, predecessor_of
 
 
 class Difference(NamedTuple):
     before: Artifact | None
     after: Artifact | None
     gains: tuple[str, ...] = ()
+    predecessor: Predecessor | None = None
+    """For a new one, that of which it is an edited copy."""
 
 
 def paired_with_base(
@@ -30,6 +34,9 @@ def changes(before: Project, after: Project) -> Iterator[Difference]:
     then, now = Reach(before), Reach(after)
     at_path = {(old.kind, old.path): old for old in before.artifacts if not after.with_key(old.key)}
     matched = set()
+    gone = by_family(
+        after, filter(None, (_as_it_was(before, a) for a in before.artifacts if not after.with_key(a.key)))
+    )
     for artifact in after.artifacts:
         digest = digest_of(artifact)
         namesakes = sorted(before.with_key(artifact.key), key=lambda old: old.path != artifact.path)
@@ -42,10 +49,17 @@ def changes(before: Project, after: Project) -> Iterator[Difference]:
         is_same = same and not artifact.problems
         if same and is_same and (artifact.sources or same.calls == artifact.calls):
             continue
-        gained = now.gained(artifact, then, old if old and not old.problems else None)
+        original = None if old else predecessor_of(after, artifact, partial(_as_it_was, before), gone)
+        earlier = before.with_key(artifact._replace(id=original.id).key)[0] if original else old
+        gained = now.gained(artifact, then, earlier if earlier and not earlier.problems else None)
         if gained or not is_same:
-            yield Difference(old, artifact, gained)
+            yield Difference(old, artifact, gained, original)
     yield from (Difference(old, None) for old in before.artifacts if id(old) not in matched)
+
+
+def _as_it_was(before: Project, artifact: Artifact) -> Predecessor | None:
+    readable = (old for old in before.with_key(artifact.key)[:1] if old.id is not None and not old.problems)
+    return next((Predecessor(old.id, old.name, version_of(old)) for old in readable), None)
 
 
 def _emptied(project: Project, tree: Tree) -> Project:

@@ -50,18 +50,18 @@ def _since_approval(project: Project) -> Iterator[ReviewedItem]:
     for item in Status(project, FROM_ROOT).items:
         if item.is_stray:
             continue  # There is nothing of it to read.
-        if item.state == "changed":
-            yield ReviewedItem(item, item.state, Change(item).gains, item.diff)
+        if item.state == "changed" or item.replaces:
+            yield ReviewedItem(item, item.state, Change(item).gains, item.diff, item.predecessor)
         elif item.state != "removed":
             yield ReviewedItem(item, item.state)
 
 
 def _since_base(before: Project, after: Project) -> Iterator[ReviewedItem]:
     status = Status(after, FROM_ROOT)
-    for old, new, gained in changes(before, after):
+    for old, new, gained, predecessor in changes(before, after):
         if new:
-            diff = diff_artifact(old and version_of(old), new)
-            yield ReviewedItem(status.item(new), "changed" if old else "new", gained, diff)
+            diff = diff_artifact(predecessor.version if predecessor else old and version_of(old), new)
+            yield ReviewedItem(status.item(new), "changed" if old else "new", gained, diff, predecessor)
         elif old:
             gone = Item(status, old, "removed", digest_of(old), None)
             yield ReviewedItem(gone, "removed", diff=diff_versions(version_of(old), None))

@@ -1,15 +1,29 @@
 """What a change lets an artifact do that it could not do before."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
-from kilnfmt.review.capabilities import Capability
+from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
+from kilnfmt.review.kept import KeptKinds
 from kilnfmt.review.reach import Reach
-from kilnfmt.review.support import review_support
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    KINDS,
+    NETWORK,
+    PROCESS,
+    review_support,
+)
 from kilnfmt.trust.digest import Version
-from kilnfmt.trust.status import Item, Status
+from kilnfmt.trust.status import Item, Status, by_project
+
+Risk = Literal["high", "medium", "low"]
+HIDES_CODE = "hides its code in its metadata"
 
 
 class _Approved:
@@ -20,7 +34,9 @@ class _Approved:
         for item in status.items:
             self._items.setdefault(item.artifact.key, []).append(item)
         self._artifacts: dict[int, Artifact | None] = {}
-        self.before, self.now = Reach(status.project, self._with_key), Reach(status.project)
+        self.kept = KeptKinds(status)
+        self.before = Reach(status.project, self._with_key)
+        self.now = Reach(status.project, kinds_of=self.kept.of)
 
     def artifact(self, item: Item) -> Artifact | None:
         if item.state == "trusted":
@@ -33,7 +49,9 @@ class _Approved:
         return self._artifacts[id(item.artifact)]
 
     def _with_key(self, key: str) -> list[Artifact]:
-        return [artifact for item in self._items.get(key, ()) if (artifact := self.artifact(item))]
+        # No approved version has ever called a new copy, whatever that is compared with.
+        items = (item for item in self._items.get(key, ()) if item.state != "new")
+        return [artifact for item in items if (artifact := self.artifact(item))]
 
 
 def _as_artifact(version: Version, current: Artifact, project: Project) -> Artifact:
@@ -64,6 +82,37 @@ class Change(Item):
         earlier = approved.artifact(self) if approved.now.kinds(self.artifact) else None
         return approved.now.gained(self.artifact, approved.before, earlier)
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """All that it can do, by itself or through its calls."""
+        if self.state == "removed" or (self.is_stray and not self.artifact.problems):
+            return ()
+        return in_order(self.status.derived(_Approved).now.kinds(self.artifact))
+
+    @property
+    def misleads(self) -> list[str]:
+        """The ways in which it is not what it looks like. Without a check, few can be seen."""
+        is_inline = self.artifact.folder is not None and any(s.pointer for s in self.artifact.sources)
+        return [HIDES_CODE] * is_inline
+
+    @property
+    def risk(self) -> Risk:
+        """How much harm it could do if it meant to. That says nothing of whether it does."""
+        kinds = set(self.kinds)
+        can_leak = NETWORK in kinds and kinds & {FILESYSTEM, ENVIRONMENT}
+        if self.misleads or can_leak or kinds & {DYNAMIC_CODE, PROCESS}:
+            return "high"
+        return "medium" if kinds else "low"
+
+    @cached_property
+    def is_layout_only(self) -> bool:
+        """Whether only comments and layout differ from a version of its own that is approved."""
+        if self.state != "changed" or self.revoked or self.approved_version is None:
+            return False
+        from kilnfmt.trust.layout_only import is_layout_only
+
+        return is_layout_only(self.approved_version, self.artifact)
+
     def place_of(self, kind: str) -> Capability:
         """The nearest place that gives it one of its `gains`."""
         return self.status.derived(_Approved).now.nearest(self.artifact, kind)
@@ -76,3 +125,23 @@ class Change(Item):
         return (
             "; ".join(filter(None, [command and f"runs: {command}", host and f"connects to: {host}"])) or None
         )
+
+
+def riskiest_first(items: Iterable[Item]) -> list[Change]:
+    """In the order in which to read them. Otherwise equal, what was approved before comes before a flood."""
+
+    def order(change: Change) -> tuple[object, ...]:
+        is_high, is_new = change.risk == "high", change.state == "new" and not change.replaces
+        if change.is_layout_only:
+            rank = 6
+        elif change.gains:
+            rank = 0 if is_high else 3 if is_new else 1
+        else:
+            rank = 2 if is_high else 5 if is_new else 4
+        gravity = [kind not in change.gains for kind in KINDS]
+        return change.state == "removed", not change.revoked, rank, is_new, gravity
+
+    changes = sorted((item if isinstance(item, Change) else Change(item) for item in items), key=order)
+    for status in by_project(changes):
+        status.derived(_Approved).kept.save()
+    return changes

@@ -3,25 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from kilnfmt.core.finding import Finding, Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
-from kilnfmt.review.gains import Change
+from kilnfmt.review.gains import HIDES_CODE, Change, Risk
 from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.trust.diff import PartDiff
+from kilnfmt.trust.lineage import Predecessor
 from kilnfmt.trust.status import Item, State
 
-Risk = Literal["high", "medium", "low"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 
 FROM_ROOT = Paths(None)
 """A review gives paths as they are in its source."""
 
 _MISLEADING = {
-    "inline-code": "hides its code in its metadata",
+    "inline-code": HIDES_CODE,
     "invisible-character": "holds invisible characters",
     "orders-in-description": "gives the model orders",
 }
@@ -35,7 +34,7 @@ _ABILITIES = {
 
 
 class ReviewedItem(Change):
-    """With a base, its `state`, `gains` and `diff` are against that, and not against the approvals."""
+    """With a base, its `state`, `gains`, `diff` and `replaces` are against that, not the approvals."""
 
     JSON_KEYS = (
         *Item.JSON_KEYS,
@@ -49,7 +48,12 @@ class ReviewedItem(Change):
     )
 
     def __init__(
-        self, item: Item, state: State, gains: tuple[str, ...] = (), diff: Sequence[PartDiff] = ()
+        self,
+        item: Item,
+        state: State,
+        gains: tuple[str, ...] = (),
+        diff: Sequence[PartDiff] = (),
+        predecessor: Predecessor | None = None,
     ) -> None:
         super().__init__(item)
         self.approved, self.inline_code = (
@@ -57,6 +61,7 @@ class ReviewedItem(Change):
             any(s.pointer for s in item.artifact.sources),
         )
         self.state, self.gains, self.diff = state, gains, list(diff)
+        self.predecessor = predecessor
         self.findings: list[Finding] = []
         self.capabilities: list[Capability] = []
         self.urls: list[Url] = []
@@ -74,15 +79,6 @@ class ReviewedItem(Change):
         """The ways in which it is not what it looks like."""
         rules = {finding.rule for finding in self.findings}
         return [phrase for rule, phrase in _MISLEADING.items() if rule in rules]
-
-    @property
-    def risk(self) -> Risk:
-        """How much harm it could do if it meant to. That says nothing of whether it does."""
-        kinds = set(self.kinds)
-        can_leak = NETWORK in kinds and kinds & {FILESYSTEM, ENVIRONMENT}
-        if self.misleads or can_leak or kinds & {DYNAMIC_CODE, PROCESS}:
-            return "high"
-        return "medium" if kinds else "low"
 
     @property
     def reasons(self) -> list[str]:

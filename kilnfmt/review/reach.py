@@ -1,6 +1,7 @@
 """The kinds of capability that an artifact has or can reach, and the shortest way to each."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
@@ -37,8 +38,14 @@ class _Route(NamedTuple):
 class Reach:
     """Reads only the code that it must, and follows each call once, however many artifacts it is asked of."""
 
-    def __init__(self, project: Project, with_key: Callable[[str], Sequence[Artifact]] | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        with_key: Callable[[str], Sequence[Artifact]] | None = None,
+        kinds_of: Callable[[Artifact], set[str]] | None = None,
+    ) -> None:
         self._project, self._with_key = project, with_key or project.with_key
+        self._own_kinds = kinds_of or partial(own_kinds, project)
         self._routes: dict[int, dict[str, _Route]] = {}
         self._places: dict[int, list[Capability]] = {}
 
@@ -83,7 +90,7 @@ class Reach:
         turns = count()
         for artifact in list(walk([start], onward)):
             if id(artifact) not in self._routes:
-                own = own_kinds(self._project, artifact)
+                own = self._own_kinds(artifact)
                 self._routes[id(artifact)] = dict.fromkeys(own, _Route(artifact))
             for kind, route in self._routes[id(artifact)].items():
                 heappush(waiting, (route.calls, next(turns), artifact, kind, route))

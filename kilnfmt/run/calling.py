@@ -19,8 +19,10 @@ class NotApproved(KilnfmtError):
     """A tool may not run. `paths` has the defining file of each thing that stands in the way."""
 
     def __init__(self, status: Status, artifact: Artifact, entries: Sequence[Item]) -> None:
-        names = ", ".join(f"{entry.name} ({entry.state})" for entry in entries)
-        trouble = f"; {status.store.trouble.message}" if status.store.trouble else ""
+        names = ", ".join(
+            f"{entry.name} ({'revoked' if entry.revoked else entry.state})" for entry in entries
+        )
+        trouble = "".join(f"; {trouble.message}" for trouble in status.troubles)
         hint = "read and approve with `kilnfmt trust`, or use --sandbox"
         super().__init__(f"{artifact.name} may not run: not approved: {names}{trouble}", hint)
         root = status.project.tree.root or ""

@@ -14,8 +14,10 @@ from kilnfmt.formats.discovery import find_projects, place_of
 from kilnfmt.sync.quiet import remember_quiet
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trust.approvals import Approvals
+from kilnfmt.trust.depending import depending_on_stores
+from kilnfmt.trust.policy import remember
 from kilnfmt.trust.status import Item, Status
-from kilnfmt.trust.store import Store, depending_on_stores
 
 
 class Alarm(NamedTuple):
@@ -32,14 +34,16 @@ class Alarm(NamedTuple):
         return not (self.changes or self.troubles)
 
 
-def scan(tree: Tree, stores: list[Store] | None = None) -> Alarm:
-    """`stores` gains the stores that were read."""
+def scan(tree: Tree, used: list[Approvals] | None = None) -> Alarm:
+    """`used` gains the approvals that were read."""
     found = all_projects(tree)
     statuses = [Status(project) for project in found.projects]
-    if stores is not None:
-        stores += (status.store for status in statuses)
+    for status in statuses:
+        remember(status)
+    if used is not None:
+        used += (status.approvals for status in statuses)
     changes = [item for status in statuses for item in status.unapproved]
-    return Alarm(changes, [status.store.trouble for status in statuses if status.store.trouble], found.hidden)
+    return Alarm(changes, [trouble for status in statuses for trouble in status.troubles], found.hidden)
 
 
 def scan_checkout(root: str) -> Alarm:
@@ -51,8 +55,8 @@ def scan_checkout(root: str) -> Alarm:
             # The checkout is a part of a project, and its approvals are kept under that project.
             return scan(outer)
     inputs = Inputs()
-    with depending_on_stores(inputs, root) as stores:
-        alarm = scan(inputs.tree(root), stores)
+    with depending_on_stores(inputs, root) as used:
+        alarm = scan(inputs.tree(root), used)
     if alarm.is_quiet:
         remember_quiet(root, inputs)
     return alarm

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.lookup import everything
@@ -10,14 +9,14 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
-from kilnfmt.review.gains import Change
+from kilnfmt.review.gains import Change, riskiest_first
 from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
 from kilnfmt.trees.objects import commit_tree
 from kilnfmt.trust import policy
 from kilnfmt.trust.digest import digest_of
-from kilnfmt.trust.status import Status
+from kilnfmt.trust.status import Status, by_project
 from kilnfmt.trust.store import Store
 
 
@@ -51,15 +50,15 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     was_there = {identity for identity, _ in known}
-    changes = [
-        Change(item)
+    changes = riskiest_first(
+        item
         for status in statuses
         for item in status.items
         if item.state != "removed"
         and (identity := _identity(status.project, item.artifact), item.digest) not in known
         # What only this checkout has, and has not pushed, is missing from their files too.
         if not item.is_stray or identity in was_there
-    ]
+    )
     staying = {_identity(*pair) for pair in everything(found.projects)}
     staying |= {_identity(change.status.project, change.artifact) for change in changes}
     # What has lost its id, or can no longer be read, is still there.
@@ -70,7 +69,7 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
         KilnfmtError(f"what changes in the submodule {path} cannot be shown yet", hint)
         for path, _ in sorted(unseen)
     ]
-    troubles += [status.store.trouble for status in statuses if status.store.trouble]
+    troubles += [trouble for status in statuses for trouble in status.troubles]
     return Incoming(fetched, changes, removed, troubles)
 
 
@@ -82,8 +81,8 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
     if not is_done and not repository.is_unfinished(root):
         raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
     conflicted, approved = repository.conflicted_paths(root), 0
-    for status, changes in groupby(incoming.changes, lambda change: change.status):
-        pending = (change for change in changes if change.needs_approval and not change.problems)
+    for status, changes in by_project(incoming.changes).items():
+        pending = (change for change in changes if change.needs_approval and change.can_be_approved)
         shown = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
         # The store is found anew: the pull may have turned a link into the project's real folder.
         project = status.project

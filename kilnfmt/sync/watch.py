@@ -14,6 +14,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.alarm import Alarm, identity, scan
 from kilnfmt.trees.base import Unreadable, basename, parent
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trust.signing.signers import SIGNERS
 from kilnfmt.trust.store import PROJECTS, stores_within
 
 NOTIFY_SECONDS = 60
@@ -81,7 +82,8 @@ def _scans(root: str, poll: bool, stop: Event) -> Iterator[Alarm]:
 def _until_changed(tree: _TracedTree, stop: Event) -> Iterator[Alarm]:
     """Watch afresh each time: a folder that was deleted and made again has lost its watch."""
     stores = os.path.join(state_folder(), PROJECTS)
-    approvals = {stores, *(os.path.join(stores, name) for name in stores_within(tree.root))}
+    signers = os.path.join(state_folder(), SIGNERS)
+    approvals = {stores, signers, *(os.path.join(stores, name) for name in stores_within(tree.root))}
     events = watchfiles.watch(
         *filter(os.path.isdir, tree.folders | approvals),
         watch_filter=lambda change, path: change != watchfiles.Change.modified or path in tree.files,

@@ -26,19 +26,22 @@ class PartDiff(NamedTuple):
         return sum(line.startswith("-") for line in self.lines)
 
 
-def diff_artifact(old: Version | None, artifact: Artifact) -> list[PartDiff]:
+def diff_artifact(old: Version | None, artifact: Artifact, *, whole: bool = False) -> list[PartDiff]:
     new = version_of(artifact)
-    parts = diff_versions(old, new)
+    parts = diff_versions(old, new, whole=whole)
     if artifact.problems:
         # What could not be read has not been deleted, and must not look as if it had.
         return [part for part in parts if part.name in new.code or (part.name == METADATA and new.behaviour)]
     return parts
 
 
-def diff_versions(old: Version | None, new: Version | None) -> list[PartDiff]:
+def diff_versions(old: Version | None, new: Version | None, *, whole: bool = False) -> list[PartDiff]:
+    """With `whole`, every line of every part is given, changed or not."""
     before, after = _parts(old), _parts(new)
-    names = [name for name in after | before if before.get(name) != after.get(name)]
-    return [PartDiff(name, _hunks(_lines(before.get(name)), _lines(after.get(name)))) for name in names]
+    names = [name for name in after | before if whole or before.get(name) != after.get(name)]
+    return [
+        PartDiff(name, _hunks(_lines(before.get(name)), _lines(after.get(name)), whole)) for name in names
+    ]
 
 
 def _parts(version: Version | None) -> dict[str, str]:
@@ -56,7 +59,9 @@ def _lines(text: str | None) -> list[str]:
     return lines[:-1] if lines[-1] == "" else [*lines, "\\ No newline at end of file"]
 
 
-def _hunks(old: list[str], new: list[str]) -> list[str]:
+def _hunks(old: list[str], new: list[str], whole: bool) -> list[str]:
+    if whole and old == new:
+        return [f" {line}" for line in new]
     if len(old) * len(new) > _LINE_PAIRS:
         return [
             f"@@ -1,{len(old)} +1,{len(new)} @@",
@@ -65,4 +70,4 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
         ]
     from difflib import unified_diff
 
-    return list(unified_diff(old, new, lineterm=""))[2:]
+    return list(unified_diff(old, new, lineterm="", n=len(old) if whole else 3))[2:]

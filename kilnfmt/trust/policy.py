@@ -6,18 +6,24 @@ been read from the bytes that were shown or written, not from the disk, where so
 landed since.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.trust.digest import digest_of
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.base import relative
+from kilnfmt.trees.folded import FoldedTree
+from kilnfmt.trust.approvals import Approvals
+from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Item, Status
-from kilnfmt.trust.store import Store
+from kilnfmt.trust.store import OWNER, Record, Store
+from kilnfmt.trust.strays import remains_of
 
 
 def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence[Artifact] = ()) -> None:
     """Approve what the user has read or written, and stop reporting what they have seen to be gone."""
-    dismissed = store.records.keys() & map(store.key, seen_removed)
+    dismissed = store.known.keys() & map(store.key, seen_removed)
     if artifacts or dismissed:
         store.approve(artifacts, seen_removed=dismissed)
 
@@ -34,12 +40,16 @@ def confirm(store: Store, artifacts: Sequence[Artifact]) -> None:
 
 
 def accept(store: Store, shown: Sequence[Item]) -> None:
-    """Record that the user has agreed to these items. What cannot be read stays unapproved."""
+    """Record that the user has agreed to these items. Those that cannot be approved are passed over."""
     readable = [item for item in shown if not item.artifact.problems]
     gone = [item.artifact for item in readable if item.is_stray or item.state == "removed"]
     grant(
         store,
-        [item.artifact for item in readable if item.needs_approval and not item.is_stray],
+        [
+            item.artifact
+            for item in shown
+            if item.needs_approval and item.can_be_approved and not item.is_stray
+        ],
         seen_removed=gone,
     )
 
@@ -60,27 +70,96 @@ def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, byte
         and all(
             data == written.get(path, old.artifact.files.get(path)) for path, data in artifact.files.items()
         )
-        and old.digest != digest_of(artifact)
+        and old.digest != (digest := digest_of(artifact))
+        and not status.approvals.revoked_by(digest)
     ]
     grant(status.store, rewritten)
 
 
 def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) -> int:
     """Approve what is in these folders of `dest` exactly as `source` has approved it. Counts the rest."""
-    status, approvals = Status(dest), Store(source)
+    status, approvals = Status(dest), Approvals(source)
     arrived = [item for item in status.unapproved if item.artifact.folder in folders]
-    approved = [item.artifact for item in arrived if approvals.is_approved(item.artifact, item.digest)]
+    # A signature counts for one project, so only the owner's own approvals travel.
+    approved = [i.artifact for i in arrived if approvals.is_own(i.artifact, i.digest) and not i.revoked]
     grant(status.store, approved)
     return len(arrived) - len(approved)
 
 
+def carry_to_successor(project: Project, old: Artifact, new: Artifact) -> Callable[[], None]:
+    """If `old` is trusted, approve `new`, which is its code about to be copied beside another tool.
+
+    Call the result once the copy is in place.
+    """
+    approvals = Approvals(project)
+    is_same = version_of(old).code == version_of(new).code and not new.problems
+    is_carried = (
+        is_same and approvals.counts(old, digest_of(old)) and not approvals.revoked_by(digest_of(new))
+    )
+    grant_ahead(approvals.store, [new] * is_carried)
+    return lambda: confirm(approvals.store, [new] * is_carried)
+
+
+def take_over(status: Status, other: Store) -> None:
+    """Add what the user has approved and revoked in another checkout of theirs."""
+    here, view = set(map(status.store.key, status.project.artifacts)), FoldedTree(status.project.tree)
+    theirs = (record for key, record in other.known.items() if key not in here)
+    absent = {r.key for r in theirs if r.removal_seen or not remains_of(r, view, status.project.root)}
+    status.store.take_over(other, absent)
+
+
 def withdraw(status: Status, items: Iterable[Item], *, everything: bool = False) -> list[Item]:
-    """Forget every approved version of these items, and give an item for each record that goes.
+    """Forget every approved version of these items, and give an item for each approval that goes.
 
     `everything` also takes the records of what is gone and no longer reported.
     """
-    named = {id(item.record): item for item in items}
-    records = {key: r for key, r in status.store.records.items() if everything or id(r) in named}
+    named = {item.record.key: item for item in items if item.record}
+    records = {key: r for key, r in status.store.known.items() if everything or key in named}
+    gone = {key: named.get(key) or status.removed(record) for key, record in records.items()}
+    had_one = [item for key, item in gone.items() if key in status.store.records or item.is_stray]
     if records:
         status.store.revoke(records)
-    return [named.get(id(record)) or status.removed(record) for record in records.values()]
+    return had_one
+
+
+def retire(store: Store, digests: Iterable[str]) -> None:
+    """Keep these versions from counting, whoever has approved them, until the owner does so again."""
+    store.learn(revoked={digest: [OWNER] for digest in digests})
+
+
+def remember(status: Status) -> None:
+    """Keep what signatures have said of the files in a checkout, since the next pull may delete them.
+
+    The text of each signed version is what a later change is compared with.
+    """
+    store, signatures = status.store, status.approvals.signatures
+    if signatures is None or store.folder is None:
+        return
+    memory = store.memory
+    revoked = {
+        d: keys for d, keys in signatures.revokers.items() if set(keys) - set(memory.revoked.get(d, ()))
+    }
+    known = store.known
+    seen = [
+        item.artifact
+        for item in status.items
+        if item.state == "trusted"
+        and not store.is_approved(item.artifact, item.digest)
+        and not _is_remembered(item, known.get(store.key(item.artifact)))
+    ]
+    identities = None if memory.identities else signatures.identities or None
+    if revoked or seen or identities:
+        with suppress(KilnfmtError):  # A state folder that is read-only can still be looked through.
+            store.learn(revoked=revoked, seen=seen, identities=identities)
+
+
+def _is_remembered(item: Item, record: Record | None) -> bool:
+    if record is None or record.removal_seen or item.digest not in record.digests:
+        return False
+    return record.path == relative(item.artifact.path, item.status.project.root)
+
+
+def forget_identity(store: Store) -> None:
+    """Accept the project as what it says that it is now."""
+    if store.memory.identities:
+        store.learn(identities=[])

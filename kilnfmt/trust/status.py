@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from kilnfmt import limits
 from kilnfmt.core.graph import nearest_targets
@@ -13,12 +13,18 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folded import FoldedTree
+from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
 from kilnfmt.trust.digest import Version, digest_of, files_digest
-from kilnfmt.trust.store import Record, Store
+from kilnfmt.trust.store import Record
 from kilnfmt.trust.strays import is_reported, remains_of, remembered
 
+if TYPE_CHECKING:
+    from kilnfmt.trust.baselines import Baselines
+    from kilnfmt.trust.lineage import Predecessor
+
 _T = TypeVar("_T")
+_I = TypeVar("_I", bound="Item")
 
 State = Literal["trusted", "new", "changed", "removed"]
 
@@ -28,7 +34,7 @@ class Item:
 
     JSON_KEYS: tuple[str, ...] = (
         *("kind", "id", "name", "function_name", "path", "digest", "state", "reaches_untrusted"),
-        *("archived", "problems"),
+        *("archived", "problems", "approved_by", "revoked", "replaces"),
     )
 
     def __init__(
@@ -75,9 +81,47 @@ class Item:
         return [item.path for item in self.held_up_by]
 
     @property
+    def approved_by(self) -> list[str]:
+        """The accepted signers by whose approval it is trusted."""
+        approvals = self.status.approvals
+        if approvals.signatures is None or not approvals.counts(self.artifact, self.digest):
+            return []
+        return approvals.signed_by(self.status.store.key(self.artifact), self.digest)
+
+    @property
+    def is_latest_signed(self) -> bool:
+        """Whether it is signed, and no later version of it is. A return to an old one deserves a look."""
+        signatures = self.status.approvals.signatures
+        record = signatures and self.approved_by and signatures.records[self.status.store.key(self.artifact)]
+        return bool(record and record.digests[-1] == self.digest)
+
+    @property
+    def revoked_by(self) -> list[str]:
+        return self.status.approvals.revoked_by(self.digest)
+
+    @property
+    def revoked(self) -> bool:
+        return bool(self.revoked_by)
+
+    @property
+    def can_be_approved(self) -> bool:
+        return not (self.artifact.problems or self.status.approvals.is_barred(self.digest))
+
+    @cached_property
+    def predecessor(self) -> Predecessor | None:
+        """For a new item, the approved one of which it is an edited copy."""
+        return self.status.baselines.predecessor(self.artifact) if self.state == "new" else None
+
+    @property
+    def replaces(self) -> str | None:
+        return self.predecessor.id if self.predecessor else None
+
+    @cached_property
     def approved_version(self) -> Version | None:
-        """The version to compare it with: the one that was approved last."""
-        return self.status.store.version(self.record.digests[-1]) if self.record else None
+        """The version to compare it with: its own that was approved last, or else its predecessor's."""
+        if self.predecessor:
+            return self.predecessor.version
+        return self.status.baselines.version(self.record.key, self.artifact) if self.record else None
 
     @cached_property
     def diff(self) -> list[PartDiff]:
@@ -90,9 +134,12 @@ class Item:
 class Status:
     """The state of each artifact in `project`, which may be read from a folder, the index or a commit."""
 
-    def __init__(self, project: Project, paths: Paths | None = None) -> None:
+    def __init__(
+        self, project: Project, paths: Paths | None = None, allowed_signers: bytes | None = None
+    ) -> None:
         self.project, self.paths = project, paths or Paths(project.tree.root)
-        self.store = Store(project)
+        self.approvals = Approvals(project, allowed_signers)
+        self.store, self.troubles = self.approvals.store, self.approvals.troubles
         self.strays: set[int] = set()
         self.items = self._compare()
         self._derived: dict[object, Any] = {}
@@ -115,6 +162,12 @@ class Status:
         return [item for item in map(self.item, self.project.reach(starts)) if item.needs_approval]
 
     @cached_property
+    def baselines(self) -> Baselines:
+        from kilnfmt.trust.baselines import Baselines
+
+        return Baselines(self.project, self.approvals)
+
+    @cached_property
     def _by_identity(self) -> dict[int, Item]:
         return {id(item.artifact): item for item in self.items}
 
@@ -124,19 +177,19 @@ class Status:
         return nearest_targets(unapproved, self.project.callers, limits.REACHED + 1)
 
     def _compare(self) -> list[Item]:
-        root, records = self.project.root, self.store.records
+        root, records = self.project.root, self.store.known
         keys = [self.store.key(artifact) for artifact in self.project.artifacts]
         absent = {key: records[key] for key in sorted(records.keys() - keys)}
         by_path = {(record.kind, record.path): key for key, record in absent.items()}
         items = []
         for artifact, key in zip(self.project.artifacts, keys, strict=True):
-            digest, record = digest_of(artifact), records.get(key)
+            digest, record = digest_of(artifact), self.approvals.record(key)
             if record is None and absent and (artifact.id is None or artifact.folder is not None):
                 # Its id was changed or cannot be read, but it stands where an approved one stood.
                 record = absent.pop(by_path.get((artifact.kind, relative(artifact.path, root)), ""), None)
-            state: State = (
-                "trusted" if self.store.is_approved(artifact, digest) else "changed" if record else "new"
-            )
+            state: State = "trusted"
+            if not self.approvals.counts(artifact, digest):
+                state = "changed" if record and self.approvals.standing(record.key) else "new"
             items.append(Item(self, artifact, state, digest, record))
         # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
         taken = {a.path for a in self.project.artifacts if a.folder is not None} if absent else set()
@@ -151,3 +204,10 @@ class Status:
 
     def removed(self, record: Record) -> Item:
         return Item(self, remembered(record, self.project.root), "removed", record.digests[-1], record)
+
+
+def by_project(items: Iterable[_I]) -> dict[Status, list[_I]]:
+    groups: dict[Status, list[_I]] = {}
+    for item in items:
+        groups.setdefault(item.status, []).append(item)
+    return groups

@@ -1,33 +1,30 @@
 """The approvals of one project, kept in the user's state folder and never in the checkout.
 
-Each project has a folder there, named after its format and real path, with two files:
-`approvals.jsonl` grants trust and is all that `status` reads; `versions.jsonl` keeps the approved text.
+Each project has a folder there, named after its format and real path. `approvals.jsonl` grants trust,
+`versions.jsonl` keeps the approved text, and `memory.jsonl` grants nothing: see `Memory`.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
-from hashlib import sha256
 from typing import Any, NamedTuple
 
-from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
-from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import Missing, Unreadable, relative
+from kilnfmt.trees.base import relative
+from kilnfmt.trust import files
 from kilnfmt.trust.digest import Version, version_digest, version_of
 
-FORMAT_VERSION = 1
 PROJECTS = "projects"
 """The part of the state folder that holds every store."""
-APPROVALS, _VERSIONS = "approvals.jsonl", "versions.jsonl"
-_LOCK_SECONDS = 120
+APPROVALS, MEMORY, _VERSIONS = "approvals.jsonl", "memory.jsonl", "versions.jsonl"
+OWNER = ""
+"""Stands for the checkout's owner where a key's fingerprint would stand for a signer."""
 _HEADER_BYTES = 1 << 16  # Room for the longest path that any system allows.
 
 
@@ -41,52 +38,45 @@ class Record(NamedTuple):
     """Every approved version, the latest last."""
     removal_seen: bool = False
 
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.id}" if self.id is not None else f"{self.kind}@{self.path}"
 
-class _Damaged(KilnfmtError):
-    """The file is there, but is not what kilnfmt wrote."""
+
+class Memory(NamedTuple):
+    """What no pull may make this checkout forget."""
+
+    seen: dict[str, Record]
+    """What has been trusted here without an approval that still stands in `approvals.jsonl`."""
+    revoked: dict[str, list[str]]
+    """For a digest, who has revoked it: OWNER, or fingerprints."""
+    identities: list[str]
+    """What the project was when a signature first counted. Empty until then."""
 
 
-def stores_within(folder: str) -> dict[str, str]:
-    """Map the name of each store to its project's real path, for the projects at or below `folder`."""
+_Change = Callable[[dict[str, Record], Memory, dict[str, Any]], None]
+
+
+def all_stores() -> dict[str, str]:
+    """Map the name of each store on this machine to its project's real path."""
     home, found = os.path.join(state_folder(), PROJECTS), {}
-    inside = os.path.normcase(os.path.join(os.path.realpath(folder), ""))
     for name in sorted(os.listdir(home)) if os.path.isdir(home) else ():
         try:
             with open(os.path.join(home, name, APPROVALS), "rb") as stream:
-                location = json.loads(stream.readline(_HEADER_BYTES))["project"]
-            if os.path.normcase(os.path.join(location, "")).startswith(inside):
-                found[name] = location
+                found[name] = os.fspath(json.loads(stream.readline(_HEADER_BYTES))["project"])
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             continue  # Its own project reports the damage.
     return found
 
 
-@contextmanager
-def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Store]]:
-    """Tie the block's result to all approvals at or below `folder`. It lists the stores that it reads."""
-    home, used = os.path.join(state_folder(), PROJECTS), list[Store]()
-    with suppress(Unreadable):
-        inputs.tree(state_folder()).entries(PROJECTS)
-    before = {
-        store: _approvals(inputs, store) for store in (os.path.join(home, n) for n in stores_within(folder))
-    }
-    yield used
-    before |= {
-        s.folder: b""
-        for s in used
-        if s.folder and s.folder not in before and not _approvals(inputs, s.folder)
-    }
-    # The approvals were read twice, and the result stands only if they did not change in between.
-    inputs.is_whole &= all(store.folder in before and not store.trouble for store in used)
-    inputs.is_whole &= all(_approvals(Inputs(), store) == seen for store, seen in before.items())
+def stores_within(folder: str) -> dict[str, str]:
+    """The same, for the projects at or below `folder`."""
+    top = os.path.realpath(folder)
+    return {name: location for name, location in all_stores().items() if lies_in(location, top)}
 
 
-def _approvals(inputs: Inputs, store: str) -> bytes:
-    try:
-        return sha256(inputs.tree(store).read(APPROVALS)).digest()
-    except Unreadable as error:
-        inputs.is_whole &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
-        return b""
+def lies_in(path: str, folder: str) -> bool:
+    return os.path.normcase(os.path.join(path, "")).startswith(os.path.normcase(os.path.join(folder, "")))
 
 
 class Store:
@@ -95,15 +85,22 @@ class Store:
         self.folder: str | None = None
         """None for a project that is in no checkout: nothing in it is, or can be, approved."""
         self.records: dict[str, Record] = {}
+        self.memory = _memory({})
         self.trouble: KilnfmtError | None = None
         """Why the store could not be read. It then trusts nothing."""
         if project.location is not None:
-            name = sha256(os.fsencode(os.path.normcase(project.location))).hexdigest()[:32]
-            self.folder = os.path.join(state_folder(), PROJECTS, f"{project.format.name}-{name}")
+            name = f"{project.format.name}-{files.name_for(project.location)}"
+            self.folder = os.path.join(state_folder(), PROJECTS, name)
             try:
-                self.records = self._read_records()
+                self.memory = files.read(self._path(MEMORY), _memory)
+                self.records = files.read(self._path(APPROVALS), _records)
             except KilnfmtError as error:
                 self.trouble = error
+
+    @property
+    def known(self) -> dict[str, Record]:
+        """A record of all that has been trusted here, by whomever."""
+        return self.records | self.memory.seen if self.memory.seen else self.records
 
     def key(self, artifact: Artifact) -> str:
         """The artifact's key, made the same from whichever folder the project was opened."""
@@ -111,7 +108,12 @@ class Store:
             return artifact.key
         return f"{artifact.kind}@{relative(artifact.path, self.project.root)}"
 
+    def record_of(self, artifact: Artifact, digest: str) -> Record:
+        path = relative(artifact.path, self.project.root)
+        return Record(artifact.kind, artifact.id, artifact.name, path, [digest])
+
     def is_approved(self, artifact: Artifact, digest: str) -> bool:
+        """Whether the owner has approved it. A signed revocation may still outrank that."""
         record = self.records.get(self.key(artifact))
         return record is not None and digest in record.digests and not artifact.problems
 
@@ -131,116 +133,129 @@ class Store:
             for problem in artifact.problems:
                 raise KilnfmtError(f"cannot approve {problem.path}: {problem.message}", problem.hint)
 
-        def change(records: dict[str, Record], versions: dict[str, Any]) -> None:
-            for artifact in approved:
-                key, version = self.key(artifact), version_of(artifact)
-                digest = version_digest(version)
-                earlier = [d for d in records[key].digests if d != digest] if key in records else []
-                path = relative(artifact.path, self.project.root)
-                records[key] = Record(artifact.kind, artifact.id, artifact.name, path, [*earlier, digest])
-                versions[digest] = version
-            for key in records.keys() & seen_removed:
-                records[key] = records[key]._replace(removal_seen=True)
+        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
+            for record in self._kept(approved, versions):
+                _extend(records, record)
+                memory.seen.pop(record.key, None)
+                if OWNER in (revokers := memory.revoked.get(record.digests[0], [])):
+                    revokers.remove(OWNER)
+            for table in (records, memory.seen):
+                for key in table.keys() & seen_removed:
+                    table[key] = table[key]._replace(removal_seen=True)
 
         self._update(change)
 
-    def revoke(self, keys: Iterable[str]) -> None:
+    def revoke(self, keys: Collection[str]) -> None:
         """Forget every approved version under these keys."""
 
-        def change(records: dict[str, Record], versions: dict[str, Any]) -> None:
-            for key in records.keys() & keys:
-                del records[key]
-            for digest in versions.keys() - {d for record in records.values() for d in record.digests}:
-                del versions[digest]
+        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
+            gone = [table.pop(key) for table in (records, memory.seen) for key in table.keys() & keys]
+            kept = {d for record in (*records.values(), *memory.seen.values()) for d in record.digests}
+            for digest in {d for record in gone for d in record.digests} - kept:
+                versions.pop(digest, None)
 
         self._update(change)
 
-    def _update(self, change: Callable[[dict[str, Record], dict[str, Any]], None]) -> None:
-        from filelock import FileLock, Timeout
+    def learn(
+        self,
+        *,
+        revoked: Mapping[str, Collection[str]] = {},
+        seen: Collection[Artifact] = (),
+        identities: list[str] | None = None,
+    ) -> None:
+        """Add to the memory. Nothing becomes trusted by it."""
 
+        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
+            for record in self._kept(seen, versions):
+                _extend(memory.seen, record)
+            _add_revocations(records, memory, revoked)
+            memory.identities[:] = memory.identities if identities is None else identities
+
+        self._update(change)
+
+    def take_over(self, other: Store, absent: Collection[str]) -> None:
+        """Add all that `other` holds. The `absent` keys were never here, so are not reported as removed."""
+
+        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
+            for table, theirs in ((records, other.records), (memory.seen, other.memory.seen)):
+                for key, record in theirs.items():
+                    own = table.get(key) or record._replace(digests=[], removal_seen=key in absent)
+                    table[key] = own._replace(digests=list(dict.fromkeys(record.digests + own.digests)))
+            versions.update(other._versions | versions)
+            _add_revocations(records, memory, other.memory.revoked)
+            memory.identities[:] = memory.identities or other.memory.identities
+
+        self._update(change)
+
+    def _kept(self, artifacts: Iterable[Artifact], versions: dict[str, Any]) -> list[Record]:
+        """Put each one's text into `versions`, and give its record."""
+        records = []
+        for artifact in artifacts:
+            digest = version_digest(version := version_of(artifact))
+            versions[digest] = version
+            records.append(self.record_of(artifact, digest))
+        return records
+
+    def _update(self, change: _Change) -> None:
         if self.folder is None:
             raise KilnfmtError("only a project in a folder can be approved", "unpack or clone it first")
-        try:
-            os.makedirs(self.folder, mode=0o700, exist_ok=True)
-            with FileLock(self._path("lock"), timeout=_LOCK_SECONDS):
-                records = self._read_or_set_aside(APPROVALS, self._read_records)
-                versions = self._read_or_set_aside(_VERSIONS, lambda: self._read(_VERSIONS, "versions"))
-                self._remove_leftovers()
-                before = len(versions)
-                change(records, versions)
-                writes = [(_VERSIONS, {"versions": versions}), (APPROVALS, {"records": records})]
-                # Text arrives first and leaves last, so that a kill leaves no approval without its text.
-                for name, content in writes if len(versions) >= before else reversed(writes):
-                    self._write(name, content)
-        except Timeout:
-            raise KilnfmtError(
-                f"{self.folder} stays locked", "end the other kilnfmt, then try again"
-            ) from None
-        except OSError as error:
-            hint = "make that folder writable, or set KILNFMT_STATE_DIR to one that is"
-            raise KilnfmtError(f"cannot write approvals to {self.folder}: {error.strerror}", hint) from error
-        self.records, self._versions, self.trouble = records, versions, None
-
-    def _remove_leftovers(self) -> None:
-        """With the lock held, a half-written file can only be what a killed run left."""
-        for name in os.listdir(self._path("")):
-            if name.endswith(".tmp"):
-                os.unlink(self._path(name))
-
-    def _read_or_set_aside(self, name: str, read: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        try:
-            return read()
-        except _Damaged:
-            os.replace(self._path(name), self._path(f"{name}.damaged-{os.urandom(4).hex()}"))
-            return {}
+        with files.changing(self.folder):
+            memory = files.read_or_set_aside(self._path(MEMORY), _memory)
+            records = files.read_or_set_aside(self._path(APPROVALS), _records)
+            versions = files.read_or_set_aside(self._path(_VERSIONS), _versions)
+            before, had_memory = len(versions), any(memory)
+            change(records, memory, versions)
+            writes = [(MEMORY, memory._asdict())] if had_memory or any(memory) else []
+            writes.append((APPROVALS, {"records": records}))
+            # Text arrives first and leaves last, so that a kill leaves no approval without its text.
+            writes.insert(0 if len(versions) >= before else len(writes), (_VERSIONS, {"versions": versions}))
+            for name, content in writes:
+                files.write(self._path(name), self.project.location or "", content)
+        self.records, self.memory, self._versions, self.trouble = records, memory, versions, None
 
     @cached_property
     def _versions(self) -> dict[str, Any]:
         try:
-            return self._read(_VERSIONS, "versions") if self.folder else {}
+            return files.read(self._path(_VERSIONS), _versions) if self.folder else {}
         except KilnfmtError:
             return {}
-
-    def _read_records(self) -> dict[str, Record]:
-        try:
-            records = {key: Record(*fields) for key, fields in self._read(APPROVALS, "records").items()}
-        except TypeError:
-            raise self._damaged(APPROVALS) from None
-        return records
-
-    def _read(self, name: str, section: str) -> dict[str, Any]:
-        """A file is two lines of JSON: a header with the hash of the second line, and the content."""
-        try:
-            with open(self._path(name), "rb") as stream:
-                head, body = stream.readline(), stream.read()
-            header = json.loads(head)
-            if header["version"] > FORMAT_VERSION:
-                raise KilnfmtError(f"a newer kilnfmt wrote {self._path(name)}", "upgrade kilnfmt")
-            if header["sha256"] != sha256(body).hexdigest():
-                raise self._damaged(name)
-            return dict(json.loads(body)[section])
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        except OSError as error:
-            message = f"cannot read the trust store {self._path(name)}: {error.strerror}"
-            raise KilnfmtError(message, "check its permissions; until then nothing is trusted") from error
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise self._damaged(name) from None
-
-    def _write(self, name: str, content: object) -> None:
-        body = json.dumps(content, separators=(",", ":")).encode() + b"\n"
-        header = {
-            "version": FORMAT_VERSION,
-            "project": self.project.location,
-            "sha256": sha256(body).hexdigest(),
-        }
-        write_atomic(self._path(name), json.dumps(header).encode() + b"\n" + body, mode=0o600)
 
     def _path(self, name: str) -> str:
         return os.path.join(self.folder or "", name)
 
-    def _damaged(self, name: str) -> _Damaged:
-        return _Damaged(
-            f"the trust store {self._path(name)} is damaged, so nothing here is trusted",
-            "`kilnfmt trust` starts a new store and keeps this file beside it",
-        )
+
+def store_at(project: Project, location: str | None) -> Store:
+    """The store that `project` would have if it lay at `location`. With None, an empty one."""
+    there = Project(project.format, project.tree, project.root, ())
+    there.location = location
+    return Store(there)
+
+
+def _extend(table: dict[str, Record], record: Record) -> None:
+    earlier = table[record.key].digests if record.key in table else []
+    table[record.key] = record._replace(
+        digests=[d for d in earlier if d != record.digests[0]] + record.digests
+    )
+
+
+def _add_revocations(records: dict[str, Record], memory: Memory, new: Mapping[str, Collection[str]]) -> None:
+    """The owner's own revocation also takes their approval away. A signer's only outranks it."""
+    for digest, revokers in new.items():
+        memory.revoked[digest] = sorted({*memory.revoked.get(digest, ()), *revokers})
+    for key, record in list(records.items()):
+        if left := [d for d in record.digests if OWNER not in memory.revoked.get(d, ())]:
+            records[key] = record._replace(digests=left)
+        else:
+            memory.seen.setdefault(key, records.pop(key))
+
+
+def _records(content: dict[str, Any], section: str = "records") -> dict[str, Record]:
+    return {key: Record(*fields) for key, fields in content.get(section, {}).items()}
+
+
+def _memory(content: dict[str, Any]) -> Memory:
+    return Memory(_records(content, "seen"), content.get("revoked", {}), content.get("identities", []))
+
+
+def _versions(content: dict[str, Any]) -> dict[str, Any]:
+    return dict(content.get("versions", {}))

@@ -114,7 +114,7 @@ def test_tests_may_import_their_tool_and_their_neighbours(shop):
 def test_a_server_shows_what_it_launches(tmp_path, properties, launch, kinds):
     write_tool(tmp_path, "1", "shout")
     write_server(tmp_path, "3", "Depot", **properties)
-    tool, server = diff_tools(tmp_path)
+    server, tool = diff_tools(tmp_path)
     assert (tool.launches, server.launches, gained(tmp_path, "3")) == (None, launch, kinds)
 
 

@@ -122,7 +122,7 @@ def test_with_no_terminal_nothing_is_approved_without_yes(shop):
 
 
 def test_at_a_terminal_each_item_is_shown_and_asked_about(shop):
-    result = kilnfmt_process(shop, "trust", answers="y\nn\n\ny\ny\ny\n")
+    result = kilnfmt_process(shop, "trust", answers="y\ny\ny\nn\n\ny\n")
     assert result.status == 1
     assert "+    return text.upper()" in result.stdout
     assert unapproved(shop) == {("code_tool", "102"): "new", ("tool_tests", "102"): "new"}

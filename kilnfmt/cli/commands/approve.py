@@ -1,35 +1,49 @@
 """`status`, `diff`, `trust` and `untrust`."""
 
-from functools import partial
-
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import confirm, format_option, require_terminal, warn
+from kilnfmt.cli.options import force_option, format_option, needless_yes, warn
 from kilnfmt.cli.replay import Replay
-from kilnfmt.core.wording import counted
-from kilnfmt.report.machine.documents import items_json
-from kilnfmt.report.terminal import Paint, print_error, visible
-from kilnfmt.report.text.items import status_text
+from kilnfmt.report.machine.documents import status_json
+from kilnfmt.report.terminal import Paint, print_error
+from kilnfmt.report.text import approving
+from kilnfmt.report.text.status import status_text
+
+_key_option = click.option(
+    "--key",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="The SSH key for --sign. By default, git's user.signingkey.",
+)
 
 
 @click.command("status")
 @click.argument("path", required=False, type=click.Path())
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="For CI: count only signatures by the keys in this OpenSSH allowed_signers file.",
+)
 @format_option("text", "json")
 @click.pass_obj
-def status(replay: Replay, path: str | None, format_: str) -> int:
+def status(replay: Replay, path: str | None, signers: str | None, format_: str) -> int:
     """Show what is not approved in this checkout.
 
-    Exits 1 if anything that can run is new or has changed since you approved it.
+    The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked.
 
     \b
     Examples:
       kilnfmt status
       kilnfmt status --format json path/to/project
+      kilnfmt status --signers ../allowed_signers
     """
-    items = kilnfmt.trust_status(path, _inputs=replay.inputs)
+    items = kilnfmt.trust_status(path, signers=signers, _inputs=replay.inputs)
     warn(items.troubles)
-    text = items_json(items) if format_ == "json" else status_text(items, Paint())
+    text = (
+        status_json(items) if format_ == "json" else status_text(items, Paint(), is_gate=signers is not None)
+    )
     return replay.answer(text, int(not items.is_fine))
 
 
@@ -37,23 +51,21 @@ def status(replay: Replay, path: str | None, format_: str) -> int:
 @click.argument("tools", metavar="[TOOL]...", nargs=-1)
 @click.option("--exit-code", is_flag=True, help="Exit 1 if anything shown is not approved, as git diff can.")
 def diff(tools: tuple[str, ...], exit_code: bool) -> int:
-    """Show how things differ from the versions that you approved.
+    """Show how things differ from their approved versions.
 
-    TOOL is an id, a function name or a path. With none, every change is shown.
+    TOOL is an id, a function name or a path. With none, every change is shown, the riskiest first.
 
     \b
     Examples:
       kilnfmt diff
       kilnfmt diff search_help
     """
-    from kilnfmt.report.text.changes import change_text
+    from kilnfmt.cli.reading import page
+    from kilnfmt.report.text.changes import changes_text
 
-    changes, paint = kilnfmt.diff_tools(None, *tools), Paint()
+    changes = kilnfmt.diff_tools(None, *tools)
     warn(changes.troubles)
-    print(
-        "\n\n".join(change_text(change, paint) for change in changes)
-        or "Nothing differs from what you approved."
-    )
+    page(changes_text(changes, Paint()) or "Nothing differs from what you approved.")
     return int(exit_code and any(change.needs_approval for change in changes))
 
 
@@ -68,11 +80,30 @@ def diff(tools: tuple[str, ...], exit_code: bool) -> int:
     multiple=True,
     help="Approve only the version with this digest, from `review` or `status`. May be repeated.",
 )
-def trust(tools: tuple[str, ...], all_: bool, yes: bool, digests: tuple[str, ...]) -> int:
+@click.option(
+    "--from",
+    "source",
+    metavar="PATH",
+    type=click.Path(readable=False),
+    help="Take over your approvals from another checkout, even one that is gone, and approve nothing else.",
+)
+@click.option("--sign", is_flag=True, help="Also sign what you approve, or approved before, for your team.")
+@_key_option
+@force_option
+def trust(
+    tools: tuple[str, ...],
+    all_: bool,
+    yes: bool,
+    digests: tuple[str, ...],
+    source: str | None,
+    sign: bool,
+    key: str | None,
+) -> int:
     """Read what is new or changed, and approve it.
 
     Exactly what was shown is approved, for this checkout only. TOOL is an id, a function name or a
-    path, and includes the tool's tests. With none, each unapproved item is offered in turn.
+    path, and includes the tool's tests. With none, each unapproved item is offered in turn, the riskiest
+    first.
 
     \b
     Examples:
@@ -80,57 +111,76 @@ def trust(tools: tuple[str, ...], all_: bool, yes: bool, digests: tuple[str, ...
       kilnfmt trust search_help
       kilnfmt trust --all --yes
       kilnfmt trust --digest DIGEST --yes
+      kilnfmt trust --from ../main-checkout
+      kilnfmt trust --sign
     """
+    from kilnfmt.cli.reading import chooser
+
+    _require_sign(sign, key)
     if all_ and tools:
         raise click.UsageError("Give TOOL or --all, not both.")
+    if source is not None:
+        if tools or digests or sign:
+            raise click.UsageError("--from takes over all approvals: leave out TOOL, --digest and --sign.")
+        print(approving.taken_over_text(kilnfmt.trust_from(None, source)))
+        return 0
+    choose, result = chooser(at_once=all_, yes=yes), None
     try:
-        approved, left = kilnfmt.trust_tools(
-            None,
-            *tools,
-            digests=digests or None,
-            confirm=partial(_offer, all_, yes),
-            one_by_one=not (yes or all_),
+        if sign:
+            result = kilnfmt.sign_tools(None, *tools, digests=digests or None, key=key, choose=choose)
+        approval = (
+            result.approval
+            if result
+            else kilnfmt.trust_tools(None, *tools, digests=digests or None, choose=choose)
         )
     except kilnfmt.UnknownDigest as error:
         print_error(error)
         return 1
-    rest = f" Not approved: {len(left):,}." if left else ""
-    print(
-        f"Approved {counted(len(approved), 'item')}.{rest}" if approved or left else "Nothing needs approval."
-    )
-    return int(bool(left))
-
-
-def _offer(all_: bool, yes: bool, changes: "kilnfmt.Items[kilnfmt.Change]") -> bool:
-    from kilnfmt.report.text.changes import change_text
-
-    warn(changes.troubles)
-    if not yes and any(change.needs_approval for change in changes):
-        require_terminal("approve these changes")
-    paint = Paint()
-    for change in changes:
-        print(change_text(change, paint), end="\n\n")
-        if change.problems:
-            print(visible(f"{change.name} cannot be approved until it can be read."), end="\n\n")
-    names = [visible(change.name) for change in changes if change.needs_approval and not change.problems]
-    if yes or not names:
-        return True
-    return confirm(f"Approve {counted(len(names), 'item')} shown above?" if all_ else f"Approve {names[0]}?")
+    print(approving.approval_text(approval, result))
+    return int(bool(approval.left))
 
 
 @click.command("untrust")
 @click.argument("tools", metavar="[TOOL]...", nargs=-1)
 @click.option("--all", "all_", is_flag=True, help="Withdraw every approval in this project.")
-def untrust(tools: tuple[str, ...], all_: bool) -> None:
-    """Withdraw your approval of every version of a tool.
+@click.option(
+    "--digest",
+    "digests",
+    metavar="D",
+    multiple=True,
+    help="Revoke only the version with this digest, whoever has approved it. May be repeated.",
+)
+@click.option("--sign", is_flag=True, help="With --digest: revoke it for everyone who accepts your key.")
+@_key_option
+@needless_yes
+@force_option
+def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: bool, key: str | None) -> int:
+    """Withdraw your approval of a tool, or revoke one version.
 
     \b
     Examples:
       kilnfmt untrust search_help
       kilnfmt untrust --all
+      kilnfmt untrust --digest DIGEST --sign
     """
-    if all_ == bool(tools):
-        raise click.UsageError("Give either TOOL or --all.")
-    withdrawn = kilnfmt.untrust_tools(None, *tools, everything=all_)
-    warn(withdrawn.troubles)
-    print(f"Withdrew the approval of {counted(len(withdrawn), 'item')}.")
+    _require_sign(sign, key)
+    if all_ + bool(tools) + bool(digests) != 1:
+        raise click.UsageError("Give either TOOL or --all or --digest.")
+    if sign and not digests:
+        raise click.UsageError("--sign revokes one version: give --digest, which `kilnfmt show` prints.")
+    if not digests:
+        withdrawn = kilnfmt.untrust_tools(None, *tools, everything=all_)
+        warn(withdrawn.troubles)
+        print(approving.withdrawn_text(withdrawn))
+        return 0
+    try:
+        print(approving.revocation_text(kilnfmt.revoke_versions(None, *digests, sign=sign, key=key), sign))
+    except kilnfmt.UnknownDigest as error:
+        print_error(error)
+        return 1
+    return 0
+
+
+def _require_sign(sign: bool, key: str | None) -> None:
+    if key is not None and not sign:
+        raise click.UsageError("--key goes with --sign.")

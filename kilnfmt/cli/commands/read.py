@@ -40,7 +40,7 @@ def show(tool: str, format_: str) -> None:
       kilnfmt show order_quote
     """
     details = kilnfmt.show_tool(None, tool)
-    warn([details.status.store.trouble])
+    warn(details.status.troubles)
     print(item_json(details) if format_ == "json" else tool_text(details, Paint()))
 
 

@@ -48,7 +48,7 @@ def review(source: str, base: str | None, format_: str | None, output: str | Non
     )
     show_progress("")
     report = _rendered(result, format_, Paint(io.StringIO() if output else None))
-    warn(item.status.store.trouble for item in result.artifacts)
+    warn(trouble for item in result.artifacts for trouble in item.status.troubles)
     if output:
         _refuse_to_replace(output, result)
         write_atomic(output, f"{report}\n".encode())

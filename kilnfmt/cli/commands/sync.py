@@ -9,11 +9,14 @@ import click
 
 import kilnfmt
 from kilnfmt.cli.options import confirm, require_terminal, warn
+from kilnfmt.cli.reading import page
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
 from kilnfmt.report.text.alarm import alarm_text
 from kilnfmt.report.text.changes import incoming_text
+from kilnfmt.report.text.status import elsewhere_note
+from kilnfmt.trust.elsewhere import approved_elsewhere
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _PULL_ENDINGS = {
@@ -45,6 +48,8 @@ def install(pre_commit: bool) -> None:
     warn(alarm.troubles)
     if alarm.changes:
         count = counted(len(alarm.changes), "item")
+        for note in elsewhere_note(approved_elsewhere(alarm.changes)):
+            print(note)
         print(f"Not approved yet: {count}. Read and approve with `kilnfmt trust`.")
 
 
@@ -81,8 +86,10 @@ def pull(yes: bool) -> int:
         nonlocal is_agreed
         show_progress("")
         warn(incoming.troubles)
-        print(incoming_text(incoming, Paint()), flush=True)
-        is_agreed = yes or not (incoming.changes or incoming.removed or incoming.troubles)
+        # What a signer has approved has been read once already.
+        unsigned = [change for change in incoming.changes if not change.is_latest_signed]
+        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles)
+        page(incoming_text(incoming, Paint()), is_wanted=not is_agreed)
         if not is_agreed:
             require_terminal("pull and approve these changes")
             is_agreed = confirm("Pull, and approve what is shown above?")

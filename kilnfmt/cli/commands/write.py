@@ -3,7 +3,7 @@
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import force_option
+from kilnfmt.cli.options import force_option, needless_yes
 from kilnfmt.report.text.written import outcome_text
 
 
@@ -77,6 +77,29 @@ def rename(tool: str, new: str | None, name: str | None, function: str | None) -
     outcome = kilnfmt.rename_tool(None, tool, new, name=name, function=function)
     names = f"{outcome.name}, called `{outcome.function_name}`"
     print(outcome_text(outcome, f"It is now {names}:", f"It is already {names}."))
+
+
+@click.command("replace")
+@click.argument("tool", metavar="OLD")
+@click.argument("successor", metavar="NEW")
+@needless_yes
+@force_option
+def replace(tool: str, successor: str) -> int:
+    """Point all that uses a tool at its successor.
+
+    Kiln's app edits a tool by cloning it. This moves the callers, judges and run configs of OLD to NEW,
+    copies OLD's tests and snapshots, and archives OLD. It does not approve NEW. Exits 1 if the check
+    then finds an error.
+
+    \b
+    Examples:
+      kilnfmt replace search_help search_help_copy
+      kilnfmt replace 204817 593022
+    """
+    outcome = kilnfmt.replace_tool(None, tool, successor)
+    name = f"{outcome.name} ({outcome.id})"
+    print(outcome_text(outcome, f"{name} has taken its place:", f"{name} has taken its place already."))
+    return int(not outcome.findings.passed)
 
 
 @click.command("archive")

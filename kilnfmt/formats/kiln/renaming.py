@@ -29,17 +29,19 @@ class Renaming(NamedTuple):
     """Places, as `path` or `path:line`, that still hold the old name and that a person must judge."""
 
 
-def rename_calls(project: Project, tool: Artifact, new: str) -> Renaming:
+def rename_calls(project: Project, tool: Artifact, new: str, successor: Artifact | None = None) -> Renaming:
+    """With a `successor`, `new` is its name. It is left as it is, and callers may have it already."""
     if fault := function_name_fault(new):
         raise KilnfmtError(f"the function name `{new}` {fault}", "choose another, such as `word_count`")
     old, result = tool.function_name or "", Renaming([], [])
     for caller in Referrers(project).of(tool) if old != new else ():
-        if caller.kind not in ENTRY_POINTS:
+        if caller.kind not in ENTRY_POINTS or caller is successor:
             continue
         for problem in caller.problems:
             message = f"cannot rename the calls in {problem.path}: {problem.message}"
             raise KilnfmtError(message, "mend that first; `kilnfmt check` shows the place")
-        names = [callee.name for callee in project.allowed_calls(caller)]
+        callees = project.allowed_calls(caller)
+        names = [callee.name for callee in callees if not successor or callee.key != successor.key]
         if new in names:
             message = f"{caller.name} may already call something else that is named `{new}`"
             raise KilnfmtError(message, "choose another name")
@@ -117,11 +119,11 @@ def _stored(caller: Artifact, source: Source, text: str) -> bytes:
         raise KilnfmtError(f"with the new name, the code of {caller.name} {fault}", "mend that first")
     if not source.pointer:
         return text.encode()
-    return serialise(_with_value(caller.data, source.pointer, text), like=caller.files[caller.path])
+    return serialise(with_value(caller.data, source.pointer, text), like=caller.files[caller.path])
 
 
-def _with_value(data: Any, pointer: Pointer, value: str) -> Any:
-    return data | {pointer[0]: _with_value(data[pointer[0]], pointer[1:], value)} if pointer else value
+def with_value(data: Any, pointer: Pointer, value: object) -> Any:
+    return data | {pointer[0]: with_value(data[pointer[0]], pointer[1:], value)} if pointer else value
 
 
 def _other_files(project: Project, caller: Artifact, known: set[str]) -> dict[str, bytes]:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from kilnfmt.core.paths import Paths
 
 if TYPE_CHECKING:
+    from kilnfmt.api.status import Items
     from kilnfmt.core.finding import Finding
     from kilnfmt.migrate.values import Migration
     from kilnfmt.review.model import Review
+    from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 
 _FINDING_KEYS = ("rule", "severity", "path", "line", "column", "message", "help", "artifact", "code_line")
@@ -23,6 +25,18 @@ def findings_json(findings: Sequence[Finding]) -> str:
 
 def items_json(items: Sequence[Item]) -> str:
     return _document(artifacts=[_fields(item, item.JSON_KEYS) for item in items])
+
+
+def status_json(items: Items[Item]) -> str:
+    return _document(
+        artifacts=[_fields(item, item.JSON_KEYS) for item in items],
+        ignored_signatures=[ignored._asdict() for ignored in items.ignored_signatures],
+        approved_elsewhere=items.approved_elsewhere and items.approved_elsewhere._asdict(),
+    )
+
+
+def signers_json(signers: Sequence[Signer]) -> str:
+    return _document(signers=[signer._asdict() for signer in signers])
 
 
 def item_json(item: Item) -> str:

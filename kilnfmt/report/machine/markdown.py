@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline
+from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, remarks
 from kilnfmt.report.terminal import visible, visible_code
 from kilnfmt.review.model import Review, ReviewedItem
 
@@ -66,6 +66,7 @@ def _row(item: ReviewedItem) -> str:
 def _section(item: ReviewedItem) -> str:
     artifact = item.artifact
     notes = [f"- in {_literal(artifact.folder or artifact.path)}"]
+    notes += [f"- {_literal(note)}" for note in remarks(item)]
     if names := callers(item):
         notes.append(f"- called by {_listed(names[:10], ', ')}{', and more' * (len(names) > 10)}")
     for fact in facts(item):

@@ -5,8 +5,11 @@ import shlex
 from kilnfmt.core.paths import Paths
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import Paint, table, visible
-from kilnfmt.review.gains import Change
+from kilnfmt.report.text.changes import gist
+from kilnfmt.report.text.status import elsewhere_note, revoked_advice
+from kilnfmt.review.gains import Change, riskiest_first
 from kilnfmt.sync.alarm import Alarm
+from kilnfmt.trust.elsewhere import approved_elsewhere
 
 _ROWS = 10
 _PARTS = 3
@@ -29,13 +32,16 @@ def alarm_text(alarm: Alarm, paint: Paint, *, is_sequel: bool = False) -> str:
     else:
         headline = f"{count:,} changes in this checkout are not approved"
     lines.append(f"{prefix} {paint(headline, 'bold')}")
-    # What was approved and has changed comes first: a flood of new files must not bury it.
-    shown = sorted(alarm.changes, key=lambda change: change.state != "changed")[:_ROWS]
-    lines += [f"  {line}" for line in table([_row(Change(change)) for change in shown], paint)]
-    if count > _ROWS:
-        lines.append(f"  and {count - _ROWS:,} more, which `kilnfmt status` lists")
+    changes = riskiest_first(alarm.changes)
+    lines += [f"  {line}" for line in table(list(map(_row, changes[:_ROWS])), paint)]
+    if rest := changes[_ROWS:]:
+        grave = sum(change.risk == "high" for change in rest)
+        among = f" ({grave:,} of high risk)" if grave else ""
+        lines.append(f"  and {len(rest):,} more{among}, which `kilnfmt status` lists")
     if not is_sequel:
-        lines.append(f"Read and approve {'it' if count == 1 else 'them'} with `kilnfmt trust`.")
+        lines += elsewhere_note(approved_elsewhere(changes)) + revoked_advice(changes)
+        if not all(change.status.approvals.is_barred(change.digest) for change in changes):
+            lines.append(f"Read and approve {'it' if count == 1 else 'them'} with `kilnfmt trust`.")
     affected = {id(change.status.project) for change in alarm.changes}
     for project in [project for project in alarm.hidden if id(project) in affected][:_ROWS]:
         folder = Paths(project.tree.root)(project.root)
@@ -51,11 +57,10 @@ def _row(change: Change) -> tuple[str, str, str, str]:
         return change.state, name, what, _clipped(artifact.problems[0].message, _NOTE_WIDTH)
     if change.is_stray:
         return change.state, name, what, _clipped(f"no longer recognised in {change.path}", _NOTE_WIDTH)
-    if change.state == "changed" and artifact.sources and (parts := change.diff):
+    if (change.state == "changed" or change.replaces) and artifact.sources and (parts := change.diff):
         counts = [f"{_clipped(part.name, _NAME_WIDTH)} +{part.added} -{part.removed}" for part in parts]
         what = ", ".join(counts[:_PARTS] + ["..."] * (len(counts) > _PARTS))
-    note = change.launches or (f"gains: {', '.join(change.gains)}" if change.gains else "")
-    return change.state, name, what, _clipped(note, _NOTE_WIDTH)
+    return change.state, name, what, _clipped(gist(change), _NOTE_WIDTH)
 
 
 def _clipped(text: str, width: int) -> str:

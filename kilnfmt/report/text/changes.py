@@ -1,23 +1,83 @@
 """Changes to what can run, as the person who must approve them reads them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from kilnfmt.core.paths import Paths
-from kilnfmt.core.wording import counted
+from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
-from kilnfmt.report.text.items import stray_note
+from kilnfmt.report.text.items import revoked_note, stray_note
 from kilnfmt.review.gains import Change
-from kilnfmt.sync.pull import Incoming
-from kilnfmt.trust.diff import METADATA, PartDiff
+from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 
+if TYPE_CHECKING:
+    from kilnfmt.sync.pull import Incoming
 
-def change_text(change: Change, paint: Paint) -> str:
+LAYOUT_ONLY = "only comments and layout"
+_SUMMARY_ROWS = 10
+
+
+def changes_text(changes: Sequence[Change], paint: Paint) -> str:
+    return "\n\n".join(change_text(change, paint) for change in changes)
+
+
+def gist(change: Change) -> str:
+    """What matters most about a change, for one line of a list."""
+    notes = [revoked_note(change)] * change.revoked + [LAYOUT_ONLY] * change.is_layout_only
+    if change.launches:
+        notes.append(change.launches)
+    elif change.gains and not change.artifact.problems:
+        notes.append(f"gains: {', '.join(change.gains)}")
+    elif change.risk == "high" and not change.is_layout_only:
+        notes.append("high risk")
+    if change.predecessor:
+        notes.append(f"compared with {change.predecessor.name} ({change.replaces})")
+    return "; ".join(notes)
+
+
+def summary_text(changes: Sequence[Change], paint: Paint) -> str:
+    """What there is to read, before any of it is shown."""
+    counts = {
+        "of high risk": sum(c.risk == "high" and not c.is_layout_only for c in changes),
+        "with gains": sum(bool(c.gains) for c in changes),
+        f"with {LAYOUT_ONLY} changed": sum(c.is_layout_only for c in changes),
+    }
+    kinds = "".join(f", {count:,} {words}" for words, count in counts.items() if count)
+    lines = sum(part.added + part.removed for change in changes for part in change.diff)
+    head = (
+        f"{counted(len(changes), 'item')} to read ({counted(lines, 'line')}){kinds}. The riskiest come first."
+    )
+    rows = table([(c.state, c.name, label_of(c.kind), gist(c)) for c in changes[:_SUMMARY_ROWS]], paint)
+    rows += [f"and {len(changes) - _SUMMARY_ROWS:,} more"] * (len(changes) > _SUMMARY_ROWS)
+    return "\n".join([paint(head, "bold"), *(f"  {row}" for row in rows)])
+
+
+def refusal_text(change: Change) -> str:
+    reason = (
+        "until it can be read" if change.problems else f"in this version, which was {revoked_note(change)}"
+    )
+    return visible(f"{change.name} cannot be approved {reason}.")
+
+
+def change_text(change: Change, paint: Paint, *, whole: bool = False) -> str:
+    """With `whole`, the lines that have not changed are shown too."""
     artifact, paths = change.artifact, change.status.paths
     state = paint(change.state, "bold", STATE_COLOURS[change.state])
     lines = [f"{state}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}"]
+    if change.risk == "high":
+        lines[0] += f"  {paint('high risk', 'bold', 'red')}"
     lines.append(f"  digest {change.digest}")
+    if change.revoked:
+        lines.append(paint(visible(f"  this version was {revoked_note(change)}"), "bold", "red"))
+    if original := change.predecessor:
+        note = f"  a copy of {original.name} ({original.id}), compared with the approved version of that"
+        lines.append(paint(visible(note), "bold"))
+    if change.is_layout_only:
+        lines.append(paint(f"  {LAYOUT_ONLY} have changed", "green"))
     lines += [visible(f"  cannot be read: {problem}") for problem in change.problems]
     if change.is_stray:
         lines.append(visible(f"  {stray_note(change)}"))
@@ -29,9 +89,10 @@ def change_text(change: Change, paint: Paint) -> str:
             via = f", through {' > '.join(capability.via)}" if capability.via else ""
             place = f"{paths(capability.path)}:{capability.line}"
             lines.append(visible(f"    {capability.kind}: {capability.detail}{via} ({place})"))
-    if change.record and change.approved_version is None:
+    if change.state == "changed" and change.approved_version is None:
         lines.append("  the approved text is missing from the store, so all of this version is shown")
-    return "\n".join(lines + diff_lines(change.diff, paint, change))
+    diff = diff_artifact(change.approved_version, artifact, whole=True) if whole else change.diff
+    return "\n".join(lines + diff_lines(diff, paint, change))
 
 
 def diff_lines(parts: Sequence[PartDiff], paint: Paint, item: Item | None = None) -> list[str]:
@@ -59,9 +120,15 @@ def incoming_text(incoming: Incoming, paint: Paint) -> str:
     blocks = [paint(f"{source} brings {counted(total, 'change')} to what can run.", "bold")]
     blocks += [change_text(change, paint) for change in incoming.changes if change.needs_approval]
     rows = [
-        ("trusted", entry.name, label_of(entry.kind), "becomes a version approved before")
+        ("trusted", entry.name, label_of(entry.kind), _why_trusted(entry))
         for entry in incoming.changes
         if not entry.needs_approval
     ]
     rows += [("removed", gone.name, label_of(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
     return "\n\n".join([*blocks, *(["\n".join(table(rows, paint))] if rows else [])]) + "\n"
+
+
+def _why_trusted(item: Item) -> str:
+    if item.is_latest_signed:
+        return f"approved by {first_few(item.approved_by, 3)}"
+    return "becomes a version approved before"

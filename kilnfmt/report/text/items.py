@@ -2,37 +2,25 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kilnfmt.core.wording import counted, first_few
+from kilnfmt.core.wording import first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.limits import REACHED
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible
+from kilnfmt.trust.approvals import YOU
 from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
     from kilnfmt.api.graph import ToolDetails
 
 
-def status_text(items: Sequence[Item], paint: Paint) -> str:
-    """Lists only what needs attention."""
-    shown, lines = [item for item in items if item.state != "trusted" or item.held_up_by], []
-    rows = [(item.state, item.name, label_of(item.kind), item.path) for item in shown]
-    for item, line in zip(shown, table(rows, paint), strict=True):
-        notes = item.problems + [stray_note(item)] * item.is_stray
-        if item.state == "trusted":
-            names = [other.name for other in item.held_up_by]
-            notes = [f"reaches unapproved {first_few(names, 3)}{', at least' * (len(names) == REACHED)}"]
-        lines += [line, *(f"{'':9}{visible(note)}" for note in notes)]
-    states = Counter(item.state for item in items)
-    present, pending = states.total() - states["removed"], states["new"] + states["changed"]
-    if pending:
-        lines.append(f"Not approved: {pending:,} of {present:,}. Read and approve with `kilnfmt trust`.")
-    else:
-        lines.append(f"Everything is approved ({counted(present, 'item')}).")
-    return "\n".join(lines)
+def revoked_note(item: Item) -> str:
+    return f"revoked by {first_few(item.revoked_by, 3)}"
+
+
+def approvers(item: Item) -> list[str]:
+    return item.approved_by + [YOU] * item.status.approvals.is_own(item.artifact, item.digest)
 
 
 def stray_note(item: Item) -> str:
@@ -59,6 +47,9 @@ def tool_text(tool: ToolDetails, paint: Paint) -> str:
         "may call": tool.callees or ["nothing"],
         "unreadable": tool.problems,
         "digest": [tool.digest],
+        "approved by": approvers(tool),
+        "revoked by": tool.revoked_by,
+        "replaces": [tool.predecessor and f"{tool.predecessor.name} ({tool.replaces})"],
         "held up by": [f"{other.name}, which is not approved" for other in tool.held_up_by],
     }
     lines = [f"{paint(visible(tool.name), 'bold')} ({label_of(tool.kind)}{', archived' * tool.archived})"]

@@ -2,7 +2,7 @@
 
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.review import NOTHING_FOUND, facts, headline
+from kilnfmt.report.review import NOTHING_FOUND, facts, headline, remarks
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.report.text.changes import diff_lines
 from kilnfmt.report.text.findings import findings_text
@@ -34,6 +34,7 @@ def _item_text(item: ReviewedItem, paint: Paint) -> str:
     notes = [paint(visible(artifact.folder or artifact.path), "dim")]
     if risk:
         notes.append(paint(f"digest {item.digest}", "dim"))
+        notes += [paint(visible(note), "bold") for note in remarks(item)]
         notes += [paint(f"it {phrase}", "red") for phrase in item.misleads]
         notes += [paint(f"gains: {', '.join(item.gains)}", "bold", "yellow")] if item.gains else []
         for fact in facts(item):

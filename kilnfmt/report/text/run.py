@@ -30,7 +30,7 @@ def print_refusal(refusal: KilnfmtError) -> None:
     if not isinstance(refusal, NotApproved):
         print_error(refusal)
         return
-    if trouble := refusal.status.store.trouble:
+    for trouble in refusal.status.troubles:
         print_error(trouble, "warning")
     paint = Paint(sys.stderr)
     print_error(KilnfmtError(f"{refusal.artifact.name} was not run, because these are not approved:"))

@@ -1,6 +1,7 @@
 """Which tools may be called: allowlists and run configs against the code and the project."""
 
 import ast
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.tool_calls import names_are_computed, uses
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import LOOKUP, caller, lookup, run_config, tool
-from kilnfmt.formats.kiln.tool_ids import BUILT_INS
+from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX
 
 _REFERRERS = (*KILN_CODE, "run_config", "finetune")
 _GOOD_CALL = caller("return tools.lookup(key=text)")
@@ -125,8 +126,13 @@ def archived_tool_in_use(context: RuleContext) -> Iterator[Finding]:
     """An archived tool or server is still named by something that is not archived.
 
     It still runs. Kiln's app edits a tool by cloning it, so this is often the version before the edit.
+    `kilnfmt replace` moves every use to the clone.
     """
     for callee in () if context.artifact.archived else context.allowed_calls:
         if callee.archived:
             message = f"`{callee.name or callee.entry}` is archived, but still in use"
-            yield context.at_json(callee.pointer, message, "name its successor instead, or unarchive it")
+            hint = "name its successor instead, or unarchive it"
+            if callee.entry.startswith(CODE_PREFIX):
+                ids = shlex.join([callee.entry.removeprefix(CODE_PREFIX), callee.successor or "NEW"])
+                hint = f"`kilnfmt replace {ids}` points everything at its successor; or unarchive it"
+            yield context.at_json(callee.pointer, message, hint)

@@ -1,0 +1,120 @@
+"""Take a person through the changes that wait for their approval."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+from kilnfmt.cli.options import confirm, require_terminal, warn
+from kilnfmt.core.wording import counted
+from kilnfmt.report.terminal import Paint, visible
+from kilnfmt.report.text.changes import change_text, changes_text, refusal_text, summary_text
+from kilnfmt.trees.programs import find_program
+
+if TYPE_CHECKING:
+    from kilnfmt.api.status import Items
+    from kilnfmt.api.trust import Choose
+    from kilnfmt.review.gains import Change
+
+# Room for the question, under a text that is not paged.
+_SPARE_LINES = 2
+_ALSO = {"f": "w", "file": "w"}
+
+
+class _Quit(Exception):
+    pass
+
+
+def page(text: str, *, is_wanted: bool = True) -> None:
+    """Print it, through $PAGER or less if it does not fit the terminal."""
+    columns, rows = shutil.get_terminal_size()
+    height = sum(1 + len(line) // columns for line in text.split("\n"))
+    is_long = is_wanted and height > rows - _SPARE_LINES and sys.stdout.isatty()
+    # Left to itself, click would take a pager from the current folder on Windows.
+    if is_long and (pager := os.environ.get("PAGER", shlex.quote(find_program("less") or ""))):
+        sys.stdout.flush()
+        # The text stays on the screen, above the question.
+        os.environ.update(PAGER=pager, LESS=os.environ.get("LESS", "FX").removesuffix(" -R") + " -R")
+        click.echo_via_pager(text, color=True)
+    else:
+        print(text, flush=True)
+
+
+def chooser(*, at_once: bool, yes: bool) -> Choose:
+    return partial(_choose, at_once, yes)
+
+
+def _choose(at_once: bool, yes: bool, changes: Items[Change]) -> Iterator[Sequence[Change]]:
+    paint = Paint()
+    warn(changes.troubles)
+    pending = [change for change in changes if change.needs_approval]
+    if pending and not yes:
+        require_terminal("approve these changes")
+    if len(pending) > 1:
+        print(summary_text(pending, paint), end="\n\n")
+    if yes or at_once:
+        count = sum(change.can_be_approved for change in pending)
+        if changes:
+            page(_shown(changes, paint), is_wanted=not yes)
+        if yes or not count or confirm(f"Approve {counted(count, 'item')} shown above?"):
+            yield changes
+        return
+    try:
+        yield from _in_turn(pending, paint)
+    except _Quit:
+        return
+    if removed := [change for change in changes if not change.needs_approval]:
+        page(_shown(removed, paint))
+        yield removed
+
+
+def _in_turn(pending: Sequence[Change], paint: Paint) -> Iterator[Sequence[Change]]:
+    """Changes to comments and layout come last, and are offered together."""
+    together = [change for change in pending if change.is_layout_only]
+    for number, change in enumerate(pending, 1):
+        if len(together) > 1 and change is together[0]:
+            places = f"{number:,} to {len(pending):,} of {len(pending):,}"
+            page(f"{paint(places, 'bold')}\n{_shown(together, paint)}")
+            question = f"Approve these {len(together):,} changes to comments and layout?"
+            if (answer := _ask(question, "yes", "no", "each in turn", "quit")) != "e":
+                yield together if answer == "y" else ()
+                return
+        place = f"{number:,} of {len(pending):,}"
+        page(f"{paint(place, 'bold')}\n{_shown([change], paint)}")
+        if change.can_be_approved:
+            question = visible(f"({place}) Approve {change.name}?")
+            while (answer := _ask(question, "yes", "no", "whole file", "quit")) == "w":
+                page(f"{change_text(change, paint, whole=True)}\n")
+            yield [change] if answer == "y" else ()
+
+
+def _shown(changes: Sequence[Change], paint: Paint) -> str:
+    refusals = (
+        refusal_text(change) for change in changes if change.needs_approval and not change.can_be_approved
+    )
+    return "\n\n".join([changes_text(changes, paint), *refusals]) + "\n"
+
+
+def _ask(question: str, *choices: str) -> str:
+    """The first letter of the answer. An empty one means no, and the end of input means quit."""
+    letters = {word: choice[0] for choice in choices for word in (choice[0], choice.split()[0], choice)}
+    prompt = f"{question} {', '.join(f'[{choice[0]}]{choice[1:]}' for choice in choices)}"
+    while True:
+        try:
+            answer = click.prompt(prompt, default="n", show_default=False, err=True).strip().lower()
+        except click.Abort as abort:
+            if not isinstance(abort.__context__, EOFError):
+                raise
+            answer = "q"
+        if (letter := letters.get(_ALSO.get(answer, answer))) == "q":
+            raise _Quit
+        if letter:
+            print()
+            return letter

@@ -1,0 +1,83 @@
+"""Find the approved text with which something unapproved is compared.
+
+Only a version that still counts may serve. A diff against one that was revoked, or whose signer is no longer
+accepted, would hide the very lines that nobody has vouched for.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import cached_property
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.spelling import read_project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.base import join, relative
+from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trust.approvals import Approvals
+from kilnfmt.trust.digest import Version, digest_of, version_of
+from kilnfmt.trust.lineage import Gone, Predecessor, by_family, likeness, predecessor_of
+
+# Each means reading the whole project as it was.
+_MOST_COMMITS = 10
+
+
+class Baselines:
+    def __init__(self, project: Project, approvals: Approvals) -> None:
+        self._project, self._approvals = project, approvals
+        self._searched: set[str] = set()
+        self._found: dict[str, Version] = {}
+
+    def version(self, key: str, now: Artifact) -> Version | None:
+        """The owner's latest approved version or the signers', whichever is more like `now`."""
+        latest = (
+            next(filter(None, map(self._text, reversed(ds))), None) for ds in self._approvals.standing(key)
+        )
+        versions = list(filter(None, latest))
+        if len(versions) < 2:
+            return next(iter(versions), None)
+        return max(versions, key=lambda version: likeness(version, version_of(now)))
+
+    def predecessor(self, artifact: Artifact) -> Predecessor | None:
+        return predecessor_of(self._project, artifact, self._approved, self._gone)
+
+    def _approved(self, other: Artifact) -> Predecessor | None:
+        key = self._approvals.store.key(other)
+        for present in self._project.with_key(other.key):
+            if self._approvals.counts(present, digest_of(present)):
+                return Predecessor(other.id, other.name, version_of(present))
+        version = self.version(key, other)
+        return version and Predecessor(other.id, other.name, version)
+
+    @cached_property
+    def _gone(self) -> Gone:
+        store, project = self._approvals.store, self._project
+        records = (r for key, r in store.known.items() if r.id is not None and not project.with_key(key))
+        versions = ((r, store.version(ds[-1])) for r in records for ds in self._approvals.standing(r.key))
+        return by_family(project, (Predecessor(r.id, r.name, version) for r, version in versions if version))
+
+    def _text(self, digest: str) -> Version | None:
+        if version := self._approvals.store.version(digest):
+            return version
+        # It was signed before this clone was made, or replaced between two pulls.
+        signatures = self._approvals.signatures
+        path = signatures.paths.get(digest) if signatures and digest not in self._found else None
+        if path and path not in self._searched and len(self._searched) < _MOST_COMMITS:
+            self._searched.add(path)
+            with suppress(KilnfmtError):
+                self._read_commit_of(relative(path, self._project.root))
+        return self._found.get(digest)
+
+    def _read_commit_of(self, signed_file: str) -> None:
+        """A version is usually committed along with its signature. The digest shows whether it was."""
+        from kilnfmt.trees.objects import commit_tree
+        from kilnfmt.trees.past import commit_that_added
+
+        location = self._project.location or ""
+        if top := checkout_around(location):
+            root = "" if top == location else os.path.relpath(location, top).replace(os.sep, "/")
+            if commit := commit_that_added(top, join(root, signed_file)):
+                then = read_project(self._project.format, commit_tree(top, commit), root)
+                self._found |= {digest_of(a): version_of(a) for a in then.artifacts if not a.problems}

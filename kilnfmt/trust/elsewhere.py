@@ -1,0 +1,99 @@
+"""The user's approvals in their other checkouts on this machine, even those since moved or deleted."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trust.signing.signers import Signer, checkout_of, list_path, signers_of
+from kilnfmt.trust.status import Item, Status, by_project
+from kilnfmt.trust.store import Store, all_stores, lies_in, store_at
+
+
+class Elsewhere(NamedTuple):
+    """The other checkout that has approved the most of what is unapproved here."""
+
+    path: str
+    items: int
+
+
+def other_stores(status: Status, stores: dict[str, str]) -> dict[str, str]:
+    """Those of `stores` that are of the same format, and not the project's own."""
+    own, prefix = os.path.basename(status.store.folder or ""), f"{status.project.format.name}-"
+    return {name: place for name, place in stores.items() if name.startswith(prefix) and name != own}
+
+
+def approved_elsewhere(unapproved: Sequence[Item]) -> Elsewhere | None:
+    groups = by_project(i for i in unapproved if i.status.store.folder and not (i.revoked or i.is_stray))
+    stores, counts = all_stores() if groups else {}, Counter[str]()
+    opened: dict[str, Store] = {}
+    for status, items in groups.items():
+        here = status.project.location or ""
+        for name, location in other_stores(status, stores).items():
+            # Another project of this checkout has approvals of its own on purpose, unless it has moved here.
+            if not (os.path.isdir(location) and checkout_of(location) == checkout_of(here)):
+                other = opened[name] = opened.get(name) or store_at(status.project, location)
+                if count := _count(status, items, other):
+                    counts[_counterpart(here, location)] += count
+    best = max(counts, key=lambda path: (counts[path], os.path.isdir(path)), default=None)
+    return Elsewhere(best, counts[best]) if best else None
+
+
+def sources_in(path: str, statuses: Sequence[Status]) -> Iterator[tuple[Status, Store]]:
+    """For each project here, the store of the same project at or below `path`, if there is one."""
+    tops = {os.path.abspath(path), os.path.realpath(path)}
+    below = {n: place for n, place in all_stores().items() if any(lies_in(place, top) for top in tops)}
+    exact = {
+        status: name
+        for status in statuses
+        for name, place in other_stores(status, below).items()
+        if _counterpart(status.project.location or "", place) in tops
+    }
+    spare = {name: place for name, place in below.items() if name not in exact.values()}
+    for status in statuses:
+        places = [below[exact[status]]] if status in exact else other_stores(status, spare).values()
+        stores = [store_at(status.project, place) for place in sorted(places, key=len)]
+        for trouble in (store.trouble for store in stores if store.trouble):
+            raise KilnfmtError(
+                trouble.message, "nothing was taken over; read and approve with `kilnfmt trust`"
+            )
+        keys = set(map(status.store.key, status.project.artifacts))
+        best = max(stores, key=lambda store: len(keys & store.known.keys()), default=None)
+        if best and not keys.isdisjoint(best.known):
+            yield status, best
+
+
+def signers_for(store: Store) -> list[Signer]:
+    """Those of the checkout that held this store's project."""
+    folder = store.project.location or ""
+    if os.path.isdir(folder):
+        return signers_of(checkout_of(folder))
+    while not os.path.exists(list_path(folder)) and not os.path.isdir(above := os.path.dirname(folder)):
+        if folder == (folder := above):
+            break
+    return signers_of(folder)
+
+
+def _count(status: Status, items: Sequence[Item], other: Store) -> int:
+    """How many of `items` a take-over would approve."""
+    tables = [other.records]
+    if other.memory.seen:
+        accepted = status.approvals.signatures.names if status.approvals.signatures else {}
+        try:
+            tables += [other.memory.seen] * any(s.fingerprint not in accepted for s in signers_for(other))
+        except KilnfmtError:
+            return 0
+    return sum(
+        any(key in table and item.digest in table[key].digests for table in tables)
+        for item in items
+        if (key := status.store.key(item.artifact)) and not other.memory.revoked.get(item.digest)
+    )
+
+
+def _counterpart(here: str, there: str) -> str:
+    """The folder that is to the project `there` as this checkout's top is to the project `here`."""
+    inside = here.removeprefix(checkout_of(here))
+    return there.removesuffix(inside) if inside.startswith(os.sep) else there

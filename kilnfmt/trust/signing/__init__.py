@@ -1,0 +1,1 @@
+"""Approvals and revocations that travel in the project, signed with SSH keys."""

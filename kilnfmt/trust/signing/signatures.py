@@ -1,0 +1,130 @@
+"""Which of a project's signed approvals and revocations count, and why the others do not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.programs import find_program
+from kilnfmt.trust.signing.identity import identities_of
+from kilnfmt.trust.signing.signers import checkout_of, signers_of
+from kilnfmt.trust.signing.verifying import (
+    Ignored,
+    SignedFile,
+    files_in,
+    keys_behind,
+    parsed,
+    past_revocations,
+)
+from kilnfmt.trust.store import Record, Store
+
+
+class Signatures:
+    """With `allowed_signers`, the lines of such a file take the place of the checkout's own list."""
+
+    def __init__(self, store: Store, location: str, allowed_signers: bytes | None = None) -> None:
+        self._store, self._location, self._allowed = store, location, allowed_signers
+        self.names: dict[str, str] = {}
+        """The name of each accepted key, by its fingerprint."""
+        self.records: dict[str, Record] = {}
+        """Every version that is signed as approved, the latest last."""
+        self.approvers: dict[tuple[str, str], list[str]] = {}
+        """The fingerprints that approve each pair of a record's key and a digest."""
+        self.paths: dict[str, str] = {}
+        """The first file that approves each digest."""
+        self.revokers: dict[str, list[str]] = {}
+        """The fingerprints that revoke each digest."""
+        self.identities: list[str] = []
+        """What the project answers to, once a signature has counted."""
+        self.troubles: list[KilnfmtError] = []
+        """What kept signatures from being checked. One of those may be a revocation."""
+        self._ignored: list[Ignored] = []
+        try:
+            if allowed_signers is None:
+                self.names = {signer.fingerprint: signer.name for signer in signers_of(checkout_of(location))}
+            if self.names or allowed_signers:
+                self._count()
+        except KilnfmtError as error:
+            self.troubles.append(error)
+
+    @cached_property
+    def ignored(self) -> list[Ignored]:
+        """With no signer accepted, the files are read only if somebody asks for this."""
+        if self.names or self._allowed or self.troubles:
+            return self._ignored
+        project, ignored = self._store.project, list[Ignored]()
+        try:
+            files = parsed(project, files_in(project, ignored), ignored)
+        except KilnfmtError:
+            return []
+        return ignored + [Ignored(file.path, _unaccepted(file, "an unknown key")) for file in files]
+
+    def _count(self) -> None:
+        project = self._store.project
+        files = parsed(project, files_in(project, self._ignored), self._ignored)
+        present = {file.checksum for file in files}
+        try:
+            # A deleted file can still revoke, but never approves.
+            past = (
+                file for file in parsed(project, past_revocations(project), []) if not file.statement.approves
+            )
+            files += [file for file in past if file.checksum not in present]
+        except KilnfmtError as error:
+            self.troubles.append(error)
+        if not files:
+            return
+        if find_program("ssh-keygen", self._location) is None:
+            message = "signatures count for nothing here, since ssh-keygen is not on PATH"
+            raise KilnfmtError(message, "install OpenSSH 8.2 or later")
+        keys, identities = keys_behind(project, files), identities_of(project)
+        if self._allowed:
+            self._name(self._allowed, files, keys)
+        # A pull may change the project's id, to bring in another's approvals or to shed its own revocations.
+        first = self._store.memory.identities or identities
+        for file, key in zip(files, keys, strict=True):
+            claimed = file.statement.fields["project"]
+            if key is None:
+                reason = "has a signature that does not match: it is forged, altered or cut short"
+            elif key not in self.names:
+                reason = _unaccepted(file, f"an unknown key ({key})")
+            elif claimed in identities and claimed in first:
+                self._add(key, file, file.statement.approves)
+                self.identities = identities
+                continue
+            elif claimed in identities or claimed in first:
+                self._add(key, file, ())
+                reason = (
+                    "grants nothing, as the project's id has changed. If that is right, add a signer again"
+                )
+            else:
+                shallow = ", or this clone is shallow" * claimed.startswith("git ")
+                reason = f"was signed for another project ({claimed}){shallow}"
+            if file.checksum in present:
+                self._ignored.append(Ignored(file.path, reason))
+
+    def _add(self, key: str, file: SignedFile, approves: Sequence[Record]) -> None:
+        for record in approves:
+            name, digest = record.key, record.digests[0]
+            self.approvers.setdefault((name, digest), []).append(key)
+            self.paths.setdefault(digest, file.path)
+            if self.records.setdefault(name, record) is not record:
+                self.records[name].digests.append(digest)
+        for digest in file.statement.revokes:
+            self.revokers.setdefault(digest, []).append(key)
+
+    def _name(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> None:
+        from kilnfmt.trust.signing.ssh import SshKeygen
+
+        ssh = SshKeygen(self._location)
+        # One file speaks for its key: the latest, whose certificate is the least likely to have expired.
+        for key, file in dict(zip(keys, files, strict=True)).items():
+            if key and (
+                name := ssh.principal_of(allowed_signers, file.statement.message, file.statement.signature)
+            ):
+                self.names[key] = name
+
+
+def _unaccepted(file: SignedFile, key: str) -> str:
+    claim = file.statement.fields["by"][:80] or "nobody"
+    return f"is signed with {key}, not accepted here, and claims to be by {claim}"

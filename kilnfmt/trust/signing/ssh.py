@@ -1,0 +1,101 @@
+"""The one place that starts ssh-keygen, which does all the cryptography."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from subprocess import CompletedProcess, TimeoutExpired, run
+from tempfile import TemporaryDirectory
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.programs import find_program
+
+# Signed along with each message, so that no signature of a commit or a file can pass for one of these.
+_NAMESPACE = "kilnfmt"
+_SECONDS = 20
+_FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
+_INSTALL = "install OpenSSH 8.2 or later"
+
+
+class SshKeygen:
+    def __init__(self, near: str) -> None:
+        """`near` is the project, whose own programs are never started."""
+        if (program := find_program("ssh-keygen", near)) is None:
+            raise KilnfmtError("ssh-keygen is not on PATH, outside the checkout", _INSTALL)
+        self._program = program
+
+    def fingerprints(self, key: bytes) -> list[str]:
+        """One for each public key in this text."""
+        return self._fingerprints("-", key)
+
+    def fingerprint_of_file(self, path: str) -> str | None:
+        """Of a public or a private key. It needs no passphrase."""
+        return next(iter(self._fingerprints(path)), None)
+
+    def sign(self, key_path: str, messages: Sequence[bytes]) -> list[str]:
+        """All in one run, so that a passphrase is asked for once."""
+        with _files(*messages) as paths:
+            done = self._run("-Y", "sign", "-q", "-n", _NAMESPACE, "-f", key_path, *paths, stdin=None)
+            if done.returncode:
+                hint = "give the private key, or load it into ssh-agent and give the public one"
+                raise KilnfmtError(f"ssh-keygen cannot sign with {key_path}: {_complaint(done)}", hint)
+            return list(map(_text_of, (f"{path}.sig" for path in paths)))
+
+    def signer_of(self, message: bytes, signature: bytes) -> str | None:
+        """The fingerprint of the key that made this signature of this message. None if no key did."""
+        with _files(signature) as (path,):
+            done = self._run("-Y", "check-novalidate", "-n", _NAMESPACE, "-s", path, stdin=message)
+        if done.returncode == 0 and (found := _FINGERPRINT.search(os.fsdecode(done.stdout))):
+            return found[0]
+        if b"Could not verify signature" in done.stdout:
+            return None
+        raise KilnfmtError(f"{self._program} cannot check signatures: {_complaint(done)}", _INSTALL)
+
+    def principal_of(self, allowed_signers: bytes, message: bytes, signature: bytes) -> str | None:
+        """The name under which an `allowed_signers` file accepts this signature today, if it does."""
+        with _files(allowed_signers, signature) as (allowed, path):
+            both = ("-f", allowed, "-s", path)
+            names = os.fsdecode(self._run("-Y", "find-principals", *both).stdout).splitlines()
+            for name in names:
+                # Only this step obeys a line's `namespaces`.
+                if not self._run(
+                    "-Y", "verify", "-n", _NAMESPACE, "-I", name, *both, stdin=message
+                ).returncode:
+                    return name
+        return None
+
+    def _fingerprints(self, path: str, stdin: bytes = b"") -> list[str]:
+        lines = os.fsdecode(self._run("-l", "-E", "sha256", "-f", path, stdin=stdin).stdout).splitlines()
+        return [found[0] for found in map(_FINGERPRINT.search, lines) if found]
+
+    def _run(self, *arguments: str, stdin: bytes | None = b"") -> CompletedProcess[bytes]:
+        """With no `stdin` it has the user's, and waits as long as they take over a passphrase."""
+        try:
+            seconds = None if stdin is None else _SECONDS
+            return run([self._program, *arguments], input=stdin, capture_output=True, timeout=seconds)
+        except TimeoutExpired:
+            raise KilnfmtError(f"{self._program} gave no answer in {_SECONDS} seconds", "try again") from None
+        except OSError as error:
+            raise KilnfmtError(f"cannot run {self._program}: {error.strerror}", _INSTALL) from error
+
+
+@contextmanager
+def _files(*contents: bytes) -> Iterator[list[str]]:
+    with TemporaryDirectory(prefix="kilnfmt-") as folder:
+        paths = [os.path.join(folder, str(number)) for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            with open(path, "wb") as stream:
+                stream.write(content)
+        yield paths
+
+
+def _text_of(path: str) -> str:
+    with open(path, encoding="ascii") as stream:
+        return stream.read()
+
+
+def _complaint(done: CompletedProcess[bytes]) -> str:
+    lines = [line for line in os.fsdecode(done.stderr).splitlines() if line.strip() and line[0] != "@"]
+    return " ".join(lines)[-300:] or f"exit {done.returncode}"

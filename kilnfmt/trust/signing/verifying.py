@@ -1,0 +1,121 @@
+"""Read a project's signed files, and find the key that made each. No file is verified twice."""
+
+from __future__ import annotations
+
+import marshal
+import os
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from typing import NamedTuple, TypeVar
+
+from kilnfmt import limits
+from kilnfmt.core.fingerprint import SealedFile
+from kilnfmt.core.paths import note_path
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.base import FOLDER, Missing, Unreadable, join
+from kilnfmt.trees.checkouts import checkout_around, common_folder, git_folder, pointer
+from kilnfmt.trust.signing.statements import FOLDERS, REVOKES, SUFFIX, Malformed, Statement, parse
+
+_T = TypeVar("_T")
+
+_LAYOUT = b"1"  # Of the notes.
+
+
+class SignedFile(NamedTuple):
+    path: str
+    checksum: bytes
+    statement: Statement
+
+
+class Ignored(NamedTuple):
+    """A signed file that counts for nothing."""
+
+    path: str
+    reason: str
+    """It continues "it"."""
+
+
+def files_in(project: Project, ignored: list[Ignored]) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each signed file that the project holds now."""
+    tree, paths = project.tree, list[str]()
+    for folder in (join(project.root, folder) for folder in FOLDERS.values()):
+        try:
+            names = [n for n, kind in tree.entries(folder).items() if kind != FOLDER and n.endswith(SUFFIX)]
+        except Missing:
+            continue
+        paths += (join(folder, name) for name in names)
+    tree.prefetch(paths)
+    for path in paths:
+        try:
+            yield path, tree.read(path)
+        except Unreadable as error:
+            ignored.append(Ignored(path, error.cause))
+
+
+def history_marks(location: str) -> list[tuple[str, str]]:
+    """The folder and name of each file that git changes when it brings in commits from elsewhere."""
+    top = checkout_around(location)
+    return [(git_folder(top), "FETCH_HEAD"), (common_folder(top), "shallow")] if top else []
+
+
+def past_revocations(project: Project) -> list[tuple[str, bytes]]:
+    """Each file of revocations that any branch has ever held. Only new commits are searched."""
+    location = project.location or ""
+    if (top := checkout_around(location)) is None:
+        return []
+    from kilnfmt.trees.past import branch_tips, files_ever_in
+
+    # Deepening a shallow clone adds to the history of commits that have been searched.
+    salt = _LAYOUT + os.fsencode(pointer(common_folder(top), "shallow"))
+    note = SealedFile(note_path(location, "history"), salt)
+    found: dict[str, tuple[str, bytes]]
+    searched, found = marshal.loads(data) if (data := note.read()) else ([], {})
+    if (tips := branch_tips(top)) != searched:
+        folder = os.path.relpath(os.path.join(location, FOLDERS[REVOKES]), top).replace(os.sep, "/")
+        files = files_ever_in(top, folder, searched, found, limits.SIGNED_FILE_BYTES)
+        found |= {oid: (path, data) for (oid, path), data in _bounded((f[:2], f[2]) for f in files)}
+        note.write(marshal.dumps((tips, found)))
+    return list(found.values())
+
+
+def parsed(
+    project: Project, contents: Iterable[tuple[str, bytes]], ignored: list[Ignored]
+) -> list[SignedFile]:
+    """The well-formed ones, the oldest first. Projects of two formats may share a folder."""
+    found = []
+    for path, data in _bounded(contents):
+        try:
+            found.append(SignedFile(path, sha256(data).digest(), parse(data)))
+        except Malformed as fault:
+            ignored.append(Ignored(path, str(fault)))
+    own = (file for file in found if file.statement.fields["format"] == project.format.name)
+    return sorted(own, key=lambda file: file.statement.fields["date"])
+
+
+def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
+    """For each file, the fingerprint of the key that signed it, or None if it is forged or altered."""
+    location = project.location or ""
+    note = SealedFile(note_path(location, f"{project.format.name}-verified"), _LAYOUT)
+    known: dict[bytes, str | None] = marshal.loads(data) if (data := note.read()) else {}
+    if new := list({file.checksum: file for file in files if file.checksum not in known}.values()):
+        from concurrent.futures import ThreadPoolExecutor
+
+        from kilnfmt.trust.signing.ssh import SshKeygen
+
+        ssh = SshKeygen(location)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            keys = pool.map(lambda file: ssh.signer_of(file.statement.message, file.statement.signature), new)
+            known.update(zip((file.checksum for file in new), keys, strict=True))
+        note.write(marshal.dumps(known))
+    return [known[file.checksum] for file in files]
+
+
+def _bounded(contents: Iterable[tuple[_T, bytes]]) -> Iterator[tuple[_T, bytes]]:
+    room = limits.SIGNED_BYTES
+    for count, (name, data) in enumerate(contents, 1):
+        if (room := room - len(data)) < 0 or count > limits.SIGNED_FILES:
+            bounds = f"{limits.SIGNED_FILES:,} files or {limits.SIGNED_BYTES >> 20} MiB"
+            message = f".kilnfmt holds more than {bounds}, so no signature counts"
+            raise KilnfmtError(message, "delete its approvals, and sign what is there now afresh")
+        yield name, data
