@@ -27,7 +27,7 @@ from kilnfmt.formats.kiln.references import Referrers, describe, tool_entries
 from kilnfmt.formats.kiln.renaming import rename_calls, with_value
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX
 from kilnfmt.formats.kiln.writing import changing, update_files
-from kilnfmt.trees.base import FILE, Unreadable, fold, join, relative
+from kilnfmt.trees.base import FILE, Unreadable, fold, join, parent, relative
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_rewrite, carry_to_successor
 
@@ -132,10 +132,9 @@ def _write(project: Project, rewrites: Sequence[Rewrite], original: Artifact, su
     with changing(project.location or "") as change:
         for artifact, files in rewrites:
             change.expect(as_read(project, artifact))
-            folder = artifact.path.rpartition("/")[0]
-            update_files(
-                change, artifact.path, {relative(path, folder): data for path, data in files.items()}
-            )
+            # Its `.kiln` file comes last, so that after a kill it is still found to name the original.
+            for path in sorted(files, key=artifact.path.__eq__):
+                update_files(change, artifact.path, {relative(path, parent(artifact.path)): files[path]})
         carry_to_rewrite(project, after, {p: data for p, data in written.items() if p not in rewrites[0][1]})
         tests = project.with_key(f"tool_tests:{original.id}"), after.with_key(f"tool_tests:{successor.id}")
         for old, new in zip(*tests, strict=False):

@@ -55,8 +55,10 @@ def files_in(project: Project, ignored: list[Ignored]) -> Iterator[tuple[str, by
 
 def history_marks(location: str) -> list[tuple[str, str]]:
     """The folder and name of each file that git changes when it brings in commits from elsewhere."""
-    top = checkout_around(location)
-    return [(git_folder(top), "FETCH_HEAD"), (common_folder(top), "shallow")] if top else []
+    if (top := checkout_around(location)) is None:
+        return []
+    common = common_folder(top)
+    return [(git_folder(top), "FETCH_HEAD"), (common, "FETCH_HEAD"), (common, "shallow")]
 
 
 def past_revocations(project: Project) -> list[tuple[str, bytes]]:
