@@ -27,6 +27,10 @@ GOALS = (
     (2_000, "check, unchanged", "bare Python", "<=", 10),
     (2_000, "kiln-ai load", "status", ">=", 30),
     (2_000, "kiln-ai load", "status, after a change", ">=", 30),
+    (2_000, "status, signed", "status, own", "<=", 1.2),
+    (2_000, "sync hook, signed", "sync hook, own", "<=", 1.2),
+    (2_000, "status, signed one by one", "status, own", "<=", 1.2),
+    (2_000, "sync hook, signed one by one", "sync hook, own", "<=", 1.2),
     (2_000, "migrate", "kiln-ai load", "<=", 1),
 )
 MEMORY_GOALS = {2_000: 500, 20_000: 1_000}

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from benchmarks.projects import write_data, write_project, write_runs
 from benchmarks.timing import run, seconds, seconds_and_megabytes
 
 _KILN_LOAD = "from kiln_ai.datamodel import Project; Project.load_from_file('project.kiln').code_tools()"
+_SIGN = """import sys, kilnfmt, kilnfmt.trust.signing.publishing as publishing
+publishing._PER_FILE = int(sys.argv[2])
+kilnfmt.sign_tools(key=sys.argv[1])"""
 _SAMPLED_FOLDERS = 8
 _MYPY = ("-m", "mypy", "--ignore-missing-imports", "--disable-error-code=assignment", "tool.py")
 
@@ -27,6 +31,8 @@ def measure(programs: Path, scratch: Path, tools: int, runs: int) -> dict[str, f
     figures |= _daily_work(programs, root, repeats)
     if tools <= 2_000:
         figures["migrate"] = _migration(programs, root, scratch / "destination")
+    if tools == 2_000:
+        figures |= _signed(programs, root, scratch)
     if runs:
         write_runs(root, runs)
         _commit(root)
@@ -111,6 +117,35 @@ def _daily_work(programs: Path, root: Path, repeats: int) -> dict[str, float]:
         ),
         "sync hook": seconds([hooks / "post-index-change", "1", "0"], root, 11),
     }
+
+
+def _signed(programs: Path, root: Path, scratch: Path) -> dict[str, float]:
+    """Clones that are approved by their owner, by one signing, and by a signing for each tool."""
+    kilnfmt, key = programs / "kilnfmt", scratch / "key"
+    run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], scratch)
+    clones = {name: scratch / name for name in ("own", "signed", "signed one by one")}
+    _commit(root)
+    for name, clone in clones.items():
+        run(["git", "clone", "-q", root, clone], scratch)
+        run([kilnfmt, "trust", "--all", "--yes"], clone)
+        if name != "own":
+            run([programs / "python", "-c", _SIGN, key, "1" if "one" in name else "100"], clone)
+            _commit(clone)
+            run([kilnfmt, "untrust", "--all"], clone)
+            run([kilnfmt, "signers", "add", "signer", f"{key}.pub"], clone)
+        run([kilnfmt, "install"], clone)
+    figures = {}
+    for row, command in (
+        ("status", [kilnfmt, "status"]),
+        ("sync hook", [".git/hooks/post-index-change", "1", "0"]),
+    ):
+        # In turns, since the machine's speed wanders by more than the difference.
+        turns = [[seconds(command, clone, 1) for clone in clones.values()] for _ in range(31)]
+        medians = map(statistics.median, zip(*turns, strict=True))
+        figures |= {f"{row}, {name}": median for name, median in zip(clones, medians, strict=True)}
+    for clone in clones.values():
+        shutil.rmtree(clone)
+    return figures
 
 
 def _migration(programs: Path, root: Path, destination: Path) -> float:
