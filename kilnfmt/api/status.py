@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from kilnfmt.core.fingerprint import Inputs
@@ -63,14 +64,9 @@ def trust_status(
         used += (status.approvals for status in statuses)
     every = (item for status in statuses for item in status.items)
     items = Items((item for item in every if not selection.scope or selection.holds(item.artifact)), statuses)
-    for status in statuses:
-        if status.approvals.signatures or status.unapproved:
-            items.ignored_signatures += (
-                i._replace(path=status.paths(i.path)) for i in status.approvals.ignored
-            )
+    if any(status.approvals.signatures or status.unapproved for status in statuses):
+        items.ignored_signatures = _ignored_signatures(statuses)
     if signers is not None:
-        if items.troubles and items.is_fine:
-            raise items.troubles[0]  # What could not be checked may be a revocation.
         items.troubles += _gaps_in_the_gate(place_of(path).root, os.fspath(signers))
     elif unapproved := [item for item in items if item.needs_approval]:
         from kilnfmt.trust.elsewhere import approved_elsewhere
@@ -78,6 +74,19 @@ def trust_status(
         depend_on_other_stores(inputs, all_stores())
         items.approved_elsewhere = approved_elsewhere(unapproved)
     return items
+
+
+def _ignored_signatures(statuses: Sequence[Status]) -> list[Ignored]:
+    """Projects of several formats can share a folder, and then each finds the others' files."""
+    from kilnfmt.trust.signing.verifying import OTHER_FORMAT
+
+    sharing = Counter(status.project.location for status in statuses)
+    reports = Counter(
+        (ignored._replace(path=status.paths(ignored.path)), sharing[status.project.location])
+        for status in statuses
+        for ignored in status.approvals.ignored
+    )
+    return [i for (i, projects), count in reports.items() if i.reason != OTHER_FORMAT or count == projects]
 
 
 def _gaps_in_the_gate(root: str, signers: str) -> Iterable[KilnfmtError]:

@@ -128,7 +128,7 @@ class Change(Item):
 
 
 def riskiest_first(items: Iterable[Item]) -> list[Change]:
-    """In the order in which to read them. Otherwise equal, what was approved before comes before a flood."""
+    """In the order in which to read them, which docs/trust.md gives."""
 
     def order(change: Change) -> tuple[object, ...]:
         is_high, is_new = change.risk == "high", change.state == "new" and not change.replaces
@@ -138,6 +138,7 @@ def riskiest_first(items: Iterable[Item]) -> list[Change]:
             rank = 0 if is_high else 3 if is_new else 1
         else:
             rank = 2 if is_high else 5 if is_new else 4
+        # A flood of new files must not bury a change to what was approved.
         gravity = [kind not in change.gains for kind in KINDS]
         return change.state == "removed", not change.revoked, rank, is_new, gravity
 

@@ -50,4 +50,7 @@ def _git(top: str, *arguments: str) -> str:
         return bounded(top, arguments, _SECONDS, _LISTING_BYTES)
     except GitError as error:
         hint = "in a partial clone, `git log --all -p -- '*.kilnfmt/revocations/*'` fetches what is lacking"
-        raise GitError(f"cannot search the history of {top} for revocations: {error.message}", hint) from None
+        raise GitError(
+            f"cannot search the history of {top} for revocations, so no signature approves: {error.message}",
+            hint,
+        ) from None

@@ -23,20 +23,9 @@ class Approvals:
         """With `allowed_signers`, only signatures by those count, and nothing on this machine does."""
         self.store = store_at(project, None) if allowed_signers else Store(project)
         self._location, self._allowed = project.location, allowed_signers
-        self.signers_path = project.location and list_path(checkout_of(project.location))
-        # With a damaged store the revocations are lost, so no signature may count.
-        has_signers = self.signers_path and os.path.lexists(self.signers_path) and not self.store.trouble
-        self.signatures = self._read_signatures() if has_signers or allowed_signers else None
-
-    @property
-    def troubles(self) -> list[KilnfmtError]:
-        return (
-            [self.store.trouble]
-            if self.store.trouble
-            else self.signatures.troubles
-            if self.signatures
-            else []
-        )
+        self.signatures = self._read_signatures() if allowed_signers or self._may_have_signers() else None
+        self.troubles: list[KilnfmtError] = self.signatures.troubles if self.signatures else []
+        self.troubles += [self.store.trouble] if self.store.trouble else []
 
     @property
     def ignored(self) -> list[Ignored]:
@@ -45,12 +34,8 @@ class Approvals:
 
     def counts(self, artifact: Artifact, digest: str) -> bool:
         """Whether this version may run."""
-        if (
-            self.signatures
-            and not artifact.problems
-            and (self.store.key(artifact), digest) in self.signatures.approvers
-        ):
-            return not self.revoked_by(digest)
+        if self.signatures and (self.store.key(artifact), digest) in self.signatures.approvers:
+            return not (artifact.problems or self.revoked_by(digest))
         return self.is_own(artifact, digest)
 
     def is_own(self, artifact: Artifact, digest: str) -> bool:
@@ -70,9 +55,8 @@ class Approvals:
         if not (remembered or signed):
             return []
         names = self.signatures.names if self.signatures else {}
-        return sorted({names[key] for key in (*remembered, *signed) if key in names}) + [YOU] * (
-            OWNER in remembered
-        )
+        signers = {names[key] for key in (*remembered, *signed) if key in names}
+        return sorted(signers) + [YOU] * (OWNER in remembered)
 
     def is_barred(self, digest: str) -> bool:
         """Whether a signer has revoked it. The owner cannot overrule that, as they can themselves."""
@@ -90,6 +74,12 @@ class Approvals:
             [d for d in table[key].digests if not self.revoked_by(d)] for table in tables if key in table
         )
         return list(filter(None, lists))
+
+    def _may_have_signers(self) -> bool:
+        # With a damaged store the revocations are lost, so no signature may count.
+        if self._location is None or self.store.trouble:
+            return False
+        return os.path.lexists(list_path(checkout_of(self._location)))
 
     def _read_signatures(self) -> Signatures | None:
         from kilnfmt.trust.signing.signatures import Signatures

@@ -56,13 +56,15 @@ def predecessor_of(
 
 def by_family(project: Project, gone: Iterable[Predecessor]) -> Gone:
     groups: dict[str, list[Predecessor]] = {}
-    for each in gone if project.format.family else ():
-        if project.format.family and (family := project.format.family(*each.version[:2])):
-            groups.setdefault(family, []).append(each)
+    if family_of := project.format.family:
+        for each in gone:
+            groups.setdefault(family_of(each.version.kind, each.version.behaviour) or "", []).append(each)
     return groups
 
 
-def _most_alike(artifact: Artifact, candidates: Iterable[Predecessor]) -> Predecessor | None:
+def _most_alike(artifact: Artifact, candidates: Sequence[Predecessor]) -> Predecessor | None:
+    if not candidates:
+        return None
     best, found, pairs = 0.0, None, _pairs(version_of(artifact))
     for candidate in candidates:
         in_common, surviving = _measures(_pairs(candidate.version), pairs)

@@ -1,6 +1,8 @@
 """Retiring one version, for yourself and for a team, and the gate for CI."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -160,10 +162,20 @@ def test_a_file_that_lists_no_signer_is_no_pass(signed, allowed, text, words):
     assert (result.status, words in result.stderr) == (2, True)
 
 
-def test_a_history_that_cannot_be_searched_is_no_pass(signed, allowed):
-    shutil.rmtree(signed.mine / ".git/objects")
-    result = kilnfmt(signed.mine, "status", "--signers", allowed)
-    assert (result.status, "cannot search the history" in result.stderr) == (2, True)
+def test_a_history_that_cannot_be_searched_is_no_pass_and_the_hint_mends_it(signed, lead, allowed):
+    revoke(signed.theirs, lead)
+    signed.push({})
+    git(signed.theirs, "rm", "-rq", ".kilnfmt/revocations")
+    signed.push({})
+    origin, partial = allowed.parent / "origin.git", allowed.parent / "partial"
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(origin, "clone", "-q", "--filter=blob:none", origin.as_uri(), partial)
+    accept(partial, lead)
+    for options in ([], ["--signers", allowed]):
+        result = kilnfmt(partial, "status", *options)
+        assert ("Not approved: 6 of 6" in result.stdout, "cannot search" in result.stderr) == (True, True)
+    git(partial, *shlex.split(re.search("`git (.*)`", result.stderr)[1]))
+    assert (standing(partial), item(partial, "102")["state"]) == ((False, True), "trusted")
 
 
 def test_the_gate_warns_of_what_weakens_it(signed, allowed):

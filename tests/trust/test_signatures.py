@@ -113,6 +113,7 @@ def without_signature(text):
         (lambda text: "\n".join(text.split("\n")[:-6] + text.split("\n")[-5:]), "does not match"),
         (lambda text: "", "empty"),
         (without_signature, "lacks"),
+        (lambda text: text.replace('"kiln"', '"kerf"'), "another format"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "newer kilnfmt"),
         (lambda text: text.replace('"digest"', '"hash"'), "without a digest"),
         (lambda text: text + " " * 2**20, "larger than"),
@@ -350,3 +351,11 @@ def test_a_declined_pull_leaves_nothing_behind(signed, lead):
     git(signed.theirs, "push", "-q")
     assert kilnfmt_process(signed.mine, "pull", answers="n\n").status == 1
     assert set(states(signed.mine).values()) == {"trusted"}
+
+
+def test_projects_that_share_a_folder_each_count_their_own_signatures(shop, lead):
+    shutil.copy(ROOT / "examples/n8n/shop.json", shop)
+    sign(shop, lead)
+    succeeds(shop, "untrust", "--all")
+    accept(shop, lead)
+    assert (len(signed_files(shop)), reasons(shop), set(states(shop).values())) == (2, "", {"trusted"})

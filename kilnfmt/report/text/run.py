@@ -40,7 +40,11 @@ def print_refusal(refusal: KilnfmtError) -> None:
 
 def unapproved_lines(refusal: NotApproved, paint: Paint) -> list[str]:
     return table(
-        [(i.state, i.name, i.function_name or "", label_of(i.kind), i.path) for i in refusal.entries], paint
+        [
+            ("revoked" if i.revoked else i.state, i.name, i.function_name or "", label_of(i.kind), i.path)
+            for i in refusal.entries
+        ],
+        paint,
     )
 
 

@@ -38,7 +38,7 @@ class Signatures:
         self.identities: list[str] = []
         """What the project answers to, once a signature has counted."""
         self.troubles: list[KilnfmtError] = []
-        """What kept signatures from being checked. One of those may be a revocation."""
+        """What kept signatures from being checked. With any, no signed approval counts."""
         self._ignored: list[Ignored] = []
         try:
             if allowed_signers is None:
@@ -65,11 +65,9 @@ class Signatures:
         files = parsed(project, files_in(project, self._ignored), self._ignored)
         present = {file.checksum for file in files}
         try:
+            past = parsed(project, past_revocations(project), [])
             # A deleted file can still revoke, but never approves.
-            past = (
-                file for file in parsed(project, past_revocations(project), []) if not file.statement.approves
-            )
-            files += [file for file in past if file.checksum not in present]
+            files += [file for file in past if file.checksum not in present and not file.statement.approves]
         except KilnfmtError as error:
             self.troubles.append(error)
         if not files:
@@ -80,28 +78,28 @@ class Signatures:
         keys, identities = keys_behind(project, files), identities_of(project)
         if self._allowed:
             self._name(self._allowed, files, keys)
-        # A pull may change the project's id, to bring in another's approvals or to shed its own revocations.
-        first = self._store.memory.identities or identities
         for file, key in zip(files, keys, strict=True):
-            claimed = file.statement.fields["project"]
-            if key is None:
-                reason = "has a signature that does not match: it is forged, altered or cut short"
-            elif key not in self.names:
-                reason = _unaccepted(file, f"an unknown key ({key})")
-            elif claimed in identities and claimed in first:
-                self._add(key, file, file.statement.approves)
-                self.identities = identities
-                continue
-            elif claimed in identities or claimed in first:
-                self._add(key, file, ())
-                reason = (
-                    "grants nothing, as the project's id has changed. If that is right, add a signer again"
-                )
-            else:
-                shallow = ", or this clone is shallow" * claimed.startswith("git ")
-                reason = f"was signed for another project ({claimed}){shallow}"
-            if file.checksum in present:
+            if (reason := self._weigh(file, key, identities)) and file.checksum in present:
                 self._ignored.append(Ignored(file.path, reason))
+
+    def _weigh(self, file: SignedFile, key: str | None, identities: list[str]) -> str | None:
+        """Count what the file says, or give the reason not to."""
+        if key is None:
+            return "has a signature that does not match: it is forged, altered or cut short"
+        if key not in self.names:
+            return _unaccepted(file, f"an unknown key ({key})")
+        # A pull may change the project's id, to bring in another's approvals or to shed its own revocations.
+        claimed, first = file.statement.fields["project"], self._store.memory.identities or identities
+        if claimed not in (*identities, *first):
+            shallow = ", or this clone is shallow" * claimed.startswith("git ")
+            return f"was signed for another project ({claimed}){shallow}"
+        if claimed not in identities or claimed not in first:
+            self._add(key, file, ())
+            return "grants nothing, as the project's id has changed. If that is right, add its signer again"
+        # A revocation that could not be read may be of any of these.
+        self._add(key, file, () if self.troubles else file.statement.approves)
+        self.identities = identities
+        return None
 
     def _add(self, key: str, file: SignedFile, approves: Sequence[Record]) -> None:
         for record in approves:
@@ -118,10 +116,8 @@ class Signatures:
 
         ssh = SshKeygen(self._location)
         # One file speaks for its key: the latest, whose certificate is the least likely to have expired.
-        for key, file in dict(zip(keys, files, strict=True)).items():
-            if key and (
-                name := ssh.principal_of(allowed_signers, file.statement.message, file.statement.signature)
-            ):
+        for key, (_, _, latest) in dict(zip(keys, files, strict=True)).items():
+            if key and (name := ssh.principal_of(allowed_signers, latest.message, latest.signature)):
                 self.names[key] = name
 
 

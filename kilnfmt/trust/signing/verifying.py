@@ -19,6 +19,7 @@ from kilnfmt.trust.signing.statements import FOLDERS, REVOKES, SUFFIX, Malformed
 
 _T = TypeVar("_T")
 
+OTHER_FORMAT = "was signed for a project of another format"
 _LAYOUT = b"1"  # Of the notes.
 
 
@@ -84,15 +85,19 @@ def past_revocations(project: Project) -> list[tuple[str, bytes]]:
 def parsed(
     project: Project, contents: Iterable[tuple[str, bytes]], ignored: list[Ignored]
 ) -> list[SignedFile]:
-    """The well-formed ones, the oldest first. Projects of two formats may share a folder."""
+    """The well-formed ones, the oldest first."""
     found = []
     for path, data in _bounded(contents):
         try:
-            found.append(SignedFile(path, sha256(data).digest(), parse(data)))
+            statement = parse(data)
         except Malformed as fault:
             ignored.append(Ignored(path, str(fault)))
-    own = (file for file in found if file.statement.fields["format"] == project.format.name)
-    return sorted(own, key=lambda file: file.statement.fields["date"])
+            continue
+        if statement.fields["format"] == project.format.name:
+            found.append(SignedFile(path, sha256(data).digest(), statement))
+        else:
+            ignored.append(Ignored(path, OTHER_FORMAT))
+    return sorted(found, key=lambda file: file.statement.fields["date"])
 
 
 def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
