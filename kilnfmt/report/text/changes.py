@@ -103,7 +103,7 @@ def diff_lines(parts: Sequence[PartDiff], paint: Paint, item: Item | None = None
             s.name: item.status.paths(s.path) + f" (inline {s.name})" * bool(s.pointer)
             for s in item.artifact.sources
         }
-        places[METADATA] = item.path
+        places[METADATA] = item.path + " (metadata)" * (item.path in places.values())
     lines = []
     for part in parts:
         lines.append(paint(visible(f"=== {places.get(part.name, part.name)}"), "bold"))

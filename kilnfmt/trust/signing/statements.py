@@ -1,4 +1,4 @@
-"""The signed files under `.kilnfmt/`. docs/signing.md describes the format."""
+"""The signed files under `.kilnfmt/`. docs/approvals.md describes the format."""
 
 from __future__ import annotations
 
