@@ -134,6 +134,8 @@ def riskiest_first(items: Iterable[Item]) -> list[Change]:
         is_high, is_new = change.risk == "high", change.state == "new" and not change.replaces
         if change.is_layout_only:
             rank = 6
+        elif is_high and is_new and change.kind == SERVER:
+            rank = 2  # Every local server starts a process, so that says less than a tool's gain does.
         elif change.gains:
             rank = 0 if is_high else 3 if is_new else 1
         else:
