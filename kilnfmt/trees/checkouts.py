@@ -19,6 +19,12 @@ def checkout_around(path: str) -> str | None:
     return folder
 
 
+def place_in_checkout(path: str) -> str:
+    """`path` as git names it. That is "" for the top of a checkout, and outside any."""
+    inside = os.path.relpath(path, checkout_around(path) or path)
+    return "" if inside == "." else inside.replace(os.sep, "/")
+
+
 def git_folder(top: str) -> str:
     """Where git keeps the HEAD and the index of the checkout at `top`."""
     return os.path.realpath(os.path.join(top, pointer(top, ".git").removeprefix("gitdir: ") or ".git"))

@@ -1,7 +1,7 @@
 """What a repository's history holds that its checkout may no longer show. Safe in any repository."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from kilnfmt.trees.git import GitError, bounded
 
@@ -9,6 +9,12 @@ _SECONDS, _LISTING_BYTES = 120, 64 * 1024 * 1024
 # During a pull, HEAD moves only after the hooks have run.
 _EVERY_BRANCH = ("--ignore-missing", "HEAD", "FETCH_HEAD", "--branches", "--remotes")
 _MOST_TIPS = 200
+# These overrule each setting that could leave a change out, or start a program.
+_EVERY_CHANGE = (
+    *("-c", "log.diffMerges=separate", "-c", "log.follow=false", "log", "--full-history", "-m", "--root"),
+    *("--raw", "--no-abbrev", "--no-renames", "--format=", "--no-color", "--no-show-signature"),
+    *("--no-ext-diff", "--no-textconv"),
+)
 
 
 def first_commit(top: str) -> str | None:
@@ -24,21 +30,19 @@ def branch_tips(top: str) -> list[str]:
 
 
 def files_ever_in(
-    top: str, folder: str, searched: Sequence[str], known: Container[str], most_bytes: int
-) -> Iterator[tuple[str, str, bytes]]:
-    """The object id, path and content of each file that `folder` has held on any branch.
+    top: str, folders: Iterable[str], searched: Sequence[str], known: Container[str], most_bytes: int
+) -> Iterator[tuple[str, bytes]]:
+    """The object id and content of each file that these folders have held on any branch.
 
     Left out are the history of the `searched` commits, the `known` objects, and larger files.
     """
-    limits = ("--full-history", f"--filter=blob:limit={most_bytes + 1}", "--not", *searched[:_MOST_TIPS])
-    listing = _git(top, "rev-list", "--objects", *_EVERY_BRANCH, *limits, "--", f":(literal){folder}")
-    for oid, _, path in (line.partition(" ") for line in listing.split("\n")):
-        if (
-            path.rpartition("/")[0] == folder
-            and oid not in known
-            and _git(top, "cat-file", "-t", oid) == "blob\n"
-        ):
-            yield oid, path, os.fsencode(_git(top, "cat-file", "blob", oid))
+    # `rev-list --objects` names each object once, so a later commit could hide one by moving it.
+    commits = (*_EVERY_BRANCH, "--not", *searched[:_MOST_TIPS])
+    listing = _git(top, *_EVERY_CHANGE, *commits, "--", *(f":(literal){folder}" for folder in folders))
+    changes = (line.split()[1:4] for line in listing.split("\n") if line.startswith(":"))
+    for oid in dict.fromkeys(oid for mode, _, oid in changes if mode.startswith("100")):
+        if oid not in known and int(_git(top, "cat-file", "-s", oid)) <= most_bytes:
+            yield oid, os.fsencode(_git(top, "cat-file", "blob", oid))
 
 
 def commit_that_added(top: str, path: str) -> str | None:

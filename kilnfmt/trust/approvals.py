@@ -22,7 +22,7 @@ class Approvals:
     def __init__(self, project: Project, allowed_signers: bytes | None = None) -> None:
         """With `allowed_signers`, only signatures by those count, and nothing on this machine does."""
         self.store = store_at(project, None) if allowed_signers else Store(project)
-        self._location, self._allowed = project.location, allowed_signers
+        self.project, self._location, self._allowed = project, project.location, allowed_signers
         self.signatures = self._read_signatures() if allowed_signers or self._may_have_signers() else None
         self.troubles: list[KilnfmtError] = self.signatures.troubles if self.signatures else []
         self.troubles += [self.store.trouble] if self.store.trouble else []
@@ -84,4 +84,4 @@ class Approvals:
     def _read_signatures(self) -> Signatures | None:
         from kilnfmt.trust.signing.signatures import Signatures
 
-        return Signatures(self.store, self._location, self._allowed) if self._location else None
+        return Signatures(self.project, self.store.memory, self._allowed) if self._location else None

@@ -6,7 +6,6 @@ accepted, would hide the very lines that nobody has vouched for.
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import read_project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import join, relative
-from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.digest import Version, digest_of, version_of
 from kilnfmt.trust.lineage import Gone, Predecessor, by_family, likeness, predecessor_of
@@ -77,7 +76,7 @@ class Baselines:
 
         location = self._project.location or ""
         if top := checkout_around(location):
-            root = "" if top == location else os.path.relpath(location, top).replace(os.sep, "/")
+            root = place_in_checkout(location)
             if commit := commit_that_added(top, join(root, signed_file)):
                 then = read_project(self._project.format, commit_tree(top, commit), root)
                 self._found |= {digest_of(a): version_of(a) for a in then.artifacts if not a.problems}

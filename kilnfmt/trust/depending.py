@@ -36,7 +36,7 @@ def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Approvals]
         if approvals.signatures:
             from kilnfmt.trust.signing.verifying import history_marks
 
-            for place in history_marks(approvals.store.project.location or ""):
+            for place in history_marks(approvals.project.location or ""):
                 _checksum(inputs, os.path.join(*place))
 
 

@@ -11,7 +11,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.generated import ROOT
-from tests.support.commands import git, kilnfmt, states
+from tests.support.commands import commit_all, git, kilnfmt, states
 from tests.support.projects import write_files
 from tests.support.signing import accept, item, public, sign, signed_files, succeeds
 from tests.support.team import PHONES_HOME, ROOMY, SHOUT_FILE, alarms, approve, install
@@ -119,6 +119,60 @@ def test_a_revocation_that_came_and_went_between_two_pulls_counts(signed, lead, 
     assert "revoked by lead" in git(signed.mine, "pull").stderr
     git(allowed.parent, "clone", "-q", "origin.git", "fresh")
     assert standing(allowed.parent / "fresh", "--signers", allowed) == (False, True)
+
+
+def test_a_revocation_counts_once_it_is_fetched_though_no_file_has_changed(signed, lead):
+    for _ in range(2):
+        assert standing(signed.mine) == (True, False)
+    revoke(signed.theirs, lead)
+    signed.push({})
+    git(signed.mine, "fetch")
+    assert standing(signed.mine) == (False, True)
+
+
+def test_a_new_comment_does_not_pass_revoked_code_off_as_read(team, lead):
+    accept(team.mine, lead)
+    revoke(team.theirs, lead)
+    team.push({SHOUT_FILE: f"{ROOMY}# Harmless.\n"})
+    git(team.mine, "pull")
+    diff = kilnfmt(team.mine, "diff").stdout
+    assert ("+TOP = 1" in diff, "only comments" in diff) == (True, False)
+
+
+def test_an_approval_that_was_deleted_among_the_revocations_does_not_live_on(signed):
+    git(signed.theirs, "mv", ".kilnfmt/approvals", ".kilnfmt/revocations")
+    signed.push({})
+    git(signed.theirs, "rm", "-rq", ".kilnfmt")
+    signed.push({})
+    git(signed.mine, "pull")
+    assert set(states(signed.mine).values()) == {"new"}
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "mkdir .kilnfmt/revocations/old && mv .kilnfmt/revocations/*.json .kilnfmt/revocations/old",
+        "mv .kilnfmt aside && mv aside/revocations .kilnfmt && git add -A && git commit -qm Aside"
+        " && rm -r .kilnfmt && mv aside .kilnfmt",
+        "rm -r .kilnfmt/revocations && mkdir moved && mv .kilnfmt code_tools ext* tasks project.kiln moved",
+    ],
+    ids=["in a subfolder", "under another name", "by moving the project"],
+)
+def test_no_later_commit_hides_a_revocation_from_the_gate(signed, lead, allowed, hiding):
+    revoke(signed.theirs, lead)
+    signed.push({})
+    subprocess.run(hiding, shell=True, cwd=signed.theirs, check=True)
+    signed.push({})
+    git(allowed.parent, "clone", "-q", "origin.git", "fresh")
+    git(allowed.parent / "fresh", "config", "log.follow", "true")
+    assert standing(allowed.parent, "fresh", "--signers", allowed) == (False, True)
+
+
+def test_the_gate_serves_every_format_from_any_folder(tmp_path, lead, allowed):
+    commit_all(root := shutil.copytree(ROOT / "examples", tmp_path / "root"))
+    assert kilnfmt(tmp_path, "status", "root", "--signers", allowed).status == 1
+    sign(root, lead)
+    assert succeeds(tmp_path, "status", "root", "--signers", allowed).stderr == ""
 
 
 def test_the_gate_counts_signatures_and_nothing_on_this_machine(signed, other, allowed):

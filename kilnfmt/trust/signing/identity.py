@@ -3,7 +3,7 @@
 import os
 
 from kilnfmt.core.project import Project
-from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 
 
 def identities_of(project: Project) -> list[str]:
@@ -16,5 +16,5 @@ def identities_of(project: Project) -> list[str]:
         from kilnfmt.trees.past import first_commit
 
         if commit := first_commit(top):
-            return [f"git {commit} {os.path.relpath(location, top).replace(os.sep, '/')}", by_folder]
+            return [f"git {commit} {place_in_checkout(location) or '.'}", by_folder]
     return [by_folder]

@@ -12,7 +12,7 @@ from kilnfmt.core.locks import require_editable
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.repository import settings
 from kilnfmt.trust.signing.identity import identities_of
 from kilnfmt.trust.signing.ssh import SshKeygen
@@ -52,6 +52,7 @@ class SigningKey:
             "version": FORMAT_VERSION,
             "format": self._project.format.name,
             "project": identities[0],
+            "folder": place_in_checkout(self._root),
             "by": self._setting("user.email") or self._setting("user.name") or "",
             "key": self._fingerprint,
             "date": datetime.now(UTC).isoformat(timespec="milliseconds"),

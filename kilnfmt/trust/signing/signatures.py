@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.programs import find_program
 from kilnfmt.trust.signing.identity import identities_of
@@ -17,14 +18,15 @@ from kilnfmt.trust.signing.verifying import (
     parsed,
     past_revocations,
 )
-from kilnfmt.trust.store import Record, Store
+from kilnfmt.trust.store import Memory, Record
 
 
 class Signatures:
     """With `allowed_signers`, the lines of such a file take the place of the checkout's own list."""
 
-    def __init__(self, store: Store, location: str, allowed_signers: bytes | None = None) -> None:
-        self._store, self._location, self._allowed = store, location, allowed_signers
+    def __init__(self, project: Project, memory: Memory, allowed_signers: bytes | None = None) -> None:
+        self._project, self._memory, self._allowed = project, memory, allowed_signers
+        self._location = location = project.location or ""
         self.names: dict[str, str] = {}
         """The name of each accepted key, by its fingerprint."""
         self.records: dict[str, Record] = {}
@@ -53,7 +55,7 @@ class Signatures:
         """With no signer accepted, the files are read only if somebody asks for this."""
         if self.names or self._allowed or self.troubles:
             return self._ignored
-        project, ignored = self._store.project, list[Ignored]()
+        project, ignored = self._project, list[Ignored]()
         try:
             files = parsed(project, files_in(project, ignored), ignored)
         except KilnfmtError:
@@ -61,11 +63,11 @@ class Signatures:
         return ignored + [Ignored(file.path, _unaccepted(file, "an unknown key")) for file in files]
 
     def _count(self) -> None:
-        project = self._store.project
+        project = self._project
         files = parsed(project, files_in(project, self._ignored), self._ignored)
         present = {file.checksum for file in files}
         try:
-            past = parsed(project, past_revocations(project), [])
+            past = parsed(project, past_revocations(project, files), [])
             # A deleted file can still revoke, but never approves.
             files += [file for file in past if file.checksum not in present and not file.statement.approves]
         except KilnfmtError as error:
@@ -89,7 +91,7 @@ class Signatures:
         if key not in self.names:
             return _unaccepted(file, f"an unknown key ({key})")
         # A pull may change the project's id, to bring in another's approvals or to shed its own revocations.
-        claimed, first = file.statement.fields["project"], self._store.memory.identities or identities
+        claimed, first = file.statement.fields["project"], self._memory.identities or identities
         if claimed not in (*identities, *first):
             shallow = ", or this clone is shallow" * claimed.startswith("git ")
             return f"was signed for another project ({claimed}){shallow}"

@@ -6,7 +6,7 @@ import marshal
 import os
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.core.fingerprint import SealedFile
@@ -14,10 +14,8 @@ from kilnfmt.core.paths import note_path
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import FOLDER, Missing, Unreadable, join
-from kilnfmt.trees.checkouts import checkout_around, common_folder, git_folder, pointer
+from kilnfmt.trees.checkouts import checkout_around, common_folder, git_folder, place_in_checkout, pointer
 from kilnfmt.trust.signing.statements import FOLDERS, REVOKES, SUFFIX, Malformed, Statement, parse
-
-_T = TypeVar("_T")
 
 OTHER_FORMAT = "was signed for a project of another format"
 _LAYOUT = b"1"  # Of the notes.
@@ -62,24 +60,30 @@ def history_marks(location: str) -> list[tuple[str, str]]:
     return [(git_folder(top), "FETCH_HEAD"), (common, "FETCH_HEAD"), (common, "shallow")]
 
 
-def past_revocations(project: Project) -> list[tuple[str, bytes]]:
-    """Each file of revocations that any branch has ever held. Only new commits are searched."""
+def past_revocations(project: Project, present: Iterable[SignedFile]) -> list[tuple[str, bytes]]:
+    """Each file of revocations that any branch has ever held, by its object id. No commit is read twice.
+
+    The project may have been moved to shed them, so this also looks wherever the `present` files were signed.
+    """
     location = project.location or ""
     if (top := checkout_around(location)) is None:
         return []
     from kilnfmt.trees.past import branch_tips, files_ever_in
 
+    claims = {str(file.statement.fields.get("folder", "")) for file in present}
+    roots = {
+        root for root in claims if root.isprintable() and root[:1] != "/" and ".." not in root.split("/")
+    }
+    folders = sorted(join(root, FOLDERS[REVOKES]) for root in {*roots, place_in_checkout(location)})
     # Deepening a shallow clone adds to the history of commits that have been searched.
-    salt = _LAYOUT + os.fsencode(pointer(common_folder(top), "shallow"))
-    note = SealedFile(note_path(location, "history"), salt)
-    found: dict[str, tuple[str, bytes]]
+    salt = _LAYOUT + ascii((folders, pointer(common_folder(top), "shallow"))).encode()
+    note = SealedFile(note_path(location, f"{project.format.name}-history"), salt)
+    found: dict[str, bytes]
     searched, found = marshal.loads(data) if (data := note.read()) else ([], {})
-    if (tips := branch_tips(top)) != searched:
-        folder = os.path.relpath(os.path.join(location, FOLDERS[REVOKES]), top).replace(os.sep, "/")
-        files = files_ever_in(top, folder, searched, found, limits.SIGNED_FILE_BYTES)
-        found |= {oid: (path, data) for (oid, path), data in _bounded((f[:2], f[2]) for f in files)}
+    if (tips := branch_tips(top)) and tips != searched:
+        found |= dict(_bounded(files_ever_in(top, folders, searched, found, limits.SIGNED_FILE_BYTES)))
         note.write(marshal.dumps((tips, found)))
-    return list(found.values())
+    return list(found.items())
 
 
 def parsed(
@@ -118,7 +122,7 @@ def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
     return [known[file.checksum] for file in files]
 
 
-def _bounded(contents: Iterable[tuple[_T, bytes]]) -> Iterator[tuple[_T, bytes]]:
+def _bounded(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
     room = limits.SIGNED_BYTES
     for count, (name, data) in enumerate(contents, 1):
         if (room := room - len(data)) < 0 or count > limits.SIGNED_FILES:
