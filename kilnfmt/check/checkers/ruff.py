@@ -6,27 +6,17 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from kilnfmt import limits
+from kilnfmt.check.checkers.lints import DEFAULT_RULES, LEFT_OUT, lint_finding
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import ShadowFile
-from kilnfmt.core.finding import Finding, Severity
-from kilnfmt.core.places import at_code, at_file
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
-
-# Each of these raises, or does something else than it says, whenever its line is reached.
-_DEFINITE_BUGS = frozenset(
-    """F501 F502 F503 F505 F506 F507 F508 F509 F521 F524 F525 F821 F823 F901
-    B002 B016 B030 PLE0101 PLE0303 PLE0304 PLE0305 PLE0307 PLE0308 PLE0309 PLE0643
-    PLE1132 PLE1300 PLE1307 PLE1507""".split()  # noqa: SIM905
-)
-_DEFAULT_RULES = ("F", "B006", "B012", "B015", "B025", "W605", *sorted(_DEFINITE_BUGS))
-# mypy sees through a star import, and kilnfmt itself compiles the code.
-_LEFT_OUT = "F405,F404,F822"
 
 
 def ruff_command(*arguments: str) -> list[str]:
@@ -49,7 +39,7 @@ class RuffRun:
         self._shadows = [ShadowFile(code) for _, code in copies]
         folder, settings = tempfile.mkdtemp(dir=scratch), copies[0][0].settings
         write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
-        options = [f"--select={','.join((*_DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={_LEFT_OUT}"]
+        options = [f"--select={','.join((*DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={LEFT_OUT}"]
         options += [] if settings.suppressions else ["--ignore-noqa"]
         self.checker = Checker(ruff_command("check", "code", "--output-format=json", *options), folder)
 
@@ -69,7 +59,7 @@ class RuffRun:
                 context.failures.append(
                     _failure(context, shadow.code, f"ruff cannot read it ({report['message']})")
                 )
-            elif finding := _finding(context, shadow, report):
+            elif finding := lint_finding(context, shadow, report):
                 yield context, finding
 
     def _isolate(self, ended: Ended) -> Iterator[tuple[RuleContext, Finding]]:
@@ -88,35 +78,6 @@ class RuffRun:
 
 def _failure(context: RuleContext, code: PythonCode, cause: str) -> Finding:
     return at_file(context.artifact, code.source.path, None, cause)
-
-
-def _finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:
-    start, end, code = report["location"], report["end_location"], shadow.code
-    # Ruff counts characters, and a function body's shadow file is only shifted by lines and an indent.
-    origin = shadow.place((start["row"], 0), (start["row"], 0))
-    if origin is None:
-        return None
-    line, column = origin[0], start["column"] - (4 if code.header else 0)
-    width = end["column"] - start["column"] if end["row"] == start["row"] else len(code.lines[line - 1])
-    severity: Severity = "error" if report["code"] in _DEFINITE_BUGS else "warning"
-    hint = (report.get("fix") or {}).get("message") or f"see {report['url']}"
-    if report["code"] == "F821":
-        name = report["message"].split("`")[1]
-        hint = (
-            f"add `import {name}`" if name in sys.stdlib_module_names else f"define or import `{name}` first"
-        )
-    if severity == "error" and _never_fails(context, code, line, column):
-        severity = "warning"
-    finding = at_code(context.artifact, code.source, (line, column, width), report["message"], hint)
-    return finding._replace(rule=f"ruff:{report['code']}", severity=severity)
-
-
-def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int) -> bool:
-    node = code.node_at(line, column)
-    if code.is_dormant(line) or node is None:
-        return code.is_dormant(line)
-    postponed = context.dialect.postponed_annotations or bool(code.bindings("annotations"))
-    return "NameError" in code.caught(node) or (postponed and code.is_annotation(node))
 
 
 def ruff_explanation(code: str) -> str:

@@ -19,14 +19,15 @@ from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules import (
     arguments,
     calls,
+    imports,
     loading,
     namespace,
-    project,
     replies,
     results,
     runtime,
     signature,
 )
+from kilnfmt.formats.kiln.rules.of_project import PROJECT_RULES
 from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
 
 
@@ -70,7 +71,10 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
 
 
 CHECK = CheckSupport(
-    rules=rules_in(arguments, calls, loading, namespace, project, replies, results, runtime, signature),
+    rules=[
+        *rules_in(arguments, calls, imports, loading, namespace, replies, results, runtime, signature),
+        *PROJECT_RULES,
+    ],
     dialect=Dialect(KILN_CODE, stubs=kiln_stubs, annotate=_annotate, postponed_annotations=True),
     examples=SHARED_EXAMPLES,
     repair=_repaired_metadata,

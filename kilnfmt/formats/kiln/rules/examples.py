@@ -97,3 +97,7 @@ def _document(model_type: str, id: str | None, name: str, **fields: Any) -> str:
 
 def _excerpt(metadata: dict[str, Any]) -> str:
     return "".join(f'"{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in metadata.items())
+
+
+SUFFIXED = "\n\n\ndef run(text: str) -> str:\n    return text + {}\n"
+INLINED = tool('SUFFIX = "!"' + SUFFIXED.format("SUFFIX"))
