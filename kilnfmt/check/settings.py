@@ -19,6 +19,12 @@ class Settings(NamedTuple):
     """The choices for formats' options, by name."""
     suppressions: bool = True
     """Whether comments in the code can silence a finding."""
+    warn: tuple[str, ...] = ()
+    """Rules whose errors are only warnings."""
+    python_version: tuple[int, int] = (3, 13)
+    """The Python that runs the tools. The default is that of Kiln's desktop app."""
+    packages: tuple[str, ...] = ()
+    """What the host's environment has besides its own packages."""
 
     def option(self, option: Option) -> str:
         return self.options.get(option.name, option.choices[0])

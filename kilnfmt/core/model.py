@@ -117,3 +117,5 @@ class AllowedCall(NamedTuple):
     """Whether that artifact is a server, and this is one of its tools."""
     successor: str | None = None
     """For an archived tool, the id of the live copy that has taken its place."""
+    code: str | None = None
+    """The Python that answers the call, if that is in the project."""

@@ -97,6 +97,7 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | No
         name, schema = tool_id.name or target.function_name, target.schema
     is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
     call = AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
+    call = call._replace(code=target.sources[0].text) if target.sources else call
     return call._replace(successor=_successor(project, target)) if target.archived else call
 
 
