@@ -8,16 +8,22 @@ from kilnfmt import limits
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.languages.python.reach import dormant_lines
 from kilnfmt.languages.python.scopes import Scopes
 from kilnfmt.languages.python.signatures import Function
 
+_EXITS: tuple[type[ast.stmt], ...] = (ast.Return, ast.Raise, ast.Assert, ast.Break, ast.Continue)
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 
 class PythonCode(Scopes):
-    """If `header` is given, the source is only the body of the function with that `def` line."""
+    """If `header` is given, the source is only the body of the function with that `def` line.
 
-    def __init__(self, source: Source, header: str | None = None) -> None:
+    If `entry_point` is given, that function is all that the host calls.
+    """
+
+    def __init__(self, source: Source, header: str | None = None, entry_point: str | None = None) -> None:
+        self.entry_point = entry_point
         self.source = source
         self.header = header
         self.lines = split_lines(source.text)
@@ -95,14 +101,34 @@ class PythonCode(Scopes):
         return None
 
     def is_dormant(self, line: int) -> bool:
-        """Whether a line is under `if __name__ == "__main__":` or `if TYPE_CHECKING:`, so never runs."""
-        return any(line in block for block in self._dormant)
+        """Whether a line never runs, as under `if __name__ == "__main__":` or in a function never called."""
+        return line in self._dormant
+
+    def attributes(self, name: str) -> list[ast.Attribute]:
+        """Every `x.name`, whatever x is."""
+        return self._attributes.get(name, [])
+
+    def calls(self, *names: str) -> list[ast.Call]:
+        """The calls of what has one of these dotted names."""
+        return [call for name in names for call in self._calls.get(name, ())]
+
+    def first_exit(self, function: Function | None) -> tuple[int, int] | None:
+        """Where the first statement ends that may leave a function, or a round of one of its loops, early."""
+        return self._first_exits.get(function)
 
     def is_annotation(self, node: ast.AST) -> bool:
         return any(
             child is getattr(above, "annotation", None) or child is getattr(above, "returns", None)
             for above, child in self.ancestors(node)
         )
+
+    def annotates_a_local(self, node: ast.AST) -> bool:
+        statement = next(above for above, _ in self.ancestors(node) if isinstance(above, ast.stmt))
+        return isinstance(statement, ast.AnnAssign) and isinstance(self.scope(statement), Function)
+
+    @property
+    def has_postponed_annotations(self) -> bool:
+        return any(isinstance(binding, ast.alias) for binding in self.top_level("annotations"))
 
     def node_at(self, line: int, column: int) -> ast.AST | None:
         """The innermost expression or statement at a place. `column` is in characters, from 1."""
@@ -125,14 +151,28 @@ class PythonCode(Scopes):
         return found
 
     @cached_property
-    def _dormant(self) -> list[range]:
-        tests = ("__name__ == '__main__'", "'__main__' == __name__", "TYPE_CHECKING", "typing.TYPE_CHECKING")
-        return [
-            range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1)
-            for node in self.nodes(ast.If)
-            if ("__name__" in self.lines[node.lineno - 1] or "TYPE_CHECKING" in self.lines[node.lineno - 1])
-            and ast.unparse(node.test) in tests
-        ]
+    def _dormant(self) -> set[int]:
+        return dormant_lines(self, self.entry_point)
+
+    @cached_property
+    def _calls(self) -> dict[str | None, list[ast.Call]]:
+        found: dict[str | None, list[ast.Call]] = {}
+        for call in self.nodes(ast.Call):
+            found.setdefault(self.dotted(call.func), []).append(call)
+        return found
+
+    @cached_property
+    def _first_exits(self) -> dict[ast.AST | None, tuple[int, int]]:
+        exits = (node for kind in _EXITS for node in self.nodes(kind))
+        ends = (((node.end_lineno or 0, node.end_col_offset or 0), self.scope(node)) for node in exits)
+        return {scope: end for end, scope in sorted(ends, key=lambda pair: pair[0], reverse=True)}
+
+    @cached_property
+    def _attributes(self) -> dict[str, list[ast.Attribute]]:
+        found: dict[str, list[ast.Attribute]] = {}
+        for node in self.nodes(ast.Attribute):
+            found.setdefault(node.attr, []).append(node)
+        return found
 
     def imported(self, alias: ast.alias) -> str:
         """What an import binds to its name. A relative one starts with a dot."""

@@ -39,3 +39,12 @@ def parameters_of(function: Function | ast.Lambda) -> dict[str, Parameter]:
     ]
     pairs = zip([*positional, *declared.kwonlyargs], defaults, strict=True)
     return {node.arg: Parameter(node, default, node in declared.posonlyargs) for node, default in pairs}
+
+
+def argument_for(call: ast.Call, function: Function, name: str) -> ast.expr | None:
+    """What a call gives a named parameter, or else its default. None if a `*` or `**` hides that."""
+    if any(isinstance(a, ast.Starred) for a in call.args) or any(k.arg is None for k in call.keywords):
+        return None
+    positional = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
+    given = dict(zip(positional, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
+    return given.get(name, parameters_of(function)[name].default)

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
@@ -10,7 +10,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.basetool.check.code import declared, lookups, tool_class
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
-from kilnfmt.languages.python.scopes import own_nodes
+from kilnfmt.languages.python.endings import can_end
 
 _KINDS = ("basetool",)
 _NOT_TEXT = re.compile(r"(?:dict|list|tuple|set|int|float|bool|bytes|None|Counter|Decimal|date|datetime)\b")
@@ -84,7 +84,7 @@ def basetool_result_not_text(context: RuleContext) -> Iterator[Finding]:
         revealed = context.shadows[0].revealed.get(statement.value, "Any") if statement.value else "None"
         if kind := _not_text(revealed):
             yield context.at(statement, f"`execute` must return a str, but this can be {kind}", hint)
-    if _can_end(execute.body):
+    if can_end(execute.body):
         finding = context.at(
             execute, "`execute` can reach its end, and then returns None", "add a last `return`"
         )
@@ -100,37 +100,3 @@ def _not_text(revealed: str) -> str | None:
         flat = shorter
     members = [member.rpartition(".")[2].strip("? ") for member in flat.split("|")]
     return None if "Any" in members else next(filter(_NOT_TEXT.fullmatch, members), None)
-
-
-def _can_end(body: Sequence[ast.stmt]) -> bool:
-    """Whether running a block can get past its last statement."""
-    return all(map(_can_pass, body))
-
-
-def _can_pass(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Return() | ast.Raise() | ast.Assert(ast.Constant(False)):
-            return False
-        case ast.Expr(ast.Call(function)):
-            return ast.unparse(function) not in ("sys.exit", "exit")
-        case ast.If(_, body, orelse):
-            return _can_end(body) or _can_end(orelse)
-        case ast.With(_, body):
-            return _can_end(body)
-        case ast.Try(body, handlers, orelse, finalbody):
-            ways = [[*body, *orelse], *(handler.body for handler in handlers)]
-            return any(map(_can_end, ways)) and _can_end(finalbody)
-        case ast.While() | ast.For():
-            if any(isinstance(node, ast.Break) for node in own_nodes(*statement.body)):
-                return True
-            # A loop of retries, whose last round returns or raises, is as good as endless.
-            is_retry = isinstance(statement, ast.For) and any(
-                isinstance(n, ast.Raise) for n in own_nodes(statement)
-            )
-            is_endless = isinstance(statement, ast.While) and isinstance(statement.test, ast.Constant)
-            return not (is_retry or is_endless) and _can_end(statement.orelse)
-        case ast.Match(_, cases):
-            last = cases[-1]
-            is_complete = isinstance(last.pattern, ast.MatchAs) and not (last.pattern.pattern or last.guard)
-            return not is_complete or any(_can_end(case.body) for case in cases)
-    return True

@@ -1,0 +1,175 @@
+"""What is certain about the way to a piece of code: what it depends on, and what would catch its failure."""
+
+import ast
+from collections.abc import Callable, Iterator
+
+from kilnfmt.core.graph import walk
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.scopes import Comprehension, Scope
+from kilnfmt.languages.python.signatures import Function
+
+# Past this many bindings of a variable, or mentions of a function, nothing is claimed about it.
+MOST_PLACES = 40
+_Loop = ast.For | ast.AsyncFor | ast.While
+
+
+def start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def holds(outer: ast.AST, node: ast.AST) -> bool:
+    return start_of(outer) <= start_of(node) < end_of(outer)
+
+
+def statement_of(code: PythonCode, node: ast.AST) -> ast.AST:
+    return next((above for above, _ in code.ancestors(node) if isinstance(above, ast.stmt)), node)
+
+
+def call_of(code: PythonCode, node: ast.AST) -> ast.Call | None:
+    """The call, if `node` is what it calls."""
+    above = code.parent(node)
+    return above if isinstance(above, ast.Call) and above.func is node else None
+
+
+def own_function(code: PythonCode, node: ast.AST) -> Function | None:
+    """The function that a name stands for, if this file defines it once and with no decorator."""
+    match code.visible_bindings(node) if isinstance(node, ast.Name) else ():
+        case [ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]) as function]:
+            return function
+    return None
+
+
+def mentions(code: PythonCode, function: Function) -> list[ast.expr]:
+    """Where code that runs may name a function. Any attribute of a method's name counts."""
+    is_method = isinstance(code.scope(function), ast.ClassDef)
+    found = code.attributes(function.name) if is_method else code.uses(function.name)
+    return [node for node in found[: MOST_PLACES + 1] if not code.is_dormant(node.lineno)]
+
+
+def is_conditional(code: PythonCode, node: ast.AST) -> bool:
+    """Whether, within its function, a test decides if `node` is evaluated, or may have left before it."""
+    if (exit := code.first_exit(function_around(code, node))) and exit <= start_of(node):
+        return True
+    for above, child in code.ancestors(node):
+        match above:
+            case ast.If() | ast.IfExp() | ast.While() | ast.Assert() if child is not above.test:
+                return True
+            case ast.BoolOp(values=[first, *_]) if child is not first:
+                return True
+            case ast.match_case() | ast.ExceptHandler():
+                return True
+            case _ if isinstance(above, Comprehension) and any(loop.ifs for loop in above.generators):
+                first_loop = above.generators[0]
+                if not any(holds(part, node) for part in (first_loop.iter, *first_loop.ifs[:1])):
+                    return True
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                break
+    return False
+
+
+def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] = bool) -> Iterator[ast.AST]:
+    """`node`, the calls of its function, the calls of theirs, and so on from each place that is `through`."""
+
+    def callers(place: ast.AST) -> Iterator[ast.AST]:
+        function = code.scope(place)
+        if isinstance(function, Function) and through(place):
+            yield from (use for use in mentions(code, function) if call_of(code, use))
+
+    return walk([node], callers)
+
+
+def always_runs(code: PythonCode, node: ast.AST) -> bool:
+    """Whether the top level or the entry point gets to `node` with no test on the way."""
+    for place in ways_to(code, node, lambda place: not is_conditional(code, place)):
+        function = function_around(code, place)
+        if (function is None or code.entry_point in (None, function.name)) and not is_conditional(
+            code, place
+        ):
+            return True
+    return False
+
+
+def is_handled(code: PythonCode, node: ast.AST, *exceptions: str) -> bool:
+    """Whether every way to `node` may catch one of these exceptions, there or in a caller."""
+    handlers = {*exceptions, "Exception", "BaseException"}
+
+    def callers(place: ast.AST) -> list[ast.expr]:
+        function = function_around(code, place)
+        return mentions(code, function) if function and not code.caught(place) & handlers else []
+
+    def escapes(place: ast.AST) -> bool:
+        is_entry = getattr(function_around(code, place), "name", "") == code.entry_point
+        return not code.caught(place) & handlers and (is_entry or not callers(place))
+
+    return not any(map(escapes, walk([node], callers)))
+
+
+def reaching_binding(code: PythonCode, use: ast.Name) -> ast.AST | None:
+    """The one binding that gives a variable its value at `use`, if no other can have."""
+    bindings = code.visible_bindings(use)
+    if len(bindings) == 1 or not 0 < len(bindings) <= MOST_PLACES:
+        return bindings[0] if len(bindings) == 1 else None
+    bindings = [binding for binding in bindings if not _only_fills_in(code, binding, use.id)]
+    if any(code.scope(b) is not code.scope(use) for b in bindings if not isinstance(b, ast.arg)):
+        return bindings[0] if len(bindings) == 1 else None
+    earlier = [binding for binding in bindings if _takes_effect(code, binding) <= start_of(use)]
+    last = max(earlier, key=start_of, default=None)
+    if last is None or not _comes_first(code, last, use):
+        return None
+    loops = [above for above, _ in code.ancestors(use) if isinstance(above, _Loop) and not holds(above, last)]
+    return None if any(holds(loop, binding) for loop in loops for binding in bindings) else last
+
+
+def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr]]:
+    """Each node that is handed `value`, directly or through a variable that then holds nothing else."""
+    above = code.parent(value)
+    target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
+    if not isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr) or not isinstance(target, ast.Name):
+        return [(above, value)] if above else []
+    is_followed = len(code.visible_bindings(target)) <= MOST_PLACES
+    names = [name for name in code.uses(target.id) if is_followed and reaching_binding(code, name) is target]
+    return [(user, name) for name in names if (user := code.parent(name))]
+
+
+def _only_fills_in(code: PythonCode, binding: ast.AST, name: str) -> bool:
+    """Whether it is `x = x or {}`, or `x = []` under a test of x: a default that adds nothing to its form."""
+    statement = code.parent(binding)
+    above = statement and code.parent(statement)
+    match statement:
+        case ast.Assign(value=ast.BoolOp(ast.Or(), [ast.Name(id=first), ast.List([]) | ast.Dict([])])):
+            return first == name
+        case ast.Assign(value=ast.List([]) | ast.Dict([])) if isinstance(above, ast.If):
+            return ast.unparse(above.test) in (f"{name} is None", f"not {name}")
+    return False
+
+
+def _takes_effect(code: PythonCode, binding: ast.AST) -> tuple[int, int]:
+    statement = statement_of(code, binding)
+    if isinstance(statement, ast.For | ast.AsyncFor) and holds(statement.target, binding):
+        return end_of(statement.iter)
+    return end_of(binding if hasattr(statement, "body") else statement)
+
+
+def _comes_first(code: PythonCode, binding: ast.AST, use: ast.Name) -> bool:
+    """Whether every way to `use` passes `binding`."""
+    statement = statement_of(code, binding)
+    if isinstance(binding, ast.arg) or (hasattr(statement, "body") and holds(statement, use)):
+        return True
+    holder = code.parent(statement)
+    blocks = [getattr(holder, name, ()) for name in ("body", "orelse", "finalbody")]
+    is_beside = any(
+        block and start_of(block[0]) <= start_of(statement) and start_of(use) < end_of(block[-1])
+        for block in blocks
+    )
+    return is_beside and isinstance(statement, ast.Assign | ast.AnnAssign)
+
+
+def function_around(code: PythonCode, node: ast.AST) -> Function | None:
+    scope: Scope | None = code.scope(node)
+    while isinstance(scope, ast.Lambda | ast.ClassDef):
+        scope = code.scope(scope)
+    return scope

@@ -1,0 +1,72 @@
+"""The regular expressions that code writes out. They are parsed, and never matched against anything."""
+
+import ast
+import re
+import warnings
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any, NamedTuple
+
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
+
+# Where each function takes its flags.
+_FLAGS_AT = {"compile": 1, "sub": 4, "subn": 4, "split": 3}
+_FLAGS_AT |= dict.fromkeys(("search", "match", "fullmatch", "findall", "finditer"), 2)
+FUNCTIONS = tuple(f"re.{name}" for name in _FLAGS_AT)
+_LONGEST_COMPILED = 200
+
+
+class Pattern(NamedTuple):
+    node: ast.expr
+    parsed: Any
+    """None if it is invalid."""
+    fault: str = ""
+
+
+def pattern_of(code: PythonCode, call: ast.Call) -> Pattern | None:
+    """The pattern that a function of `re` is given, if its text and its flags are plain to see."""
+    name = code.dotted(call.func) or ""
+    keywords = {keyword.arg: keyword.value for keyword in call.keywords}
+    node = call.args[0] if call.args else keywords.get("pattern")
+    if name not in FUNCTIONS or node is None or None in keywords:
+        return None
+    text = string_in(code.assigned_value(node) if isinstance(node, ast.Name) else node)
+    flags = _flags(code, keywords.get("flags") or next(iter(call.args[_FLAGS_AT[name[3:]] :]), None))
+    if text is None or flags is None:
+        return None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # Compiling a wide range of characters is slow, and finds only faulty look-behinds.
+            if (
+                "(?<" in text
+                and len(text) < _LONGEST_COMPILED
+                and text.isascii()
+                and "\\u" not in text.lower()
+            ):
+                re.compile(text, flags)
+            return Pattern(node, _parser.parse(text, flags))
+    except (re.error, OverflowError, ValueError) as error:
+        return Pattern(node, None, str(error))
+
+
+def may_not_match(code: PythonCode, call: ast.Call) -> bool:
+    """Whether it is a search that gives None for some text, as for an empty one."""
+    pattern = pattern_of(code, call)
+    return bool(pattern and not pattern.fault and pattern.parsed.getwidth()[0] > 0)
+
+
+def missing_group(pattern: Pattern, group: int | str) -> bool:
+    state = pattern.parsed.state
+    return group not in state.groupdict if isinstance(group, str) else bool(group >= state.groups)
+
+
+def _flags(code: PythonCode, node: ast.expr | None) -> int | None:
+    """Only VERBOSE changes what is valid."""
+    parts = [node] if node else []
+    for part in parts:
+        parts += [part.left, part.right] if isinstance(part, ast.BinOp) else []
+    names = [code.dotted(part) or "" for part in parts if not isinstance(part, ast.BinOp)]
+    if not all(name.startswith("re.") for name in names):
+        return None
+    return re.VERBOSE if any(name.endswith((".X", ".VERBOSE")) for name in names) else 0
