@@ -1,6 +1,6 @@
 """Run a Kiln code tool or code judge as Kiln's worker does."""
 
-# The tool's code inherits this, as it does in Kiln.
+# A tool's code inherits this, as it does in Kiln. A judge's does not.
 from __future__ import annotations
 
 import io
@@ -34,7 +34,7 @@ def main(payload: dict[str, Any], ask: Ask) -> str:
     namespace: dict[str, Any] = {}
     name = "score" if payload["is_judge"] else "run"
     try:
-        exec(compile(payload["code"], _FILE, "exec"), namespace)
+        exec(compile(payload["code"], _FILE, "exec", dont_inherit=payload["is_judge"]), namespace)
         if callable(function := namespace.get(name)):
             arguments = payload["arguments"]
             result = function(**(_declared_by(function, arguments) if payload["is_judge"] else arguments))
