@@ -1,7 +1,7 @@
 """Judge a batch of artifacts: ruff and mypy work in the background while our own rules run."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import islice
 
 from kilnfmt import limits
@@ -11,9 +11,12 @@ from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.checkers.type_errors import type_errors
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Rule
+from kilnfmt.check.settings import Settings
 from kilnfmt.check.suppressions import unsuppressed
 from kilnfmt.core.finding import Finding
 from kilnfmt.languages.python.code import PythonCode
+
+_Copy = tuple[RuleContext, PythonCode]
 
 
 class Batch:
@@ -24,17 +27,12 @@ class Batch:
         self._type_errors: dict[RuleContext, list[Finding]] = {}
         copies = [(context, code) for context in contexts for code in context.python if code.fault is None]
         typed = [copy for copy in copies if copy[0].artifact.part_of is None]
-        by_settings: dict[object, list[tuple[RuleContext, PythonCode]]] = {}
-        for copy in copies:
-            by_settings.setdefault((copy[0].settings.ruff_select, copy[0].settings.suppressions), []).append(
-                copy
-            )
         with contextlib.ExitStack() as started:
-            self._mypy = MypyRun(typed, session) if typed else None
-            if self._mypy:
-                started.callback(self._mypy.close)
-            self._ruffs = []
-            for group in by_settings.values():
+            self._mypys, self._ruffs = list[MypyRun](), list[RuffRun]()
+            for group in _grouped(typed, lambda settings: settings.python_version):
+                self._mypys.append(MypyRun(group, session))
+                started.callback(self._mypys[-1].close)
+            for group in _grouped(copies, lambda s: (s.python_version, s.ruff_select, s.suppressions)):
                 self._ruffs.append(RuffRun(group, session.folder))
                 started.callback(self._ruffs[-1].checker.stop)
             self.close = started.pop_all().close
@@ -45,8 +43,8 @@ class Batch:
         for run in self._ruffs:
             for context, finding in run.findings():
                 self._found[context].append(finding)
-        if self._mypy:
-            self._mypy.finish()
+        for mypy in self._mypys:
+            mypy.finish()
         for context in self._contexts:
             with context.guard("reading mypy's answer"):
                 self._type_errors[context] = list(type_errors(context))
@@ -75,6 +73,14 @@ class Batch:
             # No host loads a tool's tests, so nothing in them can break the tool.
             return [finding.as_warning() for finding in found]
         return found
+
+
+def _grouped(copies: list[_Copy], key: Callable[[Settings], Hashable]) -> list[list[_Copy]]:
+    """A run of a checker has one set of options."""
+    groups: dict[Hashable, list[_Copy]] = {}
+    for copy in copies:
+        groups.setdefault(key(copy[0].settings), []).append(copy)
+    return list(groups.values())
 
 
 def _line(finding: Finding) -> tuple[str, int]:

@@ -30,7 +30,10 @@ class Dialect(NamedTuple):
     """Where the code is only a function's body: that function's `def` line. `Any` may be used in it."""
     annotate: Callable[[RuleContext, ShadowFile], None] | None = None
     """Adds to mypy's copy what the host knows and the code does not say."""
-    postponed_annotations: bool = False
+    postponed_annotations: tuple[str, ...] = ()
+    """The kinds whose annotations the host leaves as text."""
+    entry_points: Mapping[str, str] = {}
+    """For each kind that has one, the only function that the host calls."""
 
 
 class RuleContext:
@@ -60,7 +63,9 @@ class RuleContext:
     def python(self) -> list[PythonCode]:
         """Each of its Python sources, whether or not it parses."""
         header = self.dialect.body_of(self) if self.dialect.body_of else None
-        return [PythonCode(source, header) for source in self.artifact.sources if source.language == "python"]
+        entry_point = self.dialect.entry_points.get(self.artifact.kind)
+        sources = (source for source in self.artifact.sources if source.language == "python")
+        return [PythonCode(source, header, entry_point) for source in sources]
 
     @cached_property
     def code(self) -> PythonCode:
@@ -70,6 +75,17 @@ class RuleContext:
     @property
     def compiles(self) -> bool:
         return bool(self.python) and self.code.fault is None
+
+    def evaluates(self, code: PythonCode, node: ast.AST) -> bool:
+        """False for a part of an annotation that Python never works out."""
+        if not code.is_annotation(node):
+            return True
+        return not (
+            self.artifact.kind in self.dialect.postponed_annotations
+            or self.settings.python_version >= (3, 14)
+            or code.has_postponed_annotations
+            or code.annotates_a_local(node)
+        )
 
     def derived(self, analysis: Callable[[RuleContext], _T]) -> _T:
         """The result of an analysis that several rules share, worked out once."""

@@ -14,6 +14,7 @@ from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
 from kilnfmt.languages.python.edits import Edit, edited
+from kilnfmt.languages.python.parsing import meaning
 
 HELPERS = "_kilnfmt"
 """The stub module that insertions may use."""
@@ -37,6 +38,10 @@ class ShadowFile:
         """The type of each expression given to `reveal`."""
         self.rejected: dict[Hashable, Diagnostic] = {}
         """What was said of each line given to `append` with a tag."""
+        self.unchecked: set[ast.expr] = set()
+        """Expressions that really may be of each member of their type, and that nothing has tested yet."""
+        self.host_classes: set[str] = set()
+        """The classes whose stubs say all there is to them."""
         self._above = [*preamble, *(["from typing import Any", code.header] if code.header else [])]
         self._below: list[tuple[str, Hashable]] = []
         self._insertions: dict[int, list[Edit]] = {}
@@ -61,11 +66,15 @@ class ShadowFile:
     def wrap(self, node: ast.expr, function: str) -> None:
         self.surround(node, f"{function}(", ")")
 
+    def cast(self, node: ast.expr, type: str) -> None:
+        if self.is_placed(node):
+            self.surround(node, f"{HELPERS}.cast({type}, ", ")")
+
     def reveal(self, node: ast.expr) -> None:
         """Learn an expression's type, from mypy unless it is evident."""
         if evident := evident_type(node):
             self.revealed[node] = evident
-        elif self._probes.setdefault((node.lineno, node.col_offset), node) is node:
+        elif self.is_placed(node) and self._probes.setdefault((node.lineno, node.col_offset), node) is node:
             self.wrap(node, "reveal_type")
 
     def append(self, line: str, tag: Hashable = None) -> None:
@@ -103,10 +112,24 @@ class ShadowFile:
         elif 0 <= below < len(self._below) and self._below[below][1] is not None:
             self.rejected.setdefault(self._below[below][1], Diagnostic(code, message, (1, 1, 1), note))
 
+    def record_note(self, line: int, note: str) -> None:
+        """Take in a note that mypy placed elsewhere in the line than the errors that it explains."""
+        for index in reversed(range(len(self.diagnostics))):
+            if (said := self.diagnostics[index]).place[0] != line - len(self._above):
+                break
+            self.diagnostics[index] = said._replace(note=f"{said.note}\n{note}")
+
     def record_type(self, start: tuple[int, int], revealed: str) -> None:
         line = start[0] - len(self._above)
         if probe := self._probes.get((line, self._source_offset(line, start[1]))):
             self.revealed[probe] = revealed
+
+    def is_placed(self, node: ast.expr) -> bool:
+        """Before Python 3.12, the parser may give wrong positions for what is inside an f-string."""
+        if not any(isinstance(above, ast.JoinedStr) for above, _ in self.code.ancestors(node)):
+            return True
+        written = self.code.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset]
+        return node.lineno == node.end_lineno and meaning(written) == meaning(ast.unparse(node))
 
     def _source_offset(self, line: int, offset: int) -> int:
         for (_, at), _, _, text in sorted(self._insertions.get(line, ())):

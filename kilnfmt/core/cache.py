@@ -13,7 +13,7 @@ from kilnfmt.core.fingerprint import SealedFile
 from kilnfmt.core.paths import cache_folder
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_JUDGES = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter")
+_JUDGES = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter", "httpx", "types_")
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -29,7 +29,7 @@ class Cache:
         )
 
     def mypy_folder(self) -> str | None:
-        """Where mypy may keep what it has read of the standard library, if anywhere."""
+        """Where mypy may keep what it has read of libraries, if anywhere."""
         folder = os.path.join(self.folder, "mypy")
         with contextlib.suppress(OSError):
             os.makedirs(folder, exist_ok=True)
@@ -47,15 +47,13 @@ class Cache:
                 if count >= limits.CACHE_FILES or total > limits.CACHE_BYTES:
                     os.unlink(path)
         with contextlib.suppress(OSError):
+            import glob
             import shutil
             import time
 
-            for entry in os.scandir(os.path.join(self.folder, "mypy", "{}.{}".format(*sys.version_info))):
-                if (
-                    entry.name.startswith("_kilnfmt_")
-                    and entry.stat().st_mtime < time.time() - _ABANDONED_SECONDS
-                ):
-                    shutil.rmtree(entry.path)
+            for path in glob.glob(os.path.join(glob.escape(self.folder), "mypy", "*", "_kilnfmt_*")):
+                if os.path.getmtime(path) < time.time() - _ABANDONED_SECONDS:
+                    shutil.rmtree(path)
 
 
 def _installation() -> bytes:

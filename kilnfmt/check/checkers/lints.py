@@ -8,6 +8,7 @@ from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.signatures import Function
 
 # Each of these raises, or does something else than it says, whenever its line is reached.
 _DEFINITE_BUGS = frozenset(
@@ -15,7 +16,17 @@ _DEFINITE_BUGS = frozenset(
     B002 B016 B030 PLE0101 PLE0303 PLE0304 PLE0305 PLE0307 PLE0308 PLE0309 PLE0643
     PLE1132 PLE1300 PLE1307 PLE1507""".split()  # noqa: SIM905
 )
-DEFAULT_RULES = ("F", "B006", "B012", "B015", "B025", "W605", *sorted(_DEFINITE_BUGS))
+_LIKELY_BUGS = """F W605 B005 B006 B012 B015 B020 B023 B025 B034 B909 PLE1141 PLW0133 PLW0177 PLW0711 RUF027
+    RET502 RET503 S113 ASYNC210 ASYNC212 ASYNC220 ASYNC221 ASYNC222 ASYNC251""".split()  # noqa: SIM905
+DEFAULT_RULES = (*_LIKELY_BUGS, *sorted(_DEFINITE_BUGS))
+_HINTS = {
+    "RET502": "return a value here too",
+    "RET503": "return a value on every path: as it is, one gives None",
+    "S113": "pass timeout=..., or a server that stalls holds the call until the host ends it",
+    "ASYNC251": "use `await asyncio.sleep(...)`",
+    **dict.fromkeys(("ASYNC210", "ASYNC212"), "use httpx.AsyncClient, or `await asyncio.to_thread(...)`"),
+    **dict.fromkeys(("ASYNC220", "ASYNC221", "ASYNC222"), "use asyncio.create_subprocess_exec"),
+}
 # mypy sees through a star import, and kilnfmt itself compiles the code.
 LEFT_OUT = "F405,F404,F822"
 
@@ -29,7 +40,9 @@ def lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any
     line, column = origin[0], start["column"] - (4 if code.header else 0)
     width = end["column"] - start["column"] if end["row"] == start["row"] else len(code.lines[line - 1])
     severity: Severity = "error" if report["code"] in _DEFINITE_BUGS else "warning"
-    hint = (report.get("fix") or {}).get("message") or f"see {report['url']}"
+    if report["code"] in ("RET502", "RET503") and _is_said_elsewhere(code, line, column):
+        return None
+    hint = _HINTS.get(report["code"]) or (report.get("fix") or {}).get("message") or f"see {report['url']}"
     if report["code"] == "F821":
         name = report["message"].split("`")[1]
         hint = (
@@ -41,9 +54,16 @@ def lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any
     return finding._replace(rule=f"ruff:{report['code']}", severity=severity)
 
 
+def _is_said_elsewhere(code: PythonCode, line: int, column: int) -> bool:
+    """Of a missing result: by mypy if the function says what it returns, or by a rule for the entry point."""
+    node = code.node_at(line, column) or code.module
+    function = node if isinstance(node, Function) else code.scope(node)
+    is_entry = isinstance(node, Function) and node.name == code.entry_point
+    return bool(code.header or is_entry or getattr(function, "returns", None))
+
+
 def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int) -> bool:
     node = code.node_at(line, column)
     if code.is_dormant(line) or node is None:
         return code.is_dormant(line)
-    postponed = context.dialect.postponed_annotations or bool(code.bindings("annotations"))
-    return "NameError" in code.caught(node) or (postponed and code.is_annotation(node))
+    return "NameError" in code.caught(node) or not context.evaluates(code, node)

@@ -6,10 +6,11 @@ import json
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 
+from kilnfmt.check.checkers.inference import infer_results
+from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.checkers.widening import widen_types
@@ -28,8 +29,12 @@ implicit_optional = True
 allow_redefinition = True
 allow_untyped_globals = True
 local_partial_types = True
+strict_equality = True
+enable_error_code = possibly-undefined
 sqlite_cache = False
 plugins = shadows_plugin.py
+[mypy-httpx.*,pydantic.*,pydantic_core.*,requests.*,yaml.*]
+ignore_errors = True
 """
 # Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
 _PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
@@ -38,10 +43,14 @@ _REVEALED = re.compile(r'^Revealed type is "(.*)"$', re.MULTILINE)
 
 
 class MypyRun:
-    """Leaves what mypy says in each context's shadow files. Only the standard library stays in `cache`."""
+    """Leaves what mypy says in each context's shadow files. Only libraries stay in the cache.
+
+    All the contexts must have one target Python.
+    """
 
     def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], session: CheckSession) -> None:
         self._session, self._cache = session, session.mypy_cache
+        self._version = "{}.{}".format(*copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
         self._folder = tempfile.mkdtemp(dir=session.folder)
@@ -61,6 +70,7 @@ class MypyRun:
                 self._shadows[f"m{number}"] = context, shadow
                 context.shadows.append(shadow)
         write_files(self._folder, self._files)
+        copy_libraries((code for _, code in copies), self._folder)
         self.checker = self._start(list(self._shadows))
 
     def finish(self) -> None:
@@ -77,9 +87,7 @@ class MypyRun:
     def close(self) -> None:
         self.checker.stop()
         # The plugin keeps shadow files out of the cache, but by a means that mypy does not promise to keep.
-        shutil.rmtree(
-            os.path.join(self._cache, "{}.{}".format(*sys.version_info), self._package), ignore_errors=True
-        )
+        shutil.rmtree(os.path.join(self._cache, self._version, self._package), ignore_errors=True)
 
     def _shadow(self, context: RuleContext, code: PythonCode) -> ShadowFile:
         shadow = ShadowFile(code, _PREAMBLE)
@@ -89,6 +97,7 @@ class MypyRun:
         if context.dialect.annotate:
             context.dialect.annotate(context, shadow)
         widen_types(shadow)
+        infer_results(shadow)
         for statement in code.nodes(ast.Return):
             # Where no return type is declared, mypy expects Any, and lets that excuse a generic call's
             # arguments. Inside `(...,)[0]` it expects nothing.
@@ -99,6 +108,9 @@ class MypyRun:
     def _provide(self, shadow: ShadowFile, stubs: Mapping[str, str]) -> None:
         """Point the file's imports of the host's modules at stubs that were made for it."""
         code, provided = shadow.code, {name.partition(".")[0] for name in stubs}
+        shadow.host_classes.update(
+            name for text in stubs.values() for name in re.findall(r"class (\w+)", text)
+        )
         for statement in code.nodes(ast.ImportFrom):
             if not statement.level and (statement.module or "").partition(".")[0] in provided:
                 line = code.lines[statement.lineno - 1].encode()
@@ -125,6 +137,7 @@ class MypyRun:
         paths = [f"{self._package}/{module}.py" for module in modules or [_EMPTY]]
         write_files(self._folder, {listing: "\n".join(paths).encode()})
         options = ["--config-file=mypy.ini", f"--cache-dir={self._cache}", "--output=json"]
+        options.append(f"--python-version={self._version}")
         return self._session.start_mypy(self._folder, [*options, f"@{listing}"])
 
     def _collect(self, modules: list[str], ended: Ended) -> None:
@@ -162,6 +175,8 @@ class MypyRun:
             if report["severity"] == "error":
                 note = _REVEALED.sub("", note).strip()
                 shadow.record((line, column), (end_line, end_column), str(report["code"]), message, note)
+            elif "operand" in message:
+                shadow.record_note(line, message)
 
     def _plain(self, message: str) -> str:
         """A message without the private names. The source's own module becomes `__tool__`."""

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 
+from mypy.nodes import IntExpr
 from mypy.options import Options
 from mypy.plugin import FunctionContext, Plugin
-from mypy.types import Type
+from mypy.types import Instance, Type, get_proper_type
+from mypy.typevars import fill_typevars_with_any
 
 
 class ShadowsPlugin(Plugin):
@@ -19,13 +21,38 @@ class ShadowsPlugin(Plugin):
         options.build_per_module_cache()
 
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
-        return _announce if fullname == "_kilnfmt.begin" else None
+        return _HOOKS.get(fullname)
 
 
 def _announce(context: FunctionContext) -> Type:
     """Every shadow file starts with this call. It tells a stall from long work, and names the culprit."""
     print("BEGUN", os.path.basename(context.api.path).removesuffix(".py"), file=sys.stderr, flush=True)
     return context.default_return_type
+
+
+def _gives(context: FunctionContext) -> Type:
+    """Note the type of one of a helper's results. inference.py writes these calls, and those below."""
+    helper, number = _numbers(context)
+    _RESULTS.setdefault((context.api.path, helper), {})[number] = context.arg_types[2][0]
+    return context.arg_types[2][0]
+
+
+def _given(context: FunctionContext) -> Type:
+    """The class of a helper's results, if all have been seen and agree. What they hold stays unknown."""
+    helper, count = _numbers(context)
+    results = [get_proper_type(type) for type in _RESULTS.get((context.api.path, helper), {}).values()]
+    classes = {result.type if isinstance(result, Instance) else None for result in results}
+    if len(results) == count and len(classes) == 1 and (only := classes.pop()):
+        return fill_typevars_with_any(only)
+    return context.default_return_type
+
+
+def _numbers(context: FunctionContext) -> list[int]:
+    return [argument.value for (argument,) in context.args[:2] if isinstance(argument, IntExpr)]
+
+
+_RESULTS: dict[tuple[str, int], dict[int, Type]] = {}
+_HOOKS = {"_kilnfmt.begin": _announce, "_kilnfmt.gives": _gives, "_kilnfmt.given": _given}
 
 
 def plugin(version: str) -> type[Plugin]:

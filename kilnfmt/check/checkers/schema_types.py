@@ -24,12 +24,16 @@ class Sample(NamedTuple):
     """That thing in words, such as `null for "note"`."""
 
 
-def received_type(shapes: Shapes, object_type: Callable[[Shape], str]) -> str:
+def received_type(
+    shapes: Shapes, object_type: Callable[[Shape], str], may_change: Callable[[Shape], bool] = lambda _: False
+) -> str:
     """The type of a value that was parsed from JSON and passed the schema."""
+    arrays = sum(shape.type == "array" for shape in shapes)
 
     def one(shape: Shape) -> str:
         if shape.type == "array":
-            return f"{HELPERS}.List[{received_type(shape.items, object_type)}]"
+            items = () if arrays > 1 or may_change(shape) else shape.items
+            return f"{HELPERS}.List[{received_type(items, object_type, may_change)}]"
         return object_type(shape) if shape.type == "object" else _SCALARS.get(shape.type, _ANY)
 
     return _union(map(one, shapes))

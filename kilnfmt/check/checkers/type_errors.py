@@ -1,7 +1,7 @@
 """Decide what each of mypy's complaints means for code that need not be annotated.
 
-An error is a line that would raise, or an annotation that its own code contradicts. What only offends
-a type that mypy itself inferred is dropped.
+An error is a line that would raise, or an annotation that its own code plainly contradicts. What mypy
+cannot prove is a warning, and what only offends a type that mypy itself inferred is dropped.
 """
 
 import ast
@@ -9,13 +9,15 @@ import re
 import sys
 from collections.abc import Iterator
 
+from kilnfmt.check.checkers.certainty import is_certain
+from kilnfmt.check.checkers.libraries import LIBRARIES, is_standard_somewhere
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.shadow import Diagnostic
+from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
 
-_ERRORS = {
+_HINTS = {
     "abstract": "implement the missing methods",
     "arg-type": "convert the value, or correct the annotation",
     "assignment": "assign what the annotation says, or correct the annotation",
@@ -28,11 +30,24 @@ _ERRORS = {
     "return-value": "return what the annotation says, or correct the annotation",
     "str-format": "match the arguments to the format string",
     "type-var": "check the types of the arguments",
-    "typeddict-item": "match the keys and values to the TypedDict",
     "union-attr": "handle the other case first, as with `if value is None:`",
     "unused-coroutine": "add `await`",
 }
-_WARNINGS = frozenset({"return", "valid-type", "str-bytes-safe", "override", "typeddict-unknown-key"})
+_WARNINGS = {
+    "comparison-overlap": "convert one side: as it is, the answer is always the same",
+    "func-returns-value": "call it on its own, or use a form that gives a result, such as sorted()",
+    "override": "match the method of the base class",
+    "possibly-undefined": "give it a value on every path",
+    "return": "return a value on every path",
+    "str-bytes-safe": "decode the bytes first",
+    "truthy-function": "call it",
+    "typeddict-item": "match the keys and values to the TypedDict",
+    "typeddict-unknown-key": "match the keys to the TypedDict",
+    "unused-awaitable": "add `await`",
+    "valid-type": "write a type here, such as `Any` or `list[str]`",
+}
+# These hand on other packages' names, which their stubs do not list.
+_PASSED_ON = ("requests.packages", "requests.compat", "requests.utils", "requests.urllib3", "pydantic.v1")
 # The messages under the catch-all code that stand for an exception at run time.
 _RAISES = re.compile(
     r'not iterable|not callable|in "await"|in "async (?:for|with)"|values? to unpack|out of range'
@@ -52,15 +67,14 @@ _CONTAINER_CALL = re.compile(
 )
 _ITEMS = re.compile(r"(?:comprehension|Generator) has incompatible|expression in dictionary comprehension")
 _BUILT_IN = re.compile(r'(?:Item )?"(?:None|str|int|float|bool|list|dict|tuple|set)\b')
-_EXPECTED = {"AttributeError", "TypeError", "ImportError", "ModuleNotFoundError"}
 
 
 def type_errors(context: RuleContext) -> Iterator[Finding]:
     for shadow in context.shadows:
         # Causes first: a faulty expression often gets a type that then fits nowhere.
         for diagnostic in sorted(shadow.diagnostics, key=lambda d: d.code in ("return-value", "assignment")):
-            if severity := _severity(context, shadow.code, diagnostic):
-                hint = _ERRORS.get(diagnostic.code, "make the value and the expected type agree")
+            if severity := _severity(context, shadow, diagnostic):
+                hint = (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
                 message = diagnostic.message.replace("__tool__.", "")
                 finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)
                 yield finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
@@ -70,18 +84,57 @@ def is_about_items(diagnostic: Diagnostic) -> bool:
     return diagnostic.code in ("list-item", "dict-item") or _ITEMS.search(diagnostic.message) is not None
 
 
-def _severity(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> Severity | None:
-    line, column, _ = diagnostic.place
+def _severity(context: RuleContext, shadow: ShadowFile, diagnostic: Diagnostic) -> Severity | None:
+    code, (line, column, _) = shadow.code, diagnostic.place
     is_stored = diagnostic.code == "assignment" or is_about_items(diagnostic)
-    if not (is_stored or _matters(context, code, diagnostic)) or code.is_dormant(line):
+    if not (is_stored or _matters(context, code, diagnostic)):
         return None
     node = code.node_at(line, column) or code.module
     if _is_harmless(code, node, diagnostic) or (is_stored and not _breaks_a_promise(code, node, diagnostic)):
         return None
-    is_style = diagnostic.code in _WARNINGS or diagnostic.message == "Return value expected"
-    if is_style or code.is_annotation(node) or code.caught(node) & _EXPECTED:
-        return "warning"
-    return "warning" if _may_know_better(code, node, diagnostic) else "error"
+    if diagnostic.code == "possibly-undefined" and _is_idle(code, node):
+        return None
+    severity: Severity | None = "error"
+    if missing := _missing_member(code, diagnostic):
+        severity = _severity_of_absence(code, *missing)
+    if (
+        diagnostic.code in _WARNINGS
+        or diagnostic.message == "Return value expected"
+        or (severity == "error" and not is_certain(shadow, node, diagnostic))
+    ):
+        severity = "warning"
+    if code.is_dormant(line):
+        # It fails no call, so what is only unsure there is not worth a line.
+        return "warning" if severity == "error" else None
+    return severity
+
+
+def _is_idle(code: PythonCode, name: ast.AST) -> bool:
+    """Whether a name that may be undefined is an optional import, or is read only after a failure."""
+    is_imported = any(isinstance(binding, ast.alias) for binding in code.bindings(getattr(name, "id", "")))
+    is_in_handler = any(isinstance(above, ast.ExceptHandler) for above, _ in code.ancestors(name))
+    return is_imported or is_in_handler or bool(code.uses("locals"))
+
+
+def _missing_member(code: PythonCode, diagnostic: Diagnostic) -> tuple[str, str] | None:
+    """The module and the name, if mypy says that the one lacks the other."""
+    if found := re.search(r'module named "([\w.]+)\.(\w+)"', diagnostic.message):
+        return found[1], found[2]
+    if not (found := re.match(r'Module (?:"([\w.]+)" )?.* attribute "(\w+)"', diagnostic.message)):
+        return None
+    holders = (node.value for node in code.attributes(found[2]) if node.lineno == diagnostic.place[0])
+    return found[1] or next(filter(None, map(code.dotted, holders)), ""), found[2]
+
+
+def _severity_of_absence(code: PythonCode, module: str, name: str) -> Severity | None:
+    """Stubs leave out what is private, undocumented, only imported, or for another platform."""
+    if name.startswith("_") or module.startswith(_PASSED_ON) or f"{module}.{name}".startswith(_PASSED_ON):
+        return None
+    if module.partition(".")[0] in LIBRARIES:
+        return "warning" if name in sys.stdlib_module_names or "." in module else "error"
+    if module and not is_standard_somewhere(module, name):
+        return "error"
+    return None if re.search(r"os\.name|platform|hasattr", code.source.text) else "warning"
 
 
 def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> bool:
@@ -95,12 +148,12 @@ def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> 
         return bool(stars) and all(_is_known(context, module) for module in stars)
     if diagnostic.code == "misc":
         return _RAISES.search(diagnostic.message) is not None
-    return diagnostic.code in _ERRORS or diagnostic.code in _WARNINGS
+    return diagnostic.code in _HINTS or diagnostic.code in _WARNINGS
 
 
 def _is_known(context: RuleContext, module: str) -> bool:
     provided = context.derived(context.dialect.stubs) if context.dialect.stubs else {}
-    return module.partition(".")[0] in (*sys.stdlib_module_names, *provided)
+    return module.partition(".")[0] in (*sys.stdlib_module_names, *LIBRARIES, *provided)
 
 
 def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
@@ -114,11 +167,9 @@ def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> boo
     if attribute is None or _BUILT_IN.match(message):
         return False
     # The stubs leave out private names, and code may add attributes or get them from a subclass.
-    stores = (a.attr for a in code.nodes(ast.Attribute) if isinstance(a.ctx, ast.Store))
+    is_stored = any(isinstance(a.ctx, ast.Store) for a in code.attributes(attribute[1]))
     is_own = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(attribute[1]))
-    tests = (above.test for above, _ in code.ancestors(node) if isinstance(above, ast.If | ast.IfExp))
-    is_guarded = any(re.search(r"os\.name|platform", ast.unparse(test)) for test in tests)
-    return attribute[1].startswith("_") or attribute[1] in stores or is_own or is_guarded
+    return re.fullmatch(r"_\w*[^_]", attribute[1]) is not None or is_stored or is_own
 
 
 def _breaks_a_promise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
@@ -135,16 +186,3 @@ def _breaks_a_promise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -
         if isinstance(above, ast.arguments | ast.stmt):
             return isinstance(above, ast.arguments)
     return False
-
-
-def _may_know_better(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
-    """Whether only one member of a union fails, and the code may well have ruled that one out."""
-    said = f"{diagnostic.message.partition('; expected')[0]} {diagnostic.note}"
-    if re.search(r'"(?:Any \| None|None \| Any)"', said):
-        return True  # As from `data.get("key")`, where the author knows the data and mypy does not.
-    is_conditional = any(isinstance(above, ast.If | ast.IfExp) for above, _ in code.ancestors(node))
-    if " | " not in said or not is_conditional:
-        return False
-    # A variable that is set on several paths, and used under a condition that may select one of them.
-    names = (name for name in ast.walk(code.parent(node) or node) if isinstance(name, ast.Name))
-    return any(len(code.visible_bindings(name)) > 1 for name in names)

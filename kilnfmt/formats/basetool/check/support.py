@@ -15,6 +15,7 @@ from kilnfmt.core.shapes import Shape
 from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, tool_class
 from kilnfmt.formats.basetool.classes import HOST_MODULE
 from kilnfmt.formats.basetool.rules import classes, execute, host
+from kilnfmt.languages.python.paths import start_of
 
 
 @cache
@@ -30,6 +31,8 @@ def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
     for parameter, annotation in zip(host_parameters(found.execute), annotations, strict=False):
         if parameter.annotation is None:
             shadow.insert(parameter.lineno, parameter.end_col_offset or 0, f": {annotation}")
+    for name in ("project", "assistant", "user"):
+        shadow.unchecked.update(sorted(shadow.code.attributes(name), key=start_of)[:1])
     for value in shadow.code.returned(found.execute):
         shadow.reveal(value)
     properties, required = declared(context.artifact.schema) or ({}, [])
@@ -80,5 +83,10 @@ def _context_type(shadow: ShadowFile) -> list[str]:
 
 CHECK = CheckSupport(
     rules_in(classes, execute, host),
-    Dialect(kinds=("basetool",), stubs=lambda _: _stubs(), annotate=_annotate),
+    Dialect(
+        kinds=("basetool",),
+        stubs=lambda _: _stubs(),
+        annotate=_annotate,
+        entry_points={"basetool": "execute"},
+    ),
 )

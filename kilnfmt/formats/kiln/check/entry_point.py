@@ -43,7 +43,10 @@ class EntryPoint(NamedTuple):
 
 
 def entry_point(context: RuleContext) -> EntryPoint | None:
-    code, name = context.code, ENTRY_POINTS[context.artifact.kind]
+    return find_entry_point(context.code, ENTRY_POINTS[context.artifact.kind])
+
+
+def find_entry_point(code: PythonCode, name: str) -> EntryPoint | None:
     functions = definitions(code.module, name)
     if not functions:
         return None

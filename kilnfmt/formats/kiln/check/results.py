@@ -1,150 +1,144 @@
-"""Find the expressions that make up the entry point's result, and tell which types JSON cannot hold."""
+"""Find the expressions that make up the entry point's result, and whatever else must become JSON."""
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
+from kilnfmt.core.graph import walk
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.signatures import definitions
+from kilnfmt.languages.python.paths import call_of, own_function
 
-_STEPS = 8
-_NOT_JSON = re.compile(
-    r"""set|frozenset|bytes|bytearray|memoryview|complex|range|map|filter|zip|enumerate|reversed|type
-    |\w*Exception|\w+Error|def
-    |(?:typing|types)\.(?:Async)?(?:Generator|Iterator|GeneratorType)|typing\.(?:Coroutine|(?:Keys|Values|Items)View)
-    |(?:_collections_abc|datetime|decimal|fractions|pathlib|uuid|itertools|ipaddress|array|io|_io|_hashlib)\.[\w.]+
-    |_?asyncio\.[\w.]*(?:Future|Task)|re\.(?:Match|Pattern)|collections\.(?:deque|ChainMap|_odict_\w+)
-    |types\.(?:SimpleNamespace|MappingProxyType|CoroutineType)|xml\.etree\.ElementTree\.Element""",
-    re.VERBOSE,
-)
-_TRANSPARENT = re.compile(
-    r"list|dict|tuple|TypedDict|Literal|Union|collections\.(?:defaultdict|OrderedDict|Counter)"
-)
-_NAME = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+=?|[\[\]()]""")
-_OPAQUE_BASES = ("object", "enum.Enum", "enum.Flag", "Exception", "pydantic.BaseModel", "abc.ABC")
+_MAKERS = ("dict", "list", "collections.defaultdict", "collections.OrderedDict")
+_DUMPERS = ("json.dumps", "json.dump")
 
 
 class Part(NamedTuple):
     node: ast.expr
     depth: int
-    """0 for the result itself, 1 for a value in it, and so on."""
+    """0 for the result itself, 1 for a value in it, and 2 for any that lies deeper."""
     is_key: bool = False
+    whole: ast.Call | None = None
+    """The call that serialises it, unless Kiln does."""
 
 
 def result_parts(context: RuleContext) -> list[Part]:
     """The result, taken apart as far as the code shows it being put together."""
     entry, code = context.derived(entry_point), context.code
-    if entry is None or not entry.gives_result:
-        return []
-    return list(
-        dict.fromkeys(
-            part for value in code.returned(entry.function) for part in _parts(code, value, 0, _STEPS)
-        )
+    return (
+        _all_parts(code, [Part(v, 0) for v in code.returned(entry.function)])
+        if entry and entry.gives_result
+        else []
     )
 
 
-def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool) -> str | None:
-    """The first type within one of mypy's types that Kiln cannot serialise, by its short name.
-
-    Only types that are known to fail count. A tuple is fine inside a result, but not as the result.
-    """
-    opened: list[bool] = []
-    previous = ""
-    for token in _NAME.findall(revealed.replace("builtins.", "")):
-        if token in "[(":
-            opened.append(_TRANSPARENT.fullmatch(previous) is not None or previous.startswith("__tool__."))
-        elif token in "])":
-            opened = opened[:-1]
-        elif (
-            all(opened)
-            and previous != "fallback="
-            and not (previous == "(" and token.startswith("__tool__."))
-        ):
-            is_result = is_whole and (not opened or (previous == "[" and revealed.startswith("Literal")))
-            if (
-                (token == "tuple" and is_result)
-                or _NOT_JSON.fullmatch(token)
-                or _is_refused_class(code, token, is_result)
-            ):
-                return (
-                    "function"
-                    if token == "def"
-                    else re.sub(r"^(__tool__|_collections_abc|typing)\.", "", token)
-                )
-        previous = token
-    return None
+def dumped_parts(context: RuleContext) -> list[Part]:
+    """Likewise for what `json.dumps` is given, unless it is told how to deal with other types."""
+    code = context.code
+    calls = [call for call in code.calls(*_DUMPERS) if call.args and not code.is_dormant(call.lineno)]
+    plain = (
+        call
+        for call in calls
+        if all(k.arg not in ("default", "cls", "skipkeys", None) for k in call.keywords)
+    )
+    return _all_parts(code, [Part(call.args[0], 1, whole=call) for call in plain])
 
 
-def _is_refused_class(code: PythonCode, name: str, is_result: bool) -> bool:
-    if not name.startswith("__tool__."):
-        return False
-    classes = [node for node in code.nodes(ast.ClassDef) if node.name == re.split("[.@]", name)[1]]
-    bases = {code.dotted(base) for node in classes for base in node.bases}
-    # A string result is pickled as it is, and no class that was defined by `exec` can be pickled.
-    is_text = is_result and not bases.isdisjoint({"str", "enum.StrEnum"})
-    return len(classes) == 1 and (is_text or bases.issubset(_OPAQUE_BASES))
+def _all_parts(code: PythonCode, starts: list[Part]) -> list[Part]:
+    stands_for_others: set[Part] = set()
+
+    def onward(part: Part) -> Iterator[Part]:
+        same, inner, keys = _taken_apart(code, part.node)
+        stands_for_others.update([part] if same else [])
+        yield from (part._replace(node=node) for node in same)
+        for nodes, is_key in ((inner, False), (keys, True)):
+            yield from (Part(node, min(part.depth + 1, 2), is_key, part.whole) for node in nodes)
+
+    parts = list(walk(starts, onward, key=lambda part: part[:3]))
+    return [part for part in parts if part not in stands_for_others]
 
 
-def _parts(code: PythonCode, node: ast.expr, depth: int, steps: int) -> Iterator[Part]:
-    inner: list[ast.expr] = []
-    keys: list[ast.expr | None] = []
-    same: list[ast.expr] = []
+def _taken_apart(code: PythonCode, node: ast.expr) -> tuple[list[ast.expr], list[ast.expr], list[ast.expr]]:
+    """The expressions that it stands for, those that it holds, and its keys."""
     match node:
-        case ast.Dict():
-            inner, keys = [v for k, v in zip(node.keys, node.values, strict=True) if k], node.keys
-        case ast.DictComp():
-            inner, keys = [node.value], [node.key]
-        case ast.List(elts=items) | ast.Tuple(elts=items):
-            inner = [item for item in items if not isinstance(item, ast.Starred)]
-        case ast.ListComp():
-            inner = [node.elt]
-        case ast.IfExp():
-            same = [node.body, node.orelse]
-        case ast.Name() if steps:
-            same, inner = _built_from(code, node)
-        case ast.Call(func=ast.Name(id=name)) if steps and len(code.bindings(name)) == 1:
-            helpers = [f for f in definitions(code.module, name) if isinstance(f, ast.FunctionDef)]
-            if helpers and not helpers[0].decorator_list and not code.yields(helpers[0]):
-                same = code.returned(helpers[0])
-    if not same:
-        yield Part(node, depth)
-    yield from (Part(key, depth + 1, is_key=True) for key in keys if key)
-    for children, level in ((same, depth), (inner, depth + 1)):
-        for child in children:
-            yield from _parts(code, child, level, steps - isinstance(node, ast.Name | ast.Call))
+        case ast.Dict(keys, values):
+            return [], [v for k, v in zip(keys, values, strict=True) if k], [key for key in keys if key]
+        case ast.DictComp(key, value):
+            return [], [value], [key]
+        case ast.List(items) | ast.Tuple(items):
+            return [], [item for item in items if not isinstance(item, ast.Starred)], []
+        case ast.ListComp(item):
+            return [], [item], []
+        case ast.IfExp(_, first, second):
+            return [first, second], [], []
+        case ast.Name():
+            return *_built_from(code, node), []
+        case ast.Call(ast.Name("dict"), [], keywords):
+            return [], [keyword.value for keyword in keywords if keyword.arg], []
+        case ast.Call(name) | ast.Await(ast.Call(name)) if helper := own_function(code, name):
+            is_run = isinstance(helper, ast.AsyncFunctionDef) == isinstance(node, ast.Await)
+            return code.returned(helper) if is_run and not code.yields(helper) else [], [], []
+    return [], [], []
 
 
 def _built_from(code: PythonCode, name: ast.Name) -> tuple[list[ast.expr], list[ast.expr]]:
-    """For a variable that is only ever added to and returned: its first value, and what is added."""
-    first = code.assigned_value(name)
-    if not isinstance(first, ast.Dict | ast.List | ast.ListComp | ast.DictComp):
+    """For a variable that is only ever added to and read: its first value, and what is added at any depth."""
+    first, bindings = code.assigned_value(name), code.visible_bindings(name)
+    made = getattr(first.value if isinstance(first, ast.Await) else first, "func", None)
+    is_made = made and (code.dotted(made) in _MAKERS or own_function(code, made))
+    if first is None or not (is_made or isinstance(first, ast.Dict | ast.List | ast.ListComp | ast.DictComp)):
         return [], []
     keys = [ast.dump(key) for key in getattr(first, "keys", ()) if key]
-    added = []
-    for use in code.uses(name.id):
-        above = code.parent(use)
-        statement = above and code.parent(above)
-        if (
-            use is name
-            or isinstance(above, ast.Return)
-            or code.visible_bindings(use) != code.visible_bindings(name)
-        ):
-            continue
-        if (
-            isinstance(above, ast.Subscript)
-            and isinstance(statement, ast.Assign)
-            and above in statement.targets
-        ):
-            # A second store under one key may be the very conversion that makes the result fit.
-            if ast.dump(above.slice) in keys or (keys and not isinstance(above.slice, ast.Constant)):
+    is_filled = isinstance(first, ast.DictComp | ast.ListComp) or bool(made and own_function(code, made))
+    same, added = [first], list[ast.expr]()
+    for use in (
+        use for use in code.uses(name.id) if use is not name and code.visible_bindings(use) is bindings
+    ):
+        part: ast.AST = use
+        while (inner := _part_of(code, part)) is not None:
+            part = inner
+        above = code.parent(part)
+        match above, above and code.parent(above):
+            case ast.Assign(targets, value), _ if isinstance(part, ast.Subscript) and part in targets:
+                # A second store under one key may be the very conversion that makes the result fit.
+                is_again = any(isinstance(n, ast.Name) and n.id == name.id for n in ast.walk(value))
+                if (
+                    is_again
+                    or is_filled
+                    or ast.dump(part.slice) in keys
+                    or (keys and not isinstance(part.slice, ast.Constant))
+                ):
+                    return [], []
+                keys.append(ast.dump(part.slice))
+                added.append(value)
+            case ast.Attribute(attr="append" | "insert"), ast.Call(args=[*_, item]):
+                added.append(item)
+            case ast.Attribute(attr="extend" | "update"), ast.Call(
+                args=[ast.List() | ast.ListComp() | ast.Dict() as more]
+            ):
+                if any(ast.dump(key) in keys for key in getattr(more, "keys", ()) if key):
+                    return [], []
+                (same if part is use else added).append(more)
+            case _ if not _only_reads(code, above):
                 return [], []
-            keys.append(ast.dump(above.slice))
-            added.append(statement.value)
-        elif isinstance(above, ast.Attribute) and above.attr == "append" and isinstance(statement, ast.Call):
-            added += statement.args
-        else:
-            return [], []
-    return [first], added
+    return same, added
+
+
+def _part_of(code: PythonCode, node: ast.AST) -> ast.AST | None:
+    """`node[key]` or `node.setdefault(...)`, if that is how `node` is used."""
+    above = code.parent(node)
+    if isinstance(above, ast.Attribute) and above.attr == "setdefault":
+        return call_of(code, above)
+    return above if isinstance(above, ast.Subscript) and above.value is node else None
+
+
+def _only_reads(code: PythonCode, user: ast.AST | None) -> bool:
+    if isinstance(user, ast.Call):
+        return code.dotted(user.func) in ("len", "bool", "str", "print", "sorted", "json.dumps")
+    if isinstance(user, ast.Attribute):
+        return user.attr in ("sort", "reverse", "add", "keys")
+    is_put = isinstance(user, ast.Dict) and isinstance(code.parent(user), ast.Return | ast.Call)
+    return is_put or isinstance(
+        user, ast.Return | ast.If | ast.UnaryOp | ast.Compare | ast.FormattedValue | ast.AugAssign
+    )

@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Iterator
+from importlib.resources import files
 
 from kilnfmt.check.checkers.schema_types import accepted_type
 from kilnfmt.check.context import RuleContext
@@ -19,6 +20,7 @@ class ToolTimeout(_Failure): ...
 class ToolCallError(_Failure): ...
 """
 _ANY = f"{HELPERS}.Any"
+_UNTYPED_REST = f"import {HELPERS}\ndef __getattr__(name: {HELPERS}.Str) -> {_ANY}: ..."
 
 
 def kiln_stubs(context: RuleContext) -> dict[str, str]:
@@ -32,6 +34,11 @@ def kiln_stubs(context: RuleContext) -> dict[str, str]:
         stubs[f"kiln.{module}"] = "\n".join(
             _module(context, "async def" if module == "async_tools" else "def")
         )
+    if "eval_helpers" in text:
+        # With `__getattr__`, mypy takes the rest of each package as untyped rather than as missing.
+        stubs |= dict.fromkeys(("kiln_ai", "kiln_ai.adapters", "kiln_ai.adapters.eval"), _UNTYPED_REST)
+        helpers = files("kilnfmt.formats.kiln.check").joinpath("eval_helpers.pyi")
+        stubs["kiln_ai.adapters.eval.eval_helpers"] = helpers.read_text("utf-8")
     return stubs
 
 
@@ -46,7 +53,7 @@ def _module(context: RuleContext, definition: str) -> Iterator[str]:
         listed = shape.properties.items() if shape else ()
         typed = "".join(f"{key}: {accepted_type(shapes)} = ..., " for key, shapes in listed if _is_name(key))
         yield f"{definition} {name}(*__args: {_ANY}, {typed}**__rest: {_ANY}) -> {HELPERS}.Str: ..."
-    yield f"def __getattr__(name: {HELPERS}.Str) -> {_ANY}: ..."
+    yield _UNTYPED_REST
 
 
 def _is_name(text: str) -> bool:

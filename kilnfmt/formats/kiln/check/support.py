@@ -11,21 +11,26 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.positions import repeated_keys, span
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
-from kilnfmt.formats.kiln.check.results import result_parts
+from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
-from kilnfmt.formats.kiln.loadable import CODE_BYTES, KILN_CODE, code_size
+from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
 from kilnfmt.formats.kiln.names import name_fault
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules import (
     arguments,
     calls,
+    choices,
     imports,
+    keys,
     loading,
     namespace,
+    parameters,
     replies,
     results,
     runtime,
     signature,
+    state,
+    waiting,
 )
 from kilnfmt.formats.kiln.rules.of_project import PROJECT_RULES
 from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
@@ -33,8 +38,10 @@ from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
 
 def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
     type_parameters(context, shadow)
-    for part in context.derived(result_parts):
+    for part in (*context.derived(result_parts), *context.derived(dumped_parts)):
         shadow.reveal(part.node)
+    for response in replies.awaited_json(shadow.code):
+        shadow.reveal(response)
 
 
 def _repaired_metadata(artifact: Artifact, text: str) -> str:
@@ -72,10 +79,31 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
 
 CHECK = CheckSupport(
     rules=[
-        *rules_in(arguments, calls, imports, loading, namespace, replies, results, runtime, signature),
+        *rules_in(
+            arguments,
+            calls,
+            choices,
+            imports,
+            keys,
+            loading,
+            namespace,
+            parameters,
+            replies,
+            results,
+            runtime,
+            signature,
+            state,
+            waiting,
+        ),
         *PROJECT_RULES,
     ],
-    dialect=Dialect(KILN_CODE, stubs=kiln_stubs, annotate=_annotate, postponed_annotations=True),
+    dialect=Dialect(
+        KILN_CODE,
+        stubs=kiln_stubs,
+        annotate=_annotate,
+        postponed_annotations=("code_tool",),
+        entry_points=ENTRY_POINTS,
+    ),
     examples=SHARED_EXAMPLES,
     repair=_repaired_metadata,
     inert_modules=("kiln", "kiln.tools"),

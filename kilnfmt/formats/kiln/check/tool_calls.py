@@ -65,16 +65,6 @@ def names_are_computed(code: PythonCode) -> bool:
     return False
 
 
-def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr]]:
-    """Each node that is handed `value`, directly or through a variable that holds nothing else."""
-    above = code.parent(value)
-    target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
-    if isinstance(above, ast.Assign | ast.AnnAssign) and isinstance(target, ast.Name):
-        names = [name for name in code.uses(target.id) if code.assigned_value(name) is value]
-        return [(user, name) for name in names if (user := code.parent(name))]
-    return [(above, value)] if above else []
-
-
 def _imported_tools(code: PythonCode) -> list[ast.alias]:
     return [
         alias

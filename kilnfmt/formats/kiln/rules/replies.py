@@ -7,10 +7,12 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.check.tool_calls import consumers, uses
+from kilnfmt.formats.kiln.check.tool_calls import uses
+from kilnfmt.formats.kiln.check.values import PROSE, parsed_replies
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import call_of, consumers, is_handled, mentions, own_function
 
 _ASYNC = "from kiln import async_tools\n\n\nasync def run(text: str) -> str:"
 _AWAITED = caller("return await async_tools.lookup(key=text)", head=_ASYNC)
@@ -38,9 +40,14 @@ def reply_is_text(context: RuleContext) -> Iterator[Finding]:
     """Another tool's reply is used as a dict or a number.
 
     A reply is always a `str`, whatever the callee returned. Some of these mistakes raise nothing:
-    `tools.add(a=1, b=2) * 2` is `"33"`.
+    `tools.add(a=1, b=2) * 2` is `"33"`. A callee's own `str` is sent as it is, so prose cannot be parsed.
     """
     code = context.code
+    for use, call, shapes in context.derived(parsed_replies):
+        if shapes is PROSE:
+            message, hint = f"`{use.name}` replies with prose, which is not JSON", "use the text as it is"
+            finding = context.at(call, message, hint, "raises JSONDecodeError")
+            yield finding.as_warning(is_handled(code, call, "JSONDecodeError", "ValueError"))
     for use in context.derived(uses):
         if use.call is None or not use.callees:
             continue
@@ -87,19 +94,23 @@ def _is_number(node: ast.expr) -> bool:
 
 @rule("error", KILN_CODE, before=caller("return async_tools.lookup(key=text)", head=_ASYNC), after=_AWAITED)
 def missing_await(context: RuleContext) -> Iterator[Finding]:
-    """A call through `async_tools` is never awaited.
+    """A call through `async_tools`, or of an `async def` in the file, is never awaited.
 
-    The other tool does not run, and the code holds a coroutine where it expects the reply.
+    What it names does not run, and the code holds a coroutine where it expects the result.
     """
     code = context.code
-    for use in context.derived(uses):
-        if use.is_async and use.call:
-            users = consumers(code, use.call)
-            if users and all(_cannot_await(context, code, user) for user, _ in users):
-                hint = "put `await` before it, or call it through `tools`"
-                yield context.at(
-                    use.call, f"the call to `{use.name}` is never awaited", hint, "this is a coroutine"
-                )
+    calls = [(use.call, use.name) for use in context.derived(uses) if use.is_async and use.call]
+    for function in code.nodes(ast.AsyncFunctionDef):
+        named = (
+            use for use in mentions(code, function) if own_function(code, use) and not code.yields(function)
+        )
+        calls += [(call, function.name) for use in named if (call := call_of(code, use))]
+    for call, name in calls:
+        users = consumers(code, call)
+        if users and all(_cannot_await(context, code, user) for user, _ in users):
+            is_async = isinstance(code.scope(call), ast.AsyncFunctionDef)
+            hint = "put `await` before it" + ("" if is_async else ", in an `async def`")
+            yield context.at(call, f"the call to `{name}` is never awaited", hint, "this is a coroutine")
 
 
 def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool:
@@ -114,7 +125,12 @@ def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool
         return code.dotted(user.func) in _READERS
     if isinstance(user, ast.Attribute):
         return user.attr != "close" and not user.attr.startswith("_")
-    return isinstance(user, ast.Expr | ast.FormattedValue | ast.BinOp | ast.Compare | ast.Subscript)
+    is_test = isinstance(user, ast.If | ast.UnaryOp) and isinstance(
+        getattr(user, "test", getattr(user, "operand", None)), ast.Call
+    )
+    return is_test or isinstance(
+        user, ast.Expr | ast.FormattedValue | ast.BinOp | ast.Compare | ast.Subscript | ast.For
+    )
 
 
 @rule(
@@ -122,13 +138,18 @@ def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool
     KILN_CODE,
     before=caller("return await tools.lookup(key=text)", head=_ASYNC.replace("async_tools", "tools")),
     after=_AWAITED,
+    typed=True,
 )
 def needless_await(context: RuleContext) -> Iterator[Finding]:
     """A call through `tools` is awaited.
 
-    It has already given its reply, a `str`, and awaiting that raises `TypeError`.
+    It has already given its reply, a `str`, and awaiting that raises `TypeError`. So does awaiting the
+    `json()` of a response from `httpx` or `requests`.
     """
     code = context.code
+    for response in awaited_json(code) if context.shadows else ():
+        if context.shadows[0].revealed.get(response, "").startswith(("httpx.", "requests.")):
+            yield context.at(response, "the `json()` of this response is not async", "remove the `await`")
     for use in context.derived(uses):
         if not use.is_async and use.call:
             for user, _ in consumers(code, use.call):
@@ -142,3 +163,9 @@ def needless_await(context: RuleContext) -> Iterator[Finding]:
                         "call it through `async_tools`, or do not await it",
                         "this is a str",
                     )
+
+
+def awaited_json(code: PythonCode) -> list[ast.expr]:
+    """Each x in `await x.json()`. What that gives is untyped, so mypy takes it for something to await."""
+    calls = ((method.value, call_of(code, method)) for method in code.attributes("json"))
+    return [response for response, call in calls if call and isinstance(code.parent(call), ast.Await)]

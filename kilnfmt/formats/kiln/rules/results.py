@@ -8,9 +8,13 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.check.results import Part, result_parts, unserialisable
+from kilnfmt.formats.kiln.check.json_types import unserialisable
+from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
+from kilnfmt.languages.python.endings import can_end
+from kilnfmt.languages.python.models import model_of
+from kilnfmt.languages.python.paths import is_handled
 
 _CONVERSIONS = {
     "tuple": "list(...)",
@@ -57,22 +61,50 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
     """`run` returns something that Kiln cannot turn into JSON.
 
     A result must be a string, number, boolean, `None`, list or dict. Inside it, tuples are fine too.
-    Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values.
+    Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values. The
+    same goes for what the code gives `json.dumps` with no `default`.
     """
     entry, code = context.derived(entry_point), context.code
     if entry is None or code.yields(entry.function):
         return
-    for part in context.derived(result_parts):
-        name = unserialisable(code, _type_of(context, part), is_whole=part.depth == 0 or part.is_key)
+    for part in (*context.derived(result_parts), *context.derived(dumped_parts)):
+        revealed = _type_of(context, part)
+        name = unserialisable(code, revealed, is_whole=part.depth == 0 or part.is_key)
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
             place = "as a dict key" if part.is_key else "inside its result" if part.depth else "as its result"
             conversion = "str(...)" if part.is_key else _CONVERSIONS.get(name, "str(...) or list(...)")
-            message = f"run() returns a value of type `{name}` {place}"
-            yield context.at(
-                part.node, message, f"convert it, as with {conversion}", "Kiln cannot serialise this"
+            conversion = (
+                ".model_dump()" if model_of(code, next(iter(code.bindings(name)), part.node)) else conversion
             )
+            message, label = f"run() returns a value of type `{name}` {place}", "Kiln cannot serialise this"
+            if part.whole:
+                message, label = f"a value of type `{name}` is turned into JSON", "raises TypeError"
+            finding = context.at(part.node, message, f"convert it, as with {conversion}", label)
+            # Of several types, the code may have ruled this one out.
+            is_one_of = "|" in re.sub(r" \| None\b", "", revealed)
+            yield finding.as_warning(is_one_of or (part.whole and is_handled(code, part.whole, "TypeError")))
+
+
+@rule(
+    "warning",
+    ("code_tool",),
+    before=tool("def run(text: str):\n    print(text.upper())\n"),
+    after=tool("def run(text: str):\n    return text.upper()\n"),
+)
+def no_result(context: RuleContext) -> Iterator[Finding]:
+    """`run` can come to its end without returning a value.
+
+    The model gets `null`: what is printed is not the result. Write `-> None` if that is meant. With any other
+    annotation `mypy:return` says this, and for a helper `ruff:RET503` does.
+    """
+    entry, code = context.derived(entry_point), context.code
+    if entry is None or not entry.gives_result or entry.function.returns or code.yields(entry.function):
+        return
+    if can_end(entry.function.body):
+        message = "run() returns nothing" + (" on one path" if code.returned(entry.function) else "")
+        yield context.at(entry.function, message, "return what the model should see", "the model gets null")
 
 
 @rule(

@@ -9,12 +9,24 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, PLAIN, SUFFIXED, TOOL_FOLDER, tool
+from kilnfmt.languages.python.paths import (
+    always_runs,
+    call_of,
+    function_around,
+    is_handled,
+    statement_of,
+    ways_to,
+)
+from kilnfmt.languages.python.signatures import Function
 
 _DATA = Example({f"{TOOL_FOLDER}/suffix.txt": "!"}, {})
 _FILE_READERS = ("open", "io.open", "codecs.open", "pathlib.Path", "sqlite3.connect")
 _NO_CHILDREN = "Kiln's worker is a daemon process, which may not start processes with multiprocessing"
+_AS_ARGUMENT = "take the value as an argument"
+_NOT_THE_TOOLS = ("sys.stdin", "sys.argv", "fileinput.input")
 _UNAVAILABLE = {
-    "input": ("the worker has no standard input", "take the value as an argument"),
+    **dict.fromkeys(("input", "getpass.getpass"), ("the worker has no standard input", _AS_ARGUMENT)),
+    **dict.fromkeys(("breakpoint", "pdb.set_trace"), ("the worker has no standard input", "remove the call")),
     "sys.stdout.buffer": ("Kiln captures output as text only", "print text, or return it"),
     "sys.stderr.buffer": ("Kiln captures output as text only", "print text, or return it"),
     "sys.stdout.reconfigure": ("Kiln captures output as text only", "remove the call"),
@@ -22,7 +34,7 @@ _UNAVAILABLE = {
     "multiprocessing.Process": (_NO_CHILDREN, "use threads"),
     "concurrent.futures.ProcessPoolExecutor": (_NO_CHILDREN, "use ThreadPoolExecutor"),
 }
-_EXITS = ("sys.exit", "exit", "quit", "os._exit")
+_EXITS = ("sys.exit", "exit", "quit", "builtins.exit", "builtins.quit", "os._exit", "os.abort")
 
 
 @rule(
@@ -70,27 +82,79 @@ def own_folder(context: RuleContext) -> Iterator[Finding]:
 def not_in_worker(context: RuleContext) -> Iterator[Finding]:
     """The code uses something that Kiln's worker process cannot give.
 
-    It has no standard input, its output is captured as text, it may not use `multiprocessing`, and
-    `async def run` is already inside an event loop. Exiting ends it with no result, which is an error if
-    it always happens, and otherwise a warning.
+    It has no standard input and no command line, its output is captured as text, and it may not use
+    `multiprocessing`. `async def run` is already inside an event loop, and a plain `run` is in none. Exiting
+    ends the worker with no result, which is an error if it always happens, and otherwise a warning.
     """
     code, entry = context.code, context.derived(entry_point)
     if entry is None:
         return
+    for node, finding in (*_unavailable(context), *_exits(context), *_loops(context, entry.function)):
+        if not code.is_dormant(node.lineno):
+            yield finding
+
+
+def _unavailable(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
+    code = context.code
     for call in code.nodes(ast.Call):
-        name, above = code.dotted(call.func) or "", code.parent(call)
-        if code.is_dormant(call.lineno):
-            continue
+        name = (code.dotted(call.func) or "").removeprefix("builtins.")
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
             finding = context.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
-            yield finding.as_warning(code.caught(call))
-        elif name == "asyncio.run" and isinstance(code.scope(call), ast.AsyncFunctionDef):
-            yield context.at(call.func, "`asyncio.run` fails inside a running event loop", "use `await`")
-        elif name in _EXITS:
-            is_certain = above is not None and code.parent(above) in (code.module, entry.function)
-            message, hint = (
-                f"`{name}` ends Kiln's worker with no result",
-                "return a value, or raise an exception",
-            )
-            finding = context.at(call.func, message, hint, "the model is told only that the tool crashed")
-            yield finding.as_warning(not is_certain)
+            yield call, finding.as_warning(code.caught(call) or is_handled(code, call, "EOFError"))
+    for call in () if code.top_level("__name__") else code.calls("pydantic.create_model"):
+        if all(keyword.arg not in ("__module__", None) for keyword in call.keywords):
+            message = "`create_model` fails here: it asks for the name of a module, and the code is in none"
+            yield call, context.at(call.func, message, 'pass __module__="tool"').as_warning(code.caught(call))
+    empty: list[ast.expr] = [
+        *code.attributes("stdin"),
+        *code.attributes("argv"),
+        *code.uses("stdin"),
+        *code.uses("argv"),
+    ]
+    for node in (
+        *(node for node in empty if code.dotted(node) in _NOT_THE_TOOLS),
+        *code.calls(*_NOT_THE_TOOLS),
+    ):
+        message = (
+            f"`{ast.unparse(node):.40}` holds nothing for a tool: Kiln gives it no input and no command line"
+        )
+        yield node, context.at(node, message, _AS_ARGUMENT).as_warning()
+    for call in filter(None, (call_of(code, node) for node in code.attributes("parse_args"))):
+        if not call.args and not call.keywords:
+            yield call, context.at(call, "this parses Kiln's own command line", _AS_ARGUMENT).as_warning()
+
+
+def _exits(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
+    code = context.code
+    raised = [name for name in code.uses("SystemExit") if isinstance(statement_of(code, name), ast.Raise)]
+    killed = [call for call in code.calls("os.kill") if call.args and call.args[0] in code.calls("os.getpid")]
+    for node in (*raised, *(call.func for call in (*code.calls(*_EXITS), *killed))):
+        message = f"`{code.dotted(node)}` ends Kiln's worker with no result"
+        hint, label = "return a value, or raise an exception", "the model is told only that the tool crashed"
+        is_caught = not code.caught(node).isdisjoint(("SystemExit", "BaseException"))
+        function = function_around(code, node)
+        is_certain = always_runs(code, node) and (function is None or function.name == code.entry_point)
+        yield node, context.at(node, message, hint, label).as_warning(is_caught or not is_certain)
+
+
+def _loops(context: RuleContext, entry: Function) -> Iterator[tuple[ast.expr, Finding]]:
+    code = context.code
+    if "asyncio" not in code.source.text or "nest_asyncio" in code.source.text:
+        return
+    methods = [node for name in ("run_until_complete", "run_forever") for node in code.attributes(name)]
+    starts = [
+        *code.calls("asyncio.run", "asyncio.Runner"),
+        *filter(None, (call_of(code, m) for m in methods)),
+    ]
+    for call in starts:
+        if any(isinstance(code.scope(place), ast.AsyncFunctionDef) for place in ways_to(code, call)):
+            message = f"`{ast.unparse(call.func):.60}` fails inside a running event loop"
+            # A helper may first ask whether a loop is running.
+            is_asked = code.calls("asyncio.get_running_loop") or code.attributes("is_running")
+            is_unsure = is_asked and not isinstance(code.scope(call), ast.AsyncFunctionDef)
+            finding = context.at(call.func, message, "use `await`", "raises RuntimeError")
+            yield call, finding.as_warning(is_unsure or is_handled(code, call, "RuntimeError"))
+    for call in code.calls("asyncio.create_task", "asyncio.get_running_loop"):
+        if isinstance(entry, ast.FunctionDef) and code.scope(call) in (entry, None) and not code.caught(call):
+            message = f"`{code.dotted(call.func)}` needs a running event loop, and there is none here"
+            yield call, context.at(call.func, message, "write `async def run`", "raises RuntimeError")

@@ -82,15 +82,24 @@ def property_not_accepted(context: RuleContext) -> Iterator[Finding]:
 def parameter_not_in_schema(context: RuleContext) -> Iterator[Finding]:
     """`run` requires a parameter that the schema does not mention.
 
-    The model does not know of it, so every call fails.
+    The model does not know of it, so every call fails. With a default, which is then all that it ever
+    holds, this is only a warning. A name that starts with `_` is taken to be meant so.
     """
     if found := context.derived(signature):
         entry, passed = found
         for name, parameter in entry.parameters.items():
-            if parameter.default is None and not passed.properties.get(name) and name not in passed.required:
+            if passed.properties.get(name) or name in passed.required:
+                continue
+            hint, label = (
+                f'add it to "properties" in {_where(context, "properties")}',
+                "the model never sends this",
+            )
+            if parameter.default is None:
                 message = f"run() requires `{name}`, but the schema has no such property"
-                hint = f'give it a default, or add it to "properties" in {_where(context, "properties")}'
-                yield context.at(parameter.node, message, hint, "the model never sends this")
+                yield context.at(parameter.node, message, f"give it a default, or {hint}", label)
+            elif not name.startswith("_") and not passed.invites_extras:
+                message = f"run() takes `{name}`, but the schema has no such property"
+                yield context.at(parameter.node, message, f"remove it, or {hint}", label).as_warning()
 
 
 @rule(

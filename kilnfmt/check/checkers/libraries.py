@@ -1,0 +1,61 @@
+"""The packages whose use is type-checked. kilnfmt brings them, so nothing else that is installed counts."""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Iterable
+from functools import cache
+
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.code import PythonCode, imported_modules
+from kilnfmt.languages.python.parsing import syntax_tree
+from kilnfmt.languages.python.scopes import names_in
+
+# For each module, the distributions and folders that hold its types.
+LIBRARIES = {
+    "requests": {"types-requests": "requests-stubs"},
+    "yaml": {"types-PyYAML": "yaml-stubs"},
+    "httpx": {"httpx": "httpx"},
+    "pydantic": {"pydantic": "pydantic", "pydantic-core": "pydantic_core"},
+}
+# Command lines, plugins and the old pydantic would only make mypy read more.
+_LEFT_BEHIND = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd", "_main.py", "mypy.py", "v1")
+
+
+def copy_libraries(sources: Iterable[PythonCode], folder: str) -> None:
+    """Put the libraries that this code imports where mypy will find them, but nothing that those import."""
+    likely = (code for code in sources if any(name in code.source.text for name in LIBRARIES))
+    for module in LIBRARIES.keys() & {name for code in likely for name in imported_modules(code.module)}:
+        from importlib.metadata import distribution
+
+        for name, source in LIBRARIES[module].items():
+            try:
+                origin = str(distribution(name).locate_file(source))
+                shutil.copytree(
+                    origin, os.path.join(folder, source.removesuffix("-stubs")), ignore=_LEFT_BEHIND
+                )
+            except (ImportError, FileNotFoundError) as error:
+                raise KilnfmtError(f"{name} is not installed: {error}", "reinstall kilnfmt") from error
+
+
+def is_standard_somewhere(module: str, name: str) -> bool:
+    """Whether a standard module has this member or submodule on some platform, or has it undocumented."""
+    import mypy
+
+    stubs = os.path.join(os.path.dirname(mypy.__file__), "typeshed", "stdlib")
+    for root, suffix in ((stubs, ".pyi"), (sysconfig.get_path("stdlib"), ".py")):
+        path = os.path.join(root, *module.split("."))
+        if any(os.path.exists(os.path.join(path, name + end)) for end in (suffix, f"/__init__{suffix}")):
+            return True
+        if any(name in _names(file) for file in (path + suffix, os.path.join(path, f"__init__{suffix}"))):
+            return True
+    return False
+
+
+@cache
+def _names(path: str) -> frozenset[str]:
+    try:
+        with open(path, encoding="utf-8") as stream:
+            return frozenset(names_in(syntax_tree(stream.read()).body))
+    except (OSError, SyntaxError, ValueError):
+        return frozenset()

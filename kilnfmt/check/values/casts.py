@@ -1,0 +1,80 @@
+"""Tell mypy the types of traced values, where the code's own annotations say less or nothing."""
+
+import ast
+import re
+from collections import Counter
+
+from kilnfmt.check.checkers.schema_types import ANY_DICT, received_type
+from kilnfmt.check.shadow import HELPERS, ShadowFile
+from kilnfmt.check.values.known import KnownValues
+from kilnfmt.check.values.tracing import Value, lookup_in
+from kilnfmt.core.schema import PYTHON_TYPES
+from kilnfmt.core.shapes import Shape, Shapes
+from kilnfmt.languages.python.code import PythonCode
+
+_GLUE = {"typing", "Optional", "Union", "None"}
+_LOOSE = _GLUE | {"Any", "object", "list", "List", "Sequence", "Iterable", "dict", "Dict", "Mapping"}
+
+
+def type_values(shadow: ShadowFile, values: KnownValues) -> None:
+    """Type the look-ups in values from outside, and the parameters of helpers that are given them."""
+    code = shadow.code
+    candidates: list[ast.expr] = [*code.nodes(ast.Subscript), *code.nodes(ast.Call)]
+    typed = [(node, value) for node in candidates if (value := _from_outside(values, node))]
+    repeats = key_mentions(code) if typed else Counter()
+    for node, value in typed:
+        lookup, is_single = lookup_in(node), len({shape.type for shape in value.shapes}) == 1
+        # mypy cannot narrow a cast, so one of several types is named only if nothing else tests the key.
+        is_whole = is_single or lookup is None or repeats[lookup.key] == 1
+        shadow.cast(node, python_type(values, value.shapes) if is_whole else f"{HELPERS}.Any")
+    for parameter in code.nodes(ast.arg):
+        function = code.parent(code.parent(parameter) or parameter)
+        if isinstance(function, ast.Lambda) or getattr(function, "name", None) == code.entry_point:
+            continue
+        given = values.of(parameter)
+        types = {shape.type for shape in given.shapes} if given else set()
+        is_plain = given and (given.origin != "code" or types.isdisjoint(("array", "object", "null")))
+        if given and is_plain and len(types) == 1 and _says_less(parameter.annotation, ()):
+            type_parameter(shadow, values, parameter, given.shapes)
+
+
+def type_parameter(shadow: ShadowFile, values: KnownValues, parameter: ast.arg, shapes: Shapes) -> None:
+    """Give a parameter the type of these shapes, unless its annotation may say more."""
+    if parameter.annotation is None:
+        shadow.insert(parameter.lineno, parameter.end_col_offset or 0, f": {python_type(values, shapes)}")
+    elif _says_less(parameter.annotation, shapes):
+        shadow.surround(parameter.annotation, f"{HELPERS}.Annotated[{python_type(values, shapes)}, ", "]")
+
+
+def python_type(values: KnownValues, shapes: Shapes) -> str:
+    def object_type(shape: Shape) -> str:
+        is_uniform = not shape.properties and len(shape.extra) == 1 and not values.may_change(shape)
+        return (
+            f"{HELPERS}.Dict[{HELPERS}.Any, {python_type(values, shape.extra)}]" if is_uniform else ANY_DICT
+        )
+
+    return received_type(shapes, object_type, values.may_change)
+
+
+def key_mentions(code: PythonCode) -> Counter[str]:
+    """How often each string is written, other than as a key of a new dict or one that is stored to."""
+    keys = {key for display in code.nodes(ast.Dict) for key in display.keys}
+    keys |= {node.slice for node in code.nodes(ast.Subscript) if isinstance(node.ctx, ast.Store)}
+    return Counter(n.value for n in code.nodes(ast.Constant) if isinstance(n.value, str) and n not in keys)
+
+
+def _from_outside(values: KnownValues, node: ast.expr) -> Value | None:
+    is_parsed = isinstance(node, ast.Call) and values.code.dotted(node.func) == "json.loads"
+    value = values.of(node) if is_parsed or lookup_in(node) else None
+    return value if value and value.origin != "code" else None
+
+
+def _says_less(annotation: ast.expr | None, shapes: Shapes) -> bool:
+    """Whether it names no item type, as `list` or `dict[str, Any]`, or only scalars that cover the shapes."""
+    if annotation is None:
+        return True
+    words = set(re.findall(r"\w+", ast.unparse(annotation).replace("[str, ", "[")))
+    scalars = {PYTHON_TYPES.get(shape.type) for shape in shapes} - {"None"}
+    covered = words | ({"int"} if "float" in words else set())
+    is_wider = words <= _GLUE | {"str", "int", "float", "bool"} and bool(scalars) and scalars <= covered
+    return is_wider or (words <= _LOOSE and None not in scalars)

@@ -1,0 +1,104 @@
+"""What the model is told of a parameter, against what the code makes of it."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.rule import rule
+from kilnfmt.check.values.tracing import lookup_in
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.shapes import Shapes
+from kilnfmt.formats.kiln.check.entry_point import signature
+from kilnfmt.formats.kiln.check.values import known_values
+from kilnfmt.formats.kiln.rules.examples import parameters, tool
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import NotConstant, constant
+from kilnfmt.languages.python.paths import MOST_PLACES, reaching_binding
+from kilnfmt.languages.python.scopes import names_in
+
+_TOOL = ("code_tool",)
+_REPEAT = "def run(text: str, times: int = {}) -> str:\n    return text * {}\n"
+_TIMES = parameters(("text",), text="string", times={"type": "integer", "default": 2})
+_SOUND = tool(_REPEAT.format(2, "times"), parameters_schema=_TIMES)
+
+
+@rule("warning", _TOOL, before=tool(_REPEAT.format(3, "times"), parameters_schema=_TIMES), after=_SOUND)
+def default_mismatch(context: RuleContext) -> Iterator[Finding]:
+    """The code's default differs from the schema's.
+
+    Kiln never fills in a schema's `default`, so the model is told one value and gets another.
+    """
+    if "'default'" not in repr(context.artifact.schema):
+        return
+    names = names_in(context.code.module.body)
+    for name, node, shapes in _defaults(context):
+        told = [shape.keywords["default"] for shape in shapes if shape.keywords.get("default") is not None]
+        try:
+            used: Any = constant(node, names)
+        except NotConstant:
+            continue
+        if told and used is not None and used not in told:
+            message = f"`{name}` defaults to {used!r:.60} here, and to {told[0]!r:.60} in the schema"
+            yield context.at(node, message, "make the two agree", "this is what the tool uses")
+
+
+def _defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, Shapes]]:
+    """Each expression that stands in for an absent property: a default, or what replaces a None."""
+    code, values = context.code, context.derived(known_values)
+    if found := context.derived(signature):
+        for name, (_, default, _) in found[0].parameters.items():
+            if default and name not in found[1].required:
+                is_none = isinstance(default, ast.Constant) and default.value is None
+                for node in _replacements(code, name) if is_none else [default]:
+                    yield name, node, found[1].properties.get(name, ())
+    for call in code.nodes(ast.Call):
+        if (lookup := lookup_in(call)) and lookup.fallback and (holder := values.of(lookup.holder)):
+            for shape in (shape for shape in holder.shapes if lookup.key not in shape.required):
+                yield lookup.key, lookup.fallback, shape.properties.get(lookup.key, ())
+
+
+def _replacements(code: PythonCode, name: str) -> Iterator[ast.expr]:
+    for use in code.uses(name):
+        above = code.parent(use)
+        match above, above and code.parent(above):
+            case ast.BoolOp(ast.Or(), [first, last]), _ if first is use:
+                yield last
+            case ast.Compare(_, [ast.Is()]), ast.If(_, [ast.Assign([ast.Name(target)], value)]) if (
+                target == name
+            ):
+                yield value
+
+
+@rule("warning", _TOOL, before=tool(_REPEAT.format(2, 2), parameters_schema=_TIMES), after=_SOUND)
+def unused_parameter(context: RuleContext) -> Iterator[Finding]:
+    """The schema offers a parameter that the code never reads.
+
+    The model takes trouble over it, and what it sends is ignored.
+    """
+    found, code = context.derived(signature), context.code
+    if found is None or code.uses("locals") or code.uses("vars"):
+        return
+    (entry, passed), hint = found, "use it, or take it out of the schema and of run()"
+    read = _keys_read(code, entry.function.args.kwarg)
+    for name in (name for name, shapes in passed.properties.items() if shapes and entry.takes(name)):
+        message = f"`{name}` is in the schema, but the code never reads it"
+        if parameter := entry.parameters.get(name):
+            if not _is_read(code, parameter.node):
+                yield context.at(parameter.node, message, hint, "what the model sends is ignored")
+        elif read is not None and name not in read:
+            yield context.at_json(("parameters_schema", "properties", name), message, hint, key=True)
+
+
+def _is_read(code: PythonCode, parameter: ast.arg) -> bool:
+    bindings = code.variables(parameter.arg)[code.home(parameter, parameter.arg)]
+    if len(bindings) > MOST_PLACES or any(isinstance(code.parent(b), ast.AugAssign) for b in bindings):
+        return True
+    uses = (use for use in code.uses(parameter.arg) if code.visible_bindings(use) is bindings)
+    return any(reaching_binding(code, use) in (parameter, None) for use in uses)
+
+
+def _keys_read(code: PythonCode, rest: ast.arg | None) -> set[str] | None:
+    """The keys that are taken from `**kwargs`, or None if it is also used as a whole."""
+    keyed = [code.keyed(use) for use in code.uses(rest.arg)] if rest else []
+    return None if None in keyed else {found[1] for found in keyed if found}
