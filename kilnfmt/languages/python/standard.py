@@ -1,0 +1,46 @@
+"""Which modules each version of Python comes with, whichever version is running."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from kilnfmt.errors import KilnfmtError
+
+Version = tuple[int, int]
+
+# Typeshed lists these for the sake of type checkers.
+_NOT_STANDARD = ("_typeshed", "typing_extensions")
+
+
+class Lifetime(NamedTuple):
+    first: Version
+    last: Version | None
+
+    def includes(self, version: Version) -> bool:
+        return self.first <= version <= (self.last or version)
+
+
+@cache
+def standard_modules(version: Version) -> frozenset[str]:
+    """What `sys.stdlib_module_names` is to that version: top-level names, of every platform."""
+    return frozenset(name for name, life in lifetimes().items() if "." not in name and life.includes(version))
+
+
+@cache
+def lifetimes() -> Mapping[str, Lifetime]:
+    """Of each standard module, and of each submodule that came or went apart from its parent."""
+    mypy = find_spec("mypy")
+    if mypy is None or mypy.origin is None:
+        raise KilnfmtError("mypy is not installed", "reinstall kilnfmt")
+    with open(os.path.join(os.path.dirname(mypy.origin), "typeshed", "stdlib", "VERSIONS"), "rb") as stream:
+        rows = re.findall(r"^([\w.]+): 3\.(\d+)-(?:3\.(\d+))?", stream.read().decode(), re.MULTILINE)
+    # Typeshed leaves out IDLE and many private modules.
+    return dict.fromkeys(sys.stdlib_module_names, Lifetime((3, 0), None)) | {
+        name: Lifetime((3, int(first)), (3, int(last)) if last else None)
+        for name, first, last in rows
+        if name not in _NOT_STANDARD
+    }
