@@ -6,18 +6,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.check.settings import Settings
+from kilnfmt.check.settings import DEFAULT_PYTHON, Settings
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Option, Project
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.standard import VERSIONS, dotted
 from kilnfmt.trees.base import Missing, Tree, Unreadable, join, parent
 from kilnfmt.trees.folder import FolderTree
 
 FORMAT_VERSION = 1
 CONFIG_FILES = ("kilnfmt.toml", "pyproject.toml")
-_LISTS = ("select", "ignore", "exclude", "ruff-select")
+_LISTS = ("select", "ignore", "warn", "exclude", "ruff-select", "packages")
+_PYTHONS = {dotted(version): version for version in VERSIONS}
 
 
 def load_settings(project: Project, rules: RuleBook) -> Settings:
@@ -104,11 +106,14 @@ def _settings(path: str, table: Any, rules: RuleBook) -> Settings:
         strict=table.get("strict", False),
         ruff_select=tuple(table.get("ruff-select", ())),
         options={name: table[name] for name in options if name in table},
+        warn=tuple(table.get("warn", ())),
+        python_version=_PYTHONS.get(table.get("python-version", ""), DEFAULT_PYTHON),
+        packages=tuple(table.get("packages", ())),
     )
 
 
 def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook) -> tuple[str, str] | None:
-    if key not in (keys := (*_LISTS, "strict", *options, "version")):
+    if key not in (keys := (*_LISTS, "strict", "python-version", *options, "version")):
         return f"unknown key `{key}`", did_you_mean(key.lower(), keys) or f"use {', '.join(keys)}"
     if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         return f"`{key}` must be a list of strings", f'write {key} = ["..."]'
@@ -116,7 +121,12 @@ def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook)
         return "`strict` must be true or false", "write it without quotes"
     if key in options and value not in options[key].choices:
         return f"unknown {key.replace('-', ' ')} {value!r}", f"use {' or '.join(options[key].choices)}"
-    for name in value if key in ("select", "ignore") else ():
+    if key == "python-version":
+        return _version_fault(value)
+    for name in value if key == "packages" else ():
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            return f"`{name}` in `packages` is not a package's name", 'give the name alone, such as "pandas"'
+    for name in value if key in ("select", "ignore", "warn") else ():
         if hint := rules.why_unknown(name):
             return f"unknown rule `{name}` in `{key}`", hint
     for name in value if key == "ruff-select" else ():
@@ -125,4 +135,21 @@ def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook)
                 f"`{name}` in `ruff-select` is not a ruff rule",
                 'give codes or prefixes, such as "B" or "S307"',
             )
+    return None
+
+
+def _version_fault(value: Any) -> tuple[str, str] | None:
+    if not isinstance(value, str):
+        example = (
+            repr(value) if repr(value) in _PYTHONS else "3.10" if value == 3.1 else dotted(DEFAULT_PYTHON)
+        )
+        return (
+            "`python-version` must be a string: as a number, 3.10 is 3.1",
+            f'write python-version = "{example}"',
+        )
+    if value not in _PYTHONS:
+        return (
+            f"kilnfmt cannot check for Python {value!r}",
+            f"set `python-version` to one of {', '.join(_PYTHONS)}",
+        )
     return None

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from kilnfmt.core.project import Option
 
+DEFAULT_PYTHON = (3, 13)
+
 
 class Settings(NamedTuple):
     select: tuple[str, ...] = ()
@@ -21,10 +23,10 @@ class Settings(NamedTuple):
     """Whether comments in the code can silence a finding."""
     warn: tuple[str, ...] = ()
     """Rules whose errors are only warnings."""
-    python_version: tuple[int, int] = (3, 13)
-    """The Python that runs the tools. The default is that of Kiln's desktop app."""
+    python_version: tuple[int, int] = DEFAULT_PYTHON
+    """The Python that runs the tools, whichever runs kilnfmt."""
     packages: tuple[str, ...] = ()
-    """What the host's environment has besides its own packages."""
+    """What the host's environment has besides its own packages, by pip name or import name."""
 
     def option(self, option: Option) -> str:
         return self.options.get(option.name, option.choices[0])
@@ -38,7 +40,7 @@ UNSILENCEABLE = frozenset(
     {"check-failed", "over-limit", "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
     | {"bad-encoding", "missing-file", "unreadable-file"}
 )
-"""Each of these means that something went unchecked, and that is never a pass."""
+"""Each of these means that something went unchecked, and that is never a pass, nor only a warning."""
 
 
 def covers(names: Iterable[str], rule: str) -> bool:

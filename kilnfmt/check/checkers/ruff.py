@@ -2,33 +2,24 @@
 
 import json
 import os
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from kilnfmt import limits
 from kilnfmt.check.checkers.lints import DEFAULT_RULES, LEFT_OUT, lint_finding
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
 from kilnfmt.check.context import RuleContext
+from kilnfmt.check.settings import DEFAULT_PYTHON
 from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.places import at_file
+from kilnfmt.core.places import at_code, at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.grammar import added_in, ruff_command, ruff_program
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
-
-
-def ruff_command(*arguments: str) -> list[str]:
-    try:
-        from ruff import find_ruff_bin  # type: ignore[import-untyped,unused-ignore]
-
-        program = os.fsdecode(find_ruff_bin())
-    except (ImportError, OSError) as error:
-        raise KilnfmtError(f"ruff is not installed: {error}", "reinstall kilnfmt") from error
-    # Ruff refuses a Python that is newer than it knows.
-    target = f"--target-version=py3{min(sys.version_info.minor, 14)}"
-    return [program, *arguments, "--isolated", "--no-cache", "--no-respect-gitignore", target]
+from kilnfmt.languages.python.standard import RUNNING, Version, dotted
 
 
 class RuffRun:
@@ -41,7 +32,8 @@ class RuffRun:
         write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
         options = [f"--select={','.join((*DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={LEFT_OUT}"]
         options += [] if settings.suppressions else ["--ignore-noqa"]
-        self.checker = Checker(ruff_command("check", "code", "--output-format=json", *options), folder)
+        command = ruff_command(settings.python_version, "check", "code", "--output-format=json", *options)
+        self.checker = Checker(command, folder)
 
     def findings(self) -> Iterator[tuple[RuleContext, Finding]]:
         ended = self.checker.wait()
@@ -55,7 +47,9 @@ class RuffRun:
             if counts[number, report["code"]] > limits.REPEATS:
                 continue
             context, shadow = self._copies[number][0], self._shadows[number]
-            if report["code"] in (None, "invalid-syntax", "panic"):
+            if report["code"] in (None, "invalid-syntax") and (needs := added_in(report["message"])):
+                yield context, _too_new(context, shadow, report, needs)
+            elif report["code"] in (None, "invalid-syntax", "panic"):
                 context.failures.append(
                     _failure(context, shadow.code, f"ruff cannot read it ({report['message']})")
                 )
@@ -76,6 +70,23 @@ class RuffRun:
             yield from RuffRun(half, self._scratch).findings()
 
 
+def _too_new(context: RuleContext, shadow: ShadowFile, report: dict[str, Any], needs: Version) -> Finding:
+    row, column = report["location"]["row"], report["location"]["column"] - (4 if shadow.code.header else 0)
+    line = (shadow.place((row, 0), (row, 0)) or (1,))[0]
+    return too_new_for_host(context, shadow.code, line, column, needs)
+
+
+def too_new_for_host(
+    context: RuleContext, code: PythonCode, line: int, column: int, needs: Version
+) -> Finding:
+    target, first = dotted(context.settings.python_version), dotted(needs)
+    message = f"syntax error: this came with Python {first}, and the code is to run on {target}"
+    hint = f'write it for {target}, or set python-version = "{first}" in kilnfmt.toml if the host has that'
+    return at_code(context.artifact, code.source, (line, column, 1), message, hint)._replace(
+        rule="syntax-error"
+    )
+
+
 def _failure(context: RuleContext, code: PythonCode, cause: str) -> Finding:
     return at_file(context.artifact, code.source.path, None, cause)
 
@@ -83,27 +94,39 @@ def _failure(context: RuleContext, code: PythonCode, cause: str) -> Finding:
 def ruff_explanation(code: str) -> str:
     """Ruff's own page on one of its rules."""
     with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
-        ended = Checker([ruff_command()[0], "rule", code], folder).wait()
+        ended = Checker([ruff_program(), "rule", code], folder).wait()
     if ended.status != 0:
         raise KilnfmtError(f"ruff has no rule {code}", "give a whole code, such as ruff:F401")
     return ended.stdout.strip()
 
 
-def format_python(texts: Sequence[str]) -> list[str | None]:
-    """Each text as ruff formats it, or None for one that does not parse."""
-    valid = {n: text for n, text in enumerate(texts) if not isinstance(parse_python(text), SyntaxFault)}
+def format_python(texts: Sequence[str], version: Version = DEFAULT_PYTHON) -> list[str | None]:
+    """Each text as ruff formats it for that Python, or None for one that the running Python cannot parse."""
+    results = _formatted(texts, version)
+    # Ruff may bring in syntax of the target, which could then not be read back here.
+    too_new = [n for n, text in enumerate(results) if version > RUNNING and text and not _parses(text)]
+    again = dict(zip(too_new, _formatted([texts[n] for n in too_new], RUNNING), strict=True))
+    return [again.get(number, text) for number, text in enumerate(results)]
+
+
+def _parses(text: str) -> bool:
+    return not isinstance(parse_python(text), SyntaxFault)
+
+
+def _formatted(texts: Sequence[str], version: Version) -> list[str | None]:
+    valid = {n: text for n, text in enumerate(texts) if _parses(text)}
     if not valid:
         return [None] * len(texts)
     with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
         write_files(folder, {f"code/m{number}.py": text.encode() for number, text in valid.items()})
-        ended = Checker(ruff_command("format", "code"), folder).wait()
+        ended = Checker(ruff_command(version, "format", "code"), folder).wait()
         if ended.status != 0:
             if len(valid) == 1 and ended.status != 2:
                 return [None] * len(texts)
             if len(valid) == 1:
                 raise KilnfmtError(why_it_failed("ruff", ended), "correct the code, or reinstall kilnfmt")
             middle = len(texts) // 2
-            return [*format_python(texts[:middle]), *format_python(texts[middle:])]
+            return [*_formatted(texts[:middle], version), *_formatted(texts[middle:], version)]
         return [_read(folder, number) if number in valid else None for number in range(len(texts))]
 
 

@@ -11,6 +11,7 @@ from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import PROGRAM
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 
 
 class Formatted(NamedTuple):
@@ -36,9 +37,10 @@ def formatted(project: Project, support: CheckSupport, settings: Settings, only:
             skipped[artifact.path] = error.message
     # Code inside a JSON string stays as it is.
     sources = [(a, s) for a in artifacts for s in a.sources if s.language == "python" and not s.pointer]
-    for (artifact, source), text in zip(sources, format_python([s.text for _, s in sources]), strict=True):
+    texts = format_python([source.text for _, source in sources], settings.python_version)
+    for (artifact, source), text in zip(sources, texts, strict=True):
         if text is None:
-            skipped[source.path] = "the code has a syntax error"
+            skipped[source.path] = _why_unparsed(source.text)
         elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
             skipped[source.path] = f"once formatted, the code would be too large for {project.format.title}"
         elif source.text.encode() == artifact.files.get(source.path):
@@ -49,3 +51,8 @@ def formatted(project: Project, support: CheckSupport, settings: Settings, only:
         skipped[path] = NOT_THE_SAME
         del changes[path], results[path]
     return Formatted(changes, skipped, len(results))
+
+
+def _why_unparsed(text: str) -> str:
+    fault = parse_python(text)
+    return fault.message if isinstance(fault, SyntaxFault) and fault.needs else "the code has a syntax error"

@@ -7,12 +7,10 @@ something that has no effect.
 import ast
 import json
 import re
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.check.checkers.processes import Checker, write_files
-from kilnfmt.check.checkers.ruff import ruff_command
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
 from kilnfmt.check.fix.meaning import altered, with_files
@@ -24,6 +22,8 @@ from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.grammar import ruff_command
+from kilnfmt.languages.python.standard import Version, standard_modules
 
 # A repair can bring the next fault to light: a BOM hides a trailing comma, which hides a bad name.
 _ROUNDS = 4
@@ -44,7 +44,7 @@ def fixed_files(
         current = with_files(project, files) if files else project
         verdicts = check([current], session, settings, only=lambda _, a: a.path in chosen)
         repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
-        tidied = _tidied(verdicts, support.inert_modules)
+        tidied = _tidied(verdicts, support.inert_modules, settings.python_version)
         unsafe = altered(current, tidied, tidies=True)
         repairs |= {path: data for path, data in tidied.items() if path not in unsafe}
         if not repairs:
@@ -71,9 +71,11 @@ def _repairs(verdict: Verdict, support: CheckSupport) -> Iterator[tuple[str, byt
             continue  # More is wrong with it than a safe fix can mend, and the finding stays.
 
 
-def _tidied(verdicts: Sequence[Verdict], inert: Sequence[str]) -> dict[str, bytes]:
+def _tidied(verdicts: Sequence[Verdict], provided: Sequence[str], version: Version) -> dict[str, bytes]:
     """Let ruff remove unused imports and needless f-prefixes, in files where that is certain to be safe."""
     groups: dict[str, dict[str, bytes]] = {}
+    # `import a.b` also makes `a.b` reachable through any other name for `a`.
+    inert = {*standard_modules(version), "collections.abc", *provided} - _ACTIVE_MODULES
     for verdict in verdicts:
         for source in (source for source in verdict.artifact.sources if not source.pointer):
             found = [
@@ -81,10 +83,10 @@ def _tidied(verdicts: Sequence[Verdict], inert: Sequence[str]) -> dict[str, byte
             ]
             if found and (codes := _safe_codes(verdict.artifact, PythonCode(source), found, inert)):
                 groups.setdefault(codes, {})[source.path] = source.text.encode()
-    return {path: data for codes, files in groups.items() for path, data in _ruff_fix(codes, files)}
+    return {path: data for codes, files in groups.items() for path, data in _ruff_fix(codes, files, version)}
 
 
-def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], inert: Sequence[str]) -> str:
+def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], inert: set[str]) -> str:
     # Ruff fixes a whole file at once, so a rule that a comment of ours silences anywhere is left alone.
     if "kilnfmt:" in code.source.text or any(lookup in code.source.text for lookup in _LOOKUPS):
         return ""
@@ -100,22 +102,20 @@ def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], iner
     return ",".join(sorted(codes))
 
 
-def _is_inert_import(statement: ast.AST | None, provided: Sequence[str]) -> bool:
+def _is_inert_import(statement: ast.AST | None, inert: set[str]) -> bool:
     if isinstance(statement, ast.Import):
         modules = [alias.name for alias in statement.names]
     elif isinstance(statement, ast.ImportFrom) and not statement.level:
         modules = [statement.module or ""]
     else:
         return False
-    # `import a.b` also makes `a.b` reachable through any other name for `a`.
-    inert = {*sys.stdlib_module_names, "collections.abc", *provided} - _ACTIVE_MODULES
     return statement.col_offset == 0 and all(module in inert for module in modules)
 
 
-def _ruff_fix(codes: str, files: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+def _ruff_fix(codes: str, files: dict[str, bytes], version: Version) -> Iterator[tuple[str, bytes]]:
     with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
         write_files(folder, {f"code/m{number}.py": data for number, data in enumerate(files.values())})
-        Checker(ruff_command("check", "code", "--fix-only", f"--select={codes}"), folder).wait()
+        Checker(ruff_command(version, "check", "code", "--fix-only", f"--select={codes}"), folder).wait()
         for number, (path, before) in enumerate(files.items()):
             with open(f"{folder}/code/m{number}.py", "rb") as stream:
                 after = stream.read()

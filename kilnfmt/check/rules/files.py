@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kilnfmt import limits
+from kilnfmt.check.checkers.ruff import too_new_for_host
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import project_rule, reader_rule, rule
 from kilnfmt.check.settings import Settings
@@ -13,12 +14,18 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code, at_file
 from kilnfmt.core.project import Project
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.parsing import UNCHECKED, SyntaxFault
 
 
 def _unreported(context: RuleContext) -> list[PythonCode]:
     """Some readers have to parse the code themselves, and have then already said what is wrong with it."""
     reported = {problem.path for problem in context.artifact.problems}
     return [code for code in context.python if code.source.pointer or code.source.path not in reported]
+
+
+def _at_fault(context: RuleContext, code: PythonCode, fault: SyntaxFault) -> Finding:
+    _, _, message, hint, line, column = fault.problem(code.source.path)
+    return at_code(context.artifact, code.source, (line, column, 1), message, hint)
 
 
 @reader_rule
@@ -94,16 +101,15 @@ def conflict_markers(context: RuleContext) -> Iterator[Finding]:
 def syntax_error(context: RuleContext) -> Iterator[Finding]:
     """Python cannot compile the code.
 
-    The judge is the Python that runs kilnfmt, so install kilnfmt under the version that your host uses.
+    That includes syntax which is newer than the host's Python: 3.13, unless `python-version` says otherwise.
     """
     for code in _unreported(context):
         if code.fault and not code.is_too_large and not conflict_in(code.source.path, code.source.text):
-            place = (code.fault.line, code.fault.column, 1)
-            message, hint = (
-                f"syntax error: {code.fault.message}",
-                "correct the code here; as it is, it cannot load",
-            )
-            yield at_code(context.artifact, code.source, place, message, hint)
+            _, line, column, needs = code.fault
+            if needs is None:
+                yield _at_fault(context, code, code.fault)
+            elif needs > context.settings.python_version:
+                yield too_new_for_host(context, code, line, column, needs)
 
 
 @rule("error")
@@ -120,12 +126,16 @@ def over_limit(context: RuleContext) -> Iterator[Finding]:
 
 @rule("error", typed=True)
 def check_failed(context: RuleContext) -> Iterator[Finding]:
-    """A checker crashed or stalled on this file.
+    """A checker crashed or stalled on this file, or its syntax is newer than the Python that runs kilnfmt.
 
-    The other files are still checked. This one counts as failed, because nothing is known about it.
+    The other files are still checked. This one counts as failed, because nothing is known about it. For
+    newer syntax, install kilnfmt under a Python that has it.
     """
+    for code in _unreported(context):
+        if code.fault and code.fault.needs and code.fault.needs <= context.settings.python_version:
+            yield _at_fault(context, code, code.fault)
     for failure in context.failures:
-        message = f"this could not be checked: {failure.message}"
+        message = f"{UNCHECKED}: {failure.message}"
         yield failure._replace(message=message, hint="simplify the code, or exclude it in kilnfmt.toml")
 
 

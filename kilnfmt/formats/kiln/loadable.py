@@ -41,10 +41,12 @@ def code_size(text: str) -> int:
 
 
 def code_fault(text: str, entry_point: str) -> str | None:
-    """Why Kiln would refuse this code, if it would."""
+    """Why Kiln would refuse this code, or why the running Python cannot tell."""
     if code_size(text) > CODE_BYTES:
         return f"has {code_size(text):,} bytes, and Kiln takes at most {CODE_BYTES:,}"
     module = parse_python(text)
+    if isinstance(module, SyntaxFault) and module.needs:
+        return f"cannot be checked at line {module.line}: {module.message}; {module.hint}"
     if isinstance(module, SyntaxFault):
         return f"has a syntax error on line {module.line}: {module.message}"
     return None if definitions(module, entry_point) else f"must define `{entry_point}` at its top level"

@@ -12,16 +12,35 @@ from typing import NamedTuple
 from kilnfmt import limits
 from kilnfmt.core.decoding import Refused, conflict_in, decode_text
 from kilnfmt.core.model import Problem
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.standard import RUNNING, VERSIONS, Version, dotted
 from kilnfmt.trees.base import basename
 
+UNCHECKED = "this could not be checked"
+
 _ONE_AT_A_TIME = Lock()
+# Python 3.11 says these of `f"{x!r }"` and `f"{x:{y:{z}}}"`. Ruff takes both, but not as new.
+_OLD_F_STRING_LIMITS = ("f-string: expecting '}'", "f-string: expressions nested too deeply")
 
 
 class SyntaxFault(NamedTuple):
     message: str
     line: int = 1
     column: int = 1
+    needs: Version | None = None
+    """If this is no error, but syntax that is newer than the running Python: the first that has all of it."""
+
+    @property
+    def hint(self) -> str:
+        if self.needs is None:
+            return "correct the code here; as it is, it cannot load"
+        python = f"python{dotted(self.needs)}"
+        return f"install kilnfmt under {python} or later, as with `pipx install --force --python {python}`"
+
+    def problem(self, path: str) -> Problem:
+        rule, opening = ("check-failed", UNCHECKED) if self.needs else ("syntax-error", "syntax error")
+        return Problem(rule, path, f"{opening}: {self.message}", self.hint, self.line, self.column)
 
 
 def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | SyntaxFault:
@@ -29,6 +48,7 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
 
     With `as_body`, the text is compiled as the body of the function with that `def` line.
     """
+    module = None
     try:
         with _quietly():
             module = whole = ast.parse(text)
@@ -39,11 +59,40 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
             compile(text if as_body is None else whole, "<code>", "exec", dont_inherit=True)
             return module
     except SyntaxError as error:
-        return SyntaxFault(error.msg, max(error.lineno or 1, 1), max(error.offset or 1, 1))
+        fault = SyntaxFault(error.msg, max(error.lineno or 1, 1), max(error.offset or 1, 1))
+        return fault if module or VERSIONS[-1] <= RUNNING else _reconsidered(fault, text, as_body is not None)
     except ValueError as error:
         return SyntaxFault(str(error))
     except (RecursionError, MemoryError):
         return SyntaxFault("the code is nested too deeply for Python to compile")
+
+
+def _reconsidered(fault: SyntaxFault, text: str, is_body: bool) -> SyntaxFault:
+    """What the running Python cannot parse may be right in a later one, or be wrong only further down."""
+    from kilnfmt.languages.python.grammar import objections
+
+    try:
+        found = objections(text, RUNNING, is_body=is_body)
+    except KilnfmtError:
+        return fault
+    errors = [SyntaxFault(message, line, column) for line, column, message, needs in found if not needs]
+    newer = [(needs, line, column) for line, column, _, needs in found if needs]
+    if (
+        RUNNING < (3, 12)
+        and fault.message in _OLD_F_STRING_LIMITS
+        and all(e.line != fault.line for e in errors)
+    ):
+        newer.append(((3, 12), fault.line, 1))
+    if not newer or (errors and all(line > fault.line for _, line, _ in newer)):
+        return fault
+    if errors:
+        return errors[0]
+    needs, line, column = max(newer, key=lambda each: each[0])
+    message = (
+        f"it uses syntax of Python {dotted(needs)}, "
+        f"and reading that needs a newer Python than the {dotted(RUNNING)} that runs kilnfmt"
+    )
+    return SyntaxFault(message, line, column, needs)
 
 
 def parse_file(path: str, text: str) -> ast.Module | Problem:
@@ -53,9 +102,7 @@ def parse_file(path: str, text: str) -> ast.Module | Problem:
     module = parse_python(text)
     if not isinstance(module, SyntaxFault):
         return module
-    message = f"syntax error: {module.message}"
-    hint = "correct the code here; as it is, it cannot load"
-    return conflict_in(path, text) or Problem("syntax-error", path, message, hint, module.line, module.column)
+    return conflict_in(path, text) or module.problem(path)
 
 
 def decode_module(path: str, data: bytes) -> str:

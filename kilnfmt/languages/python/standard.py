@@ -5,12 +5,15 @@ import re
 import sys
 from collections.abc import Mapping
 from functools import cache
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from kilnfmt.errors import KilnfmtError
 
 Version = tuple[int, int]
+
+VERSIONS = tuple((3, minor) for minor in range(10, 16))
+"""Those that both ruff and mypy can check for."""
+RUNNING: Version = (sys.version_info.major, sys.version_info.minor)
 
 # Typeshed lists these for the sake of type checkers.
 _NOT_STANDARD = ("_typeshed", "typing_extensions")
@@ -24,6 +27,10 @@ class Lifetime(NamedTuple):
         return self.first <= version <= (self.last or version)
 
 
+def dotted(version: Version) -> str:
+    return "{}.{}".format(*version)
+
+
 @cache
 def standard_modules(version: Version) -> frozenset[str]:
     """What `sys.stdlib_module_names` is to that version: top-level names, of every platform."""
@@ -33,6 +40,8 @@ def standard_modules(version: Version) -> frozenset[str]:
 @cache
 def lifetimes() -> Mapping[str, Lifetime]:
     """Of each standard module, and of each submodule that came or went apart from its parent."""
+    from importlib.util import find_spec
+
     mypy = find_spec("mypy")
     if mypy is None or mypy.origin is None:
         raise KilnfmtError("mypy is not installed", "reinstall kilnfmt")
