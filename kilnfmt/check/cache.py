@@ -1,7 +1,7 @@
 """The findings that earlier checks reached about one project's artifacts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -25,12 +25,18 @@ class FindingsCache:
         self._entries: dict[str, list[Any]] = json.loads(stored) if stored else {}
         self._has_news = False
 
-    def key(self, artifact: Artifact, allowed_calls: Sequence[AllowedCall], settings: Settings) -> str:
+    def key(
+        self,
+        artifact: Artifact,
+        allowed_calls: Sequence[AllowedCall],
+        local_modules: Mapping[str, str],
+        settings: Settings,
+    ) -> str:
         """A hash of all that a `RuleContext` shows to a rule."""
         root = self._project.root
         paths = [(relative(path, root), len(data)) for path, data in artifact.files.items()]
         problems = [problem._replace(path=relative(problem.path, root)) for problem in artifact.problems]
-        place = relative(artifact.path, root), artifact.folder == root, artifact.siblings
+        place = relative(artifact.path, root), artifact.folder == root, artifact.siblings, local_modules
         digest = sha256(
             ascii((artifact.kind, artifact.id, place, paths, problems, allowed_calls, settings)).encode()
         )

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from kilnfmt import limits
 from kilnfmt.check.cache import FindingsCache
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import is_excluded
+from kilnfmt.check.local_modules import LocalModules
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
 from kilnfmt.core.finding import Finding, Verdict
@@ -29,6 +30,7 @@ Progress = Callable[[int, int], None]
 class _Pending(NamedTuple):
     verdict: Verdict
     allowed_calls: Sequence[AllowedCall]
+    local_modules: Mapping[str, str]
     settings: Settings
     findings_cache: FindingsCache
     key: str
@@ -48,18 +50,18 @@ def check(
     work = []
     for project in projects:
         chosen = settings if isinstance(settings, Settings) else settings(project)
-        findings_cache, verdicts = FindingsCache(project, cache), []
+        findings_cache, modules, verdicts = FindingsCache(project, cache), LocalModules(project), []
         # Rule choice is applied afterwards, so that changing it costs nothing.
-        bearing = chosen._replace(select=(), ignore=(), exclude=(), strict=False)
+        bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False)
         for artifact in (*project.artifacts, *project.related):
             if artifact.kind == PROGRAM:
                 continue  # It runs in an environment of its own, of which nothing is known.
             if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
-                allowed_calls = project.allowed_calls(artifact)
-                known = findings_cache.recall(key := findings_cache.key(artifact, allowed_calls, bearing))
+                calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
+                known = findings_cache.recall(key := findings_cache.key(artifact, calls, local, bearing))
                 verdicts.append(Verdict(project, artifact, known or []))
                 if known is None:
-                    pending.append(_Pending(verdicts[-1], allowed_calls, bearing, findings_cache, key))
+                    pending.append(_Pending(verdicts[-1], calls, local, bearing, findings_cache, key))
         work.append((project, chosen, findings_cache, verdicts))
     try:
         if pending:
@@ -86,7 +88,12 @@ def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | 
     def prepared(item: _Pending) -> tuple[RuleContext, Sequence[Rule]]:
         support, artifact = session.rules.support(item.verdict.project.format), item.verdict.artifact
         context = RuleContext(
-            artifact, item.allowed_calls, item.settings, support.dialect, session.rules.why_unknown
+            artifact,
+            item.allowed_calls,
+            item.settings,
+            support.dialect,
+            session.rules.why_unknown,
+            item.local_modules,
         )
         return context, [rule for rule in support.rules if not rule.kinds or artifact.kind in rule.kinds]
 
@@ -103,13 +110,19 @@ def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | 
                 running.append((group, Batch(dict(map(prepared, group)), session)))
                 continue
             group, batch = running[0]
-            for item, findings in zip(group, batch.finish(), strict=True):
+            for item, findings in zip(group, map(_without_echoes, batch.finish()), strict=True):
                 item.verdict.findings.extend(findings)
                 # A crash or a stall may have been the machine's fault.
                 if not any(finding.rule == "check-failed" for finding in findings):
                     item.findings_cache.remember(item.key, findings)
             running.popleft()[1].close()
             done += len(group)
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """mypy, too, stumbles over syntax that the host's Python lacks."""
+    refused = {finding.path for finding in findings if finding.rule == "syntax-error"}
+    return [f for f in findings if f.path not in refused or f.rule not in ("check-failed", "mypy:syntax")]
 
 
 def _even_groups(pending: list[_Pending]) -> Iterator[list[_Pending]]:
@@ -128,19 +141,20 @@ def _complete(
         if verdict := by_artifact.get(id(artifact)):
             verdict.findings.append(finding)
     for verdict in verdicts:
-        wanted = [finding for finding in verdict.findings if _is_wanted(finding, settings)]
+        wanted = list(_as_configured(verdict.findings, settings))
         wanted += islice(_unreadable(verdict.artifact), limits.REPEATS)
         yield verdict._replace(
             findings=sorted(wanted, key=lambda f: (f.path, f.line, f.column, f.rule, f.message))
         )
 
 
-def _is_wanted(finding: Finding, settings: Settings) -> bool:
-    if finding.rule in UNSILENCEABLE:
-        return True
-    return (not settings.select or covers(settings.select, finding.rule)) and not covers(
-        settings.ignore, finding.rule
-    )
+def _as_configured(findings: list[Finding], settings: Settings) -> Iterator[Finding]:
+    for finding in findings:
+        is_selected = not settings.select or covers(settings.select, finding.rule)
+        if finding.rule in UNSILENCEABLE:
+            yield finding
+        elif is_selected and not covers(settings.ignore, finding.rule):
+            yield finding.as_warning(covers(settings.warn, finding.rule))
 
 
 def _unreadable(artifact: Artifact) -> Iterator[Finding]:

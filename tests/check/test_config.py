@@ -1,5 +1,7 @@
 """Configuration and inline suppressions."""
 
+import shutil
+
 import pytest
 
 from kilnfmt.check.checkers.session import CheckSession
@@ -7,10 +9,10 @@ from kilnfmt.check.engine import check
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.formats.discovery import open_path
 from kilnfmt.formats.registry import FORMATS
-from tests.support.commands import findings, git, kilnfmt
+from tests.support.commands import errors, findings, git, kilnfmt
 from tests.support.projects import write_files, write_tool
 
-CODE = "import os\nimport yaml\n\n\ndef run(text: str) -> str:\n    eval(yaml.x)\n    return text - 1\n"
+CODE = "import os\nimport toml\n\n\ndef run(text: str) -> str:\n    eval(toml.x)\n    return text - 1\n"
 ALL = ["ruff:F401", "third-party-import", "mypy:operator"]
 
 
@@ -70,6 +72,14 @@ def test_strict_can_be_configured(project):
         ('ignore = "secret"', "list of strings"),
         ('strict = "no"', "true or false"),
         ('ruff-select = ["--config=a"]', "not a ruff rule"),
+        ('warn = ["F821"]', "did you mean `ruff:F821`?"),
+        ("python-version = 3.10", 'write python-version = "3.10"'),
+        ("python-version = 3.12", 'write python-version = "3.12"'),
+        ("python-version = [3, 12]", "must be a string"),
+        ('python-version = "3.9"', "one of 3.10, 3.11"),
+        ('python-version = "3.13.1"', "one of 3.10, 3.11"),
+        ('packages = "pandas"', "list of strings"),
+        ('packages = ["pandas>=2"]', "give the name alone"),
         ("version = 2", "upgrade kilnfmt"),
         ("strict = ", "not valid TOML"),
         ("strict\xa0= true", "strict\\xa0= true"),
@@ -89,6 +99,37 @@ def test_what_went_unchecked_cannot_be_ignored(project):
     assert rules(project) == ["syntax-error"]
 
 
+@pytest.mark.parametrize("name", ["mypy", "mypy:operator"])
+def test_warn_lowers_a_finding_that_is_already_cached(project, name):
+    assert errors(project) == ["mypy:operator"]
+    write_files(project, {"kilnfmt.toml": f'warn = ["{name}"]'})
+    assert (rules(project), kilnfmt(project, "check").status) == (ALL, 0)
+    assert kilnfmt(project, "check", "--strict").status == 1
+
+
+def test_warn_lowers_a_rule_about_the_whole_project(project):
+    shutil.copytree(project / "code_tools/1 - Shout", project / "code_tools/1 - Twin")
+    write_files(project, {"kilnfmt.toml": 'warn = ["mypy", "duplicate-id"]'})
+    assert "duplicate-id" in rules(project)
+    assert "duplicate-id" not in errors(project)
+
+
+def test_what_went_unchecked_cannot_be_lowered(project):
+    write_tool(project, "1", "shout", "def run(:\n")
+    write_tool(project, "2", "other").joinpath("tool.py").unlink()
+    write_files(project, {"kilnfmt.toml": 'warn = ["syntax-error", "missing-file"]'})
+    assert errors(project) == ["syntax-error", "missing-file"]
+
+
+def test_a_review_obeys_no_setting(project):
+    write_tool(project, "2", "other", "import cgi\n\n\ndef run(text: str):\n    return cgi.__name__\n")
+    write_files(project, {"kilnfmt.toml": 'warn = ["mypy"]\npackages = ["toml"]\npython-version = "3.12"'})
+    assert errors(project) == []
+    shown = kilnfmt(project, "review", ".").stdout
+    for heading in ("error[mypy:operator]", "error[unknown-module]", "warning[third-party-import]"):
+        assert heading in shown
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "silenced"),
@@ -98,9 +139,9 @@ def test_what_went_unchecked_cannot_be_ignored(project):
         ("- 1", "- 1  # type: ignore[operator]", ["mypy:operator"]),
         ("- 1", "- 1  # type: ignore[index]", []),
         ("import os", "# mypy: ignore-errors\nimport os", ["mypy:operator"]),
-        ("import yaml", "import yaml  # kilnfmt: ignore[third-party-import]", ["third-party-import"]),
-        ("import yaml", "# kilnfmt: ignore\nimport yaml", ["third-party-import"]),
-        ("import yaml", "import yaml  # kilnfmt: ignore-file[ruff, mypy]", ["ruff:F401", "mypy:operator"]),
+        ("import toml", "import toml  # kilnfmt: ignore[third-party-import]", ["third-party-import"]),
+        ("import toml", "# kilnfmt: ignore\nimport toml", ["third-party-import"]),
+        ("import toml", "import toml  # kilnfmt: ignore-file[ruff, mypy]", ["ruff:F401", "mypy:operator"]),
         ("- 1", "- len('# kilnfmt: ignore # type: ignore')", []),
     ],
 )

@@ -1,37 +1,33 @@
 """What the code imports, against what Kiln's Python has."""
 
-import ast
-import sys
 from collections.abc import Iterator
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.formats.kiln.check.imports import Cause, Lacking, lacking_imports
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, SUFFIXED, TOOL_FOLDER, tool
-from kilnfmt.languages.python.code import needed_imports
+from kilnfmt.languages.python.module_names import package_of_module
+from kilnfmt.languages.python.standard import dotted, lifetimes
 
-_HELPER = Example({f"{TOOL_FOLDER}/helpers.py": "SUFFIX = '!'\n"}, {})
-# Where a package's name on PyPI is not the name of its module.
-_PACKAGES = {"bs4": "beautifulsoup4", "PIL": "Pillow", "yaml": "PyYAML", "dateutil": "python-dateutil"}
-_PACKAGES |= {
-    "sklearn": "scikit-learn",
-    "cv2": "opencv-python",
-    "dotenv": "python-dotenv",
-    "quickjs": "quickjs-ng",
-}
+_SUFFIX = "SUFFIX = '!'\n"
+_HELPER = Example({f"{TOOL_FOLDER}/helpers.py": _SUFFIX}, {})
+_LIBRARY = Example({"lib/common.py": _SUFFIX}, {"lib/common.py": _SUFFIX})
+_FAILS = "the import fails"
+_COPY = "copy that code into this file, or make it a tool and call it"
 
 
-def _imports(context: RuleContext) -> Iterator[tuple[ast.AST, str]]:
-    """Each import from outside the standard library that the code cannot do without, by its top module."""
-    found = needed_imports(context.code)
-    for node, top in dict.fromkeys((node, module.partition(".")[0] or ".") for node, module in found):
-        if top not in sys.stdlib_module_names and top != "kiln":
-            yield node, top
+def _lacking(context: RuleContext, *causes: Cause) -> list[Lacking]:
+    return [each for each in context.derived(lacking_imports) if each.cause in causes]
 
 
-def _is_sibling(context: RuleContext, module: str) -> bool:
-    return module == "." or f"{module}.py" in context.artifact.siblings or module in context.artifact.siblings
+def _declaring(name: str) -> str:
+    return f'if you run kiln-ai in a Python that has it, set packages = ["{name}"] in kilnfmt.toml'
+
+
+def _using(module: str, call: str) -> Example:
+    return tool(f"import {module}\n\n\ndef run(text: str):\n    return {module}.{call}\n")
 
 
 @rule(
@@ -45,34 +41,96 @@ def sibling_import(context: RuleContext) -> Iterator[Finding]:
 
     Kiln runs the code from a string. Its folder is not on the import path, and it is in no package.
     """
-    for node, module in _imports(context):
-        if _is_sibling(context, module):
-            what = (
-                "a relative import cannot work"
-                if module == "."
-                else f"`{module}` lies beside the code, out of reach"
+    for node, module, _, _ in _lacking(context, "sibling"):
+        what = (
+            "a relative import cannot work"
+            if module == "."
+            else f"`{module}` lies beside the code, out of reach"
+        )
+        yield context.at(node, f"{what}: Kiln runs this file alone", _COPY, _FAILS)
+
+
+@rule(
+    "error",
+    KILN_CODE,
+    before=tool("from lib.common import SUFFIX" + SUFFIXED.format("SUFFIX"), also=_LIBRARY),
+    after=INLINED,
+)
+def project_import(context: RuleContext) -> Iterator[Finding]:
+    """The code imports a module from elsewhere in the project.
+
+    No folder of the project is on Kiln's import path. Adding a relative path to `sys.path` does not help,
+    since the project is not Kiln's current folder. If the module is installed where you run kiln-ai, name it
+    in `packages`.
+    """
+    for node, module, _, path in _lacking(context, "project"):
+        message = f"`{module}` is the project's own {path}, out of reach: Kiln runs this file alone"
+        yield context.at(node, message, _COPY, _FAILS)
+
+
+@rule(
+    "error",
+    KILN_CODE,
+    before=_using("statistic", "mode(text)"),
+    after=_using("statistics", "mode(text)"),
+)
+def unknown_module(context: RuleContext) -> Iterator[Finding]:
+    """The code imports a module that does not exist under that name.
+
+    The name is misspelt, is that of a package on PyPI and not of its module, or belongs to another version
+    of Python. Kiln's is 3.13, unless `python-version` says otherwise. A real package with such a name can
+    be listed in `packages`.
+    """
+    version = context.settings.python_version
+    for node, module, cause, meant in _lacking(context, "pip name", "python 2", "slip", "version"):
+        hint = f"import `{meant}`"
+        if cause == "pip name":
+            message = f"`{module}` names a package, but its module is `{meant}`"
+        elif cause == "python 2":
+            message = f"`{module}` is a module of Python 2"
+        elif cause == "slip":
+            message, hint = f"there is no module `{module}`", f"did you mean `{meant}`?"
+        else:
+            first, last = lifetimes()[module]
+            since = (
+                f"it was removed after {dotted(last)}"
+                if last and last < version
+                else f"it came with {dotted(first)}"
             )
-            hint = "copy that code into this file, or make it a tool and call it"
-            yield context.at(node, f"{what}: Kiln runs this file alone", hint, "the import fails")
+            message = f"Python {dotted(version)} has no module `{module}`: {since}"
+            hint = "do without it, or set `python-version` in kilnfmt.toml to the Python that runs kiln-ai"
+        yield context.at(node, message, hint, _FAILS)
+
+
+@rule("warning", KILN_CODE, before=_using("toml", "loads(text)"), after=_using("tomllib", "loads(text)"))
+def third_party_import(context: RuleContext) -> Iterator[Finding]:
+    """The code imports a package that Kiln's desktop app is not known to have.
+
+    A tool cannot declare dependencies, and nothing can be added to the app. It has `requests`, `httpx`,
+    `yaml`, `numpy`, `scipy`, `pydantic`, `kiln_ai` and what those need. If you use kiln-ai as a library, list
+    your own in `packages`. An import whose `ImportError` is caught is not reported.
+    """
+    for node, module, _, _ in _lacking(context, "third party"):
+        package = package_of_module(module)
+        message = f"`{package}` is not among the packages of Kiln's desktop app"
+        yield context.at(node, message, f"do without it or, {_declaring(package)}", "the import fails there")
 
 
 @rule(
     "warning",
     KILN_CODE,
-    before=tool("import yaml\n\n\ndef run(text: str):\n    return yaml.safe_load(text)\n"),
-    after=tool("import json\n\n\ndef run(text: str):\n    return json.loads(text)\n"),
+    before=_using("filecmp", 'cmp(text, text + ".bak")'),
+    after=tool(
+        "from pathlib import Path\n\n\ndef run(text: str):\n"
+        '    return Path(text).read_bytes() == Path(text + ".bak").read_bytes()\n'
+    ),
 )
-def third_party_import(context: RuleContext) -> Iterator[Finding]:
-    """The code imports a package from outside the standard library.
+def unbundled_module(context: RuleContext) -> Iterator[Finding]:
+    """The code imports a standard module that Kiln's desktop app leaves out.
 
-    A tool cannot declare dependencies, so it works only where Kiln's own environment has the package. An
-    import whose `ImportError` is caught is not reported.
+    The app is built with only the modules that it uses itself. `imaplib`, `shelve` and `wave` are among the
+    others. If you use kiln-ai as a library, list the module in `packages`.
     """
-    for node, module in _imports(context):
-        if not _is_sibling(context, module):
-            message = (
-                f"this depends on `{_PACKAGES.get(module, module)}` being installed in Kiln's own environment"
-            )
-            yield context.at(
-                node, message, "make sure that everyone's Kiln has it, or use the standard library"
-            )
+    for node, module, _, _ in _lacking(context, "left out"):
+        message = f"`{module}` is a standard module, but Kiln's desktop app is built without it"
+        yield context.at(node, message, f"do without it or, {_declaring(module)}", "the import fails there")
