@@ -1,6 +1,6 @@
 """Explain the rules."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from kilnfmt.check.rulebook import RuleBook
@@ -59,3 +59,14 @@ def explain_rule(name: str) -> Explanation:
 
         reference = ruff_explanation(code)
     return Explanation(name, BORROWED[checker], reference=reference)
+
+
+def explain_reported(names: Iterable[str]) -> list[Explanation]:
+    """The rules of some findings. Of a code that ruff or mypy will not explain, only its checker's part."""
+    own, explained = {rule.name: rule for rule in list_rules()}, []
+    for name in dict.fromkeys(names):
+        try:
+            explained.append(own.get(name) or explain_rule(name))
+        except KilnfmtError:
+            explained.append(Explanation(name, BORROWED[name.partition(":")[0]]))
+    return explained

@@ -8,6 +8,9 @@ from urllib.parse import unquote
 import jsonschema
 import pytest
 
+from kilnfmt.api.rules import explain_reported, list_rules
+from kilnfmt.core.finding import Finding
+from kilnfmt.report.machine.ci import findings_sarif
 from tests.generated import ROOT
 from tests.support.commands import kilnfmt
 from tests.support.projects import schema, write_tool
@@ -63,6 +66,29 @@ def test_sarif_validates_and_names_its_rules(project):
         assert (
             project / unquote(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
         ).is_file()
+
+
+def test_sarif_describes_every_rule_as_github_requires(project):
+    [run] = kilnfmt(project, "check", "--format", "sarif").json["runs"]
+    rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
+    assert rules["ruff:F401"]["shortDescription"]["text"] == "Checks for unused imports."
+    assert "Why is this bad?" in rules["ruff:F401"]["help"]["text"]
+    assert "operator" in rules["mypy:operator"]["shortDescription"]["text"]
+    assert "Before, in" in rules["property-not-accepted"]["help"]["text"]
+
+    names = [*(rule.name for rule in list_rules()), *rules, "ruff:X999", "mypy:unheard-of"]
+    found = [Finding("a", 1, 1, "b", rule=name) for name in names]
+    [run] = json.loads(findings_sarif(found, explain_reported(names)))["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert 0 < len(rule["shortDescription"]["text"]) <= len(rule["fullDescription"]["text"]) <= 1000
+        assert rule["help"]["text"]
+
+
+def test_annotations_put_errors_first(project):
+    lines = kilnfmt(project, "check", "--format", "github").stdout.splitlines()
+    levels = [line.split()[0] for line in lines]
+    assert levels == sorted(levels)
+    assert (levels[0], levels[-1]) == ("::error", "::warning")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """`check`, `fmt` and `explain`."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.machine.documents import findings_json
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.findings import findings_text, summary
+from kilnfmt.report.text.findings import commit_text, findings_text, summary
 
 
 @click.command("check")
@@ -75,13 +76,17 @@ def check(
     if format_ == "json":
         text = findings_json(findings)
     elif format_ != "text":
+        from kilnfmt.api.rules import explain_reported
         from kilnfmt.report.machine.ci import findings_github, findings_sarif
 
         text = (
             findings_github(findings)
             if format_ == "github"
-            else findings_sarif(findings, kilnfmt.list_rules())
+            else findings_sarif(findings, explain_reported(finding.rule for finding in findings))
         )
+    # Git names the index to a commit's hooks, whoever installed them, and they pass no flag that tells.
+    elif findings and (pre_commit or (staged and "GIT_INDEX_FILE" in os.environ)):
+        text = commit_text(findings, Paint())
     elif findings:
         text = f"{findings_text(findings, Paint())}\n\n{summary(findings)}"
     else:

@@ -20,6 +20,15 @@ def summary(findings: Findings) -> str:
     return f"Checked {counted(findings.checked, 'item')}: {' and '.join(found) or 'all is well'}."
 
 
+def commit_text(findings: Findings, paint: Paint) -> str:
+    """Only what stops the commit, and a count of the rest."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    shown = errors or ([] if findings.passed else findings)
+    # Once the commit is made, or after `git commit -a`, nothing is staged for `check --staged` to show.
+    rest = " `kilnfmt check` shows the warnings." if len(shown) < len(findings) else ""
+    return "\n\n".join(filter(None, [findings_text(shown, paint), summary(findings) + rest]))
+
+
 def _block(finding: Finding, paint: Paint) -> Iterator[str]:
     colour, excerpt = _COLOURS[finding.severity], finding.excerpt
     heading = paint(f"{finding.severity}[{finding.rule}]", "bold", colour)
