@@ -42,6 +42,10 @@ def test_what_no_python_takes_is_a_syntax_error(code):
     assert fault.needs is None
 
 
+def test_an_error_far_below_newer_syntax_is_found():
+    assert parse_python("type A = int\n" + "a = 1\n" * 20_000 + "a = = 1").line == 20_002
+
+
 def test_a_functions_body_may_return_beside_newer_syntax():
     parsed = parse_python("type A = int\nreturn await a", as_body="async def f():")
     assert getattr(parsed, "needs", (3, 12)) == (3, 12)

@@ -10,7 +10,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from kilnfmt import limits
-from kilnfmt.core.decoding import Refused, conflict_in, decode_text
+from kilnfmt.core.decoding import Refused, conflict_in, decode_text, split_lines
 from kilnfmt.core.model import Problem
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.signatures import Function
@@ -20,6 +20,7 @@ from kilnfmt.trees.base import basename
 UNCHECKED = "this could not be checked"
 
 _ONE_AT_A_TIME = Lock()
+_LOOK_AHEAD = 64 * 1024
 # Python 3.11 says these of `f"{x!r }"` and `f"{x:{y:{z}}}"`. Ruff takes both, but not as new.
 _OLD_F_STRING_LIMITS = ("f-string: expecting '}'", "f-string: expressions nested too deeply")
 
@@ -36,7 +37,7 @@ class SyntaxFault(NamedTuple):
         if self.needs is None:
             return "correct the code here; as it is, it cannot load"
         python = f"python{dotted(self.needs)}"
-        return f"install kilnfmt under {python} or later, as with `pipx install --force --python {python}`"
+        return f"install kilnfmt under {python} or later, as with `pipx reinstall --python {python} kilnfmt`"
 
     def problem(self, path: str) -> Problem:
         rule, opening = ("check-failed", UNCHECKED) if self.needs else ("syntax-error", "syntax error")
@@ -71,17 +72,19 @@ def _reconsidered(fault: SyntaxFault, text: str, is_body: bool) -> SyntaxFault:
     """What the running Python cannot parse may be right in a later one, or be wrong only further down."""
     from kilnfmt.languages.python.grammar import objections
 
+    may_be_newer = RUNNING < (3, 12) and fault.message in _OLD_F_STRING_LIMITS
+    # Ruff is slow on a large file that is no Python at all, and the text up to the fault tells that.
+    start = sum(len(line) + len("\r\n") for line in split_lines(text)[: fault.line - 1])
+    opening = text[: start + fault.column + _LOOK_AHEAD]
     try:
+        if not (may_be_newer or any(each.needs for each in objections(opening, RUNNING, is_body=is_body))):
+            return fault
         found = objections(text, RUNNING, is_body=is_body)
     except KilnfmtError:
         return fault
     errors = [SyntaxFault(message, line, column) for line, column, message, needs in found if not needs]
     newer = [(needs, line, column) for line, column, _, needs in found if needs]
-    if (
-        RUNNING < (3, 12)
-        and fault.message in _OLD_F_STRING_LIMITS
-        and all(e.line != fault.line for e in errors)
-    ):
+    if may_be_newer and all(error.line != fault.line for error in errors):
         newer.append(((3, 12), fault.line, 1))
     if not newer or (errors and all(line > fault.line for _, line, _ in newer)):
         return fault
