@@ -42,7 +42,7 @@ def derive(location: str, wanted: str | None) -> Derived:
         raise KilnfmtError(f"{path} {error.cause}", error.hint or "give a Python file") from None
     code = PythonCode(Source(path, path, decode_leniently(path, data).replace("\r\n", "\n")))
     if code.fault:
-        raise KilnfmtError(f"{path}:{code.fault.line}: {code.fault.message}", "mend the syntax error")
+        raise KilnfmtError(f"{path}:{code.fault.line}: {code.fault.message}", code.fault.hint)
     function = _choose(code, chosen, wanted)
     docs = _docstring(function)
     described = {p.arg_name.lstrip("*"): " ".join((p.description or "").split()) for p in docs.params}

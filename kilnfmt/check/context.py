@@ -37,7 +37,7 @@ class Dialect(NamedTuple):
 
 
 class RuleContext:
-    """The cache key covers the artifact's kind, id, files and siblings, what it may call and the settings."""
+    """The cache key covers the artifact's kind, id, files and siblings, and all else that is given here."""
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class RuleContext:
         settings: Settings,
         dialect: Dialect,
         why_unknown: Callable[[str], str | None],
+        local_modules: Mapping[str, str] = {},
     ) -> None:
         self.artifact = artifact
         self.allowed_calls = allowed_calls
@@ -53,6 +54,8 @@ class RuleContext:
         self.dialect = dialect if artifact.kind in dialect.kinds else Dialect()
         self.why_unknown = why_unknown
         """A suggestion, if it is given a name that no rule has."""
+        self.local_modules = local_modules
+        """The path of each module of the project that the code seems to import."""
         self.shadows: list[ShadowFile] = []
         """The copies of its code that mypy checks, with what mypy said of them."""
         self.failures: list[Finding] = []

@@ -11,7 +11,8 @@ from kilnfmt.languages.python.paths import always_runs, holds, is_handled, own_f
 from kilnfmt.languages.python.signatures import Function
 
 _GIVEN_AND_EXPECTED = re.compile(
-    r'(?:incompatible (?:item )?type|got|(?:expression|default) has type) "?(?:List\[)?(?P<given>[^"]+?)"?[;,] '
+    r"(?:incompatible (?:item )?type|got|(?:expression|default) has type) "
+    r'"?(?:List\[)?(?P<given>[^"]+?)"?[;,] '
     r'(?:expected|\w+ has type) "?(?:List\[)?(?P<expected>[^"]+)'
 )
 _TYPES = {

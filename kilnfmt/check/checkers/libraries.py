@@ -10,6 +10,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode, imported_modules
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.scopes import names_in
+from kilnfmt.languages.python.standard import typeshed
 
 # For each module, the distributions and folders that hold its types.
 LIBRARIES = {
@@ -40,10 +41,7 @@ def copy_libraries(sources: Iterable[PythonCode], folder: str) -> None:
 
 def is_standard_somewhere(module: str, name: str) -> bool:
     """Whether a standard module has this member or submodule on some platform, or has it undocumented."""
-    import mypy
-
-    stubs = os.path.join(os.path.dirname(mypy.__file__), "typeshed", "stdlib")
-    for root, suffix in ((stubs, ".pyi"), (sysconfig.get_path("stdlib"), ".py")):
+    for root, suffix in ((typeshed(), ".pyi"), (sysconfig.get_path("stdlib"), ".py")):
         path = os.path.join(root, *module.split("."))
         if any(os.path.exists(os.path.join(path, name + end)) for end in (suffix, f"/__init__{suffix}")):
             return True

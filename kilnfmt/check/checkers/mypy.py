@@ -19,6 +19,7 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.standard import dotted
 
 # No site-packages: a verdict must not depend on what happens to be installed beside kilnfmt.
 _CONFIG = b"""\
@@ -50,7 +51,7 @@ class MypyRun:
 
     def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], session: CheckSession) -> None:
         self._session, self._cache = session, session.mypy_cache
-        self._version = "{}.{}".format(*copies[0][0].settings.python_version)
+        self._version = dotted(copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
         self._folder = tempfile.mkdtemp(dir=session.folder)

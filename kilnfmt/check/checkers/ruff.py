@@ -31,6 +31,8 @@ class RuffRun:
         folder, settings = tempfile.mkdtemp(dir=scratch), copies[0][0].settings
         write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
         options = [f"--select={','.join((*DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={LEFT_OUT}"]
+        # A few of the rules are still in preview. A prefix in `ruff-select` takes in no others that are.
+        options += ["--preview", "--config=lint.explicit-preview-rules=true"]
         options += [] if settings.suppressions else ["--ignore-noqa"]
         command = ruff_command(settings.python_version, "check", "code", "--output-format=json", *options)
         self.checker = Checker(command, folder)

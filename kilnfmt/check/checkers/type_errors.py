@@ -16,6 +16,7 @@ from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.standard import standard_modules
 
 _HINTS = {
     "abstract": "implement the missing methods",
@@ -153,7 +154,11 @@ def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> 
 
 def _is_known(context: RuleContext, module: str) -> bool:
     provided = context.derived(context.dialect.stubs) if context.dialect.stubs else {}
-    return module.partition(".")[0] in (*sys.stdlib_module_names, *LIBRARIES, *provided)
+    return module.partition(".")[0] in (
+        *standard_modules(context.settings.python_version),
+        *LIBRARIES,
+        *provided,
+    )
 
 
 def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:

@@ -72,7 +72,7 @@ def _rewritten(source: Source, old: str, new: str, mentions: list[str], *, is_te
     code = PythonCode(source)
     if code.fault:
         message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
-        raise KilnfmtError(message, "mend the syntax error first")
+        raise KilnfmtError(message, code.fault.hint if code.fault.needs else "mend the syntax error first")
     text = edited(source.text, renaming(code.lines, old, _edits(code, old, new, is_test)))
     after = PythonCode(source._replace(text=text))
     left = [node for node, _ in _edits(after, old, new, is_test)]

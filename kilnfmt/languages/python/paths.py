@@ -25,8 +25,8 @@ def holds(outer: ast.AST, node: ast.AST) -> bool:
     return start_of(outer) <= start_of(node) < end_of(outer)
 
 
-def statement_of(code: PythonCode, node: ast.AST) -> ast.AST:
-    return next((above for above, _ in code.ancestors(node) if isinstance(above, ast.stmt)), node)
+def statement_of(code: PythonCode, node: ast.AST) -> ast.stmt:
+    return next(above for above, _ in code.ancestors(node) if isinstance(above, ast.stmt))
 
 
 def call_of(code: PythonCode, node: ast.AST) -> ast.Call | None:

@@ -37,15 +37,20 @@ def standard_modules(version: Version) -> frozenset[str]:
     return frozenset(name for name, life in lifetimes().items() if "." not in name and life.includes(version))
 
 
-@cache
-def lifetimes() -> Mapping[str, Lifetime]:
-    """Of each standard module, and of each submodule that came or went apart from its parent."""
+def typeshed() -> str:
+    """The folder of the standard library's stubs, as mypy brings them."""
     from importlib.util import find_spec
 
     mypy = find_spec("mypy")
     if mypy is None or mypy.origin is None:
         raise KilnfmtError("mypy is not installed", "reinstall kilnfmt")
-    with open(os.path.join(os.path.dirname(mypy.origin), "typeshed", "stdlib", "VERSIONS"), "rb") as stream:
+    return os.path.join(os.path.dirname(mypy.origin), "typeshed", "stdlib")
+
+
+@cache
+def lifetimes() -> Mapping[str, Lifetime]:
+    """Of each standard module, and of each submodule that came or went apart from its parent."""
+    with open(os.path.join(typeshed(), "VERSIONS"), "rb") as stream:
         rows = re.findall(r"^([\w.]+): 3\.(\d+)-(?:3\.(\d+))?", stream.read().decode(), re.MULTILINE)
     # Typeshed leaves out IDLE and many private modules.
     return dict.fromkeys(sys.stdlib_module_names, Lifetime((3, 0), None)) | {

@@ -33,7 +33,12 @@ _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 def uses(text: str, provided: Collection[str], host: HostNames) -> Iterator[Use]:
     code = PythonCode(Source("", "", text))
     if (fault := code.fault) and (code := PythonCode(code.source, "async def body():")).fault:
-        yield Use(DYNAMIC_CODE, fault.line, fault.column, f"code that does not parse ({fault.message})")
+        yield Use(
+            DYNAMIC_CODE,
+            fault.line,
+            fault.column,
+            f"code that {'was not read' if fault.needs else 'does not parse'} ({fault.message})",
+        )
         return
     for number, line in enumerate(code.lines[:2], 1):
         if coding := _CODING.match(line):

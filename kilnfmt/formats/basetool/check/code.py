@@ -9,6 +9,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.paths import statement_of
 from kilnfmt.languages.python.signatures import Function
 
 _READ_ONLY = ("get", "keys", "values", "items", "copy")
@@ -99,7 +100,7 @@ def _lookups(context: RuleContext) -> list[Lookup]:
     results = []
     for use, (node, key) in keyed:
         # `params["a"] if "a" in params else 0` has its test last, so all of the statement counts.
-        statement = next(above for above, _ in code.ancestors(node) if isinstance(above, ast.stmt))
+        statement = statement_of(code, node)
         last = use.lineno if hasattr(statement, "body") else statement.end_lineno or 0
         before = [line for line in (*tests.get(key, ()), *tests.get(None, ())) if line <= last]
         is_tested = len(before) > isinstance(node, ast.Call)

@@ -11,6 +11,7 @@ from kilnfmt.core.graph import walk
 from kilnfmt.formats.kiln import desktop
 from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.module_names import meant_by, module_of_package, modules_of, name_in_python_3
+from kilnfmt.languages.python.paths import statement_of
 from kilnfmt.languages.python.standard import lifetimes, standard_modules
 
 Cause = Literal["sibling", "project", "pip name", "version", "python 2", "slip", "left out", "third party"]
@@ -119,9 +120,9 @@ def _imports_in(body: list[ast.stmt]) -> Iterator[tuple[ast.AST, str]]:
 
 def _extends_path_outside(code: PythonCode) -> bool:
     """Whether it puts a place on `sys.path` that need not be in the project, and so may hold anything."""
-    uses = (use for use in code.nodes(ast.Attribute) if use.attr == "path" and code.dotted(use) == "sys.path")
+    uses = (use for use in code.attributes("path") if code.dotted(use) == "sys.path")
     for use in uses:
-        statement = next(above for above, _ in code.ancestors(use) if isinstance(above, ast.stmt))
+        statement = statement_of(code, use)
         parts = (
             _parts(code, statement) if isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign) else []
         )

@@ -7,8 +7,10 @@ from typing import Any
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.layout import PROJECT_FILE
 from kilnfmt.formats.kiln.loadable import ENTRY_POINTS, code_fault, is_plainly_valid
+from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.run.job import CallRefused
 from kilnfmt.run.support import require_readable
 from kilnfmt.trees.base import join
@@ -19,6 +21,8 @@ def load(artifact: Artifact) -> dict[str, Any]:
     require_readable(artifact)
     for source in artifact.sources:
         if fault := code_fault(source.text, ENTRY_POINTS[artifact.kind]):
+            if isinstance(parsed := parse_python(source.text), SyntaxFault) and parsed.needs:
+                raise KilnfmtError(f"cannot run {source.path}: {parsed.message}", parsed.hint)
             raise CallRefused(f"Kiln would not load {source.path}: it {fault}", "`kilnfmt check` shows more")
     return _fields(artifact.kind, artifact.path, artifact.fields)
 
