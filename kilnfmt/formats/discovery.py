@@ -14,7 +14,7 @@ from kilnfmt.core.spelling import respelt
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import FORMATS, markers
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, fold, join, parent
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 
@@ -75,9 +75,31 @@ def select(place: Place, tree: Tree, search: Callable[..., list[Project]] = find
         return Selection(projects)
     if any(touches(artifact, place.scope) for project in projects for artifact in project.artifacts):
         return Selection(projects, place.scope)
+    if named := _with_named_file(projects, tree, place.scope):
+        return Selection(named, place.scope)
     if place.in_project and projects:
         return Selection(projects)  # A file such as project.kiln stands for the whole.
     raise no_project(os.path.join(place.root, place.scope) if place.scope else place.root)
+
+
+def _with_named_file(projects: list[Project], tree: Tree, path: str) -> list[Project] | None:
+    """The projects and the file at `path`, which joins those of its folder. None if no format takes it."""
+    for format in FORMATS:
+        if format.read_named and path and (artifacts := format.read_named(tree, path)):
+            beside = [p for p in projects if p.format is format and p.root == parent(path)]
+            held = [artifact for project in beside for artifact in project.artifacts]
+            others = [project for project in projects if project not in beside]
+            return [*others, Project(format, tree, parent(path), [*held, *artifacts])]
+    return None
+
+
+def _joined(first: Project | None, second: Project) -> Project:
+    """Two readings of one project as one. They differ if a file was named for only one of them."""
+    if first is None or first is second or (read := first.format.read_named) is None:
+        return first or second
+    known, found = ({basename(a.path) for a in project.artifacts} for project in (first, second))
+    added = [a for name in sorted(found - known) for a in read(first.tree, join(first.root, name))]
+    return Project(first.format, first.tree, first.root, [*first.artifacts, *added]) if added else first
 
 
 def open_path(
@@ -107,7 +129,8 @@ def projects_for(
     for path in [*paths, None] if len(paths) < len(tools) or not tools else paths:
         try:
             for project in open_path(path).projects:
-                projects.setdefault((project.format.name, project.location), project)
+                key = (project.format.name, project.location)
+                projects[key] = _joined(projects.get(key), project)
         except KilnfmtError as error:
             failure = error
     if failure and not projects:
@@ -124,19 +147,21 @@ def place_of(path: str | os.PathLike[str] | None) -> Place:
 def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tuple[list[Project], Filter]:
     """The projects at several PATH arguments, each once, and the artifacts that the paths name."""
     projects: dict[tuple[str, str | None], Project] = {}
-    scopes: dict[Project, list[str]] = {}
+    scopes: dict[tuple[str, str | None], list[str]] = {}
     # A shell may pass thousands of files of one project, which is read only once.
     search = cache(find_projects)
     for place in [place_of(path) for path in paths] or [place_of(None)]:
         tree = open_tree(place.root)
         selection = select(place, tree, search)
         for found in selection.projects:
-            project = projects.setdefault((found.format.name, found.location), found)
+            key = (found.format.name, found.location)
+            project = projects[key] = _joined(projects.get(key), found)
             # Reached through two different roots, the scopes cannot be compared: take all of it.
-            scopes.setdefault(project, []).append(selection.scope if project.tree is tree else "")
+            scopes.setdefault(key, []).append(selection.scope if project.tree is tree else "")
 
     def only(project: Project, artifact: Artifact) -> bool:
-        return any(not scope or touches(artifact, scope) for scope in scopes[project])
+        named = scopes[project.format.name, project.location]
+        return any(not scope or touches(artifact, scope) for scope in named)
 
     return list(projects.values()), only
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.n8n.names import KIND, PROFILE
-from kilnfmt.formats.n8n.reader import read_folder
+from kilnfmt.formats.n8n.reader import read_folder, read_named, reread
 
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
@@ -45,6 +45,8 @@ N8N = Format(
     found_by="n8n workflows",
     code_suffixes=(".json",),
     options=(PROFILE,),
+    reread=reread,
+    read_named=read_named,
     check=_check,
     review=_review,
     run=_run,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from kilnfmt.core.decoding import Refused, decode_leniently, marked_encoding, parse_json, unreadable
 from kilnfmt.core.model import Artifact
@@ -14,14 +14,14 @@ _TYPE_END = b"langchain.toolCode"
 # One of those characters written as an escape. No JSON writer does that, but every reader accepts it.
 _ESCAPED_LETTER = rb"\\u00(?:2[eE]|43|6[1-9a-fA-F]|74)"
 _NODE_TYPE = r"""type['"]?\s*:\s*['"]@n8n\\?/n8n-nodes-langchain\.toolCode\b"""
+# An object or a list of them, after any byte order mark and with the NULs of UTF-16.
+_JSON_START = rb"[\xef\xbb\xbf\xfe\xff\0\s\[]*\{"
 # What a workflow that was cut off before its Code Tool's type may still hold.
 _TRACES = (b"n8n-nodes-langchain.", b'"jsCode"', b'"pythonCode"')
 
 
 def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Artifact] | None:
-    paths = [
-        join(folder, name) for name in entries if name[-5:].lower() == ".json" and entries[name] != FOLDER
-    ]
+    paths = [join(folder, name) for name in entries if _is_json(name) and entries[name] != FOLDER]
     if not paths:
         return None
     tree.prefetch(paths)
@@ -30,11 +30,34 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
         try:
             artifacts += read_file(path, tree.read(path))
         except Unreadable as error:
-            if _TYPE_END in error.start:  # A name alone does not make it a workflow.
-                artifacts.append(
-                    Artifact(KIND, None, basename(path), path, {}, {}, problems=(unreadable(error),))
-                )
+            artifacts += _unread(path, error)
     return artifacts or None
+
+
+def read_named(tree: Tree, path: str) -> list[Artifact]:
+    """The Code Tools in a file of any name. Prose or code that only quotes a workflow has none."""
+    try:
+        data = tree.read(path)
+    except Unreadable as error:
+        return _unread(path, error) if re.match(_JSON_START, error.start) else []
+    return read_file(path, data) if re.match(_JSON_START, data) else []
+
+
+def reread(tree: Tree, folder: str, approved: Collection[str]) -> list[Artifact]:
+    """A file that was approved by name is read from then on, whatever its suffix."""
+    found = read_folder(tree, folder, tree.entries(folder)) or []
+    named = [path for path in sorted(approved) if not _is_json(path)]
+    return found + [artifact for path in named for artifact in read_named(tree, path)]
+
+
+def _is_json(path: str) -> bool:
+    return path[-5:].lower() == ".json"
+
+
+def _unread(path: str, error: Unreadable) -> list[Artifact]:
+    if _TYPE_END not in error.start:  # A name alone does not make it a workflow.
+        return []
+    return [Artifact(KIND, None, basename(path), path, {}, {}, problems=(unreadable(error),))]
 
 
 def read_file(path: str, data: bytes) -> list[Artifact]:
