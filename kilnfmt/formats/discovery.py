@@ -75,14 +75,14 @@ def select(place: Place, tree: Tree, search: Callable[..., list[Project]] = find
         return Selection(projects)
     if any(touches(artifact, place.scope) for project in projects for artifact in project.artifacts):
         return Selection(projects, place.scope)
-    if named := _with_named_file(projects, tree, place.scope):
+    if named := with_named_file(projects, tree, place.scope):
         return Selection(named, place.scope)
     if place.in_project and projects:
         return Selection(projects)  # A file such as project.kiln stands for the whole.
     raise no_project(os.path.join(place.root, place.scope) if place.scope else place.root)
 
 
-def _with_named_file(projects: list[Project], tree: Tree, path: str) -> list[Project] | None:
+def with_named_file(projects: list[Project], tree: Tree, path: str) -> list[Project] | None:
     """The projects and the file at `path`, which joins those of its folder. None if no format takes it."""
     for format in FORMATS:
         if format.read_named and path and (artifacts := format.read_named(tree, path)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import Refused, parse_json
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.core.schema import json_type
+from kilnfmt.formats.n8n.example import schema_of
 from kilnfmt.formats.n8n.workflows import Node, Workflow, plain_text, version_of
 
 DEFAULTS: dict[str, Any] = {
@@ -22,6 +22,7 @@ DEFAULTS: dict[str, Any] = {
     "inputSchema": '{"type": "object", "properties": {"some_input": '
     '{"type": "string", "description": "Some input to the function"}}}',
 }
+"""n8n 2's own Python says `_query`. The text here is hashed into approvals, so it stays as it is."""
 PYTHON_INPUTS = ("query", "_query")
 """What Python code calls its input: the first up to n8n 1, the second from n8n 2."""
 
@@ -69,29 +70,8 @@ class CodeTool:
         if not self.has_schema or self.is_computed(self.schema_key) or isinstance(self.schema_json, Refused):
             return None
         if self.from_example:
-            return _schema_of([self.schema_json], all_required=version_of(self.node) >= 1.3)
+            return schema_of([self.schema_json], all_required=version_of(self.node) >= 1.3)
         return self.schema_json
-
-
-def _schema_of(samples: list[Any], *, all_required: bool) -> dict[str, Any]:
-    """The schema that n8n makes for the values that stand at one place in an example."""
-    groups: dict[str, list[Any]] = {}
-    for sample in samples:
-        groups.setdefault(json_type(sample).replace("integer", "number"), []).append(sample)
-    if len(groups) != 1:
-        choices = [_schema_of(group, all_required=False) for group in groups.values()]
-        return {"oneOf": choices} if choices else {}
-    schema: dict[str, Any] = {"type": next(iter(groups))}
-    if "array" in groups:
-        schema["items"] = _schema_of([item for items in samples for item in items], all_required=all_required)
-    elif "object" in groups:
-        values: dict[str, list[Any]] = {}
-        for key, value in (pair for sample in samples for pair in sample.items()):
-            values.setdefault(key, []).append(value)
-        schema["properties"] = {key: _schema_of(values[key], all_required=all_required) for key in values}
-        if all_required and values:
-            schema["required"] = list(values)
-    return schema
 
 
 def node_of(artifact: Artifact) -> CodeTool:

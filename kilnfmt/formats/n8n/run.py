@@ -8,11 +8,13 @@ from typing import Any
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import lacking, locale_needs
+from kilnfmt.formats.n8n.check.runner_python import old_uses, phrases, proxy_uses, refused_uses
+from kilnfmt.formats.n8n.enforcing import enforced, format_faults
 from kilnfmt.formats.n8n.inside import tool as inside_tool
 from kilnfmt.formats.n8n.names import KIND, PROFILE
-from kilnfmt.formats.n8n.node import PYTHON_INPUTS, CodeTool
-from kilnfmt.formats.n8n.schema import as_parsed, defaults_of, modernised
-from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
+from kilnfmt.formats.n8n.node import CodeTool
+from kilnfmt.formats.n8n.schema import as_parsed, modernised
+from kilnfmt.formats.n8n.standalone import awaits, standalone
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.run.job import CallRefused, Job, program_in
@@ -40,8 +42,8 @@ def _prepare(request: Request) -> Job:
     query = _query(tool, request.arguments, artifact.function_name or artifact.name)
     payload = {"language": source.language, "code": source.text, "query": query}
     if isinstance(code, PythonCode):
-        payload |= {"inputs": PYTHON_INPUTS, "awaits": awaits(code)}
-        return Job(program, payload | {"as_proxy": bool(proxy_uses(tool, code))}, label, PYTHON_SECONDS)
+        payload |= {"awaits": awaits(code), "as_proxy": bool(proxy_uses(tool, code))}
+        return Job(program, payload, label, PYTHON_SECONDS, notes=_python_notes(tool, code))
     if find_spec("quickjs") is None:
         raise KilnfmtError("running JavaScript needs QuickJS", "install it with `pip install 'kilnfmt[js]'`")
     notes = [f"{need} may give other text in n8n: QuickJS has no locale data" for need in locale_needs(code)]
@@ -49,6 +51,15 @@ def _prepare(request: Request) -> Job:
     payload |= {"objects_as_json": profile == "sandbox"}
     imports = ("quickjs", "_quickjs")
     return Job(program, payload, label, SCRIPT_SECONDS, imports=imports, own_python=True, notes=notes)
+
+
+def _python_notes(tool: CodeTool, code: PythonCode) -> list[str]:
+    """The code is run all the same: n8n 1 would run it, or an n8n 2 that is set up to."""
+    found = {
+        "it would fail in n8n 2, which has no": old_uses(tool, code),
+        "by default n8n 2 does not allow": refused_uses(code),
+    }
+    return [f"{start} {listed}" for start, uses in found.items() if (listed := phrases(uses))]
 
 
 def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None:
@@ -62,8 +73,10 @@ def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None
 def _query(tool: CodeTool, arguments: Any, name: str) -> Any:
     if tool.has_schema:
         schema = modernised(tool.schema)
-        given = defaults_of(schema) | arguments if isinstance(arguments, dict) else arguments
-        require_valid(schema, given, name)
+        require_valid(enforced(schema), arguments, name)
+        for fault in format_faults(enforced(schema), arguments):
+            message = f"the arguments do not fit the schema of {name}: {fault}"
+            raise CallRefused(message, "n8n enforces `format`; give --args that fit it")
         return as_parsed(schema, arguments)
     # A model sends the text as `input`, and the code knows it as `query`.
     match arguments:

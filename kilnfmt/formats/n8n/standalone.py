@@ -7,8 +7,6 @@ from kilnfmt.core.decoding import Refused
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.schema import schema_fault
 from kilnfmt.formats.n8n.check.needs import python_needs, script_needs
-from kilnfmt.formats.n8n.check.query import whole_query
-from kilnfmt.formats.n8n.check.query_python import QueryUses
 from kilnfmt.formats.n8n.node import CodeTool, node_of
 from kilnfmt.formats.n8n.schema import modernised
 from kilnfmt.languages.javascript.script import Fault, Script
@@ -40,16 +38,6 @@ def standalone(artifact: Artifact) -> Standalone:
 def awaits(code: PythonCode) -> bool:
     """Whether a Python body compiles only as that of an async function."""
     return not isinstance(parse_python(code.source.text, as_body="def tool():"), ast.Module)
-
-
-def proxy_uses(tool: CodeTool, code: PythonCode) -> list[ast.Attribute]:
-    """Where Python takes `query` for the proxy that n8n 1 gives it, as in `query.city`."""
-    parts = QueryUses(code, whole_query(tool) if tool.has_schema else None).parts
-    return [
-        node
-        for node in code.nodes(ast.Attribute)
-        if node in parts or (node.value in parts and node.attr == "to_py")
-    ]
 
 
 def _schema_fault(tool: CodeTool) -> str | None:

@@ -29,6 +29,7 @@ _RESULTS = {
     "undefined": "console.log .forEach",
 }
 _CALLS = {name: kind for kind, names in _RESULTS.items() for name in names.split()}
+_MADE = {"Promise": None, "Array": "array", "Date": "date", "String": "string", "Number": "number"}
 _KEEP_THE_KIND = ("slice", "concat", "sort", "reverse")
 _COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "in", "instanceof")
 _DEPTH = 30
@@ -65,7 +66,7 @@ class Kinds:
                 return self._common(node.children[1:], depth)
             case "new_expression":
                 made = self._script.dotted(node["constructor"])
-                return None if made == "Promise" else "array" if made == "Array" else "object"
+                return _MADE.get(made or "", "object")
             case "unary_expression" | "binary_expression" if node.has("!", *_COMPARISONS):
                 return "boolean"
             case "call_expression":

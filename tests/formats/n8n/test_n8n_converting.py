@@ -1,10 +1,16 @@
 """Imports are run in the real kiln-ai and compared with Node. Exports are run as n8n's runners wrap them."""
 
+import builtins
 import json
+import subprocess
 import textwrap
 
 import pytest
 
+from kilnfmt.formats.n8n.convert.support import TEXT_SCHEMA
+from kilnfmt.formats.n8n.convert.wrappers import around_script
+from kilnfmt.formats.n8n.facts import N8N_2
+from tests.generated import ROOT
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.n8n import CITY, in_node, node, write_workflow
 from tests.support.oracle import kiln_call, kiln_project
@@ -73,8 +79,8 @@ def exported(project, name):
     return json.loads(path.read_bytes())["nodes"][0]["parameters"]
 
 
-def as_n8n_runs(body, input_name, arguments):
-    namespace = {input_name: arguments, "__name__": "__main__"}
+def as_n8n_runs(body, input_name, arguments, built_ins=builtins):
+    namespace = {input_name: arguments, "__name__": "__main__", "__builtins__": built_ins}
     exec(f"def body():\n{textwrap.indent(body, '    ')}", namespace)
     return namespace["body"]()
 
@@ -82,7 +88,7 @@ def as_n8n_runs(body, input_name, arguments):
 @pytest.mark.kiln
 def test_scripts_give_in_kiln_what_they_give_in_node_and_come_back_unchanged(project):
     result, tools = imported(project, *SCRIPTS.values())
-    assert "quickjs-ng" in result.output
+    assert "cannot run in Kiln's desktop app" in result.output
     assert findings(project, severity="error") == []
     assert set(states(project).values()) == {"new"}
     assert tools["plain"].tool_description == NASTY[1:]
@@ -118,7 +124,7 @@ def test_a_kiln_tool_gives_the_same_as_a_python_node_and_once_it_is_back(project
     expected = kiln_call(project, "1", {"text": "x"}).output
     written = exported(project, "repeat")
     assert not written["description"].startswith("=")
-    assert findings(tmp_path / "out") == []
+    assert {finding["rule"] for finding in findings(tmp_path / "out")} == {"n8n-refused-by-default"}
     for input_name in ("query", "_query"):
         assert as_n8n_runs(written["pythonCode"], input_name, {"text": "x"}) == expected
     back = write_project(tmp_path / "back")
@@ -126,6 +132,50 @@ def test_a_kiln_tool_gives_the_same_as_a_python_node_and_once_it_is_back(project
     (tool,) = kiln_project(back).code_tools()
     assert (tool.tool_description, tool.parameters_schema) == (NASTY, parameters)
     assert kiln_call(back, tool.id, {"text": "x"}).output == expected
+
+
+@pytest.mark.parametrize("returns", ["", " -> str"])
+def test_a_tool_with_no_import_needs_nothing_that_n8n_2_refuses(project, tmp_path, returns):
+    value = {"é": [1, -2.5e-9, None, True, ('"\\\n\x01',), float("-inf")], 3: {}, None: False}
+    result = "text" if returns else repr(value).replace("-inf", "-1e999")
+    write_tool(project, "1", "echo", f"def run(text: str){returns}:\n    return {result}\n")
+    body = exported(project, "echo")["pythonCode"]
+    assert findings(tmp_path / "out") == []
+    refused = N8N_2.python_denied | {"__import__"}
+    allowed = {name: each for name, each in vars(builtins).items() if name not in refused}
+    expected = "x" if returns else json.dumps(value, ensure_ascii=False)
+    assert as_n8n_runs(body, "_query", {"text": "x"}, allowed) == expected
+    assert kilnfmt(write_project(tmp_path / "back"), "import", tmp_path / "out", ".").status == 0
+    assert "isinstance" not in next((tmp_path / "back").rglob("tool.py")).read_text("utf-8")
+
+
+def test_an_export_says_what_an_administrator_must_allow(project, tmp_path):
+    parameters = schema(["text"], text={"type": "string", "format": "email"})
+    write_tool(
+        project, "1", "quote", "import re\n\n\ndef run(text):\n    return re.escape(text)\n", parameters
+    )
+    said = kilnfmt(project, "export", "quote", "--to", "n8n", "--output", tmp_path / "out.json").output
+    assert "allows the import of `re`." in said
+    assert "enforces the format `email`" in said
+
+
+@pytest.mark.kiln
+def test_a_nullable_property_takes_null_in_kiln_too(project):
+    shape = schema(["a"], a={"type": "string", "nullable": True})
+    _, tools = imported(project, node("return String(query.a)", shape))
+    assert tools["lookup"].parameters_schema["properties"]["a"]["type"] == ["string", "null"]
+    assert kiln_call(project, tools["lookup"].id, {"a": None}).output == "null"
+
+
+def test_a_script_that_the_first_release_imported_is_still_exported_as_a_script(project, tmp_path):
+    command = ["git", "-C", ROOT, "show", "d9cec34:kilnfmt/formats/n8n/runtime.py"]
+    earlier = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    if not earlier:
+        pytest.skip("this clone lacks the first release")
+    runtime = earlier[earlier.index("def run_script") : earlier.index("def as_text")]
+    code = around_script("return query", None, False).partition("def run_script")[0] + runtime
+    write_tool(project, "1", "echo", code, TEXT_SCHEMA)
+    assert exported(project, "echo")["jsCode"] == "return query"
 
 
 def test_a_plain_tool_comes_back_as_it_was(project, tmp_path):
@@ -156,6 +206,7 @@ def test_edits_made_in_kiln_survive_the_export(project):
         (node("return new Date(query).toLocaleDateString('de')"), "toLocaleDateString"),
         (node("return query", description="={{ $now }}"), "`description`"),
         (node("return query.context", schema(context="string")), "`context`"),
+        (node("return new URL(query).host"), "`URL`"),
         (node("return query.trim(;"), "does not compile"),
         (node("return _input.all()", python=True), "_input"),
         (node("return query.city", CITY, python=True), ".city"),

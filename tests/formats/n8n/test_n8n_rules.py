@@ -27,6 +27,9 @@ ORDER = shape(
 )
 NO_RETURN, OBJECT, QUERY = "n8n-missing-return", "n8n-returned-object", "n8n-query-mismatch"
 SCHEMA, NAME, TWICE = "n8n-invalid-schema", "n8n-invalid-name", "n8n-duplicate-name"
+UNDEFINED, INPUT, MISREAD = "n8n-undefined-name", "n8n-wrong-input", "[n8n-misread-schema]"
+OLD, REFUSED, DEFAULT = "[n8n-old-python]", "[n8n-refused-by-default]", "[n8n-default-code]"
+CODE = "return query.trim()"
 
 
 def py(code, schema=None):
@@ -34,7 +37,7 @@ def py(code, schema=None):
 
 
 def old(name, version=1.1, node_name="lookup"):
-    return node(name=node_name, tool_name=name, version=version)
+    return node(CODE, name=node_name, tool_name=name, version=version)
 
 
 # A rule in brackets is a warning.
@@ -61,7 +64,9 @@ STOCK = [
     (node("return query.split(',').sort()"), OBJECT),
     (node("return query.length > 3"), OBJECT),
     (node("const f = async () => ({ a: 1 }); return await f()"), OBJECT),
-    (node("return new Date()"), OBJECT),
+    (node("return new Map()"), OBJECT),
+    (node("return new Date()"), ""),
+    (node("return { toJSON: () => query }"), f"[{OBJECT}]"),
     (node("return query", CITY), OBJECT),
     (node("return query.to", ORDER), OBJECT),
     (node("let out = {}; out = JSON.stringify(out); return out"), ""),
@@ -76,7 +81,7 @@ STOCK = [
     (node("query = JSON.parse(query); return query.city"), ""),
     (node("const query = { a: 'x' }; return query.a"), ""),
     (node("return [{}].map(query => query.a).join()"), ""),
-    (node("return query.toUpperCase()", CITY), QUERY),
+    (node("return query.toLowerCase()", CITY), QUERY),
     (node("return query.ctiy", CITY), QUERY),
     (node("return query.ctiy", example='{"city": "Oslo"}'), QUERY),
     (node("return JSON.parse(query).city", CITY), QUERY),
@@ -93,6 +98,49 @@ STOCK = [
     (node("const { query } = query; return query"), "n8n-undefined-name"),
     (node("return zzz"), "[n8n-undefined-name]"),
     (node("out = $('A').item.json.a + DateTime.now() + items.length; return out"), ""),
+    (node("return (await fetch(query)).text()"), UNDEFINED),
+    (node("const host = (text) => new URL(text).host; return host(query)"), UNDEFINED),
+    (node("return globalThis.crypto.randomUUID() + process.env.A"), f"{UNDEFINED} {UNDEFINED}"),
+    (node("try { return crypto.randomUUID() } catch { return 1 }"), f"[{UNDEFINED}]"),
+    (node("function unused() { return fetch(query) }\nreturn 1"), f"[{UNDEFINED}]"),
+    (node("return typeof window === 'object' ? document.title : query"), f"[{UNDEFINED}]"),
+    (node("return typeof performance === 'undefined' ? 0 : performance.now()"), ""),
+    (node("return globalThis.crypto ? crypto.randomUUID() : query"), ""),
+    (node("globalThis.fetch = String; const URL = 'a'; return fetch(URL)"), ""),
+    (node("return $helpers.httpRequest({})"), f"[{UNDEFINED}]"),
+    (node("return this.helpers.httpRequestWithAuthentication('a', {})"), f"[{UNDEFINED}]"),
+    (node("return Buffer.from(await this.helpers.httpRequest({})).toString() + $now + $vars.a"), ""),
+    (node("const crypto = require('crypto'); return crypto.randomUUID()"), REFUSED),
+    (node("return $env.KEY"), REFUSED),
+    (node("return Object.defineProperty({}, 'a', { value: 1 }).a"), REFUSED),
+    (node("return `In ${$input.city}`"), INPUT),
+    (node("const { city } = $input; return city"), INPUT),
+    (node("const given = $input; return given['query']"), INPUT),
+    (node("return $input.city ?? query"), f"[{INPUT}]"),
+    (node("return $input.first.json.city"), f"[{INPUT}]"),
+    (node("return $input.first().json.city + $input.item.json.city + $input.all().length"), ""),
+    (node("return $fromAI('city') + $fromAI('day')"), f"[{INPUT}]"),
+    (node("return \"{{ $fromAI('city') }}\""), f"[{INPUT}]"),
+    (node("return `{{ name }} costs {{ $5 }}`.replace('{{ name }}', query)"), ""),
+    (node(), DEFAULT),
+    (
+        node("// Example: convert the query\nreturn query.toUpperCase();", description="Finds a capital."),
+        DEFAULT,
+    ),
+    (node(description="Puts text in upper case."), ""),
+    (node(CODE, description=" "), "[n8n-no-description]"),
+    (node(description="") | {"disabled": True}, ""),
+    (node(CODE, name="7 day forecast"), f"[{NAME}]"),
+    (old("7days", 1), f"[{NAME}]"),
+    *(
+        (node("return 1", example=f'{{"a": {a}}}'), MISREAD)
+        for a in ("[]", "[[1]]", '[1, "a"]', "null", "{}")
+    ),
+    (node("return 1", example='{"a": [{"b": null}, {"b": 0}], "c": 0, "d": ""}'), ""),
+    (node("return 1", shape([], a="array")), MISREAD),
+    (node("return 1", shape([], a={"$ref": "#/$defs/a"}) | {"$defs": {"a": {"type": "string"}}}), MISREAD),
+    (node("return 1", shape([], a={"oneOf": [{"type": "string"}, {"type": "number"}]})), MISREAD),
+    (node("return 1", shape([], a={"type": "string", "nullable": True, "pattern": "(?<year>[0-9]+)"})), ""),
     (node("return 1", '{"type": "object",}'), SCHEMA),
     (node("return 1", ""), SCHEMA),
     (node("return 1", shape([], a="str")), SCHEMA),
@@ -103,18 +151,18 @@ STOCK = [
     (node("return query.city", example=json.dumps(CITY)), f"[{SCHEMA}]"),
     (node("return query.a.trim()", {"type": "object", "properties": {"a": {"required": True}}}), ""),
     (node("return query.a", "={{ $json.schema }}"), ""),
-    (node(inputSchema="{"), "[n8n-ignored-schema]"),
-    (node("return 1", language="typescript"), "n8n-invalid-parameter"),
-    (node(jscode="return 1"), "[n8n-invalid-parameter]"),
+    (node(CODE, inputSchema="{"), "[n8n-ignored-schema]"),
+    (node("return 1", language="typescript"), f"{DEFAULT} n8n-invalid-parameter"),
+    (node(CODE, jscode="return 1"), "[n8n-invalid-parameter]"),
     *((old(name), NAME) for name in ("", "my tool", "my-tool", "1st", "é", "a" * 65)),
     (old("my tool", 1), NAME),
     (old("my-tool", 1), ""),
     (old("={{ $json.name }}"), ""),
     (old("my tool", 1.2), ""),
-    (node(name="查找"), f"[{NAME}]"),
+    (node(CODE, name="查找"), f"[{NAME}]"),
     (workflow(old("a"), old("a", node_name="other")), f"{TWICE} {TWICE}"),
-    (workflow(node(name="a b"), node(name="a_b")), f"{TWICE} {TWICE}"),
-    (workflow(node(), node()), f"{TWICE} {TWICE}"),
+    (workflow(node(CODE, name="a b"), node(CODE, name="a_b")), f"{TWICE} {TWICE}"),
+    (workflow(node(CODE), node(CODE)), f"{TWICE} {TWICE}"),
     (workflow(old("a"), agent("a", "n8n-nodes-base.gmailTool")), TWICE),
     (workflow(old("a"), old("a", node_name="other") | {"disabled": True}), ""),
     (
@@ -124,45 +172,63 @@ STOCK = [
         },
         "",
     ),
-    ({"nodes": [node()]}, "[n8n-not-connected]"),
-    ({"nodes": [node()], "connections": {"lookup": link("Gone")}}, "[n8n-not-connected]"),
-    (workflow(node()) | {"connections": {"lookup": {"ai_tool": [[]]}}}, "[n8n-not-connected]"),
-    (workflow(node()) | {"nodes": [node(), agent(type="n8n-nodes-base.set")]}, "[n8n-not-connected]"),
-    (py(None), ""),
-    (py("import json\nreturn json.dumps([_query, _input.all(), await _('A')])"), ""),
-    (py('text = """a\nb"""\nif query:\n\treturn text\nraise ValueError(text)'), ""),
-    (py("import json\nquery = json.loads(query)\nreturn query['a']"), ""),
-    (py("return query['to']['city'].upper() + query.op + query.get('note', '')", ORDER), ""),
-    (py("return (query"), "syntax-error"),
+    ({"nodes": [node(CODE)]}, "[n8n-not-connected]"),
+    ({"nodes": [node(CODE)], "connections": {"lookup": link("Gone")}}, "[n8n-not-connected]"),
+    (workflow(node(CODE)) | {"connections": {"lookup": {"ai_tool": [[]]}}}, "[n8n-not-connected]"),
+    (workflow(node(CODE)) | {"nodes": [node(CODE), agent(type="n8n-nodes-base.set")]}, "[n8n-not-connected]"),
+    (py(None), DEFAULT),
+    (py("return str([_query, _items])"), ""),
+    (py('text = """a\nb"""\nif _query:\n\treturn text\nraise ValueError(text)'), ""),
+    (py("return _query['to']['city'].upper() + _query.get('note', '')", ORDER), ""),
+    (py("return (_query"), "syntax-error"),
     (py("return nope"), "ruff:F821"),
-    (py("return query + 1"), "mypy:operator"),
-    (py("return query['city']"), "mypy:index"),
+    (py("return _query + 1"), "mypy:operator"),
+    (py("return _query['city']"), "mypy:index"),
     (py(""), NO_RETURN),
-    (py("if query:\n    return 1"), NO_RETURN),
+    (py("if _query:\n    return 1"), NO_RETURN),
     (py("def f():\n    return 1\nf()"), NO_RETURN),
-    (py("return {'a': query}"), OBJECT),
-    (py("words = query.split()\nreturn words"), OBJECT),
-    (py("return query", CITY), OBJECT),
-    (py("return query.upper()", CITY), QUERY),
+    (py("return {'a': _query}"), OBJECT),
+    (py("words = _query.split()\nreturn words"), OBJECT),
+    (py("return _query", CITY), OBJECT),
+    (py("return _query.lower()", CITY), QUERY),
     (py("return _query['ctiy']", CITY), QUERY),
-    (py("return query['note']", ORDER), "n8n-optional-unchecked"),
-    (py("return query['note'] if 'note' in query else ''", ORDER), ""),
+    (py("return _query['note']", ORDER), "n8n-optional-unchecked"),
+    (py("return _query['note'] if 'note' in _query else ''", ORDER), ""),
+    (py("return {1}"), f"[{OBJECT}]"),
+    (py("return query.strip()"), OLD),
+    (py("return _query.city", CITY), OLD),
+    (py("return _query.to_py()['city']", CITY), OLD),
+    (py("return str(_input.all()) + str(_json)"), f"{OLD} {OLD}"),
+    (py("async def f():\n    return 1\nreturn await f()"), OLD),
+    (py("query = query.strip()\nreturn query"), OLD),
+    (py("query = _query.strip()\nreturn query"), ""),
+    (py("try:\n    text = _query\nexcept NameError:\n    text = query\nreturn text"), ""),
+    (py("_query = _query.strip()\nreturn _query"), UNDEFINED),
+    (py("global _query\n_query = _query.strip()\nreturn _query"), ""),
+    (py("import json\nreturn json.dumps(_query)"), REFUSED),
+    (py("from os import path\nreturn path.basename(_query)"), REFUSED),
+    (py("try:\n    import re\nexcept ImportError:\n    return ''\nreturn re.escape(_query)"), REFUSED),
+    (py("class A:\n    a = 1\nreturn A.a"), REFUSED),
+    (py("return str(type(_query)) + str(hasattr(_query, 'a'))"), f"{REFUSED} {REFUSED}"),
+    (py("return _query.__class__.__name__"), REFUSED),
+    (py("type = _query\nreturn type"), ""),
 ]
 SANDBOX = [
-    (py(None), "n8n-sandbox-python"),
+    (py("return _query"), "n8n-sandbox-python"),
     (node("return await query"), "n8n-sandbox-async"),
     (node("return Promise.resolve(query)"), "n8n-sandbox-async"),
     (node("const f = async () => 1; return 1"), "n8n-sandbox-async"),
-    (node("return $input.then(String)"), "n8n-sandbox-async"),
+    (node("return $json.then(String)"), "n8n-sandbox-async"),
     (node("console.error(query); return 1"), "n8n-sandbox-console"),
     (node("globalThis.console.log(query); return 1"), "n8n-sandbox-console"),
-    (node("fetch(query); return 1"), "n8n-sandbox-network"),
     (node("return this.helpers.httpRequest({})"), "n8n-sandbox-network"),
     (node("const { helpers } = this; return 1"), "n8n-sandbox-network"),
-    (node("return require('crypto').randomUUID()"), "n8n-sandbox-require"),
-    (node("import('fs'); return 1"), "n8n-sandbox-require"),
 ]
 ONLY_IN_SANDBOX = [
+    (node("fetch(query); return 1"), "n8n-sandbox-network"),
+    (node("return require('crypto').randomUUID()"), "n8n-sandbox-require"),
+    (node("import('fs'); return 1"), "n8n-sandbox-require"),
+    (node("return new URL(query).host"), f"[{UNDEFINED}]"),
     (node("return { a: [query] }"), ""),
     (node("// await fetch()\nconst fetch = (a) => a; return fetch('console.log(require)')"), ""),
     (node("return undefined"), OBJECT),
@@ -202,7 +268,7 @@ def test_each_case_gives_exactly_its_rules(cases, profile):
 
 @pytest.mark.parametrize("tool", [node("const a = 'é';\n\nreturn {};"), py("a = 'é'\nprint(a)\nreturn {}")])
 def test_a_finding_gives_the_node_and_its_line_in_the_file_and_in_the_code(tmp_path, tool):
-    write_workflow(tmp_path, node(name="fine"), tool | {"name": "Weather"})
+    write_workflow(tmp_path, node(CODE, name="fine"), tool | {"name": "Weather"})
     (finding,) = findings(tmp_path)
     line = (tmp_path / "flow.json").read_text("utf-8").split("\n")[finding["line"] - 1]
     assert line[finding["column"] - 1 :].startswith("{}")

@@ -65,8 +65,8 @@ def test_the_schema_fills_in_defaults_and_drops_other_keys(run):
 @pytest.mark.parametrize(
     ("tool", "output"),
     [
-        (node("throw new Error('no \"luck\"')"), 'There was an error: "no "luck""\n'),
-        (node("await Promise.reject('plain')"), 'There was an error: "plain"\n'),
+        (node("throw new Error('no \"luck\"')"), 'There was an error: "no "luck" [line 1]"\n'),
+        (node("await Promise.reject('plain')"), 'There was an error: ""plain""\n'),
         (node("return { a: 1 }"), WRONG_TYPE),
         (node("return true"), WRONG_TYPE),
         (node(""), WRONG_TYPE),
@@ -131,3 +131,11 @@ def test_the_sandbox_profile_stringifies_objects_and_refuses_the_rest(run, tmp_p
 )
 def test_python_runs_as_a_function_body(run, code, output):
     assert run(node(code, CITY, python=True), {"city": "Oslo"})[:2] == (0, f"{output}\n")
+
+
+def test_python_that_n8n_2_would_refuse_runs_with_a_note(run):
+    result = run(node("import json\nreturn json.dumps(query)", python=True), "a")
+    assert result[:2] == (0, '"a"\n')
+    assert "which has no `query`" in result.stderr
+    assert "does not allow the import of `json`" in result.stderr
+    assert run(node("return {_query}", python=True), "a")[:3] == (0, "{'a'}\n", "")

@@ -1,6 +1,8 @@
 """A Code Tool's code as a rule sees it."""
 
 import ast
+from collections.abc import Iterable
+from typing import TypeVar
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.core.finding import Finding
@@ -13,6 +15,8 @@ from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
 
 KINDS = (KIND,)
+
+_N = TypeVar("_N")
 
 
 def tool_of(context: RuleContext) -> CodeTool | None:
@@ -43,6 +47,14 @@ def at(context: RuleContext, node: Node | ast.AST, message: str, hint: str = "",
     script = context.derived(parsed)
     assert script is not None
     return at_code(context.artifact, context.artifact.sources[0], script.place(node), message, hint, label)
+
+
+def first_of_each(found: Iterable[tuple[_N, str]]) -> list[tuple[_N, str]]:
+    """One place for each thing that was found."""
+    first: dict[str, _N] = {}
+    for node, what in found:
+        first.setdefault(what, node)
+    return [(node, what) for what, node in first.items()]
 
 
 def query_uses(context: RuleContext) -> query_javascript.QueryUses | query_python.QueryUses | None:

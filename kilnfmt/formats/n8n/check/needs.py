@@ -5,13 +5,17 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from kilnfmt.formats.n8n import names
-from kilnfmt.formats.n8n.names import NETWORK_GLOBALS, TIMERS
+from kilnfmt.formats.n8n.check.runner_python import imports
+from kilnfmt.formats.n8n.facts import N8N_2, PYTHON_GLOBALS
 from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
 
 Found = Iterator[tuple[Node, str]]
+
+_TIMERS = ("setTimeout", "setInterval", "setImmediate", "clearTimeout", "clearInterval", "clearImmediate")
+_NETWORK = ("helpers", "$helpers", "fetch", "XMLHttpRequest", "WebSocket", "EventSource", "axios", "$http")
+_NEED_LOCALES = ("toLocaleString", "toLocaleDateString", "toLocaleTimeString", "localeCompare")
 
 
 class Need(NamedTuple):
@@ -24,8 +28,8 @@ class Need(NamedTuple):
 
 
 def script_needs(script: Script) -> list[Need]:
-    """Everything outside the language itself, `query` and `console`."""
-    found = [name for name in unbound_names(script) if name.text not in names.ALWAYS_THERE]
+    """Everything outside the language itself, `query` and `console`, unless n8n is known to lack it too."""
+    found = [n for n in unbound_names(script) if n.text not in N8N_2.portable and n.text not in N8N_2.absent]
     found += [node for node in script.nodes("this") if node.this_owner is None]
     found += script.nodes("import")
     found += [node for node in script.nodes(*ACCESSES) if _is_missing_global(script, node)]
@@ -34,7 +38,7 @@ def script_needs(script: Script) -> list[Need]:
 
 def locale_needs(script: Script) -> list[Need]:
     """Methods that QuickJS has, but without the locale data that decides what Node makes of them."""
-    found = [node for node in script.nodes(*ACCESSES) if script.key(node) in names.NEED_LOCALES]
+    found = [node for node in script.nodes(*ACCESSES) if script.key(node) in _NEED_LOCALES]
     return _first_of_each([Need(str(script.key(node)), script.place(node)[0]) for node in found])
 
 
@@ -43,7 +47,7 @@ def unbound_names(script: Script) -> Iterator[Node]:
     for name, variable in script.scopes.globals.items():
         is_tested = any(read.wrapped.parent.has("typeof") for read in variable.reads)
         is_set = any(write.parent.type != "augmented_assignment_expression" for write in variable.writes)
-        if names.is_from_n8n(name) or not (is_tested or is_set):
+        if name in N8N_2.provided or not (is_tested or is_set):
             yield from variable.reads
 
 
@@ -51,21 +55,21 @@ def python_needs(code: PythonCode) -> list[Need]:
     found = [
         Need(name.id, name.lineno)
         for name in code.nodes(ast.Name)
-        if name.id in names.PYTHON_GLOBALS and not code.visible_bindings(name)
+        if name.id in PYTHON_GLOBALS and not code.visible_bindings(name)
     ]
-    imports = [(alias.name, node) for node in code.nodes(ast.Import) for alias in node.names]
-    imports += [(node.module or "", node) for node in code.nodes(ast.ImportFrom)]  # type: ignore[misc]
     found += [
-        Need(f"import {name}", node.lineno)
-        for name, node in imports
-        if name.partition(".")[0] in names.PYODIDE_MODULES
+        Need(f"import {name}", n.lineno) for n, name in imports(code) if name in N8N_2.python_gone_modules
     ]
     return _first_of_each(found)
 
 
+def global_name(script: Script, access: Node) -> str | None:
+    """The global that `globalThis.name` or `this.name` reads."""
+    return script.key(access) if script.dotted(access["object"]) in ("globalThis", "global", "this") else None
+
+
 def _is_missing_global(script: Script, access: Node) -> bool:
-    key = script.key(access) or ""
-    return access["object"].text == "globalThis" and names.is_from_n8n(key)
+    return access["object"].text == "globalThis" and script.key(access) in N8N_2.provided
 
 
 def _shown(node: Node) -> str:
@@ -92,22 +96,22 @@ def waiting(script: Script) -> Found:
     for node in script.nodes(*ACCESSES):
         if node.is_called and script.key(node) in ("then", "catch", "finally"):
             yield node.children[-1], f"promises, so no `.{script.key(node)}()`"
-    for node, name in _globals(script, {"Promise", "queueMicrotask", *TIMERS}):
+    for node, name in reached(script, {"Promise", "queueMicrotask", *_TIMERS}):
         yield node, f"`{name}`"
 
 
 def logging(script: Script) -> Found:
-    for node, _ in _globals(script, {"console"}):
+    for node, _ in reached(script, {"console"}):
         yield node, "`console`" if node.role != "object" else f"`console.{script.key(node.parent) or 'log'}`"
 
 
 def network(script: Script) -> Found:
-    for node, name in _globals(script, {"helpers", "$helpers", *NETWORK_GLOBALS}):
+    for node, name in reached(script, _NETWORK):
         yield node, f"network, so no `{name}`"
 
 
 def loading(script: Script) -> Found:
-    yield from ((node, "`require`") for node, _ in _globals(script, {"require", "module.require"}))
+    yield from ((node, "`require`") for node, _ in reached(script, {"require", "module.require"}))
     yield from ((node, "`import()`") for node in script.nodes("import"))
 
 
@@ -116,7 +120,7 @@ def lacking(script: Script) -> Found:
         yield from find(script)
 
 
-def _globals(script: Script, names: Collection[str]) -> Found:
+def reached(script: Script, names: Collection[str]) -> Found:
     """Where one of these globals is reached. Later uses through an alias are not listed again."""
     reads = [read for variable in script.scopes.globals.values() for read in variable.reads]
     entries = [entry for pattern in script.nodes("object_pattern") for entry in pattern.children]

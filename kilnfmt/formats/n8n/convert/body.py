@@ -1,17 +1,36 @@
 """Turn a Kiln tool's module into the body of a function, which is what n8n runs, and back."""
 
 import ast
+import builtins
 from collections.abc import Iterator
 from functools import partial
 
 from kilnfmt.convert.tool import CannotKeep, PortableTool
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, imported_modules
 from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.rewriting import freed, literal, parsed, unused_name, without
 from kilnfmt.languages.python.signatures import definitions
 
 _MARK = "# Call run() as Kiln does."
+_DUMPS = r'''def {dumps}(value):
+    """Write JSON without `import json`, which n8n 2 refuses by default."""
+    if isinstance(value, dict):
+        keys = [key if isinstance(key, str) else {dumps}(key) for key in value]
+        pairs = [{dumps}(key) + ": " + {dumps}(item) for key, item in zip(keys, value.values(), strict=True)]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join([{dumps}(item) for item in value]) + "]"
+    if isinstance(value, str):
+        escapes = {code: f"\\u{code:04x}" for code in range(32)}
+        escapes |= {ord(raw): "\\" + short for raw, short in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)}
+        return '"' + value.translate(escapes) + '"'
+    if value is None or isinstance(value, int | float):
+        words = {"None": "null", "True": "true", "False": "false", "nan": "NaN"}
+        return words.get(str(value), str(value).replace("inf", "Infinity"))
+    raise TypeError(f"{value!r} cannot be written as JSON")
+
+'''
 _Edit = tuple[ast.AST, str]
 
 
@@ -26,15 +45,16 @@ def body_for(tool: PortableTool) -> str:
     for name in PYTHON_INPUTS:
         text = freed(text, name)
     text = safe_to_indent(parsed(replaced(text, _quoted_annotations(parsed(text))))).strip("\n")
-    return f"{replaced(text, _nonlocals(parsed(text)))}\n\n\n{_call(text)}"
+    return f"{replaced(text, _nonlocals(parsed(text)))}\n\n\n{_call(text, imports_json=_may_import(text))}"
 
 
 def module_in(code: PythonCode) -> str | None:
     """The module that `body_for` was given, if the node still holds it as it was."""
     head = code.source.text.rpartition(_MARK)[0].strip("\n")
-    if not definitions(parsed(head).module, "run") or code.source.text != f"{head}\n\n\n{_call(head)}":
+    if not definitions(parsed(head).module, "run"):
         return None
-    return f"{head}\n"
+    written = (f"{head}\n\n\n{_call(head, imports_json=choice)}" for choice in (False, True))
+    return f"{head}\n" if code.source.text in written else None
 
 
 def safe_to_indent(code: PythonCode) -> str:
@@ -50,15 +70,31 @@ def safe_to_indent(code: PythonCode) -> str:
     return replaced(code.source.text, edits)
 
 
-def _call(module: str) -> str:
+def _may_import(module: str) -> bool:
+    """Whether the lines that end the body lose nothing by importing `json`, or cannot do without."""
+    code, used = parsed(module), parsed(_DUMPS.replace("{dumps}", "dumps")).nodes(ast.Name)
+    hides_built_in = any(code.top_level(name.id) for name in used if hasattr(builtins, name.id))
+    return hides_built_in or "json" in imported_modules(code.module)
+
+
+def _call(module: str, *, imports_json: bool) -> str:
     """The lines that end the body. They bind no name that the module uses."""
     code = parsed(module)
     arguments, result, dumps, finish = (
         unused_name(name, module) for name in ("arguments", "result", "dumps", "finish")
     )
-    imports, call = [f"from json import dumps{f' as {dumps}' * (dumps != 'dumps')}"], f"run(**{arguments})"
-    if isinstance(definitions(code.module, "run")[-1], ast.AsyncFunctionDef):
-        imports, call = [f"from asyncio import run as {finish}", *imports], f"{finish}({call})"
+    run, call = definitions(code.module, "run")[-1], f"run(**{arguments})"
+    imports, last = [], f"return {result} if isinstance({result}, str) else {dumps}({result}"
+    if isinstance(run, ast.AsyncFunctionDef):
+        imports, call = [f"from asyncio import run as {finish}"], f"{finish}({call})"
+    if imports_json:
+        imports.append(f"from json import dumps{f' as {dumps}' * (dumps != 'dumps')}")
+        last += ", ensure_ascii=False)"
+    elif run.returns and ast.unparse(run.returns) == "str" and not run.decorator_list:
+        last = f"return {result}"
+    else:
+        imports.append(_DUMPS.replace("{dumps}", dumps).rstrip("\n"))
+        last += ")"
     return "\n".join(
         [
             _MARK,
@@ -69,7 +105,7 @@ def _call(module: str) -> str:
             "except NameError:",
             f'    {arguments} = query.to_py() if hasattr(query, "to_py") else query  # n8n 1',
             f"{result} = {call}",
-            f"return {result} if isinstance({result}, str) else {dumps}({result}, ensure_ascii=False)\n",
+            f"{last}\n",
         ]
     )
 

@@ -8,20 +8,22 @@ from typing import Any
 
 from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.convert.wrapping import package_notes
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import locale_needs
+from kilnfmt.formats.n8n.check.runner_javascript import absent_globals
+from kilnfmt.formats.n8n.check.runner_python import phrases, proxy_uses, refused_uses
 from kilnfmt.formats.n8n.convert.body import body_for, module_in
 from kilnfmt.formats.n8n.convert.wrappers import around_body, around_script, script_in
+from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
-from kilnfmt.formats.n8n.schema import defaults_of, modernised, properties_of
-from kilnfmt.formats.n8n.standalone import awaits, proxy_uses, standalone
+from kilnfmt.formats.n8n.schema import defaults_of, modernised, parts_of, properties_of
+from kilnfmt.formats.n8n.standalone import awaits, standalone
 from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
 from kilnfmt.languages.javascript.script import Script
-from kilnfmt.languages.python.code import PythonCode, imported_modules
-from kilnfmt.languages.python.parsing import syntax_tree
+from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.rewriting import parsed
 
 TEXT_SCHEMA = {
@@ -33,6 +35,9 @@ TEXT_SCHEMA = {
 """Stands in Kiln for the one string that a node with no schema takes."""
 
 _AGENT = "AI Agent"
+_NEEDS_QUICKJS = (
+    "It cannot run in Kiln's desktop app, which lacks QuickJS: use kiln-ai as a library, with quickjs-ng."
+)
 
 
 def to_portable(_: Project, artifact: Artifact, _name: str | None, option: Choose) -> list[PortableTool]:
@@ -49,7 +54,9 @@ def to_portable(_: Project, artifact: Artifact, _name: str | None, option: Choos
     else:
         as_json = option(PROFILE) == "sandbox"
         text = around_script(artifact.sources[0].text, schema, as_json)
-        notes.append("It runs its script with QuickJS, so Kiln's environment needs the package quickjs-ng.")
+        notes.append(_NEEDS_QUICKJS)
+    if formats := _formats(schema):
+        notes.append(f"n8n enforced the format {formats}, and Kiln does not.")
     description, team_notes = artifact.description, node.node.get("notes")
     return [
         PortableTool(
@@ -85,7 +92,9 @@ def _setting_losses(node: CodeTool, schema: dict[str, Any] | None) -> Iterator[s
 
 def _code_losses(node: CodeTool, code: Script | PythonCode) -> list[str]:
     if isinstance(code, Script):
-        return [f"{need}, which needs Node's locale data" for need in locale_needs(code)]
+        absent = dict.fromkeys(name for _, name in absent_globals(code))
+        losses = [f"`{name}`, which n8n 2 does not define either" for name in absent]
+        return losses + [f"{need}, which needs Node's locale data" for need in locale_needs(code)]
     return [f"`.{use.attr}` (line {use.lineno}), which a dict lacks" for use in proxy_uses(node, code)]
 
 
@@ -104,15 +113,26 @@ def _code_and_schema(tool: PortableTool) -> dict[str, Any]:
 
 def _export_notes(tool: PortableTool, parameters: dict[str, Any]) -> Iterator[str]:
     if "pythonCode" in parameters:
-        modules = ", ".join(sorted(imported_modules(syntax_tree(parameters["pythonCode"]))))
-        yield f"n8n's Python must have, and be allowed to import: {modules}."
+        body = PythonCode(Source("", "", parameters["pythonCode"]), "def tool():")
+        if refused := phrases(refused_uses(body)):
+            yield f"It fails in n8n 2 until an administrator allows {refused}."
+        yield from package_notes(tool.code, "n8n")
+        if formats := _formats(tool.schema):
+            yield f"n8n enforces the format {formats}, which Kiln does not."
         if defaults_of(tool.schema):
             yield "n8n fills in the schema's defaults, which Kiln does not."
-    if '"$ref"' in parameters.get("inputSchema", ""):
-        yield "n8n does not follow `$ref`, so it will not tell the model about those parts of the schema."
+    for keyword in ("$ref", "oneOf"):
+        if any(keyword in part for _, part in parts_of(tool.schema)):
+            yield f"n8n will not tell the model about the parts of the schema that use `{keyword}`."
     if tool.timeout_seconds != PortableTool._field_defaults["timeout_seconds"]:
         yield f"n8n has one time limit for all code, so this tool's {tool.timeout_seconds} s do not apply."
     yield f"Import the file into n8n, then copy the node to your own agent or give `{_AGENT}` a model."
+
+
+def _formats(schema: Any) -> str:
+    """Those in a schema that n8n enforces, as a list for a sentence."""
+    used = {str(part.get("format")) for _, part in parts_of(schema)}
+    return ", ".join(f"`{name}`" for name in sorted(used & N8N_2.formats))
 
 
 def _workflow(tool: PortableTool, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The Kiln tool that is written around an n8n node's code."""
 
 import ast
+import hashlib
 import inspect
 import textwrap
 from collections.abc import Mapping
@@ -16,6 +17,9 @@ from kilnfmt.languages.python.rewriting import literal
 
 _Schema = Mapping[str, Any] | None
 """None for a node that takes one string."""
+
+_EARLIER_RUNTIMES = ("ab12dd73dff597a6089286ff91629f6927e3051fc54a1145ece6ca532680d94c",)
+"""The hashes of the JavaScript in `run_script`, as earlier versions wrote it into the tools they imported."""
 
 
 def around_script(script: str, schema: _Schema, objects_as_json: bool) -> str:
@@ -36,7 +40,7 @@ def script_in(code: PythonCode, schema: _Schema) -> str | None:
             case ast.Assign(targets=[ast.Name(id="SCRIPT")], value=ast.Constant(value=str(block))):
                 script = block.removeprefix("\n").removesuffix("\n")
                 written = (syntax_tree(around_script(script, schema, option)) for option in (False, True))
-                if _outline(code.module) in map(_outline, written):
+                if _outline(_updated(code.source.text)) in map(_outline, written):
                     return script
     return None
 
@@ -69,6 +73,20 @@ def _block(script: str) -> str:
     is_plain = script.replace("\n", "").replace("\t", "").isprintable()
     quotes = next((quotes for quotes in ('"""', "'''") if is_plain and quotes not in script), None)
     return f"r{quotes}\n{script}\n{quotes}" if quotes else literal(f"\n{script}\n")
+
+
+def _updated(text: str) -> ast.Module:
+    """The module with today's JavaScript in `run_script`, where it has an earlier version's."""
+    module, today = syntax_tree(text), syntax_tree(inspect.getsource(run_script))
+    for node in _runtimes(module):
+        if hashlib.sha256(str(node.value).encode(errors="replace")).hexdigest() in _EARLIER_RUNTIMES:
+            node.value = _runtimes(today)[0].value
+    return module
+
+
+def _runtimes(module: ast.Module) -> list[ast.Constant]:
+    constants = (node for node in ast.walk(module) if isinstance(node, ast.Constant))
+    return [node for node in constants if isinstance(node.value, str) and node.value.startswith("(call) =>")]
 
 
 def _outline(module: ast.Module) -> list[str]:

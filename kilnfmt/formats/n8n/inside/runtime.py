@@ -15,20 +15,37 @@ def run_script(script: str, query: object, objects_as_json: bool = False) -> str
     engine.set_memory_limit(256 * 1024 * 1024)
     engine.add_callable("__print", print)
     start = engine.eval("""(call) => {
-        const [script, query, objectsAsJson] = JSON.parse(call), { stringify } = JSON, print = __print;
+        const [script, query, objectsAsJson] = JSON.parse(call), { parse, stringify } = JSON, print = __print;
         const shown = (value) => (typeof value === "object" && stringify(value)) || String(value);
         const log = (...values) => print(values.map(shown).join(" ").toWellFormed());
-        delete globalThis.__print;
+        for (const name of ["__print", "DOMException", "InternalError", "performance", "queueMicrotask"])
+            delete globalThis[name];
         globalThis.console = new Proxy({}, { get: () => log });
         globalThis.query = query;
+        if (!objectsAsJson) {
+            Object.defineProperty = Object.defineProperties = () => ({});
+            Object.getPrototypeOf = Reflect.getPrototypeOf = () => ({});
+            Object.setPrototypeOf = Reflect.setPrototypeOf = () => false;
+        }
+        // n8n gives the first line of the message, and the place in the nearest function that has a name.
+        const told = (error) => {
+            if (objectsAsJson) return String(error?.message ?? error);
+            if (typeof error?.message !== "string") return stringify(error) ?? "Unknown error";
+            const frames = [...String(error.stack).matchAll(/at ([^<\\s].*) [(]<input>:(\\d+)/g)];
+            const frame = frames.find(([, name]) => name !== error.constructor?.name);
+            const message = error.message.split("\\n")[0].trim() || "Unknown error";
+            return frame ? `${message} [line ${frame[2] - 2}]` : message;
+        };
         let outcome = { error: "The code waits for a promise that never settles" };
         (async () => {
             let result = await (async () => {}).constructor(script)();
+            // The result leaves n8n's runner as JSON, so a date becomes text and NaN becomes null.
+            if (typeof result === "bigint") result = String(result);
+            if (!objectsAsJson) result = parse(stringify({ result })).result;
             if (typeof result === "number") result = String(result);
             if (typeof result !== "string" && objectsAsJson) result = stringify(result);
-            if (typeof result !== "string") throw new Error("Wrong output type returned");
-            outcome = { result };
-        })().catch((error) => (outcome = { error: String(error?.message ?? error) }));
+            outcome = typeof result === "string" ? { result } : { error: "Wrong output type returned" };
+        })().catch((error) => (outcome = { error: told(error) }));
         return () => stringify(outcome);
     }""")
     finish = start(json.dumps([script, query, objects_as_json]))
@@ -41,8 +58,8 @@ def run_script(script: str, query: object, objects_as_json: bool = False) -> str
 
 
 def as_text(result: object) -> str:
-    """A result as n8n passes it on: a string, or a number written as JavaScript writes it."""
-    if isinstance(result, bool) or not isinstance(result, str | int | float):
+    """A result as n8n passes it on: a number as JavaScript writes it, and what JSON cannot hold by str()."""
+    if result is None or isinstance(result, bool | dict | list | tuple):
         raise TypeError("Wrong output type returned")
     if isinstance(result, float) and result.is_integer() and abs(result) < 1e21:
         return str(int(result))

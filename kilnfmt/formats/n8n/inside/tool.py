@@ -39,13 +39,13 @@ def main(payload: dict[str, Any], ask: Ask) -> str:
 
 def _run_python(payload: dict[str, Any]) -> Any:
     body = ast.parse(payload["code"], _FILE).body
-    module = ast.parse(f"{'async ' * payload['awaits']}def tool({', '.join(payload['inputs'])}): pass")
+    module = ast.parse(f"{'async ' * payload['awaits']}def tool(query): pass")
     assert isinstance(module.body[0], ast.FunctionDef | ast.AsyncFunctionDef)
     module.body[0].body += body
-    namespace: dict[str, Any] = {}
-    exec(compile(module, _FILE, "exec", dont_inherit=True), namespace)
     query = json.loads(json.dumps(payload["query"]), object_hook=_Object if payload["as_proxy"] else None)
-    result = namespace["tool"](**dict.fromkeys(payload["inputs"], query))
+    namespace: dict[str, Any] = {"_query": query}
+    exec(compile(module, _FILE, "exec", dont_inherit=True), namespace)
+    result = namespace["tool"](query)
     if isinstance(result, CoroutineType):
         import asyncio
 

@@ -7,14 +7,34 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code
 from kilnfmt.core.wording import did_you_mean
-from kilnfmt.formats.n8n.check.code import KINDS, at, parsed, query_uses, script_of, tool_of
-from kilnfmt.formats.n8n.check.needs import unbound_names
-from kilnfmt.formats.n8n.names import ALWAYS_THERE, is_from_n8n
+from kilnfmt.formats.n8n.check.code import (
+    KINDS,
+    at,
+    first_of_each,
+    in_sandbox,
+    parsed,
+    query_uses,
+    script_of,
+    tool_of,
+)
+from kilnfmt.formats.n8n.check.needs import lacking, unbound_names
+from kilnfmt.formats.n8n.check.runner_javascript import absent_globals, may_be_harmless, missing_helpers
+from kilnfmt.formats.n8n.check.runner_python import read_before_set
+from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.scopes import binding_target
+from kilnfmt.languages.javascript.script import Script
 
 _OPTIONAL_CITY = {"type": "object", "properties": examples.CITY["properties"], "required": []}
+_INSTEAD = dict.fromkeys(("fetch", "XMLHttpRequest"), "use `await helpers.httpRequest({ url })`") | {
+    "URLSearchParams": "build the text with `encodeURIComponent`",
+    "structuredClone": "use `JSON.parse(JSON.stringify(value))`",
+    "queueMicrotask": "use `Promise.resolve().then(...)`",
+    "performance": "use `Date.now()`",
+    "crypto": "use `require('crypto')`, if your n8n allows that module",
+    "process": "use `$vars`, or `$env` if your n8n allows it",
+}
 
 
 @rule(
@@ -46,26 +66,48 @@ def n8n_syntax_error(context: RuleContext) -> Iterator[Finding]:
     after=examples.code("const words = query.split(' ');\nreturn words.length;"),
 )
 def n8n_undefined_name(context: RuleContext) -> Iterator[Finding]:
-    """The JavaScript of a Code Tool reads a name that has no value.
+    """The code of a Code Tool reads a name that has no value.
 
-    It throws a ReferenceError there. A name that resembles no other gives only a warning, since a
-    self-hosted n8n may provide more than kilnfmt knows of.
+    It throws there. n8n 2 is neither Node nor a browser: it has no `fetch`, `URL`, `crypto`, `process` or
+    `structuredClone`, and few of the `helpers`. A use of those that may be caught or may never run gives only
+    a warning. So does a name that resembles no other, since another n8n may provide it.
     """
+    if early_query := read_before_set(context.code, "_query"):
+        message = "`_query` is assigned to, which hides n8n's own from all of the code"
+        yield at(context, early_query, message, "give the new value another name", "this raises")
     if (script := script_of(context)) is None:
         return
-    known = [*ALWAYS_THERE, *(name for _, name in script.scopes.declared)]
-    unbound: dict[str, Node] = {}
-    for node in unbound_names(script):
-        if node.text not in ALWAYS_THERE and not is_from_n8n(node.text):
-            unbound.setdefault(node.text, node)
-    for name, node in unbound.items():
-        nearest = did_you_mean(name, known[:500], 0.8)
+    yield from _not_in_n8n(context, script)
+    known = N8N_2.portable | N8N_2.provided
+    own = [*sorted(N8N_2.portable), *(name for _, name in script.scopes.declared)][:500]
+    for node, name in first_of_each((node, node.text) for node in unbound_names(script)):
+        if name in known or name in N8N_2.absent:
+            continue
+        # n8n's own names start with `$`, and each version has others.
+        nearest = did_you_mean(name, [*sorted(N8N_2.provided), "query"] if name[0] == "$" else own, 0.8)
         hint = nearest or "declare it; the tool's input is `query`"
-        yield at(context, node, f"`{name}` is not defined", hint, "this throws").as_warning(not nearest)
+        finding = at(context, node, f"`{name}` is not defined", hint, "this throws")
+        yield finding.as_warning(not nearest or name[0] == "$")
     variables = script.scopes.declared.values()
     for early in (v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
         message = f"`{early.name}` is read before its declaration has given it a value"
         yield at(context, early.reads[0], message, "declare it earlier, or rename it", "this throws")
+
+
+def _not_in_n8n(context: RuleContext, script: Script) -> Iterator[Finding]:
+    # The sandbox's own rules name what it is known to lack, and it may have the rest.
+    told = {node for node, _ in lacking(script)} if in_sandbox(context) else set()
+    places: dict[str, list[Node]] = {}
+    for node, name in absent_globals(script):
+        places.setdefault(name, []).extend({node} - told)
+    for name, nodes in ((name, nodes) for name, nodes in places.items() if nodes):
+        sure = next((node for node in nodes[:20] if not may_be_harmless(script, node)), None)
+        hint = _INSTEAD.get(name, "do without it, or move this step to a node of its own")
+        finding = at(context, sure or nodes[0], f"n8n 2 does not define `{name}`", hint, "this fails")
+        yield finding.as_warning(sure is None or in_sandbox(context))
+    for node, name in () if in_sandbox(context) else first_of_each(missing_helpers(script)):
+        hint = f"its helpers are {', '.join(sorted(N8N_2.helpers))}"
+        yield at(context, node, f"n8n 2 has no working `{name}`", hint, "this throws").as_warning()
 
 
 def _is_too_early(read: Node, declared: Node) -> bool:

@@ -36,7 +36,7 @@ def parameters(*each: dict[str, Any], version: float = 1.3) -> Example:
 
 
 def connections(*, connected: bool) -> Example:
-    text = _workflow([_node("Lookup", 1.3, {})], connected)
+    text = _workflow([_node("Lookup", 1.3, {"jsCode": "return query.trim();"})], connected)
     return Example({FILE: text}, {FILE: f'"connections": {json.dumps(json.loads(text)["connections"])}'})
 
 

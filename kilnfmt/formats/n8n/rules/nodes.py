@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Pointer
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.n8n.check.code import KINDS, tool_of
 from kilnfmt.formats.n8n.node import DEFAULTS
@@ -26,7 +27,7 @@ def n8n_invalid_name(context: RuleContext) -> Iterator[Finding]:
 
     Up to `typeVersion` 1.1 the name is a parameter, and may hold only letters, digits and underscores. From
     1.2 n8n makes it from the node's name, with `_` for every run of other characters. Providers take at most
-    64 characters.
+    64 characters. Gemini also refuses a name that starts with a digit or a hyphen, which is a warning.
     """
     if (tool := tool_of(context)) is None:
         return
@@ -39,6 +40,8 @@ def n8n_invalid_name(context: RuleContext) -> Iterator[Finding]:
             yield context.at_json(
                 place, f"the model would know this tool only as `{name}`", hint
             ).as_warning()
+        elif not re.match("[a-zA-Z_]", name):
+            yield _refused_by_gemini(context, place, name)
         return
     place, hint = tool.at("name"), "use letters, digits and underscores, and start with a letter"
     if not name and not tool.is_computed("name"):
@@ -51,6 +54,13 @@ def n8n_invalid_name(context: RuleContext) -> Iterator[Finding]:
         r"[a-zA-Z_]\w*" if version_of(tool.node) > 1 else r"[\w-]+", name, re.ASCII
     ):
         yield context.at_json(place, f"`{name}` is not a valid name for a tool", hint)
+    elif name and not re.match("[a-zA-Z_]", name):
+        yield _refused_by_gemini(context, place, name)
+
+
+def _refused_by_gemini(context: RuleContext, place: Pointer, name: str) -> Finding:
+    message = f"Gemini refuses the tool name `{name}`, as it starts with `{name[0]}`"
+    return context.at_json(place, message, "start it with a letter", "every request fails there").as_warning()
 
 
 @rule(

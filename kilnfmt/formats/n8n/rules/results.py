@@ -76,24 +76,32 @@ def n8n_missing_return(context: RuleContext) -> Iterator[Finding]:
 def n8n_returned_object(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool returns something other than a string or a number.
 
-    Stock n8n gives the agent an error in place of an object, an array, a boolean or null. The `sandbox`
-    profile turns those into JSON, so there only `undefined` and functions are reported.
+    Stock n8n gives the agent an error in place of an object, an array, a boolean or null. A JavaScript date
+    passes, as text. So does a Python value that JSON cannot hold, such as a set, in n8n 2 only: that gives a
+    warning. The `sandbox` profile turns objects into JSON, so there only `undefined` and functions count.
     """
     parts = _parts(context)
     for node, name in python_results.refused_results(context.shadows[0], parts) if context.shadows else ():
         message = f"the tool returns {a(name)}, and n8n takes only a string or a number"
-        yield at(context, node, message, "convert it, as with json.dumps(...) or str(...)", _WRONG_TYPE)
+        finding = at(context, node, message, "convert it, as with str(...)", _WRONG_TYPE)
+        if name.endswith(("dict", "Dict", "Counter", "list", "tuple", "bool", "None")):
+            yield finding
+        else:
+            message = f"the tool returns {a(name)}, which n8n 1 refuses and n8n 2 passes through str()"
+            yield at(context, node, message, "make the text yourself").as_warning()
     if (script := script_of(context)) is None:
         return
     kinds = Kinds(script, lambda node: type_of(parts[node].schema) if node in parts else None)
     refused = {"undefined", "function"} | (
         set() if in_sandbox(context) else {"object", "array", "boolean", "null"}
     )
+    writes_itself = "toJSON" in script.root.text
     values = (each for node in script.returns() for child in node.children for each in alternatives(child))
     for value, kind in ((each, kind) for each in values if (kind := kinds.of(each) or "") in refused):
         hint = "return a string" if kind in ("undefined", "function") else "wrap it in JSON.stringify(...)"
         message = f"the tool returns {a(kind)}, and n8n takes only a string or a number"
-        yield at(context, value, message, hint, _WRONG_TYPE).as_warning(_is_sniffed(script, value))
+        is_doubtful = _is_sniffed(script, value) or (kind == "object" and writes_itself)
+        yield at(context, value, message, hint, _WRONG_TYPE).as_warning(is_doubtful)
 
 
 def _parts(context: RuleContext) -> Mapping[Any, Part]:

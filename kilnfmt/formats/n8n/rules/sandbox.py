@@ -11,10 +11,12 @@ from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
 
-_ALLOWED = examples.code("return query.toUpperCase();", sandbox=True)
+_ALLOWED = examples.code("return query.trim();", sandbox=True)
 
 
-@rule("error", KINDS, before=examples.code("return query.upper()", sandbox=True, python=True), after=_ALLOWED)
+@rule(
+    "error", KINDS, before=examples.code("return _query.strip()", sandbox=True, python=True), after=_ALLOWED
+)
 def n8n_sandbox_python(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool is written in Python, under the `sandbox` profile.
 
@@ -26,7 +28,7 @@ def n8n_sandbox_python(context: RuleContext) -> Iterator[Finding]:
         )
 
 
-@rule("error", KINDS, before=examples.code("return await query.toUpperCase();", sandbox=True), after=_ALLOWED)
+@rule("error", KINDS, before=examples.code("return await query.trim();", sandbox=True), after=_ALLOWED)
 def n8n_sandbox_async(context: RuleContext) -> Iterator[Finding]:
     """A Code Tool uses `await`, a promise or a timer, under the `sandbox` profile.
 
@@ -38,7 +40,7 @@ def n8n_sandbox_async(context: RuleContext) -> Iterator[Finding]:
 @rule(
     "error",
     KINDS,
-    before=examples.code("console.log(query);\nreturn query.toUpperCase();", sandbox=True),
+    before=examples.code("console.log(query);\nreturn query.trim();", sandbox=True),
     after=_ALLOWED,
 )
 def n8n_sandbox_console(context: RuleContext) -> Iterator[Finding]:
@@ -52,7 +54,7 @@ def n8n_sandbox_console(context: RuleContext) -> Iterator[Finding]:
 @rule(
     "error",
     KINDS,
-    before=examples.code("fetch(query);\nreturn query.toUpperCase();", sandbox=True),
+    before=examples.code("fetch(query);\nreturn query.trim();", sandbox=True),
     after=_ALLOWED,
 )
 def n8n_sandbox_network(context: RuleContext) -> Iterator[Finding]:
@@ -66,7 +68,7 @@ def n8n_sandbox_network(context: RuleContext) -> Iterator[Finding]:
 @rule(
     "error",
     KINDS,
-    before=examples.code("return require('lodash').toUpper(query);", sandbox=True),
+    before=examples.code("return require('lodash').trim(query);", sandbox=True),
     after=_ALLOWED,
 )
 def n8n_sandbox_require(context: RuleContext) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """The input schema of an n8n Code Tool, which is JSON inside a string."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
@@ -10,13 +11,25 @@ from kilnfmt.core.model import Pointer, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.core.positions import span
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.formats.n8n.check.code import KINDS, tool_of
+from kilnfmt.formats.n8n.check.code import KINDS, first_of_each, tool_of
 from kilnfmt.formats.n8n.check.query import is_schema_as_example
+from kilnfmt.formats.n8n.example import kind_of
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.rules import examples
-from kilnfmt.formats.n8n.schema import modernised, properties_of, type_of
+from kilnfmt.formats.n8n.schema import modernised, parts_of, properties_of, type_of
 
 _EXAMPLE = '{"city": "Oslo"}'
+_REF = "n8n does not follow `$ref`, so the model is told nothing of this part"
+_ONE_OF = "n8n tells the model nothing of the choices of a `oneOf`"
+_NO_ITEMS = "n8n sends this as an array with no type for its items, which OpenAI refuses"
+_MIXED = "a list of mixed types makes n8n refuse some of these very items"
+_NULL = "`null` in an example makes n8n accept only null here"
+_NO_KEYS = "`{}` in an example makes n8n drop every key of this object"
+_MISREAD = dict.fromkeys((_MIXED, _NULL, _NO_KEYS), "show a typical value, or write a schema") | {
+    _REF: "write the part out in place",
+    _ONE_OF: "use `anyOf`",
+    _NO_ITEMS: 'give it "items" in a schema, or an item that is no list in an example',
+}
 
 
 @rule(
@@ -71,6 +84,52 @@ def n8n_ignored_schema(context: RuleContext) -> Iterator[Finding]:
             yield context.at_json(
                 tool.at(key), f"n8n does not use `{key}`", f"set {switch}, or remove it", key=True
             )
+
+
+@rule(
+    "warning",
+    KINDS,
+    before=examples.parameters({"specifyInputSchema": True, "jsonSchemaExample": '{"cities": []}'}),
+    after=examples.parameters({"specifyInputSchema": True, "jsonSchemaExample": '{"cities": ["Oslo"]}'}),
+)
+def n8n_misread_schema(context: RuleContext) -> Iterator[Finding]:
+    """n8n makes of a valid schema or example something else than its author will have meant.
+
+    It does not follow `$ref`, and tells the model nothing of a `oneOf`. It passes on an array with no type
+    for its items, which OpenAI refuses. In an example, `null` allows only null, `{}` loses all its keys, and
+    a list of mixed types refuses some of its own items.
+    """
+    tool = tool_of(context)
+    if tool is None or not isinstance(tool.schema, dict) or not isinstance(tool.schema_json, dict):
+        return
+    found = _in_example(tool.schema_json, ()) if tool.from_example else _in_schema(tool.schema)
+    for pointer, message in () if is_schema_as_example(tool) else first_of_each(found):
+        yield _inside(context, tool, pointer, message, _MISREAD[message])
+
+
+def _in_schema(schema: dict[str, Any]) -> Iterator[tuple[Pointer, str]]:
+    for pointer, part in parts_of(schema):
+        kind = part.get("type")
+        if "$ref" in part:
+            yield (*pointer, "$ref"), _REF
+        elif isinstance(options := part.get("oneOf"), list) and len(options) > 1:
+            yield (*pointer, "oneOf"), _ONE_OF
+        elif pointer and "array" in (kind if isinstance(kind, list) else [kind]) and not part.get("items"):
+            yield pointer, _NO_ITEMS
+
+
+def _in_example(value: Any, pointer: Pointer) -> Iterator[tuple[Pointer, str]]:
+    if isinstance(value, list):
+        kinds = set(map(kind_of, value))
+        if kinds != {"object"} and (len(kinds) != 1 or "array" in kinds):
+            yield pointer, _MIXED if len(kinds) > 1 else _NO_ITEMS
+        elif len(value) == 1:  # In a longer list, another item may show what one leaves open.
+            yield from _in_example(value[0], (*pointer, 0))
+    elif pointer and value in (None, {}):
+        yield pointer, _NULL if value is None else _NO_KEYS
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _in_example(item, (*pointer, key))
 
 
 def _schema_faults(context: RuleContext, tool: CodeTool) -> Iterator[Finding]:
