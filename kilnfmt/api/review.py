@@ -9,7 +9,7 @@ from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
-from kilnfmt.formats.discovery import find_projects, open_source, select_in
+from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.review.engine import review
 from kilnfmt.review.model import Review
@@ -29,6 +29,8 @@ def review_source(
             at_base = find_projects(opened.base) if opened.base else []
         except Missing:
             at_base = []
+        if opened.base and not opened.scope.lower().endswith(".json"):
+            at_base = with_named_file(at_base, opened.base, opened.scope) or at_base
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         return review(opened, Selection([]) if is_emptied else select_in(opened), base, at_base, checked)

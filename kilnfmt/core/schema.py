@@ -34,7 +34,7 @@ class SchemaFault(NamedTuple):
 
 
 def schema_fault(schema: Any) -> SchemaFault | None:
-    """Why `schema` is not valid under ShadowFile 2020-12, if it is not."""
+    """Why `schema` is not valid under Draft 2020-12, if it is not."""
     if _is_plainly_valid(schema):
         return None
     from jsonschema import Draft202012Validator

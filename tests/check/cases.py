@@ -23,14 +23,14 @@ ASYNC = "import asyncio\nfrom kiln import async_tools\n"
 
 class Case(NamedTuple):
     rule: str | None
-    """The error that it must get, or None if it works and must get none."""
+    """The finding that it must get, or None if it works and must get no error."""
     code: str
     parameters: dict | None = None
     arguments: dict | None = None
+    callee: str = "def run(key, **rest):\n    return {'key': key, 'count': 2}\n"
 
     def write(self, root):
-        code = "def run(key, **rest):\n    return {'key': key, 'count': 2}\n"
-        write_tool(root, "2", "lookup", code, LOOKUP)
+        write_tool(root, "2", "lookup", self.callee, LOOKUP)
         folder = write_tool(
             root, "1", "main", dedent(self.code), self.parameters, ["2", "kiln_tool::add_numbers"]
         )

@@ -1,10 +1,14 @@
 import pytest
 
-from tests.check.cases import FAULTS, WORKING
+from tests.check import cases, field_cases
+from tests.check.field_cases import DOUBTS, SOUND, UNPROVEN
 from tests.support.many import check_each
 from tests.support.oracle import fails_in_kiln
 
-CASES = FAULTS | WORKING
+FAULTS = cases.FAULTS | field_cases.FAULTS
+WORKING = cases.WORKING | DOUBTS | UNPROVEN
+CASES = FAULTS | WORKING | SOUND
+BESIDE_THE_POINT = ("unused-allowlist-entry", "undescribed-parameter", "ruff:F401")
 
 
 @pytest.fixture(scope="module")
@@ -16,21 +20,34 @@ def root(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def errors(root):
-    found = check_each(root)
-    return {
-        name: {f["rule"]: f["message"] for f in found[name] if f["severity"] == "error"} for name in CASES
-    }
+def found(root):
+    return check_each(root)
+
+
+def said(found, name, severity):
+    """Of the tool that the case is about. Every case's allowlist is the same."""
+    own = (f for f in found[name] if f["artifact"].lower() == "main" and f["rule"] not in BESIDE_THE_POINT)
+    return {f["rule"]: f["message"] for f in own if f["severity"] == severity}
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_gets_its_error(errors, name):
-    assert FAULTS[name].rule in errors[name]
+def test_a_fault_gets_its_error(found, name):
+    assert FAULTS[name].rule in said(found, name, "error")
 
 
 @pytest.mark.parametrize("name", WORKING)
-def test_working_code_gets_no_error(errors, name):
-    assert errors[name] == {}
+def test_working_code_gets_no_error(found, name):
+    assert said(found, name, "error") == {}
+
+
+@pytest.mark.parametrize("name", DOUBTS)
+def test_a_likely_mistake_gets_its_warning(found, name):
+    assert DOUBTS[name].rule in said(found, name, "warning")
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_sound_code_gets_no_finding(found, name):
+    assert said(found, name, "error") | said(found, name, "warning") == {}
 
 
 @pytest.mark.kiln

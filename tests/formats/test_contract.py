@@ -66,7 +66,7 @@ SAMPLES = {
         arguments="hi",
     ),
     "n8n": Sample(
-        lambda root: write_files(root, {"flow.json": workflow("return query.upper()")}),
+        lambda root: write_files(root, {"flow.json": workflow("return _query.upper()")}),
         "flow.json",
         {"flow.json": workflow(7)},
         arguments="hi",

@@ -7,7 +7,7 @@ from kilnfmt.check.checkers.type_names import clashes, is_concrete, members
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.models import model_of
-from kilnfmt.languages.python.paths import always_runs, holds, is_handled, own_function, start_of
+from kilnfmt.languages.python.paths import always_runs, call_of, is_handled, own_function, start_of
 from kilnfmt.languages.python.signatures import Function
 
 _GIVEN_AND_EXPECTED = re.compile(
@@ -15,7 +15,9 @@ _GIVEN_AND_EXPECTED = re.compile(
     r'"?(?:List\[)?(?P<given>[^"]+?)"?[;,] '
     r'(?:expected|\w+ has type) "?(?:List\[)?(?P<expected>[^"]+)'
 )
+# Where the other messages name the types at fault.
 _TYPES = {
+    "arg-type": r'mapping, not "([^"]+)"',
     "attr-defined": r'^"([^"]+)" has no',
     "call-overload": r'(?:argument types? |, )"([^"]+)"',
     "index": r'(?:of type |index type | for |assignment \()"([^"]+)"',
@@ -23,65 +25,66 @@ _TYPES = {
     "operator": r'(?:^|\(| and )"([^"]+)"',
     "type-var": r'cannot be "([^"]+)"',
 }
-# Their stubs say just what they take. Elsewhere a port may well be a string, or a name be bytes.
+_NAMES_NO_TYPE = re.compile(r"Module|Slice index|.*values? to unpack|Exception|.*Keywords must")
+_ALWAYS = ("abstract", "import-not-found", "name-defined", "str-format", "unused-coroutine")
+# These take just what their stubs say. Elsewhere a port may well be a string, or a name be bytes.
 _STRICT = re.compile(
-    r"(?:asyncio|base64|datetime|hashlib|hmac|json|math|os\.path|pathlib|random|re|textwrap|time|urllib\.parse|yaml)"
-    r"\.[\w.]+|\w+"
+    r"\w+|(?:asyncio|base64|datetime|hashlib|hmac|json|math|os\.path|pathlib|random|re|textwrap|time"
+    r"|urllib\.parse|yaml)\.[\w.]+"
 )
-_ANY_OF_THEM = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
+_RAISED = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
 
 
 def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
     """Whether the line raises when it is reached, or plainly contradicts an annotation."""
-    code, pair = shadow.code, _GIVEN_AND_EXPECTED.search(said.message)
-    is_clash = pair is not None and clashes(pair["given"], pair["expected"])
-    call = _call_at(code, node, said)
+    code, call = shadow.code, _call_at(shadow.code, node, said)
     is_about_a_key = said.code == "dict-item" or (said.code == "index" and ' for "dict[' in said.message)
     if code.is_annotation(node) or is_about_a_key or _has_a_stand_in(code, call.func if call else node):
         return False
     if said.code == "return-value":
         return _never_returns_what_it_says(shadow, code.scope(node))
     if said.code == "assignment":
-        return is_clash
-    if call and (model := model_of(code, call.func)):
-        # pydantic converts values, ignores other keywords, and has defaults and aliases that mypy misses.
-        missing = re.match(r'Missing named argument "(\w+)"', said.message)
-        if not (model.requires(missing[1]) if missing else "positional" in said.message):
-            return False
-    if is_handled(code, node, *_ANY_OF_THEM):
+        return _is_clash(said)
+    if is_handled(code, node, *_RAISED):
         return False
+    if (
+        said.code == "call-arg"
+        or said.message.startswith("Too many positional")
+        or "multiple" in said.message
+    ):
+        return call is not None and _cannot_be_called_so(code, call, said)
+    return said.code in _ALWAYS or _has_the_wrong_type(shadow, node, call, said)
+
+
+def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None, said: Diagnostic) -> bool:
+    code, pair = shadow.code, _GIVEN_AND_EXPECTED.search(said.message)
     types = [pair["given"]] if pair else re.findall(_TYPES.get(said.code, "(?!)"), said.message)
     types += re.findall(r'operands? is of type "([^"]+)"', said.note)
-    types += re.findall(r'must be a mapping, not "([^"]+)"', said.message)
+    is_given = pair is not None or said.code == "call-overload"
+    if is_given and not _is_strict(code, call, said):
+        return said.code == "arg-type" and _is_clash(said) and bool(call and own_function(code, call.func))
     if said.code == "union-attr" or "are unions" in said.note or any(len(members(t)) > 1 for t in types):
-        is_strict = said.code not in ("arg-type", "call-overload") or _is_strict(code, call, said)
-        return is_strict and _is_unchecked(shadow, said) and always_runs(code, node)
+        return _is_unchecked(shadow, node, said) and always_runs(code, node)
     if "None" in types and not always_runs(code, node):
         return False  # It may have been set in a way that mypy does not follow.
     if pair:
-        is_fraction = pair["given"] == "float" and "SupportsIndex" in pair["expected"]
-        is_own = said.code == "arg-type" and call is not None and own_function(code, call.func) is not None
-        return (is_clash and is_own) or ((is_clash or is_fraction) and _is_strict(code, call, said))
-    if said.code == "attr-defined" and types and types[0].startswith("type["):
-        return code.dotted(node) is not None or _is_plain_class(shadow, types[0])
-    if said.code == "attr-defined" and types:
-        return _has_no_subclass(shadow, node, members(types[0])[0])
-    if said.code == "call-overload" and not _is_strict(code, call, said):
-        return False
+        return _is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
+    if not types:
+        return _NAMES_NO_TYPE.match(said.message) is not None
+    if said.code == "attr-defined":
+        return _has_no_subclass(shadow, node, types[0])
     return all(is_concrete(type) or _is_plain_class(shadow, type) for type in types)
+
+
+def _is_clash(said: Diagnostic) -> bool:
+    pair = _GIVEN_AND_EXPECTED.search(said.message)
+    return pair is not None and clashes(pair["given"], pair["expected"])
 
 
 def _never_returns_what_it_says(shadow: ShadowFile, function: ast.AST | None) -> bool:
     """Working code often reports a failure in another form than its result, so one odd path is no proof."""
-    if not isinstance(function, Function):
-        return False
-    pairs = (
-        (said.place[0], _GIVEN_AND_EXPECTED.search(said.message))
-        for said in shadow.diagnostics
-        if said.code == "return-value"
-    )
-    lines = {line for line, pair in pairs if pair and clashes(pair["given"], pair["expected"])}
-    return all(value.lineno in lines for value in shadow.code.returned(function))
+    lines = {said.place[0] for said in shadow.diagnostics if said.code == "return-value" and _is_clash(said)}
+    return isinstance(function, Function) and all(v.lineno in lines for v in shadow.code.returned(function))
 
 
 def _has_a_stand_in(code: PythonCode, node: ast.AST) -> bool:
@@ -91,14 +94,26 @@ def _has_a_stand_in(code: PythonCode, node: ast.AST) -> bool:
 
 
 def _call_at(code: PythonCode, node: ast.AST, said: Diagnostic) -> ast.Call | None:
-    """The call that a complaint is about."""
-    callee = re.search(r'(?:to|for|of) "(\w+)"', said.message)
-    calls = [above for above in (node, *(a for a, _ in code.ancestors(node))) if isinstance(above, ast.Call)]
-    named = (
-        c for c in calls if callee and callee[1] in (getattr(c.func, "id", ""), getattr(c.func, "attr", ""))
-    )
-    is_about_a_call = said.code not in ("attr-defined", "union-attr", "operator", "index")
-    return next(named, calls[0] if calls and not callee else None) if is_about_a_call else None
+    """The call that a complaint is about: the one that it names, or else the one that is given `node`."""
+    if said.code in ("attr-defined", "union-attr", "operator", "index"):
+        return None
+    calls = [(above, child) for above, child in code.ancestors(node) if isinstance(above, ast.Call)]
+    named = (call for call, _ in calls if _is_named(code, call, said))
+    given = (call for call, child in calls if child is not call.func and said.code != "call-arg")
+    return next(named, None) or next(given, None)
+
+
+def _is_named(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
+    name = code.dotted(call.func) or getattr(call.func, "attr", None) or getattr(call.func, "id", "?")
+    return f'"{name.rpartition(".")[2]}"' in said.message
+
+
+def _cannot_be_called_so(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
+    if model := model_of(code, call.func):
+        # pydantic ignores other keywords, and has defaults and aliases that mypy misses.
+        missing = re.match(r'Missing named argument "(\w+)"', said.message)
+        return model.requires(missing[1]) if missing else "positional" in said.message
+    return _is_named(code, call, said)
 
 
 def _is_strict(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> bool:
@@ -109,47 +124,54 @@ def _is_strict(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> boo
     return is_join or (call is not None and _STRICT.fullmatch(code.dotted(call.func) or "") is not None)
 
 
-def _is_unchecked(shadow: ShadowFile, said: Diagnostic) -> bool:
+def _is_unchecked(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
     """Whether the value at fault really comes in each form, and is used where it stands or by its name."""
-    code, (line, column, width) = shadow.code, said.place
-    node = code.node_at(line, column)
+    code = shadow.code
     for value in shadow.unchecked:
         above = code.parent(value)
         target = above.targets[0] if isinstance(above, ast.Assign) and isinstance(value, ast.Call) else None
         uses = code.uses(target.id) if isinstance(target, ast.Name) else []
         first = min(uses, key=start_of) if uses and code.assigned_value(uses[0]) is value else value
-        is_marked = first.lineno == line and column <= first.col_offset + 1 < column + max(width, 1)
-        if node and (is_marked or holds(code.parent(first) or first, node)) and _is_taken_bare(code, first):
+        is_at_it = start_of(first) == start_of(node)
+        match said.code, code.parent(first):
+            case "operator", ast.BinOp() | ast.Compare(
+                ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]
+            ) as sum_:
+                is_at_it = any(above is sum_ for above, _ in code.ancestors(node))
+            case "call-overload", ast.Call(function, [_]):
+                is_at_it = start_of(function) == start_of(node)
+            case (
+                "union-attr" | "index" | "arg-type",
+                ast.Attribute() | ast.Subscript() | ast.Call() | ast.For() | ast.comprehension(),
+            ):
+                pass
+            case _:
+                continue
+        if is_at_it:
             return True
     return False
 
 
-def _is_taken_bare(code: PythonCode, value: ast.expr) -> bool:
-    """Whether something is done with the value itself, rather than it being tested or stored."""
-    above = code.parent(value)
-    return isinstance(
-        above,
-        ast.Attribute | ast.Subscript | ast.BinOp | ast.Compare | ast.Call | ast.For | ast.comprehension,
-    )
-
-
-def _has_no_subclass(shadow: ShadowFile, node: ast.AST, name: str) -> bool:
-    code = shadow.code
+def _has_no_subclass(shadow: ShadowFile, node: ast.AST, type: str) -> bool:
+    code, name = shadow.code, members(type)[0]
+    if name == "type":
+        return code.dotted(node) is not None or _is_plain_class(shadow, type[5:-1])
     if name in ("dict", "list", "tuple"):
         # What is annotated as one of these is often a subclass with more to it, as a parsed feed is.
         bindings = code.visible_bindings(node) if isinstance(node, ast.Name) else []
         is_promised = any(getattr(binding, "annotation", None) for binding in bindings)
-        is_given = getattr(code.scope(node), "name", None) == code.entry_point
-        is_extended = any(code.dotted(base) == name for c in code.nodes(ast.ClassDef) for base in c.bases)
-        return not is_extended and (is_given or not is_promised)
+        is_extended = any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
+        return not is_extended and (code.is_entry_point(code.scope(node)) or not is_promised)
     return is_concrete(name) or _is_plain_class(shadow, name)
 
 
 def _is_plain_class(shadow: ShadowFile, type: str) -> bool:
-    """Whether it is a class of this file or of the host, and nothing extends it."""
-    code = shadow.code
-    name = members(type.removeprefix("type[").removesuffix("]") if type.startswith("type[") else type)[0]
+    """Whether it is a class of the host's, or one that this file defines and makes, and nothing extends."""
+    code, name = shadow.code, members(type)[0]
     is_open = code.uses("setattr") or code.attributes("__dict__") or "extra" in code.source.text
     is_base = any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
     is_own = any(isinstance(node, ast.ClassDef) for node in code.bindings(name))
-    return (is_own or name in shadow.host_classes) and not (is_open or is_base)
+    is_made = any(
+        call_of(code, use) or isinstance(code.parent(use), ast.Attribute) for use in code.uses(name)
+    )
+    return ((is_own and is_made) or name in shadow.host_classes) and not (is_open or is_base)

@@ -2,15 +2,10 @@
 
 import os
 import shutil
-import sysconfig
 from collections.abc import Iterable
-from functools import cache
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode, imported_modules
-from kilnfmt.languages.python.parsing import syntax_tree
-from kilnfmt.languages.python.scopes import names_in
-from kilnfmt.languages.python.standard import typeshed
 
 # For each module, the distributions and folders that hold its types.
 LIBRARIES = {
@@ -37,23 +32,3 @@ def copy_libraries(sources: Iterable[PythonCode], folder: str) -> None:
                 )
             except (ImportError, FileNotFoundError) as error:
                 raise KilnfmtError(f"{name} is not installed: {error}", "reinstall kilnfmt") from error
-
-
-def is_standard_somewhere(module: str, name: str) -> bool:
-    """Whether a standard module has this member or submodule on some platform, or has it undocumented."""
-    for root, suffix in ((typeshed(), ".pyi"), (sysconfig.get_path("stdlib"), ".py")):
-        path = os.path.join(root, *module.split("."))
-        if any(os.path.exists(os.path.join(path, name + end)) for end in (suffix, f"/__init__{suffix}")):
-            return True
-        if any(name in _names(file) for file in (path + suffix, os.path.join(path, f"__init__{suffix}"))):
-            return True
-    return False
-
-
-@cache
-def _names(path: str) -> frozenset[str]:
-    try:
-        with open(path, encoding="utf-8") as stream:
-            return frozenset(names_in(syntax_tree(stream.read()).body))
-    except (OSError, SyntaxError, ValueError):
-        return frozenset()

@@ -8,6 +8,7 @@ from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import is_for_elsewhere
 from kilnfmt.languages.python.signatures import Function
 
 # Each of these raises, or does something else than it says, whenever its line is reached.
@@ -58,7 +59,7 @@ def _is_said_elsewhere(code: PythonCode, line: int, column: int) -> bool:
     """Of a missing result: by mypy if the function says what it returns, or by a rule for the entry point."""
     node = code.node_at(line, column) or code.module
     function = node if isinstance(node, Function) else code.scope(node)
-    is_entry = isinstance(node, Function) and node.name == code.entry_point
+    is_entry = code.is_entry_point(node)
     return bool(code.header or is_entry or getattr(function, "returns", None))
 
 
@@ -66,4 +67,6 @@ def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int)
     node = code.node_at(line, column)
     if code.is_dormant(line) or node is None:
         return code.is_dormant(line)
-    return "NameError" in code.caught(node) or not context.evaluates(code, node)
+    return (
+        "NameError" in code.caught(node) or not context.evaluates(code, node) or is_for_elsewhere(code, node)
+    )

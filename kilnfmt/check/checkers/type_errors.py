@@ -6,11 +6,11 @@ cannot prove is a warning, and what only offends a type that mypy itself inferre
 
 import ast
 import re
-import sys
 from collections.abc import Iterator
 
+from kilnfmt.check.checkers.absences import missing_member, severity_of_absence
 from kilnfmt.check.checkers.certainty import is_certain
-from kilnfmt.check.checkers.libraries import LIBRARIES, is_standard_somewhere
+from kilnfmt.check.checkers.libraries import LIBRARIES
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding, Severity
@@ -47,8 +47,6 @@ _WARNINGS = {
     "unused-awaitable": "add `await`",
     "valid-type": "write a type here, such as `Any` or `list[str]`",
 }
-# These hand on other packages' names, which their stubs do not list.
-_PASSED_ON = ("requests.packages", "requests.compat", "requests.utils", "requests.urllib3", "pydantic.v1")
 # The messages under the catch-all code that stand for an exception at run time.
 _RAISES = re.compile(
     r'not iterable|not callable|in "await"|in "async (?:for|with)"|values? to unpack|out of range'
@@ -59,6 +57,8 @@ _RAISES = re.compile(
 _WIDENED = re.compile(
     r'["\[ ]object["\],]|"(?:Sequence|Collection)\[|^Argument .* type "Iterable\[|"function"'
 )
+# An annotation that is no type, and a property of a pydantic class.
+_IS_BEYOND_MYPY = re.compile(r'^(?:Value of type )?\w+\? |"Callable\[\[BaseModel\]')
 # The methods of containers take anything at run time.
 _CONTAINER_METHODS = (
     "append|appendleft|add|insert|extend|update|setdefault|get|pop|count|index|remove|discard"
@@ -96,8 +96,8 @@ def _severity(context: RuleContext, shadow: ShadowFile, diagnostic: Diagnostic) 
     if diagnostic.code == "possibly-undefined" and _is_idle(code, node):
         return None
     severity: Severity | None = "error"
-    if missing := _missing_member(code, diagnostic):
-        severity = _severity_of_absence(code, *missing)
+    if missing := missing_member(code, diagnostic):
+        severity = severity_of_absence(code, node, *missing)
     if (
         diagnostic.code in _WARNINGS
         or diagnostic.message == "Return value expected"
@@ -115,27 +115,6 @@ def _is_idle(code: PythonCode, name: ast.AST) -> bool:
     is_imported = any(isinstance(binding, ast.alias) for binding in code.bindings(getattr(name, "id", "")))
     is_in_handler = any(isinstance(above, ast.ExceptHandler) for above, _ in code.ancestors(name))
     return is_imported or is_in_handler or bool(code.uses("locals"))
-
-
-def _missing_member(code: PythonCode, diagnostic: Diagnostic) -> tuple[str, str] | None:
-    """The module and the name, if mypy says that the one lacks the other."""
-    if found := re.search(r'module named "([\w.]+)\.(\w+)"', diagnostic.message):
-        return found[1], found[2]
-    if not (found := re.match(r'Module (?:"([\w.]+)" )?.* attribute "(\w+)"', diagnostic.message)):
-        return None
-    holders = (node.value for node in code.attributes(found[2]) if node.lineno == diagnostic.place[0])
-    return found[1] or next(filter(None, map(code.dotted, holders)), ""), found[2]
-
-
-def _severity_of_absence(code: PythonCode, module: str, name: str) -> Severity | None:
-    """Stubs leave out what is private, undocumented, only imported, or for another platform."""
-    if name.startswith("_") or module.startswith(_PASSED_ON) or f"{module}.{name}".startswith(_PASSED_ON):
-        return None
-    if module.partition(".")[0] in LIBRARIES:
-        return "warning" if name in sys.stdlib_module_names or "." in module else "error"
-    if module and not is_standard_somewhere(module, name):
-        return "error"
-    return None if re.search(r"os\.name|platform|hasattr", code.source.text) else "warning"
 
 
 def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> bool:
@@ -168,6 +147,8 @@ def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> boo
         return True
     if 'type "*' in message or (_CONTAINER_CALL.search(message) and diagnostic.code != "call-arg"):
         return True
+    if _IS_BEYOND_MYPY.search(message) or _is_about_a_made_class(code, message):
+        return True
     attribute = re.search(r'has no attribute "(\w+)"', message)
     if attribute is None or _BUILT_IN.match(message):
         return False
@@ -175,6 +156,20 @@ def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> boo
     is_stored = any(isinstance(a.ctx, ast.Store) for a in code.attributes(attribute[1]))
     is_own = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(attribute[1]))
     return re.fullmatch(r"_\w*[^_]", attribute[1]) is not None or is_stored or is_own
+
+
+def _is_about_a_made_class(code: PythonCode, message: str) -> bool:
+    """Whether it names a class whose decorator or metaclass, unknown to mypy, may write its methods."""
+    classes = (node for name in re.findall(r'"(?:type\[)?(\w+)', message) for node in code.bindings(name))
+    for node in (node for node in classes if isinstance(node, ast.ClassDef)):
+        marks = (
+            code.dotted(getattr(decorator, "func", decorator)) or "" for decorator in node.decorator_list
+        )
+        if any(k.arg == "metaclass" for k in node.keywords) or not all(
+            mark.endswith("dataclass") for mark in marks
+        ):
+            return True
+    return False
 
 
 def _breaks_a_promise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:

@@ -29,7 +29,7 @@ def type_values(shadow: ShadowFile, values: KnownValues) -> None:
         shadow.cast(node, python_type(values, value.shapes) if is_whole else f"{HELPERS}.Any")
     for parameter in code.nodes(ast.arg):
         function = code.parent(code.parent(parameter) or parameter)
-        if isinstance(function, ast.Lambda) or getattr(function, "name", None) == code.entry_point:
+        if isinstance(function, ast.Lambda) or code.is_entry_point(function):
             continue
         given = values.of(parameter)
         types = {shape.type for shape in given.shapes} if given else set()

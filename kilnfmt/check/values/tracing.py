@@ -216,7 +216,7 @@ class Tracer:
         if isinstance(function, ast.Lambda):
             return self._item_for_key(function)
         assert isinstance(function, Function)
-        uses = mentions(self.code, function) if function.name != self.code.entry_point else []
+        uses = [] if self.code.is_entry_point(function) else mentions(self.code, function)
         declared = parameters_of(function).get(parameter.arg)
         if (
             not declared

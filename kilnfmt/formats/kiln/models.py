@@ -162,7 +162,7 @@ class ToolFields(Document):
     )
     tool_description: str = Field(min_length=1, description="What the model is told about the tool.")
     parameters_schema: Annotated[dict[str, Any], AfterValidator(_parameters)] = Field(
-        description="A JSON Schema (ShadowFile 2020-12) for the keyword arguments of run().",
+        description="A JSON Schema (Draft 2020-12) for the keyword arguments of run().",
         json_schema_extra={"required": ["type", "properties"], "properties": {"type": {"const": "object"}}},
     )
     timeout_seconds: int = Field(default=60, ge=1, description="For one call, nested calls included.")

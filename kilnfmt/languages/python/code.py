@@ -104,6 +104,12 @@ class PythonCode(Scopes):
         """Whether a line never runs, as under `if __name__ == "__main__":` or in a function never called."""
         return line in self._dormant
 
+    def is_entry_point(self, node: ast.AST | None) -> bool:
+        """A method of that name counts only if the module has no such function."""
+        if not isinstance(node, Function) or node.name != self.entry_point:
+            return False
+        return self.scope(node) is None or not self.top_level(node.name)
+
     def attributes(self, name: str) -> list[ast.Attribute]:
         """Every `x.name`, whatever x is."""
         return self._attributes.get(name, [])

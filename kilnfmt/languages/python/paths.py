@@ -1,7 +1,9 @@
 """What is certain about the way to a piece of code: what it depends on, and what would catch its failure."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
@@ -10,6 +12,9 @@ from kilnfmt.languages.python.signatures import Function
 
 # Past this many bindings of a variable, or mentions of a function, nothing is claimed about it.
 MOST_PLACES = 40
+_ELSEWHERE = re.compile(
+    r"os\.name|platform|version_info|\bPY\d|(?i:windows|py(?:thon)?_?[23])|hasattr|(?:Import|NotFound|Name|Attribute)Error"
+)
 _Loop = ast.For | ast.AsyncFor | ast.While
 
 
@@ -26,7 +31,8 @@ def holds(outer: ast.AST, node: ast.AST) -> bool:
 
 
 def statement_of(code: PythonCode, node: ast.AST) -> ast.stmt:
-    return next(above for above, _ in code.ancestors(node) if isinstance(above, ast.stmt))
+    around = chain([node], (above for above, _ in code.ancestors(node)))
+    return next(each for each in around if isinstance(each, ast.stmt))
 
 
 def call_of(code: PythonCode, node: ast.AST) -> ast.Call | None:
@@ -71,6 +77,21 @@ def is_conditional(code: PythonCode, node: ast.AST) -> bool:
     return False
 
 
+def is_for_elsewhere(code: PythonCode, node: ast.AST) -> bool:
+    """Whether it stands behind a test of the platform or of Python's version, or is a fallback for them."""
+    for above, child in code.ancestors(node):
+        match above:
+            case (
+                ast.If(test)
+                | ast.IfExp(test)
+                | ast.BoolOp(_, [test, *_])
+                | ast.ExceptHandler(ast.expr() as test)
+            ):
+                if test is not child and _ELSEWHERE.search(ast.unparse(test)):
+                    return True
+    return False
+
+
 def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] = bool) -> Iterator[ast.AST]:
     """`node`, the calls of its function, the calls of theirs, and so on from each place that is `through`."""
 
@@ -86,9 +107,9 @@ def always_runs(code: PythonCode, node: ast.AST) -> bool:
     """Whether the top level or the entry point gets to `node` with no test on the way."""
     for place in ways_to(code, node, lambda place: not is_conditional(code, place)):
         function = function_around(code, place)
-        if (function is None or code.entry_point in (None, function.name)) and not is_conditional(
-            code, place
-        ):
+        if (
+            function is None or code.entry_point is None or code.is_entry_point(function)
+        ) and not is_conditional(code, place):
             return True
     return False
 
@@ -102,7 +123,7 @@ def is_handled(code: PythonCode, node: ast.AST, *exceptions: str) -> bool:
         return mentions(code, function) if function and not code.caught(place) & handlers else []
 
     def escapes(place: ast.AST) -> bool:
-        is_entry = getattr(function_around(code, place), "name", "") == code.entry_point
+        is_entry = code.is_entry_point(function_around(code, place))
         return not code.caught(place) & handlers and (is_entry or not callers(place))
 
     return not any(map(escapes, walk([node], callers)))

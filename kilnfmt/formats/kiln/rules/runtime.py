@@ -133,7 +133,7 @@ def _exits(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
         hint, label = "return a value, or raise an exception", "the model is told only that the tool crashed"
         is_caught = not code.caught(node).isdisjoint(("SystemExit", "BaseException"))
         function = function_around(code, node)
-        is_certain = always_runs(code, node) and (function is None or function.name == code.entry_point)
+        is_certain = always_runs(code, node) and (function is None or code.is_entry_point(function))
         yield node, context.at(node, message, hint, label).as_warning(is_caught or not is_certain)
 
 
