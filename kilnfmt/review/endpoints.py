@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code
+from kilnfmt.review.packages import downloads
 from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, MetadataUse
 from kilnfmt.trees.remote import without_credentials
 
@@ -63,8 +64,9 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if command := command_line(behaviour):
         yield MetadataUse(PROCESS, ("properties", "command"), f"runs: {command}")
         program = re.split(r"[/\\]", _texts(properties["command"])[0])[-1].partition(".")[0].lower()
-        if program in _FETCHERS:
-            yield MetadataUse(NETWORK, ("properties", "command"), f"{program} downloads what it runs")
+        fetchers = [program] if program in _FETCHERS else [d.launcher for d in downloads(behaviour)]
+        for fetcher in fetchers[:1]:
+            yield MetadataUse(NETWORK, ("properties", "command"), f"{fetcher} downloads what it runs")
         if _INLINE_CODE.search(command):
             yield MetadataUse(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
     if host := remote_host(behaviour):

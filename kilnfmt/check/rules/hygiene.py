@@ -12,7 +12,9 @@ from kilnfmt.check.rules.secrets import is_secret_name, looks_secret, secrets_in
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import SERVER, Pointer
-from kilnfmt.core.places import at_code, at_text
+from kilnfmt.core.places import at_code, at_offset, at_text, text_of
+from kilnfmt.review.packages import downloads
+from kilnfmt.trees.remote import without_credentials
 
 _BIDI = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
 _SUSPECT = re.compile(
@@ -126,3 +128,27 @@ def orders_in_description(context: RuleContext) -> Iterator[Finding]:
     Only English is recognised.
     """
     return injections_in(context.artifact)
+
+
+@rule("warning", (SERVER,))
+def unpinned_server(context: RuleContext) -> Iterator[Finding]:
+    """A server is started through `npx`, `uvx` or the like, with no exact version of its package.
+
+    Whatever is published next then runs, while the entry and its approval stay the same. A tag such as
+    `latest`, a range and a git branch are no exact version. The package's own dependencies may still change.
+    """
+    artifact = context.artifact
+    text = text_of(artifact, artifact.path)
+    for launcher, package, is_pinned, exact in downloads(artifact.behaviour):
+        if not is_pinned:
+            shown = without_credentials(package)
+            message = (
+                f"{artifact.name} runs whichever version of `{shown}` {launcher} finds, with no new approval"
+            )
+            hint = f"name an exact version, as in {exact}, or a commit"
+            # One file may hold several servers, each after its name.
+            start = text.find(package, text.find(f'"{artifact.name}"') + len(artifact.name) + 2)
+            place = (start, start + len(package)) if start >= 0 else (0, 1)
+            finding = at_offset(artifact, artifact.path, place, message, hint)
+            # The rest of the line may hold a key, so it is not shown.
+            yield finding._replace(excerpt=None)

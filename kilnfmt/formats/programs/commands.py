@@ -4,10 +4,10 @@ The folder that a host starts it in is not written down, so each likely one is t
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from kilnfmt.core.command_line import words_of
 from kilnfmt.formats.programs.files import CheckoutFiles
 from kilnfmt.formats.programs.imports import module_files, script_file
 from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
@@ -19,7 +19,6 @@ _INTERPRETER = re.compile(
     r"(?:py|python[\d.]*w?|pypy3?|node|tsx|bun|(?:ba|z|da)?sh|ruby|perl|php)(?:\.exe)?", re.I
 )
 _MODULE_OPTION = re.compile(r"(?:-[bBdEiIOPqsSuvx]*m|--module=?)([\w.]*)")
-_RUNS_TEXT = re.compile(r"-[a-z]*c|/c|-command", re.I)
 _SEARCH_PATHS = ("PYTHONPATH", "PATH")
 # A real command line has a dozen words. Each further folder multiplies the places to look in.
 _MOST_FOLDERS = 32
@@ -41,7 +40,7 @@ def started_by(behaviour: Mapping[str, Any], files: CheckoutFiles, tree: Tree) -
     if not isinstance(properties, dict) or not isinstance(command := properties.get("command"), str):
         return
     arguments = properties.get("args")
-    words = _words([command, *(arguments if isinstance(arguments, list) else ())])
+    words = words_of([command, *(arguments if isinstance(arguments, list) else ())])
     variables, others = properties.get("env_vars"), behaviour.get("other_keys")
     settings = [others.get("cwd")] if isinstance(others, dict) else []
     settings += map(variables.get, _SEARCH_PATHS) if isinstance(variables, dict) else ()
@@ -80,22 +79,6 @@ def started_by(behaviour: Mapping[str, Any], files: CheckoutFiles, tree: Tree) -
             interpreter = name.lower()
         elif is_operand and words[index - 1] not in ("-X", "-W"):
             interpreter = ""
-
-
-def _words(given: list[Any]) -> list[str]:
-    """With those of a command that is handed to a shell as one text."""
-    words: list[str] = []
-    for word in (word for word in given if isinstance(word, str)):
-        if " " in word and (not words or _RUNS_TEXT.fullmatch(words[-1])):
-            lexer = shlex.shlex(word, posix=True, punctuation_chars=True)
-            lexer.whitespace_split = True
-            try:
-                words += [word, *lexer]
-            except ValueError:
-                words += word.split()
-        else:
-            words.append(word)
-    return words
 
 
 def _modules(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
