@@ -86,7 +86,7 @@ def write_task(root, **fields):
     return _write(root / "tasks" / "400 - Help", "task", "400", "Help", instruction="Help.", **fields)
 
 
-def write_run_config(root, id, tools):
+def write_run_config(root, id, tools, task=None, **changes):
     properties = {
         "type": "kiln_agent",
         "model_name": "gpt_4o",
@@ -94,13 +94,17 @@ def write_run_config(root, id, tools):
         "prompt_id": "simple_prompt_builder",
         "structured_output_mode": "default",
         "tools_config": {"tools": tools},
-    }
-    folder = write_task(root) / "run_configs" / f"{id} - Agent"
+    } | changes
+    folder = write_task(root, **task or {}) / "run_configs" / f"{id} - Agent"
     return _write(folder, "task_run_config", id, "Agent", run_config_properties=properties)
 
 
-def write_judge(root, id, code, calls=()):
-    scores = [{"name": "Short", "instruction": None, "type": "pass_fail"}]
+def write_skill(root, id, name):
+    return _write(root / "skills" / f"{id} - {name}", "skill", id, name, description="How to.")
+
+
+def write_judge(root, id, code, calls=(), scores=("Short",)):
+    scores = [{"name": name, "instruction": None, "type": "pass_fail"} for name in scores]
     filters = {"eval_set_filter_id": "tag::eval", "eval_configs_filter_id": "tag::golden"}
     evaluation = _write(
         write_task(root) / "evals" / "600 - Style", "eval", "600", "Style", **filters, output_scores=scores

@@ -18,10 +18,11 @@ from kilnfmt.formats.kiln.tool_ids import (
     BUILT_INS,
     PLAIN_TASK_SCHEMA,
     RAG_SCHEMA,
+    ToolId,
     artifact_keys,
     parse_tool_id,
 )
-from kilnfmt.trees.base import Tree, basename, join
+from kilnfmt.trees.base import Tree, basename, join, parent
 
 _TOOL_LISTS: dict[str, Pointer] = {
     "code_tool": ("tool_allowlist",),
@@ -36,6 +37,8 @@ _RELATED = {
     "run_config": (("tasks", "run_configs"), "task_run_config.kiln"),
     "finetune": (("tasks", "finetunes"), "finetune.kiln"),
     "rag_config": (("rag_configs",), "rag_config.kiln"),
+    "skill": (("skills",), "skill.kiln"),
+    "eval": (("tasks", "evals"), "eval.kiln"),
 }
 
 
@@ -68,6 +71,22 @@ def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
         yield _SINGLE_MCP_TOOL, entry
 
 
+def offered_tools(config: Artifact) -> list[tuple[Pointer, ToolId]]:
+    """The tools and skills that a run config gives to its model. One of the type `mcp` has no model."""
+    if dig(config.data, ("run_config_properties", "type")) == "mcp":
+        return []
+    entries = (pair for pair in tool_entries(config.kind, config.data) if pair[0] != _SINGLE_MCP_TOOL)
+    return [(pointer, tool_id) for pointer, entry in entries if (tool_id := parse_tool_id(entry))]
+
+
+def with_parents(project: Project, kind: str, parent_kind: str) -> Iterator[tuple[Artifact, Artifact | None]]:
+    """Each file of a kind, with the one in whose folder it lies: a run config's task, or a judge's eval."""
+    parents = {parent(related.path): related for related in project.related if related.kind == parent_kind}
+    for artifact in (*project.artifacts, *project.related):
+        if artifact.kind == kind:
+            yield artifact, parents.get(parent(parent(parent(artifact.path))))
+
+
 def allowed_calls(project: Project, artifact: Artifact) -> list[AllowedCall]:
     entries = tool_entries(artifact.kind, artifact.data)
     return [callee for pointer, entry in entries if (callee := _resolve(project, pointer, entry))]
@@ -92,7 +111,7 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | No
     if tool_id.family == "rag":
         name, schema = text_at(target.data, "tool_name"), RAG_SCHEMA
     elif tool_id.family == "task":
-        name, schema = target.function_name, _task_schema(project, target)
+        name, schema = target.function_name, task_schema(project, target)
     else:
         name, schema = tool_id.name or target.function_name, target.schema
     is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
@@ -113,7 +132,7 @@ def _is_unparsed(project: Project, id: str) -> bool:
     return any(basename(artifact.folder or "").startswith(f"{id} - ") for artifact in project.unidentified)
 
 
-def _task_schema(project: Project, server: Artifact) -> Any:
+def task_schema(project: Project, server: Artifact) -> Any:
     for task in project.related_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}"):
         text = text_at(task.data, "input_json_schema")
         try:
