@@ -71,14 +71,16 @@ def new_tool(
     """
     root = open_project("." if project is None else project).root
     function = function or (function_name_for(name) if name is not None else None)
-    schema, code, test = _SCHEMA, _CODE, _TEST
+    schema, code, test, notes = _SCHEMA, _CODE, _TEST, list[str]()
     if from_file is not None:
         from kilnfmt.author.from_function import derive
+        from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 
         derived = derive(os.fspath(from_file), function)
         function = function or function_name_for(derived.function)
         description = description or derived.description
-        schema, code, test = derived.schema, derived.code, _SIGNATURE_TEST
+        schema, notes = for_all_providers(derived.schema)
+        code, test = derived.code, _SIGNATURE_TEST
     if function is None:
         raise KilnfmtError("the tool needs a name", "give NAME, or --from FILE.py")
     was_killed, before = recover(root), read_kiln(FolderTree(str(root)))
@@ -112,6 +114,6 @@ def new_tool(
             grant_ahead(store := Store(after), made)
             change.last_step = lambda: confirm(store, made)
     advice = f"write the `tool_description` that the model reads: `kilnfmt edit {function} --metadata`"
-    notes = [] if description else [advice]
+    notes += [] if description else [advice]
     verdicts = [] if from_file is None else check_folder(after, folder)
     return outcome_of(after, made[0], list(written))._replace(notes=notes, verdicts=verdicts)

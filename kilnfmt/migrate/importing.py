@@ -16,6 +16,8 @@ from kilnfmt.formats.kiln.documents import explain, serialise
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
 from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
+from kilnfmt.formats.kiln.providers.flaws import description_flaws, schema_flaws
+from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.formats.kiln.writing import recover
 
 
@@ -107,6 +109,7 @@ def _choose(
 def _plan(
     tool: PortableTool, origin: str, present: dict[str, CodeTool], *, force: bool, is_rerun: bool
 ) -> Imported:
+    tool = _for_providers(tool)
     name, notes = tool.function_name, tool.notes
     if reserved := [key for key in RESERVED_PARAMETERS if key in tool.schema.get("properties", ())]:
         losses = [f"its parameter `{key}`, a name that Kiln keeps for itself" for key in reserved]
@@ -142,6 +145,17 @@ def _plan(
         if key != "description" or value is not None:
             setattr(old, key, value)
     return Imported(old, origin, True, notes)
+
+
+def _for_providers(tool: PortableTool) -> PortableTool:
+    schema, notes = for_all_providers(tool.schema)
+    left = [
+        spot for spot in schema_flaws(schema) + description_flaws(tool.description) if not spot.flaw.is_slight
+    ]
+    notes += [
+        f"This could not be rewritten: {spot.told()}. To mend it, {spot.flaw.hint}." for spot in left[:10]
+    ]
+    return tool._replace(schema=schema, notes=(*tool.notes, *notes))
 
 
 def _as_project(items: Sequence[Imported]) -> tuple[dict[str, bytes], dict[str, str]]:

@@ -76,6 +76,16 @@ def test_new_tools_pass_the_strict_check_and_their_own_tests_and_run_in_kiln(pro
     }
 
 
+def test_a_bare_list_or_any_gets_types_that_every_provider_takes_and_a_note(project):
+    source = "import typing\n\n\ndef go(xs: list, y: typing.Any):\n"
+    source += '    """Go.\n\n    :param xs: X.\n    :param y: Y.\n    """\n'
+    (project.parent / "plain.py").write_text(f"{source}    return [sum(xs), y]\n")
+    assert "all types are now listed for `xs`, `y`" in kilnfmt(project, "new", "--from", "../plain.py").output
+    assert findings(project) == []
+    result = kilnfmt(project, "run", "go", "--args", '{"xs": [1, 2.5], "y": [[null, {}]]}')
+    assert result.stdout.strip() == "[3.5, [[null, {}]]]"
+
+
 @pytest.mark.kiln
 @pytest.mark.parametrize(
     ("arguments", "name", "function"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.formats.kerf.registrations import Registration
+from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.code import PythonCode
 
 
@@ -14,10 +15,17 @@ def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any],
     keys = dict.fromkeys(found[1] for use in _uses(code, known, 1)[1] if (found := code.keyed(use)))
     options = f"Options, among them: {', '.join(keys)}." if keys else "Options, if any."
     typed = {"type": JSON_TYPES[kind]} if kind else {}
+    parameter = _uses(code, known, 0)[0]
+    if kind in (None, "list") and parameter and parameter.annotation:
+        try:
+            typed = Annotations(code).schema(parameter.annotation)
+        except (NoSchema, RecursionError):
+            # The schema will list every type, which the tool's own annotation would contradict.
+            kind = kind or "Any"
     schema = {
         "type": "object",
         "properties": {
-            "input_data": typed | {"description": "What the tool works on."},
+            "input_data": {**typed, "description": "What the tool works on."},
             "params": {"type": "object", "description": options},
         },
         "required": ["input_data"],

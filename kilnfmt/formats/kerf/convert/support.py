@@ -16,7 +16,7 @@ from kilnfmt.formats.kerf.registrations import Registration, Registrations, read
 from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.constants import NotConstant, constant
 from kilnfmt.languages.python.parsing import syntax_tree
-from kilnfmt.languages.python.rewriting import freed, parsed, pruned, without
+from kilnfmt.languages.python.rewriting import freed, parsed, pruned, with_import, without
 from kilnfmt.languages.python.signatures import Function
 
 _COLLECT = (
@@ -110,6 +110,8 @@ def _convert(code: PythonCode, found: Registrations, known: Registration) -> Por
     else:
         body = [*_COLLECT, f"result = registered[{known.name!r}](input_data, params or {{}})"]
     schema, annotation = signature_of(code, known)
+    if annotation == ": Any" and not code.top_level("Any"):
+        text = with_import(text, "from typing import Any")
     header = f"\n\ndef run(input_data{annotation}, params: dict | None = None) -> str:\n"
     text = extended(text, lambda text: header + indented(with_own_imports(parsed(text), [*body, AS_TEXT])))
     text = pruned(text, code.source.text, functions)
