@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from kilnfmt.core.decoding import Reading
+from kilnfmt.core.decoding import Reading, Refused, parse_json
 from kilnfmt.core.model import AllowedCall, Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
@@ -136,8 +135,8 @@ def task_schema(project: Project, server: Artifact) -> Any:
     for task in project.related_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}"):
         text = text_at(task.data, "input_json_schema")
         try:
-            return json.loads(text) if text else PLAIN_TASK_SCHEMA
-        except (ValueError, RecursionError):
+            return parse_json(task.path, text) if text else PLAIN_TASK_SCHEMA
+        except Refused:
             return None
     return None
 

@@ -252,6 +252,15 @@ def test_the_input_of_a_task_that_is_used_as_a_tool_counts(shop, parameters):
     assert errors(shop) == [REFUSED]
 
 
+def test_a_task_input_that_is_nested_too_deeply_is_passed_over(shop):
+    write_server(
+        shop, "302", "Ask", "kiln_task", task_id="400", run_config_id="501", name="ask", description="A"
+    )
+    deep = '{"type": "array", "items": ' * 900 + "{}" + "}" * 900
+    write_run_config(shop, "502", ["kiln_task::302"], {"input_json_schema": deep})
+    assert findings(shop) == []
+
+
 def test_a_tool_that_only_code_calls_is_no_error_and_an_unused_archived_one_is_passed_over(tmp_path):
     folder = offering(tmp_path, one(LIST), None)
     write_tool(tmp_path, "102", "outer", calls=["101"])

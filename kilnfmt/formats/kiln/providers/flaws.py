@@ -17,8 +17,7 @@ DEFINITIONS = ("$defs", "definitions")
 _KEPT_FOR_ANTHROPIC = ("properties", "additionalProperties", "$defs")
 _PARAMETER_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _SCALARS = ("string", "integer", "number", "boolean")
-_NESTING = frozenset({"$ref", "anyOf", "oneOf", "allOf", "enum", "const", "properties", "items"})
-_PLAIN_TOP = frozenset({"type", "properties", "required", "additionalProperties", "description", "title"})
+_UNUSUAL = frozenset({"$ref", "anyOf", "oneOf", "allOf", "not", "const", "prefixItems"})
 
 
 class Spot(NamedTuple):
@@ -44,11 +43,13 @@ class _Part(NamedTuple):
 
 def schema_flaws(schema: Any) -> list[Spot]:
     """Takes any JSON value: what is no valid schema is another rule's to report."""
-    if not isinstance(schema, dict) or _is_plain(schema):
+    if not isinstance(schema, dict):
         return []
+    spots = list(_at_top(schema))
+    if _is_plain(schema):
+        return spots
     shown = list(postorder([_Part((), schema)], lambda part: _below(schema, part), lambda part: part.pointer))
     order = {part.pointer: index for index, part in enumerate(shown)}
-    spots = list(_at_top(schema))
     for part in shown:
         spots += (Spot(flaw, part.pointer, named(part.pointer)) for flaw in _in_part(schema, part, order))
         spots += _in_object(part)
@@ -89,30 +90,34 @@ def named(pointer: Pointer) -> str:
     return f"`{name[1:200]}`" if name.startswith(".") else "the schema"
 
 
-def _is_plain(schema: dict[str, Any]) -> bool:
-    """Most tools take a few strings and numbers, and a project may hold 20,000 of them."""
-    properties, required = schema.get("properties"), schema.get("required", [])
-    if not (isinstance(properties, dict) and isinstance(required, list) and _PLAIN_TOP.issuperset(schema)):
+def _is_plain(schema: Any) -> bool:
+    """Clear the usual schema at sight, since a project may hold 20,000. False means only: look closer."""
+    if not isinstance(schema, dict) or not _UNUSUAL.isdisjoint(schema):
         return False
+    kind = schema.get("type")
+    if "enum" in schema and not (
+        kind == "string" and isinstance(schema["enum"], list) and all(schema["enum"])
+    ):
+        return False
+    if kind != "object":
+        is_typed = (
+            _is_plain(schema.get("items")) if kind == "array" else kind in _SCALARS and "items" not in schema
+        )
+        return is_typed and "properties" not in schema
+    properties, required = _properties(schema), schema.get("required", [])
     return (
-        schema.get("type") == "object"
+        isinstance(required, list)
+        and "strict" not in properties
         and not isinstance(schema.get("additionalProperties"), dict)
         and all(isinstance(name, str) and name in properties for name in required)
-        and all(
-            isinstance(part, dict)
-            and part.get("type") in _SCALARS
-            and _NESTING.isdisjoint(part)
-            and name != "strict"
-            and _PARAMETER_NAME.fullmatch(name)
-            for name, part in properties.items()
-        )
+        and all(map(_is_plain, properties.values()))
     )
 
 
 def _at_top(schema: dict[str, Any]) -> Iterator[Spot]:
     if isinstance(kind := schema.get("type"), str) and kind not in ("", "object"):
         yield Spot(table.NOT_AN_OBJECT, ("type",), a(kind))
-    for keyword in (keyword for keyword in TOP_CONDITIONS if keyword in schema):
+    for keyword in filter(schema.__contains__, TOP_CONDITIONS):
         yield Spot(
             table.TOP_ANY_OF if keyword == "anyOf" else table.TOP_CONDITION, (keyword,), f"`{keyword}`"
         )
@@ -130,7 +135,7 @@ def _below(root: dict[str, Any], part: _Part) -> Iterator[_Part]:
         yield target
         return
     for name, child in _properties(schema).items():
-        if name != "strict":
+        if name != "strict":  # It is removed before all else.
             yield _Part((*pointer, "properties", name), child)
     if "items" in schema:
         yield _Part((*pointer, "items"), schema["items"])
@@ -141,7 +146,9 @@ def _below(root: dict[str, Any], part: _Part) -> Iterator[_Part]:
 def _in_part(root: dict[str, Any], part: _Part, order: dict[Pointer, int]) -> Iterator[Flaw]:
     pointer, schema = part
     if not isinstance(schema, dict):
-        yield from [table.BOOLEAN_SCHEMA] * isinstance(schema, bool)
+        # LiteLLM examines the options of an `anyOf` only if that is inside no other.
+        is_examined = pointer[-2:-1] != ("anyOf",) or "anyOf" not in pointer[:-2]
+        yield from [table.BOOLEAN_SCHEMA] * (isinstance(schema, bool) and is_examined)
         return
     target, options = _definition(root, part), schema.get("anyOf")
     if target or schema.get("$ref") == "#":

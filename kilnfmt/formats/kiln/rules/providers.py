@@ -51,7 +51,7 @@ def refused_by_provider(project: Project, settings: Settings) -> Found:
 
     OpenAI refuses an array with no `items`, for one, and Anthropic a parameter with a space in its name. It
     is an error if a run config gives the tool to such a provider. If none does, or if the refusal is only
-    likely, it is a warning. docs/kiln.md lists what each provider refuses.
+    likely, it is a warning. The manual's page on Kiln lists what each provider refuses.
     """
     for artifact, spots, sent in _flawed(project):
         refused = [spot for spot in spots if spot.flaw.refused or spot.flaw.doubted]
