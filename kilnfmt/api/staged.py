@@ -10,7 +10,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.lookup import Filter, touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.discovery import find_projects
+from kilnfmt.formats.discovery import find_projects, with_named_file
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import Tree, Unreadable, fold, is_within, join, parent
 from kilnfmt.trees.folder import FolderTree
@@ -24,7 +24,7 @@ def staged_change(
     paths: Sequence[str], unstaged: Sequence[str], session: CheckSession
 ) -> tuple[list[Project], Filter, Callable[[], list[Project]]]:
     """The projects in the index, what to check in them, and those of a merge's parents. `paths` narrow it."""
-    change = StagedChange(paths[0] if paths else ".", unstaged, session)
+    change = StagedChange(paths[0] if paths else ".", unstaged, session, paths)
     scopes = [change.inside(path) for path in paths] or [""]
 
     def only(project: Project, artifact: Artifact) -> bool:
@@ -39,7 +39,9 @@ class StagedChange:
     mypy is started as soon as it is known that code has changed, well before the projects are read.
     """
 
-    def __init__(self, path: str, working_copies: Sequence[str], session: CheckSession) -> None:
+    def __init__(
+        self, path: str, working_copies: Sequence[str], session: CheckSession, named_paths: Sequence[str] = ()
+    ) -> None:
         self._rules = session.rules
         self.root = checkout_root(path)
         bulk = tuple(name for format in FORMATS for name in format.bulk_files)
@@ -55,6 +57,9 @@ class StagedChange:
         self._at_odds: dict[Project, set[int]] = {}
         self._changed_folders = {folder for path in changed for folder in _folders_above(path)}
         self.projects = self._search(tree) if changed else []
+        for named in sorted(changed & {self.inside(each) for each in named_paths}):
+            if not any(touches(a, named) for project in self.projects for a in project.artifacts):
+                self.projects = with_named_file(self.projects, tree, named) or self.projects
 
     def merged_projects(self) -> list[Project]:
         """If the commit is a merge, the projects of all its parents."""

@@ -62,6 +62,11 @@ class RuleContext:
         """What kept a checker or a rule from judging it."""
         self._derived: dict[object, Any] = {}
 
+    @classmethod
+    def alone(cls, artifact: Artifact, settings: Settings) -> RuleContext:
+        """For a project rule: the artifact's own code and comments, and nothing of its host or callees."""
+        return cls(artifact, (), settings, Dialect(), lambda _: None)
+
     @cached_property
     def python(self) -> list[PythonCode]:
         """Each of its Python sources, whether or not it parses."""

@@ -69,4 +69,14 @@ class RuleBook:
             applies = not rule.kinds or kinds.intersection(rule.kinds)
             if rule.check_project and applies and (rule.severity == "error" or not errors_only):
                 found = ((artifact, rule.stamp(f)) for artifact, f in rule.check_project(project, settings))
-                yield from (pair for pair in found if pair[1].severity == "error" or not errors_only)
+                wanted = (pair for pair in found if pair[1].severity == "error" or not errors_only)
+                yield from (pair for pair in wanted if not _is_silenced(*pair, settings))
+
+
+def _is_silenced(artifact: Artifact, finding: Finding, settings: Settings) -> bool:
+    if not any("kilnfmt:" in source.text for source in artifact.sources):
+        return False
+    from kilnfmt.check.context import RuleContext
+    from kilnfmt.check.suppressions import unsuppressed
+
+    return not unsuppressed(RuleContext.alone(artifact, settings), [finding])

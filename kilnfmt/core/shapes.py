@@ -156,7 +156,9 @@ class _Expansion:
                     is_scalar = type not in ("array", "object")
                     yield Shape(type, schema, tuple(group)) if is_scalar else Shape("any", schema)
             return
-        for type in ["any"] if types is None else types:
+        # Some providers need a type, so "anything" is often spelt as the list of them all.
+        is_any = PYTHON_TYPES.keys() - {"integer"} <= set(types or ())
+        for type in ["any"] if types is None or is_any else types:
             if type == "array":
                 members = [*_list(schema.get("prefixItems")), schema.get("items", True)]
                 # The items of a tuple-like array differ by position, which a Shape cannot say.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.paths import own_function, start_of, statement_of
 from kilnfmt.languages.python.signatures import Function
 
 _STEPS = 20_000
@@ -48,11 +49,7 @@ class _Reader:
             case ast.IfExp():
                 return [node.body, node.orelse]
             case ast.Call(ast.Name() as name) | ast.Await(ast.Call(ast.Name() as name)):
-                match self._code.visible_bindings(name):
-                    case [
-                        ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]) as own
-                    ]:
-                        return self._code.returned(own)
+                return self._code.returned(own) if (own := own_function(self._code, name)) else []
         return []
 
     def keys(self, node: ast.expr) -> Keys:
@@ -153,19 +150,14 @@ class _Reader:
         return None
 
     def _may_precede(self, change: ast.AST, use: ast.Name) -> bool:
-        is_later = (getattr(change, "lineno", 0), getattr(change, "col_offset", 0)) > (
-            use.lineno,
-            use.col_offset,
-        )
+        is_later = start_of(change) > start_of(use)
         is_local = self._code.scope(change) is self._code.scope(use) is self._code.owner(use)
         return not (is_later and is_local) or any(isinstance(n, _LOOPS) for n, _ in self._code.ancestors(use))
 
     def _condition(self, change: ast.AST, use: ast.Name) -> ast.AST | None:
         """What may keep `change` from happening before `use` is reached: None if nothing can."""
         code = self._code
-        statement = next(
-            n for n in (change, *(n for n, _ in code.ancestors(change))) if isinstance(n, ast.stmt)
-        )
+        statement = statement_of(code, change)
         holder = code.parent(statement)
         is_plain = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign) or (
             isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)

@@ -20,19 +20,22 @@ from kilnfmt.formats.kiln.rules import (
     arguments,
     calls,
     choices,
+    evals,
     imports,
     keys,
     loading,
     namespace,
     parameters,
+    project,
+    providers,
     replies,
     results,
+    run_configs,
     runtime,
     signature,
     state,
     waiting,
 )
-from kilnfmt.formats.kiln.rules.of_project import PROJECT_RULES
 from kilnfmt.formats.kiln.rules.shared_examples import SHARED_EXAMPLES
 
 
@@ -79,23 +82,10 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
 
 CHECK = CheckSupport(
     rules=[
-        *rules_in(
-            arguments,
-            calls,
-            choices,
-            imports,
-            keys,
-            loading,
-            namespace,
-            parameters,
-            replies,
-            results,
-            runtime,
-            signature,
-            state,
-            waiting,
-        ),
-        *PROJECT_RULES,
+        *rules_in(loading, imports, namespace, runtime, state, waiting),
+        *rules_in(signature, parameters, keys, choices, results),
+        *rules_in(calls, arguments, replies),
+        *rules_in(project, run_configs, providers, evals),
     ],
     dialect=Dialect(
         KILN_CODE,

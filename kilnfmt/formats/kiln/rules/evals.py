@@ -12,7 +12,6 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.formats.kiln.references import with_parents
-from kilnfmt.formats.kiln.rules.comments import context_of, heeding_comments
 from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import scoring
 from kilnfmt.formats.kiln.scores import score_key, score_keys
@@ -28,10 +27,10 @@ def judge_keys(project: Project, settings: Settings) -> Found:
     """
     for judge, evaluation in with_parents(project, "code_judge", "eval"):
         if expected := score_keys(evaluation and evaluation.data):
-            context, findings = context_of(judge, settings), list[Finding]()
+            context, findings = RuleContext.alone(judge, settings), list[Finding]()
             with context.guard("the rule judge-keys"):
                 findings += islice(_mismatches(context, expected), limits.REPEATS)
-            yield from heeding_comments(judge, settings, judge_keys, findings + context.failures)
+            yield from ((judge, finding) for finding in findings + context.failures)
 
 
 def _mismatches(context: RuleContext, expected: list[str]) -> Iterator[Finding]:

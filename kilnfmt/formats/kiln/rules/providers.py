@@ -19,7 +19,6 @@ from kilnfmt.formats.kiln.providers import table
 from kilnfmt.formats.kiln.providers.flaws import Spot, description_flaws, schema_flaws
 from kilnfmt.formats.kiln.providers.routes import providers_of
 from kilnfmt.formats.kiln.references import offered_tools, task_schema
-from kilnfmt.formats.kiln.rules.comments import heeding_comments
 from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import given, taking
 
@@ -56,8 +55,7 @@ def refused_by_provider(project: Project, settings: Settings) -> Found:
     for artifact, spots, sent in _flawed(project):
         refused = [spot for spot in spots if spot.flaw.refused or spot.flaw.doubted]
         refused.sort(key=lambda spot: sent.keys().isdisjoint(spot.flaw.refused))
-        findings = [_finding(artifact, spot, sent) for spot in refused[: limits.REPEATS]]
-        yield from heeding_comments(artifact, settings, refused_by_provider, findings)
+        yield from ((artifact, _finding(artifact, spot, sent)) for spot in refused[: limits.REPEATS])
 
 
 @project_rule(
@@ -76,8 +74,7 @@ def altered_for_provider(project: Project, settings: Settings) -> Found:
     for artifact, spots, sent in _flawed(project):
         altered = (spot for spot in spots if not (spot.flaw.refused or spot.flaw.doubted))
         told = (spot for spot in altered if table.GEMINI in sent or not spot.flaw.is_slight)
-        findings = [_finding(artifact, spot, sent) for spot in islice(told, limits.REPEATS)]
-        yield from heeding_comments(artifact, settings, altered_for_provider, findings)
+        yield from ((artifact, _finding(artifact, spot, sent)) for spot in islice(told, limits.REPEATS))
 
 
 def _finding(artifact: Artifact, spot: Spot, sent: Mapping[str, Sequence[str]]) -> Finding:

@@ -5,6 +5,7 @@ from kilnfmt.formats.kiln.rules.examples import PLAIN, TOOL_FOLDER, changed, met
 from kilnfmt.formats.kiln.rules.project_examples import local_server
 
 _CONFLICT = f"<<<<<<< HEAD\n{PLAIN}=======\n{PLAIN.replace('upper', 'title')}>>>>>>> topic\n"
+_WORDS = "import re\n\n\ndef run(text: str) -> list[str]:\n    return re.{}\n"
 _SOUND = tool(PLAIN)
 
 
@@ -35,6 +36,14 @@ SHARED_EXAMPLES = {
     "unpinned-server": (
         local_server(command="npx", args=["-y", "depot-server"]),
         local_server(command="npx", args=["-y", "depot-server@1.4.2"]),
+    ),
+    "invalid-regex": (
+        tool(_WORDS.format(r'findall(r"(\w+", text)')),
+        tool(_WORDS.format(r'findall(r"(\w+)", text)')),
+    ),
+    "in-place-result": (
+        tool("def run(text: str):\n    return text.split().sort()\n"),
+        tool("def run(text: str):\n    return sorted(text.split())\n"),
     ),
     "missing-file": (
         changed({"tool.py": None}, _listing("code_tool.kiln")),

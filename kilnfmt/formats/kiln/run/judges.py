@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from typing import Any
 
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import dig, text_at
+from kilnfmt.formats.kiln.scores import score_keys
 from kilnfmt.run.job import RunResult
 from kilnfmt.trees.base import join, parent
 
@@ -27,9 +26,7 @@ def hold_to_scores(project: Project, judge: Artifact, outcome: RunResult) -> Run
     if outcome.output is None:
         return outcome
     evaluation = Reading(project.tree).json_object(join(parent(parent(judge.folder or "")), "eval.kiln"))
-    scores = dig(evaluation, ("output_scores",))
-    names = [text_at(score, "name") or "" for score in scores] if isinstance(scores, list) else []
-    keys = {re.sub("[^a-z0-9_]", "", name.strip().lower().replace(" ", "_")) for name in names}
+    keys = set(score_keys(evaluation))
     try:
         given = json.loads(outcome.output)
     except (ValueError, RecursionError):
