@@ -42,6 +42,10 @@ class ShadowFile:
         """Expressions that really may be of each member of their type, and that nothing has tested yet."""
         self.host_classes: set[str] = set()
         """The classes whose stubs say all there is to them."""
+        self.typed_by_callers: set[ast.AST | None] = set()
+        """Helpers whose parameters were given types from their calls. They may have branches for others."""
+        self.union_lines: set[int] = set()
+        """Where an operand, or the owner of a method, is of one of several types."""
         self._above = [*preamble, *(["from typing import Any", code.header] if code.header else [])]
         self._below: list[tuple[str, Hashable]] = []
         self._insertions: dict[int, list[Edit]] = {}
@@ -112,12 +116,8 @@ class ShadowFile:
         elif 0 <= below < len(self._below) and self._below[below][1] is not None:
             self.rejected.setdefault(self._below[below][1], Diagnostic(code, message, (1, 1, 1), note))
 
-    def record_note(self, line: int, note: str) -> None:
-        """Take in a note that mypy placed elsewhere in the line than the errors that it explains."""
-        for index in reversed(range(len(self.diagnostics))):
-            if (said := self.diagnostics[index]).place[0] != line - len(self._above):
-                break
-            self.diagnostics[index] = said._replace(note=f"{said.note}\n{note}")
+    def record_union(self, line: int) -> None:
+        self.union_lines.add(line - len(self._above))
 
     def record_type(self, start: tuple[int, int], revealed: str) -> None:
         line = start[0] - len(self._above)

@@ -235,6 +235,14 @@ SOUND = {
         head="class F:\n    def fill(self, u):\n        u.update(id=1)\n",
     ),
     "key is added through another name": user(None, "y = x", "y |= {'id': 1}", "return x['id']"),
+    "key is added through a list": user(
+        None,
+        "rows = [{'id': 0}]",
+        "rows.append(x)",
+        "for row in rows:",
+        "    row['id'] = 1",
+        "return x['id']",
+    ),
     "default is set first": user(None, "x.setdefault('age', 0)", "return x['age']"),
     "absence is caught by the caller": user(
         None,
@@ -306,6 +314,17 @@ SOUND = {
         "return 1",
         head="import os, platform\nON_WINDOWS = platform.system() == 'Windows'\n",
     ),
+    "gathered results are a list": awaiting(None, "return await asyncio.gather(asyncio.sleep(0, text))"),
+    "nested date is replaced": body(
+        None, "r = {'a': {'on': date.today()}}", "r['a']['on'] = text", "return r", head=DATE
+    ),
+    "reply is a dict or a list": replying(
+        None, "return {'a': 1} if key else []", "return json.loads(tools.lookup(key=text))['a']"
+    ),
+    "table is asked first": unit(None, "return T[x] if x in T else 0", head="T = {'m': 1}\n"),
+    "value is dealt with before the table": unit(
+        None, "if x == 'mi':", "    return 0", "return T[x]", head="T = {'m': 1, 'km': 2}\n"
+    ),
     "client is set up once": body(
         None, "global T", "if T is None:", "    T = text", "return T", head="T = None\n"
     ),
@@ -342,7 +361,9 @@ UNPROVEN = {
         head="import re\n",
     ),
     "member is not in the stubs": body(None, "return imaplib.IMAP4_PORT", head="import imaplib\n"),
-    "submodule comes with another": body(None, "return urllib.parse.quote(text)", head="import urllib\n"),
+    "submodule comes with another": body(
+        None, "return urllib.parse.quote(text)", head="import urllib, http.client\n"
+    ),
     "dict is of a subclass": body(
         None, "return f(Bag())", head="class Bag(dict):\n    title = ''\ndef f(d: dict): return d.title\n"
     ),
@@ -377,6 +398,21 @@ UNPROVEN = {
     "fields are listed the old way": body(None, "return list(Note.__fields__.keys())", head=MODEL),
     "method is also called run": body(
         None, "return text", head="import sys\nclass Job:\n    def run(self):\n        sys.exit(1)\n"
+    ),
+    "record holds lists and dicts": body(
+        None, "return R['a']['b']", head="R: dict[str, list | dict] = {'a': {'b': 1}}\n"
+    ),
+    "record holds text and bytes": body(
+        None, "return R['a'].replace(text, '')", head="R: dict[str, str | bytes] = {'a': ''}\n"
+    ),
+    "mixed values are added up": body(
+        None, "R['n'] += R['n']", head="R: dict[str, str | float] = {'n': 1}\n"
+    ),
+    "helper has a branch for other callers": body(
+        None, "return f(text, False)", head="def f(v, many):\n    return v.pop() if many else v\n"
+    ),
+    "helper is told not to ask": body(
+        None, "return f(text, False)", head="def f(t, ask):\n    return input() if ask else t\n"
     ),
     "none is returned for a dict": body(None, "return None", signature="def run(text) -> dict:"),
 }

@@ -81,7 +81,9 @@ def test_the_settings_say_what_another_python_has(tmp_path):
 
 
 def test_the_warning_names_the_setting_that_silences_it(tmp_path):
-    write_tool(tmp_path, "1", "shout", "import bs4\n\n\ndef run(text: str):\n    return bs4.__name__\n")
+    write_tool(
+        tmp_path, "1", "shout", "import bs4\n\n\ndef run(text: str):\n    return bs4.__name__ + text\n"
+    )
     [finding] = findings(tmp_path)
     assert 'packages = ["beautifulsoup4"]' in finding["help"]
 

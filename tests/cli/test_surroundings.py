@@ -17,7 +17,7 @@ from tests.support.projects import write_tool
 from tests.support.team import write_hook
 
 ASCII_ONLY = {"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-BROKEN = "def run(text):\n    return '☕' - 1\n"
+BROKEN = "def run(text):\n    return '☕' - len(text)\n"
 
 
 def test_version_and_help(tmp_path):

@@ -171,6 +171,12 @@ def test_a_judge_gets_what_it_declares_and_must_return_its_scores(shop):
     assert result.status == 1 and "for each of ['short']" in result.stderr
 
 
+def test_a_judges_annotations_are_evaluated_as_a_tools_are_not(shop):
+    write_judge(shop, "701", "def score(output: Text):\n    return {'short': 1}\n")
+    result = run_approved(shop, tool="701", output="brief")
+    assert result.status == 1 and "'Text' is not defined" in result.stderr
+
+
 def test_a_server_entry_is_not_a_tool(shop):
     result = kilnfmt(shop, "run", "301")
     assert result.status == 2 and "not a tool that can be called" in result.stderr

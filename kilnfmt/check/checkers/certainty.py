@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import lru_cache
 
 from kilnfmt.check.checkers.type_names import clashes, is_concrete, members
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
@@ -59,14 +60,15 @@ def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
 def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None, said: Diagnostic) -> bool:
     code, pair = shadow.code, _GIVEN_AND_EXPECTED.search(said.message)
     types = [pair["given"]] if pair else re.findall(_TYPES.get(said.code, "(?!)"), said.message)
-    types += re.findall(r'operands? is of type "([^"]+)"', said.note)
     is_given = pair is not None or said.code == "call-overload"
     if is_given and not _is_strict(code, call, said):
         return said.code == "arg-type" and _is_clash(said) and bool(call and own_function(code, call.func))
-    if said.code == "union-attr" or "are unions" in said.note or any(len(members(t)) > 1 for t in types):
+    is_beside_a_union = not shadow.union_lines.isdisjoint(range(start_of(call or node)[0], said.place[0] + 1))
+    if said.code == "union-attr" or is_beside_a_union or any(len(members(t)) > 1 for t in types):
         return _is_unchecked(shadow, node, said) and always_runs(code, node)
-    if "None" in types and not always_runs(code, node):
-        return False  # It may have been set in a way that mypy does not follow.
+    # A None may have been replaced in a way that mypy does not follow.
+    if ("None" in types or code.scope(node) in shadow.typed_by_callers) and not always_runs(code, node):
+        return False
     if pair:
         return _is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
     if not types:
@@ -81,6 +83,7 @@ def _is_clash(said: Diagnostic) -> bool:
     return pair is not None and clashes(pair["given"], pair["expected"])
 
 
+@lru_cache(maxsize=1)
 def _never_returns_what_it_says(shadow: ShadowFile, function: ast.AST | None) -> bool:
     """Working code often reports a failure in another form than its result, so one odd path is no proof."""
     lines = {said.place[0] for said in shadow.diagnostics if said.code == "return-value" and _is_clash(said)}

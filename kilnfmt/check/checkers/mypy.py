@@ -40,6 +40,8 @@ ignore_errors = True
 # Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
 _PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
 _EMPTY = "empty"
+# mypy's own notes, and the plugin's.
+_OF_A_UNION = re.compile(r"operand is of type|operands are unions|method of a union")
 _REVEALED = re.compile(r'^Revealed type is "(.*)"$', re.MULTILINE)
 
 
@@ -176,8 +178,8 @@ class MypyRun:
             if report["severity"] == "error":
                 note = _REVEALED.sub("", note).strip()
                 shadow.record((line, column), (end_line, end_column), str(report["code"]), message, note)
-            elif "operand" in message:
-                shadow.record_note(line, message)
+            if _OF_A_UNION.search(f"{message}\n{note}"):
+                shadow.record_union(line)
 
     def _plain(self, message: str) -> str:
         """A message without the private names. The source's own module becomes `__tool__`."""

@@ -5,10 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 
-from mypy.nodes import IntExpr
+from mypy.checker import TypeChecker
+from mypy.nodes import CallExpr, IntExpr
 from mypy.options import Options
-from mypy.plugin import FunctionContext, Plugin
-from mypy.types import Instance, Type, get_proper_type
+from mypy.plugin import FunctionContext, MethodSigContext, Plugin
+from mypy.types import FunctionLike, Instance, Type, UnionType, get_proper_type
 from mypy.typevars import fill_typevars_with_any
 
 
@@ -22,6 +23,19 @@ class ShadowsPlugin(Plugin):
 
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         return _HOOKS.get(fullname)
+
+    def get_method_signature_hook(self, fullname: str) -> Callable[[MethodSigContext], FunctionLike] | None:
+        return _note_union if fullname.startswith("builtins.") else None
+
+
+def _note_union(context: MethodSigContext) -> FunctionLike:
+    """mypy tries a method on each member of a union, and then complains as if that member were all."""
+    node, checker = context.context, context.api
+    owner = getattr(node.callee, "expr", None) if isinstance(node, CallExpr) else getattr(node, "base", None)
+    type = checker.lookup_type_or_none(owner) if owner and isinstance(checker, TypeChecker) else None
+    if isinstance(get_proper_type(type), UnionType):
+        checker.msg.note("This is a method of a union", node)
+    return context.default_signature
 
 
 def _announce(context: FunctionContext) -> Type:

@@ -6,8 +6,10 @@ cannot prove is a warning, and what only offends a type that mypy itself inferre
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
+from kilnfmt import limits
 from kilnfmt.check.checkers.absences import missing_member, severity_of_absence
 from kilnfmt.check.checkers.certainty import is_certain
 from kilnfmt.check.checkers.libraries import LIBRARIES
@@ -71,10 +73,15 @@ _BUILT_IN = re.compile(r'(?:Item )?"(?:None|str|int|float|bool|list|dict|tuple|s
 
 
 def type_errors(context: RuleContext) -> Iterator[Finding]:
+    counts: Counter[tuple[str, Severity | None]] = Counter()
     for shadow in context.shadows:
         # Causes first: a faulty expression often gets a type that then fits nowhere.
         for diagnostic in sorted(shadow.diagnostics, key=lambda d: d.code in ("return-value", "assignment")):
-            if severity := _severity(context, shadow, diagnostic):
+            if counts[diagnostic.code, "error"] == limits.REPEATS:
+                continue
+            severity = _severity(context, shadow, diagnostic)
+            counts[diagnostic.code, severity] += 1
+            if severity and counts[diagnostic.code, severity] <= limits.REPEATS:
                 hint = (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
                 message = diagnostic.message.replace("__tool__.", "")
                 finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)

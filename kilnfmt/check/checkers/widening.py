@@ -23,6 +23,10 @@ _MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefaul
 
 def widen_types(shadow: ShadowFile) -> None:
     code = shadow.code
+    for gathered in (code.parent(call) for call in code.calls("asyncio.gather")):
+        # Its stub says that it gives a tuple, for the sake of unpacking. It gives a list.
+        if isinstance(gathered, ast.Await):
+            shadow.cast(gathered, f"{HELPERS}.List[{HELPERS}.Any]")
     stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
     for statement in code.nodes(ast.Assign):
         value, target = statement.value, statement.targets[0]

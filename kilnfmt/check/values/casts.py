@@ -25,7 +25,7 @@ def type_values(shadow: ShadowFile, values: KnownValues) -> None:
     for node, value in typed:
         lookup, is_single = lookup_in(node), len({shape.type for shape in value.shapes}) == 1
         # mypy cannot narrow a cast, so one of several types is named only if nothing else tests the key.
-        is_whole = is_single or lookup is None or repeats[lookup.key] == 1
+        is_whole = is_single or (lookup and value.origin == "schema" and repeats[lookup.key] == 1)
         shadow.cast(node, python_type(values, value.shapes) if is_whole else f"{HELPERS}.Any")
     for parameter in code.nodes(ast.arg):
         function = code.parent(code.parent(parameter) or parameter)
@@ -36,6 +36,7 @@ def type_values(shadow: ShadowFile, values: KnownValues) -> None:
         is_plain = given and (given.origin != "code" or types.isdisjoint(("array", "object", "null")))
         if given and is_plain and len(types) == 1 and _says_less(parameter.annotation, ()):
             type_parameter(shadow, values, parameter, given.shapes)
+            shadow.typed_by_callers.add(function)
 
 
 def type_parameter(shadow: ShadowFile, values: KnownValues, parameter: ast.arg, shapes: Shapes) -> None:

@@ -1,6 +1,7 @@
 """The traced values that the code cannot have changed."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import MOST_PLACES, call_of, own_function
 
 _ADDERS = {
+    "__setitem__": "object",
     "update": "object",
     "setdefault": "object",
     "append": "array",
@@ -31,31 +33,34 @@ class KnownValues:
 
     def may_change(self, container: Shape, key: str | None = None) -> bool:
         """Whether the code may put something under this key, or with None under any."""
-        keys = self._stored_keys(container)
-        return bool(keys) if key is None else not keys.isdisjoint((key, None))
+        return any(_has(self._stores[target], key) for target in (id(container), container.type))
 
     def settled(self, shapes: Shapes) -> Shapes:
         """The shapes that a value has once all the code has run, with no claim about what it changes."""
         for shape in (shape for shape in shapes if id(shape) not in self._settled):
-            keys = self._stored_keys(shape)
+            keys = self._stores[id(shape)] | self._stores[shape.type]
             members = {name: self.settled(inner) for name, inner in shape.properties.items()}
             members |= {key: ANY for key in keys if key is not None}
             kept = shape._replace(items=self.settled(shape.items), properties=members)
             self._settled[id(shape)] = Shape(shape.type, items=ANY, extra=ANY) if None in keys else kept
         return tuple(self._settled[id(shape)] for shape in shapes)
 
-    def _stored_keys(self, container: Shape) -> set[str | None]:
-        return self._stores.get(id(container), set()) | self._stores.get(container.type, set())
-
     @cached_property
     def _stores(self) -> dict[int | str, set[str | None]]:
         """The keys that are stored to, by a container's identity, or by its type if it might be any."""
-        stores: dict[int | str, set[str | None]] = {}
-        for holder, types, key in self._changes():
+        stores: dict[int | str, set[str | None]] = defaultdict(set)
+        changes = [change for change in self._changes() if not self.code.is_dormant(change[0].lineno)]
+        for holder, types, key in changes:
             value = self._tracer.trace(holder)
             targets: list[int | str] = [id(shape) for shape in value.shapes] if value else []
             for target in targets if value or self._is_new(holder) else types:
-                stores.setdefault(target, set()).add(key)
+                stores[target].add(key)
+        # What is taken out of a container that was added to may be anything that was added.
+        for holder, types, key in changes:
+            taken_from = value.taken_from if (value := self._tracer.trace(holder)) else ()
+            if any(_has(stores[at], name) for shape, name in taken_from for at in (id(shape), shape.type)):
+                for type in types:
+                    stores[type].add(key)
         return stores
 
     def _changes(self) -> Iterator[tuple[ast.expr, tuple[str, ...], str | None]]:
@@ -97,3 +102,8 @@ class KnownValues:
             case ast.Dict([]) | ast.List([]):
                 return True
         return isinstance(binding, ast.alias)
+
+
+def _has(keys: set[str | None], key: str | None) -> bool:
+    """None stands for any key."""
+    return bool(keys) if key is None else key in keys or None in keys

@@ -1,8 +1,9 @@
 """One Python source, parsed once, with the look-ups that rules need."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TypeVar
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import split_lines
@@ -12,6 +13,8 @@ from kilnfmt.languages.python.reach import dormant_lines
 from kilnfmt.languages.python.scopes import Scopes
 from kilnfmt.languages.python.signatures import Function
 
+_N = TypeVar("_N")
+_K = TypeVar("_K")
 _EXITS: tuple[type[ast.stmt], ...] = (ast.Return, ast.Raise, ast.Assert, ast.Break, ast.Continue)
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
@@ -81,7 +84,7 @@ class PythonCode(Scopes):
 
     def returns(self, function: Function | None) -> list[ast.Return]:
         """A function's own `return` statements, or with None those of a source that is only a body."""
-        return [node for node in self.nodes(ast.Return) if self.scope(node) is function]
+        return self._returns.get(function, [])
 
     def returned(self, function: Function | None) -> list[ast.expr]:
         return [node.value for node in self.returns(function) if node.value]
@@ -161,11 +164,12 @@ class PythonCode(Scopes):
         return dormant_lines(self, self.entry_point)
 
     @cached_property
+    def _returns(self) -> dict[ast.AST | None, list[ast.Return]]:
+        return _grouped(self.nodes(ast.Return), self.scope)
+
+    @cached_property
     def _calls(self) -> dict[str | None, list[ast.Call]]:
-        found: dict[str | None, list[ast.Call]] = {}
-        for call in self.nodes(ast.Call):
-            found.setdefault(self.dotted(call.func), []).append(call)
-        return found
+        return _grouped(self.nodes(ast.Call), lambda call: self.dotted(call.func))
 
     @cached_property
     def _first_exits(self) -> dict[ast.AST | None, tuple[int, int]]:
@@ -175,10 +179,7 @@ class PythonCode(Scopes):
 
     @cached_property
     def _attributes(self) -> dict[str, list[ast.Attribute]]:
-        found: dict[str, list[ast.Attribute]] = {}
-        for node in self.nodes(ast.Attribute):
-            found.setdefault(node.attr, []).append(node)
-        return found
+        return _grouped(self.nodes(ast.Attribute), lambda node: node.attr)
 
     def imported(self, alias: ast.alias) -> str:
         """What an import binds to its name. A relative one starts with a dot."""
@@ -186,6 +187,13 @@ class PythonCode(Scopes):
         if isinstance(statement, ast.ImportFrom):
             return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
         return alias.name if alias.asname else alias.name.partition(".")[0]
+
+
+def _grouped(nodes: list[_N], key: Callable[[_N], _K]) -> dict[_K, list[_N]]:
+    groups: dict[_K, list[_N]] = {}
+    for node in nodes:
+        groups.setdefault(key(node), []).append(node)
+    return groups
 
 
 def needed_imports(code: PythonCode) -> Iterator[tuple[ast.AST, str]]:

@@ -1,10 +1,12 @@
 """The pydantic models that a file defines."""
 
 import ast
+from itertools import islice
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import MOST_PLACES
 from kilnfmt.languages.python.signatures import Function
 
 _BASES = ("pydantic.BaseModel", "pydantic.main.BaseModel", "pydantic.RootModel")
@@ -27,11 +29,10 @@ class Model(NamedTuple):
 def model_of(code: PythonCode, name: ast.AST) -> Model | None:
     """The model that a class definition makes, or that a name stands for."""
     definition = name if isinstance(name, ast.ClassDef) else _class_of(code, name)
-    classes = (
-        list(walk([definition], lambda c: filter(None, (_class_of(code, b) for b in c.bases))))
-        if definition
-        else []
+    lineage = walk(
+        [definition] if definition else [], lambda c: filter(None, (_class_of(code, b) for b in c.bases))
     )
+    classes = list(islice(lineage, MOST_PLACES))
     marks = (getattr(mark, "func", mark) for each in classes for mark in (*each.bases, *each.decorator_list))
     if not any(code.dotted(mark) in (*_BASES, "pydantic.dataclasses.dataclass") for mark in marks):
         return None

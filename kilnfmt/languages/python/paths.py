@@ -3,14 +3,14 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.scopes import Comprehension, Scope
 from kilnfmt.languages.python.signatures import Function
 
-# Past this many bindings of a variable, or mentions of a function, nothing is claimed about it.
+# Past this many bindings of a variable, or calls on the way to a function, nothing is claimed as certain.
 MOST_PLACES = 40
 _ELSEWHERE = re.compile(
     r"os\.name|platform|version_info|\bPY\d|(?i:windows|py(?:thon)?_?[23])|hasattr|(?:Import|NotFound|Name|Attribute)Error"
@@ -100,7 +100,7 @@ def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] 
         if isinstance(function, Function) and through(place):
             yield from (use for use in mentions(code, function) if call_of(code, use))
 
-    return walk([node], callers)
+    return islice(walk([node], callers), MOST_PLACES)
 
 
 def always_runs(code: PythonCode, node: ast.AST) -> bool:
@@ -126,7 +126,7 @@ def is_handled(code: PythonCode, node: ast.AST, *exceptions: str) -> bool:
         is_entry = code.is_entry_point(function_around(code, place))
         return not code.caught(place) & handlers and (is_entry or not callers(place))
 
-    return not any(map(escapes, walk([node], callers)))
+    return not any(map(escapes, islice(walk([node], callers), MOST_PLACES)))
 
 
 def reaching_binding(code: PythonCode, use: ast.Name) -> ast.AST | None:
@@ -151,8 +151,8 @@ def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr
     target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
     if not isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr) or not isinstance(target, ast.Name):
         return [(above, value)] if above else []
-    is_followed = len(code.visible_bindings(target)) <= MOST_PLACES
-    names = [name for name in code.uses(target.id) if is_followed and reaching_binding(code, name) is target]
+    uses = code.uses(target.id) if len(code.bindings(target.id)) <= MOST_PLACES else []
+    names = [name for name in uses if reaching_binding(code, name) is target]
     return [(user, name) for name in names if (user := code.parent(name))]
 
 

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ class Pattern(NamedTuple):
     node: ast.expr
     parsed: Any
     """None if it is invalid."""
-    fault: str = ""
+    fault: str
 
 
 def pattern_of(code: PythonCode, call: ast.Call) -> Pattern | None:
@@ -34,6 +35,11 @@ def pattern_of(code: PythonCode, call: ast.Call) -> Pattern | None:
     flags = _flags(code, keywords.get("flags") or next(iter(call.args[_FLAGS_AT[name[3:]] :]), None))
     if text is None or flags is None:
         return None
+    return Pattern(node, *_parsed(text, flags))
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str, flags: int) -> tuple[Any, str]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -45,9 +51,9 @@ def pattern_of(code: PythonCode, call: ast.Call) -> Pattern | None:
                 and "\\u" not in text.lower()
             ):
                 re.compile(text, flags)
-            return Pattern(node, _parser.parse(text, flags))
+            return _parser.parse(text, flags), ""
     except (re.error, OverflowError, ValueError) as error:
-        return Pattern(node, None, str(error))
+        return None, str(error)
 
 
 def may_not_match(code: PythonCode, call: ast.Call) -> bool:

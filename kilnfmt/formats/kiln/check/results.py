@@ -1,7 +1,7 @@
 """Find the expressions that make up the entry point's result, and whatever else must become JSON."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
@@ -47,9 +47,18 @@ def dumped_parts(context: RuleContext) -> list[Part]:
 
 def _all_parts(code: PythonCode, starts: list[Part]) -> list[Part]:
     stands_for_others: set[Part] = set()
+    known: dict[Hashable, bool] = {}
 
     def onward(part: Part) -> Iterator[Part]:
+        # A variable is taken apart once, however often it is named.
+        variable = (
+            (code.owner(part.node), part.node.id, *part[1:3]) if isinstance(part.node, ast.Name) else part
+        )
+        if variable in known:
+            stands_for_others.update([part] if known[variable] else [])
+            return
         same, inner, keys = _taken_apart(code, part.node)
+        known[variable] = bool(same)
         stands_for_others.update([part] if same else [])
         yield from (part._replace(node=node) for node in same)
         for nodes, is_key in ((inner, False), (keys, True)):
@@ -89,7 +98,7 @@ def _built_from(code: PythonCode, name: ast.Name) -> tuple[list[ast.expr], list[
     is_made = made and (code.dotted(made) in _MAKERS or own_function(code, made))
     if first is None or not (is_made or isinstance(first, ast.Dict | ast.List | ast.ListComp | ast.DictComp)):
         return [], []
-    keys = [ast.dump(key) for key in getattr(first, "keys", ()) if key]
+    keys = {ast.dump(key) for node in ast.walk(first) for key in getattr(node, "keys", ()) if key}
     is_filled = isinstance(first, ast.DictComp | ast.ListComp) or bool(made and own_function(code, made))
     same, added = [first], list[ast.expr]()
     for use in (
@@ -110,10 +119,11 @@ def _built_from(code: PythonCode, name: ast.Name) -> tuple[list[ast.expr], list[
                     or (keys and not isinstance(part.slice, ast.Constant))
                 ):
                     return [], []
-                keys.append(ast.dump(part.slice))
+                keys.add(ast.dump(part.slice))
                 added.append(value)
             case ast.Attribute(attr="append" | "insert"), ast.Call(args=[*_, item]):
                 added.append(item)
+                keys.update(ast.dump(key) for key in getattr(item, "keys", ()) if key)
             case ast.Attribute(attr="extend" | "update"), ast.Call(
                 args=[ast.List() | ast.ListComp() | ast.Dict() as more]
             ):

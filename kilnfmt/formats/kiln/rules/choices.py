@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.shapes import subschemas
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
@@ -29,6 +30,10 @@ class _Test(NamedTuple):
     subject: ast.expr
     allowed: list[Any]
     constants: list[Any]
+
+
+def _has_choices(context: RuleContext) -> bool:
+    return any("enum" in part or "const" in part for _, part in subschemas(context.artifact.schema))
 
 
 def _allowed(context: RuleContext, node: ast.expr) -> list[Any]:
@@ -57,7 +62,7 @@ def _constants(code: PythonCode, node: ast.AST) -> list[Any]:
 
 def _tests(context: RuleContext) -> dict[ast.AST, _Test]:
     code, pairs = context.code, list[tuple[ast.AST, ast.expr, ast.AST]]()
-    if not re.search("'(enum|const)'", repr(context.artifact.schema)):
+    if not _has_choices(context):
         return {}
     for node in code.nodes(ast.Compare):
         match node:
@@ -104,15 +109,17 @@ def unhandled_value(context: RuleContext) -> Iterator[Finding]:
     branch for bad input, is a warning.
     """
     code, hint = context.code, "handle it, or take it out of the enum"
+    tests = context.derived(_tests)
+    named = {constant for test in tests.values() for constant in test.constants}
     for node, subject, missing in _table_lookups(context):
         raises = isinstance(node, ast.Subscript)
+        if named.issuperset(missing) and not always_runs(code, node):
+            continue
         message = f"`{ast.unparse(subject)}` may be {_listed(missing)}, which this table lacks"
         finding = context.at(node, message, hint, "raises KeyError" if raises else "this gives None")
         yield finding.as_warning(
             not (raises and always_runs(code, node)) or is_handled(code, node, "KeyError", "LookupError")
         )
-    tests = context.derived(_tests)
-    named = {constant for test in tests.values() for constant in test.constants}
     for chain, fallback in _chains(code, tests) if tests else ():
         missing = [value for value in chain[0].allowed if value not in named]
         is_refused = any(isinstance(s, ast.Raise) or _REFUSAL.search(ast.unparse(s)) for s in fallback[:1])
@@ -123,10 +130,11 @@ def unhandled_value(context: RuleContext) -> Iterator[Finding]:
 
 def _table_lookups(context: RuleContext) -> Iterator[tuple[ast.expr, ast.expr, list[Any]]]:
     code, values = context.code, context.derived(known_values)
-    for node in (*code.nodes(ast.Subscript), *code.nodes(ast.Call)):
+    tested = {getattr(node.comparators[0], "id", "") for node in code.nodes(ast.Compare)}
+    for node in (*code.nodes(ast.Subscript), *code.nodes(ast.Call)) if _has_choices(context) else ():
         match node:
             case ast.Subscript(table, key, ast.Load()) | ast.Call(ast.Attribute(table, "get"), [key]):
-                allowed = _allowed(context, key)
+                allowed = [] if getattr(table, "id", None) in tested else _allowed(context, key)
                 for shape in value.shapes if allowed and (value := values.of(table)) else ():
                     missing = [each for each in allowed if each not in shape.properties]
                     if missing and shape.is_closed and not values.may_change(shape):

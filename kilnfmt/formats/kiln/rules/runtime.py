@@ -22,11 +22,12 @@ from kilnfmt.languages.python.signatures import Function
 _DATA = Example({f"{TOOL_FOLDER}/suffix.txt": "!"}, {})
 _FILE_READERS = ("open", "io.open", "codecs.open", "pathlib.Path", "sqlite3.connect")
 _NO_CHILDREN = "Kiln's worker is a daemon process, which may not start processes with multiprocessing"
+_DEBUGGERS = ("breakpoint", "pdb.set_trace")
 _AS_ARGUMENT = "take the value as an argument"
 _NOT_THE_TOOLS = ("sys.stdin", "sys.argv", "fileinput.input")
 _UNAVAILABLE = {
     **dict.fromkeys(("input", "getpass.getpass"), ("the worker has no standard input", _AS_ARGUMENT)),
-    **dict.fromkeys(("breakpoint", "pdb.set_trace"), ("the worker has no standard input", "remove the call")),
+    **dict.fromkeys(_DEBUGGERS, ("the worker has no standard input", "remove the call")),
     "sys.stdout.buffer": ("Kiln captures output as text only", "print text, or return it"),
     "sys.stderr.buffer": ("Kiln captures output as text only", "print text, or return it"),
     "sys.stdout.reconfigure": ("Kiln captures output as text only", "remove the call"),
@@ -100,7 +101,10 @@ def _unavailable(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
         name = (code.dotted(call.func) or "").removeprefix("builtins.")
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
             finding = context.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
-            yield call, finding.as_warning(code.caught(call) or is_handled(code, call, "EOFError"))
+            # A helper may be told not to, and a debugger stands behind a switch.
+            is_for_a_call = code.is_entry_point(code.scope(call)) and name not in _DEBUGGERS
+            is_caught = code.caught(call) or is_handled(code, call, "EOFError")
+            yield call, finding.as_warning(is_caught or not (is_for_a_call or always_runs(code, call)))
     for call in () if code.top_level("__name__") else code.calls("pydantic.create_model"):
         if all(keyword.arg not in ("__module__", None) for keyword in call.keywords):
             message = "`create_model` fails here: it asks for the name of a module, and the code is in none"
