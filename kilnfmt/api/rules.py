@@ -13,7 +13,8 @@ BORROWED = {
     "such as an undefined name, are errors, and the rest are warnings. `ruff-select` in the configuration "
     "adds rules.",
     "mypy": "Findings named `mypy:CODE` come from mypy. A line that would raise, or an annotation that the "
-    "code contradicts, is an error. What only offends a type that mypy inferred, such as a variable that is "
+    "code plainly contradicts, is an error. What mypy merely cannot prove is a warning. "
+    "What only offends a type that mypy inferred, such as a variable that is "
     "reused for another type, is not reported.",
 }
 

@@ -95,6 +95,24 @@ FAULTS = {
         RESULT, "r = []", "r.append(date.today())", "return {'n': len(r), 'rows': r}", head=DATE
     ),
     "date is dumped": body(RESULT, "return json.dumps({'on': date.today()}, indent=1)", head=DATE),
+    "date is a key": body(RESULT, "r = {}", "r[date.today()] = r.get(text, 0) + 1", "return r", head=DATE),
+    "groups are sets": body(
+        RESULT,
+        "r = defaultdict(set)",
+        "r[text].add(1)",
+        "return dict(r)",
+        head="from collections import defaultdict\n",
+    ),
+    "helper dumps a date": body(
+        RESULT, "return f({'on': date.today()})", head=f"{DATE}def f(r): return json.dumps(r)\n"
+    ),
+    "result of a bare helper is unpacked": body(
+        "mypy:misc", "a, b = f()", "return a", head="def f(): return 1, 2, 3\n"
+    ),
+    "async generator is looped over": awaiting(
+        "missing-await", "return [n for n in f()]", head="async def f(): yield 1\n"
+    ),
+    "module is called": body("mypy:operator", "return datetime(2026, 1, 1).year", head="import datetime\n"),
     "model is returned": body(RESULT, "return Note(text=text)", head=MODEL),
     "response is returned": body(RESULT, "return {'reply': get()}", head=HTTPX),
     "own coroutine is not awaited": awaiting(
@@ -200,6 +218,7 @@ DOUBTS = {
         "ruff:RET503", "return f(text)", head="def f(t):\n    if t:\n        return 1\n"
     ),
     "result of sort is returned": body("in-place-result", "return text.split().sort()"),
+    "result of update is returned": body("in-place-result", "r = {'a': text}", "return r.update(b=1)"),
     "variable is set on one path": body("mypy:possibly-undefined", "if text:", "    n = 1", "return n"),
     "text is compared with a number": body("mypy:comparison-overlap", "return text == 1"),
     "f is missing": body("ruff:RUF027", "return 'Said {text}'"),
@@ -325,6 +344,21 @@ SOUND = {
     "value is dealt with before the table": unit(
         None, "if x == 'mi':", "    return 0", "return T[x]", head="T = {'m': 1, 'km': 2}\n"
     ),
+    "coroutine is handed to a helper": body(
+        None,
+        "return go(f(text))",
+        head=f"{ASYNC}async def f(t): return t\ndef go(c): return asyncio.run(c)\n",
+    ),
+    "input is fed": body(None, "sys.stdin = io.StringIO(text)", "return input()", head="import io, sys\n"),
+    "groups are converted in place": body(
+        None,
+        "r = defaultdict(set)",
+        "r[text].add(1)",
+        "for k in list('a b'.split('.')):",
+        "    r[k] = sorted(r[k])",
+        "return r",
+        head="from collections import defaultdict\n",
+    ),
     "client is set up once": body(
         None, "global T", "if T is None:", "    T = text", "return T", head="T = None\n"
     ),
@@ -414,5 +448,9 @@ UNPROVEN = {
     "helper is told not to ask": body(
         None, "return f(text, False)", head="def f(t, ask):\n    return input() if ask else t\n"
     ),
+    "name is read after the last return": body(
+        None, "try:", "    return text", "finally:", "    print()", "return result"
+    ),
+    "module is given a method": body(None, "sys.modules[__name__].__call__ = run", head="import sys\n"),
     "none is returned for a dict": body(None, "return None", signature="def run(text) -> dict:"),
 }

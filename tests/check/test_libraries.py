@@ -33,6 +33,7 @@ JUDGES = {
     ),
     "misspelt": (scoring("H.passfail(True)"), ["mypy:attr-defined"]),
     "too few arguments": (scoring("H.pass_fail(H.assert_contains(output))"), ["mypy:call-arg"]),
+    "trace is taken for text": (scoring("len(trace.lower())", ""), ["mypy:attr-defined"]),
     "boolean score": (scoring("H.assert_contains(output, 'a')"), ["judge-result"]),
     "annotation is for types only": (scoring("1", FOR_TYPES, "Text"), ["never-defined"]),
     "annotation is undefined": (scoring("1", "", "Text"), ["ruff:F821"]),

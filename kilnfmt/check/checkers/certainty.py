@@ -26,7 +26,7 @@ _TYPES = {
     "operator": r'(?:^|\(| and )"([^"]+)"',
     "type-var": r'cannot be "([^"]+)"',
 }
-_NAMES_NO_TYPE = re.compile(r"Module|Slice index|.*values? to unpack|Exception|.*Keywords must")
+_NAMES_NO_TYPE = re.compile(r"Module .*attribute|Slice index|.*values? to unpack|Exception|.*Keywords must")
 _ALWAYS = ("abstract", "import-not-found", "name-defined", "str-format", "unused-coroutine")
 # These take just what their stubs say. Elsewhere a port may well be a string, or a name be bytes.
 _STRICT = re.compile(
@@ -71,6 +71,8 @@ def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None
         return False
     if pair:
         return _is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
+    if said.message == "Module not callable":
+        return code.dotted(node) is not None and call_of(code, node) is not None
     if not types:
         return _NAMES_NO_TYPE.match(said.message) is not None
     if said.code == "attr-defined":

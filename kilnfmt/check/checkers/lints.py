@@ -8,6 +8,7 @@ from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.endings import follows_an_ending
 from kilnfmt.languages.python.paths import is_for_elsewhere
 from kilnfmt.languages.python.signatures import Function
 
@@ -67,6 +68,5 @@ def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int)
     node = code.node_at(line, column)
     if code.is_dormant(line) or node is None:
         return code.is_dormant(line)
-    return (
-        "NameError" in code.caught(node) or not context.evaluates(code, node) or is_for_elsewhere(code, node)
-    )
+    is_passed_by = is_for_elsewhere(code, node) or follows_an_ending(code, node)
+    return is_passed_by or "NameError" in code.caught(node) or not context.evaluates(code, node)

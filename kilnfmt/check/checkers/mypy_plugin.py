@@ -9,7 +9,15 @@ from mypy.checker import TypeChecker
 from mypy.nodes import CallExpr, IntExpr
 from mypy.options import Options
 from mypy.plugin import FunctionContext, MethodSigContext, Plugin
-from mypy.types import FunctionLike, Instance, Type, UnionType, get_proper_type
+from mypy.types import (
+    FunctionLike,
+    Instance,
+    TupleType,
+    Type,
+    UnionType,
+    find_unpack_in_list,
+    get_proper_type,
+)
 from mypy.typevars import fill_typevars_with_any
 
 
@@ -58,6 +66,14 @@ def _given(context: FunctionContext) -> Type:
     classes = {result.type if isinstance(result, Instance) else None for result in results}
     if len(results) == count and len(classes) == 1 and (only := classes.pop()):
         return fill_typevars_with_any(only)
+    lengths = {result.length() if isinstance(result, TupleType) else None for result in results}
+    if (
+        len(results) == count
+        and len(lengths) == 1
+        and isinstance(first := results[0], TupleType)
+        and find_unpack_in_list(first.items) is None
+    ):
+        return first.copy_modified(items=[context.default_return_type] * first.length())
     return context.default_return_type
 
 

@@ -33,6 +33,8 @@ def widen_types(shadow: ShadowFile) -> None:
         if isinstance(value, ast.Constant) and value.value is None:
             if _is_set_elsewhere(code, statement, target):
                 shadow.wrap(value, f"{HELPERS}.as_any")
+        elif _has_replaced_values(code, value, target):
+            shadow.wrap(value, f"{HELPERS}.as_any")
         elif isinstance(target, ast.Attribute) and stores[target.attr] > 1:
             # Unlike a variable, an attribute keeps for mypy the type of its first value.
             shadow.wrap(value, f"{HELPERS}.as_any")
@@ -48,6 +50,21 @@ def _container(code: PythonCode, value: ast.expr) -> str | None:
     if isinstance(value, ast.Call) and code.dotted(value.func) in ("dict", "dict.fromkeys"):
         return "dict"
     return _CONTAINERS.get(type(value))
+
+
+def _has_replaced_values(code: PythonCode, value: ast.expr, target: ast.expr) -> bool:
+    """Whether it is a `defaultdict` whose values may no longer be of its factory's type."""
+    if not (
+        isinstance(target, ast.Name)
+        and code.dotted(getattr(value, "func", value)) == "collections.defaultdict"
+    ):
+        return False
+    items = (code.parent(use) for use in code.uses(target.id))
+    return any(
+        isinstance(getattr(item, "ctx", None), ast.Store) and isinstance(code.parent(item), ast.Assign)
+        for item in items
+        if item
+    )
 
 
 def _is_mixed(value: ast.expr) -> bool:

@@ -10,6 +10,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_node
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.containers import is_a_dict
 from kilnfmt.languages.python.paths import call_of, consumers, is_handled
 from kilnfmt.languages.python.patterns import FUNCTIONS, Pattern, missing_group, pattern_of
 
@@ -54,16 +55,21 @@ def _groups(code: PythonCode, call: ast.Call) -> Iterator[tuple[ast.AST, int | s
 
 @rule("warning")
 def in_place_result(context: RuleContext) -> Iterator[Finding]:
-    """The code uses what `sort()`, `reverse()` or `random.shuffle()` returns.
+    """The code uses what `sort()`, `reverse()`, `update()` or `random.shuffle()` returns.
 
-    They change the list where it is, and return `None`.
+    They change the list or the dict where it is, and return `None`.
     """
     for code in context.python:
         methods = (call_of(code, node) for name in ("sort", "reverse") for node in code.attributes(name))
-        for call in (*(call for call in methods if call and not call.args), *code.calls("random.shuffle")):
+        updates = (call_of(code, node) for node in code.attributes("update") if is_a_dict(code, node.value))
+        for call in (
+            *(call for call in methods if call and not call.args),
+            *filter(None, updates),
+            *code.calls("random.shuffle"),
+        ):
             if not isinstance(code.parent(call), ast.Expr | ast.Lambda):
                 message, hint = (
-                    "this changes the list, and gives None",
-                    "use sorted(), reversed() or random.sample()",
+                    "this changes the value where it is, and gives None",
+                    "call it on a line of its own, or use sorted() or `|`",
                 )
                 yield at_node(context.artifact, code.source, call, message, hint)

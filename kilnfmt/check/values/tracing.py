@@ -11,8 +11,7 @@ from kilnfmt.core.schema import json_type
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import MOST_PLACES, call_of, mentions, own_function, reaching_binding
-from kilnfmt.languages.python.signatures import Function, argument_for, parameters_of
+from kilnfmt.languages.python.paths import arguments_given, own_function, reaching_binding
 
 _DEPTH, _ALTERNATIVES = 25, 32
 _SAME_ITEMS = ("sorted", "list", "reversed", "dict", "copy.copy", "copy.deepcopy")
@@ -94,7 +93,9 @@ class Tracer:
                 return self.trace(binding) if isinstance(binding, ast.Name | ast.arg) else None
             case ast.arg():
                 return self._argument(node)
-            case ast.Await(inner) | ast.NamedExpr(_, inner) | ast.Subscript(inner, ast.Slice()):
+            case ast.Await(ast.Call(name)):
+                return self._returned(name, ast.AsyncFunctionDef)
+            case ast.NamedExpr(_, inner) | ast.Subscript(inner, ast.Slice()):
                 return self.trace(inner)
             case ast.Subscript(holder):
                 return self._item(holder) or self._any_member(holder)
@@ -135,8 +136,8 @@ class Tracer:
 
     def _result(self, call: ast.Call) -> Value | None:
         name = self.code.dotted(call.func)
-        if (function := own_function(self.code, call.func)) and not self.code.yields(function):
-            return either(map(self.trace, self.code.returned(function)))
+        if own_function(self.code, call.func):
+            return self._returned(call.func, ast.FunctionDef)
         match call:
             case ast.Call(args=[first]) if name in _SAME_ITEMS and not (name == "dict" and call.keywords):
                 value, kind = self.trace(first), "object" if name == "dict" else "array"
@@ -160,6 +161,11 @@ class Tracer:
                     )
                     return text._replace(shapes=tuple(Shape("string", values=values) for values in cased))
         return None
+
+    def _returned(self, name: ast.expr, kind: type) -> Value | None:
+        function = own_function(self.code, name)
+        is_plain = function and type(function) is kind and not self.code.yields(function)
+        return either(map(self.trace, self.code.returned(function))) if is_plain else None
 
     def _member(self, lookup: Lookup) -> Value | None:
         holder = self.trace(lookup.holder)
@@ -215,18 +221,7 @@ class Tracer:
         function = self.code.parent(self.code.parent(parameter) or parameter)
         if isinstance(function, ast.Lambda):
             return self._item_for_key(function)
-        assert isinstance(function, Function)
-        uses = [] if self.code.is_entry_point(function) else mentions(self.code, function)
-        declared = parameters_of(function).get(parameter.arg)
-        if (
-            not declared
-            or len(uses) > MOST_PLACES
-            or any(own_function(self.code, u) is not function for u in uses)
-        ):
-            return None
-        calls = [call_of(self.code, use) for use in uses]
-        given = (call and argument_for(call, function, parameter.arg) for call in calls)
-        return either(self.trace(argument) if argument else None for argument in given)
+        return either(map(self.trace, arguments_given(self.code, parameter)))
 
     def _item_for_key(self, function: ast.Lambda) -> Value | None:
         keyword = self.code.parent(function)

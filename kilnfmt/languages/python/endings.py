@@ -3,12 +3,22 @@
 import ast
 from collections.abc import Sequence
 
-from kilnfmt.languages.python.scopes import own_nodes
+from kilnfmt.languages.python.scopes import Scopes, own_nodes
 
 
 def can_end(body: Sequence[ast.stmt]) -> bool:
     """Whether running a block can get past its last statement."""
     return all(map(_can_pass, body))
+
+
+def follows_an_ending(code: Scopes, node: ast.AST) -> bool:
+    """Whether it is left over behind a `return` or the like. A loop is not counted on to be the end."""
+    for above, child in code.ancestors(node):
+        block = getattr(above, "body", None)
+        before = block[: block.index(child)][-1:] if isinstance(block, list) and child in block else []
+        if not can_end(before) and not any(isinstance(part, ast.For) for part in own_nodes(*before)):
+            return True
+    return False
 
 
 def _can_pass(statement: ast.stmt) -> bool:

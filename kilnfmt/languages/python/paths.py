@@ -8,7 +8,7 @@ from itertools import chain, islice
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.scopes import Comprehension, Scope
-from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.signatures import Function, argument_for, parameters_of
 
 # Past this many bindings of a variable, or calls on the way to a function, nothing is claimed as certain.
 MOST_PLACES = 40
@@ -54,6 +54,23 @@ def mentions(code: PythonCode, function: Function) -> list[ast.expr]:
     is_method = isinstance(code.scope(function), ast.ClassDef)
     found = code.attributes(function.name) if is_method else code.uses(function.name)
     return [node for node in found[: MOST_PLACES + 1] if not code.is_dormant(node.lineno)]
+
+
+def arguments_given(code: PythonCode, parameter: ast.arg) -> list[ast.expr]:
+    """What each call gives a helper's parameter. Nothing, unless every use of the helper is a plain call."""
+    function = code.parent(code.parent(parameter) or parameter)
+    if (
+        not isinstance(function, Function)
+        or code.is_entry_point(function)
+        or parameter.arg not in parameters_of(function)
+    ):
+        return []
+    calls = [
+        call_of(code, use) if own_function(code, use) is function else None
+        for use in mentions(code, function)
+    ]
+    given = [argument for call in calls if call and (argument := argument_for(call, function, parameter.arg))]
+    return given if len(given) == len(calls) and len(code.uses(function.name)) <= MOST_PLACES else []
 
 
 def is_conditional(code: PythonCode, node: ast.AST) -> bool:

@@ -11,10 +11,17 @@ from kilnfmt.languages.python.signatures import Function, Parameter, definitions
 
 MEMOISERS = ("functools.lru_cache", "functools.cache")
 _MARKERS = ("typing.final", "typing.no_type_check", "typing.override")
+_RECORD = (Shape("object", extra=ANY),)
+# The last three may be None, but whether they are follows from the eval, which the author knows.
 JUDGE_ARGUMENTS = Shape(
     "object",
     {"additionalProperties": False},
-    properties={"output": (Shape("string"),), "trace": ANY, "reference_data": ANY, "task_input": ANY},
+    properties={
+        "output": (Shape("string"),),
+        "trace": (Shape("array", items=_RECORD),),
+        "reference_data": _RECORD,
+        "task_input": ANY,
+    },
     required=frozenset({"output", "trace", "reference_data", "task_input"}),
 )
 

@@ -101,16 +101,31 @@ def missing_await(context: RuleContext) -> Iterator[Finding]:
     code = context.code
     calls = [(use.call, use.name) for use in context.derived(uses) if use.is_async and use.call]
     for function in code.nodes(ast.AsyncFunctionDef):
-        named = (
-            use for use in mentions(code, function) if own_function(code, use) and not code.yields(function)
-        )
-        calls += [(call, function.name) for use in named if (call := call_of(code, use))]
+        named = (use for use in mentions(code, function) if own_function(code, use))
+        made = [call for use in named if (call := call_of(code, use))]
+        if not code.yields(function):
+            calls += [(call, function.name) for call in made]
+            continue
+        for user, value in (pair for call in made for pair in consumers(code, call)):
+            if _iterates(code, user, value):
+                message = f"`{function.name}` is an async generator, but is iterated as a plain one"
+                yield context.at(value, message, "use `async for`", "raises TypeError")
     for call, name in calls:
         users = consumers(code, call)
         if users and all(_cannot_await(context, code, user) for user, _ in users):
             is_async = isinstance(code.scope(call), ast.AsyncFunctionDef)
             hint = "put `await` before it" + ("" if is_async else ", in an `async def`")
             yield context.at(call, f"the call to `{name}` is never awaited", hint, "this is a coroutine")
+
+
+def _iterates(code: PythonCode, user: ast.AST, value: ast.expr) -> bool:
+    if isinstance(user, ast.Call):
+        return code.dotted(user.func) in ("list", "tuple", "set", "sorted", "sum", "next")
+    return (
+        isinstance(user, ast.For | ast.comprehension)
+        and user.iter is value
+        and not getattr(user, "is_async", 0)
+    )
 
 
 def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool:

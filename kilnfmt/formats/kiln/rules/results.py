@@ -73,7 +73,14 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
-            place = "as a dict key" if part.is_key else "inside its result" if part.depth else "as its result"
+            is_outermost = "[" not in revealed.partition(name)[0]
+            place = (
+                "as a dict key"
+                if part.is_key
+                else "inside its result"
+                if part.depth or not is_outermost
+                else "as its result"
+            )
             conversion = "str(...)" if part.is_key else _CONVERSIONS.get(name, "str(...) or list(...)")
             conversion = (
                 ".model_dump()" if model_of(code, next(iter(code.bindings(name)), part.node)) else conversion
@@ -89,22 +96,22 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
 
 @rule(
     "warning",
-    ("code_tool",),
+    KILN_CODE,
     before=tool("def run(text: str):\n    print(text.upper())\n"),
     after=tool("def run(text: str):\n    return text.upper()\n"),
 )
 def no_result(context: RuleContext) -> Iterator[Finding]:
-    """`run` can come to its end without returning a value.
+    """`run` or `score` can come to its end without returning a value.
 
-    The model gets `null`: what is printed is not the result. Write `-> None` if that is meant. With any other
-    annotation `mypy:return` says this, and for a helper `ruff:RET503` does.
+    The model then gets `null`, and a judge fails: what is printed is not the result. Write `-> None` if that
+    is meant. With any other annotation, `mypy:return` says this, and for a helper `ruff:RET503` does.
     """
     entry, code = context.derived(entry_point), context.code
     if entry is None or not entry.gives_result or entry.function.returns or code.yields(entry.function):
         return
     if can_end(entry.function.body):
-        message = "run() returns nothing" + (" on one path" if code.returned(entry.function) else "")
-        yield context.at(entry.function, message, "return what the model should see", "the model gets null")
+        message = f"{entry.name} returns nothing" + (" on one path" if code.returned(entry.function) else "")
+        yield context.at(entry.function, message, "return a value on every path", "this gives None")
 
 
 @rule(

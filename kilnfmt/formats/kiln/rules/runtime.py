@@ -97,8 +97,14 @@ def not_in_worker(context: RuleContext) -> Iterator[Finding]:
 
 def _unavailable(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
     code = context.code
+    is_fed = any(
+        isinstance(node.ctx, ast.Store) for name in ("stdin", "input") for node in code.attributes(name)
+    )
+    is_fed |= any(node.value in ("sys.stdin", "builtins.input", "stdin") for node in code.nodes(ast.Constant))
     for call in code.nodes(ast.Call):
         name = (code.dotted(call.func) or "").removeprefix("builtins.")
+        if name == "input" and is_fed:
+            continue
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
             finding = context.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
             # A helper may be told not to, and a debugger stands behind a switch.
@@ -122,7 +128,7 @@ def _unavailable(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
         message = (
             f"`{ast.unparse(node):.40}` holds nothing for a tool: Kiln gives it no input and no command line"
         )
-        yield node, context.at(node, message, _AS_ARGUMENT).as_warning()
+        yield from () if is_fed else [(node, context.at(node, message, _AS_ARGUMENT).as_warning())]
     for call in filter(None, (call_of(code, node) for node in code.attributes("parse_args"))):
         if not call.args and not call.keywords:
             yield call, context.at(call, "this parses Kiln's own command line", _AS_ARGUMENT).as_warning()
