@@ -78,7 +78,10 @@ class ShadowFile:
         """Learn an expression's type, from mypy unless it is evident."""
         if evident := evident_type(node):
             self.revealed[node] = evident
-        elif self.is_placed(node) and self._probes.setdefault((node.lineno, node.col_offset), node) is node:
+        elif (
+            self.is_placed(node)
+            and self._probes.setdefault(self._start(node.lineno, node.col_offset), node) is node
+        ):
             self.wrap(node, "reveal_type")
 
     def append(self, line: str, tag: Hashable = None) -> None:
@@ -121,7 +124,7 @@ class ShadowFile:
 
     def record_type(self, start: tuple[int, int], revealed: str) -> None:
         line = start[0] - len(self._above)
-        if probe := self._probes.get((line, self._source_offset(line, start[1]))):
+        if probe := self._probes.get(self._start(line, self._source_offset(line, start[1]))):
             self.revealed[probe] = revealed
 
     def is_placed(self, node: ast.expr) -> bool:
@@ -130,6 +133,11 @@ class ShadowFile:
             return True
         written = self.code.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset]
         return node.lineno == node.end_lineno and meaning(written) == meaning(ast.unparse(node))
+
+    def _start(self, line: int, offset: int) -> tuple[int, int]:
+        """Where an expression starts for mypy, which passes over opening brackets as in `(a + b) / 2`."""
+        rest = self.code.lines[line - 1].encode()[offset:] if 0 < line <= len(self.code.lines) else b""
+        return line, offset + len(rest) - len(rest.lstrip(b"( "))
 
     def _source_offset(self, line: int, offset: int) -> int:
         for (_, at), _, _, text in sorted(self._insertions.get(line, ())):

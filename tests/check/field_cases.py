@@ -113,6 +113,22 @@ FAULTS = {
         "missing-await", "return [n for n in f()]", head="async def f(): yield 1\n"
     ),
     "module is called": body("mypy:operator", "return datetime(2026, 1, 1).year", head="import datetime\n"),
+    "function is reached through a registry": body(
+        "ruff:F821",
+        "return ALL[0]()",
+        head="ALL = []\ndef listed(f):\n    ALL.append(f)\n@listed\ndef other():\n    return missing\n",
+    ),
+    "key is misspelt after zip": users(KEY, "return [u['nmae'] for u, n in zip(x, 'a')]"),
+    "optional key is added to": user(ABSENT, "x['age'] += 1", "return x"),
+    "enum class lacks a value": unit(
+        "unhandled-value", "return U(x).name", head="import enum\nclass U(enum.Enum):\n    M = 'm'\n"
+    ),
+    "constructor starts a loop in a loop": awaiting(
+        WORKER,
+        "return C().n",
+        head=f"{ASYNC}class C:\n    def __init__(self):\n        self.n = asyncio.run(asyncio.sleep(0))\n",
+    ),
+    "sum in brackets is complex": body(RESULT, "return [(1 + cmath.sqrt(2)) / 2]", head="import cmath\n"),
     "model is returned": body(RESULT, "return Note(text=text)", head=MODEL),
     "response is returned": body(RESULT, "return {'reply': get()}", head=HTTPX),
     "own coroutine is not awaited": awaiting(
@@ -219,6 +235,13 @@ DOUBTS = {
     ),
     "result of sort is returned": body("in-place-result", "return text.split().sort()"),
     "result of update is returned": body("in-place-result", "r = {'a': text}", "return r.update(b=1)"),
+    "absent argument is handed to a helper": optional(
+        "mypy:union-attr", "return f(x, '')", head="def f(v, t): return t and v.strip()\n"
+    ),
+    "object is looped over as pairs": typed("mypy:str-unpack", "x", "object", {}, "return [k for k, v in x]"),
+    "result is written to a stream": body(
+        "no-result", "return yaml.safe_dump(text, io.StringIO())", head="import io, yaml\n"
+    ),
     "variable is set on one path": body("mypy:possibly-undefined", "if text:", "    n = 1", "return n"),
     "text is compared with a number": body("mypy:comparison-overlap", "return text == 1"),
     "f is missing": body("ruff:RUF027", "return 'Said {text}'"),
@@ -359,6 +382,22 @@ SOUND = {
         "return r",
         head="from collections import defaultdict\n",
     ),
+    "other function is only registered": body(
+        None,
+        "return text",
+        head="import unittest.mock\napp = unittest.mock.Mock()\n@app.tool()\ndef other():\n    return input()\n",
+    ),
+    "string enum is a key": body(
+        None, "return {U.M: text}", head="import enum\nclass U(enum.StrEnum):\n    M = 'm'\n"
+    ),
+    "models are rebuilt in a loop": body(
+        None,
+        "return Note(text=text).text",
+        head=f"{OPTIONAL}for model in [Note]:\n    model.model_rebuild()\n",
+    ),
+    "tree grows through another name": body(
+        None, "root = {'n': 0}", "node = root", "node = node.setdefault(text, {'n': 0})", "return node['n']"
+    ),
     "client is set up once": body(
         None, "global T", "if T is None:", "    T = text", "return T", head="T = None\n"
     ),
@@ -452,5 +491,14 @@ UNPROVEN = {
         None, "try:", "    return text", "finally:", "    print()", "return result"
     ),
     "module is given a method": body(None, "sys.modules[__name__].__call__ = run", head="import sys\n"),
+    "handler is certain to be found": body(None, "f = T.get('a')", "return f(text)", head="T = {'a': len}\n"),
+    "helper's caller picks the result": body(
+        None, "return f(True)", head=f"{DATE}def f(as_text):\n    return '' if as_text else date.today()\n"
+    ),
+    "client gives what it likes": body(
+        None,
+        "return Api().get(text)['n']",
+        head=f"{REQUESTS}class Api(requests.Session):\n    def request(self, *a, **k): return {{'n': 1}}\n",
+    ),
     "none is returned for a dict": body(None, "return None", signature="def run(text) -> dict:"),
 }

@@ -4,9 +4,11 @@ import ast
 import re
 from functools import lru_cache
 
+from kilnfmt.check.checkers.libraries import may_be_overridden
 from kilnfmt.check.checkers.type_names import clashes, is_concrete, members
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import evident_type
 from kilnfmt.languages.python.models import model_of
 from kilnfmt.languages.python.paths import always_runs, call_of, is_handled, own_function, start_of
 from kilnfmt.languages.python.signatures import Function
@@ -73,11 +75,27 @@ def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None
         return _is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
     if said.message == "Module not callable":
         return code.dotted(node) is not None and call_of(code, node) is not None
+    if may_be_overridden(code, said.message) or _may_be_one_member(code, node, said):
+        return False
     if not types:
         return _NAMES_NO_TYPE.match(said.message) is not None
     if said.code == "attr-defined":
         return _has_no_subclass(shadow, node, types[0])
     return all(is_concrete(type) or _is_plain_class(shadow, type) for type in types)
+
+
+def _may_be_one_member(code: PythonCode, node: ast.AST, said: Diagnostic) -> bool:
+    """Of a union that is called or unpacked, mypy names only the member that cannot be."""
+    if not said.message.endswith(("not callable", "object is not iterable")):
+        return False
+    if said.message.startswith('"None"') or isinstance(code.parent(node), ast.Subscript):
+        return True
+    if not isinstance(node, ast.Name) or not call_of(code, node):
+        return False
+    is_argument = code.is_entry_point(code.scope(node)) and all(
+        isinstance(b, ast.arg) for b in code.visible_bindings(node)
+    )
+    return not is_argument and not evident_type(code.assigned_value(node) or node)
 
 
 def _is_clash(said: Diagnostic) -> bool:
@@ -118,7 +136,7 @@ def _cannot_be_called_so(code: PythonCode, call: ast.Call, said: Diagnostic) -> 
         # pydantic ignores other keywords, and has defaults and aliases that mypy misses.
         missing = re.match(r'Missing named argument "(\w+)"', said.message)
         return model.requires(missing[1]) if missing else "positional" in said.message
-    return _is_named(code, call, said)
+    return _is_named(code, call, said) and not any(isinstance(a, ast.Starred) for a in call.args)
 
 
 def _is_strict(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> bool:

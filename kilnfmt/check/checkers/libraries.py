@@ -1,5 +1,6 @@
 """The packages whose use is type-checked. kilnfmt brings them, so nothing else that is installed counts."""
 
+import ast
 import os
 import shutil
 from collections.abc import Iterable
@@ -32,3 +33,9 @@ def copy_libraries(sources: Iterable[PythonCode], folder: str) -> None:
                 )
             except (ImportError, FileNotFoundError) as error:
                 raise KilnfmtError(f"{name} is not installed: {error}", "reinstall kilnfmt") from error
+
+
+def may_be_overridden(code: PythonCode, type: str) -> bool:
+    """Whether the type is a response, and the code has a client of its own, which may give something else."""
+    bases = (code.dotted(base) or "" for node in code.nodes(ast.ClassDef) for base in node.bases)
+    return "Response" in type and any(base.endswith(("Session", "Client")) for base in bases)

@@ -43,6 +43,7 @@ _WARNINGS = {
     "possibly-undefined": "give it a value on every path",
     "return": "return a value on every path",
     "str-bytes-safe": "decode the bytes first",
+    "str-unpack": "to loop over a dict's pairs, use .items()",
     "truthy-function": "call it",
     "typeddict-item": "match the keys and values to the TypedDict",
     "typeddict-unknown-key": "match the keys to the TypedDict",
@@ -53,7 +54,7 @@ _WARNINGS = {
 _RAISES = re.compile(
     r'not iterable|not callable|in "await"|in "async (?:for|with)"|values? to unpack|out of range'
     r"|is read-only|Exception (?:type )?must be|Too many positional|multiple values|Slice index must"
-    r"|Argument after \*\*|Expected iterable as variadic|Keywords must be strings"
+    r"|Argument after \*\*|Expected iterable as variadic|Keywords must be strings|Unpacking a string"
 )
 # What mypy widens mixed items to.
 _WIDENED = re.compile(

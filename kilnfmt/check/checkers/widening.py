@@ -9,6 +9,7 @@ from collections import Counter
 
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import own_function
 
 _CONTAINERS: dict[type, str] = {
     ast.Dict: "dict",
@@ -27,6 +28,9 @@ def widen_types(shadow: ShadowFile) -> None:
         # Its stub says that it gives a tuple, for the sake of unpacking. It gives a list.
         if isinstance(gathered, ast.Await):
             shadow.cast(gathered, f"{HELPERS}.List[{HELPERS}.Any]")
+    for call in code.calls("functools.reduce"):
+        for start in (node for node in call.args[2:] if isinstance(node, ast.Dict | ast.List)):
+            shadow.wrap(start, f"{HELPERS}.as_any")
     stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
     for statement in code.nodes(ast.Assign):
         value, target = statement.value, statement.targets[0]
@@ -88,6 +92,11 @@ def _is_changed(code: PythonCode, target: ast.Name | ast.Attribute) -> bool:
         while isinstance(above, ast.Subscript) and isinstance(above.ctx, ast.Load):
             above = code.parent(above)
         if isinstance(above, ast.Subscript) or (isinstance(above, ast.Attribute) and above.attr in _MUTATORS):
+            return True
+        is_handed_on = isinstance(above, ast.Assign) or (
+            isinstance(above, ast.Call) and own_function(code, above.func)
+        )
+        if is_handed_on and above is code.parent(use):
             return True
     return False
 

@@ -9,8 +9,9 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.check.values.known import KnownValues
 from kilnfmt.check.values.tracing import Value, lookup_in
 from kilnfmt.core.schema import PYTHON_TYPES
-from kilnfmt.core.shapes import Shape, Shapes
+from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import arguments_given
 
 _GLUE = {"typing", "Optional", "Union", "None"}
 _LOOSE = _GLUE | {"Any", "object", "list", "List", "Sequence", "Iterable", "dict", "Dict", "Mapping"}
@@ -34,7 +35,9 @@ def type_values(shadow: ShadowFile, values: KnownValues) -> None:
         given = values.of(parameter)
         types = {shape.type for shape in given.shapes} if given else set()
         is_plain = given and (given.origin != "code" or types.isdisjoint(("array", "object", "null")))
-        if given and is_plain and len(types) == 1 and _says_less(parameter.annotation, ()):
+        # Of several types, a caller may have ruled some out.
+        is_whole = len(types) == 1 or shadow.unchecked.issuperset(arguments_given(code, parameter))
+        if given and is_plain and is_whole and _says_less(parameter.annotation, ()):
             type_parameter(shadow, values, parameter, given.shapes)
             shadow.typed_by_callers.add(function)
 
@@ -49,10 +52,10 @@ def type_parameter(shadow: ShadowFile, values: KnownValues, parameter: ast.arg, 
 
 def python_type(values: KnownValues, shapes: Shapes) -> str:
     def object_type(shape: Shape) -> str:
-        is_uniform = not shape.properties and len(shape.extra) == 1 and not values.may_change(shape)
-        return (
-            f"{HELPERS}.Dict[{HELPERS}.Any, {python_type(values, shape.extra)}]" if is_uniform else ANY_DICT
-        )
+        if values.may_change(shape):
+            return ANY_DICT
+        is_uniform = not shape.properties and len(shape.extra) == 1
+        return f"{HELPERS}.Dict[{HELPERS}.Str, {python_type(values, shape.extra if is_uniform else ANY)}]"
 
     return received_type(shapes, object_type, values.may_change)
 
@@ -60,7 +63,11 @@ def python_type(values: KnownValues, shapes: Shapes) -> str:
 def key_mentions(code: PythonCode) -> Counter[str]:
     """How often each string is written, other than as a key of a new dict or one that is stored to."""
     keys = {key for display in code.nodes(ast.Dict) for key in display.keys}
-    keys |= {node.slice for node in code.nodes(ast.Subscript) if isinstance(node.ctx, ast.Store)}
+    keys |= {
+        node.slice
+        for node in code.nodes(ast.Subscript)
+        if isinstance(node.ctx, ast.Store) and isinstance(code.parent(node), ast.Assign)
+    }
     return Counter(n.value for n in code.nodes(ast.Constant) if isinstance(n.value, str) and n not in keys)
 
 

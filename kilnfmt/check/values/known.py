@@ -66,7 +66,8 @@ class KnownValues:
     def _changes(self) -> Iterator[tuple[ast.expr, tuple[str, ...], str | None]]:
         code, both = self.code, ("object", "array")
         for node in code.nodes(ast.Subscript):
-            if isinstance(node.ctx, ast.Store):
+            # `+=` needs the key to be there already.
+            if isinstance(node.ctx, ast.Store) and not isinstance(code.parent(node), ast.AugAssign):
                 key = string_in(node.slice)
                 yield node.value, both if key is None else ("object",), key
         for method, type in _ADDERS.items():

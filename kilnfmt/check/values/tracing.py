@@ -160,6 +160,8 @@ class Tracer:
                         s.values and tuple(getattr(v, method)() for v in s.values) for s in _present(text)
                     )
                     return text._replace(shapes=tuple(Shape("string", values=values) for values in cased))
+            case ast.Call(ast.Attribute(ast.Name(), "split" | "splitlines")) if not name:
+                return Value((Shape("array", items=ANY),))
         return None
 
     def _returned(self, name: ast.expr, kind: type) -> Value | None:
@@ -212,6 +214,8 @@ class Tracer:
         match loop.iter, above.elts.index(target):  # type: ignore[arg-type]
             case ast.Call(ast.Name("enumerate"), [items, *_]), 1:
                 return self._item(items)
+            case ast.Call(ast.Name("zip"), columns), index if len(columns) == len(above.elts):
+                return self._item(columns[index])
             case ast.Call(ast.Attribute(holder, "items"), []), 1:
                 return self._any_member(holder)
         return None

@@ -92,6 +92,12 @@ def _variable(code: PythonCode, name: ast.Name) -> Pieces:
                 ):
                     return Pieces()
                 (same if part is use else inner).append(more)
+            case ast.Attribute(attr="update"), ast.Call(args=[], keywords=given) if not is_filled and all(
+                k.arg for k in given
+            ):
+                if not stored.isdisjoint(ast.dump(ast.Constant(k.arg)) for k in given):
+                    return Pieces()
+                inner += [k.value for k in given]
             case ast.Attribute(attr="add"), ast.Call() if part is not use:
                 inner.append(part)  # It is a set.
             case _ if not _only_reads(code, above):

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 from kilnfmt.core.graph import walk
@@ -51,8 +51,9 @@ def own_function(code: PythonCode, node: ast.AST) -> Function | None:
 
 def mentions(code: PythonCode, function: Function) -> list[ast.expr]:
     """Where code that runs may name a function. Any attribute of a method's name counts."""
-    is_method = isinstance(code.scope(function), ast.ClassDef)
-    found = code.attributes(function.name) if is_method else code.uses(function.name)
+    found: Sequence[ast.expr] = code.uses(function.name)
+    if isinstance(holder := code.scope(function), ast.ClassDef):
+        found = code.uses(holder.name) if function.name == "__init__" else code.attributes(function.name)
     return [node for node in found[: MOST_PLACES + 1] if not code.is_dormant(node.lineno)]
 
 

@@ -24,10 +24,11 @@ _NAME = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+=?|[\[\]()]""")
 _OPAQUE_BASES = ("object", "enum.Enum", "enum.Flag", "Exception", "pydantic.BaseModel", "abc.ABC")
 
 
-def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool) -> str | None:
+def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool, is_key: bool) -> str | None:
     """The first type within one of mypy's types that Kiln cannot serialise, by its short name.
 
-    Only types that are known to fail count. A tuple is fine inside a result, but not as the result.
+    Only types that are known to fail count. A tuple is fine inside a result, but not as the result
+    or as a key.
     """
     opened: list[bool] = []
     previous = ""
@@ -41,11 +42,13 @@ def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool) -> str | 
             and previous != "fallback="
             and not (previous == "(" and token.startswith("__tool__."))
         ):
-            is_result = is_whole and (not opened or (previous == "[" and revealed.startswith("Literal")))
+            is_result = (is_whole or is_key) and (
+                not opened or (previous == "[" and revealed.startswith("Literal"))
+            )
             if (
                 (token == "tuple" and is_result)
                 or _NOT_JSON.fullmatch(token)
-                or _is_refused_class(code, token, is_result)
+                or _is_refused_class(code, token, is_result and not is_key)
             ):
                 return (
                     "function"

@@ -9,6 +9,7 @@ from kilnfmt.check.checkers.schema_types import Sample, samples
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.check.values.casts import type_parameter, type_values
+from kilnfmt.check.values.known import KnownValues
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
@@ -29,11 +30,15 @@ class Trial(NamedTuple):
 
 
 def type_parameters(context: RuleContext, shadow: ShadowFile) -> None:
-    values, trials = context.derived(known_values), []
+    values = context.derived(known_values)
+    _type_entry_point(context, shadow, values)
     type_values(shadow, values)
+
+
+def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownValues) -> None:
     if not (found := context.derived(signature)):
         return
-    entry, passed = found
+    (entry, passed), trials = found, []
     for name, (node, default, _) in entry.parameters.items():
         if (value := values.of(node)) is None:
             continue

@@ -105,20 +105,21 @@ def impossible_value(context: RuleContext) -> Iterator[Finding]:
 def unhandled_value(context: RuleContext) -> Iterator[Finding]:
     """The schema's `enum` offers a value that the code has no entry or branch for.
 
-    A table that lacks it raises `KeyError`. A chain of tests that leaves it to fall through, or to the
+    A table or an `Enum` that lacks it raises. A chain of tests that leaves it to fall through, or to the
     branch for bad input, is a warning.
     """
     code, hint = context.code, "handle it, or take it out of the enum"
     tests = context.derived(_tests)
     named = {constant for test in tests.values() for constant in test.constants}
     for node, subject, missing in _table_lookups(context):
-        raises = isinstance(node, ast.Subscript)
+        raises = getattr(getattr(node, "func", None), "attr", "") != "get"
         if named.issuperset(missing) and not always_runs(code, node):
             continue
         message = f"`{ast.unparse(subject)}` may be {_listed(missing)}, which this table lacks"
-        finding = context.at(node, message, hint, "raises KeyError" if raises else "this gives None")
+        finding = context.at(node, message, hint, "this raises" if raises else "this gives None")
         yield finding.as_warning(
-            not (raises and always_runs(code, node)) or is_handled(code, node, "KeyError", "LookupError")
+            not (raises and always_runs(code, node))
+            or is_handled(code, node, "KeyError", "LookupError", "ValueError")
         )
     for chain, fallback in _chains(code, tests) if tests else ():
         missing = [value for value in chain[0].allowed if value not in named]
@@ -139,6 +140,26 @@ def _table_lookups(context: RuleContext) -> Iterator[tuple[ast.expr, ast.expr, l
                     missing = [each for each in allowed if each not in shape.properties]
                     if missing and shape.is_closed and not values.may_change(shape):
                         yield node, key, missing
+            case ast.Call(ast.Name() as name, [key]) if members := _members(code, name):
+                if missing := [each for each in _allowed(context, key) if each not in members]:
+                    yield node, key, missing
+
+
+def _members(code: PythonCode, name: ast.Name) -> list[Any]:
+    """The values of an `Enum` of this file's, if it has nothing but constants."""
+    match code.visible_bindings(name):
+        case [ast.ClassDef(bases=[*_, base], body=body)] if code.dotted(base) in (
+            "enum.Enum",
+            "enum.StrEnum",
+            "enum.IntEnum",
+        ):
+            found = [
+                _constants(code, s.value) if isinstance(s, ast.Assign) else []
+                for s in body
+                if not isinstance(s, ast.Expr)
+            ]
+            return [value for values in found for value in values] if all(found) else []
+    return []
 
 
 def _chains(

@@ -33,7 +33,7 @@ def _lookups(context: RuleContext) -> list[tuple[ast.expr, Lookup, Value, list[S
     code, values, found = context.code, context.derived(known_values), []
     nodes: list[ast.expr] = [*code.nodes(ast.Subscript), *code.nodes(ast.Call), *code.nodes(ast.Compare)]
     for node in nodes:
-        lookup = lookup_in(node) or _test_in(node)
+        lookup = lookup_in(node) or _other_lookup(code, node)
         value = lookup and not code.is_dormant(node.lineno) and values.of(lookup.holder)
         if lookup and value:
             objects = [shape for shape in value.shapes if shape.type != "null"]
@@ -42,8 +42,12 @@ def _lookups(context: RuleContext) -> list[tuple[ast.expr, Lookup, Value, list[S
     return found
 
 
-def _test_in(node: ast.AST) -> Lookup | None:
+def _other_lookup(code: PythonCode, node: ast.AST) -> Lookup | None:
     match node:
+        case ast.Subscript(holder, ast.Constant(str() as key)) if isinstance(
+            code.parent(node), ast.AugAssign
+        ):
+            return Lookup(holder, key, True)
         case ast.Compare(ast.Constant(str() as key), [ast.In() | ast.NotIn()], [holder]):
             return Lookup(holder, key, False)
         case ast.Subscript(holder, ast.Constant(int() as index), ast.Load()):

@@ -112,8 +112,14 @@ def _undefined_model(context: RuleContext, definition: ast.ClassDef, model: Mode
     ]
     uses = [call for use in code.uses(definition.name) if (call := _building(code, use))] if unseen else []
     needs = [call for call in uses if getattr(call.func, "attr", "") != "model_rebuild" or not call.keywords]
+    is_rebuilt_unseen = any(not model_of(code, node.value) for node in code.attributes("model_rebuild"))
     # A use at the top level sees every name, and completes the model for good.
-    if not needs or len(needs) < len(uses) or any(code.scope(call) is None for call in uses):
+    if (
+        not needs
+        or is_rebuilt_unseen
+        or len(needs) < len(uses)
+        or any(code.scope(call) is None for call in uses)
+    ):
         return
     is_unsure = len(code.variables(unseen[0].id)) > 1 or all(
         is_handled(code, c, "PydanticUserError") for c in needs

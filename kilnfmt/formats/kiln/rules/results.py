@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from kilnfmt.check.checkers.libraries import may_be_overridden
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
@@ -12,9 +13,11 @@ from kilnfmt.formats.kiln.check.json_types import unserialisable
 from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
 from kilnfmt.formats.kiln.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
+from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.endings import can_end
 from kilnfmt.languages.python.models import model_of
-from kilnfmt.languages.python.paths import is_handled
+from kilnfmt.languages.python.paths import function_around, is_conditional, is_handled
+from kilnfmt.languages.python.signatures import parameters_of
 
 _CONVERSIONS = {
     "tuple": "list(...)",
@@ -69,7 +72,7 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
         return
     for part in (*context.derived(result_parts), *context.derived(dumped_parts)):
         revealed = _type_of(context, part)
-        name = unserialisable(code, revealed, is_whole=part.depth == 0 or part.is_key)
+        name = unserialisable(code, revealed, is_whole=part.depth == 0, is_key=part.is_key)
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
@@ -90,13 +93,21 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
                 message, label = f"a value of type `{name}` is turned into JSON", "raises TypeError"
             finding = context.at(part.node, message, f"convert it, as with {conversion}", label)
             # Of several types, the code may have ruled this one out.
-            is_one_of = "|" in re.sub(r" \| None\b", "", revealed)
+            is_one_of = "|" in re.sub(r" \| None\b", "", revealed) or may_be_overridden(code, revealed)
+            # A helper's caller may know which of its results it gets.
+            is_one_of |= not code.is_entry_point(code.scope(part.node)) and _is_a_choice(code, part.node)
             yield finding.as_warning(is_one_of or (part.whole and is_handled(code, part.whole, "TypeError")))
+
+
+def _is_a_choice(code: PythonCode, node: ast.expr) -> bool:
+    function = function_around(code, node)
+    return bool(function and parameters_of(function)) and is_conditional(code, node)
 
 
 @rule(
     "warning",
     KILN_CODE,
+    typed=True,
     before=tool("def run(text: str):\n    print(text.upper())\n"),
     after=tool("def run(text: str):\n    return text.upper()\n"),
 )
@@ -109,6 +120,11 @@ def no_result(context: RuleContext) -> Iterator[Finding]:
     entry, code = context.derived(entry_point), context.code
     if entry is None or not entry.gives_result or entry.function.returns or code.yields(entry.function):
         return
+    for part in context.derived(result_parts):
+        # mypy and `in-place-result` say this of methods and of the file's own functions.
+        is_imported = isinstance(part.node, ast.Call) and "." in (code.dotted(part.node.func) or "")
+        if is_imported and _type_of(context, part) == "None":
+            yield context.at(part.node, "this call has no result", "return something else", "this gives None")
     if can_end(entry.function.body):
         message = f"{entry.name} returns nothing" + (" on one path" if code.returned(entry.function) else "")
         yield context.at(entry.function, message, "return a value on every path", "this gives None")
