@@ -129,6 +129,11 @@ FAULTS = {
         head=f"{ASYNC}class C:\n    def __init__(self):\n        self.n = asyncio.run(asyncio.sleep(0))\n",
     ),
     "sum in brackets is complex": body(RESULT, "return [(1 + cmath.sqrt(2)) / 2]", head="import cmath\n"),
+    "method is called by its base": body(
+        "ruff:F821",
+        "return json.dumps({1}, cls=E)",
+        head="import json\nclass E(json.JSONEncoder):\n    def default(self, o): return missing\n",
+    ),
     "model is returned": body(RESULT, "return Note(text=text)", head=MODEL),
     "response is returned": body(RESULT, "return {'reply': get()}", head=HTTPX),
     "own coroutine is not awaited": awaiting(
@@ -397,6 +402,11 @@ SOUND = {
     ),
     "tree grows through another name": body(
         None, "root = {'n': 0}", "node = root", "node = node.setdefault(text, {'n': 0})", "return node['n']"
+    ),
+    "test class is never used": body(
+        None,
+        "return text",
+        head="import unittest\ndef ask(): return input()\nclass T(unittest.TestCase):\n    def test_it(self): ask()\n",
     ),
     "client is set up once": body(
         None, "global T", "if T is None:", "    T = text", "return T", head="T = None\n"

@@ -179,6 +179,8 @@ def _has_no_subclass(shadow: ShadowFile, node: ast.AST, type: str) -> bool:
     code, name = shadow.code, members(type)[0]
     if name == "type":
         return code.dotted(node) is not None or _is_plain_class(shadow, type[5:-1])
+    if name == "Callable" and isinstance(node, ast.Name):
+        return not any(getattr(binding, "decorator_list", None) for binding in code.visible_bindings(node))
     if name in ("dict", "list", "tuple"):
         # What is annotated as one of these is often a subclass with more to it, as a parsed feed is.
         bindings = code.visible_bindings(node) if isinstance(node, ast.Name) else []

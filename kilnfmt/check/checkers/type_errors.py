@@ -60,8 +60,8 @@ _RAISES = re.compile(
 _WIDENED = re.compile(
     r'["\[ ]object["\],]|"(?:Sequence|Collection)\[|^Argument .* type "Iterable\[|"function"'
 )
-# An annotation that is no type, and a property of a pydantic class.
-_IS_BEYOND_MYPY = re.compile(r'^(?:Value of type )?\w+\? |"Callable\[\[BaseModel\]')
+# An annotation that is no type, a property of a pydantic class, and a relative import.
+_IS_BEYOND_MYPY = re.compile(r'^(?:Value of type )?\w+\? |"Callable\[\[BaseModel\]|^Module "_kilnfmt_')
 # The methods of containers take anything at run time.
 _CONTAINER_METHODS = (
     "append|appendleft|add|insert|extend|update|setdefault|get|pop|count|index|remove|discard"

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.scopes import Comprehension, Scope
+from kilnfmt.languages.python.scopes import Comprehension
 from kilnfmt.languages.python.signatures import Function, argument_for, parameters_of
 
 # Past this many bindings of a variable, or calls on the way to a function, nothing is claimed as certain.
@@ -76,7 +76,7 @@ def arguments_given(code: PythonCode, parameter: ast.arg) -> list[ast.expr]:
 
 def is_conditional(code: PythonCode, node: ast.AST) -> bool:
     """Whether, within its function, a test decides if `node` is evaluated, or may have left before it."""
-    if (exit := code.first_exit(function_around(code, node))) and exit <= start_of(node):
+    if (exit := code.first_exit(code.function_around(node))) and exit <= start_of(node):
         return True
     for above, child in code.ancestors(node):
         match above:
@@ -124,7 +124,7 @@ def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] 
 def always_runs(code: PythonCode, node: ast.AST) -> bool:
     """Whether the top level or the entry point gets to `node` with no test on the way."""
     for place in ways_to(code, node, lambda place: not is_conditional(code, place)):
-        function = function_around(code, place)
+        function = code.function_around(place)
         if (
             function is None or code.entry_point is None or code.is_entry_point(function)
         ) and not is_conditional(code, place):
@@ -137,11 +137,11 @@ def is_handled(code: PythonCode, node: ast.AST, *exceptions: str) -> bool:
     handlers = {*exceptions, "Exception", "BaseException"}
 
     def callers(place: ast.AST) -> list[ast.expr]:
-        function = function_around(code, place)
+        function = code.function_around(place)
         return mentions(code, function) if function and not code.caught(place) & handlers else []
 
     def escapes(place: ast.AST) -> bool:
-        is_entry = code.is_entry_point(function_around(code, place))
+        is_entry = code.is_entry_point(code.function_around(place))
         return not code.caught(place) & handlers and (is_entry or not callers(place))
 
     return not any(map(escapes, islice(walk([node], callers), MOST_PLACES)))
@@ -205,10 +205,3 @@ def _comes_first(code: PythonCode, binding: ast.AST, use: ast.Name) -> bool:
         for block in blocks
     )
     return is_beside and isinstance(statement, ast.Assign | ast.AnnAssign)
-
-
-def function_around(code: PythonCode, node: ast.AST) -> Function | None:
-    scope: Scope | None = code.scope(node)
-    while isinstance(scope, ast.Lambda | ast.ClassDef):
-        scope = code.scope(scope)
-    return scope

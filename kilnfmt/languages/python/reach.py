@@ -25,13 +25,10 @@ def dormant_lines(code: Scopes, entry_point: str | None) -> set[int]:
     onward: dict[str, list[str]] = {"": [entry_point]}
     for node, name in _mentions(code):
         if node.lineno not in lines:
-            onward.setdefault(getattr(code.scope(node), "name", ""), []).append(name)
+            onward.setdefault(getattr(code.function_around(node), "name", ""), []).append(name)
     for function in functions:
         if _is_called_unseen(code, function):
             onward.setdefault(getattr(code.scope(function), "name", ""), []).append(function.name)
-    # A class's body runs with the code around it.
-    for definition in code.nodes(ast.ClassDef):
-        onward.setdefault(getattr(code.scope(definition), "name", ""), []).append(definition.name)
     reached = set(walk([""], lambda name: onward.get(name, ()), key=str))
     if reached.isdisjoint(_LOOKUPS):
         lines.update(line for f in functions if f.name not in reached for line in _body_lines(f))

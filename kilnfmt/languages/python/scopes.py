@@ -71,6 +71,13 @@ class Scopes:
             pass
         return node if isinstance(node, Scope) else None
 
+    def function_around(self, node: ast.AST) -> Function | None:
+        """The function that `node` stands in, even within a class or a lambda there."""
+        scope = self.scope(node)
+        while isinstance(scope, ast.Lambda | ast.ClassDef):
+            scope = self.scope(scope)
+        return scope
+
     def home(self, binding: ast.AST, name: str) -> ast.AST:
         """The scope of the variable that `binding` sets."""
         scope = self._written_in(binding)

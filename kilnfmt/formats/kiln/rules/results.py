@@ -16,7 +16,7 @@ from kilnfmt.formats.kiln.rules.examples import judge, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.endings import can_end
 from kilnfmt.languages.python.models import model_of
-from kilnfmt.languages.python.paths import function_around, is_conditional, is_handled
+from kilnfmt.languages.python.paths import is_conditional, is_handled
 from kilnfmt.languages.python.signatures import parameters_of
 
 _CONVERSIONS = {
@@ -100,7 +100,7 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
 
 
 def _is_a_choice(code: PythonCode, node: ast.expr) -> bool:
-    function = function_around(code, node)
+    function = code.function_around(node)
     return bool(function and parameters_of(function)) and is_conditional(code, node)
 
 

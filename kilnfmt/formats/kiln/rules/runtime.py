@@ -12,7 +12,6 @@ from kilnfmt.formats.kiln.rules.examples import INLINED, PLAIN, SUFFIXED, TOOL_F
 from kilnfmt.languages.python.paths import (
     always_runs,
     call_of,
-    function_around,
     is_handled,
     statement_of,
     ways_to,
@@ -142,7 +141,7 @@ def _exits(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
         message = f"`{code.dotted(node)}` ends Kiln's worker with no result"
         hint, label = "return a value, or raise an exception", "the model is told only that the tool crashed"
         is_caught = not code.caught(node).isdisjoint(("SystemExit", "BaseException"))
-        function = function_around(code, node)
+        function = code.function_around(node)
         is_certain = always_runs(code, node) and (function is None or code.is_entry_point(function))
         yield node, context.at(node, message, hint, label).as_warning(is_caught or not is_certain)
 

@@ -9,7 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import MEMOISERS, entry_point
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import MOST_PLACES, call_of, function_around, start_of
+from kilnfmt.languages.python.paths import MOST_PLACES, call_of, start_of
 
 _CHANGERS = (
     "append",
@@ -44,7 +44,7 @@ def state_between_calls(context: RuleContext) -> Iterator[Finding]:
     for place, holder in sorted(_changes(code), key=lambda change: start_of(change[0])):
         while isinstance(holder, ast.Subscript | ast.Attribute):
             holder = holder.value
-        is_in_call = function_around(code, place) is not None and not code.is_dormant(place.lineno)
+        is_in_call = code.function_around(place) is not None and not code.is_dormant(place.lineno)
         if (
             isinstance(holder, ast.Name)
             and is_in_call
