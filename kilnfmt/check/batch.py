@@ -61,10 +61,12 @@ class Batch:
 
     def _conclude(self, context: RuleContext) -> list[Finding]:
         found = self._found[context]
-        # Once a line has an error, whatever else mypy says of it is most likely an echo.
+        # Once a line has an error, whatever else mypy says of it is most likely an echo. So is a
+        # warning at the very place of another.
         explained = {_line(finding) for finding in found if finding.severity == "error"}
+        marked = {finding[:3] for finding in found}
         for finding in self._type_errors.get(context, ()):
-            if _line(finding) not in explained:
+            if _line(finding) not in explained and (finding.severity == "error" or finding[:3] not in marked):
                 found.append(finding)
                 explained.update([_line(finding)] if finding.severity == "error" else [])
         distinct = {(_line(f), f.rule, f.message, f.severity): f for f in reversed(found)}

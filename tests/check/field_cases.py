@@ -247,6 +247,14 @@ DOUBTS = {
     "result is written to a stream": body(
         "no-result", "return yaml.safe_dump(text, io.StringIO())", head="import io, yaml\n"
     ),
+    "value is outside the literal": typed(
+        "impossible-value",
+        "x: Literal['m', 'km', 'mi']",
+        UNIT,
+        "m",
+        "return x == 'M'",
+        "from typing import Literal\n",
+    ),
     "variable is set on one path": body("mypy:possibly-undefined", "if text:", "    n = 1", "return n"),
     "text is compared with a number": body("mypy:comparison-overlap", "return text == 1"),
     "f is missing": body("ruff:RUF027", "return 'Said {text}'"),

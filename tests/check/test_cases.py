@@ -50,6 +50,14 @@ def test_sound_code_gets_no_finding(found, name):
     assert said(found, name, "error") | said(found, name, "warning") == {}
 
 
+def test_a_method_that_is_not_called_is_named_plainly(found):
+    assert said(found, "json is not called", "error") == {"mypy:index": "A function is not indexable"}
+
+
+def test_one_mistake_gets_one_warning(found):
+    assert list(said(found, "value is outside the literal", "warning")) == ["impossible-value"]
+
+
 @pytest.mark.kiln
 @pytest.mark.parametrize("name", CASES)
 def test_kiln_confirms_the_label(root, name):

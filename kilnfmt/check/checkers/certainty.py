@@ -135,7 +135,7 @@ def _cannot_be_called_so(code: PythonCode, call: ast.Call, said: Diagnostic) -> 
     if model := model_of(code, call.func):
         # pydantic ignores other keywords, and has defaults and aliases that mypy misses.
         missing = re.match(r'Missing named argument "(\w+)"', said.message)
-        return model.requires(missing[1]) if missing else "positional" in said.message
+        return model.requires(missing[1]) if missing else said.message.startswith("Too many")
     return _is_named(code, call, said) and not any(isinstance(a, ast.Starred) for a in call.args)
 
 

@@ -70,6 +70,7 @@ _CONTAINER_CALL = re.compile(
     rf'"(?:{_CONTAINER_METHODS}|__setitem__)" of "(?:list|dict|set|deque|Counter|\w*Mapping|Mutable\w+)"'
 )
 _ITEMS = re.compile(r"(?:comprehension|Generator) has incompatible|expression in dictionary comprehension")
+_UNCALLED = re.compile(r'^(?:Value of type )?"(?:def |Callable\[)[^"]*"(?= is not indexable| has no attr)')
 _BUILT_IN = re.compile(r'(?:Item )?"(?:None|str|int|float|bool|list|dict|tuple|set)\b')
 
 
@@ -85,6 +86,8 @@ def type_errors(context: RuleContext) -> Iterator[Finding]:
             if severity and counts[diagnostic.code, severity] <= limits.REPEATS:
                 hint = (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
                 message = diagnostic.message.replace("__tool__.", "")
+                if _UNCALLED.match(message):
+                    message, hint = _UNCALLED.sub("A function", message), "call it first, with ()"
                 finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)
                 yield finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
 
