@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from kilnfmt.core.schema import json_type
 from kilnfmt.core.shapes import ANY, Shape, Shapes
+from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import arguments_given, own_function, reaching_binding
+from kilnfmt.languages.python.paths import arguments_given, own_function
 
 _DEPTH, _ALTERNATIVES = 25, 32
 _SAME_ITEMS = ("sorted", "list", "reversed", "dict", "copy.copy", "copy.deepcopy")

@@ -12,9 +12,9 @@ from kilnfmt.core.model import Source
 from kilnfmt.core.shapes import Shape, Shapes
 from kilnfmt.formats.kiln.check.entry_point import find_entry_point, signature
 from kilnfmt.formats.kiln.check.tool_calls import Use, uses
+from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import consumers
 
 PROSE = (Shape("string", {"format": "prose"}),)
 """A reply that is certain not to be JSON."""

@@ -12,9 +12,10 @@ from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
 from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
+from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant
-from kilnfmt.languages.python.paths import MOST_PLACES, reaching_binding
+from kilnfmt.languages.python.paths import MOST_PLACES
 from kilnfmt.languages.python.scopes import names_in
 
 _TOOL = ("code_tool",)

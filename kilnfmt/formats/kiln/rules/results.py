@@ -76,32 +76,32 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
-            is_outermost = "[" not in revealed.partition(name)[0]
-            place = (
-                "as a dict key"
-                if part.is_key
-                else "inside its result"
-                if part.depth or not is_outermost
-                else "as its result"
-            )
-            conversion = "str(...)" if part.is_key else _CONVERSIONS.get(name, "str(...) or list(...)")
-            conversion = (
-                ".model_dump()" if model_of(code, next(iter(code.bindings(name)), part.node)) else conversion
-            )
-            message, label = f"run() returns a value of type `{name}` {place}", "Kiln cannot serialise this"
-            if part.whole:
-                message, label = f"a value of type `{name}` is turned into JSON", "raises TypeError"
-            finding = context.at(part.node, message, f"convert it, as with {conversion}", label)
-            # Of several types, the code may have ruled this one out.
-            is_one_of = "|" in re.sub(r" \| None\b", "", revealed) or may_be_overridden(code, revealed)
-            # A helper's caller may know which of its results it gets.
-            is_one_of |= not code.is_entry_point(code.scope(part.node)) and _is_a_choice(code, part.node)
-            yield finding.as_warning(is_one_of or (part.whole and is_handled(code, part.whole, "TypeError")))
+            # Of several types the code may have ruled this one out, and of a helper's results its caller.
+            is_one_of = "|" in re.sub(r" \| None\b", "", revealed) or _is_a_choice(code, part.node)
+            is_caught = part.whole and is_handled(code, part.whole, "TypeError")
+            finding = _refusal(context, part, name, is_inner="[" in revealed.partition(name)[0])
+            yield finding.as_warning(is_one_of or is_caught or may_be_overridden(code, revealed))
+
+
+def _refusal(context: RuleContext, part: Part, name: str, *, is_inner: bool) -> Finding:
+    is_model = any(model_of(context.code, node) for node in context.code.bindings(name))
+    conversion = ".model_dump()" if is_model else _CONVERSIONS.get(name, "str(...) or list(...)")
+    hint = f"convert it, as with {'str(...)' if part.is_key else conversion}"
+    if part.whole:
+        return context.at(
+            part.node, f"a value of type `{name}` is turned into JSON", hint, "raises TypeError"
+        )
+    place = (
+        "as a dict key" if part.is_key else "inside its result" if part.depth or is_inner else "as its result"
+    )
+    message = f"run() returns a value of type `{name}` {place}"
+    return context.at(part.node, message, hint, "Kiln cannot serialise this")
 
 
 def _is_a_choice(code: PythonCode, node: ast.expr) -> bool:
     function = code.function_around(node)
-    return bool(function and parameters_of(function)) and is_conditional(code, node)
+    is_helper = function and not code.is_entry_point(function) and parameters_of(function)
+    return bool(is_helper) and is_conditional(code, node)
 
 
 @rule(
