@@ -103,7 +103,7 @@ def store_everything(workspace, examples):
     git(folder, "clone", "-q", "theirs", "mine")
     write_files(folder, {"empty/project.kiln": (examples / "helpdesk/project.kiln").read_text()})
     shutil.copytree(examples, folder / "faulty")
-    workspace.edit(f"faulty/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int, hook=eval(nowhere)")
+    workspace.edit(f"faulty/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int, _hook=eval(nowhere)")
     for line in ("install", "trust --all --yes"):
         assert workspace.kilnfmt(f"-C mine {line}").status == 0
     workspace.kilnfmt("-C mine snapshot triage_ticket --name urgent --args", '{"text": "outage"}')
