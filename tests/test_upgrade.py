@@ -104,6 +104,8 @@ def store_everything(workspace, examples):
     write_files(folder, {"empty/project.kiln": (examples / "helpdesk/project.kiln").read_text()})
     shutil.copytree(examples, folder / "faulty")
     workspace.edit(f"faulty/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int, _hook=eval(nowhere)")
+    # n8n 2 refuses imports, which later versions rightly warn of.
+    workspace.edit("faulty/n8n/shop.json", "import re", "re = _query")
     for line in ("install", "trust --all --yes"):
         assert workspace.kilnfmt(f"-C mine {line}").status == 0
     workspace.kilnfmt("-C mine snapshot triage_ticket --name urgent --args", '{"text": "outage"}')
