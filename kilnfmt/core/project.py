@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.trees.base import Tree
+
+if TYPE_CHECKING:
+    from kilnfmt.core.tasks import Prompt, RunConfig
 
 _Check = TypeVar("_Check")
 _Review = TypeVar("_Review")
@@ -77,6 +80,10 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     review: Callable[[], _Review] | None = None
     run: Callable[[], _Run] | None = None
     convert: Callable[[], _Convert] | None = None
+    run_configs: Callable[[Project], Sequence[RunConfig]] | None = None
+    prompts: Callable[[Project], Iterable[Prompt]] | None = None
+    host_tools: tuple[str, ...] = ()
+    """The host's own tools that are worth noticing in a prompt even if nothing is given them."""
 
     def label(self, kind: str) -> str:
         return self.kinds[kind].label if kind in self.kinds else kind.replace("_", " ")
@@ -106,6 +113,13 @@ class Project:
     def related(self) -> tuple[Artifact, ...]:
         """Files that run nothing but bear on what does, such as run configs. Read on first use."""
         return tuple(self.format.read_related(self)) if self.format.read_related else ()
+
+    @cached_property
+    def run_configs(self) -> Sequence[RunConfig]:
+        return self.format.run_configs(self) if self.format.run_configs else ()
+
+    def prompts(self) -> Iterable[Prompt]:
+        return self.format.prompts(self) if self.format.prompts else ()
 
     @cached_property
     def unidentified(self) -> tuple[Artifact, ...]:

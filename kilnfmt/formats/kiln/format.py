@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kilnfmt.core import spelling
@@ -15,6 +16,7 @@ from kilnfmt.trees.base import Tree
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
     from kilnfmt.convert.tool import Converter
+    from kilnfmt.core.tasks import Prompt, RunConfig
     from kilnfmt.review.support import ReviewSupport
     from kilnfmt.run.support import RunSupport
 
@@ -41,6 +43,18 @@ def _convert() -> Converter:
     from kilnfmt.formats.kiln.convert import CONVERTER
 
     return CONVERTER
+
+
+def _run_configs(project: Project) -> list[RunConfig]:
+    from kilnfmt.formats.kiln.tasks import run_configs
+
+    return run_configs(project)
+
+
+def _prompts(project: Project) -> Iterable[Prompt]:
+    from kilnfmt.formats.kiln.prompts import prompts
+
+    return prompts(project)
 
 
 KILN = Format(
@@ -70,6 +84,9 @@ KILN = Format(
     review=_review,
     run=_run,
     convert=_convert,
+    run_configs=_run_configs,
+    prompts=_prompts,
+    host_tools=("call_kiln_api",),
 )
 
 

@@ -1,0 +1,94 @@
+"""A project's tasks, and the tools that each of their run configs gives."""
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Iterator
+
+from kilnfmt.core.model import SERVER, Artifact, Pointer
+from kilnfmt.core.places import text_of
+from kilnfmt.core.positions import span
+from kilnfmt.core.project import Project
+from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
+from kilnfmt.formats.kiln.references import _document, allowed_calls, tool_entries
+from kilnfmt.formats.kiln.tool_ids import parse_tool_id
+from kilnfmt.trees.base import Unreadable, join
+from kilnfmt.trees.folded import FoldedTree
+
+# Kiln's app offers each fine-tune as a run config, with the tools that it was trained on.
+_CONFIGS = {
+    "run_config": ("run config", "run_configs", "task_run_config.kiln"),
+    "finetune": ("fine-tune", "finetunes", "finetune.kiln"),
+}
+_FAMILIES = {
+    "builtin": "built-in",
+    "code": "code tool",
+    "mcp": "MCP tool",
+    "rag": "RAG search",
+    "skill": "skill",
+    "task": "task tool",
+}
+
+
+def documents(view: FoldedTree, root: str, kind: str, step: str, file: str) -> list[Artifact]:
+    """Each `root/step/*/file`, however it is spelt. A folder that cannot be listed is one with a problem."""
+    failures: list[Unreadable] = []
+    folders = [folder for folder, _ in children(view, root, (step,), file, failures)]
+    view.prefetch([join(folder, file) for folder in folders])
+    found = [_document(view, kind, join(folder, file), folder)._replace(folder=folder) for folder in folders]
+    return found + unlisted(kind, failures)
+
+
+def tasks_in(view: FoldedTree, root: str) -> list[Artifact]:
+    return documents(view, root, "task", "tasks", "task.kiln")
+
+
+def configs_of(view: FoldedTree, task: Artifact) -> Iterator[tuple[str, Artifact]]:
+    """Its run configs and fine-tunes, each with the word for its kind."""
+    for kind, (label, step, file) in _CONFIGS.items() if task.folder else ():
+        yield from ((label, config) for config in documents(view, task.folder or "", kind, step, file))
+
+
+def line_finder(document: Artifact) -> Callable[[Pointer], int]:
+    """For many values of one file, where `json_line` would read it again for each."""
+    text = text_of(document, document.path)
+    ends = [end.start() for end in re.finditer(r"\r\n?|\n", text)]
+    return lambda pointer: bisect(ends, span(text, pointer)[0]) + 1
+
+
+def run_configs(project: Project) -> list[RunConfig]:
+    view, found = FoldedTree(project.tree), []
+    servers: dict[str | None, list[Artifact]] = {}
+    for server in project.artifacts:
+        if server.kind == SERVER and text_at(server.data, "type") == "kiln_task":
+            servers.setdefault(text_at(server.fields.get("properties"), "run_config_id"), []).append(server)
+    for task in tasks_in(view, project.root):
+        # A fine-tune is named by several ids, its own last.
+        default = (text_at(task.data, "default_run_config_id") or "").rpartition("::")[2]
+        for label, config in configs_of(view, task):
+            tools, run_by = list(_tools(project, config)), servers.get(config.id, ()) if config.id else ()
+            found.append(RunConfig(config, label, task, tools, config.id == default, run_by))
+    return found
+
+
+def _tools(project: Project, config: Artifact) -> Iterator[GivenTool]:
+    calls, line_of = {call.pointer: call for call in allowed_calls(project, config)}, line_finder(config)
+    is_mcp = dig(config.data, ("run_config_properties", "type")) == "mcp"
+    for pointer, entry in tool_entries(config.kind, config.data):
+        # Kiln reads the list or the single reference, as the type says, and drops the other.
+        if is_mcp != ("tool_reference" in pointer) and config.kind == "run_config":
+            continue
+        tool_id = parse_tool_id(entry)
+        kind = _FAMILIES.get(tool_id.family if tool_id else "", "tool")
+        tool = GivenTool(entry, entry, kind, pointer, line_of(pointer), found=False)
+        if call := calls.get(pointer):
+            # An id that only seems to be that of an unreadable file has neither a key nor a schema.
+            is_found = bool(call.key or call.schema)
+            tool = tool._replace(
+                name=call.name or entry, found=is_found, archived=call.archived, key=call.key
+            )
+        elif tool_id and tool_id.family == "skill":
+            tool = tool._replace(is_callable=False)
+            for skill in project.related_with_key(f"skill:{tool_id.target}")[:1]:
+                tool = tool._replace(name=skill.name, found=True, archived=skill.archived)
+        yield tool
