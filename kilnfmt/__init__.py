@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from kilnfmt.author.edit import edit_tool
     from kilnfmt.author.new import new_tool
     from kilnfmt.author.outcome import Outcome
+    from kilnfmt.author.pin import Pin, pin_server
     from kilnfmt.author.rename import rename_tool
     from kilnfmt.author.replace import replace_tool
     from kilnfmt.author.retire import archive_tool, remove_tool
@@ -82,6 +83,7 @@ __all__ = [
     "Migration",
     "NotApproved",
     "Outcome",
+    "Pin",
     "Pull",
     "Recording",
     "Review",
@@ -114,6 +116,7 @@ __all__ = [
     "migrate_tools",
     "new_tool",
     "open_project",
+    "pin_server",
     "pull_changes",
     "remove_signer",
     "remove_tool",
@@ -155,6 +158,7 @@ _HOMES = {
     "kilnfmt.author.edit": "edit_tool",
     "kilnfmt.author.new": "new_tool",
     "kilnfmt.author.outcome": "Outcome",
+    "kilnfmt.author.pin": "Pin pin_server",
     "kilnfmt.author.rename": "rename_tool",
     "kilnfmt.author.replace": "replace_tool",
     "kilnfmt.author.retire": "archive_tool remove_tool",

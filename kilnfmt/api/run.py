@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Unpack
 from kilnfmt.api.options import options_of
 from kilnfmt.core.decoding import Refused, parse_json
 from kilnfmt.core.locks import require_editable
+from kilnfmt.core.model import SERVER
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import FORMATS
@@ -49,7 +50,8 @@ def run_tool(
 ) -> RunResult:
     """Call a tool as its host would. Raises `NotApproved` or `CallRefused` before anything has run.
 
-    `arguments` is a JSON value, and `stubs` gives the reply to every call of a function name.
+    `arguments` is a JSON value, and `stubs` gives the reply to every call of a function name. `tool` may be
+    SERVER:TOOL, whose arguments can be refused only once the server has started and given its schema.
     """
     request = _request(project, tool, arguments, stubs, runner_for(**how))
     return call(request._replace(option=options_of(request.project, options)), Status(request.project))
@@ -73,6 +75,10 @@ def snapshot_tool(
         having = " and ".join(f.title for f in FORMATS if f.run and f.run().nested_errors)
         raise KilnfmtError(
             f"{artifact.name} is not in a {having} project", f"snapshots are for {having}'s tools"
+        )
+    if artifact.kind == SERVER:
+        raise KilnfmtError(
+            f"{artifact.name} is a server, and has no snapshots", "record a tool that calls it"
         )
     if update and arguments is None:
         paths = [snapshots.path_for(artifact, None, name)] if name else snapshots.snapshot_paths(artifact)

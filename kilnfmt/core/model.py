@@ -19,6 +19,8 @@ SERVER = "tool_server"
 """The kind of an MCP server entry. Every format describes one by the keys that `review.endpoints` reads."""
 PROGRAM = "server_program"
 """The kind of a program in the checkout that such an entry starts. It is approved, but is no tool."""
+PIN = "server_pin"
+"""The kind, in `Project.related`, of the record of a server's tools. It has the server's id and folder."""
 
 
 class Problem(NamedTuple):
@@ -106,7 +108,7 @@ class AllowedCall(NamedTuple):
     name: str | None
     """What the code calls it; None if that cannot be known."""
     schema: Any = None
-    """The schema of its arguments; None if that is not on disk."""
+    """The schema of its arguments; None if that is not on disk. For a server's tool, it is from the pin."""
     found: bool = True
     archived: bool = False
     takes_any_keyword: bool = False

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from threading import Event
 
 from kilnfmt.core.lookup import find_all, find_one
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.job import RunResult
+from kilnfmt.run.runner import Runner
 from kilnfmt.run.support import Request, RunSupport, require_readable, run_support
 from kilnfmt.trust.status import Item, Status
 
@@ -32,7 +33,10 @@ class NotApproved(KilnfmtError):
 
 def host_that_runs(project: Project, artifact: Artifact) -> RunSupport:
     host = run_support(project)
-    if artifact.kind not in host.kinds:
+    if artifact.kind == SERVER and not host.calls_servers:
+        message = f"{artifact.name} is an MCP server of a {project.format.title} project"
+        raise KilnfmtError(f"{message}, which kilnfmt neither starts nor pins", "call it through its host")
+    if artifact.kind not in (*host.kinds, SERVER):
         kind = project.format.label(artifact.kind)
         hint = "run tests with `kilnfmt test`" if artifact.part_of else "`kilnfmt list` shows the tools"
         raise KilnfmtError(f"{artifact.name} ({kind}) is not a tool that can be called", hint)
@@ -43,10 +47,7 @@ def call(request: Request, status: Status, stop: Event | None = None) -> RunResu
     """Raises `NotApproved` or `CallRefused` before anything has run."""
     project, artifact, runner = request.project, request.artifact, request.runner
     host = host_that_runs(project, artifact)
-    for needed in executed_with(project, artifact):
-        require_readable(needed)
-    if runner.sandbox is None:
-        pass_gate(status, artifact)
+    require_runnable(status, artifact, runner)
     job = host.prepare(request)
     notes = []
     if job.network and runner.sandbox and not runner.sandbox.network:
@@ -57,6 +58,13 @@ def call(request: Request, status: Status, stop: Event | None = None) -> RunResu
             runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
     outcome = runner.run(runner.timed(job), stop)
     return outcome._replace(notes=[*notes, *outcome.notes])
+
+
+def require_runnable(status: Status, artifact: Artifact, runner: Runner) -> None:
+    for needed in executed_with(status.project, artifact):
+        require_readable(needed)
+    if runner.sandbox is None:
+        pass_gate(status, artifact)
 
 
 def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:

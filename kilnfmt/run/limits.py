@@ -19,6 +19,12 @@ VALIDATION_SECONDS = 5
 TESTS_SECONDS = 300
 # The data files of one folder's tests, which are copied for each run.
 TEST_DATA_BYTES = 64 * 1024 * 1024
+# `pin`, or a direct call to an MCP server, unless --timeout says otherwise. Kiln waits as long.
+SERVER_SECONDS = 30
+# Of one server's list of tools.
+SERVER_PAGES, SERVER_TOOLS = 1_000, 10_000
+# Of the process that reads that list.
+CLIENT_MEMORY_BYTES = 1024**3
 
 SANDBOX_MEMORY_MIB = 1024
 # Threads count too.

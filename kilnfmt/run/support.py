@@ -51,6 +51,8 @@ class RunSupport(NamedTuple):
     `Request.recording`, and its tools can have snapshots."""
     prepare_tests: Callable[[Project, Artifact, Artifact | None, str | None], Job | None] | None = None
     """Given a tool, its tests if it has any, and a -k expression: their job. Raises as `prepare` does."""
+    calls_servers: bool = False
+    """Whether `prepare` also takes an MCP server, with SERVER:TOOL as `Request.tool`."""
 
 
 def run_support(project: Project) -> RunSupport:

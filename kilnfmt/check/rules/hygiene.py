@@ -7,11 +7,11 @@ from typing import Any
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
-from kilnfmt.check.rules.prompt_injection import injections_in
+from kilnfmt.check.rules.prompt_injection import injections_in, strings_in
 from kilnfmt.check.rules.secrets import is_secret_name, looks_secret, secrets_in
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.model import SERVER, Pointer
+from kilnfmt.core.model import SERVER
 from kilnfmt.core.places import at_code, at_offset, at_text, text_of
 from kilnfmt.review.packages import downloads
 from kilnfmt.trees.remote import without_credentials
@@ -83,7 +83,7 @@ def invisible_character(context: RuleContext) -> Iterator[Finding]:
                 )
     inline = [source.pointer for source in artifact.sources]
     if isinstance(artifact.data, dict) and artifact.folder is not None:
-        for pointer, text, is_key in _strings(artifact.data, ()):
+        for pointer, text, is_key in strings_in(artifact.data):
             if pointer not in inline and (match := _hidden(text)):
                 yield context.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
     elif match := _hidden(f"{artifact.name}\n{artifact.description}") if artifact.part_of is None else None:
@@ -108,16 +108,6 @@ def _hidden(text: str) -> re.Match[str] | None:
 def _named(character: str, place: str) -> str:
     kind = "a bidi control" if re.match(f"[{_BIDI}]", character) else "an invisible character"
     return f"{place} holds {kind}, U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
-
-
-def _strings(value: Any, pointer: Pointer) -> Iterator[tuple[Pointer, str, bool]]:
-    if isinstance(value, str):
-        yield pointer, value, False
-    elif isinstance(value, dict | list):
-        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(key, str) and not key.isidentifier():
-                yield (*pointer, key), key, True
-            yield from _strings(child, (*pointer, key))
 
 
 @rule("warning")

@@ -10,7 +10,7 @@ from typing import Any
 from unicodedata import category, normalize
 
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import at_text
 
 # Every pattern is tried at every character, and no model is given a description this long.
@@ -41,27 +41,38 @@ _INJECTIONS = {
     "in the voice of its system prompt": r"</?(?:important|system|instructions?)>|\[/?(?:inst|system)\]"
     r"|<\|im_start\|>|\bsystem (?:override|prompt|message) ?:",
 }
+HINT = "a description should only say what the tool does"
+LABEL = "the model reads this even if it never calls the tool"
 
 
 def injections_in(artifact: Artifact) -> Iterator[Finding]:
-    for text in dict.fromkeys([artifact.description, *_prose(artifact.schema)]):
-        plain = _as_read(text[:_CHARACTERS])
-        if len(text) > _CHARACTERS:
-            yield _finding(artifact, text, f"a description has over {_CHARACTERS:,} characters")
-        for order, pattern in _INJECTIONS.items():
-            if match := re.search(pattern, plain, re.IGNORECASE):
-                yield _finding(artifact, text, f'a description tells the model {order}: "{match[0]}"')
-                break
+    # The model is sent the whole schema, so a title, a default or a key can carry an order as well.
+    for text in dict.fromkeys([artifact.description, *(text for _, text, _ in strings_in(artifact.schema))]):
+        yield from (_finding(artifact, text, f"a description {order}") for order in orders_in(text))
 
 
-def _prose(schema: Any) -> Iterator[str]:
-    """The model is sent the whole schema, so a title or a default can carry an order as well."""
-    pending = [schema]
-    for value in pending:
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-        elif isinstance(value, str) and len(value) > len("boolean"):
-            yield value
+def orders_in(text: str) -> Iterator[str]:
+    """What is wrong with a text that a model reads, in phrases that continue a sentence about it."""
+    if len(text) <= len("boolean"):
+        return
+    if len(text) > _CHARACTERS:
+        yield f"has over {_CHARACTERS:,} characters"
+    plain = _as_read(text[:_CHARACTERS])
+    for order, pattern in _INJECTIONS.items():
+        if match := re.search(pattern, plain, re.IGNORECASE):
+            yield f'tells the model {order}: "{match[0]}"'
+            return
+
+
+def strings_in(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, str, bool]]:
+    """Each string in a JSON value but the keys that are plain names, its place, and whether it is a key."""
+    if isinstance(value, str):
+        yield pointer, value, False
+    elif isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(key, str) and not (key.isascii() and key.isidentifier()):
+                yield (*pointer, key), key, True
+            yield from strings_in(child, (*pointer, key))
 
 
 def _as_read(text: str) -> str:
@@ -73,8 +84,6 @@ def _as_read(text: str) -> str:
 
 
 def _finding(artifact: Artifact, text: str, message: str) -> Finding:
-    hint = "a description should only say what the tool does"
-    label = "the model reads this even if it never calls the tool"
     # The file may be JSON or Python, so look for the longest stretch that neither would escape.
     stretch = max(re.findall(r"[ !#-&(-.0-\[\]-~]+", text[:_CHARACTERS]), key=len, default="")[:200]
-    return at_text(artifact, stretch, message, hint, label)
+    return at_text(artifact, stretch, message, HINT, LABEL)

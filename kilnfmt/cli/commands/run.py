@@ -9,7 +9,7 @@ import click
 
 import kilnfmt
 from kilnfmt.api.run import TypedArguments
-from kilnfmt.cli.options import force_option, host_options
+from kilnfmt.cli.options import force_option, host_options, needless_yes
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.wording import counted
 from kilnfmt.core.writing import write_atomic
@@ -121,12 +121,13 @@ def run(
     """Call a tool as its host would, and print the result.
 
     The tool and all that it can reach must be approved, unless you give --sandbox. What it prints
-    goes to stderr. TOOL is an id, a function name or a path.
+    goes to stderr. TOOL is an id, a function name, a path, or SERVER:TOOL for a tool of an MCP server.
 
     \b
     Examples:
       kilnfmt run word_count --args '{"text": "one two"}'
       kilnfmt run stock_level --args @call.json --stub get_stock=7
+      kilnfmt run Inventory:get_stock --args '{"sku": "A1"}'
       kilnfmt run word_count --args '{"text": "one two"}' --sandbox
     """
     try:
@@ -223,3 +224,31 @@ def snapshot(
         elif result:
             print(visible(f"Recorded {path} ({counted(len(result.exchanges), 'nested call')})."))
     return int(any(recording.trouble for recording in recordings))
+
+
+@click.command("pin")
+@click.argument("server")
+@click.option("--check", is_flag=True, help="Write nothing. Exit 1 if the live server differs from its pin.")
+@needless_yes
+@force_option
+@runner_options
+def pin(server: str, check: bool, how: RunOptions) -> int:
+    """Record an MCP server's tools beside its entry.
+
+    The server is started, so it must be approved, unless you give --sandbox. `check` and `allow` then
+    hold calls to the record, and `review` reads its descriptions. SERVER is an id, a name or a path.
+
+    \b
+    Examples:
+      kilnfmt pin Inventory
+      kilnfmt pin Inventory --check
+    """
+    from kilnfmt.report.text.written import pin_text
+
+    try:
+        pinned = kilnfmt.pin_server(None, server, check=check, **how)
+    except (kilnfmt.NotApproved, kilnfmt.CallRefused) as refusal:
+        print_refusal(refusal)
+        return 1
+    print(pin_text(pinned, Paint()))
+    return int(check and bool(pinned.diff))

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kerf import layout
@@ -83,9 +83,11 @@ def _tool_name(file: Artifact, typed: str) -> str | None:
     return names[0]
 
 
-def _may_register(project: Project, _tool: str) -> Sequence[Artifact]:
+def _may_register(project: Project, tool: str) -> Sequence[Artifact]:
     """A name that was read nowhere may be registered by such a file. Any will do, since a run loads all."""
-    return [f for f in project.artifacts if registered_by(f).opaque][:1]
+    # SERVER:TOOL leads to the server, so that the refusal can say why.
+    servers = [a for a in project.artifacts if a.kind == SERVER and tool.startswith(f"{a.name}:")]
+    return (servers or [f for f in project.artifacts if registered_by(f).opaque])[:1]
 
 
 RUN = RunSupport(

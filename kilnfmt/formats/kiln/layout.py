@@ -9,6 +9,7 @@ TOOL_TESTS = "test_tool.py"
 
 SERVERS_FOLDER = "external_tool_servers"
 SERVER_FILE = "external_tool_server.kiln"
+PIN_FILE = "tools.pin.json"
 
 JUDGE_FILE = "eval_config.kiln"
 JUDGE_CODE = "scorer.py"

@@ -13,6 +13,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, text_at
+from kilnfmt.formats.kiln.pins import pinned_schema, read_pins
 from kilnfmt.formats.kiln.tool_ids import (
     BUILT_INS,
     PLAIN_TASK_SCHEMA,
@@ -23,7 +24,7 @@ from kilnfmt.formats.kiln.tool_ids import (
 )
 from kilnfmt.trees.base import Tree, basename, join, parent
 
-_TOOL_LISTS: dict[str, Pointer] = {
+TOOL_LISTS: dict[str, Pointer] = {
     "code_tool": ("tool_allowlist",),
     "code_judge": ("properties", "tool_allowlist"),
     "run_config": ("run_config_properties", "tools_config", "tools"),
@@ -49,7 +50,7 @@ def read_related(project: Project) -> list[Artifact]:
     found = [_project_file(project)]
     for kind in _RELATED:
         found += _documents(project.tree, project.root, kind)
-    return found
+    return found + read_pins(project)
 
 
 def run_config_calls(tree: Tree, root: str) -> dict[str | None, tuple[str, ...]]:
@@ -62,10 +63,10 @@ def run_config_calls(tree: Tree, root: str) -> dict[str | None, tuple[str, ...]]
 
 def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
     """Every tool id that a parsed file of this kind lists, with its place in the file."""
-    entries = dig(data, _TOOL_LISTS[kind]) if kind in _TOOL_LISTS else None
+    entries = dig(data, TOOL_LISTS[kind]) if kind in TOOL_LISTS else None
     for index, entry in enumerate(entries if isinstance(entries, list) else ()):
         if isinstance(entry, str):
-            yield (*_TOOL_LISTS[kind], index), entry
+            yield (*TOOL_LISTS[kind], index), entry
     if kind == "run_config" and isinstance(entry := dig(data, _SINGLE_MCP_TOOL), str):
         yield _SINGLE_MCP_TOOL, entry
 
@@ -111,9 +112,13 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | No
         name, schema = text_at(target.data, "tool_name"), RAG_SCHEMA
     elif tool_id.family == "task":
         name, schema = target.function_name, task_schema(project, target)
+    elif is_served:
+        # It counts as found whatever the pin says, or a pin could hide it from a review.
+        name, schema = tool_id.name, pinned_schema(project, target, tool_id.name or "")
     else:
-        name, schema = tool_id.name or target.function_name, target.schema
-    is_open = any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
+        name, schema = target.function_name, target.schema
+    # Most servers pass over an argument that their schema does not forbid.
+    is_open = is_served or any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
     call = AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
     call = call._replace(code=target.sources[0].text) if target.sources else call
     return call._replace(successor=_successor(project, target)) if target.archived else call

@@ -15,6 +15,7 @@ from kilnfmt.report.text.findings import findings_text, summary
 
 if TYPE_CHECKING:
     from kilnfmt.author.outcome import Outcome
+    from kilnfmt.author.pin import Pin
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.migrate.importing import Import
 
@@ -34,6 +35,17 @@ def outcome_text(outcome: Outcome, done: str, idle: str = "", *, is_gone: bool =
         tool = shlex.quote(outcome.id or outcome.name)
         lines.append(visible(f"It is not approved. Read and approve it with `kilnfmt trust {tool}`."))
     return "\n".join(lines)
+
+
+def pin_text(pin: Pin, paint: Paint) -> str:
+    path, tools = _from_here(str(pin.path)), counted(len(pin.tools), "tool")
+    if pin.is_written:
+        verdict = f"Pinned {tools} of {pin.server} in {path}."
+    elif pin.diff:
+        verdict = f"{pin.server} differs from {path}. If the change is sound, pin it again without --check."
+    else:
+        verdict = f"{pin.server} is as pinned, with {tools}."
+    return "\n".join([*diff_lines(pin.diff, paint), visible(verdict), *map(paint.note, pin.notes)])
 
 
 def imported_text(outcome: Import, paint: Paint) -> str:

@@ -26,6 +26,7 @@ from kilnfmt.formats.kiln.rules import (
     loading,
     namespace,
     parameters,
+    pins,
     project,
     providers,
     replies,
@@ -85,7 +86,7 @@ CHECK = CheckSupport(
         *rules_in(loading, imports, namespace, runtime, state, waiting),
         *rules_in(signature, parameters, keys, choices, results),
         *rules_in(calls, arguments, replies),
-        *rules_in(project, run_configs, providers, evals),
+        *rules_in(project, run_configs, providers, evals, pins),
     ],
     dialect=Dialect(
         KILN_CODE,

@@ -2,34 +2,45 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 from kilnfmt.run.inside import Ask, Failure
 
 # Kiln waits as long for a local server's answer. For a remote one, only the tool's timeout holds.
 _LOCAL_SECONDS = 30
+_T = TypeVar("_T")
 
 
 def main(server: dict[str, Any], ask: Ask) -> str:
+    drive(lambda: _serve(server, ask))
+    return ""
+
+
+def drive(talk: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
     try:
         import mcp  # noqa: F401
     except ImportError:
         raise Failure("the MCP SDK is missing; install kilnfmt with its extra, kilnfmt[mcp]") from None
     try:
-        asyncio.run(_serve(server, ask))
+        return asyncio.run(talk())
     except Exception as error:
         raise Failure(_cause(error)) from None
-    return ""
+
+
+@asynccontextmanager
+async def connect(server: dict[str, Any]) -> AsyncIterator[Any]:
+    """A session that is still to be initialised."""
+    from mcp import ClientSession
+
+    async with _transport(server) as (read, write, *_), ClientSession(read, write) as session:
+        yield session
 
 
 async def _serve(server: dict[str, Any], ask: Ask) -> None:
-    from mcp import ClientSession
-
     seconds = None if "url" in server else _LOCAL_SECONDS
-    async with AsyncExitStack() as stack:
-        read, write, *_ = await stack.enter_async_context(_transport(server))
-        session = await stack.enter_async_context(ClientSession(read, write))
+    async with connect(server) as session:
         async with asyncio.timeout(seconds):
             await session.initialize()
             tools = await _list_tools(session)
@@ -62,7 +73,7 @@ def _transport(server: dict[str, Any]) -> Any:
 
 async def _list_tools(session: Any) -> dict[str, Any]:
     """The first page only, as in Kiln."""
-    return {tool["name"]: tool for tool in reversed(_as_sent(await session.list_tools())["tools"])}
+    return {tool["name"]: tool for tool in reversed(as_sent(await session.list_tools())["tools"])}
 
 
 async def _reply(session: Any, tools: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +83,11 @@ async def _reply(session: Any, tools: dict[str, Any], request: dict[str, Any]) -
     if "arguments" not in request:
         schema = tools[name]["inputSchema"] or {"type": "object", "properties": {}}
         return {"description": tools[name]["description"] or "N/A", "schema": schema}
-    result = _as_sent(await session.call_tool(name, request["arguments"]))
+    return await call_tool(session, name, request["arguments"])
+
+
+async def call_tool(session: Any, name: str, arguments: Any) -> dict[str, Any]:
+    result = as_sent(await session.call_tool(name, arguments))
     blocks = result["content"]
     if result["isError"]:
         text = " ".join(block["text"] for block in blocks if block["type"] == "text") or "Unknown error"
@@ -88,7 +103,7 @@ async def _reply(session: Any, tools: dict[str, Any], request: dict[str, Any]) -
     return {"result": blocks[0]["text"]}
 
 
-def _as_sent(model: Any) -> Any:
+def as_sent(model: Any) -> Any:
     """The protocol's own names are the same in every version of the SDK. Its attributes are not."""
     return model.model_dump(mode="json", by_alias=True)
 

@@ -49,8 +49,8 @@ def positional_argument(context: RuleContext) -> Iterator[Finding]:
 def unknown_argument(context: RuleContext) -> Iterator[Finding]:
     """A tool is called with a keyword that its schema does not list.
 
-    Either the schema refuses it or the callee's `run` does. Where the schema is not on disk, as for an MCP
-    tool, any keyword is accepted. If neither would refuse it, this is only a warning.
+    Either the schema refuses it or the callee's `run` does. If neither would, this is only a warning, as it
+    is for an MCP tool whose schema does not forbid other keywords. Without a pin, an MCP tool takes any.
     """
     for use, call in _calls(context):
         shape = use.arguments

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from threading import Event, Lock
+from types import ModuleType
 from typing import Any
 
 from kilnfmt.core.model import Artifact
+from kilnfmt.formats.kiln.servers import TRANSPORTS
 from kilnfmt.run import limits
-from kilnfmt.run.job import Job, program_in
+from kilnfmt.run.job import Job, RunResult, program_in
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.service import Service, Unanswered
 
@@ -28,65 +30,78 @@ class Servers:
         """Start the server on first use, as Kiln does, and keep it for the rest of the run."""
         with self._lock:
             if server.path not in self._services:
-                self._services[server.path] = Service(self._runner, self._job(server, fields))
+                from kilnfmt.formats.kiln.inside import mcp_client
+
+                job = client_job(mcp_client, server, fields, self._runner, self._notes)
+                self._services[server.path] = Service(self._runner, job)
         try:
             reply = self._services[server.path].request(request, stop)
         except Unanswered as silence:
-            outcome = silence.outcome
-            said = outcome.printed.strip().splitlines()[-1:] if outcome else []
-            cause = "; it printed: ".join([outcome.message if outcome else "the run has ended", *said])
-            where = " (the sandbox sees only the files that --share names)" if self._runner.sandbox else ""
-            raise Unavailable(f"is out of reach: {cause[:600]}{where}") from None
+            outcome = silence.outcome or RunResult("crashed", message="the run has ended")
+            cause = why_ended(outcome.message, outcome.printed, self._runner)
+            raise Unavailable(f"is out of reach: {cause}") from None
         return reply if isinstance(reply, dict) else {}
 
     def close(self) -> None:
         for service in self._services.values():
             service.close(limits.EXIT_SECONDS)
 
-    def _job(self, server: Artifact, fields: dict[str, Any]) -> Job:
-        properties, sandbox = fields["properties"], self._runner.sandbox
-        if fields["type"] == "remote_mcp":
-            if sandbox and not sandbox.network:
-                raise Unavailable("is on a remote server, and the sandbox has no network without --network")
-            secrets = self._secrets(server, properties.get("secret_header_keys", ()), is_header=True)
-            payload = {"url": properties["server_url"], "headers": properties.get("headers", {}) | secrets}
-        elif fields["type"] == "local_mcp":
-            secrets = self._secrets(server, properties.get("secret_env_var_keys", ()), is_header=False)
-            environment = {"PATH": self._search_path()} | properties.get("env_vars", {}) | secrets
-            payload = {
-                "command": properties["command"],
-                "args": properties.get("args", []),
-                "env": environment,
-            }
+
+def client_job(
+    client: ModuleType, server: Artifact, fields: dict[str, Any], runner: Runner, notes: list[str]
+) -> Job:
+    """`client` is a program whose payload says how to reach the server."""
+    properties, sandbox = fields["properties"], runner.sandbox
+    if fields["type"] not in TRANSPORTS:
+        raise Unavailable(f"is on {server.name}, which is not an MCP server")
+    if fields["type"] == "remote_mcp" and sandbox and not sandbox.network:
+        raise Unavailable("is on a remote server, and the sandbox has no network without --network")
+    secrets = {}
+    for key, variable in _secret_variables(fields).items():
+        # The sandbox gets none: an unapproved entry could name any variable of the user's.
+        if sandbox:
+            notes.append(f"{server.name} did not get its secret {key}: the sandbox is given none")
+        elif variable in os.environ:
+            secrets[key] = os.environ[variable]
         else:
-            raise Unavailable(f"is on {server.name}, which is not an MCP server")
-        from kilnfmt.formats.kiln.inside import mcp_client
+            notes.append(f"{server.name} did not get its secret {key}: set the variable {variable}")
+    if fields["type"] == "remote_mcp":
+        payload = {"url": properties["server_url"], "headers": properties.get("headers", {}) | secrets}
+    else:
+        environment = {"PATH": _search_path(runner)} | properties.get("env_vars", {}) | secrets
+        payload = {"command": properties["command"], "args": properties.get("args", []), "env": environment}
+    # An empty folder, as in Kiln: `python -m server` must not find a file of the project.
+    label = f"MCP server '{server.name}'"
+    return Job(program_in(client), payload, label, float("inf"), files={}, own_python=True)
 
-        # An empty folder, as in Kiln: `python -m server` must not find a file of the project.
-        return Job(
-            program_in(mcp_client),
-            payload,
-            f"MCP server '{server.name}'",
-            float("inf"),
-            files={},
-            own_python=True,
-        )
 
-    def _search_path(self) -> str:
-        chosen = [os.path.dirname(self._runner.python)] if self._runner.python else []
-        own = os.path.dirname(sys.executable)
-        usual = [own, "/usr/local/bin", "/usr/bin"] if self._runner.sandbox else [*os.get_exec_path(), own]
-        return os.pathsep.join([*chosen, *usual])
+def secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each secret's key with its value, from the environment or as someone has typed it into the entry."""
+    typed = fields["properties"].get("headers" if fields["type"] == "remote_mcp" else "env_vars") or {}
+    return [
+        (key, value)
+        for key, variable in _secret_variables(fields).items()
+        for value in (os.environ.get(variable), typed.get(key))
+        if value
+    ]
 
-    def _secrets(self, server: Artifact, keys: list[str], *, is_header: bool) -> dict[str, str]:
-        """The sandbox gets none: an unapproved entry could name any variable of the user's."""
-        found = {}
-        for key in keys:
-            variable = key.upper().replace("-", "_") if is_header else key
-            if self._runner.sandbox:
-                self._notes.append(f"{server.name} did not get its secret {key}: the sandbox is given none")
-            elif variable in os.environ:
-                found[key] = os.environ[variable]
-            else:
-                self._notes.append(f"{server.name} did not get its secret {key}: set the variable {variable}")
-        return found
+
+def why_ended(message: str, printed: str, runner: Runner) -> str:
+    cause = "; it printed: ".join([message, *printed.strip().splitlines()[-1:]])
+    where = " (the sandbox sees only the files that --share names)" if runner.sandbox else ""
+    return f"{cause[:600]}{where}"
+
+
+def _secret_variables(fields: dict[str, Any]) -> dict[str, str]:
+    """For each secret, the variable of the user's that holds it."""
+    if fields["type"] == "remote_mcp":
+        keys = fields["properties"].get("secret_header_keys", ())
+        return {key: key.upper().replace("-", "_") for key in keys}
+    return {key: key for key in fields["properties"].get("secret_env_var_keys", ())}
+
+
+def _search_path(runner: Runner) -> str:
+    chosen = [os.path.dirname(runner.python)] if runner.python else []
+    own = os.path.dirname(sys.executable)
+    usual = [own, "/usr/local/bin", "/usr/bin"] if runner.sandbox else [*os.get_exec_path(), own]
+    return os.pathsep.join([*chosen, *usual])

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.inside.modules import ERRORS
 from kilnfmt.formats.kiln.loadable import ENTRY_POINTS
 from kilnfmt.formats.kiln.run.bridge import Bridge
+from kilnfmt.formats.kiln.run.direct import prepare_call
 from kilnfmt.formats.kiln.run.judges import JUDGE_SCHEMA
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.formats.kiln.run.pytest_job import pytest_job
 from kilnfmt.formats.kiln.run.replies import collision
+from kilnfmt.formats.kiln.servers import served_tool
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
 from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.support import Request, RunSupport
@@ -21,6 +23,8 @@ from kilnfmt.run.validation import require_valid
 
 def _prepare(request: Request) -> Job:
     tool, arguments = request.artifact, request.arguments
+    if tool.kind == SERVER:
+        return prepare_call(request)
     load_project(request.project)
     fields = load(tool)
     if tool.kind == "code_judge":
@@ -36,7 +40,9 @@ def _prepare(request: Request) -> Job:
 
 
 def _by_tool_id(project: Project, tool: str) -> Sequence[Artifact]:
-    """Kiln itself knows a tool as `kiln_tool::code::<id>`."""
+    """Kiln itself knows a tool as `kiln_tool::code::<id>`. SERVER:TOOL leads to the server."""
+    if served := served_tool(project, tool):
+        return served[:1]
     return [artifact for key in artifact_keys([tool]) for artifact in project.with_key(key)]
 
 
@@ -52,4 +58,5 @@ RUN = RunSupport(
     needs=_with_namesakes,
     nested_errors=tuple(ERRORS),
     prepare_tests=pytest_job,
+    calls_servers=True,
 )

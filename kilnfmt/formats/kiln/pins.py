@@ -1,0 +1,107 @@
+"""The pin: a file beside a server's entry that records what the server tells a model of its tools.
+
+It comes from the project and is in no digest, so it may only ever add findings.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unreadable
+from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
+from kilnfmt.core.project import Project
+from kilnfmt.formats.kiln.children import dig, text_at
+from kilnfmt.formats.kiln.layout import PIN_FILE
+from kilnfmt.trees.base import Missing, Unreadable, join
+
+VERSION = 1
+UPGRADE = "upgrade kilnfmt"
+_AGAIN = "restore it from git, or write it again with `kilnfmt pin`"
+
+
+def pin_path(server: Artifact) -> str:
+    return join(server.folder or "", PIN_FILE)
+
+
+def read_pins(project: Project) -> list[Artifact]:
+    servers = [a for a in project.artifacts if a.kind == SERVER and a.folder]
+    project.tree.prefetch(list(map(pin_path, servers)))
+    pins = []
+    for server in servers:
+        try:
+            pins.append(parse_pin(server, project.tree.read(pin_path(server))))
+        except Missing:
+            continue
+        except Unreadable as error:
+            pins.append(_blank(server)._replace(problems=(unreadable(error),)))
+    return pins
+
+
+def pin_of(project: Project, server: Artifact) -> Artifact | None:
+    pins = project.related_with_key(_blank(server).key)
+    return next((pin for pin in pins if pin.folder == server.folder), None)
+
+
+def parse_pin(server: Artifact, content: bytes) -> Artifact:
+    """Its `behaviour` has each tool by name. Of two with one name that is the first, as in Kiln."""
+    pin = _blank(server)._replace(files={pin_path(server): content})
+    try:
+        data = parse_object(pin.path, decode_leniently(pin.path, content))
+    except Refused as refusal:
+        return pin._replace(problems=(refusal.problem._replace(hint=_AGAIN),))
+    # What is not a sound pin is still searched for orders and invisible characters.
+    pin, version = pin._replace(data=data), data.get("version")
+    if type(version) is int and version > VERSION:
+        message = f"{PIN_FILE} is of version {version}, and this kilnfmt reads only version {VERSION}"
+        return pin._replace(problems=(Problem("invalid-pin", pin.path, message, UPGRADE),))
+    if fault := _fault(data):
+        return pin._replace(problems=(Problem("invalid-pin", pin.path, f"in {PIN_FILE}, {fault}", _AGAIN),))
+    return pin._replace(behaviour={tool["name"]: tool for tool in reversed(data["tools"])})
+
+
+def pinned_schema(project: Project, server: Artifact, name: str) -> Any:
+    pin = pin_of(project, server)
+    return dig(pin.behaviour.get(name), ("inputSchema",)) if pin else None
+
+
+def in_order(listing: dict[str, Any]) -> dict[str, Any]:
+    """The pin of a server's instructions and tools, the same in whatever order it has sent them."""
+    tools = [{"name": tool["name"]} | _sorted(tool) for tool in listing["tools"]]
+    instructions = {"instructions": listing["instructions"]} if listing.get("instructions") else {}
+    return {"version": VERSION, **instructions, "tools": sorted(tools, key=lambda tool: tool["name"])}
+
+
+def pin_text(value: Any) -> str:
+    """What draws nothing is written as an escape, so that it shows in any diff."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    return "".join(f"{line if line.isprintable() else ''.join(map(_escaped, line))}\n" for line in lines)
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else json.dumps(character)[1:-1]
+
+
+def _sorted(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _sorted(value[name], name) for name in sorted(value)}
+    if not isinstance(value, list):
+        return value
+    items = list(map(_sorted, value))
+    # To a schema these are sets, and servers often make them from one.
+    return sorted(items, key=json.dumps) if key in ("required", "enum", "type") else items
+
+
+def _blank(server: Artifact) -> Artifact:
+    return Artifact(PIN, server.id, server.name, pin_path(server), {}, {}, folder=server.folder)
+
+
+def _fault(data: dict[str, Any]) -> str | None:
+    if type(data.get("version")) is not int or data["version"] != VERSION:
+        return f"`version` must be {VERSION}"
+    if not isinstance(data.get("tools"), list):
+        return "`tools` must be a list"
+    for number, tool in enumerate(data["tools"], 1):
+        if text_at(tool, "name") is None or not isinstance(tool.get("inputSchema"), dict):
+            return f"tool {number} must have a `name` and an `inputSchema`"
+    return None

@@ -1,0 +1,118 @@
+"""Talk to an MCP server with no tool in between: list its tools, or call one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Event
+from typing import Any
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.wording import did_you_mean, first_few
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.run.loading import load, load_project
+from kilnfmt.formats.kiln.run.servers import Unavailable, client_job, secret_values, why_ended
+from kilnfmt.formats.kiln.servers import served_tool
+from kilnfmt.limits import FILE_BYTES
+from kilnfmt.run import limits
+from kilnfmt.run.job import CallRefused, Job, RunResult
+from kilnfmt.run.runner import Runner
+from kilnfmt.run.support import Request
+from kilnfmt.run.validation import require_valid
+
+_BOUNDS = {
+    "pages": limits.SERVER_PAGES,
+    "tools": limits.SERVER_TOOLS,
+    "bytes": FILE_BYTES,
+    "memory": limits.CLIENT_MEMORY_BYTES,
+}
+# Anything shorter is likely to be part of a schema by chance.
+_SHORTEST_SECRET = 6
+
+
+def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[dict[str, Any], list[str]]:
+    """The server's instructions and tools without its secrets, and notes. The caller holds the gate."""
+    outcome = runner.run(runner.timed(_job(project, server, runner)))
+    hide = partial(_hidden, secrets=_spellings(secret_values(server.fields)))
+    if not outcome.ok:
+        message = why_ended(hide(outcome.message), hide(outcome.printed), runner)
+        hint = "mend the server or its entry" if outcome.ending != "timed out" else "--timeout waits longer"
+        raise KilnfmtError(f"{server.path}: {message}", "; ".join([*outcome.notes, hint]))
+    listing = json.loads(outcome.output or "")
+    listing |= {"instructions": hide(listing["instructions"]), "tools": hide(listing["tools"])}
+    return listing, [*outcome.notes, *_past_first_page(hide(listing["later"]))]
+
+
+def prepare_call(request: Request) -> Job:
+    """The arguments are held to the live schema, and never to the pin, which nobody has approved."""
+    server, notes = request.artifact, list[str]()
+    served = served_tool(request.project, request.tool)
+    if served is None or served[0] is not server:
+        if server.function_name:
+            raise KilnfmtError(f"{server.name} runs a task, which needs Kiln itself", "run it in Kiln")
+        raise KilnfmtError(f"{server.name} is a server", f"name one of its tools, as {server.id}:TOOL")
+    if request.stubs:
+        raise KilnfmtError("a server's tool makes no call that --stub could answer", "leave --stub out")
+    name = served[1]
+
+    def vet(listing: Any, _: Event) -> None:
+        schemas = {tool["name"]: tool["inputSchema"] for tool in reversed(listing["tools"])}
+        if name not in schemas:
+            hint = did_you_mean(name, schemas) or f"it has {first_few(sorted(schemas), 20) or 'none'}"
+            raise KilnfmtError(f"the server {server.name} has no tool `{name}`", hint)
+        if not isinstance(request.arguments, dict):
+            raise CallRefused(f"the arguments of {name} must be an object", """write '{"name": "value"}'""")
+        require_valid(schemas[name], request.arguments, name)
+        notes.extend(_past_first_page([name] if name in listing["later"] else []))
+
+    def finish(outcome: RunResult) -> RunResult:
+        return outcome._replace(notes=[*outcome.notes, *notes])
+
+    job = _job(request.project, server, request.runner, call={"name": name, "arguments": request.arguments})
+    return job._replace(serve=vet, finish=finish)
+
+
+def _job(project: Project, server: Artifact, runner: Runner, **errand: Any) -> Job:
+    from kilnfmt.formats.kiln.inside import mcp_direct
+
+    load_project(project)
+    notes: list[str] = []
+    try:
+        job = client_job(mcp_direct, server, load(server), runner, notes)
+    except Unavailable as cause:
+        raise KilnfmtError(f"{server.name} cannot be reached: its tool {cause}") from None
+    payload = {"server": job.payload, "bounds": _BOUNDS, **errand}
+    return job._replace(payload=payload, timeout=limits.SERVER_SECONDS, notes=notes, may_leave_processes=True)
+
+
+def _past_first_page(names: Sequence[str]) -> list[str]:
+    note = f"Kiln 1.2.0 reads only the first page of a server's tools, and will not find {first_few(names)}"
+    return [note] if names else []
+
+
+def _spellings(secrets: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Also each value as a URL has it, and the token alone of a `Bearer TOKEN`. The longest come first."""
+    from urllib.parse import quote
+
+    spelt = {
+        (key, text)
+        for key, value in secrets
+        for text in (value, quote(value, safe="", errors="replace"), value.strip().rpartition(" ")[2])
+        if len(text) >= _SHORTEST_SECRET
+    }
+    return sorted(spelt, key=lambda pair: (-len(pair[1]), pair))
+
+
+def _hidden(value: Any, secrets: Sequence[tuple[str, str]]) -> Any:
+    """A server may repeat its key, in a default or in its instructions."""
+    hide: Callable[[Any], Any] = partial(_hidden, secrets=secrets)
+    if isinstance(value, dict):
+        return {hide(name): hide(child) for name, child in value.items()}
+    if isinstance(value, list):
+        return list(map(hide, value))
+    for key, secret in secrets:
+        if secret in str(value):
+            value = str(value).replace(secret, f"<secret {key}>")
+    return value
