@@ -1,9 +1,10 @@
-"""Change what a tool or a judge may call, by name."""
+"""Change what a tool, a judge or a run config may call, by name."""
 
-import re
+import shlex
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.author.outcome import Outcome, find_tool, require_metadata, rewrite
+from kilnfmt.author.outcome import Outcome, kiln_projects, require_kind, require_metadata, rewrite
+from kilnfmt.author.run_configs import find_run_config, give_tools, given_tools
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
@@ -12,19 +13,23 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.documents import revised
+from kilnfmt.formats.kiln.pins import pin_of
+from kilnfmt.formats.kiln.servers import TRANSPORTS, served_tool
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
-from kilnfmt.trees.base import fold
 
-_TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 _FORMS = "give a code tool, a built-in such as `add` or `llm`, or SERVER:TOOL"
 
 
 def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -> Outcome:
-    """Add to the tool's allowlist, or with `remove` take from it.
+    """Add to the allowlist of a tool or a judge, or to a run config's tools. With `remove`, take from it.
 
     A callee is a code tool, a built-in's name, `SERVER:TOOL`, a RAG or task tool's name, or a full id.
     """
-    found, caller = find_tool(project, tool, ("code_tool", "code_judge"))
+    found, caller = _caller(kiln_projects(project, tool), tool)
+    if caller.kind == "run_config":
+        entries, notes = _changed(found, caller, given_tools(caller), callees, remove)
+        outcome = give_tools(found, caller, entries)
+        return outcome._replace(notes=outcome.notes or notes)
     require_metadata(caller)
     holder = caller.fields if caller.kind == "code_tool" else caller.fields["properties"]
     before = holder.get("tool_allowlist", [])
@@ -32,20 +37,43 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
         raise KilnfmtError(
             f"{caller.path}: `tool_allowlist` is not a list", "`kilnfmt check` shows the place"
         )
-    entries, notes = list(before), []
-    for callee in callees:
-        if remove:
-            gone = _listed(found, caller, entries, callee)
-            entries = [entry for entry in entries if entry not in gone]
-        elif (entry := _entry(found, callee)) not in entries:
-            notes += _vet(found, caller, entries, entry)
-            entries.append(entry)
+    entries, notes = _changed(found, caller, before, callees, remove)
     changes = {"tool_allowlist": entries}
     fields = changes if caller.kind == "code_tool" else {"properties": holder | changes}
     content = revised(caller.kind, caller.fields, fields, like=caller.files[caller.path])
     return rewrite(found, [(caller, {} if entries == before else {caller.path: content})])._replace(
         notes=notes
     )
+
+
+def _caller(projects: Sequence[Project], name: str) -> tuple[Project, Artifact]:
+    """A tool or a judge wins over a run config of the same name, which TASK/NAME still reaches."""
+    try:
+        project, artifact = find_one(projects, name)
+        require_kind(artifact, ("code_tool", "code_judge"))
+    except KilnfmtError as error:
+        if found := find_run_config(projects, name):
+            return found
+        configs = [a.name for project in projects for a in project.related if a.kind == "run_config"]
+        if meant := did_you_mean(name.rpartition("/")[2], configs, 0.8):
+            raise KilnfmtError(f"no tool, judge or run config is called `{name}`", meant) from None
+        raise error
+    return project, artifact
+
+
+def _changed(
+    project: Project, caller: Artifact, before: list[object], callees: Sequence[str], remove: bool
+) -> tuple[list[object], list[str]]:
+    """The new list, and notes on it."""
+    entries, notes = list(before), []
+    for callee in callees:
+        if remove:
+            gone = _listed(project, caller, entries, callee)
+            entries = [entry for entry in entries if entry not in gone]
+        elif (entry := _entry(project, callee)) not in entries:
+            notes += _vet(project, caller, entries, entry)
+            entries.append(entry)
+    return entries, notes
 
 
 def _resolved(project: Project, caller: Artifact, entries: list[object]) -> Sequence[AllowedCall]:
@@ -59,11 +87,24 @@ def _vet(project: Project, caller: Artifact, entries: list[object], entry: str) 
     callee = next((callee for callee in _resolved(project, caller, [entry]) if callee.found), None)
     if callee is None:
         raise KilnfmtError(f"{entry} names nothing that code in this project can call", _FORMS)
+    for server in project.with_key(callee.key or "")[:1] if callee.is_served else ():
+        _require_pinned(project, server, callee.name or "")
     for other in _resolved(project, caller, entries):
         if other.found and other.name == callee.name:
             message = f"{caller.name} may already call another `{callee.name}`, and Kiln would call neither"
             raise KilnfmtError(message, f"take {other.entry} out with --remove, or rename one of the two")
     return [f"`{callee.name}` is archived"] if callee.archived else []
+
+
+def _require_pinned(project: Project, server: Artifact, name: str) -> None:
+    """With no pin the name is taken on trust, since listing a server's tools would start it."""
+    if pin := pin_of(project, server):
+        for problem in pin.problems:
+            raise KilnfmtError(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
+        if name not in pin.behaviour:
+            renew = f"if it has by now, run `kilnfmt pin {shlex.quote(server.id or '')}` first"
+            message = f"the server {server.name} has no tool `{name}`, according to {pin.path}"
+            raise KilnfmtError(message, did_you_mean(name, pin.behaviour) or renew)
 
 
 def _listed(project: Project, caller: Artifact, entries: list[object], callee: str) -> list[str]:
@@ -80,14 +121,13 @@ def _listed(project: Project, caller: Artifact, entries: list[object], callee: s
 def _entry(project: Project, callee: str) -> str:
     if (tool_id := parse_tool_id(callee)) and tool_id.family != "mcp":
         return callee
-    if tool_id:
-        callee = f"{tool_id.target}::{tool_id.name}"
     tools = [a for a in project.artifacts if a.kind == "code_tool"]
     named = dict(_other_tools(project))
     if callee in named and not any(a.function_name == callee and not a.archived for a in tools):
         return named[callee]
-    if entry := _server_tool(project, callee):
-        return entry
+    if served := served_tool(project, callee):
+        server, name = served
+        return f"mcp::{TRANSPORTS[server.fields['type']]}::{server.id}::{name}"
     try:
         find_all([project], callee)
     except KilnfmtError:
@@ -110,23 +150,3 @@ def _other_tools(project: Project) -> Iterator[tuple[str, str]]:
     for config in sorted(project.related, key=lambda config: not config.archived):
         if config.kind == "rag_config" and (tool_name := text_at(config.data, "tool_name")):
             yield tool_name, f"kiln_tool::rag::{config.id}"
-
-
-def _server_tool(project: Project, callee: str) -> str | None:
-    """No server's name can hold one of the separators, since Kiln forbids them all in names."""
-    parts = re.split(r"::|[:/.]", callee, maxsplit=1)
-    servers = [
-        a for a in project.artifacts if a.kind == "tool_server" and text_at(a.data, "type") in _TRANSPORTS
-    ]
-    spelt = re.sub(r"[\W_]", "", fold(parts[0]))
-    named = [a for a in servers if a.id == parts[0]] or [
-        a for a in servers if spelt and re.sub(r"[\W_]", "", fold(a.name)) == spelt
-    ]
-    named = [server for server in named if not server.archived] or named
-    if len(parts) < 2 or not parts[1] or not named:
-        return None
-    if len(named) > 1:
-        raise KilnfmtError(
-            f"{len(named)} servers are called `{parts[0]}`", f"give an id: {named[0].id}:{parts[1]}"
-        )
-    return f"mcp::{_TRANSPORTS[named[0].fields['type']]}::{named[0].id}::{parts[1]}"

@@ -66,7 +66,7 @@ def remove_tool(project: Where, tool: str) -> Outcome:
     if users and is_last:
         raise KilnfmtError(
             f"{artifact.name} is still used by {describe(users)}",
-            "take it out of those first (`kilnfmt allow CALLER --remove` does so for code), or archive it",
+            "take it out of those first (with `kilnfmt allow CALLER --remove`), or archive it",
         )
     outcome = outcome_of(found, artifact, [artifact.folder])
     with changing(root := found.location or "") as change:

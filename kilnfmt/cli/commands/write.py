@@ -66,7 +66,8 @@ def edit(tool: str, metadata: bool, tests: bool) -> int:
 def rename(tool: str, new: str | None, name: str | None, function: str | None) -> None:
     """Rename a tool, with its folder or the calls to it.
 
-    NEW is the function name if it is in snake_case, and else the display name.
+    NEW is the function name if it is in snake_case, and else the display name. Prompts and skills that
+    use the old function name are reported, and not changed.
 
     \b
     Examples:
@@ -144,7 +145,9 @@ def remove(tool: str) -> None:
 @click.option("--remove", is_flag=True, help="Take CALLEE off the allowlist instead.")
 @force_option
 def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
-    """Let a tool or a judge call another tool.
+    """Let a tool, a judge or a run config call a tool.
+
+    For a run config, TOOL is its id, its name, TASK/NAME or its path.
 
     CALLEE is a code tool, a built-in such as add or llm, SERVER:TOOL for a tool of an MCP server, or the
     name of a RAG or task tool.
@@ -154,6 +157,7 @@ def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
       kilnfmt allow order_quote order_subtotal
       kilnfmt allow order_quote llm Inventory:stock_level
       kilnfmt allow order_quote --remove llm
+      kilnfmt allow "Support/With Tools" order_quote
     """
     outcome = kilnfmt.allow_tool(None, tool, *callees, remove=remove)
     names = ", ".join(callees)

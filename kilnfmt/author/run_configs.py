@@ -1,0 +1,107 @@
+"""Find a run config by what a person would call it, and change which tools it gives to its model."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from kilnfmt.author.outcome import Outcome, on_disk, require_metadata
+from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.check.config import load_settings
+from kilnfmt.check.engine import check
+from kilnfmt.core.finding import Verdict, caused_since
+from kilnfmt.core.lookup import Filter, find_all
+from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.core.positions import members, span
+from kilnfmt.core.project import Project
+from kilnfmt.core.wording import first_few
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.children import dig
+from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.references import TOOL_LISTS, with_parents
+from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.trees.base import basename, fold, parent
+from kilnfmt.trees.listed import OverlayTree
+
+_TOOLS = TOOL_LISTS["run_config"]
+
+
+def find_run_config(projects: Sequence[Project], name: str) -> tuple[Project, Artifact] | None:
+    """`name` is an id, a name, a path, or TASK/NAME, in which either part may be an id."""
+    found: list[tuple[Project, Artifact, Artifact | None]] = []
+    for project in projects:
+        pairs = list(with_parents(project, "run_config", "task"))
+        configs = Project(project.format, project.tree, project.root, [config for config, _ in pairs])
+        plainly = set[str]()
+        with suppress(KilnfmtError):
+            plainly = {config.path for _, config in find_all([configs], name)}
+        found += [(project, c, task) for c, task in pairs if c.path in plainly or _is_named(name, task, c)]
+    if len(found) > 1:
+        names = [f"{task.name if task else '?'}/{config.name} ({config.id})" for _, config, task in found]
+        message = f"`{name}` names {len(found)} run configs: {first_few(names)}"
+        raise KilnfmtError(message, "give TASK/NAME, an id or a path instead")
+    return found[0][:2] if found else None
+
+
+def _is_named(name: str, task: Artifact | None, config: Artifact) -> bool:
+    first, _, second = fold(name).partition("/")
+    return bool(task and first in (task.id, fold(task.name)) and second in (config.id, fold(config.name)))
+
+
+def given_tools(config: Artifact) -> list[object]:
+    require_metadata(config)
+    if dig(config.data, (_TOOLS[0], "type")) == "mcp":
+        message = f"{config.path} calls one MCP tool directly, and has no model to give tools to"
+        raise KilnfmtError(message, "choose a run config that has a model")
+    properties, holder, tools = (dig(config.data, _TOOLS[:depth]) for depth in (1, 2, 3))
+    if not (
+        isinstance(properties, dict) and isinstance(holder, dict | None) and isinstance(tools, list | None)
+    ):
+        raise KilnfmtError(f"{config.path}: `{'.'.join(map(str, _TOOLS))}` is not a list", "correct the file")
+    return tools or []
+
+
+def give_tools(project: Project, config: Artifact, entries: list[object]) -> Outcome:
+    """Refuses a list with which runs would newly fail. A run config is not approved, only its tools are."""
+    folder = on_disk(project, parent(config.path))
+    outcome = Outcome(config.id, config.name, None, folder, [], is_approved=True)
+    if entries == given_tools(config):
+        return outcome
+    content = _with_value(config.files[config.path].decode(), config.data, _TOOLS, entries).encode()
+    verdicts = _caused(project, read_kiln(OverlayTree(project.tree, {config.path: content})), config)
+    findings = [finding for verdict in verdicts for finding in verdict.findings]
+    for finding in (finding for finding in findings if finding.severity == "error"):
+        raise KilnfmtError(f"{config.path} is left as it is, because {finding.message}", finding.hint)
+    with changing(project.location or "") as change:
+        change.expect(config.files)
+        update_files(change, config.path, {basename(config.path): content})
+    return outcome._replace(changed=[on_disk(project, config.path)], notes=[f.message for f in findings])
+
+
+def _caused(before: Project, after: Project, config: Artifact) -> list[Verdict]:
+    with CheckSession(FORMATS) as session:
+        settings = load_settings(before, session.rules)
+
+        def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
+            return check(projects, session, settings, only=only)
+
+        return caused_since(checked([after], lambda _, a: a.path == config.path), [before], checked)
+
+
+def _with_value(text: str, data: Any, pointer: Pointer, value: object) -> str:
+    """The JSON text with one value set, laid out as its neighbours are. No other byte changes."""
+    holder = dig(data, pointer[:-1])
+    if not holder:
+        return _with_value(text, data, pointer[:-1], {pointer[-1]: value})
+    if pointer[-1] in holder:
+        (key_start, _), (start, end), lead = span(text, pointer, key=True), span(text, pointer), ""
+    else:
+        *_, last = members(text, span(text, pointer[:-1])[0])
+        key_start, start, end, lead = last.key_start, last.end, last.end, f",\n{json.dumps(pointer[-1])}: "
+    margin = text[len(text[:key_start].rstrip()) : key_start]
+    step = re.match(r"\s*\{\s*\n([ \t]*)", text)
+    indent = step[1] if step and "\n" in margin else None
+    laid_out = lead + json.dumps(value, indent=indent, ensure_ascii=False)
+    return text[:start] + laid_out.replace("\n", margin) + text[end:]
