@@ -5,7 +5,15 @@ from tests.support.commands import errors, kilnfmt, states
 from tests.support.faults import is_killed_at_write
 from tests.support.kiln_view import kiln_tools
 from tests.support.oracle import kiln_call
-from tests.support.projects import SHOUT, edit_json, files_of, shop_project, write_files, write_tool
+from tests.support.projects import (
+    SHOUT,
+    edit_json,
+    files_of,
+    shop_project,
+    write_files,
+    write_skill,
+    write_tool,
+)
 
 CALLER = """\
 import kiln.tools
@@ -114,3 +122,13 @@ def test_after_a_kill_the_same_command_finishes(shop, tmp_path):
         rename_tool(root, "101", name="Yell", function="yell")
         assert files_of(root) == files_of(shop)
     assert number > 20
+
+
+def test_prompts_and_skills_that_use_the_old_name_are_reported_and_left(shop):
+    edit_json(shop / "tasks/400 - Help/task.kiln", instruction="Call shout. No shouting.")
+    write_files(write_skill(shop, "8", "tone"), {"SKILL.md": "No shouting.\nUse `shout`.\n"})
+    before, notes = files_of(shop), kilnfmt(shop, "rename", "shout", "yell").stdout.split("note: ")[1:]
+    paths = ["tasks/400 - Help/task.kiln", "skills/8 - tone/SKILL.md"]
+    assert [note.split(": ")[0] for note in notes] == [f"{paths[0]}:7", f"{paths[1]}:2"]
+    assert all(files_of(shop)[path] == before[path] for path in paths)
+    assert "note:" not in kilnfmt(shop, "rename", "yell", "--name", "Loud").stdout
