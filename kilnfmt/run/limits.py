@@ -19,7 +19,7 @@ VALIDATION_SECONDS = 5
 TESTS_SECONDS = 300
 # The data files of one folder's tests, which are copied for each run.
 TEST_DATA_BYTES = 64 * 1024 * 1024
-# `pin`, or a direct call to an MCP server, unless --timeout says otherwise. Kiln waits as long.
+# `pin`, or a direct call to an MCP server, unless --timeout says otherwise.
 SERVER_SECONDS = 30
 # Of one server's list of tools.
 SERVER_PAGES, SERVER_TOOLS = 1_000, 10_000

@@ -21,7 +21,7 @@ from tests.support.projects import (
     write_server,
     write_tool,
 )
-from tests.support.running import approve, processes_marked
+from tests.support.running import approve, processes_marked, run_approved, tool_doing
 
 pytestmark = pytest.mark.slow
 
@@ -141,7 +141,11 @@ def test_a_missing_or_broken_pin_is_no_pass(root, plan, content, cause, is_repla
         ("endless", [COUNT | {"description": "x" * 2**20}], "16 MiB"),
         ("dies", [], "cannot log in with <secret TOKEN>"),
         (None, [{"name": "count"}], "inputSchema"),
-        (None, [COUNT | {"inputSchema": json.loads('{"a":' * 110 + "1" + "}" * 110)}], "100 levels"),
+        (
+            None,
+            [COUNT | {"inputSchema": schema(a=json.loads('{"a":' * 110 + "1" + "}" * 110))}],
+            "100 levels",
+        ),
     ],
     ids=["cursor", "pages", "tools", "bytes", "dies", "malformed", "deep"],
 )
@@ -205,6 +209,14 @@ def test_a_call_that_the_live_schema_refuses_is_not_made(
     result = kilnfmt(root, "run", tool, "--args", arguments)
     assert result.status == status and cause in result.stderr
     assert not (tmp_path / "plan.json.called").exists()
+
+
+def test_the_pin_holds_a_stubbed_call_but_not_a_live_one(root, plan):
+    plan([ORDER])
+    tool_doing(root, "return tools.order()", calls=["mcp::local::9::order"])
+    write_json(root / PIN, {"version": 1, "tools": [ORDER | {"inputSchema": schema(sku="string")}]})
+    assert run_approved(root)[:2] == (0, "{}\n")
+    assert "'sku' is a required property" in run_approved(root, "--stub", "order=1").stderr
 
 
 def test_a_tool_past_the_first_page_is_called_with_a_note(root, plan):

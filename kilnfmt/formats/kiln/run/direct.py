@@ -37,7 +37,7 @@ def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[di
     outcome = runner.run(runner.timed(_job(project, server, runner)))
     hide = partial(_hidden, secrets=_spellings(secret_values(server.fields)))
     if not outcome.ok:
-        message = why_ended(hide(outcome.message), hide(outcome.printed), runner)
+        message = why_ended(" ".join(hide(outcome.message).split()), hide(outcome.printed), runner)
         hint = "mend the server or its entry" if outcome.ending != "timed out" else "--timeout waits longer"
         raise KilnfmtError(f"{server.path}: {message}", "; ".join([*outcome.notes, hint]))
     listing = json.loads(outcome.output or "")
@@ -82,7 +82,7 @@ def _job(project: Project, server: Artifact, runner: Runner, **errand: Any) -> J
     try:
         job = client_job(mcp_direct, server, load(server), runner, notes)
     except Unavailable as cause:
-        raise KilnfmtError(f"{server.name} cannot be reached: its tool {cause}") from None
+        raise KilnfmtError(f"each tool of {server.name} {cause}") from None
     payload = {"server": job.payload, "bounds": _BOUNDS, **errand}
     return job._replace(payload=payload, timeout=limits.SERVER_SECONDS, notes=notes, may_leave_processes=True)
 
