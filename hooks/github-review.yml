@@ -1,6 +1,6 @@
 # Save as .github/workflows/kilnfmt-review.yml. Each pull request gets one comment, kept up to date, on
-# what it changes in anything that runs. A fork's token may not comment, so there the report is only in
-# the job's summary.
+# what it changes in anything that runs and in what tasks are given. A fork's token may not comment, so
+# there the report is only in the job's summary.
 # Set the repository variable KILNFMT_SOURCE to a pinned source, such as git+https://HOST/OWNER/kilnfmt@COMMIT.
 name: kilnfmt review
 on: pull_request

@@ -1,12 +1,15 @@
 """Say who may call whom: for one tool, or for all."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, arguments_of
+from kilnfmt.core.tasks import GivenTool, RunConfig
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import label_of
 from kilnfmt.trust.status import Item, Status
@@ -23,7 +26,7 @@ class GraphNode(NamedTuple):
 class ToolDetails(Item):
     """An item, with how it is called, by what, and what it calls."""
 
-    JSON_KEYS = (*Item.JSON_KEYS, "signature", "description", "callers", "callees")
+    JSON_KEYS = (*Item.JSON_KEYS, "signature", "description", "callers", "callees", "tasks")
 
     def __init__(self, item: Item) -> None:
         super().__init__(item.status, item.artifact, item.state, item.digest, item.record)
@@ -31,6 +34,7 @@ class ToolDetails(Item):
         self.signature, self.description = _signature(artifact), artifact.description
         callers = [*project.callers(artifact), *(a for a in project.related if artifact.key in a.calls)]
         self.callers = [_label(project, a) for a in callers if a.part_of is None and a is not artifact]
+        self.tasks = project.tasks_given(artifact)
         self.callees = [_label(project, a) for a in project.callees(artifact) if a is not artifact]
         # One server may provide several tools, and the code calls those by their own names.
         self.callees += [
@@ -46,28 +50,63 @@ def show_tool(project: Where, tool: str) -> ToolDetails:
 
 
 def call_graph(path: Where = None, *, tool: str | None = None) -> list[GraphNode]:
-    """All that can run, or all that `tool` reaches, and whatever else those may call, such as built-ins."""
+    """All tasks and all that can run, or all that `tool` reaches, and the built-ins that those may call."""
     projects = projects_for(path, [tool] if tool else [])
     start = find_one(projects, tool)[1] if tool else None
     nodes: list[GraphNode] = []
     for project in projects:
-        artifacts = project.reach(
-            a for a in project.artifacts if a.part_of is None and (not tool or a is start)
-        )
-        numbers: dict[object, int] = {id(artifact): len(nodes) + n for n, artifact in enumerate(artifacts)}
-        nodes += [GraphNode(_label(project, artifact), []) for artifact in artifacts]
-        for artifact in artifacts:
-            targets = nodes[numbers[id(artifact)]].targets
-            targets += [numbers[id(callee)] for callee in project.callees(artifact) if callee is not artifact]
-            for other in _outside_callees(project, artifact):
-                if other not in numbers:
-                    numbers[other] = len(nodes)
-                    nodes.append(GraphNode(other, []))
-                targets.append(numbers[other])
+        _add_project(nodes, project, start)
     return nodes
 
 
-def _label(project: Project, artifact: Artifact) -> str:
+_Thing = Artifact | RunConfig | str
+"""A string is the label of something that calls nothing and is no artifact."""
+
+
+def _add_project(nodes: list[GraphNode], project: Project, start: Artifact | None) -> None:
+    runs: dict[int, list[RunConfig]] = {}
+    """By its `id()`, the run configs of a task, or those that a task tool runs."""
+    for config in project.run_configs:
+        for runner in (config.task, *config.run_by):
+            runs.setdefault(id(runner), []).append(config)
+
+    def targets(thing: _Thing) -> Sequence[_Thing]:
+        if isinstance(thing, RunConfig):
+            return [one for tool in thing.tools for one in _given(project, tool)]
+        if isinstance(thing, str) or id(thing) in runs:
+            return runs.get(id(thing), ())
+        callees = [callee for callee in project.callees(thing) if callee is not thing]
+        return [*callees, *_outside_callees(project, thing)]
+
+    def key(thing: _Thing) -> object:
+        return thing if isinstance(thing, str) else id(thing)
+
+    starts = [a for a in project.artifacts if a.part_of is None and (start is None or a is start)]
+    starts += [config.task for config in project.run_configs if start is None]
+    things = list(walk(list[_Thing](starts), targets, key))
+    numbers = {key(thing): number for number, thing in enumerate(things, len(nodes))}
+    for thing in things:
+        label = thing if isinstance(thing, str) else _label(project, thing)
+        nodes.append(GraphNode(label, list(dict.fromkeys(numbers[key(target)] for target in targets(thing)))))
+
+
+def _given(project: Project, tool: GivenTool) -> Sequence[_Thing]:
+    if tool.key:
+        return project.with_key(tool.key)
+    if not tool.found:
+        return [f"{tool.id} (missing)"]
+    kind = "provided by the host" if tool.is_callable else tool.kind
+    return [f"{tool.name} ({kind}{', archived' * tool.archived})"]
+
+
+def _label(project: Project, artifact: Artifact | RunConfig) -> str:
+    if isinstance(artifact, RunConfig):
+        notes = [
+            artifact.kind,
+            *["default"] * artifact.is_default,
+            *["unreadable"] * bool(artifact.file.problems),
+        ]
+        return f"{artifact.file.name} ({', '.join(notes)})"
     kind = project.format.kinds.get(artifact.kind)
     notes = [] if kind and kind.goes_unsaid else [label_of(artifact.kind)]
     notes += ["archived"] if artifact.archived else []

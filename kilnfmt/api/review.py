@@ -19,8 +19,11 @@ from kilnfmt.trees.base import Missing
 def review_source(
     source: str | os.PathLike[str], *, base: str | None = None, progress: Progress | None = None
 ) -> Review:
-    """Review a folder, a zip or a git URL, or with `base` what has changed in it since that commit."""
-    with open_source(os.fspath(source), base=base) as opened, CheckSession(FORMATS) as session:
+    """Review a folder, a zip, a git URL or a ref of the current repository.
+
+    With `base`, only what has changed in it since that commit.
+    """
+    with open_source(os.fspath(source), base=base, or_ref=True) as opened, CheckSession(FORMATS) as session:
 
         def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
             return check(projects, session, UNDER_REVIEW, only=only, progress=progress)

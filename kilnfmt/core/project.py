@@ -118,6 +118,10 @@ class Project:
     def run_configs(self) -> Sequence[RunConfig]:
         return self.format.run_configs(self) if self.format.run_configs else ()
 
+    def tasks_given(self, artifact: Artifact) -> list[str]:
+        """The names of the tasks whose run configs give it to them."""
+        return list({task.path: task.name for task in self._by_given.get(artifact.key, ())}.values())
+
     def prompts(self) -> Iterable[Prompt]:
         return self.format.prompts(self) if self.format.prompts else ()
 
@@ -174,6 +178,10 @@ class Project:
     @cached_property
     def _by_family(self) -> dict[str, list[Artifact]]:
         return _group((self.family_of(artifact) or "", artifact) for artifact in self.artifacts)
+
+    @cached_property
+    def _by_given(self) -> dict[str, list[Artifact]]:
+        return _group((tool.key or "", config.task) for config in self.run_configs for tool in config.tools)
 
     @cached_property
     def _by_call(self) -> dict[str, list[Artifact]]:

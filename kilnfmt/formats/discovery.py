@@ -166,12 +166,16 @@ def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tupl
     return list(projects.values()), only
 
 
-def open_source(source: str, *, base: str | None = None) -> AbstractContextManager[OpenSource]:
+def open_source(
+    source: str, *, base: str | None = None, or_ref: bool = False
+) -> AbstractContextManager[OpenSource]:
     """Open a folder, a path inside a project, a zip or a git URL. Read it before leaving the block."""
     from kilnfmt.trees import sources
 
     own_folders = {name for format in FORMATS for name in format.folders}
-    return sources.open_source(source, lambda path: place_of(path)[:2], base=base, not_wrappers=own_folders)
+    return sources.open_source(
+        source, lambda path: place_of(path)[:2], base=base, not_wrappers=own_folders, or_ref=or_ref
+    )
 
 
 def select_in(source: OpenSource) -> Selection:

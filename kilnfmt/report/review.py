@@ -1,12 +1,15 @@
 """The wording that all the forms of a review share."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.wording import counted, first_few
+from kilnfmt.formats.registry import label_of
 from kilnfmt.review.capabilities import callers_of
+from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
+from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.trees.base import basename, is_within, relative
 
 NOTHING_FOUND = "no capability found"
@@ -46,6 +49,11 @@ def remarks(item: ReviewedItem) -> list[str]:
     )
 
 
+def standing(item: ReviewedItem) -> str:
+    """Such as "code tool, new, archived"."""
+    return f"{label_of(item.kind)}, {item.state}{', archived' * item.archived}"
+
+
 def short_place(item: ReviewedItem, path: str, line: int) -> str:
     """A place as seen from the item's own folder, whose path is given once. A callee is named too."""
     folder = item.artifact.folder
@@ -61,13 +69,28 @@ def headline(review: Review) -> str:
         changed = ", ".join(
             f"{states[state]:,} {state}" for state in ("new", "changed", "removed") if states[state]
         )
-        scope = changed or "Nothing that can run has changed"
-    risks = Counter(item.risk for item in present)
+        handed = handed_summary(review.grants, review.prompts)
+        scope = "; ".join(filter(None, [changed, handed])) or "Nothing that can run has changed"
+    risks = Counter(item.risk for item in present) + Counter(grant.risk for grant in review.grants)
     by_risk = ", ".join(f"{risks[risk]:,} {risk}" for risk in RISKS if risks[risk])
     errors, warnings = (
         counted(sum(f.severity == kind for f in review.findings), kind) for kind in ("error", "warning")
     )
     return f"{scope}.{f' Risk: {by_risk}.' if by_risk else ''} {errors}, {warnings}."
+
+
+def handed_summary(grants: Sequence[Grant], prompts: Sequence[ChangedPrompt]) -> str:
+    """What tasks have been handed, counted. Empty if nothing."""
+    tools = sum(grant.tool is not None for grant in grants)
+    naming = sum(not prompt.problem for prompt in prompts)
+    tasks = len({grant.config.task.path for grant in grants if grant.tool is not None})
+    unread = len(grants) - tools + len(prompts) - naming
+    phrases = [
+        tools and f"{counted(tools, 'tool')} newly given to {counted(tasks, 'task')}",
+        naming and f"{counted(naming, 'changed prompt')} naming a tool",
+        unread and f"{counted(unread, 'file')} for a task that cannot be read",
+    ]
+    return "; ".join(phrase for phrase in phrases if phrase)
 
 
 def callers(item: ReviewedItem) -> list[str]:

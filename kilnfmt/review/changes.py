@@ -29,6 +29,22 @@ def paired_with_base(
     return pairs + [(gone, _emptied(gone, tree)) for gone in earlier.values()]
 
 
+def with_earlier(
+    projects: Sequence[Project], at_base: Sequence[Project]
+) -> Iterator[tuple[Project | None, Project]]:
+    """Each project that can have tasks, after what it was. One whose folder has moved is known by its id."""
+
+    def identity(project: Project) -> tuple[str, str | None]:
+        return project.format.name, project.format.identify and project.format.identify(project)
+
+    earlier = {(project.format.name, project.root): project for project in at_base}
+    pairs = [(earlier.pop((now.format.name, now.root), None), now) for now in projects]
+    moved = {identity(project): project for project in earlier.values()}
+    for before, now in pairs:
+        if now.format.run_configs:
+            yield before or (moved.get(identity(now)) if identity(now)[1] else None), now
+
+
 def changes(before: Project, after: Project) -> Iterator[Difference]:
     """What is new, changed or removed. As for approvals, a cosmetic change is none."""
     then, now = Reach(before), Reach(after)

@@ -6,10 +6,13 @@ from kilnfmt.core.finding import Verdict, caused_since
 from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
-from kilnfmt.review.changes import changes, paired_with_base
+from kilnfmt.review.changes import changes, paired_with_base, with_earlier
 from kilnfmt.review.endpoints import urls_in
 from kilnfmt.review.gains import Change
-from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, reading_order
+from kilnfmt.review.grants import Grant, grants
+from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, misleading, reading_order
+from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
+from kilnfmt.trees.base import is_within
 from kilnfmt.trees.sources import OpenSource
 from kilnfmt.trust.diff import diff_artifact, diff_versions
 from kilnfmt.trust.digest import digest_of, version_of
@@ -43,7 +46,29 @@ def review(
     if source.base and elsewhere:
         # Of the findings in files that have not changed, those that a change elsewhere has caused.
         elsewhere = [v for v in caused_since(elsewhere, [before for before, _ in pairs], check) if v.findings]
-    return Review(source.name, base, sorted(items, key=reading_order), elsewhere)
+    given, prompts = _handed_to_tasks(selection, at_base, verdicts) if source.base else ([], [])
+    items.sort(key=reading_order)
+    return Review(
+        source.name, base, items, elsewhere, grants=given, prompts=prompts, projects=selection.projects
+    )
+
+
+def _handed_to_tasks(
+    selection: Selection, at_base: Sequence[Project], verdicts: Sequence[Verdict]
+) -> tuple[list[Grant], list[ChangedPrompt]]:
+    """For a part of a project: what lies in it, and what gives or names one of its tools."""
+    misleads = {id(verdict.artifact): misleading(verdict.findings) for verdict in verdicts}
+    given, prompts = [], []
+    for before, after in with_earlier(selection.projects, at_base):
+        held = [artifact for artifact in after.artifacts if selection.holds(artifact)]
+        keys, names = {artifact.key for artifact in held}, {artifact.function_name for artifact in held}
+        for grant in grants(before, after, lambda artifact: misleads.get(id(artifact), ())):
+            if is_within(grant.path, selection.scope) or grant.given is None or grant.given.key in keys:
+                given.append(grant)
+        for prompt in changed_prompts(before, after):
+            if is_within(prompt.path, selection.scope) or prompt.problem or names.intersection(prompt.tools):
+                prompts.append(prompt)
+    return given, prompts
 
 
 def _since_approval(project: Project) -> Iterator[ReviewedItem]:

@@ -6,9 +6,12 @@ from functools import cached_property
 
 from kilnfmt.core.finding import Finding, Findings, Verdict
 from kilnfmt.core.paths import Paths
+from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import HIDES_CODE, Change, Risk
+from kilnfmt.review.grants import Grant
+from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.lineage import Predecessor
@@ -31,6 +34,11 @@ _ABILITIES = {
     FILESYSTEM: "uses files",
     ENVIRONMENT: "uses the environment",
 }
+
+
+def misleading(findings: Sequence[Finding]) -> list[str]:
+    rules = {finding.rule for finding in findings}
+    return [phrase for rule, phrase in _MISLEADING.items() if rule in rules]
 
 
 class ReviewedItem(Change):
@@ -77,8 +85,7 @@ class ReviewedItem(Change):
     @property
     def misleads(self) -> list[str]:
         """The ways in which it is not what it looks like."""
-        rules = {finding.rule for finding in self.findings}
-        return [phrase for rule, phrase in _MISLEADING.items() if rule in rules]
+        return misleading(self.findings)
 
     @property
     def reasons(self) -> list[str]:
@@ -100,6 +107,11 @@ class Review:
         "Static review can miss things. Nothing was run, and code can be written to hide what it does: "
         "read it before you approve it."
     )
+    grants: Sequence[Grant] = ()
+    """With a base, each tool that a task is newly given."""
+    prompts: Sequence[ChangedPrompt] = ()
+    """With a base, the new and changed prompts and skills that name a tool."""
+    projects: Sequence[Project] = field(default=(), repr=False, compare=False)
 
     @cached_property
     def findings(self) -> Findings:
@@ -108,10 +120,9 @@ class Review:
 
     @property
     def is_fine(self) -> bool:
-        """No error, and nothing that still needs an approval, in itself or in what it reaches."""
-        return self.findings.passed and not any(
-            item.needs_approval or item.held_up_by for item in self.artifacts
-        )
+        """No error, nothing newly handed to a task, and nothing that needs or reaches what needs approval."""
+        is_approved = not any(item.needs_approval or item.held_up_by for item in self.artifacts)
+        return self.findings.passed and is_approved and not (self.grants or self.prompts)
 
 
 def reading_order(item: ReviewedItem) -> tuple[object, ...]:

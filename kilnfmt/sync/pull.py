@@ -9,7 +9,10 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
+from kilnfmt.review.changes import with_earlier
 from kilnfmt.review.gains import Change, riskiest_first
+from kilnfmt.review.grants import Grant, grants
+from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
 from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError
@@ -28,6 +31,10 @@ class Incoming(NamedTuple):
     """What the incoming commits add or change, some of which may have been approved before."""
     removed: Sequence[tuple[Project, Artifact]]
     troubles: Sequence[KilnfmtError]
+    grants: Sequence[Grant] = ()
+    """Each tool that a task is newly given. Like the prompts, these are read but not approved."""
+    prompts: Sequence[ChangedPrompt] = ()
+    """The new and changed prompts and skills that name a tool."""
 
 
 class Pull(NamedTuple):
@@ -40,13 +47,13 @@ class Pull(NamedTuple):
 
 
 def read_incoming(fetched: upstream.Fetched) -> Incoming:
-    theirs, before = commit_tree(fetched.root, fetched.commit, fetch_missing=True), []
+    theirs, at_base = commit_tree(fetched.root, fetched.commit, fetch_missing=True), []
     unseen = set(theirs.mount_submodules().items())
     if fetched.base:
         base = commit_tree(fetched.root, fetched.base, fetch_missing=True)
         unseen -= set(base.mount_submodules().items())
-        before = list(everything(all_projects(base).projects))
-    found = all_projects(theirs)
+        at_base = all_projects(base).projects
+    before, found = list(everything(at_base)), all_projects(theirs)
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     was_there = {identity for identity, _ in known}
@@ -70,7 +77,12 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
         for path, _ in sorted(unseen)
     ]
     troubles += [trouble for status in statuses for trouble in status.troubles]
-    return Incoming(fetched, changes, removed, troubles)
+    given, prompts = [], list[ChangedPrompt]()
+    misleads = {id(item.artifact): Change(item).misleads for status in statuses for item in status.items}
+    for earlier, project in with_earlier(found.projects, at_base):
+        given += grants(earlier, project, lambda artifact: misleads.get(id(artifact), ()))
+        prompts += changed_prompts(earlier, project)
+    return Incoming(fetched, changes, removed, troubles, given, prompts)
 
 
 def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:

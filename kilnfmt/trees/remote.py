@@ -61,6 +61,21 @@ def folder_at(folder: str, ref: str) -> Tree:
     return _Subtree(_listed(folder, ref), inside.removesuffix("/"))
 
 
+def commit_here(ref: str, base: str | None) -> tuple[Tree, Tree | None] | None:
+    """All files of the current repository at `ref` and at `base`. None if there is no repository."""
+    try:
+        top = os.path.abspath(_git(".", LOOKUP_SECONDS, "rev-parse", "--show-cdup").removesuffix("\n"))
+    except GitError:
+        return None
+    try:
+        _git(top, LOOKUP_SECONDS, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except GitError as error:
+        hint = "check its spelling; a remote's branch needs `git fetch` first, and is called REMOTE/BRANCH"
+        message = f"{ref} does not exist, and is no branch, tag or commit of {top}"
+        raise GitError(message, error.hint or hint) from None
+    return _listed(top, ref), None if base is None else folder_at(top, base)
+
+
 class _Subtree(Tree):
     def __init__(self, whole: Tree, folder: str) -> None:
         self._whole = whole

@@ -1,6 +1,6 @@
-"""Open a SOURCE argument as a tree: a folder, a file, a zip or a git URL.
+"""Open a SOURCE argument as a tree: a folder, a file, a zip, a git URL or a commit.
 
-Jobs call `formats.sources.open_source`, which adds what only the formats know.
+Jobs call `formats.discovery.open_source`, which adds what only the formats know.
 """
 
 import os
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.remote import fetched, folder_at, is_url, without_credentials
+from kilnfmt.trees.remote import commit_here, fetched, folder_at, is_url, without_credentials
 
 
 class OpenSource(NamedTuple):
@@ -23,10 +23,12 @@ class OpenSource(NamedTuple):
     """The path inside the tree that was named; "" for all of it."""
     base: Tree | None = None
     """The same paths at an earlier commit, if one was asked for."""
+    is_commit: bool = False
+    """Whether it is a commit of the current repository. Approvals apply, but it is no folder."""
 
     @property
     def is_local(self) -> bool:
-        return self.tree.root is not None
+        return self.tree.root is not None and not self.is_commit
 
 
 @contextmanager
@@ -36,8 +38,12 @@ def open_source(
     *,
     base: str | None = None,
     not_wrappers: Collection[str] = (),
+    or_ref: bool = False,
 ) -> Iterator[OpenSource]:
-    """`locate` splits a path on disk into the folder to open and the scope within it."""
+    """`locate` splits a path on disk into the folder to open and the scope within it.
+
+    With `or_ref`, what is neither a path nor a URL is looked up in the current repository.
+    """
     if (is_url(source) and not os.path.lexists(source)) or _is_bare_repository(source):
         with fetched(os.path.abspath(source) if os.path.isdir(source) else source, base) as (tree, earlier):
             yield OpenSource(without_credentials(source), tree, base=earlier)
@@ -50,6 +56,8 @@ def open_source(
             raise KilnfmtError(f"{source} is a zip, which has no history", "leave out --base, or give a URL")
         with open_zip(source, not_wrappers=not_wrappers) as archive:
             yield OpenSource(source, archive)
+    elif or_ref and source and not os.path.lexists(source) and (trees := commit_here(source, base)):
+        yield OpenSource(source, trees[0], base=trees[1], is_commit=True)
     else:
         root, scope = locate(source)
         earlier = None if base is None else folder_at(root, base)

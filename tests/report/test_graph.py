@@ -1,5 +1,12 @@
 from tests.support.commands import kilnfmt
-from tests.support.projects import edit_json, write_files, write_tool
+from tests.support.projects import (
+    edit_json,
+    write_files,
+    write_run_config,
+    write_server,
+    write_skill,
+    write_tool,
+)
 
 
 def test_the_tree_shows_calls_cycles_and_what_is_missing(tmp_path):
@@ -49,3 +56,29 @@ def test_an_unknown_tool_gets_a_suggestion(shop):
     result = kilnfmt(shop, "show", "shuot")
     assert result.status == 2
     assert "did you mean `shout`?" in result.stderr
+
+
+def test_tasks_lead_through_their_run_configs_to_what_they_are_given(tmp_path):
+    write_tool(tmp_path, "1", "shout", is_archived=True)
+    write_skill(tmp_path, "2", "refunds")
+    write_server(tmp_path, "3", "Ask", "kiln_task", task_id="400", run_config_id="502", name="ask")
+    write_run_config(tmp_path, "502", ["kiln_tool::code::1", "kiln_tool::call_kiln_api"])
+    tools = ["kiln_task::3", "kiln_tool::skill::2", "kiln_tool::rag::9"]
+    write_run_config(tmp_path, "501", tools, task={"default_run_config_id": "501"})
+    write_files(tmp_path, {"tasks/400 - Help/run_configs/broken/task_run_config.kiln": "{"})
+    assert kilnfmt(tmp_path, "graph").stdout.splitlines() == [
+        "Help (task)",
+        "|-- Agent (run config, default)",
+        "|   |-- ask (MCP server)",
+        "|   |   `-- Agent (run config)",
+        "|   |       |-- shout (archived)",
+        "|   |       `-- call_kiln_api (provided by the host)",
+        "|   |-- refunds (skill)",
+        "|   `-- kiln_tool::rag::9 (missing)",
+        "|-- Agent (run config) [see above]",
+        "`-- broken (run config, unreadable)",
+    ]
+    assert "(task)" not in kilnfmt(tmp_path, "graph", "--tool", "ask").stdout
+    for format in ("dot", "mermaid"):
+        assert '"Help (task)"' in kilnfmt(tmp_path, "graph", "--format", format).stdout
+    assert kilnfmt(tmp_path, "show", "shout", "--format", "json").json["tasks"] == ["Help"]

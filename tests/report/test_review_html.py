@@ -13,7 +13,7 @@ from kilnfmt.report.html.graph import GRAPH_BOXES
 from kilnfmt.report.terminal import visible
 from tests.support.commands import commit_all, kilnfmt
 from tests.support.programs import require
-from tests.support.projects import edit_json, write_tool
+from tests.support.projects import edit_json, write_run_config, write_tool
 from tests.support.received import FETCH, MARKUP, hostile_project, rewrite, support_project
 
 pytestmark = pytest.mark.slow
@@ -145,3 +145,36 @@ def test_highlighting_never_changes_the_text(language):
         lines = ["".join(chance.choices(pieces, k=chance.randrange(8))) for _ in range(4)]
         shown = [unescape(sub(r"<[^>]*>", "", str(line))) for line in highlighted(lines, language)]
         assert shown == list(map(visible, lines))
+
+
+def test_the_graph_starts_at_tasks_and_archived_tools_are_marked(opened, tmp_path):
+    write_tool(tmp_path, "1", "send_customer_record_to_archive_1", is_archived=True)
+    for id in ("501", "502", "503"):
+        write_run_config(tmp_path, id, ["kiln_tool::code::1", "kiln_tool::call_kiln_api"])
+    page = opened(tmp_path)
+    notes = ["task", "run config, 2 more alike", "built-in", "code tool, archived"]
+    assert page.locator("#graph .note").all_text_contents() == notes
+    assert page.locator("#graph .arrow").count() == 3
+    label, box = (page.locator(f".box.archived {part}").first for part in ("text", "rect"))
+    assert label.text_content().endswith("hive 1")
+    assert label.bounding_box()["width"] < box.bounding_box()["width"] - 10
+    assert "archived" in page.inner_text("#summary")
+    assert "archived" in page.inner_text("article h2")
+    assert page.inner_text("dt:text('given to') + dd") == "Help"
+    for form in ("text", "markdown"):
+        assert "new, archived" in kilnfmt(tmp_path, "review", ".", "--format", form).stdout
+
+
+def test_grants_and_prompts_have_a_page_even_if_no_code_has_changed(opened, support):
+    commit_all(support)
+    tools = ["kiln_tool::code::15", f"mcp::remote::31::{MARKUP}"]
+    folder = write_run_config(support, "501", tools, task={"thinking_instruction": f"Use work_out. {MARKUP}"})
+    edit_json(folder / "task_run_config.kiln", name=MARKUP)
+    edit_json(folder.parent.parent / "task.kiln", name=MARKUP)
+    page = opened(support, "--base", "HEAD", viewport={"width": 390, "height": 800})
+    assert page.locator("#grants code").all_inner_texts() == ["work_out", visible(MARKUP)]
+    assert page.locator(".arrow.given").count() == 2
+    assert "Work Out" in page.text_content(".box.high")
+    assert "+Use work_out." in page.inner_text("#prompts")
+    assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 1, 0]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -6,7 +6,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.sync.pull import accept, read_incoming
 from kilnfmt.trees.upstream import fetch
 from tests.support.commands import git, kilnfmt, kilnfmt_process, states
-from tests.support.projects import files_of, write_files, write_tool
+from tests.support.projects import files_of, write_files, write_run_config, write_tool
 from tests.support.team import (
     GREET_FILE,
     PHONES_HOME,
@@ -193,3 +193,41 @@ def test_a_pull_that_cannot_start_says_why(team, command, cause):
     git(team.mine, *command.split())
     result = pull(team)
     assert (result.status, cause in result.stderr) == (2, True), result.stderr
+
+
+def hand_over(team, tools, **task):
+    write_run_config(team.theirs, "501", tools, task=task)
+    team.push({})
+
+
+@pytest.mark.parametrize(("answers", "status"), [("y\n", 0), ("n\n", 1), (None, 2)])
+def test_a_newly_given_tool_is_shown_and_needs_an_answer(team, answers, status):
+    hand_over(team, ["kiln_tool::code::102", "kiln_tool::call_kiln_api"])
+    result = kilnfmt_process(team.mine, "pull", answers=answers)
+    assert (result.status, head(team.mine) == head(team.theirs)) == (status, status == 0)
+    assert "call_kiln_api  built-in\n        newly given to the task Help" in result.stdout
+    assert "network" in result.stdout
+
+
+def test_a_changed_prompt_that_names_a_tool_needs_an_answer_and_yes_is_one(team):
+    hand_over(team, [], thinking_instruction="Always use shout.")
+    assert kilnfmt(team.mine, "pull").status == 2
+    result = pull(team)
+    assert (result.status, head(team.mine)) == (0, head(team.theirs))
+    assert "+Always use shout." in result.stdout
+    assert "Approved" not in result.stdout
+
+
+def test_a_run_config_that_cannot_be_read_needs_an_answer(team):
+    team.push({"tasks/400 - Help/run_configs/new/task_run_config.kiln": "{"})
+    result = kilnfmt(team.mine, "pull")
+    assert (result.status, "may give any tool" in result.stdout) == (2, True)
+
+
+def test_tools_taken_away_and_your_own_grants_need_no_answer(team):
+    git(team.mine, "config", "pull.rebase", "true")
+    write_run_config(team.mine, "502", ["kiln_tool::call_kiln_api"])
+    commit(team.mine, {})
+    hand_over(team, [], thinking_instruction="Think hard.")
+    result = kilnfmt(team.mine, "pull")
+    assert (result.status, "changes no tool" in result.stdout) == (0, True)

@@ -31,14 +31,16 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json
 def review(source: str, base: str | None, format_: str | None, output: str | None) -> int:
     """Show what a project from elsewhere can do, without running it.
 
-    SOURCE is a folder, a zip, or a git URL with an optional #REF. Its configuration and its
-    suppressions are ignored. Exits 1 if there are errors, or if anything shown is not approved.
+    SOURCE is a folder, a zip, a git URL with an optional #REF, or a branch, tag or commit of the current
+    repository. Its configuration and its suppressions are ignored. Exits 1 if there are errors, if anything
+    shown is not approved, or if --base finds a newly given tool or a changed prompt that names one.
 
     \b
     Examples:
       kilnfmt review ~/Downloads/tools.zip
       kilnfmt review https://example.com/team/tools.git --output review.html
       kilnfmt review . --base origin/main --format markdown
+      kilnfmt review origin/new-tools --base main
     """
     output = None if output == "-" else output
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
@@ -76,9 +78,9 @@ def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
     if os.path.islink(output) or not os.path.isfile(output):
         raise KilnfmtError(f"{output} is not a regular file", "name another, or leave out --output to print")
     reviewed = [result.source]
-    for project in {item.status.project for item in result.artifacts}:
+    for project in result.projects:
         if root := project.tree.root:
-            artifacts = (*project.artifacts, *project.related)
-            reviewed += [os.path.join(root, path) for artifact in artifacts for path in artifact.files]
+            paths = [path for artifact in (*project.artifacts, *project.related) for path in artifact.files]
+            reviewed += [os.path.join(root, path) for path in (*paths, *(p.path for p in project.prompts()))]
     if any(os.path.exists(path) and os.path.samefile(path, output) for path in reviewed):
         raise KilnfmtError(f"{output} is part of what is under review", "give --output another name")

@@ -71,9 +71,10 @@ def uninstall() -> None:
 def pull(yes: bool) -> int:
     """Read what a pull would change, then pull and approve it.
 
-    Fetches the branch's upstream and shows each change to anything that runs, before a file is touched.
-    It then merges or rebases onto exactly that commit, as your git settings say. Exits 1 if you decline,
-    if git stops on a conflict, or if anything is left unapproved.
+    Fetches the branch's upstream and shows each change to anything that runs, each tool that a task is
+    newly given and each changed prompt that names a tool, before a file is touched. It then merges or
+    rebases onto exactly that commit, as your git settings say. Exits 1 if you decline, if git stops on a
+    conflict, or if anything is left unapproved.
 
     \b
     Examples:
@@ -88,11 +89,13 @@ def pull(yes: bool) -> int:
         warn(incoming.troubles)
         # What a signer has approved has been read once already.
         unsigned = [change for change in incoming.changes if not change.is_latest_signed]
-        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles)
+        is_handed = incoming.grants or incoming.prompts
+        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles or is_handed)
         page(incoming_text(incoming, Paint()), is_wanted=not is_agreed)
         if not is_agreed:
             require_terminal("pull and approve these changes")
-            is_agreed = confirm("Pull, and approve what is shown above?")
+            verb = "accept" if is_handed and not incoming.changes else "approve"
+            is_agreed = confirm(f"Pull, and {verb} what is shown above?")
         return is_agreed
 
     show_progress("Fetching...")

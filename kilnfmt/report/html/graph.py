@@ -1,48 +1,25 @@
 """Lay out who may call whom, callers on the left. The template draws it as SVG."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
-from unicodedata import east_asian_width
 
-from kilnfmt.core.graph import postorder
-from kilnfmt.core.model import Artifact
-from kilnfmt.formats.registry import label_of
-from kilnfmt.report.terminal import visible
-from kilnfmt.review.capabilities import callees_of, callers_of
-from kilnfmt.review.model import ReviewedItem
+from kilnfmt.core.graph import postorder, walk
+from kilnfmt.report.html.boxes import GRAPH_BOXES as GRAPH_BOXES
+from kilnfmt.report.html.boxes import Box, gather
+from kilnfmt.review.model import Review
 
-# A picture with more than this cannot be read, so the riskiest part is drawn.
-GRAPH_BOXES, GRAPH_ARROWS = 60, 150
-
-WIDTH, HEIGHT = 156, 44
-_COLUMN, _ROW, _MARGIN, _LABEL = WIDTH + 40, HEIGHT + 14, 12, 20
+WIDTH, HEIGHT = 176, 44
+_COLUMN, _ROW, _MARGIN = WIDTH + 44, HEIGHT + 14, 12
 _Pair = tuple[int, int]
-
-
-class Box(NamedTuple):
-    name: str
-    note: str
-    item: int | None
-    """Its index among the review's items; None for a built-in tool or something that has not changed."""
-    x: float = 0
-    y: float = 0
-
-    @property
-    def label(self) -> str:
-        name, width = visible(self.name[: 2 * _LABEL]), 0
-        for count, character in enumerate(name):
-            width += 2 if east_asian_width(character) in "WF" else 1
-            if width > _LABEL:
-                return f"{name[: count - 1]}\N{HORIZONTAL ELLIPSIS}"
-        return name
 
 
 class Arrow(NamedTuple):
     caller: int
     callee: int
     path: str
+    is_new: bool
 
 
 class Graph(NamedTuple):
@@ -53,9 +30,9 @@ class Graph(NamedTuple):
     is_whole: bool
 
 
-def call_graph(items: Sequence[ReviewedItem]) -> Graph:
-    boxes, calls, is_whole = _gather(items)
-    columns = _columns(len(boxes), calls)
+def call_graph(review: Review) -> Graph:
+    boxes, calls, is_whole = gather(review)
+    columns = _columns(len(boxes), list(calls))
     # An arrow that skips columns gets a slot in each, so that it never runs behind a box.
     routes: dict[_Pair, list[int]] = {}
     for caller, callee in calls:
@@ -63,11 +40,13 @@ def call_graph(items: Sequence[ReviewedItem]) -> Graph:
         between = range(columns[left] + 1, columns[right])
         routes[caller, callee] = [left, *range(len(columns), len(columns) + len(between)), right]
         columns += between
-    rows = _rows(
-        columns, [step for route in routes.values() for step in pairwise(route) if step[0] != step[1]]
-    )
+    steps = [step for route in routes.values() for step in pairwise(route) if step[0] != step[1]]
+    rows, top = dict[int, float](), 0.0
+    # Parts that no arrow joins are drawn one below the other, so that none seems to belong to another.
+    for part in _parts(steps):
+        rows |= {slot: top + row for slot, row in _rows(columns, [s for s in steps if s[0] in part]).items()}
+        top = max(rows.values()) + 1.25
     across = max(max(columns, default=0) + 1, 3)
-    top = max(rows.values(), default=-1.25) + 1.25
     for count, lone in enumerate(slot for slot in range(len(boxes)) if slot not in rows):
         columns[lone], rows[lone] = count % across, top + count // across
     places = [
@@ -76,52 +55,13 @@ def call_graph(items: Sequence[ReviewedItem]) -> Graph:
     return Graph(
         [box._replace(x=x, y=round(y)) for box, (x, y) in zip(boxes, places, strict=False)],
         [
-            Arrow(*call, _path([places[s] for s in route], route[0] != call[0]))
+            Arrow(*call, _path([places[s] for s in route], route[0] != call[0]), calls[call])
             for call, route in routes.items()
         ],
         max((x for x, _ in places), default=0) + WIDTH + _MARGIN,
         round(max((y for _, y in places), default=0)) + HEIGHT + _MARGIN,
         is_whole,
     )
-
-
-def _gather(items: Sequence[ReviewedItem]) -> tuple[list[Box], list[_Pair], bool]:
-    indexes = {id(item.artifact): index for index, item in enumerate(items)}
-    boxes: list[Box] = []
-    slots: dict[object, int] = {}
-    calls: dict[_Pair, None] = {}
-
-    def slot(thing: Artifact | str) -> int:
-        key = thing if isinstance(thing, str) else id(thing)
-        if key not in slots:
-            slots[key] = len(boxes)
-            if isinstance(thing, str):
-                boxes.append(Box(thing, "built in", None))
-            else:
-                note = label_of(thing.kind) + ("" if id(thing) in indexes else ", unchanged")
-                boxes.append(Box(thing.name, note, indexes.get(id(thing))))
-        return slots[key]
-
-    for item in items:
-        artifact, project = item.artifact, item.status.project
-        if item.state == "removed" or artifact.part_of:
-            continue
-        built_in = [c.via[0] for c in item.capabilities if len(c.via) == 1 and c.path == artifact.path]
-        named = {callee.name for callee in callees_of(project, artifact)}
-        callees: list[Artifact | str] = [
-            *callees_of(project, artifact),
-            *(n for n in built_in if n not in named),
-        ]
-        pairs = [(artifact, callee) for callee in callees]
-        pairs += [(caller, artifact) for caller in callers_of(project, artifact) if not caller.part_of]
-        if len(boxes) >= GRAPH_BOXES and id(artifact) not in slots:
-            return boxes, list(calls), False
-        slot(artifact)
-        for caller, callee in pairs:
-            if len(boxes) > GRAPH_BOXES or len(calls) >= GRAPH_ARROWS:
-                return boxes, list(calls), False
-            calls[slot(caller), slot(callee)] = None
-    return boxes, list(calls), True
 
 
 def _columns(count: int, calls: Sequence[_Pair]) -> list[int]:
@@ -135,6 +75,17 @@ def _columns(count: int, calls: Sequence[_Pair]) -> list[int]:
     for box in {caller for caller, _ in forward} - {callee for _, callee in forward}:
         columns[box] = min(columns[callee] for caller, callee in forward if caller == box) - 1
     return columns
+
+
+def _parts(steps: Sequence[_Pair]) -> Iterator[set[int]]:
+    near: dict[int, list[int]] = {}
+    for first, second in steps:
+        near.setdefault(first, []).append(second)
+        near.setdefault(second, []).append(first)
+    left = set(near)
+    while left:
+        yield (part := set(walk([min(left)], near.__getitem__, int)))
+        left -= part
 
 
 def _rows(columns: Sequence[int], steps: Sequence[_Pair]) -> dict[int, float]:
@@ -157,8 +108,12 @@ def _rows(columns: Sequence[int], steps: Sequence[_Pair]) -> dict[int, float]:
                 twins = sum(wanted[other] == wanted[slot] for other in stack)
                 rows[slot] = max(floor, wanted[slot] - (twins - 1) / 2)
                 floor = rows[slot] + 1
-    top = min(rows.values(), default=0)
-    return {slot: row - top for slot, row in rows.items()}
+    # Bands in which nothing stands are closed up.
+    levels = sorted(set(rows.values()))
+    closed = dict(
+        zip(levels, accumulate((min(b - a, 1) for a, b in pairwise(levels)), initial=0.0), strict=True)
+    )
+    return {slot: closed[row] for slot, row in rows.items()}
 
 
 def _path(corners: Sequence[tuple[float, float]], is_backward: bool) -> str:

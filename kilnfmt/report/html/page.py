@@ -9,9 +9,9 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from kilnfmt import __version__
-from kilnfmt.core.wording import counted
+from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report import review
+from kilnfmt.report import grants, review
 from kilnfmt.report.html import code, graph
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
@@ -22,14 +22,20 @@ def review_html(result: Review) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_as_text
     )
-    environment.filters |= {"counted": counted, "label_of": label_of, "shown": code.shown}
+    environment.filters |= {
+        "counted": counted,
+        "first_few": first_few,
+        "label_of": label_of,
+        "shown": code.shown,
+    }
     style, script = _template("review.css"), _template("review.js")
     # Only this script and this style may run, so a slip in escaping still could not run or load anything.
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
     return environment.from_string(_template("review.html")).render(
         review=result,
         wording=review,
-        graph=graph.call_graph(result.artifacts),
+        handed=grants,
+        graph=graph.call_graph(result),
         box_size=(graph.WIDTH, graph.HEIGHT),
         listings=code.listings,
         metadata=_metadata,

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from kilnfmt.trust.status import Item
 
 _FINDING_KEYS = ("rule", "severity", "path", "line", "column", "message", "help", "artifact", "code_line")
+_CAPABILITY_KEYS = ("kind", "path", "line", "via", "detail")
+_GRANT_KEYS = ("task", "run_config", "tool", "tool_id", "path", "line", "default", "missing", "risk")
 
 
 def findings_json(findings: Sequence[Finding]) -> str:
@@ -46,12 +48,23 @@ def item_json(item: Item) -> str:
 def review_json(review: Review) -> str:
     artifacts = [
         _fields(item, item.JSON_KEYS)
-        | {"capabilities": [_fields(c, ("kind", "path", "line", "via", "detail")) for c in item.capabilities]}
+        | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in item.capabilities]}
         | {"urls": [url._asdict() for url in item.urls]}
         for item in review.artifacts
     ]
     findings = [_fields(finding, _FINDING_KEYS) for finding in review.findings]
-    return _document(**_fields(review, ("source", "base", "caveat")), findings=findings, artifacts=artifacts)
+    grants = [
+        _fields(grant, _GRANT_KEYS)
+        | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in grant.capabilities]}
+        for grant in review.grants
+    ]
+    return _document(
+        **_fields(review, ("source", "base", "caveat")),
+        findings=findings,
+        artifacts=artifacts,
+        grants=grants,
+        prompts=[prompt._asdict() for prompt in review.prompts],
+    )
 
 
 def migration_json(migration: Migration) -> str:

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, remarks
+from kilnfmt.report.grants import ability, config_kind, kinds_of, prompt_note, riskiest, tool_name, tool_note
+from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, remarks, standing
 from kilnfmt.report.terminal import visible, visible_code
+from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import Review, ReviewedItem
+from kilnfmt.review.prompts import ChangedPrompt
 
 # GitHub refuses a comment of more than 65,536 characters.
 COMMENT_BYTES = 60_000
@@ -26,10 +29,17 @@ _RISK_MARKS = {
 def review_markdown(review: Review) -> str:
     since = "" if review.base is None else f" since {_literal(review.base)}"
     lines = [_MARKER, f"## kilnfmt review of {_literal(review.source)}{since}", "", headline(review), ""]
+    if review.grants:
+        lines += ["| Risk | Tool | Newly given to | By | Can do |", "|---|---|---|---|---|"]
+        rows = [_grant_row(grant) for grant in riskiest(review.grants)]
+        lines += [*_fitted(rows, COMMENT_BYTES // 4, "row"), ""]
     if review.artifacts:
         lines += ["| Risk | Name | Kind | State | Can do | Findings |", "|---|---|---|---|---|---|"]
         lines += [*_fitted(list(map(_row, review.artifacts)), COMMENT_BYTES // 3, "row"), ""]
     sections = [_section(item) for item in review.artifacts if item.state != "removed"]
+    if review.prompts:
+        prompts = _fitted(list(map(_prompt_section, review.prompts)), _ITEM_BYTES, "prompt")
+        sections.insert(0, "\n".join(["**Prompts and skills that name a tool**", "", *prompts, ""]))
     if others := [_finding(finding) for verdict in review.elsewhere for finding in verdict.findings]:
         sections.insert(
             0, "\n".join(["**In other files**", "", *_fitted(others, _ITEM_BYTES, "finding"), ""])
@@ -56,7 +66,7 @@ def _row(item: ReviewedItem) -> str:
         risk,
         _literal(artifact.name),
         label_of(artifact.kind),
-        item.state,
+        item.state + ", archived" * item.archived,
         can,
         str(len(item.findings) or ""),
     ]
@@ -69,11 +79,13 @@ def _section(item: ReviewedItem) -> str:
     notes += [f"- {_literal(note)}" for note in remarks(item)]
     if names := callers(item):
         notes.append(f"- called by {_listed(names[:10], ', ')}{', and more' * (len(names) > 10)}")
+    if tasks := item.status.project.tasks_given(artifact):
+        notes.append(f"- given to {_listed(tasks[:10], ', ')}{', and more' * (len(tasks) > 10)}")
     for fact in facts(item):
         via = f" through {_listed(fact.via[:10], ' → ')}{' → ...' * (len(fact.via) > 10)}" if fact.via else ""
         notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
     lines = [
-        f"<details{' open' * (item.risk == 'high')}><summary>{label_of(artifact.kind)}, {item.state}: "
+        f"<details{' open' * (item.risk == 'high')}><summary>{standing(item)}: "
         # Markdown is not read inside this tag, so only the form that is all HTML will do.
         f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code></summary>",
         "",
@@ -83,13 +95,39 @@ def _section(item: ReviewedItem) -> str:
     ]
     diff = [visible_code(line) for part in item.diff for line in (f"=== {part.name}", *part.lines)]
     shown = _fitted(diff, _ITEM_BYTES // 2, "line")
-    if diff:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", "\n".join(shown)))])
-        lines += [f"{fence}diff", *shown, fence, ""]
+    lines += _fenced(shown)
     # An approval by digest should follow from having read the whole change.
     if shown == diff and not artifact.problems:
         lines += [f"Approve this version: `kilnfmt trust --digest {item.digest}`", ""]
     return "\n".join([*lines, "</details>", ""])
+
+
+def _grant_row(grant: Grant) -> str:
+    place = _literal(f"{grant.path}:{grant.line}")
+    can = [", ".join([*kinds_of(grant), *grant.misleads]), _literal(ability(grant))]
+    cells = [
+        f"{_RISK_MARKS[grant.risk]} {grant.risk}",
+        f"{_literal(tool_name(grant))} {tool_note(grant)}",
+        _literal(grant.task),
+        f"{config_kind(grant.config)} {_literal(grant.run_config)} at {place}",
+        ": ".join(filter(None, can)),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _prompt_section(prompt: ChangedPrompt) -> str:
+    place = _literal(f"{prompt.path}:{prompt.line}")
+    head = (
+        f"{prompt.state.capitalize()}: {_literal(prompt.label)} at {place}, {_literal(prompt_note(prompt))}"
+    )
+    return "\n".join(
+        [head, "", *_fenced(_fitted(list(map(visible_code, prompt.diff)), _ITEM_BYTES // 3, "line"))]
+    )
+
+
+def _fenced(diff: Sequence[str]) -> list[str]:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", "\n".join(diff)))])
+    return [f"{fence}diff", *diff, fence, ""] if diff else []
 
 
 def _finding(finding: Finding) -> str:

@@ -112,12 +112,19 @@ def diff_lines(parts: Sequence[PartDiff], paint: Paint, item: Item | None = None
 
 
 def incoming_text(incoming: Incoming, paint: Paint) -> str:
+    # The alarm loads this module, and has no use for these.
+    from kilnfmt.report.review import handed_summary
+    from kilnfmt.report.text.grants import handed_text
+
     fetched = incoming.fetched
     source, paths = visible(f"{fetched.upstream} at {fetched.commit[:12]}"), Paths(fetched.root)
     total = len(incoming.changes) + len(incoming.removed)
-    if not total:
+    news = [f"{counted(total, 'change')} to what can run"] * bool(total)
+    news += filter(None, [handed_summary(incoming.grants, incoming.prompts)])
+    if not news:
         return f"{source} changes no tool, judge, test or server."
-    blocks = [paint(f"{source} brings {counted(total, 'change')} to what can run.", "bold")]
+    blocks = [paint(f"{source} brings {'; '.join(news)}.", "bold")]
+    blocks += handed_text(incoming.grants, incoming.prompts, paint, paths)
     blocks += [change_text(change, paint) for change in incoming.changes if change.needs_approval]
     rows = [
         ("trusted", entry.name, label_of(entry.kind), _why_trusted(entry))

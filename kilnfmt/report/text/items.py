@@ -44,6 +44,7 @@ def tool_text(tool: ToolDetails, paint: Paint) -> str:
         "id": [tool.id],
         "path": [tool.path],
         "called by": tool.callers or ["nothing"],
+        "given to": tool.tasks,
         "may call": tool.callees or ["nothing"],
         "unreadable": tool.problems,
         "digest": [tool.digest],

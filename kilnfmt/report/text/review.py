@@ -1,19 +1,18 @@
 """A review as text."""
 
 from kilnfmt.core.finding import Findings, Verdict
-from kilnfmt.formats.registry import label_of
-from kilnfmt.report.review import NOTHING_FOUND, facts, headline, remarks
+from kilnfmt.report.review import NOTHING_FOUND, facts, headline, remarks, standing
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.report.text.changes import diff_lines
 from kilnfmt.report.text.findings import findings_text
+from kilnfmt.report.text.grants import handed_text, risk_mark
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
-
-_RISK_COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
 
 
 def review_text(review: Review, paint: Paint) -> str:
     since = "" if review.base is None else f" since {review.base}"
     blocks = [f"{paint(visible(f'Review of {review.source}{since}'), 'bold')}\n{headline(review)}"]
+    blocks += handed_text(review.grants, review.prompts, paint, FROM_ROOT)
     blocks += [_item_text(item, paint) for item in review.artifacts]
     if review.elsewhere:
         blocks += [
@@ -29,8 +28,7 @@ def review_text(review: Review, paint: Paint) -> str:
 def _item_text(item: ReviewedItem, paint: Paint) -> str:
     artifact = item.artifact
     risk = "" if item.state == "removed" else item.risk
-    mark = paint((risk or "-").ljust(6), "bold", _RISK_COLOURS.get(risk, "dim"))
-    lines = [f"{mark}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}, {item.state}"]
+    lines = [f"{risk_mark(risk, paint)}  {paint(visible(artifact.name), 'bold')}  {standing(item)}"]
     notes = [paint(visible(artifact.folder or artifact.path), "dim")]
     if risk:
         notes.append(paint(f"digest {item.digest}", "dim"))
