@@ -36,7 +36,7 @@ class Box(NamedTuple):
         if display_width(name) <= _LABEL:
             return name
         step = 1 + any(east_asian_width(character) in "WF" for character in name)
-        return f"{name[: (_LABEL - _END - 1) // step]}\N{HORIZONTAL ELLIPSIS}{name[-(_END // step) :]}"
+        return f"{name[: (_LABEL - _END - 2) // step]}\N{HORIZONTAL ELLIPSIS}{name[-(_END // step) :]}"
 
 
 _Thing = Artifact | RunConfig | Box
