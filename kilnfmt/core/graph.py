@@ -5,6 +5,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 _T = TypeVar("_T")
+_K = TypeVar("_K")
+
+
+def grouped(pairs: Iterable[tuple[_K, _T]]) -> dict[_K, list[_T]]:
+    """What each key leads to, in the order given."""
+    groups: dict[_K, list[_T]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def walk(

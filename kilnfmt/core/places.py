@@ -10,14 +10,14 @@ from kilnfmt.core.model import Artifact, Pointer, Source
 from kilnfmt.core.positions import offset_in_string, span
 
 _EXCERPT_WIDTH = 160
-_lines = lru_cache(maxsize=8)(split_lines)
+lines_of = lru_cache(maxsize=8)(split_lines)
 
 
 def at_node(
     artifact: Artifact, source: Source, node: ast.AST, message: str, hint: str = "", label: str = ""
 ) -> Finding:
     line: int = getattr(node, "lineno", 1)
-    text = _lines(source.text)[line - 1]
+    text = lines_of(source.text)[line - 1]
     start = character_offset(text, getattr(node, "col_offset", 0))
     on_one_line = getattr(node, "end_lineno", None) == line
     end = character_offset(text, getattr(node, "end_col_offset", 0)) if on_one_line else len(text)
@@ -33,7 +33,7 @@ def at_code(
     label: str = "",
 ) -> Finding:
     """`place` is the line, the column and the width within `source.text`, in characters from 1."""
-    lines = _lines(source.text)
+    lines = lines_of(source.text)
     line, column, width = min(max(place[0], 1), len(lines)), max(place[1], 1), place[2]
     excerpt = _excerpt(lines[line - 1], line, column, width)._replace(embedded=bool(source.pointer))
     if source.pointer:
@@ -79,7 +79,7 @@ def at_file(
     if place is None:
         return Finding(path, 1, 1, message, hint, label)
     line, column, width = place
-    lines = _lines(text_of(artifact, path))
+    lines = lines_of(text_of(artifact, path))
     shown = line <= len(lines) and lines[line - 1].strip()
     excerpt = _excerpt(lines[line - 1], line, column, width) if shown else None
     return Finding(path, line, column, message, hint, label, excerpt)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from kilnfmt.core.graph import walk
+from kilnfmt.core.graph import grouped, walk
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.trees.base import Tree
 
@@ -169,27 +169,20 @@ class Project:
 
     @cached_property
     def _by_key(self) -> dict[str, list[Artifact]]:
-        return _group((artifact.key, artifact) for artifact in self.artifacts)
+        return grouped((artifact.key, artifact) for artifact in self.artifacts)
 
     @cached_property
     def _related_by_key(self) -> dict[str, list[Artifact]]:
-        return _group((artifact.key, artifact) for artifact in self.related)
+        return grouped((artifact.key, artifact) for artifact in self.related)
 
     @cached_property
     def _by_family(self) -> dict[str, list[Artifact]]:
-        return _group((self.family_of(artifact) or "", artifact) for artifact in self.artifacts)
+        return grouped((self.family_of(artifact) or "", artifact) for artifact in self.artifacts)
 
     @cached_property
     def _by_given(self) -> dict[str, list[Artifact]]:
-        return _group((tool.key or "", config.task) for config in self.run_configs for tool in config.tools)
+        return grouped((tool.key or "", config.task) for config in self.run_configs for tool in config.tools)
 
     @cached_property
     def _by_call(self) -> dict[str, list[Artifact]]:
-        return _group((key, artifact) for artifact in self.artifacts for key in artifact.calls)
-
-
-def _group(pairs: Iterable[tuple[str, Artifact]]) -> dict[str, list[Artifact]]:
-    groups: dict[str, list[Artifact]] = {}
-    for key, artifact in pairs:
-        groups.setdefault(key, []).append(artifact)
-    return groups
+        return grouped((key, artifact) for artifact in self.artifacts for key in artifact.calls)

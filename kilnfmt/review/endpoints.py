@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code
+from kilnfmt.review import facts
 from kilnfmt.review.packages import downloads
 from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, MetadataUse
 from kilnfmt.trees.remote import without_credentials
@@ -59,10 +60,15 @@ def host_in(url: str) -> str:
         return host
 
 
+def without_port(host: str) -> str:
+    return re.sub(r":\d*$", "", host).lower()
+
+
 def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     properties = _properties(behaviour)
     if command := command_line(behaviour):
         yield MetadataUse(PROCESS, ("properties", "command"), f"runs: {command}")
+        yield MetadataUse(facts.PROGRAM, ("properties", "command"), _texts(properties["command"])[0])
         program = re.split(r"[/\\]", _texts(properties["command"])[0])[-1].partition(".")[0].lower()
         fetchers = [program] if program in _FETCHERS else [d.launcher for d in downloads(behaviour)]
         for fetcher in fetchers[:1]:
@@ -71,6 +77,7 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
             yield MetadataUse(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
     if host := remote_host(behaviour):
         yield MetadataUse(NETWORK, ("properties", "server_url"), f"connects to: {host}")
+        yield MetadataUse(facts.HOST, ("properties", "server_url"), without_port(host))
     variables = properties.get("env_vars")
     if isinstance(variables, dict) and variables:
         yield MetadataUse(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
@@ -81,6 +88,9 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     for key in ("secret_env_var_keys", "secret_header_keys"):
         if secrets := _texts(properties.get(key)):
             yield MetadataUse(ENVIRONMENT, ("properties", key), f"is given your secret {', '.join(secrets)}")
+            yield from (
+                MetadataUse(facts.VARIABLE, ("properties", key), name, words="is given") for name in secrets
+            )
 
 
 def _properties(behaviour: Mapping[str, Any]) -> Mapping[str, Any]:

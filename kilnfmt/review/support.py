@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
+from kilnfmt.review.facts import Flow
 
 HARMLESS = ""
 DYNAMIC_CODE = "dynamic-code"
@@ -15,7 +16,8 @@ PROCESS = "process"
 NETWORK = "network"
 FILESYSTEM = "filesystem"
 ENVIRONMENT = "environment"
-KINDS = (DYNAMIC_CODE, PROCESS, NETWORK, FILESYSTEM, ENVIRONMENT)
+UNKNOWN_PACKAGE = "unknown-package"
+KINDS = (DYNAMIC_CODE, PROCESS, NETWORK, FILESYSTEM, ENVIRONMENT, UNKNOWN_PACKAGE)
 """Every kind of capability, the gravest first."""
 
 
@@ -25,7 +27,36 @@ class Use(NamedTuple):
     column: int
     """Counted in characters, from 1, as `line` is."""
     detail: str
-    """What gives the capability, in a few words: "subprocess.run", "getattr with a computed name"."""
+    """What gives the capability, in a few words: "subprocess.run". For one of `FACTS`, the thing's name."""
+    words: str = ""
+    """What is done with a path or a variable, how a sentence names a host, or the name of a package."""
+    flow: Flow | None = None
+
+
+class CallRule(NamedTuple):
+    """What some of a library's functions do with their arguments."""
+
+    effect: str
+    picks: str
+    """Where the argument that matters is: positions and keywords, such as "0 url", or "0.url" within one."""
+    names: str
+    """A regular expression without groups. Each call on the way to a name stands as "()"."""
+
+
+class Entry(NamedTuple):
+    """How a host hands the model's arguments to code."""
+
+    function: str = ""
+    """It is called with them as keywords, or else with the host's objects that `given` names."""
+    given: tuple[str, ...] = ()
+    method: str = ""
+    """This method of each derived class is called with them as one mapping."""
+    decorator: str = ""
+    """Each function with a decorator of this name is called with them as keywords."""
+    names: tuple[str, ...] = ()
+    """Globals that hold them."""
+    schema: str = "null"
+    """As JSON, so that results can be kept by entry."""
 
 
 class HostNames(NamedTuple):
@@ -39,6 +70,11 @@ class HostNames(NamedTuple):
     """In JavaScript, objects whose members differ in what they can do."""
     proxies: tuple[str, ...] = ()
     """In Python, modules in which any attribute is a call to the tool of that name."""
+    calls: tuple[CallRule, ...] = ()
+    environments: tuple[str, ...] = ()
+    """Objects whose members are variables or secrets."""
+    own_files: tuple[str, ...] = ()
+    """In Python, files beside the code that are reviewed with it, so that reading them is no capability."""
 
 
 class MetadataUse(NamedTuple):
@@ -52,6 +88,8 @@ class MetadataUse(NamedTuple):
     """The host's own tool that has it, if the artifact only calls that."""
     beside: str = ""
     """If it stands in a file of settings beside the artifact's own, that file's suffix."""
+    words: str = ""
+    flow: Flow | None = None
 
 
 class ReviewSupport(NamedTuple):
@@ -66,6 +104,8 @@ class ReviewSupport(NamedTuple):
     """Kinds whose `calls` only say what runs in the same process. They take no capability from those."""
     in_file: Callable[[Artifact, Pointer], Pointer] | None = None
     """Where a part of the behaviour stands in the artifact's file, if the two differ in shape."""
+    entry: Callable[[Artifact], Entry] | None = None
+    """It must rely on the kind, the behaviour and the code alone."""
 
 
 def review_support(project: Project) -> ReviewSupport:

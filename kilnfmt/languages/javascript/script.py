@@ -44,9 +44,12 @@ class Script:
     def nodes(self, *types: str) -> list[Node]:
         return sorted((node for type in types for node in self._by_type.get(type, ())), key=_start)
 
+    def line(self, node: Node) -> int:
+        return bisect_right(self._line_starts, node.start)
+
     def place(self, node: Node) -> tuple[int, int, int]:
         """The node's line, column and width, in characters from 1."""
-        line = bisect_right(self._line_starts, node.start)
+        line = self.line(node)
         before = self._code[self._line_starts[line - 1] : node.start].decode("utf-8", "replace")
         return line, len(before) + 1, len(node.text)
 

@@ -1,20 +1,18 @@
 """One Python source, parsed once, with the look-ups that rules need."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TypeVar
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.languages.python.reach import dormant_lines
 from kilnfmt.languages.python.scopes import Scopes
 from kilnfmt.languages.python.signatures import Function
 
-_N = TypeVar("_N")
-_K = TypeVar("_K")
 _EXITS: tuple[type[ast.stmt], ...] = (ast.Return, ast.Raise, ast.Assert, ast.Break, ast.Continue)
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
@@ -165,11 +163,11 @@ class PythonCode(Scopes):
 
     @cached_property
     def _returns(self) -> dict[ast.AST | None, list[ast.Return]]:
-        return _grouped(self.nodes(ast.Return), self.scope)
+        return grouped((self.scope(node), node) for node in self.nodes(ast.Return))
 
     @cached_property
     def _calls(self) -> dict[str | None, list[ast.Call]]:
-        return _grouped(self.nodes(ast.Call), lambda call: self.dotted(call.func))
+        return grouped((self.dotted(call.func), call) for call in self.nodes(ast.Call))
 
     @cached_property
     def _first_exits(self) -> dict[ast.AST | None, tuple[int, int]]:
@@ -179,7 +177,7 @@ class PythonCode(Scopes):
 
     @cached_property
     def _attributes(self) -> dict[str, list[ast.Attribute]]:
-        return _grouped(self.nodes(ast.Attribute), lambda node: node.attr)
+        return grouped((node.attr, node) for node in self.nodes(ast.Attribute))
 
     def imported(self, alias: ast.alias) -> str:
         """What an import binds to its name. A relative one starts with a dot."""
@@ -187,13 +185,6 @@ class PythonCode(Scopes):
         if isinstance(statement, ast.ImportFrom):
             return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
         return alias.name if alias.asname else alias.name.partition(".")[0]
-
-
-def _grouped(nodes: list[_N], key: Callable[[_N], _K]) -> dict[_K, list[_N]]:
-    groups: dict[_K, list[_N]] = {}
-    for node in nodes:
-        groups.setdefault(key(node), []).append(node)
-    return groups
 
 
 def needed_imports(code: PythonCode) -> Iterator[tuple[ast.AST, str]]:

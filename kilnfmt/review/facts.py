@@ -1,0 +1,54 @@
+"""What code does with its capabilities: the things that it names, and what goes where."""
+
+from typing import NamedTuple
+
+HOST, VARIABLE, PATH, PROGRAM, FLOW = "host", "variable", "path", "program", "flow"
+SENT = "sent"
+"""A value that leaves in an ordinary way, as an argument does in a URL's query. It is no flow."""
+FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT)
+"""These stand where a kind of capability does, so that they reach a tool's callers in the same way."""
+
+COMPUTED = "computed"
+EVERY_VARIABLE = "*"
+
+ARGUMENT, REPLY, ENVIRONMENT, FILE = "argument", "reply", "environment", "file"
+SHELL, EVAL, SQL, NETWORK = "shell", "eval", "sql", "network"
+TOOL, PACKAGE = "tool", "package"
+"""Another tool and an unknown package: where a value goes from there is not seen."""
+
+_SINKS = {SHELL: "a shell", EVAL: "eval", SQL: "SQL text", PATH: "a path", HOST: "the host of a URL"}
+
+
+class Flow(NamedTuple):
+    origin: str
+    name: str
+    """That of the argument, the tool, the variable or the file."""
+    sink: str
+    target: str = ""
+    """The host, the tool or the package that it goes to, in words."""
+    is_private: bool = False
+    """Whether it is the whole environment, a private file, or a credential that is not the target's."""
+    lines: tuple[int, ...] = ()
+    """Each step in the code, the sink last."""
+
+    @property
+    def is_grave(self) -> bool:
+        return self.sink in _SINKS or (self.is_private and self.sink == NETWORK)
+
+    @property
+    def what(self) -> str:
+        if self.origin == ARGUMENT:
+            return f"`{self.name}`" if self.name else "its input"
+        if self.origin == REPLY:
+            return f"the reply of {'a tool' if self.name == COMPUTED else self.name}"
+        if self.origin == FILE:
+            return "a computed file" if self.name == COMPUTED else f"the file {self.name}"
+        return variable_in_words(self.name)
+
+    @property
+    def where(self) -> str:
+        return _SINKS.get(self.sink, self.target)
+
+
+def variable_in_words(name: str) -> str:
+    return {EVERY_VARIABLE: "the whole environment", COMPUTED: "a computed variable"}.get(name, name)

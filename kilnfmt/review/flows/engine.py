@@ -1,0 +1,81 @@
+"""The facts about one piece of code."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from kilnfmt.core import shapes
+from kilnfmt.review.facts import EVERY_VARIABLE, VARIABLE
+from kilnfmt.review.flows.exits import Exits
+from kilnfmt.review.flows.heap import Heap
+from kilnfmt.review.flows.javascript_calls import JAVASCRIPT_CALLS, JAVASCRIPT_ENVIRONMENTS
+from kilnfmt.review.flows.machine import Machine
+from kilnfmt.review.flows.program import Node
+from kilnfmt.review.flows.python_calls import PYTHON_CALLS, PYTHON_ENVIRONMENTS
+from kilnfmt.review.flows.tables import Tables
+from kilnfmt.review.flows.values import TooComplex
+from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use
+
+if TYPE_CHECKING:
+    from kilnfmt.languages.javascript.script import Script
+    from kilnfmt.review.languages.javascript_library import Library
+    from kilnfmt.review.languages.python_names import Names
+
+STEPS, STEPS_PER_CHARACTER = 100_000, 8
+
+
+def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[Use]:
+    from kilnfmt.review.flows.from_python import program_of
+
+    library = names.library
+
+    def member(owner: str, name: str) -> str:
+        """`socket.socket` is a class, and what a call has made holds no module."""
+        return f"{owner}.{name}" if name == owner or "(" in owner else library.member(owner, name)
+
+    def package_of(name: str) -> str:
+        is_own = name.startswith("<") and not name.startswith("<relative>")
+        return "" if is_own or name.partition(".")[0] in provided else library.unknown_package(name)
+
+    rules, environments = (*host.calls, *PYTHON_CALLS), (*host.environments, *PYTHON_ENVIRONMENTS)
+    has_paths = any(name.startswith("pathlib") for _, name in names.imports)
+    tables = Tables(
+        "python",
+        rules,
+        environments,
+        member,
+        lambda name: [library.kind_of(name)],
+        package_of,
+        has_paths,
+    )
+    return _facts(lambda: program_of(names, entry), len(names.code.source.text), tables, entry)
+
+
+def javascript_facts(script: Script, library: Library, host: HostNames, entry: Entry) -> list[Use]:
+    from kilnfmt.review.flows.from_javascript import program_of
+
+    def member(owner: str, name: str) -> str:
+        return owner if name == "default" else f"{owner}.{name}".removeprefix(".")
+
+    rules, environments = (*host.calls, *JAVASCRIPT_CALLS), (*host.environments, *JAVASCRIPT_ENVIRONMENTS)
+    tables = Tables("javascript", rules, environments, member, library.kinds_of, library.unknown_package)
+    return _facts(lambda: program_of(script, entry), script.root.end, tables, entry)
+
+
+def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: Entry) -> list[Use]:
+    """Code that is past a limit is dynamic code, and keeps the facts that were found until then."""
+    heap = Heap(STEPS + STEPS_PER_CHARACTER * characters, tables.environments)
+    exits = Exits(heap)
+    try:
+        arguments = shapes.shapes_of(json.loads(entry.schema))
+    except (shapes.TooComplex, RecursionError):
+        arguments = shapes.ANY
+    try:
+        Machine(heap, exits, tables, arguments).run(program())
+    except (TooComplex, RecursionError):
+        exits.note(DYNAMIC_CODE, "code whose values are too tangled to follow", 1)
+    if heap.whole_environment_at is not None:
+        exits.note(VARIABLE, EVERY_VARIABLE, heap.whole_environment_at or 1, "reads")
+    return list(exits.found.values())
