@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.shadow import ShadowFile
@@ -16,6 +16,9 @@ from kilnfmt.core.model import AllowedCall, Artifact, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+
+if TYPE_CHECKING:
+    from kilnfmt.review.support import ReviewSupport
 
 _T = TypeVar("_T")
 
@@ -47,6 +50,7 @@ class RuleContext:
         dialect: Dialect,
         why_unknown: Callable[[str], str | None],
         local_modules: Mapping[str, str] = {},
+        review: Callable[[], ReviewSupport] | None = None,
     ) -> None:
         self.artifact = artifact
         self.allowed_calls = allowed_calls
@@ -56,6 +60,8 @@ class RuleContext:
         """A suggestion, if it is given a name that no rule has."""
         self.local_modules = local_modules
         """The path of each module of the project that the code seems to import."""
+        self.review = review
+        """Gives what the format knows of how arguments reach its code."""
         self.shadows: list[ShadowFile] = []
         """The copies of its code that mypy checks, with what mypy said of them."""
         self.failures: list[Finding] = []

@@ -94,6 +94,7 @@ def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | 
             support.dialect,
             session.rules.why_unknown,
             item.local_modules,
+            item.verdict.project.format.review,
         )
         return context, [rule for rule in support.rules if not rule.kinds or artifact.kind in rule.kinds]
 

@@ -25,9 +25,9 @@ class RuleBook:
     @cached_property
     def shared(self) -> list[Rule]:
         from kilnfmt.check.rule import rules_in
-        from kilnfmt.check.rules import files, hygiene, python
+        from kilnfmt.check.rules import files, hygiene, injection, python
 
-        return rules_in(files, hygiene, python)
+        return rules_in(files, hygiene, injection, python)
 
     def support(self, format: AnyFormat) -> CheckSupport:
         """The format's part, with the shared rules before its own."""

@@ -6,6 +6,17 @@ from kilnfmt.formats.kiln.rules.project_examples import local_server
 
 _CONFLICT = f"<<<<<<< HEAD\n{PLAIN}=======\n{PLAIN.replace('upper', 'title')}>>>>>>> topic\n"
 _WORDS = "import re\n\n\ndef run(text: str) -> list[str]:\n    return re.{}\n"
+_RUNS = (
+    "import subprocess\n\n\ndef run(text: str) -> str:\n    return subprocess.check_output({}, text=True)\n"
+)
+_ASKS = """\
+import sqlite3
+
+
+def run(text: str) -> str:
+    shop = sqlite3.connect("shop.db")
+    return str(shop.execute({}).fetchall())
+"""
 _SOUND = tool(PLAIN)
 
 
@@ -36,6 +47,18 @@ SHARED_EXAMPLES = {
     "unpinned-server": (
         local_server(command="npx", args=["-y", "depot-server"]),
         local_server(command="npx", args=["-y", "depot-server@1.4.2"]),
+    ),
+    "shell-injection": (
+        tool(_RUNS.format('f"grep -c {text} notes.txt", shell=True')),
+        tool(_RUNS.format('["grep", "-c", "--", text, "notes.txt"]')),
+    ),
+    "code-injection": (
+        tool("def run(text: str) -> str:\n    return str(eval(text))\n"),
+        tool("import ast\n\n\ndef run(text: str) -> str:\n    return str(ast.literal_eval(text))\n"),
+    ),
+    "sql-injection": (
+        tool(_ASKS.format("f\"SELECT price FROM items WHERE name = '{text}'\"")),
+        tool(_ASKS.format('"SELECT price FROM items WHERE name = ?", [text]')),
     ),
     "invalid-regex": (
         tool(_WORDS.format(r'findall(r"(\w+", text)')),

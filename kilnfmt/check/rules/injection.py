@@ -1,0 +1,67 @@
+"""Values from the model or from another tool that reach a shell, `eval` or the text of a query."""
+
+import re
+from collections.abc import Iterator
+
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.rule import rule
+from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_code, lines_of
+from kilnfmt.review import facts
+
+# Following values takes several milliseconds, and code with none of these words has none of the sinks.
+_SINK_WORDS = re.compile(
+    r"\b(?:eval|system|popen|startfile)\b|\.(?:prepare|raw)\(|(?<!re\.)\bcompile\b|exec|\bFunction\b"
+    r"|\.query\(|(?i:sql)|subprocess|child_process|shelljs|spawn|import_module"
+    r"|__import__|runpy|timeit|pickle|marshal|dill|(?:unsafe|full)_load|sympy|jinja2|duckdb|psycopg|asyncpg"
+)
+_HINTS = {
+    facts.SHELL: "pass a list of words with a fixed program and no shell, or limit the value to an enum",
+    facts.EVAL: "parse the value instead, as with json.loads or ast.literal_eval",
+    facts.SQL: "bind it as a parameter; check a table's or column's name against a fixed list",
+}
+_MOST = 20
+
+
+def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
+    artifact = context.artifact
+    if context.review is None or not any(_SINK_WORDS.search(source.text) for source in artifact.sources):
+        return
+    from kilnfmt.review.capabilities import code_uses
+
+    found = [(source, use) for source, use in code_uses(context.review(), artifact) if use.flow]
+    for source, use in [pair for pair in found if pair[1].flow and pair[1].flow.sink == sink][:_MOST]:
+        line, way = lines_of(source.text)[use.line - 1], use.flow.lines if use.flow else ()
+        place = use.line, len(line) - len(line.lstrip()) + 1, len(line.strip())
+        label = f"by way of lines {', '.join(map(str, way[:-1]))}" if len(way) > 2 else ""
+        yield at_code(artifact, source, place, use.detail, _HINTS[sink], label)
+
+
+@rule("warning")
+def shell_injection(context: RuleContext) -> Iterator[Finding]:
+    """An argument, or another tool's reply, reaches a shell or chooses the program that is started.
+
+    Any text that the model has read can steer what it passes, and so run commands with the user's rights.
+    An enum, a number and a value that has been through `shlex.quote` are left alone.
+    """
+    return _reaching(context, facts.SHELL)
+
+
+@rule("warning")
+def code_injection(context: RuleContext) -> Iterator[Finding]:
+    """An argument, or another tool's reply, reaches `eval` or something else that runs it as code.
+
+    Any text that the model has read can steer what it passes. Taking the built-ins away does not make
+    `eval` safe.
+    """
+    return _reaching(context, facts.EVAL)
+
+
+@rule("warning")
+def sql_injection(context: RuleContext) -> Iterator[Finding]:
+    """An argument, or another tool's reply, becomes part of the text of an SQL statement.
+
+    It can then read or change all that the connection may, and a quote in an honest value breaks the
+    statement. Bound parameters, enums, numbers and names that were found in a fixed list are left alone.
+    """
+    return _reaching(context, facts.SQL)
