@@ -50,7 +50,10 @@ if TYPE_CHECKING:
     from kilnfmt.migrate.migration import migrate_tools
     from kilnfmt.migrate.values import Migration
     from kilnfmt.review.gains import Change
+    from kilnfmt.review.grants import Grant
     from kilnfmt.review.model import Review, ReviewedItem
+    from kilnfmt.review.prompts import ChangedPrompt
+    from kilnfmt.review.steps import ValueFlow
     from kilnfmt.run.calling import NotApproved
     from kilnfmt.run.job import CallRefused, RunResult
     from kilnfmt.run.launch.command import Sandbox
@@ -67,12 +70,14 @@ __all__ = [
     "Approved",
     "CallRefused",
     "Change",
+    "ChangedPrompt",
     "CodeTool",
     "Explanation",
     "Exported",
     "Finding",
     "Findings",
     "Formatting",
+    "Grant",
     "GraphNode",
     "Import",
     "Incoming",
@@ -97,6 +102,7 @@ __all__ = [
     "TakenOver",
     "ToolDetails",
     "UnknownDigest",
+    "ValueFlow",
     "add_signer",
     "allow_tool",
     "archive_tool",
@@ -170,6 +176,9 @@ _HOMES = {
     "kilnfmt.migrate.migration": "migrate_tools",
     "kilnfmt.migrate.values": "Migration",
     "kilnfmt.review.gains": "Change",
+    "kilnfmt.review.grants": "Grant",
+    "kilnfmt.review.prompts": "ChangedPrompt",
+    "kilnfmt.review.steps": "ValueFlow",
     "kilnfmt.review.model": "Review ReviewedItem",
     "kilnfmt.run.calling": "NotApproved",
     "kilnfmt.run.job": "CallRefused RunResult",

@@ -8,7 +8,6 @@ from kilnfmt.report.review import NOTHING_FOUND
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS
 from kilnfmt.review.prompts import ChangedPrompt
-from kilnfmt.review.sentence import sentence
 
 
 def riskiest(grants: Sequence[Grant]) -> list[Grant]:
@@ -40,7 +39,7 @@ def ability(grant: Grant) -> str:
         return "gives the model instructions"
     if grant.given is None or grant.missing:
         return grant.capabilities[0].detail
-    return sentence(grant.capabilities) if grant.capabilities else NOTHING_FOUND
+    return grant.summary or NOTHING_FOUND
 
 
 def prompt_note(prompt: ChangedPrompt) -> str:

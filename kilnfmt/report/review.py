@@ -4,24 +4,30 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.review.capabilities import callers_of
+from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
 from kilnfmt.review.prompts import ChangedPrompt
+from kilnfmt.review.sentence import NAMES_IN_A_SENTENCE
+from kilnfmt.review.steps import FlowStep
 from kilnfmt.trees.base import basename, is_within, relative
 
 NOTHING_FOUND = "no capability found"
+_FLOWS = 20
 
 
 class Fact(NamedTuple):
-    """One line about an item: a capability, a URL or where its code is."""
+    """One line about an item: a flow, a capability, a URL or where its code is."""
 
     label: str
     text: str
     place: str
     via: tuple[str, ...] = ()
+    steps: Sequence[FlowStep] = ()
 
 
 def facts(item: ReviewedItem) -> Iterator[Fact]:
@@ -30,6 +36,16 @@ def facts(item: ReviewedItem) -> Iterator[Fact]:
         if source.pointer and artifact.folder is not None:
             hidden = f"; the {source.name} beside it is never run" * (source.name in artifact.siblings)
             yield Fact("inline code", f"the code that runs is in this file{hidden}", basename(source.path))
+    for flow in item.flows[:_FLOWS]:
+        steps = () if flow.via else flow.steps
+        yield Fact(FLOW, flow.detail, short_place(item, flow.path, flow.line), flow.via, steps)
+    for flow in item.flows[_FLOWS : _FLOWS + 1]:
+        yield Fact(
+            FLOW, f"{len(item.flows) - _FLOWS:,} more, which JSON lists", short_place(item, *flow[4:6])
+        )
+    for kind, named in grouped((fact.kind, fact) for fact in item.facts if not fact.flow).items():
+        if len(names := list(dict.fromkeys(fact.detail for fact in named))) > NAMES_IN_A_SENTENCE:
+            yield Fact(f"{kind}s", ", ".join(names), short_place(item, named[0].path, named[0].line))
     for kind in item.kinds:
         for capability in item.capabilities:
             if capability.kind == kind:

@@ -1,7 +1,7 @@
 """What an artifact can do, by itself and through all that it may call."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ from kilnfmt.core.model import PROGRAM, SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.review.endpoints import server_uses
+from kilnfmt.review.facts import FACTS, Flow
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.support import DYNAMIC_CODE, KINDS, MetadataUse, Use, review_support
+from kilnfmt.review.risk import MARKS, Marked, mark_of
+from kilnfmt.review.support import DYNAMIC_CODE, KINDS, Entry, MetadataUse, ReviewSupport, Use, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
 # a project whose tools all call each other would get a report that grows with the square of its size.
@@ -22,6 +24,8 @@ OWN_PER_KIND = 100
 
 
 class Capability(NamedTuple):
+    """A place that gives a kind of capability, or one of the `FACTS` about what is done with it."""
+
     kind: str
     path: str
     line: int
@@ -31,6 +35,8 @@ class Capability(NamedTuple):
     source: Source | None = None
     source_line: int = 0
     """The line within `source`, which differs from `line` for code inside a JSON string."""
+    words: str = ""
+    flow: Flow | None = None
 
 
 _Step = tuple[Artifact, Capability, int]
@@ -38,8 +44,8 @@ _Step = tuple[Artifact, Capability, int]
 
 
 def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
-    """Each kind once, the gravest first."""
-    present = set(kinds)
+    """Each kind of capability once, the gravest first."""
+    present = set(kinds).difference(FACTS, MARKS)
     return (*(kind for kind in KINDS if kind in present), *sorted(present.difference(KINDS)))
 
 
@@ -57,54 +63,71 @@ def callers_of(project: Project, artifact: Artifact) -> list[Artifact]:
 
 
 def code_kinds(project: Project, artifact: Artifact) -> set[str]:
-    return {use.kind for _, use in _uses(project, artifact)}
+    return {use.kind for _, use in code_uses(review_support(project), artifact)}.difference(FACTS)
 
 
-def own_kinds(project: Project, artifact: Artifact) -> set[str]:
+def own_uses(project: Project, artifact: Artifact) -> list[Use | MetadataUse]:
     """Needs none of the artifact's files, so it also serves for a version from the trust store."""
-    kinds = code_kinds(project, artifact)
-    kinds |= {use.kind for use in _metadata_uses(project, artifact)}
-    return kinds | {DYNAMIC_CODE} if artifact.problems else kinds
+    return [
+        *(use for _, use in code_uses(review_support(project), artifact)),
+        *_metadata_uses(project, artifact),
+    ]
 
 
-def own_capabilities(project: Project, artifact: Artifact) -> list[Capability]:
+def own_marks(project: Project, artifact: Artifact) -> set[str]:
+    """Its own kinds of capability, and what else bears on its risk."""
+    marks = set(filter(None, map(mark_of, own_uses(project, artifact))))
+    return marks | {DYNAMIC_CODE} if artifact.problems else marks
+
+
+def own_capabilities(
+    project: Project, artifact: Artifact, only: Callable[[Use | MetadataUse], bool] = lambda _: True
+) -> list[Capability]:
     found = [
         Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
         for problem in artifact.problems
     ]
-    room = dict.fromkeys(own_kinds(project, artifact), OWN_PER_KIND)
-    for source, use in _uses(project, artifact):
-        room[use.kind] -= 1
-        if room[use.kind] >= 0:
+    listed: Counter[object] = Counter()
+
+    def has_room(use: Use | MetadataUse) -> bool:
+        listed[_sort_of(use)] += only(use)
+        return only(use) and listed[_sort_of(use)] <= OWN_PER_KIND
+
+    for source, use in code_uses(review_support(project), artifact):
+        if has_room(use):
             line = at_code(artifact, source, (use.line, use.column, 1), "").line
-            found.append(Capability(use.kind, source.path, line, use.detail, (), source, use.line))
-    for setting in _metadata_uses(project, artifact):
-        room[setting.kind] -= 1
-        if room[setting.kind] >= 0:
-            found.append(
-                Capability(setting.kind, *_place(project, artifact, setting), setting.detail, setting.via)
-            )
-    return found
+            found.append(Capability(use.kind, source.path, line, use.detail, (), source, use.line, *use[-2:]))
+    settings = filter(has_room, _metadata_uses(project, artifact))
+    return found + [from_metadata(use, *_place(project, artifact, use)) for use in settings]
+
+
+def from_metadata(use: MetadataUse, path: str, line: int) -> Capability:
+    return Capability(use.kind, path, line, use.detail, use.via, words=use.words, flow=use.flow)
+
+
+def _sort_of(use: Marked) -> tuple[str, str | None]:
+    """Limits hold for each sort, so that no number of harmless facts can push out a grave one."""
+    return use.kind, mark_of(use)
 
 
 def capabilities_in(project: Project) -> dict[int, list[Capability]]:
     """Each artifact's capabilities, its own first, by its `id()`."""
     found = {id(artifact): own_capabilities(project, artifact) for artifact in project.artifacts}
     callers = {id(artifact): callers_of(project, artifact) for artifact in project.artifacts}
-    reached: Counter[tuple[int, str]] = Counter()
+    reached: Counter[tuple[int, object]] = Counter()
 
     def onward(step: _Step) -> Iterator[_Step]:
         callee, capability, origin = step
         passed = capability._replace(via=(callee.name, *capability.via))
         for caller in callers[id(callee)]:
-            if reached[id(caller), capability.kind] < REACHED_PER_KIND:
+            if reached[id(caller), _sort_of(capability)] < REACHED_PER_KIND:
                 yield caller, passed, origin
 
     # One walk up from every capability at once, so each caller meets the nearest first.
     starts = [(artifact, own, id(own)) for artifact in project.artifacts for own in found[id(artifact)]]
     steps = walk(starts, onward, lambda step: (id(step[0]), step[2]))
     for caller, capability, _ in islice(steps, len(starts), None):
-        reached[id(caller), capability.kind] += 1
+        reached[id(caller), _sort_of(capability)] += 1
         found[id(caller)].append(capability)
     return found
 
@@ -120,16 +143,18 @@ def _place(project: Project, artifact: Artifact, use: MetadataUse) -> tuple[str,
     return artifact.path, json_line(artifact, in_file(artifact, use.pointer) if in_file else use.pointer)
 
 
-def _uses(project: Project, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
-    support = review_support(project)
+def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
     provided = frozenset(support.modules.get(artifact.kind, ()))
     if len(artifact.sources) > 1:
         names = (source.name.removesuffix(".py").split("/") for source in artifact.sources)
         # A program's files are named from the project's root, and imported from any folder on the way.
         provided |= {step for steps in names for step in (steps if artifact.kind == PROGRAM else steps[:1])}
+    entry = support.entry(artifact) if support.entry and artifact.sources else Entry()
+    if artifact.kind == PROGRAM:
+        entry = Entry(decorator="tool")  # As the MCP libraries mark what the model may call.
     for source in artifact.sources:
-        for use in uses_in(source.language, source.text, support.names.get(source.language), provided):
-            yield source, use
+        host = support.names.get(source.language)
+        yield from ((source, use) for use in uses_in(source.language, source.text, host, provided, entry))
 
 
 def _metadata_uses(project: Project, artifact: Artifact) -> list[MetadataUse]:

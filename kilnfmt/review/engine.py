@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from kilnfmt.core.finding import Verdict, caused_since
 from kilnfmt.core.lookup import Filter, Selection
+from kilnfmt.core.model import PIN, SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
 from kilnfmt.review.changes import changes, paired_with_base, with_earlier
@@ -27,6 +28,7 @@ def review(
     """`base` names the ref at which `source` was also opened, and `at_base` are the projects there."""
     verdicts = check(selection.projects, lambda _, artifact: selection.holds(artifact))
     unclaimed = {id(verdict.artifact): verdict for verdict in verdicts if verdict.findings}
+    pins = _by_server(verdicts)
     pairs = paired_with_base(selection.projects, at_base, source.tree, source.base) if source.base else []
     if source.base:
         listed = [_since_base(before, after) for before, after in pairs]
@@ -38,9 +40,11 @@ def review(
         capabilities = capabilities_in(chosen[0].status.project) if chosen else {}
         for item in chosen:
             if item.state != "removed":
-                verdict = unclaimed.pop(id(item.artifact), None)
-                item.findings = verdict.findings if verdict else []
-                item.capabilities, item.urls = capabilities[id(item.artifact)], urls_in(item.artifact)
+                parts = (item.artifact, pins.get(id(item.artifact)))
+                own = filter(None, (unclaimed.pop(id(part), None) for part in parts))
+                item.findings = [finding for verdict in own for finding in verdict.findings]
+                item.describe(capabilities[id(item.artifact)])
+                item.urls = urls_in(item.artifact)
         items += chosen
     elsewhere = list(unclaimed.values())
     if source.base and elsewhere:
@@ -58,6 +62,8 @@ def _handed_to_tasks(
 ) -> tuple[list[Grant], list[ChangedPrompt]]:
     """For a part of a project: what lies in it, and what gives or names one of its tools."""
     misleads = {id(verdict.artifact): misleading(verdict.findings) for verdict in verdicts}
+    for server, pin in _by_server(verdicts).items():
+        misleads[server] = [*misleads.get(server, ()), *misleads[id(pin)]]
     given, prompts = [], []
     for before, after in with_earlier(selection.projects, at_base):
         held = [artifact for artifact in after.artifacts if selection.holds(artifact)]
@@ -69,6 +75,17 @@ def _handed_to_tasks(
             if is_within(prompt.path, selection.scope) or prompt.problem or names.intersection(prompt.tools):
                 prompts.append(prompt)
     return given, prompts
+
+
+def _by_server(verdicts: Sequence[Verdict]) -> dict[int, Artifact]:
+    """Each pin, by the `id()` of its server. What a server tells the model counts as that server's own."""
+    return {
+        id(server): verdict.artifact
+        for verdict in verdicts
+        if verdict.artifact.kind == PIN
+        for server in verdict.project.with_key(f"{SERVER}:{verdict.artifact.id}")
+        if server.folder == verdict.artifact.folder
+    }
 
 
 def _since_approval(project: Project) -> Iterator[ReviewedItem]:

@@ -2,27 +2,19 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal
 
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
 from kilnfmt.review.kept import KeptKinds
+from kilnfmt.review.naming import gain_in
 from kilnfmt.review.reach import Reach
-from kilnfmt.review.support import (
-    DYNAMIC_CODE,
-    ENVIRONMENT,
-    FILESYSTEM,
-    KINDS,
-    NETWORK,
-    PROCESS,
-    review_support,
-)
+from kilnfmt.review.risk import Risk, risk_by
+from kilnfmt.review.support import KINDS, review_support
 from kilnfmt.trust.digest import Version
 from kilnfmt.trust.status import Item, Status, by_project
 
-Risk = Literal["high", "medium", "low"]
 HIDES_CODE = "hides its code in its metadata"
 
 
@@ -75,7 +67,10 @@ class Change(Item):
 
     @cached_property
     def gains(self) -> tuple[str, ...]:
-        """Kinds of capability, the gravest first. With no approved version that is all that it has."""
+        """Kinds of capability, the gravest first, and then such as "host example.com".
+
+        With no approved version that is every kind that it has.
+        """
         if self.state == "removed" or self.is_stray:
             return ()
         approved = self.status.derived(_Approved)
@@ -85,9 +80,7 @@ class Change(Item):
     @property
     def kinds(self) -> tuple[str, ...]:
         """All that it can do, by itself or through its calls."""
-        if self.state == "removed" or (self.is_stray and not self.artifact.problems):
-            return ()
-        return in_order(self.status.derived(_Approved).now.kinds(self.artifact))
+        return in_order(self._marks)
 
     @property
     def misleads(self) -> list[str]:
@@ -98,11 +91,22 @@ class Change(Item):
     @property
     def risk(self) -> Risk:
         """How much harm it could do if it meant to. That says nothing of whether it does."""
-        kinds = set(self.kinds)
-        can_leak = NETWORK in kinds and kinds & {FILESYSTEM, ENVIRONMENT}
-        if self.misleads or can_leak or kinds & {DYNAMIC_CODE, PROCESS}:
-            return "high"
-        return "medium" if kinds else "low"
+        return "high" if self.misleads else risk_by(self._marks)
+
+    @property
+    def _marks(self) -> set[str]:
+        if self.state == "removed" or (self.is_stray and not self.artifact.problems):
+            return set()
+        return self.status.derived(_Approved).now.kinds(self.artifact)
+
+    @cached_property
+    def new_facts(self) -> list[Capability]:
+        """What it names or sends that its approved version did not. With none, all of its own."""
+        approved = self.status.derived(_Approved)
+        if not self.gains:
+            return []
+        nothing = self.artifact._replace(behaviour={}, sources=(), calls=())
+        return approved.now.new_facts(self.artifact, approved.before, approved.artifact(self) or nothing)
 
     @cached_property
     def is_layout_only(self) -> bool:
@@ -115,6 +119,8 @@ class Change(Item):
 
     def place_of(self, kind: str) -> Capability:
         """The nearest place that gives it one of its `gains`."""
+        if kind not in self.kinds:
+            return next(fact for fact in self.new_facts if gain_in(fact) == kind)
         return self.status.derived(_Approved).now.nearest(self.artifact, kind)
 
     @property

@@ -8,8 +8,9 @@ from kilnfmt.core.graph import nearest_targets
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
-from kilnfmt.review.capabilities import REACHED_PER_KIND, Capability, capabilities_in, in_order
+from kilnfmt.review.capabilities import REACHED_PER_KIND, Capability, capabilities_in, from_metadata, in_order
 from kilnfmt.review.risk import Risk, risk_of
+from kilnfmt.review.sentence import sentence
 from kilnfmt.review.support import DYNAMIC_CODE, review_support
 
 Misleads = Callable[[Artifact], Sequence[str]]
@@ -40,6 +41,10 @@ class Grant(NamedTuple):
     @property
     def kinds(self) -> tuple[str, ...]:
         return in_order(capability.kind for capability in self.capabilities)
+
+    @property
+    def summary(self) -> str:
+        return sentence(self.capabilities)
 
     @property
     def default(self) -> bool:
@@ -175,6 +180,6 @@ class _Abilities:
             uses = review_support(self._project).metadata_uses
             for use in uses(config.file.kind, config.file.fields) if uses else ():
                 if use.pointer in lines:
-                    capability = Capability(use.kind, config.file.path, lines[use.pointer], use.detail)
+                    capability = from_metadata(use._replace(via=()), config.file.path, lines[use.pointer])
                     found.setdefault(use.pointer, []).append(capability)
         return self._from_host[id(config)]

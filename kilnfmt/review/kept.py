@@ -4,7 +4,7 @@ import marshal
 
 from kilnfmt.core.cache import Cache
 from kilnfmt.core.model import Artifact
-from kilnfmt.review.capabilities import own_kinds
+from kilnfmt.review.capabilities import own_marks
 from kilnfmt.trust.status import Status
 
 # Fewer are read sooner than the cache is opened and written.
@@ -22,9 +22,9 @@ class KeptKinds:
         self._is_saved = True
 
     def of(self, artifact: Artifact) -> set[str]:
-        """As `own_kinds`, for one of the project's artifacts."""
+        """As `own_marks`, for one of the project's artifacts."""
         if (digest := self._status.item(artifact).digest) not in self._kinds or artifact.problems:
-            self._kinds[digest], self._is_saved = own_kinds(self._status.project, artifact), False
+            self._kinds[digest], self._is_saved = own_marks(self._status.project, artifact), False
         return self._kinds[digest]
 
     def save(self) -> None:

@@ -7,12 +7,24 @@ from functools import cached_property
 from kilnfmt.core.finding import Finding, Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
-from kilnfmt.review.gains import HIDES_CODE, Change, Risk
+from kilnfmt.review.gains import HIDES_CODE, Change
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.prompts import ChangedPrompt
-from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, KINDS, NETWORK, PROCESS
+from kilnfmt.review.risk import Risk, mark_of
+from kilnfmt.review.sentence import sentence
+from kilnfmt.review.steps import ValueFlow, value_flow
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    KINDS,
+    NETWORK,
+    PROCESS,
+    UNKNOWN_PACKAGE,
+)
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.lineage import Predecessor
 from kilnfmt.trust.status import Item, State
@@ -33,6 +45,7 @@ _ABILITIES = {
     NETWORK: "uses the network",
     FILESYSTEM: "uses files",
     ENVIRONMENT: "uses the environment",
+    UNKNOWN_PACKAGE: "uses an unknown package",
 }
 
 
@@ -53,6 +66,7 @@ class ReviewedItem(Change):
         "launches",
         "urls",
         "inline_code",
+        *("summary", "hosts", "variables", "paths", "programs", "packages", "flows"),
     )
 
     def __init__(
@@ -72,11 +86,56 @@ class ReviewedItem(Change):
         self.predecessor = predecessor
         self.findings: list[Finding] = []
         self.capabilities: list[Capability] = []
+        self.facts: list[Capability] = []
+        """What it names and sends, by itself or through its calls."""
         self.urls: list[Url] = []
 
+    def describe(self, found: Sequence[Capability]) -> None:
+        self.capabilities = [each for each in found if each.kind not in facts.FACTS]
+        self.facts = [each for each in found if each.kind in facts.FACTS]
+
+    @cached_property
+    def summary(self) -> str:
+        """What goes where, in words that continue "it". Empty if no capability was found."""
+        return sentence([*self.capabilities, *self.facts])
+
     @property
-    def kinds(self) -> tuple[str, ...]:
-        return in_order(capability.kind for capability in self.capabilities)
+    def hosts(self) -> list[str]:
+        return self._names(facts.HOST)
+
+    @property
+    def variables(self) -> list[str]:
+        return self._names(facts.VARIABLE)
+
+    @property
+    def paths(self) -> list[str]:
+        return self._names(facts.PATH)
+
+    @property
+    def programs(self) -> list[str]:
+        return self._names(facts.PROGRAM)
+
+    @property
+    def packages(self) -> list[str]:
+        """Those that kilnfmt does not know."""
+        return sorted({each.words for each in self.capabilities if each.kind == UNKNOWN_PACKAGE})
+
+    @cached_property
+    def flows(self) -> list[ValueFlow]:
+        """The gravest first. What is private and goes to another tool may reach that tool's network."""
+        found = []
+        for fact in self.facts:
+            is_relayed = fact.flow and fact.flow.sink == facts.TOOL and fact.flow.is_private
+            if fact.flow and (fact.kind == facts.FLOW or (is_relayed and NETWORK in self.kinds)):
+                found.append(value_flow(fact, fact.flow._replace(sink=NETWORK) if is_relayed else fact.flow))
+        return sorted(found, key=lambda flow: not flow.is_grave)
+
+    def _names(self, kind: str) -> list[str]:
+        return sorted({fact.detail for fact in self.facts if fact.kind == kind})
+
+    @property
+    def _marks(self) -> set[str]:
+        return set(filter(None, map(mark_of, (*self.capabilities, *self.facts))))
 
     @property
     def own_kinds(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.model import PIN
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
 from kilnfmt.trust.diff import diff_versions
@@ -57,6 +58,7 @@ def _tool_names(project: Project) -> set[str]:
     names = {artifact.function_name for artifact in project.artifacts}
     names |= {call.name for artifact in project.artifacts for call in project.allowed_calls(artifact)}
     names |= {tool.name for config in project.run_configs for tool in config.tools if tool.is_callable}
+    names |= {name for pin in project.related if pin.kind == PIN for name in pin.behaviour}
     return {name for name in names if name}.union(project.format.host_tools)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
@@ -15,11 +15,16 @@ from kilnfmt.review.capabilities import (
     code_kinds,
     in_order,
     own_capabilities,
-    own_kinds,
+    own_marks,
+    own_uses,
 )
+from kilnfmt.review.naming import gain_in, kind_behind
+from kilnfmt.review.support import NETWORK
 
 # A longer way is shown by its start and its end. In full, a chain's ways would grow as its square.
 _NAMED_CALLS = 5
+# Of the artifacts that a changed list of calls reaches, the nearest are compared by what they name.
+COMPARED_CALLEES = 100
 
 
 class _Route(NamedTuple):
@@ -45,7 +50,7 @@ class Reach:
         kinds_of: Callable[[Artifact], set[str]] | None = None,
     ) -> None:
         self._project, self._with_key = project, with_key or project.with_key
-        self._own_kinds = kinds_of or partial(own_kinds, project)
+        self._own_kinds = kinds_of or partial(own_marks, project)
         self._routes: dict[int, dict[str, _Route]] = {}
         self._places: dict[int, list[Capability]] = {}
 
@@ -61,14 +66,45 @@ class Reach:
         return place._replace(via=route.via + place.via)
 
     def gained(self, artifact: Artifact, then: "Reach", earlier: Artifact | None) -> tuple[str, ...]:
-        """Code that starts to open sockets itself gains the network, even if a callee already had it."""
+        """Kinds of capability, then what is newly named or sent, unless a new kind says enough.
+
+        Code that starts to open sockets itself gains the network, even if a callee already had it.
+        """
         kinds = self.kinds(artifact)
         if earlier is None or not kinds:
             return in_order(kinds)
-        return in_order(
-            (kinds - then.kinds(earlier))
-            | (code_kinds(self._project, artifact) - code_kinds(self._project, earlier))
+        had, own = code_kinds(self._project, earlier), code_kinds(self._project, artifact)
+        new = in_order((kinds - then.kinds(earlier)) | (own - had))
+        # In code that could already send things away, each new name matters.
+        facts = self.new_facts(artifact, then, earlier)
+        exact = (gain_in(fact) or "" for fact in facts if kind_behind(fact) not in new or NETWORK in had)
+        return (*new, *dict.fromkeys(exact))
+
+    def new_facts(self, artifact: Artifact, then: "Reach", earlier: Artifact) -> list[Capability]:
+        """The hosts, variables, paths, programs, packages and flows that `earlier` lacked, flows first."""
+        known = set(map(gain_in, own_uses(self._project, earlier)))
+        found = self._named(artifact, known)
+        if not set(artifact.calls) <= set(earlier.calls):
+            known.update(
+                gain_in(use) for old in then._nearest(earlier) for use in own_uses(then._project, old)
+            )
+            for callee in self._nearest(artifact):
+                found += [fact._replace(via=(callee.name,)) for fact in self._named(callee, known)]
+        return sorted(found, key=lambda fact: not (fact.flow and fact.flow.is_grave))
+
+    def _named(self, artifact: Artifact, known: set[str | None]) -> list[Capability]:
+        known.add(None)
+        found = own_capabilities(
+            self._project, artifact._replace(problems=()), lambda use: gain_in(use) not in known
         )
+        known.update(map(gain_in, found))
+        return list({gain_in(fact): fact for fact in reversed(found)}.values())[::-1]
+
+    def _nearest(self, start: Artifact) -> list[Artifact]:
+        return list(islice(walk([start], self._callees), 1, COMPARED_CALLEES + 1))
+
+    def _callees(self, artifact: Artifact) -> list[Artifact]:
+        return [callee for key in calls_of(self._project, artifact) for callee in self._with_key(key)]
 
     def _routes_from(self, start: Artifact) -> dict[str, _Route]:
         if id(start) not in self._routes:
@@ -80,8 +116,7 @@ class Reach:
         callers: dict[int, list[Artifact]] = {}
 
         def onward(artifact: Artifact) -> list[Artifact]:
-            keys = () if id(artifact) in self._routes else calls_of(self._project, artifact)
-            callees = [callee for key in keys for callee in self._with_key(key)]
+            callees = [] if id(artifact) in self._routes else self._callees(artifact)
             for callee in callees:
                 callers.setdefault(id(callee), []).append(artifact)
             return callees

@@ -172,7 +172,7 @@ def test_grants_and_prompts_have_a_page_even_if_no_code_has_changed(opened, supp
     edit_json(folder / "task_run_config.kiln", name=MARKUP)
     edit_json(folder.parent.parent / "task.kiln", name=MARKUP)
     page = opened(support, "--base", "HEAD", viewport={"width": 390, "height": 800})
-    assert page.locator("#grants code").all_inner_texts() == ["work_out", visible(MARKUP)]
+    assert page.locator("#grants td:nth-child(2) code").all_inner_texts() == ["work_out", visible(MARKUP)]
     assert page.locator(".arrow.given").count() == 2
     assert "Work Out" in page.text_content(".box.high")
     assert "+Use work_out." in page.inner_text("#prompts")

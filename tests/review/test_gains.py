@@ -33,7 +33,7 @@ def test_what_the_approved_version_could_do_is_no_gain(tmp_path):
     folder = write_tool(tmp_path, "1", "lookup", FETCH)
     trust_all(tmp_path)
     rewrite(folder, "import socket, os\ndef run(text):\n    socket.gethostbyname(os.getenv(text))\n")
-    assert gained(tmp_path, "1") == "environment"
+    assert gained(tmp_path, "1") == "environment, a computed variable, the host in a computed variable"
 
 
 def test_a_new_allowlist_entry_gains_what_an_approved_callee_can_do(tmp_path):
@@ -139,7 +139,7 @@ def test_a_kerf_workflow_gains_from_every_file_but_a_file_not_from_its_neighbour
     assert "connects to: b.invalid (mcp.json:7)" in kilnfmt(tmp_path, "diff", "second").stdout
     trust_all(tmp_path)
     edit_json(tmp_path / "workflows/w.json", task_type="summarization")
-    assert gained(tmp_path, "w") == "process, environment"
+    assert gained(tmp_path, "w") == "process, environment, host b.invalid"
 
 
 def test_a_basetool_gains_the_network_from_its_settings(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from kilnfmt.formats.discovery import find_projects
 from kilnfmt.formats.n8n.review import REVIEW
 from kilnfmt.review.capabilities import own_capabilities
+from kilnfmt.review.facts import FACTS
 from kilnfmt.review.languages import uses_in
 from kilnfmt.trees.listed import MemoryTree
 from tests.support.n8n import node, workflow
@@ -41,7 +42,7 @@ CASES = {
         "new Function(query)()",
         "require(query)",
         "import(query)",
-        "require('left-pad')",
+        "require('./helper')",
         "require('path/../../evil')",
         "''.constructor.constructor(query)()",
         "const { constructor: F } = () => {}",
@@ -54,12 +55,13 @@ CASES = {
         "(function () { return this })().a",
         "return 'never closed",
     ],
+    "unknown-package": ["require('left-pad')", "require('@scope/pad/sub')"],
     "workflow-data": ["$('Prices').item.json", "$input.all()"],
 }
 
 
 def kinds(code):
-    return {use.kind for use in uses_in("javascript", code, REVIEW.names["javascript"])}
+    return {use.kind for use in uses_in("javascript", code, REVIEW.names["javascript"])}.difference(FACTS)
 
 
 @pytest.mark.parametrize(("kind", "code"), [(kind, code) for kind, codes in CASES.items() for code in codes])
@@ -88,7 +90,7 @@ def test_a_capability_gives_the_line_of_the_file_and_of_the_code():
         workflow(node("const a = 1;\nreturn fetch(a);", description="={{ $env.KEY }}")), indent=2
     )
     (project,) = find_projects(MemoryTree({"flow.json": text.encode()}))
-    network, environment = own_capabilities(project, project.artifacts[0])
+    network, environment = (c for c in own_capabilities(project, project.artifacts[0]) if c.kind not in FACTS)
     assert "description" in text.split("\n")[environment.line - 1]
     assert "jsCode" in text.split("\n")[network.line - 1]
     assert (network.kind, network.source_line, environment.kind) == ("network", 2, "environment")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.formats.kiln.review import REVIEW
+from kilnfmt.review.facts import FACTS
 from kilnfmt.review.languages import CODE_CHARACTERS, uses_in
 from kilnfmt.review.support import KINDS
 
@@ -79,13 +80,18 @@ CAPABLE = {
         "from os import getenv\ngetenv('KEY')",
         "import os\nos.path.expandvars(t)",
     ],
+    "unknown-package": [
+        "import left_pad",
+        "from . import sibling",
+        "from mystery import *",
+        "from google import adk",
+    ],
     "dynamic-code": [
         "eval(t)",
         "import base64\nexec(base64.b64decode(t))",
         "run = exec\nrun(t)",
         "__import__(name)",
         "import importlib\nimportlib.import_module(name)",
-        "import os\ngetattr(os, 'sys' + 'tem')(c)",
         "getattr(thing, name)",
         "getattr(*pair, 'a')",
         "list(map(getattr, a, b))",
@@ -102,7 +108,6 @@ CAPABLE = {
         "import os\nvars(os)[name]",
         "import os\nos.__dict__[name]",
         "import os\nhelper(os)",
-        "import os\n[os][0].system(c)",
         "import os\nclass A:\n    m = os",
         "class A:\n    import os",
         "import os\nthing.m = os",
@@ -114,9 +119,7 @@ CAPABLE = {
         "import ctypes\nctypes.CDLL(p)",
         "import yaml\nyaml.load(t, yaml.Loader)",
         "import dataclasses\ndataclasses._create_fn(a)",
-        "import left_pad",
-        "from . import sibling",
-        "from mystery import *",
+        "import cProfile",
         "def run(:",
         "a = 1\0",
         "# coding: utf-7",
@@ -169,9 +172,8 @@ HARMLESS = [
 
 
 def found(code, provided=()):
-    return {
-        (use.kind, use.line) for use in uses_in("python", code, REVIEW.names["python"], frozenset(provided))
-    }
+    uses = uses_in("python", code, REVIEW.names["python"], frozenset(provided))
+    return {(use.kind, use.line) for use in uses if use.kind not in FACTS}
 
 
 @pytest.mark.parametrize(
@@ -193,11 +195,13 @@ def test_harmless_code_has_no_capability(code):
     "code",
     [
         "__import__('os').system(c)",
+        "import os\ngetattr(os, 'sys' + 'tem')(c)",
+        "import os\n[os][0].system(c)",
         "import importlib\nimportlib.import_module('subprocess').run(c)",
         "import sys\nsys.modules['os'].system(c)",
     ],
 )
-def test_an_import_by_a_literal_name_is_also_followed(code):
+def test_a_roundabout_way_to_a_known_name_is_also_followed(code):
     assert {kind for kind, _ in found(code)} == {"dynamic-code", "process"}
 
 
@@ -219,7 +223,7 @@ def test_what_is_past_a_limit_or_in_an_unknown_language_is_dynamic_code():
 
 
 def test_columns_count_characters():
-    assert [use.column for use in uses_in("python", "x = '価格', open(p)")] == [11]
+    assert [use.column for use in uses_in("python", "x = '価格', open(p)") if use.kind in KINDS] == [11]
 
 
 def test_real_modules_and_shuffled_cases_never_raise():
@@ -230,5 +234,5 @@ def test_real_modules_and_shuffled_cases_never_raise():
     texts += ["\n".join(chance.sample(cases, 4)) for _ in range(300)]
     for text in texts:
         for use in uses_in("python", text):
-            assert use.kind in KINDS
+            assert use.kind in KINDS + FACTS
             assert 1 <= use.line <= text.count("\n") + 2

@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.review.support import NETWORK, PROCESS, MetadataUse, ReviewSupport
+from kilnfmt.review.facts import PROGRAM
+from kilnfmt.review.support import NETWORK, PROCESS, CallRule, Entry, HostNames, MetadataUse, ReviewSupport
 
 
 def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if kind == "kerf_workflow" and behaviour.get("task_type"):
         yield MetadataUse(PROCESS, ("task_type",), "starts the `claude` program for the model's step")
-        yield MetadataUse(NETWORK, ("task_type",), "sends prompts to a model provider")
+        yield MetadataUse(PROGRAM, ("task_type",), "claude")
+        prompts = "sends prompts to a model provider"
+        yield MetadataUse(NETWORK, ("task_type",), prompts, words=prompts)
 
 
 def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
@@ -25,7 +28,10 @@ def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
     return ("mcpServers", artifact.name, key, *pointer[2:])
 
 
+_REGISTERS = CallRule("registers", "1 func", r"<manager>\.register_(?:tool|condition)")
 REVIEW = ReviewSupport(
+    names={"python": HostNames(calls=(_REGISTERS,))},
+    entry=lambda _: Entry("register", given=("manager",)),
     metadata_uses=_metadata_uses,
     calls=_calls,
     loaded_together=("kerf_file",),

@@ -1,10 +1,11 @@
 """The texts that Kiln gives a model as instructions, and the tools that they name."""
 
+import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from kilnfmt.core.decoding import unreadable
-from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.core.model import PIN, Artifact, Pointer
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
@@ -40,7 +41,7 @@ class Mention(NamedTuple):
 def mentions(project: Project, names: Collection[str]) -> Iterator[Mention]:
     """Each line of a prompt or a skill that has one of the names as a whole word."""
     wanted = frozenset(names)
-    for prompt in prompts(project):
+    for prompt in (prompt for prompt in prompts(project) if not prompt.owner.startswith(PIN)):
         yield from (Mention(prompt.path, line, name, prompt.label) for line, name in prompt.naming(wanted))
 
 
@@ -54,6 +55,7 @@ def prompts(project: Project) -> Iterator[Prompt]:
         for label, config in configs_of(view, task):
             # One that cannot be read is reported for its tools.
             yield from () if config.problems else _in_document(task, config, label)
+    yield from map(_of_pin, (pin for pin in project.related if pin.kind == PIN))
     room = SKILL_BYTES
     for skill in documents(view, project.root, "skill", "skills", "skill.kiln"):
         yield from _in_document(skill, skill, "skill")
@@ -67,6 +69,21 @@ def prompts(project: Project) -> Iterator[Prompt]:
                 return
             elif (text := _as_text(content)) is not None:
                 yield page._replace(text=text)
+
+
+def _of_pin(pin: Artifact) -> Prompt:
+    """What a server tells the model, with a line for each tool."""
+    lines = [
+        f"{name}: {json.dumps(tool, ensure_ascii=False)}" for name, tool in sorted(pin.behaviour.items())
+    ]
+    if instructions := pin.fields.get("instructions"):
+        lines.append(f"for {' '.join(sorted(pin.behaviour)[:1])} and all: {json.dumps(instructions)}")
+    prompt = Prompt(pin.key, "", f"the pinned tools of {pin.name}", pin.path, "\n".join(lines), 1)
+    return (
+        prompt._replace(text=text_of(pin, pin.path), problem=pin.problems[0].message)
+        if pin.problems
+        else prompt
+    )
 
 
 def _in_document(owner: Artifact, document: Artifact, kind: str) -> Iterator[Prompt]:

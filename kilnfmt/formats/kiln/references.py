@@ -147,7 +147,7 @@ def task_schema(project: Project, server: Artifact) -> Any:
 
 
 def _project_file(project: Project) -> Artifact:
-    return _document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
+    return read_document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
 
 
 def _documents(tree: Tree, root: str, kind: str) -> list[Artifact]:
@@ -155,10 +155,10 @@ def _documents(tree: Tree, root: str, kind: str) -> list[Artifact]:
     # A folder that cannot be listed is already reported by the search for judges.
     folders = [folder for folder, _ in children(tree, root, steps, file, [])]
     tree.prefetch([join(folder, file) for folder in folders])
-    return [_document(tree, kind, join(folder, file), folder) for folder in folders]
+    return [read_document(tree, kind, join(folder, file), folder) for folder in folders]
 
 
-def _document(tree: Tree, kind: str, path: str, folder: str | None) -> Artifact:
+def read_document(tree: Tree, kind: str, path: str, folder: str | None) -> Artifact:
     reading = Reading(tree)
     data = reading.json_object(path)
     return Artifact(

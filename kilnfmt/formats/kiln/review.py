@@ -1,12 +1,26 @@
-"""Kiln's built-in tools, which have no artifact of their own to review."""
+"""What Kiln gives its code: arguments, other tools, its own library, and built-in tools."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact
+from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.tool_ids import artifact_keys, parse_tool_id
-from kilnfmt.review.support import FILESYSTEM, HARMLESS, NETWORK, HostNames, MetadataUse, ReviewSupport
+from kilnfmt.review.facts import ARGUMENT, FLOW, PATH, Flow
+from kilnfmt.review.support import (
+    ENVIRONMENT,
+    FILESYSTEM,
+    HARMLESS,
+    NETWORK,
+    PROCESS,
+    CallRule,
+    Entry,
+    HostNames,
+    MetadataUse,
+    ReviewSupport,
+)
 
 _PROMPTS = (NETWORK, "sends prompts to a model provider")
 _BUILT_INS = {
@@ -25,14 +39,18 @@ _BUILT_INS = {
 
 def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     if kind == "tool_server" and behaviour.get("type") == "kiln_task":
-        yield MetadataUse(NETWORK, ("type",), "runs a task, which sends prompts to a model provider")
+        detail = "runs a task, which sends prompts to a model provider"
+        yield MetadataUse(NETWORK, ("type",), detail, words=detail)
     for pointer, entry in tool_entries(kind, behaviour):
         tool_id = parse_tool_id(entry)
         if tool_id and tool_id.family in ("builtin", "rag"):
+            via = (tool_id.name or f"RAG search {tool_id.target}",)
             for capability, detail in _BUILT_INS.get(tool_id.name or tool_id.family, ()):
-                yield MetadataUse(
-                    capability, pointer, detail, (tool_id.name or f"RAG search {tool_id.target}",)
-                )
+                yield MetadataUse(capability, pointer, detail, via, words=detail)
+            if tool_id.name == "call_kiln_api":
+                # Its caller chooses the endpoint, and with it what is read or changed.
+                flow = Flow(ARGUMENT, "url_path", PATH)
+                yield MetadataUse(FLOW, pointer, "`url_path` reaches a path", via, flow=flow)
 
 
 def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
@@ -42,8 +60,40 @@ def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
     return current.calls if behaviour == current.behaviour else ()
 
 
+def _entry(artifact: Artifact) -> Entry:
+    if artifact.kind == "code_tool":
+        return Entry("run", schema=json.dumps(artifact.behaviour.get("parameters_schema")))
+    return Entry("score") if artifact.kind == "code_judge" else Entry()
+
+
+_NAMES = HostNames(
+    listed=(
+        (
+            HARMLESS,
+            "kiln kiln_ai.adapters.eval.eval_helpers kiln_ai.tool_testing kiln_ai.datamodel.json_schema",
+        ),
+        (PROCESS, "kiln_ai.tools kiln_ai.sandbox"),
+        (NETWORK, "kiln_ai.adapters"),
+        (FILESYSTEM, "kiln_ai.datamodel"),
+        (ENVIRONMENT, "kiln_ai.utils.config"),
+    ),
+    proxies=("kiln.tools", "kiln.async_tools"),
+    calls=(
+        CallRule("plain", "", r"kiln\.(?:async_)?tools\.(?:list_tools|Tool\w+)"),
+        CallRule("calls a tool", "by name", r"kiln\.(?:async_)?tools\.\w+"),
+        CallRule("calls a tool", "", r"kiln\.(?:async_)?tools"),
+        # Every provider's key is kept there.
+        CallRule(
+            "private",
+            "~/.kiln_ai/settings.yaml",
+            r"kiln_ai\.utils\.config\.Config(?:\.shared|\.load_settings)?",
+        ),
+    ),
+    own_files=(layout.TOOL_FILE,),
+)
 REVIEW = ReviewSupport(
-    names={"python": HostNames(((HARMLESS, "kiln"),), proxies=("kiln.tools", "kiln.async_tools"))},
+    names={"python": _NAMES},
+    entry=_entry,
     modules={"tool_tests": ("tool",)},
     metadata_uses=_metadata_uses,
     calls=_calls,

@@ -10,7 +10,7 @@ from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
 from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
-from kilnfmt.formats.kiln.references import _document, allowed_calls, tool_entries
+from kilnfmt.formats.kiln.references import allowed_calls, read_document, tool_entries
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.folded import FoldedTree
@@ -35,7 +35,9 @@ def documents(view: FoldedTree, root: str, kind: str, step: str, file: str) -> l
     failures: list[Unreadable] = []
     folders = [folder for folder, _ in children(view, root, (step,), file, failures)]
     view.prefetch([join(folder, file) for folder in folders])
-    found = [_document(view, kind, join(folder, file), folder)._replace(folder=folder) for folder in folders]
+    found = [
+        read_document(view, kind, join(folder, file), folder)._replace(folder=folder) for folder in folders
+    ]
     return found + unlisted(kind, failures)
 
 

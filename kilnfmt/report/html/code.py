@@ -1,5 +1,6 @@
 """Code as lines of safe HTML, highlighted, with what the review found on each."""
 
+import re
 from functools import cache
 from itertools import takewhile
 from time import process_time
@@ -13,9 +14,11 @@ from pygments.util import ClassNotFound
 
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Source
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import in_order
+from kilnfmt.review.facts import FLOW
 from kilnfmt.review.model import ReviewedItem
 
 # Some of Pygments' patterns take quadratic time. Past any of these, code is shown without colours.
@@ -42,6 +45,10 @@ class Line(NamedTuple):
     html: Markup
     kinds: tuple[str, ...]
     findings: list[Finding]
+    flows: list[str]
+    """The flows that end here."""
+    flow_tone: str
+    """If a flow passes through it: "high" for a grave one, and otherwise "medium"."""
 
 
 class Listing(NamedTuple):
@@ -58,6 +65,14 @@ def shown(text: str) -> Markup:
     return Markup().join(c if c == "\t" or visible(c) == c else marked.format(visible(c)) for c in text)
 
 
+def spoken(sentence: str) -> Markup:
+    """As `shown`, with what stands between backticks as code."""
+    parts = re.split(r"`([^`]{1,200})`", sentence)
+    return Markup().join(
+        Markup("<code>{}</code>").format(shown(p)) if n % 2 else shown(p) for n, p in enumerate(parts)
+    )
+
+
 def listings(item: ReviewedItem) -> tuple[list[Listing], list[Finding]]:
     """The item's code, and those of its findings that are not on a line of it."""
     found, placed = [], set()
@@ -68,14 +83,18 @@ def listings(item: ReviewedItem) -> tuple[list[Listing], list[Finding]]:
         for capability in item.capabilities:
             if capability.source is source:
                 kinds.setdefault(capability.source_line, []).append(capability.kind)
+        own = [f.flow for f in item.facts if f.source is source and not f.via and f.kind == FLOW and f.flow]
+        ends = grouped((flow.lines[-1], f"{flow.what} \N{RIGHTWARDS ARROW} {flow.where}") for flow in own)
+        tones = {n: "medium" for flow in own for n in flow.lines}
+        tones |= {n: "high" for flow in own if flow.is_grave for n in flow.lines}
         findings: dict[int, list[Finding]] = {}
         for finding in item.findings:
             findings.setdefault(_line_in(source, finding), []).append(finding)
         if not lines[-1] and len(lines) not in findings:
             lines.pop()
         numbered = [
-            Line(number, html, in_order(kinds.get(number, ())), findings.get(number, []))
-            for number, html in enumerate(highlighted(lines[:SHOWN_LINES], source.language), 1)
+            Line(n, html, in_order(kinds.get(n, ())), findings.get(n, []), ends.get(n, []), tones.get(n, ""))
+            for n, html in enumerate(highlighted(lines[:SHOWN_LINES], source.language), 1)
         ]
         placed |= {id(finding) for line in numbered for finding in line.findings}
         found.append(Listing(source, numbered, is_whole))

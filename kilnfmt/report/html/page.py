@@ -27,6 +27,7 @@ def review_html(result: Review) -> str:
         "first_few": first_few,
         "label_of": label_of,
         "shown": code.shown,
+        "spoken": code.spoken,
     }
     style, script = _template("review.css"), _template("review.js")
     # Only this script and this style may run, so a slip in escaping still could not run or load anything.

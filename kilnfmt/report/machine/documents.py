@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from kilnfmt.core.paths import Paths
+from kilnfmt.review.facts import FACTS
 
 if TYPE_CHECKING:
     from kilnfmt.api.status import Items
     from kilnfmt.core.finding import Finding
     from kilnfmt.migrate.values import Migration
     from kilnfmt.review.model import Review
+    from kilnfmt.review.steps import ValueFlow
     from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 
@@ -49,13 +51,15 @@ def review_json(review: Review) -> str:
     artifacts = [
         _fields(item, item.JSON_KEYS)
         | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in item.capabilities]}
+        | {"flows": [_flow(flow) for flow in item.flows]}
         | {"urls": [url._asdict() for url in item.urls]}
         for item in review.artifacts
     ]
     findings = [_fields(finding, _FINDING_KEYS) for finding in review.findings]
     grants = [
         _fields(grant, _GRANT_KEYS)
-        | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in grant.capabilities]}
+        | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in grant.capabilities if c.kind not in FACTS]}
+        | {"summary": grant.summary}
         for grant in review.grants
     ]
     return _document(
@@ -65,6 +69,12 @@ def review_json(review: Review) -> str:
         grants=grants,
         prompts=[prompt._asdict() for prompt in review.prompts],
     )
+
+
+def _flow(flow: ValueFlow) -> dict[str, Any]:
+    ends = {"from": flow.origin, "to": flow.sink}
+    steps = [step._asdict() for step in flow.steps]
+    return ends | _fields(flow, ("path", "line", "name", "detail", "via")) | {"steps": steps}
 
 
 def migration_json(migration: Migration) -> str:

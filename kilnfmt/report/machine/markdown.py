@@ -61,6 +61,8 @@ def _row(item: ReviewedItem) -> str:
     artifact = item.artifact
     kinds = [f"**gains {kind}**" if kind in item.gains else kind for kind in item.kinds]
     risk = "" if item.state == "removed" else f"{_RISK_MARKS[item.risk]} {item.risk}"
+    exact = [gain for gain in item.gains if gain not in item.kinds]
+    kinds += [f"**gains** {_listed(exact[:5], ', ')}{', and more' * (len(exact) > 5)}"] * bool(exact)
     can = ", ".join(kinds + item.misleads) or (risk and NOTHING_FOUND)
     cells = [
         risk,
@@ -75,7 +77,8 @@ def _row(item: ReviewedItem) -> str:
 
 def _section(item: ReviewedItem) -> str:
     artifact = item.artifact
-    notes = [f"- in {_literal(artifact.folder or artifact.path)}"]
+    notes = [f"- it {_literal(item.summary)}"] if item.summary else []
+    notes += [f"- in {_literal(artifact.folder or artifact.path)}"]
     notes += [f"- {_literal(note)}" for note in remarks(item)]
     if names := callers(item):
         notes.append(f"- called by {_listed(names[:10], ', ')}{', and more' * (len(names) > 10)}")
@@ -84,6 +87,7 @@ def _section(item: ReviewedItem) -> str:
     for fact in facts(item):
         via = f" through {_listed(fact.via[:10], ' → ')}{' → ...' * (len(fact.via) > 10)}" if fact.via else ""
         notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
+        notes += [f"  - line {step.code_line}: {_literal(step.code)}" for step in fact.steps]
     lines = [
         f"<details{' open' * (item.risk == 'high')}><summary>{standing(item)}: "
         # Markdown is not read inside this tag, so only the form that is all HTML will do.

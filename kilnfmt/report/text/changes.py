@@ -11,6 +11,8 @@ from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
 from kilnfmt.report.text.items import revoked_note, stray_note
 from kilnfmt.review.gains import Change
+from kilnfmt.review.naming import gain_in
+from kilnfmt.review.steps import FlowStep
 from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 
@@ -19,10 +21,19 @@ if TYPE_CHECKING:
 
 LAYOUT_ONLY = "only comments and layout"
 _SUMMARY_ROWS = 10
+_GAINS, _NEW_FACTS = 12, 30
 
 
 def changes_text(changes: Sequence[Change], paint: Paint) -> str:
     return "\n\n".join(change_text(change, paint) for change in changes)
+
+
+def gains_note(gains: Sequence[str]) -> str:
+    return f"gains: {first_few(gains, _GAINS)}"
+
+
+def step_line(step: FlowStep, paint: Paint) -> str:
+    return f"{paint(f'{step.code_line:6} |', 'dim')} {visible(step.code)}"
 
 
 def gist(change: Change) -> str:
@@ -31,7 +42,7 @@ def gist(change: Change) -> str:
     if change.launches:
         notes.append(change.launches)
     elif change.gains and not change.artifact.problems:
-        notes.append(f"gains: {', '.join(change.gains)}")
+        notes.append(gains_note(change.gains))
     elif change.risk == "high" and not change.is_layout_only:
         notes.append("high risk")
     if change.predecessor:
@@ -84,11 +95,15 @@ def change_text(change: Change, paint: Paint, *, whole: bool = False) -> str:
     if launch := change.launches:
         lines.append(visible(f"  {launch}"))
     if gained := change.gains:
-        lines.append(paint(f"  gains: {', '.join(gained)}", "bold", "yellow"))
-        for capability in map(change.place_of, gained):
-            via = f", through {' > '.join(capability.via)}" if capability.via else ""
-            place = f"{paths(capability.path)}:{capability.line}"
-            lines.append(visible(f"    {capability.kind}: {capability.detail}{via} ({place})"))
+        lines.append(paint(visible(f"  {gains_note(gained)}"), "bold", "yellow"))
+        places = [change.place_of(kind) for kind in gained if kind in change.kinds]
+        for place in (*places, *change.new_facts[:_NEW_FACTS]):
+            what = f"{place.kind}: {place.detail}" if place in places else gain_in(place)
+            via = f", through {' > '.join(place.via)}" if place.via else ""
+            lines.append(visible(f"    {what}{via} ({paths(place.path)}:{place.line})"))
+        lines += [f"    and {len(change.new_facts) - _NEW_FACTS:,} more"] * (
+            len(change.new_facts) > _NEW_FACTS
+        )
     if change.state == "changed" and change.approved_version is None:
         lines.append("  the approved text is missing from the store, so all of this version is shown")
     diff = diff_artifact(change.approved_version, artifact, whole=True) if whole else change.diff

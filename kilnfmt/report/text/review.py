@@ -3,7 +3,7 @@
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.report.review import NOTHING_FOUND, facts, headline, remarks, standing
 from kilnfmt.report.terminal import Paint, visible
-from kilnfmt.report.text.changes import diff_lines
+from kilnfmt.report.text.changes import diff_lines, gains_note, step_line
 from kilnfmt.report.text.findings import findings_text
 from kilnfmt.report.text.grants import handed_text, risk_mark
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
@@ -29,17 +29,18 @@ def _item_text(item: ReviewedItem, paint: Paint) -> str:
     artifact = item.artifact
     risk = "" if item.state == "removed" else item.risk
     lines = [f"{risk_mark(risk, paint)}  {paint(visible(artifact.name), 'bold')}  {standing(item)}"]
-    notes = [paint(visible(artifact.folder or artifact.path), "dim")]
+    notes = [paint(visible(item.summary or NOTHING_FOUND), "bold")] if risk else []
+    notes.append(paint(visible(artifact.folder or artifact.path), "dim"))
     if risk:
         notes.append(paint(f"digest {item.digest}", "dim"))
         notes += [paint(visible(note), "bold") for note in remarks(item)]
         notes += [paint(f"it {phrase}", "red") for phrase in item.misleads]
-        notes += [paint(f"gains: {', '.join(item.gains)}", "bold", "yellow")] if item.gains else []
+        notes += [paint(visible(gains_note(item.gains)), "bold", "yellow")] if item.gains else []
         for fact in facts(item):
             via = f"through {' > '.join(fact.via)}: " if fact.via else ""
             place = paint(visible(f"({fact.place})"), "dim")
-            notes.append(f"{paint(fact.label.ljust(13), 'cyan')}  {visible(via + fact.text)}  {place}")
-        notes += [] if item.capabilities else [NOTHING_FOUND]
+            notes.append(f"{paint(fact.label.ljust(15), 'cyan')}  {visible(via + fact.text)}  {place}")
+            notes += [f"{'':15}{step_line(step, paint)}" for step in fact.steps]
     lines += [f"{'':8}{note}" for note in notes]
     if item.findings:
         verdict = Verdict(item.status.project, artifact, list(item.findings))

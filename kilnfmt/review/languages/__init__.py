@@ -2,7 +2,9 @@
 
 from functools import lru_cache
 
-from kilnfmt.review.support import DYNAMIC_CODE, HostNames, Use
+from kilnfmt.review.facts import COMPUTED, HOST, PATH
+from kilnfmt.review.naming import KIND_BEHIND
+from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, Entry, HostNames, Use
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.
 CODE_CHARACTERS = 256 * 1024
@@ -10,9 +12,15 @@ CODE_CHARACTERS = 256 * 1024
 
 @lru_cache(maxsize=4096)
 def uses_in(
-    language: str, text: str, host: HostNames | None = None, provided: frozenset[str] = frozenset()
+    language: str,
+    text: str,
+    host: HostNames | None = None,
+    provided: frozenset[str] = frozenset(),
+    entry: Entry | None = None,
 ) -> tuple[Use, ...]:
-    """Never raises. What cannot be resolved, code that does not parse included, is DYNAMIC_CODE.
+    """Its capabilities and the facts about them. Never raises.
+
+    What cannot be resolved, code that does not parse included, is DYNAMIC_CODE.
 
     `text` may be only a function's body. `provided` names the modules that it can import and that are
     reviewed in their own right, such as the tool beside a test.
@@ -24,14 +32,34 @@ def uses_in(
     if language == "python":
         from kilnfmt.review.languages import python
 
-        uses = python.uses(text, provided, host or HostNames())
+        uses = python.uses(text, provided, host or HostNames(), entry or Entry())
     elif language == "javascript":
         from kilnfmt.review.languages import javascript
 
-        uses = javascript.uses(text, host or HostNames())
+        uses = javascript.uses(text, host or HostNames(), entry or Entry())
     else:
         return (Use(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
-    found: dict[tuple[str, int, str], Use] = {}
-    for use in sorted(uses, key=lambda use: (use.line, use.column)):
-        found.setdefault((use.kind, use.line, use.detail), use)
+    found: dict[object, Use] = {}
+    for use in sorted(_agreeing(list(uses)), key=lambda use: (use.line, use.column)):
+        found.setdefault((use.kind, use.line, use.detail, use.words), use)
     return tuple(found.values())
+
+
+def _agreeing(uses: list[Use]) -> list[Use]:
+    """Names and values are followed apart. What only one of the two has found is never left out."""
+    kinds = {use.kind for use in uses}
+    if HOST not in kinds:
+        calls = [
+            use for use in uses if use.kind == NETWORK and not use.detail.startswith(("import", "require"))
+        ]
+        is_local = any(use.kind == PATH for use in uses)  # SQLAlchemy may open a file instead.
+        calls = [use for use in calls if not (is_local and use.detail.startswith("sql"))]
+        uses += [use._replace(kind=HOST, detail=COMPUTED, words="a computed host") for use in calls[:1]]
+    for use in list(uses):
+        kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
+        if kind and kind not in kinds:
+            kinds.add(kind)
+            uses.append(
+                Use(kind, use.line, use.column, use.detail if use.flow else f"the {use.kind} {use.detail}")
+            )
+    return uses

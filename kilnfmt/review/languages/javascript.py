@@ -1,7 +1,7 @@
 """What JavaScript can do, under Node and with what its host adds.
 
-A name counts where it is written, called or not. A module that kilnfmt does not know, and a way into the
-global object that it cannot follow, are dynamic code.
+A name counts where it is written, called or not. A way into the global object that kilnfmt cannot follow
+is dynamic code.
 """
 
 from collections.abc import Iterator
@@ -9,18 +9,24 @@ from collections.abc import Iterator
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.review.languages.javascript_library import Library, library_of
-from kilnfmt.review.support import DYNAMIC_CODE, HostNames, Use
+from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use
 
 _Found = Iterator[tuple[Node, str, str]]
 
 
-def uses(text: str, host: HostNames) -> Iterator[Use]:
+def uses(text: str, host: HostNames, entry: Entry) -> Iterator[Use]:
     script, library = Script(text), library_of(host)
     if script.fault:
         line, column, _ = script.fault.place
         yield Use(DYNAMIC_CODE, line, column, f"code that does not parse ({script.fault.message})")
-    for node, kind, detail in (*_references(script, library), *_reflection(script, library)):
-        yield Use(kind, *script.place(node)[:2], detail)
+    found = [*_references(script, library), *_reflection(script, library)]
+    for node, kind, detail in found:
+        package = library.unknown_package(script.dotted(node) or "")
+        yield Use(kind, *script.place(node)[:2], detail, package)
+    if found and not script.fault:
+        from kilnfmt.review.flows.engine import javascript_facts
+
+        yield from javascript_facts(script, library, host, entry)
 
 
 def _references(script: Script, library: Library) -> _Found:
@@ -41,7 +47,7 @@ def _references(script: Script, library: Library) -> _Found:
                 yield from ((node, kind, shown) for kind in kinds_of(name) if kind != DYNAMIC_CODE)
         elif node.type == "call_expression":
             for kind in kinds_of(name):
-                unknown = kind == DYNAMIC_CODE and kinds_of(name, known_only=True) == ()
+                unknown = kinds_of(name, known_only=True) == ()
                 yield node, kind, f"require of {shown}" + ", which kilnfmt does not know" * unknown
         elif not is_owner or kinds_of(name, known_only=True) != kinds_of(
             script.dotted(above) or "", known_only=True

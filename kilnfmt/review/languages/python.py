@@ -6,6 +6,7 @@ that is passed around could be asked for anything, and counts as dynamic code.
 
 import ast
 import re
+import sys
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 
@@ -16,7 +17,7 @@ from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.languages import python_library as library
 from kilnfmt.review.languages.python_names import Names, assigned_names
-from kilnfmt.review.support import DYNAMIC_CODE, FILESYSTEM, NETWORK, HostNames, Use
+from kilnfmt.review.support import DYNAMIC_CODE, FILESYSTEM, NETWORK, UNKNOWN_PACKAGE, Entry, HostNames, Use
 
 _Found = Iterator[tuple[ast.AST, str, str]]
 """Each node with its kind of capability and the detail."""
@@ -30,7 +31,7 @@ _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isin
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 
 
-def uses(text: str, provided: Collection[str], host: HostNames) -> Iterator[Use]:
+def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) -> Iterator[Use]:
     code = PythonCode(Source("", "", text))
     if (fault := code.fault) and (code := PythonCode(code.source, "async def body():")).fault:
         yield Use(
@@ -51,7 +52,13 @@ def uses(text: str, provided: Collection[str], host: HostNames) -> Iterator[Use]
     placed = ((kind, getattr(n, "lineno", 1), getattr(n, "col_offset", 0), why) for n, kind, why in found)
     for _, uses_of_kind in groupby(sorted(placed), key=lambda use: use[0]):
         for kind, number, offset, detail in islice(uses_of_kind, _USES_PER_KIND):
-            yield Use(kind, number, character_offset(code.lines[number - 1], offset) + 1, detail)
+            package = names.library.unknown_package(detail.split()[2][:-1]) if kind == UNKNOWN_PACKAGE else ""
+            yield Use(kind, number, character_offset(code.lines[number - 1], offset) + 1, detail, package)
+    # With no capability and no other tool, a value has nowhere to go.
+    if found or "xecute" in text or any(name.startswith(host.proxies) for _, name in names.imports):
+        from kilnfmt.review.flows.engine import python_facts
+
+        yield from python_facts(names, provided, host, entry)
 
 
 def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
@@ -60,7 +67,9 @@ def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
         name = dotted.removesuffix(".*")
         kind, package = names.library.kind_of(name), name.partition(".")[0]
         if kind is None and package not in provided:
-            yield alias, DYNAMIC_CODE, f"import of {name}, which kilnfmt does not know"
+            # Some of Python's own modules that are not listed, such as `trace`, run what they are given.
+            kind = DYNAMIC_CODE if package in sys.stdlib_module_names else UNKNOWN_PACKAGE
+            yield alias, kind, f"import of {name}, which kilnfmt does not know"
         elif isinstance(names.code.evaluated_in(alias), ast.ClassDef):
             yield alias, DYNAMIC_CODE, f"{name}, kept in a class"
         elif kind and kind not in seen and name not in names.library.namespaces:
@@ -76,9 +85,9 @@ def _references(code: PythonCode, names: Names, provided: Collection[str]) -> _F
         for name in sorted(names.meanings(node)):
             kind, shown = names.library.kind_of(name), name.removeprefix("builtins.")
             is_namespace = name in names.library.namespaces or (not kind and names.is_module(name))
-            if kind is None and (name in provided or "." in name):
+            if kind is None:
                 continue  # Reported at its import, or reviewed in its own right.
-            if is_namespace:
+            if is_namespace and kind is not None:
                 if not is_owner and name != "pathlib.Path" and _escapes(names, value, above):
                     yield node, DYNAMIC_CODE, f"the module {name}, used as a value"
             elif kind and (not is_owner or name == "sys.modules"):
@@ -128,6 +137,8 @@ def _attributes(code: PythonCode, names: Names) -> _Found:
             yield node, DYNAMIC_CODE, f"{attribute}, which leads into the interpreter"
         elif attribute == "__dict__" and _is_table_of_code(code, names, node):
             yield node, DYNAMIC_CODE, "a look-up in __dict__"
+        elif attribute.startswith("read_") and _is_own_file(names, getattr(node, "value", None)):
+            continue
         elif not meanings or any(name.startswith(("pathlib.", "string.")) for name in meanings):
             for package in sorted(packages):
                 if kind := library.METHODS.get((package, attribute)):
@@ -141,6 +152,13 @@ def _attributes(code: PythonCode, names: Names) -> _Found:
                 method = getattr(call.func, "attr", None)
                 if method in library.METHODS_WITH_A_PATH[package] and not names.meanings(call.func):
                     yield call, FILESYSTEM, f".{method}() of {package}"
+
+
+def _is_own_file(names: Names, path: ast.AST | None) -> bool:
+    match path:
+        case ast.Call(ast.Attribute(ast.Call(kind, [ast.Name("__file__")], []), "with_name"), [name], []):
+            return names.meanings(kind) == {"pathlib.Path"} and string_in(name) in names.library.own_files
+    return False
 
 
 def _calls(code: PythonCode, names: Names) -> _Found:

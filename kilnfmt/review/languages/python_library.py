@@ -1,11 +1,12 @@
 """What the names in Python's standard library and in well-known packages can do.
 
-The longest listed prefix of a dotted name decides. A name with no listed prefix is dynamic code, so a
+The longest listed prefix of a dotted name decides. A name with no listed prefix is unknown, so a
 module is harmless only because it is listed as such.
 """
 
 from functools import cache, reduce
 
+from kilnfmt.review.services import sdks
 from kilnfmt.review.support import (
     DYNAMIC_CODE,
     ENVIRONMENT,
@@ -37,19 +38,22 @@ _NAMES = {
         sys:getdefaultencoding,implementation,argv,executable,set_int_max_str_digits
         annotated_types attr attrs babel bs4 chardet dateutil html2text jmespath jsonschema lxml
         markdown markupsafe numpy pandas PIL pydantic pytest pytz rapidfuzz regex scipy tabulate
-        typing_extensions yaml
+        typing_extensions yaml anyio:sleep,fail_after,move_on_after arrow backoff cachetools cryptography
+        dateparser emoji holidays humanize jwt Levenshtein markdownify more_itertools orjson pendulum
+        phonenumbers pycountry pyproj shapely simplejson slugify tenacity thefuzz tomli tqdm ujson unidecode
+        validators xmltodict
     """,
     NETWORK: """
         _socket _ssl ftplib imaplib nntplib poplib smtplib socket socketserver ssl syslog telnetlib wsgiref
         xmlrpc http:client,server urllib:request,robotparser xml.sax:parse,make_parser
         asyncio:open_connection,open_unix_connection,start_server,start_unix_server,streams
         logging.handlers:HTTPHandler,SMTPHandler,SocketHandler,DatagramHandler,SysLogHandler
-        aiohttp anthropic asyncpg boto3 botocore dns feedparser grpc httpcore httplib2 httpx litellm openai
-        paramiko psycopg psycopg2 pycurl pymongo pymysql redis requests slack_sdk sqlalchemy urllib3
-        websocket websockets pandas:read_html,read_sql,read_sql_query,read_sql_table
+        aiohttp dns feedparser grpc httpcore httplib2 httpx paramiko pycurl requests urllib3 websocket
+        websockets pandas:read_html,read_sql,read_sql_query,read_sql_table
     """,
     PROCESS: """
         _posixsubprocess _winapi multiprocessing pty signal subprocess webbrowser pexpect plumbum psutil sh
+        docker fabric ffmpeg git pyautogui pytesseract
         os:system,popen,fork,forkpty,kill,killpg,abort,startfile,posix_spawn,posix_spawnp,pidfd_open,nice
         os:execl,execle,execlp,execlpe,execv,execve,execvp,execvpe,wait,waitpid,setsid,setuid,setgid,_exit
         os:spawnl,spawnle,spawnlp,spawnlpe,spawnv,spawnve,spawnvp,spawnvpe
@@ -58,7 +62,8 @@ _NAMES = {
     """,
     FILESYSTEM: """
         bz2 dbm fcntl filecmp fileinput glob gzip linecache lzma mailbox mmap netrc os os.path shutil sqlite3
-        tarfile tempfile wave zipfile aiofiles openpyxl builtins.open io:open,open_code,FileIO codecs.open
+        tarfile tempfile wave zipfile aiofiles openpyxl aiosqlite duckdb cv2 docx fitz loguru matplotlib
+        pdfplumber pptx pymupdf pypdf PyPDF2 reportlab toml builtins.open io:open,open_code,FileIO codecs.open
         tokenize.open argparse.FileType contextlib.chdir pathlib.Path:home,cwd http.cookiejar
         importlib:resources,metadata logging:FileHandler,handlers xml.dom.minidom.parse xml.dom.pulldom.parse
         xml.etree.ElementTree:parse,iterparse xml.etree.ElementInclude lxml.etree:parse,iterparse
@@ -150,13 +155,13 @@ class Library:
     """The tables above, with what one host adds."""
 
     def __init__(self, host: HostNames) -> None:
-        tables = (*_NAMES.items(), *host.listed)
+        tables = (*_NAMES.items(), (NETWORK, " ".join(sdks("python"))), *host.listed)
         self.listed = {name: kind for kind, names in tables for name in _expanded(names)}
         self.namespaces = {
             name.rsplit(".", up)[0] for name in self.listed for up in range(1, name.count(".") + 1)
         }
         """The modules and classes whose members differ in what they can do."""
-        self._proxies = host.proxies
+        self._proxies, self.own_files = host.proxies, host.own_files
 
     def canonical(self, dotted: str) -> str:
         """The usual name of the same object: `random._os.system` and `posix.system` are `os.system`."""
@@ -181,6 +186,13 @@ class Library:
             if not below.endswith("__") and self.listed[name] == HARMLESS:
                 return DYNAMIC_CODE  # A module's private functions are not listed.
         return self.listed.get(name)
+
+    def unknown_package(self, dotted: str) -> str:
+        """Empty if the name is known. A package of Google's has two steps, and the project's own is "."."""
+        if self.kind_of(dotted) is not None:
+            return ""
+        steps = dotted.split(".")
+        return "." if steps[0] == "<relative>" else ".".join(steps[: 1 + (steps[0] in self.namespaces)])
 
 
 library_of = cache(Library)

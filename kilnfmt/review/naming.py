@@ -1,0 +1,39 @@
+"""The words by which a fact is known as a gain. Two facts with the same words are the same gain."""
+
+from kilnfmt.review import facts
+from kilnfmt.review.risk import Marked
+from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
+
+KIND_BEHIND = {
+    facts.HOST: NETWORK,
+    facts.NETWORK: NETWORK,
+    facts.VARIABLE: ENVIRONMENT,
+    facts.PATH: FILESYSTEM,
+    facts.PROGRAM: PROCESS,
+    facts.SHELL: PROCESS,
+    facts.EVAL: DYNAMIC_CODE,
+}
+"""For a kind of fact or a sink, the capability that it takes."""
+
+
+def kind_behind(use: Marked) -> str | None:
+    return (
+        use.kind if use.kind == UNKNOWN_PACKAGE else KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
+    )
+
+
+def gain_in(use: Marked) -> str | None:
+    """None for what is no gain by its name: a capability, or an argument that is sent in the usual way."""
+    if use.flow:
+        is_gain = use.kind == facts.FLOW or use.flow.origin in (facts.ENVIRONMENT, facts.FILE)
+        return f"flow of {use.flow.what} to {use.flow.where}" if is_gain else None
+    if use.kind == UNKNOWN_PACKAGE:
+        return f"package {use.words}"
+    if use.kind not in facts.FACTS:
+        return None
+    if use.kind == facts.HOST and use.detail == facts.COMPUTED:
+        return use.words
+    if use.kind == facts.VARIABLE and use.detail in (facts.EVERY_VARIABLE, facts.COMPUTED):
+        return facts.variable_in_words(use.detail)
+    is_said = use.words not in ("", "reads", use.detail)
+    return f"{use.kind} {use.detail}" + f" ({use.words})" * is_said
