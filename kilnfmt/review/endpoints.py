@@ -68,7 +68,8 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     properties = _properties(behaviour)
     if command := command_line(behaviour):
         yield MetadataUse(PROCESS, ("properties", "command"), f"runs: {command}")
-        yield MetadataUse(facts.PROGRAM, ("properties", "command"), _texts(properties["command"])[0])
+        started = _texts(properties["command"])[0]
+        yield MetadataUse(facts.PROGRAM, ("properties", "command"), started, words=command[:200])
         program = re.split(r"[/\\]", _texts(properties["command"])[0])[-1].partition(".")[0].lower()
         fetchers = [program] if program in _FETCHERS else [d.launcher for d in downloads(behaviour)]
         for fetcher in fetchers[:1]:

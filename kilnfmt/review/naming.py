@@ -35,5 +35,7 @@ def gain_in(use: Marked) -> str | None:
         return use.words
     if use.kind == facts.VARIABLE and use.detail in (facts.EVERY_VARIABLE, facts.COMPUTED):
         return facts.variable_in_words(use.detail)
+    if use.kind == facts.PROGRAM:
+        return f"program {use.words or use.detail}"
     is_said = use.words not in ("", "reads", use.detail)
     return f"{use.kind} {use.detail}" + f" ({use.words})" * is_said

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from kilnfmt.core.graph import grouped
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
-from kilnfmt.review.facts import COMPUTED, variable_in_words
+from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, variable_in_words
 from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 
 NAMES_IN_A_SENTENCE = 5
 _CLAUSES, _CALLEES = 4, 3
+_LOOKS = "looks at"
 # For a capability of which no fact says more: the kind of fact that would, and the words to use instead.
 _UNNAMED = {
     DYNAMIC_CODE: ("", "runs code that this review cannot see"),
@@ -24,9 +25,9 @@ def sentence(capabilities: Iterable[Capability]) -> str:
     """It continues "it", as in "sends WEATHER_KEY and `city` to api.example.com". The gravest comes first."""
     groups = grouped((capability.via[:1], capability) for capability in capabilities)
     parts = list(_clauses(groups.pop((), [])))
-    parts += [f"through {name} {_listed(list(_clauses(own)), _CLAUSES)}" for (name,), own in groups.items()][
-        :_CALLEES
-    ]
+    parts += [
+        f"{_listed(list(_clauses(own)), _CLAUSES)} (through {name})" for (name,), own in groups.items()
+    ][:_CALLEES]
     parts += [f"does more through {len(groups) - _CALLEES:,} more"] * (len(groups) > _CALLEES)
     return "; ".join(parts)
 
@@ -42,13 +43,16 @@ def _clauses(found: Sequence[Capability]) -> Iterator[str]:
     alike = grouped((_listed(what), host) for host, what in sent.items())
     yield from (f"sends {what} to {_listed(hosts)}" for what, hosts in list(alike.items())[:_CLAUSES])
     named = {host for hosts in list(alike.values())[:_CLAUSES] for host in hosts}
+    named |= {CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST}
     hosts = [host.words or host.detail for host in by_kind.get(facts.HOST, ())]
     if others := [host for host in hosts if host not in named]:
         yield f"connects to {_listed(others)}"
     if programs := by_kind.get(facts.PROGRAM):
-        yield f"runs {_listed([_named(program.detail, 'program') for program in programs])}"
-    for verb, paths in grouped((c.words, c.detail) for c in by_kind.get(facts.PATH, ())).items():
-        yield f"{verb} {_listed([_named(path, 'path') for path in paths])}"
+        yield f"runs {_listed([_named(program.words or program.detail, 'program') for program in programs])}"
+    paths = grouped((path.words, _named(path.detail, "path")) for path in by_kind.get(facts.PATH, ()))
+    used = {path for verb, named in paths.items() if verb != _LOOKS for path in named}
+    paths[_LOOKS] = [path for path in paths.pop(_LOOKS, ()) if path not in used]
+    yield from (f"{verb} {_listed(named)}" for verb, named in paths.items() if named)
     secrets = [flow for flow in flows if flow.origin in (facts.ENVIRONMENT, facts.FILE) and flow.target]
     handed = [f for f in flows if f.sink == facts.PACKAGE or (f.sink == facts.TOOL and f in secrets)]
     for target, what in list(grouped((flow.target, flow.what) for flow in handed).items())[:_CLAUSES]:
@@ -61,7 +65,7 @@ def _clauses(found: Sequence[Capability]) -> Iterator[str]:
     )
     yield from (f"{verb} {_listed(names)}" for verb, names in grouped(variables).items())
     for kind in in_order(by_kind):
-        fact, words = _UNNAMED.get(kind, ("", f"has {kind}"))
+        fact, words = _UNNAMED.get(kind, ("", f"uses {kind.replace('-', ' ')}"))
         if kind == UNKNOWN_PACKAGE:
             packages = list(dict.fromkeys(c.words for c in by_kind[kind]))
             yield f"uses the unknown package{'s' * (len(packages) > 1)} {_listed(packages)}"

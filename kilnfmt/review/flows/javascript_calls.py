@@ -50,7 +50,7 @@ JAVASCRIPT_CALLS = (
     CallRule("deletes", "0", rf"{_FS}(?:unlink|rm|rmdir|remove)(?:Sync)?"),
     CallRule("lists", "0", rf"{_FS}(?:readdir|opendir|glob)(?:Sync)?"),
     CallRule("looks at", "0", rf"{_FS}(?:exists|l?stat|access)(?:Sync)?"),
-    CallRule("copies", "", rf"{_FS}(?:copy(?:File)?|cp|rename|move|symlink)(?:Sync)?"),
+    CallRule("copies", "0, 1", rf"{_FS}(?:copy(?:File)?|cp|rename|move|symlink)(?:Sync)?"),
     CallRule("joins", "", r"node:path\.(?:join|resolve)"),
     CallRule("constant", "~", r"node:os\.homedir"),
     CallRule("constant", ".", r"process\.cwd"),

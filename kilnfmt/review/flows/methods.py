@@ -45,7 +45,7 @@ def of_text(outside: Outside, text: Value, name: str, given: Given) -> Value:
     ):
         pieces = words[0].split(separator[0] or None, TEXTS)
         return heap.sequence(given.site, [(string(piece), False) for piece in pieces], line)
-    if name in FILLERS and text:
+    if name in FILLERS and text and not outside.functions_in(given):
         return either(*[filled(outside, Value([each], 0, (text,)), name, given) for each in text.texts])
     if name in ("joinpath", "/"):
         return outside.joined_path([text or ANYTHING, *given.positional, given.more], line)

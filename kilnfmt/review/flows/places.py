@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from kilnfmt.review.endpoints import host_in, without_port
-from kilnfmt.review.facts import ARGUMENT, COMPUTED, ENVIRONMENT, REPLY, variable_in_words
+from kilnfmt.review.facts import ARGUMENT, CHOSEN_BY, COMPUTED, ENVIRONMENT, REPLY, variable_in_words
 from kilnfmt.review.flows.values import Hole, Text
 
 NAME_CHARACTERS = 200
 
-_SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30})?//", re.I)
+_SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
 _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?([^\s|;&<>()`\"']+)")
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
 
@@ -50,8 +50,7 @@ def place_in(text: Text, *, has_base: bool = False) -> Place | None:
         name = without_port(host_in(authority.replace("\0", "0")))[:NAME_CHARACTERS]
         return Place(name, name, tuple(inside))
     if chosen := [hole.origin for hole in inside if _is_chosen(hole)]:
-        chooser = "the model" if ARGUMENT in chosen else "another tool"
-        return Place(COMPUTED, f"a host that {chooser} chooses", tuple(inside))
+        return Place(COMPUTED, CHOSEN_BY[min(chosen)], tuple(inside))
     own = inside[authority.rpartition("@")[0].count("\0") :]
     if host == "\0" and own and own[0].origin == ENVIRONMENT:
         return Place(COMPUTED, f"the host in {variable_in_words(own[0].name)}", tuple(inside), own[0])

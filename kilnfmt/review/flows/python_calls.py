@@ -23,7 +23,7 @@ PYTHON_CALLS = (
     CallRule(
         "requests",
         "0 url",
-        r"urllib\.request\.(?:urlopen|urlretrieve|build_opener\(\)\.open)|feedparser\.parse",
+        r"urllib\.request\.(?:urlopen|build_opener\(\)\.open)|feedparser\.parse",
     ),
     CallRule("requests", "0 url", r"pandas\.read_html|(?:playwright|selenium)\..*\.(?:goto|get)"),
     CallRule(
@@ -96,6 +96,9 @@ PYTHON_CALLS = (
         "file path_or_fileobj",
         r"(?:slack_sdk|huggingface_hub)\b.*\.(?:files_upload\w*|upload_file)",
     ),
+    CallRule("downloads", "? 1 filename", r"urllib\.request\.urlretrieve"),
+    CallRule("packs", "0 name filename", r"<file>archive\.(?:write|add)"),
+    CallRule("copies", "2 root_dir, 0 base_name", r"shutil\.make_archive"),
     CallRule("private", "~/.netrc", r"netrc\.netrc"),
     CallRule("private", "~/.aws/credentials", r"boto(?:3|core)\b.*\.get_credentials"),
     CallRule(
@@ -117,7 +120,7 @@ PYTHON_CALLS = (
         "0 path name fp fname filename path_or_buf",
         r"os\.(?:mkdir|makedirs|chmod|chown|truncate|utime)|numpy\.save\w*|matplotlib\..*\.savefig|cv2\.imwrite"
         r"|(?:PIL|openpyxl|docx|pptx)\..*\.save|pandas\..*\.to_(?:csv|json|excel|parquet|pickle|html)"
-        r"|(?:zipfile|tarfile)\..*\.extractall",
+        r"|<file>archive\.extractall",
     ),
     CallRule("deletes", "0 path", r"os\.(?:remove|unlink|rmdir|removedirs)|shutil\.rmtree"),
     CallRule("lists", "0 path top pathname", r"os\.(?:listdir|scandir|walk)|glob\.i?glob"),
@@ -126,7 +129,7 @@ PYTHON_CALLS = (
     ),
     CallRule(
         "copies",
-        "",
+        "0 src, 1 dst",
         r"shutil\.(?:copy|copy2|copyfile|copytree|move|unpack_archive)|os\.(?:rename|replace|(?:sym)?link)",
     ),
     CallRule("joins", "", r"os\.path\.join|pathlib\.\w*Path"),

@@ -5,6 +5,8 @@ from kilnfmt.review.flows.heap import Given
 from kilnfmt.review.flows.outside import FILE, Effect, LibraryCall, Outside
 from kilnfmt.review.flows.values import ANYTHING, Thing, Value, string
 
+ARCHIVE = f"{FILE}archive"
+_ARCHIVES = ("zipfile", "tarfile")
 _PATH_METHODS = {
     "reads": "read_text read_bytes",
     "writes": "write_text write_bytes touch mkdir chmod symlink_to hardlink_to rename",
@@ -49,9 +51,24 @@ def _opening(mode: Value) -> str:
 
 
 def _opens(call: LibraryCall) -> Value:
-    if _is_open(call.subject):
-        return call.subject
-    return _file(call.outside, call.subject, _opening(call.pick("1 mode")), call.given)
+    path, verb = call.subject, _opening(call.pick("1 mode"))
+    files = path if _is_open(path) else _file(call.outside, path, verb, call.given)
+    if not call.thing.name.startswith(_ARCHIVES):
+        return files
+    return Value((Thing(ARCHIVE, file.box) for file in files.atoms if isinstance(file, Thing)), call.line)
+
+
+def _packs(call: LibraryCall) -> Value:
+    if call.thing.box:
+        call.heap.put(call.thing.box, None, _file(call.outside, call.subject, "reads", call.given))
+    return ANYTHING
+
+
+def _downloads(call: LibraryCall) -> Value:
+    response = call.exits.request(call.pick("0 url"), [call.pick("3 data")], call.line)
+    return (
+        _file(call.outside, call.subject, "writes", call.given.only(response)) if call.subject else response
+    )
 
 
 def _on_a_path(call: LibraryCall) -> Value:
@@ -72,8 +89,10 @@ def _is_open(value: Value) -> bool:
 
 
 def _copies(call: LibraryCall) -> Value:
-    source = _file(call.outside, call.pick("0 src"), "reads", call.given)
-    return _file(call.outside, call.pick("1 dst"), "writes", call.given.only(source))
+    """The picks are the source's and the target's, with a comma between them."""
+    source, target = map(call.pick, call.rule.picks.split(","))
+    content = _file(call.outside, source, "reads", call.given)
+    return _file(call.outside, target, "writes", call.given.only(content))
 
 
 def _uploads(call: LibraryCall) -> Value:
@@ -91,6 +110,8 @@ EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("reads", "writes", "deletes", "lists", "looks at", "uses"), _on_a_path),
     "opens": _opens,
     "copies": _copies,
+    "packs": _packs,
+    "downloads": _downloads,
     "uploads": _uploads,
     "private": _private,
     "joins": lambda call: call.outside.joined_path([*call.given.positional, call.given.more], call.line),
