@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kilnfmt.errors import KilnfmtError
@@ -47,18 +48,26 @@ def fetched(source: str, base: str | None = None) -> Iterator[tuple[Tree, Tree |
 
 
 def folder_at(folder: str, ref: str) -> Tree:
-    """What `folder` held at a commit of the checkout that it lies in, which may be a received one."""
+    """What `folder` held at a commit of the checkout that it lies in, which may be a received one.
+
+    `A...B` is the last commit that the two have in common.
+    """
     try:
         inside = _git(folder, LOOKUP_SECONDS, "rev-parse", "--show-prefix").removesuffix("\n")
     except GitError as error:
         message = f"cannot find {ref!r} for {folder}: {error.message}"
         raise GitError(message, error.hint or "--base needs a git checkout or a git URL") from None
     try:
-        _git(folder, LOOKUP_SECONDS, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        if "..." in ref:
+            ends = (end or "HEAD" for end in ref.split("...", 1))
+            commit = _git(folder, LISTING_SECONDS, "merge-base", "--end-of-options", *ends).strip()
+        else:
+            commit = _commit(folder, ref)
     except GitError as error:
         hint = error.hint or "give a branch, a tag or a commit id; a shallow clone may need `git fetch`"
-        raise GitError(f"{ref!r} names no commit in {folder}: {error.message}", hint) from None
-    return _Subtree(_listed(folder, ref), inside.removesuffix("/"))
+        cause = "" if "single revision" in error.message else f": {error.message}"
+        raise GitError(f"{ref!r} names no commit in {folder}{cause}", hint) from None
+    return _Subtree(_listed(folder, commit), inside.removesuffix("/"))
 
 
 def commit_here(ref: str, base: str | None) -> tuple[Tree, Tree | None] | None:
@@ -68,12 +77,42 @@ def commit_here(ref: str, base: str | None) -> tuple[Tree, Tree | None] | None:
     except GitError:
         return None
     try:
-        _git(top, LOOKUP_SECONDS, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        _commit(top, ref)
     except GitError as error:
         hint = "check its spelling; a remote's branch needs `git fetch` first, and is called REMOTE/BRANCH"
         message = f"{ref} does not exist, and is no branch, tag or commit of {top}"
         raise GitError(message, error.hint or hint) from None
     return _listed(top, ref), None if base is None else folder_at(top, base)
+
+
+def ref_here(name: str) -> str | None:
+    """If `name` is a commit of the current repository, a spelling of it that is unlikely to be a path."""
+    here = Path.cwd()
+    if name.startswith((".", "/")) or not any(os.path.lexists(up / ".git") for up in (here, *here.parents)):
+        return None
+    try:
+        commit = _commit(".", name)
+        full = _git(
+            ".", LOOKUP_SECONDS, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name
+        )
+    except GitError:
+        return None
+    return full.strip() or commit
+
+
+def commits_behind(ref: str, base: str) -> int:
+    """How many commits of the current repository `base` has that `ref` lacks."""
+    if "..." in base:
+        return 0
+    return int(
+        _git(".", LISTING_SECONDS, "rev-list", "--count", _commit(".", base), f"^{_commit('.', ref)}", "--")
+    )
+
+
+def _commit(folder: str, ref: str) -> str:
+    return _git(
+        folder, LOOKUP_SECONDS, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"
+    ).strip()
 
 
 class _Subtree(Tree):

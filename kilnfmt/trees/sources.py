@@ -4,6 +4,7 @@ Jobs call `formats.discovery.open_source`, which adds what only the formats know
 """
 
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,7 +12,15 @@ from typing import NamedTuple
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.remote import commit_here, fetched, folder_at, is_url, without_credentials
+from kilnfmt.trees.remote import (
+    commit_here,
+    commits_behind,
+    fetched,
+    folder_at,
+    is_url,
+    ref_here,
+    without_credentials,
+)
 
 
 class OpenSource(NamedTuple):
@@ -25,6 +34,8 @@ class OpenSource(NamedTuple):
     """The same paths at an earlier commit, if one was asked for."""
     is_commit: bool = False
     """Whether it is a commit of the current repository. Approvals apply, but it is no folder."""
+    warnings: tuple[str, ...] = ()
+    """Why this may not be what was meant."""
 
     @property
     def is_local(self) -> bool:
@@ -44,6 +55,8 @@ def open_source(
 
     With `or_ref`, what is neither a path nor a URL is looked up in the current repository.
     """
+    if or_ref and not os.path.lexists(source):
+        _refuse_path_in_commit(source)
     if (is_url(source) and not os.path.lexists(source)) or _is_bare_repository(source):
         with fetched(os.path.abspath(source) if os.path.isdir(source) else source, base) as (tree, earlier):
             yield OpenSource(without_credentials(source), tree, base=earlier)
@@ -57,11 +70,35 @@ def open_source(
         with open_zip(source, not_wrappers=not_wrappers) as archive:
             yield OpenSource(source, archive)
     elif or_ref and source and not os.path.lexists(source) and (trees := commit_here(source, base)):
-        yield OpenSource(source, trees[0], base=trees[1], is_commit=True)
+        yield OpenSource(source, trees[0], base=trees[1], is_commit=True, warnings=_if_behind(source, base))
     else:
         root, scope = locate(source)
         earlier = None if base is None else folder_at(root, base)
-        yield OpenSource(source, FolderTree(root, confined=True), scope, earlier)
+        warnings = _if_also_ref(source) if or_ref else ()
+        yield OpenSource(source, FolderTree(root, confined=True), scope, earlier, warnings=warnings)
+
+
+def _refuse_path_in_commit(source: str) -> None:
+    """Git's REV:PATH looks like ssh's HOST:PATH, and must not send a branch's name out as a host."""
+    ref, colon, path = source.partition(":")
+    if ref and colon and not path.startswith(("//", ":")) and ref_here(ref):
+        hint = f"`kilnfmt review {shlex.quote(ref)}` reads all of it; for such a host, give an ssh:// URL"
+        raise KilnfmtError(f"{source} names a path in the commit {ref}, which cannot be read alone", hint)
+
+
+def _if_behind(ref: str, base: str | None) -> tuple[str, ...]:
+    if base is None or not (count := commits_behind(ref, base)):
+        return ()
+    command = shlex.join(["kilnfmt", "review", ref, "--base", f"{base}...{ref}"])
+    lacks = f"{ref} lacks {count:,} of the commits of {base}, so their changes are shown as undone by it."
+    return (f"{lacks} To compare from the merge base: {command}",)
+
+
+def _if_also_ref(path: str) -> tuple[str, ...]:
+    ref = ref_here(path)
+    return (
+        (f"{path} is both a path and a ref, and the path was read. For the ref, give {ref}",) if ref else ()
+    )
 
 
 def _is_bare_repository(path: str) -> bool:
