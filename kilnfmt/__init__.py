@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from kilnfmt.review.gains import Change
     from kilnfmt.review.grants import Grant
     from kilnfmt.review.model import Review, ReviewedItem
+    from kilnfmt.review.pins import ChangedPin
     from kilnfmt.review.prompts import ChangedPrompt
     from kilnfmt.review.steps import ValueFlow
     from kilnfmt.run.calling import NotApproved
@@ -70,6 +71,7 @@ __all__ = [
     "Approved",
     "CallRefused",
     "Change",
+    "ChangedPin",
     "ChangedPrompt",
     "CodeTool",
     "Explanation",
@@ -177,6 +179,7 @@ _HOMES = {
     "kilnfmt.migrate.values": "Migration",
     "kilnfmt.review.gains": "Change",
     "kilnfmt.review.grants": "Grant",
+    "kilnfmt.review.pins": "ChangedPin",
     "kilnfmt.review.prompts": "ChangedPrompt",
     "kilnfmt.review.steps": "ValueFlow",
     "kilnfmt.review.model": "Review ReviewedItem",

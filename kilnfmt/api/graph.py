@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
-from kilnfmt.core.lookup import find_one
+from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, arguments_of
 from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import label_of
 from kilnfmt.trust.status import Item, Status
@@ -50,40 +51,56 @@ def show_tool(project: Where, tool: str) -> ToolDetails:
 
 
 def call_graph(path: Where = None, *, tool: str | None = None) -> list[GraphNode]:
-    """All tasks and all that can run, or all that `tool` reaches, and the built-ins that those may call."""
+    """All tasks and all that can run, or all that one `tool`, task or run config reaches."""
     projects = projects_for(path, [tool] if tool else [])
-    start = find_one(projects, tool)[1] if tool else None
+    start = _start(projects, tool) if tool else None
     nodes: list[GraphNode] = []
     for project in projects:
         _add_project(nodes, project, start)
     return nodes
 
 
-_Thing = Artifact | RunConfig | str
-"""A string is the label of something that calls nothing and is no artifact."""
+def _start(projects: Sequence[Project], name: str) -> Artifact:
+    try:
+        find_all(projects, name)
+    except KilnfmtError as error:
+        projects = [
+            Project(p.format, p.tree, p.root, [*p.tasks, *(config.file for config in p.run_configs)])
+            for p in projects
+        ]
+        try:
+            find_all(projects, name)
+        except KilnfmtError:
+            raise error from None
+    return find_one(projects, name)[1]
+
+
+_Thing = Artifact | RunConfig | GivenTool | str
+"""A given tool is one of a server's. A string is the label of what calls nothing and is no artifact."""
 
 
 def _add_project(nodes: list[GraphNode], project: Project, start: Artifact | None) -> None:
-    runs: dict[int, list[RunConfig]] = {}
-    """By its `id()`, the run configs of a task, or those that a task tool runs."""
-    for config in project.run_configs:
-        for runner in (config.task, *config.run_by):
-            runs.setdefault(id(runner), []).append(config)
-
     def targets(thing: _Thing) -> Sequence[_Thing]:
+        if isinstance(thing, str):
+            return ()
+        if isinstance(thing, GivenTool):
+            return project.with_key(thing.key or "")
         if isinstance(thing, RunConfig):
             return [one for tool in thing.tools for one in _given(project, tool)]
-        if isinstance(thing, str) or id(thing) in runs:
-            return runs.get(id(thing), ())
+        if configs := project.runs(thing):
+            return configs
         callees = [callee for callee in project.callees(thing) if callee is not thing]
         return [*callees, *_outside_callees(project, thing)]
 
     def key(thing: _Thing) -> object:
+        if isinstance(thing, GivenTool):
+            return thing.key, thing.name
         return thing if isinstance(thing, str) else id(thing)
 
-    starts = [a for a in project.artifacts if a.part_of is None and (start is None or a is start)]
-    starts += [config.task for config in project.run_configs if start is None]
-    things = list(walk(list[_Thing](starts), targets, key))
+    roots = (*(artifact for artifact in project.artifacts if artifact.part_of is None), *project.tasks)
+    starts: list[_Thing] = [root for root in roots if start is None or root is start]
+    starts += [config for config in project.run_configs if config.file is start]
+    things = list(walk(starts, targets, key))
     numbers = {key(thing): number for number, thing in enumerate(things, len(nodes))}
     for thing in things:
         label = thing if isinstance(thing, str) else _label(project, thing)
@@ -92,14 +109,16 @@ def _add_project(nodes: list[GraphNode], project: Project, start: Artifact | Non
 
 def _given(project: Project, tool: GivenTool) -> Sequence[_Thing]:
     if tool.key:
-        return project.with_key(tool.key)
+        return [tool] if tool.is_served else project.with_key(tool.key)
     if not tool.found:
         return [f"{tool.id} (missing)"]
     kind = "provided by the host" if tool.is_callable else tool.kind
     return [f"{tool.name} ({kind}{', archived' * tool.archived})"]
 
 
-def _label(project: Project, artifact: Artifact | RunConfig) -> str:
+def _label(project: Project, artifact: Artifact | RunConfig | GivenTool) -> str:
+    if isinstance(artifact, GivenTool):
+        return f"{artifact.name} ({artifact.kind})"
     if isinstance(artifact, RunConfig):
         notes = [
             artifact.kind,

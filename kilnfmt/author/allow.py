@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.author.outcome import Outcome, kiln_projects, require_kind, require_metadata, rewrite
-from kilnfmt.author.run_configs import find_run_config, give_tools, given_tools
-from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.author.run_configs import find_run_config, give_tools, given_tools, refuse_task
+from kilnfmt.core.lookup import find_all, find_one, meant_server
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
@@ -13,8 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.pins import pin_of
-from kilnfmt.formats.kiln.servers import TRANSPORTS, served_tool
+from kilnfmt.formats.kiln.servers import served_id, served_tool
 from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
 
 _FORMS = "give a code tool, a built-in such as `add` or `llm`, or SERVER:TOOL"
@@ -24,6 +23,7 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
     """Add to the allowlist of a tool or a judge, or to a run config's tools. With `remove`, take from it.
 
     A callee is a code tool, a built-in's name, `SERVER:TOOL`, a RAG or task tool's name, or a full id.
+    A run config can also be given a skill.
     """
     found, caller = _caller(kiln_projects(project, tool), tool)
     if caller.kind == "run_config":
@@ -54,6 +54,7 @@ def _caller(projects: Sequence[Project], name: str) -> tuple[Project, Artifact]:
     except KilnfmtError as error:
         if found := find_run_config(projects, name):
             return found
+        refuse_task(projects, name)
         configs = [a.name for project in projects for a in project.related if a.kind == "run_config"]
         if meant := did_you_mean(name.rpartition("/")[2], configs, 0.8):
             raise KilnfmtError(f"no tool, judge or run config is called `{name}`", meant) from None
@@ -84,6 +85,8 @@ def _vet(project: Project, caller: Artifact, entries: list[object], entry: str) 
     """Refuse an entry that would not work, and return what else is worth knowing of it."""
     if caller.kind == "code_tool" and entry == f"{CODE_PREFIX}{caller.id}":
         raise KilnfmtError(f"Kiln does not let {caller.name} list itself", "call run() directly")
+    if (tool_id := parse_tool_id(entry)) and tool_id.family == "skill":
+        return _vet_skill(project, caller, tool_id.target)
     callee = next((callee for callee in _resolved(project, caller, [entry]) if callee.found), None)
     if callee is None:
         raise KilnfmtError(f"{entry} names nothing that code in this project can call", _FORMS)
@@ -96,9 +99,21 @@ def _vet(project: Project, caller: Artifact, entries: list[object], entry: str) 
     return [f"`{callee.name}` is archived"] if callee.archived else []
 
 
+def _vet_skill(project: Project, caller: Artifact, id: str) -> list[str]:
+    if caller.kind != "run_config":
+        raise KilnfmtError(
+            f"a skill is read by a model, and {caller.name} is code", "give it to a run config"
+        )
+    for skill in project.related_with_key(f"skill:{id}"):
+        return [f"the skill {skill.name} is archived"] if skill.archived else []
+    raise KilnfmtError(
+        f"no skill that can be read has the id {id}", "give the name or the id of one in skills/"
+    )
+
+
 def _require_pinned(project: Project, server: Artifact, name: str) -> None:
     """With no pin the name is taken on trust, since listing a server's tools would start it."""
-    if pin := pin_of(project, server):
+    if pin := project.pin_of(server):
         for problem in pin.problems:
             raise KilnfmtError(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
         if name not in pin.behaviour:
@@ -126,12 +141,15 @@ def _entry(project: Project, callee: str) -> str:
     if callee in named and not any(a.function_name == callee and not a.archived for a in tools):
         return named[callee]
     if served := served_tool(project, callee):
-        server, name = served
-        return f"mcp::{TRANSPORTS[server.fields['type']]}::{server.id}::{name}"
+        return served_id(*served)
     try:
         find_all([project], callee)
     except KilnfmtError:
-        hint = did_you_mean(callee, [*named, *(a.function_name or a.name for a in tools)]) or _FORMS
+        skills = [skill for skill in project.related if skill.kind == "skill" and skill.id]
+        if alike := [skill for skill in skills if callee in (skill.id, skill.name)]:
+            return f"kiln_tool::skill::{min(alike, key=lambda skill: skill.archived).id}"
+        names = [*named, *(a.function_name or a.name for a in (*tools, *skills))]
+        hint = meant_server([project], callee) or did_you_mean(callee, names) or _FORMS
         raise KilnfmtError(f"nothing here is called `{callee}`", hint) from None
     artifact = find_one([project], callee)[1]
     if artifact.kind == "tool_server" and artifact.function_name:

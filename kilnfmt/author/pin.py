@@ -13,15 +13,14 @@ from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.pins import UPGRADE, in_order, parse_pin, pin_of, pin_path, pin_text
+from kilnfmt.formats.kiln.pins import UPGRADE, in_order, parse_pin, pin_parts, pin_path, pin_text
 from kilnfmt.formats.kiln.run.direct import live_listing
 from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.calling import host_that_runs, require_runnable
 from kilnfmt.run.runner import RunOptions, runner_for
 from kilnfmt.trees.base import relative
-from kilnfmt.trust.diff import PartDiff, diff_versions
-from kilnfmt.trust.digest import Version
+from kilnfmt.trust.diff import PartDiff, diff_texts
 from kilnfmt.trust.status import Status
 
 
@@ -51,7 +50,7 @@ def pin_server(project: Where, server: str, *, check: bool = False, **how: Unpac
         require_editable(found.location or "")
     listing, notes = live_listing(found, entry, runner)
     new = in_order(listing)
-    diff = diff_versions(_by_part(old), _by_part(new)) if old else []
+    diff = diff_texts(pin_parts(old), pin_parts(new)) if old else []
     if is_written := not check and (bool(diff) or old is None):
         content = _content(entry, new)
         with changing(found.location or "") as change:
@@ -83,21 +82,13 @@ def _find(where: Where, server: str) -> tuple[Project, Artifact]:
 
 def _earlier(project: Project, server: Artifact, check: bool) -> dict[str, Any] | None:
     """A broken pin may be replaced, but not one that a later kilnfmt wrote."""
-    pin = pin_of(project, server)
+    pin = project.pin_of(server)
     if pin is None and check:
         raise KilnfmtError(f"{pin_path(server)} is missing", f"write it with `kilnfmt pin {server.id}`")
     for problem in pin.problems if pin else ():
         if check or problem.hint == UPGRADE:
             raise KilnfmtError(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
     return in_order(pin.fields) if pin and not pin.problems else None
-
-
-def _by_part(pin: dict[str, Any]) -> Version:
-    """A part for each tool, so that a diff says whose lines it shows."""
-    parts = {"instructions": [pin["instructions"]]} if "instructions" in pin else {}
-    for tool in pin["tools"]:
-        parts.setdefault(f"tool {tool['name']}", []).append(tool)
-    return Version("", {}, {name: "".join(map(pin_text, values)) for name, values in parts.items()})
 
 
 def _content(server: Artifact, pin: dict[str, Any]) -> bytes:

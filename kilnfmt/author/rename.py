@@ -13,7 +13,7 @@ from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import free_folder_name
-from kilnfmt.formats.kiln.prompts import mentions
+from kilnfmt.formats.kiln.prompts import still_said
 from kilnfmt.formats.kiln.renaming import rename_calls
 from kilnfmt.trees.base import basename, fold, join, parent
 
@@ -48,10 +48,7 @@ def rename_tool(
         renaming = rename_calls(found, artifact, function)
         changes["tool_function_name"] = function
         rewrites += renaming.callers
-        said = f"still says `{artifact.function_name}`; change it if it means this tool"
-        prompts = mentions(found, [artifact.function_name] if artifact.function_name else [])
-        places = [*renaming.mentions, *(f"{m.path}:{m.line}: {m.label}" for m in prompts)]
-        notes = [f"{place} {said}" for place in dict.fromkeys(places)]
+        notes = still_said(found, artifact.function_name, renaming.mentions)
     content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     # The tool itself comes last: after a kill it still has its old name, so the same command finishes.
     rewrites.append((artifact, {artifact.path: content} if changes else {}))

@@ -23,6 +23,7 @@ from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import dig, files_under
 from kilnfmt.formats.kiln.documents import revised, serialise
 from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.prompts import still_said
 from kilnfmt.formats.kiln.references import Referrers, describe, tool_entries
 from kilnfmt.formats.kiln.renaming import rename_calls, with_value
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX
@@ -57,7 +58,7 @@ def replace_tool(project: Where, old: str, new: str) -> Outcome:
     rewrites.append((original, {} if original.archived else {original.path: archived}))
     after = _write(found, rewrites, original, successor)
     notes += [f"{original.name} is still named by {describe(staying)}"] if staying else []
-    notes += _name_notes(original, successor, renaming.mentions)
+    notes += _name_notes(found, original, successor, renaming.mentions)
     outcome = outcome_of(after, after.with_key(successor.key)[0], [p for _, files in rewrites for p in files])
     return outcome._replace(notes=notes, verdicts=check_folder(after, successor.folder))
 
@@ -142,10 +143,12 @@ def _write(project: Project, rewrites: Sequence[Rewrite], original: Artifact, su
     return after
 
 
-def _name_notes(original: Artifact, successor: Artifact, mentions: Sequence[str]) -> list[str]:
+def _name_notes(
+    project: Project, original: Artifact, successor: Artifact, mentions: Sequence[str]
+) -> list[str]:
     old, new = original.function_name or "", successor.function_name
     if old == new:
         return []
     command = shlex.join(["kilnfmt", "rename", successor.id or "", "--function", old])
-    notes = [f"{place} still says `{old}`; change it if it means this tool" for place in mentions]
+    notes = still_said(project, old, mentions)
     return [*notes, f"prompts and evals that say `{old}` are not changed; `{command}` takes that name over"]

@@ -45,9 +45,27 @@ def find_run_config(projects: Sequence[Project], name: str) -> tuple[Project, Ar
     return found[0][:2] if found else None
 
 
+def refuse_task(projects: Sequence[Project], name: str) -> None:
+    """It is a task's run configs that give it tools."""
+    for project in projects:
+        for task in (task for task in project.tasks if fold(name) in _names(task)):
+            files = [config.file for config in project.runs(task) if config.file.kind == "run_config"]
+            names = first_few([f"`{task.name}/{file.name}`" for file in files])
+            hint = f"give one of its run configs: {names}" if files else "make a run config for it in Kiln"
+            raise KilnfmtError(f"{task.name} is a task, and only its run configs are given tools", hint)
+
+
 def _is_named(name: str, task: Artifact | None, config: Artifact) -> bool:
     first, _, second = fold(name).partition("/")
-    return bool(task and first in (task.id, fold(task.name)) and second in (config.id, fold(config.name)))
+    if config.data is None and fold(name) in _names(config):
+        return True
+    return bool(task and first in _names(task) and second in _names(config))
+
+
+def _names(document: Artifact) -> list[str | None]:
+    """One that cannot be read has its folder's name, which Kiln makes of the id and the name."""
+    guessed = fold(document.name).split(" - ", 1) if document.data is None else []
+    return [document.id, fold(document.name), *guessed]
 
 
 def given_tools(config: Artifact) -> list[object]:

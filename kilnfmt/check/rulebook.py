@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from kilnfmt.check.settings import Settings
@@ -12,6 +13,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.core.wording import did_you_mean
+from kilnfmt.errors import KilnfmtError
 
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport, Rule
@@ -60,6 +62,21 @@ class RuleBook:
 
             known = [f"mypy:{code}" for code in error_codes]
         return None if name in known else did_you_mean(name, known) or "`kilnfmt explain` lists the rules"
+
+    def findings_alone(
+        self, project: Project, artifact: Artifact, names: Container[str], settings: Settings
+    ) -> list[Finding]:
+        """The first of each of these rules, which must need only the artifact. Raises if one fails."""
+        from kilnfmt.check.context import RuleContext
+
+        context, found = RuleContext.alone(artifact, settings), list[Finding]()
+        for rule in self.support(project.format).rules:
+            if rule.name in names and rule.check and (not rule.kinds or artifact.kind in rule.kinds):
+                with context.guard(f"the rule {rule.name}"):
+                    found += map(rule.stamp, islice(rule.check(context), 1))
+        for failure in context.failures:
+            raise KilnfmtError(f"{failure.path}: {failure.message}", "read that file yourself")
+        return found
 
     def project_findings(
         self, project: Project, settings: Settings, *, errors_only: bool = False

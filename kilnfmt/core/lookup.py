@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.core.worktrees import is_other_checkout
@@ -63,6 +63,13 @@ def find_one(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]
         places = ", ".join(artifact.folder or f"{artifact.path} ({artifact.id})" for _, artifact in found[:5])
         raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", "give an id or a path instead")
     return found[0]
+
+
+def meant_server(projects: Sequence[Project], typed: str) -> str | None:
+    """A hint, if `typed` looks like SERVER:TOOL with the server's name misspelt."""
+    server, colon, _ = typed.partition(":")
+    names = [artifact.name for _, artifact in everything(projects) if artifact.kind == SERVER]
+    return did_you_mean(server, names) if colon and server not in names else None
 
 
 def _at_path(projects: Sequence[Project], path: str) -> list[tuple[Project, Artifact]]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from kilnfmt.core.graph import grouped, walk
-from kilnfmt.core.model import AllowedCall, Artifact
+from kilnfmt.core.model import PIN, SERVER, AllowedCall, Artifact
 from kilnfmt.trees.base import Tree
 
 if TYPE_CHECKING:
@@ -80,10 +80,13 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     review: Callable[[], _Review] | None = None
     run: Callable[[], _Run] | None = None
     convert: Callable[[], _Convert] | None = None
+    tasks: Callable[[Project], Sequence[Artifact]] | None = None
     run_configs: Callable[[Project], Sequence[RunConfig]] | None = None
     prompts: Callable[[Project], Iterable[Prompt]] | None = None
     host_tools: tuple[str, ...] = ()
     """The host's own tools that are worth noticing in a prompt even if nothing is given them."""
+    pin_parts: Callable[[Mapping[str, Any]], Mapping[str, str]] | None = None
+    """Given the fields of a sound pin: a text for each of its parts, by which two pins are compared."""
 
     def label(self, kind: str) -> str:
         return self.kinds[kind].label if kind in self.kinds else kind.replace("_", " ")
@@ -115,8 +118,19 @@ class Project:
         return tuple(self.format.read_related(self)) if self.format.read_related else ()
 
     @cached_property
+    def tasks(self) -> Sequence[Artifact]:
+        return self.format.tasks(self) if self.format.tasks else ()
+
+    @cached_property
     def run_configs(self) -> Sequence[RunConfig]:
         return self.format.run_configs(self) if self.format.run_configs else ()
+
+    def runs(self, artifact: Artifact) -> Sequence[RunConfig]:
+        """The run configs of one of its `tasks`, or those that a task tool runs."""
+        return self._by_runner.get(id(artifact), ())
+
+    def pin_of(self, server: Artifact) -> Artifact | None:
+        return self._pins.get(server.folder) if server.kind == SERVER else None
 
     def tasks_given(self, artifact: Artifact) -> list[str]:
         """The names of the tasks whose run configs give it to them."""
@@ -182,6 +196,16 @@ class Project:
     @cached_property
     def _by_given(self) -> dict[str, list[Artifact]]:
         return grouped((tool.key or "", config.task) for config in self.run_configs for tool in config.tools)
+
+    @cached_property
+    def _by_runner(self) -> dict[int, list[RunConfig]]:
+        return grouped(
+            (id(one), config) for config in self.run_configs for one in (config.task, *config.run_by)
+        )
+
+    @cached_property
+    def _pins(self) -> dict[str | None, Artifact]:
+        return {pin.folder: pin for pin in self.related if pin.kind == PIN}
 
     @cached_property
     def _by_call(self) -> dict[str, list[Artifact]]:

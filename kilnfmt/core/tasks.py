@@ -7,8 +7,8 @@ from typing import NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Artifact, Pointer
 
-# The name of an MCP tool may hold hyphens.
-_WORDS = re.compile(r"[\w-]+")
+# The name of an MCP tool may hold hyphens and dots. Some scripts put no space around a name in Latin letters.
+_RUNS = re.compile(r"[\w.-]+"), re.compile(r"[0-9A-Za-z\xc0-\u024f_.-]+")
 
 
 class GivenTool(NamedTuple):
@@ -25,6 +25,8 @@ class GivenTool(NamedTuple):
     """The key of the artifact that provides it, unless the host does."""
     is_callable: bool = True
     """A skill is not: the model only reads it."""
+    is_served: bool = False
+    """Whether it is one of the tools of an MCP server."""
 
 
 class RunConfig(NamedTuple):
@@ -60,5 +62,15 @@ class Prompt(NamedTuple):
     def naming(self, names: Container[str]) -> Iterator[tuple[int, str]]:
         """Each line of the file that has one of the names as a whole word, with that name."""
         for number, line in enumerate([self.text] if self.line else split_lines(self.text), self.line or 1):
-            words = (word for run in _WORDS.findall(line) for word in (run, *run.split("-")))
-            yield from ((number, word) for word in dict.fromkeys(words) if word in names)
+            yield from ((number, word) for word in dict.fromkeys(_words(line)) if word in names)
+
+
+def _words(line: str) -> Iterator[str]:
+    """Each way to read a name out of it: a dot may end a sentence, and underscores may be emphasis."""
+    patterns = _RUNS[:1] if line.isascii() else _RUNS
+    for run in dict.fromkeys(run for pattern in patterns for run in pattern.findall(line)):
+        if run.isalnum():
+            yield run
+            continue
+        for word in (run, *run.split("-"), *run.split("."), *run.replace(".", "-").split("-")):
+            yield from (word, word.strip(".-"), word.strip("_.-"))

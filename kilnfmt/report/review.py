@@ -11,6 +11,7 @@ from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
+from kilnfmt.review.pins import ChangedPin
 from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.sentence import NAMES_IN_A_SENTENCE
 from kilnfmt.review.steps import FlowStep
@@ -18,6 +19,11 @@ from kilnfmt.trees.base import basename, is_within, relative
 
 NOTHING_FOUND = "no capability found"
 _FLOWS = 20
+_PINNED = {
+    "new": "newly pinned",
+    "changed": "pinned differently",
+    "removed": "no longer pinned, so its descriptions and the calls to it go unchecked",
+}
 
 
 class Fact(NamedTuple):
@@ -60,9 +66,15 @@ def facts(item: ReviewedItem) -> Iterator[Fact]:
 def remarks(item: ReviewedItem) -> list[str]:
     """What to know before reading its diff."""
     original, notes = item.predecessor, [f"revoked by {first_few(item.revoked_by, 3)}"] * item.revoked
+    notes += [pin_note(item.changed_pin)] if item.changed_pin else []
     return notes + (
         [f"a copy of {original.name} ({original.id}), and compared with that"] if original else []
     )
+
+
+def pin_note(pin: ChangedPin) -> str:
+    """It continues "the server is"."""
+    return f"pinned in a file that cannot be used: {pin.problem}" if pin.problem else _PINNED[pin.state]
 
 
 def standing(item: ReviewedItem) -> str:

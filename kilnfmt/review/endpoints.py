@@ -82,6 +82,8 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
     variables = properties.get("env_vars")
     if isinstance(variables, dict) and variables:
         yield MetadataUse(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
+        for name in variables:
+            yield MetadataUse(facts.VARIABLE, ("properties", "env_vars", name), name, words="sets")
         for name in filter(_LOADERS.fullmatch, variables):
             yield MetadataUse(
                 DYNAMIC_CODE, ("properties", "env_vars", name), f"{name} changes which code is loaded"

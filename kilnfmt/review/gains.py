@@ -1,7 +1,10 @@
 """What a change lets an artifact do that it could not do before."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
@@ -15,7 +18,21 @@ from kilnfmt.review.support import KINDS, review_support
 from kilnfmt.trust.digest import Version
 from kilnfmt.trust.status import Item, Status, by_project
 
+if TYPE_CHECKING:
+    from kilnfmt.core.finding import Finding
+
 HIDES_CODE = "hides its code in its metadata"
+MISLEADING = {
+    "inline-code": HIDES_CODE,
+    "invisible-character": "holds invisible characters",
+    "orders-in-description": "gives the model orders",
+}
+"""By the rule that finds it, each way in which a thing is not what it looks like."""
+
+
+def misleading(findings: Sequence[Finding]) -> list[str]:
+    rules = {finding.rule for finding in findings}
+    return [phrase for rule, phrase in MISLEADING.items() if rule in rules]
 
 
 class _Approved:
@@ -64,6 +81,8 @@ class Change(Item):
 
     def __init__(self, item: Item) -> None:
         super().__init__(item.status, item.artifact, item.state, item.digest, item.record)
+        self.findings: list[Finding] = []
+        """Its own and its pin's, where the job has looked for any."""
 
     @cached_property
     def gains(self) -> tuple[str, ...]:
@@ -84,9 +103,9 @@ class Change(Item):
 
     @property
     def misleads(self) -> list[str]:
-        """The ways in which it is not what it looks like. Without a check, few can be seen."""
+        """The ways in which it is not what it looks like. Without findings, few can be seen."""
         is_inline = self.artifact.folder is not None and any(s.pointer for s in self.artifact.sources)
-        return [HIDES_CODE] * is_inline
+        return [HIDES_CODE] * is_inline + misleading(self.findings)
 
     @property
     def risk(self) -> Risk:

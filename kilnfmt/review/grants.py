@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kilnfmt.core.graph import nearest_targets
+from kilnfmt.core.graph import grouped, nearest_targets
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
@@ -90,10 +90,7 @@ def _newly_given(before: Project | None, after: Project) -> Iterator[tuple[RunCo
 
 
 def _by_task(configs: Iterable[RunConfig]) -> dict[str, list[RunConfig]]:
-    groups: dict[str, list[RunConfig]] = {}
-    for config in configs:
-        groups.setdefault(config.task.path, []).append(config)
-    return groups
+    return grouped((config.task.path, config) for config in configs)
 
 
 def _is_same(configs: Sequence[RunConfig], others: Sequence[RunConfig] | None) -> bool:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kilnfmt.core.finding import Finding, Findings, Verdict
+from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
-from kilnfmt.review.gains import HIDES_CODE, Change
+from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
+from kilnfmt.review.pins import ChangedPin, PinState
 from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.risk import Risk, mark_of
 from kilnfmt.review.sentence import sentence
@@ -34,11 +35,6 @@ RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 FROM_ROOT = Paths(None)
 """A review gives paths as they are in its source."""
 
-_MISLEADING = {
-    "inline-code": HIDES_CODE,
-    "invisible-character": "holds invisible characters",
-    "orders-in-description": "gives the model orders",
-}
 _ABILITIES = {
     DYNAMIC_CODE: "runs code that this review cannot see",
     PROCESS: "starts programs",
@@ -47,11 +43,6 @@ _ABILITIES = {
     ENVIRONMENT: "uses the environment",
     UNKNOWN_PACKAGE: "uses an unknown package",
 }
-
-
-def misleading(findings: Sequence[Finding]) -> list[str]:
-    rules = {finding.rule for finding in findings}
-    return [phrase for rule, phrase in _MISLEADING.items() if rule in rules]
 
 
 class ReviewedItem(Change):
@@ -66,6 +57,7 @@ class ReviewedItem(Change):
         "launches",
         "urls",
         "inline_code",
+        "pin",
         *("summary", "hosts", "variables", "paths", "programs", "packages", "flows"),
     )
 
@@ -84,11 +76,16 @@ class ReviewedItem(Change):
         )
         self.state, self.gains, self.diff = state, gains, list(diff)
         self.predecessor = predecessor
-        self.findings: list[Finding] = []
+        self.changed_pin: ChangedPin | None = None
         self.capabilities: list[Capability] = []
         self.facts: list[Capability] = []
         """What it names and sends, by itself or through its calls."""
         self.urls: list[Url] = []
+
+    @property
+    def pin(self) -> PinState | None:
+        """With a base, what has become of a server's pin. None if nothing has."""
+        return self.changed_pin.state if self.changed_pin else None
 
     def describe(self, found: Sequence[Capability]) -> None:
         self.capabilities = [each for each in found if each.kind not in facts.FACTS]
@@ -171,6 +168,8 @@ class Review:
     prompts: Sequence[ChangedPrompt] = ()
     """With a base, the new and changed prompts and skills that name a tool."""
     projects: Sequence[Project] = field(default=(), repr=False, compare=False)
+    warnings: Sequence[str] = ()
+    """Why this may not be the comparison or the source that was meant."""
 
     @cached_property
     def findings(self) -> Findings:
@@ -179,9 +178,10 @@ class Review:
 
     @property
     def is_fine(self) -> bool:
-        """No error, nothing newly handed to a task, and nothing that needs or reaches what needs approval."""
+        """No error, no news for a model, and nothing that needs or reaches what needs approval."""
         is_approved = not any(item.needs_approval or item.held_up_by for item in self.artifacts)
-        return self.findings.passed and is_approved and not (self.grants or self.prompts)
+        is_news = self.grants or self.prompts or any(item.pin for item in self.artifacts)
+        return self.findings.passed and is_approved and not is_news
 
 
 def reading_order(item: ReviewedItem) -> tuple[object, ...]:

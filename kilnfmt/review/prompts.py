@@ -7,8 +7,7 @@ from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import PIN
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
-from kilnfmt.trust.diff import diff_versions
-from kilnfmt.trust.digest import Version
+from kilnfmt.trust.diff import diff_texts
 
 # Of a longer diff, only lines that name a tool are kept.
 DIFF_LINES = 200
@@ -68,8 +67,7 @@ def _tidied(text: str) -> str:
 
 def _diff(old: str | None, new: str) -> list[str]:
     before, after = ({} if text is None else {"text": f"{text}\n"} for text in (old, new))
-    parts = diff_versions(Version("", {}, before), Version("", {}, after))
-    return [line for part in parts for line in part.lines]
+    return [line for part in diff_texts(before, after) for line in part.lines]
 
 
 def _naming(prompt: Prompt, diff: Sequence[str], names: set[str]) -> list[str]:

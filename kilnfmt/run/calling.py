@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from threading import Event
 
-from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.lookup import find_all, find_one, meant_server
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -81,6 +81,8 @@ def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Arti
             places = ", ".join(artifact.path for _, artifact in found[:5])
             hint = "run it from inside the project that you mean"
             raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", hint) from None
+        if not found and (meant := meant_server(projects, tool)):
+            raise KilnfmtError(f"no server is called `{tool.partition(':')[0]}`", meant) from None
         if not found:
             raise _with_likely_cause(error, projects) from None
         return found[0]

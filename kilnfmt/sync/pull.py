@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.lookup import everything
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import PROGRAM, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
+from kilnfmt.formats.registry import FORMATS
 from kilnfmt.review.changes import with_earlier
-from kilnfmt.review.gains import Change, riskiest_first
+from kilnfmt.review.gains import MISLEADING, Change, riskiest_first
 from kilnfmt.review.grants import Grant, grants
+from kilnfmt.review.pins import ChangedPin, changed_pins
 from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
 from kilnfmt.sync.quiet import PULL_RUNNING
 from kilnfmt.trees import repository, upstream
@@ -35,6 +38,8 @@ class Incoming(NamedTuple):
     """Each tool that a task is newly given. Like the prompts, these are read but not approved."""
     prompts: Sequence[ChangedPrompt] = ()
     """The new and changed prompts and skills that name a tool."""
+    pins: Sequence[tuple[Change, ChangedPin]] = ()
+    """Each server whose pin is new, changed or removed. That too is only read."""
 
 
 class Pull(NamedTuple):
@@ -57,8 +62,9 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
     known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
     statuses = [Status(project) for project in found.projects]
     was_there = {identity for identity, _ in known}
+    search = _Search(statuses)
     changes = riskiest_first(
-        item
+        search.change(status.project, item.artifact)
         for status in statuses
         for item in status.items
         if item.state != "removed"
@@ -77,12 +83,41 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
         for path, _ in sorted(unseen)
     ]
     troubles += [trouble for status in statuses for trouble in status.troubles]
-    given, prompts = [], list[ChangedPrompt]()
-    misleads = {id(item.artifact): Change(item).misleads for status in statuses for item in status.items}
+    given, prompts, pins = [], list[ChangedPrompt](), list[tuple[Change, ChangedPin]]()
     for earlier, project in with_earlier(found.projects, at_base):
-        given += grants(earlier, project, lambda artifact: misleads.get(id(artifact), ()))
+        given += grants(earlier, project, partial(search.misleads, project))
         prompts += changed_prompts(earlier, project)
-    return Incoming(fetched, changes, removed, troubles, given, prompts)
+        pins += [(search.change(project, pin.server), pin) for pin in changed_pins(earlier, project)]
+    return Incoming(fetched, changes, removed, troubles + search.troubles, given, prompts, pins)
+
+
+class _Search:
+    """Looks for what misleads by the rules that a review uses, but only in what will be shown."""
+
+    def __init__(self, statuses: Sequence[Status]) -> None:
+        # `watch` and `install` load this module too, and have no use for rules.
+        from kilnfmt.check.rulebook import RuleBook
+        from kilnfmt.check.settings import UNDER_REVIEW
+
+        self._find = partial(RuleBook(FORMATS).findings_alone, names=MISLEADING, settings=UNDER_REVIEW)
+        self._statuses = {id(status.project): status for status in statuses}
+        self._changes: dict[int, Change] = {}
+        self.troubles: list[KilnfmtError] = []
+
+    def change(self, project: Project, artifact: Artifact) -> Change:
+        if id(artifact) not in self._changes:
+            change = self._changes[id(artifact)] = Change(self._statuses[id(project)].item(artifact))
+            for part in (
+                filter(None, (artifact, project.pin_of(artifact))) if artifact.kind != PROGRAM else ()
+            ):
+                try:
+                    change.findings += self._find(project, part)
+                except KilnfmtError as error:
+                    self.troubles.append(error)
+        return self._changes[id(artifact)]
+
+    def misleads(self, project: Project, artifact: Artifact) -> list[str]:
+        return self.change(project, artifact).misleads
 
 
 def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:

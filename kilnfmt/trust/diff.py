@@ -1,6 +1,7 @@
 """How one version of an artifact differs from another."""
 
 import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
@@ -37,8 +38,12 @@ def diff_artifact(old: Version | None, artifact: Artifact, *, whole: bool = Fals
 
 def diff_versions(old: Version | None, new: Version | None, *, whole: bool = False) -> list[PartDiff]:
     """With `whole`, every line of every part is given, changed or not."""
-    before, after = _parts(old), _parts(new)
-    names = [name for name in after | before if whole or before.get(name) != after.get(name)]
+    return diff_texts(_parts(old), _parts(new), whole=whole)
+
+
+def diff_texts(before: Mapping[str, str], after: Mapping[str, str], *, whole: bool = False) -> list[PartDiff]:
+    """A part for each name whose text differs."""
+    names = [name for name in {**after, **before} if whole or before.get(name) != after.get(name)]
     return [
         PartDiff(name, _hunks(_lines(before.get(name)), _lines(after.get(name)), whole)) for name in names
     ]

@@ -52,7 +52,7 @@ def test_a_callee_is_allowed_once_and_taken_off_by_the_same_name(shop, callee, e
         ("Depot", "301:TOOL"),
         ("Depot:shout", "may already call another `shout`"),
         ("kiln_tool::code::404", "names nothing"),
-        ("kiln_tool::skill::1", "names nothing"),
+        ("kiln_tool::skill::1", "give it to a run config"),
         ("mcp::local::404::count", "nothing here is called"),
         ("701", "not a code tool"),
     ],

@@ -4,7 +4,15 @@ import pytest
 
 from tests.support.commands import kilnfmt, states
 from tests.support.kiln_view import fresh_kiln_project
-from tests.support.projects import edit_json, files_of, write_files, write_json, write_run_config, write_tool
+from tests.support.projects import (
+    edit_json,
+    files_of,
+    write_files,
+    write_json,
+    write_run_config,
+    write_skill,
+    write_tool,
+)
 from tests.support.running import approve
 
 FOLDER = "tasks/400 - Help/run_configs/501 - Agent"
@@ -79,6 +87,13 @@ STRUCTURED = {"output_json_schema": '{"type": "object", "properties": {}}'}
         (lambda root: write_run_config(root, "501", "add"), ["501", "add"], "is not a list"),
         (lambda root: edit_json(root / CONFIG, run_config_properties=3), ["501", "add"], "is not a list"),
         (lambda root: write_files(root, {CONFIG: "{"}), [FOLDER, "add"], "not valid JSON"),
+        (lambda root: write_files(root, {CONFIG: "{"}), ["501", "add"], "not valid JSON"),
+        (lambda root: write_files(root, {CONFIG: "\ufeff{}"}), ["Agent", "add"], CONFIG),
+        (lambda root: write_files(root, {CONFIG: "{"}), ["Help/Agent", "add"], "not valid JSON"),
+        (lambda root: None, ["Help", "add"], "one of its run configs: `Help/Agent`"),
+        (lambda root: None, ["Agent", "Depto:count"], "did you mean `Depot`"),
+        (lambda root: None, ["Agent", "kiln_tool::skill::9"], "no skill that can be read has the id 9"),
+        (lambda root: write_skill(root, "9", "refunds"), ["shout", "refunds"], "give it to a run config"),
         (lambda root: write_run_config(root, "501", [], STRUCTURED), ["501", "add"], "by function calling"),
     ],
 )
@@ -86,3 +101,13 @@ def test_what_would_not_work_is_refused(shop, arrange, arguments, cause):
     arrange(shop)
     before, result = files_of(shop), kilnfmt(shop, "allow", *arguments)
     assert (result.status, files_of(shop)) == (2, before) and cause in result.stderr
+
+
+@pytest.mark.parametrize("skill", ["refunds", "9", "kiln_tool::skill::9"])
+def test_a_run_config_is_given_a_skill(shop, skill):
+    write_skill(shop, "9", "refunds")
+    before = files_of(shop)
+    assert kilnfmt(shop, "allow", "Agent", skill, "--yes").status == 0
+    tools = json.loads((shop / CONFIG).read_text())["run_config_properties"]["tools_config"]["tools"]
+    assert tools == [*GIVEN, "kiln_tool::skill::9"]
+    assert (kilnfmt(shop, "allow", "Agent", skill, "--remove").status, files_of(shop)) == (0, before)

@@ -152,3 +152,10 @@ def test_kiln_loads_a_replaced_and_signed_project_and_calls_the_successor(shop, 
     assert any(NEW in config.run_config_properties.tools_config.tools for config in task.run_configs())
     assert task.evals()[0].configs()[0].properties.tool_allowlist == [NEW]
     assert kiln_call(shop, "102", {"text": "a"}).output == "Hi new"
+
+
+def test_each_prompt_that_has_the_old_name_is_named(shop):
+    write_tool(shop, "104", "yell")
+    edit_json(shop / "tasks/400 - Help/task.kiln", instruction="Use shout.")
+    output = kilnfmt(shop, "replace", "shout", "yell").stdout
+    assert "task.kiln:7: the instruction of the task Help still says `shout`" in output

@@ -2,6 +2,8 @@ from tests.support.commands import kilnfmt
 from tests.support.projects import (
     edit_json,
     write_files,
+    write_json,
+    write_project,
     write_run_config,
     write_server,
     write_skill,
@@ -82,3 +84,24 @@ def test_tasks_lead_through_their_run_configs_to_what_they_are_given(tmp_path):
     for format in ("dot", "mermaid"):
         assert '"Help (task)"' in kilnfmt(tmp_path, "graph", "--format", format).stdout
     assert kilnfmt(tmp_path, "show", "shout", "--format", "json").json["tasks"] == ["Help"]
+
+
+def test_a_task_with_no_run_config_and_each_given_mcp_tool_are_drawn(tmp_path):
+    write_project(tmp_path)
+    write_server(tmp_path, "3", "Depot", command="depot")
+    write_run_config(tmp_path, "501", ["mcp::local::3::count", "mcp::local::3::order"])
+    write_json(tmp_path / "tasks/2 - Bare/task.kiln", {"id": "2", "name": "Bare"})
+    lines = [
+        "Bare (task)",
+        "Help (task)",
+        "`-- Agent (run config)",
+        "    |-- count (MCP tool)",
+        "    |   `-- Depot (MCP server)",
+        "    `-- order (MCP tool)",
+        "        `-- Depot (MCP server)",
+    ]
+    assert kilnfmt(tmp_path, "graph").stdout.splitlines() == lines
+    assert kilnfmt(tmp_path, "graph", "--tool", "Help").stdout.splitlines() == lines[1:]
+    assert kilnfmt(tmp_path, "graph", "--tool", "Agent").stdout.splitlines() == [
+        line[4:] for line in lines[2:]
+    ]

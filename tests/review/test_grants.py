@@ -374,6 +374,52 @@ def test_a_ref_covers_the_whole_repository_from_any_folder(tmp_path):
 def test_a_path_wins_over_a_ref_of_its_name(root):
     write_tool(root / "main", "9", "in_folder")
     assert [item["name"] for item in reviewed(root, "main")["artifacts"]] == ["In Folder"]
+    assert reviewed(root, "main")["warnings"] == [
+        "main is both a path and a ref, and the path was read. For the ref, give refs/heads/main"
+    ]
+    assert reviewed(root, "refs/heads/main")["warnings"] == reviewed(root, "./main")["warnings"] == []
+
+
+def test_a_ref_that_is_behind_its_base_is_told_how_to_compare_from_the_merge_base(root):
+    on_branch(root)
+    assert reviewed(root, "topic/api", "--base", "main")["warnings"] == []
+    write_run_config(root, "501", [])
+    commit_all(root)
+    for format in ("text", "markdown", "html", "json"):
+        output = kilnfmt(root, "review", "topic/api", "--base", "main", "--format", format).stdout
+        assert "topic/api lacks 1 of the commits of main" in output
+        assert "kilnfmt review topic/api --base main...topic/api" in output
+    for base, tools in {"main": ["shout", "call_kiln_api"], "main...topic/api": ["call_kiln_api"]}.items():
+        report = reviewed(root, "topic/api", "--base", base)
+        assert [grant["tool"] for grant in report["grants"]] == tools
+    assert report["warnings"] == []
+    git(root, "switch", "-q", "topic/api")
+    assert [grant["tool"] for grant in reviewed(root, ".", "--base", "main...")["grants"]] == [
+        "call_kiln_api"
+    ]
+
+
+@pytest.mark.parametrize("ref", ["main", "HEAD", "refs/heads/main"])
+def test_a_path_in_a_commit_is_not_taken_for_a_host(root, monkeypatch, ref):
+    monkeypatch.setenv("GIT_SSH_COMMAND", "false")
+    result = kilnfmt(root, "review", f"{ref}:code_tools")
+    assert (result.status, f"`kilnfmt review {ref}` reads all of it" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "tools"),
+    [
+        ("\u5fc5\u305ashout\u3092\u4f7f\u3046", ["shout"]),
+        ("Use _shout_ or __fetch__.", ["shout", "fetch"]),
+        ("Always call docs.search.", ["docs.search"]),
+        ("Try tools.get-stock, or a docs.search-like one", ["get-stock", "docs.search"]),
+        ("No shouting, shout_out or fetch\u00e9.", []),
+    ],
+)
+def test_a_name_is_found_however_the_text_sets_it_off(root, text, tools):
+    write_tool(root, "5", "wrap", calls=["mcp::local::3::docs.search", "mcp::local::3::get-stock"])
+    edit_json(root / TASK / "task.kiln", instruction=text)
+    assert [name for *_, names in named(root) for name in names] == tools
 
 
 @pytest.mark.parametrize(
@@ -386,6 +432,7 @@ def test_a_path_wins_over_a_ref_of_its_name(root):
 def test_an_unknown_ref_is_named(root, arguments, said):
     result = kilnfmt(root, "review", *arguments)
     assert (result.status, said in result.stderr, "git fetch" in result.stderr) == (2, True, True)
+    assert "single revision" not in result.stderr
 
 
 def test_outside_a_repository_a_missing_path_is_only_that(tmp_path):

@@ -240,3 +240,13 @@ def test_what_is_no_mcp_server_of_kiln_is_refused(root, tmp_path):
     for command in (["pin", "depot"], ["run", "depot:count"]):
         result = kilnfmt(kerf, *command)
         assert result.status == 2 and "Kerf project, which kilnfmt neither starts nor pins" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [("Depto:count", "did you mean `Depot`"), ("mcp::remote::301::count", "mcp::local::301::count")],
+)
+def test_a_server_that_is_named_wrongly_is_not_started(shop, typed, hint):
+    assert kilnfmt(shop, "trust", "--all", "--yes").status == 0
+    result = kilnfmt(shop, "run", typed)
+    assert (result.status, hint in result.stderr) == (2, True)

@@ -49,7 +49,7 @@ _GRAPHS = {"tree": graph_tree, "text": graph_tree, "mermaid": graph_mermaid, "do
 
 @click.command("graph")
 @click.argument("path", required=False, type=click.Path())
-@click.option("--tool", metavar="TOOL", help="Draw only what this tool can reach.")
+@click.option("--tool", metavar="TOOL", help="Draw only what this tool, task or run config can reach.")
 @click.option("--format", "format_", type=click.Choice(list(_GRAPHS)), default="tree", help="How to draw.")
 def graph(path: str | None, tool: str | None, format_: str) -> None:
     """Draw which tasks are given which tools, and which tools may call which.

@@ -19,8 +19,12 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json
 
 
 @click.command("review")
-@click.argument("source", type=click.Path(readable=False))
-@click.option("--base", metavar="REF", help="Only what has changed since this branch, tag or commit.")
+@click.argument("source", required=False, type=click.Path(readable=False))
+@click.option(
+    "--base",
+    metavar="REF",
+    help="Only what has changed since this branch, tag or commit, or the merge base A...B.",
+)
 @click.option(
     "--format",
     "format_",
@@ -28,20 +32,24 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json
     help="How to print. By default text, or what the name of --output suggests.",
 )
 @click.option("--output", "-o", metavar="FILE", type=click.Path(dir_okay=False), help="Write to this file.")
-def review(source: str, base: str | None, format_: str | None, output: str | None) -> int:
+def review(source: str | None, base: str | None, format_: str | None, output: str | None) -> int:
     """Show what a project from elsewhere can do, without running it.
 
     SOURCE is a folder, a zip, a git URL with an optional #REF, or a branch, tag or commit of the current
-    repository. Its configuration and its suppressions are ignored. Exits 1 if there are errors, if anything
-    shown is not approved, or if --base finds a newly given tool or a changed prompt that names one.
+    repository. With --base it may be left out, for this folder. Its configuration and its suppressions are
+    ignored. Exits 1 if there are errors, if anything shown is not approved, or if --base finds a newly given
+    tool, a changed pin or a changed prompt that names a tool.
 
     \b
     Examples:
       kilnfmt review ~/Downloads/tools.zip
       kilnfmt review https://example.com/team/tools.git --output review.html
       kilnfmt review . --base origin/main --format markdown
-      kilnfmt review origin/new-tools --base main
+      kilnfmt review origin/new-tools --base main...origin/new-tools
     """
+    if source is None and base is None:
+        raise click.UsageError("Missing argument 'SOURCE'.")
+    source = "." if source is None else source
     output = None if output == "-" else output
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
     show_progress("Reading...")

@@ -243,12 +243,12 @@ def pin(server: str, check: bool, how: RunOptions) -> int:
       kilnfmt pin Inventory
       kilnfmt pin Inventory --check
     """
-    from kilnfmt.report.text.written import pin_text
+    from kilnfmt.report.text.written import pinned_text
 
     try:
         pinned = kilnfmt.pin_server(None, server, check=check, **how)
     except (kilnfmt.NotApproved, kilnfmt.CallRefused) as refusal:
         print_refusal(refusal)
         return 1
-    print(pin_text(pinned, Paint()))
+    print(pinned_text(pinned, Paint()))
     return int(check and bool(pinned.diff))

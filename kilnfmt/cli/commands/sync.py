@@ -72,9 +72,9 @@ def pull(yes: bool) -> int:
     """Read what a pull would change, then pull and approve it.
 
     Fetches the branch's upstream and shows each change to anything that runs, each tool that a task is
-    newly given and each changed prompt that names a tool, before a file is touched. It then merges or
-    rebases onto exactly that commit, as your git settings say. Exits 1 if you decline, if git stops on a
-    conflict, or if anything is left unapproved.
+    newly given, each changed prompt that names a tool and each changed pin, before a file is touched. It
+    then merges or rebases onto exactly that commit, as your git settings say. Exits 1 if you decline, if git
+    stops on a conflict, or if anything is left unapproved.
 
     \b
     Examples:
@@ -89,7 +89,7 @@ def pull(yes: bool) -> int:
         warn(incoming.troubles)
         # What a signer has approved has been read once already.
         unsigned = [change for change in incoming.changes if not change.is_latest_signed]
-        is_handed = incoming.grants or incoming.prompts
+        is_handed = incoming.grants or incoming.prompts or incoming.pins
         is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles or is_handed)
         page(incoming_text(incoming, Paint()), is_wanted=not is_agreed)
         if not is_agreed:

@@ -18,6 +18,7 @@ from kilnfmt.report.text.written import outcome_text
 )
 @click.option("--function", metavar="NAME", help="The function name, if NAME does not give it.")
 @click.option("--description", metavar="TEXT", help="What the model is told about the tool.")
+@needless_yes
 @force_option
 def new(name: str | None, from_file: str | None, function: str | None, description: str | None) -> int:
     """Make a tool, with a test beside it.
@@ -62,6 +63,7 @@ def edit(tool: str, metadata: bool, tests: bool) -> int:
 @click.argument("new", required=False)
 @click.option("--name", metavar="NAME", help="The new display name. The folder follows it.")
 @click.option("--function", metavar="NAME", help="The new function name. The calls to it follow it.")
+@needless_yes
 @force_option
 def rename(tool: str, new: str | None, name: str | None, function: str | None) -> None:
     """Rename a tool, with its folder or the calls to it.
@@ -106,6 +108,7 @@ def replace(tool: str, successor: str) -> int:
 @click.command("archive")
 @click.argument("tool")
 @click.option("--undo", is_flag=True, help="Bring an archived tool back.")
+@needless_yes
 @force_option
 def archive(tool: str, undo: bool) -> None:
     """Hide a tool from Kiln's pickers.
@@ -124,6 +127,7 @@ def archive(tool: str, undo: bool) -> None:
 
 @click.command("remove")
 @click.argument("tool")
+@needless_yes
 @force_option
 def remove(tool: str) -> None:
     """Delete a tool that nothing refers to.
@@ -143,6 +147,7 @@ def remove(tool: str) -> None:
 @click.argument("tool")
 @click.argument("callees", metavar="CALLEE...", nargs=-1, required=True)
 @click.option("--remove", is_flag=True, help="Take CALLEE off the allowlist instead.")
+@needless_yes
 @force_option
 def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     """Let a tool, a judge or a run config call a tool.
@@ -150,7 +155,7 @@ def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     For a run config, TOOL is its id, its name, TASK/NAME or its path.
 
     CALLEE is a code tool, a built-in such as add or llm, SERVER:TOOL for a tool of an MCP server, or the
-    name of a RAG or task tool.
+    name of a RAG or task tool. A run config can also be given a skill.
 
     \b
     Examples:

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kilnfmt.core import spelling
-from kilnfmt.core.model import PROGRAM, SERVER
+from kilnfmt.core.model import PROGRAM, SERVER, Artifact
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.pins import pin_parts
 from kilnfmt.formats.kiln.reader import family, read_project
 from kilnfmt.formats.kiln.references import allowed_calls, project_id, read_related
 from kilnfmt.trees.base import Tree
@@ -43,6 +44,12 @@ def _convert() -> Converter:
     from kilnfmt.formats.kiln.convert import CONVERTER
 
     return CONVERTER
+
+
+def _tasks(project: Project) -> list[Artifact]:
+    from kilnfmt.formats.kiln.tasks import tasks_in
+
+    return tasks_in(project)
 
 
 def _run_configs(project: Project) -> list[RunConfig]:
@@ -84,9 +91,11 @@ KILN = Format(
     review=_review,
     run=_run,
     convert=_convert,
+    tasks=_tasks,
     run_configs=_run_configs,
     prompts=_prompts,
     host_tools=("call_kiln_api",),
+    pin_parts=pin_parts,
 )
 
 

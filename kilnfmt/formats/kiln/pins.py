@@ -6,9 +6,11 @@ It comes from the project and is in no digest, so it may only ever add findings.
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unreadable
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import dig, text_at
@@ -38,11 +40,6 @@ def read_pins(project: Project) -> list[Artifact]:
     return pins
 
 
-def pin_of(project: Project, server: Artifact) -> Artifact | None:
-    pins = project.related_with_key(_blank(server).key)
-    return next((pin for pin in pins if pin.folder == server.folder), None)
-
-
 def parse_pin(server: Artifact, content: bytes) -> Artifact:
     """Its `behaviour` has each tool by name. Of two with one name that is the first, as in Kiln."""
     pin = _blank(server)._replace(files={pin_path(server): content})
@@ -61,15 +58,23 @@ def parse_pin(server: Artifact, content: bytes) -> Artifact:
 
 
 def pinned_schema(project: Project, server: Artifact, name: str) -> Any:
-    pin = pin_of(project, server)
+    pin = project.pin_of(server)
     return dig(pin.behaviour.get(name), ("inputSchema",)) if pin else None
 
 
-def in_order(listing: dict[str, Any]) -> dict[str, Any]:
+def in_order(listing: Mapping[str, Any]) -> dict[str, Any]:
     """The pin of a server's instructions and tools, the same in whatever order it has sent them."""
     tools = [{"name": tool["name"]} | _sorted(tool) for tool in listing["tools"]]
     instructions = {"instructions": listing["instructions"]} if listing.get("instructions") else {}
     return {"version": VERSION, **instructions, "tools": sorted(tools, key=lambda tool: tool["name"])}
+
+
+def pin_parts(pin: Mapping[str, Any]) -> dict[str, str]:
+    """A text for each tool and each other key, so that a diff says whose lines it shows."""
+    others = [(f"key {key}", pin[key]) for key in sorted(pin.keys() - {"version", "instructions", "tools"})]
+    told = [("instructions", pin["instructions"])] if pin.get("instructions") else []
+    tools = [(f"tool {tool['name']}", tool) for tool in in_order(pin)["tools"]]
+    return {name: "".join(map(pin_text, values)) for name, values in grouped(told + tools + others).items()}
 
 
 def pin_text(value: Any) -> str:
@@ -82,14 +87,17 @@ def _escaped(character: str) -> str:
     return character if character.isprintable() else json.dumps(character)[1:-1]
 
 
-def _sorted(value: Any, key: str = "") -> Any:
+def _sorted(value: Any, key: str = "", is_data: bool = False) -> Any:
+    """`key` is the keyword that holds `value`. Inside a default or the like, no key is a keyword."""
+    is_data = is_data or key in ("default", "const", "examples")
     if isinstance(value, dict):
-        return {name: _sorted(value[name], name) for name in sorted(value)}
+        are_names = key in ("properties", "patternProperties", "$defs", "definitions")
+        return {name: _sorted(value[name], "" if are_names else name, is_data) for name in sorted(value)}
     if not isinstance(value, list):
         return value
-    items = list(map(_sorted, value))
+    items = [_sorted(item, "", is_data or key == "enum") for item in value]
     # To a schema these are sets, and servers often make them from one.
-    return sorted(items, key=json.dumps) if key in ("required", "enum", "type") else items
+    return sorted(items, key=json.dumps) if key in ("required", "enum", "type") and not is_data else items
 
 
 def _blank(server: Artifact) -> Artifact:

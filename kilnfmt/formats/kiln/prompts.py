@@ -1,16 +1,15 @@
 """The texts that Kiln gives a model as instructions, and the tools that they name."""
 
-import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.decoding import unreadable
-from kilnfmt.core.model import PIN, Artifact, Pointer
+from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
 from kilnfmt.formats.kiln.children import dig
-from kilnfmt.formats.kiln.tasks import configs_of, documents, line_finder, tasks_in
+from kilnfmt.formats.kiln.tasks import all_documents, line_finder, tasks_view
 from kilnfmt.trees.base import FILE, FOLDER, Missing, Unreadable, join, relative
 from kilnfmt.trees.folded import FoldedTree
 
@@ -41,23 +40,29 @@ class Mention(NamedTuple):
 def mentions(project: Project, names: Collection[str]) -> Iterator[Mention]:
     """Each line of a prompt or a skill that has one of the names as a whole word."""
     wanted = frozenset(names)
-    for prompt in (prompt for prompt in prompts(project) if not prompt.owner.startswith(PIN)):
+    for prompt in prompts(project):
         yield from (Mention(prompt.path, line, name, prompt.label) for line, name in prompt.naming(wanted))
 
 
+def still_said(project: Project, name: str | None, in_code: Sequence[str]) -> list[str]:
+    """A note for each place that has a function's old name: those `in_code`, and the prompts and skills."""
+    found = mentions(project, [name] if name else [])
+    places = dict.fromkeys([*in_code, *(f"{m.path}:{m.line}: {m.label}" for m in found)])
+    return [f"{place} still says `{name}`; change it if it means this tool" for place in places]
+
+
 def prompts(project: Project) -> Iterator[Prompt]:
-    view = FoldedTree(project.tree)
-    for task in tasks_in(view, project.root):
+    view = tasks_view(project)
+    for task in project.tasks:
         yield from _in_document(task, task, "task")
-        saved = documents(view, task.folder, "prompt", "prompts", "prompt.kiln") if task.folder else []
+        saved = all_documents(view, task.folder, "prompt", "prompts", "prompt.kiln") if task.folder else []
         for prompt in saved:
             yield from _in_document(task, prompt, "saved prompt")
-        for label, config in configs_of(view, task):
+        for config in project.runs(task):
             # One that cannot be read is reported for its tools.
-            yield from () if config.problems else _in_document(task, config, label)
-    yield from map(_of_pin, (pin for pin in project.related if pin.kind == PIN))
+            yield from () if config.file.problems else _in_document(task, config.file, config.kind)
     room = SKILL_BYTES
-    for skill in documents(view, project.root, "skill", "skills", "skill.kiln"):
+    for skill in all_documents(view, project.root, "skill", "skills", "skill.kiln"):
         yield from _in_document(skill, skill, "skill")
         for path, content in _skill_files(view, skill.folder) if skill.folder else ():
             place = relative(path, skill.folder or "")
@@ -69,21 +74,6 @@ def prompts(project: Project) -> Iterator[Prompt]:
                 return
             elif (text := _as_text(content)) is not None:
                 yield page._replace(text=text)
-
-
-def _of_pin(pin: Artifact) -> Prompt:
-    """What a server tells the model, with a line for each tool."""
-    lines = [
-        f"{name}: {json.dumps(tool, ensure_ascii=False)}" for name, tool in sorted(pin.behaviour.items())
-    ]
-    if instructions := pin.fields.get("instructions"):
-        lines.append(f"for {' '.join(sorted(pin.behaviour)[:1])} and all: {json.dumps(instructions)}")
-    prompt = Prompt(pin.key, "", f"the pinned tools of {pin.name}", pin.path, "\n".join(lines), 1)
-    return (
-        prompt._replace(text=text_of(pin, pin.path), problem=pin.problems[0].message)
-        if pin.problems
-        else prompt
-    )
 
 
 def _in_document(owner: Artifact, document: Artifact, kind: str) -> Iterator[Prompt]:

@@ -22,7 +22,7 @@ from kilnfmt.formats.kiln.tool_ids import (
     artifact_keys,
     parse_tool_id,
 )
-from kilnfmt.trees.base import Tree, basename, join, parent
+from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
 
 TOOL_LISTS: dict[str, Pointer] = {
     "code_tool": ("tool_allowlist",),
@@ -49,14 +49,14 @@ def project_id(project: Project) -> str | None:
 def read_related(project: Project) -> list[Artifact]:
     found = [_project_file(project)]
     for kind in _RELATED:
-        found += _documents(project.tree, project.root, kind)
+        found += documents(project.tree, project.root, kind, *_RELATED[kind])
     return found + read_pins(project)
 
 
 def run_config_calls(tree: Tree, root: str) -> dict[str | None, tuple[str, ...]]:
     """The calls of each run config, by its id. A task that is used as a tool can make them all."""
     calls: dict[str | None, tuple[str, ...]] = {}
-    for config in _documents(tree, root, "run_config"):
+    for config in documents(tree, root, "run_config", *_RELATED["run_config"]):
         calls[config.id] = tuple(dict.fromkeys((*calls.get(config.id, ()), *config.calls)))
     return calls
 
@@ -150,10 +150,18 @@ def _project_file(project: Project) -> Artifact:
     return read_document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
 
 
-def _documents(tree: Tree, root: str, kind: str) -> list[Artifact]:
-    steps, file = _RELATED[kind]
-    # A folder that cannot be listed is already reported by the search for judges.
-    folders = [folder for folder, _ in children(tree, root, steps, file, [])]
+def documents(
+    tree: Tree,
+    root: str,
+    kind: str,
+    steps: tuple[str, ...],
+    file: str,
+    failures: list[Unreadable] | None = None,
+) -> list[Artifact]:
+    """A folder that cannot be listed goes in `failures`. For `check`, the search for judges reports it."""
+    folders = [
+        folder for folder, _ in children(tree, root, steps, file, [] if failures is None else failures)
+    ]
     tree.prefetch([join(folder, file) for folder in folders])
     return [read_document(tree, kind, join(folder, file), folder) for folder in folders]
 

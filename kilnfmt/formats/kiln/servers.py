@@ -13,6 +13,10 @@ TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 """The types of entry that are MCP servers, and what a tool id calls each."""
 
 
+def served_id(server: Artifact, name: str) -> str:
+    return f"mcp::{TRANSPORTS[server.fields['type']]}::{server.id}::{name}"
+
+
 def served_tool(project: Project, typed: str) -> tuple[Artifact, str] | None:
     """The server and the tool's name, if `typed` is SERVER:TOOL or the full id of such a tool."""
     if (tool_id := parse_tool_id(typed)) and tool_id.family == "mcp":

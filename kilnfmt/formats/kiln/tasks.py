@@ -4,15 +4,16 @@ import re
 from bisect import bisect
 from collections.abc import Callable, Iterator
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import SERVER, Artifact, Pointer
 from kilnfmt.core.places import text_of
 from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
 from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
-from kilnfmt.formats.kiln.references import allowed_calls, read_document, tool_entries
+from kilnfmt.formats.kiln.references import allowed_calls, documents, tool_entries
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.trees.base import Unreadable, join
+from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 
 # Kiln's app offers each fine-tune as a run config, with the tools that it was trained on.
@@ -30,25 +31,28 @@ _FAMILIES = {
 }
 
 
-def documents(view: FoldedTree, root: str, kind: str, step: str, file: str) -> list[Artifact]:
+def all_documents(view: FoldedTree, root: str, kind: str, step: str, file: str) -> list[Artifact]:
     """Each `root/step/*/file`, however it is spelt. A folder that cannot be listed is one with a problem."""
     failures: list[Unreadable] = []
-    folders = [folder for folder, _ in children(view, root, (step,), file, failures)]
-    view.prefetch([join(folder, file) for folder in folders])
-    found = [
-        read_document(view, kind, join(folder, file), folder)._replace(folder=folder) for folder in folders
-    ]
-    return found + unlisted(kind, failures)
+    found = documents(view, root, kind, (step,), file, failures)
+    return [document._replace(folder=parent(document.path)) for document in found] + unlisted(kind, failures)
 
 
-def tasks_in(view: FoldedTree, root: str) -> list[Artifact]:
-    return documents(view, root, "task", "tasks", "task.kiln")
+def tasks_in(project: Project) -> list[Artifact]:
+    return all_documents(FoldedTree(project.tree), project.root, "task", "tasks", "task.kiln")
 
 
-def configs_of(view: FoldedTree, task: Artifact) -> Iterator[tuple[str, Artifact]]:
+def tasks_view(project: Project) -> FoldedTree:
+    """For reading below the tasks. Twins among their folders come to light only by listing those."""
+    view = FoldedTree(project.tree)
+    children(view, project.root, ("tasks",), "task.kiln", [])
+    return view
+
+
+def _configs_of(view: FoldedTree, task: Artifact) -> Iterator[tuple[str, Artifact]]:
     """Its run configs and fine-tunes, each with the word for its kind."""
     for kind, (label, step, file) in _CONFIGS.items() if task.folder else ():
-        yield from ((label, config) for config in documents(view, task.folder or "", kind, step, file))
+        yield from ((label, config) for config in all_documents(view, task.folder or "", kind, step, file))
 
 
 def line_finder(document: Artifact) -> Callable[[Pointer], int]:
@@ -59,15 +63,16 @@ def line_finder(document: Artifact) -> Callable[[Pointer], int]:
 
 
 def run_configs(project: Project) -> list[RunConfig]:
-    view, found = FoldedTree(project.tree), []
-    servers: dict[str | None, list[Artifact]] = {}
-    for server in project.artifacts:
-        if server.kind == SERVER and text_at(server.data, "type") == "kiln_task":
-            servers.setdefault(text_at(server.fields.get("properties"), "run_config_id"), []).append(server)
-    for task in tasks_in(view, project.root):
+    view, found = tasks_view(project), []
+    servers = grouped(
+        (text_at(server.fields.get("properties"), "run_config_id"), server)
+        for server in project.artifacts
+        if server.kind == SERVER and text_at(server.data, "type") == "kiln_task"
+    )
+    for task in project.tasks:
         # A fine-tune is named by several ids, its own last.
         default = (text_at(task.data, "default_run_config_id") or "").rpartition("::")[2]
-        for label, config in configs_of(view, task):
+        for label, config in _configs_of(view, task):
             tools, run_by = list(_tools(project, config)), servers.get(config.id, ()) if config.id else ()
             found.append(RunConfig(config, label, task, tools, config.id == default, run_by))
     return found
@@ -87,7 +92,11 @@ def _tools(project: Project, config: Artifact) -> Iterator[GivenTool]:
             # An id that only seems to be that of an unreadable file has neither a key nor a schema.
             is_found = bool(call.key or call.schema)
             tool = tool._replace(
-                name=call.name or entry, found=is_found, archived=call.archived, key=call.key
+                is_served=call.is_served,
+                name=call.name or entry,
+                found=is_found,
+                archived=call.archived,
+                key=call.key,
             )
         elif tool_id and tool_id.family == "skill":
             tool = tool._replace(is_callable=False)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
@@ -70,25 +71,25 @@ class _Drawing:
         self._slots: dict[object, int] = {}
         self._styles: dict[int, str] = {}
         self._items = {id(item.artifact): (n, item.risk) for n, item in enumerate(review.artifacts)}
-        self._tasks = {id(config.task) for project in review.projects for config in project.run_configs}
-        # Each model that is tried makes another run config with the same tools. One box stands for them all.
-        granting, alike = {id(grant.config) for grant in review.grants}, dict[object, list[RunConfig]]()
-        for config in (config for project in review.projects for config in project.run_configs):
+        self._tasks = {id(task) for project in review.projects for task in project.tasks}
+        granting = {id(grant.config) for grant in review.grants}
+
+        def likeness(config: RunConfig) -> object:
             is_special = id(config) in granting or config.run_by or config.is_default
             tools = frozenset(tool.id for tool in config.tools)
-            alike.setdefault(id(config) if is_special else (id(config.task), config.kind, tools), []).append(
-                config
-            )
+            return id(config) if is_special else (id(config.task), config.kind, tools)
+
+        # Each model that is tried makes another run config with the same tools. One box stands for them all.
+        every = [(project, config) for project in review.projects for config in project.run_configs]
+        alike = grouped((likeness(config), config) for _, config in every)
         self.configs = [configs[0] for configs in alike.values()]
         self._copies = {id(configs[0]): len(configs) - 1 for configs in alike.values()}
-        self._givers: dict[tuple[int, str], list[RunConfig]] = {}
-        self._runs: dict[int, list[RunConfig]] = {}
-        for project in review.projects:
-            for config in (config for config in project.run_configs if id(config) in self._copies):
-                for key in {tool.key for tool in config.tools if tool.key}:
-                    self._givers.setdefault((id(project), key), []).append(config)
-                for runner in config.run_by:
-                    self._runs.setdefault(id(runner), []).append(config)
+        self._givers = grouped(
+            ((id(project), key), config)
+            for project, config in every
+            if id(config) in self._copies
+            for key in {tool.key for tool in config.tools if tool.key}
+        )
 
     def giving(
         self, project: Project, config: RunConfig, tool: GivenTool | None, style: str = "outside"
@@ -125,11 +126,11 @@ class _Drawing:
         named = {callee.name for callee in callees}
         built_in = (c.via[0] for c in item.capabilities if len(c.via) == 1 and c.path == artifact.path)
         # A task that is used as a tool makes its calls through its run config.
-        called: Sequence[_Thing] = self._runs.get(id(artifact)) or callees
+        called: Sequence[_Thing] = project.runs(artifact) or callees
         yield from ((artifact, callee) for callee in called)
         yield from ((artifact, Box(name, "built-in", None)) for name in built_in if name not in named)
         for caller in callers_of(project, artifact):
-            if not caller.part_of and id(caller) not in self._runs:
+            if not caller.part_of and not project.runs(caller):
                 yield caller, artifact
                 # One that has not changed gets no turn of its own, yet says which tasks the change reaches.
                 if id(caller) not in self._items:

@@ -63,7 +63,7 @@ def review_json(review: Review) -> str:
         for grant in review.grants
     ]
     return _document(
-        **_fields(review, ("source", "base", "caveat")),
+        **_fields(review, ("source", "base", "caveat", "warnings")),
         findings=findings,
         artifacts=artifacts,
         grants=grants,

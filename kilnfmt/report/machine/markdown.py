@@ -1,7 +1,7 @@
 """A review as a pull request comment."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import counted
@@ -29,6 +29,7 @@ _RISK_MARKS = {
 def review_markdown(review: Review) -> str:
     since = "" if review.base is None else f" since {_literal(review.base)}"
     lines = [_MARKER, f"## kilnfmt review of {_literal(review.source)}{since}", "", headline(review), ""]
+    lines += [f"**Warning:** {_literal(warning)}\n" for warning in review.warnings]
     if review.grants:
         lines += ["| Risk | Tool | Newly given to | By | Can do |", "|---|---|---|---|---|"]
         rows = [_grant_row(grant) for grant in riskiest(review.grants)]
@@ -62,7 +63,7 @@ def _row(item: ReviewedItem) -> str:
     kinds = [f"**gains {kind}**" if kind in item.gains else kind for kind in item.kinds]
     risk = "" if item.state == "removed" else f"{_RISK_MARKS[item.risk]} {item.risk}"
     exact = [gain for gain in item.gains if gain not in item.kinds]
-    kinds += [f"**gains** {_listed(exact[:5], ', ')}{', and more' * (len(exact) > 5)}"] * bool(exact)
+    kinds += [f"**gains** {_listed(exact, 5)}"] * bool(exact)
     can = ", ".join(kinds + item.misleads) or (risk and NOTHING_FOUND)
     cells = [
         risk,
@@ -81,11 +82,11 @@ def _section(item: ReviewedItem) -> str:
     notes += [f"- in {_literal(artifact.folder or artifact.path)}"]
     notes += [f"- {_literal(note)}" for note in remarks(item)]
     if names := callers(item):
-        notes.append(f"- called by {_listed(names[:10], ', ')}{', and more' * (len(names) > 10)}")
+        notes.append(f"- called by {_listed(names)}")
     if tasks := item.status.project.tasks_given(artifact):
-        notes.append(f"- given to {_listed(tasks[:10], ', ')}{', and more' * (len(tasks) > 10)}")
+        notes.append(f"- given to {_listed(tasks)}")
     for fact in facts(item):
-        via = f" through {_listed(fact.via[:10], ' → ')}{' → ...' * (len(fact.via) > 10)}" if fact.via else ""
+        via = f" through {_listed(fact.via, joint=' → ', rest='...')}" if fact.via else ""
         notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
         notes += [f"  - line {step.code_line}: {_literal(step.code)}" for step in fact.steps]
     lines = [
@@ -139,8 +140,8 @@ def _finding(finding: Finding) -> str:
     return f"- **{finding.severity}** {_literal(finding.rule)} at {place}: {_literal(finding.message)}"
 
 
-def _listed(names: Iterable[str], separator: str) -> str:
-    return separator.join(map(_literal, names))
+def _listed(names: Sequence[str], most: int = 10, joint: str = ", ", rest: str = "and more") -> str:
+    return joint.join([*map(_literal, names[:most]), *[rest] * (len(names) > most)])
 
 
 def _entities(text: str) -> str:

@@ -10,6 +10,7 @@ from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
 from kilnfmt.report.text.items import revoked_note, stray_note
+from kilnfmt.review.facts import HOST, PROGRAM
 from kilnfmt.review.gains import Change
 from kilnfmt.review.naming import gain_in
 from kilnfmt.review.steps import FlowStep
@@ -17,6 +18,7 @@ from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
+    from kilnfmt.review.pins import ChangedPin
     from kilnfmt.sync.pull import Incoming
 
 LAYOUT_ONLY = "only comments and layout"
@@ -39,15 +41,25 @@ def step_line(step: FlowStep, paint: Paint) -> str:
 def gist(change: Change) -> str:
     """What matters most about a change, for one line of a list."""
     notes = [revoked_note(change)] * change.revoked + [LAYOUT_ONLY] * change.is_layout_only
-    if change.launches:
-        notes.append(change.launches)
-    elif change.gains and not change.artifact.problems:
-        notes.append(gains_note(change.gains))
-    elif change.risk == "high" and not change.is_layout_only:
-        notes.append("high risk")
+    notes += _gains_and_risk(change) + ([change.launches] if change.launches else [])
     if change.predecessor:
         notes.append(f"compared with {change.predecessor.name} ({change.replaces})")
     return "; ".join(notes)
+
+
+def _gains_and_risk(change: Change) -> list[str]:
+    """The line may be cut short, so the gravest comes first, and nothing is said twice."""
+    gains = () if change.artifact.problems or (change.launches and change.state == "new") else change.gains
+    facts = {gain_in(fact): fact for fact in change.new_facts} if set(gains) - set(change.kinds) else {}
+    grave = [gain for gain in gains if gain in facts and (flow := facts[gain].flow) and flow.is_grave]
+    said = {*grave, *(g for g, fact in facts.items() if change.launches and fact.kind in (HOST, PROGRAM))}
+    others = [gain for gain in gains if gain not in said]
+    gained = [gains_note(others or grave)] if others or grave else []
+    if change.risk != "high" or change.is_layout_only or (change.launches and not gained):
+        return gained
+    risk = f"high risk: {first_few(grave, _GAINS)}" if grave and others else "high risk"
+    # Kinds alone are too short to push anything off the line.
+    return [risk, *gained] if facts else [*gained, risk]
 
 
 def summary_text(changes: Sequence[Change], paint: Paint) -> str:
@@ -82,6 +94,7 @@ def change_text(change: Change, paint: Paint, *, whole: bool = False) -> str:
     if change.risk == "high":
         lines[0] += f"  {paint('high risk', 'bold', 'red')}"
     lines.append(f"  digest {change.digest}")
+    lines += [paint(f"  it {phrase}", "red") for phrase in change.misleads]
     if change.revoked:
         lines.append(paint(visible(f"  this version was {revoked_note(change)}"), "bold", "red"))
     if original := change.predecessor:
@@ -136,10 +149,12 @@ def incoming_text(incoming: Incoming, paint: Paint) -> str:
     total = len(incoming.changes) + len(incoming.removed)
     news = [f"{counted(total, 'change')} to what can run"] * bool(total)
     news += filter(None, [handed_summary(incoming.grants, incoming.prompts)])
+    news += [counted(len(incoming.pins), "changed pin")] * bool(incoming.pins)
     if not news:
         return f"{source} changes no tool, judge, test or server."
     blocks = [paint(f"{source} brings {'; '.join(news)}.", "bold")]
     blocks += handed_text(incoming.grants, incoming.prompts, paint, paths)
+    blocks += [_pin_text(server, pin, paint) for server, pin in incoming.pins]
     blocks += [change_text(change, paint) for change in incoming.changes if change.needs_approval]
     rows = [
         ("trusted", entry.name, label_of(entry.kind), _why_trusted(entry))
@@ -148,6 +163,19 @@ def incoming_text(incoming: Incoming, paint: Paint) -> str:
     ]
     rows += [("removed", gone.name, label_of(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
     return "\n\n".join([*blocks, *(["\n".join(table(rows, paint))] if rows else [])]) + "\n"
+
+
+def _pin_text(server: Change, pin: ChangedPin, paint: Paint) -> str:
+    from kilnfmt.report.review import pin_note
+    from kilnfmt.report.text.grants import risk_mark
+
+    notes = [
+        paint(visible(pin_note(pin)), "bold", "yellow"),
+        paint(visible(server.status.paths(pin.path)), "dim"),
+        *(paint(f"it {phrase}", "red") for phrase in server.misleads),
+    ]
+    head = f"{risk_mark(server.risk, paint)}  {paint(visible(server.name), 'bold')}  {label_of(server.kind)}"
+    return "\n".join([head, *(f"{'':8}{note}" for note in notes), *diff_lines(pin.diff, paint)])
 
 
 def _why_trusted(item: Item) -> str:

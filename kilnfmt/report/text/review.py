@@ -12,6 +12,7 @@ from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
 def review_text(review: Review, paint: Paint) -> str:
     since = "" if review.base is None else f" since {review.base}"
     blocks = [f"{paint(visible(f'Review of {review.source}{since}'), 'bold')}\n{headline(review)}"]
+    blocks += [f"{paint('warning:', 'bold', 'yellow')} {visible(warning)}" for warning in review.warnings]
     blocks += handed_text(review.grants, review.prompts, paint, FROM_ROOT)
     blocks += [_item_text(item, paint) for item in review.artifacts]
     if review.elsewhere:

@@ -37,7 +37,7 @@ def outcome_text(outcome: Outcome, done: str, idle: str = "", *, is_gone: bool =
     return "\n".join(lines)
 
 
-def pin_text(pin: Pin, paint: Paint) -> str:
+def pinned_text(pin: Pin, paint: Paint) -> str:
     path, tools = _from_here(str(pin.path)), counted(len(pin.tools), "tool")
     if pin.is_written:
         verdict = f"Pinned {tools} of {pin.server} in {path}."

@@ -18,7 +18,6 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.layout import PIN_FILE
-from kilnfmt.formats.kiln.pins import pin_of
 from kilnfmt.formats.kiln.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import parameters, run_config
 from kilnfmt.formats.kiln.rules.project_examples import local_server
@@ -74,7 +73,7 @@ def _lacking(project: Project, artifact: Artifact) -> Iterator[tuple[Pointer, st
     for pointer, entry in tool_entries(artifact.kind, artifact.data):
         if (tool_id := parse_tool_id(entry)) and tool_id.family == "mcp":
             for server in project.with_key(tool_id.key or "")[:1]:
-                pin = pin_of(project, server)
+                pin = project.pin_of(server)
                 if pin and not pin.problems and tool_id.name not in pin.behaviour:
                     yield pointer, tool_id.name or "", pin
 

@@ -14,7 +14,7 @@ from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.formats.kiln.run.servers import Unavailable, client_job, secret_values, why_ended
-from kilnfmt.formats.kiln.servers import served_tool
+from kilnfmt.formats.kiln.servers import TRANSPORTS, served_id, served_tool
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Job, RunResult
@@ -53,6 +53,9 @@ def prepare_call(request: Request) -> Job:
         if server.function_name:
             raise KilnfmtError(f"{server.name} runs a task, which needs Kiln itself", "run it in Kiln")
         raise KilnfmtError(f"{server.name} is a server", f"name one of its tools, as {server.id}:TOOL")
+    place = TRANSPORTS[server.fields["type"]]
+    if request.tool.startswith("mcp::") and not request.tool.startswith(f"mcp::{place}::"):
+        raise KilnfmtError(f"{server.name} is a {place} server", f"give the id {served_id(*served)}")
     if request.stubs:
         raise KilnfmtError("a server's tool makes no call that --stub could answer", "leave --stub out")
     name = served[1]
