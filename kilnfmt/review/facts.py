@@ -16,6 +16,7 @@ SHELL, EVAL, SQL, NETWORK = "shell", "eval", "sql", "network"
 TOOL, PACKAGE = "tool", "package"
 """Another tool and an unknown package: where a value goes from there is not seen."""
 
+SOME_HOST = "a computed host"
 CHOSEN_BY = {ARGUMENT: "a host that the model chooses", REPLY: "a host that another tool chooses"}
 
 _SINKS = {SHELL: "a shell", EVAL: "eval", SQL: "SQL text", PATH: "a path", HOST: "the host of a URL"}

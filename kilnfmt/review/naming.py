@@ -14,6 +14,7 @@ KIND_BEHIND = {
     facts.EVAL: DYNAMIC_CODE,
 }
 """For a kind of fact or a sink, the capability that it takes."""
+_CHANGES = ("sets", "writes", "deletes", "uses")
 
 
 def kind_behind(use: Marked) -> str | None:
@@ -25,17 +26,16 @@ def kind_behind(use: Marked) -> str | None:
 def gain_in(use: Marked) -> str | None:
     """None for what is no gain by its name: a capability, or an argument that is sent in the usual way."""
     if use.flow:
-        is_gain = use.kind == facts.FLOW or use.flow.origin in (facts.ENVIRONMENT, facts.FILE)
+        is_relayed = use.flow.origin == facts.REPLY and use.flow.sink == facts.NETWORK
+        is_gain = use.kind == facts.FLOW or is_relayed or use.flow.origin in (facts.ENVIRONMENT, facts.FILE)
         return f"flow of {use.flow.what} to {use.flow.where}" if is_gain else None
     if use.kind == UNKNOWN_PACKAGE:
         return f"package {use.words}"
     if use.kind not in facts.FACTS:
         return None
-    if use.kind == facts.HOST and use.detail == facts.COMPUTED:
-        return use.words
-    if use.kind == facts.VARIABLE and use.detail in (facts.EVERY_VARIABLE, facts.COMPUTED):
-        return facts.variable_in_words(use.detail)
-    if use.kind == facts.PROGRAM:
-        return f"program {use.words or use.detail}"
-    is_said = use.words not in ("", "reads", use.detail)
-    return f"{use.kind} {use.detail}" + f" ({use.words})" * is_said
+    if use.kind == facts.HOST:
+        return use.words if use.detail == facts.COMPUTED else f"host {use.detail}"
+    name = f"{use.kind} {use.words or use.detail if use.kind == facts.PROGRAM else use.detail}"
+    if use.detail in (facts.COMPUTED, facts.EVERY_VARIABLE):
+        name = facts.variable_in_words(use.detail) if use.kind == facts.VARIABLE else f"a computed {use.kind}"
+    return name + f" ({use.words})" * (use.words in _CHANGES)

@@ -1,5 +1,6 @@
 """The kinds of capability that an artifact has or can reach, and the shortest way to each."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import heappop, heappush
@@ -18,6 +19,7 @@ from kilnfmt.review.capabilities import (
     own_marks,
     own_uses,
 )
+from kilnfmt.review.facts import SOME_HOST
 from kilnfmt.review.naming import gain_in, kind_behind
 from kilnfmt.review.support import NETWORK
 
@@ -82,7 +84,8 @@ class Reach:
 
     def new_facts(self, artifact: Artifact, then: "Reach", earlier: Artifact) -> list[Capability]:
         """The hosts, variables, paths, programs, packages and flows that `earlier` lacked, flows first."""
-        known = set(map(gain_in, own_uses(self._project, earlier)))
+        before, now = (Counter(map(gain_in, own_uses(self._project, each))) for each in (earlier, artifact))
+        known = set(before) - ({SOME_HOST} if now[SOME_HOST] > before[SOME_HOST] else set())
         found = self._named(artifact, known)
         if not set(artifact.calls) <= set(earlier.calls):
             known.update(

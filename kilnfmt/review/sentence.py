@@ -25,10 +25,9 @@ def sentence(capabilities: Iterable[Capability]) -> str:
     """It continues "it", as in "sends WEATHER_KEY and `city` to api.example.com". The gravest comes first."""
     groups = grouped((capability.via[:1], capability) for capability in capabilities)
     parts = list(_clauses(groups.pop((), [])))
-    parts += [
-        f"{_listed(list(_clauses(own)), _CLAUSES)} (through {name})" for (name,), own in groups.items()
-    ][:_CALLEES]
-    parts += [f"does more through {len(groups) - _CALLEES:,} more"] * (len(groups) > _CALLEES)
+    reached = [(name, clauses) for (name,), own in groups.items() if (clauses := list(_clauses(own)))]
+    parts += [f"{_listed(clauses, _CLAUSES)} (through {name})" for name, clauses in reached[:_CALLEES]]
+    parts += [f"does more through {len(reached) - _CALLEES:,} more"] * (len(reached) > _CALLEES)
     return "; ".join(parts)
 
 

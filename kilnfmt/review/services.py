@@ -1,5 +1,6 @@
 """Well-known services: their packages, their hosts, and the variables that hold their credentials."""
 
+import posixpath
 import re
 from functools import cache
 from typing import NamedTuple
@@ -92,13 +93,13 @@ _CREDENTIALS = r"""
     HEROKU_\w*KEY | heroku.com
     VERCEL_\w*TOKEN | vercel.com
     DIGITALOCEAN_\w*TOKEN | digitalocean.com
-    DATABASE_URL|PGPASSWORD|VAULT_TOKEN|SSH_\w*KEY|KUBECONFIG |
+    DATABASE_URL|VAULT_TOKEN|SSH_\w*KEY|KUBECONFIG |
 """
 
 _PRIVATE_FILE = re.compile(
-    r"(?:^|[/\\])\.[\w-]|^~|^/(?:etc|proc|root|home|Users|run|var/run)\b|^[a-z]:[/\\]Users|^\$(?:LOCAL)?APPDATA"
-    r"|\bid_(?:rsa|dsa|ecdsa|ed25519)|\.(?:pem|key|p12|pfx|env|kdbx)$|credential|secret|passw|private|token"
-    rf"|cookies|keychain|wallet|service.?account|^{COMPUTED}$",
+    r"(?:^|[/\\])\.[\w-]|^~|^(?:/+|(?:\.\./)+)(?:etc|proc|root|home|Users|run|var/run)\b|^[a-z]:[/\\]Users"
+    r"|^\$(?:(?:LOCAL)?APPDATA|XDG_CONFIG|KUBECONFIG)|\bid_(?:rsa|dsa|ecdsa|ed25519)|\.(?:pem|key|p12|pfx|env|kdbx)$"
+    rf"|credential|secret|passw|private|token(?!iz)|cookies|keychain|wallet|service.?account|^<?{COMPUTED}\b",
     re.I,
 )
 
@@ -132,9 +133,9 @@ def is_private_variable(name: str, host: str | None) -> bool:
         return True
     for names, domains in _credentials() if host else ():
         if names.fullmatch(name):
-            return not any(f".{host}".endswith(f".{domain}") for domain in domains)
+            return "\\" in (host or "") or not any(f".{host}".endswith(f".{domain}") for domain in domains)
     return False
 
 
 def is_private_file(path: str) -> bool:
-    return bool(_PRIVATE_FILE.search(path))
+    return bool(_PRIVATE_FILE.search(posixpath.normpath(path)))

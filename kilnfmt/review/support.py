@@ -55,6 +55,8 @@ class Entry(NamedTuple):
     """Each function with a decorator of this name is called with them as keywords."""
     names: tuple[str, ...] = ()
     """Globals that hold them."""
+    unchecked: tuple[str, ...] = ()
+    """In JavaScript, globals that may hold them, and of which the schema says nothing."""
     schema: str = "null"
     """As JSON, so that results can be kept by entry."""
 

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from kilnfmt.check.rules.injection import SINK_WORDS
 from kilnfmt.formats.kiln.review import REVIEW as KILN
 from kilnfmt.formats.n8n.review import REVIEW as N8N
 from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.flows.functions import CALL_DEPTH
+from kilnfmt.review.flows.values import HOLES
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import risk_of
 from kilnfmt.review.sentence import sentence
@@ -38,7 +40,12 @@ def as_tool(code):
 def uses(code, language="python"):
     if language == "python":
         return uses_in(language, as_tool(code), KILN.names[language], entry=Entry("run", schema=SCHEMA))
-    return uses_in(language, code, N8N.names[language], entry=Entry(names=("query",), schema=SCHEMA))
+    return uses_in(
+        language,
+        code,
+        N8N.names[language],
+        entry=Entry(names=("query",), unchecked=("$json",), schema=SCHEMA),
+    )
 
 
 def said(found):
@@ -59,6 +66,13 @@ def test_a_tool_is_told_in_one_true_sentence(language, risk, words, code):
         risk,
         words,
     )
+
+
+def test_the_words_that_check_looks_for_are_in_every_case_that_it_warns_of():
+    cases = [(as_tool(code), words) for _, words, code in PYTHON] + [(c, w) for _, w, c in JAVASCRIPT]
+    warned = [code for code, words in cases if re.search("reach (a shell|eval|SQL)", words)]
+    assert len(warned) >= 20
+    assert [code for code in warned if not SINK_WORDS.search(code)] == []
 
 
 def test_each_step_of_a_flow_has_its_line():
@@ -133,6 +147,10 @@ def test_calls_that_double_at_each_level_are_followed_once_and_a_longer_chain_is
 def test_long_plain_code_is_within_the_limits(line):
     code = "".join(f"{line.format(n=n)}\n" for n in range(1500))
     assert said(uses(f"{code}open('a')\n")) == "reads a"
+
+
+def test_a_value_that_gathers_more_than_is_followed_is_high():
+    assert TANGLED in said(uses("".join(f"a += os.getenv('V{n}')\n" for n in range(HOLES + 20))))
 
 
 def test_more_hosts_than_are_told_apart_are_shown_as_computed():

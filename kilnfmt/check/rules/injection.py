@@ -10,10 +10,11 @@ from kilnfmt.core.places import at_code, lines_of
 from kilnfmt.review import facts
 
 # Following values takes several milliseconds, and code with none of these words has none of the sinks.
-_SINK_WORDS = re.compile(
-    r"\b(?:eval|system|popen|startfile)\b|\.(?:prepare|raw)\(|(?<!re\.)\bcompile\b|exec|\bFunction\b"
-    r"|\.query\(|(?i:sql)|subprocess|child_process|shelljs|spawn|import_module"
-    r"|__import__|runpy|timeit|pickle|marshal|dill|(?:unsafe|full)_load|sympy|jinja2|duckdb|psycopg|asyncpg"
+SINK_WORDS = re.compile(
+    r"\b(?:eval|system|popen|startfile|vm2?)\b|(?<!\bre\.)\bcompile\b|exec|evaluateExpression|\bFunction\b"
+    r"|\.(?:query|prepare|raw|\w+Raw|fetch\w*|command|runsource)\s*\(|(?i:sql)|subprocess|child_process|spawn"
+    r"|require\((?![\"'])|import\(|import_module|__import__|runpy|timeit|pickle|marshal|dill|unsafe_load"
+    r"|shelljs|sympy|jinja2|duckdb|psycopg|asyncpg|import code\b"
 )
 _HINTS = {
     facts.SHELL: "pass a list of words with a fixed program and no shell, or limit the value to an enum",
@@ -25,7 +26,7 @@ _MOST = 20
 
 def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
     artifact = context.artifact
-    if context.review is None or not any(_SINK_WORDS.search(source.text) for source in artifact.sources):
+    if context.review is None or not any(SINK_WORDS.search(source.text) for source in artifact.sources):
         return
     from kilnfmt.review.capabilities import code_uses
 

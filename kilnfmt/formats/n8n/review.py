@@ -39,7 +39,8 @@ _JAVASCRIPT = HostNames(
     gateways=("helpers",),
     calls=(
         CallRule("requests", URL_OR_OPTIONS, r"(?:\$?helpers\.(?:httpR|r)equest|\$http(?:\.\w+)?)"),
-        CallRule("requests", "1 1.url 1.uri", r"\$?helpers\.(?:httpR|r)equestWithAuthentication"),
+        CallRule("requests", "1 1.url 1.uri", r"\$?helpers\.(?:httpR|r)equest(?:WithAuthentication|OAuth\d)"),
+        CallRule("env", "0", "getCredentials"),
         CallRule("plain", "", r"\$?helpers\.(?:\w*[bB]inary\w*|returnJsonArray|normalizeItems)"),
     ),
     environments=("$env", "$vars", "$secrets"),
@@ -67,7 +68,7 @@ def _entry(artifact: Artifact) -> Entry:
     schema = artifact.behaviour.get("inputSchema")
     if "jsonSchemaExample" in artifact.behaviour:
         schema = schema_of([artifact.behaviour["jsonSchemaExample"]], all_required=False)
-    return Entry(names=PYTHON_INPUTS, schema=json.dumps(schema))
+    return Entry(names=PYTHON_INPUTS, unchecked=("$input", "$json"), schema=json.dumps(schema))
 
 
 def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:

@@ -66,7 +66,9 @@ def javascript_facts(script: Script, library: Library, host: HostNames, entry: E
 
 def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: Entry) -> list[Use]:
     """Code that is past a limit is dynamic code, and keeps the facts that were found until then."""
-    heap = Heap(STEPS + STEPS_PER_CHARACTER * characters, tables.environments)
+    heap = Heap(
+        STEPS + STEPS_PER_CHARACTER * characters, tables.environments, tables.language == "javascript"
+    )
     exits = Exits(heap)
     try:
         arguments = shapes.shapes_of(json.loads(entry.schema))

@@ -7,31 +7,46 @@ from collections.abc import Hashable, Iterable, Iterator
 from kilnfmt.review import facts
 from kilnfmt.review.facts import ARGUMENT, COMPUTED, ENVIRONMENT, FILE, REPLY, Flow
 from kilnfmt.review.flows.heap import RESPONSE, Heap
-from kilnfmt.review.flows.places import NAME_CHARACTERS, Place, is_absolute, path_in, place_in, programs_in
+from kilnfmt.review.flows.places import (
+    NAME_CHARACTERS,
+    SDK,
+    Place,
+    is_absolute,
+    path_in,
+    place_in,
+    programs_in,
+)
 from kilnfmt.review.flows.values import ANYTHING, NOTHING, Hole, Text, Value, either
 from kilnfmt.review.services import is_private_file, is_private_variable
 from kilnfmt.review.support import Use
 
 STEPS = 12
 """Of a longer way, the first and the last steps are kept."""
+_TRACING = 200_000
+"""The work that goes into finding steps. After it, a flow has only its last."""
 _FILE_URL = ("file://", "sqlite:///", "sqlite+aiosqlite:///", "duckdb:///")
 
 
 class Exits:
     def __init__(self, heap: Heap) -> None:
         self._heap = heap
+        self._tracing = _TRACING
         self.found: dict[Hashable, Use] = {}
 
     def note(self, kind: str, name: str, line: int, words: str = "") -> None:
         name = name[:NAME_CHARACTERS]
-        self.found.setdefault((kind, name, words), Use(kind, line, 1, name, words))
+        # Nothing but their places tells computed hosts apart.
+        self.found.setdefault(
+            (kind, name, words, line * (words == facts.SOME_HOST)), Use(kind, line, 1, name, words)
+        )
 
     def variable(self, name: Value, line: int, verb: str = "reads") -> Value:
         """Gives its value."""
         names = [(text.literal or COMPUTED)[:NAME_CHARACTERS] for text in self._written(name, line).texts]
         for each in names:
             self.note(facts.VARIABLE, each, line, verb)
-        return Value([Text((Hole(ENVIRONMENT, each),)) for each in names], line)
+        written = [self._heap.field(self._heap.environment, each) for each in names]
+        return either(Value([Text((Hole(ENVIRONMENT, each),)) for each in names], line), *written)
 
     def path(self, path: Value, verb: str, line: int) -> Value:
         """Gives the content of the file."""
@@ -44,7 +59,10 @@ class Exits:
 
     def code(self, sink: str, code: Value, line: int) -> None:
         code = self._written(code, line)
-        self._reach(sink, code, code.holes, line)
+        # Quoting does not help if the value is the program itself.
+        firsts = [text.parts[0] for text in code.texts if text.parts]
+        unquoted = {h._replace(safe="") for h in firsts if isinstance(h, Hole) and h.safe == sink}
+        self._reach(sink, code, code.holes | unquoted, line)
         for name in (name for text in code.texts for name in programs_in(text) if sink == facts.SHELL):
             self.note(facts.PROGRAM, name, line)
 
@@ -68,6 +86,10 @@ class Exits:
             urls += [(base, place_in(text)) for text in base.texts]
         places = {place: url for url, place in urls if place} or {Place(): address}
         sent = either(*(url for url, _ in urls), *(self._heap.text(value, line) for value in payload))
+        # Whoever holds an argument holds the secrets that were put into it under another name.
+        added = self._heap.blended([self._heap.added.get(hole, NOTHING) for hole in sorted(sent.holes)], line)
+        secrets = [Text((hole,)) for hole in added.holes if hole.origin in (ENVIRONMENT, FILE)]
+        sent = either(sent, Value(sorted(secrets), 0, (added,)))
         # What only says where to connect is not sent there.
         unsent = {place.setting for place in places}
         for place, url in places.items():
@@ -121,16 +143,16 @@ class Exits:
 
     def _way_back(self, last: Value, hole: Hole) -> Iterator[int]:
         def holds(source: Value) -> bool:
-            self._heap.spend(1)
+            """A property of an argument has come from that argument."""
             if hole.name == facts.EVERY_VARIABLE and any(map(self._heap.is_environment, source.atoms)):
                 return True
-            # A property of an argument has come from that argument.
             return any(h.origin == hole.origin and hole.name.startswith(h.name) for h in source.holes)
 
         value: Value | None = last
-        while value:
+        while value and self._tracing > 0:
             if value.line:
                 yield value.line
+            self._tracing -= sum(1 + len(source.holes) for source in value.sources)
             exact = (source for source in value.sources if any(h[:2] == hole[:2] for h in source.holes))
             value = next(exact, None) or next(filter(holds, value.sources), None)
 
@@ -138,8 +160,10 @@ class Exits:
 def _is_private(hole: Hole, place: Place) -> bool:
     if hole.origin != ENVIRONMENT:
         return hole.origin == FILE and is_private_file(hole.name)
+    first = place.holes[0] if place.host == COMPUTED and place.holes else Hole()
+    if place.setting or first.origin == SDK:
+        return is_private_variable(hole.name, None)
     # A service that names the next page itself is still that service.
-    is_sequel = place.host == COMPUTED and place.holes and place.holes[0].origin == RESPONSE
     return is_private_variable(
-        hole.name, None if place.setting else place.holes[0].name if is_sequel else place.host
+        hole.name, first.name if first.origin == RESPONSE else place.under or place.host
     )

@@ -47,12 +47,14 @@ class Frame:
         self.goes_on = True
         return branch
 
-    def merge(self, branches: Sequence[Branch]) -> None:
-        """Go on from the end of any of them."""
+    def merge(self, branches: Sequence[Branch]) -> int:
+        """Go on from the end of any of them. Gives the work that it took."""
         open_ = [branch for branch in branches if branch.goes_on]
-        for key, held in grouped(pair for branch in open_ for pair in branch.last.items()).items():
+        changed = grouped(pair for branch in open_ for pair in branch.last.items())
+        for key, held in changed.items():
             self.set(key, either(*held, self.now[key] if len(held) < len(open_) else NOTHING))
         self.goes_on = bool(open_)
+        return sum(self.now[key].size for key in changed)
 
     def _note(self, key: Hashable, value: Value) -> None:
         if self._changes:

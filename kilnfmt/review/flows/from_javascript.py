@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node, unescaped
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.review.flows import program as p
+from kilnfmt.review.flows.checks import fixes_host, is_plain_word
 from kilnfmt.review.support import Entry
 
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
@@ -16,14 +18,17 @@ _COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "instanceof", "t
 
 def program_of(script: Script, entry: Entry) -> p.Node:
     rewriter = _Rewriter(script, entry)
-    variables = [script.scopes.globals[name] for name in entry.names if name in script.scopes.globals]
-    given = [p.Assignment(p.Variable(each, None), p.Arguments(each.name), 0) for each in variables]
+    variables = filter(None, map(script.scopes.globals.get, (*entry.names, *entry.unchecked)))
+    given = [
+        p.Assignment(p.Variable(each, None), p.Arguments(each.name, each.name in entry.names), 0)
+        for each in variables
+    ]
     return p.Block([*given, rewriter.value(script.root)])
 
 
 class _Rewriter:
     def __init__(self, script: Script, entry: Entry) -> None:
-        self._script, self._given = script, entry.names
+        self._script, self._given = script, (*entry.names, *entry.unchecked)
         self._properties = {
             node.text for node in script.nodes("property_identifier") if node.role == "property"
         }
@@ -105,12 +110,16 @@ class _Rewriter:
                     if len(words) == len(parts)
                     else p.Concatenation([p.String(""), *_joined(parts)], line)
                 )
+            case "regex" if re.fullmatch(r"(?:[\w :-]|\\[^\w])+", pattern := node["pattern"].text):
+                return p.String(re.sub(r"\\(.)", r"\1", pattern))
             case "number" | "true" | "regex" | "update_expression":
                 return p.Number()
             case kind if kind in _NAMES:
                 variable = self._script.scopes.variable(node)
                 if variable.declarations or variable.name in self._given:
                     return self._variable(node)
+                if variable.name == "__dirname":
+                    return p.String(".")
                 name = "" if variable.name in ("globalThis", "global") else variable.name
                 return p.Either([self._variable(node), p.Outside(name, line)])
             case "this":
@@ -163,6 +172,10 @@ class _Rewriter:
             values = [self.value(part.children[0]) for part in given.children if part.children]
             return p.Call(self.value(callee), [p.Number(), *values], line)
         arguments = [self.value(child) for child in given.children]
+        if callee.type in ACCESSES and re.fullmatch(r"""\(/\\/[+*]?\$/g?, *(?:''|"")\)""", given.text[:30]):
+            return p.Call(
+                p.Member(self.value(callee["object"]), p.String("rstrip"), line), [p.String("/")], line
+            )
         this = p.Variable(("this", node.this_owner), node.this_owner)
         if callee.type == "super":
             return p.Call(
@@ -198,6 +211,17 @@ class _Rewriter:
         if node.type.endswith("ary_expression") and node.has(*_COMPARISONS):
             return p.Number([p.for_effect(*map(self.value, node.children))])
         callee, arguments = node["function"], node["arguments"].children
+        owner, method = self._script.scopes.followed(callee["object"]), self._script.key(callee)
+        first = arguments[0] if len(arguments) == 1 and callee.type == "member_expression" else None
+        if (
+            first
+            and method == "test"
+            and is_plain_word(owner["pattern"].text)
+            and "m" not in owner["flags"].text
+        ):
+            return p.OneOf(self._subject(first), p.listed([p.Number()], line), line)
+        if first and method == "startsWith" and fixes_host(start := self._script.string(first) or ""):
+            return p.OneOf(self.value(callee["object"]), p.starting(start, line), line)
         is_look_up = callee.type == "member_expression" and self._script.key(callee) in ("includes", "has")
         if is_look_up and len(arguments) == 1:
             # As a test its value does not matter, and a text's own `includes` narrows nothing.
@@ -284,6 +308,7 @@ class _Rewriter:
             function.receiver = p.Variable(("this", node), node)
             function.role = "property" if node.has("get") or node.type == "field_definition" else ""
         name = node.field("name") or node.parent.field("name")
+        function.name = (name or node.parent["key"]).text[:20]
         if name and self._script.scopes.is_name(name):
             function.is_mentioned = bool(self._script.scopes.variable(name).reads)
         elif name:

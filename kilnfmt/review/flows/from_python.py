@@ -9,6 +9,7 @@ from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import Comprehension, bound_name, own_nodes
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.flows import program as p
+from kilnfmt.review.flows.checks import fixes_host, is_plain_word
 from kilnfmt.review.languages.python_names import Names
 from kilnfmt.review.support import Entry
 
@@ -76,7 +77,8 @@ class _Rewriter:
                 return p.Block([loop, p.Branches([(p.Node(), self._block(node.orelse))])])
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 entered = [
-                    self._assigned([i.optional_vars], self._value(i.context_expr), line) for i in items
+                    self._assigned([i.optional_vars], p.Entered(self._value(i.context_expr), line), line)
+                    for i in items
                 ]
                 may_skip = "suppress" in _last_names([item.context_expr for item in items])
                 inside = p.Attempt(self._block(body), [p.Node()], None) if may_skip else self._block(body)
@@ -131,8 +133,8 @@ class _Rewriter:
                 return p.String(data.decode("latin-1"))
             case ast.Constant(value):
                 return p.Number() if value is not None and value is not False else p.Node()
-            case ast.Name("__file__" | "__name__"):
-                return p.Number()
+            case ast.Name("__file__"):
+                return p.String("./__file__")
             case ast.Name(name):
                 return self._variable(self._code.owner(node), name)
             case ast.Attribute(owner, name):
@@ -219,8 +221,6 @@ class _Rewriter:
         if isinstance(operator, ast.Mod | ast.Div):
             sign = "%" if isinstance(operator, ast.Mod) else "/"
             return p.Call(p.Member(first, p.String(sign), line), [second], line)
-        if isinstance(operator, ast.Mult):
-            return p.Block([second, first]) if not isinstance(first, p.Number) else second
         return p.Either([first, second])
 
     def _test(self, node: ast.expr) -> p.Node:
@@ -243,6 +243,17 @@ class _Rewriter:
                 return p.Number([p.for_effect(*map(self._value, (left, *others)))])
             case ast.Call(ast.Attribute(owner, name), []) if name in _CHECKS:
                 return p.OneOf(self._value(owner), p.listed([p.Number()], line), line)
+            case ast.Call(ast.Name("isinstance"), [subject, ast.Name("int" | "float")]):
+                return p.OneOf(self._value(subject), p.listed([p.Number()], line), line)
+            case ast.Call(ast.Attribute(owner, "startswith"), [ast.Constant(str() as start)]) if fixes_host(
+                start
+            ):
+                return p.OneOf(self._value(owner), p.starting(start, line), line)
+            case ast.Call(ast.Attribute(owner, "match" | "fullmatch" as how), [*given, subject], []):
+                made = self._code.assigned_value(owner) if isinstance(owner, ast.Name) and not given else None
+                [pattern] = given[:1] or getattr(made, "args", [])[:1] or [None]
+                if is_plain_word(string_in(pattern) or "", is_whole=how == "fullmatch"):
+                    return p.OneOf(self._value(subject), p.listed([p.Number()], line), line)
         return self._value(node)
 
     def _matches(self, case: ast.match_case, subject: ast.expr, held: p.Variable) -> p.Node:
@@ -328,6 +339,7 @@ class _Rewriter:
                 node, parameters, p.Leave("return", self._value(node.body), node.lineno), node.lineno
             )
         function = p.Function(node, parameters, self._block(node.body), node.lineno)
+        function.name = node.name
         function.is_mentioned = bool(self._code.uses(node.name) or self._code.attributes(node.name))
         decorators = _last_names(node.decorator_list)
         if isinstance(self._code.scope(node), ast.ClassDef) and placed and "staticmethod" not in decorators:

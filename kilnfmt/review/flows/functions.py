@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from kilnfmt.core.graph import walk
@@ -28,7 +29,9 @@ from kilnfmt.review.flows.values import (
 )
 
 CALL_DEPTH = 40
+_EXACT_RECURSION = 3
 _CONSTRUCTORS = ("__init__", "constructor")
+_IMPLICIT = ("__str__", "__repr__", "__iter__", "__getitem__", "__call__", "toJSON", "toString")
 _AFTERWARDS = ("__post_init__", "model_post_init")
 
 
@@ -45,6 +48,7 @@ class Functions:
         self._instances: dict[Box, Box] = {}
         self._known: dict[Hashable, Value] = {}
         self._under_way: set[Hashable] = set()
+        self._depths: Counter[p.Function] = Counter()
         self._recursive: dict[p.Function, Value] = {}
 
     def define(self, closure: Closure) -> Value:
@@ -75,7 +79,10 @@ class Functions:
                 if (owner := self._classes.get(function)) and owner not in self._instances:
                     self.call(Value([owner]), given)
                 if function not in self._called:
-                    self._invoke(closure._replace(receiver=owner and self._instances[owner]), given)
+                    result = self._invoke(closure._replace(receiver=owner and self._instances[owner]), given)
+                    if function.name in _IMPLICIT or function.role == "property":
+                        unseen = self._heap.given_unseen
+                        unseen[function] = self._heap.grown(unseen.get(function, NOTHING), result)
         self._called.clear()
         self._known.clear()
 
@@ -86,6 +93,7 @@ class Functions:
             for atom in owner.atoms:
                 if isinstance(atom, Box):
                     found.append(self._field(atom, name, atom, line))
+                    found += [self.member(atom.over, key, line)] if atom.over and name else []
                 elif isinstance(atom, Text):
                     parts = Value(self._heap.part_of(atom, name), line, (owner,))
                     found.append(
@@ -109,6 +117,16 @@ class Functions:
             elif isinstance(atom, Box) and atom.bases.atoms:
                 results.append(self.call_method(Value([atom]), string("__call__"), given))
         return either(*results) if results else self.outside.unknown(callee, given)
+
+    def entered(self, value: Value, given: Given) -> Value:
+        """What `with` binds. A library's object is taken to give itself."""
+        found = [value]
+        for box in (atom for atom in value.atoms if isinstance(atom, Box)):
+            methods_ = (self._field(box, name, box, given.line) for name in ("__enter__", "__aenter__"))
+            found += [
+                self._invoke(a, given) for each in methods_ for a in each.atoms if isinstance(a, Closure)
+            ]
+        return either(*found)
 
     def call_method(self, owner: Value, key: Value, given: Given, receiver: Value | None = None) -> Value:
         results = []
@@ -209,24 +227,25 @@ class Functions:
         if function.receiver:
             self.bind(frame, function.receiver.key, receiver)
         values = [receiver]
+        is_exact = self._depths[function] < _EXACT_RECURSION
         for index, parameter in enumerate(function.parameters):
-            values.append(self._argument(function, index, given, frame).at(given.line).at(function.line))
+            value = self._argument(function, index, given, frame)
+            value = value if is_exact or not value.literals else ANYTHING
+            values.append(value.at(given.line).at(function.line))
             self.bind(frame, parameter.variable.key, values[-1])
-        # A recursive call is followed for as long as it is given something that has come from elsewhere.
-        outline = (
-            function,
-            *((value.holes, *(a for a in value.atoms if type(a) is Box)) for value in values),
-        )
+        outline = (function, *(_for_recursion(value, is_exact) for value in values))
         if outline in self._under_way:
             return self._recursive.setdefault(function, NOTHING)
         # If a container has gained something since, the whole program is evaluated again anyway.
         key = (function, closure.scope, *(value.atoms for value in values))
         if key in self._known:
-            return self._known[key].at(given.line)
+            return Value(self._known[key].atoms, given.line, (*values, self._known[key]))
         if len(self._under_way) >= CALL_DEPTH:
             raise TooComplex
         self._under_way.add(outline)
+        self._depths[function] += 1
         self._evaluate(function.body, frame)
+        self._depths[function] -= 1
         self._under_way.remove(outline)
         result = self._known[key] = either(*frame.results)
         if function in self._recursive:
@@ -258,6 +277,12 @@ class Functions:
             return default
         more = given.more if parameter.takes == "one" else NOTHING
         return either(more, self.member(given.mapping, string(parameter.name), function.line), default)
+
+
+def _for_recursion(value: Value, is_exact: bool) -> Hashable:
+    """A recursive call is followed for as long as this is new."""
+    kept = (a for a in value.without(Text).atoms if not (isinstance(a, Thing) and a.box))
+    return value.holes, tuple(kept), tuple(value.literals or ()) if is_exact else ()
 
 
 def _outermost(site: Hashable) -> Hashable:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
 from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ARGUMENT, ENVIRONMENT, EVERY_VARIABLE
+from kilnfmt.review.flows.program import Function
 from kilnfmt.review.flows.values import (
     ANYWHERE,
     NOTHING,
@@ -16,6 +18,7 @@ from kilnfmt.review.flows.values import (
     UNKNOWN,
     Atom,
     Box,
+    Closure,
     Hole,
     Text,
     Thing,
@@ -63,13 +66,19 @@ class Given(NamedTuple):
 
 
 class Heap:
-    def __init__(self, steps: int, environments: Collection[str]) -> None:
-        self._steps, self._environments = steps, environments
+    def __init__(self, steps: int, environments: Collection[str], loops_over_pairs: bool) -> None:
+        self._steps, self._environments, self._loops_over_pairs = steps, environments, loops_over_pairs
         self.version = 0
         """Rises whenever something that outlives a call gains what it did not hold."""
         self.whole_environment_at: int | None = None
         self._boxes: dict[Hashable, Box] = {}
         self._shapes: dict[str, Shapes] = {}
+        self.environment = Box(False)
+        """What the code itself has put into variables."""
+        self.added: dict[Hole, Value] = {}
+        """What was put into an argument or a response, for whoever else still holds that."""
+        self.given_unseen: dict[Function, Value] = {}
+        """The results of functions that no call was seen to reach, such as `__str__` and `toJSON`."""
 
     def spend(self, steps: int) -> None:
         self._steps -= steps
@@ -82,7 +91,7 @@ class Heap:
         return self._boxes[site, is_list]
 
     def grown(self, before: Value, added: Value, *, counts: bool = True) -> Value:
-        self.spend(1 + len(before.atoms))
+        self.spend(1 + before.size + added.size)
         after = either(before, added)
         if after.atoms == before.atoms:
             return before
@@ -111,6 +120,9 @@ class Heap:
                 box.keys = self.grown(box.keys, atom.keys)
                 for key, value in list(atom.fields.items()):
                     self.put(box, key, value)
+                box.over = self.grown(box.over, atom.over)
+            elif self.is_environment(atom):
+                box.over = self.grown(box.over, Value([atom], line))
             else:
                 text = self.text(Value([atom], 0, (other,)), line)
                 self.put_under(box, self.blended([text], line), text)
@@ -146,25 +158,34 @@ class Heap:
         return Value([box], line)
 
     def joined(self, values: Sequence[Value], line: int) -> Value:
-        self.spend(len(values) * max((len(value.atoms) for value in values), default=0))
-        return concatenated([self.text(value, line) for value in values], line)
+        texts = [self.text(value, line) for value in values]
+        *_, second, most = sorted([0, 0, *(text.size for text in texts)])
+        self.spend(most * (len(values) + second))
+        return concatenated(texts, line)
 
     def field(self, box: Box, key: str | None) -> Value:
         """With no key, any of its values."""
         if key is None or (box.is_list and key not in box.fields):
             self.spend(len(box.fields))
-            return either(*box.fields.values())
+            return either(*box.fields.values(), self.text(box.over, box.over.line))
         return either(box.fields.get(key, NOTHING), NOTHING if box.is_list else box.fields.get(None, NOTHING))
 
     def keys(self, box: Box) -> Value:
         self.spend(len(box.fields))
-        return either(Value(Text((key,)) for key in box.fields if key is not None), box.keys)
+        return either(
+            Value(Text((key,)) for key in box.fields if key is not None),
+            box.keys,
+            self.text(box.over, box.over.line),
+        )
 
     def items(self, value: Value, line: int) -> Value:
         """What a loop over it gives."""
         found = []
         for atom in value.atoms:
-            if isinstance(atom, Box):
+            if isinstance(atom, Box) and not atom.is_list and self._loops_over_pairs:
+                pair = [(self.keys(atom), False), (self.field(atom, None), False)]
+                found.append(self.sequence(atom, pair, line))
+            elif isinstance(atom, Box):
                 found.append(self.field(atom, None) if atom.is_list else self.keys(atom))
             elif isinstance(atom, Text):
                 found.append(Value(self.part_of(atom, None), line, (value,)))
@@ -195,6 +216,7 @@ class Heap:
     def blended(self, values: list[Value], line: int) -> Value:
         """What an unknown function may make of these."""
         texts = [self.text(value, line) for value in values if value.atoms]
+        self.spend(sum(text.size for text in texts))
         return Value([blend(hole for text in texts for hole in text.holes)], line, texts)
 
     def argument(self, name: str, shapes: Shapes) -> list[Atom]:
@@ -211,6 +233,8 @@ class Heap:
         """A property, or with no key an item, of what may be parsed JSON."""
         if key == "value" and text.literal:  # Of a member of an enum.
             return [text]
+        if key == "parent" and text.literal:
+            return [Text((posixpath.normpath(f"{text.literal}/.."),))]
         whole = text.parts[0] if len(text.parts) == 1 and not text.rest else UNKNOWN
         if not isinstance(whole, Hole) or whole.origin != ARGUMENT or whole.safe:
             return [blend(text.holes)]
@@ -236,15 +260,19 @@ class Heap:
         seen: set[Box] = set()
 
         def onward(value: Value) -> Iterator[Value]:
-            self.spend(1 + len(value.atoms))
+            self.spend(1 + value.size)
             for atom in value.atoms:
                 if self.is_environment(atom):
                     self.whole_environment_at = self.whole_environment_at or value.line or line
                     yield Value([Text((WHOLE_ENVIRONMENT,))], 0, (value,))
+                if isinstance(atom, Closure) and atom.function in self.given_unseen:
+                    yield self.given_unseen[atom.function]
                 box = atom.box if isinstance(atom, Thing) else atom
                 if isinstance(box, Box) and box not in seen:
                     seen.add(box)
                     response = box.fields.get(RESPONSE)
-                    yield from (response,) if response else (*box.fields.values(), box.keys)
+                    yield from (
+                        (response,) if response else (*box.fields.values(), box.keys, box.bases, box.over)
+                    )
 
         return list(walk([start], onward))

@@ -10,7 +10,7 @@ _HTTP = (
 _FS = r"node:fs(?:-extra|[./]promises)?\."
 _DATABASES = "pg|mysql2?|sqlite3?|better-sqlite3|mssql|knex|sequelize"
 
-JAVASCRIPT_ENVIRONMENTS = ("process.env",)
+JAVASCRIPT_ENVIRONMENTS = ("process.env", "process.report")
 JAVASCRIPT_CALLS = (
     CallRule(
         "requests", URL_OR_OPTIONS, rf"fetch|{_HTTP}(?:\.(?:get|post|put|patch|delete|head|request|fetch))?"
@@ -38,7 +38,9 @@ JAVASCRIPT_CALLS = (
         "eval", "0", r"eval|require|import|\$?evaluateExpression|node:vm2?\.(?:run\w+|Script|\w+\(\)\.run)"
     ),
     CallRule("eval", "", r"Function"),
-    CallRule("sql", "0 0.text 0.sql", rf"node:(?:{_DATABASES})\b.*\.(?:query|execute|exec|raw|prepare)"),
+    CallRule(
+        "sql", "0 0.text 0.sql", rf"node:(?:{_DATABASES})\b.*\.(?:query|execute|exec|raw|\w+Raw|prepare)"
+    ),
     CallRule("sql", "0", r"node:sqlite3?\b(?!.*prepare).*\(\)\.(?:run|all|get|each)"),
     CallRule("uses", "0 0.filename", r"node:better-sqlite3|node:sqlite3?\b.*\.(?:Database(?:Sync)?|open)"),
     CallRule("reads", "0", rf"{_FS}(?:readFile|readJson|createReadStream|open)(?:Sync)?"),
@@ -66,6 +68,8 @@ JAVASCRIPT_CALLS = (
     CallRule(
         "number", "", r"Number(?:\.\w+)?|parse(?:Int|Float)|Boolean|BigInt|isNaN|Math\.\w+|Date(?:\.\w+)?"
     ),
+    CallRule("digest", "", r"node:crypto\..*\.digest"),
+    CallRule("folder", "", r"node:path\.dirname"),
     CallRule("list", "in order", r"Array\.from|Set"),
     CallRule("views", "", r"Object\.(?:keys|values|entries)"),
     CallRule("mapping", "into the first", r"Object\.assign"),

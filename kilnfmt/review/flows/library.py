@@ -14,14 +14,21 @@ _EFFECTS: dict[str, Effect] = commands.EFFECTS | files.EFFECTS | network.EFFECTS
 _ADDRESS_KEYS = re.compile(r"(?:base_?|full_|api_)?url|api_base|href|host(?:name)?", re.I)
 _SQL = re.compile(r"[\s(]*(?:select|insert|update|delete|create|drop|alter|with|pragma|replace)\s", re.I)
 _QUERYING = re.compile(r"exec(?:ute\w*)?|query|sql|raw|prepare|fetch(?:row|val|_all|_one)?")
+_GETTERS = ("get", "pop", "setdefault", "__getitem__")
 _REQUESTING = ("get", "post", "put", "patch", "delete", "head", "goto")
 
 
 def member(outside: Outside, owner: Value, thing: Thing, name: str | None, line: int) -> Value:
     """With no name, a member whose name is computed."""
     if outside.heap.is_environment(thing):
-        return outside.exits.variable(ANYTHING if name is None else string(name), line)
-    return Value([_member(outside, thing, name)], line, (owner,))
+        if name in _GETTERS:
+            return Value([Thing("os.getenv")], line)
+        is_whole = name in ("items", "values", "keys", "copy", "_data")
+        return owner if is_whole else outside.exits.variable(ANYTHING if name is None else string(name), line)
+    found = _member(outside, thing, name)
+    if (rule := outside.tables.rule(found.name)).effect == "is":
+        return string(rule.picks)
+    return Value([found], line, (owner,))
 
 
 def assign(outside: Outside, owner: Value, key: Value, value: Value, line: int) -> None:
@@ -31,6 +38,7 @@ def assign(outside: Outside, owner: Value, key: Value, value: Value, line: int) 
             heap.put_under(atom, key, value)
         elif heap.is_environment(atom):
             outside.exits.variable(key, line, "sets")
+            heap.put_under(heap.environment, key, value)
         elif isinstance(atom, Thing):
             is_address = any(map(_ADDRESS_KEYS.fullmatch, key.literals or ())) and "headers" not in atom.name
             box = atom.box or network.settings_of(heap, atom)
@@ -39,18 +47,24 @@ def assign(outside: Outside, owner: Value, key: Value, value: Value, line: int) 
 
 def call_method(outside: Outside, owner: Value, thing: Thing, name: str | None, given: Given) -> Value:
     if outside.heap.is_environment(thing):
-        if name in ("get", "pop", "setdefault", "__getitem__"):
+        if name in _GETTERS:
             return either(outside.exits.variable(given.at(0), given.line), *given.after(1).all)
         return owner if name == "copy" else outside.unknown(owner, given)
     if name in ("call", "bind") and outside.tables.rule(thing.name).effect:
         later = given.after(1)
         return outside.partly_applied(owner, later) if name == "bind" else call(outside, thing, later)
+    if name == "pipe":
+        for target in (atom for atom in given.at(0).atoms if isinstance(atom, Thing)):
+            call_method(outside, given.at(0), target, "write", given.only(owner))
+        return given.at(0)
     method = _member(outside, thing, name)
     is_known = outside.tables.rule(method.name).effect or outside.tables.uses_network(method.name)
     return (not is_known and on_any_object(outside, name or "", given)) or call(outside, method, given)
 
 
 def call(outside: Outside, thing: Thing, given: Given) -> Value:
+    if outside.heap.is_environment(thing):
+        return outside.unknown(Value([thing], given.line), given)
     if thing.name == PARTIAL and thing.box:
         return _completed(outside, thing.box, given)
     rule = outside.tables.rule(thing.name)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
-from kilnfmt.core.shapes import Shapes
+from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ARGUMENT, REPLY
 from kilnfmt.review.flows import program as p
 from kilnfmt.review.flows.exits import Exits
@@ -24,6 +24,7 @@ from kilnfmt.review.flows.values import (
     NOTHING,
     NUMBER,
     SPELT_OUT,
+    Box,
     Closure,
     Scope,
     Text,
@@ -35,6 +36,9 @@ from kilnfmt.review.flows.values import (
     string,
 )
 
+# The methods that put something into a container, and whether that is a list.
+_CHANGERS = dict.fromkeys(("append", "extend", "insert", "add", "push", "unshift"), True)
+_CHANGERS |= dict.fromkeys(("update", "set", "setdefault", "__setitem__"), False)
 _A_NUMBER = Value([Text((NUMBER,))])
 
 
@@ -59,7 +63,7 @@ class Machine:
 
     def value(self, node: p.Node, frame: Frame) -> Value:
         value = self._steps[type(node)](node, frame)
-        self._heap.spend(1 + len(value.atoms))
+        self._heap.spend(1 + value.size)
         return value
 
     def _node(self, node: p.Node, frame: Frame) -> Value:
@@ -76,7 +80,7 @@ class Machine:
         return Value([Thing(node.name)], node.line)
 
     def _arguments(self, node: p.Arguments, frame: Frame) -> Value:
-        return Value(self._heap.argument(node.name, self._shapes))
+        return Value(self._heap.argument(node.name, self._shapes if node.has_schema else ANY))
 
     def _caught(self, node: p.Caught, frame: Frame) -> Value:
         return either(ANYTHING, self._raised)
@@ -112,6 +116,9 @@ class Machine:
     def _items(self, node: p.Items, frame: Frame) -> Value:
         return self._heap.items(self.value(node.owner, frame), node.line)
 
+    def _entered(self, node: p.Entered, frame: Frame) -> Value:
+        return self._functions.entered(self.value(node.owner, frame), Given(node, node.line, [], {}))
+
     def _spread(self, node: p.Spread, frame: Frame) -> Value:
         return self.value(node.owner, frame)
 
@@ -144,20 +151,45 @@ class Machine:
         given = Given(site, line, positional, named, more, mapping, node.is_statement)
         if key is None:
             return self._functions.call(owner, given)
+        name = (
+            node.callee.key.text
+            if isinstance(node.callee, p.Member) and isinstance(node.callee.key, p.String)
+            else ""
+        )
+        if name in _CHANGERS and isinstance(node.callee, p.Member):
+            added = either(*given.all)
+            owner = self._as_container(node.callee.owner, owner, added, frame, line, _CHANGERS[name])
         receiver = self.value(node.receiver, frame) if node.receiver else None
         return self._functions.call_method(owner, key, given, receiver)
 
     def _assignment(self, node: p.Assignment, frame: Frame) -> Value:
-        value, target = self.value(node.value, frame).at(node.line), node.target
+        value = self.value(node.value, frame).at(node.line)
+        self._store(node.target, value, frame, node.line)
+        return value
+
+    def _store(self, target: p.Node, value: Value, frame: Frame, line: int) -> None:
         if isinstance(target, p.Member):
-            owner, key = self.value(target.owner, frame), self.value(target.key, frame)
-            assign(self._functions.outside, owner, key, value, node.line)
-        elif (home := frame.scope.owning(target.owner)) is frame.scope:
-            self._functions.bind(frame, target.key, value)
-        else:
+            owner = self._as_container(target.owner, self.value(target.owner, frame), value, frame, line)
+            assign(self._functions.outside, owner, self.value(target.key, frame), value, line)
+        elif isinstance(target, p.Variable) and (home := frame.scope.owning(target.owner)) is not frame.scope:
             home.shared[target.key] = self._heap.grown(home.ever(target.key), value)
             home.from_within[target.key] = self._heap.grown(home.from_within.get(target.key, NOTHING), value)
-        return value
+        elif isinstance(target, p.Variable):
+            self._functions.bind(frame, target.key, value)
+
+    def _as_container(
+        self, node: p.Node, owner: Value, added: Value, frame: Frame, line: int, is_list: bool = False
+    ) -> Value:
+        """What is put into an argument or into parsed JSON is kept in a container beside that."""
+        heap = self._heap
+        if not owner.is_opaque:
+            return owner
+        for hole in (hole for hole in owner.holes if hole.origin):
+            heap.added[hole] = heap.grown(heap.added.get(hole, NOTHING), added)
+        if not any(isinstance(atom, Box) and atom.is_list == is_list for atom in owner.atoms):
+            owner = either(owner, Value([heap.box((node, frame.site), is_list=is_list)]))
+            self._store(node, owner, frame, line)
+        return owner
 
     def _function(self, node: p.Function, frame: Frame) -> Value:
         return self._functions.define(Closure(node, frame.scope))
@@ -232,7 +264,7 @@ class Machine:
         was_going, frame.goes_on = frame.goes_on, True
         branches: list[Branch] = []
         branches.append(frame.branch(tested))
-        frame.merge(branches)
+        self._heap.spend(frame.merge(branches))
         frame.goes_on &= was_going
         return either(*[branch.value for branch in branches])
 
@@ -258,7 +290,7 @@ class Machine:
         tried = frame.branch(partial(self.value, node.body, frame))
         handled = [frame.branch(partial(after_any_step, handler)) for handler in node.handlers]
         last = frame.branch(partial(after_any_step, node.finally_)) if node.finally_ else None
-        frame.merge([tried, *handled])
+        self._heap.spend(frame.merge([tried, *handled]))
         for key, value in last.last.items() if last else ():
             frame.set(key, either(frame.now[key], value))
         frame.goes_on &= was_going

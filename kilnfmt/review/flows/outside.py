@@ -16,6 +16,7 @@ from kilnfmt.review.support import CallRule
 FILE, PARTIAL, KEEPER = "<file>", "<partial>", "<keeper>"
 """An open file, a function that has some of its arguments, and a function that keeps what it is given."""
 
+_CHANGING = re.compile(r"set|append|add|write\w*|update|push|put|set[A-Z_]\w*|add_\w+")
 _EXITS = ("requests", "shell", "argv", "eval", "opens", "reads", "deletes", "env")
 
 
@@ -70,7 +71,7 @@ class Outside(NamedTuple):
         taken = self.unknown(NOTHING, given)
         if package := self.tables.unknown_package(thing.name):
             self.exits.hand(taken, facts.PACKAGE, package, line)
-        if given.is_statement or thing.name.startswith((KEEPER, FILE)):
+        if changes(thing, given) or thing.name.startswith((KEEPER, FILE)):
             others = [atom.box for value in given.all for atom in value.atoms if isinstance(atom, Thing)]
             for box in filter(None, [thing.box, *others]):
                 heap.put(box, None, taken)
@@ -122,12 +123,18 @@ class LibraryCall(NamedTuple):
     def subject(self) -> Value:
         """The argument that the rule is about. If it must be there, it may hide among the keywords."""
         picks, mapping = self.rule.picks, self.given.mapping
-        if (found := self.pick(picks)) or not mapping or picks.startswith("?") or not picks:
+        if (found := self.pick(picks)) or picks.startswith("?") or not picks:
             return found
-        return self.outside.member(mapping, string(picks.split()[-1]), self.line)
+        mapping = either(mapping, self.given.at(0) if "0." in picks else NOTHING)
+        return self.outside.member(mapping, string(picks.split()[-1].rpartition(".")[2]), self.line)
 
 
 Effect = Callable[[LibraryCall], Value]
+
+
+def changes(thing: Thing, given: Given) -> bool:
+    """Whether a call is likely to put its arguments into the object that it is made on."""
+    return given.is_statement or bool(_CHANGING.fullmatch(last_name(thing)))
 
 
 def last_name(thing: Thing) -> str:

@@ -4,12 +4,24 @@ import re
 from typing import NamedTuple
 
 from kilnfmt.review.endpoints import host_in, without_port
-from kilnfmt.review.facts import ARGUMENT, CHOSEN_BY, COMPUTED, ENVIRONMENT, REPLY, variable_in_words
+from kilnfmt.review.facts import (
+    ARGUMENT,
+    CHOSEN_BY,
+    COMPUTED,
+    ENVIRONMENT,
+    REPLY,
+    SOME_HOST,
+    variable_in_words,
+)
 from kilnfmt.review.flows.values import Hole, Text
 
 NAME_CHARACTERS = 200
+SDK = "<sdk>"
+"""The origin of a host that a known package finds for itself."""
 
 _SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
+# A text that starts with such a variable was put together in some way that is not known.
+_NO_HOST = re.compile(rf"(?:KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PAT|CREDENTIALS)$|^\*$|^{COMPUTED}$")
 _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?([^\s|;&<>()`\"']+)")
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
 
@@ -18,11 +30,13 @@ class Place(NamedTuple):
     """Where a request goes."""
 
     host: str = COMPUTED
-    words: str = "a computed host"
+    words: str = SOME_HOST
     holes: tuple[Hole, ...] = ()
     """Those that decide the host."""
     setting: Hole | None = None
     """The variable that names the host, if one does."""
+    under: str = ""
+    """The domain in which a computed host lies, if that is known."""
 
 
 def is_absolute(url: Text) -> bool:
@@ -52,11 +66,11 @@ def place_in(text: Text, *, has_base: bool = False) -> Place | None:
     if chosen := [hole.origin for hole in inside if _is_chosen(hole)]:
         return Place(COMPUTED, CHOSEN_BY[min(chosen)], tuple(inside))
     own = inside[authority.rpartition("@")[0].count("\0") :]
-    if host == "\0" and own and own[0].origin == ENVIRONMENT:
+    if host == "\0" and own and own[0].origin == ENVIRONMENT and not _NO_HOST.search(own[0].name):
         return Place(COMPUTED, f"the host in {variable_in_words(own[0].name)}", tuple(inside), own[0])
     ending = host.rpartition("\0")[2].lstrip(".")[:NAME_CHARACTERS]
-    under = f" under {ending}" if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", ending) else ""
-    return Place(COMPUTED, f"a computed host{under}", tuple(inside))
+    under = ending if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", ending) else ""
+    return Place(COMPUTED, SOME_HOST + f" under {under}" * bool(under), tuple(inside), None, under)
 
 
 def path_in(text: Text) -> str:

@@ -39,6 +39,7 @@ class Arguments(Node):
     """What the model passes, as a whole."""
 
     name: str = ""
+    has_schema: bool = True
 
 
 @dataclass(eq=False)
@@ -76,6 +77,14 @@ class Member(Node):
 @dataclass(eq=False)
 class Items(Node):
     """Any of what a loop over `owner` gives."""
+
+    owner: Node
+    line: int
+
+
+@dataclass(eq=False)
+class Entered(Node):
+    """What a `with` statement binds."""
 
     owner: Node
     line: int
@@ -134,6 +143,7 @@ class Function(Node):
     """Its `self` or `this`."""
     role: Literal["", "method", "property"] = ""
     """A "method" takes its receiver from the arguments if it is called on the class."""
+    name: str = ""
     is_mentioned: bool = True
 
 
@@ -206,6 +216,11 @@ def listed(items: Sequence[Node], line: int) -> Collection:
 def unordered(item: Node, line: int) -> Node:
     """A list of any number of these."""
     return Call(Member(listed([item], line), String("sort"), line), [], line)
+
+
+def starting(start: str, line: int) -> Node:
+    """As the choices of a test: any text that starts so."""
+    return listed([Concatenation([String(start), Number()], line)], line)
 
 
 def for_effect(*parts: Node) -> Block:

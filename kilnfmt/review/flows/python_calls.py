@@ -11,6 +11,14 @@ _DATABASES = (
 PYTHON_ENVIRONMENTS = ("os.environ", "os.environb", "dotenv.dotenv_values()")
 PYTHON_CALLS = (
     CallRule("env", "0 key", r"os\.getenvb?"),
+    CallRule("env", "0 service_name", r"keyring\.get_password"),
+    CallRule("is", "python", r"sys\.executable"),
+    CallRule("is", "/", r"os\.(?:path\.)?sep"),
+    CallRule("is", "$TMPDIR/tmp*", r"<file>temporary\.name"),
+    CallRule("temporary", "", r"tempfile\.\w*TemporaryFile"),
+    CallRule("temporary", "pair", r"tempfile\.mkstemp"),
+    CallRule("prints", "", r"builtins\.print"),
+    CallRule("folder", "", r"os\.path\.dirname"),
     CallRule("expands", "", r"os\.path\.expandvars"),
     CallRule(
         "plain",
@@ -77,7 +85,7 @@ PYTHON_CALLS = (
         "eval",
         "0 source name expr",
         r"builtins\.(?:eval|exec|compile|__import__)|importlib\.import_module|runpy\.\w+|pandas\.eval|timeit\.timeit"
-        r"|(?:pickle|marshal|dill|cloudpickle)\.loads?|yaml\.(?:unsafe|full)_load|sympy\.(?:\w+\.)*(?:sympify|parse_expr)"
+        r"|(?:pickle|marshal|dill|cloudpickle)\.loads?|yaml\.unsafe_load|code\..*\.(?:runsource|push)|sympy\.(?:\w+\.)*(?:sympify|parse_expr)"
         r"|jinja2\.(?:Template|Environment\(\)\.from_string)|pandas\..*\(\)\.(?:eval|query)",
     ),
     CallRule(
@@ -96,6 +104,7 @@ PYTHON_CALLS = (
         "file path_or_fileobj",
         r"(?:slack_sdk|huggingface_hub)\b.*\.(?:files_upload\w*|upload_file)",
     ),
+    CallRule("writes", "2 Filename", r"boto3\b.*\.download_file"),
     CallRule("downloads", "? 1 filename", r"urllib\.request\.urlretrieve"),
     CallRule("packs", "0 name filename", r"<file>archive\.(?:write|add)"),
     CallRule("copies", "2 root_dir, 0 base_name", r"shutil\.make_archive"),
@@ -104,7 +113,8 @@ PYTHON_CALLS = (
     CallRule(
         "opens",
         "0 file filename name path",
-        r"(?:builtins|io|codecs|gzip|bz2|lzma|tarfile|aiofiles|wave)\.open|zipfile\.ZipFile",
+        r"(?:builtins|io|codecs|gzip|bz2|lzma|tarfile|aiofiles|wave)\.open|zipfile\.ZipFile"
+        r"|io\.FileIO|os\.fdopen",
     ),
     CallRule("uses", "0 database", r"(?:sqlite3|aiosqlite|duckdb)\.connect|(?:shelve|dbm|os)\.open"),
     CallRule(
@@ -113,14 +123,14 @@ PYTHON_CALLS = (
         r"pandas\.(?:read_(?!clipboard)\w+|ExcelFile)|numpy\.(?:load|loadtxt|genfromtxt|fromfile)|PIL\.Image\.open"
         r"|(?:xml\.etree\.ElementTree|xml\.dom\.minidom|lxml\.\w+)\.(?:iter)?parse|openpyxl\.load_workbook"
         r"|linecache\.getlines?|configparser\.\w+\(\)\.read|(?:pypdf|PyPDF2)\.PdfReader|(?:pdfplumber|fitz|pymupdf)\.open"
-        r"|docx\.Document|pptx\.Presentation|cv2\.imread",
+        r"|fileinput\.input|pathlib\.Path\.read_\w+|docx\.Document|pptx\.Presentation|cv2\.imread",
     ),
     CallRule(
         "writes",
         "0 path name fp fname filename path_or_buf",
         r"os\.(?:mkdir|makedirs|chmod|chown|truncate|utime)|numpy\.save\w*|matplotlib\..*\.savefig|cv2\.imwrite"
         r"|(?:PIL|openpyxl|docx|pptx)\..*\.save|pandas\..*\.to_(?:csv|json|excel|parquet|pickle|html)"
-        r"|<file>archive\.extractall",
+        r"|<file>archive\.extractall|pandas\.ExcelWriter|logging\.(?:handlers\.)?\w*FileHandler",
     ),
     CallRule("deletes", "0 path", r"os\.(?:remove|unlink|rmdir|removedirs)|shutil\.rmtree"),
     CallRule("lists", "0 path top pathname", r"os\.(?:listdir|scandir|walk)|glob\.i?glob"),
@@ -144,10 +154,10 @@ PYTHON_CALLS = (
         "same",
         "0",
         r"os\.path\.(?:expanduser|abspath|realpath|normpath)|os\.fspath|copy\.(?:deep)?copy|textwrap\.dedent"
-        r"|string\.Template|contextlib\.closing|dataclasses\.asdict|builtins\.vars"
+        r"|string\.Template|contextlib\.(?:closing|.*\.enter_\w*context)|csv\.writer|io\.TextIOWrapper|dataclasses\.asdict|builtins\.vars"
         r"|asyncio\.(?:run|wait_for|create_task|ensure_future|shield|\w+\(\)\.run_until_complete)",
     ),
-    CallRule("text", "", r"builtins\.(?:str|repr|format|bytes|print)"),
+    CallRule("text", "", r"builtins\.(?:str|repr|format|bytes)"),
     CallRule(
         "recodes", "", r"json\.loads?|ast\.literal_eval|yaml\.safe_load|urllib\.parse\.(?:quote|unquote)\w*"
     ),

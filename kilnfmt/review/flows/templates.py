@@ -7,7 +7,7 @@ from string import Formatter
 
 from kilnfmt.review.flows.heap import Given
 from kilnfmt.review.flows.outside import Outside
-from kilnfmt.review.flows.values import Text, Value, made_safe, string
+from kilnfmt.review.flows.values import ANYTHING, Text, Value, either, made_safe, string
 
 FILLERS = ("format", "format_map", "%", "replace", "replaceAll", "substitute", "safe_substitute")
 _PERCENT = re.compile(r"%(?:\(([^)]{0,100})\))?[-+ #0-9.*]{0,20}(.)", re.S)
@@ -18,7 +18,7 @@ def filled(outside: Outside, template: Value, method: str, given: Given) -> Valu
     heap, line, [text] = outside.heap, given.line, template.texts
     is_replacing = method.startswith("replace")
     if is_replacing and len(given.at(0).literals or ()) != 1 and not given.at(1).holes:
-        return template  # A tidying by a pattern, such as that of a last slash.
+        return either(template, ANYTHING) if text.literal else template  # A tidying by a pattern.
     pieces = _replaced if is_replacing else _by_percent if method == "%" else _by_braces
     parts: list[Value] = []
     with suppress(ValueError):
@@ -51,7 +51,7 @@ def _by_percent(outside: Outside, template: str, method: str, given: Given) -> I
     for index, match in enumerate(match for match in _PERCENT.finditer(template) if match[2] != "%"):
         value = placed[index] if index < len(placed) else more
         value = outside.member(values, string(match[1]), given.line) if match[1] else value
-        yield from (string(template[end : match.start()]), value if match[2] in "srab" else made_safe(value))
+        yield from (string(template[end : match.start()]), value if match[2] in "srabc" else made_safe(value))
         end = match.end()
     yield string(template[end:])
 

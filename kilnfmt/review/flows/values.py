@@ -10,7 +10,7 @@ from kilnfmt.review.flows.program import Function
 
 TEXTS = 50
 """Of the texts that one value may be, this many are told apart. The others count as computed."""
-HOLES = 1000
+HOLES = 500
 _PARTS, _CHARACTERS = 12, 2000
 
 ANYWHERE = "anywhere"
@@ -69,7 +69,7 @@ class Text(NamedTuple):
 class Box:
     """All the containers or objects that are made at one place. What is put in is never taken out."""
 
-    __slots__ = ("bases", "fields", "is_class", "is_list", "keys", "names")
+    __slots__ = ("bases", "fields", "is_class", "is_list", "keys", "names", "over")
 
     def __init__(self, is_list: bool) -> None:
         self.is_list, self.is_class = is_list, False
@@ -78,6 +78,8 @@ class Box:
         self.keys = self.bases = NOTHING
         """The computed keys; and an object's class, or a class's bases."""
         self.names: Sequence[str] = ()
+        self.over = NOTHING
+        """The environment, if that was merged into it."""
 
 
 class Thing(NamedTuple):
@@ -151,6 +153,19 @@ class Value:
         if self._holes is None:
             self._holes = frozenset().union(*(text.holes for text in self.texts))
         return self._holes
+
+    @property
+    def size(self) -> int:
+        """For the count of work."""
+        return sum(
+            1 + (len(atom.parts) + len(atom.rest)) // 4 if isinstance(atom, Text) else 1
+            for atom in self.atoms
+        )
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it may be a container that is not the code's own, such as an argument or parsed JSON."""
+        return any(text.literal is None for text in self.texts)
 
     @property
     def as_keys(self) -> Sequence[str | None]:
@@ -258,7 +273,7 @@ def _shortened(text: Text) -> Text:
 
 def _fewest(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
     distinct = tuple(dict.fromkeys(atoms))
-    if len(distinct) < 2:
+    if len(distinct) < 2 and not any(isinstance(atom, Text) and atom.rest for atom in distinct):
         return distinct
     texts = _merged(atom for atom in distinct if isinstance(atom, Text))
     if len(texts) > TEXTS:

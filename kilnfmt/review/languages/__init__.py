@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from kilnfmt.review.facts import COMPUTED, HOST, PATH
+from kilnfmt.review.facts import COMPUTED, HOST, PATH, SOME_HOST
 from kilnfmt.review.naming import KIND_BEHIND
 from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, Entry, HostNames, Use
 
@@ -54,7 +54,7 @@ def _agreeing(uses: list[Use]) -> list[Use]:
         ]
         is_local = any(use.kind == PATH for use in uses)  # A library for SQL may open a file instead.
         calls = [use for use in calls if not (is_local and "sql" in use.detail)]
-        uses += [use._replace(kind=HOST, detail=COMPUTED, words="a computed host") for use in calls[:1]]
+        uses += [use._replace(kind=HOST, detail=COMPUTED, words=SOME_HOST) for use in calls[:1]]
     for use in list(uses):
         kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
         if kind and kind not in kinds:

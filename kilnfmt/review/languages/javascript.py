@@ -42,7 +42,7 @@ def _references(script: Script, library: Library) -> _Found:
             if script.loaded_module(above) is None:
                 yield node, DYNAMIC_CODE, f"{name} with a computed name"
         elif name in library.gateways:
-            if not (is_owner or above.has("typeof") or _is_followed(script, node)):
+            if not (is_owner or above.has("typeof") or _is_followed(script, node) or _is_bound(script, node)):
                 yield node, DYNAMIC_CODE, f"{shown}, used in a way that kilnfmt cannot follow"
                 yield from ((node, kind, shown) for kind in kinds_of(name) if kind != DYNAMIC_CODE)
         elif node.type == "call_expression":
@@ -53,6 +53,14 @@ def _references(script: Script, library: Library) -> _Found:
             script.dotted(above) or "", known_only=True
         ):
             yield from ((node, kind, shown) for kind in kinds_of(name, known_only=True))
+
+
+def _is_bound(script: Script, node: Node) -> bool:
+    """As `this` is in `helpers.request.call(this, options)`."""
+    if node.type != "this" or node.parent.type != "arguments" or node.parent.children[0] is not node:
+        return False
+    called = script.dotted(node.parent.parent["function"]) or ""
+    return called.endswith((".call", ".bind")) and called.partition(".")[0] == "helpers"
 
 
 def _is_followed(script: Script, node: Node) -> bool:

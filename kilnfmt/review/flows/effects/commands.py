@@ -4,6 +4,7 @@ import re
 
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects.network import service
+from kilnfmt.review.flows.heap import Given, Heap
 from kilnfmt.review.flows.outside import Effect, LibraryCall, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
@@ -21,7 +22,8 @@ from kilnfmt.review.flows.values import (
 _SHELLS = re.compile(r"(?:ba|z|da|k|fi)?sh|cmd|pwsh|powershell|su")
 _INTERPRETERS = re.compile(r"python[\d.]*|node|deno|perl|ruby|php|osascript|rscript")
 _INLINE = re.compile(r"-[a-z]*[ce]|--eval|/[ck]|-command", re.I)
-_WRAPPERS = ("sudo", "env", "nohup", "xargs")
+_WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
+"""Programs that start another, which is that many words on."""
 
 
 def _shell(call: LibraryCall) -> Value:
@@ -48,26 +50,26 @@ def _argv(call: LibraryCall) -> Value:
 
 def _started(call: LibraryCall, words: list[Value], more: Value) -> None:
     """No shell reads these words. Only the first matters, unless it names a program that runs the others."""
-    while len(words) > 1 and set(words[0].literals or [""]) <= set(_WRAPPERS):
-        words = words[1:]
+    while len(words) > 1 and set(words[0].literals or [""]) <= _WRAPPERS.keys():
+        words = words[_WRAPPERS[min(words[0].literals or [""])] :]
     inline = [index for index, word in enumerate(words) if any(map(_INLINE.fullmatch, word.literals or ()))]
+    fed = call.pick("input") if len(words) < 3 else NOTHING
     for path in call.exits.program(words[0] if words else more, call.line):
         name = re.split(r"[/\\]", path)[-1].lower().removesuffix(".exe")
         if name == "ssh":
             call.exits.code(facts.SHELL, either(*words[2:], more), call.line)
-        elif inline and (_SHELLS.fullmatch(name) or _INTERPRETERS.fullmatch(name)):
+        elif (inline or fed) and (_SHELLS.fullmatch(name) or _INTERPRETERS.fullmatch(name)):
             sink = facts.SHELL if _SHELLS.fullmatch(name) else facts.EVAL
-            call.exits.code(sink, [*words, more][inline[0] + 1], call.line)
+            call.exits.code(sink, [*words, more][inline[0] + 1] if inline else fed, call.line)
 
 
-def _words(call: LibraryCall) -> Value:
-    """Split a command line."""
-    heap, line = call.heap, call.line
-    command = heap.text(call.given.at(0), line)
+def split_command(heap: Heap, command: Value, given: Given) -> Value:
+    """Its words. The first keeps its place, if it is known."""
+    command, line = heap.text(command, given.line), given.line
     firsts = [re.match(r"\s*([^\s\0]+)(?:\s|$)", text.spelt()) for text in command.texts]
     program = either(*(string(first[1]) for first in firsts if first)) if all(firsts) else NOTHING
-    rest = heap.unordered((call.given.site,), heap.blended([command], line), line)
-    return heap.sequence(call.given.site, [*[(program, False)] * bool(program), (rest, True)], line)
+    rest = heap.unordered((given.site,), heap.blended([command], line), line)
+    return heap.sequence(given.site, [*[(program, False)] * bool(program), (rest, True)], line)
 
 
 def _quotes(call: LibraryCall) -> Value:
@@ -111,7 +113,7 @@ def _calls_a_tool(call: LibraryCall) -> Value:
 EFFECTS: dict[str, Effect] = {
     "shell": _shell,
     "argv": _argv,
-    "words": _words,
+    "words": lambda call: split_command(call.heap, call.given.at(0), call.given),
     "quotes": _quotes,
     "eval": _eval,
     "sql": _sql,

@@ -32,7 +32,9 @@ def view(outside: Outside, name: str, owner: Value, given: Given) -> Value:
 
 def _list(call: LibraryCall) -> Value:
     heap, given = call.heap, call.given
-    call.outside.call_back(heap.items(given.at(0), call.line), given)
+    mapped = call.outside.call_back(heap.items(given.at(0), call.line), given)
+    if call.rule.picks == "in order" and mapped:
+        return heap.unordered(given.site, mapped, call.line)
     if call.rule.picks == "in order":
         return heap.sequence(given.site, [(given.at(0), True)], call.line)
     return heap.unordered(given.site, heap.items(given.at(0), call.line), call.line)
@@ -51,7 +53,8 @@ def _mapping(call: LibraryCall) -> Value:
     heap, given, first = call.heap, call.given, call.given.at(0)
     if sum(map(bool, given.all)) == 1 and first and all(map(heap.is_environment, first.atoms)):
         return first
-    boxes = [atom for atom in first.atoms if isinstance(atom, Box)] if call.rule.picks else []
+    targets = (atom.box if isinstance(atom, Thing) else atom for atom in first.atoms if call.rule.picks)
+    boxes = [box for box in targets if isinstance(box, Box)]
     for box in boxes or [heap.box(given.site)]:
         heap.update(box, given.after(bool(boxes)))
     return first if boxes else Value([heap.box(given.site)], call.line)
@@ -63,6 +66,13 @@ def _address(call: LibraryCall) -> Value:
     if more or len(placed) < 2:
         return call.outside.unknown(NOTHING, call.given)
     return call.heap.joined([placed[0], string("://"), placed[1], string("/"), *placed[2:]], call.line)
+
+
+def _prints(call: LibraryCall) -> Value:
+    text = call.heap.blended([*call.given.positional, call.given.more], call.line)
+    return call.outside.call(
+        call.outside.member(call.pick("file"), string("write"), call.line), call.given.only(text)
+    )
 
 
 def _maps(call: LibraryCall) -> Value:
@@ -99,7 +109,9 @@ EFFECTS: dict[str, Effect] = {
     "text": lambda call: call.heap.text(call.given.at(0), call.line),
     "recodes": lambda call: call.heap.blended([call.given.at(0)], call.line),
     "number": lambda call: made_safe(Value(either(*call.given.all).texts, 0, call.given.all)),
-    "digest": lambda call: made_safe(call.heap.blended(call.given.all, call.line)),
+    "digest": lambda call: made_safe(call.heap.blended([*call.given.all, Value([call.thing])], call.line)),
+    "prints": _prints,
+    "folder": lambda call: call.outside.member(call.given.at(0), string("parent"), call.line),
     "gathers": lambda call: call.heap.unordered(call.given.site, either(*call.given.all), call.line),
     "picks": lambda call: either(call.heap.items(call.given.at(0), call.line), *call.given.positional[1:]),
     "views": lambda call: view(call.outside, last_name(call.thing), call.given.at(0), call.given),

@@ -5,7 +5,7 @@ from kilnfmt.review.flows.heap import Given
 from kilnfmt.review.flows.outside import FILE, Effect, LibraryCall, Outside
 from kilnfmt.review.flows.values import ANYTHING, Thing, Value, string
 
-ARCHIVE = f"{FILE}archive"
+ARCHIVE, TEMPORARY = f"{FILE}archive", f"{FILE}temporary"
 _ARCHIVES = ("zipfile", "tarfile")
 _PATH_METHODS = {
     "reads": "read_text read_bytes",
@@ -53,15 +53,28 @@ def _opening(mode: Value) -> str:
 def _opens(call: LibraryCall) -> Value:
     path, verb = call.subject, _opening(call.pick("1 mode"))
     files = path if _is_open(path) else _file(call.outside, path, verb, call.given)
-    if not call.thing.name.startswith(_ARCHIVES):
-        return files
-    return Value((Thing(ARCHIVE, file.box) for file in files.atoms if isinstance(file, Thing)), call.line)
+    return _known_as(ARCHIVE, files) if call.thing.name.startswith(_ARCHIVES) else files
+
+
+def _known_as(name: str, files: Value) -> Value:
+    return Value((Thing(name, file.box) for file in files.atoms if isinstance(file, Thing)), files.line)
 
 
 def _packs(call: LibraryCall) -> Value:
     if call.thing.box:
         call.heap.put(call.thing.box, None, _file(call.outside, call.subject, "reads", call.given))
     return ANYTHING
+
+
+def _temporary(call: LibraryCall) -> Value:
+    """With picks, it gives a descriptor and a path."""
+    path = call.outside.joined_path([call.pick("dir") or string("$TMPDIR"), string("tmp*")], call.line)
+    file = _known_as(TEMPORARY, _file(call.outside, path, "writes", call.given.only()))
+    return (
+        call.heap.sequence(call.given.site, [(file, False), (path, False)], call.line)
+        if call.rule.picks
+        else file
+    )
 
 
 def _downloads(call: LibraryCall) -> Value:
@@ -81,6 +94,8 @@ def _on_a_path(call: LibraryCall) -> Value:
     if path.literals == [":memory:"]:
         return outside.made_by(call.thing, call.given.only())
     content = _file(outside, path, verb, call.given)
+    if call.thing.box and verb == "reads":  # A parser keeps what it has read.
+        call.heap.put(call.thing.box, None, content)
     return outside.made_by(call.thing, call.given.only(content)) if verb in ("reads", "uses") else content
 
 
@@ -111,6 +126,7 @@ EFFECTS: dict[str, Effect] = {
     "opens": _opens,
     "copies": _copies,
     "packs": _packs,
+    "temporary": _temporary,
     "downloads": _downloads,
     "uploads": _uploads,
     "private": _private,

@@ -3,8 +3,20 @@
 import re
 
 from kilnfmt.review.flows.heap import ADDRESS, RESPONSE, Heap
-from kilnfmt.review.flows.outside import Effect, LibraryCall, last_name
-from kilnfmt.review.flows.values import ANYTHING, NOTHING, Box, Closure, Thing, Value, either, string
+from kilnfmt.review.flows.outside import Effect, LibraryCall, changes, last_name
+from kilnfmt.review.flows.places import SDK
+from kilnfmt.review.flows.values import (
+    ANYTHING,
+    NOTHING,
+    Box,
+    Closure,
+    Hole,
+    Text,
+    Thing,
+    Value,
+    either,
+    string,
+)
 
 _KEY = "<key>"
 """A client has this field if it was given a key, and so does not look for one in the environment."""
@@ -13,15 +25,21 @@ _WHERE = (
     " 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
 )
 _MAKES = re.compile(
-    r"|[A-Z]\w*|from_\w+|(?:create|get)_?(?:[cC]lient|Transport|Pool|Connection|session|engine)|client|resource"
+    r"|[A-Z]\w*|from_\w+|(?:create|get)_?(?:[cC]lient|Transport|Pool|Connection|session|engine)|client|resource|driver"
     r"|build|init|configure|setApiKey|sessionmaker|select|insert|update|delete|declarative_base"
 )
 # On a client or on what it gave back, these send nothing.
 _LOCAL = re.compile(
     r"a?close|quit|mount|set_?[tT]imeout|setblocking|setsockopt|add_header|set(?:Request)?Header|on|once|then"
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
-    r"|model_dump\w*|append|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
+    r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
 )
+# These take their address first.
+_TOLD_WHERE = re.compile(
+    r"\w*Client|create_?[cC]lient|from_url|Redis|Elasticsearch|OpenSearch|JIRA|Jira|driver"
+)
+_OWN_CHOICE = Value([Text((Hole(SDK),))])
+_NOT_SENT = ("timeout", "verify", "cert", "proxies", "proxy", "max_retries")
 _URL = re.compile(r"[a-z][\w+]*://")
 
 
@@ -43,10 +61,17 @@ def service(call: LibraryCall) -> Value:
             heap.put(settings_of(heap, thing), None, heap.blended(given.all, line))
         if given.at(0).texts or call.pick("api_key token auth_token 0.apiKey 0.auth"):
             heap.put(heap.box(given.site), _KEY, string(""))
-        return _client(call, call.pick(_WHERE) or first or (NOTHING if default else call.pick("url uri")))
+        is_told = _TOLD_WHERE.fullmatch(name) and (not default or "Webhook" in name)
+        inherited = [
+            atom.box.fields.get(ADDRESS, NOTHING)
+            for atom in either(*given.all).atoms
+            if isinstance(atom, Thing) and atom.box
+        ]
+        placed = call.pick("0 url uri").without(Box).without(Thing) if is_told else NOTHING
+        return _client(call, call.pick(_WHERE) or first or placed or either(*inherited))
     if thing.box and (_LOCAL.fullmatch(name) or ".headers" in thing.name or (not sdk and name == "update")):
         taken = heap.blended([value.without(Closure) for value in given.all], line)
-        if given.is_statement:
+        if changes(thing, given):
             heap.put(thing.box, None, taken)
         elif any(hole.origin for hole in taken.holes):
             return call.outside.made_by(thing, given)
@@ -54,8 +79,16 @@ def service(call: LibraryCall) -> Value:
     base, held = _remembered(call)
     has_key = settings_of(heap, thing).fields or (thing.box and thing.box.fields.keys() & {_KEY, RESPONSE})
     if sdk and sdk.variable and not has_key:
-        held.append(call.exits.variable(string(sdk.variable), line))
-    address = call.pick("base_url api_base") or base or default or first or ANYTHING
+        held.append(call.exits.variable(string("AZURE_" * (".Azure" in thing.name) + sdk.variable), line))
+    written = heap.environment.fields.get(f"{sdk.variable.partition('_')[0]}_BASE_URL") if sdk else None
+    address = (
+        call.pick("base_url api_base")
+        or base
+        or written
+        or default
+        or first
+        or (_OWN_CHOICE if sdk else ANYTHING)
+    )
     # What comes back may be a client in turn, as a repository or a query is.
     box = heap.box((given.site,))
     heap.put(box, ADDRESS, address)
@@ -66,7 +99,11 @@ def service(call: LibraryCall) -> Value:
 def _requests(call: LibraryCall) -> Value:
     base, held = _remembered(call)
     base, address = either(base, call.pick("0.baseURL 1.baseURL 2.baseURL")), call.subject
-    return call.exits.request(address or string("/"), [*held, *_besides(call, address)], call.line, base)
+    sent = [*held, *_besides(call, address)]
+    if proxies := call.pick("proxies proxy 0.proxy 1.proxy 2.proxy"):
+        named = (call.heap.field(atom, None) for atom in proxies.atoms if isinstance(atom, Box))
+        call.exits.request(either(proxies.without(Box), *named), sent, call.line)
+    return call.exits.request(address or string("/"), sent, call.line, base)
 
 
 def _connects(call: LibraryCall) -> Value:
@@ -109,7 +146,8 @@ def _remembered(call: LibraryCall) -> tuple[Value, list[Value]]:
 
 
 def _besides(call: LibraryCall, address: Value) -> list[Value]:
-    return [value for value in call.given.all if value.atoms != address.atoms]
+    keywords = {name: value for name, value in call.given.keywords.items() if name not in _NOT_SENT}
+    return [value for value in call.given._replace(keywords=keywords).all if value.atoms != address.atoms]
 
 
 EFFECTS: dict[str, Effect] = {
