@@ -123,7 +123,7 @@ def _approved(entry: Item) -> Approved:
 
 
 def _request(where: Where, tool: str, given: Any, stubs: Mapping[str, str] | None, runner: Runner) -> Request:
-    project, artifact = find_runnable(projects_for(where, [tool]), tool)
+    project, artifact = find_runnable(projects_for(where, [tool]), tool, to_call=True)
     return Request(
         project, artifact, tool, _parsed(given, host_that_runs(project, artifact)), runner, stubs or {}
     )

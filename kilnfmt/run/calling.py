@@ -67,7 +67,10 @@ def require_runnable(status: Status, artifact: Artifact, runner: Runner) -> None
         pass_gate(status, artifact)
 
 
-def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
+def find_runnable(
+    projects: Sequence[Project], tool: str, *, to_call: bool = False
+) -> tuple[Project, Artifact]:
+    """With `to_call`, a server counts only as SERVER:TOOL."""
     try:
         find_all(projects, tool)
     except KilnfmtError as error:
@@ -86,7 +89,15 @@ def find_runnable(projects: Sequence[Project], tool: str) -> tuple[Project, Arti
         if not found:
             raise _with_likely_cause(error, projects) from None
         return found[0]
-    return find_one(projects, tool)
+    project, artifact = find_one(projects, tool)
+    if to_call and artifact.kind == SERVER and host_that_runs(project, artifact):
+        hint = (
+            "run its task in Kiln"
+            if artifact.function_name
+            else f"name one of its tools, as {artifact.id}:TOOL"
+        )
+        raise KilnfmtError(f"{artifact.name} is a server entry, not a tool that can be called", hint)
+    return project, artifact
 
 
 def executed_with(project: Project, artifact: Artifact) -> list[Artifact]:

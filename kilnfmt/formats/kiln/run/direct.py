@@ -49,10 +49,7 @@ def prepare_call(request: Request) -> Job:
     """The arguments are held to the live schema, and never to the pin, which nobody has approved."""
     server, notes = request.artifact, list[str]()
     served = served_tool(request.project, request.tool)
-    if served is None or served[0] is not server:
-        if server.function_name:
-            raise KilnfmtError(f"{server.name} runs a task, which needs Kiln itself", "run it in Kiln")
-        raise KilnfmtError(f"{server.name} is a server", f"name one of its tools, as {server.id}:TOOL")
+    assert served is not None, "only SERVER:TOOL leads to a server"
     place = TRANSPORTS[server.fields["type"]]
     if request.tool.startswith("mcp::") and not request.tool.startswith(f"mcp::{place}::"):
         raise KilnfmtError(f"{server.name} is a {place} server", f"give the id {served_id(*served)}")
