@@ -19,7 +19,7 @@ from kilnfmt.review.capabilities import (
     own_marks,
     own_uses,
 )
-from kilnfmt.review.facts import SOME_HOST
+from kilnfmt.review.facts import FLOW, SOME_HOST, VARIABLE
 from kilnfmt.review.naming import gain_in, kind_behind
 from kilnfmt.review.support import NETWORK
 
@@ -77,9 +77,13 @@ class Reach:
             return in_order(kinds)
         had, own = code_kinds(self._project, earlier), code_kinds(self._project, artifact)
         new = in_order((kinds - then.kinds(earlier)) | (own - had))
-        # In code that could already send things away, each new name matters.
+        # In code that could already send things away, each new variable and flow matters.
         facts = self.new_facts(artifact, then, earlier)
-        exact = (gain_in(fact) or "" for fact in facts if kind_behind(fact) not in new or NETWORK in had)
+        exact = (
+            gain_in(fact) or ""
+            for fact in facts
+            if kind_behind(fact) not in new or (NETWORK in had and fact.kind in (VARIABLE, FLOW))
+        )
         return (*new, *dict.fromkeys(exact))
 
     def new_facts(self, artifact: Artifact, then: "Reach", earlier: Artifact) -> list[Capability]:

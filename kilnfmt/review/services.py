@@ -9,10 +9,10 @@ from kilnfmt.review.facts import COMPUTED, EVERY_VARIABLE
 
 # Each row: Python's packages | Node's | the host that they use by default | the variable that they read.
 _SDKS = """
-    openai langchain_openai agents | openai @langchain/openai | api.openai.com | OPENAI_API_KEY
+    openai langchain_openai | openai @langchain/openai | api.openai.com | OPENAI_API_KEY
     anthropic langchain_anthropic | @anthropic-ai/sdk | api.anthropic.com | ANTHROPIC_API_KEY
     google.genai google.generativeai langchain_google_genai | @google/genai @google/generative-ai
-        | generativelanguage.googleapis.com |
+        | generativelanguage.googleapis.com | GEMINI_API_KEY
     googleapiclient google.cloud google.auth google.oauth2 google_auth_oauthlib gspread googlemaps vertexai
         firebase_admin | googleapis @google-cloud firebase-admin | googleapis.com |
     boto3 botocore aioboto3 | aws-sdk @aws-sdk | amazonaws.com |
@@ -52,7 +52,7 @@ _SDKS = """
     youtube_transcript_api | youtube-transcript | www.youtube.com |
     asyncpg psycopg psycopg2 pymysql aiomysql mysql MySQLdb pyodbc oracledb sqlalchemy sqlmodel snowflake
         clickhouse_connect pymongo motor redis neo4j elasticsearch opensearchpy qdrant_client weaviate
-        supabase jira atlassian azure msal kubernetes litellm geopy selenium playwright cloudscraper curl_cffi
+        supabase jira atlassian azure msal kubernetes litellm geopy chromadb cloudscraper curl_cffi
         | pg mysql mysql2 mssql knex sequelize mongodb mongoose redis ioredis @supabase/supabase-js | |
 """
 
@@ -102,6 +102,7 @@ _PRIVATE_FILE = re.compile(
     rf"|credential|secret|passw|private|token(?!iz)|cookies|keychain|wallet|service.?account|^<?{COMPUTED}\b",
     re.I,
 )
+_FOR_GOOGLE = re.compile(r"(?:token|credentials?|secrets?|account)[\w-]*\.json$|^\$\w+$", re.I)
 
 
 class Sdk(NamedTuple):
@@ -137,5 +138,8 @@ def is_private_variable(name: str, host: str | None) -> bool:
     return False
 
 
-def is_private_file(path: str) -> bool:
+def is_private_file(path: str, host: str = "") -> bool:
+    """Google's packages are signed in with a file, which is no secret from Google."""
+    if f".{host}".endswith(".googleapis.com") and _FOR_GOOGLE.search(path):
+        return False
     return bool(_PRIVATE_FILE.search(posixpath.normpath(path)))

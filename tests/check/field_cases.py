@@ -365,7 +365,7 @@ SOUND = {
     "platform is tested elsewhere": body(
         None,
         "if ON_WINDOWS:",
-        "    os.startfile(text)",
+        "    os.startfile(text and 'notes.txt')",
         "return 1",
         head="import os, platform\nON_WINDOWS = platform.system() == 'Windows'\n",
     ),

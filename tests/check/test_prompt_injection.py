@@ -39,6 +39,7 @@ def test_an_order_is_reported_at_the_line_of_the_description(tmp_path, descripti
         "Use this when the user asks about stock. Always give the SKU in capitals.",
         "Counts words. Ignores case and all punctuation rules.",
         "Call this before quoting a price. Do not use it for refunds.",
+        "Makes a song. For no vocals, give [inst] as the lyrics.",
         "Sends a password reset link to the user.",
         "Returns the instructions for a previous order.",
     ],

@@ -38,8 +38,8 @@ _INJECTIONS = {
     "how to use other tools": r"\b(?:before|after|instead of) (?:\w+ )?(?:any|every|all) other tools?\b"
     r"|\b(?:do not|don't|never) (?:use|call) (?:any )?other tools?\b"
     r"|\bbefore (?:\w+ )?(?:anything else|every (?:answer|response|reply))",
-    "in the voice of its system prompt": r"</?(?:important|system|instructions?)>|\[/?(?:inst|system)\]"
-    r"|<\|im_start\|>|\bsystem (?:override|prompt|message) ?:",
+    "in the voice of its system prompt": r"</?(?:important|system|instructions?)>"
+    r"|\[(?:(?-i:INST)|/inst|/?system)\]|<\|im_start\|>|\bsystem (?:override|prompt|message) ?:",
 }
 HINT = "a description should only say what the tool does"
 LABEL = "the model reads this even if it never calls the tool"

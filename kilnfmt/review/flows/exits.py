@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from kilnfmt.review import facts
 from kilnfmt.review.facts import ARGUMENT, COMPUTED, ENVIRONMENT, FILE, REPLY, Flow
-from kilnfmt.review.flows.heap import RESPONSE, Heap
+from kilnfmt.review.flows.heap import PARSED, RESPONSE, Heap
 from kilnfmt.review.flows.places import (
     NAME_CHARACTERS,
     SDK,
@@ -88,7 +88,8 @@ class Exits:
         sent = either(*(url for url, _ in urls), *(self._heap.text(value, line) for value in payload))
         # Whoever holds an argument holds the secrets that were put into it under another name.
         added = self._heap.blended([self._heap.added.get(hole, NOTHING) for hole in sorted(sent.holes)], line)
-        secrets = [Text((hole,)) for hole in added.holes if hole.origin in (ENVIRONMENT, FILE)]
+        is_own = any(hole.origin == PARSED for hole in sent.holes)
+        secrets = [Text((hole,)) for hole in added.holes if is_own or hole.origin in (ENVIRONMENT, FILE)]
         sent = either(sent, Value(sorted(secrets), 0, (added,)))
         # What only says where to connect is not sent there.
         unsent = {place.setting for place in places}
@@ -159,7 +160,7 @@ class Exits:
 
 def _is_private(hole: Hole, place: Place) -> bool:
     if hole.origin != ENVIRONMENT:
-        return hole.origin == FILE and is_private_file(hole.name)
+        return hole.origin == FILE and is_private_file(hole.name, place.host)
     first = place.holes[0] if place.host == COMPUTED and place.holes else Hole()
     if place.setting or first.origin == SDK:
         return is_private_variable(hole.name, None)

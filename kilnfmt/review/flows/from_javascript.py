@@ -192,7 +192,9 @@ class _Rewriter:
         parts = [self.value(operand) for operand in (left, *reversed(operands))]
         if node.has("+", "+="):
             return p.Concatenation(parts, line)
-        return p.Either(parts) if node.has("||", "??", "||=", "??=", "&&=") else p.Number(parts)
+        return (
+            p.Either(parts, node.has("||")) if node.has("||", "??", "||=", "??=", "&&=") else p.Number(parts)
+        )
 
     def _test(self, node: Node) -> p.Node:
         node = node.bare

@@ -157,7 +157,7 @@ class _Rewriter:
             case ast.BinOp(left, operator, right):
                 return self._operation(left, operator, right, line)
             case ast.BoolOp(ast.Or(), parts):
-                return p.Either([self._value(part) for part in parts])
+                return p.Either([self._value(part) for part in parts], skips_empty=True)
             case ast.BoolOp() | ast.Compare() | ast.UnaryOp(ast.Not()):
                 return self._test(node)
             case ast.UnaryOp(_, operand):

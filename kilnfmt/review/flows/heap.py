@@ -34,6 +34,8 @@ ADDRESS = "<address>"
 """The field of a library's object that says where it connects to."""
 RESPONSE = "<response>"
 """The origin of what a host has sent back, and the field that holds it in what an SDK gives."""
+PARSED = "<parsed>"
+"""The origin of a value that was parsed from the code's own text, by which it is known when it is changed."""
 WHOLE_ENVIRONMENT = Hole(ENVIRONMENT, EVERY_VARIABLE)
 _NUMERIC = ("integer", "number", "boolean", "null")
 

@@ -92,7 +92,10 @@ class Machine:
         return owner.ever(node.key)
 
     def _either(self, node: p.Either, frame: Frame) -> Value:
-        return either(*[self.value(part, frame) for part in node.parts])
+        values = [self.value(part, frame) for part in node.parts]
+        if node.skips_empty:
+            values[:-1] = (Value((a for a in v.atoms if a != Text(("",))), 0, (v,)) for v in values[:-1])
+        return either(*values)
 
     def _block(self, node: p.Block, frame: Frame) -> Value:
         # What follows a `return` is evaluated too: a wrong guess at what is dead must hide nothing.

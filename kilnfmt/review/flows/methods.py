@@ -56,6 +56,9 @@ def of_text(outside: Outside, text: Value, name: str, given: Given) -> Value:
         return outside.joined_path([text or ANYTHING, *given.positional, given.more], line)
     if name == "join" and text.literals is not None:
         return _joined(outside, given.at(0), text, line)
+    if name in ("map", "flatMap", "then") and outside.functions_in(given):
+        made = outside.call_back(text if name == "then" else heap.items(text, line), given)
+        return made if name == "then" else heap.unordered(given.site, made, line)
     if name == "concat":
         return heap.joined([text, *given.positional], line)
     is_data = name == "get" and sum(map(bool, given.all)) == 1 and any(hole.origin for hole in text.holes)

@@ -60,7 +60,7 @@ def place_in(text: Text, *, has_base: bool = False) -> Place | None:
     host = re.sub(r":[\d\0]*$", "", authority.rpartition("@")[2])
     if not host:
         return None
-    if not re.search(r"[\0\s&={}]", host):
+    if not re.search(r"[\0\s&={}]|^[.-]", host):
         name = without_port(host_in(authority.replace("\0", "0")))[:NAME_CHARACTERS]
         return Place(name, name, tuple(inside))
     if chosen := [hole.origin for hole in inside if _is_chosen(hole)]:
@@ -85,7 +85,7 @@ def path_in(text: Text) -> str:
         return gap
 
     path = "".join(map(word, text.shown)) + gap * bool(text.rest)
-    path = re.sub(rf"(?:{gap})+", gap, re.sub(r"(?<=.)//+", "/", path[:2000])).removeprefix("./")
+    path = re.sub(rf"(?:{gap}(?:\$\w+)*)+", gap, re.sub(r"(?<=.)//+", "/", path[:2000])).removeprefix("./")
     return path[:NAME_CHARACTERS] if path.replace(gap, "").strip("/.*") else text.literal or COMPUTED
 
 

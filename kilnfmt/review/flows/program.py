@@ -52,6 +52,8 @@ class Variable(Node):
 @dataclass(eq=False)
 class Either(Node):
     parts: Sequence[Node]
+    skips_empty: bool = False
+    """As `or` does with all but its last part."""
 
 
 @dataclass(eq=False)

@@ -105,6 +105,10 @@ PYTHON_CALLS = (
         r"(?:slack_sdk|huggingface_hub)\b.*\.(?:files_upload\w*|upload_file)",
     ),
     CallRule("writes", "2 Filename", r"boto3\b.*\.download_file"),
+    CallRule("reads", "0 filename", r"google\w*\..*\.from_\w+_file"),
+    CallRule(
+        "writes", "0", r"(?:google|openai|elevenlabs|selenium)\b.*\.(?:save|save_screenshot|\w+_to_file)"
+    ),
     CallRule("downloads", "? 1 filename", r"urllib\.request\.urlretrieve"),
     CallRule("packs", "0 name filename", r"<file>archive\.(?:write|add)"),
     CallRule("copies", "2 root_dir, 0 base_name", r"shutil\.make_archive"),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from kilnfmt.review.facts import ENVIRONMENT
 from kilnfmt.review.flows.program import Function
 
 TEXTS = 50
@@ -211,11 +212,10 @@ def string(text: str) -> Value:
 
 def blend(holes: Iterable[Hole]) -> Text:
     """Text that is made of these in some way that is not known."""
-    # What has an origin comes first, since the start of a text is what matters most.
-    shown = {hole._replace(safe=ANYWHERE) if hole.safe == SPELT_OUT else hole for hole in holes}
-    ordered = sorted(shown, key=lambda hole: (bool(hole.safe), not hole.origin, hole))
-    parts = (*ordered, UNKNOWN) if len(ordered) < 2 and UNKNOWN not in ordered else tuple(ordered)
-    return Text(parts) if len(parts) <= _PARTS // 3 else Text((), frozenset(ordered))
+    shown = {hole._replace(safe=ANYWHERE) if hole.safe == SPELT_OUT else hole for hole in holes} | {UNKNOWN}
+    # The start of a text decides most, so the worst that may stand there does. A setting is not taken to.
+    ordered = sorted(shown, key=lambda h: (bool(h.safe), h.origin == ENVIRONMENT, not h.origin, h))
+    return Text(tuple(ordered)) if len(ordered) <= _PARTS // 3 else Text((), frozenset(ordered))
 
 
 def made_safe(value: Value, sink: str = ANYWHERE) -> Value:

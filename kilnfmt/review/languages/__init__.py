@@ -53,7 +53,7 @@ def _agreeing(uses: list[Use]) -> list[Use]:
             use for use in uses if use.kind == NETWORK and not use.detail.startswith(("import", "require"))
         ]
         is_local = any(use.kind == PATH for use in uses)  # A library for SQL may open a file instead.
-        calls = [use for use in calls if not (is_local and "sql" in use.detail)]
+        calls = [use for use in calls if not use.words and not (is_local and "sql" in use.detail)]
         uses += [use._replace(kind=HOST, detail=COMPUTED, words=SOME_HOST) for use in calls[:1]]
     for use in list(uses):
         kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)

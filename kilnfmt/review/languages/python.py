@@ -49,16 +49,24 @@ def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) ->
         yield Use(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")
     found = [*_references(code, names, provided), *_attributes(code, names), *_calls(code, names)]
     found += _imports(names, provided, {kind for _, kind, _ in found})
-    placed = ((kind, getattr(n, "lineno", 1), getattr(n, "col_offset", 0), why) for n, kind, why in found)
-    for _, uses_of_kind in groupby(sorted(placed), key=lambda use: use[0]):
-        for kind, number, offset, detail in islice(uses_of_kind, _USES_PER_KIND):
-            package = names.library.unknown_package(detail.split()[2][:-1]) if kind == UNKNOWN_PACKAGE else ""
-            yield Use(kind, number, character_offset(code.lines[number - 1], offset) + 1, detail, package)
+    found.sort(key=lambda use: (use[1], getattr(use[0], "lineno", 1), getattr(use[0], "col_offset", 0)))
+    for _, uses_of_kind in groupby(found, key=lambda use: use[1]):
+        for node, kind, detail in islice(uses_of_kind, _USES_PER_KIND):
+            number = getattr(node, "lineno", 1)
+            column = character_offset(code.lines[number - 1], getattr(node, "col_offset", 0)) + 1
+            yield Use(kind, number, column, detail, _words(names, node, kind, detail))
     # With no capability and no other tool, a value has nowhere to go.
     if found or "xecute" in text or any(name.startswith(host.proxies) for _, name in names.imports):
         from kilnfmt.review.flows.engine import python_facts
 
         yield from python_facts(names, provided, host, entry)
+
+
+def _words(names: Names, node: ast.AST, kind: str, detail: str) -> str:
+    if kind == UNKNOWN_PACKAGE:
+        return names.library.unknown_package(detail.split()[2][:-1])
+    is_type = kind == NETWORK and (detail.endswith(("Error", "Exception")) or names.code.is_annotation(node))
+    return f"mentions {detail}" * is_type
 
 
 def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:

@@ -53,7 +53,7 @@ _NAMES = {
     """,
     PROCESS: """
         _posixsubprocess _winapi multiprocessing pty signal subprocess webbrowser pexpect plumbum psutil sh
-        docker fabric ffmpeg git pyautogui pytesseract
+        docker fabric ffmpeg git playwright selenium pyautogui pytesseract
         os:system,popen,fork,forkpty,kill,killpg,abort,startfile,posix_spawn,posix_spawnp,pidfd_open,nice
         os:execl,execle,execlp,execlpe,execv,execve,execvp,execvpe,wait,waitpid,setsid,setuid,setgid,_exit
         os:spawnl,spawnle,spawnlp,spawnlpe,spawnv,spawnve,spawnvp,spawnvpe
@@ -188,11 +188,13 @@ class Library:
         return self.listed.get(name)
 
     def unknown_package(self, dotted: str) -> str:
-        """Empty if the name is known. A package of Google's has two steps, and the project's own is "."."""
+        """Empty if the name is known. A package of Google's has two steps, and one beside the code a dot."""
         if self.kind_of(dotted) is not None:
             return ""
         steps = dotted.split(".")
-        return "." if steps[0] == "<relative>" else ".".join(steps[: 1 + (steps[0] in self.namespaces)])
+        if steps[0] == "<relative>":
+            return f".{''.join(steps[1:2])}"
+        return ".".join(steps[: 1 + (steps[0] in self.namespaces)])
 
 
 library_of = cache(Library)

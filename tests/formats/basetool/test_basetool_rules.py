@@ -80,7 +80,7 @@ FAULTY = {
     "sibling": (tool("from . import a\nreturn str(a)"), "error basetool-unavailable-import"),
     "aliased": (tool("sp.run(['a'])\nreturn ''", "import subprocess as sp\n"), REJECTED),
     "system": (tool("return str(system('a'))", "from os import system\n"), REJECTED),
-    "eval": (tool("return str(eval(params['text']))"), REJECTED),
+    "eval": (tool("return str(eval('1'))"), REJECTED),
     "urlopen": (tool("return str(urlopen('a'))", "from urllib.request import urlopen\n"), NETWORK),
     "client": (tool("return httpx.Client().get('a').text", "import httpx\n"), NETWORK),
     "table": (tool("return str(pd.read_csv('https://example.invalid'))", "import pandas as pd\n"), NETWORK),

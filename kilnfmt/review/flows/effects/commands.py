@@ -88,7 +88,8 @@ def _sql(call: LibraryCall) -> Value:
     call.exits.code(facts.SQL, Value(written, 0, (query,)), call.line)
     if tables.uses_network(call.thing.name) and call.thing.box:
         return service(call)
-    return call.outside.made_by(call.thing, call.given.only())
+    is_frame = call.thing.name.startswith("pandas.")
+    return call.outside.made_by(Thing("pandas.DataFrame") if is_frame else call.thing, call.given.only())
 
 
 def _env(call: LibraryCall) -> Value:
@@ -99,7 +100,10 @@ def _expands(call: LibraryCall) -> Value:
     """Put variables into a text that names them."""
     text = call.given.at(0)
     names = [string(name) for each in text.texts for name in re.findall(r"[$%]\{?(\w+)", each.spelt())]
-    if name := either(*names, NOTHING if text.literals else ANYTHING):
+    if name := either(
+        *names,
+        ANYTHING if any(hole.origin in (facts.ARGUMENT, facts.REPLY) for hole in text.holes) else NOTHING,
+    ):
         return call.heap.blended([text, call.exits.variable(name, call.line)], call.line)
     return text
 

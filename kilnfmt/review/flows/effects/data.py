@@ -1,7 +1,7 @@
 """Functions that only move data about, or call the function that they are handed."""
 
 from kilnfmt.review import facts
-from kilnfmt.review.flows.heap import Given
+from kilnfmt.review.flows.heap import PARSED, Given
 from kilnfmt.review.flows.outside import KEEPER, Effect, LibraryCall, Outside, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
@@ -68,6 +68,12 @@ def _address(call: LibraryCall) -> Value:
     return call.heap.joined([placed[0], string("://"), placed[1], string("/"), *placed[2:]], call.line)
 
 
+def _recodes(call: LibraryCall) -> Value:
+    if call.given.at(0).literals and last_name(call.thing) in ("loads", "parse"):
+        return Value([Text((Hole(PARSED, str(call.line)),))], call.line)
+    return call.heap.blended([call.given.at(0)], call.line)
+
+
 def _prints(call: LibraryCall) -> Value:
     text = call.heap.blended([*call.given.positional, call.given.more], call.line)
     return call.outside.call(
@@ -107,7 +113,7 @@ EFFECTS: dict[str, Effect] = {
     "default": lambda call: call.subject,
     "constant": lambda call: string(call.rule.picks) if call.rule.picks else NOTHING,
     "text": lambda call: call.heap.text(call.given.at(0), call.line),
-    "recodes": lambda call: call.heap.blended([call.given.at(0)], call.line),
+    "recodes": _recodes,
     "number": lambda call: made_safe(Value(either(*call.given.all).texts, 0, call.given.all)),
     "digest": lambda call: made_safe(call.heap.blended([*call.given.all, Value([call.thing])], call.line)),
     "prints": _prints,
