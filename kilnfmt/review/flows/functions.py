@@ -56,7 +56,7 @@ class Functions:
         return Value([closure])
 
     def define_class(self, box: Box) -> Value:
-        members = (atom for value in box.fields.values() for atom in value.atoms)
+        members = (atom for value in box.held.values() for atom in value.atoms)
         self._classes |= {atom.function: box for atom in members if isinstance(atom, Closure)}
         return Value([box])
 

@@ -71,7 +71,7 @@ class Heap:
     def __init__(self, steps: int, environments: Collection[str], loops_over_pairs: bool) -> None:
         self._steps, self._environments, self._loops_over_pairs = steps, environments, loops_over_pairs
         self.version = 0
-        """Rises whenever something that outlives a call gains what it did not hold."""
+        """Rises whenever something that has been read gains what it did not hold."""
         self.whole_environment_at: int | None = None
         self._boxes: dict[Hashable, Box] = {}
         self._shapes: dict[str, Shapes] = {}
@@ -94,18 +94,18 @@ class Heap:
 
     def grown(self, before: Value, added: Value, *, counts: bool = True) -> Value:
         self.spend(1 + before.size + added.size)
-        after = either(before, added)
+        after = before if added.atoms == before.atoms else either(before, added)
         if after.atoms == before.atoms:
             return before
         self.version += counts and not after.outline() <= before.outline()
         return after
 
     def put(self, box: Box, key: str | None, value: Value) -> None:
-        box.fields[key] = self.grown(box.fields.get(key, NOTHING), value)
+        box.held[key] = self.grown(box.held.get(key, NOTHING), value, counts=box.was_read)
 
     def put_under(self, box: Box, key: Value, value: Value) -> None:
         if key.literals is None:
-            box.keys = self.grown(box.keys, key)
+            box.keys = self.grown(box.keys, key, counts=box.was_read)
         for word in key.as_keys:
             self.put(box, word, value)
 
@@ -119,9 +119,9 @@ class Heap:
             self.put(box, name, value.at(line))
         for atom in other.atoms:
             if isinstance(atom, Box) and not atom.is_list:
-                box.keys = self.grown(box.keys, atom.keys)
                 for key, value in list(atom.fields.items()):
                     self.put(box, key, value)
+                box.keys = self.grown(box.keys, atom.keys, counts=box.was_read)
                 box.over = self.grown(box.over, atom.over)
             elif self.is_environment(atom):
                 box.over = self.grown(box.over, Value([atom], line))

@@ -46,7 +46,7 @@ class Machine:
     def __init__(self, heap: Heap, exits: Exits, tables: Tables, arguments: Shapes) -> None:
         self._heap, self._exits, self._shapes = heap, exits, arguments
         self._functions = Functions(heap, exits, tables, self.value)
-        self._raised = NOTHING
+        self._raised = Box(True)
         self._tested: dict[p.OneOf, tuple[Hashable, Value]] = {}
         kinds: list[type] = [p.Node, *p.Node.__subclasses__()]
         self._steps: dict[type, Callable[[Any, Frame], Value]] = {
@@ -83,7 +83,7 @@ class Machine:
         return Value(self._heap.argument(node.name, self._shapes if node.has_schema else ANY))
 
     def _caught(self, node: p.Caught, frame: Frame) -> Value:
-        return either(ANYTHING, self._raised)
+        return either(ANYTHING, self._heap.field(self._raised, None))
 
     def _variable(self, node: p.Variable, frame: Frame) -> Value:
         owner = frame.scope.owning(node.owner)
@@ -200,7 +200,8 @@ class Machine:
     def _class(self, node: p.Class, frame: Frame) -> Value:
         box = self._heap.box(node)
         box.is_class, box.names = True, node.fields
-        box.bases = self._heap.grown(box.bases, either(*[self.value(base, frame) for base in node.bases]))
+        bases = either(*[self.value(base, frame) for base in node.bases])
+        box.bases = self._heap.grown(box.bases, bases, counts=box.was_read)
         for name, member in node.members:
             self._heap.put(box, name, self.value(member, frame))
         return self._functions.define_class(box)
@@ -302,7 +303,7 @@ class Machine:
     def _leave(self, node: p.Leave, frame: Frame) -> Value:
         value = self.value(node.value, frame).at(node.line)
         if node.how == "raise":
-            self._raised = self._heap.grown(self._raised, self._heap.blended([value], node.line))
+            self._heap.put(self._raised, None, self._heap.blended([value], node.line))
         elif node.how != "jump":
             frame.results.append(value)
             if frame.scope.outer is None:  # The model is given it.

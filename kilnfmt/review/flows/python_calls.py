@@ -109,6 +109,7 @@ PYTHON_CALLS = (
     CallRule(
         "writes", "0", r"(?:google|openai|elevenlabs|selenium)\b.*\.(?:save|save_screenshot|\w+_to_file)"
     ),
+    CallRule("reads", "? 0 dotenv_path", r"dotenv\.load_dotenv"),
     CallRule("downloads", "? 1 filename", r"urllib\.request\.urlretrieve"),
     CallRule("packs", "0 name filename", r"<file>archive\.(?:write|add)"),
     CallRule("copies", "2 root_dir, 0 base_name", r"shutil\.make_archive"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kilnfmt.review.facts import ENVIRONMENT
@@ -70,17 +70,23 @@ class Text(NamedTuple):
 class Box:
     """All the containers or objects that are made at one place. What is put in is never taken out."""
 
-    __slots__ = ("bases", "fields", "is_class", "is_list", "keys", "names", "over")
+    __slots__ = ("bases", "held", "is_class", "is_list", "keys", "names", "over", "was_read")
 
     def __init__(self, is_list: bool) -> None:
-        self.is_list, self.is_class = is_list, False
-        self.fields: dict[str | None, Value] = {}
+        self.is_list, self.is_class, self.was_read = is_list, False, False
+        self.held: dict[str | None, Value] = {}
         """Under None is what has a computed key, or no known position."""
         self.keys = self.bases = NOTHING
         """The computed keys; and an object's class, or a class's bases."""
         self.names: Sequence[str] = ()
         self.over = NOTHING
         """The environment, if that was merged into it."""
+
+    @property
+    def fields(self) -> Mapping[str | None, Value]:
+        """Whatever is put in after this was asked for makes the program be evaluated again."""
+        self.was_read = True
+        return self.held
 
 
 class Thing(NamedTuple):
@@ -132,11 +138,12 @@ Atom = Text | Box | Thing | Closure
 class Value:
     """One of `atoms`. `sources` are the values that it was made of, by which its way is traced back."""
 
-    __slots__ = ("_holes", "atoms", "line", "sources")
+    __slots__ = ("_holes", "_size", "atoms", "line", "sources")
 
     def __init__(self, atoms: Iterable[Atom], line: int = 0, sources: Sequence[Value] = ()) -> None:
         self.atoms, self.line, self.sources = _fewest(atoms), line, sources
         self._holes: frozenset[Hole] | None = None
+        self._size = 0
 
     def __bool__(self) -> bool:
         return bool(self.atoms)
@@ -158,10 +165,9 @@ class Value:
     @property
     def size(self) -> int:
         """For the count of work."""
-        return sum(
-            1 + (len(atom.parts) + len(atom.rest)) // 4 if isinstance(atom, Text) else 1
-            for atom in self.atoms
-        )
+        if not self._size and self.atoms:
+            self._size = len(self.atoms) + sum([len(text.parts) + len(text.rest) for text in self.texts]) // 4
+        return self._size
 
     @property
     def is_opaque(self) -> bool:
@@ -184,7 +190,7 @@ class Value:
 
     def at(self, line: int) -> Value:
         moved = Value((), line, (self,))
-        moved.atoms, moved._holes = self.atoms, self._holes
+        moved.atoms, moved._holes, moved._size = self.atoms, self._holes, self._size
         return moved
 
     def outline(self) -> set[Hashable]:
@@ -200,10 +206,10 @@ class Value:
 
 
 def either(*values: Value) -> Value:
-    values = tuple(value for value in values if value)
-    if len(values) == 1:
-        return values[0]
-    return Value((atom for value in values for atom in value.atoms), 0, values)
+    present = [value for value in values if value.atoms]
+    if len(present) < 2:
+        return present[0] if present else NOTHING
+    return Value([atom for value in present for atom in value.atoms], 0, present)
 
 
 def string(text: str) -> Value:
@@ -272,8 +278,10 @@ def _shortened(text: Text) -> Text:
 
 
 def _fewest(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
+    if not atoms:
+        return ()
     distinct = tuple(dict.fromkeys(atoms))
-    if len(distinct) < 2 and not any(isinstance(atom, Text) and atom.rest for atom in distinct):
+    if not distinct or (len(distinct) == 1 and len(getattr(distinct[0], "rest", ())) <= HOLES):
         return distinct
     texts = _merged(atom for atom in distinct if isinstance(atom, Text))
     if len(texts) > TEXTS:
