@@ -85,6 +85,8 @@ CAPABLE = {
         "from . import sibling",
         "from mystery import *",
         "from google import adk",
+        "from mystery.types import Thing",
+        "import mystery.io",
     ],
     "dynamic-code": [
         "eval(t)",

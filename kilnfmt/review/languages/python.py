@@ -72,7 +72,9 @@ def _words(names: Names, node: ast.AST, kind: str, detail: str) -> str:
 def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
     """Importing runs a module. A known one is reported only if no use of it says the same."""
     for alias, dotted in names.imports:
-        name = dotted.removesuffix(".*")
+        # `mystery.types` may well be Python's own `types`, but importing it still runs `mystery`.
+        written = names.written(alias)
+        name = (written if names.library.kind_of(written) is None else dotted).removesuffix(".*")
         kind, package = names.library.kind_of(name), name.partition(".")[0]
         if kind is None and package not in provided:
             # Some of Python's own modules that are not listed, such as `trace`, run what they are given.

@@ -62,7 +62,7 @@ _NAMES = {
     """,
     FILESYSTEM: """
         bz2 dbm fcntl filecmp fileinput glob gzip linecache lzma mailbox mmap netrc os os.path shutil sqlite3
-        tarfile tempfile wave zipfile aiofiles openpyxl aiosqlite duckdb cv2 docx fitz loguru matplotlib
+        tarfile tempfile wave zipfile aiofiles openpyxl aiosqlite duckdb cv2 docx fitz matplotlib
         pdfplumber pptx pymupdf pypdf PyPDF2 reportlab toml builtins.open io:open,open_code,FileIO codecs.open
         tokenize.open argparse.FileType contextlib.chdir pathlib.Path:home,cwd http.cookiejar
         importlib:resources,metadata logging:FileHandler,handlers xml.dom.minidom.parse xml.dom.pulldom.parse

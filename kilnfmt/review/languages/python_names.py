@@ -58,6 +58,11 @@ class Names:
         """The dotted names that `node` may stand for. A built-in is "builtins.open"."""
         return self._meanings.get(node, set())
 
+    def written(self, alias: ast.alias) -> str:
+        """All that an import names, with only its first step in the usual spelling."""
+        first, dot, rest = _absolute(self.code, alias).partition(".")
+        return self.library.canonical(first) + dot + rest
+
     def is_module(self, dotted: str) -> bool:
         return "." not in dotted or dotted in self._modules or dotted in self.library.namespaces
 
