@@ -165,6 +165,15 @@ def test_the_graph_starts_at_tasks_and_archived_tools_are_marked(opened, tmp_pat
         assert "new, archived" in kilnfmt(tmp_path, "review", ".", "--format", form).stdout
 
 
+def test_a_tool_leads_with_its_sentence_and_its_flows_are_marked(opened, tmp_path):
+    code = "import os\n\n\ndef run(text):\n    other = 1\n    line = f'echo {text}'\n    os.system(line)\n"
+    write_tool(tmp_path / "project", "1", "echo", code)
+    page = opened(tmp_path / "project")
+    assert page.inner_text("article .about p >> nth=0") == "It lets text reach a shell; runs echo."
+    assert [line.get_attribute("data-line") for line in page.locator(".line.flow.high").all()] == list("467")
+    assert page.inner_text(".flow-end") == "text \N{RIGHTWARDS ARROW} a shell"
+
+
 def test_grants_and_prompts_have_a_page_even_if_no_code_has_changed(opened, support):
     commit_all(support)
     tools = ["kiln_tool::code::15", f"mcp::remote::31::{MARKUP}"]

@@ -26,7 +26,7 @@ def calling(function):
 
 
 def support_project(root):
-    """The project in docs/review.png."""
+    """Something of every risk, and calls between its tools."""
     code = """
         import os
         from urllib.request import urlopen
