@@ -12,6 +12,7 @@ from kilnfmt.formats.kiln.review import REVIEW as KILN
 from kilnfmt.formats.n8n.review import REVIEW as N8N
 from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.flows.functions import CALL_DEPTH
+from kilnfmt.review.flows.machine import Machine
 from kilnfmt.review.flows.values import HOLES
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import risk_of
@@ -161,7 +162,14 @@ def test_more_hosts_than_are_told_apart_are_shown_as_computed():
     assert {"h0.example.com", "computed"} <= set(found)
 
 
-def test_real_modules_and_spliced_cases_never_raise():
+def test_a_failure_of_the_analysis_is_high_and_no_crash(monkeypatch):
+    monkeypatch.delenv("KILNFMT_DEBUG", raising=False)
+    monkeypatch.setattr(Machine, "run", lambda *_: 1 / 0)
+    assert "kilnfmt itself failed" in said(uses("open('only here')\n"))
+
+
+def test_real_modules_and_spliced_cases_never_raise(monkeypatch):
+    monkeypatch.setenv("KILNFMT_DEBUG", "1")
     chance = random.Random(15)
     library = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     texts = [("python", f"def run(): 0\n{path.read_text('utf-8')}") for path in chance.sample(library, 6)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
@@ -78,6 +79,13 @@ def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: 
         Machine(heap, exits, tables, arguments).run(program())
     except (TooComplex, RecursionError):
         exits.note(DYNAMIC_CODE, "code whose values are too tangled to follow", 1)
+    except Exception as error:
+        # One tool's code must not be able to silence the alarm for all the others.
+        if os.environ.get("KILNFMT_DEBUG"):
+            raise
+        exits.note(
+            DYNAMIC_CODE, f"code on which kilnfmt itself failed ({error!r:.80}); please report this", 1
+        )
     if heap.whole_environment_at is not None:
         exits.note(VARIABLE, EVERY_VARIABLE, heap.whole_environment_at or 1, "reads")
     return list(exits.found.values())
