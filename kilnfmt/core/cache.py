@@ -38,9 +38,8 @@ class Cache:
     def prune(self) -> None:
         """Drop the oldest entries beyond the limits, and what killed runs left in mypy's folder."""
         with contextlib.suppress(OSError):
-            entries = [
-                (entry.stat(), entry.path) for entry in os.scandir(os.path.join(self.folder, "results"))
-            ]
+            with os.scandir(os.path.join(self.folder, "results")) as listing:
+                entries = [(entry.stat(), entry.path) for entry in listing]
             total = 0
             for count, (status, path) in enumerate(sorted(entries, key=lambda entry: -entry[0].st_mtime)):
                 total += status.st_size
