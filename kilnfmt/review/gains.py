@@ -124,7 +124,7 @@ class Change(Item):
         approved = self.status.derived(_Approved)
         if not self.gains:
             return []
-        nothing = self.artifact._replace(behaviour={}, sources=(), calls=())
+        nothing = self.artifact._replace(behaviour={}, sources=())
         return approved.now.new_facts(self.artifact, approved.before, approved.artifact(self) or nothing)
 
     @cached_property

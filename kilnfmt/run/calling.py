@@ -92,7 +92,7 @@ def find_runnable(
     project, artifact = find_one(projects, tool)
     if to_call and artifact.kind == SERVER and host_that_runs(project, artifact):
         hint = (
-            "run its task in Kiln"
+            "run its task in the host"
             if artifact.function_name
             else f"name one of its tools, as {artifact.id}:TOOL"
         )
