@@ -122,7 +122,8 @@ class Change(Item):
     def new_facts(self) -> list[Capability]:
         """What it names or sends that its approved version did not. With none, all of its own."""
         approved = self.status.derived(_Approved)
-        if not self.gains:
+        # Code with no capability of its own names nothing, and need not be read again to find that out.
+        if not self.gains or not (approved.artifact(self) or approved.kept.of(self.artifact)):
             return []
         nothing = self.artifact._replace(behaviour={}, sources=())
         return approved.now.new_facts(self.artifact, approved.before, approved.artifact(self) or nothing)
