@@ -1,13 +1,21 @@
 """Values from the model or from another tool that reach a shell, `eval` or the text of a query."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, lines_of
 from kilnfmt.review import facts
+
+if TYPE_CHECKING:
+    from kilnfmt.core.model import Source
+    from kilnfmt.review.support import Use
 
 # Following values takes several milliseconds, and code with none of these words has none of the sinks.
 SINK_WORDS = re.compile(
@@ -24,18 +32,24 @@ _HINTS = {
 _MOST = 20
 
 
-def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
+def _flows(context: RuleContext) -> list[tuple[Source, Use, facts.Flow]]:
     artifact = context.artifact
     if context.review is None or not any(SINK_WORDS.search(source.text) for source in artifact.sources):
-        return
+        return []
     from kilnfmt.review.capabilities import code_uses
 
-    found = [(source, use) for source, use in code_uses(context.review(), artifact) if use.flow]
-    for source, use in [pair for pair in found if pair[1].flow and pair[1].flow.sink == sink][:_MOST]:
-        line, way = lines_of(source.text)[use.line - 1], use.flow.lines if use.flow else ()
+    return [(source, use, use.flow) for source, use in code_uses(context.review(), artifact) if use.flow]
+
+
+def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
+    reaching = (
+        (source, use, flow.lines) for source, use, flow in context.derived(_flows) if flow.sink == sink
+    )
+    for source, use, way in islice(reaching, _MOST):
+        line = lines_of(source.text)[use.line - 1]
         place = use.line, len(line) - len(line.lstrip()) + 1, len(line.strip())
         label = f"by way of lines {', '.join(map(str, way[:-1]))}" if len(way) > 2 else ""
-        yield at_code(artifact, source, place, use.detail, _HINTS[sink], label)
+        yield at_code(context.artifact, source, place, use.detail, _HINTS[sink], label)
 
 
 @rule("warning")

@@ -147,7 +147,7 @@ def task_schema(project: Project, server: Artifact) -> Any:
 
 
 def _project_file(project: Project) -> Artifact:
-    return read_document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
+    return _document(project.tree, "project_file", join(project.root, layout.PROJECT_FILE), None)
 
 
 def documents(
@@ -163,10 +163,10 @@ def documents(
         folder for folder, _ in children(tree, root, steps, file, [] if failures is None else failures)
     ]
     tree.prefetch([join(folder, file) for folder in folders])
-    return [read_document(tree, kind, join(folder, file), folder) for folder in folders]
+    return [_document(tree, kind, join(folder, file), folder) for folder in folders]
 
 
-def read_document(tree: Tree, kind: str, path: str, folder: str | None) -> Artifact:
+def _document(tree: Tree, kind: str, path: str, folder: str | None) -> Artifact:
     reading = Reading(tree)
     data = reading.json_object(path)
     return Artifact(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kilnfmt.languages.javascript.nodes import FUNCTIONS, Node, unescaped
 
-_NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
+NAME_NODES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _PATTERNS = ("object_pattern", "array_pattern", "rest_pattern", "formal_parameters")
 _BLOCKS = frozenset({"program", "statement_block", "switch_body", "for_statement", "for_in_statement"})
 _SCOPES = _BLOCKS | FUNCTIONS | {"catch_clause", "class"}
@@ -57,7 +57,7 @@ class Scopes:
         for node in nodes:
             parent = node.parent
             self._enclosing[node] = parent if parent.type in _SCOPES else self._enclosing.get(parent, parent)
-        names = [node for node in nodes if node.type in _NAMES]
+        names = [node for node in nodes if node.type in NAME_NODES]
         for node in names:
             if scope := self._declared_in(node):
                 name = unescaped(node.text)

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from kilnfmt.core.graph import postorder, walk
+from kilnfmt.core.graph import grouped, postorder, walk
 from kilnfmt.report.html.boxes import GRAPH_BOXES as GRAPH_BOXES
 from kilnfmt.report.html.boxes import Box, gather
 from kilnfmt.review.model import Review
@@ -78,10 +78,7 @@ def _columns(count: int, calls: Sequence[_Pair]) -> list[int]:
 
 
 def _parts(steps: Sequence[_Pair]) -> Iterator[set[int]]:
-    near: dict[int, list[int]] = {}
-    for first, second in steps:
-        near.setdefault(first, []).append(second)
-        near.setdefault(second, []).append(first)
+    near = grouped(pair for step in steps for pair in (step, step[::-1]))
     left = set(near)
     while left:
         yield (part := set(walk([min(left)], near.__getitem__, int)))
@@ -90,14 +87,9 @@ def _parts(steps: Sequence[_Pair]) -> Iterator[set[int]]:
 
 def _rows(columns: Sequence[int], steps: Sequence[_Pair]) -> dict[int, float]:
     """Sweep back and forth, putting each slot level with its neighbours, so that few arrows cross."""
-    left: dict[int, list[int]] = {}
-    right: dict[int, list[int]] = {}
-    for first, second in steps:
-        right.setdefault(first, []).append(second)
-        left.setdefault(second, []).append(first)
-    stacks: dict[int, list[int]] = {}
-    for slot in sorted(left.keys() | right.keys(), key=lambda slot: (columns[slot], slot)):
-        stacks.setdefault(columns[slot], []).append(slot)
+    left, right = grouped(step[::-1] for step in steps), grouped(steps)
+    slots = sorted(left.keys() | right.keys(), key=lambda slot: (columns[slot], slot))
+    stacks = grouped((columns[slot], slot) for slot in slots)
     rows = {slot: float(row) for stack in stacks.values() for row, slot in enumerate(stack)}
     for neighbours in (left, right) * 3 + (left,):
         for stack in stacks.values() if neighbours is left else reversed(stacks.values()):

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node, unescaped
+from kilnfmt.languages.javascript.scopes import NAME_NODES
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.review.flows import program as p
 from kilnfmt.review.flows.checks import fixes_host, is_plain_word
 from kilnfmt.review.support import Entry
 
-_NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _TIDIERS = ("toLowerCase", "toUpperCase", "trim")
 _COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "instanceof", "typeof", "void", "delete")
 
@@ -49,7 +49,7 @@ class _Rewriter:
                 return self._assigned(node["name"], self.value(node.field("value")), line)
             case "assignment_expression" | "augmented_assignment_expression":
                 value = self._operation(node, line) if node.type[1] == "u" else self.value(node["right"])
-                if node.wrapped.parent.type != "expression_statement" and node["left"].type in _NAMES:
+                if node.wrapped.parent.type != "expression_statement" and node["left"].type in NAME_NODES:
                     # It may stand where it is skipped, so it adds to what the variable held.
                     value = p.Either([value, self._variable(node["left"])])
                 return self._assigned(node["left"], value, line)
@@ -114,7 +114,7 @@ class _Rewriter:
                 return p.String(re.sub(r"\\(.)", r"\1", pattern))
             case "number" | "true" | "regex" | "update_expression":
                 return p.Number()
-            case kind if kind in _NAMES:
+            case kind if kind in NAME_NODES:
                 variable = self._script.scopes.variable(node)
                 if variable.declarations or variable.name in self._given:
                     return self._variable(node)
@@ -260,7 +260,7 @@ class _Rewriter:
 
     def _assigned(self, target: Node, value: p.Node, line: int) -> p.Node:
         target = target.bare
-        if target.type in _NAMES:
+        if target.type in NAME_NODES:
             return p.Assignment(self._variable(target), value, line)
         if isinstance(place := self.value(target) if target.type in ACCESSES else None, p.Member):
             return p.Assignment(place, value, line)
@@ -298,7 +298,7 @@ class _Rewriter:
             parameters.append(p.Parameter("", held, None, "rest" if is_rest else "one"))
             target = given.children[0] if is_rest else given
             own = p.Variable((given,), node)
-            if target.type in _NAMES:
+            if target.type in NAME_NODES:
                 steps.append(self._assigned(target, held, line))
             else:
                 steps += [p.Assignment(own, held, line), *self._unpacked(target, own, line)]

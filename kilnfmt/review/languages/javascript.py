@@ -7,6 +7,7 @@ is dynamic code.
 from collections.abc import Iterator
 
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node
+from kilnfmt.languages.javascript.scopes import NAME_NODES
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.review.languages.javascript_library import Library, library_of
 from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use
@@ -31,8 +32,7 @@ def uses(text: str, host: HostNames, entry: Entry) -> Iterator[Use]:
 
 def _references(script: Script, library: Library) -> _Found:
     kinds_of = library.kinds_of
-    names = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
-    for node in script.nodes(*names, *ACCESSES, "this", "import", "call_expression"):
+    for node in script.nodes(*NAME_NODES, *ACCESSES, "this", "import", "call_expression"):
         name = script.dotted(node)
         if name is None or (node.role == "name" and node.parent.type == "variable_declarator"):
             continue
