@@ -71,6 +71,8 @@ def _find(name: str) -> click.Command | None:
         from kilnfmt.cli.commands import read as module
     elif name == "signers":
         from kilnfmt.cli.commands import signers as module
+    elif name == "status":
+        from kilnfmt.cli.commands import status as module
     elif name == "review":
         from kilnfmt.cli.commands import review as module
     elif name in SECTIONS["Review and approve"]:

@@ -1,4 +1,4 @@
-"""`status`, `diff`, `trust` and `untrust`."""
+"""`diff`, `trust` and `untrust`."""
 
 import click
 
@@ -8,19 +8,14 @@ from kilnfmt.cli.options import (
     all_option,
     digest_option,
     force_option,
-    format_option,
     needless_yes,
-    path_argument,
     sign_option,
     tools_argument,
     warn,
     yes_option,
 )
-from kilnfmt.cli.replay import Replay
-from kilnfmt.report.machine.documents import status_json
 from kilnfmt.report.terminal import Paint, print_error
 from kilnfmt.report.text import approving
-from kilnfmt.report.text.status import status_text
 
 _key_option = click.option(
     "--key",
@@ -28,35 +23,6 @@ _key_option = click.option(
     type=click.Path(readable=False),
     help="The SSH key for --sign. By default, git's user.signingkey.",
 )
-
-
-@click.command("status")
-@path_argument
-@click.option(
-    "--signers",
-    metavar="FILE",
-    type=click.Path(readable=False),
-    help="For CI: count only signatures by the keys in this OpenSSH allowed_signers file.",
-)
-@format_option("text", "json")
-@click.pass_obj
-def status(replay: Replay, path: str | None, signers: str | None, format_: str) -> int:
-    """Show what is not approved in this checkout.
-
-    The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked.
-
-    \b
-    Examples:
-      kilnfmt status
-      kilnfmt status --format json ../support
-      kilnfmt status --signers ../allowed_signers
-    """
-    items = kilnfmt.trust_status(path, signers=signers, _inputs=replay.inputs)
-    warn(items.troubles)
-    text = (
-        status_json(items) if format_ == "json" else status_text(items, Paint(), is_gate=signers is not None)
-    )
-    return replay.answer(text, int(not items.is_fine))
 
 
 @click.command("diff", epilog=ABOUT_TOOL)
