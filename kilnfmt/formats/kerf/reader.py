@@ -28,7 +28,7 @@ def read_all(tree: Tree, root: str) -> list[Artifact]:
 
     servers = read_servers(tree, root) if layout.SERVERS_FILE in folded(tree.entries(root)) else []
     files = read_files(tree, root)
-    return [*files, *read_workflows(tree, root, files, servers), *with_programs(tree, root, servers)]
+    return with_programs(tree, root, [*files, *read_workflows(tree, root, files, servers), *servers])
 
 
 def _is_project(tree: Tree, root: str, names: Mapping[str, str]) -> bool:

@@ -43,7 +43,7 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
 
 
 def read_all(tree: Tree, root: str) -> list[Artifact]:
-    return [*_tools(tree, root), *with_programs(tree, root, list(_servers(tree, root))), *_judges(tree, root)]
+    return with_programs(tree, root, [*_tools(tree, root), *_servers(tree, root), *_judges(tree, root)])
 
 
 def family(kind: str, behaviour: Mapping[str, Any]) -> str | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.trees.base import Tree
 
 
-def with_programs(tree: Tree, root: str, servers: Sequence[Artifact]) -> list[Artifact]:
-    """`servers`, each now calling the programs that it starts, and then those programs."""
-    if not servers:
-        return []
+def with_programs(tree: Tree, root: str, artifacts: Sequence[Artifact]) -> list[Artifact]:
+    """`artifacts`, each now calling the programs that it starts, and then those programs."""
+    if not any(artifact.kind == SERVER for artifact in artifacts):
+        return list(artifacts)
     from kilnfmt.formats.programs.reader import read_programs
 
-    return read_programs(tree, root, servers)
+    return read_programs(tree, root, artifacts)

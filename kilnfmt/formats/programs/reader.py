@@ -6,7 +6,7 @@ from hashlib import sha256
 from kilnfmt import limits
 from kilnfmt.core.decoding import Reading, Refused
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import PROGRAM, Artifact, Problem, Source
+from kilnfmt.core.model import PROGRAM, SERVER, Artifact, Problem, Source
 from kilnfmt.formats.programs.commands import Start, started_by
 from kilnfmt.formats.programs.files import CheckoutFiles
 from kilnfmt.formats.programs.imports import imported_by
@@ -19,15 +19,15 @@ _LANGUAGES |= dict.fromkeys(("ts", "mts", "cts", "tsx"), "typescript")
 _LANGUAGES |= dict.fromkeys(("sh", "bash", "zsh"), "shell")
 
 
-def read_programs(tree: Tree, root: str, servers: Sequence[Artifact]) -> list[Artifact]:
+def read_programs(tree: Tree, root: str, artifacts: Sequence[Artifact]) -> list[Artifact]:
     files, callers = CheckoutFiles(tree, root), []
     starts: dict[str, list[Start]] = {}
-    for server in servers:
-        found = list(started_by(server.behaviour, files, tree))
+    for artifact in artifacts:
+        found = list(started_by(artifact.behaviour, files, tree)) if artifact.kind == SERVER else []
         for start in found:
             starts.setdefault(start.path, []).append(start)
         keys = dict.fromkeys(f"{PROGRAM}:{files.name_of(start.path)}" for start in found)
-        callers.append(server._replace(calls=(*server.calls, *keys)) if keys else server)
+        callers.append(artifact._replace(calls=(*artifact.calls, *keys)) if keys else artifact)
     return [*callers, *(_read_program(Reading(tree), files, ways) for ways in starts.values())]
 
 
