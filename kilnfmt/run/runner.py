@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib.util import find_spec
 from queue import Empty
 from threading import Event
@@ -20,13 +21,14 @@ from kilnfmt.run.child import Child
 from kilnfmt.run.inside import boot, idle
 from kilnfmt.run.interpreter import find_python, interpreter_for
 from kilnfmt.run.job import Job, RunResult, program_in
-from kilnfmt.run.launch import launch
+from kilnfmt.run.launch import launch, needs_download
 from kilnfmt.run.launch.command import Sandbox
 
 if TYPE_CHECKING:
     from kilnfmt.run.forking import Forks
 
 _Heard = dict[str, dict[str, Any]]
+_SANDBOX_SETTINGS = ("KILNFMT_SANDBOX", "KILNFMT_SANDBOX_IMAGE", "PATH")
 
 
 class Runner(NamedTuple):
@@ -56,6 +58,13 @@ class Runner(NamedTuple):
         job = Job(program_in(idle), None, "An empty program", limits.START_SECONDS)
         if self.sandbox and not (result := self.run(job)).ok:
             raise KilnfmtError(f"the sandbox does not work: {result.message}", "try `kilnfmt test --sandbox`")
+
+    def sandboxed(self) -> Runner | None:
+        """Itself if it has a sandbox, or else with the default one. None if this machine has none ready."""
+        if self.sandbox:
+            return self
+        settings = tuple(os.environ.get(name) for name in _SANDBOX_SETTINGS)
+        return self._replace(sandbox=Sandbox()) if _sandbox_works(self.python, settings) else None
 
     def run(self, job: Job, stop: Event | None = None, *, memory: int | None = None) -> RunResult:
         """Nothing of the job is still running on return. Setting `stop` ends it early."""
@@ -128,6 +137,18 @@ def runner_for(
     shared = [os.path.abspath(path) for path in walls.shared] if walls else []
     chosen = find_python(os.fspath(python)) if python else None
     return Runner(chosen, walls and walls._replace(shared=shared), timeout, variables)
+
+
+@cache
+def _sandbox_works(python: str | None, settings: tuple[str | None, ...]) -> bool:
+    """`settings` only keys the cache. Nobody asked for this sandbox, so no image is pulled for it."""
+    try:
+        if needs_download():
+            return False
+        Runner(python, Sandbox()).require_sandbox()
+    except KilnfmtError:
+        return False
+    return True
 
 
 def _listen(child: Child, heard: _Heard, timeout: float, stop: Event) -> float:

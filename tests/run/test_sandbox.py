@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from kilnfmt.run import limits
+from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.runner import Runner
 from tests.support.commands import kilnfmt
 from tests.support.projects import write_files
 from tests.support.running import run_approved, tool_doing
@@ -155,3 +157,20 @@ def test_a_container_engine_is_given_every_wall(tmp_path, monkeypatch):
     assert walls <= set(asked) and not any(word.startswith(("--volume", "--env")) for word in asked)
     assert sandboxed(tmp_path, "time.sleep(30)", "--timeout", 0.2).status == 1
     assert "rm\n--force\nkilnfmt-" in (tmp_path / "asked").read_text()
+
+
+def test_a_runner_finds_out_whether_this_machine_has_a_sandbox(tmp_path, monkeypatch):
+    assert Runner(timeout=5).sandboxed() == Runner(sandbox=Sandbox(), timeout=5)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert Runner().sandboxed() is None
+    assert Runner(sandbox=Sandbox(network=True)).sandboxed() == Runner(sandbox=Sandbox(network=True))
+
+
+def test_no_image_is_pulled_for_a_sandbox_that_nobody_asked_for(tmp_path, monkeypatch):
+    write_files(tmp_path, {"docker": f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\nexit 1\n'})
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("KILNFMT_SANDBOX", "docker")
+    assert Runner().sandboxed() is None
+    assert Runner().sandboxed() is None
+    assert (tmp_path / "asked").read_text() == "image inspect python:3.13-slim\n"
