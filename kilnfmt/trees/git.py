@@ -7,7 +7,7 @@ importing it costs more than a commit hook's whole read of the repository.
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from subprocess import PIPE, Popen, TimeoutExpired
 from threading import Thread
 from typing import Any
 
@@ -44,19 +44,31 @@ def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bo
 
 
 def bounded(
-    folder: str, arguments: Sequence[str], seconds: float, most_bytes: int, protocols: Sequence[str] = ()
+    folder: str,
+    arguments: Sequence[str],
+    seconds: float,
+    most_bytes: int,
+    protocols: Sequence[str] = (),
+    *,
+    stdin: bytes = b"",
+    answers: Sequence[int] = (0,),
 ) -> str:
-    """Run git on a repository from elsewhere, which may have been made to hang it or to flood its reader."""
+    """Run git on a repository from elsewhere, which may have been made to hang it or to flood its reader.
+
+    `answers` are the exit statuses that are no failure.
+    """
     from tempfile import TemporaryFile
 
     environment = {name: value for name, value in os.environ.items() if name not in _OWN_REPOSITORY}
     environment |= _OFFLINE | {"LC_ALL": "C", "GIT_ALLOW_PROTOCOL": ":".join(protocols) or "none"}
     if not (sys.stdin and sys.stdin.isatty()):
         environment["GIT_TERMINAL_PROMPT"] = "0"
-    with TemporaryFile() as errors:
-        git = _start(folder, [*_INERT, *arguments], environment, stdin=DEVNULL, stdout=PIPE, stderr=errors)
+    with TemporaryFile() as given, TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        git = _start(folder, [*_INERT, *arguments], environment, stdin=given, stdout=PIPE, stderr=errors)
         output = _finish(git, seconds, most_bytes)
-        if git.returncode:
+        if git.returncode not in answers:
             errors.seek(0)
             said = os.fsdecode(errors.read(4096)).strip().partition("\n\n")[0].splitlines()[:4]
             raise GitError(

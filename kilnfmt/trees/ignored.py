@@ -1,0 +1,128 @@
+"""Which files git ignores. People keep their secrets in those, so what they hold must go no further."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from kilnfmt.trees.base import Missing, Tree, join, parent
+from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.git import GitError, bounded
+
+_SECONDS = 60
+_MOST_BYTES = 256 * 1024 * 1024
+_RULES = ".gitignore"
+
+
+def ignored_in_folder(folder: str | os.PathLike[str], paths: Iterable[str]) -> set[str]:
+    """Those of `paths`, as seen from `folder`, that git ignores, or would ignore once they were written.
+
+    A file that git tracks is not ignored. Outside a checkout, the folder's `.gitignore` files count. It is
+    safe on a folder from elsewhere. What cannot be told is an error.
+    """
+    root = os.path.realpath(folder)
+    by_checkout: dict[str | None, dict[str, str]] = defaultdict(dict)
+    places: dict[str, tuple[str, str | None]] = {}
+    for path in paths:
+        inner, _, name = path.rpartition("/")
+        if inner not in places:
+            # Git answers for no path beyond a link, nor for one inside a submodule.
+            real = os.path.realpath(os.path.join(root, inner))
+            places[inner] = real, checkout_around(real)
+        real, top = places[inner]
+        by_checkout[top][path] = os.path.join(real, name)
+
+    unjudged = list(by_checkout.pop(None, ()))
+    ignored = set()
+    for top, files in by_checkout.items():
+        assert top is not None
+        if (found := _ignored_in_checkout(top, root, files)) is None:
+            unjudged += files
+        else:
+            ignored |= found
+    return ignored | ignored_in_tree(FolderTree(root), unjudged)
+
+
+def ignored_in_tree(tree: Tree, paths: Collection[str]) -> set[str]:
+    """Those of `paths` that the tree's own `.gitignore` files exclude. For a zip, or a folder with no git."""
+    rules = {}
+    for folder in _folders_above(paths):
+        with suppress(Missing):
+            rules[join(folder, _RULES)] = tree.read(join(folder, _RULES))
+    if not rules:
+        return set()
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="kilnfmt-") as top:
+        bounded(top, ["init", "--quiet", "--template="], _SECONDS, _MOST_BYTES)
+        for path, content in rules.items():
+            Path(top, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(top, path).write_bytes(content)
+        return _excluded(top, paths)
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    folders = set()
+    for path in paths:
+        # The rules are written to disk, where such a name could lead elsewhere.
+        if any(
+            step.lower() in ("..", ".git") or "\\" in step or ":" in step for step in path.split("/")[:-1]
+        ):
+            path = ""
+        while (path := parent(path)) not in folders:
+            folders.add(path)
+    return folders
+
+
+def _ignored_in_checkout(top: str, root: str, files: dict[str, str]) -> set[str] | None:
+    """None if the checkout has no say: git will not open it, or it ignores all of `root`, as a download."""
+    names = {path: _as_git_names(file, top) for path, file in files.items()}
+    asked = list(names.values())
+    whole = _as_git_names(root, top)
+    if whole != "." and not whole.startswith(".."):
+        asked.append(whole)
+    try:
+        excluded = _excluded(top, asked)
+    except GitError:
+        if _is_repository(top):
+            raise
+        return None
+    if not excluded:
+        return set()
+    tracked = set(_git(top, "ls-files", "-z").split("\0"))
+    if whole in excluded and not any(name.startswith(f"{whole}/") for name in tracked):
+        return None
+    return {path for path, name in names.items() if name in excluded and name not in tracked}
+
+
+def _as_git_names(file: str, top: str) -> str:
+    return os.path.relpath(file, top).replace(os.sep, "/")
+
+
+def _is_repository(top: str) -> bool:
+    try:
+        _git(top, "rev-parse", "--git-dir")
+    except GitError as error:
+        if error.hint:  # Git is missing, or hangs.
+            raise
+        return False
+    return True
+
+
+def _excluded(top: str, names: Iterable[str]) -> set[str]:
+    """By the rules alone. With the index, git would search all of it once for each name."""
+    # The prefix keeps a name that starts with a colon from being read as a pathspec's magic.
+    asked = os.fsencode("".join(f"./{name}\0" for name in names))
+    answer = _git(top, "check-ignore", "--no-index", "--stdin", "-z", stdin=asked)
+    return {name.removeprefix("./") for name in answer.split("\0")[:-1]}
+
+
+def _git(top: str, *arguments: str, stdin: bytes = b"") -> str:
+    # A repository's own config could name another work tree, and with it other rules.
+    command = [f"--work-tree={top}", *arguments]
+    try:
+        return bounded(top, command, _SECONDS, _MOST_BYTES, stdin=stdin, answers=(0, 1))
+    except GitError as error:
+        raise GitError(f"cannot tell which files git ignores in {top}: {error.message}", error.hint) from None
