@@ -19,7 +19,7 @@ from kilnfmt.migrate.planning import PlannedCopy
 from kilnfmt.migrate.values import Migration
 from kilnfmt.trees.base import basename, join
 from kilnfmt.trees.listed import OverlayTree
-from kilnfmt.trust.policy import carry_to_copies, grant, note_arrivals
+from kilnfmt.trust.policy import carry_to_copies, grant
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store
 
@@ -46,9 +46,6 @@ def write_copies(plan: Plan, *, carries_approval: bool = True) -> Migration:
                 change.add(step.folder, step.files, original.executable)
             else:
                 change.expect(replaces)
-                note_arrivals(
-                    [root / step.folder / basename(original.artifact.path)] * bool(step.files or removed)
-                )
                 change.remove([join(step.folder, name) for name in removed])
                 update_files(
                     change,

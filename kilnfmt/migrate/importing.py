@@ -1,7 +1,6 @@
 """Bring the tools of another format into a Kiln project: all of them, or none."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -20,7 +19,6 @@ from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
 from kilnfmt.formats.kiln.providers.flaws import description_flaws, schema_flaws
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.formats.kiln.writing import recover
-from kilnfmt.trust.policy import note_arrivals
 
 
 class Imported(NamedTuple):
@@ -78,7 +76,6 @@ def import_into(
     refusals += finishing.refusals(*_as_project(list(planned.values())))
     if refusals:
         return Import(refusals=refusals)
-    note_arrivals(Path(i.tool.folder or "", layout.TOOL_FILE) for i in planned.values() if i.replaced)
     dest.save_all(item.tool for item in planned.values())
     return Import(list(planned.values()), left=left)
 
