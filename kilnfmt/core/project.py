@@ -67,6 +67,8 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     options: tuple[Option, ...] = ()
     reread: Callable[[Tree, str, Collection[str]], Sequence[Artifact]] | None = None
     """Given a folder and the paths of what was approved in it: its artifacts, however it looks now."""
+    goes_quietly: Callable[[str, str], bool] | None = None
+    """Given the kind and path of an approved item that is gone: whether its file may stay with no alarm."""
     read_named: Callable[[Tree, str], Sequence[Artifact]] | None = None
     """Given a file that the user named and that a search passes over: the artifacts in it, if any."""
     read_related: Callable[[Project], Sequence[Artifact]] | None = None
