@@ -1,6 +1,8 @@
 """Offer the approved tools as an MCP server."""
 
+import logging
 import os
+import secrets
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
@@ -19,6 +21,12 @@ from kilnfmt.run.runner import RunOptions, runner_for
 from kilnfmt.serve.calls import Calls
 from kilnfmt.serve.gate import Gate
 
+TOKEN_VARIABLE = "KILNFMT_TOKEN"
+
+
+def _no_log(line: str) -> None:
+    return None
+
 
 def serve_tools(
     path: Where = None,
@@ -28,13 +36,14 @@ def serve_tools(
     token: str | None = None,
     jobs: int = limits.SERVED_AT_ONCE,
     options: Mapping[str, str] | None = None,
-    log: Callable[[str], object] = lambda _: None,
+    log: Callable[[str], object] = _no_log,
     stop: Event | None = None,
     **how: Unpack[RunOptions],
 ) -> None:
     """Serve over this process's stdin and stdout until the client leaves, or with a `port` over HTTP.
 
     Only what is approved is served, in a sandbox too. `log` is given a line for each event, on any thread.
+    Over HTTP, clients must send `token`. The default is $KILNFMT_TOKEN, or else one that is made and logged.
     """
     if find_spec("mcp") is None:
         raise KilnfmtError("serving needs the MCP SDK", "install kilnfmt with its extra, kilnfmt[mcp]")
@@ -51,7 +60,9 @@ def serve_tools(
         server = ToolServer(gate, stack.enter_context(closing(calls)), log)
         transport, address = partial(transports.over_stdio, server), "stdio"
         if port is not None:
-            listener, address = stack.enter_context(transports.listening(host, port, token))
+            listener, address = stack.enter_context(transports.listening(host, port))
+            token = _default_token(log) if token is None else token
+            transports.require_strong(token)
             transport = partial(transports.over_http, server, listener, token)
         ready = f"serving {counted(len(gate.latest.tools), 'tool')} from {where} on {address}"
 
@@ -60,3 +71,15 @@ def serve_tools(
             await transport()
 
         transports.run(server, announced, stop or Event())
+
+
+def _default_token(log: Callable[[str], object]) -> str:
+    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+        return token
+    token = secrets.token_urlsafe(32)
+    # A server whose token nobody is told would be of no use.
+    tell = logging.getLogger("kilnfmt").warning if log is _no_log else log
+    tell(
+        f"{TOKEN_VARIABLE} is not set, so until this server stops clients send Authorization: Bearer {token}"
+    )
+    return token

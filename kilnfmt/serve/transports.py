@@ -82,17 +82,15 @@ async def _input_lines() -> AsyncIterator[str]:
         yield line
 
 
-@contextmanager
-def listening(host: str, port: int, token: str | None) -> Iterator[tuple[socket.socket, str]]:
-    """A socket, and the URL that leads to it."""
-    if token is None and not _is_loopback(host):
-        raise KilnfmtError(
-            f"other machines could reach {host or 'every address'}, so serving there needs a token",
-            "put a long random text in KILNFMT_TOKEN; clients send it as `Authorization: Bearer TOKEN`",
-        )
-    if token is not None and not (len(token) >= _SHORTEST_TOKEN and all("!" <= c <= "~" for c in token)):
+def require_strong(token: str) -> None:
+    if len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token):
         message = f"the token must have at least {_SHORTEST_TOKEN} characters, in ASCII and without spaces"
-        raise KilnfmtError(message, "put a long random text in KILNFMT_TOKEN")
+        raise KilnfmtError(message, "put a long random text in KILNFMT_TOKEN, or unset it to have one made")
+
+
+@contextmanager
+def listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
+    """A socket, and the URL that leads to it."""
     is_v6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
@@ -112,7 +110,7 @@ class _WebServer(uvicorn.Server):
         yield  # They are the caller's.
 
 
-async def over_http(server: ToolServer, listener: socket.socket, token: str | None) -> None:
+async def over_http(server: ToolServer, listener: socket.socket, token: str) -> None:
     sessions = StreamableHTTPSessionManager(server.sdk)
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -132,14 +130,12 @@ async def over_http(server: ToolServer, listener: socket.socket, token: str | No
                 await web.shutdown()
 
 
-def _refusal(headers: Headers, path: str, token: str | None) -> PlainTextResponse | None:
-    """Any web page can make a browser send a request to loopback, under its own name or a rebound one."""
+def _refusal(headers: Headers, path: str, token: str) -> PlainTextResponse | None:
+    """Every user and program of this machine can reach loopback, and so can a web page through a browser."""
     if not all(_is_loopback(_host_in(origin)) for origin in headers.getlist("origin")):
         return PlainTextResponse("Requests from that origin are refused.", 403)
-    if token is None and not _is_loopback(_host_in(f"//{headers.get('host', '')}")):
-        return PlainTextResponse("This server answers only to a loopback name.", 421)
     scheme, _, given = headers.get("authorization", "").partition(" ")
-    if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
+    if not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())):
         return PlainTextResponse("The token is missing or wrong.", 401, {"WWW-Authenticate": "Bearer"})
     return None if path.rstrip("/") in (_PATH, "") else PlainTextResponse(f"The server is at {_PATH}.", 404)
 

@@ -2,16 +2,19 @@
 
 import asyncio
 import os
+import re
 import socket
+import threading
 
 import httpx
 import pytest
 
+import kilnfmt
 from tests.support.commands import KILNFMT, kilnfmt_process
 from tests.support.oracle import kiln_project
 from tests.support.projects import write_project, write_server, write_tool
-from tests.support.running import approve, tool_doing
-from tests.support.serving import HELLO, connected, listening
+from tests.support.running import approve, tool_doing, wait_until
+from tests.support.serving import HELLO, connected, http_transport, listening
 
 pytestmark = pytest.mark.slow
 
@@ -27,18 +30,38 @@ def status_of(url, **headers):
 def test_a_web_page_cannot_reach_it(shop):
     with listening(shop) as server:
         assert server.url.startswith("http://127.0.0.1:")
-        assert [status_of(server.url), status_of(server.url, Origin="http://localhost:6274")] == [200, 200]
+        assert status_of(server.url, Origin="http://localhost:6274", **server.headers) == 200
         for origin in ("https://site.example", "null", "http://localhost.site.example", "http://[", ""):
-            assert status_of(server.url, Origin=origin) == 403
-        assert status_of(server.url, Host="rebound.example") == 421
-        assert status_of(f"{server.url}/other") == 404
+            assert status_of(server.url, Origin=origin, **server.headers) == 403
+        assert status_of(server.url, Host="rebound.example") == 401
+        assert status_of(f"{server.url}/other", **server.headers) == 404
+        assert [status_of(server.url), status_of(server.url, **server.headers)] == [401, 200]
     assert server.returncode == 0
 
 
-def test_with_a_token_every_request_needs_it_and_no_tool_sees_it(tmp_path):
-    from mcp.client.streamable_http import streamable_http_client
-    from mcp.shared._httpx_utils import create_mcp_http_client
+@pytest.mark.parametrize("has_log", [True, False])
+def test_the_library_makes_a_token_too_and_says_which(shop, caplog, has_log):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    lines, stop = [], threading.Event()
+    how = {"port": port, "stop": stop} | ({"log": lines.append} if has_log else {})
 
+    def told():
+        return "\n".join(lines) if has_log else caplog.text
+
+    server = threading.Thread(target=kilnfmt.serve_tools, args=[shop], kwargs=how)
+    server.start()
+    try:
+        wait_until(lambda: "Bearer" in told())
+        header = re.search(r"Bearer \S{32,}", told())[0]
+        url = f"http://127.0.0.1:{port}/mcp"
+        assert [status_of(url), status_of(url, Authorization=header)] == [401, 200]
+    finally:
+        stop.set()
+        server.join()
+
+
+def test_with_a_token_every_request_needs_it_and_no_tool_sees_it(tmp_path):
     root, right = tmp_path / "project", {"Authorization": f"Bearer {TOKEN}"}
     tool_doing(root, "return 'KILNFMT_TOKEN' in os.environ")
     approve(root)
@@ -47,19 +70,14 @@ def test_with_a_token_every_request_needs_it_and_no_tool_sees_it(tmp_path):
             assert status_of(server.url, Authorization=wrong) == 401
         assert status_of(server.url, Host="tools.example", **right) == 200
         assert status_of(server.url, Origin="https://site.example", **right) == 403
-
-        def transport():
-            return streamable_http_client(server.url, http_client=create_mcp_http_client(right))
-
-        with connected(transport, server.log) as client:
+        with connected(lambda: http_transport(server), server.log) as client:
             assert client.call("main") == ("false", False) and TOKEN not in client.log
 
 
 @pytest.mark.parametrize(
     ("flags", "token", "cause"),
     [
-        (["--port", "0", "--host", "0.0.0.0"], "", "needs a token"),
-        (["--port", "0", "--host", ""], " ", "needs a token"),
+        (["--port", "0"], "sixteen or more, with spaces", "without spaces"),
         (["--port", "0"], "short", "at least 16 characters"),
         (["--host", "127.0.0.1"], "", "--host needs --port"),
     ],
@@ -81,10 +99,10 @@ def test_a_client_of_the_newest_protocol_is_served_and_told_of_changes(shop):
     if not hasattr(mcp, "Client"):
         pytest.skip("version 1 of the SDK does not speak it")
 
-    async def talk(url):
+    async def talk(server):
         async with (
             asyncio.timeout(60),
-            mcp.Client(url) as client,
+            mcp.Client(http_transport(server)) as client,
             client.listen(tools_list_changed=True) as news,
         ):
             assert (await client.list_tools()).tools == []
@@ -93,7 +111,7 @@ def test_a_client_of_the_newest_protocol_is_served_and_told_of_changes(shop):
             return (await client.call_tool("greet", {"text": "a"})).content[0].text
 
     with listening(shop) as server:
-        assert asyncio.run(talk(server.url)) == "Hi A"
+        assert asyncio.run(talk(server)) == "Hi A"
 
 
 @pytest.mark.kiln
@@ -121,7 +139,7 @@ def test_kiln_uses_a_repository_through_the_gate(shop, tmp_path, transport):
             arguments = [*KILNFMT[1:], "serve", str(shop)]
             write_server(app, "9", "Tools", command=KILNFMT[0], args=arguments, env_vars=variables)
         else:
-            write_server(app, "9", "Tools", type="remote_mcp", server_url=server.url)
+            write_server(app, "9", "Tools", type="remote_mcp", server_url=server.url, headers=server.headers)
         described, first, second = asyncio.run(use(app))
     assert (described, first.output, first.is_error) == ("Does Greet.", "Hi A", False)
     assert second.is_error and "has changed since it was approved" in second.output

@@ -77,7 +77,7 @@ def over_stdio(root, *flags):
 
 @contextmanager
 def listening(root, *flags, **env):
-    """The server's process, with its `url` and the path of its `log`."""
+    """The server's process, with its `url`, the `headers` that it wants and the path of its `log`."""
     log = root.parent / "serve.log"
     command = [*KILNFMT, "serve", "--port", "0", *flags]
     with (
@@ -87,18 +87,22 @@ def listening(root, *flags, **env):
         try:
             wait_until(lambda: "/mcp" in log.read_text() or server.poll() is not None)
             server.url, server.log = re.search(r"http://\S+", log.read_text())[0], log
+            token = env.get("KILNFMT_TOKEN") or re.search(r"Bearer (\S+)", log.read_text())[1]
+            server.headers = {"Authorization": f"Bearer {token}"}
             yield server
         finally:
             server.terminate()
     assert "Traceback" not in log.read_text()
 
 
+def http_transport(server):
+    from mcp.client.streamable_http import streamable_http_client
+    from mcp.shared._httpx_utils import create_mcp_http_client
+
+    return streamable_http_client(server.url, http_client=create_mcp_http_client(server.headers))
+
+
 @contextmanager
 def over_http(root, *flags):
-    from mcp.client.streamable_http import streamable_http_client
-
-    with (
-        listening(root, *flags) as server,
-        connected(lambda: streamable_http_client(server.url), server.log) as client,
-    ):
+    with listening(root, *flags) as server, connected(lambda: http_transport(server), server.log) as client:
         yield client

@@ -36,9 +36,7 @@ from kilnfmt.run.runner import RunOptions
 @click.command("serve")
 @path_argument
 @click.option("--port", metavar="N", type=click.IntRange(0, 65535), help="Serve over HTTP, not stdio.")
-@click.option(
-    "--host", metavar="ADDRESS", help="Listen here, not on 127.0.0.1. Beyond loopback, set KILNFMT_TOKEN."
-)
+@click.option("--host", metavar="ADDRESS", help="Listen here, not on 127.0.0.1.")
 @jobs_option(f"By default, {SERVED_AT_ONCE} calls.", default=SERVED_AT_ONCE)
 @runner_options
 @host_options
@@ -48,7 +46,8 @@ def serve(
     """Offer the approved tools to any agent, as an MCP server.
 
     A tool is served only while it and all that it can reach are approved, with --sandbox too. Calls end as
-    under `kilnfmt run`, and each is logged to stderr without its arguments.
+    under `kilnfmt run`, and each is logged to stderr without its arguments. With --port, clients must send
+    the token in KILNFMT_TOKEN. If that is not set, one is made and logged.
 
     \b
     Examples:
@@ -125,7 +124,8 @@ def build(
     """Have a model write a tool, in a conversation.
 
     Each draft is checked, and tested in the sandbox, and what fails goes back to the model. One that passes
-    is saved, but not approved. If the server needs a key, put it in OPENAI_API_KEY.
+    is saved, but not approved. OPENAI_API_KEY is sent only to the server in OPENAI_BASE_URL or, if that
+    is not set, to OpenAI.
 
     \b
     Examples:
