@@ -166,11 +166,12 @@ def _notice(endpoint: Endpoint, host: str, tools: int, *, is_resumed: bool) -> s
     sent = [
         "the conversation so far, and all else that you ask for" if is_resumed else "what you ask for",
         f"the rules for a {host} tool",
-        *[f"the names, descriptions and parameters of {counted(tools, 'tool')} that it may call"]
-        * (tools > 0),
-        "each draft, with your edits, its findings and the output of its failed tests",
-        *[f"the key in {KEY_VARIABLE}"] * endpoint.has_key,
     ]
+    if tools:
+        sent.append(f"the names, descriptions and parameters of {counted(tools, 'tool')} that it may call")
+    sent.append("each draft, with your edits, its findings and the output of its failed tests")
+    if endpoint.sends_key:
+        sent.append(f"the key in {KEY_VARIABLE}")
     lines = [f"This will be sent to {endpoint.model} at {endpoint.url}:", *(f"  - {each}" for each in sent)]
     return "\n".join([*lines, "No code of the project is sent."])
 

@@ -204,10 +204,41 @@ def test_a_basetool_is_saved_where_there_is_no_project(build, model, tmp_path):
 
 def test_the_key_is_sent_and_is_neither_stored_nor_shown(build, shop, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}/")
     model.script = [f"Is {KEY} yours?", Raw(401, json.dumps({"error": {"message": f"Bad key {KEY}"}}))]
     result = kilnfmt(shop, "build", f"Use {KEY}", *model.flags, "--yes")
     assert result.status == 2 and "OPENAI_API_KEY" in result.stderr and "build --resume" in result.stdout
     assert set(model.keys) == {f"Bearer {KEY}"} and KEY not in result.output + stored()[0].read_text()
+
+
+@pytest.fixture
+def credentials(model, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Api-Key: {KEY}\nAuthorization: Bearer {KEY}")
+
+
+@pytest.mark.parametrize("own", ["", "http://127.0.0.1:1/v1", "https://127.0.0.1:{}/v1", "http://["])
+def test_another_server_gets_no_credentials(build, model, credentials, monkeypatch, own):
+    monkeypatch.setenv("OPENAI_BASE_URL", own.format(model.server_port))
+    result = build(Raw(401))
+    assert model.keys == ["Bearer none"] and KEY not in model.heard
+    assert "the key in" not in result.output and f"OPENAI_BASE_URL to {model.url}" in result.stderr
+
+
+def test_neither_a_redirect_nor_a_resumed_conversation_carries_them_off(
+    build, shop, model, credentials, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    with scripted_model() as other:
+        other.script = [Raw(404)]
+        build(Raw(307, location=f"{other.url}/chat/completions"))
+        kilnfmt(shop, "build", "--resume", stored()[0].stem, "--yes", *other.flags)
+    assert KEY in model.heard and len(other.requests) == 2 and KEY not in other.heard
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    model.script, model.heard = [Raw(404)], ""
+    kilnfmt(shop, "build", "--resume", stored()[0].stem, "--yes", *model.flags)
+    assert model.heard and KEY not in model.heard
 
 
 def test_rate_limits_errors_and_timeouts_are_tried_again(build, model):

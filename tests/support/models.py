@@ -22,6 +22,7 @@ class Raw(NamedTuple):
     status: int
     body: str = '{"error": {"message": "No."}}'
     content_type: str = "application/json"
+    location: str | None = None
 
 
 SILENCE = object()
@@ -50,6 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         server.keys.append(self.headers["Authorization"])
+        server.heard += str(self.headers)
         step = server.script.pop(0) if server.script[1:] else server.script[0]
         if step is SILENCE:
             server.closing.wait()
@@ -60,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(raw.status)
         self.send_header("Content-Type", raw.content_type)
         self.send_header("retry-after-ms", "1")
+        if raw.location:
+            self.send_header("Location", raw.location)
         self.end_headers()
         self.wfile.write(raw.body.encode())
 
@@ -73,6 +77,7 @@ def scripted_model():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.script, server.requests, server.keys, server.visits = [answer()], [], [], 0
         server.url, server.closing = f"http://127.0.0.1:{server.server_port}/v1", threading.Event()
+        server.heard = ""
         server.flags = ["--model", "scripted", "--base-url", server.url]
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
