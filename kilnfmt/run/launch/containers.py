@@ -13,6 +13,8 @@ from kilnfmt.trees.programs import find_program
 _IMAGE = "python:3.13-slim"
 _LENT = "/opt/lent"
 _ANSWER_SECONDS = 10
+# Docker's client and Podman hand the user's proxy settings, login and all, to a container that sets none.
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
 def in_container(engines: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox) -> Launch:
@@ -26,6 +28,7 @@ def in_container(engines: Sequence[str], lent: Mapping[str, str], sandbox: Sandb
         *([] if sandbox.network else ["--network=none"]),
         *(f"--memory={limits['memory']}", f"--memory-swap={limits['memory']}"),
         *(f"--pids-limit={limits['processes']}", f"--tmpfs=/tmp:size={limits['scratch']},mode=1777"),
+        *(f"--env={spelling}=" for proxy in _PROXIES for spelling in (proxy, proxy.lower())),
         *(f"--volume={source}:{target}:ro" for source, target in mounts.items()),
         *("--workdir=/tmp", "--entrypoint=python3", _image()),
         *PYTHON_ARGUMENTS,
