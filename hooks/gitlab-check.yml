@@ -1,14 +1,28 @@
-# Add this job to .gitlab-ci.yml.
+# Add these jobs to .gitlab-ci.yml.
 # Set the CI/CD variable KILNFMT_SOURCE to a pinned source, such as git+https://HOST/OWNER/kilnfmt@COMMIT.
-kilnfmt-check:
+.kilnfmt:
   image: python:3.13
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-  script:
+  before_script:
     - pip install "$KILNFMT_SOURCE"
+
+# This only reads the branch, and works on any runner.
+kilnfmt-check:
+  extends: .kilnfmt
+  script:
     - kilnfmt check
+
+# Nobody has read the branch's code yet, so it runs only in the sandbox, away from the job's token and variables.
+# The runner must allow user namespaces. If yours does not, this job fails and runs nothing: use another, or delete the job.
+kilnfmt-test:
+  extends: .kilnfmt
+  script:
+    - apt-get update -qq && apt-get install -qq bubblewrap
     # Install here any packages that your tools import.
-    # The job's container cannot hold a sandbox, so this runs the branch's code: give the job no secrets.
-    - kilnfmt trust --all --yes > /dev/null
-    - kilnfmt test
+    - kilnfmt test --sandbox --junit kilnfmt-tests.xml
+  artifacts:
+    when: always
+    reports:
+      junit: kilnfmt-tests.xml

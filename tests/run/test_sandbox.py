@@ -3,12 +3,14 @@ import socket
 import sys
 
 import pytest
+from ruamel.yaml import YAML
 
 from kilnfmt.run import limits
 from kilnfmt.run.launch.command import Sandbox
 from kilnfmt.run.runner import Runner
-from tests.support.commands import kilnfmt
-from tests.support.projects import write_files
+from kilnfmt.sync.scripts import shipped
+from tests.support.commands import kilnfmt, states
+from tests.support.projects import write_files, write_tool
 from tests.support.running import run_approved, tool_doing
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bubblewrap")]
@@ -154,7 +156,10 @@ def test_a_container_engine_is_given_every_wall(tmp_path, monkeypatch):
     assert sandboxed(tmp_path, "return 1").stdout == "1\n"
     asked = (tmp_path / "asked").read_text().splitlines()
     walls = {"--network=none", "--read-only", "--cap-drop=ALL", "--pids-limit=128", f"--memory={1 << 30}"}
-    assert walls <= set(asked) and not any(word.startswith(("--volume", "--env")) for word in asked)
+    assert walls <= set(asked) and not any(word.startswith("--volume") for word in asked)
+    variables = [word.removeprefix("--env=") for word in asked if word.startswith("--env")]
+    assert {"HTTPS_PROXY=", "https_proxy=", "ALL_PROXY="} <= set(variables)
+    assert all(variable.lower().endswith("_proxy=") for variable in variables)
     assert sandboxed(tmp_path, "time.sleep(30)", "--timeout", 0.2).status == 1
     assert "rm\n--force\nkilnfmt-" in (tmp_path / "asked").read_text()
 
@@ -174,3 +179,13 @@ def test_no_image_is_pulled_for_a_sandbox_that_nobody_asked_for(tmp_path, monkey
     assert Runner().sandboxed() is None
     assert Runner().sandboxed() is None
     assert (tmp_path / "asked").read_text() == "image inspect python:3.13-slim\n"
+
+
+def test_the_gitlab_recipe_tests_a_branch_without_approving_it_or_showing_it_the_token(tmp_path, monkeypatch):
+    monkeypatch.setenv("CI_JOB_TOKEN", "made-up")
+    tests = "import os\n\n\ndef test_it():\n    assert 'CI_JOB_TOKEN' not in os.environ\n"
+    write_files(write_tool(tmp_path, "1", "one"), {"test_tool.py": tests})
+    jobs = YAML(typ="safe").load(shipped("gitlab-check.yml")).values()
+    steps = [step.split() for job in jobs for step in job.get("script", ()) if step.startswith("kilnfmt ")]
+    assert [(step[1], kilnfmt(tmp_path, *step[1:]).status) for step in steps] == [("check", 0), ("test", 0)]
+    assert set(states(tmp_path).values()) == {"new"}
