@@ -62,12 +62,17 @@ def call(
     require_runnable(status, artifact, runner)
     job = adapt(host.prepare(request))
     notes = []
-    if job.network and runner.sandbox and not runner.sandbox.network:
-        # Unapproved settings come from the very party that the sandbox is there to confine.
-        if status.untrusted_among(reach(project, artifact)):
-            notes.append(f"{artifact.name} asks for the network, but is not approved; --network grants it")
-        else:
-            runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
+    if runner.sandbox:
+        if job.network is False or request.recording is not None:
+            runner = runner._replace(sandbox=runner.sandbox._replace(network=False))
+        elif job.network and not runner.sandbox.network:
+            # Unapproved settings come from the very party that the sandbox is there to confine.
+            if status.untrusted_among(reach(project, artifact)):
+                notes.append(
+                    f"{artifact.name} asks for the network, but is not approved; --network grants it"
+                )
+            else:
+                runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
     outcome = runner.run(runner.timed(job), stop)
     if host.keeps_last_result and request.is_trial:
         keep_result(status.item(artifact), outcome)

@@ -86,8 +86,8 @@ class Job(NamedTuple):
     label: str
     """The subject of messages, such as "Code tool 'add'"."""
     timeout: float
-    network: bool = False
-    """Whether the tool's settings ask for the network. The sandbox heeds that if they are approved."""
+    network: bool | None = None
+    """Its settings' word, if its host has such a setting. A sandbox heeds True only if that is approved."""
     files: Mapping[str, bytes] | None = None
     """If given, the child starts in a private folder that holds these."""
     imports: tuple[str, ...] = ()

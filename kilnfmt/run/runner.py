@@ -80,6 +80,7 @@ class Runner(NamedTuple):
             "sandboxed": self.sandbox is not None,
             # Not on the command line, which other users can read.
             "variables": {name: os.environ[name] for name in self.variables} | dict(job.variables),
+            "offline": job.network is False,
             "tape": job.tape,
             "files": {path: binascii.b2a_base64(data).decode() for path, data in files.items()},
             "main": job.program.main,

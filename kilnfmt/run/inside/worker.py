@@ -33,12 +33,19 @@ def start(setup: dict[str, Any]) -> None:
         fork_under_keeper(channel, setup["limits"])
     main = import_module("_" + setup["main"]).main
     worker = os.getpid()
+    if setup["offline"] and not setup["sandboxed"]:
+        from .offline import go_offline
+
+        go_offline()
     try:
         with ExitStack() as stack:
             if setup["tape"]:
                 from .tape import taped
 
-                stack.enter_context(taped(setup["tape"]["recorded"], channel.ask))
+                recorded = setup["tape"]["recorded"]
+                if recorded and setup["offline"]:
+                    recorded = []  # Its host would give it none of these replies.
+                stack.enter_context(taped(recorded, channel.ask))
             channel.send(type="started")
             ending = {"type": "returned", "output": main(setup["payload"], channel.ask)}
     except Failure as failure:

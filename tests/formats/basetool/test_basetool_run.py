@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from tests.support.commands import kilnfmt
+from tests.support.models import scripted_model
 from tests.support.other_hosts import basetool
 from tests.support.programs import require
 from tests.support.projects import write_files
@@ -57,3 +58,39 @@ def test_the_sandbox_has_the_network_only_if_an_approved_sidecar_asks(tmp_path, 
     with socket.create_server(("127.0.0.1", 0)) as server:
         body = f"return str(socket.socket().connect_ex({server.getsockname()!r}) == 0)"
         assert run(tmp_path, body, "--sandbox", sidecar=sidecar, trust=trust).stdout == f"{connects}\n"
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "socket.create_connection({})",
+        "socket.socket().connect({})",
+        "socket.socket(type=socket.SOCK_DGRAM).sendto(b'a', {})",
+        "__import__('asyncio').run(__import__('asyncio').open_connection(*{}))",
+        "os.system('exit 0')",
+    ],
+)
+def test_with_the_network_off_there_is_none_outside_the_sandbox_either(tmp_path, attempt):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        body = f"return str(type({attempt.format(server.getsockname())}))"
+        result = run(tmp_path, body)
+        assert result.status == 1 and "the network is off" in result.stderr
+        assert run(tmp_path, body, sidecar="network = true").status == 0
+
+
+def test_no_flag_gives_the_network_to_a_tool_that_has_it_off(tmp_path, bubblewrap):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        body = f"return str(socket.socket().connect_ex({server.getsockname()!r}) == 0)"
+        assert run(tmp_path, body, "--sandbox", "--network").stdout == "False\n"
+
+
+def test_a_snapshot_gives_no_replies_to_a_tool_whose_network_is_off(tmp_path):
+    with scripted_model() as server:
+        body = f"return __import__('httpx').get({server.url!r}, trust_env=False).text"
+        assert run(tmp_path, body, sidecar="network = true").stdout == "seen\n"
+        assert kilnfmt(tmp_path, "snapshot", "custom_shout", "--args", '{"text": "a"}').status == 0
+        assert kilnfmt(tmp_path, "test").status == 0
+        assert run(tmp_path, body).status == 1
+        result = kilnfmt(tmp_path, "test")
+        assert result.status == 1 and "the network is off" in result.stdout
+        assert (kilnfmt(tmp_path, "snapshot", "custom_shout", "--update").status, server.visits) == (1, 2)
