@@ -40,6 +40,8 @@ class Finding(NamedTuple):
     severity: Severity = "error"
     artifact: str = ""
     """The name of what it is about. `Findings` fills this in."""
+    subject: str = ""
+    """For kilnfmt's own use: a digest of the secret that was found, or the rule that hit a limit."""
 
     @property
     def help(self) -> str:
