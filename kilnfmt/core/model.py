@@ -19,6 +19,13 @@ SERVER = "tool_server"
 """The kind of an MCP server entry. Every format describes one by the keys that `review.endpoints` reads."""
 PROGRAM = "server_program"
 """The kind of a program in the checkout that such an entry starts. It is approved, but is no tool."""
+CHECKOUT_CODE = "checkout_code"
+"""The kind of any further file of the checkout that an artifact imports or starts, at any remove.
+
+A script in a manifest is one too, with an id such as `package.json#start`.
+"""
+REACHED_CODE = (PROGRAM, CHECKOUT_CODE)
+"""The kinds that no host knows of. They are items only for as long as another artifact leads to them."""
 PIN = "server_pin"
 """The kind, in `Project.related`, of the record of a server's tools. It has the server's id and folder."""
 

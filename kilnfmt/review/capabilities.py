@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import PROGRAM, SERVER, Artifact, Source
+from kilnfmt.core.model import PROGRAM, REACHED_CODE, SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.review.endpoints import server_uses
@@ -150,7 +150,7 @@ def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Sour
         # A program's files are named from the project's root, and imported from any folder on the way.
         provided |= {step for steps in names for step in (steps if artifact.kind == PROGRAM else steps[:1])}
     entry = support.entry(artifact) if support.entry and artifact.sources else Entry()
-    if artifact.kind == PROGRAM:
+    if artifact.kind in REACHED_CODE:
         entry = Entry(decorator="tool")  # As the MCP libraries mark what the model may call.
     for source in artifact.sources:
         host = support.names.get(source.language)

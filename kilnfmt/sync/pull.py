@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.lookup import everything
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
@@ -107,9 +107,9 @@ class _Search:
     def change(self, project: Project, artifact: Artifact) -> Change:
         if id(artifact) not in self._changes:
             change = self._changes[id(artifact)] = Change(self._statuses[id(project)].item(artifact))
-            for part in (
-                filter(None, (artifact, project.pin_of(artifact))) if artifact.kind != PROGRAM else ()
-            ):
+            if artifact.kind in REACHED_CODE:
+                return change
+            for part in filter(None, (artifact, project.pin_of(artifact))):
                 try:
                     change.findings += self._find(project, part)
                 except KilnfmtError as error:

@@ -4,7 +4,7 @@ import json
 import re
 
 from kilnfmt import limits
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.languages.javascript.nodes import OverLimit, tokens
 from kilnfmt.languages.python.parsing import meaning
 from kilnfmt.trust.digest import Version, version_of
@@ -19,7 +19,7 @@ _READS_ITSELF = re.compile(
 def is_layout_only(old: Version, artifact: Artifact) -> bool:
     new = version_of(artifact)
     # A program's first comments can choose its interpreter and install its packages.
-    if artifact.problems or artifact.kind == PROGRAM or old.code == new.code:
+    if artifact.problems or artifact.kind in REACHED_CODE or old.code == new.code:
         return False
     if _without_code(old) != _without_code(new) or any(map(_READS_ITSELF.search, new.code.values())):
         return False

@@ -8,7 +8,7 @@ from kilnfmt.check.fix.meaning import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.lookup import Filter
-from kilnfmt.core.model import PROGRAM
+from kilnfmt.core.model import REACHED_CODE
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
@@ -25,7 +25,9 @@ class Formatted(NamedTuple):
 def formatted(project: Project, support: CheckSupport, settings: Settings, only: Filter) -> Formatted:
     every = (*project.artifacts, *project.related)
     artifacts = [
-        a for a in every if a.kind != PROGRAM and only(project, a) and not is_excluded(settings, project, a)
+        a
+        for a in every
+        if a.kind not in REACHED_CODE and only(project, a) and not is_excluded(settings, project, a)
     ]
     skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
     results: dict[str, bytes] = {}
