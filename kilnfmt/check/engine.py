@@ -16,7 +16,7 @@ from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.lookup import Filter
-from kilnfmt.core.model import PROGRAM, AllowedCall, Artifact
+from kilnfmt.core.model import REACHED_CODE, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 
@@ -60,7 +60,7 @@ def check(
         # Rule choice is applied afterwards, so that changing it costs nothing.
         bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False)
         for artifact in (*project.artifacts, *project.related):
-            if artifact.kind == PROGRAM:
+            if artifact.kind in REACHED_CODE:
                 continue  # It runs in an environment of its own, of which nothing is known.
             if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
                 calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
