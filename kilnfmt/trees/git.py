@@ -6,8 +6,8 @@ importing it costs more than a commit hook's whole read of the repository.
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from subprocess import PIPE, Popen, TimeoutExpired
+from collections.abc import Iterator, Mapping, Sequence
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from threading import Thread
 from typing import Any
 
@@ -41,6 +41,16 @@ def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bo
         said = os.fsdecode(errors).strip().removeprefix("fatal: ")
         raise GitError(f"git {arguments[0]} failed in {folder}: {said or f'exit {git.returncode}'}")
     return output
+
+
+def streamed(folder: str, *arguments: str, piece_bytes: int) -> Iterator[bytes]:
+    """As `plumbing`, for output that is too large to hold."""
+    with _start(folder, [*_INERT, *arguments], os.environ | _OFFLINE, stdout=PIPE, stderr=DEVNULL) as git:
+        assert git.stdout is not None
+        while piece := git.stdout.read(piece_bytes):
+            yield piece
+    if git.returncode:
+        raise GitError(f"git {arguments[0]} failed in {folder}: exit {git.returncode}", "run `git fsck`")
 
 
 def bounded(
