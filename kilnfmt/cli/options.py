@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
-from kilnfmt.core.locks import sparing_synced_clones
+from kilnfmt.core.locks import editing_synced_clones
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.registry import FORMATS, all_options
+from kilnfmt.formats.registry import all_options
 from kilnfmt.report.terminal import print_error
 
 _Answer = TypeVar("_Answer")
@@ -94,9 +94,9 @@ def _shared(*names: str, meaning: str, **settings: Any) -> Callable[..., _Decora
     return option
 
 
-def _spare_synced_clones(ctx: click.Context, _: click.Parameter, is_forced: bool) -> bool:
-    if not is_forced:
-        ctx.with_resource(sparing_synced_clones({f.synced_in: f.title for f in FORMATS if f.synced_in}))
+def _edit_synced_clones(ctx: click.Context, _: click.Parameter, is_forced: bool) -> bool:
+    if is_forced:
+        ctx.with_resource(editing_synced_clones())
     return is_forced
 
 
@@ -123,7 +123,7 @@ digest_option = _shared(
     "--digest", "digests", meaning="Only the version with this digest", metavar="DIGEST", multiple=True
 )
 any_format_option = _shared("--format", "format_", meaning="The format to write")
-_force = _shared("--force", meaning="Write anyway", is_flag=True, callback=_spare_synced_clones)
+_force = _shared("--force", meaning="Write anyway", is_flag=True, callback=_edit_synced_clones)
 _SYNCED = "a clone that Kiln syncs by itself, which discards edits, is left alone"
 force_option = _force(f"Without it, {_SYNCED}.", expose_value=False)
 

@@ -2,14 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 
 from kilnfmt.errors import KilnfmtError
 
 _held = ContextVar[frozenset[str]]("held", default=frozenset())
-_spared = ContextVar[Mapping[str, str] | None]("spared", default=None)
+_edits_synced_clones = ContextVar("edits_synced_clones", default=False)
+_SYNCED_CLONES = ".git-projects"
+"""The folder in which a host's app keeps the clones that it syncs by itself."""
 
 
 @contextmanager
@@ -32,22 +34,19 @@ def locked(*roots: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
-def sparing_synced_clones(hosts: Mapping[str, str]) -> Iterator[None]:
-    """Within the block, `require_editable` refuses. A program that embeds kilnfmt chooses for itself.
-
-    `hosts` maps the name of a folder of such clones to the host that keeps it.
-    """
-    token = _spared.set(hosts)
+def editing_synced_clones() -> Iterator[None]:
+    """Within the block, write even in a clone that its app syncs by itself, as `--force` does."""
+    token = _edits_synced_clones.set(True)
     try:
         yield
     finally:
-        _spared.reset(token)
+        _edits_synced_clones.reset(token)
 
 
 def require_editable(path: str | os.PathLike[str]) -> None:
-    for folder, host in (_spared.get() or {}).items():
-        if folder in (real := os.path.realpath(path)).split(os.sep):
-            raise KilnfmtError(
-                f"{real} is in the clone that {host} syncs by itself ({folder}), which discards edits",
-                "work in a clone of your own and push, or pass --force",
-            )
+    real = os.path.realpath(path)
+    if _SYNCED_CLONES in real.split(os.sep) and not _edits_synced_clones.get():
+        raise KilnfmtError(
+            f"{real} is in a clone that its app syncs by itself ({_SYNCED_CLONES}), which discards edits",
+            "work in a clone of your own and push, or pass --force",
+        )
