@@ -2,89 +2,188 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import Refused, decode_text, parse_object
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact, Pointer, Source
 from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.call_checks import CheckedName, checked_names, names_given_to_helpers
 from kilnfmt.formats.kiln.check.tool_calls import MODULES
 from kilnfmt.formats.kiln.children import dig, files_under
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.layout import TESTS_KINDS
 from kilnfmt.formats.kiln.loadable import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.names import function_name_fault
-from kilnfmt.formats.kiln.references import Referrers
+from kilnfmt.formats.kiln.references import Referrers, callable_tools
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import edited, renaming
-from kilnfmt.trees.base import FILE, Unreadable
+from kilnfmt.trees.base import FILE, Unreadable, is_within, parent
+
+_Edit = tuple[ast.expr | ast.alias, str]
+"""A node that holds the old name, and what to write for that name."""
+_Finder = Callable[[PythonCode, str, str, bool], Iterator[_Edit]]
 
 
 class Renaming(NamedTuple):
     callers: list[tuple[Artifact, dict[str, bytes]]]
-    """Each tool or judge that calls the tool, with the new content of its files by path."""
+    """Each tool, judge or eval that names the tool, with the new content of its files by path."""
     mentions: list[str]
     """Places, as `path` or `path:line`, that still hold the old name and that a person must judge."""
 
 
-def rename_calls(project: Project, tool: Artifact, new: str, successor: Artifact | None = None) -> Renaming:
-    """With a `successor`, `new` is its name. It is left as it is, and callers may have it already."""
+def rename_calls(
+    project: Project,
+    tool: Artifact,
+    new: str,
+    successor: Artifact | None = None,
+    *,
+    only: Callable[[Artifact], bool] = lambda _: True,
+) -> Renaming:
+    """With a `successor`, `new` is its name. It is left as it is, and callers may have it already.
+
+    `only` chooses the artifacts in which anything is rewritten or reported.
+    """
     if fault := function_name_fault(new):
         raise KilnfmtError(f"the function name `{new}` {fault}", "choose another, such as `word_count`")
     old, result = tool.function_name or "", Renaming([], [])
-    for caller in Referrers(project).of(tool) if old != new else ():
-        if caller.kind not in ENTRY_POINTS or caller is successor:
-            continue
-        for problem in caller.problems:
-            message = f"cannot rename the calls in {problem.path}: {problem.message}"
-            raise KilnfmtError(message, "mend that first; `kilnfmt check` shows the place")
-        callees = project.allowed_calls(caller)
-        names = [callee.name for callee in callees if not successor or callee.key != successor.key]
-        if new in names:
-            message = f"{caller.name} may already call something else that is named `{new}`"
-            raise KilnfmtError(message, "choose another name")
-        tests = project.with_key(f"{TESTS_KINDS[caller.kind]}:{caller.id}")
-        sources = [*caller.sources, *(source for test in tests for source in test.sources)]
-        if names.count(old) > 1:
+    if old == new:
+        return result
+    evals = _Evals(project, tool)
+    callers = [
+        user
+        for user in Referrers(project).of(tool)
+        if user.kind in ENTRY_POINTS and user is not successor and only(user)
+    ]
+    for caller in callers:
+        _require_renamable(project, caller, new, successor)
+        if [callee.name for callee in project.allowed_calls(caller)].count(old) > 1:
             # Nothing says which of the two namesakes a call means.
-            result.mentions.extend(source.path for source in sources if old in source.text)
+            result.mentions.extend(source.path for source in _sources(project, caller) if old in source.text)
             continue
-        files = {}
-        for source in sources:
-            text = _rewritten(source, old, new, result.mentions, is_test=source not in caller.sources)
-            if text != source.text:
-                files[source.path] = _stored(caller, source, text)
-        known = {caller.path, *(source.path for source in sources)}
-        for path, content in _other_files(project, caller, known).items():
-            if (renamed := _snapshot_renamed(path, content, old, new)) != content:
-                files[path] = renamed
-            elif f'"{old}"'.encode() in content:
-                result.mentions.append(path)
-        result.callers.append((caller, files))
+        finders: list[_Finder] = [_calls]
+        if caller.kind == "code_judge" and evals.mean_the_tool(caller):
+            finders.append(_checks)
+        files = _code_renamed(project, caller, old, new, finders, result.mentions)
+        result.callers.append(
+            (caller, files | _snapshots_renamed(project, caller, old, new, result.mentions))
+        )
+
+    done = {caller.path for caller in callers}
+    for judge in project.artifacts:
+        if judge.kind == "code_judge" and judge.path not in done and only(judge):
+            finders = [_checks] if evals.mean_the_tool(judge) else []
+            if files := _code_renamed(project, judge, old, new, finders, result.mentions):
+                result.callers.append((judge, files))
+    checks = [check for check in checked_names(project) if check.name == old and only(check.file)]
+    for path, of_file in grouped((check.file.path, check) for check in checks).items():
+        if evals.mean_the_tool(file := of_file[0].file):
+            result.callers.append((file._replace(folder=parent(path)), {path: _names_replaced(of_file, new)}))
+        else:
+            result.mentions.append(path)
     return result
 
 
-def _rewritten(source: Source, old: str, new: str, mentions: list[str], *, is_test: bool) -> str:
-    if old not in source.text:
-        return source.text
-    code = PythonCode(source)
-    if code.fault:
-        message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
-        raise KilnfmtError(message, code.fault.hint if code.fault.needs else "mend the syntax error first")
-    text = edited(source.text, renaming(code.lines, old, _edits(code, old, new, is_test)))
-    after = PythonCode(source._replace(text=text))
-    left = [node for node, _ in _edits(after, old, new, is_test)]
-    left += [node for node in after.nodes(ast.Constant) if node.value == old]
-    left += [node for node in after.attributes(old) if not after.dotted(node)]
-    mentions.extend(f"{source.path}:{line}" for line in sorted({node.lineno for node in left}))
-    return text
+class _Evals:
+    """An eval sees only the name that a model called, which another tool may have too."""
+
+    def __init__(self, project: Project, tool: Artifact) -> None:
+        self._project, self._tool = project, tool
+
+    def mean_the_tool(self, file: Artifact) -> bool:
+        """By what the task around `file` is given under that name, or else by the whole project."""
+        given = {
+            tool.key
+            for config in self._project.run_configs
+            if is_within(file.path, parent(config.task.path))
+            for tool in config.tools
+            if tool.name == self._tool.function_name
+        }
+        return (given or self._live_namesakes) <= {self._tool.key}
+
+    @cached_property
+    def _live_namesakes(self) -> set[str | None]:
+        callees = callable_tools(self._project)
+        return {c.key for c in callees if c.name == self._tool.function_name and not c.archived}
 
 
-def _edits(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[tuple[ast.expr | ast.alias, str]]:
-    """Each node that holds the old name, and what to write for that name."""
+def _require_renamable(project: Project, caller: Artifact, new: str, successor: Artifact | None) -> None:
+    for problem in caller.problems:
+        message = f"cannot rename the calls in {problem.path}: {problem.message}"
+        raise KilnfmtError(message, "mend that first; `kilnfmt check` shows the place")
+    for callee in project.allowed_calls(caller):
+        if callee.name == new and (successor is None or callee.key != successor.key):
+            message = f"{caller.name} may already call something else that is named `{new}`"
+            raise KilnfmtError(message, "choose another name")
+
+
+def _sources(project: Project, caller: Artifact) -> list[Source]:
+    """Its own code, and its tests'."""
+    tests = project.with_key(f"{TESTS_KINDS[caller.kind]}:{caller.id}")
+    return [*caller.sources, *(source for test in tests for source in test.sources)]
+
+
+def _code_renamed(
+    project: Project, caller: Artifact, old: str, new: str, finders: Sequence[_Finder], mentions: list[str]
+) -> dict[str, bytes]:
+    files = {}
+    for source in _sources(project, caller):
+        if old not in source.text:
+            continue
+        code, is_test = PythonCode(source), source not in caller.sources
+        if code.fault and _calls in finders:
+            message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
+            raise KilnfmtError(
+                message, code.fault.hint if code.fault.needs else "mend the syntax error first"
+            )
+        if code.fault:
+            mentions.append(source.path)
+            continue
+        edits = [edit for find in finders for edit in find(code, old, new, is_test)]
+        after = PythonCode(source._replace(text=edited(source.text, renaming(code.lines, old, edits))))
+        left = [node for find in finders for node, _ in find(after, old, new, is_test)]
+        left += [node for node in after.nodes(ast.Constant) if node.value == old]
+        if _calls in finders:
+            left += [node for node in after.attributes(old) if not after.dotted(node)]
+        mentions.extend(f"{source.path}:{line}" for line in sorted({node.lineno for node in left}))
+        if after.source.text != source.text:
+            files[source.path] = _stored(caller, source, after.source.text)
+    return files
+
+
+def _snapshots_renamed(
+    project: Project, caller: Artifact, old: str, new: str, mentions: list[str]
+) -> dict[str, bytes]:
+    files = {}
+    known = {caller.path, *(source.path for source in _sources(project, caller))}
+    for path, content in _other_files(project, caller, known).items():
+        if (renamed := _snapshot_renamed(path, content, old, new)) != content:
+            files[path] = renamed
+        elif f'"{old}"'.encode() in content:
+            mentions.append(path)
+    return files
+
+
+def _names_replaced(checks: Sequence[CheckedName], new: str) -> bytes:
+    """`checks` are of one file, in which every other byte stays."""
+    file = checks[0].file
+    text = decode_text(file.path, file.files[file.path])
+    for check in checks:
+        start, end = span(text, check.pointer)
+        text = f'{text[:start]}"{new}"{text[end:]}'
+    return text.encode()
+
+
+def _checks(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
+    return ((constant, new) for constant in names_given_to_helpers(code) if constant.value == old)
+
+
+def _calls(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
     for attribute in code.attributes(old):
         if code.dotted(attribute.value) in MODULES:
             yield attribute, new

@@ -1,4 +1,4 @@
-"""A code judge against the eval that it scores for."""
+"""A code judge against the eval that it scores for, and an eval against the tools that it names."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,14 +8,19 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import project_rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
+from kilnfmt.formats.kiln.call_checks import checked_names, may_check_calls, names_given_to_helpers
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.references import with_parents
+from kilnfmt.formats.kiln.references import callable_tools, with_parents
 from kilnfmt.formats.kiln.rules.project import Found
-from kilnfmt.formats.kiln.rules.project_examples import scoring
+from kilnfmt.formats.kiln.rules.project_examples import forbidding, scoring
 from kilnfmt.formats.kiln.scores import score_key, score_keys
 from kilnfmt.languages.python.dict_keys import Keys, returned_keys
+
+# Kiln adds these to a model's tools by itself: to load a skill, and to give a structured answer.
+_KILNS_OWN = ("skill", "task_response")
 
 
 @project_rule("error", ("code_judge",), before=scoring("Short Enough"), after=scoring("short_enough"))
@@ -52,7 +57,11 @@ def _mismatches(context: RuleContext, expected: list[str]) -> Iterator[Finding]:
 def _mismatch(
     context: RuleContext, keys: Keys, extra: list[str], missing: list[str], expected: list[str], verb: str
 ) -> Finding:
-    faults = [f"with {_listed(extra)}"] * bool(extra) + [f"without {_listed(missing)}"] * bool(missing)
+    faults = []
+    if extra:
+        faults.append(f"with {_listed(extra)}")
+    if missing:
+        faults.append(f"without {_listed(missing)}")
     message = f"score() {verb} a dict {' and '.join(faults)}, but its eval takes exactly {_listed(expected)}"
     meant = extra and did_you_mean(score_key(extra[0]), missing)
     hint = meant or "return one number for each of the `output_scores` in eval.kiln, and nothing else"
@@ -62,3 +71,38 @@ def _mismatch(
 
 def _listed(keys: list[str]) -> str:
     return first_few([f"`{key[:100]}`" for key in keys])
+
+
+@project_rule("warning", ("eval", "code_judge"), before=forbidding("erase"), after=forbidding("lookup"))
+def eval_unknown_tool(project: Project, settings: Settings) -> Found:
+    """An eval looks for calls to a function name that no tool has.
+
+    Kiln compares only names. So a check that forbids the call always passes, and one that expects it always
+    fails. The tools of an MCP server are known from its pin, and from the run configs that give them.
+    """
+    checks = list(checked_names(project))
+    judges = [a for a in project.artifacts if a.kind == "code_judge" and may_check_calls(a)]
+    # A tool that cannot be read may have any name.
+    if not (checks or judges) or any(artifact.kind == "code_tool" for artifact in project.unidentified):
+        return
+    known = _function_names(project)
+    for check in islice((check for check in checks if check.name not in known), limits.REPEATS):
+        yield check.evaluation, at_json(check.file, check.pointer, *_no_such_tool(check.name, known))
+    for judge in judges:
+        context = RuleContext.alone(judge, settings)
+        unknown = (name for name in names_given_to_helpers(context.code) if name.value not in known)
+        for name in islice(dict.fromkeys(unknown), limits.REPEATS):
+            yield judge, context.at(name, *_no_such_tool(str(name.value), known))
+
+
+def _function_names(project: Project) -> set[str]:
+    names = {artifact.function_name for artifact in project.artifacts}
+    names.update(callee.name for callee in callable_tools(project))
+    names.update(tool.name for config in project.run_configs for tool in config.tools)
+    return {*filter(None, names), *_KILNS_OWN}
+
+
+def _no_such_tool(name: str, known: set[str]) -> tuple[str, str]:
+    message = f"this eval looks for calls to `{name[:100]}`, but no tool has that function name"
+    hint = "write the tool's present name; if it is a server's tool, run `kilnfmt pin SERVER`"
+    return message, did_you_mean(name[:100], sorted(known)) or hint

@@ -37,6 +37,17 @@ def scoring(key: str) -> Example:
     return Example(files, {"eval.kiln": excerpt(scores), **example.shown})
 
 
+def forbidding(name: str) -> Example:
+    """A tool, and an eval that fails a run which calls `name`."""
+    example, folder = tool(), f"{_TASK}/evals/600 - Safe"
+    check = {"type": "tool_call_check", "expected_tools": [{"tool_name": name}], "match_mode": "never"}
+    files = {
+        f"{folder}/eval.kiln": json.dumps({"id": "600"}),
+        f"{folder}/configs/700 - Never/eval_config.kiln": json.dumps({"id": "700", "properties": check}),
+    }
+    return Example({**example.files, **files}, {"eval_config.kiln": excerpt(check)})
+
+
 def local_server(**properties: Any) -> Example:
     entry = {
         "id": "3",
