@@ -167,7 +167,7 @@ def program(shop):
 
 def function(shop):
     path = write_files(shop.parent, {"weather.py": FUNCTION}) / "weather.py"
-    commands = [["new", "--from", path], ["remove", "warm", "--yes"]]
+    commands = [["new", "--from", path], ["remove", "warm", "--force"]]
     return Input(path, commands)
 
 

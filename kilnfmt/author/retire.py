@@ -14,7 +14,8 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.writing import changing, remove_folder
+from kilnfmt.formats.kiln.removing import remove_folder
+from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.trust.policy import grant
 from kilnfmt.trust.store import Store
 
@@ -51,27 +52,16 @@ def archive_tool(project: Where, tool: str, *, undo: bool = False) -> Outcome:
     )
 
 
-def remove_tool(project: Where, tool: str) -> Outcome:
-    """Delete a tool's or a server entry's folder. Refused while anything in the project refers to it."""
+def remove_tool(project: Where, tool: str, *, force: bool = False) -> Outcome:
+    """Delete a tool's or a server entry's folder.
+
+    Refused while anything in the project refers to it and, without `force`, if git could not bring it back.
+    """
     found, artifact = find_tool(project, tool, _KINDS)
     if not artifact.folder:
         raise KilnfmtError(f"{found.location} is in no Kiln project", "delete the folder by hand")
-    # A file that does not parse has no id, but Kiln put it in the folder's name.
-    named = artifact._replace(id=artifact.folder.rpartition("/")[2].partition(" - ")[0])
-    users = [
-        user
-        for user in Referrers(found).of(named if artifact.data is None else artifact)
-        if user is not artifact
-    ]
-    # Of two folders with one id, either can go: the references then lead to the other.
-    is_last = len(found.with_key(artifact.key)) == 1
-    if users and is_last:
-        raise KilnfmtError(
-            f"{artifact.name} is still used by {describe(users)}",
-            "take it out of those first (with `kilnfmt allow CALLER --remove`), or archive it",
-        )
     outcome = outcome_of(found, artifact, [artifact.folder])
-    with changing(root := found.location or "") as change:
-        remove_folder(change, root, artifact)
+    with changing(found.location or "") as change:
+        remove_folder(change, found, artifact, force=force)
         grant(Store(found), [], seen_removed=[a for a in found.artifacts if a.folder == artifact.folder])
     return outcome

@@ -102,6 +102,8 @@ def result_of(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("line", WRITING)
 def test_a_rerun_finishes_a_command_that_was_killed_at_any_rename(tmp_path, line):
+    if line.startswith("remove"):
+        line += " --force"  # Nothing here is committed.
     assert kilnfmt(workspace(tmp_path / "whole"), *line.split()).status == 0
     expected = result_of(tmp_path / "whole")
     for number in itertools.count(1):

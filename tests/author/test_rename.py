@@ -51,7 +51,7 @@ def test_a_function_name_is_changed_in_callers_their_tests_and_judges(shop):
     assert kilnfmt(shop, "rename", "shout", "yell").status == 0
     assert (files_of(bystander), kiln_tools(shop)["101"].name) == (before, "Yell")
     assert metadata.stat().st_mtime_ns != stamp
-    kilnfmt(shop, "remove", "own")
+    kilnfmt(shop, "remove", "own", "--force")
     assert b"shout" not in b"".join(data for path, data in files_of(shop).items() if path.endswith(".py"))
     assert kiln_call(shop, "102", {"text": "a"}).output == "Hi A" and errors(shop) == []
     assert [key for key, state in states(shop).items() if state != "trusted"] == [("code_judge", "701")]

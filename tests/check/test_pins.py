@@ -176,5 +176,5 @@ def test_a_pin_goes_where_its_server_goes(shop, tmp_path):
     assert kilnfmt(shop, "allow", "Agent", "--remove", "stock").status == 0
     assert kilnfmt(tmp_path, "migrate", shop, dest, "--tool", "stock", "--move", "--yes").status == 0
     assert (dest / PIN).read_bytes() == content and not (shop / PIN).exists()
-    assert [kilnfmt(dest, "remove", name).status for name in ("stock", "Depot")] == [0, 0]
+    assert [kilnfmt(dest, "remove", name, "--force").status for name in ("stock", "Depot")] == [0, 0]
     assert not (dest / PIN).exists()

@@ -24,6 +24,7 @@ from kilnfmt.formats.kiln.loadable import code_fault
 from kilnfmt.formats.kiln.models import Fault, ToolFields
 from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.formats.kiln.reader import read_tool
+from kilnfmt.formats.kiln.removing import remove_folder
 from kilnfmt.formats.kiln.writing import changing, update_files
 from kilnfmt.trees.base import fold
 from kilnfmt.trees.folder import FolderTree
@@ -132,14 +133,12 @@ class KilnProject:
         for (tool, _), folder in zip(pending, folders, strict=True):
             tool._origin = self._origin_of(tool, self._read_one(folder))
 
-    def delete(self, tool: CodeTool) -> None:
-        """Remove the tool's folder, whatever still refers to it."""
+    def delete(self, tool: CodeTool, *, force: bool = False) -> None:
+        """Remove the tool's folder. It refuses what `remove_tool` does."""
         if tool._origin is None or not self._holds(tool._origin):
             raise KilnfmtError(f"{tool.name} is not stored in {self.root}", "get it with `find` first")
-        artifact = tool._origin.artifact
         with changing(self.root) as change:
-            change.expect(artifact.files)
-            change.remove([artifact.folder or ""])
+            remove_folder(change, read_kiln(FolderTree(str(self.root))), tool._origin.artifact, force=force)
         tool._origin = None
 
     def _holds(self, origin: _Origin) -> bool:

@@ -6,16 +6,14 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 
 from kilnfmt.core import transaction
-from kilnfmt.core.links import Link, holder, links_into
-from kilnfmt.core.model import Artifact
-from kilnfmt.core.paths import Paths
-from kilnfmt.core.wording import first_few
-from kilnfmt.errors import KilnfmtError
+from kilnfmt.core.links import Link, links_into
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.trees.base import basename, join, parent
 
+CACHES = frozenset({"__pycache__", "__MACOSX", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+"""What programs leave in a tool's folder, and nobody misses."""
 # Run data comes by the hundred thousand files.
 _HOLD_NO_LINKS = frozenset({".git", ".venv", "node_modules", "site-packages", "runs"})
 
@@ -46,17 +44,6 @@ def update_files(
     if files:
         # A running Kiln reads a tool again only if the mtime of its `.kiln` file has changed.
         change.touch(kiln_file)
-
-
-def remove_folder(change: transaction.Transaction, root: str, artifact: Artifact) -> None:
-    """Remove the artifact's folder, if it is as it was read and no link elsewhere needs it."""
-    folder = artifact.folder or ""
-    if links := [link for link in links_through(root, [folder]) if not holder(link.path, [link.folder])]:
-        places = first_few([Paths(root)(link.path) for link in links])
-        message = f"removing {artifact.name} would break the links that lead into its folder: {places}"
-        raise KilnfmtError(message, "replace each with a copy of the file, or remove it")
-    change.remove([folder])
-    change.expect(artifact.files)
 
 
 def stored_folders(root: str | os.PathLike[str]) -> set[str]:

@@ -7,7 +7,15 @@ from pydantic import ValidationError
 
 from kilnfmt import CodeTool, KilnfmtError, KilnProject, open_project
 from tests.support.kiln_view import kiln_tools
-from tests.support.projects import SHOUT, edit_json, files_of, schema, write_project, write_tool
+from tests.support.projects import (
+    SHOUT,
+    edit_json,
+    files_of,
+    schema,
+    write_project,
+    write_run_config,
+    write_tool,
+)
 
 FIELDS = {
     "name": "Whisper",
@@ -171,7 +179,8 @@ def test_a_tool_with_no_id_is_saved_in_place(shop):
 
 def test_deleting_removes_the_folder(shop):
     project = KilnProject(shop)
-    project.delete(tool := project.find("greet"))
+    write_run_config(shop, "501", [])
+    project.delete(tool := project.find("greet"), force=True)
     assert (sorted(os.listdir(shop / "code_tools")), tool.folder) == (["101 - Shout", "103 - Stock"], None)
     with pytest.raises(KilnfmtError, match="is not stored"):
         project.delete(CodeTool(**FIELDS))
@@ -185,5 +194,7 @@ def test_nothing_is_written_or_deleted_through_a_link_out_of_the_project(shop, t
     tool.code = FIELDS["code"]
     with pytest.raises(KilnfmtError, match="leads out of the project"):
         project.save(tool)
+    for caller in ("tasks", "code_tools/102 - Greet"):
+        shutil.rmtree(shop / caller)
     project.delete(tool)
     assert (files_of(outside), os.path.lexists(folder)) == (before, False)
