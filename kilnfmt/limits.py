@@ -7,6 +7,8 @@ JSON_DEPTH = 100
 LINK_HOPS = 40
 # Kiln takes 64 KiB of code. Other hosts set no bound, and the checkers need one.
 CODE_BYTES = 1024 * 1024
+BYTECODE_BYTES = 4 * CODE_BYTES
+"""Of a .pyc file that is compared with its source."""
 SCHEMA_NODES = 20_000
 REPEATS = 100
 """How often one rule is reported in one artifact."""
@@ -18,7 +20,9 @@ CACHE_FILES = 2_000
 REACHED = 100
 """How many unapproved items are named for one that reaches them. A chain's lists would grow as its square."""
 PROGRAM_BYTES = 256 * 1024 * 1024
-"""Of a server's program, with all the files of the checkout that it imports."""
+"""Of a server's program with the files that it imports, and of all the other checkout code of a project."""
+PACKAGE_DEPTH = 5
+"""How many folders below the top of a checkout its packages and their manifests are looked for."""
 SIGNED_FILE_BYTES = 1024 * 1024
 """Of a signed file, and of a file of keys."""
 SIGNED_FILES, SIGNED_BYTES = 50_000, 64 * 1024 * 1024

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from kilnfmt.check.settings import Settings
 from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.giving_up import watching
 from kilnfmt.core.model import AllowedCall, Artifact, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
@@ -37,6 +38,8 @@ class Dialect(NamedTuple):
     """The kinds whose annotations the host leaves as text."""
     entry_points: Mapping[str, str] = {}
     """For each kind that has one, the only function that the host calls."""
+    unknown_kinds: tuple[str, ...] = ()
+    """Other kinds, of which it is not known how their Python is run. It is checked only as text."""
 
 
 class RuleContext:
@@ -56,6 +59,7 @@ class RuleContext:
         self.allowed_calls = allowed_calls
         self.settings = settings
         self.dialect = dialect if artifact.kind in dialect.kinds else Dialect()
+        self._is_only_text = artifact.kind in dialect.unknown_kinds
         self.why_unknown = why_unknown
         """A suggestion, if it is given a name that no rule has."""
         self.local_modules = local_modules
@@ -76,6 +80,8 @@ class RuleContext:
     @cached_property
     def python(self) -> list[PythonCode]:
         """Each of its Python sources, whether or not it parses."""
+        if self._is_only_text:
+            return []
         header = self.dialect.body_of(self) if self.dialect.body_of else None
         entry_point = self.dialect.entry_points.get(self.artifact.kind)
         sources = (source for source in self.artifact.sources if source.language == "python")
@@ -110,9 +116,13 @@ class RuleContext:
 
     @contextmanager
     def guard(self, step: str) -> Iterator[None]:
-        """If a step cannot cope with this artifact, it fails the artifact and not the whole check."""
+        """If a step cannot cope with this artifact, it fails the artifact and not the whole check.
+
+        So does one that gives up at a limit.
+        """
         try:
-            yield
+            with watching() as reasons:
+                yield
         except RecursionError:
             cause = f"it is nested too deeply for {step}"
         except Exception as error:
@@ -120,6 +130,9 @@ class RuleContext:
                 raise
             cause = f"kilnfmt itself failed in {step} ({error!r:.200}); please report this"
         else:
+            for reason in sorted(reasons):
+                failure = at_file(self.artifact, self.artifact.path, None, reason)
+                self.failures.append(failure._replace(rule="over-limit"))
             return
         self.failures.append(at_file(self.artifact, self.artifact.path, None, cause))
 

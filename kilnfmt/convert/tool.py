@@ -81,7 +81,7 @@ def tools_in(
     if artifact.kind not in converter.kinds:
         label = project.format.label(artifact.kind)
         raise KilnfmtError(
-            f"{artifact.name} ({artifact.path}) is a {label}, not a tool's code",
+            f"the {label} {artifact.name} ({artifact.path}) is not a tool's code",
             "only a tool that stands alone can be converted; `kilnfmt list` shows what is here",
         )
     for problem in artifact.problems:

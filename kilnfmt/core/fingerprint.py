@@ -1,7 +1,8 @@
 """Tell that nothing a job looked at has changed, without doing the job again.
 
 A job's result depends only on the answers that its trees gave. So if the same questions get the same
-answers, the result stands. Every byte is read and hashed each time: sizes and mtimes are never trusted.
+answers, the result stands. Every byte is read and hashed each time: a size or a date stands in only
+for a file that is too large to read.
 Most runs of the sync hooks end here, so this imports neither json, re nor typing: they would double its time.
 """
 
@@ -11,7 +12,7 @@ import sys
 from hashlib import sha256
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import Tree, Unreadable
+from kilnfmt.trees.base import Times, TooLarge, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
 
 Fingerprint = list[tuple[str, str, bytes]]
@@ -19,7 +20,7 @@ Fingerprint = list[tuple[str, str, bytes]]
 
 _Answer = bytes | dict[str, str] | Unreadable
 
-_LIST, _READ = "L", "R"
+_LIST, _READ, _TIMES = "L", "R", "T"
 _WORTH_A_SECOND_CORE = 500
 # A checkout may hold any amount of data, and a hook's memory must not grow with it. 20,000 tools take
 # 80,000 questions. With more than the bound, there is no fingerprint.
@@ -56,6 +57,12 @@ class RecordingTree(Tree):
 
     def prefetch(self, paths: list[str]) -> None:
         self._base.prefetch(paths)
+
+    def times(self, path: str) -> Times | None:
+        answer = self._ask(_TIMES + path)
+        assert isinstance(answer, bytes)
+        times: Times | None = marshal.loads(answer)
+        return times
 
     def fingerprint(self) -> bytes:
         """A hash of each half of the answers, and all that was asked so far."""
@@ -101,9 +108,8 @@ class RecordingTree(Tree):
     def _answer(self, question: str) -> _Answer:
         answer = self._kept.get(question)
         if answer is None:
-            path = question[1:]
             try:
-                answer = self._base.read(path) if question.startswith(_READ) else self._base.entries(path)
+                answer = self._from_base(question)
             except Unreadable as error:
                 # Its frames lead back to this tree, whose answers would then wait for the garbage collector.
                 answer, error.__traceback__, error.__context__, error.__cause__ = error, None, None, None
@@ -113,6 +119,15 @@ class RecordingTree(Tree):
                 self._kept[question] = answer
                 self._room -= size
         return answer
+
+    def _from_base(self, question: str) -> _Answer:
+        path = question[1:]
+        if question.startswith(_READ):
+            return self._base.read(path)
+        if question.startswith(_TIMES):
+            # Version 2 has no back references, so equal times give equal bytes.
+            return marshal.dumps(self._base.times(path), 2)
+        return self._base.entries(path)
 
     def _hash(self, questions: list[str]) -> bytes:
         digest = sha256()
@@ -202,7 +217,9 @@ def _parts(answer: _Answer) -> tuple[bytes, bytes]:
     """What is hashed of an answer. They stay apart, since joining them would copy a file."""
     if isinstance(answer, bytes):
         return b"%d:" % len(answer), answer
-    return _encode(f"{answer!r}\0"), answer.start if isinstance(answer, Unreadable) else b""
+    if isinstance(answer, TooLarge):
+        return _encode(f"{answer!r} {answer.stamp}\0"), answer.start
+    return _encode(f"{answer!r}\0"), b""
 
 
 def _fork() -> int | None:

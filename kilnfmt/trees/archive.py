@@ -9,10 +9,11 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from kilnfmt import limits
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable, fold, parent, too_large
+from kilnfmt.trees.base import FILE, LINK, SPECIAL, TooLarge, Unreadable, fold, parent
 from kilnfmt.trees.listed import ListedTree
 
 # The table of contents is held in memory. This much lists about 300,000 files of a Kiln project.
@@ -50,6 +51,11 @@ class ZipTree(ListedTree):
         self._inflated: dict[str, bytes] = {}
         self._allowance = INFLATED_BYTES
 
+    def mode_of(self, path: str) -> int | None:
+        mode = self._members[self._resolve(path)[0]].external_attr >> 16
+        # A zip from Windows has no modes. No zip may make a file that other users can write.
+        return mode & 0o755 if mode & stat.S_IRUSR else None
+
     def _special(self, path: str) -> Unreadable:
         if path in self._repeated:
             return Unreadable(path, "is in the zip twice, if case and accents are ignored", _UNSAFE)
@@ -62,19 +68,29 @@ class ZipTree(ListedTree):
 
     def _inflate(self, path: str, info: zipfile.ZipInfo) -> bytes:
         if info.file_size > limits.FILE_BYTES:
-            raise too_large(path)
+            raise TooLarge(path, lambda: self._pieces(path, info))
+        with self._opened(path, info) as stream:
+            self._allowance -= info.file_size
+            if self._allowance < 0:
+                message = f"the tools in {self._archive.filename} expand to over {INFLATED_BYTES >> 20} MiB"
+                raise KilnfmtError(f"{message}, the most that kilnfmt reads from a zip", _UNSAFE)
+            return stream.read(info.file_size + 1)
+
+    def _pieces(self, path: str, info: zipfile.ZipInfo) -> Iterator[bytes]:
+        with self._opened(path, info) as stream:
+            while piece := stream.read(limits.START_BYTES):
+                yield piece
+
+    @contextmanager
+    def _opened(self, path: str, info: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
         if info.flag_bits & _ENCRYPTED_FLAG:
             raise Unreadable(path, "is encrypted", "unpack the zip with its password, and give the folder")
         # zipfile cannot stop the other methods part of the way through a bomb.
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise Unreadable(path, "is not compressed with deflate", "zip it again with the default method")
-        self._allowance -= info.file_size
-        if self._allowance < 0:
-            message = f"the tools in {self._archive.filename} expand to over {INFLATED_BYTES >> 20} MiB"
-            raise KilnfmtError(f"{message}, the most that kilnfmt reads from a zip", _UNSAFE)
         try:
             with self._archive.open(info) as stream:
-                return stream.read(info.file_size + 1)
+                yield stream
         except _DAMAGE as error:
             raise Unreadable(path, f"is damaged in the zip: {error}", "download the zip again") from None
 

@@ -7,10 +7,17 @@ module, so it imports nothing that Python has not loaded already.
 from kilnfmt import limits
 from kilnfmt.errors import KilnfmtError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
 FILE = "file"
 FOLDER = "folder"
 LINK = "link"
 SPECIAL = "special"  # A pipe, a device, a submodule or a file in conflict.
+
+Times = tuple[float, float]
+"""A file's mtime, which an archive or `touch` can set, and its ctime, which only the disk does."""
 
 
 class Unreadable(KilnfmtError):
@@ -32,6 +39,17 @@ class Missing(Unreadable):
         super().__init__(path, "does not exist")
 
 
+class TooLarge(Unreadable):
+    """A file that is too large to hold. `pieces` gives all of it, a little at a time."""
+
+    def __init__(self, path: str, pieces: "Callable[[], Iterable[bytes]]") -> None:
+        cause = f"is larger than {limits.FILE_BYTES >> 20} MiB, the most that kilnfmt reads"
+        super().__init__(path, cause, "move the data out of this file")
+        self.pieces = pieces
+        self.stamp = ""
+        """For a file on disk, a text that changes whenever the file does."""
+
+
 class Tree:
     root: str | None = None
     """The checkout folder that these paths stand for, if there is one."""
@@ -39,7 +57,10 @@ class Tree:
     """Whether it is a folder from elsewhere, so that nothing in it is to be believed."""
 
     def entries(self, folder: str) -> dict[str, str]:
-        """Map each name in `folder` to FILE, FOLDER, LINK or SPECIAL, in sorted order."""
+        """Map each name in `folder` to FILE, FOLDER, LINK or SPECIAL, in sorted order.
+
+        An editor's lock, which is a link to nothing, is left out.
+        """
         raise NotImplementedError
 
     def read(self, path: str) -> bytes:
@@ -48,6 +69,14 @@ class Tree:
 
     def prefetch(self, paths: list[str]) -> None:
         """Say which files are about to be read, for trees that are quicker in bulk."""
+
+    def mode_of(self, path: str) -> int | None:
+        """A file's permission bits, if the tree keeps any."""
+        return None
+
+    def times(self, path: str) -> Times | None:
+        """None unless the file is on a disk."""
+        return None
 
 
 def join(folder: str, name: str) -> str:
@@ -81,13 +110,6 @@ def fold(name: str) -> str:
     from unicodedata import normalize
 
     return normalize("NFKD", name).casefold()
-
-
-def too_large(path: str, start: bytes = b"") -> Unreadable:
-    cause = f"is larger than {limits.FILE_BYTES >> 20} MiB, the most that kilnfmt reads"
-    error = Unreadable(path, cause, "move the data out of this file")
-    error.start = start
-    return error
 
 
 def dangling(path: str, target: str) -> Unreadable:

@@ -1,12 +1,12 @@
 """The contents of a repository's files: many for each start of git, and only a few megabytes held at once."""
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from kilnfmt import limits
-from kilnfmt.trees.base import Unreadable, too_large
-from kilnfmt.trees.git import GitError, plumbing
+from kilnfmt.trees.base import TooLarge, Unreadable
+from kilnfmt.trees.git import GitError, plumbing, streamed
 
 _BATCH_BYTES = 8 * 1024 * 1024
 
@@ -39,9 +39,12 @@ class Blobs:
                 hint = "in a partial clone, try again when the remote can be reached; or else run `git fsck`"
                 raise Unreadable(path, "is missing from git's objects", hint)
             if size > limits.FILE_BYTES:
-                raise too_large(path)
+                raise TooLarge(path, lambda: self._pieces(oid))
             self._load_next()
         return self._held[oid]
+
+    def _pieces(self, oid: str) -> Iterator[bytes]:
+        return streamed(self._repository, "cat-file", "blob", oid, piece_bytes=limits.START_BYTES)
 
     def _load_next(self) -> None:
         batch, total = dict[str, int](), 0

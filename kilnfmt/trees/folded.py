@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from kilnfmt.trees.base import Missing, Tree, Unreadable, basename, fold, join, parent
+from kilnfmt.trees.base import Missing, Times, Tree, Unreadable, basename, fold, join, parent
 
 
 class FoldedTree(Tree):
@@ -45,6 +45,9 @@ class FoldedTree(Tree):
 
     def prefetch(self, paths: list[str]) -> None:
         self.base.prefetch(paths)
+
+    def times(self, path: str) -> Times | None:
+        return self.base.times(self.spellings(path)[0])
 
     def _listings(self, folder: str) -> dict[str, dict[str, str]]:
         if not (

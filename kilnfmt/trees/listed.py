@@ -9,6 +9,7 @@ from kilnfmt.trees.base import (
     FOLDER,
     LINK,
     Missing,
+    Times,
     Tree,
     Unreadable,
     dangling,
@@ -16,6 +17,7 @@ from kilnfmt.trees.base import (
     join,
     parent,
 )
+from kilnfmt.trees.editors import LOCK_PREFIX, is_lock_text
 
 
 class ListedTree(Tree):
@@ -40,7 +42,10 @@ class ListedTree(Tree):
         real, kind = self._resolve(folder)
         if kind == FILE:
             raise Missing(folder)
-        return dict(sorted(self._folders.get(real, {}).items()))
+        entries = dict(sorted(self._folders.get(real, {}).items()))
+        if LINK in entries.values():
+            return {name: kind for name, kind in entries.items() if not self._is_lock(real, name)}
+        return entries
 
     def read(self, path: str) -> bytes:
         real, kind = self._resolve(path)
@@ -60,6 +65,16 @@ class ListedTree(Tree):
                 except Unreadable:
                     found[path] = None
         return found
+
+    def _is_lock(self, folder: str, name: str) -> bool:
+        entries = self._folders[folder]
+        if entries[name] != LINK or not name.startswith(LOCK_PREFIX):
+            return False
+        try:
+            target = os.fsdecode(self._content(join(folder, name)))
+        except Unreadable:
+            return False
+        return is_lock_text(target) and target not in entries
 
     def _folder(self, path: str) -> dict[str, str]:
         folders, below = self._folders, None
@@ -138,3 +153,6 @@ class OverlayTree(Tree):
 
     def prefetch(self, paths: list[str]) -> None:
         self._base.prefetch(paths)
+
+    def times(self, path: str) -> Times | None:
+        return None if path in self._files else self._base.times(path)

@@ -1,1 +1,1 @@
-"""The Code Tool nodes of exported n8n workflows."""
+"""The Code Tools of exported n8n workflows, and their other nodes that run code."""

@@ -1,35 +1,49 @@
-"""Give each Code Tool of a file its identity, and say what an approval of it covers."""
+"""Give each node of a file that runs code its identity, and say what an approval of a Code Tool covers."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kilnfmt.core.decoding import Refused
 from kilnfmt.core.model import Artifact, Problem, Source
+from kilnfmt.formats.n8n.code_nodes import node_artifact, runs_code
 from kilnfmt.formats.n8n.names import KIND
 from kilnfmt.formats.n8n.node import DEFAULTS, CodeTool
-from kilnfmt.formats.n8n.workflows import CODE_TOOL, tool_name, version_of, workflows_in
+from kilnfmt.formats.n8n.workflows import (
+    CODE_TOOL,
+    Workflow,
+    settings_of,
+    tool_name,
+    workflows_anywhere,
+    workflows_in,
+)
 from kilnfmt.trees.base import basename
-
-# n8n and the model act on none of these, or (the name, the parameters) only in ways hashed apart.
-_COSMETIC = frozenset({"id", "name", "position", "notes", "notesInFlow", "color", "type", "parameters"})
 
 
 def artifacts_in(path: str, data: bytes, document: Any) -> list[Artifact]:
-    workflows = list(workflows_in(document))
     artifacts = []
-    for workflow, label in zip(workflows, _labels([each.fields for each in workflows]), strict=True):
-        prefix = f"{basename(path)}#{label}/" if len(workflows) > 1 else f"{basename(path)}#"
-        tools = [
-            CodeTool(workflow, at) for at, node in workflow.nodes.items() if node.get("type") == CODE_TOOL
-        ]
-        labels = _labels([tool.node for tool in tools])
-        artifacts += [
-            _artifact(path, data, prefix + own, tool) for tool, own in zip(tools, labels, strict=True)
-        ]
+    for label, workflow in _labelled_workflows(document):
+        prefix = f"{basename(path)}#{label}/" if label else f"{basename(path)}#"
+        tools = {at: node for at, node in workflow.nodes.items() if node.get("type") == CODE_TOOL}
+        for at, own in zip(tools, _labels(list(tools.values())), strict=True):
+            artifacts.append(_artifact(path, data, prefix + own, CodeTool(workflow, at)))
+        others = {at: node for at, node in workflow.nodes.items() if runs_code(node)}
+        for at, own in zip(others, _labels(list(others.values())), strict=True):
+            artifacts.append(node_artifact(path, data, prefix + own, workflow, at))
     return artifacts
+
+
+def _labelled_workflows(document: Any) -> Iterator[tuple[str, Workflow]]:
+    """The labels go into stored ids, so those of the usual shapes depend on no workflow found elsewhere."""
+    usual = list(workflows_in(document))
+    labels = _labels([each.fields for each in usual]) if len(usual) > 1 else ["" for _ in usual]
+    yield from zip(labels, usual, strict=True)
+    seen = {at for workflow in usual for at in workflow.nodes}
+    for at, workflow in workflows_anywhere(document):
+        if seen.isdisjoint(workflow.nodes):
+            yield "/".join(map(str, at)), workflow
 
 
 def _labels(items: Sequence[dict[str, Any]]) -> list[str]:
@@ -81,10 +95,8 @@ def _behaviour(tool: CodeTool) -> dict[str, Any]:
         "name": tool_name(tool.node) or tool.parameters["name"],
         "description": tool.parameters["description"],
         "language": tool.parameters["language"],
-        # By type, so that renaming an agent is no change, while a link to an MCP trigger is one.
-        "connected_to": sorted({str(agent.get("type")) for agent in tool.workflow.agents(tool.node)}),
-        "node": {key: value for key, value in tool.node.items() if key not in _COSMETIC}
-        | {"typeVersion": version_of(tool.node), "disabled": bool(tool.node.get("disabled"))},
+        "connected_to": tool.workflow.agent_types(tool.node),
+        "node": settings_of(tool.node),
     }
     if tool.has_schema:
         as_text = tool.is_computed(tool.schema_key) or isinstance(tool.schema_json, Refused)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.project import Format, Kind
-from kilnfmt.formats.n8n.names import KIND, PROFILE
+from kilnfmt.formats.n8n.names import KIND, NODE_KIND, PROFILE
 from kilnfmt.formats.n8n.reader import read_folder, read_named, reread
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def _convert() -> "Converter":
 N8N = Format(
     name="n8n",
     title="n8n",
-    kinds={KIND: Kind("n8n tool")},
+    kinds={KIND: Kind("n8n tool"), NODE_KIND: Kind("n8n node")},
     read=read_folder,
     found_by="n8n workflows",
     code_suffixes=(".json",),

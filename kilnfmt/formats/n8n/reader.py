@@ -1,23 +1,28 @@
-"""Find the Code Tools in a folder's JSON files. Git hooks run this on every folder of a repository."""
+"""Find the nodes that run code in a folder's JSON files. Git hooks run this on every folder."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from kilnfmt.core.decoding import Refused, as_utf8, decode_leniently, parse_json, unreadable
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.n8n.names import KIND
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join
+from kilnfmt.trees.base import FOLDER, TooLarge, Tree, Unreadable, basename, join
 
-_TYPE_END = b"langchain.toolCode"
-# One of those characters written as an escape. No JSON writer does that, but every reader accepts it.
-_ESCAPED_LETTER = rb"\\u00(?:2[eE]|43|6[1-9a-fA-F]|74)"
-_NODE_TYPE = r"""type['"]?\s*:\s*['"]@n8n\\?/n8n-nodes-langchain\.toolCode\b"""
+# Every type of node has this in its name: n8n's own, those for AI, and a community's.
+_PACKAGE = b"n8n-nodes-"
+# With its closing quote, which a type that is only quoted inside a string would have escaped.
+_TYPE_END = rb"""n8n-nodes-[\w-]{1,100}\.[\w-]{1,100}['"]"""
+_TYPE_KEY = rb"""type['"]?\s*:\s*['"](?:@[\w.-]{1,100}\\?/)?n8n-nodes-[\w-]{1,100}\."""
+# A character of those written as an escape. No JSON writer does that, but every reader accepts it.
+_ESCAPED = rb"\\u00(2[d-fD-F]|3[0-9]|[46][0-9a-fA-F]|[57][0-9aA]|5[fF])"
+# More than a type takes if each of its characters is escaped, in UTF-32.
+_OVERLAP_BYTES = 8192
 # An object, or a list of them.
 _JSON_START = rb"[\s\[]*\{"
-# What a workflow that was cut off before its Code Tool's type may still hold.
-_TRACES = (b"n8n-nodes-langchain.", b'"jsCode"', b'"pythonCode"')
+# What a workflow that was cut off before the first type may still hold.
+_TRACES = (_PACKAGE, b'"jsCode"', b'"pythonCode"')
 
 
 def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Artifact] | None:
@@ -35,7 +40,7 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
 
 
 def read_named(tree: Tree, path: str) -> list[Artifact]:
-    """The Code Tools in a file of any name. Prose or code that only quotes a workflow has none."""
+    """The nodes in a file of any name. Prose or code that only quotes a workflow has none."""
     try:
         data = tree.read(path)
     except Unreadable as error:
@@ -55,21 +60,37 @@ def _is_json(path: str) -> bool:
 
 
 def _unread(path: str, error: Unreadable) -> list[Artifact]:
-    if _TYPE_END not in as_utf8(error.start):  # A name alone does not make it a workflow.
+    """A name alone does not make a file a workflow, so one that is too large is searched from end to end."""
+    if not (isinstance(error, TooLarge) and _may_be_workflow(error.pieces())):
         return []
-    return [Artifact(KIND, None, basename(path), path, {}, {}, problems=(unreadable(error),))]
+    problem = unreadable(error)._replace(path=path, hint="unpin the workflow's data, and export it again")
+    return [Artifact(KIND, None, basename(path), path, {}, {}, problems=(problem,))]
+
+
+def _may_be_workflow(pieces: Iterable[bytes]) -> bool:
+    overlap = b""
+    try:
+        for piece in pieces:
+            # Without its zero bytes, ASCII reads the same in UTF-16 and UTF-32.
+            text = overlap + piece.replace(b"\0", b"")
+            if _names_a_node_type(_unescaped(text)):
+                return True
+            overlap = text[-_OVERLAP_BYTES:]
+    except Unreadable:
+        return True  # The rest may hold anything.
+    return False
 
 
 def read_file(path: str, data: bytes) -> list[Artifact]:
-    """The Code Tools in a file. A broken workflow is one artifact with a problem; other JSON is none."""
-    plain = as_utf8(data)
+    """The nodes that run code. A broken workflow is one artifact with a problem; other JSON is none."""
+    plain = _unescaped(as_utf8(data))
     cut_off = _is_cut_off(plain)
-    if not (cut_off or _TYPE_END in plain or (b"\\u00" in plain and re.search(_ESCAPED_LETTER, plain))):
+    if not (cut_off or _names_a_node_type(plain)):
         return []
     try:
         document = parse_json(path, decode_leniently(path, data))
     except Refused as refusal:
-        if not (cut_off or _names_the_node_type(plain)):
+        if not (cut_off or re.search(_TYPE_KEY, plain)):
             return []
         return [Artifact(KIND, None, basename(path), path, {}, {path: data}, problems=(refusal.problem,))]
     from kilnfmt.formats.n8n.artifacts import artifacts_in
@@ -83,6 +104,11 @@ def _is_cut_off(data: bytes) -> bool:
     return data.count(b"{") > data.count(b"}") and any(trace in data for trace in _TRACES)
 
 
-def _names_the_node_type(data: bytes) -> bool:
-    text = re.sub(r"\\u00([2-7][0-9a-fA-F])", lambda escape: chr(int(escape[1], 16)), data.decode("latin-1"))
-    return re.search(_NODE_TYPE, text) is not None
+def _names_a_node_type(data: bytes) -> bool:
+    return _PACKAGE in data and re.search(_TYPE_END, data) is not None
+
+
+def _unescaped(data: bytes) -> bytes:
+    if b"\\u00" not in data:
+        return data
+    return re.sub(_ESCAPED, lambda escape: bytes([int(escape[1], 16)]), data)

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.formats.n8n.code_nodes import EXECUTE_COMMAND, RUN_WORKFLOWS, SSH, plain_type
 from kilnfmt.formats.n8n.example import schema_of
+from kilnfmt.formats.n8n.names import NODE_KIND
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS, node_of
 from kilnfmt.review.facts import FACTS
 from kilnfmt.review.flows.javascript_calls import URL_OR_OPTIONS
@@ -49,22 +51,50 @@ _PYTHON = HostNames(
     ((ENVIRONMENT, "builtins:_env,_vars,_secrets"),),
     environments=("builtins._env", "builtins._vars", "builtins._secrets"),
 )
+_BY_TYPE = {
+    EXECUTE_COMMAND: [(PROCESS, "runs a shell command on n8n's machine")],
+    SSH: [(PROCESS, "runs commands on another machine"), (NETWORK, "connects by SSH")],
+}
+_FROM_EXPRESSION = "code that n8n builds from an expression"
 
 
 def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
+    if kind == NODE_KIND:
+        yield from _node_uses(behaviour)
+        return
     if behaviour.get("code_is_expression"):
-        yield MetadataUse(DYNAMIC_CODE, ("code",), "code that n8n builds from an expression")
-    for key, value in behaviour.items():
-        if isinstance(value, str) and value.startswith("="):
-            for piece in value.split("{{")[1:]:
-                expression = re.split(r"\}\}(?!\})", piece)[0]
-                for use in uses_in("javascript", f"return ({expression})", _JAVASCRIPT):
-                    detail = use.detail + f", in an expression in `{key}`" * (use.kind not in FACTS)
-                    flow = use.flow and use.flow._replace(lines=())
-                    yield MetadataUse(use.kind, (key,), detail, words=use.words, flow=flow)
+        yield MetadataUse(DYNAMIC_CODE, ("code",), _FROM_EXPRESSION)
+    yield from _expression_uses(behaviour)
+
+
+def _node_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
+    node_type = plain_type(behaviour.get("type"))
+    for capability, detail in _BY_TYPE.get(node_type, ()):
+        yield MetadataUse(capability, ("command",), detail, words=detail)
+    if node_type in RUN_WORKFLOWS:
+        detail = "runs a workflow that it holds or fetches, whose nodes are not reviewed"
+        yield MetadataUse(DYNAMIC_CODE, ("source",), detail, words=detail)
+    for key in behaviour.get("expressions", ()):
+        yield MetadataUse(DYNAMIC_CODE, (key,), _FROM_EXPRESSION)
+    if isinstance(parameters := behaviour.get("parameters"), dict):
+        yield from _expression_uses(parameters)
+
+
+def _expression_uses(parameters: Mapping[str, Any]) -> Iterator[MetadataUse]:
+    for key, value in parameters.items():
+        if not (isinstance(value, str) and value.startswith("=")):
+            continue
+        for piece in value.split("{{")[1:]:
+            expression = re.split(r"\}\}(?!\})", piece)[0]
+            for use in uses_in("javascript", f"return ({expression})", _JAVASCRIPT):
+                detail = use.detail if use.kind in FACTS else f"{use.detail}, in an expression in `{key}`"
+                flow = use.flow and use.flow._replace(lines=())
+                yield MetadataUse(use.kind, (key,), detail, words=use.words, flow=flow)
 
 
 def _entry(artifact: Artifact) -> Entry:
+    if artifact.kind == NODE_KIND:
+        return Entry()  # No model hands it arguments.
     schema = artifact.behaviour.get("inputSchema")
     if "jsonSchemaExample" in artifact.behaviour:
         schema = schema_of([artifact.behaviour["jsonSchemaExample"]], all_required=False)
@@ -72,6 +102,8 @@ def _entry(artifact: Artifact) -> Entry:
 
 
 def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
+    if isinstance(node := artifact.data, tuple):
+        return (*node, "parameters", *pointer)
     tool = node_of(artifact)
     return tool.at(tool.code_key if pointer == ("code",) else str(pointer[0]))
 

@@ -10,6 +10,7 @@ from typing import Any
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Pointer
 
+BASE_NODES = "n8n-nodes-base."
 AI_NODES = "@n8n/n8n-nodes-langchain."
 CODE_TOOL = f"{AI_NODES}toolCode"
 NEWEST_VERSION = 1.3
@@ -24,6 +25,8 @@ _TAKES_NO_TOOLS = (
     r"n8n-nodes-base\.(?!.*(?:Tool|[aA]gent))"
     r"|@n8n/n8n-nodes-langchain\.(?:lm|memory|embeddings|outputParser|chain|tool(?!Executor)|.*[cC]hatTrigger)"
 )
+# n8n and the model act on none of these, or (the name, the parameters) only in ways hashed apart.
+_COSMETIC = frozenset({"id", "name", "position", "notes", "notesInFlow", "color", "type", "parameters"})
 
 Node = dict[str, Any]
 
@@ -48,6 +51,10 @@ class Workflow:
         """The nodes that can call this one as a tool."""
         reached = (other for name in self.targets(node) for other in self.named(name)[:1])
         return [other for other in reached if not re.match(_TAKES_NO_TOOLS, str(other.get("type")))]
+
+    def agent_types(self, node: Node) -> list[str]:
+        """Hashed, so that renaming an agent is no change, while a link to an MCP trigger is one."""
+        return sorted({str(agent.get("type")) for agent in self.agents(node)})
 
     def tools_called(self, name: str, agent: Node) -> list[Node]:
         """The enabled tools that an agent knows by this name."""
@@ -77,6 +84,25 @@ def workflows_in(value: Any, at: Pointer = ()) -> Iterator[Workflow]:
     elif isinstance(value, dict) and len(at) < _WRAPPERS:
         for key in ("data", "workflow", "workflows", "workflowData"):
             yield from workflows_in(value.get(key), (*at, key))
+
+
+def workflows_anywhere(value: Any, at: Pointer = ()) -> Iterator[tuple[Pointer, Workflow]]:
+    """All that looks like nodes, however it is wrapped. What a workflow holds besides them is data."""
+    if isinstance(value, dict) and isinstance(value.get("nodes"), list):
+        yield at, Workflow(value, {(*at, "nodes", index): node for index, node in enumerate(value["nodes"])})
+    elif isinstance(value, dict) and not at and "type" in value and "parameters" in value:
+        yield at, Workflow({}, {(): value})
+    elif isinstance(value, dict | list):
+        if isinstance(value, list) and not at:
+            yield at, Workflow({}, {(index,): node for index, node in enumerate(value)})
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from workflows_anywhere(member, (*at, key))
+
+
+def settings_of(node: Node) -> dict[str, Any]:
+    """All but its parameters that bears on how it runs. This is hashed."""
+    settings = {key: value for key, value in node.items() if key not in _COSMETIC}
+    return settings | {"typeVersion": version_of(node), "disabled": bool(node.get("disabled"))}
 
 
 def version_of(node: Node) -> float:

@@ -9,7 +9,7 @@ from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.formats.n8n.check.code import tool_of
 from kilnfmt.formats.n8n.check.python_results import ask_mypy
 from kilnfmt.formats.n8n.facts import PYTHON_GLOBALS
-from kilnfmt.formats.n8n.names import KIND
+from kilnfmt.formats.n8n.names import KIND, NODE_KIND
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.rules import code, descriptions, nodes, results, runner, sandbox, schemas
 
@@ -29,5 +29,10 @@ def _header(context: RuleContext) -> str:
 
 CHECK = CheckSupport(
     rules_in(code, descriptions, nodes, results, runner, sandbox, schemas),
-    Dialect(kinds=(KIND,), body_of=_header, annotate=lambda _, shadow: ask_mypy(shadow)),
+    Dialect(
+        kinds=(KIND,),
+        body_of=_header,
+        annotate=lambda _, shadow: ask_mypy(shadow),
+        unknown_kinds=(NODE_KIND,),
+    ),
 )

@@ -101,7 +101,7 @@ def _not_in_n8n(context: RuleContext, script: Script) -> Iterator[Finding]:
     for node, name in absent_globals(script):
         places.setdefault(name, []).extend({node} - told)
     for name, nodes in ((name, nodes) for name, nodes in places.items() if nodes):
-        sure = next((node for node in nodes[:20] if not may_be_harmless(script, node)), None)
+        sure = next((node for node in nodes if not may_be_harmless(script, node)), None)
         hint = _INSTEAD.get(name, "do without it, or move this step to a node of its own")
         finding = at(context, sure or nodes[0], f"n8n 2 does not define `{name}`", hint, "this fails")
         yield finding.as_warning(sure is None or in_sandbox(context))
