@@ -8,18 +8,20 @@ from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import read_registrations, registered_by
 from kilnfmt.languages.python.parsing import decode_module, parse_file
-from kilnfmt.trees.base import FOLDER, LINK, Missing, Tree, Unreadable, basename, join, parent, relative
+from kilnfmt.trees.base import FOLDER, LINK, Missing, Tree, Unreadable, basename, join, relative
 
 
 def read_files(tree: Tree, root: str) -> list[Artifact]:
     """`data` holds a file's `Registrations` if Kerf executes it and it compiles."""
     paths, unlisted = walk(tree, root, layout.TOOLS_FOLDER, "kerf_file")
     tree.prefetch(paths)
-    paths = [path for path in paths if not _is_litter(tree, path)]
+    caches = [path for path in paths if layout.is_cache(path)]
+    paths = [path for path in paths if not layout.is_litter(path)]
     siblings = tuple(
         sorted({relative(relative(path, root), layout.TOOLS_FOLDER).split("/")[0] for path in paths})
     )
     files = [*(_read_file(tree, root, path)._replace(siblings=siblings) for path in paths), *unlisted]
+    files += filter(None, (_suspect_cache(tree, root, path) for path in caches))
     keys = [file.key for file in files]
     # The last registration of a name wins, so that is the file which the name leads to.
     owners = {(r.role, r.name): file.id for file in files for r in registered_by(file).known}
@@ -37,18 +39,21 @@ def read_files(tree: Tree, root: str) -> list[Artifact]:
     return files
 
 
-def _is_litter(tree: Tree, path: str) -> bool:
-    """Whether Finder or Python left it here. Python's own bytecode is tied to its source's mtime."""
-    if not _is_bytecode(path):
-        return basename(path) == ".DS_Store"
-    try:
-        return not any(tree.read(path)[4:8])
-    except Unreadable:
-        return False
+def _suspect_cache(tree: Tree, root: str, path: str) -> Artifact | None:
+    """Nobody can read bytecode, so this can never be approved."""
+    from kilnfmt.formats.kerf.caches import why_suspect
 
-
-def _is_bytecode(path: str) -> bool:
-    return path.lower().endswith(".pyc") and basename(parent(path)).lower() == "__pycache__"
+    reading, id = Reading(tree), relative(path, root)
+    data = reading.raw(path)
+    if data is not None and (cause := why_suspect(tree, path, data)):
+        message = f"{basename(path)} {cause}"
+        reading.problems.append(Problem("unreadable-file", path, message, "delete the __pycache__ folder"))
+    if not reading.problems:
+        return None
+    name = relative(id, layout.TOOLS_FOLDER)
+    return Artifact(
+        "kerf_file", id, name, path, {"file": id}, reading.files, problems=tuple(reading.problems)
+    )
 
 
 def _read_file(tree: Tree, root: str, path: str) -> Artifact:
@@ -57,10 +62,7 @@ def _read_file(tree: Tree, root: str, path: str) -> Artifact:
     data = reading.raw(path)
     behaviour: dict[str, Any] = {"file": id}
     sources, registrations = [], None
-    if _is_bytecode(path):
-        message = f"{basename(path)} is bytecode that Python would run in place of the source you read"
-        reading.problems.append(Problem("unreadable-file", path, message, "delete the __pycache__ folder"))
-    elif data is not None:
+    if data is not None:
         try:
             is_python = path.lower().endswith(".py")
             text = decode_module(path, data) if is_python else data.decode()

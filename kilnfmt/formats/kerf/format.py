@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from kilnfmt.core.model import PROGRAM, SERVER
+from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, SERVER
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.reader import allowed_calls, read_all, read_project
@@ -47,6 +47,7 @@ KERF = Format(
         "kerf_workflow": Kind("Kerf workflow"),
         SERVER: Kind("MCP server"),
         PROGRAM: Kind("server program"),
+        CHECKOUT_CODE: Kind("checkout code"),
     },
     read=read_project,
     found_by=f"a {layout.MARKER} file",
@@ -54,6 +55,7 @@ KERF = Format(
     marker=layout.MARKER,
     folders=frozenset({layout.LOGS_FOLDER}),
     reread=lambda tree, root, _: read_all(tree, root),
+    goes_quietly=lambda kind, path: kind == "kerf_file" and layout.is_litter(path),
     allowed_calls=allowed_calls,
     check=_check,
     review=_review,

@@ -1,5 +1,8 @@
 """The names that Kerf fixes."""
 
+from kilnfmt.trees.base import basename, parent
+from kilnfmt.trees.editors import is_backup
+
 MARKER = ".kerf"
 CONFIG_FILE = "kerf.toml"
 SERVERS_FILE = "mcp.json"
@@ -32,3 +35,12 @@ def is_loaded(path: str) -> bool:
     """Whether Kerf executes the file at this path in a project, on every run."""
     folder, _, name = path.rpartition("/")
     return folder == TOOLS_FOLDER and name.lower().endswith(".py") and not name.startswith("_")
+
+
+def is_cache(path: str) -> bool:
+    return path.lower().endswith(".pyc") and basename(parent(path)).lower() == "__pycache__"
+
+
+def is_litter(path: str) -> bool:
+    """Whether Finder, an editor or Python left the file under `tools/`."""
+    return basename(path) == ".DS_Store" or is_backup(basename(path)) or is_cache(path)

@@ -5,10 +5,23 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.review.facts import PROGRAM
-from kilnfmt.review.support import NETWORK, PROCESS, CallRule, Entry, HostNames, MetadataUse, ReviewSupport
+from kilnfmt.review.support import (
+    DYNAMIC_CODE,
+    NETWORK,
+    PROCESS,
+    CallRule,
+    Entry,
+    HostNames,
+    MetadataUse,
+    ReviewSupport,
+)
+
+_COMPILED = (".pyc", ".pyd", ".so", ".dylib", ".dll")
 
 
 def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
+    if kind == "kerf_file" and str(behaviour.get("file")).lower().endswith(_COMPILED):
+        yield MetadataUse(DYNAMIC_CODE, (), "compiled code, which another file could import")
     if kind == "kerf_workflow" and behaviour.get("task_type"):
         yield MetadataUse(PROCESS, ("task_type",), "starts the `claude` program for the model's step")
         yield MetadataUse(PROGRAM, ("task_type",), "claude")
