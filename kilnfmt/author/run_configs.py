@@ -19,11 +19,13 @@ from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.layout import GRANT
 from kilnfmt.formats.kiln.references import TOOL_LISTS, with_parents
 from kilnfmt.formats.kiln.writing import changing, update_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import basename, fold, parent
 from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trust.status import Status
 
 _TOOLS = TOOL_LISTS["run_config"]
 
@@ -88,14 +90,24 @@ def give_tools(project: Project, config: Artifact, entries: list[object]) -> Out
     if entries == given_tools(config):
         return outcome
     content = _with_value(config.files[config.path].decode(), config.data, _TOOLS, entries).encode()
-    verdicts = _caused(project, read_kiln(OverlayTree(project.tree, {config.path: content})), config)
+    after = read_kiln(OverlayTree(project.tree, {config.path: content}))
+    verdicts = _caused(project, after, config)
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     for finding in (finding for finding in findings if finding.severity == "error"):
         raise KilnfmtError(f"{config.path} is left as it is, because {finding.message}", finding.hint)
     with changing(project.location or "") as change:
         change.expect(config.files)
         update_files(change, config.path, {basename(config.path): content})
-    return outcome._replace(changed=[on_disk(project, config.path)], notes=[f.message for f in findings])
+    notes = [finding.message for finding in findings] + _unapproved_grants(after, config)
+    return outcome._replace(changed=[on_disk(project, config.path)], notes=notes)
+
+
+def _unapproved_grants(project: Project, config: Artifact) -> list[str]:
+    return [
+        f"{item.name} can start programs, and is not approved. Read and approve it with `kilnfmt trust`."
+        for item in Status(project).unapproved
+        if item.kind == GRANT and config.path in item.artifact.files
+    ]
 
 
 def _caused(before: Project, after: Project, config: Artifact) -> list[Verdict]:

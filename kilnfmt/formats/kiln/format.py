@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from kilnfmt.core import spelling
-from kilnfmt.core.model import PROGRAM, SERVER, Artifact
+from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, SERVER, Artifact
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.pins import pin_parts
@@ -76,10 +76,13 @@ KILN = Format(
     kinds={
         "code_tool": Kind("code tool", goes_unsaid=True),
         "code_judge": Kind("code judge"),
+        layout.UNKNOWN_JUDGE: Kind("judge of an unknown type"),
+        layout.GRANT: Kind("task grant"),
         "tool_tests": Kind("tests"),
         "judge_tests": Kind("tests"),
         SERVER: Kind("MCP server"),
         PROGRAM: Kind("server program"),
+        CHECKOUT_CODE: Kind("checkout code"),
     },
     read=read_project,
     found_by=f"a {layout.PROJECT_FILE}",
@@ -90,6 +93,7 @@ KILN = Format(
     # Inside it, what is being prepared lies one level too deep for Kiln to take it for a tool.
     staging_in=layout.TOOLS_FOLDER,
     synced_in=".git-projects",
+    goes_quietly=lambda kind, _: kind == layout.GRANT,
     read_related=read_related,
     allowed_calls=allowed_calls,
     identify=project_id,

@@ -1,4 +1,4 @@
-"""Read all that can run in a Kiln project: code tools, code judges, their tests and server entries.
+"""Read all that can run in a Kiln project: tools, judges, their tests, server entries and grants.
 
 Nothing here validates. A tool that Kiln would refuse today is still shown, hashed and checked.
 """
@@ -15,6 +15,8 @@ from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.core.spelling import folded
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, files_under, text_at, unlisted
+from kilnfmt.formats.kiln.grants import read_grants
+from kilnfmt.formats.kiln.judges import code_beside, code_inline, is_known_to_run_no_code
 from kilnfmt.formats.kiln.references import run_config_calls
 from kilnfmt.formats.kiln.tool_ids import artifact_keys
 from kilnfmt.formats.programs import with_programs
@@ -35,7 +37,7 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
     # What has lost its project.kiln must not drop out of sight.
     if not names.keys().isdisjoint((layout.TOOLS_FOLDER, layout.SERVERS_FOLDER, "tasks")):
         artifacts = read_all(tree, root)
-        if any(artifact.folder for artifact in artifacts):
+        if any(artifact.folder or artifact.kind == layout.GRANT for artifact in artifacts):
             return artifacts
     if layout.TOOL_FILE in names:
         return list(_tool_and_tests(tree, root, entries))
@@ -43,7 +45,12 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
 
 
 def read_all(tree: Tree, root: str) -> list[Artifact]:
-    return with_programs(tree, root, [*_tools(tree, root), *_servers(tree, root), *_judges(tree, root)])
+    grants, granted_by = [], {}
+    for grant, config_ids in read_grants(tree, root):
+        grants.append(grant)
+        granted_by |= dict.fromkeys(config_ids, (grant.key,))
+    servers = _servers(tree, root, granted_by)
+    return with_programs(tree, root, [*_tools(tree, root), *servers, *_judges(tree, root), *grants])
 
 
 def family(kind: str, behaviour: Mapping[str, Any]) -> str | None:
@@ -131,7 +138,8 @@ def _read_tests(tree: Tree, folder: str, tool: Artifact) -> Artifact:
     )
 
 
-def _servers(tree: Tree, root: str) -> Iterator[Artifact]:
+def _servers(tree: Tree, root: str, granted_by: Mapping[str | None, tuple[str, ...]]) -> Iterator[Artifact]:
+    """`granted_by` has the key of the grant that a run config makes, by the config's id."""
     failures: list[Unreadable] = []
     folders = children(tree, root, (layout.SERVERS_FOLDER,), layout.SERVER_FILE, failures)
     tree.prefetch([join(folder, layout.SERVER_FILE) for folder, _ in folders])
@@ -144,6 +152,10 @@ def _servers(tree: Tree, root: str) -> Iterator[Artifact]:
         if isinstance(properties, dict):
             behaviour["properties"] = _without(properties, frozenset({"is_archived"}))
         is_task = text_at(data, "type") == "kiln_task"
+        calls: tuple[str, ...] = ()
+        if is_task:
+            config_id = text_at(properties, "run_config_id")
+            calls = task_calls().get(config_id, ()) + granted_by.get(config_id, ())
         yield Artifact(
             kind="tool_server",
             id=text_at(data, "id"),
@@ -151,7 +163,7 @@ def _servers(tree: Tree, root: str) -> Iterator[Artifact]:
             path=path,
             behaviour=behaviour,
             files=reading.files,
-            calls=task_calls().get(text_at(properties, "run_config_id"), ()) if is_task else (),
+            calls=calls,
             problems=tuple(reading.problems),
             function_name=text_at(properties, "name") if is_task else None,
             description=(text_at(properties, "description") or "") if is_task else "",
@@ -175,6 +187,7 @@ def _judges(tree: Tree, root: str) -> Iterator[Artifact]:
         # A config that does not parse may well be a code judge, so only one that does is passed over.
         if data is not None:
             if dig(data, ("properties", "type")) != "code_eval":
+                yield from _unknown_judge(reading, folder, data)
                 continue
             behaviour = {"v": 1, "model_name": None, "model_provider": None} | _without(data, _COSMETIC)
             behaviour["properties"] = _JUDGE_DEFAULTS | _without(data["properties"], frozenset({"code"}))
@@ -198,6 +211,27 @@ def _judges(tree: Tree, root: str) -> Iterator[Artifact]:
         )
         yield from _with_tests(tree, judge)
     yield from unlisted("code_judge", failures)
+
+
+def _unknown_judge(reading: Reading, folder: str, data: dict[str, Any]) -> Iterator[Artifact]:
+    if is_known_to_run_no_code(data):
+        return
+    path, behaviour = join(folder, layout.JUDGE_FILE), _without(data, _COSMETIC)
+    sources = (*code_inline(path, behaviour), *code_beside(reading, folder))
+    if sources or reading.problems:
+        yield Artifact(
+            kind=layout.UNKNOWN_JUDGE,
+            id=text_at(data, "id"),
+            name=_name(data, folder),
+            path=path,
+            behaviour=behaviour,
+            files=reading.files,
+            sources=sources,
+            calls=artifact_keys(dig(data, ("properties", "tool_allowlist"))),
+            problems=tuple(reading.problems),
+            folder=folder,
+            data=data,
+        )
 
 
 def _code(reading: Reading, path: str, data: Any, holder: Pointer, code_path: str) -> tuple[Source, ...]:

@@ -30,6 +30,7 @@ from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
 TOOL_LISTS: dict[str, Pointer] = {
     "code_tool": ("tool_allowlist",),
     "code_judge": ("properties", "tool_allowlist"),
+    layout.UNKNOWN_JUDGE: ("properties", "tool_allowlist"),
     "run_config": ("run_config_properties", "tools_config", "tools"),
     "finetune": ("run_config", "tools_config", "tools"),
 }
@@ -73,6 +74,14 @@ def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
             yield (*TOOL_LISTS[kind], index), entry
     if kind == "run_config" and isinstance(entry := dig(data, _SINGLE_MCP_TOOL), str):
         yield _SINGLE_MCP_TOOL, entry
+
+
+def given_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
+    """Of a run config, Kiln reads the list or the single reference, as its type says, and drops the other."""
+    is_mcp = kind == "run_config" and dig(data, ("run_config_properties", "type")) == "mcp"
+    for pointer, entry in tool_entries(kind, data):
+        if is_mcp == (pointer == _SINGLE_MCP_TOOL):
+            yield pointer, entry
 
 
 def offered_tools(config: Artifact) -> list[tuple[Pointer, ToolId]]:
@@ -222,7 +231,7 @@ class Referrers:
         self._unparsed = []
         # Tests go with their tool, and a task used as a tool refers through its run config.
         for artifact in (*project.artifacts, *project.related):
-            if artifact.kind not in ("code_tool", "code_judge", "run_config", "finetune"):
+            if artifact.kind not in TOOL_LISTS:
                 continue
             for key in artifact.calls:
                 self._by_key[key].append(artifact)

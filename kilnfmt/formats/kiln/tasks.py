@@ -10,17 +10,14 @@ from kilnfmt.core.places import text_of
 from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
-from kilnfmt.formats.kiln.children import children, dig, text_at, unlisted
-from kilnfmt.formats.kiln.references import allowed_calls, documents, tool_entries
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.children import children, text_at, unlisted
+from kilnfmt.formats.kiln.references import allowed_calls, documents, given_entries
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 
-# Kiln's app offers each fine-tune as a run config, with the tools that it was trained on.
-_CONFIGS = {
-    "run_config": ("run config", "run_configs", "task_run_config.kiln"),
-    "finetune": ("fine-tune", "finetunes", "finetune.kiln"),
-}
+_LABELS = {"run_config": "run config", "finetune": "fine-tune"}
 _FAMILIES = {
     "builtin": "built-in",
     "code": "code tool",
@@ -51,8 +48,11 @@ def tasks_view(project: Project) -> FoldedTree:
 
 def _configs_of(view: FoldedTree, task: Artifact) -> Iterator[tuple[str, Artifact]]:
     """Its run configs and fine-tunes, each with the word for its kind."""
-    for kind, (label, step, file) in _CONFIGS.items() if task.folder else ():
-        yield from ((label, config) for config in all_documents(view, task.folder or "", kind, step, file))
+    if task.folder is None:
+        return
+    for kind, (step, file) in layout.CONFIGS.items():
+        for config in all_documents(view, task.folder, kind, step, file):
+            yield _LABELS[kind], config
 
 
 def line_finder(document: Artifact) -> Callable[[Pointer], int]:
@@ -80,11 +80,7 @@ def run_configs(project: Project) -> list[RunConfig]:
 
 def _tools(project: Project, config: Artifact) -> Iterator[GivenTool]:
     calls, line_of = {call.pointer: call for call in allowed_calls(project, config)}, line_finder(config)
-    is_mcp = dig(config.data, ("run_config_properties", "type")) == "mcp"
-    for pointer, entry in tool_entries(config.kind, config.data):
-        # Kiln reads the list or the single reference, as the type says, and drops the other.
-        if is_mcp != ("tool_reference" in pointer) and config.kind == "run_config":
-            continue
+    for pointer, entry in given_entries(config.kind, config.data):
         tool_id = parse_tool_id(entry)
         kind = _FAMILIES.get(tool_id.family if tool_id else "", "tool")
         tool = GivenTool(entry, entry, kind, pointer, line_of(pointer), found=False)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 CODE_PREFIX = "kiln_tool::code::"
+CALL_KILN_API = "kiln_tool::call_kiln_api"
 
 
 def _arguments(required: dict[str, Any], optional: dict[str, Any], **rest: Any) -> dict[str, Any]:
@@ -23,7 +24,7 @@ BUILT_INS: dict[str, tuple[str, dict[str, Any]]] = {
     "kiln_tool::subtract_numbers": ("subtract", _ARITHMETIC),
     "kiln_tool::multiply_numbers": ("multiply", _ARITHMETIC),
     "kiln_tool::divide_numbers": ("divide", _ARITHMETIC),
-    "kiln_tool::call_kiln_api": ("call_kiln_api", _API_CALL),
+    CALL_KILN_API: ("call_kiln_api", _API_CALL),
     "kiln_tool::llm": (
         "llm",
         _arguments(_MODEL_CALL, _MODEL_OPTIONS | {"schema": _OBJECT}, additionalProperties=False),

@@ -13,6 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
+from kilnfmt.formats.kiln.layout import UNKNOWN_JUDGE
 from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
 from kilnfmt.formats.kiln.names import name_fault
 from kilnfmt.formats.kiln.references import tool_entries
@@ -94,6 +95,7 @@ CHECK = CheckSupport(
         annotate=_annotate,
         postponed_annotations=("code_tool",),
         entry_points=ENTRY_POINTS,
+        unknown_kinds=(UNKNOWN_JUDGE,),
     ),
     examples=SHARED_EXAMPLES,
     repair=_repaired_metadata,
