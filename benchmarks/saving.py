@@ -14,7 +14,12 @@ def seconds_to_findings(programs: Path, folder: Path, save: Callable[[], object]
     """The median, for the tool in `folder`. Between saves there is a pause, as when someone types."""
     command = [programs / "kilnfmt", "dev", folder]
     with subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     ) as dev:
 
         def wait_for(words: str) -> None:
@@ -27,7 +32,7 @@ def seconds_to_findings(programs: Path, folder: Path, save: Callable[[], object]
             time.sleep(2)
             start = time.perf_counter()
             save()
-            wait_for("has changed, and is approved")  # It is printed together with the findings.
+            wait_for("has changed")  # It is printed together with the findings.
             times.append(time.perf_counter() - start)
         wait_for("Watching for saves")
         dev.send_signal(signal.SIGINT)

@@ -34,7 +34,7 @@ def test_an_installed_copy_does_the_main_job(tmp_path, source):
     write_files(
         tmp_path, {"double.py": 'def double(n: int) -> int:\n    """Double a number."""\n    return n * 2\n'}
     )
-    run(programs / "kilnfmt", "new", "--from", tmp_path / "double.py", cwd=project / "helpdesk")
+    run(programs / "kilnfmt", "new", "--from", tmp_path / "double.py", "--yes", cwd=project / "helpdesk")
     assert run(programs / "kilnfmt", "run", "double", "--args", '{"n": 4}', cwd=project) == "8\n"
     next(project.glob("helpdesk/code_tools/*Keywords/tool.py")).write_text("def run(:")
     assert "syntax-error" in git(project, "commit", "-am", "Break", check=False).output

@@ -2,15 +2,13 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import cache
 from threading import Event
 from typing import Unpack
 
 from kilnfmt.api.options import options_of
 from kilnfmt.author.outcome import Outcome, check_around, on_disk, outcome_of
-from kilnfmt.author.saves import Saves, files_of, parts_of
 from kilnfmt.author.stubs import refresh_stubs, write_stubs
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.core.locks import locked, require_editable
@@ -26,19 +24,24 @@ from kilnfmt.run.runner import Runner, RunOptions, runner_for
 from kilnfmt.run.snapshots import folder_of, snapshot_paths
 from kilnfmt.run.testing import Suite, run_suites
 from kilnfmt.sync.watch import changes_in
-from kilnfmt.trust.diff import diff_versions
-from kilnfmt.trust.digest import version_of
 from kilnfmt.trust.status import Status
 
 _REFILL_SECONDS = 0.05  # An editor that empties or removes a file fills it again within this.
 
 
 def develop_tool(
-    project: Where, tool: str, *, poll: bool = False, stop: Event | None = None, **how: Unpack[RunOptions]
-) -> Iterator[Outcome | Suite | KilnfmtError]:
+    project: Where,
+    tool: str,
+    *,
+    poll: bool = False,
+    stop: Event | None = None,
+    idle: Callable[[], object] | None = None,
+    **how: Unpack[RunOptions],
+) -> Generator[Outcome | Suite | KilnfmtError]:
     """At the start and after each save, give the checked tool and then its tests, or what went wrong.
 
-    If the tool was approved, so is each save to its files, unless git or a migration has a part in it.
+    Nothing is approved. While something that the tests would run is unapproved, they run in the sandbox, or
+    not at all if there is none. `idle` is called again and again between rounds.
     """
     found, artifact = find_runnable(projects_for(project, [tool]), tool, to_call=True)
     artifact = (
@@ -46,30 +49,33 @@ def develop_tool(
     )
     host_that_runs(found, artifact)
     require_editable(found.location or "")
-    return _Session(found, artifact, runner_for(**how)).rounds(poll, stop or Event())
+    return _Session(found, artifact, runner_for(**how)).rounds(poll, stop or Event(), idle or (lambda: None))
 
 
 class _Session:
     def __init__(self, project: Project, tool: Artifact, runner: Runner) -> None:
         self._project, self._tool, self._runner = project, tool, runner
-        self._saves = Saves(project, parts_of(project, tool))
+        self._files = _files_of(_parts_of(project, tool))
         self._shown: object = None
         self._stubbed: object = None
         self._checks: CheckSession | None = None
         self._readied = ExitStack()
         self._folders = {os.path.dirname(on_disk(project, tool.path))}
 
-    def rounds(self, poll: bool, stop: Event) -> Iterator[Outcome | Suite | KilnfmtError]:
+    def rounds(
+        self, poll: bool, stop: Event, idle: Callable[[], object]
+    ) -> Generator[Outcome | Suite | KilnfmtError]:
         with self._readied:
             while not stop.is_set():
                 folders = set(self._folders)
                 # The watch runs before the files are read, so no save falls between the two.
-                with closing(changes_in(folders, poll=poll, stop=stop)) as changes:
+                with closing(changes_in(folders, poll=poll, stop=stop, idle=idle)) as changes:
                     next(changes, None)
                     try:
                         yield from self._round()
                     except KilnfmtError as error:
-                        yield from [error] * (str(error) != self._shown)
+                        if str(error) != self._shown:
+                            yield error
                         self._shown = str(error)
                     self._ready_checks()
                     if folders == self._folders:
@@ -85,41 +91,32 @@ class _Session:
 
     def _round(self) -> Iterator[Outcome | Suite]:
         project, parts = self._read()
-        if not all(files_of(parts).values()) or any(part.problems for part in parts):
+        if not all(_files_of(parts).values()) or any(part.problems for part in parts):
             time.sleep(_REFILL_SECONDS)
             project, parts = self._read()
-        before, old = self._saves.parts, files_of(self._saves.parts)
-        # It asks git a dozen questions, which take as long as mypy does.
-        follow = cache(lambda: self._saves.follow(project, parts))
-        verdicts = check_around(project, parts, self._ready_checks(), follow)
-        doubt, status = follow(), Status(project)
-        self._tool, reached = parts[0], reach(project, parts[-1])
-        self._folders = self._to_watch(status, reached)
-        changed = [path for path, data in files_of(parts).items() if data != old.get(path)]
-        snapshots = {path: project.tree.read(path) for path in snapshot_paths(project, parts[0])}
-        state = files_of(reached), snapshots, [status.item(artifact).state for artifact in reached]
+        verdicts = check_around(project, parts, self._ready_checks())
+        status, tool, tests = Status(project), parts[0], parts[1] if len(parts) > 1 else None
+        reached = reach(project, tests or tool)
+        self._tool, self._folders = tool, self._to_watch(status, tool, reached)
+        earlier, self._files = self._files, _files_of(parts)
+        changed = [path for path, data in self._files.items() if data != earlier.get(path)]
+        snapshots = {path: project.tree.read(path) for path in snapshot_paths(project, tool)}
+        state = _files_of(reached), snapshots, [status.item(artifact).state for artifact in reached]
         if state == self._shown:
             return
         self._shown = state
         if changed and project.format.reloads_by_mtime:
             with suppress(OSError, KilnfmtError):
-                touch(real_path_inside(project.location or "", on_disk(project, parts[0].path)))
-        notes = self._refresh_stubs(project)
-        is_approved = all(status.item(part).state == "trusted" for part in parts)
-        notes += [f"{doubt}, so it may not be all yours"] if doubt and not is_approved else []
-        earlier = {part.kind: version_of(part) for part in before}
-        diff = [
-            d
-            for part in parts
-            if is_approved
-            for d in diff_versions(earlier.get(part.kind), version_of(part))
-        ]
-        yield outcome_of(project, parts[0], changed, status)._replace(
-            is_approved=is_approved, notes=notes, verdicts=verdicts, diff=diff
+                touch(real_path_inside(project.location or "", on_disk(project, tool.path)))
+        unapproved = status.untrusted_among(reached)
+        yield outcome_of(project, tool, changed, status)._replace(
+            is_approved=all(status.item(part).state == "trusted" for part in parts),
+            notes=self._refresh_stubs(project),
+            verdicts=verdicts,
+            unapproved=unapproved,
         )
-        yield from run_suites(
-            [Suite(status, parts[0], parts[1] if parts[1:] else None)], self._runner, options_of
-        )
+        sandboxed = self._runner.at(project.location).sandboxed() if unapproved else None
+        yield from run_suites([Suite(status, tool, tests)], sandboxed or self._runner, options_of)
 
     def _refresh_stubs(self, project: Project) -> list[str]:
         """Gives notes for the user. Stubs are made from metadata, which most saves leave alone."""
@@ -141,13 +138,29 @@ class _Session:
             with locked(was.location or ""):
                 projects = open_approved(was.tree.root).projects
             for project in (p for p in projects if (p.format, p.root) == (was.format, was.root)):
-                if parts := parts_of(project, self._tool):
+                if parts := _parts_of(project, self._tool):
                     return project, parts
         raise KilnfmtError(
             f"{self._tool.path} no longer holds {self._tool.name}", "it is watched for until you stop"
         )
 
-    def _to_watch(self, status: Status, reached: Sequence[Artifact]) -> set[str]:
+    def _to_watch(self, status: Status, tool: Artifact, reached: Sequence[Artifact]) -> set[str]:
         project = status.project
-        folders = {str(on_disk(project, path).parent) for path in files_of(reached)}
-        return folders | {str(on_disk(project, folder_of(project, self._tool))), status.store.folder or ""}
+        folders = {str(on_disk(project, path).parent) for path in _files_of(reached)}
+        return folders | {str(on_disk(project, folder_of(project, tool))), status.store.folder or ""}
+
+
+def _parts_of(project: Project, tool: Artifact) -> list[Artifact]:
+    """What `tool` is now, and then its tests. Empty if it has gone."""
+    at_path = [each for each in project.artifacts if each.part_of is None and each.path == tool.path]
+    found = [each for each in at_path if each.key == tool.key] or at_path or project.with_key(tool.key)
+    if not found:
+        return []
+    return [
+        found[0],
+        *(each for each in project.artifacts if each.part_of and each.folder == found[0].folder),
+    ]
+
+
+def _files_of(parts: Sequence[Artifact]) -> dict[str, bytes]:
+    return {path: data for part in parts for path, data in part.files.items()}

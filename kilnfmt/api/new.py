@@ -8,7 +8,7 @@ from kilnfmt.api.convert import FINISHING
 from kilnfmt.author.from_function import Derived, derive
 from kilnfmt.author.naming import function_name_for, title_of
 from kilnfmt.author.new import new_kiln_tool
-from kilnfmt.author.outcome import Outcome
+from kilnfmt.author.outcome import Outcome, written_outcome
 from kilnfmt.convert.exporting import write_export
 from kilnfmt.convert.tool import PortableTool, converter_of
 from kilnfmt.core.lookup import locate
@@ -21,7 +21,7 @@ from kilnfmt.formats.kiln.names import function_name_fault
 from kilnfmt.formats.registry import NEW_FORMATS, export_targets
 from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trust.policy import grant
+from kilnfmt.trust.policy import confirm, grant_to_template
 from kilnfmt.trust.store import Store
 
 
@@ -32,14 +32,17 @@ def new_tool(
     function: str | None = None,
     description: str | None = None,
     from_file: str | os.PathLike[str] | None = None,
-    approve: bool = True,
+    approve: bool | None = None,
     format: str = "kiln",
 ) -> Outcome:
     """`name` is a display name or a function name; the other is made from it.
 
     With `from_file` (FILE or FILE:FUNCTION), the code, the schema and the descriptions come from a
-    function, and the tool is checked. What is written is approved, unless `approve` is off.
+    function, and the tool is checked. Unless `approve` says otherwise, a template is approved, and code
+    from a file is not: it brings along whatever that imports.
     """
+    if approve is None:
+        approve = from_file is None
     if format not in NEW_FORMATS:
         raise KilnfmtError(f"there is no template for `{format}`", f"choose one of {', '.join(NEW_FORMATS)}")
     function, derived = function or (function_name_for(name) if name is not None else None), None
@@ -77,20 +80,17 @@ def _for_host(
     written = write_export(made, function, FINISHING, "choose another name")
     (project,) = (p for p in find_projects(FolderTree(root), recursive=False) if p.format is host)
     own = [artifact for artifact in project.artifacts if _is_among(project, artifact, written)]
-    if approve:
-        grant(Store(project), own)
-    notes = [*(derived.notes if derived else ()), *made.notes]
+    if approve and derived is None:
+        grant_to_template(store := Store(project), own)
+        confirm(store, own)
     called = next(filter(None, (artifact.function_name for artifact in own)), function)
-    paths = list(map(Path, written))
-    return Outcome(
-        own[0].id if own else None,
-        title_of(function),
-        called,
-        Path(root),
-        paths,
-        approve and bool(own),
-        notes,
-    )
+    notes = [*(derived.notes if derived else ()), *made.notes]
+    outcome = Outcome(None, title_of(function), called, Path(root), list(map(Path, written)), False, notes)
+    if not own:
+        return outcome
+    paths = [path for artifact in own for path in artifact.files]
+    judged = written_outcome(project, own, paths, approve=approve and derived is not None)
+    return outcome._replace(id=judged.id, is_approved=judged.is_approved, unapproved=judged.unapproved)
 
 
 def _is_among(project: Project, artifact: Artifact, written: Mapping[str, bytes]) -> bool:

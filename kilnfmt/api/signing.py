@@ -33,6 +33,10 @@ class Signing(NamedTuple):
     """How many versions. One that the key had signed before is not signed again."""
     files: list[Path]
     """What was written, and has to be committed."""
+    items: list[Item]
+    """What was signed."""
+    left_out: list[Item]
+    """What is approved here, but was not signed, since the user has not been shown it."""
 
 
 class Revocation(NamedTuple):
@@ -50,24 +54,24 @@ def sign_tools(
     key: _Key = None,
     choose: Choose | None = None,
 ) -> Signing:
-    """Sign the user's own approvals of `tools`, or of all. `key` is by default git's `user.signingkey`.
+    """Sign those of `tools`, or of all, that the user was shown. `key` is by default git's `user.signingkey`.
 
-    `choose` is first offered what they have not approved, as in `trust_tools`. Without it, none of that is.
+    `choose` is first offered the others, as in `trust_tools`. Without it, they are left out.
     """
     statuses, items = wanted(project, tools, digests)
     keys = {status: SigningKey(status.project, key) for status in by_project(items)}
-    # Nobody signs what only another has read. If they name it, they are shown all of it.
-    unread = [
-        _unread(item) for item in items if (tools or digests) and item.approved_by and not _is_own(item)
-    ]
-    changes = riskiest_first([*unread, *(item for item in items if item.state != "trusted")])
-    approval, signed, files = offer(Items(changes, statuses), choose or (lambda _: ())), 0, []
-    for status, own in by_project(filter(_is_own, items)).items():
-        entries = [entry_for(status.store.record_of(item.artifact, item.digest)) for item in own]
-        count, written = keys[status].publish(APPROVES, entries)
-        signed += count
-        files += written
-    return Signing(approval, signed, list(map(Path, files)))
+    # What only another signer has read is offered when it is named, and then all of it is shown.
+    unread = [item for item in _approved_unseen(items) if tools or digests or _is_own(item)]
+    changes = riskiest_first([*map(_whole, unread), *(item for item in items if item.state != "trusted")])
+    approval = offer(Items(changes, statuses), choose or (lambda _: ()))
+    signed, files = list[Item](), list[Path]()
+    for status, shown in by_project(filter(_may_sign, items)).items():
+        entries = [entry_for(status.store.record_of(item.artifact, item.digest)) for item in shown]
+        new, written = keys[status].publish(APPROVES, entries)
+        digests_signed = {entry["digest"] for entry in new}
+        signed += (item for item in shown if item.digest in digests_signed)
+        files += map(Path, written)
+    return Signing(approval, len(signed), files, signed, _approved_unseen(items))
 
 
 def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key = None) -> Revocation:
@@ -128,6 +132,8 @@ def remove_signer(project: Where, name: str) -> list[Signer]:
         raise KilnfmtError(f"no signer here is called `{name}`", hint)
     for checkout in _checkouts(project):
         change_signers(checkout, lambda old: [signer for signer in old if signer not in gone])
+        for found in _projects_in(checkout):
+            policy.note_removed_signers(Store(found), [signer.fingerprint for signer in gone])
     return gone
 
 
@@ -144,10 +150,18 @@ def _projects_in(checkout: str) -> list[Project]:
 
 
 def _is_own(item: Item) -> bool:
-    return item.state != "removed" and item.status.approvals.is_own(item.artifact, item.digest)
+    return item.status.approvals.is_own(item.artifact, item.digest)
 
 
-def _unread(item: Item) -> Change:
+def _may_sign(item: Item) -> bool:
+    return item.state != "removed" and item.status.approvals.may_sign(item.artifact, item.digest)
+
+
+def _approved_unseen(items: Sequence[Item]) -> list[Item]:
+    return [item for item in items if item.state == "trusted" and not _may_sign(item)]
+
+
+def _whole(item: Item) -> Change:
     change = Change(item)
     change.needs_approval, change.approved_version = True, None
     return change
@@ -159,4 +173,6 @@ def _versions(status: Status) -> Iterator[tuple[str, Record]]:
     present = (store.record_of(i.artifact, i.digest) for i in status.items if i.state != "removed")
     tables = (store.records, store.memory.seen, signatures.records if signatures else {})
     for record in (*present, *(record for table in tables for record in table.values())):
-        yield from ((digest, record) for digest in record.digests)
+        for digest in record.digests:
+            # A copy may be a rewrite of a version that only its source ever held.
+            yield from ((each, record) for each in dict.fromkeys([digest, *status.approvals.lineage(digest)]))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from kilnfmt.api.status import Items
@@ -13,8 +14,8 @@ from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.review.gains import Change, riskiest_first
 from kilnfmt.trust import policy
-from kilnfmt.trust.elsewhere import signers_for, sources_in
-from kilnfmt.trust.signing.signers import Signer, change_signers, checkout_of, signers_of
+from kilnfmt.trust.elsewhere import new_signers, sources_in
+from kilnfmt.trust.signing.signers import Signer, change_signers, checkout_of
 from kilnfmt.trust.status import Item, Status, by_project
 
 # Whoever wrote the code could find two versions that share a much shorter prefix.
@@ -43,6 +44,8 @@ class TakenOver(NamedTuple):
     left: list[Item]
     signers: list[Signer]
     """Those that are newly accepted here."""
+    declined: list[Signer]
+    """The other checkout's signers who were not."""
 
 
 def diff_tools(project: Where = None, *tools: str) -> Items[Change]:
@@ -54,16 +57,21 @@ def diff_tools(project: Where = None, *tools: str) -> Items[Change]:
 def trust_tools(
     project: Where = None,
     *tools: str,
+    everything: bool = False,
     digests: Sequence[str] | None = None,
     confirm: Callable[[Items[Change]], bool] | None = None,
     one_by_one: bool = False,
     choose: Choose | None = None,
 ) -> Approval:
-    """Approve `tools`, or all, exactly as they were read; with `digests`, only those versions.
+    """Approve `tools`, or `everything`, exactly as they were read; with `digests`, only those versions.
 
     `confirm` is shown each project's changes, or each change, and declines them by returning False.
-    `choose` takes its place for a caller that wants to see them all first.
+    `choose` takes its place for a caller that wants to see them all first. With either, and no `tools`,
+    all that is unapproved is offered.
     """
+    if not (tools or everything or confirm or choose) and digests is None:
+        hint = "name some tools or digests, give `confirm` or `choose`, or pass everything=True"
+        raise KilnfmtError("nothing was approved", hint)
     statuses, items = wanted(project, tools, digests)
     changes = riskiest_first(item for item in items if item.state != "trusted")
     approval = offer(Items(changes, statuses), choose or partial(_confirmed, confirm, one_by_one))
@@ -74,21 +82,28 @@ def trust_tools(
     return approval
 
 
-def trust_from(project: Where, path: str | os.PathLike[str]) -> TakenOver:
-    """Take over the approvals, revocations and signers of the checkout that is, or once was, at `path`."""
+def trust_from(
+    project: Where, path: str | os.PathLike[str], *, accept_signer: Callable[[Signer], bool] | None = None
+) -> TakenOver:
+    """Take over the approvals and revocations of the checkout that is, or once was, at `path`.
+
+    `accept_signer` is asked about each of its signers. What has been untrusted or removed here stays so.
+    """
     statuses, _ = named(project, ())
     if not (sources := list(sources_in(os.fspath(path), statuses))):
         message = f"this machine holds no approvals of this project from {os.path.abspath(path)}"
         raise KilnfmtError(message, "give the path that another checkout had when you approved them")
-    signers: list[Signer] = []
+    offered = {status: new_signers(status, other) for status, other in sources}
+    result = TakenOver([], [], [], [])
+    for signer in dict.fromkeys(chain.from_iterable(offered.values())):
+        if accept_signer and accept_signer(signer):
+            result.signers.append(signer)
+        else:
+            result.declined.append(signer)
     for status, other in sources:
         policy.take_over(status, other)
-        checkout = checkout_of(status.project.location or "")
-        accepted = {signer.fingerprint for signer in signers_of(checkout)}
-        if new := [signer for signer in signers_for(other) if signer.fingerprint not in accepted]:
-            change_signers(checkout, partial(_with, new))
-            signers += new
-    result = TakenOver([], [], signers)
+        if accepted := [signer for signer in offered[status] if signer in result.signers]:
+            change_signers(checkout_of(status.project.location or ""), partial(_with, accepted))
     for before in statuses:
         policy.remember(after := Status(before.project))
         result.left.extend(after.unapproved)
@@ -127,6 +142,11 @@ def offer(changes: Items[Change], choose: Choose) -> Approval:
             approved += (change for change in shown if change.needs_approval and change.can_be_approved)
     done = set(map(id, approved))
     return Approval(approved, [c for c in changes if c.needs_approval and id(c) not in done])
+
+
+def offer_items(items: Sequence[Item], choose: Choose) -> Approval:
+    """Offer items that have been read already. No file is read again."""
+    return offer(Items(riskiest_first(items), by_project(items)), choose)
 
 
 def _confirmed(

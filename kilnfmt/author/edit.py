@@ -1,4 +1,4 @@
-"""Open a tool in the user's editor, then check it and carry its approval forward."""
+"""Open a tool in the user's editor, then check it."""
 
 import os
 import shlex
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kilnfmt.author.outcome import Outcome, check_folder, find_tool, on_disk, outcome_of
+from kilnfmt.author.outcome import Outcome, check_folder, find_tool, on_disk, written_outcome
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -18,12 +18,7 @@ from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.trees.base import Unreadable, join
-from kilnfmt.trees.history import is_known_to_git, position
-from kilnfmt.trees.listed import MemoryTree
 from kilnfmt.trees.programs import find_program
-from kilnfmt.trust.diff import diff_versions
-from kilnfmt.trust.digest import version_of
-from kilnfmt.trust.policy import carry_to_rewrite
 
 Editor = Callable[[Sequence[Path]], None]
 
@@ -37,11 +32,11 @@ def edit_tool(
     metadata: bool = False,
     tests: bool = False,
     editor: Editor | None = None,
-    approve: bool = True,
+    approve: bool = False,
 ) -> Outcome:
     """Hand the tool's code, or its `metadata` or `tests`, to `editor`: by default $VISUAL or $EDITOR.
 
-    If the tool was approved, the edit is too, unless `approve` is off.
+    Anything may write to the files while the editor is open, so the result is approved only with `approve`.
     """
     before, artifact = find_tool(project, tool, _KINDS)
     family = [other for other in before.artifacts if other.folder == artifact.folder]
@@ -50,12 +45,7 @@ def edit_tool(
     for path in (*paths, family[0].path):
         real_path_inside(root, on_disk(before, path))
     require_editable(root)
-    start = position(root, paths)
-    # As it was judged: what landed since is not the user's work either.
-    old = _contents(before, paths) | {
-        p: data for part in family for p, data in part.files.items() if p in paths
-    }
-    is_as_judged = old == _contents(before, paths)
+    old = _contents(before, paths)
     try:
         (editor or run_editor)([on_disk(before, path) for path in paths])
     finally:
@@ -63,26 +53,13 @@ def edit_tool(
         if new != old:
             with suppress(OSError):
                 touch(on_disk(before, family[0].path))
-    notes = []
-    if approve and (end := position(root, paths))[0] != start[0]:
-        notes.append("the checkout moved to another commit meanwhile, so the edit may not be all yours")
-    elif approve and new != old and (end != start or not is_as_judged or is_known_to_git(root, old, new)):
-        notes.append("git has brought or holds some of this change, so it may not be all yours")
-    elif approve and new != old:
-        # Only what the editor had open is the user's own work. Anything else is taken as it was before.
-        files = {path: data for part in family for path, data in part.files.items() if path not in paths}
-        marker = {layout.PROJECT_FILE: b""} if artifact.folder else {}
-        carry_to_rewrite(before, read_kiln(MemoryTree(files | new | marker)), new)
     after = read_kiln(before.tree)
     now = [other for other in after.artifacts if other.folder == artifact.folder]
     if not now:
         raise KilnfmtError(f"{family[0].path} is gone", "restore it from git")
-    outcome = outcome_of(after, now[0], [path for path in paths if old.get(path) != new.get(path)])
-    is_approved = all(outcome_of(after, part, []).is_approved for part in now)
-    parts = zip(family, now, strict=False) if is_approved else ()
-    diff = [part for was, is_now in parts for part in diff_versions(version_of(was), version_of(is_now))]
-    verdicts = check_folder(after, artifact.folder)
-    return outcome._replace(is_approved=is_approved, notes=notes, verdicts=verdicts, diff=diff)
+    changed = [path for path in paths if old.get(path) != new.get(path)]
+    outcome = written_outcome(after, now, changed, approve=approve)
+    return outcome._replace(verdicts=check_folder(after, artifact.folder))
 
 
 def run_editor(paths: Sequence[Path]) -> None:

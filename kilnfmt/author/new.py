@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from kilnfmt.author.example_test import example_test
 from kilnfmt.author.from_function import Derived
 from kilnfmt.author.naming import display_name, is_function_name, require_free, title_of
-from kilnfmt.author.outcome import Outcome, check_folder, outcome_of
+from kilnfmt.author.outcome import Outcome, check_folder, written_outcome
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -25,7 +25,7 @@ from kilnfmt.formats.kiln.writing import changing, recover
 from kilnfmt.languages.python.rewriting import docstring, parsed
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
-from kilnfmt.trust.policy import confirm, grant_ahead
+from kilnfmt.trust.policy import confirm, grant_to_template
 from kilnfmt.trust.store import Store
 
 _SCHEMA: dict[str, object] = {
@@ -69,18 +69,19 @@ def new_kiln_tool(
     was_killed, before = recover(root), read_kiln(FolderTree(str(root)))
     for made_before in (a for a in before.artifacts if was_killed and a.kind == "code_tool"):
         if made_before.function_name == function and [s.text for s in made_before.sources] == [code]:
-            confirm(Store(before), [made_before])
-            return outcome_of(before, made_before, list(made_before.files))
+            parts = [artifact for artifact in before.artifacts if artifact.folder == made_before.folder]
+            confirm(Store(before), parts)
+            return _outcome(before, parts, approve=False)
     require_free(before, function)
     callees = _callees(before, code)
     notes += [f"it may call {', '.join(f'`{c.name}`' for c in callees)}, as its code does"] * bool(callees)
     tool = kiln_tool(title, function, told, schema, code, callees)
     test, remarks = example_test(derived._replace(schema=schema), callees) if derived else (_TEST, [])
-    after, made = _add(root, before, tool, test, approve=approve)
+    after, made = _add(root, before, tool, test, is_template=approve and not derived)
     advice = f"the model is told only its name: write a docstring, then run `kilnfmt schema {function}`"
     notes += remarks + ([] if description else [advice])
     verdicts = check_folder(after, made[0].folder) if derived else []
-    return _outcome(after, made)._replace(notes=notes, verdicts=verdicts)
+    return _outcome(after, made, approve=approve and bool(derived))._replace(notes=notes, verdicts=verdicts)
 
 
 def kiln_tool(
@@ -106,11 +107,11 @@ def add_unapproved(root: Path, tool: CodeTool, test: str) -> Outcome:
     recover(root)
     before = read_kiln(FolderTree(str(root)))
     require_free(before, tool.tool_function_name)
-    return _outcome(*_add(root, before, tool, test, approve=False))
+    return _outcome(*_add(root, before, tool, test, is_template=False), approve=False)
 
 
 def _add(
-    root: Path, before: Project, tool: CodeTool, test: str, *, approve: bool
+    root: Path, before: Project, tool: CodeTool, test: str, *, is_template: bool
 ) -> tuple[Project, list[Artifact]]:
     """The project with the tool, and in it the tool and its tests."""
     files = tool_files(tool) | {layout.TOOL_TESTS: test.encode()}
@@ -119,14 +120,14 @@ def _add(
         written = {f"{folder}/{file}": data for file, data in files.items()}
         after = read_kiln(OverlayTree(before.tree, written))
         made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
-        if approve:
-            grant_ahead(store := Store(after), made)
+        if is_template:
+            grant_to_template(store := Store(after), made)
             change.last_step = lambda: confirm(store, made)
     return after, made
 
 
-def _outcome(project: Project, made: Sequence[Artifact]) -> Outcome:
-    return outcome_of(project, made[0], [path for part in made for path in part.files])
+def _outcome(project: Project, made: Sequence[Artifact], *, approve: bool) -> Outcome:
+    return written_outcome(project, made, [path for part in made for path in part.files], approve=approve)
 
 
 def _callees(project: Project, code: str) -> list[AllowedCall]:

@@ -1,7 +1,7 @@
 """What the writing commands share: find the tool, write the change, and say how things stand."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import was_killed
 from kilnfmt.errors import KilnfmtError
@@ -23,8 +23,8 @@ from kilnfmt.trees.base import basename, relative
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.diff import PartDiff
-from kilnfmt.trust.policy import carry_to_rewrite
-from kilnfmt.trust.status import Status
+from kilnfmt.trust.policy import accept, carry_to_rewrite
+from kilnfmt.trust.status import Item, Status
 
 Rewrite = tuple[Artifact, Mapping[str, bytes]]
 """An artifact, with new content for files of its folder, by their paths in the project."""
@@ -45,7 +45,9 @@ class Outcome(NamedTuple):
     verdicts: Sequence[Verdict] = ()
     """What `check` says, from the commands that check."""
     diff: Sequence[PartDiff] = ()
-    """For an edit that was approved, what was. For a schema, how it changes or would."""
+    """For a schema, how it changes or would."""
+    unapproved: Sequence[Item] = ()
+    """What was written and waits for approval, as it was read. For `dev`, all that its tests would run."""
 
     @property
     def findings(self) -> Findings:
@@ -83,7 +85,7 @@ def is_unfinished(where: Where) -> bool:
 
 
 def require_kind(artifact: Artifact, kinds: Collection[str]) -> None:
-    if artifact.folder is None and artifact.kind != PROGRAM:
+    if artifact.folder is None and artifact.problems:
         raise KilnfmtError(f"{artifact.path}: {artifact.problems[0].message}", artifact.problems[0].hint)
     if artifact.kind not in kinds:
         wanted = " or a ".join(kind.replace("_", " ") for kind in kinds)
@@ -130,26 +132,33 @@ def outcome_of(
     return Outcome(artifact.id, artifact.name, artifact.function_name, folder, paths, is_approved)
 
 
+def written_outcome(
+    project: Project, parts: Sequence[Artifact], changed: Sequence[str], *, approve: bool
+) -> Outcome:
+    """For a tool and its tests, whose `changed` files hold code that is not kilnfmt's own.
+
+    `approve` is the user's yes to those files, given beforehand.
+    """
+    status = Status(project)
+    written = [status.item(part) for part in parts if not part.files.keys().isdisjoint(changed)]
+    if approve:
+        accept(status.store, written)
+        status = Status(project)
+    return outcome_of(project, parts[0], changed, status)._replace(
+        is_approved=all(status.item(part).state == "trusted" for part in parts),
+        unapproved=[item for item in written if status.item(item.artifact).needs_approval],
+    )
+
+
 def check_folder(project: Project, folder: str | None) -> list[Verdict]:
     with CheckSession(FORMATS) as session:
         return check_around(project, [a for a in project.artifacts if a.folder == folder], session)
 
 
-def check_around(
-    project: Project,
-    inside: Sequence[Artifact],
-    session: CheckSession,
-    meanwhile: Callable[[], object] | None = None,
-) -> list[Verdict]:
+def check_around(project: Project, inside: Sequence[Artifact], session: CheckSession) -> list[Verdict]:
     """Check a tool, its tests and whatever calls it."""
     wanted = {id(other) for artifact in inside for other in (artifact, *project.callers(artifact))}
-    return check(
-        [project],
-        session,
-        load_settings(project, session.rules),
-        only=lambda _, a: id(a) in wanted,
-        meanwhile=meanwhile,
-    )
+    return check([project], session, load_settings(project, session.rules), only=lambda _, a: id(a) in wanted)
 
 
 def on_disk(project: Project, path: str) -> Path:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from kilnfmt.api.status import Items
     from kilnfmt.api.trust import Choose
     from kilnfmt.review.gains import Change
+    from kilnfmt.trust.status import Item
 
 # Room for the question, under a text that is not paged.
 _SPARE_LINES = 2
@@ -45,6 +46,16 @@ def page(text: str, *, is_wanted: bool = True) -> None:
         click.echo_via_pager(text, color=True)
     else:
         print(text, flush=True)
+
+
+def offer_written(items: Sequence[Item], *, yes: bool) -> bool:
+    """Show these very versions and ask once. Gives whether all of them are now approved."""
+    from kilnfmt.api.trust import offer_items
+
+    approval = offer_items(items, chooser(at_once=True, yes=yes))
+    if approval.approved:
+        print(f"Approved {counted(len(approval.approved), 'item')}.")
+    return not approval.left
 
 
 def chooser(*, at_once: bool, yes: bool) -> Choose:

@@ -12,7 +12,6 @@ from kilnfmt.core.lookup import find_one
 from kilnfmt.core.project import AnyFormat, Choose, Project
 from kilnfmt.core.transaction import recover, transaction, was_killed
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trust.policy import note_arrivals
 
 
 class Exported(NamedTuple):
@@ -107,6 +106,5 @@ def _write(files: Mapping[str, bytes]) -> None:
     for path in files:
         require_editable(path)
     with transaction(root, confined=False) as change:
-        note_arrivals(filter(os.path.lexists, files))
         for path, data in files.items():
             change.write(os.path.relpath(path, root).replace(os.sep, "/"), data)

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from threading import Event
@@ -108,10 +108,12 @@ def _until_changed(tree: _TracedTree, stop: Event) -> Iterator[Alarm]:
                 pass
 
 
-def changes_in(folders: Iterable[str], *, poll: bool, stop: Event) -> Generator[None]:
+def changes_in(
+    folders: Iterable[str], *, poll: bool, stop: Event, idle: Callable[[], object]
+) -> Generator[None]:
     """Yields once the folders are watched, and again when one may have changed since.
 
-    A folder that is not there is waited for in the nearest that is.
+    A folder that is not there is waited for in the nearest that is. `idle` is called all through the wait.
     """
     paths = (Path(os.path.realpath(folder)) for folder in folders)
     present = {next(filter(Path.is_dir, (path, *path.parents))) for path in paths}
@@ -132,8 +134,11 @@ def changes_in(folders: Iterable[str], *, poll: bool, stop: Event) -> Generator[
         yield
         deadline = time.monotonic() + _RESCAN_SECONDS
         while not (has_changed or stop.is_set()) and time.monotonic() < deadline:
+            idle()
             has_changed = bool(next(events))
-        stop.wait(_POLL_SECONDS * poll)
+        if poll:
+            stop.wait(_POLL_SECONDS)
+            idle()
     yield
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.trust.origins import SHOWN, TEMPLATE
 from kilnfmt.trust.signing.signers import checkout_of, list_path
 from kilnfmt.trust.store import OWNER, Record, Store, store_at
 
@@ -36,11 +38,19 @@ class Approvals:
         """Whether this version may run."""
         if self.signatures and (self.store.key(artifact), digest) in self.signatures.approvers:
             return not (artifact.problems or self.revoked_by(digest))
-        return self.is_own(artifact, digest)
+        return self.store.is_recorded(artifact, digest) and self._stands(digest)
 
     def is_own(self, artifact: Artifact, digest: str) -> bool:
-        """Whether the owner's own approval of it stands."""
-        return self.store.is_approved(artifact, digest) and not self.revoked_by(digest)
+        """Whether the owner's approval of it stands, and would without any signer."""
+        return self.store.is_recorded(artifact, digest) and bool(self._own_origins(digest))
+
+    def may_sign(self, artifact: Artifact, digest: str) -> bool:
+        """Whether it is known to hold nothing but what the owner was shown, and what kilnfmt wrote."""
+        return self.is_own(artifact, digest) and not self._own_origins(digest).isdisjoint((SHOWN, TEMPLATE))
+
+    def lineage(self, digest: str) -> list[str]:
+        """The unrevoked versions on whose approval this one can rest, itself first."""
+        return list(self.store.origins.lineage(digest, self.revoked_by))
 
     def signed_by(self, key: str, digest: str) -> list[str]:
         """The accepted signers who approve it, whether or not it has been revoked since."""
@@ -69,11 +79,28 @@ class Approvals:
 
     def standing(self, key: str) -> list[list[str]]:
         """The digests that count for an item, the latest last: the owner's, and the signers'."""
-        tables = [self.store.records, *([self.signatures.records] if self.signatures else [])]
-        lists = (
-            [d for d in table[key].digests if not self.revoked_by(d)] for table in tables if key in table
-        )
+        own = self.store.records.get(key)
+        signed = self.signatures.records.get(key) if self.signatures else None
+        lists = [
+            [digest for digest in own.digests if self._stands(digest)] if own else [],
+            [digest for digest in signed.digests if not self.revoked_by(digest)] if signed else [],
+        ]
         return list(filter(None, lists))
+
+    def _stands(self, digest: str) -> bool:
+        """Whether a recorded approval still has a ground. A rewrite's lasts as long as its source's."""
+        direct = self.store.origins.direct
+        if digest in direct:
+            return not self.revoked_by(digest)
+        return any(source in direct or source in self._signed for source in self.lineage(digest))
+
+    def _own_origins(self, digest: str) -> set[str]:
+        direct = self.store.origins.direct
+        return {direct[source] for source in self.lineage(digest) if source in direct}
+
+    @cached_property
+    def _signed(self) -> set[str]:
+        return {digest for _, digest in self.signatures.approvers} if self.signatures else set()
 
     def _may_have_signers(self) -> bool:
         # With a damaged store the revocations are lost, so no signature may count.

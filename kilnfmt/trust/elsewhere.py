@@ -66,7 +66,7 @@ def sources_in(path: str, statuses: Sequence[Status]) -> Iterator[tuple[Status, 
             yield status, best
 
 
-def signers_for(store: Store) -> list[Signer]:
+def _signers_for(store: Store) -> list[Signer]:
     """Those of the checkout that held this store's project."""
     folder = store.project.location or ""
     if os.path.isdir(folder):
@@ -77,20 +77,36 @@ def signers_for(store: Store) -> list[Signer]:
     return signers_of(folder)
 
 
+def new_signers(status: Status, other: Store) -> list[Signer]:
+    """Those of the other checkout who are not accepted here, and have never been removed here."""
+    accepted = signers_of(checkout_of(status.project.location or ""))
+    known = {*(signer.fingerprint for signer in accepted), *status.store.origins.withdrawn}
+    return [signer for signer in _signers_for(other) if signer.fingerprint not in known]
+
+
 def _count(status: Status, items: Sequence[Item], other: Store) -> int:
-    """How many of `items` a take-over would approve."""
-    tables = [other.records]
-    if other.memory.seen:
-        accepted = status.approvals.signatures.names if status.approvals.signatures else {}
-        try:
-            tables += [other.memory.seen] * any(s.fingerprint not in accepted for s in signers_for(other))
-        except KilnfmtError:
-            return 0
-    return sum(
-        any(key in table and item.digest in table[key].digests for table in tables)
-        for item in items
-        if (key := status.store.key(item.artifact)) and not other.memory.revoked.get(item.digest)
-    )
+    """How many of `items` a take-over would approve, if its signers were accepted too."""
+    try:
+        brings_signers = bool(other.memory.seen and new_signers(status, other))
+    except KilnfmtError:
+        return 0
+    withdrawn = set(status.store.origins.withdrawn)
+
+    def is_ended(digest: str) -> bool:
+        return digest in withdrawn or bool(
+            other.memory.revoked.get(digest) or status.approvals.revoked_by(digest)
+        )
+
+    def is_approved(item: Item) -> bool:
+        seen = other.memory.seen.get(status.store.key(item.artifact))
+        if brings_signers and seen and item.digest in seen.digests:
+            return not is_ended(item.digest)
+        record = other.records.get(status.store.key(item.artifact))
+        if record is None or item.digest not in record.digests:
+            return False
+        return any(source in other.origins.direct for source in other.origins.lineage(item.digest, is_ended))
+
+    return sum(map(is_approved, items))
 
 
 def _counterpart(here: str, there: str) -> str:

@@ -14,7 +14,6 @@ from kilnfmt.errors import KilnfmtError
 
 _T = TypeVar("_T")
 
-FORMAT_VERSION = 1
 _LOCK_SECONDS = 120
 
 
@@ -27,13 +26,13 @@ def name_for(location: str) -> str:
     return sha256(os.fsencode(os.path.normcase(location))).hexdigest()[:32]
 
 
-def read(path: str, parse: Callable[[dict[str, Any]], _T]) -> _T:
-    """`parse` is given the content, which for a missing file is empty."""
+def read(path: str, parse: Callable[[dict[str, Any]], _T], version: int = 1) -> _T:
+    """`parse` is given the content, which for a missing file is empty. It reads up to `version`."""
     try:
         with open(path, "rb") as stream:
             head, body = stream.readline(), stream.read()
         header = json.loads(head)
-        if header["version"] > FORMAT_VERSION:
+        if header["version"] > version:
             raise KilnfmtError(f"a newer kilnfmt wrote {path}", "upgrade kilnfmt")
         if header["sha256"] != sha256(body).hexdigest():
             raise ValueError
@@ -50,18 +49,18 @@ def read(path: str, parse: Callable[[dict[str, Any]], _T]) -> _T:
         ) from None
 
 
-def read_or_set_aside(path: str, parse: Callable[[dict[str, Any]], _T]) -> _T:
+def read_or_set_aside(path: str, parse: Callable[[dict[str, Any]], _T], version: int = 1) -> _T:
     """For a writer that holds the lock."""
     try:
-        return read(path, parse)
+        return read(path, parse, version)
     except _Damaged:
         os.replace(path, f"{path}.damaged-{os.urandom(4).hex()}")
         return parse({})
 
 
-def write(path: str, location: str, content: object) -> None:
+def write(path: str, location: str, content: object, version: int = 1) -> None:
     body = json.dumps(content, separators=(",", ":")).encode() + b"\n"
-    header = {"version": FORMAT_VERSION, "project": location, "sha256": sha256(body).hexdigest()}
+    header = {"version": version, "project": location, "sha256": sha256(body).hexdigest()}
     write_atomic(path, json.dumps(header).encode() + b"\n" + body, mode=0o600)
 
 

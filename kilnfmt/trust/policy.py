@@ -1,60 +1,61 @@
 """When an approval is granted, carried over or withdrawn. No other module changes a store.
 
-Writing a file never approves it. An approval is given to what the user has read or written themselves, and
-it follows a rewrite by kilnfmt, or a copy, only from a version that had one. Every artifact here must have
-been read from the bytes that were shown or written, not from the disk, where something else may have
-landed since.
+kilnfmt never works out who wrote something. An approval is given to what the user was shown or said yes to,
+and to kilnfmt's own templates. It follows a mechanical rewrite for as long as the source's approval stands.
+Every artifact here must have been read from the bytes that were shown or written, not from the disk, where
+something else may have landed since.
 """
 
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.paths import note_path
 from kilnfmt.core.project import Project
-from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.digest import digest_of, version_of
+from kilnfmt.trust.origins import SHOWN, TEMPLATE
 from kilnfmt.trust.status import Item, Status
 from kilnfmt.trust.store import OWNER, Record, Store
 from kilnfmt.trust.strays import remains_of
-
-
-def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence[Artifact] = ()) -> None:
-    """Approve what the user has read or written, and stop reporting what they have seen to be gone."""
-    dismissed = store.known.keys() & map(store.key, seen_removed)
-    if artifacts or dismissed:
-        store.approve(artifacts, seen_removed=dismissed)
-
-
-def grant_ahead(store: Store, artifacts: Sequence[Artifact]) -> None:
-    """Approve what is about to be written. If a kill comes first, it is not reported as removed."""
-    if artifacts:
-        store.approve(artifacts, seen_removed=list(map(store.key, artifacts)))
-
-
-def confirm(store: Store, artifacts: Sequence[Artifact]) -> None:
-    """What `grant_ahead` approved has been written, so from now on its removal is reported."""
-    grant(store, [artifact for artifact in artifacts if store.is_approved(artifact, digest_of(artifact))])
 
 
 def accept(store: Store, shown: Sequence[Item]) -> None:
     """Record that the user has agreed to these items. Those that cannot be approved are passed over."""
     readable = [item for item in shown if not item.artifact.problems]
     gone = [item.artifact for item in readable if item.is_stray or item.state == "removed"]
-    grant(
-        store,
-        [
-            item.artifact
-            for item in shown
-            if item.needs_approval and item.can_be_approved and not item.is_stray
-        ],
-        seen_removed=gone,
-    )
+    dismissed = store.known.keys() & map(store.key, gone)
+    wanted = [item for item in readable if item.needs_approval and not item.is_stray]
+    approved = [item.artifact for item in wanted if item.can_be_approved]
+    if approved or dismissed:
+        store.approve(approved, SHOWN, seen_removed=dismissed)
+
+
+def grant_to_template(store: Store, artifacts: Sequence[Artifact]) -> None:
+    """Approve what kilnfmt's own template gives. Until `confirm`, its absence goes unreported.
+
+    So this can come before the files are put in place, and a kill between the two costs nothing.
+    """
+    if artifacts:
+        store.approve(artifacts, TEMPLATE, seen_removed=list(map(store.key, artifacts)))
+
+
+def confirm(store: Store, artifacts: Sequence[Artifact]) -> None:
+    """What was approved ahead has been written, so from now on its removal is reported."""
+    if keys := store.known.keys() & map(store.key, artifacts):
+        store.mark_removed(keys, is_seen=False)
+
+
+def dismiss(store: Store, artifacts: Sequence[Artifact]) -> None:
+    """The user has had these removed, so their absence is no news."""
+    if keys := store.known.keys() & map(store.key, artifacts):
+        store.mark_removed(keys, is_seen=True)
+
+
+def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence[Artifact] = ()) -> None:
+    dismiss(store, seen_removed)
 
 
 def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, bytes]) -> None:
@@ -65,8 +66,8 @@ def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, byte
     status = Status(before)
     # One file may hold several artifacts, so the path alone does not say which of them was approved.
     trusted = {(e.artifact.key, e.artifact.path): e for e in status.items if e.state == "trusted"}
-    rewritten = [
-        artifact
+    rewrites = [
+        (old.digest, artifact)
         for artifact in after.artifacts
         if (old := trusted.get((artifact.key, artifact.path)))
         and not artifact.problems
@@ -76,43 +77,25 @@ def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, byte
         and old.digest != (digest := digest_of(artifact))
         and not status.approvals.revoked_by(digest)
     ]
-    grant(status.store, rewritten)
-
-
-def carry_to_saves(before: Project, was: Sequence[Artifact], after: Project, now: Sequence[Artifact]) -> None:
-    """Approve a tool and its tests as saved, each if it was trusted. New tests follow their tool."""
-    approvals = Approvals(before)
-    trusted = {part.key: approvals.counts(part, digest_of(part)) for part in was}
-    saved = [
-        part
-        for part in now
-        if trusted.get(part.key, trusted.get(part.part_of or "")) and not part.problems
-        if not approvals.counts(part, digest := digest_of(part)) and not approvals.revoked_by(digest)
-    ]
-    grant(Store(after), saved)
-
-
-def note_arrivals(files: Iterable[str | os.PathLike[str]]) -> None:
-    """These files are about to be replaced from elsewhere, which `dev` must not take for the user's saves."""
-    for folder in set(map(os.path.dirname, files)):
-        write_atomic(note_path(os.path.realpath(folder), "arrival"), os.urandom(8), sync=False)
-
-
-def arrival_mark(folder: str) -> bytes:
-    """Changes with each of `note_arrivals` in the folder."""
-    with suppress(OSError), open(note_path(os.path.realpath(folder), "arrival"), "rb") as note:
-        return note.read()
-    return b""
+    if rewrites:
+        status.store.approve_rewrites(rewrites)
 
 
 def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) -> int:
     """Approve what is in these folders of `dest` exactly as `source` has approved it. Counts the rest."""
     status, approvals = Status(dest), Approvals(source)
     arrived = [item for item in status.unapproved if item.artifact.folder in folders]
+    withdrawn = set(status.store.origins.withdrawn)
     # A signature counts for one project, so only the owner's own approvals travel.
-    approved = [i.artifact for i in arrived if approvals.is_own(i.artifact, i.digest) and not i.revoked]
-    grant(status.store, approved)
-    return len(arrived) - len(approved)
+    carried = [
+        item
+        for item in arrived
+        if approvals.is_own(item.artifact, item.digest) and not item.revoked and item.digest not in withdrawn
+    ]
+    if carried:
+        lineage = [digest for item in carried for digest in approvals.lineage(item.digest)]
+        status.store.approve_copies([item.artifact for item in carried], approvals.store, lineage)
+    return len(arrived) - len(carried)
 
 
 def carry_to_successor(project: Project, old: Artifact, new: Artifact) -> Callable[[], None]:
@@ -122,11 +105,10 @@ def carry_to_successor(project: Project, old: Artifact, new: Artifact) -> Callab
     """
     approvals = Approvals(project)
     is_same = version_of(old).code == version_of(new).code and not new.problems
-    is_carried = (
-        is_same and approvals.counts(old, digest_of(old)) and not approvals.revoked_by(digest_of(new))
-    )
-    grant_ahead(approvals.store, [new] * is_carried)
-    return lambda: confirm(approvals.store, [new] * is_carried)
+    if is_same and approvals.counts(old, digest_of(old)) and not approvals.revoked_by(digest_of(new)):
+        approvals.store.approve_rewrites([(digest_of(old), new)])
+        dismiss(approvals.store, [new])
+    return lambda: confirm(approvals.store, [new])
 
 
 def take_over(status: Status, other: Store) -> None:
@@ -137,7 +119,7 @@ def take_over(status: Status, other: Store) -> None:
     status.store.take_over(other, absent)
 
 
-def withdraw(status: Status, items: Iterable[Item], *, everything: bool = False) -> list[Item]:
+def withdraw(status: Status, items: Sequence[Item], *, everything: bool = False) -> list[Item]:
     """Forget every approved version of these items, and give an item for each approval that goes.
 
     `everything` also takes the records of what is gone and no longer reported.
@@ -146,9 +128,14 @@ def withdraw(status: Status, items: Iterable[Item], *, everything: bool = False)
     records = {key: r for key, r in status.store.known.items() if everything or key in named}
     gone = {key: named.get(key) or status.removed(record) for key, record in records.items()}
     had_one = [item for key, item in gone.items() if key in status.store.records or item.is_stray]
-    if records:
-        status.store.revoke(records)
+    if records or items:
+        status.store.revoke(records, [item.digest for item in items])
     return had_one
+
+
+def note_removed_signers(store: Store, fingerprints: Iterable[str]) -> None:
+    """Keep `trust --from` from offering these keys again."""
+    store.note_removed_signers(fingerprints)
 
 
 def retire(store: Store, digests: Iterable[str]) -> None:
@@ -173,7 +160,7 @@ def remember(status: Status) -> None:
         item.artifact
         for item in status.items
         if item.state == "trusted"
-        and not store.is_approved(item.artifact, item.digest)
+        and not store.is_recorded(item.artifact, item.digest)
         and not _is_remembered(item, known.get(store.key(item.artifact)))
     ]
     identities = None if memory.identities else signatures.identities or None

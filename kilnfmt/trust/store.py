@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,12 +20,14 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import relative
 from kilnfmt.trust import files
 from kilnfmt.trust.digest import Version, version_digest, version_of
+from kilnfmt.trust.origins import SHOWN, UNRECORDED, Origins
 
 PROJECTS = "projects"
 """The part of the state folder that holds every store."""
 APPROVALS, MEMORY, _VERSIONS = "approvals.jsonl", "memory.jsonl", "versions.jsonl"
 OWNER = ""
 """Stands for the checkout's owner where a key's fingerprint would stand for a signer."""
+_APPROVALS_VERSION = 2
 _HEADER_BYTES = 1 << 16  # Room for the longest path that any system allows.
 
 
@@ -54,7 +57,13 @@ class Memory(NamedTuple):
     """What the project was when a signature first counted. Empty until then."""
 
 
-_Change = Callable[[dict[str, Record], Memory, dict[str, Any]], None]
+class _Contents(NamedTuple):
+    """A store's files, as read by the writer that holds the lock."""
+
+    records: dict[str, Record]
+    origins: Origins
+    memory: Memory
+    versions: dict[str, Any]
 
 
 def all_stores() -> dict[str, str]:
@@ -84,7 +93,7 @@ class Store:
         self.project = project
         self.folder: str | None = None
         """None for a project that is in no checkout: nothing in it is, or can be, approved."""
-        self.records: dict[str, Record] = {}
+        self.records, self.origins = _approvals({})
         self.memory = _memory({})
         self.trouble: KilnfmtError | None = None
         """Why the store could not be read. It then trusts nothing."""
@@ -93,7 +102,7 @@ class Store:
             self.folder = os.path.join(state_folder(), PROJECTS, name)
             try:
                 self.memory = files.read(self._path(MEMORY), _memory)
-                self.records = files.read(self._path(APPROVALS), _records)
+                self.records, self.origins = files.read(self._path(APPROVALS), _approvals, _APPROVALS_VERSION)
             except KilnfmtError as error:
                 self.trouble = error
 
@@ -112,8 +121,8 @@ class Store:
         path = relative(artifact.path, self.project.root)
         return Record(artifact.kind, artifact.id, artifact.name, path, [digest])
 
-    def is_approved(self, artifact: Artifact, digest: str) -> bool:
-        """Whether the owner has approved it. A signed revocation may still outrank that."""
+    def is_recorded(self, artifact: Artifact, digest: str) -> bool:
+        """Whether it has been approved here. `Approvals` says whether that still stands."""
         record = self.records.get(self.key(artifact))
         return record is not None and digest in record.digests and not artifact.problems
 
@@ -123,38 +132,52 @@ class Store:
         version = Version(*kept) if isinstance(kept, list) and len(kept) == len(Version._fields) else None
         return version if version and version_digest(version) == digest else None
 
-    def approve(self, artifacts: Iterable[Artifact], *, seen_removed: Iterable[str] = ()) -> None:
+    def approve(
+        self, artifacts: Sequence[Artifact], origin: str, *, seen_removed: Iterable[str] = ()
+    ) -> None:
         """Approve exactly these artifacts, as they were read. No file of the project is read again.
 
         The records keyed by `seen_removed` are kept, but no longer reported as removed.
         """
-        approved = list(artifacts)
-        for artifact in approved:
-            for problem in artifact.problems:
-                raise KilnfmtError(f"cannot approve {problem.path}: {problem.message}", problem.hint)
+        with self._changing() as now:
+            digests = self._record(now, artifacts, seen_removed)
+            for digest in digests:
+                now.origins.add(digest, origin)
+                if origin == SHOWN and OWNER in now.memory.revoked.get(digest, ()):
+                    now.memory.revoked[digest].remove(OWNER)
+            now.origins.reinstate(digests)
 
-        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
-            for record in self._kept(approved, versions):
-                _extend(records, record)
-                memory.seen.pop(record.key, None)
-                if OWNER in (revokers := memory.revoked.get(record.digests[0], [])):
-                    revokers.remove(OWNER)
-            for table in (records, memory.seen):
-                for key in table.keys() & seen_removed:
-                    table[key] = table[key]._replace(removal_seen=True)
+    def approve_rewrites(self, rewrites: Sequence[tuple[str, Artifact]]) -> None:
+        """Approve each artifact for as long as the digest that is paired with it stays approved."""
+        with self._changing() as now:
+            digests = self._record(now, [artifact for _, artifact in rewrites])
+            for (source, _), digest in zip(rewrites, digests, strict=True):
+                now.origins.add_rewrite(digest, [source])
 
-        self._update(change)
+    def approve_copies(self, artifacts: Sequence[Artifact], other: Store, lineage: Iterable[str]) -> None:
+        """Approve these on the grounds that `other` has for the digests in `lineage`."""
+        with self._changing() as now:
+            self._record(now, artifacts)
+            now.origins.copy_from(other.origins, lineage)
 
-    def revoke(self, keys: Collection[str]) -> None:
-        """Forget every approved version under these keys."""
+    def mark_removed(self, keys: Iterable[str], *, is_seen: bool) -> None:
+        """Say whether the absence of these is known to the owner, and so goes unreported."""
+        with self._changing() as now:
+            _mark_removed(now, keys, is_seen)
 
-        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
-            gone = [table.pop(key) for table in (records, memory.seen) for key in table.keys() & keys]
-            kept = {d for record in (*records.values(), *memory.seen.values()) for d in record.digests}
-            for digest in {d for record in gone for d in record.digests} - kept:
-                versions.pop(digest, None)
+    def revoke(self, keys: Collection[str], present: Iterable[str] = ()) -> None:
+        """Forget every version under these keys. No take-over brings back those, or the `present` ones."""
+        with self._changing() as now:
+            tables = (now.records, now.memory.seen)
+            gone = _digests_in([table.pop(key) for table in tables for key in table.keys() & keys])
+            now.origins.withdraw([*gone, *present])
+            now.origins.forget(gone - _digests_in(now.records.values()))
+            for digest in gone - _digests_in([*now.records.values(), *now.memory.seen.values()]):
+                now.versions.pop(digest, None)
 
-        self._update(change)
+    def note_removed_signers(self, fingerprints: Iterable[str]) -> None:
+        with self._changing() as now:
+            now.origins.withdraw(fingerprints)
 
     def learn(
         self,
@@ -164,54 +187,76 @@ class Store:
         identities: list[str] | None = None,
     ) -> None:
         """Add to the memory. Nothing becomes trusted by it."""
-
-        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
-            for record in self._kept(seen, versions):
-                _extend(memory.seen, record)
-            _add_revocations(records, memory, revoked)
-            memory.identities[:] = memory.identities if identities is None else identities
-
-        self._update(change)
+        with self._changing() as now:
+            for artifact in seen:
+                _extend(now.memory.seen, self._keep_text(now, artifact))
+            _add_revocations(now, revoked)
+            if identities is not None:
+                now.memory.identities[:] = identities
 
     def take_over(self, other: Store, absent: Collection[str]) -> None:
-        """Add all that `other` holds. The `absent` keys were never here, so are not reported as removed."""
+        """Add what `other` holds, less what has been withdrawn here.
 
-        def change(records: dict[str, Record], memory: Memory, versions: dict[str, Any]) -> None:
-            for table, theirs in ((records, other.records), (memory.seen, other.memory.seen)):
+        The `absent` keys were never here, so are not reported as removed.
+        """
+        with self._changing() as now:
+            withdrawn = set(now.origins.withdrawn)
+            for ours, theirs in ((now.records, other.records), (now.memory.seen, other.memory.seen)):
                 for key, record in theirs.items():
-                    own = table.get(key) or record._replace(digests=[], removal_seen=key in absent)
-                    table[key] = own._replace(digests=list(dict.fromkeys(record.digests + own.digests)))
-            versions.update(other._versions | versions)
-            _add_revocations(records, memory, other.memory.revoked)
-            memory.identities[:] = memory.identities or other.memory.identities
+                    if digests := [digest for digest in record.digests if digest not in withdrawn]:
+                        own = ours.get(key) or record._replace(digests=[], removal_seen=key in absent)
+                        ours[key] = own._replace(digests=list(dict.fromkeys(digests + own.digests)))
+            now.origins.copy_from(other.origins, [*other.origins.direct, *other.origins.rewrites])
+            now.versions.update(other._versions | now.versions)
+            _add_revocations(now, other.memory.revoked)
+            if not now.memory.identities:
+                now.memory.identities[:] = other.memory.identities
 
-        self._update(change)
-
-    def _kept(self, artifacts: Iterable[Artifact], versions: dict[str, Any]) -> list[Record]:
-        """Put each one's text into `versions`, and give its record."""
-        records = []
+    def _record(
+        self, now: _Contents, artifacts: Sequence[Artifact], seen_removed: Iterable[str] = ()
+    ) -> list[str]:
+        """Add each one's version to its record, and give the digests."""
+        digests = []
         for artifact in artifacts:
-            digest = version_digest(version := version_of(artifact))
-            versions[digest] = version
-            records.append(self.record_of(artifact, digest))
-        return records
+            for problem in artifact.problems:
+                raise KilnfmtError(f"cannot approve {problem.path}: {problem.message}", problem.hint)
+            record = self._keep_text(now, artifact)
+            _extend(now.records, record)
+            now.memory.seen.pop(record.key, None)
+            digests += record.digests
+        _mark_removed(now, seen_removed, True)
+        return digests
 
-    def _update(self, change: _Change) -> None:
+    def _keep_text(self, now: _Contents, artifact: Artifact) -> Record:
+        version = version_of(artifact)
+        digest = version_digest(version)
+        now.versions[digest] = version
+        return self.record_of(artifact, digest)
+
+    @contextmanager
+    def _changing(self) -> Iterator[_Contents]:
+        """Read the files afresh under the lock, and write them back unless the block fails."""
         if self.folder is None:
             raise KilnfmtError("only a project in a folder can be approved", "unpack or clone it first")
         with files.changing(self.folder):
             memory = files.read_or_set_aside(self._path(MEMORY), _memory)
-            records = files.read_or_set_aside(self._path(APPROVALS), _records)
+            records, origins = files.read_or_set_aside(self._path(APPROVALS), _approvals, _APPROVALS_VERSION)
             versions = files.read_or_set_aside(self._path(_VERSIONS), _versions)
-            before, had_memory = len(versions), any(memory)
-            change(records, memory, versions)
-            writes = [(MEMORY, memory._asdict())] if had_memory or any(memory) else []
-            writes.append((APPROVALS, {"records": records}))
+            texts_before, had_memory = len(versions), any(memory)
+            yield _Contents(records, origins, memory, versions)
             # Text arrives first and leaves last, so that a kill leaves no approval without its text.
-            writes.insert(0 if len(versions) >= before else len(writes), (_VERSIONS, {"versions": versions}))
-            for name, content in writes:
-                files.write(self._path(name), self.project.location or "", content)
-        self.records, self.memory, self._versions, self.trouble = records, memory, versions, None
+            if len(versions) >= texts_before:
+                self._write(_VERSIONS, {"versions": versions})
+            if had_memory or any(memory):
+                self._write(MEMORY, memory._asdict())
+            self._write(APPROVALS, {"records": records, "origins": origins._asdict()}, _APPROVALS_VERSION)
+            if len(versions) < texts_before:
+                self._write(_VERSIONS, {"versions": versions})
+        self.records, self.origins, self.memory, self._versions = records, origins, memory, versions
+        self.trouble = None
+
+    def _write(self, name: str, content: object, version: int = 1) -> None:
+        files.write(self._path(name), self.project.location or "", content, version)
 
     @cached_property
     def _versions(self) -> dict[str, Any]:
@@ -238,8 +283,20 @@ def _extend(table: dict[str, Record], record: Record) -> None:
     )
 
 
-def _add_revocations(records: dict[str, Record], memory: Memory, new: Mapping[str, Collection[str]]) -> None:
+def _digests_in(records: Iterable[Record]) -> set[str]:
+    return {digest for record in records for digest in record.digests}
+
+
+def _mark_removed(now: _Contents, keys: Iterable[str], is_seen: bool) -> None:
+    for key in keys:
+        for table in (now.records, now.memory.seen):
+            if key in table:
+                table[key] = table[key]._replace(removal_seen=is_seen)
+
+
+def _add_revocations(now: _Contents, new: Mapping[str, Collection[str]]) -> None:
     """The owner's own revocation also takes their approval away. A signer's only outranks it."""
+    records, memory = now.records, now.memory
     for digest, revokers in new.items():
         memory.revoked[digest] = sorted({*memory.revoked.get(digest, ()), *revokers})
     for key, record in list(records.items()):
@@ -247,6 +304,13 @@ def _add_revocations(records: dict[str, Record], memory: Memory, new: Mapping[st
             records[key] = record._replace(digests=left)
         else:
             memory.seen.setdefault(key, records.pop(key))
+
+
+def _approvals(content: dict[str, Any]) -> tuple[dict[str, Record], Origins]:
+    records = _records(content)
+    if "origins" in content:
+        return records, Origins(**content["origins"])
+    return records, Origins(dict.fromkeys(sorted(_digests_in(records.values())), UNRECORDED), {}, [])
 
 
 def _records(content: dict[str, Any], section: str = "records") -> dict[str, Record]:

@@ -39,7 +39,7 @@ def assert_same(values, documents):
 
 
 def test_values_have_the_keys_of_the_commands_json(shop, tmp_path):
-    kilnfmt.trust_tools(shop)
+    kilnfmt.trust_tools(shop, everything=True)
     write_files(shop, {SHOUT_FILE: f'import os\n\nURL = "https://example.com"\n{PHONES_HOME}'})
     with contextlib.chdir(tmp_path):
         values = kilnfmt.check_tools("shop"), kilnfmt.trust_status("shop"), kilnfmt.review_source("shop")
@@ -62,7 +62,7 @@ def every_job(folder):
         len(kilnfmt.format_tools(root, dry_run=True).changed),
         [item.risk for item in kilnfmt.review_source(root).artifacts],
         [change.state for change in kilnfmt.diff_tools(root)],
-        len(kilnfmt.trust_tools(root).approved),
+        len(kilnfmt.trust_tools(root, everything=True).approved),
         kilnfmt.run_tool(root, "noisy", {"text": "a"}).output,
         [recording.trouble for recording in kilnfmt.snapshot_tool(root, "noisy", {"text": "a"})],
         [suite.passed for suite in kilnfmt.run_tests(root)],
@@ -93,7 +93,7 @@ def test_jobs_run_side_by_side_in_threads_and_leave_no_trace(tmp_path, capfd):
 
 
 def test_a_later_call_sees_later_files_and_keeps_nothing_alive(shop):
-    kilnfmt.trust_tools(shop)
+    kilnfmt.trust_tools(shop, everything=True)
     write_files(shop, {SHOUT_FILE: PHONES_HOME})
     [change] = kilnfmt.diff_tools(shop)
     assert change.gains == ("network",)
@@ -125,14 +125,14 @@ def test_an_empty_list_of_digests_approves_nothing(shop):
 
 def test_a_path_inside_a_project_narrows_what_is_approved_and_withdrawn(shop):
     folder = shop / "code_tools/103 - Stock"
-    assert [change.id for change in kilnfmt.trust_tools(folder).approved] == ["103"]
-    kilnfmt.trust_tools(shop)
+    assert [change.id for change in kilnfmt.trust_tools(folder, everything=True).approved] == ["103"]
+    kilnfmt.trust_tools(shop, everything=True)
     assert [item.id for item in kilnfmt.untrust_tools(folder, everything=True)] == ["103"]
     assert [change.id for change in kilnfmt.diff_tools(shop)] == ["103"]
 
 
 def test_writing_need_not_approve(shop):
-    kilnfmt.trust_tools(shop)
+    kilnfmt.trust_tools(shop, everything=True)
     made = kilnfmt.new_tool(shop, "fresh", approve=False)
     edited = kilnfmt.edit_tool(
         shop, "101", editor=lambda paths: paths[0].write_text(PHONES_HOME), approve=False
@@ -168,6 +168,7 @@ def test_a_watch_in_a_thread_can_be_stopped(shop):
         (lambda root: kilnfmt.check_tools(root, options={"n8n-profile": "x"}), "stock or sandbox"),
         (lambda root: kilnfmt.check_tools(root, staged=True, fix=True), "working copy"),
         (lambda root: kilnfmt.untrust_tools(root), "name some tools"),
+        (lambda root: kilnfmt.trust_tools(root), "everything=True"),
         (lambda root: kilnfmt.trust_tools(root, digests=["ab"]), "at least 32"),
         (lambda root: kilnfmt.trust_status(root / "nowhere"), "does not exist"),
     ],

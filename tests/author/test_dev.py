@@ -1,4 +1,4 @@
-"""`dev` approves the user's saves to one tool, and nothing else."""
+"""`dev` approves nothing unasked, and runs what is unapproved only in the sandbox."""
 
 import contextlib
 import os
@@ -12,10 +12,11 @@ import psutil
 import pytest
 
 from kilnfmt import KilnfmtError, Outcome, Suite, develop_tool
+from kilnfmt.run.runner import Runner
 from tests.support.commands import KILNFMT, commit_all, git, kilnfmt, states
 from tests.support.other_hosts import EXAMPLES
 from tests.support.projects import edit_json, write_files
-from tests.support.team import ROOMY, commit
+from tests.support.team import commit
 
 pytestmark = pytest.mark.slow
 
@@ -53,91 +54,57 @@ def save(root, old, new, path=CODE):
     (root / path).write_text((root / path).read_text().replace(old, new))
 
 
-@pytest.mark.parametrize("poll", [False, True])
-def test_each_save_is_approved_checked_with_its_callers_and_tested(root, dev, poll):
-    next_round = dev(root, poll=poll)
+def write_test(root, body):
     write_files(
-        root, {f"{SHOUT}/test_tool.py": "import tool\n\ndef test_it():\n    assert tool.run('a') == 'A'\n"}
+        root, {f"{SHOUT}/test_tool.py": f"import os\n\nimport tool\n\n\ndef test_it():\n    {body}\n"}
     )
+
+
+def results(suite):
+    return [case.state for case in suite.cases]
+
+
+@pytest.mark.parametrize("poll", [False, True])
+def test_each_save_is_checked_with_its_callers_and_tested_but_not_approved(root, dev, bubblewrap, poll):
+    next_round = dev(root, poll=poll)
+    write_test(root, "assert tool.run('a') == 'A'")
     outcome, suite = next_round()
-    assert (type(outcome), type(suite), outcome.is_approved) == (Outcome, Suite, True)
-    assert [case.state for case in suite.cases] == ["passed"]
+    assert (type(outcome), type(suite), results(suite)) == (Outcome, Suite, ["passed"])
     save(root, "upper", "lower")
-    assert [case.state for case in next_round()[1].cases] == ["failed"]
+    assert results(next_round()[1]) == ["failed"]
     save(root, '"text"', '"words"', f"{SHOUT}/code_tool.kiln")
     outcome, _ = next_round()
-    assert any("102 - Greet" in finding.path for finding in outcome.findings) and outcome.is_approved
+    assert any("102 - Greet" in finding.path for finding in outcome.findings)
     assert "def shout(*, words: _b.str)" in (root / "typings/kiln/tools.pyi").read_text()
+    assert (outcome.is_approved, [item.state for item in outcome.unapproved]) == (False, ["new", "changed"])
+    assert states(root)["code_tool", "101"] == "changed"
 
 
-def test_staging_committing_a_broken_save_and_a_pull_of_other_files_do_not_break_the_chain(root, team, dev):
-    next_round, metadata = dev(root), (root / SHOUT / "code_tool.kiln").read_text()
-    team.push({"README": "More."})
-    for number, between in enumerate(
-        [("add", "-A"), ("commit", "-qam", "Mine"), ("pull", "--rebase", "--autostash"), ("status",)], 1
-    ):
-        save(root, f"TOP = {number}", f"TOP = {number + 1}")
-        assert next_round()[0].is_approved, between
-        git(root, *between)
-    write_files(root, {f"{SHOUT}/code_tool.kiln": "{"})
-    assert not next_round()[0].is_approved
-    write_files(root, {f"{SHOUT}/code_tool.kiln": metadata.replace(": 60", ": 61")})
-    assert next_round()[0].is_approved
-
-
-@pytest.mark.parametrize("then_saved", [False, True], ids=["alone", "with a save"])
-@pytest.mark.parametrize(
-    "command",
-    [
-        "pull",
-        "merge --squash origin/main",
-        "checkout origin/main -- .",
-        "restore --source=origin/main .",
-        "cherry-pick --no-commit origin/main",
-        "stash pop",
-    ],
-)
-def test_what_git_brings_is_not_approved_nor_is_a_save_on_top_of_it(root, team, dev, command, then_saved):
-    if command == "stash pop":
-        save(root, "BOTTOM = 1", "UNREAD = 1")
-        git(root, "stash")
-    else:
-        team.push({CODE: ROOMY.replace("BOTTOM = 1", "UNREAD = 1")})
-    next_round = dev(root)
-    git(root, "fetch")
-    git(root, *command.split())
-    if not then_saved:
-        assert "git has brought" in next_round()[0].notes[0]
-    save(root, "TOP = 1", "TOP = 2")
-    outcome, suite = next_round()
-    assert (outcome.is_approved, bool(suite.refusal), states(root)["code_tool", "101"]) == (
-        False,
-        True,
-        "changed",
-    )
+def test_tests_get_the_users_rights_only_while_all_that_they_run_is_approved(root, dev, bubblewrap, tmp_path):
+    next_round, mark = dev(root), tmp_path / "ran"
+    write_test(root, f"open({str(mark)!r}, 'w').close()")
+    next_round()
+    assert not mark.exists()
     kilnfmt(root, "trust", "shout", "--yes")
     assert next_round()[0].is_approved
-    save(root, "TOP = 2", "TOP = 3")
-    assert next_round()[0].is_approved
+    mark.unlink()
+    save(root, "TOP = 1", "TOP = 2")
+    next_round()
+    assert not mark.exists()
 
 
-def test_a_save_to_another_tool_or_to_an_unapproved_one_is_not_approved(root, dev):
+def test_a_changed_callee_keeps_the_tests_in_the_sandbox_too(root, dev):
     next_round = dev(root, "greet")
     save(root, "TOP = 1", "TOP = 2")
-    assert next_round()[1].refusal and states(root)["code_tool", "101"] == "changed"
-    next_round = dev(root)
-    save(root, "TOP = 2", "TOP = 3")
-    assert not next_round()[0].is_approved
+    outcome, _ = next_round()
+    assert (outcome.is_approved, [item.name for item in outcome.unapproved]) == (True, ["Shout"])
 
 
-@pytest.mark.parametrize("command", ["migrate ../source . --update", "update --yes"])
-def test_what_a_migration_brings_is_not_approved(root, dev, command):
-    source = shutil.copytree(root, root.with_name("source"), ignore=shutil.ignore_patterns(".git"))
-    kilnfmt(root, "migrate", source, ".")
-    next_round = dev(root)
-    save(source, "BOTTOM = 1", "UNREAD = 1")
-    assert kilnfmt(root, *command.split()).status == 0
-    assert not next_round()[0].is_approved
+def test_with_no_sandbox_the_tests_wait(root, dev, monkeypatch):
+    monkeypatch.setattr(Runner, "sandboxed", lambda _: None)
+    next_round = dev(root, "greet")
+    save(root, "Hi ", "Ho ", f"{GREET}/tool.py")
+    assert next_round()[1].refusal
 
 
 def test_it_outlives_a_branch_without_the_tool_and_follows_a_rename(root, dev):
@@ -153,7 +120,7 @@ def test_it_outlives_a_branch_without_the_tool_and_follows_a_rename(root, dev):
     kilnfmt(root, "rename", "shout", "Yell Out")
     next_round()
     edit_json(root / "code_tools/101 - Yell Out/code_tool.kiln", timeout_seconds=7)
-    assert next_round()[0].is_approved
+    assert [path.name for path in next_round()[0].changed] == ["code_tool.kiln"]
 
 
 @pytest.mark.parametrize(("folder", "file"), [("kerf", "tools/redact.py"), ("basetool", "reading_time.py")])
@@ -162,7 +129,45 @@ def test_other_hosts_tools_can_be_worked_on(tmp_path, dev, folder, file):
     kilnfmt(root, "trust", "--all", "--yes")
     next_round = dev(root, str(root / file))
     (root / file).write_text(f"import json\n{(root / file).read_text()}")
-    assert next_round()[0].is_approved
+    assert next_round()[0].changed == [root / file]
+
+
+def spawn(root, tool, **variables):
+    command = [*KILNFMT[1:], "dev", tool]
+    environment = os.environ | {"NO_COLOR": "1", "PAGER": ""} | variables
+    child = pexpect.spawn(KILNFMT[0], command, cwd=root, env=environment, encoding="utf-8", timeout=120)
+    child.expect("Watching for saves")
+    return child
+
+
+def test_one_key_shows_the_diff_and_asks_and_the_tests_then_get_what_they_need(root, bubblewrap):
+    child = spawn(root, "shout", NEEDED="1")
+    write_test(root, "assert os.environ['NEEDED']")
+    child.expect("(?s)1 failed.*ran in the sandbox.*shows the diff")
+    for answer in ("", "y"):
+        assert states(root)["tool_tests", "101"] == "new"
+        child.send("a")
+        child.expect(r"(?s)\+    assert os.environ.*Approve 1 item")
+        child.sendline(answer)
+        child.expect(r"\r\n\r\n" if not answer else "Approved 1 item")
+    child.expect("(?s)1 passed.*Watching for saves")
+    child.send("q")
+    assert "Approve" not in child.read() and child.wait() == 0
+
+
+@pytest.mark.parametrize(("key", "status"), [("q", 0), ("\x03", 130)])
+def test_quitting_offers_what_is_unapproved_and_only_what_was_shown_is_approved(root, key, status):
+    child = spawn(root, "shout")
+    save(root, "TOP = 1", "TOP = 2")
+    child.expect("shows the diff")
+    child.send(key)
+    child.expect(r"(?s)\+TOP = 2.*Approve 1 item")
+    save(root, "TOP = 2", "UNREAD = 2")
+    child.sendline("y")
+    assert "Approved 1 item" in child.read() and child.wait() == status
+    assert states(root)["code_tool", "101"] == "changed"
+    save(root, "UNREAD = 2", "TOP = 2")
+    assert states(root)["code_tool", "101"] == "trusted"
 
 
 def is_mypy(process):
@@ -175,23 +180,17 @@ def test_the_command_stays_in_the_foreground_until_it_is_ended_and_leaves_nothin
     root, tmp_path_factory, number
 ):
     scratch = tmp_path_factory.mktemp("scratch")
-    child = pexpect.spawn(
-        KILNFMT[0],
-        [*KILNFMT[1:], "dev", "greet"],
-        cwd=root,
-        env=os.environ | {"TMPDIR": str(scratch)},
-        encoding="utf-8",
-        timeout=120,
-    )
-    child.expect("Watching for saves")
+    child = spawn(root, "greet", TMPDIR=str(scratch))
     save(root, "Hi ", "Ho ", f"{GREET}/tool.py")
-    child.expect("Greet has changed, and is approved")
-    child.expect("1 failed")
+    child.expect("Greet has changed")
     child.expect("Watching for saves")
     while not (waiting := [each for each in psutil.Process(child.pid).children() if is_mypy(each)]):
         assert child.isalive()
         time.sleep(0.05)
-    child.sendintr() if number == signal.SIGINT else child.kill(number)
+    child.kill(number)
+    if number == signal.SIGINT:
+        child.expect("Approve 1 item")
+        child.sendintr()
     assert "Traceback" not in child.read() and child.wait() in (130, 128 + number)
     assert not psutil.wait_procs(waiting, timeout=60)[1]
     assert list(scratch.iterdir()) == []

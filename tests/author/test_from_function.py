@@ -117,7 +117,7 @@ def result_of(tool, **arguments):
 @pytest.mark.kiln
 def test_a_servers_function_becomes_a_tool_that_kiln_runs(project):
     write_files(project.parent, {"server.py": SERVER})
-    result = kilnfmt(project, "new", "--from", "../server.py:quote")
+    result = kilnfmt(project, "new", "--from", "../server.py:quote", "--yes")
     for said in ("`ctx`", "`@mcp.tool`", "import of fastmcp", "`load_dotenv()`", "`print(unrelated())`"):
         assert said in result.stdout
     assert (result.status, errors(project)) == (0, [])
@@ -314,7 +314,7 @@ def test_the_test_is_a_real_call_unless_that_could_do_harm(shop):
         "loud.py": "from kiln import tools\ndef loud(text: str): return tools.shout(text=text) + '!'\n",
     }
     kilnfmt(write_files(shop.parent, sources) / "shop", "trust", "--all", "--yes")
-    said = [kilnfmt(shop, "new", "--from", f"../{name}").stdout for name in sources]
+    said = [kilnfmt(shop, "new", "--from", f"../{name}", "--yes").stdout for name in sources]
     assert "test is skipped" in said[1] and "it may call `shout`" in said[2]
     assert kilnfmt(shop, "test", "total", "wipe", "loud").stdout.endswith("2 passed, 1 skipped in 3 tools.\n")
     assert kilnfmt(shop, "run", "loud", "--args", '{"text": "a"}').stdout == "A!\n"
@@ -325,7 +325,7 @@ def test_the_test_is_a_real_call_unless_that_could_do_harm(shop):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", [[], ["--from", "../plain.py"]], ids=["template", "function"])
+@pytest.mark.parametrize("source", [[], ["--from", "../plain.py", "--yes"]], ids=["template", "function"])
 @pytest.mark.parametrize("host", ["kerf", "basetool"])
 def test_other_hosts_get_tools_that_pass_the_strict_check_and_run(tmp_path, host, source):
     write_files(

@@ -48,7 +48,7 @@ def derived(tmp_path, source, suffix=""):
 def test_new_tools_pass_the_strict_check_and_their_own_tests_and_run_in_kiln(project):
     (project.parent / "plain.py").write_text(SEARCH)
     assert kilnfmt(project, "new", "Word Count").status == 0
-    assert kilnfmt(project, "new", "--from", "../plain.py").status == 0
+    assert kilnfmt(project, "new", "--from", "../plain.py", "--yes").status == 0
     assert findings(project, "--strict") == []
     assert list(states(project).values()) == ["trusted"] * 4
     before, tools = files_of(project), {t.tool_function_name: t for t in kiln_tools(project).values()}
@@ -80,7 +80,10 @@ def test_a_bare_list_or_any_gets_types_that_every_provider_takes_and_a_note(proj
     source = "import typing\n\n\ndef go(xs: list, y: typing.Any):\n"
     source += '    """Go.\n\n    :param xs: X.\n    :param y: Y.\n    """\n'
     (project.parent / "plain.py").write_text(f"{source}    return [sum(xs), y]\n")
-    assert "all types are now listed for `xs`, `y`" in kilnfmt(project, "new", "--from", "../plain.py").output
+    assert (
+        "all types are now listed for `xs`, `y`"
+        in kilnfmt(project, "new", "--from", "../plain.py", "--yes").output
+    )
     assert findings(project) == []
     result = kilnfmt(project, "run", "go", "--args", '{"xs": [1, 2.5], "y": [[null, {}]]}')
     assert result.stdout.strip() == "[3.5, [[null, {}]]]"

@@ -346,9 +346,9 @@ EXPECTED = {
     "new word_count --format kerf": Expected(then=holds("tools/word_count.py", "register"), given=(emptied,)),
     "schema search_help": Expected("Updated", holds(f"{SEARCH}/*.kiln", "limit"), (wider,)),
     "schema search_help --check": Expected("out of step", given=(wider,), status=1),
-    "edit search_help": Expected("Edited and approved", _arrived),
+    "edit search_help": Expected("Edited", _arrived),
     'EDITOR="code --wait" kilnfmt edit search_help --metadata': Expected(
-        "Edited and approved", holds(f"{SEARCH}/*.kiln", "Edits")
+        "Edited", holds(f"{SEARCH}/*.kiln", "Edits")
     ),
     'rename search_help "Search The Manual"': Expected(
         then=holds("code_tools/*Search The Manual/*.kiln", "search_help")

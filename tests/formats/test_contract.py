@@ -124,7 +124,7 @@ def test_what_a_reader_refuses_fails_every_job(root, sample, tmp_path):
     for _ in ("fresh", "cached"):
         findings = kilnfmt.check_tools(root)
         assert not findings.passed and {finding.rule for finding in findings} <= known
-    assert [change.problems != [] for change in kilnfmt.trust_tools(root).left] == [True]
+    assert [change.problems != [] for change in kilnfmt.trust_tools(root, everything=True).left] == [True]
     assert kilnfmt.format_tools(root).skipped
     review = kilnfmt.review_source(root)
     assert (review.is_fine, review.findings.passed, review.artifacts[0].risk) == (False, False, "high")
@@ -151,7 +151,7 @@ def test_an_approval_is_given_lost_by_an_edit_and_withdrawn(root, sample):
 
 def test_formatting_keeps_an_approval_and_leaves_nothing_behind(root, sample, name):
     edit(root, sample, ".upper( )")
-    kilnfmt.trust_tools(root)
+    kilnfmt.trust_tools(root, everything=True)
     before = files_of(root)
     changed = kilnfmt.format_tools(root).changed
     # Code inside a JSON string stays as it is.
@@ -175,7 +175,7 @@ def test_git_sees_a_change_at_commit_and_at_pull(root, sample, tmp_path):
     git(tmp_path, "clone", "-q", root, "mine")
     mine = tmp_path / "mine"
     assert not next(kilnfmt.watch_folder(mine)).is_quiet
-    kilnfmt.trust_tools(mine)
+    kilnfmt.trust_tools(mine, everything=True)
     assert kilnfmt.scan_checkout(mine).is_quiet
     edit(root, sample, ".upper() + missing")
     git(root, "add", "-A")
@@ -190,7 +190,7 @@ def test_git_sees_a_change_at_commit_and_at_pull(root, sample, tmp_path):
 def test_a_tool_runs_only_once_it_is_approved(root, sample, name):
     with pytest.raises(kilnfmt.NotApproved):
         kilnfmt.run_tool(root, sample.tool, sample.arguments)
-    kilnfmt.trust_tools(root)
+    kilnfmt.trust_tools(root, everything=True)
     assert kilnfmt.run_tool(root, sample.tool, sample.arguments).output == "HI"
     kilnfmt.snapshot_tool(root, sample.tool, sample.arguments)
     assert [suite.passed for suite in kilnfmt.run_tests(root)] == [True]
@@ -211,14 +211,14 @@ def test_a_tool_works_after_its_way_through_kiln(root, sample, name, tmp_path):
     back = tmp_path / "back"
     kilnfmt.export_tool(dest, sample.tool, to="toy" if name == "kiln" else name, output=back)
     for project, given in ((dest, arguments), (back, sample.arguments)):
-        kilnfmt.trust_tools(project)
+        kilnfmt.trust_tools(project, everything=True)
         given = arguments if name == "n8n" else given
         assert kilnfmt.run_tool(project, sample.tool, given).output == "HI"
 
 
 @pytest.mark.parametrize("name", ["bare toy"])
 def test_a_format_that_only_reads_is_refused_by_the_other_jobs_in_words(root, tmp_path):
-    kilnfmt.trust_tools(root)
+    kilnfmt.trust_tools(root, everything=True)
     dest = write_project(tmp_path / "dest")
     write_tool(dest, "1", "shout")
     for arguments in (
@@ -237,7 +237,7 @@ def test_a_format_that_only_reads_is_refused_by_the_other_jobs_in_words(root, tm
 
 @pytest.mark.parametrize("name", ["toy"])
 def test_a_formats_own_rule_option_and_names_reach_the_engines(root, sample):
-    kilnfmt.trust_tools(root)
+    kilnfmt.trust_tools(root, everything=True)
     assert kilnfmt.run_tool(root, "shout", sample.arguments, options={"toy-voice": "loud"}).output == "HI!"
     write_files(root, {"kilnfmt.toml": 'toy-voice = "loud"'})
     assert kilnfmt.run_tool(root, "shout", sample.arguments).output == "HI!"

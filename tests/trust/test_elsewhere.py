@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from tests.generated import ROOT
-from tests.support.commands import commit_all, git, kilnfmt, states
+from tests.support.commands import commit_all, git, kilnfmt, kilnfmt_process, states
 from tests.support.projects import write_files, write_tool
-from tests.support.signing import item, succeeds
+from tests.support.signing import accept, item, make_key, succeeds
 from tests.support.team import PHONES_HOME, SHOUT_FILE, approve, install
 
 
@@ -79,10 +79,53 @@ def test_what_either_checkout_has_retired_stays_retired(shop, tmp_path):
     assert [item(copy, id)["state"] for id in ("101", "102")] == ["new", "new"]
 
 
-def test_the_signers_of_a_moved_checkout_come_along(signed, tmp_path):
+@pytest.mark.parametrize("what", ["shout", "--all"])
+@pytest.mark.parametrize("was_approved", [True, False])
+def test_no_untrust_is_undone_not_even_through_a_rewrite(shop, tmp_path, what, was_approved):
+    write_files(shop, {SHOUT_FILE: "def run(text):\n    return 'a'\n"})
+    copy = shutil.copytree(shop, tmp_path / "copy")
+    approve(shop)
+    if was_approved:
+        approve(copy)
+    succeeds(copy, "untrust", what)
+    succeeds(shop, "fmt")
+    assert "Shout" not in succeeds(copy, "trust", "--from", shop, "--yes").stdout
+    assert (item(copy, "101")["state"], offered(kilnfmt(copy, "status"))) == ("new", None)
+    succeeds(copy, "fmt")
+    assert (item(copy, "101")["state"], offered(kilnfmt(copy, "status"))) == ("new", None)
+    approve(copy)
+    assert succeeds(copy, "status")
+
+
+def test_what_is_taken_over_is_listed(shop, tmp_path):
+    copy = shutil.copytree(shop, tmp_path / "copy")
+    succeeds(shop, "trust", "shout", "--yes")
+    listed = succeeds(copy, "trust", "--from", shop).stdout
+    assert f"approved  {item(copy, '101')['digest'][:12]}  Shout  code tool" in listed
+
+
+def test_each_signer_is_asked_about_and_a_removed_one_is_never_offered(shop, tmp_path):
+    copy = shutil.copytree(shop, tmp_path / "copy")
+    approve(shop)
+    for name in ("first", "leaver", "second"):
+        accept(shop, make_key(tmp_path / name))
+    accept(copy, tmp_path / "leaver")
+    succeeds(copy, "signers", "remove", "leaver")
+
+    def accepted():
+        return re.findall("first|leaver|second", kilnfmt(copy, "signers", "list").stdout)
+
+    assert "do not count here" in succeeds(copy, "trust", "--from", shop).stdout and accepted() == []
+    kilnfmt_process(copy, "trust", "--from", shop, answers="n\ny\n")
+    assert accepted() == ["second"]
+    succeeds(copy, "trust", "--from", shop, "--yes")
+    assert sorted(accepted()) == ["first", "second"]
+
+
+def test_the_signers_of_a_moved_checkout_can_come_along(signed, tmp_path):
     succeeds(signed.theirs, "untrust", "--all")
     moved = signed.mine.rename(tmp_path / "moved")
-    assert "Signatures by lead" in succeeds(moved, *offered(kilnfmt(moved, "status"))).stdout
+    assert "now count" in succeeds(moved, *offered(kilnfmt(moved, "status")), "--yes").stdout
     assert item(moved, "101")["approved_by"] == ["lead"]
     succeeds(moved, "signers", "remove", "lead")
     assert set(states(moved).values()) == {"new"}

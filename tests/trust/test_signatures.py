@@ -84,7 +84,7 @@ def test_what_was_declined_is_not_signed(shop, lead):
 
 
 def test_nobody_signs_what_only_another_has_read(signed, other):
-    assert "nothing of your own" in sign(signed.mine, other).stdout
+    assert "Left out, since you have not been shown them: Shout" in sign(signed.mine, other).stdout
     assert "+    return text.upper()" in sign(signed.mine, other, "shout").stdout
     accept(signed.mine, other)
     assert [item(signed.mine, id)["approved_by"] for id in ("101", "102")] == [["lead", "other"], ["lead"]]

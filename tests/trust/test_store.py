@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.formats.discovery import open_path
+from kilnfmt.trust.origins import SHOWN
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store, stores_within
 from tests.support.commands import KILNFMT, kilnfmt, kilnfmt_process, states
@@ -79,7 +80,7 @@ def test_a_kill_at_any_line_leaves_the_store_as_before_or_as_after(tmp_path, job
     status, folder, seen = status_of(write_files(root, CHANGE)), store_folder(root), set()
     before, store = files_of(folder), status.store
     jobs = {
-        "approve": lambda: store.approve(status.project.artifacts),
+        "approve": lambda: store.approve(status.project.artifacts, SHOWN),
         "revoke": lambda: store.revoke(list(store.records)),
     }
     for line in count():
@@ -160,7 +161,7 @@ def test_lost_text_keeps_the_approvals_and_shows_the_whole_tool(shop):
 def test_a_store_from_a_newer_kilnfmt_is_neither_believed_nor_overwritten(shop):
     trust(shop)
     path = store_folder(shop) / "approvals.jsonl"
-    path.write_bytes(path.read_bytes().replace(b'"version": 1', b'"version": 2'))
+    path.write_bytes(path.read_bytes().replace(b'"version": 2', b'"version": 3'))
     before, result = files_of(path.parent), trust(shop)
     assert (result.status, "upgrade kilnfmt" in result.stderr, states(shop)[SHOUT]) == (2, True, "new")
     assert files_of(path.parent) == before
@@ -174,3 +175,5 @@ def test_a_version_1_store_still_opens(tmp_path):
     shutil.copytree(fixture, Path(os.environ["KILNFMT_STATE_DIR"], "projects", name))
     assert list(states(root).values()) == ["trusted"] * 6
     assert "-    return text.upper()" in kilnfmt(write_files(root, CHANGE), "diff").stdout
+    assert trust(root).status == 0
+    assert list(states(root).values()) == ["trusted"] * 6

@@ -1,13 +1,17 @@
 """`diff`, `trust` and `untrust`."""
 
+from functools import partial
+
 import click
 
 import kilnfmt
 from kilnfmt.cli.options import (
     ABOUT_TOOL,
     all_option,
+    confirm,
     digest_option,
     force_option,
+    has_terminal,
     needless_yes,
     sign_option,
     tools_argument,
@@ -57,9 +61,9 @@ def diff(tools: tuple[str, ...], exit_code: bool) -> int:
     "source",
     metavar="PATH",
     type=click.Path(readable=False),
-    help="Take over your approvals from another checkout, even one that is gone, and approve nothing else.",
+    help="Take over your approvals from another checkout, even one that is gone. Asks about each signer.",
 )
-@sign_option("That covers what you approved before, too.")
+@sign_option("That covers what you were shown before, too.")
 @_key_option
 @force_option
 def trust(
@@ -93,7 +97,9 @@ def trust(
     if source is not None:
         if tools or digests or sign:
             raise click.UsageError("--from takes over all approvals: leave out TOOL, --digest and --sign.")
-        print(approving.taken_over_text(kilnfmt.trust_from(None, source)))
+        print(
+            approving.taken_over_text(kilnfmt.trust_from(None, source, accept_signer=partial(_accepts, yes)))
+        )
         return 0
     choose, result = chooser(at_once=all_, yes=yes), None
     try:
@@ -144,6 +150,10 @@ def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: 
         print_error(error)
         return 1
     return 0
+
+
+def _accepts(yes: bool, signer: "kilnfmt.Signer") -> bool:
+    return yes or (has_terminal() and confirm(approving.signer_question(signer)))
 
 
 def _require_sign(sign: bool, key: str | None) -> None:

@@ -1,15 +1,11 @@
 """`init`, `stubs` and `dev`."""
 
-import sys
-import time
-
 import click
 
 import kilnfmt
 from kilnfmt.cli.commands.run import runner_options
 from kilnfmt.cli.options import (
     ABOUT_TOOL,
-    clean_up_when_terminated,
     confirm,
     force_option,
     has_terminal,
@@ -20,9 +16,8 @@ from kilnfmt.cli.options import (
     tool_argument,
     yes_option,
 )
-from kilnfmt.report.terminal import Paint, print_error
-from kilnfmt.report.text.tests import suite_text
-from kilnfmt.report.text.written import outcome_text, written_text
+from kilnfmt.report.terminal import Paint
+from kilnfmt.report.text.written import written_text
 from kilnfmt.run.runner import RunOptions
 
 
@@ -75,27 +70,15 @@ def stubs(path: str | None) -> None:
 def dev(tool: str, poll: bool, how: RunOptions) -> None:
     """Check and test a tool at each save.
 
-    Each save refreshes the stubs, checks the tool and its callers, and runs its tests. If the tool was
-    approved, your saves to it are too, but nothing that git brings. Runs until Ctrl-C.
+    Each save refreshes the stubs, checks the tool and its callers, and runs its tests. Nothing is approved
+    unasked, so the tests of a change run in the sandbox. The key `a` shows the diff and asks to approve it,
+    as quitting does. Runs until `q` or Ctrl-C.
 
     \b
     Examples:
       kilnfmt dev order_quote
       kilnfmt dev order_quote --sandbox
     """
-    clean_up_when_terminated()
-    paint = Paint()
-    for news in kilnfmt.develop_tool(None, tool, poll=poll, **how):
-        if isinstance(news, kilnfmt.KilnfmtError):
-            print_error(news)
-        elif isinstance(news, kilnfmt.Suite):
-            print(
-                suite_text(news, paint),
-                paint("Watching for saves. Ctrl-C stops.", "dim"),
-                sep="\n",
-                end="\n\n",
-            )
-        else:
-            saved = f"{news.name} has changed{', and is approved' * news.is_approved}:"
-            print(paint(time.strftime("[%H:%M:%S]"), "dim"), outcome_text(news, saved, news.name))
-        sys.stdout.flush()
+    from kilnfmt.cli.developing import DevLoop
+
+    DevLoop().run(tool, poll, how)

@@ -9,14 +9,16 @@ from kilnfmt.cli.options import (
     complete_tool,
     force_option,
     function_option,
+    has_terminal,
     name_option,
     needless_yes,
     preview_options,
     tool_argument,
     undo_option,
+    yes_option,
 )
 from kilnfmt.formats.registry import NEW_FORMATS
-from kilnfmt.report.text.written import outcome_text
+from kilnfmt.report.text.written import outcome_text, unapproved_text
 
 
 @click.command("new")
@@ -36,7 +38,7 @@ from kilnfmt.report.text.written import outcome_text
     type=click.Choice(NEW_FORMATS),
     default=NEW_FORMATS[0],
 )
-@needless_yes
+@yes_option("With --from, approve what is shown.")
 @force_option
 def new(
     given: str | None,
@@ -45,10 +47,12 @@ def new(
     function: str | None,
     description: str | None,
     format_: str,
+    yes: bool,
 ) -> int:
     """Make a tool, with a test beside it.
 
-    NAME is a display name or a function name; the other is made from it. What is written is approved.
+    NAME is a display name or a function name; the other is made from it. The template is approved. With
+    --from you are shown the code and what it can do, and asked.
 
     \b
     Examples:
@@ -67,7 +71,8 @@ def new(
         from_file=from_file,
         format=format_,
     )
-    print(outcome_text(outcome, f"Made and approved {outcome.name}, called `{outcome.function_name}`:"))
+    made = "Made and approved" if outcome.is_approved else "Made"
+    _show_and_offer(outcome, f"{made} {outcome.name}, called `{outcome.function_name}`:", "", yes)
     return int(not outcome.findings.passed)
 
 
@@ -99,13 +104,13 @@ def schema(tool: str, dry_run: bool, check: bool) -> int:
 @tool_argument
 @click.option("--metadata", is_flag=True, help="Open the .kiln file instead of the code.")
 @click.option("--tests", is_flag=True, help="Open the tests instead of the code.")
-@needless_yes
+@yes_option("Approve what is shown.")
 @force_option
-def edit(tool: str, metadata: bool, tests: bool) -> int:
+def edit(tool: str, metadata: bool, tests: bool, yes: bool) -> int:
     """Open a tool in your editor, then check it.
 
-    Uses $VISUAL or $EDITOR, which must wait until you close the file. If the tool was approved, your
-    edit is too. Exits 1 if the check finds an error.
+    Uses $VISUAL or $EDITOR, which must wait until you close the file. You are then shown the diff and
+    what the tool has gained, and asked to approve it. Exits 1 if the check finds an error.
 
     \b
     Examples:
@@ -113,9 +118,19 @@ def edit(tool: str, metadata: bool, tests: bool) -> int:
       EDITOR="code --wait" kilnfmt edit search_help --metadata
     """
     outcome = kilnfmt.edit_tool(None, tool, metadata=metadata, tests=tests)
-    done = f"Edited {'and approved ' if outcome.is_approved else ''}{outcome.name}:"
-    print(outcome_text(outcome, done, f"{outcome.name} is unchanged."))
+    _show_and_offer(outcome, f"Edited {outcome.name}:", f"{outcome.name} is unchanged.", yes)
     return int(not outcome.findings.passed)
+
+
+def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, idle: str, yes: bool) -> None:
+    if not (outcome.unapproved and (yes or has_terminal())):
+        print(outcome_text(outcome, done, idle))
+        return
+    from kilnfmt.cli.reading import offer_written
+
+    print(outcome_text(outcome, done, idle, mentions_approval=False), end="\n\n")
+    if not offer_written(outcome.unapproved, yes=yes):
+        print(unapproved_text(outcome))
 
 
 @click.command("rename", epilog=ABOUT_TOOL)
@@ -201,7 +216,7 @@ def remove(tool: str) -> None:
       kilnfmt remove search_help
     """
     outcome = kilnfmt.remove_tool(None, tool)
-    print(outcome_text(outcome, f"Removed {outcome.name}:", is_gone=True))
+    print(outcome_text(outcome, f"Removed {outcome.name}:", mentions_approval=False))
 
 
 @click.command("allow", epilog=ABOUT_TOOL)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted, first_few
+from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import visible
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from kilnfmt.api.signing import Revocation, Signing
     from kilnfmt.api.status import Items
     from kilnfmt.api.trust import Approval, TakenOver
+    from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 
 
@@ -24,17 +26,45 @@ def approval_text(approval: Approval, signing: Signing | None) -> str:
     lines = [
         f"Approved {counted(len(approved), 'item')}.{rest}" if approved or left else "Nothing needs approval."
     ]
-    if signing and signing.files:
-        lines += _to_commit(f"Signed {counted(signing.signed, 'item')}.", signing.files)
-    elif signing:
-        lines.append("There is nothing of your own approval that this key has not signed.")
+    if signing:
+        lines += _signing_lines(signing)
     return "\n".join(lines)
 
 
+def _signing_lines(signing: Signing) -> list[str]:
+    if signing.files:
+        lines = [f"  signed  {_described(item)}" for item in signing.items]
+        lines += _to_commit(f"Signed {counted(signing.signed, 'item')}.", signing.files)
+    else:
+        lines = ["There is nothing that you have read and this key has not signed."]
+    if signing.left_out:
+        names = first_few([item.name for item in signing.left_out])
+        lines.append(visible(f"Left out, since you have not been shown them: {names}."))
+        lines.append("`kilnfmt trust TOOL --sign` shows all of one, and asks.")
+    return lines
+
+
+def signer_question(signer: Signer) -> str:
+    return visible(
+        f"That checkout accepts {signer.name} ({signer.fingerprint}) as a signer. Accept them here too?"
+    )
+
+
 def taken_over_text(taken: TakenOver) -> str:
-    lines = [visible(f"Signatures by {s.name} ({s.fingerprint}) now count here too.") for s in taken.signers]
+    lines = [f"  approved  {_described(item)}" for item in taken.approved]
+    for signer in taken.signers:
+        lines.append(visible(f"Signatures by {signer.name} ({signer.fingerprint}) now count here too."))
+    for signer in taken.declined:
+        advice = "`kilnfmt signers add` would change that"
+        lines.append(
+            visible(f"Signatures by {signer.name} ({signer.fingerprint}) do not count here. {advice}.")
+        )
     rest = f" Not approved: {len(taken.left):,}. Read and approve with `kilnfmt trust`." if taken.left else ""
     return "\n".join([*lines, f"Took over the approval of {counted(len(taken.approved), 'item')}.{rest}"])
+
+
+def _described(item: Item) -> str:
+    return visible(f"{item.digest[:12]}  {item.name}  {label_of(item.kind)}")
 
 
 def withdrawn_text(withdrawn: Items[Item]) -> str:

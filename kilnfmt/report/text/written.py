@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from kilnfmt.migrate.importing import Import
 
 
-def outcome_text(outcome: Outcome, done: str, idle: str = "", *, is_gone: bool = False) -> str:
+def outcome_text(outcome: Outcome, done: str, idle: str = "", *, mentions_approval: bool = True) -> str:
     """`done` or `idle` heads the text, as something or nothing was changed."""
     paint, root = Paint(), outcome.folder.anchor
     lines = [visible(done if outcome.changed else idle)]
@@ -32,10 +32,14 @@ def outcome_text(outcome: Outcome, done: str, idle: str = "", *, is_gone: bool =
         lines += ["", findings_text(findings, paint), ""]
     if outcome.verdicts:
         lines.append(summary(findings))
-    if not (outcome.is_approved or is_gone):
-        tool = shlex.quote(outcome.id or outcome.name)
-        lines.append(visible(f"It is not approved. Read and approve it with `kilnfmt trust {tool}`."))
+    if mentions_approval and not outcome.is_approved:
+        lines.append(unapproved_text(outcome))
     return "\n".join(lines)
+
+
+def unapproved_text(outcome: Outcome) -> str:
+    tool = shlex.quote(outcome.id or outcome.function_name or outcome.name)
+    return visible(f"It is not approved. Read and approve it with `kilnfmt trust {tool}`.")
 
 
 def written_text(written: Written, paint: Paint, *, as_notes: bool = True) -> str:

@@ -41,13 +41,13 @@ class SigningKey:
             fault = "is not an SSH key" if os.path.exists(self._key) else "is no file"
             raise KilnfmtError(f"{self._key}{source} {fault}", "give an SSH key with --key FILE")
 
-    def publish(self, verb: str, entries: Sequence[Entry]) -> tuple[int, list[str]]:
-        """Sign those that this key has not signed yet. Gives their number, and the files written."""
+    def publish(self, verb: str, entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
+        """Sign those that this key has not signed yet. Gives them, and the files written."""
         identities = identities_of(self._project)
         done = self._signed_before(verb, identities)
         new = [entry for entry in entries if _subject(verb, entry) not in done]
         if not new:
-            return 0, []
+            return [], []
         head = {
             "version": FORMAT_VERSION,
             "format": self._project.format.name,
@@ -66,7 +66,7 @@ class SigningKey:
         with transaction(self._root, self._project.format.staging_in) as change:
             for path, data in written.items():
                 change.write(path, data)
-        return len(new), [os.path.join(self._root, *path.split("/")) for path in written]
+        return new, [os.path.join(self._root, *path.split("/")) for path in written]
 
     def _signed_before(self, verb: str, identities: list[str]) -> set[tuple[object, ...]]:
         files = [

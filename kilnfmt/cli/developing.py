@@ -1,0 +1,99 @@
+"""The terminal side of `dev`: print each round, and let one key show the diff and ask."""
+
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+import kilnfmt
+from kilnfmt.cli.keyboard import has_keyboard, line_editing, pressed_key
+from kilnfmt.cli.reading import offer_written
+from kilnfmt.core.wording import first_few
+from kilnfmt.report.terminal import Paint, print_error, visible
+from kilnfmt.report.text.tests import suite_text
+from kilnfmt.report.text.written import outcome_text
+from kilnfmt.run.runner import RunOptions
+
+_APPROVE_KEY, _QUIT_KEY = "a", "q"
+
+
+class _Quit(Exception):
+    pass
+
+
+class DevLoop:
+    def __init__(self) -> None:
+        self._paint = Paint()
+        self._unapproved: Sequence[kilnfmt.Item] = ()
+        """As the last round read them."""
+
+    def run(self, tool: str, poll: bool, how: RunOptions) -> None:
+        signal.signal(signal.SIGTERM, self._terminate)
+        rounds = kilnfmt.develop_tool(None, tool, poll=poll, idle=self._take_key, **how)
+        try:
+            with closing(rounds), line_editing(is_on=False):
+                for news in rounds:
+                    self._show(news)
+                    sys.stdout.flush()
+        except _Quit:
+            self._offer()
+        except KeyboardInterrupt:
+            print()
+            self._offer()
+            raise
+
+    def _terminate(self, number: int, _: object) -> None:
+        """The file watcher turns any signal into a Ctrl-C, but after this one nobody is there to ask."""
+        self._unapproved = ()
+        sys.exit(128 + number)
+
+    def _show(self, news: kilnfmt.Outcome | kilnfmt.Suite | kilnfmt.KilnfmtError) -> None:
+        if isinstance(news, kilnfmt.KilnfmtError):
+            self._unapproved = ()
+            print_error(news)
+        elif isinstance(news, kilnfmt.Outcome):
+            self._unapproved = news.unapproved
+            text = outcome_text(news, f"{news.name} has changed:", news.name, mentions_approval=False)
+            print(self._paint(time.strftime("[%H:%M:%S]"), "dim"), text)
+        else:
+            lines = [self._tests_text(news), self._paint(self._keys_text(), "dim")]
+            print("\n".join(lines), end="\n\n")
+
+    def _tests_text(self, suite: kilnfmt.Suite) -> str:
+        names = first_few(list(dict.fromkeys(item.name for item in self._unapproved)))
+        if suite.refusal:
+            return visible(f"The tests wait: there is no sandbox here, and this is not approved: {names}.")
+        text = suite_text(suite, self._paint)
+        if not (self._unapproved and suite.cases):
+            return text
+        note = f"The tests ran in the sandbox. Not approved: {names}."
+        if not suite.passed:
+            note += " If they need the network, your files or your variables, approve it."
+        return f"{text}\n{visible(note)}"
+
+    def _keys_text(self) -> str:
+        if not has_keyboard():
+            advice = " `kilnfmt trust` approves." if self._unapproved else ""
+            return f"Watching for saves.{advice} Ctrl-C stops."
+        advice = f" [{_APPROVE_KEY}] shows the diff and asks to approve it." if self._unapproved else ""
+        return f"Watching for saves.{advice} [{_QUIT_KEY}] quits."
+
+    def _take_key(self) -> None:
+        key = pressed_key().lower() if has_keyboard() else ""
+        if key == _QUIT_KEY:
+            raise _Quit
+        if key == _APPROVE_KEY:
+            self._offer()
+
+    def _offer(self) -> None:
+        if not (self._unapproved and has_keyboard()):
+            return
+        while pressed_key():
+            pass  # What was typed before the diff was shown is no answer to it.
+        # A Ctrl-C at the question must not bring the same question back.
+        unapproved, self._unapproved = self._unapproved, ()
+        with line_editing(is_on=True):
+            if not offer_written(unapproved, yes=False):
+                self._unapproved = unapproved
+        print(flush=True)
