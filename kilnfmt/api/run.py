@@ -13,9 +13,26 @@ from kilnfmt.core.locks import require_editable
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, place_of, projects_for
-from kilnfmt.run.calling import call, executed_with, find_runnable, host_that_runs, pass_gate, reach
+from kilnfmt.run.calling import (
+    call,
+    executed_with,
+    find_runnable,
+    host_that_runs,
+    is_approved,
+    pass_gate,
+    reach,
+)
 from kilnfmt.run.interpreter import Interpreter, find_python, interpreter_for, remember_python
 from kilnfmt.run.job import CallRefused, RunResult
+from kilnfmt.run.own_snapshots import (
+    HOW_TO_AGREE,
+    NO_SANDBOX,
+    NOT_RECORDED_HERE,
+    ConfirmSnapshot,
+    ForeignSnapshot,
+    is_own,
+    remember_as_own,
+)
 from kilnfmt.run.runner import Runner, RunOptions, runner_for
 from kilnfmt.run.snapshots import Snapshot, path_for, read_snapshot, snapshot_paths, write_snapshot
 from kilnfmt.run.support import Request, RunSupport
@@ -38,7 +55,7 @@ class Recording(NamedTuple):
 
     path: str
     result: RunResult | None
-    """None if the host would refuse the call."""
+    """None if the call was not made."""
     trouble: KilnfmtError | None = None
     """Why the snapshot was not written."""
 
@@ -74,9 +91,13 @@ def snapshot_tool(
     stubs: Mapping[str, str] | None = None,
     context: Any = None,
     choose: Choose | None = None,
+    confirm: ConfirmSnapshot | None = None,
     **how: Unpack[RunOptions],
 ) -> list[Recording]:
-    """Record a call in a file near the tool. `update`, with no arguments, records its snapshots again."""
+    """Record a call in a file near the tool. `update`, with no arguments, records its snapshots again.
+
+    `confirm` is asked about one that this checkout did not record, if the sandbox will not do for it.
+    """
     request = _request(project, tool, arguments, stubs, context, runner_for(**how))
     found, artifact = request.project, request.artifact
     require_editable(found.location or "")
@@ -89,14 +110,21 @@ def snapshot_tool(
         request.arguments, (), {}, tool=tool if is_called_by_name else None, context=request.context
     )
     calls = {path_for(found, artifact, wanted, name): wanted}
-    if update and arguments is None:
+    is_from_files = update and arguments is None
+    if is_from_files:
         calls = {
             path: read_snapshot(found, path) for path in (calls if name else snapshot_paths(found, artifact))
         }
     if not calls:
         raise KilnfmtError(f"{artifact.name} has no snapshot to update", "record one with --args")
     request, status = request._replace(option=options_of(found)), _status(request, choose)
-    return [_record(request, status, path, each) for path, each in calls.items()]
+    recordings = []
+    for path, each in calls.items():
+        if is_from_files and not is_own(found, artifact, each):
+            recordings.append(_record_foreign(request, status, path, each, confirm))
+        else:
+            recordings.append(_record(request, status, path, each))
+    return recordings
 
 
 def choose_python(
@@ -193,6 +221,37 @@ def _parsed(given: Any, host: RunSupport) -> Any:
         ) from None
 
 
+def _record_foreign(
+    request: Request, status: Status, path: str, wanted: Snapshot, confirm: ConfirmSnapshot | None
+) -> Recording:
+    """Make a call that someone else chose: in the sandbox, or else once the user has agreed to it."""
+    confined, shown = request._replace(is_own=False), status.paths(path)
+    if request.runner.sandbox:
+        return _record(confined, status, path, wanted)
+    pass_gate(status, request.artifact)
+    failed = None
+    if needs := _needs_of(status.item(request.artifact)):
+        # There it could well succeed, with a "not found" that would be recorded as the right result.
+        reason = f"the sandbox withholds what the tool uses ({', '.join(needs)})"
+    elif sandboxed := request.runner.sandboxed():
+        recording = _record(confined._replace(runner=sandboxed), status, path, wanted)
+        if recording.trouble is None or recording.result is None:
+            return recording
+        reason, failed = "it fails in the sandbox", recording.result
+    else:
+        reason = NO_SANDBOX
+    if ForeignSnapshot(status, request.artifact, shown, wanted, reason).is_agreed(confirm):
+        return _record(request, status, path, wanted)
+    message = f"{shown} was not written: {NOT_RECORDED_HERE}, and {reason}"
+    return Recording(shown, failed, KilnfmtError(message, HOW_TO_AGREE))
+
+
+def _needs_of(item: Item) -> Sequence[str]:
+    from kilnfmt.review.gains import Change
+
+    return Change(item).kinds
+
+
 def _record(request: Request, status: Status, path: str, wanted: Snapshot) -> Recording:
     from kilnfmt.run.recording import record
 
@@ -206,4 +265,11 @@ def _record(request: Request, status: Status, path: str, wanted: Snapshot) -> Re
     if fault:
         return Recording(shown, result, KilnfmtError(f"{shown} was not written, because {fault}"))
     write_snapshot(request.project, path, snapshot)
+    # Unapproved callees have had a say in what a sandbox recorded.
+    if request.is_own and is_approved(status, request.artifact):
+        try:
+            remember_as_own(request.project, request.artifact, snapshot)
+        except KilnfmtError as error:
+            note = f"it will be replayed as someone else's snapshot: {error.message}"
+            result = result._replace(notes=[*result.notes, note])
     return Recording(shown, result._replace(requests=len(snapshot.http or ())))

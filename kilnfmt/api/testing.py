@@ -11,6 +11,7 @@ from kilnfmt.api.run import offer_unapproved
 from kilnfmt.core.graph import grouped
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
+from kilnfmt.run.own_snapshots import ConfirmSnapshot
 from kilnfmt.run.runner import RunOptions, runner_for
 from kilnfmt.run.testing import Suite, find_suites, run_suites
 
@@ -27,12 +28,14 @@ def run_tests(
     jobs: int | None = None,
     progress: Callable[[list[Suite], int], object] | None = None,
     choose: Choose | None = None,
+    confirm: ConfirmSnapshot | None = None,
     **how: Unpack[RunOptions],
 ) -> list[Suite]:
     """A result for each of `tools`, or of all, that has tests or snapshots.
 
     `progress` is given the results so far and the number to expect: at the start, and after each.
-    `choose` is as for `run_tool`.
+    `choose` is as for `run_tool`. A snapshot that this checkout did not record runs in the sandbox. If it
+    fails there, or there is none, `confirm` is asked whether it may run with the user's rights.
     """
     runner, suites = runner_for(**how), find_suites(projects_for(project, tools), tools)
     if tools and not suites:
@@ -46,8 +49,16 @@ def run_tests(
     tell(done, len(suites))
     with closing(run_suites(suites, runner, options_of, jobs, keyword)) as results:
         for suite in results:
+            if agree_to_snapshots(suite, confirm):
+                (suite,) = run_suites([suite], runner, options_of, jobs, keyword)
             done.append(suite)
             tell(done, len(suites))
     if keyword and not any(suite.cases for suite in done):
         raise KilnfmtError(f"no test or snapshot matches -k {keyword}", "check its spelling")
     return done
+
+
+def agree_to_snapshots(suite: Suite, confirm: ConfirmSnapshot | None) -> bool:
+    """Ask about each of its snapshots that needs a yes. True if one got it: run the suite again."""
+    answers = [case.foreign.is_agreed(confirm) for case in suite.cases if case.foreign]
+    return any(answers)

@@ -14,6 +14,8 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.interpreter import missing_module_note
 from kilnfmt.run.job import Job, RunResult
 from kilnfmt.run.last_result import keep_result
+from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.on_disk import code_on_disk
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.support import Request, RunSupport, require_readable, run_support
 from kilnfmt.trust.status import Item, Status
@@ -61,24 +63,36 @@ def call(
         raise KilnfmtError(f"{project.format.title} gives its tools no context", "leave out --ctx")
     require_runnable(status, artifact, runner)
     job = adapt(host.prepare(request))
+    job = job._replace(on_disk=code_on_disk(project, executed_with(project, artifact)))
     notes = []
     if runner.sandbox:
-        if job.network is False or request.recording is not None:
-            runner = runner._replace(sandbox=runner.sandbox._replace(network=False))
-        elif job.network and not runner.sandbox.network:
-            # Unapproved settings come from the very party that the sandbox is there to confine.
-            if status.untrusted_among(reach(project, artifact)):
-                notes.append(
-                    f"{artifact.name} asks for the network, but is not approved; --network grants it"
-                )
-            else:
-                runner = runner._replace(sandbox=runner.sandbox._replace(network=True))
+        has_network = _has_network(runner.sandbox, job, request, status)
+        runner = runner._replace(sandbox=runner.sandbox._replace(network=has_network))
+        if job.network and not has_network and request.recording is None:
+            cause = "is not approved" if request.is_own else "this call is not yours"
+            notes.append(f"{artifact.name} asks for the network, but {cause}; --network grants it")
     outcome = runner.run(runner.timed(job), stop)
     if host.keeps_last_result and request.is_trial:
         keep_result(status.item(artifact), outcome)
     said = "" if outcome.ok else f"{outcome.details}\n{outcome.printed}"
     notes += filter(None, [missing_module_note(said, runner.python or sys.executable)])
     return outcome._replace(notes=[*notes, *outcome.notes])
+
+
+def _has_network(sandbox: Sandbox, job: Job, request: Request, status: Status) -> bool:
+    if job.network is False or request.recording is not None:
+        return False
+    if sandbox.network:
+        return True
+    if not (job.network and request.is_own):
+        return False
+    # Unapproved settings come from the very party that the sandbox is there to confine.
+    return is_approved(status, request.artifact)
+
+
+def is_approved(status: Status, artifact: Artifact) -> bool:
+    """Whether it would pass the gate."""
+    return not status.untrusted_among(reach(status.project, artifact))
 
 
 def require_runnable(status: Status, artifact: Artifact, runner: Runner) -> None:

@@ -90,6 +90,8 @@ class Job(NamedTuple):
     """Its settings' word, if its host has such a setting. A sandbox heeds True only if that is approved."""
     files: Mapping[str, bytes] | None = None
     """If given, the child starts in a private folder that holds these."""
+    on_disk: Mapping[str, str | None] = {}
+    """From `run.on_disk`: the checkout's code that it may run, which must still be as it was read."""
     imports: tuple[str, ...] = ()
     """Top-level modules of kilnfmt's environment to lend to a child that lacks them."""
     variables: Mapping[str, str] = {}

@@ -23,6 +23,7 @@ from kilnfmt.run.interpreter import find_python, interpreter_for
 from kilnfmt.run.job import Job, RunResult, program_in
 from kilnfmt.run.launch import launch, needs_download
 from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.on_disk import require_unchanged
 
 if TYPE_CHECKING:
     from kilnfmt.run.forking import Forks
@@ -68,6 +69,7 @@ class Runner(NamedTuple):
 
     def run(self, job: Job, stop: Event | None = None, *, memory: int | None = None) -> RunResult:
         """Nothing of the job is still running on return. Setting `stop` ends it early."""
+        require_unchanged(job.on_disk, self.sandbox)
         chosen = self.python or sys.executable
         pythons = [sys.executable, chosen] if job.own_python else [chosen]
         how = launch(pythons, _locate(job.imports), self.sandbox)
@@ -81,6 +83,8 @@ class Runner(NamedTuple):
             # Not on the command line, which other users can read.
             "variables": {name: os.environ[name] for name in self.variables} | dict(job.variables),
             "offline": job.network is False,
+            # A sandbox may show only some of these files.
+            "on_disk": {} if self.sandbox else dict(job.on_disk),
             "tape": job.tape,
             "files": {path: binascii.b2a_base64(data).decode() for path, data in files.items()},
             "main": job.program.main,

@@ -38,6 +38,8 @@ class Request(NamedTuple):
     """Whether a person is trying the tool out, and no agent is using it."""
     validator: Validator | None = None
     """For a command that makes many calls, one that it keeps."""
+    is_own: bool = True
+    """False if the arguments come from a snapshot that the user has neither recorded nor read."""
 
 
 class Offer(NamedTuple):

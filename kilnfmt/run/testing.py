@@ -17,9 +17,11 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.calling import NotApproved, pass_gate
 from kilnfmt.run.interpreter import missing_module_note
 from kilnfmt.run.job import CallRefused, Job
+from kilnfmt.run.on_disk import code_on_disk
+from kilnfmt.run.own_snapshots import HOW_TO_AGREE, NO_SANDBOX, NOT_RECORDED_HERE, ForeignSnapshot, is_own
 from kilnfmt.run.recording import replay
 from kilnfmt.run.runner import Runner
-from kilnfmt.run.snapshots import folder_of, ownerless, read_snapshot, snapshot_paths, snapshot_text
+from kilnfmt.run.snapshots import Snapshot, folder_of, ownerless, read_snapshot, snapshot_paths, snapshot_text
 from kilnfmt.run.support import Request, require_readable, run_support
 from kilnfmt.trees.base import Unreadable, basename
 from kilnfmt.trust.diff import diff_texts
@@ -34,6 +36,8 @@ class Case(NamedTuple):
     state: str
     seconds: float = 0.0
     details: str = ""
+    foreign: ForeignSnapshot | None = None
+    """Set for a snapshot that may yet pass, if the user agrees to run it outside the sandbox."""
 
     @property
     def is_bad(self) -> bool:
@@ -51,7 +55,19 @@ class Suite(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.tool.name
+        return f"{self.tool.name} (archived)" if self.tool.archived else self.tool.name
+
+    @property
+    def untested_copies(self) -> list[Artifact]:
+        """For an archived tool, its live copies that have no tests. Kiln's app copies only the code."""
+        if not self.tool.archived:
+            return []
+        project, tests = self.status.project, self.status.derived(_tests_by_folder)
+        return [
+            copy
+            for copy in project.in_family(project.family_of(self.tool))
+            if not (copy.archived or copy.folder in tests or snapshot_paths(project, copy))
+        ]
 
     @property
     def path(self) -> str:
@@ -70,7 +86,7 @@ def find_suites(projects: Sequence[Project], tools: Sequence[str]) -> list[Suite
     suites = []
     for project in projects:
         host, status = run_support(project), Status(project)
-        tests = {artifact.folder: artifact for artifact in project.artifacts if artifact.part_of}
+        tests = status.derived(_tests_by_folder)
         suites += [
             Suite(status, tool, tests.get(tool.folder))
             for tool in project.artifacts
@@ -86,6 +102,10 @@ def find_suites(projects: Sequence[Project], tools: Sequence[str]) -> list[Suite
             gone = Artifact("", None, basename(folder), folder, {}, {}, problems=(problem,))
             suites.append(Suite(status, gone, None))
     return suites
+
+
+def _tests_by_folder(status: Status) -> dict[str | None, Artifact]:
+    return {artifact.folder: artifact for artifact in status.project.artifacts if artifact.part_of}
 
 
 def run_suites(
@@ -125,12 +145,13 @@ def _run_suite(suite: Suite, request: Request, keyword: str | None, stop: Event)
             pass_gate(status, tests or tool)
         prepare = run_support(status.project).prepare_tests
         if prepare and (job := prepare(status.project, tool, tests, keyword)):
+            job = job._replace(on_disk=code_on_disk(status.project, [tests or tool, tool]))
             cases += _run_tests(job, basename((tests or tool).path), runner, stop)
     except NotApproved as refusal:
         return suite._replace(cases=[Case("approval", "error", details=str(refusal))], refusal=refusal)
     except (CallRefused, Unreadable) as refusal:
         return suite._replace(cases=[Case("loading", "error", details=str(refusal))])
-    cases += [_replay(request, status, path, stop) for path in paths if not stop.is_set()]
+    cases += [_snapshot_case(request, status, path, stop) for path in paths if not stop.is_set()]
     return suite._replace(cases=_with_advice(cases, runner.python or sys.executable))
 
 
@@ -157,12 +178,33 @@ def _run_tests(job: Job, file: str, runner: Runner, stop: Event) -> list[Case]:
     return cases
 
 
-def _replay(request: Request, status: Status, path: str, stop: Event) -> Case:
+def _snapshot_case(request: Request, status: Status, path: str, stop: Event) -> Case:
+    """Only the user's own snapshots are replayed with the user's rights."""
     name, tool = basename(path), request.artifact
     try:
         recorded = read_snapshot(status.project, path)
     except KilnfmtError as error:
         return Case(name, "error", details=str(error))
+    if request.runner.sandbox or is_own(status.project, tool, recorded):
+        return _replay(request, status, name, recorded, stop)
+    sandboxed = request.runner.sandboxed()
+    if sandboxed is None:
+        case, reason = Case(name, "error"), NO_SANDBOX
+        details = f"It was not run: {NOT_RECORDED_HERE}, and {NO_SANDBOX}."
+    else:
+        case = _replay(request._replace(runner=sandboxed), status, name, recorded, stop)
+        if not case.is_bad:
+            return case
+        reason = "it fails in the sandbox"
+        details = (
+            f"{case.details}\nIt ran in the sandbox, without your files and variables: {NOT_RECORDED_HERE}."
+        )
+    foreign = ForeignSnapshot(status, tool, status.paths(path), recorded, reason)
+    return case._replace(details=f"{details}\nhelp: {HOW_TO_AGREE}", foreign=foreign)
+
+
+def _replay(request: Request, status: Status, name: str, recorded: Snapshot, stop: Event) -> Case:
+    tool = request.artifact
     try:
         outcome, now, lacks = replay(request, status, recorded, stop)
     except KilnfmtError as refusal:

@@ -6,7 +6,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from kilnfmt.core.fingerprint import Fingerprint, Inputs
-from kilnfmt.core.model import SERVER
+from kilnfmt.core.model import REACHED_CODE, SERVER
 from kilnfmt.core.paths import state_folder
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.calling import reach
@@ -71,8 +71,10 @@ def _is_untouched(item: Item) -> bool:
     """Whether the files that a call would use, and the folders around them, are as they were read."""
     project = item.status.project
     reached = reach(project, item.artifact)
-    # A signature can lie in any new file, and a server's program is run from the disk.
-    if item.status.approvals.signatures or any(artifact.kind == SERVER for artifact in reached):
+    # A signature can lie in any new file, and programs and modules are run from the disk.
+    if item.status.approvals.signatures or any(
+        artifact.kind in (SERVER, *REACHED_CODE) for artifact in reached
+    ):
         return False
     files = {path: data for artifact in reached for path, data in artifact.files.items()}
     folders, disk = set[str](), FolderTree(os.fspath(project.tree.root or ""))

@@ -198,3 +198,16 @@ def test_a_judges_tests_are_approved_and_run_like_a_tools(shop, mode):
     assert kilnfmt(shop, "rename", "shout", "yell").status == 0
     assert kilnfmt(shop, "test", "701", *mode)[:2] == (0, "ok    Length  1 passed\n1 passed in 1 tool.\n")
     assert kilnfmt(shop, "check", "--strict", judge).status == 0
+
+
+def test_an_archived_originals_tests_are_not_taken_for_its_live_copys(tmp_path):
+    original = add_tested(tmp_path, "def test_it():\n    pass\n")
+    edit_json(original / "code_tool.kiln", is_archived=True)
+    tool_doing(tmp_path, "return 'broken'", "2")
+    lines = run_tests(tmp_path, "--junit", "junit.xml").stdout.splitlines()
+    assert lines[0] == "ok    Main (archived)  1 passed" and lines[2] == "1 passed in 1 tool (1 archived)."
+    assert "has no tests; `kilnfmt replace 1 2`" in lines[1]
+    assert 'name="Main (archived)"' in (tmp_path / "junit.xml").read_text()
+    assert all("no tests" in run_tests(tmp_path, name).stderr for name in ("main", "Main"))
+    assert kilnfmt(tmp_path, "replace", 1, 2).status == 0
+    assert "no tests" not in run_tests(tmp_path).stdout

@@ -12,6 +12,7 @@ import kilnfmt
 from kilnfmt.api.run import TypedArguments
 from kilnfmt.cli.options import (
     ABOUT_TOOL,
+    confirm,
     force_option,
     has_terminal,
     host_options,
@@ -25,6 +26,7 @@ from kilnfmt.cli.options import (
     tools_argument,
     undo_option,
     update_option,
+    yes_option,
 )
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.wording import counted
@@ -32,9 +34,10 @@ from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.run import print_outcome, print_refusal
+from kilnfmt.report.text.run import foreign_snapshot_text, print_outcome, print_refusal
 from kilnfmt.run.launch.command import Sandbox
 from kilnfmt.run.limits import SANDBOX_MEMORY_MIB
+from kilnfmt.run.own_snapshots import ConfirmSnapshot, ForeignSnapshot
 from kilnfmt.run.runner import RunOptions
 
 if TYPE_CHECKING:
@@ -164,6 +167,25 @@ def _at_terminal() -> "Choose | None":
     return choose if has_terminal() and sys.stderr.isatty() else None
 
 
+def snapshot_question(*, yes: bool) -> ConfirmSnapshot | None:
+    """None where nobody can be asked."""
+
+    def show_and_ask(foreign: ForeignSnapshot) -> bool:
+        from kilnfmt.cli.reading import page
+
+        show_progress("")
+        with redirect_stdout(sys.stdout if sys.stdout.isatty() else sys.stderr):
+            page(foreign_snapshot_text(foreign, Paint()), is_wanted=not yes)
+        return yes or confirm(visible(f"Let it call {foreign.tool.name} with your rights, from now on?"))
+
+    return show_and_ask if yes or (has_terminal() and sys.stderr.isatty()) else None
+
+
+_snapshots_yes = yes_option(
+    "A snapshot that this checkout did not record may then run outside the sandbox. This approves no code."
+)
+
+
 @click.command("run", epilog=ABOUT_TOOL)
 @tool_argument
 @_arguments_option
@@ -213,14 +235,21 @@ def run(
     type=click.Path(dir_okay=False),
     help="Also write the results as JUnit XML.",
 )
+@_snapshots_yes
 @runner_options
 def test(
-    tools: tuple[str, ...], keyword: str | None, jobs: int | None, junit: str | None, how: RunOptions
+    tools: tuple[str, ...],
+    keyword: str | None,
+    jobs: int | None,
+    junit: str | None,
+    yes: bool,
+    how: RunOptions,
 ) -> int:
     """Run tools' tests with pytest, and replay their snapshots.
 
     Each tool's folder runs apart from the others. Its tests, the tool and all that it can reach must
-    be approved, unless you give --sandbox.
+    be approved, unless you give --sandbox. A snapshot that this checkout did not record is replayed in the
+    sandbox, and outside it only once you have read it and agreed.
 
     \b
     Examples:
@@ -239,7 +268,14 @@ def test(
         show_progress(f"testing: {len(done):,} of {total:,}")
 
     suites = kilnfmt.run_tests(
-        None, *tools, keyword=keyword, jobs=jobs, progress=show, choose=_at_terminal(), **how
+        None,
+        *tools,
+        keyword=keyword,
+        jobs=jobs,
+        progress=show,
+        choose=_at_terminal(),
+        confirm=snapshot_question(yes=yes),
+        **how,
     )
     show_progress("")
     print(summary_text(suites, Paint()) if suites else f"No tests or snapshots: {NO_TESTS_HINT}.")
@@ -255,6 +291,7 @@ def test(
 @_stubs_option
 @name_option("The file is NAME.snapshot.json. By default, a hash of the arguments.")
 @update_option("Record each of the tool's snapshots again.")
+@_snapshots_yes
 @force_option
 @runner_options
 def snapshot(
@@ -264,6 +301,7 @@ def snapshot(
     stubs: dict[str, str],
     name: str | None,
     update: bool,
+    yes: bool,
     how: RunOptions,
 ) -> int:
     """Record a call, for `kilnfmt test` to replay.
@@ -286,6 +324,7 @@ def snapshot(
             stubs=stubs,
             context=context,
             choose=_at_terminal(),
+            confirm=snapshot_question(yes=yes),
             **how,
         )
     except kilnfmt.NotApproved as refusal:

@@ -17,9 +17,7 @@ def junit_xml(suites: Sequence[Suite]) -> bytes:
     root.set("name", "kilnfmt")
     for suite in suites:
         folder = visible(suite.path)
-        parent = ElementTree.SubElement(
-            root, "testsuite", _totals(suite.cases), name=visible(suite.tool.name)
-        )
+        parent = ElementTree.SubElement(root, "testsuite", _totals(suite.cases), name=visible(suite.name))
         for case in suite.cases:
             # Control characters are written out, as XML has no way to hold them.
             file, _, name = visible(case.name).partition("::")

@@ -6,9 +6,10 @@ import sys
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.terminal import Paint, print_error, table, visible_code, visible_lines
+from kilnfmt.report.terminal import Paint, print_error, table, visible, visible_code, visible_lines
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.run.job import RunResult
+from kilnfmt.run.own_snapshots import NOT_RECORDED_HERE, ForeignSnapshot
 
 
 def print_outcome(outcome: RunResult) -> None:
@@ -45,6 +46,15 @@ def unapproved_lines(refusal: NotApproved, paint: Paint) -> list[str]:
             for i in refusal.entries
         ],
         paint,
+    )
+
+
+def foreign_snapshot_text(foreign: ForeignSnapshot, paint: Paint) -> str:
+    """What a person reads before they let it run."""
+    title = f"{paint(visible(foreign.path), 'bold')}: {NOT_RECORDED_HERE}, and {foreign.reason}."
+    lines = [f"  {line}" for line in visible_lines(foreign.text).split("\n")]
+    return "\n".join(
+        [title, "It chooses the tool's arguments, and all the replies that the tool gets:", *lines]
     )
 
 

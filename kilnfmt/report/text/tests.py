@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ _COLOURS = {"passed": "green", "failed": "red", "error": "red", "skipped": "yell
 
 def suite_text(suite: Suite, paint: Paint) -> str:
     """One line, and under it what went wrong."""
-    name = visible(suite.tool.name)
+    name = visible(suite.name)
     if suite.refusal:
         lines = [f"{paint('FAIL', 'bold', 'red')}  {name}  not run, because these are not approved:"]
         rest = [*unapproved_lines(suite.refusal, paint), f"help: {suite.refusal.hint}"]
@@ -23,6 +24,11 @@ def suite_text(suite: Suite, paint: Paint) -> str:
     bad = [case for case in suite.cases if case.is_bad]
     verdict = paint("FAIL", "bold", "red") if bad else paint("ok  ", "green")
     lines = [f"{verdict}  {name}  {_tally(suite.cases, paint)}"]
+    for copy in suite.untested_copies:
+        command = shlex.join(["kilnfmt", "replace", suite.tool.id or "OLD", copy.id or "NEW"])
+        lines.append(
+            f"      {paint.note(f'its live copy, {copy.name}, has no tests; `{command}` copies these')}"
+        )
     for case in bad:
         lines += [
             "",
@@ -35,7 +41,9 @@ def suite_text(suite: Suite, paint: Paint) -> str:
 
 def summary_text(suites: Sequence[Suite], paint: Paint) -> str:
     cases = [case for suite in suites for case in suite.cases]
-    return f"{_tally(cases, paint)} in {counted(len(suites), 'tool')}."
+    archived = sum(suite.tool.archived for suite in suites)
+    aside = f" ({archived:,} archived)" if archived else ""
+    return f"{_tally(cases, paint)} in {counted(len(suites), 'tool')}{aside}."
 
 
 def _tally(cases: Sequence[Case], paint: Paint) -> str:

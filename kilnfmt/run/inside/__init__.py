@@ -13,6 +13,9 @@ from typing import Any
 Ask = Callable[[Any], Any]
 """Sends JSON to the job's `serve` and waits for its answer. Any thread may call it."""
 
+STARTS_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "os.system")
+"""Python's audit events for that."""
+
 
 class Failure(Exception):
     """The tool failed. The fields become those of the `RunResult`."""

@@ -5,10 +5,11 @@ import socket
 import sys
 from typing import Any
 
+from . import STARTS_A_PROGRAM
+
 _CAUSE = "the network is off in this tool's settings"
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
 _TRAFFIC = ("socket.bind", "socket.connect", "socket.sendmsg", "socket.sendto")
-_STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "os.system")
 
 
 def go_offline() -> None:
@@ -19,7 +20,7 @@ def go_offline() -> None:
 def _refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _LOOKUPS:
         raise socket.gaierror(socket.EAI_NONAME, _CAUSE)
-    if event in _STARTS:
+    if event in STARTS_A_PROGRAM:
         raise PermissionError(errno.EPERM, f"{_CAUSE}, and another program could use it")
     if event in _TRAFFIC:
         # On Windows, asyncio's own pair of sockets is a connection.

@@ -33,6 +33,10 @@ def start(setup: dict[str, Any]) -> None:
         fork_under_keeper(channel, setup["limits"])
     main = import_module("_" + setup["main"]).main
     worker = os.getpid()
+    if setup["on_disk"]:
+        from .on_disk import compare_on_use
+
+        compare_on_use(setup["on_disk"])
     if setup["offline"] and not setup["sandboxed"]:
         from .offline import go_offline
 

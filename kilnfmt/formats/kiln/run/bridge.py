@@ -17,6 +17,7 @@ from kilnfmt.formats.kiln.run.replies import Reply, calculate, collision, error
 from kilnfmt.formats.kiln.run.servers import Servers, Unavailable
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Exchange, Job, RunResult, program_in
+from kilnfmt.run.on_disk import CodeChanged, code_on_disk
 from kilnfmt.run.support import Request
 from kilnfmt.run.validation import Validator, describe_parameters
 
@@ -42,7 +43,8 @@ class Bridge:
         self._allowlists: dict[str, list[AllowedTool]] = {}
         self._lock = Lock()
         self._turns = [BoundedSemaphore(limits.NESTED_AT_ONCE) for _ in range(_DEPTH)]
-        self._validator, self._servers = Validator(), Servers(request.runner, self._notes)
+        self._validator = Validator()
+        self._servers = Servers(request.project, request.runner, self._notes)
 
     def job(self, tool: Artifact, fields: Mapping[str, Any], arguments: Any, depth: int = 0) -> Job:
         source = tool.sources[0]
@@ -118,6 +120,11 @@ class Bridge:
                 or self._replayed(name, arguments)
                 or self._dispatch(target, arguments, depth, ended)
             )
+        except CodeChanged as change:
+            # The tool may swallow the error, and its result then proves nothing.
+            self._improvised = True
+            self._note(change.message)
+            return error(change.message)
         except CallRefused as refusal:
             return error(refusal.message)
         except RecursionError:
@@ -159,7 +166,9 @@ class Bridge:
         if target.family == "mcp":
             request = {"name": target.name, "arguments": arguments}
             return self._servers.request(target.artifact, target.fields, request, ended)
-        return self._nest(self.job(target.artifact, target.fields, arguments, depth + 1), depth + 1, ended)
+        job = self.job(target.artifact, target.fields, arguments, depth + 1)
+        on_disk = code_on_disk(self._request.project, [target.artifact])
+        return self._nest(job._replace(on_disk=on_disk), depth + 1, ended)
 
     def _nest(self, job: Job, depth: int, ended: Event) -> Reply:
         if depth == _DEPTH:

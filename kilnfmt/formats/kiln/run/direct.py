@@ -18,6 +18,7 @@ from kilnfmt.formats.kiln.servers import TRANSPORTS, served_id, served_tool
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Job, RunResult
+from kilnfmt.run.on_disk import code_on_disk
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.support import Request
 from kilnfmt.run.validation import require_valid
@@ -34,7 +35,8 @@ _SHORTEST_SECRET = 6
 
 def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[dict[str, Any], list[str]]:
     """The server's instructions and tools without its secrets, and notes. The caller holds the gate."""
-    outcome = runner.run(runner.timed(_job(project, server, runner)))
+    job = _job(project, server, runner)._replace(on_disk=code_on_disk(project, [server]))
+    outcome = runner.run(runner.timed(job))
     hide = partial(_hidden, secrets=_spellings(secret_values(server.fields)))
     if not outcome.ok:
         message = why_ended(" ".join(hide(outcome.message).split()), hide(outcome.printed), runner)

@@ -9,9 +9,11 @@ from types import ModuleType
 from typing import Any
 
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.servers import TRANSPORTS
 from kilnfmt.run import limits
 from kilnfmt.run.job import Job, RunResult, program_in
+from kilnfmt.run.on_disk import code_on_disk, require_unchanged
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.service import Service, Unanswered
 
@@ -21,19 +23,22 @@ class Unavailable(Exception):
 
 
 class Servers:
-    def __init__(self, runner: Runner, notes: list[str]) -> None:
-        self._runner, self._notes = runner, notes
+    def __init__(self, project: Project, runner: Runner, notes: list[str]) -> None:
+        self._project, self._runner, self._notes = project, runner, notes
         self._services: dict[str, Service] = {}
         self._lock = Lock()
 
     def request(self, server: Artifact, fields: dict[str, Any], request: Any, stop: Event) -> dict[str, Any]:
         """Start the server on first use, as Kiln does, and keep it for the rest of the run."""
+        on_disk = code_on_disk(self._project, [server])
+        # One that is running already may import more of its files to answer.
+        require_unchanged(on_disk, self._runner.sandbox)
         with self._lock:
             if server.path not in self._services:
                 from kilnfmt.formats.kiln.inside import mcp_client
 
                 job = client_job(mcp_client, server, fields, self._runner, self._notes)
-                self._services[server.path] = Service(self._runner, job)
+                self._services[server.path] = Service(self._runner, job._replace(on_disk=on_disk))
         try:
             reply = self._services[server.path].request(request, stop)
         except Unanswered as silence:
