@@ -99,7 +99,9 @@ def _add_project(nodes: list[GraphNode], project: Project, start: Artifact | Non
         return thing if isinstance(thing, str) else id(thing)
 
     roots = (*(artifact for artifact in project.artifacts if artifact.part_of is None), *project.tasks)
-    starts: list[_Thing] = [root for root in roots if start is None or root is start]
+    starts: list[_Thing] = [root for root in roots if root is start]
+    if start is None:
+        starts += [root for root in roots if not project.format.is_grant(root.kind)]
     starts += [config for config in project.run_configs if config.file is start]
     things = list(walk(starts, targets, key))
     numbers = {key(thing): number for number, thing in enumerate(things, len(nodes))}

@@ -26,6 +26,8 @@ class Kind(NamedTuple):
     label: str
     goes_unsaid: bool = False
     """Whether a call graph leaves the label out, because most of its nodes are of this kind."""
+    is_grant: bool = False
+    """Whether it stands for a tool that a task is given. Whatever lists a task's tools shows it already."""
 
 
 class Option(NamedTuple):
@@ -95,6 +97,9 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     """Given the fields of a sound pin: a text for each of its parts, by which two pins are compared."""
     tools_in: str = ""
     """The subfolder that has a folder for each tool, if such a tool is read from nothing but its folder."""
+
+    def is_grant(self, kind: str) -> bool:
+        return kind in self.kinds and self.kinds[kind].is_grant
 
     def label(self, kind: str) -> str:
         return self.kinds[kind].label if kind in self.kinds else kind.replace("_", " ")

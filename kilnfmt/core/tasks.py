@@ -1,4 +1,4 @@
-"""What a host hands a model for a task: tools and prompts. None of it runs, so none of it is approved."""
+"""What a host hands a model for a task: tools and prompts. These records are not approved."""
 
 import re
 from collections.abc import Container, Iterator, Sequence

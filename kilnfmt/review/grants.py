@@ -137,7 +137,8 @@ class _Abilities:
     def __init__(self, project: Project, tools: Sequence[GivenTool]) -> None:
         self._project = project
         providers = (provider for tool in tools for provider in project.with_key(tool.key or ""))
-        self._reached = Project(project.format, project.tree, project.root, project.reach(providers))
+        reached = [each for each in project.reach(providers) if not project.format.is_grant(each.kind)]
+        self._reached = Project(project.format, project.tree, project.root, reached)
         self._from_host: dict[int, dict[Pointer, list[Capability]]] = {}
 
     def of(self, config: RunConfig, tool: GivenTool) -> list[Capability]:

@@ -62,7 +62,7 @@ def test_swapping_one_callee_for_a_like_one_gains_nothing(tmp_path):
     edit_json(folder / "code_tool.kiln", tool_allowlist=["kiln_tool::llm"])
     assert gained(tmp_path, "2") is None
     edit_json(folder / "code_tool.kiln", tool_allowlist=["kiln_tool::call_kiln_api"])
-    assert gained(tmp_path, "2") == "filesystem"
+    assert gained(tmp_path, "2") == "process, filesystem"
 
 
 def test_a_callee_that_changed_too_is_compared_as_it_was_approved(tmp_path):

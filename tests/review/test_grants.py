@@ -351,7 +351,10 @@ def test_a_branch_a_tag_or_a_commit_is_reviewed_without_a_checkout(root):
     write_tool(root, "8", "unsaved")
     for ref in ("topic/api", "v2", git(root, "rev-parse", "--short", "topic/api").stdout.strip()):
         report = reviewed(root / "code_tools", ref, "--base", "main")
-        assert [item["path"] for item in report["artifacts"]] == ["code_tools/7 - Extra/code_tool.kiln"]
+        assert [item["path"] for item in report["artifacts"]] == [
+            CONFIG,
+            "code_tools/7 - Extra/code_tool.kiln",
+        ]
         assert [(grant["tool"], grant["path"]) for grant in report["grants"]] == [("call_kiln_api", CONFIG)]
     assert git(root, "status", "--short", "--branch").stdout == '## main\n?? "code_tools/8 - Unsaved/"\n'
 
@@ -360,6 +363,7 @@ def test_a_ref_alone_is_reviewed_whole_against_the_checkouts_approvals(root):
     on_branch(root)
     kilnfmt(root, "trust", "--all", "--yes")
     states = {item["name"]: item["state"] for item in reviewed(root, "topic/api")["artifacts"]}
+    assert states.pop("call_kiln_api for Help") == "new"
     assert states == {"Shout": "trusted", "Fetch": "trusted", "Depot": "trusted", "Extra": "new"}
     assert kilnfmt(root, "review", "main").status == 0
 

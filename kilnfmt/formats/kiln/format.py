@@ -77,7 +77,7 @@ KILN = Format(
         "code_tool": Kind("code tool", goes_unsaid=True),
         "code_judge": Kind("code judge"),
         layout.UNKNOWN_JUDGE: Kind("judge of an unknown type"),
-        layout.GRANT: Kind("task grant"),
+        layout.GRANT: Kind("task grant", is_grant=True),
         "tool_tests": Kind("tests"),
         "judge_tests": Kind("tests"),
         SERVER: Kind("MCP server"),

@@ -6,7 +6,7 @@ nothing. Git hooks run this, so a config that cannot name the tool is not even p
 
 from collections.abc import Iterator
 
-from kilnfmt.core.decoding import Reading, as_utf8, unreadable
+from kilnfmt.core.decoding import Reading, as_utf8, split_lines, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.children import children, dig, subfolders, text_at
@@ -98,10 +98,14 @@ def _instructions(path: str, task: object) -> Iterator[Source]:
     """What the task tells its model to do, which is the nearest thing to its code."""
     for key in ("instruction", "thinking_instruction"):
         if text := text_at(task, key):
-            yield Source(key, path, text, "text", (key,))
+            yield Source(key, path, _trimmed(text), "text", (key,))
     requirements = dig(task, ("requirements",))
     for index, requirement in enumerate(requirements if isinstance(requirements, list) else ()):
         if text := text_at(requirement, "instruction"):
-            yield Source(
-                f"requirement {index + 1}", path, text, "text", ("requirements", index, "instruction")
-            )
+            pointer = ("requirements", index, "instruction")
+            yield Source(f"requirement {index + 1}", path, _trimmed(text), "text", pointer)
+
+
+def _trimmed(text: str) -> str:
+    """Blank space at the end of a line tells a model nothing."""
+    return "".join(f"{line.rstrip()}\n" for line in split_lines(text.rstrip()))
