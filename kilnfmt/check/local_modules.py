@@ -18,6 +18,22 @@ _IMPORTED = re.compile(r"import(?:_module)?\b(?: *\([^)]*|.*)|from +[\w.]+ +(?=i
 _QUOTED = re.compile(r"""["'][\w./\\ -]+["']""")
 
 
+def names_sought(artifact: Artifact) -> set[str]:
+    """All the names of files and folders, less `.py`, on which `LocalModules.named_by` can depend."""
+    text = "\n".join(source.text for source in artifact.sources)
+    return _imported_words(text) | _path_steps(text)
+
+
+def _imported_words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
+
+
+def _path_steps(text: str) -> set[str]:
+    if "sys.path" not in text:
+        return set()
+    return set(re.split(r"""["'/\\]""", "".join(_QUOTED.findall(text))))
+
+
 class LocalModules:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -28,13 +44,12 @@ class LocalModules:
         if artifact.folder is None or artifact.part_of is not None:
             return {}
         text = "\n".join(source.text for source in artifact.sources)
-        words = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
+        words = _imported_words(text)
         if not words:
             return {}
         root = self._project.root
         folders = [*self._shared_folders, *filter(None, map(self._folder_with.get, sorted(words)))]
-        if "sys.path" in text:
-            steps = set(re.split(r"""["'/\\]""", "".join(_QUOTED.findall(text))))
+        if steps := _path_steps(text):
             folders += [*self._below(root, steps), *self._below(artifact.folder, steps)]
         found = [pair for folder in dict.fromkeys(folders) for pair in self._modules(folder, words)]
         return {name: relative(path, root) for name, path in reversed(found)}
