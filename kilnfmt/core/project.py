@@ -64,8 +64,6 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     """Names of data files that come by the thousand and never matter."""
     staging_in: str = ""
     """The subfolder in which a write is prepared, if the project's root will not do."""
-    synced_in: str | None = None
-    """The name of the folder in which the host keeps clones that it syncs by itself, discarding edits."""
     options: tuple[Option, ...] = ()
     reread: Callable[[Tree, str, Collection[str]], Sequence[Artifact]] | None = None
     """Given a folder and the paths of what was approved in it: its artifacts, however it looks now."""
@@ -118,14 +116,14 @@ class Project:
         tree: Tree,
         root: str,
         artifacts: Sequence[Artifact],
-        unread: Collection[str] = (),
+        unread: Mapping[str, Collection[str]] = {},
     ) -> None:
         self.format = format
         self.tree = tree
         self.root = root
         self.artifacts = tuple(artifacts)
         self.unread = unread
-        """Folders of tools that were left out, since a commit cannot bear on them."""
+        """The folders of tools that a commit cannot bear on, left out, with the names that each has or calls."""
 
     @cached_property
     def location(self) -> str | None:

@@ -92,7 +92,6 @@ KILN = Format(
     bulk_files=layout.RUN_FILES,
     # Inside it, what is being prepared lies one level too deep for Kiln to take it for a tool.
     staging_in=layout.TOOLS_FOLDER,
-    synced_in=".git-projects",
     goes_quietly=lambda kind, _: kind == layout.GRANT,
     read_related=read_related,
     allowed_calls=allowed_calls,

@@ -45,7 +45,8 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
 
 
 def read_all(tree: Tree, root: str) -> list[Artifact]:
-    grants, granted_by = [], {}
+    grants = []
+    granted_by: dict[str | None, tuple[str, ...]] = {}
     for grant, config_ids in read_grants(tree, root):
         grants.append(grant)
         granted_by |= dict.fromkeys(config_ids, (grant.key,))

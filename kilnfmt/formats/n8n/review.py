@@ -48,7 +48,10 @@ _JAVASCRIPT = HostNames(
     environments=("$env", "$vars", "$secrets"),
 )
 _PYTHON = HostNames(
-    ((ENVIRONMENT, "builtins:_env,_vars,_secrets"),),
+    (
+        (ENVIRONMENT, "builtins:_env,_vars,_secrets"),
+        ("workflow-data", "builtins:_input,_json,_item,_items,_node,_getWorkflowStaticData"),
+    ),
     environments=("builtins._env", "builtins._vars", "builtins._secrets"),
 )
 _BY_TYPE = {

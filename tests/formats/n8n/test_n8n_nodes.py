@@ -29,6 +29,7 @@ RUNNING = [
     (step(f"{BASE}code", jsCode=FETCH), "network"),
     (step(f"{BASE}code", language="pythonNative", pythonCode="import socket\nreturn _items"), "network"),
     (step(f"{BASE}code", jsCode="={{ $json.code }}"), "dynamic-code"),
+    (step(f"{BASE}code", language="python", pythonCode="return _input.all()"), "workflow-data"),
     (step(f"{BASE}aiTransform", jsCode=FETCH), "network"),
     (step(f"{BASE}function", functionCode=FETCH), "network"),
     (step(f"{BASE}functionItem", functionCode=FETCH), "network"),
