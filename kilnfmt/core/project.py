@@ -123,7 +123,7 @@ class Project:
         self.root = root
         self.artifacts = tuple(artifacts)
         self.unread = unread
-        """The folders of tools that a commit cannot bear on, left out, with the names that each has or calls."""
+        """Tools' folders left out, as a commit cannot bear on them, with the names that each has or calls."""
 
     @cached_property
     def location(self) -> str | None:

@@ -10,6 +10,8 @@ from importlib.util import source_hash
 import pytest
 
 from kilnfmt.languages.python import bytecode
+from kilnfmt.sync.alarm import scan_checkout
+from kilnfmt.sync.quiet import is_known_quiet
 from tests.support.commands import commit_all, kilnfmt, states
 from tests.support.other_hosts import kerf_output, kerf_tool, write_kerf
 from tests.support.projects import write_files
@@ -73,9 +75,9 @@ def test_stale_bytecode_counts_from_the_moment_that_its_date_fits(root):
     os.utime(source, (1000, 1000))
     cache(root, REORDERED)
     os.utime(source, (2000, 2000))
-    assert [kilnfmt(root, "status").status for _ in range(2)] == [0, 0]
+    assert scan_checkout(str(root)).is_quiet and is_known_quiet(str(root))
     os.utime(source, (1000, 1000))
-    assert kilnfmt(root, "status").status == 1
+    assert (is_known_quiet(str(root)), unapproved(root)) == (False, [CACHE])
     source.unlink()
     assert CACHE not in unapproved(root)
 

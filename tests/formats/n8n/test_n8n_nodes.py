@@ -7,6 +7,8 @@ import pytest
 
 from kilnfmt import limits
 from kilnfmt.formats.n8n.reader import read_file
+from kilnfmt.sync.alarm import scan_checkout
+from kilnfmt.sync.quiet import is_known_quiet
 from kilnfmt.trust.digest import digest_of
 from tests.support.commands import commit_all, errors, git, kilnfmt, states
 from tests.support.n8n import AI, agent, link, node, workflow
@@ -136,6 +138,6 @@ def test_a_remembered_answer_ends_when_a_large_file_becomes_a_workflow(tmp_path)
     padding = " " * limits.FILE_BYTES
     write_files(tmp_path, {"flow.json": json.dumps(SHELL), "large.json": padding + "{}"})
     kilnfmt(tmp_path, "trust", "--all", "--yes")
-    assert [kilnfmt(tmp_path, "status").status for _ in range(2)] == [0, 0]
+    assert scan_checkout(str(tmp_path)).is_quiet and is_known_quiet(str(tmp_path))
     write_files(tmp_path, {"large.json": padding + json.dumps(SHELL)})
-    assert kilnfmt(tmp_path, "status").status == 1
+    assert (is_known_quiet(str(tmp_path)), kilnfmt(tmp_path, "status").status) == (False, 1)
