@@ -59,7 +59,7 @@ class Suite(NamedTuple):
 
     @property
     def untested_copies(self) -> list[Artifact]:
-        """For an archived tool, its live copies that have no tests. Kiln's app copies only the code."""
+        """For an archived tool, its live copies that have no tests. An edit by cloning leaves them behind."""
         if not self.tool.archived:
             return []
         project, tests = self.status.project, self.status.derived(_tests_by_folder)

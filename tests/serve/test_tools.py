@@ -194,7 +194,8 @@ def test_the_log_has_each_call_and_no_value_of_an_argument(tmp_path, serving):
         assert "is not of type 'string'" in client.call("main", text=[secret])[0]
         client.call("shout", text=secret)
         client.call("odd\n\x1b[2Jname", text=secret)
-        endings = [line.partition(" ms): ")[2].partition(",")[0] for line in client.log.splitlines()[1:]]
+        calls = client.log.partition(" serving ")[2].splitlines()[1:]
+        endings = [line.partition(" ms): ")[2].partition(",")[0] for line in calls]
         assert endings == ["failed", "refused", "returned", "refused"]
         assert secret not in client.log.lower() and "\x1b" not in client.log
 

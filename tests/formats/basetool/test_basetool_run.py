@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import socket
 
@@ -94,3 +95,10 @@ def test_a_snapshot_gives_no_replies_to_a_tool_whose_network_is_off(tmp_path):
         result = kilnfmt(tmp_path, "test")
         assert result.status == 1 and "the network is off" in result.stdout
         assert (kilnfmt(tmp_path, "snapshot", "custom_shout", "--update").status, server.visits) == (1, 2)
+
+
+def test_where_namespaces_work_code_in_c_has_no_network_either(tmp_path, bubblewrap):
+    own = os.readlink("/proc/self/ns/net")
+    body = "return os.readlink('/proc/self/ns/net')"
+    assert run(tmp_path, body).stdout.strip() not in ("", own)
+    assert run(tmp_path, body, sidecar="network = true").stdout.strip() == own
