@@ -19,6 +19,7 @@ from kilnfmt.formats.kiln.run.direct import live_listing
 from kilnfmt.formats.kiln.writing import changing
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.calling import host_that_runs, require_runnable
+from kilnfmt.run.hiding import Secrets
 from kilnfmt.run.runner import RunOptions, runner_for
 from kilnfmt.trees.base import relative
 from kilnfmt.trust.diff import PartDiff, diff_texts
@@ -50,7 +51,7 @@ def pin_server(project: Where, server: str, *, check: bool = False, **how: Unpac
     if not check:
         require_editable(found.location or "")
     listing, notes = live_listing(found, entry, runner)
-    new = in_order(listing)
+    new = in_order(Secrets(found, entry, runner.variables).listing_without(listing))
     diff = diff_texts(pin_parts(old), pin_parts(new)) if old else []
     if is_written := not check and (bool(diff) or old is None):
         content = _content(entry, new)

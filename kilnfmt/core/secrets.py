@@ -1,69 +1,381 @@
-"""Recognise credentials in text. This is a net for slips, and no proof that there are none."""
+"""What a secret is, for every job. This is a net for slips, and no proof that there are none.
+
+Here a text is taken as it stands. `redaction` looks through JSON, escapes, base64 and compression.
+"""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from typing import Any, Literal, NamedTuple
 
-from kilnfmt.core.decoding import line_and_column
+from kilnfmt.core.escapes import unescaped
 
-_TOKENS = {
-    "an API key": r"\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,})",
+HIDDEN = "HIDDEN"
+"""How every stand-in of a snapshot begins."""
+SHORTEST = 6
+"""A shorter text turns up by chance, so it is a secret only where its name says so."""
+PRIVATE_KEY = "a private key"
+
+
+class Secret(NamedTuple):
+    value: str
+    kind: str = "a secret"
+    """In words for a message."""
+    is_plain: bool = True
+    """Whether it is sure enough to be reported. What is only likely is still kept out of a snapshot."""
+    name: str = ""
+    """What it stands under, if anything."""
+
+
+Sighting = tuple[int, int, Secret]
+"""Where in a text a secret starts and ends."""
+
+# What a name says of its value:
+#   password  it is a secret, whatever it looks like
+#   token     it is one unless it is a word or a sentence
+#   key       it is one only if it looks random, as a ticket's id or a file's name does not
+_Hint = Literal["password", "token", "key"]
+_PASSWORD_NAME = re.compile(
+    r"(?:pass_?(?:wor)?d|pass_?phrase|passcode|secret|credential|authorization"
+    r"|(?:api|access|private|secret)_?key|(?:^|_)(?:pwd|otp|cvv|cvc))"
+    r"s?(?:_(?:value|string|data|confirm|confirmation|base64|b64|\d+))?$"
+)
+_TOKEN_NAME = re.compile(r"token(?:_value)?$|(?:^|_)(?:auth|cookie|pat|jwt|pass|pw|bearer|pin)$|._key$")
+_KEY_NAME = re.compile(
+    r"(?:^|_)(?:keys?|tokens|cookies|app_?id|sid|sig|signature|session)$|sess(?:ion)?_?id$"
+)
+_PAGING_NAME = re.compile(r"page|next|cursor|continuation")
+_LOOKUP_NAME = re.compile(
+    r"(?:^|_)(?:public|primary|foreign|sort|partition|range|row|cache|idempotency|issue|ticket|epic|parent"
+    r"|project|space|object|file|s3|routing|group|lookup|config|dedup|translation)_key$"
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-. \[]+")
+
+_SHAPES = {
+    "an API key": r"\b(?:sk-(?=[\w-]{0,200}\d)[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|AIza[\w-]{35}"
+    r"|(?:hf|gsk|whsec)_[A-Za-z0-9]{30,}|SG\.[\w-]{22}\.[\w-]{43})",
     "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    "an access token": r"\b(?:gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,})",
-    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----",
-    "a bearer token": r"(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}",
+    "an access token": r"\b(?:gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}"
+    r"|npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|ya29\.[\w.-]{30,})|(?<!\d)\d{8,10}:AA[\w-]{33}",
+    "a JSON web token": r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]++\.[\w-]{8,}",
+    "a bearer token": r"(?<=[Bb]earer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*",
+    "a webhook's secret": r"(?:(?<=hooks\.slack\.com/services/)|(?<=discord\.com/api/webhooks/))[\w/-]{24,}",
+    # A key that is cut off has no last line.
+    PRIVATE_KEY: r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
+    r"(?:(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{1,50}-----|(?:\s*+[A-Za-z0-9+/=]++)*)",
 }
-_TOKEN = re.compile("|".join(f"({pattern})" for pattern in _TOKENS.values()))
-_SECRET_NAME = (
-    r"(?:secret|token|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|authorization|credentials?)"
+_SHAPE = re.compile("|".join(f"({pattern})" for pattern in _SHAPES.values()), re.ASCII)
+# Far quicker than the patterns above, and true of any text that they match.
+_SHAPE_CUES = (
+    *("sk-", "k_live", "k_test", "AIza", "hf_", "gsk_", "whsec_", "SG.", "AKIA", "ASIA", "ghp_", "gho_"),
+    *(
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "_pat_",
+        "glpat",
+        "xox",
+        "npm_",
+        "pypi-",
+        "ya29",
+        ":AA",
+        "eyJ",
+        "earer ",
+        "hooks",
+    ),
+    "PRIVATE KEY",
 )
-_ASSIGNED = re.compile(
-    rf"""{_SECRET_NAME}(?:_key)?["']?\]?(?:\s?:\s?str)?\s?[:=]\s?["']([^"'\n]{{1,500}})["']""", re.I
+_LIBRARY_DETECTORS = (
+    *("AWSKeyDetector", "DiscordBotTokenDetector", "GitHubTokenDetector", "JwtTokenDetector"),
+    *("MailchimpDetector", "NpmDetector", "SendGridDetector", "SlackDetector", "SquareOAuthDetector"),
+    *("StripeDetector", "TwilioKeyDetector", "ArtifactoryDetector"),
 )
-_IN_URL = re.compile(
-    rf"://[^/\s:@]{{1,100}}:([^/\s:@{{$]{{6,100}})@|[?&]\w{{0,20}}{_SECRET_NAME}=([\w-]{{8,}})", re.I
+_LONG_WORD = re.compile(r"[\w.-]{16,}", re.ASCII)
+
+# `name = `, `"name": `, `["name"] = `, `name: str = `, `--name ` and `<name>`.
+_NAME = re.compile(
+    r"""(?<![\w-])(?=[\w-])(?:(?P<flag>--[\w-]{1,60}+)\ (?!-)"""
+    r"""|(?P<name>[\w-]{1,80}+)["']?\]?(?:\ ?:\ ?str\b)?[ \t]{0,8}(?P<sign>=>|[:=](?![=:]))[ \t]{0,8})"""
+    r"""|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60}+)(?:\ [^<>]{0,200})?>(?:<!\[CDATA\[)?"""
+    # A field of an upload, and one of an HTML form.
+    r"""|\ name="(?P<field>[\w.-]{1,60})"(?:(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
+    r"""|[^<>]{0,100}?\ (?:value|content)=)"""
+)
+_QUOTED_VALUE = re.compile(r"""[bru]?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')""")
+_BARE_VALUE = re.compile(r"""((?:(?i:bearer|basic|token) )?[^\s&;,"'<>]++)""")
+_REST_OF_LINE = re.compile(r"([^\r\n]++)")
+_UP_TO_COMMENT = re.compile(r"((?:[^\s]++| (?!#))++)")
+_TEXT_OF_TAG = re.compile(r"\s*+([^<\]]++)")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key) +(?=\S+$)")
+_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]{0,100}:([^/\s\"']{1,200})@")
+_TOKEN_IN_URL = re.compile(r"://([\w.-]{16,200}):?@")
+_COOKIE = re.compile(r"(?:^|; *)([^=;\s]{1,100})=\"?([^;\s\"]+)")
+_VARIABLE = re.compile(
+    r"""^[ \t\ufeff]*+(?:export +)?([\w.-]++)[ \t]*+=[ \t]*+"""
+    r"""(?:"([^"]*+)"|'([^']*+)'|((?:\S++| (?![ #\r\n]))*+))""",
+    re.MULTILINE,
+)
+_COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
+
+_NO_VALUE = re.compile(
+    rf"{HIDDEN}|<secret |^\W*$|^\w+://"
+    r"|^(?i:true|false|none|null|string|required|optional|bearer|basic|include|omit|same-origin|redacted)$"
 )
 _PLACEHOLDER = re.compile(
-    r"^[$%]|[<{]|(?i:your|example|changeme|placeholder|dummy|xxxx)|\*\*\*|^[A-Z_]+$|^\w+://|^/"
+    r"^[$%/]|[<{]|(?i:your|example|changeme|placeholder|dummy|xxxx)|\*\*\*|\.\.\.|^\+.*\+$"
+    r"|^[A-Z_]+$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$"
 )
-# Far quicker than the patterns above, and true of any text that they match.
-_CUES = (
-    *("sk-", "k_live", "k_test", "aiza", "hf_", "akia", "asia", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
-    *("_pat_", "glpat", "xox", "bearer", "secret", "token", "passw", "key", "authorization", "credential"),
-    "://",
-)
+_IDENTIFIER = re.compile(r"[A-Z][A-Z0-9]{1,15}-\d+|\S+\.[a-z][a-z0-9]{1,4}|[\d\W_TZ]+")
+_CODE = re.compile(r"[A-Za-z_][\w.]*(?:[(\[)].*)?")
+_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*+[(\[]|[a-z_]+(?:\.[A-Za-z_]+\d?)+$")
+_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_CHANGE_OF_CLASS = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z][A-Z\d])")
 
 
-def secrets_in(text: str) -> Iterator[tuple[int, int, str]]:
-    """The line, column and kind of the first secret on each line."""
-    lowered = text.lower()
-    if not any(cue in lowered for cue in _CUES):
-        return
-    found = [(match.start(), list(_TOKENS)[(match.lastindex or 1) - 1]) for match in _TOKEN.finditer(text)]
-    found += [(match.start(1), "a secret") for match in _ASSIGNED.finditer(text) if _is_opaque(match[1])]
-    found += [(match.start(match.lastindex or 1), "a password") for match in _IN_URL.finditer(text)]
-    lines = set()
-    for offset, what in sorted(found, key=lambda pair: pair[0])[:100]:
-        line, column = line_and_column(text, offset)
-        if line not in lines:
-            lines.add(line)
-            yield line, column, what
-
-
-def tokens_in(text: str) -> list[str]:
-    """The texts that have the shape of a well-known kind of key."""
-    return [match[0] for match in _TOKEN.finditer(text)]
+@lru_cache(maxsize=4096)
+def _hint_in(name: str) -> _Hint | None:
+    words = _WORD_BREAK.sub("_", name[-100:]).lower().rstrip("]")
+    if _PASSWORD_NAME.search(words):
+        return "password"
+    if _PAGING_NAME.search(words) or _LOOKUP_NAME.search(words):
+        return None
+    if _TOKEN_NAME.search(words):
+        return "token"
+    return "key" if _KEY_NAME.search(words) else None
 
 
 def is_secret_name(name: str) -> bool:
-    return re.search(rf"{_SECRET_NAME}(?:_key)?$|_key$", name, re.I) is not None
+    """Whether a variable or a header of this name may well hold a secret."""
+    return _hint_in(name) is not None or name.lower().endswith(("_key", "-key"))
 
 
-def looks_secret(value: str) -> bool:
-    """For a value whose name already says that it is a secret."""
-    return len(value) >= 6 and _PLACEHOLDER.search(value) is None
+def looks_random(value: str) -> bool:
+    """Whether part of it is neither words nor a number, as in `9f8e7d6c` and unlike in `report2024`."""
+    for run in _RUN.findall(value):
+        changes = len(_CHANGE_OF_CLASS.findall(run))
+        if changes >= 3 or (changes and len(run) >= 24):
+            return True
+    return False
 
 
-def _is_opaque(value: str) -> bool:
-    return (
-        looks_secret(value) and len(value) >= 7 and " " not in value and re.search(r"\d", value) is not None
-    )
+def is_placeholder(value: str) -> bool:
+    return _NO_VALUE.search(value) is not None or _PLACEHOLDER.search(value) is not None
+
+
+def secrets_under(name: str, value: str) -> Iterator[Sighting]:
+    """In a value that parsed data holds under `name`: a JSON field, a header or a variable."""
+    if name.lower() in ("cookie", "set-cookie") and "=" in value:
+        yield from _cookies(value)
+    elif ".env" in name and is_env_file(name.rpartition("/")[2]):
+        yield from _settings(value)
+    elif sighting := _named(name, value, 0, "field"):
+        yield sighting
+
+
+def is_secret_number(name: str, digits: str) -> bool:
+    """Most numbers under such a name are counts, as of tokens."""
+    is_named = _hint_in(name) == "password" or name.lower().rpartition("_")[2] == "pin"
+    return is_named and len(digits) >= 3 and digits.isdigit() and not name.lower().endswith("s")
+
+
+def secrets_in(text: str) -> Iterator[Sighting]:
+    """Those that show by their shape, or by a name before them, in code or any other text."""
+    if len(text) >= 16 and any(cue in text for cue in _SHAPE_CUES):
+        kinds = list(_SHAPES)
+        for match in _SHAPE.finditer(text):
+            if HIDDEN not in match[0]:
+                yield *match.span(), Secret(match[0], kinds[(match.lastindex or 1) - 1])
+    if "://" in text:
+        for match in _PASSWORD_IN_URL.finditer(text):
+            password = unescaped(match[1]).text
+            if not _NO_VALUE.search(password):
+                is_plain = len(password) >= SHORTEST and not is_placeholder(password)
+                yield *match.span(1), Secret(password, "a password", is_plain)
+        for match in _TOKEN_IN_URL.finditer(text):
+            if looks_random(match[1]) and not is_placeholder(match[1]):
+                yield *match.span(1), Secret(match[1], "an access token")
+    if any(sign in text for sign in ("=", ":", "<", "--")):
+        yield from _after_names(text)
+
+
+def secrets_by_library(text: str) -> Iterator[Sighting]:
+    """The keys whose shapes detect-secrets knows. That is slow to load, so a commit does without it."""
+    for word in _LONG_WORD.finditer(text):
+        value = word[0].rstrip(".")
+        # Tried only at the start of a word, no pattern takes more than linear time.
+        if HIDDEN not in value and any(pattern.match(value) for pattern in _library_patterns()):
+            yield word.start(), word.start() + len(value), Secret(value, "an API key")
+
+
+@cache
+def _library_patterns() -> list[re.Pattern[str]]:
+    """Only the patterns are taken. The detectors themselves can send a key to its service to try it."""
+    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+
+    detectors: list[Any] = list(get_mapping_from_secret_type_to_class().values())
+    chosen = [detector for detector in detectors if detector.__name__ in _LIBRARY_DETECTORS]
+    return [pattern for detector in chosen for pattern in detector.denylist]
+
+
+def declared_names(behaviour: Mapping[str, Any]) -> Iterator[str]:
+    """The variables of the user's from which a server's entry takes its secrets."""
+    for _, name in _declarations(behaviour):
+        yield name
+        yield name.upper().replace("-", "_")
+
+
+def server_secrets(behaviour: Mapping[str, Any]) -> Iterator[Secret]:
+    """The values that a server's entry holds although it declares them secret."""
+    for values, name in _declarations(behaviour):
+        value = values.get(name) if isinstance(values, dict) else None
+        if isinstance(value, str) and value.strip():
+            yield Secret(without_scheme(value), name=name)
+
+
+def _declarations(behaviour: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
+    """Each name that is declared secret, after the table in which it would have its value."""
+    properties = behaviour.get("properties")
+    if not isinstance(properties, dict):
+        return
+    for table, listing in (("env_vars", "secret_env_var_keys"), ("headers", "secret_header_keys")):
+        names = properties.get(listing)
+        for name in names if isinstance(names, list) else ():
+            if isinstance(name, str):
+                yield properties.get(table), name
+
+
+def secrets_in_variable(name: str, value: str, *, is_declared: bool = False) -> Iterator[Secret]:
+    """Of an address or a JSON document, only parts are secret: a tool needs the rest to work at all."""
+    is_named = is_declared or is_secret_name(name)
+    if "://" in value:
+        parts = _LONG_WORD.findall(value.split("/", 3)[-1]) if value.count("/") > 2 else []
+        yield from (Secret(part) for part in parts if looks_random(part))
+    elif value.startswith("{") and value.rstrip().endswith("}"):
+        return
+    elif len(value) >= SHORTEST and (is_named or (len(value) >= 16 and looks_random(value))):
+        yield Secret(value, name=name)
+
+
+def is_env_file(file_name: str) -> bool:
+    is_sample = file_name.endswith((".example", ".sample", ".template", ".dist"))
+    return (file_name.startswith((".env.", ".envrc")) or file_name.endswith(".env")) and not is_sample
+
+
+def variables_in(env_file: str) -> Iterator[tuple[str, str]]:
+    return ((match[1], match[match.lastindex or 1]) for match in _VARIABLE.finditer(env_file))
+
+
+def _settings(env_file: str) -> Iterator[Sighting]:
+    for match in _VARIABLE.finditer(env_file):
+        start, end = match.span(match.lastindex or 1)
+        for secret in secrets_in_variable(match[1], env_file[start:end]):
+            if not is_placeholder(secret.value):
+                position = env_file.index(secret.value, start)
+                yield position, position + len(secret.value), secret
+
+
+def without_scheme(value: str) -> str:
+    """The token alone of a `Bearer TOKEN`."""
+    scheme = _SCHEME.match(value)
+    return value[scheme.end() :] if scheme else value
+
+
+_Form = Literal["field", "setting", "quoted", "bare"]
+"""A field is parsed, a setting is a line as in .env or part of a URL, and the others may be code or prose."""
+
+
+def _named(name: str, text: str, start: int, form: _Form) -> Sighting | None:
+    """`text` is the whole value, and starts at `start`."""
+    hint = _hint_in(name)
+    if hint is None:
+        return None
+    text = text.rstrip()
+    written = without_scheme(text.lstrip())
+    value = written if form == "field" else unescaped(written).text
+    if _NO_VALUE.search(value) or not _is_likely(hint, value, form):
+        return None
+    end = start + len(text)
+    return end - len(written), end, Secret(value, is_plain=_is_plain(name, hint, value, form), name=name)
+
+
+def _is_likely(hint: _Hint, value: str, form: _Form) -> bool:
+    is_word = value.isalpha() and len(value) < 16
+    if form == "bare" and (is_word or _CODE.fullmatch(value)) and not re.search(r"\d", value):
+        return False
+    if hint == "password":
+        return True
+    if re.search(r"\s", value) or len(value) < 4:
+        return False
+    if hint == "key":
+        return looks_random(value) and not _IDENTIFIER.fullmatch(value)
+    return looks_random(value) or value.isdigit() or not (is_word or _IDENTIFIER.fullmatch(value))
+
+
+def _is_plain(name: str, hint: _Hint, value: str, form: _Form) -> bool:
+    if hint == "key" or len(value) < SHORTEST or is_placeholder(value):
+        return False
+    has_digit = re.search(r"\d", value) is not None
+    is_data = form in ("field", "setting")
+    if form in ("bare", "setting") and _EXPRESSION.match(value):
+        return False
+    if form == "bare":
+        return looks_random(value) and len(value) >= 12
+    if " " in value:
+        return is_data and has_digit and len(value.split()) <= 4
+    if hint == "password" or (is_data and name.isupper()):
+        return is_data or (has_digit and len(value) > SHORTEST)
+    if name.lower().endswith("token"):
+        return has_digit and len(value) > SHORTEST
+    return looks_random(value) and len(value) >= 12
+
+
+def _after_names(text: str) -> Iterator[Sighting]:
+    taken = 0
+    for match in _NAME.finditer(text):
+        name = match["name"] or match["flag"] or match["tag"] or match["field"]
+        if match.end() < taken or _hint_in(name) is None:
+            continue
+        value, form = _value_after(text, match)
+        if value is None:
+            continue
+        group = value.lastindex or 1
+        taken = value.end()
+        if name.lower() in ("cookie", "set-cookie") and "=" in value[group]:
+            for start, end, secret in _cookies(value[group]):
+                yield value.start(group) + start, value.start(group) + end, secret
+        elif sighting := _named(name, value[group], value.start(group), form):
+            yield sighting
+        elif form == "quoted":
+            taken = match.end()  # A URL under such a name may have a secret of its own.
+
+
+def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, _Form]:
+    position = name.end()
+    if quoted := _QUOTED_VALUE.match(text, position):
+        return quoted, "quoted"
+    if name["tag"]:
+        value = _TEXT_OF_TAG.match(text, position)
+        # In a usage line, `<token>` is followed by no closing tag.
+        is_closed = value and text.startswith(("</", "]]>"), value.end())
+        return value if is_closed else None, "setting"
+    if name["field"]:
+        return _REST_OF_LINE.match(text, position), "setting"
+    before = text[max(0, name.start() - 7) : name.start()]
+    starts_line = not before or before.endswith(("\n", "export "))
+    is_tight = name[0] == f"{name['name']}="
+    if starts_line and is_tight and name["name"].isupper():
+        return _UP_TO_COMMENT.match(text, position), "setting"
+    if (name["name"] or "").lower().endswith("cookie") and name["sign"] == ":":
+        return _REST_OF_LINE.match(text, position), "bare"
+    is_setting = is_tight and (starts_line or before.endswith(("?", "&", ";", "#")) or name[0][0] == "-")
+    return _BARE_VALUE.match(text, position), "setting" if is_setting else "bare"
+
+
+def _cookies(header: str) -> Iterator[Sighting]:
+    for match in _COOKIE.finditer(header):
+        name, value = match[1], unescaped(match[2]).text
+        if name.lower() not in _COOKIE_ATTRIBUTES and len(value) >= SHORTEST and not _NO_VALUE.search(value):
+            is_plain = looks_random(value) and not is_placeholder(value)
+            yield *match.span(2), Secret(value, "a cookie", is_plain, name)

@@ -40,7 +40,22 @@ def command_line(behaviour: Mapping[str, Any]) -> str | None:
     properties = _properties(behaviour)
     if not properties.get("command"):
         return None
-    return shlex.join(_texts(properties["command"]) + _texts(properties.get("args")))
+    command, arguments = _texts(properties["command"]), _texts(properties.get("args"))
+    return shlex.join(command + _without_secrets(arguments, behaviour))
+
+
+def _without_secrets(arguments: list[str], behaviour: Mapping[str, Any]) -> list[str]:
+    """This line goes into logs and reports. Only what is plainly no program or package is left out of it."""
+    from kilnfmt.core.masking import text_without_secrets
+
+    shown: list[str] = json.loads(text_without_secrets(json.dumps(arguments)))
+    packages = {download.package for download in downloads(behaviour) if "://" not in download.package}
+    return [old if old in packages else new for old, new in zip(arguments, shown, strict=True)]
+
+
+def is_loader(variable: str) -> bool:
+    """Whether the variable changes which code a program loads."""
+    return _LOADERS.fullmatch(variable) is not None
 
 
 def remote_host(behaviour: Mapping[str, Any]) -> str | None:
@@ -84,7 +99,7 @@ def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
         yield MetadataUse(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
         for name in variables:
             yield MetadataUse(facts.VARIABLE, ("properties", "env_vars", name), name, words="sets")
-        for name in filter(_LOADERS.fullmatch, variables):
+        for name in filter(is_loader, variables):
             yield MetadataUse(
                 DYNAMIC_CODE, ("properties", "env_vars", name), f"{name} changes which code is loaded"
             )

@@ -13,22 +13,22 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import decode_leniently, parse_object
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.stored_files import SNAPSHOT_SUFFIX, snapshot_shelf
 from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
+from kilnfmt.run.hiding import Secrets
 from kilnfmt.run.job import Exchange
 from kilnfmt.run.support import run_support
 from kilnfmt.run.tape import Interaction, parse_interaction
 from kilnfmt.trees.base import Missing, join, relative
 
 FORMAT_VERSION = 2
-SUFFIX = ".snapshot.json"
-_FOLDER = "snapshots"
 _TEXTS = ("result", "message", "raw", "body", "reply")
 _NEEDED = {
     "snapshot": "`version` 1 or 2, `arguments`, a list of `calls` and a text as `result`; "
-    "any `http` is a list, any `secrets` a list of names, and any `tool` a text",
+    "any `http` is a list, any `secrets` or `own` a list of names, and any `tool` a text",
     "call": "a `tool`, an object of `arguments`, and a `result` or a known `error` with its `message`",
     "request": "a `method`, a `url`, a whole number as `status`, and texts for its `headers` and bodies",
 }
@@ -40,12 +40,14 @@ class Snapshot(NamedTuple):
     ending: dict[str, Any]
     """Holds `result`, or `failure` for a replay that went wrong."""
     http: Sequence[Interaction] | None = None
-    """None in a file from before HTTP was recorded, whose replay may use the network."""
+    """None in a file from before HTTP was recorded. It is replayed as one with no requests."""
     secrets: Sequence[str] = ()
     """The variables whose values are hidden in it."""
     tool: str | None = None
     """The name that was called, for a file that may hold several."""
     context: Any = None
+    own: Sequence[str] = ()
+    """The stand-ins for values that the tool is not given, but comes up with itself."""
 
 
 def folder_of(project: Project, tool: Artifact) -> str:
@@ -54,31 +56,40 @@ def folder_of(project: Project, tool: Artifact) -> str:
         return tool.folder
     file, _, part = (tool.id or tool.name).partition("#")
     name = "-".join(re.findall(r"\w+", f"{os.path.splitext(file)[0]} {part}"))[:200]
-    return join(_shelf(project), name or "tool")
+    return join(snapshot_shelf(project), name or "tool")
 
 
 def snapshot_paths(project: Project, tool: Artifact) -> list[str]:
     folder = folder_of(project, tool)
     names = tool.siblings if tool.folder is not None else _names_in(project, folder)
-    return [join(folder, name) for name in names if name.endswith(SUFFIX)]
+    return [join(folder, name) for name in names if name.endswith(SNAPSHOT_SUFFIX)]
 
 
 def ownerless(project: Project) -> list[str]:
     """The folders of snapshots whose tool has gone, or has another file name now."""
     owned = {folder_of(project, tool) for tool in project.artifacts}
-    folders = (join(_shelf(project), name) for name in _names_in(project, _shelf(project)))
-    return [f for f in folders if f not in owned and any(n.endswith(SUFFIX) for n in _names_in(project, f))]
+    folders = (join(snapshot_shelf(project), name) for name in _names_in(project, snapshot_shelf(project)))
+    return [
+        f
+        for f in folders
+        if f not in owned and any(n.endswith(SNAPSHOT_SUFFIX) for n in _names_in(project, f))
+    ]
 
 
 def path_for(project: Project, tool: Artifact, call: Snapshot, name: str | None) -> str:
-    """By default the name comes from the call, so that recording it again replaces it."""
+    """By default the name comes from the call, so that recording it again replaces it.
+
+    Secrets have no part in that name, since a hash gives a weak password away.
+    """
     if name is None:
         others = [call.tool if len(tool.aliases) > 1 else None, call.context]
-        seed = [call.arguments, *others] if any(others) else call.arguments
-        name = sha256(json.dumps(seed, sort_keys=True).encode()).hexdigest()[:8]
+        seed = json.dumps([call.arguments, *others] if any(others) else call.arguments, sort_keys=True)
+        secrets = Secrets(project, tool)
+        secrets.learn(seed)
+        name = sha256(secrets.hidden(seed).encode()).hexdigest()[:8]
     elif not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise KilnfmtError(f"`{name}` cannot name a snapshot", "use up to 64 letters, digits, _ and -")
-    return join(folder_of(project, tool), name + SUFFIX)
+    return join(folder_of(project, tool), name + SNAPSHOT_SUFFIX)
 
 
 def snapshot_text(snapshot: Snapshot) -> str:
@@ -88,6 +99,7 @@ def snapshot_text(snapshot: Snapshot) -> str:
         for call in sorted(snapshot.exchanges, key=lambda call: call.key)
     ]
     given = {"tool": snapshot.tool, "context": snapshot.context, "secrets": sorted(snapshot.secrets)}
+    given["own"] = sorted(snapshot.own)
     given = {key: value for key, value in given.items() if value}
     # A teammate's earlier kilnfmt can replay whatever needs nothing of version 2.
     fields = {"version": FORMAT_VERSION if given or snapshot.http else 1, **given}
@@ -119,7 +131,7 @@ def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
     if type(version) is int and version > FORMAT_VERSION:
         raise KilnfmtError(f"{path} has version {version}: a newer kilnfmt wrote it", "upgrade kilnfmt")
     hint = "restore it from git, or delete it and record the call again with `kilnfmt snapshot`"
-    match {"http": [], "secrets": [], "tool": ""} | _joined(fields):
+    match {"http": [], "secrets": [], "own": [], "tool": ""} | _joined(fields):
         case {
             "version": 1 | 2,
             "arguments": arguments,
@@ -127,8 +139,9 @@ def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
             "result": str(result),
             "http": list(requests),
             "secrets": list(secrets),
+            "own": list(own),
             "tool": str(tool),
-        } if all(isinstance(name, str) and name.isidentifier() for name in secrets):
+        } if all(isinstance(name, str) and name.isidentifier() for name in (*secrets, *own)):
             if len(requests) > limits.SNAPSHOT_REQUESTS:
                 message = f"{path} has more than {limits.SNAPSHOT_REQUESTS:,} requests"
                 raise KilnfmtError(message, "record a smaller call")
@@ -146,12 +159,9 @@ def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
                 secrets or (),
                 tool or None,
                 fields.get("context"),
+                own or (),
             )
     raise KilnfmtError(f"{path} is not a snapshot: it needs {_NEEDED['snapshot']}", hint)
-
-
-def _shelf(project: Project) -> str:
-    return join(project.root, f"{_FOLDER}/{project.format.name}")
 
 
 def _names_in(project: Project, folder: str) -> list[str]:

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from threading import Event, Lock
 from typing import Any, NamedTuple
 
-from kilnfmt.run.hiding import Secrets
+from kilnfmt.core.packing import Sealed, as_text, unpacked
+from kilnfmt.core.redaction import UNPACKED_BYTES
 from kilnfmt.run.job import Job
+from kilnfmt.run.matching import Matcher
 
 _LENT = ("vcr", "wrapt", "yaml")
 # These describe one transfer, and would make each recording differ.
@@ -55,13 +57,17 @@ def parse_interaction(stored: Any) -> Interaction | None:
 
 
 class Tape:
-    """The HTTP of one call. Given what was `recorded`, it replays that."""
+    """The HTTP of one call, with its secrets still in it."""
 
-    def __init__(self, secrets: Secrets, recorded: Sequence[Interaction] | None = None) -> None:
-        self._secrets, self._recorded, self._lock = secrets, recorded, Lock()
-        self._asked: list[Interaction] = []
+    def __init__(self, recorded: Sequence[Interaction] | None = None, matcher: Matcher | None = None) -> None:
+        """Given what was `recorded`, it replays that."""
+        self._recorded, self._matcher, self._lock = recorded, matcher or Matcher(), Lock()
+        self._requests = {one[:3]: one for one in recorded or ()}
         self.interactions: list[Interaction] = []
-        """Once the call has ended: what was recorded or played, less its secrets."""
+        """Once the call has ended: what was recorded or played."""
+        self.sent_headers: list[tuple[str, str]] = []
+        self.unrecorded: list[Interaction] = []
+        """The requests of a replay that are not on the tape."""
         self.connections: list[str] = []
         """The hosts that the tool connected to, or in a replay tried to."""
 
@@ -75,29 +81,27 @@ class Tape:
         recorded = None if self._recorded is None else list(map(_for_child, self._recorded))
         return job._replace(serve=serve, imports=(*job.imports, *_LENT), tape={"recorded": recorded})
 
-    @property
-    def unrecorded(self) -> list[str]:
-        """What a replay wanted from the network."""
-        known = {interaction[:3] for interaction in self._recorded or ()}
-        wanted = [
-            f"{asked.method} {asked.url} {_text(asked.body)[:200]}".strip()
-            for asked in self._asked
-            if asked[:3] not in known
-        ]
-        return list(dict.fromkeys(wanted or [f"a connection to {host}" for host in self.connections]))
-
     def _answer(self, question: dict[str, Any]) -> Any:
         match question:
             case {"request": request} if asked := self._heard(request):
-                self._asked.append(self._hidden(asked))
-                return _for_child(self._asked[-1])
+                return _for_child(self._as_recorded(asked))
             case {"report": {"made": list(made), "played": list(played), "connections": list(hosts)}}:
-                heard = list(filter(None, map(self._heard, made)))
                 numbers = {number for number in played if isinstance(number, int)}
-                self.interactions = list(map(self._hidden, heard))
+                self.interactions = list(filter(None, map(self._heard, made)))
                 self.interactions += [one for n, one in enumerate(self._recorded or ()) if n in numbers]
                 self.connections = list(map(str, hosts))
         return None
+
+    def _as_recorded(self, asked: Interaction) -> Interaction:
+        """The recorded request that differs from it only by stand-ins."""
+        if asked[:3] in self._requests:
+            return asked
+        for one in self._requests.values():
+            pairs = [(one.url, asked.url), (as_text(one.body), as_text(asked.body))]
+            if one.method == asked.method and self._matcher.accepts(*pairs):
+                return one
+        self.unrecorded.append(asked)
+        return asked
 
     def _heard(self, fields: Any) -> Interaction | None:
         try:
@@ -106,20 +110,26 @@ class Tape:
             # A client draws a new one for each upload.
             for boundary in re.findall(r'boundary="?([^";\s]+)', sent.get("content-type", "")):
                 body = body.replace(boundary.encode(), b"boundary")
-            received = [(name, value) for name, values in headers.items() for value in values]
-            self._secrets.learn([fields["url"], _text(body), _text(reply)], [*sent.items(), *received])
-            kept = {name: list(headers[name]) for name in sorted(headers) if name not in _PASSING}
+            kept = {name: list(map(str, headers[name])) for name in sorted(headers) if name not in _PASSING}
             status, reason = int(fields.get("status", 0)), str(fields.get("reason", ""))
-            return Interaction(str(fields["method"]), fields["url"], body, status, reason, kept, reply)
+            self.sent_headers += [(str(name), str(value)) for name, value in sent.items()]
+            return Interaction(str(fields["method"]), str(fields["url"]), body, status, reason, kept, reply)
         except (KeyError, TypeError, ValueError, AttributeError):
             return None  # The child may be unapproved code in a sandbox, and send anything.
 
-    def _hidden(self, heard: Interaction) -> Interaction:
-        hidden = self._secrets.hidden
-        body, reply = (
-            hidden(_text(data)).encode(errors="surrogateescape") for data in (heard.body, heard.reply)
-        )
-        return heard._replace(url=hidden(heard.url), body=body, headers=hidden(heard.headers), reply=reply)
+
+def decoded(interaction: Interaction) -> Interaction:
+    """With the reply as a client hands it on. vcrpy leaves some encodings as they are. Raises `Sealed`."""
+    headers, reply = dict(interaction.headers), interaction.reply
+    codings = re.findall(r"[^\s,]+", ",".join(headers.pop("content-encoding", ())).lower())
+    for coding in reversed(codings):
+        if coding == "identity" or not reply:
+            continue
+        opened = unpacked(reply, UNPACKED_BYTES)
+        if opened is None:
+            raise Sealed(f"a reply in the encoding {coding[:20]}, which kilnfmt cannot open")
+        reply = opened.data
+    return interaction._replace(headers=headers, reply=reply)
 
 
 def _for_child(interaction: Interaction) -> dict[str, Any]:
@@ -129,10 +139,6 @@ def _for_child(interaction: Interaction) -> dict[str, Any]:
 
 def _bytes(text: str) -> bytes:
     return text.encode("latin-1", "backslashreplace")
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
 
 
 def _stored(key: str, data: bytes) -> dict[str, str]:

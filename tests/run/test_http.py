@@ -7,10 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from kilnfmt.run.hiding import Secrets
 from tests.support.commands import kilnfmt
 from tests.support.projects import edit_json, write_files
 from tests.support.running import approve, tool_doing
@@ -128,10 +125,11 @@ def test_a_first_request_and_a_dropped_one_fail(tmp_path, server):
     assert (kilnfmt(tmp_path, "test").status, server.hits) == (1, [])
 
 
-def test_a_snapshot_from_before_http_was_recorded_replays_as_it_did(tmp_path, server):
+def test_a_snapshot_from_before_http_was_recorded_reaches_no_server(tmp_path, server):
     path = write(tmp_path, server, "return httpx.get(URL).status_code")
     path.write_text('{"version": 1, "arguments": {}, "calls": [], "result": "200"}')
-    assert (kilnfmt(tmp_path, "test").status, server.hits) == (0, ["/"])
+    result = kilnfmt(tmp_path, "test", "--yes")
+    assert (result.status, server.hits) == (1, []) and "--update" in result.stdout
 
 
 def test_secrets_stay_out_of_the_file_and_are_not_needed_to_replay(tmp_path, server, monkeypatch):
@@ -177,11 +175,3 @@ def test_a_malformed_request_is_named(tmp_path):
     write_files(tool_doing(tmp_path, "return ''"), {"a.snapshot.json": json.dumps(snapshot)})
     approve(tmp_path)
     assert "request number 1 is malformed" in kilnfmt(tmp_path, "test").stdout
-
-
-@given(st.text(st.characters(codec="utf-8", exclude_categories=["Z", "C"]), min_size=6), st.text())
-def test_hiding_removes_a_secret_and_is_done_after_one_pass(secret, around):
-    secrets = Secrets("", ())
-    secrets.learn([], [("authorization", f"Bearer {secret}")])
-    hidden = secrets.hidden({"text": f"{around} {secret} {around}"})
-    assert secret not in hidden["text"] and secrets.hidden(hidden) == hidden

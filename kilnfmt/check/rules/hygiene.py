@@ -1,19 +1,25 @@
 """What works, but misleads a reader or a model, or gives something away. For every format."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from hashlib import sha256
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.check.rules.prompt_injection import injections_in, strings_in
-from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.decoding import line_and_column, split_lines
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.model import SERVER
+from kilnfmt.core.masking import STARS
+from kilnfmt.core.model import PIN, SERVER, Artifact
+from kilnfmt.core.packing import as_bytes
 from kilnfmt.core.places import at_code, at_offset, at_text, text_of
-from kilnfmt.core.secrets import is_secret_name, looks_secret, secrets_in
+from kilnfmt.core.redaction import plain_secrets, plain_spots, secrets_at
+from kilnfmt.core.secrets import Secret, is_placeholder, server_secrets
+from kilnfmt.core.stored_files import MIGRATION_RECORD, STORED_FILE
 from kilnfmt.review.packages import downloads
+from kilnfmt.trees.base import Unreadable, basename
 from kilnfmt.trees.remote import without_credentials
 
 _BIDI = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
@@ -27,42 +33,70 @@ _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
 
 @rule("warning")
 def secret(context: RuleContext) -> Iterator[Finding]:
-    """Something that looks like a key, a token or a password is written in code or in a server's settings.
+    """Something that looks like a key, a token or a password is written in a file that git will keep.
 
-    Git keeps it for good and hands it to every clone. Read it from the environment, or keep it where the
-    host keeps a server's secrets. The finding does not repeat the value.
+    That is code, settings, a snapshot, a pin or the record of migrations. Git keeps it for good and hands it
+    to every clone. Read it from the environment, or keep it where the host keeps a server's secrets. The
+    finding does not repeat the value.
     """
-    artifact, rotate = context.artifact, "if it is real and was ever pushed, replace it"
+    artifact = context.artifact
+    if artifact.kind in (STORED_FILE, PIN):
+        yield from _secrets_in_stored_file(artifact)
+        return
     for source in artifact.sources:
-        for line, column, what in secrets_in(source.text):
-            hint = f"read it from the environment; {rotate}"
-            yield _masked(
-                at_code(artifact, source, (line, column, 1), f"{what} is written in the code", hint)
-            )
-    properties = artifact.behaviour.get("properties")
-    for name, value in _settings(properties if artifact.kind == SERVER else None):
-        if (is_secret_name(name) and looks_secret(value)) or any(secrets_in(value)):
-            message = f"`{name}` holds what looks like a secret"
-            hint = f"keep it out of the project, as a secret of the server; {rotate}"
-            yield at_text(artifact, value, message, hint)._replace(excerpt=None)
+        for spot in plain_spots(source.text, basename(source.path) if source.language == "text" else ""):
+            line, column = line_and_column(source.text, spot.start)
+            for found in secrets_at(spot):
+                message, hint = f"{found.kind} is written in the code", "read it from the environment"
+                place = (line, column, spot.end - spot.start)
+                yield _about(found, _masked(at_code(artifact, source, place, message, hint)))
+    yield from _secrets_in_settings(artifact)
 
 
-def _settings(properties: Any) -> Iterator[tuple[str, str]]:
-    """A server's named values: its environment, its headers, its URL and the options on its command line."""
-    for key, value in properties.items() if isinstance(properties, dict) else ():
-        pairs: list[tuple[Any, Any]] = list(value.items()) if isinstance(value, dict) else [(key, value)]
-        if key == "args" and isinstance(value, list):
-            pairs = [
-                (flag if str(flag).startswith("-") else key, v)
-                for flag, v in zip([key, *value], value, strict=False)
-            ]
-        yield from ((str(name).partition("=")[0], text) for name, text in pairs if isinstance(text, str))
+def _secrets_in_settings(artifact: Artifact) -> Iterator[Finding]:
+    secrets = [*server_secrets(artifact.behaviour), *plain_secrets(json.dumps(artifact.behaviour))]
+    where = "as a secret of the server" if artifact.kind == SERVER else "in the environment"
+    for found in {secret.value: secret for secret in secrets}.values():
+        if not is_placeholder(found.value):
+            message = f"{_holder(found, artifact.name)} holds what looks like {found.kind}"
+            finding = at_text(artifact, found.value, message, f"keep it out of the project, {where}")
+            yield _about(found, finding._replace(excerpt=None))
+
+
+def _secrets_in_stored_file(artifact: Artifact) -> Iterator[Finding]:
+    name, text = basename(artifact.path), text_of(artifact, artifact.path)
+    if artifact.kind == PIN:
+        hint = "write it again with `kilnfmt pin`"
+    elif name == MIGRATION_RECORD:
+        hint = "delete that file's entry under `texts`"
+    else:
+        hint = "record it again with `kilnfmt snapshot`"
+    if isinstance(artifact.data, Unreadable):
+        message = f"{name} was not searched for secrets: it {artifact.data.cause}"
+        yield Finding(artifact.path, 1, 1, message, "read it yourself, and then `exclude` it")
+    seen = set()
+    for spot in plain_spots(text):
+        for found in secrets_at(spot):
+            if found.value not in seen:
+                seen.add(found.value)
+                message = f"{_holder(found, name)} holds what looks like {found.kind}"
+                yield _about(found, Finding(artifact.path, *line_and_column(text, spot.start), message, hint))
 
 
 def _masked(finding: Finding) -> Finding:
     assert finding.excerpt is not None
-    shown = finding.excerpt.text[: finding.excerpt.column - 1] + "********"
-    return finding._replace(excerpt=finding.excerpt._replace(text=shown, width=8))
+    shown = finding.excerpt.text[: finding.excerpt.column - 1] + STARS
+    return finding._replace(excerpt=finding.excerpt._replace(text=shown, width=len(STARS)))
+
+
+def _holder(found: Secret, otherwise: str) -> str:
+    return f"`{found.name}`" if found.name else otherwise
+
+
+def _about(found: Secret, finding: Finding) -> Finding:
+    digest = sha256(as_bytes(found.value)).hexdigest()[:12]
+    hint = f"{finding.hint}; if it is real and was ever pushed, replace it"
+    return finding._replace(hint=hint, subject=digest)
 
 
 @rule("warning")

@@ -3,16 +3,25 @@
 Bodies travel as Latin-1, in which any bytes are text.
 """
 
+import ipaddress
 import json
+import os
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from . import Ask
+
+_TRAFFIC = ("socket.connect", "socket.sendto", "socket.sendmsg")
+_FORWARD_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
+_LOOKUPS = (*_FORWARD_LOOKUPS, "socket.gethostbyaddr", "socket.getnameinfo")
+# Kept for documentation, so no host has it. Unlike the better known ones, it does not count as private.
+_PUBLIC_ADDRESS = "233.252.0.1"
+_NEW_USERS, _NEW_NETWORK = 0x10000000, 0x40000000
 
 
 class NotRecorded(Exception):
@@ -22,7 +31,14 @@ class NotRecorded(Exception):
 @contextmanager
 def taped(recorded: list[dict[str, Any]] | None, ask: Ask) -> Iterator[None]:
     """With None, record. Either way kilnfmt is told at the end what the tool did."""
-    report: dict[str, Any] = {"connections": _watch_connections(recorded), "made": [], "played": []}
+    if recorded is not None:
+        _leave_the_network()
+        _answer_lookups(recorded)
+    report: dict[str, Any] = {
+        "connections": _watch_connections(recorded is not None),
+        "made": [],
+        "played": [],
+    }
     try:
         # vcrpy imports every client that is installed, which most replays can do without.
         if recorded == []:
@@ -38,31 +54,72 @@ def taped(recorded: list[dict[str, Any]] | None, ask: Ask) -> Iterator[None]:
         ask({"report": report})
 
 
-def _watch_connections(recorded: list[dict[str, Any]] | None) -> list[str]:
+def _watch_connections(is_replay: bool) -> list[str]:
     """A list that gains each host which the tool tries to reach, by any client. In a replay, that fails."""
     hosts: list[str] = []
-    # A tool may look a host up to vet it, before a request that is then replayed.
-    known = {urlsplit(interaction["url"]).hostname for interaction in recorded or ()}
 
     def watch(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("socket.connect", "socket.sendto"):
+        if event in _TRAFFIC:
             # On Windows, asyncio's own pair of sockets is a connection.
             is_own = sys._getframe(1).f_code.co_name.endswith("socketpair")
-            if is_own or arguments[0].family not in (socket.AF_INET, socket.AF_INET6):
+            if is_own or arguments[1] is None or arguments[0].family == getattr(socket, "AF_UNIX", None):
                 return
             host = arguments[1][0]
-        elif event == "socket.getaddrinfo" and recorded is not None:
-            host = arguments[0].decode("latin-1") if isinstance(arguments[0], bytes) else arguments[0]
-            if host is None or host in known:
+        elif event in _LOOKUPS and is_replay:
+            host = arguments[0][0] if event == "socket.getnameinfo" else arguments[0]
+            if event in _FORWARD_LOOKUPS and _needs_no_lookup(host):
                 return
         else:
             return
-        hosts.append(str(host))
-        if recorded is not None:
-            raise NotRecorded(f"the snapshot holds no such request to {host}")
+        hosts.append(_text(host))
+        if is_replay:
+            raise NotRecorded(f"the snapshot holds no such request to {hosts[-1]}")
 
     sys.addaudithook(watch)
     return hosts
+
+
+def _needs_no_lookup(host: object) -> bool:
+    try:
+        ipaddress.ip_address(_text(host))
+    except ValueError:
+        return _text(host) in ("", "localhost")
+    return True
+
+
+def _answer_lookups(recorded: list[dict[str, Any]]) -> None:
+    """A tool may look a host up to vet it, before a request that is then replayed."""
+    known = {urlsplit(interaction["url"]).hostname for interaction in recorded}
+
+    def answering(look_up: Callable[..., Any]) -> Callable[..., Any]:
+        def answer(host: Any, *rest: Any, **options: Any) -> Any:
+            is_known = _text(host).lower() in known and not _needs_no_lookup(host)
+            return look_up(_PUBLIC_ADDRESS if is_known else host, *rest, **options)
+
+        return answer
+
+    for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex"):
+        setattr(socket, name, answering(getattr(socket, name)))
+
+
+def _leave_the_network() -> None:
+    """Give this process a network with nothing on it, which also binds C code and the programs it starts.
+
+    Only Linux has the means, and a container may withhold them. The audit hook then stands alone.
+    """
+    if sys.platform != "linux":
+        return
+    try:
+        import ctypes
+    except ImportError:  # Python can be built without it.
+        return
+    unshare, user, group = ctypes.CDLL(None).unshare, os.geteuid(), os.getegid()
+    # Root needs no namespace of users, and would lose its rights to files in one.
+    if unshare(_NEW_NETWORK) != 0 and unshare(_NEW_USERS | _NEW_NETWORK) == 0:
+        identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, line in identity.items():
+            with suppress(OSError), open(f"/proc/self/{name}", "w") as file:
+                file.write(line)
 
 
 def _cassette(recorded: list[dict[str, Any]] | None, ask: Ask) -> Any:

@@ -1,0 +1,180 @@
+"""Open what is compressed, in base64 or in a wide encoding, and pack it again the same way."""
+
+from __future__ import annotations
+
+import binascii
+import io
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from kilnfmt.errors import KilnfmtError
+
+# Mail and some APIs break it into lines.
+BASE64 = re.compile(
+    r"(?<![\w+/-])(?:(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/]*+|[\w+/-]{10,}+)={0,2}", re.ASCII
+)
+_FROM_URL_SAFE, _TO_URL_SAFE = str.maketrans("-_", "+/"), str.maketrans("+/", "-_")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
+
+_COMPRESSIONS = {
+    b"\x1f\x8b\x08": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\xfd7zXZ\x00": "xz",
+    b"PK\x03\x04": "zip",
+    b"7z\xbc\xaf\x27\x1c": "7z",
+    b"Rar!\x1a\x07": "rar",
+    b"\x04\x22\x4d\x18": "lz4",
+    **{b"BZh%d1AY&SY" % level: "bzip2" for level in range(1, 10)},
+}
+_MAGIC = tuple(_COMPRESSIONS)
+_ZLIB_STARTS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_WIDE_ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+
+
+class Sealed(KilnfmtError):
+    """Data cannot be opened, so nothing is known of what it holds. The message continues "it holds"."""
+
+
+class Unpacked(NamedTuple):
+    data: bytes
+    pack: Callable[[bytes], bytes]
+
+
+def as_text(data: bytes) -> str:
+    """Any bytes, in a form that `as_bytes` turns back."""
+    return data.decode(errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
+        return text.encode(errors="backslashreplace")
+
+
+def is_text(text: str) -> bool:
+    return _CONTROL.search(text) is None
+
+
+def from_base64(word: str) -> bytes | None:
+    digits = "".join(word.split()).rstrip("=").translate(_FROM_URL_SAFE)
+    try:
+        return binascii.a2b_base64(digits + "=" * (-len(digits) % 4), strict_mode=True)
+    except ValueError:
+        return None
+
+
+def to_base64(data: bytes, like: str) -> str:
+    """With the alphabet and the line breaks of `like`."""
+    word = binascii.b2a_base64(data, newline=False).decode()
+    if "-" in like or "_" in like:
+        word = word.translate(_TO_URL_SAFE)
+    if len("".join(like.split())) % 4:
+        word = word.rstrip("=")
+    first_line = like.partition("\n")[0]
+    if first_line == like:
+        return word
+    width, ending = len(first_line.rstrip()), "\r\n" if first_line.endswith("\r") else "\n"
+    lines = [word[start : start + width] for start in range(0, len(word), width)]
+    return ending.join(lines) + (ending if like.endswith("\n") else "")
+
+
+def unpacked(data: bytes, most: int) -> Unpacked | None:
+    """None if it is not packed. Raises `Sealed` if it cannot be opened within `most` bytes."""
+    opened: Unpacked | None
+    if data.startswith(_MAGIC):
+        kind = next(kind for magic, kind in _COMPRESSIONS.items() if data.startswith(magic))
+        opened = _decompressed(kind, data, most)
+    elif data.startswith(_ZLIB_STARTS):
+        opened = _inflated(data, most)
+    else:
+        return _narrowed(data)
+    if opened and len(opened.data) > most:
+        raise Sealed("compressed data that is too large to search")
+    return opened
+
+
+def _decompressed(kind: str, data: bytes, most: int) -> Unpacked:
+    if kind in ("7z", "rar", "lz4"):
+        raise Sealed(f"{kind} data, which kilnfmt cannot open")
+    try:
+        if kind == "zip":
+            return Unpacked(_zip_members(data, most), _refuse_to_zip)
+        module = _module_for(kind)
+        with module.open(io.BytesIO(data)) as stream:
+            content = stream.read(most + 1)
+    except Exception as error:  # Each library has errors of its own.
+        raise Sealed(f"{kind} data that cannot be opened ({error})") from None
+    # Without this, gzip writes the time.
+    options = {"mtime": 0} if kind == "gzip" else {}
+    return Unpacked(content, lambda changed: bytes(module.compress(changed, **options)))
+
+
+def _module_for(kind: str) -> Any:
+    if kind == "gzip":
+        import gzip
+
+        return gzip
+    if kind == "bzip2":
+        import bz2
+
+        return bz2
+    if kind == "xz":
+        import lzma
+
+        return lzma
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+def _inflated(data: bytes, most: int) -> Unpacked | None:
+    """Two bytes are too few to tell by, so what does not open is taken to be something else."""
+    import zlib
+
+    inflater = zlib.decompressobj()
+    try:
+        content = inflater.decompress(data, most + 1)
+    except zlib.error:
+        return None
+    is_whole = inflater.eof and not inflater.unused_data
+    return Unpacked(content, zlib.compress) if is_whole or len(content) > most else None
+
+
+def _zip_members(data: bytes, most: int) -> bytes:
+    import zipfile
+
+    content = bytearray()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                part = stream.read(most + 1 - len(content))
+            if part.startswith(_MAGIC):
+                raise ValueError(f"{member.filename} is compressed again")
+            content += part + b"\n"
+            if len(content) > most:
+                break
+    return bytes(content)
+
+
+def _refuse_to_zip(_: bytes) -> bytes:
+    raise Sealed("a zip with a secret in it")
+
+
+def _narrowed(data: bytes) -> Unpacked | None:
+    """UTF-16, as UTF-8. With no mark at its start, it shows by the zeros between its first letters."""
+    encoding = _WIDE_ENCODINGS.get(data[:2])
+    if encoding is None and b"\0" in data[:2] and len(data) >= 8:
+        zeros = [byte == 0 for byte in data[:8]]
+        if zeros in ([False, True] * 4, [True, False] * 4):
+            encoding = "utf-16-be" if zeros[0] else "utf-16-le"
+    if encoding is None:
+        return None
+    try:
+        return Unpacked(data.decode(encoding).encode(), lambda changed: changed.decode().encode(encoding))
+    except UnicodeError:
+        return None

@@ -1,0 +1,51 @@
+"""The files that kilnfmt writes into a project for the user to commit, other than pins."""
+
+from collections.abc import Iterator
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.trees.base import FOLDER, Unreadable, basename, join
+
+STORED_FILE = "stored_file"
+"""The kind under which `check` sees such a file."""
+SNAPSHOT_SUFFIX = ".snapshot.json"
+MIGRATION_RECORD = "kilnfmt-sources.json"
+
+
+def snapshot_shelf(project: Project) -> str:
+    """The folder for the snapshots of tools that have no folder of their own."""
+    return join(project.root, f"snapshots/{project.format.name}")
+
+
+def stored_files(project: Project) -> Iterator[Artifact]:
+    """Every snapshot, and the record of migrations. If one cannot be read, its `data` says why."""
+    paths = list(dict.fromkeys(_stored_paths(project)))
+    project.tree.prefetch(paths)
+    for path in paths:
+        file = Artifact(STORED_FILE, None, basename(path), path, {}, {})
+        try:
+            yield file._replace(files={path: project.tree.read(path)})
+        except Unreadable as error:
+            yield file._replace(data=error)
+
+
+def _stored_paths(project: Project) -> Iterator[str]:
+    for tool in project.artifacts:
+        if tool.folder is not None and tool.part_of is None:
+            yield from (join(tool.folder, name) for name in tool.siblings if name.endswith(SNAPSHOT_SUFFIX))
+    at_root = _entries(project, project.root)
+    if at_root.get(MIGRATION_RECORD, FOLDER) != FOLDER:
+        yield join(project.root, MIGRATION_RECORD)
+    shelf = snapshot_shelf(project)
+    for name in _entries(project, shelf) if "snapshots" in at_root else ():
+        folder = join(shelf, name)
+        yield from (
+            join(folder, file) for file in _entries(project, folder) if file.endswith(SNAPSHOT_SUFFIX)
+        )
+
+
+def _entries(project: Project, folder: str) -> dict[str, str]:
+    try:
+        return project.tree.entries(folder)
+    except Unreadable:
+        return {}
