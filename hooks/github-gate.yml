@@ -27,6 +27,9 @@ jobs:
           path: proposed
           # The history holds the revocations that a pull request may have deleted.
           fetch-depth: 0
+          # Whoever fetches a submodule gets its code, so the gate fails on one that it cannot read. A
+          # private one needs a `token` or an `ssh-key` here that may only read it.
+          submodules: recursive
           persist-credentials: false
       - name: Gate
         env:

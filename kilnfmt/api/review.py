@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import Progress, check
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
-from kilnfmt.core.lookup import Filter, Selection
+from kilnfmt.core.lookup import Filter, Selection, everything
 from kilnfmt.core.project import Project
+from kilnfmt.core.unread import PACKAGES, NotRead
 from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
 from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.unread import not_read, without_ignored
 from kilnfmt.review.engine import review
 from kilnfmt.review.model import Review
+from kilnfmt.review.unread import changed_since
 from kilnfmt.trees.base import Missing
+from kilnfmt.trees.sources import OpenSource
 
 
 def review_source(
@@ -36,4 +41,23 @@ def review_source(
             at_base = with_named_file(at_base, opened.base, opened.scope) or at_base
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
-        return review(opened, Selection([]) if is_emptied else select_in(opened), base, at_base, checked)
+        selection = Selection([]) if is_emptied else select_in(opened)
+        result = review(opened, selection, base, at_base, checked)
+        return replace(result, not_read=_not_read(opened, selection, at_base))
+
+
+def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Project]) -> list[NotRead]:
+    found = not_read(source.tree, selection)
+    if source.base:
+        if source.is_local:
+            found = without_ignored(source.tree, found)  # They are no part of the change.
+        # A file that has dropped out of sight is news, even if it is the same.
+        was_read = {path for _, artifact in everything(at_base) for path in artifact.files}
+        changed = set(changed_since(source.base, source.tree, found))
+        return [file for file in found if file in changed or file.path in was_read]
+    if source.is_local:
+        # A received folder may have been made to ignore anything, so only its packages are left out.
+        packages = [file for file in found if file.reason == PACKAGES]
+        ignored = set(packages).difference(without_ignored(source.tree, packages))
+        return [file for file in found if file not in ignored]
+    return found

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from kilnfmt.core.lookup import Selection
-from kilnfmt.core.project import AnyFormat, Project
+from kilnfmt.core.model import REACHED_CODE
+from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import respelt
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
@@ -18,8 +20,8 @@ from kilnfmt.trees.base import Tree, Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Status
-from kilnfmt.trust.store import store_at, stores_within
-from kilnfmt.trust.strays import is_reported, remains_of
+from kilnfmt.trust.store import Record, lies_in, store_at, stores_within
+from kilnfmt.trust.strays import is_reported, strays_among
 
 
 class Found(NamedTuple):
@@ -28,14 +30,25 @@ class Found(NamedTuple):
     """Those that a search does not find."""
 
 
-def all_projects(tree: Tree, *, recursive: bool = True) -> Found:
-    """The projects that a search finds, and those that have approvals but that something now hides."""
+Approved = Mapping[tuple[str, str], Collection[Record]]
+"""What has been approved in each project, by the name of its format and its real path."""
+
+
+def all_projects(tree: Tree, *, recursive: bool = True, signed: Approved | None = None) -> Found:
+    """The projects that a search finds, and those that have approvals but that something now hides.
+
+    With `signed`, those approvals take the place of this machine's.
+    """
     assert tree.root is not None
     top, formats = os.path.realpath(tree.root), {format.name: format for format in FORMATS}
     found = {(p.format.name, p.location): p for p in find_projects(tree, recursive=recursive)}
     searched = set(found)
-    for name, location in stores_within(top).items():
-        format = formats.get(name.rpartition("-")[0])
+    if signed is None:
+        places = [(name.rpartition("-")[0], location) for name, location in stores_within(top).items()]
+    else:
+        places = [(name, location) for name, location in signed if lies_in(location, top)]
+    for name, location in places:
+        format = formats.get(name)
         root = "" if location == top else os.path.relpath(location, top).replace(os.sep, "/")
         if format is None or (root and not recursive) or _is_in_other_checkout(tree, root):
             continue
@@ -46,39 +59,53 @@ def all_projects(tree: Tree, *, recursive: bool = True) -> Found:
         known = found.get((format.name, location))
         if known and (format.marker or not format.reread):
             continue  # Its reader has seen all that it can.
-        if fuller := _reread(known or Project(format, tree, root, ()), format, location):
+        project = known or Project(format, tree, root, ())
+        # A link may have taken the folder's place since, so the store is found by where it was.
+        records = store_at(project, location).known.values() if signed is None else signed[name, location]
+        if fuller := _reread(project, records):
             key = (format.name, fuller.location)
             found[key] = fuller if known else found.get(key, fuller)
     return Found(list(found.values()), [project for key, project in found.items() if key not in searched])
 
 
-def open_approved(path: Where = None, open_tree: Callable[[str], Tree] = FolderTree) -> Selection:
+def open_approved(
+    path: Where = None, open_tree: Callable[[str], Tree] = FolderTree, *, signed: Approved | None = None
+) -> Selection:
     """As `open_path`, for the jobs that judge approvals."""
     place = place_of(path)
     tree = open_tree(place.root)
+
+    @cache
+    def search(tree: Tree, recursive: bool) -> list[Project]:
+        return all_projects(tree, recursive=recursive, signed=signed).projects
+
     try:
-        return select(place, tree, lambda tree, recursive: all_projects(tree, recursive=recursive).projects)
+        return select(place, tree, search)
     except KilnfmtError:
-        selection = Selection(all_projects(tree, recursive=False).projects, place.scope)
-        if any(selection.holds(i.artifact) for p in selection.projects for i in Status(p).unapproved):
-            return selection
+        # The path may name what is no longer recognised.
+        selection = Selection(search(tree, recursive=place.in_project or not place.scope), place.scope)
+        for project in selection.projects:
+            once_signed = signed.get((project.format.name, project.location or ""), ()) if signed else ()
+            if any(selection.holds(i.artifact) for i in Status(project, once_signed=once_signed).unapproved):
+                return selection
         raise
 
 
-def _reread(project: Project, format: AnyFormat, location: str) -> Project | None:
-    """The project read by force, if a file that was approved at `location` is there and was passed over."""
-    view, root = FoldedTree(project.tree), project.root
-    store = store_at(project, location)  # A link may have taken the folder's place since.
-    seen = {artifact.path for artifact in project.artifacts}
-    remains = ((record, remains_of(record, view, root)) for record in store.known.values())
-    paths = {
-        stray.path for record, stray in remains if stray and (format.reread or is_reported(record, stray))
-    }
-    if paths <= seen:
+def _reread(project: Project, approved: Collection[Record]) -> Project | None:
+    """The project read by force, if a file that was approved is there and was passed over."""
+    format, seen = project.format, {artifact.path for artifact in project.artifacts}
+    strays = [
+        stray
+        for record, stray in strays_among(project, approved)
+        if stray and (format.reread or is_reported(record, stray))
+    ]
+    if all(stray.path in seen for stray in strays):
         return None
     with suppress(Unreadable):
         if format.reread:
-            return respelt(format, view, root, format.reread(view, root, paths))
+            view = FoldedTree(project.tree)
+            paths = {stray.path for stray in strays if stray.kind not in REACHED_CODE}
+            return respelt(format, view, project.root, format.reread(view, project.root, paths))
     return project
 
 

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from kilnfmt.core.lookup import Filter, Place, Selection, locate, touches
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import respelt
+from kilnfmt.core.unread import SKILL
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import FORMATS, markers
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, fold, join, parent
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, fold, is_within, join, parent, relative
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
 
@@ -29,6 +31,8 @@ NEVER_SEARCHED = frozenset(
     | {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
 )
 
+# At a project's top, these say how it is run or checked, or who has approved it.
+_SETTINGS = ("kilnfmt.toml", "pyproject.toml", "kilnfmt-sources.json", ".kilnfmt", "kerf.toml")
 
 Where = str | os.PathLike[str] | None
 """A project, or a path in one. None is the current folder's, or wherever a TOOL that is a path leads."""
@@ -77,9 +81,36 @@ def select(place: Place, tree: Tree, search: Callable[..., list[Project]] = find
         return Selection(projects, place.scope)
     if named := with_named_file(projects, tree, place.scope):
         return Selection(named, place.scope)
-    if place.in_project and projects:
-        return Selection(projects)  # A file such as project.kiln stands for the whole.
-    raise no_project(os.path.join(place.root, place.scope) if place.scope else place.root)
+    if not projects:
+        raise no_project(os.path.join(place.root, place.scope) if place.scope else place.root)
+    if place.in_project and _stands_for_project(place, projects):
+        return Selection(projects)
+    raise _no_tool(place)
+
+
+def _stands_for_project(place: Place, projects: Sequence[Project]) -> bool:
+    """Whether a path that holds no item is a project's own, as its marker and its run configs are."""
+    from kilnfmt.formats.runnable import reason_by_name
+
+    path = os.path.join(place.root, place.scope)
+    # As with no path at all, the folder that one is in leads to its project.
+    if os.path.isdir(path) and os.path.samefile(path, "."):
+        return True
+    if reason_by_name(place.scope) not in (None, SKILL):
+        return False
+    for project in projects:
+        if is_within(place.scope, project.root):
+            first = fold(relative(place.scope, project.root).partition("/")[0])
+            if first in (project.format.marker, *project.format.folders, *_SETTINGS):
+                return True
+    return False
+
+
+def _no_tool(place: Place) -> KilnfmtError:
+    is_folder, shown = os.path.isdir(os.path.join(place.root, place.scope)), Paths(place.root)
+    fault = "holds no tool" if is_folder else "is no tool, and no part of one"
+    hint = f"name a tool's file or folder, or the whole project: {shown('')}"
+    return KilnfmtError(f"{shown(place.scope)} {fault}", hint)
 
 
 def with_named_file(projects: list[Project], tree: Tree, path: str) -> list[Project] | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
+from kilnfmt.report.unread import NO_ITEMS
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
@@ -90,21 +91,35 @@ def short_place(item: ReviewedItem, path: str, line: int) -> str:
 
 def headline(review: Review) -> str:
     present = [item for item in review.artifacts if item.state != "removed"]
-    if review.base is None:
-        scope = f"{counted(len(present), 'item')} can run"
-    else:
-        states = Counter(item.state for item in review.artifacts)
-        changed = ", ".join(
-            f"{states[state]:,} {state}" for state in ("new", "changed", "removed") if states[state]
-        )
-        handed = handed_summary(review.grants, review.prompts)
-        scope = "; ".join(filter(None, [changed, handed])) or "Nothing that can run has changed"
+    scope = _changes(review) if review.base is not None else _contents(review, len(present))
     risks = Counter(item.risk for item in present) + Counter(grant.risk for grant in review.grants)
     by_risk = ", ".join(f"{risks[risk]:,} {risk}" for risk in RISKS if risks[risk])
     errors, warnings = (
         counted(sum(f.severity == kind for f in review.findings), kind) for kind in ("error", "warning")
     )
     return f"{scope}.{f' Risk: {by_risk}.' if by_risk else ''} {errors}, {warnings}."
+
+
+def _contents(review: Review, present: int) -> str:
+    found = f"{counted(present, 'item')} can run" if present else NO_ITEMS.removesuffix(".")
+    if gaps := sum(file.is_gap for file in review.not_read):
+        found = found if present else "Nothing was found"
+        return f"{found}; {counted(gaps, 'folder')} could not be read, and may hold more"
+    return found
+
+
+def _changes(review: Review) -> str:
+    states = Counter(item.state for item in review.artifacts)
+    changed = ", ".join(f"{states[s]:,} {s}" for s in ("new", "changed", "removed") if states[s])
+    phrases = [changed, handed_summary(review.grants, review.prompts)]
+    if review.not_read:
+        unread = f"{counted(len(review.not_read), 'change')} that may run and went unread"
+        phrases = [*phrases, unread] if any(phrases) else ["No item has changed", unread]
+    return "; ".join(filter(None, phrases)) or "Nothing that can run has changed"
+
+
+def not_read_title(review: Review) -> str:
+    return "Not read" if review.base is None else "Not read, and new or changed"
 
 
 def handed_summary(grants: Sequence[Grant], prompts: Sequence[ChangedPrompt]) -> str:

@@ -7,6 +7,8 @@ from functools import cached_property
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.core.unread import NotRead, gap_trouble
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
@@ -170,6 +172,14 @@ class Review:
     projects: Sequence[Project] = field(default=(), repr=False, compare=False)
     warnings: Sequence[str] = ()
     """Why this may not be the comparison or the source that was meant."""
+    not_read: Sequence[NotRead] = ()
+    """What looks as if it can run, and is part of no item. With a base, only what has changed."""
+
+    @cached_property
+    def troubles(self) -> list[KilnfmtError]:
+        """Why the report may lack items, or say too much of their approval."""
+        troubles = {t.message: t for item in self.artifacts for t in item.status.troubles}
+        return [*troubles.values(), *(gap_trouble(file) for file in self.not_read if file.is_gap)]
 
     @cached_property
     def findings(self) -> Findings:
@@ -178,10 +188,10 @@ class Review:
 
     @property
     def is_fine(self) -> bool:
-        """No error, no news for a model, and nothing that needs or reaches what needs approval."""
+        """No error or trouble, no news for a model, and nothing that needs or reaches what needs approval."""
         is_approved = not any(item.needs_approval or item.held_up_by for item in self.artifacts)
         is_news = self.grants or self.prompts or any(item.pin for item in self.artifacts)
-        return self.findings.passed and is_approved and not is_news
+        return self.findings.passed and is_approved and not is_news and not self.troubles
 
 
 def reading_order(item: ReviewedItem) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import Tree, join
+from kilnfmt.trees.base import Tree, is_within, join, relative
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.git import GitError, bounded, plumbing, resolve_commit
 from kilnfmt.trees.objects import commit_tree
@@ -67,7 +67,7 @@ def folder_at(folder: str, ref: str) -> Tree:
         hint = error.hint or "give a branch, a tag or a commit id; a shallow clone may need `git fetch`"
         cause = "" if "single revision" in error.message else f": {error.message}"
         raise GitError(f"{ref!r} names no commit in {folder}{cause}", hint) from None
-    return _Subtree(_listed(folder, commit), inside.removesuffix("/"))
+    return _listed(folder, commit).below(inside.removesuffix("/"))
 
 
 def commit_here(ref: str, base: str | None) -> tuple[Tree, Tree | None] | None:
@@ -114,10 +114,24 @@ def _commit(folder: str, ref: str) -> str:
     ).strip()
 
 
-class _Subtree(Tree):
-    def __init__(self, whole: Tree, folder: str) -> None:
+def gitlinks_in(listing: str) -> dict[str, str]:
+    """The commit of each submodule by its path, from the -z output of `ls-tree` or of `ls-files --stage`."""
+    found = re.findall(r"\x00160000 (?:commit )?(\w+)[^\t]*\t([^\x00]*)", f"\0{listing}")
+    return {path: commit for commit, path in found}
+
+
+class CommitFolder(Tree):
+    """One folder of a commit."""
+
+    def __init__(self, whole: Tree, gitlinks: dict[str, str], folder: str = "") -> None:
         self._whole = whole
         self._folder = folder
+        self.gitlinks = gitlinks
+        """The commit of each submodule, by its path."""
+
+    def below(self, folder: str) -> "CommitFolder":
+        links = {relative(path, folder): c for path, c in self.gitlinks.items() if is_within(path, folder)}
+        return CommitFolder(self._whole, links, join(self._folder, folder))
 
     def entries(self, folder: str) -> dict[str, str]:
         return self._whole.entries(join(self._folder, folder).removesuffix("/"))
@@ -181,10 +195,12 @@ def _tree_at(url: str, folder: str, ref: str) -> Tree:
     return tree
 
 
-def _listed(folder: str, ref: str) -> Tree:
+def _listed(folder: str, ref: str) -> CommitFolder:
     """The listing is tried under bounds before it is loaded."""
-    _git(folder, LISTING_SECONDS, "ls-tree", "-r", "-z", "--full-tree", "--", ref)
-    return commit_tree(folder, ref)
+    listing = _git(folder, LISTING_SECONDS, "ls-tree", "-r", "-z", "--full-tree", "--", ref)
+    tree = CommitFolder(commit_tree(folder, ref), gitlinks_in(listing))
+    tree.root = folder
+    return tree
 
 
 def _git(folder: str, seconds: float, *arguments: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -12,12 +12,11 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import relative
-from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
 from kilnfmt.trust.digest import Version, digest_of, files_digest
 from kilnfmt.trust.store import Record
-from kilnfmt.trust.strays import is_reported, remains_of, remembered
+from kilnfmt.trust.strays import is_reported, remembered, signed_strays, strays_among
 
 if TYPE_CHECKING:
     from kilnfmt.trust.baselines import Baselines
@@ -34,7 +33,7 @@ class Item:
 
     JSON_KEYS: tuple[str, ...] = (
         *("kind", "id", "name", "function_name", "path", "digest", "state", "reaches_untrusted"),
-        *("archived", "problems", "approved_by", "revoked", "replaces"),
+        *("archived", "problems", "approved_by", "revoked", "replaces", "format"),
     )
 
     def __init__(
@@ -45,6 +44,10 @@ class Item:
         self.state, self.digest, self.needs_approval = state, digest, state in ("new", "changed")
         self.kind, self.id, self.name = artifact.kind, artifact.id, artifact.name
         self.function_name, self.archived = artifact.function_name, artifact.archived
+
+    @property
+    def format(self) -> str:
+        return self.status.project.format.name
 
     @property
     def is_stray(self) -> bool:
@@ -135,13 +138,20 @@ class Status:
     """The state of each artifact in `project`, which may be read from a folder, the index or a commit."""
 
     def __init__(
-        self, project: Project, paths: Paths | None = None, allowed_signers: bytes | None = None
+        self,
+        project: Project,
+        paths: Paths | None = None,
+        allowed_signers: bytes | None = None,
+        once_signed: Collection[Record] = (),
     ) -> None:
+        """The gate has no store to remember what was here, so it gives what was `once_signed`."""
         self.project, self.paths = project, paths or Paths(project.tree.root)
         self.approvals = Approvals(project, allowed_signers)
         self.store, self.troubles = self.approvals.store, self.approvals.troubles
         self.strays: set[int] = set()
         self.items = self._compare()
+        if once_signed:
+            self.items += self._undismissed(once_signed)
         self._derived: dict[object, Any] = {}
 
     @property
@@ -150,6 +160,11 @@ class Status:
 
     def item(self, artifact: Artifact) -> Item:
         return self._by_identity[id(artifact)]
+
+    def is_dismissed(self, change: str) -> bool:
+        """Whether a signer who can approve has dismissed the change with this digest."""
+        signatures = self.approvals.signatures
+        return bool(signatures and signatures.valid_keys.intersection(signatures.revokers.get(change, ())))
 
     def derived(self, analysis: Callable[[Status], _T]) -> _T:
         """The result of an analysis that its items share, worked out once."""
@@ -191,16 +206,23 @@ class Status:
             if not self.approvals.counts(artifact, digest):
                 state = "changed" if record and self.approvals.standing(record.key) else "new"
             items.append(Item(self, artifact, state, digest, record))
-        # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
-        taken = {a.path for a in self.project.artifacts if a.folder is not None} if absent else set()
-        view = FoldedTree(self.project.tree)
-        for record in absent.values():
-            if (stray := remains_of(record, view, root)) is None or stray.path in taken:
-                items += [] if record.removal_seen else [self.removed(record)]
-            elif is_reported(record, stray):
-                self.strays.add(id(stray))
-                items.append(Item(self, stray, "changed", files_digest(stray), record))
+        for record, stray in strays_among(self.project, absent.values()) if absent else ():
+            if stray is None and not record.removal_seen:
+                items.append(self.removed(record))
+            elif stray and is_reported(record, stray):
+                items.append(self._stray(record, stray))
         return items
+
+    def _undismissed(self, once_signed: Iterable[Record]) -> Iterator[Item]:
+        from kilnfmt.trust.signing.dismissals import removal_digest
+
+        for record, stray in signed_strays(self.project, self.store, once_signed):
+            if stray.problems or not self.is_dismissed(removal_digest(record)):
+                yield self._stray(record, stray)
+
+    def _stray(self, record: Record, stray: Artifact) -> Item:
+        self.strays.add(id(stray))
+        return Item(self, stray, "changed", files_digest(stray), record)
 
     def removed(self, record: Record) -> Item:
         return Item(self, remembered(record, self.project.root), "removed", record.digests[-1], record)

@@ -1,12 +1,15 @@
 """What was approved, is no longer recognised, and still has a file in its place."""
 
 import posixpath
+from collections.abc import Iterable, Iterator
 
 from kilnfmt.core.decoding import unreadable
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import CHECKOUT_CODE, Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.trees.base import Missing, Unreadable, join
 from kilnfmt.trees.folded import FoldedTree
-from kilnfmt.trust.store import Record
+from kilnfmt.trust.store import Record, Store
+from kilnfmt.trust.unreached import is_left_as_approved
 
 
 def remembered(record: Record, root: str) -> Artifact:
@@ -25,6 +28,31 @@ def remains_of(record: Record, view: FoldedTree, root: str) -> Artifact | None:
         return artifact._replace(problems=(unreadable(error),))
     path = view.spellings(artifact.path)[0]
     return artifact._replace(path=path, files={path: data})
+
+
+def strays_among(project: Project, absent: Iterable[Record]) -> Iterator[tuple[Record, Artifact | None]]:
+    """Each record that no artifact has, with its remains if a host may still run them. If not, it is gone."""
+    view, goes_quietly = FoldedTree(project.tree), project.format.goes_quietly
+    # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
+    taken = {artifact.path for artifact in project.artifacts if artifact.folder is not None}
+    for record in absent:
+        stray = None
+        if not (goes_quietly and goes_quietly(record.kind, record.path)):
+            stray = remains_of(record, view, project.root)
+        if stray and (stray.path in taken or is_left_as_approved(record, stray)):
+            stray = None
+        yield record, stray
+
+
+def signed_strays(
+    project: Project, store: Store, signed: Iterable[Record]
+) -> Iterator[tuple[Record, Artifact]]:
+    """The same for what was ever signed. A module that tools once imported goes on being edited."""
+    present = set(map(store.key, project.artifacts))
+    absent = [record for record in signed if record.key not in present and record.kind != CHECKOUT_CODE]
+    for record, stray in strays_among(project, absent):
+        if stray:
+            yield record, stray
 
 
 def is_reported(record: Record, stray: Artifact) -> bool:

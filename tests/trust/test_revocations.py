@@ -232,13 +232,6 @@ def test_a_history_that_cannot_be_searched_is_no_pass_and_the_hint_mends_it(sign
     assert (standing(partial), item(partial, "102")["state"]) == ((False, True), "trusted")
 
 
-def test_the_gate_warns_of_what_weakens_it(signed, allowed):
-    git(allowed.parent, "clone", "-q", "--depth=1", (allowed.parent / "origin.git").as_uri(), "cut")
-    inside = shutil.copy(allowed, allowed.parent / "cut")
-    said = succeeds(allowed.parent / "cut", "status", "--signers", inside).stderr
-    assert ("is in the checkout" in said, "is shallow" in said) == (True, True)
-
-
 def test_the_recipe_passes_what_is_signed_and_stops_the_rest(signed, allowed, tmp_path):
     steps = YAML().load(ROOT / "hooks/github-gate.yml")["jobs"]["approved"]["steps"]
     git(tmp_path, "clone", "-q", "origin.git", steps[-2]["with"]["path"])

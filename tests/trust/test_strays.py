@@ -51,7 +51,7 @@ HIDINGS = {
     ),
     "n8n too large": (swell_workflow, "n8n/flow.json", ("n8n_tool", None)),
     "judge of another type": (
-        lambda root: edit_json(root / JUDGE, properties={"type": "code_eval_v2"}),
+        lambda root: edit_json(root / JUDGE, properties={"type": "contains"}),
         "shop",
         ("code_judge", "701"),
     ),
@@ -88,7 +88,7 @@ def test_a_file_that_no_longer_holds_a_tool_is_dismissed_by_approving_it(root):
 
 
 def test_what_cannot_be_read_is_dismissed_only_by_untrust(root):
-    swell_workflow(root)
+    write_files(root, {"n8n/flow.json": " " * limits.FILE_BYTES + "{}"})
     assert kilnfmt(root, "trust", "--all", "--yes").status == kilnfmt(root, "status").status == 1
     assert "1 item" in kilnfmt(root, "untrust", "lookup").stdout
     assert kilnfmt(root, "status").status == 0

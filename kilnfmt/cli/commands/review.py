@@ -35,8 +35,9 @@ def review(source: str | None, base: str | None, format_: str | None, output: st
 
     SOURCE is a folder, a zip, a git URL with an optional #REF, or a branch, tag or commit of the current
     repository. With --base it may be left out, for this folder. Its configuration and its suppressions are
-    ignored. Exits 1 if there are errors, if anything shown is not approved, or if --base finds a newly given
-    tool, a changed pin or a changed prompt that names a tool.
+    ignored. Exits 1 if there are errors, if anything shown is not approved, if a submodule or a folder could
+    not be read, or if --base finds a newly given tool, a changed pin or a changed prompt that names a tool.
+    The report ends with what was not read, and looks as if it can run.
 
     \b
     Examples:
@@ -56,7 +57,7 @@ def review(source: str | None, base: str | None, format_: str | None, output: st
     )
     show_progress("")
     report = _rendered(result, format_, Paint(io.StringIO() if output else None))
-    warn(trouble for item in result.artifacts for trouble in item.status.troubles)
+    warn(result.troubles)
     if output:
         _refuse_to_replace(output, result)
         write_atomic(output, f"{report}\n".encode())

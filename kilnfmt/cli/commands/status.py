@@ -23,7 +23,8 @@ from kilnfmt.report.text.status import status_text
 def status(replay: Replay, path: str | None, signers: str | None, format_: str) -> int:
     """Show what is not approved in this checkout.
 
-    The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked.
+    The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked, or could not be
+    checked. The last line names what was not read, and looks as if it can run.
 
     \b
     Examples:

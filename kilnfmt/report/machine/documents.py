@@ -36,7 +36,16 @@ def status_json(items: Items[Item]) -> str:
         artifacts=list(map(_item, items)),
         ignored_signatures=[ignored._asdict() for ignored in items.ignored_signatures],
         approved_elsewhere=items.approved_elsewhere and items.approved_elsewhere._asdict(),
+        **_limits(items),
     )
+
+
+def _limits(result: Items[Item] | Review) -> dict[str, Any]:
+    """What the answer does not cover."""
+    return {
+        "not_read": [file._asdict() for file in result.not_read],
+        "troubles": [{"message": trouble.message, "help": trouble.hint} for trouble in result.troubles],
+    }
 
 
 def signers_json(signers: Sequence[Signer]) -> str:
@@ -68,6 +77,7 @@ def review_json(review: Review) -> str:
         artifacts=artifacts,
         grants=grants,
         prompts=[prompt._asdict() for prompt in review.prompts],
+        **_limits(review),
     )
 
 

@@ -7,7 +7,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import counted, fenced
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.grants import ability, config_kind, kinds_of, prompt_note, riskiest, tool_name, tool_note
-from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, remarks, standing
+from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, not_read_title, remarks, standing
 from kilnfmt.report.terminal import visible, visible_code
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import Review, ReviewedItem
@@ -45,8 +45,16 @@ def review_markdown(review: Review) -> str:
         sections.insert(
             0, "\n".join(["**In other files**", "", *_fitted(others, _ITEM_BYTES, "finding"), ""])
         )
-    room = COMMENT_BYTES - len("\n".join(lines).encode())
-    return "\n".join([*lines, *_fitted(sections, room, "item"), "", f"> {review.caveat}"])
+    ending = ["", f"> {review.caveat}", *_not_read(review)]
+    room = COMMENT_BYTES - len("\n".join([*lines, *ending]).encode())
+    return "\n".join([*lines, *_fitted(sections, room, "item"), *ending])
+
+
+def _not_read(review: Review) -> list[str]:
+    if not review.not_read:
+        return []
+    rows = [f"- {_literal(file.path)}, {file.reason}" for file in review.not_read]
+    return ["", f"**{not_read_title(review)}:**", "", *_fitted(rows, _ITEM_BYTES // 3, "file")]
 
 
 def _literal(text: str) -> str:

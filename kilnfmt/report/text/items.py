@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible
+from kilnfmt.report.unread import NO_ITEMS
 from kilnfmt.trust.approvals import YOU
 from kilnfmt.trust.status import Item
 
@@ -30,6 +31,8 @@ def stray_note(item: Item) -> str:
 
 
 def list_text(items: Sequence[Item], paint: Paint) -> str:
+    if not items:
+        return NO_ITEMS
     rows = [
         (i.state, label_of(i.kind), i.id or "-", i.function_name or "-", i.name + " (archived)" * i.archived)
         for i in items

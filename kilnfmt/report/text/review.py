@@ -1,12 +1,15 @@
 """A review as text."""
 
 from kilnfmt.core.finding import Findings, Verdict
-from kilnfmt.report.review import NOTHING_FOUND, facts, headline, remarks, standing
+from kilnfmt.report.review import NOTHING_FOUND, facts, headline, not_read_title, remarks, standing
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.report.text.changes import diff_lines, gains_note, step_line
 from kilnfmt.report.text.findings import findings_text
 from kilnfmt.report.text.grants import handed_text, rated_lines
+from kilnfmt.report.unread import not_read_line
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
+
+_MOST_NOT_READ = 100
 
 
 def review_text(review: Review, paint: Paint) -> str:
@@ -23,7 +26,21 @@ def review_text(review: Review, paint: Paint) -> str:
     ending = review.caveat.replace(": ", ":\n")
     if any(item.needs_approval for item in review.artifacts):
         ending += " In a checkout, `kilnfmt trust --digest DIGEST` approves just what is shown here."
-    return "\n\n".join([*blocks, ending])
+    blocks.append(ending)
+    if review.not_read:
+        blocks.append(_not_read_text(review, paint))
+    return "\n\n".join(blocks)
+
+
+def _not_read_text(review: Review, paint: Paint) -> str:
+    if review.base is None:
+        return paint(visible(not_read_line(review.not_read)), "bold")
+    lines = [paint(f"{not_read_title(review)}:", "bold")]
+    for file in review.not_read[:_MOST_NOT_READ]:
+        lines.append(f"  {visible(file.path)}  {paint(file.reason, 'dim')}")
+    if (left_out := len(review.not_read) - _MOST_NOT_READ) > 0:
+        lines.append(f"  {left_out:,} more, which JSON and HTML list")
+    return "\n".join(lines)
 
 
 def _item_text(item: ReviewedItem, paint: Paint) -> str:

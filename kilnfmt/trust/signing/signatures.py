@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.programs import find_program
 from kilnfmt.trust.signing.identity import identities_of
-from kilnfmt.trust.signing.signers import checkout_of, signers_of
+from kilnfmt.trust.signing.signers import checkout_of, checkouts_holding, signers_of
 from kilnfmt.trust.signing.verifying import (
     Ignored,
     SignedFile,
@@ -29,6 +29,8 @@ class Signatures:
         self._location = location = project.location or ""
         self.names: dict[str, str] = {}
         """The name of each accepted key, by its fingerprint."""
+        self.valid_keys: set[str] = set()
+        """Those of them that can approve. One that has expired can only have revoked."""
         self.records: dict[str, Record] = {}
         """Every version that is signed as approved, the latest last."""
         self.approvers: dict[tuple[str, str], list[str]] = {}
@@ -66,23 +68,34 @@ class Signatures:
         project = self._project
         files = parsed(project, files_in(project, self._ignored), self._ignored)
         present = {file.checksum for file in files}
-        try:
-            past = parsed(project, past_revocations(project, files), [])
-            # A deleted file can still revoke, but never approves.
-            files += [file for file in past if file.checksum not in present and not file.statement.approves]
-        except KilnfmtError as error:
-            self.troubles.append(error)
+        files += [file for file in self._revocations_in_history() if file.checksum not in present]
         if not files:
             return
         if find_program("ssh-keygen", self._location) is None:
             message = "signatures count for nothing here, since ssh-keygen is not on PATH"
             raise KilnfmtError(message, "install OpenSSH 8.2 or later")
         keys, identities = keys_behind(project, files), identities_of(project)
-        if self._allowed:
-            self._name(self._allowed, files, keys)
+        self.valid_keys = self._name(self._allowed, files, keys) if self._allowed else set(self.names)
         for file, key in zip(files, keys, strict=True):
-            if (reason := self._weigh(file, key, identities)) and file.checksum in present:
+            reason = self._weigh(file, key, identities)
+            if reason and file.checksum in present:
                 self._ignored.append(Ignored(file.path, reason))
+
+    def _revocations_in_history(self) -> list[SignedFile]:
+        """A deleted file can still revoke, but never approves. A history with gaps is a trouble."""
+        found = []
+        for top in checkouts_holding(self._location):
+            from kilnfmt.trees.past import is_shallow
+
+            if is_shallow(top):
+                message = f"{top} is shallow and may lack a revocation, so no signature approves"
+                hint = "run `git fetch --unshallow`; in CI, check out with `fetch-depth: 0`"
+                self.troubles.append(KilnfmtError(message, hint))
+            try:
+                found += parsed(self._project, past_revocations(top), [])
+            except KilnfmtError as error:
+                self.troubles.append(error)
+        return [file for file in found if not file.statement.approves]
 
     def _weigh(self, file: SignedFile, key: str | None, identities: list[str]) -> str | None:
         """Count what the file says, or give the reason not to."""
@@ -90,37 +103,56 @@ class Signatures:
             return "has a signature that does not match: it is forged, altered or cut short"
         if key not in self.names:
             return _unaccepted(file, f"an unknown key ({key})")
-        # A pull may change the project's id, to bring in another's approvals or to shed its own revocations.
+        # What is bad is bad in every project, so a change of id or folder sheds no revocation.
+        for digest in file.statement.revokes:
+            self.revokers.setdefault(digest, []).append(key)
+        if not file.statement.approves:
+            return None
+        if key not in self.valid_keys:
+            return f"is signed with a key of {self.names[key]} that is not valid today"
+        if self.troubles:
+            return None  # A revocation that could not be read may be of any of these.
+        # A pull may change the project's id, to bring in another's approvals.
         claimed, first = file.statement.fields["project"], self._memory.identities or identities
         if claimed not in (*identities, *first):
-            shallow = ", or this clone is shallow" * claimed.startswith("git ")
-            return f"was signed for another project ({claimed}){shallow}"
+            return f"was signed for another project ({claimed})"
         if claimed not in identities or claimed not in first:
-            self._add(key, file, ())
             return "grants nothing, as the project's id has changed. If that is right, add its signer again"
-        # A revocation that could not be read may be of any of these.
-        self._add(key, file, () if self.troubles else file.statement.approves)
         self.identities = identities
+        self._add_approvals(key, file)
         return None
 
-    def _add(self, key: str, file: SignedFile, approves: Sequence[Record]) -> None:
-        for record in approves:
+    def _add_approvals(self, key: str, file: SignedFile) -> None:
+        for record in file.statement.approves:
             name, digest = record.key, record.digests[0]
             self.approvers.setdefault((name, digest), []).append(key)
             self.paths.setdefault(digest, file.path)
             if self.records.setdefault(name, record) is not record:
                 self.records[name].digests.append(digest)
-        for digest in file.statement.revokes:
-            self.revokers.setdefault(digest, []).append(key)
 
-    def _name(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> None:
+    def _name(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> set[str]:
+        """Name the keys that the lines accept, and give those that they accept today.
+
+        A key that has expired approves nothing, but what it has revoked stays revoked.
+        """
         from kilnfmt.trust.signing.ssh import SshKeygen
 
-        ssh = SshKeygen(self._location)
-        # One file speaks for its key: the latest, whose certificate is the least likely to have expired.
-        for key, (_, _, latest) in dict(zip(keys, files, strict=True)).items():
-            if key and (name := ssh.principal_of(allowed_signers, latest.message, latest.signature)):
+        ssh, valid = SshKeygen(self._location), set()
+        signed = grouped((key, file.statement) for key, file in zip(keys, files, strict=True) if key)
+        for key, statements in signed.items():
+            # One file speaks for its key: the latest, whose certificate is the least likely to have expired.
+            latest = max(statements, key=lambda each: (bool(each.approves), each.fields["date"]))
+            if name := ssh.principal_of(allowed_signers, latest.message, latest.signature):
                 self.names[key] = name
+                valid.add(key)
+                continue
+            for each in statements:
+                if not each.revokes:
+                    continue
+                if name := ssh.principal_at_any_time(allowed_signers, each.message, each.signature):
+                    self.names[key] = name
+                    break
+        return valid
 
 
 def _unaccepted(file: SignedFile, key: str) -> str:

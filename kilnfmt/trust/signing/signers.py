@@ -29,12 +29,19 @@ class Signer(NamedTuple):
     """The public key, as its `.pub` file has it, without the comment."""
 
 
+def checkouts_holding(location: str) -> list[str]:
+    """The top of the checkout around `location`, and then of each one that has it as a submodule."""
+    tops, top = [], checkout_around(location)
+    while top:
+        tops.append(top)
+        top = superproject(top)
+    return tops
+
+
 def checkout_of(location: str) -> str:
     """The folder that a project's signers are listed for: the top of its checkout, or else its own."""
-    top = checkout_around(location)
-    while top and (outer := superproject(top)):
-        top = outer
-    return top or location
+    tops = checkouts_holding(location)
+    return tops[-1] if tops else location
 
 
 def list_path(checkout: str) -> str:

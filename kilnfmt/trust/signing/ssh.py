@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from subprocess import CompletedProcess, TimeoutExpired, run
 from tempfile import TemporaryDirectory
 
@@ -55,15 +57,32 @@ class SshKeygen:
 
     def principal_of(self, allowed_signers: bytes, message: bytes, signature: bytes) -> str | None:
         """The name under which an `allowed_signers` file accepts this signature today, if it does."""
-        with _files(allowed_signers, signature) as (allowed, path):
-            both = ("-f", allowed, "-s", path)
-            names = os.fsdecode(self._run("-Y", "find-principals", *both).stdout).splitlines()
+        return self._principal_of(allowed_signers, message, signature)
+
+    def principal_at_any_time(self, allowed_signers: bytes, message: bytes, signature: bytes) -> str | None:
+        """The same, whatever the dates of the key's line and of its certificate."""
+        undated = b"".join(map(_undated, allowed_signers.splitlines(keepends=True)))
+        if (moment := self._moment_of_validity(signature)) is None:
+            return self._principal_of(undated, message, signature)
+        return self._principal_of(undated, message, signature, f"-Overify-time={moment:%Y%m%d%H%M%S}")
+
+    def _principal_of(self, allowed: bytes, message: bytes, signature: bytes, *options: str) -> str | None:
+        with _files(allowed, signature) as (allowed_path, signature_path):
+            shared = ("-f", allowed_path, "-s", signature_path, *options)
+            names = os.fsdecode(self._run("-Y", "find-principals", *shared).stdout).splitlines()
             for name in names:
                 # Only this step obeys a line's `namespaces`.
-                if not self._run(
-                    "-Y", "verify", "-n", _NAMESPACE, "-I", name, *both, stdin=message
-                ).returncode:
+                verified = self._run("-Y", "verify", "-n", _NAMESPACE, "-I", name, *shared, stdin=message)
+                if verified.returncode == 0:
                     return name
+        return None
+
+    def _moment_of_validity(self, signature: bytes) -> datetime | None:
+        """A local time at which the signature's certificate holds. None if it has none, or no dates."""
+        shown = os.fsdecode(self._run("-L", "-f", "-", stdin=_key_in(signature)).stdout)
+        if dates := re.search(r"(?m)^\s*Valid: (from|after|before) (\S+)", shown):
+            moment = datetime.fromisoformat(dates[2])
+            return moment - timedelta(seconds=1) if dates[1] == "before" else moment
         return None
 
     def _fingerprints(self, path: str, stdin: bytes = b"") -> list[str]:
@@ -79,6 +98,23 @@ class SshKeygen:
             raise KilnfmtError(f"{self._program} gave no answer in {_SECONDS} seconds", "try again") from None
         except OSError as error:
             raise KilnfmtError(f"cannot run {self._program}: {error.strerror}", _INSTALL) from error
+
+
+def _undated(line: bytes) -> bytes:
+    """A line of an `allowed_signers` file without its `valid-after` and `valid-before`."""
+    date = rb'valid-(?:after|before)="[^"]*"'
+    return re.sub(rb"(?i),%b|(?<=\s)(?:%b,?)+" % (date, date), b"", line)
+
+
+def _key_in(signature: bytes) -> bytes:
+    """The public key or certificate that a sound signature carries, as a `.pub` file would have it."""
+    packed = b64decode(signature.split(b"-----")[2])
+    key = _first_field(packed[len(b"SSHSIG") + 4 :])
+    return _first_field(key) + b" " + b64encode(key) + b"\n"
+
+
+def _first_field(packed: bytes) -> bytes:
+    return packed[4 : 4 + int.from_bytes(packed[:4])]
 
 
 @contextmanager

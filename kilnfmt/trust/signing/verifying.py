@@ -14,7 +14,8 @@ from kilnfmt.core.paths import note_path
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import FOLDER, Missing, Unreadable, join
-from kilnfmt.trees.checkouts import checkout_around, common_folder, git_folder, place_in_checkout, pointer
+from kilnfmt.trees.checkouts import common_folder, git_folder, pointer
+from kilnfmt.trust.signing.signers import checkout_of, checkouts_holding
 from kilnfmt.trust.signing.statements import FOLDERS, REVOKES, SUFFIX, Malformed, Statement, parse
 
 OTHER_FORMAT = "was signed for a project of another format"
@@ -54,34 +55,29 @@ def files_in(project: Project, ignored: list[Ignored]) -> Iterator[tuple[str, by
 
 def history_marks(location: str) -> list[tuple[str, str]]:
     """The folder and name of each file that git changes when it brings in commits from elsewhere."""
-    if (top := checkout_around(location)) is None:
-        return []
-    common = common_folder(top)
-    return [(git_folder(top), "FETCH_HEAD"), (common, "FETCH_HEAD"), (common, "shallow")]
+    marks = []
+    for top in checkouts_holding(location):
+        common = common_folder(top)
+        marks += [(git_folder(top), "FETCH_HEAD"), (common, "FETCH_HEAD"), (common, "shallow")]
+    return marks
 
 
-def past_revocations(project: Project, present: Iterable[SignedFile]) -> list[tuple[str, bytes]]:
+def past_revocations(top: str) -> list[tuple[str, bytes]]:
     """Each file of revocations that any branch has ever held, by its object id. No commit is read twice.
 
-    The project may have been moved to shed them, so this also looks wherever the `present` files were signed.
+    All of the repository is searched, since a project may have been moved to shed them.
     """
-    location = project.location or ""
-    if (top := checkout_around(location)) is None:
-        return []
-    from kilnfmt.trees.past import branch_tips, files_ever_in
+    from kilnfmt.trees.past import branch_tips, contents_of, files_on_any_branch
 
-    claims = {str(file.statement.fields.get("folder", "")) for file in present}
-    roots = {
-        root for root in claims if root.isprintable() and root[:1] != "/" and ".." not in root.split("/")
-    }
-    folders = sorted(join(root, FOLDERS[REVOKES]) for root in {*roots, place_in_checkout(location)})
     # Deepening a shallow clone adds to the history of commits that have been searched.
-    salt = _LAYOUT + ascii((folders, pointer(common_folder(top), "shallow"))).encode()
-    note = SealedFile(note_path(location, f"{project.format.name}-history"), salt)
+    salt = _LAYOUT + ascii(pointer(common_folder(top), "shallow")).encode()
+    note = SealedFile(note_path(top, "revocations"), salt)
     found: dict[str, bytes]
     searched, found = marshal.loads(data) if (data := note.read()) else ([], {})
     if (tips := branch_tips(top)) and tips != searched:
-        found |= dict(_bounded(files_ever_in(top, folders, searched, found, limits.SIGNED_FILE_BYTES)))
+        new = [file for file in files_on_any_branch(top, FOLDERS[REVOKES], searched) if file.oid not in found]
+        contents = contents_of(top, new, limits.SIGNED_FILE_BYTES)
+        found |= dict(within_limits((file.oid, data) for file, data in contents))
         note.write(marshal.dumps((tips, found)))
     return list(found.items())
 
@@ -89,15 +85,15 @@ def past_revocations(project: Project, present: Iterable[SignedFile]) -> list[tu
 def parsed(
     project: Project, contents: Iterable[tuple[str, bytes]], ignored: list[Ignored]
 ) -> list[SignedFile]:
-    """The well-formed ones, the oldest first."""
+    """The well-formed ones that bear on the project, the oldest first."""
     found = []
-    for path, data in _bounded(contents):
+    for path, data in within_limits(contents):
         try:
             statement = parse(data)
         except Malformed as fault:
             ignored.append(Ignored(path, str(fault)))
             continue
-        if statement.fields["format"] == project.format.name:
+        if statement.fields["format"] == project.format.name or not statement.approves:
             found.append(SignedFile(path, sha256(data).digest(), statement))
         else:
             ignored.append(Ignored(path, OTHER_FORMAT))
@@ -107,7 +103,7 @@ def parsed(
 def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
     """For each file, the fingerprint of the key that signed it, or None if it is forged or altered."""
     location = project.location or ""
-    note = SealedFile(note_path(location, f"{project.format.name}-verified"), _LAYOUT)
+    note = SealedFile(note_path(checkout_of(location), "verified"), _LAYOUT)
     known: dict[bytes, str | None] = marshal.loads(data) if (data := note.read()) else {}
     if new := list({file.checksum: file for file in files if file.checksum not in known}.values()):
         from concurrent.futures import ThreadPoolExecutor
@@ -122,7 +118,7 @@ def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
     return [known[file.checksum] for file in files]
 
 
-def _bounded(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+def within_limits(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
     room = limits.SIGNED_BYTES
     for count, (name, data) in enumerate(contents, 1):
         if (room := room - len(data)) < 0 or count > limits.SIGNED_FILES:

@@ -1,0 +1,186 @@
+"""The gate in CI. It counts only signatures, and fails on whatever it cannot vouch for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+
+from kilnfmt import limits
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.lookup import everything
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.unread import LINKED, NotRead, gap_trouble
+from kilnfmt.core.wording import counted
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.approved import open_approved
+from kilnfmt.formats.discovery import Where, find_projects, place_of
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.unread import submodule_gaps
+from kilnfmt.formats.walking import Listing
+from kilnfmt.trees.base import Unreadable, basename, parent
+from kilnfmt.trees.checkouts import checkout_around, common_folder
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.submodules import left_out_of_checkout, submodules_of
+from kilnfmt.trust.signing.dismissals import identity_changes, removal_digest
+from kilnfmt.trust.signing.earlier import Signed, SignedProjects, approvals_in_history, signed_projects
+from kilnfmt.trust.signing.publishing import Entry
+from kilnfmt.trust.signing.signers import checkout_of, read_allowed_signers
+from kilnfmt.trust.signing.statements import APPROVES, FOLDERS, entry_for
+from kilnfmt.trust.status import Status
+from kilnfmt.trust.store import lies_in
+from kilnfmt.trust.strays import signed_strays
+
+_NOBODY = b"\n"
+"""An `allowed_signers` file that accepts no key."""
+
+
+class Gate:
+    """The projects at `path`, as the signers in the file `signers` have approved them."""
+
+    def __init__(self, path: Where, signers: str) -> None:
+        self.troubles: list[KilnfmtError] = []
+        self._root = os.path.realpath(place_of(path).root)
+        allowed = read_allowed_signers(signers)
+        try:
+            self._signed = _ever_signed(self._root)
+        except KilnfmtError as error:
+            self._signed = {}
+            self.troubles.append(error)
+        records = {key: list(signed.records.values()) for key, signed in self._signed.items()}
+        self.selection = open_approved(path, signed=records)
+        locations = {self._root, *(project.location or "" for project in self.selection.projects)}
+        self.has_signers = not any(map(partial(_can_be_changed_from, signers), map(checkout_of, locations)))
+        if not self.has_signers:
+            message = f"{signers} is in the checkout, so whoever changes a tool can add their own key"
+            hint = "take the file from somewhere that a pull request cannot change"
+            self.troubles.append(KilnfmtError(message, hint))
+        self.statuses = [
+            Status(
+                project,
+                allowed_signers=allowed if self.has_signers else _NOBODY,
+                once_signed=records.get((project.format.name, project.location or ""), ()),
+            )
+            for project in self.selection.projects
+        ]
+        self.troubles += self._changed_identities()
+        self.troubles += self._sparseness()
+
+    def gaps_outside(self, not_read: Sequence[NotRead]) -> Iterator[KilnfmtError]:
+        """A submodule elsewhere in the checkout counts if an item names it, or a link leads there."""
+        top = checkout_around(self._root)
+        if top is None or top == self._root:
+            return
+        files = [data for _, item in everything(self.selection.projects) for data in item.files.values()]
+        links = [os.path.realpath(file.path) for file in not_read if file.reason == LINKED]
+        for gap in submodule_gaps(FolderTree(top)):
+            folder, name = os.path.join(top, gap.path), os.fsencode(basename(gap.path))
+            is_linked = any(lies_in(folder, target) or lies_in(target, folder) for target in links)
+            if not lies_in(folder, self._root) and (is_linked or any(name in data for data in files)):
+                yield gap_trouble(gap._replace(path=Paths(top)(gap.path)))
+
+    def _changed_identities(self) -> Iterator[KilnfmtError]:
+        """A change may give a project the id of another, in order to bring in what was signed for that."""
+        for status in self.statuses:
+            if status.troubles or not self.has_signers:
+                continue  # Nothing counts anyway, and a shallow clone does not know its own name.
+            project = status.project
+            for former, now, digest in identity_changes(project, _signed_for(status, self._signed)):
+                if not status.is_dismissed(digest):
+                    place = status.paths(project.root)
+                    message = f"the project in {place} has changed its id, from `{former}` to `{now}`"
+                    yield KilnfmtError(message, "if that is right, a signer runs `kilnfmt trust --sign`")
+
+    def _sparseness(self) -> Iterator[KilnfmtError]:
+        if checkout_around(self._root) is None:
+            return
+        bulk_files = tuple(name for format in FORMATS for name in format.bulk_files)
+        try:
+            missing = [path for path in left_out_of_checkout(self._root) if not path.endswith(bulk_files)]
+        except KilnfmtError as error:
+            yield KilnfmtError(f"cannot list what git tracks in {self._root}: {error.message}", error.hint)
+            return
+        if missing:
+            example = Paths(self._root)(missing[0])
+            message = f"this checkout is sparse, and lacks {counted(len(missing), 'file')} such as {example}"
+            yield KilnfmtError(message, "run `git sparse-checkout disable`, or name a folder that is whole")
+
+
+def dismissals_to_sign(statuses: Sequence[Status]) -> Iterator[tuple[Status, list[Entry]]]:
+    """What the gate would stop at in each project, and the user has accepted. It is signed as revoked."""
+    for root, under_root in grouped((status.project.tree.root or "", status) for status in statuses).items():
+        try:
+            signed = _ever_signed(os.path.realpath(root))
+        except KilnfmtError:
+            continue  # Signing needs no history. The gate will ask again.
+        for status in under_root:
+            if entries := _dismissals(status, _signed_for(status, signed)):
+                yield status, entries
+
+
+def _dismissals(status: Status, signed: Signed) -> list[Entry]:
+    project = status.project
+    entries: list[Entry] = []
+    for record, stray in signed_strays(project, status.store, signed.records.values()):
+        own = status.store.known.get(record.key)
+        if own and own.removal_seen and not stray.problems:
+            entries.append(entry_for(record._replace(digests=[removal_digest(record)])))
+    for former, _, digest in identity_changes(project, signed):
+        entries.append({"name": f"the project's former name `{former}`", "digest": digest})
+    return entries
+
+
+def _signed_for(status: Status, signed: SignedProjects) -> Signed:
+    return signed.get((status.project.format.name, status.project.location or ""), Signed(set(), {}))
+
+
+def _ever_signed(root: str) -> SignedProjects:
+    """A change can delete an approval along with what it hides, so the history counts too."""
+    tree, top = FolderTree(root), checkout_around(root)
+    tops = [top] if top else []
+    tops += (os.path.join(root, each.path) for each in submodules_of(tree) if each.checked_out)
+    files = chain(_approvals_on_disk(tree), *map(approvals_in_history, tops))
+    return signed_projects(files, checkout_of(root))
+
+
+def _approvals_on_disk(tree: FolderTree) -> Iterator[tuple[str, bytes]]:
+    for path in Listing(tree, find_projects(tree)).files:
+        if f"/{parent(path)}".endswith(f"/{FOLDERS[APPROVES]}"):
+            with suppress(Unreadable):
+                yield os.path.join(tree.root, *path.split("/")), tree.read(path)
+
+
+def _can_be_changed_from(path: str, checkout: str) -> bool:
+    """Whether a commit to the checkout can change the file, or any link on the way to it."""
+    own_folder = common_folder(checkout)
+    return any(
+        _is_below(place, checkout) and not _is_below(place, own_folder) for place in _links_and_target(path)
+    )
+
+
+def _links_and_target(path: str) -> Iterator[str]:
+    """The real place of each link that is followed in opening `path`, and then that of the file."""
+    # Not `abspath`, which would drop "link/..".
+    pending = [os.path.join(os.getcwd(), path)]
+    for followed, current in enumerate(pending):
+        if followed > limits.LINK_HOPS:
+            break
+        while (above := os.path.dirname(current)) != current:
+            if os.path.islink(current):
+                folder = os.path.realpath(above)
+                yield os.path.join(folder, os.path.basename(current))
+                pending.append(os.path.join(folder, os.readlink(current)))
+            current = above
+    yield os.path.realpath(path)
+
+
+def _is_below(path: str, folder: str) -> bool:
+    """By identity, since a disk may ignore case."""
+    while (above := os.path.dirname(path)) != path:
+        with suppress(OSError):
+            if os.path.samefile(above, folder):
+                return True
+        path = above
+    return False
