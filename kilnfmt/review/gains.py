@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.model import SERVER, Artifact, Source
+from kilnfmt.core.model import REACHED_CODE, SERVER, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
@@ -16,7 +17,7 @@ from kilnfmt.review.naming import gain_in
 from kilnfmt.review.reach import Reach
 from kilnfmt.review.risk import Risk, risk_by
 from kilnfmt.review.support import KINDS, review_support
-from kilnfmt.trust.digest import Version
+from kilnfmt.trust.digest import Version, version_of
 from kilnfmt.trust.status import Item, Status, by_project
 
 if TYPE_CHECKING:
@@ -72,7 +73,29 @@ def _as_artifact(version: Version, current: Artifact, project: Project) -> Artif
     )
     host = review_support(project)
     calls = host.calls(version.behaviour, current) if host.calls else ()
+    if current.sources:
+        calls = (*(key for key in calls if not _is_reached_code(key)), *_code_named_in(version, current))
     return current._replace(behaviour=version.behaviour, sources=sources, calls=calls, problems=())
+
+
+def _is_reached_code(key: str) -> bool:
+    return key.partition(":")[0] in REACHED_CODE
+
+
+def _code_named_in(version: Version, current: Artifact) -> list[str]:
+    """Of the checkout's files that it uses now, those that the approved code spoke of too."""
+    keys = list(filter(_is_reached_code, current.calls))
+    if not keys or version.code == version_of(current).code:
+        return keys
+    words = {word for text in version.code.values() for word in re.findall(r"[\w-]+", text)}
+    return [key for key in keys if _name_used_for(key) in words]
+
+
+def _name_used_for(key: str) -> str:
+    """The word by which code would import the file, or start the script."""
+    *folders, name = re.split("[:/#]", key)
+    stem = name.partition(".")[0]
+    return folders[-1] if stem in ("__init__", "index") else stem
 
 
 class Change(Item):

@@ -40,7 +40,7 @@ STARTS = [
     (["sh", "-c", "cd servers && exec python extra.py"], EXTRA),
     (["python", "-um", "pack"], PACK),
     (["python", "-mpack.core"], PACK[1:]),
-    (["python", "src/pack"], PACK[::2]),
+    (["python", "src/pack"], PACK),
     (["./bin/serve"], ["bin/serve"]),
     (["env", "A=1", "bin/serve"], ["bin/serve"]),
     (["python", "bin/plain"], ["bin/plain"]),

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from kilnfmt.core.model import CHECKOUT_CODE
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.basetool.reader import read_folder, reread
 
@@ -45,7 +46,7 @@ def _typings(_: object) -> dict[str, str]:
 BASETOOL = Format(
     name="basetool",
     title="BaseTool",
-    kinds={"basetool": Kind("BaseTool")},
+    kinds={"basetool": Kind("BaseTool"), CHECKOUT_CODE: Kind("checkout code")},
     read=read_folder,
     found_by="BaseTool classes",
     code_suffixes=(".py",),

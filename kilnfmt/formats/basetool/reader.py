@@ -8,9 +8,11 @@ from collections.abc import Collection, Mapping
 from kilnfmt.core.decoding import as_utf8, unreadable
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.spelling import folded
+from kilnfmt.formats.programs import with_programs
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"
+_HOST_MODULES = ("base", "app")
 
 
 def reread(tree: Tree, folder: str, approved: Collection[str]) -> list[Artifact]:
@@ -42,7 +44,7 @@ def read_folder(
             from kilnfmt.formats.basetool.tool import read_tool
 
             tools += filter(None, [read_tool(tree, path, data, present, is_known=path in known)])
-    return tools or None
+    return with_programs(tree, folder, tools, provided=_HOST_MODULES) if tools else None
 
 
 def _may_be_tool(data: bytes) -> bool:

@@ -1,15 +1,18 @@
-"""The programs in a checkout that its MCP server entries start. Each is an item of its own."""
+"""The code in a checkout that its tools and servers can run. It needs approval as they do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from kilnfmt.core.model import SERVER, Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.trees.base import Tree
 
 
-def with_programs(tree: Tree, root: str, artifacts: Sequence[Artifact]) -> list[Artifact]:
-    """`artifacts`, each now calling the programs that it starts, and then those programs."""
-    if not any(artifact.kind == SERVER for artifact in artifacts):
-        return list(artifacts)
-    from kilnfmt.formats.programs.reader import read_programs
+def with_programs(
+    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str] = ("kiln",)
+) -> list[Artifact]:
+    """`artifacts`, each now calling the code that it starts or imports, and then that code.
 
-    return read_programs(tree, root, artifacts)
+    `provided` names the modules that the host itself gives to a tool.
+    """
+    from kilnfmt.formats.programs.following import with_reached_code
+
+    return with_reached_code(tree, root, artifacts, provided)

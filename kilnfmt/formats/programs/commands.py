@@ -1,94 +1,140 @@
-"""Which files of the checkout a server's command line starts.
+"""Which files of the checkout a command line names for running.
 
 The folder that a host starts it in is not written down, so each likely one is tried.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kilnfmt.core.command_line import words_of
+from kilnfmt.formats.programs.clones import absolute, longest_match, may_be_clone, within_clone
+from kilnfmt.formats.programs.command_words import CODE_FILE, INTERPRETER
 from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import module_files, script_file
-from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
+from kilnfmt.formats.programs.imports import Start, module_files, script_file
+from kilnfmt.trees.base import basename, join, parent
 
-_CODE = re.compile(
-    r".*\.(?:pyw?|pyz|[cm]?[jt]s|[jt]sx|(?:ba|z)?sh|rb|pl|php|lua|go|jar|ps1|bat|cmd|exe)", re.I | re.S
-)
-_INTERPRETER = re.compile(
-    r"(?:py|python[\d.]*w?|pypy3?|node|tsx|bun|(?:ba|z|da)?sh|ruby|perl|php)(?:\.exe)?", re.I
-)
 _MODULE_OPTION = re.compile(r"(?:-[bBdEiIOPqsSuvx]*m|--module=?)([\w.]*)")
 _SEARCH_PATHS = ("PYTHONPATH", "PATH")
-# A real command line has a dozen words. Each further folder multiplies the places to look in.
-_MOST_FOLDERS = 32
+_PLAINLY_ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:")
+# What is found through further folders is no part of a program, but an item of its own.
+_FOLDERS_OF_A_PROGRAM = 32
+
+Locate = Callable[[str, str], Iterable[str]]
+"""Given a folder and a word: the paths in the checkout that the word may mean there."""
 
 
-class Start(NamedTuple):
-    """A program's first file, and what its imports are resolved by."""
+class Command(NamedTuple):
+    words: Sequence[str]
+    current_folder: Sequence[str] = ()
+    """Empty unless the entry gives one."""
+    variables: Mapping[str, Any] = {}
 
-    path: str
-    search: tuple[str, ...]
-    """The folders in which Python looks for modules."""
-    along: tuple[str, ...] = ()
-    """The files that run before it: the `__init__.py` of its packages."""
-    is_python: bool = False
+    @property
+    def values(self) -> list[str]:
+        """Its words, with `--option=` and `NAME=` taken off."""
+        return [word.partition("=")[2] or word for word in self.words]
+
+    @property
+    def possible_paths(self) -> list[str]:
+        search = (self.variables.get(name) for name in _SEARCH_PATHS)
+        texts = (*self.current_folder, *(text for text in search if isinstance(text, str)), *self.values)
+        return [part for text in texts for part in (text, *re.split("[:;]", text)) if part]
 
 
-def started_by(behaviour: Mapping[str, Any], files: CheckoutFiles, tree: Tree) -> Iterator[Start]:
+def command_of(behaviour: Mapping[str, Any]) -> Command | None:
+    """What a server entry runs, if it is a local one."""
     properties = behaviour.get("properties")
-    if not isinstance(properties, dict) or not isinstance(command := properties.get("command"), str):
-        return
-    arguments = properties.get("args")
-    words = words_of([command, *(arguments if isinstance(arguments, list) else ())])
-    variables, others = properties.get("env_vars"), behaviour.get("other_keys")
-    settings = [others.get("cwd")] if isinstance(others, dict) else []
-    settings += map(variables.get, _SEARCH_PATHS) if isinstance(variables, dict) else ()
-    values = [word.partition("=")[2] or word for word in words]
-    named = [
-        part
-        for text in (*settings, *values)
-        if isinstance(text, str)
-        for part in (text, *re.split("[:;]", text))
-    ]
-    folders = list(dict.fromkeys([files.root, files.top]))
-    found = (files.resolve(folder, word) for word in named if word for folder in folders)
-    folders = list(dict.fromkeys([*folders, *(f for f in found if f is not None and files.is_folder(f))]))
-    search = tuple(each for folder in folders[:_MOST_FOLDERS] for each in (folder, join(folder, "src")))
-    interpreter = ""
-    for index, word in enumerate(words):
-        if option := _MODULE_OPTION.fullmatch(word):
-            yield from _modules(option[1] or "".join(words[index + 1 : index + 2]), search, files)
+    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
+        return None
+    arguments, variables = properties.get("args"), properties.get("env_vars")
+    others = behaviour.get("other_keys")
+    folder = others.get("cwd") if isinstance(others, dict) else None
+    return Command(
+        words_of([program, *(arguments if isinstance(arguments, list) else ())]),
+        [folder] if isinstance(folder, str) else [],
+        variables if isinstance(variables, dict) else {},
+    )
+
+
+def programs_of(behaviour: Mapping[str, Any], files: CheckoutFiles) -> list[Start]:
+    """The server programs that an entry names, as they are found in its author's clone.
+
+    Their folders decide which files their digests cover, so stored approvals depend on this answer.
+    """
+    if (command := command_of(behaviour)) is None:
+        return []
+    clone = _authors_clone(command, files)
+
+    def locate(folder: str, word: str) -> list[str]:
+        path = files.resolve(folder, word)
+        if path is None and clone and _PLAINLY_ABSOLUTE.match(word):
+            path = within_clone(clone, word, files)
+        return [] if path is None else [path]
+
+    folders = named_folders(command, [files.root, files.top], locate, files)
+    return list(named_files(command, folders[:_FOLDERS_OF_A_PROGRAM], locate, files))
+
+
+def named_folders(command: Command, bases: Sequence[str], locate: Locate, files: CheckoutFiles) -> list[str]:
+    """`bases`, and then the folders that the command names from there."""
+    words = dict.fromkeys(command.possible_paths)
+    paths = (path for word in words for base in bases for path in locate(base, word))
+    return list(dict.fromkeys([*bases, *filter(files.is_folder, paths)]))
+
+
+def named_files(
+    command: Command, folders: Sequence[str], locate: Locate, files: CheckoutFiles
+) -> Iterator[Start]:
+    """The scripts that the command names by their paths, and the modules that it names with `-m`."""
+    words, search, interpreter = command.words, search_path(folders), ""
+    for index, (word, value) in enumerate(zip(words, command.values, strict=True)):
+        if module := module_run_at(words, index):
+            yield from module_starts(f"{module}.__main__", search, files)
+        if _MODULE_OPTION.fullmatch(word):
             interpreter = ""
             continue
         is_operand = bool(interpreter) and not word.startswith("-")
-        for folder in folders[:_MOST_FOLDERS]:
-            path = files.resolve(folder, values[index])
-            if path is not None and is_operand:
-                path = script_file(path, interpreter, files)
+        is_command = index == 0 and "/" in word
+        for located in (path for folder in folders for path in locate(folder, value)):
+            path = script_file(located, interpreter, files) if is_operand else located
             if path is None or not files.is_file(path):
                 continue
-            if (
-                is_operand
-                or _CODE.fullmatch(path)
-                or (index == 0 and "/" in word)
-                or _has_shebang(tree, path)
-            ):
+            if is_operand or is_command or CODE_FILE.fullmatch(path) or files.peek(path).startswith(b"#!"):
                 yield Start(path, (parent(path), *search), (), is_operand and interpreter.startswith("py"))
-        if _INTERPRETER.fullmatch(name := basename(word.replace("\\", "/"))):
+        if INTERPRETER.fullmatch(name := basename(word.replace("\\", "/"))):
             interpreter = name.lower()
         elif is_operand and words[index - 1] not in ("-X", "-W"):
             interpreter = ""
 
 
-def _modules(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
-    for folder in search if re.fullmatch(r"\w+(?:\.\w+)*", name) else ():
-        if found := module_files(folder, f"{name}.__main__", files):
+def search_path(folders: Iterable[str]) -> tuple[str, ...]:
+    return tuple(each for folder in folders for each in (folder, join(folder, "src")))
+
+
+def module_run_at(words: Sequence[str], index: int) -> str | None:
+    """The module's name, if the word at `index` is Python's `-m`."""
+    option = _MODULE_OPTION.fullmatch(words[index])
+    name = (option[1] or "".join(words[index + 1 : index + 2])) if option else ""
+    return name if re.fullmatch(r"\w+(?:\.\w+)*", name) else None
+
+
+def module_starts(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
+    for folder in search:
+        if found := module_files(folder, name, files):
             yield Start(found[-1], search, tuple(found[:-1]), is_python=True)
 
 
-def _has_shebang(tree: Tree, path: str) -> bool:
-    try:
-        return tree.read(path).startswith(b"#!")
-    except Unreadable as error:
-        return error.start.startswith(b"#!")
+def _authors_clone(command: Command, files: CheckoutFiles) -> str | None:
+    """Where the checkout lies according to the command's absolute paths, unless that is right here."""
+    words = [word for word in command.possible_paths if _PLAINLY_ABSOLUTE.match(word) and absolute(word)]
+    if any(files.resolve(files.top, word) is not None for word in words):
+        return None
+    matches = [match for word in words if (match := longest_match(word, files))]
+    # A script says more than a folder, whose name may be as common as `lib`.
+    for match in sorted(matches, key=lambda match: files.is_folder(match.path)):
+        return match.clone
+    for before, word in zip(command.words, command.words[1:], strict=False):
+        if INTERPRETER.fullmatch(basename(before)) and may_be_clone(word) and not CODE_FILE.fullmatch(word):
+            return absolute(word)
+    return None

@@ -2,21 +2,42 @@
 
 import os
 import posixpath
+from collections.abc import Iterator
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.spelling import folded
-from kilnfmt.trees.base import FOLDER, LINK, Tree, Unreadable, basename, fold, is_within, parent, relative
+from kilnfmt.trees.base import (
+    FOLDER,
+    LINK,
+    Tree,
+    Unreadable,
+    basename,
+    fold,
+    is_within,
+    join,
+    parent,
+    relative,
+)
 from kilnfmt.trees.checkouts import checkout_around
 
 # What a package manager has installed is not the team's code, and differs from one machine to the next.
-_INSTALLED = frozenset({".venv", "venv", "node_modules", "site-packages"})
+INSTALLED = frozenset({".venv", "venv", "node_modules", "site-packages"})
+
+
+class TooManyFolders(Exception):
+    """A search for what some code starts was given up."""
 
 
 class CheckoutFiles:
     """Paths are the tree's, and may start with `..`."""
 
     def __init__(self, tree: Tree, root: str) -> None:
-        self._tree, self.root = tree, root
+        self.tree, self.root = tree, root
+        self._entries: dict[str, dict[str, str]] = {}
         self._listings: dict[str, dict[str, str]] = {}
+        self._stems: dict[str, dict[str, list[str]]] = {}
+        self._spelt: dict[str, str] = {}
+        self._resolved: dict[tuple[str, str], str | None] = {}
         self._on_disk = os.path.realpath(tree.root) if tree.root else None
         self.top = ""
         """The top of the checkout or, in none, of the project."""
@@ -25,7 +46,12 @@ class CheckoutFiles:
             self.top = root if around is None else self._from_disk(around)
 
     def resolve(self, folder: str, word: str) -> str | None:
-        """Where `word` leads from `folder`, if that is in the checkout."""
+        """Where `word` leads from `folder` on this machine, if that is in the checkout."""
+        if (folder, word) not in self._resolved:
+            self._resolved[folder, word] = self._resolve(folder, word)
+        return self._resolved[folder, word]
+
+    def _resolve(self, folder: str, word: str) -> str | None:
         if not word.isprintable():
             return None
         word = word.replace("\\", "/")
@@ -40,14 +66,67 @@ class CheckoutFiles:
             path = self._from_disk(full)
             steps = self._from_disk(full, self.top).split("/")
         is_inside = steps[0] != ".." and not os.path.isabs(path)
-        return path if is_inside and _INSTALLED.isdisjoint(steps) else None
+        return path if is_inside and INSTALLED.isdisjoint(steps) else None
+
+    def upwards(self, folder: str) -> Iterator[str]:
+        """`folder`, and those above it as far as the top."""
+        current: str | None = folder
+        while current is not None:
+            yield current
+            above = self.resolve(current, "..")
+            current = None if above == current else above
 
     def name_of(self, path: str) -> str:
         """`path` as seen from the project's root, the same from whichever folder the project was opened."""
         return relative(path, self.root)
 
+    def spelt(self, path: str) -> str:
+        """`path` by the shortest way, and with each name in the case that it really has."""
+        if path not in self._spelt:
+            self._spelt[path] = self._spell(path)
+        return self._spelt[path]
+
+    def _spell(self, path: str) -> str:
+        if path.startswith("../"):
+            path = self._from_disk(os.path.join(self._on_disk or "", path))
+        real = ""
+        for step in path.split("/"):
+            if step != ".." and step not in self.entries(real):
+                step = next((name for name in self.entries(real) if fold(name) == fold(step)), step)
+            real = join(real, step)
+        return real
+
+    def is_spelt(self, path: str) -> bool:
+        """Whether a file, and the folder that holds it, have the very names that `path` gives them."""
+        named = [each for each in (path, parent(path)) if basename(each) not in ("", "..")]
+        return all(basename(each) in self.entries(parent(each)) for each in named)
+
+    def entries(self, folder: str) -> dict[str, str]:
+        if folder not in self._entries:
+            try:
+                self._entries[folder] = self.tree.entries(folder)
+            except Unreadable:
+                self._entries[folder] = {}
+        return self._entries[folder]
+
+    def with_stem(self, folder: str, stem: str) -> list[str]:
+        """The names in `folder` that are `stem` up to their first dot."""
+        if folder not in self._stems:
+            self._stems[folder] = grouped((name.partition(".")[0], name) for name in self.entries(folder))
+        return self._stems[folder].get(stem, [])
+
+    def peek(self, path: str) -> bytes:
+        """As much of a file as can be had, to tell what it is."""
+        try:
+            return self.tree.read(path)
+        except Unreadable as error:
+            return error.start
+
+    def exists(self, path: str) -> bool:
+        return self._kind(path) is not None
+
     def is_file(self, path: str) -> bool:
-        return self._kind(path) is not None and not self.is_folder(path)
+        return self.exists(path) and not self.is_folder(path)
 
     def is_folder(self, path: str) -> bool:
         if basename(path) in ("", "..") or is_within(self.root, path):
@@ -60,10 +139,7 @@ class CheckoutFiles:
 
     def _listing(self, folder: str) -> dict[str, str]:
         if folder not in self._listings:
-            try:
-                self._listings[folder] = folded(self._tree.entries(folder))
-            except Unreadable:
-                self._listings[folder] = {}
+            self._listings[folder] = folded(self.entries(folder))
         return self._listings[folder]
 
     def _from_disk(self, full: str, folder: str = "") -> str:

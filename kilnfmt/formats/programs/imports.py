@@ -1,40 +1,46 @@
-"""The files of the checkout that a program's code imports by name."""
+"""Which files of the checkout an import means."""
 
-import ast
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from kilnfmt.core.model import Source
 from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.languages.python.parsing import parse_file
-from kilnfmt.trees.base import join, parent
+from kilnfmt.trees.base import basename, join, parent
 
-_RELATIVE_IMPORT = re.compile(
-    r"""\b(?:from|import|require)\s{0,99}(?:\(\s{0,99})?["'`](\.[^"'`\n]{0,999})["'`]"""
-)
 _SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", "/index.js", "/index.ts")
+_COMPILED_ENDINGS = (".so", ".pyd", ".pyc")
 
 
-def imported_by(source: Source, search: Iterable[str], files: CheckoutFiles) -> Iterator[str]:
-    if source.language in ("javascript", "typescript"):
-        for name in _RELATIVE_IMPORT.findall(source.text):
-            # TypeScript names a file by what it will be compiled to.
-            for spelling in dict.fromkeys([name, re.sub(r"js$", "ts", name)]):
-                path = files.resolve(parent(source.path), spelling)
-                yield from filter(None, [path is not None and script_file(path, "node", files)])
-    elif source.language == "python":
-        for level, name in _python_imports(source):
-            above = files.resolve(source.path, "../" * level) if level else None
-            for folder in search if not level else [] if above is None else [above]:
-                yield from module_files(folder, name, files)
+class Script(NamedTuple):
+    """A command that a manifest defines."""
+
+    name: str
+    text: str
+    language: str
 
 
-def module_files(folder: str, name: str, files: CheckoutFiles) -> list[str]:
+class Start(NamedTuple):
+    """A file that is run, and what its imports are resolved by."""
+
+    path: str
+    search: tuple[str, ...] = ()
+    """The folders in which Python looks for modules before it turns to what is installed."""
+    along: tuple[str, ...] = ()
+    """The files that run before it: the `__init__.py` of its packages."""
+    is_python: bool = False
+    script: Script | None = None
+    """The part of the file that is run, if it is a manifest."""
+
+
+def module_files(folder: str, name: str, files: CheckoutFiles, *, compiled: bool = False) -> list[str]:
     """What importing the dotted `name` from `folder` runs, in order, as far as the name leads."""
     found: list[str] = []
     for step in name.split("."):
         path = join(folder, step)
-        found += filter(files.is_file, (f"{path}.py", f"{path}/__init__.py"))
+        for stem in (path, f"{path}/__init__"):
+            if files.is_file(f"{stem}.py"):
+                found.append(f"{stem}.py")
+            if compiled and files.is_folder(parent(stem)):
+                found += _compiled_files(stem, files)
         if not files.is_folder(path):
             break
         folder = path
@@ -47,11 +53,14 @@ def script_file(path: str, interpreter: str, files: CheckoutFiles) -> str | None
     return next(filter(files.is_file, ((path + ending).lstrip("/") for ending in endings)), None)
 
 
-def _python_imports(source: Source) -> Iterator[tuple[int, str]]:
-    """Each with its number of leading dots."""
-    module = parse_file(source.path, source.text)
-    for node in ast.walk(module) if isinstance(module, ast.Module) else ():
-        if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names)
+def _compiled_files(stem: str, files: CheckoutFiles) -> Iterator[str]:
+    """The extension modules and the bytecode that Python would load in place of `stem`.py."""
+    folder, name = parent(stem), basename(stem)
+    for entry in files.with_stem(folder, name):
+        if entry.endswith(_COMPILED_ENDINGS):
+            yield join(folder, entry)
+    cache = join(folder, "__pycache__")
+    for entry in files.with_stem(cache, name) if files.is_folder(cache) else ():
+        # What Python writes by itself has no flags, and is tied to the mtime of its source.
+        if entry.endswith(".pyc") and any(files.peek(join(cache, entry))[4:8]):
+            yield join(cache, entry)

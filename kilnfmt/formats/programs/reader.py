@@ -1,70 +1,103 @@
-"""Read each program that a server entry starts, together with the checkout's files that it imports."""
+"""Read code of the checkout into items: a server's program, or a single file or script."""
 
-from collections.abc import Sequence
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import Reading, Refused
 from kilnfmt.core.graph import walk
-from kilnfmt.core.model import PROGRAM, SERVER, Artifact, Problem, Source
-from kilnfmt.formats.programs.commands import Start, started_by
+from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, Artifact, Problem, Source
 from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import imported_by
-from kilnfmt.languages.python.parsing import decode_module
-from kilnfmt.trees.base import Tree
+from kilnfmt.formats.programs.imports import Script, Start, module_files, script_file
+from kilnfmt.languages.python.parsing import decode_module, parse_file
+from kilnfmt.trees.base import parent
 
 _LANGUAGES = {"py": "python", "pyw": "python", "json": "text"}
 _LANGUAGES |= dict.fromkeys(("js", "mjs", "cjs", "jsx"), "javascript")
 _LANGUAGES |= dict.fromkeys(("ts", "mts", "cts", "tsx"), "typescript")
 _LANGUAGES |= dict.fromkeys(("sh", "bash", "zsh"), "shell")
+_RELATIVE_IMPORT = re.compile(
+    r"""\b(?:from|import|require)\s{0,99}(?:\(\s{0,99})?["'`](\.[^"'`\n]{0,999})["'`]"""
+)
 
 
-def read_programs(tree: Tree, root: str, artifacts: Sequence[Artifact]) -> list[Artifact]:
-    files, callers = CheckoutFiles(tree, root), []
-    starts: dict[str, list[Start]] = {}
-    for artifact in artifacts:
-        found = list(started_by(artifact.behaviour, files, tree)) if artifact.kind == SERVER else []
-        for start in found:
-            starts.setdefault(start.path, []).append(start)
-        keys = dict.fromkeys(f"{PROGRAM}:{files.name_of(start.path)}" for start in found)
-        callers.append(artifact._replace(calls=(*artifact.calls, *keys)) if keys else artifact)
-    return [*callers, *(_read_program(Reading(tree), files, ways) for ways in starts.values())]
+class _Contents:
+    """Collects the files of one item, until they fill `room` bytes."""
 
+    def __init__(self, files: CheckoutFiles, main: str, room: int) -> None:
+        self._files, self._main, self._room = files, main, room
+        self._reading = Reading(files.tree)
+        self._sources: list[Source] = []
+        self._binaries: dict[str, str] = {}
 
-def _read_program(reading: Reading, files: CheckoutFiles, ways: Sequence[Start]) -> Artifact:
-    """`ways` are the starts of one file, by all the servers that name it."""
-    main, search = ways[0].path, dict.fromkeys(folder for way in ways for folder in way.search)
-    sources: list[Source] = []
-    binaries: dict[str, str] = {}
-    room = limits.PROGRAM_BYTES
-
-    def read(path: str) -> list[str]:
-        nonlocal room
-        if room < 0 or (data := reading.raw(path)) is None:
-            return []
-        if (room := room - len(data)) < 0:
-            message = f"with its imports, the program holds more than {limits.PROGRAM_BYTES >> 20} MiB"
-            reading.problems.append(
-                Problem("over-limit", main, message, "install the bulk of it as a package")
-            )
-            return []
-        language = _language(path, data, path == main and any(way.is_python for way in ways))
+    def add(self, path: str, is_python: bool) -> Source | None:
+        if self._room < 0 or (data := self._reading.raw(path)) is None:
+            return None
+        self._room -= len(data)
+        if self._room < 0:
+            self._reading.problems.append(_over_limit(self._main))
+            return None
+        name, language = self._files.name_of(path), _language(path, data, is_python)
         try:
             text = decode_module(path, data) if language == "python" else data.decode()
         except Refused as refusal:
-            reading.problems.append(refusal.problem)
+            self._reading.problems.append(refusal.problem)
+            return None
         except UnicodeDecodeError:
-            binaries[files.name_of(path)] = f"{len(data):,} bytes, SHA-256 {sha256(data).hexdigest()}"
-        else:
-            sources.append(Source(files.name_of(path), path, text, language))
-            return list(imported_by(sources[-1], search, files))
-        return []
+            self._binaries[name] = f"{len(data):,} bytes, SHA-256 {sha256(data).hexdigest()}"
+            return None
+        self._sources.append(Source(name, path, text, language))
+        return self._sources[-1]
+
+    def item(self, kind: str) -> Artifact:
+        name = self._files.name_of(self._main)
+        behaviour = {"file": name, "not_text": self._binaries} if self._binaries else {"file": name}
+        read, problems = self._reading.files, tuple(self._reading.problems)
+        return Artifact(
+            kind, name, name, self._main, behaviour, read, tuple(self._sources), problems=problems
+        )
+
+
+def read_program(ways: Sequence[Start], files: CheckoutFiles) -> Artifact:
+    """A server's program with its imports. `ways` are the starts of one file, by all who name it."""
+    main, is_python = ways[0].path, any(way.is_python for way in ways)
+    search = dict.fromkeys(folder for way in ways for folder in way.search)
+    contents = _Contents(files, main, limits.PROGRAM_BYTES)
+
+    def read(path: str) -> list[str]:
+        source = contents.add(path, is_python and path == main)
+        return list(_parts_imported_by(source, search, files)) if source else []
 
     list(walk([main, *(path for way in ways for path in way.along)], read, key=str))
-    name = files.name_of(main)
-    behaviour = {"file": name, "not_text": binaries} if binaries else {"file": name}
+    return contents.item(PROGRAM)
+
+
+def read_file(start: Start, files: CheckoutFiles, room: int) -> Artifact:
+    """One file. Its digest depends on nothing else, so it is the same whoever reaches it, and how."""
+    if room < 0:
+        name = files.name_of(start.path)
+        return Artifact(CHECKOUT_CODE, name, name, start.path, {}, {}, problems=(_over_limit(start.path),))
+    contents = _Contents(files, start.path, room)
+    contents.add(start.path, start.is_python and not start.path.endswith((".so", ".pyd", ".pyc")))
+    return contents.item(CHECKOUT_CODE)
+
+
+def read_script(manifest: str, script: Script, files: CheckoutFiles) -> Artifact:
+    """One script of a manifest, so that a new version number or another script needs no approval."""
+    reading, name = Reading(files.tree), f"{files.name_of(manifest)}#{script.name}"
+    reading.raw(manifest)
+    sources = (Source(name, manifest, f"{script.text}\n", script.language),)
     problems = tuple(reading.problems)
-    return Artifact(PROGRAM, name, name, main, behaviour, reading.files, tuple(sources), problems=problems)
+    return Artifact(
+        CHECKOUT_CODE, name, name, manifest, {"file": name}, reading.files, sources, problems=problems
+    )
+
+
+def _over_limit(path: str) -> Problem:
+    message = f"with its imports, the program holds more than {limits.PROGRAM_BYTES >> 20} MiB"
+    return Problem("over-limit", path, message, "install the bulk of it as a package")
 
 
 def _language(path: str, data: bytes, is_python: bool) -> str:
@@ -73,3 +106,31 @@ def _language(path: str, data: bytes, is_python: bool) -> str:
         return "python"
     by_shebang = "javascript" if b"node" in shebang else "shell" if shebang.endswith(b"sh") else "other"
     return _LANGUAGES.get(path.rpartition(".")[2].lower(), by_shebang)
+
+
+def _parts_imported_by(source: Source, search: Iterable[str], files: CheckoutFiles) -> Iterator[str]:
+    """The files that join a program's digest. Stored approvals depend on these, so follow no more here."""
+    if source.language in ("javascript", "typescript"):
+        for name in _RELATIVE_IMPORT.findall(source.text):
+            # TypeScript names a file by what it will be compiled to.
+            for spelling in dict.fromkeys([name, re.sub(r"js$", "ts", name)]):
+                path = files.resolve(parent(source.path), spelling)
+                if path is not None and (script := script_file(path, "node", files)):
+                    yield script
+    elif source.language == "python":
+        for level, name in _parsed_imports(source):
+            if not level:
+                for folder in search:
+                    yield from module_files(folder, name, files)
+            elif (above := files.resolve(source.path, "../" * level)) is not None:
+                yield from module_files(above, name, files)
+
+
+def _parsed_imports(source: Source) -> Iterator[tuple[int, str]]:
+    """Each with its number of leading dots."""
+    module = parse_file(source.path, source.text)
+    for node in ast.walk(module) if isinstance(module, ast.Module) else ():
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names)

@@ -1,0 +1,161 @@
+"""Follow tools and servers to all the code of the checkout that they can run.
+
+A file that a server entry names is a server program, and one digest covers it with its plain imports.
+Whatever else is reached is an item of its own, so that following more never changes what has been approved.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from kilnfmt import limits
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.model import CHECKOUT_CODE, SERVER, Artifact, Problem
+from kilnfmt.formats.programs.files import CheckoutFiles, TooManyFolders
+from kilnfmt.formats.programs.imports import Start
+from kilnfmt.formats.programs.uses import Uses
+from kilnfmt.trees.base import Tree
+
+
+def with_reached_code(
+    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str]
+) -> list[Artifact]:
+    follower = _Follower(CheckoutFiles(tree, root), artifacts, provided)
+    callers = [_also_calling(artifact, follower.calls_of(artifact)) for artifact in artifacts]
+    return [*callers, *follower.reached_items()]
+
+
+def _also_calling(artifact: Artifact, keys: Sequence[str]) -> Artifact:
+    if not keys:
+        return artifact
+    known = {artifact.key, *artifact.calls}
+    added = [key for key in dict.fromkeys(keys) if key not in known]
+    return artifact._replace(calls=(*artifact.calls, *added))
+
+
+class _Follower:
+    def __init__(
+        self, files: CheckoutFiles, artifacts: Sequence[Artifact], provided: Collection[str]
+    ) -> None:
+        self._files, self._artifacts, self._uses = files, artifacts, Uses(files, provided)
+        self._room = limits.PROGRAM_BYTES
+        # These four are by an item's key. The inner dicts are sets that keep their order.
+        self._items: dict[str, Artifact] = {}
+        self._search: dict[str, dict[str, None]] = {}
+        self._calls: dict[str, list[str]] = {}
+        self._pending: dict[str, None] = {}
+        self._key_of_file: dict[str, str] = {}
+        self._programs_of = self._read_programs([each for each in artifacts if each.kind == SERVER])
+
+    def calls_of(self, artifact: Artifact) -> list[str]:
+        """The keys of the items that one of the project's own artifacts leads to directly."""
+        if artifact.kind != SERVER:
+            return self._keys_of(self._uses.of_tool(artifact), artifact, {})
+        programs = self._programs_of.get(id(artifact), [])
+        further = self._keys_of(self._uses.of_server(artifact), artifact, self._covered_by(programs))
+        return [*(program.key for program in programs), *further]
+
+    def reached_items(self) -> list[Artifact]:
+        """An item is looked at again whenever a new way to it widens its search path."""
+        while self._pending:
+            keys, self._pending = self._pending, {}
+            for key in keys:
+                item, search = self._items[key], tuple(self._search[key])
+                starts = (start for source in item.sources for start in self._uses.of_file(source, search))
+                self._calls[key] = self._keys_of(starts, item, self._covered_by([item]))
+        return [self._finished(item) for item in self._items.values()]
+
+    def _finished(self, item: Artifact) -> Artifact:
+        search, absent = tuple(self._search[item.key]), list[str]()
+        for source in item.sources:
+            if source.language == "python":
+                absent += self._uses.modules.would_shadow(source, search)
+        return _also_calling(item._replace(absent=tuple(dict.fromkeys(absent))), self._calls[item.key])
+
+    def _read_programs(self, servers: Sequence[Artifact]) -> dict[int, list[Artifact]]:
+        """The programs of each server, by its `id()`."""
+        if not servers:
+            return {}
+        from kilnfmt.formats.programs.commands import programs_of
+
+        starts = {id(server): programs_of(server.behaviour, self._files) for server in servers}
+        by_file = grouped((start.path, start) for found in starts.values() for start in found)
+        programs = {path: self._read_program(ways) for path, ways in by_file.items()}
+        return {server: [programs[start.path] for start in found] for server, found in starts.items()}
+
+    def _read_program(self, ways: Sequence[Start]) -> Artifact:
+        from kilnfmt.formats.programs.reader import read_program
+
+        program = read_program(ways, self._files)
+        self._key_of_file[self._files.spelt(program.path)] = self._add(program)
+        for way in ways:
+            self._widen(program.key, way.search)
+        return program
+
+    def _covered_by(self, items: Sequence[Artifact]) -> dict[str, str]:
+        """For each file that is wholly a part of one of `items`, that one's key."""
+        whole = (item for item in items if item.id == self._files.name_of(item.path))
+        return {self._files.spelt(path): item.key for item in whole for path in item.files}
+
+    def _keys_of(self, starts: Iterable[Start], owner: Artifact, covered: Mapping[str, str]) -> list[str]:
+        """The items that `starts` are or lie in."""
+        keys = []
+        try:
+            for start in starts:
+                path = self._files.spelt(start.path)
+                if start.script:
+                    keys.append(self._script_key(start._replace(path=path)))
+                elif path in self._own_files:
+                    keys.append(self._own_files[path])
+                    continue
+                elif path in covered:
+                    keys.append(covered[path])
+                elif path in owner.files:
+                    continue
+                else:
+                    keys.append(self._file_key(start._replace(path=path)))
+                self._widen(keys[-1], start.search)
+        except TooManyFolders as error:
+            keys.append(self._add(self._unfollowed(owner, str(error))))
+        return keys
+
+    def _file_key(self, start: Start) -> str:
+        if start.path not in self._key_of_file:
+            from kilnfmt.formats.programs.reader import read_file
+
+            item = read_file(start, self._files, self._room)
+            self._room -= sum(map(len, item.files.values()))
+            self._key_of_file[start.path] = self._add(item)
+        return self._key_of_file[start.path]
+
+    def _script_key(self, start: Start) -> str:
+        from kilnfmt.formats.programs.reader import read_script
+
+        assert start.script
+        return self._add(read_script(start.path, start.script, self._files))
+
+    def _unfollowed(self, owner: Artifact, cause: str) -> Artifact:
+        """Stands for what was not followed. It cannot be approved, so `owner` cannot be run."""
+        name = f"{self._files.name_of(owner.path)}#unfollowed"
+        problem = Problem("over-limit", owner.path, cause, "split it up")
+        return Artifact(CHECKOUT_CODE, name, name, owner.path, {}, {}, problems=(problem,))
+
+    def _add(self, item: Artifact) -> str:
+        if item.key not in self._items:
+            self._items[item.key], self._search[item.key] = item, {}
+            self._pending[item.key] = None
+        return item.key
+
+    def _widen(self, key: str, search: Sequence[str]) -> None:
+        for folder in search:
+            if folder not in self._search[key] and self._files.is_folder(folder):
+                self._search[key][folder] = None
+                self._pending[key] = None
+
+    @cached_property
+    def _own_files(self) -> dict[str, str]:
+        """The keys of the project's artifacts that are each a plain file of code."""
+        return {
+            artifact.path: artifact.key
+            for artifact in self._artifacts
+            if artifact.folder is None and [source.path for source in artifact.sources] == [artifact.path]
+        }

@@ -1,0 +1,113 @@
+"""All that a command may start in the checkout: by a path from any clone, or through a launcher."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kilnfmt.formats.programs.command_words import (
+    CHANGES_FOLDER,
+    program_name,
+    programs_in,
+    simple_commands,
+    values_after,
+)
+from kilnfmt.formats.programs.commands import Command, command_of, module_run_at, named_files, search_path
+from kilnfmt.formats.programs.console_scripts import ConsoleScripts
+from kilnfmt.formats.programs.embedded import literal_words, shell_words, with_variables_as_here
+from kilnfmt.formats.programs.files import CheckoutFiles
+from kilnfmt.formats.programs.imports import Start
+from kilnfmt.formats.programs.locating import Locator
+from kilnfmt.formats.programs.manifests import Manifests
+from kilnfmt.formats.programs.modules import Modules
+from kilnfmt.formats.programs.node import Node
+from kilnfmt.languages.python.import_names import imports_in
+from kilnfmt.trees.base import basename, parent
+
+_LOADS_OBJECT = frozenset({"uvicorn", "gunicorn", "hypercorn", "daphne", "granian"})
+_RECIPE_FILES = {"make": ("Makefile", "GNUmakefile"), "just": ("justfile", ".justfile")}
+_LOADS_CODE = ("NODE_OPTIONS", "BASH_ENV")
+_INSTALLED_COMMAND = re.compile(r"(?:.*(?:bin|Scripts)[/\\])?[^/\\]+")
+
+
+class Launchers:
+    """In each method, `bases` are the folders in which the command may be run, the likeliest first."""
+
+    def __init__(self, files: CheckoutFiles, modules: Modules) -> None:
+        self._files, self._modules, self._locator = files, modules, Locator(files)
+        manifests = Manifests(files, modules.packages)
+        self._console_scripts = ConsoleScripts(modules, self._locator, manifests)
+        self.node = Node(files, self._locator, manifests)
+
+    def of_server(self, behaviour: Mapping[str, Any]) -> Iterator[Start]:
+        if command := command_of(behaviour):
+            yield from self._started_by(_expanded(command), [self._files.root, self._files.top])
+
+    def of_shell_script(self, text: str, bases: Sequence[str]) -> Iterator[Start]:
+        return self._started_by(Command(shell_words(text)), bases)
+
+    def of_literals(self, text: str, bases: Sequence[str]) -> Iterator[Start]:
+        return self._started_by(Command(literal_words(text)), bases)
+
+    def folders_in_literals(self, text: str, bases: Sequence[str]) -> list[str]:
+        return self._locator.folders_of(Command(literal_words(text)), bases)
+
+    def _started_by(self, command: Command, bases: Sequence[str]) -> Iterator[Start]:
+        folders = self._locator.folders_of(command, bases)
+        search = search_path(folders)
+        for start in named_files(command, folders, self._locator.locate, self._files):
+            # What follows `--env-file` looks like a script, and holds secrets.
+            if not basename(start.path).startswith(".env"):
+                yield start
+        for module in _python_modules(command.words):
+            yield from self._modules.starts(module, search)
+        if "PYTHONPATH" in command.variables:
+            yield from self._modules.starts_in(search, "sitecustomize")
+        here = self._locator.folders_named(command.current_folder, bases) or list(bases)
+        for words in simple_commands(command.words):
+            moves = values_after(CHANGES_FOLDER, words)
+            there = self._locator.folders_named(moves, here) if moves else here
+            yield from self._through_launchers(words, there)
+            if "cd" in words or "pushd" in words:
+                here = there or here
+
+    def _through_launchers(self, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
+        for word in programs_in(words):
+            if word.startswith("@"):
+                yield from self.node.commands_called(word)
+            elif _INSTALLED_COMMAND.fullmatch(word) and word != "-":
+                name = program_name(word)
+                yield from self._console_scripts.commands_called(name, words, here)
+                yield from self.node.commands_called(name)
+                if name in _RECIPE_FILES:
+                    named = values_after({"-f", "--file", "--justfile"}, words)
+                    yield from self._recipes(named or _RECIPE_FILES[name], here)
+        yield from self._console_scripts.started_by(words, here)
+        yield from self.node.started_by(words, here)
+
+    def _recipes(self, names: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
+        for path in (
+            path for name in names for folder in here for path in self._locator.locate(folder, name)
+        ):
+            if self._files.is_file(path):
+                yield Start(path, (parent(path),))
+
+
+def _python_modules(words: Sequence[str]) -> Iterator[str]:
+    """The modules that a command names: with `-m`, in code after `-c`, or as `module:object` for a server."""
+    loads_objects = not _LOADS_OBJECT.isdisjoint(map(program_name, words))
+    for index, word in enumerate(words):
+        if module := module_run_at(words, index):
+            yield f"{module}.__main__"
+        elif loads_objects and re.fullmatch(r"[\w.]+:[\w.()]+", word):
+            yield word.partition(":")[0]
+        elif index and words[index - 1] == "-c":
+            yield from (each.name for each in imports_in(word))
+
+
+def _expanded(command: Command) -> Command:
+    """With the variables in its words set aside, and with the code that its environment loads."""
+    words = [with_variables_as_here(word) for word in command.words]
+    for name in _LOADS_CODE:
+        if isinstance(value := command.variables.get(name), str):
+            words += [";", "-", *shell_words(value)]
+    return command._replace(words=words)

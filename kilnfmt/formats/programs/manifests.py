@@ -1,0 +1,142 @@
+"""What the manifests of a checkout's packages say can be started."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from kilnfmt.core.decoding import as_utf8
+from kilnfmt.core.graph import grouped, walk
+from kilnfmt.formats.programs.files import CheckoutFiles
+from kilnfmt.formats.programs.imports import Script
+from kilnfmt.formats.programs.packages import NODE_MANIFEST, Packages
+from kilnfmt.trees.base import basename, join, parent
+
+_SCRIPT_TABLES = (
+    ("project", "scripts"),
+    ("project", "gui-scripts"),
+    ("tool", "poetry", "scripts"),
+    ("tool", "flit", "scripts"),
+    ("tool", "pdm", "scripts"),
+    ("tool", "poe", "tasks"),
+    ("tool", "hatch", "envs", "default", "scripts"),
+)
+_SCRIPT_KEYS = ("reference", "callable", "call", "script", "cmd", "shell")
+_ENTRY_POINT = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+=[ \t]*+["']?([\w.]++:[\w.]++)""")
+_OBJECT = re.compile(r"([\w.]+)\s*:\s*[\w.]+")
+
+
+class NamedScript(NamedTuple):
+    manifest: str
+    script: Script
+
+    @property
+    def module(self) -> str | None:
+        """The module of the function that it calls, unless it is a command line."""
+        reference = _OBJECT.match(self.script.text)
+        return reference[1] if reference else None
+
+
+class Manifests:
+    def __init__(self, files: CheckoutFiles, packages: Packages) -> None:
+        self._files, self._packages = files, packages
+        self._parsed: dict[str, Any] = {}
+
+    def console_scripts(self, name: str) -> list[NamedScript]:
+        return self._console_scripts.get(name, [])
+
+    def node_packages(self, name: str) -> list[str]:
+        """The folders of the packages that have this name, or a command of this name."""
+        return self._node_packages.get(name, [])
+
+    def node_scripts(self, folder: str) -> dict[str, str]:
+        scripts = _table(self._node(folder), "scripts")
+        return {name: text for name, text in scripts.items() if isinstance(text, str)}
+
+    def node_files(self, folder: str, *keys: str) -> list[str]:
+        """The paths under these keys of a package.json, as they are written."""
+
+        def inside(value: Any) -> list[Any]:
+            if isinstance(value, dict):
+                return [each for key, each in value.items() if key != "types"]
+            return value if isinstance(value, list) else []
+
+        values = walk([self._node(folder).get(key) for key in keys], inside)
+        return [value for value in values if isinstance(value, str)]
+
+    def python_scripts(self, manifest: str) -> Iterator[NamedScript]:
+        document = self._parse(manifest) if manifest.endswith(".toml") else None
+        if document is None:
+            # What does not parse here may do so for a newer installer, or have been installed while it did.
+            for name, reference in _ENTRY_POINT.findall(self._text(manifest)):
+                yield NamedScript(manifest, Script(name, reference, "text"))
+        for keys in _SCRIPT_TABLES:
+            for name, value in _table(document, *keys).items():
+                text = _script_text(value)
+                yield NamedScript(manifest, Script(name, text, "text" if _OBJECT.match(text) else "shell"))
+
+    def own_build_backend(self, folder: str) -> tuple[str, list[str]]:
+        """The module that builds the package, and the package's own folders in which that is looked for."""
+        system = _table(self._parse(join(folder, "pyproject.toml")), "build-system")
+        folders = system.get("backend-path")
+        module = str(system.get("build-backend")).partition(":")[0]
+        return module, [str(each) for each in folders] if isinstance(folders, list) else []
+
+    @cached_property
+    def _console_scripts(self) -> dict[str, list[NamedScript]]:
+        manifests = [path for path in self._packages.manifests if basename(path) != NODE_MANIFEST]
+        self._files.tree.prefetch(manifests)
+        return grouped((each.script.name, each) for path in manifests for each in self.python_scripts(path))
+
+    @cached_property
+    def _node_packages(self) -> dict[str, list[str]]:
+        manifests = [path for path in self._packages.manifests if basename(path) == NODE_MANIFEST]
+        self._files.tree.prefetch(manifests)
+        return grouped(
+            (name, folder) for folder in map(parent, manifests) for name in self._node_names(folder)
+        )
+
+    def _node_names(self, folder: str) -> set[str]:
+        name, commands = self._node(folder).get("name"), set(_table(self._node(folder), "bin"))
+        if not isinstance(name, str):
+            return commands
+        if isinstance(self._node(folder).get("bin"), str):
+            commands.add(basename(name))
+        return {name, *commands}
+
+    def _node(self, folder: str) -> dict[str, Any]:
+        return _table(self._parse(join(folder, NODE_MANIFEST)))
+
+    def _parse(self, path: str) -> Any:
+        """None for a file that is missing or broken."""
+        if path not in self._parsed:
+            import tomllib
+
+            text = self._text(path)
+            try:
+                self._parsed[path] = tomllib.loads(text) if path.endswith(".toml") else json.loads(text)
+            except (ValueError, RecursionError):
+                self._parsed[path] = None
+        return self._parsed[path]
+
+    def is_broken(self, manifest: str) -> bool:
+        return self._files.exists(manifest) and self._parse(manifest) is None
+
+    def _text(self, path: str) -> str:
+        data = self._files.peek(path) if self._files.exists(path) else b""
+        return as_utf8(data).decode(errors="replace")
+
+
+def _table(document: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else {}
+
+
+def _script_text(value: Any) -> str:
+    """A script is a text, a list of them, or a table that holds one beside its options."""
+    if isinstance(value, dict):
+        command = next((value[key] for key in _SCRIPT_KEYS if key in value), "")
+        return f"{_script_text(command)}\n# {json.dumps(value, sort_keys=True, default=str)}"
+    return "\n".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -1,0 +1,111 @@
+"""What Node and its package managers start or import in the checkout."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kilnfmt.formats.programs.command_words import program_name, programs_in, values_after
+from kilnfmt.formats.programs.files import CheckoutFiles
+from kilnfmt.formats.programs.imports import Script, Start
+from kilnfmt.formats.programs.locating import Locator
+from kilnfmt.formats.programs.manifests import Manifests
+from kilnfmt.formats.programs.packages import NODE_MANIFEST
+from kilnfmt.trees.base import join, parent
+
+_RUNS_SCRIPTS = frozenset({"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all"})
+_RUNS_PACKAGES = frozenset({"npx", "pnpx", "bunx", "dlx", "exec", "x"})
+_RUNS_FILES = frozenset({"node", "tsx", "ts-node", "bun", "nodemon"})
+_NAMES_WORKSPACE = frozenset({"-w", "--workspace", "workspace", "--filter", "-F"})
+_ON_INSTALL = ("install", "prepare")
+_ENDINGS = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json", ".node")
+_IMPORT = re.compile(r"""\b(?:from|import|require)\s{0,99}(?:\(\s{0,99})?["'`]([^"'`\n]{1,1000})(?=["'`])""")
+_PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(/.*)?")
+
+
+class Node:
+    def __init__(self, files: CheckoutFiles, locator: Locator, manifests: Manifests) -> None:
+        self._files, self._locator, self._manifests = files, locator, manifests
+
+    def started_by(self, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
+        """`words` are one simple command."""
+        programs = programs_in(words)
+        names = set(map(program_name, programs))
+        if names & _RUNS_SCRIPTS or (names & _RUNS_FILES and "--run" in words):
+            for folder in self._homes(words, here):
+                yield from self._scripts(folder, _script_names(words))
+        if names & _RUNS_FILES:
+            for folder in self._locator.folders_named(_operand_of_node(words), here):
+                yield from self._module(folder, ".")
+        if names & _RUNS_PACKAGES and names != {"exec"}:
+            named = [programs[-1], *values_after({"-p", "--package"}, words)]
+            paths = [word.removeprefix("file:") for word in named if re.search(r"^\.|[/\\]", word)]
+            for folder in self._locator.folders_named(paths, here):
+                yield from self._listed_under("bin", folder)
+                yield from self._scripts(folder, _ON_INSTALL)
+
+    def commands_called(self, name: str) -> Iterator[Start]:
+        for folder in self._manifests.node_packages(name):
+            yield from self._listed_under("bin", folder)
+
+    def imported_by(self, text: str, folder: str) -> Iterator[Start]:
+        for name in dict.fromkeys(_IMPORT.findall(text)):
+            if name.startswith((".", "/", "file:")):
+                yield from self._module(folder, name)
+            elif package := _PACKAGE.fullmatch(name):
+                for home in self._manifests.node_packages(package[1]):
+                    yield from self._module(home, f".{package[2] or ''}")
+                    yield from self._listed_under("exports", home)
+
+    def _homes(self, words: Sequence[str], here: Sequence[str]) -> list[str]:
+        """The folders of the packages whose scripts the command runs."""
+        workspaces = values_after(_NAMES_WORKSPACE, words)
+        named = [folder for name in workspaces for folder in self._manifests.node_packages(name)]
+        named += self._locator.folders_named(workspaces, here)
+        return named or self._locator.nearest_with([NODE_MANIFEST], here)
+
+    def _scripts(self, folder: str, names: Sequence[str]) -> Iterator[Start]:
+        manifest, scripts = join(folder, NODE_MANIFEST), self._manifests.node_scripts(folder)
+        if self._manifests.is_broken(manifest):
+            yield Start(manifest)  # Its scripts cannot be told apart, so all of it needs approval.
+        for name in (prefix + each for each in names for prefix in ("pre", "", "post")):
+            if name in scripts:
+                yield Start(manifest, (folder,), script=Script(name, scripts[name], "shell"))
+        if "start" in names and "start" not in scripts:
+            yield from self._files_called(folder, "./server.js")
+
+    def _module(self, folder: str, name: str) -> Iterator[Start]:
+        yield from self._files_called(folder, name)
+        for path in self._locator.locate(folder, name):
+            if self._files.is_folder(path):
+                yield from self._listed_under("main", path)
+
+    def _listed_under(self, key: str, folder: str) -> Iterator[Start]:
+        for name in self._manifests.node_files(folder, key):
+            yield from self._files_called(folder, f"./{name}")
+
+    def _files_called(self, folder: str, name: str) -> Iterator[Start]:
+        # TypeScript names a file by what it will be compiled to.
+        typescript = re.sub(r"\.([cm]?)js$", r".\1ts", name)
+        spellings = [name] if typescript == name else [name, typescript, f"{typescript}x"]
+        for path in (path for spelling in spellings for path in self._locator.locate(folder, spelling)):
+            stems = [join(path, "index")] if name in (".", "./") else [path, join(path, "index")]
+            for file in (stem + ending for stem in stems for ending in _ENDINGS):
+                if self._files.is_file(file):
+                    yield Start(file, (parent(file),))
+
+
+def _operand_of_node(words: Sequence[str]) -> list[str]:
+    """The first word after it that is no option, and the last, in case the first was an option's value."""
+    start = next(index for index, word in enumerate(words) if program_name(word) in _RUNS_FILES)
+    rest = words[start + 1 :]
+    operands = [word for word in rest if not word.startswith("-")]
+    return operands[:1] if rest[:1] == operands[:1] else operands[:1] + operands[-1:]
+
+
+def _script_names(words: Sequence[str]) -> list[str]:
+    """Any word before `--` may be one. Those that the manifest lacks run nothing."""
+    names = list(words[1 : words.index("--")] if "--" in words else words[1:])
+    if "restart" in names:
+        names += ["stop", "start"]
+    if not {"install", "i", "ci"}.isdisjoint(names):
+        names += _ON_INSTALL
+    return names

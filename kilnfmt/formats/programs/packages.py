@@ -1,0 +1,114 @@
+"""Where a checkout keeps its packages: what an editable install or a package manager would find there.
+
+What is really installed differs from one machine to the next, so all that could be is taken to be.
+"""
+
+from collections import deque
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from kilnfmt import limits
+from kilnfmt.core.worktrees import is_other_checkout
+from kilnfmt.formats.programs.files import INSTALLED, CheckoutFiles
+from kilnfmt.trees.base import FOLDER, Tree, basename, join
+
+PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+NODE_MANIFEST = "package.json"
+
+_SOURCE_FOLDERS = ("src", "lib", "python")
+_PASSED_OVER = INSTALLED | {"__pycache__", "dist-packages", "build", "dist", "target", "code_tools"}
+# A package in one of these counts only if it has a manifest.
+_SAMPLES = frozenset(
+    {"test", "tests", "testdata", "fixtures", "doc", "docs", "example", "examples", "vendor"}
+)
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+
+
+class _Survey(NamedTuple):
+    importable: dict[str, list[str]]
+    """For a top-level name, the folders from which it can be imported."""
+    manifests: list[str]
+
+
+# One search of a tree may find hundreds of projects in the same checkout.
+_SURVEYS: WeakKeyDictionary[Tree, dict[str, _Survey]] = WeakKeyDictionary()
+
+
+class Packages:
+    def __init__(self, files: CheckoutFiles) -> None:
+        self._files = files
+
+    def folders_with(self, name: str) -> list[str]:
+        """The folders from which a module with this top-level name could be imported."""
+        return list(
+            dict.fromkeys([*self._beside_project.get(name, ()), *self._survey.importable.get(name, ())])
+        )
+
+    @property
+    def manifests(self) -> list[str]:
+        return self._survey.manifests
+
+    @cached_property
+    def _beside_project(self) -> dict[str, list[str]]:
+        importable: dict[str, list[str]] = {}
+        _add_project(self._files.root, importable, self._files)
+        return importable
+
+    @cached_property
+    def _survey(self) -> _Survey:
+        known = _SURVEYS.setdefault(self._files.tree, {})
+        if self._files.top not in known:
+            known[self._files.top] = _survey(self._files)
+        return known[self._files.top]
+
+
+def _survey(files: CheckoutFiles) -> _Survey:
+    survey = _Survey({}, [])
+    pending = deque([(files.top, 0, False)])
+    while pending:
+        folder, depth, is_sample = pending.popleft()
+        entries = files.entries(folder)
+        manifests = [name for name in (*PYTHON_MANIFESTS, NODE_MANIFEST) if name in entries]
+        survey.manifests.extend(join(folder, name) for name in manifests)
+        if not depth or any(name in entries for name in PYTHON_MANIFESTS):
+            _add_project(folder, survey.importable, files)
+            is_sample = False
+        may_hold_packages = not is_sample and "__init__.py" not in entries
+        for name, path in _subfolders(folder, files) if depth < limits.PACKAGE_DEPTH else ():
+            if may_hold_packages and name == "src":
+                _add_names(path, survey.importable, files)
+            if may_hold_packages and "__init__.py" in files.entries(path):
+                survey.importable.setdefault(name, []).append(folder)
+            pending.append((path, depth + 1, is_sample or name in _SAMPLES))
+    return survey
+
+
+def _subfolders(folder: str, files: CheckoutFiles) -> list[tuple[str, str]]:
+    found = []
+    for name, kind in files.entries(folder).items():
+        if kind != FOLDER or name in _PASSED_OVER or _is_hidden_or_numbered(name):
+            continue
+        path = files.spelt(join(folder, name)) if basename(folder) == ".." else join(folder, name)
+        entries = files.entries(path)
+        is_environment = any(marker in entries for marker in _ENVIRONMENT_MARKERS)
+        if not is_environment and not (".git" in entries and is_other_checkout(files.tree, path)):
+            found.append((name, path))
+    return found
+
+
+def _is_hidden_or_numbered(name: str) -> bool:
+    """A host's data lies in folders such as "1234 - Name", by the thousand."""
+    return name.startswith(".") or name.partition(" - ")[0].isdigit()
+
+
+def _add_project(folder: str, importable: dict[str, list[str]], files: CheckoutFiles) -> None:
+    _add_names(folder, importable, files)
+    for name in _SOURCE_FOLDERS:
+        if name in files.entries(folder):
+            _add_names(join(folder, name), importable, files)
+
+
+def _add_names(folder: str, importable: dict[str, list[str]], files: CheckoutFiles) -> None:
+    for name in files.entries(folder):
+        importable.setdefault(name.partition(".")[0], []).append(folder)
