@@ -123,7 +123,8 @@ def snapshot_tool(
         if is_from_files and not is_own(found, artifact, each):
             recordings.append(_record_foreign(request, status, path, each, confirm))
         else:
-            recordings.append(_record(request, status, path, each))
+            is_unnamed = name is None and not is_from_files
+            recordings.append(_record(request, status, path, each, is_unnamed=is_unnamed))
     return recordings
 
 
@@ -252,7 +253,9 @@ def _needs_of(item: Item) -> Sequence[str]:
     return Change(item).kinds
 
 
-def _record(request: Request, status: Status, path: str, wanted: Snapshot) -> Recording:
+def _record(
+    request: Request, status: Status, path: str, wanted: Snapshot, *, is_unnamed: bool = False
+) -> Recording:
     from kilnfmt.run.recording import record
 
     shown = status.paths(path)
@@ -264,6 +267,10 @@ def _record(request: Request, status: Status, path: str, wanted: Snapshot) -> Re
         )
     if fault:
         return Recording(shown, result, KilnfmtError(f"{shown} was not written, because {fault}"))
+    if is_unnamed:
+        # The call may have shown an argument to be a secret, which then must have no part in the name.
+        path = path_for(request.project, request.artifact, snapshot, None)
+        shown = status.paths(path)
     write_snapshot(request.project, path, snapshot)
     # Unapproved callees have had a say in what a sandbox recorded.
     if request.is_own and is_approved(status, request.artifact):

@@ -15,6 +15,7 @@ from kilnfmt.core.model import Artifact, Problem
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.calling import NotApproved, pass_gate
+from kilnfmt.run.hiding import Secrets
 from kilnfmt.run.interpreter import missing_module_note
 from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.on_disk import code_on_disk
@@ -152,7 +153,16 @@ def _run_suite(suite: Suite, request: Request, keyword: str | None, stop: Event)
     except (CallRefused, Unreadable) as refusal:
         return suite._replace(cases=[Case("loading", "error", details=str(refusal))])
     cases += [_snapshot_case(request, status, path, stop) for path in paths if not stop.is_set()]
-    return suite._replace(cases=_with_advice(cases, runner.python or sys.executable))
+    cases = _with_advice(cases, runner.python or sys.executable)
+    return suite._replace(cases=_without_secrets(cases, request, tests or tool))
+
+
+def _without_secrets(cases: list[Case], request: Request, tested: Artifact) -> list[Case]:
+    """A failure quotes values, and so does the name of a test with parameters. Both end up in CI's logs."""
+    if not any(case.details or "[" in case.name for case in cases):
+        return cases
+    hide = Secrets(request.project, tested, request.runner.variables).log_without
+    return [case._replace(name=hide(case.name), details=hide(case.details)) for case in cases]
 
 
 def _run_tests(job: Job, file: str, runner: Runner, stop: Event) -> list[Case]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from threading import Event
 from typing import Any
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.redaction import Search, replaced
+from kilnfmt.core.secrets import Secret, without_scheme
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.run.loading import load, load_project
@@ -29,15 +31,13 @@ _BOUNDS = {
     "bytes": FILE_BYTES,
     "memory": limits.CLIENT_MEMORY_BYTES,
 }
-# Anything shorter is likely to be part of a schema by chance.
-_SHORTEST_SECRET = 6
 
 
 def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[dict[str, Any], list[str]]:
     """The server's instructions and tools without its secrets, and notes. The caller holds the gate."""
     job = _job(project, server, runner)._replace(on_disk=code_on_disk(project, [server]))
     outcome = runner.run(runner.timed(job))
-    hide = partial(_hidden, secrets=_spellings(secret_values(server.fields)))
+    hide = partial(_hidden, secrets=secret_values(server.fields))
     if not outcome.ok:
         message = why_ended(" ".join(hide(outcome.message).split()), hide(outcome.printed), runner)
         hint = "mend the server or its entry" if outcome.ending != "timed out" else "--timeout waits longer"
@@ -94,27 +94,11 @@ def _past_first_page(names: Sequence[str]) -> list[str]:
     return [note] if names else []
 
 
-def _spellings(secrets: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Also each value as a URL has it, and the token alone of a `Bearer TOKEN`. The longest come first."""
-    from urllib.parse import quote
-
-    spelt = {
-        (key, text)
-        for key, value in secrets
-        for text in (value, quote(value, safe="", errors="replace"), value.strip().rpartition(" ")[2])
-        if len(text) >= _SHORTEST_SECRET
-    }
-    return sorted(spelt, key=lambda pair: (-len(pair[1]), pair))
-
-
 def _hidden(value: Any, secrets: Sequence[tuple[str, str]]) -> Any:
     """A server may repeat its key, in a default or in its instructions."""
-    hide: Callable[[Any], Any] = partial(_hidden, secrets=secrets)
-    if isinstance(value, dict):
-        return {hide(name): hide(child) for name, child in value.items()}
-    if isinstance(value, list):
-        return list(map(hide, value))
-    for key, secret in secrets:
-        if secret in str(value):
-            value = str(value).replace(secret, f"<secret {key}>")
-    return value
+    known = [
+        Secret(text, name=key) for key, whole in secrets for text in (whole, without_scheme(whole.strip()))
+    ]
+    text = json.dumps(value)
+    spots = Search(known, wanted=lambda secret: False).spots(text)
+    return json.loads(replaced(text, spots, lambda secret: f"<secret {json.dumps(secret.name)[1:-1]}>"))
