@@ -34,6 +34,7 @@ from kilnfmt.formats.kiln.rules import (
     results,
     run_configs,
     runtime,
+    servers,
     signature,
     state,
     waiting,
@@ -87,7 +88,7 @@ CHECK = CheckSupport(
         *rules_in(loading, imports, namespace, runtime, state, waiting),
         *rules_in(signature, parameters, keys, choices, results),
         *rules_in(calls, arguments, replies),
-        *rules_in(project, run_configs, providers, evals, pins),
+        *rules_in(project, run_configs, providers, evals, pins, servers),
     ],
     dialect=Dialect(
         KILN_CODE,
