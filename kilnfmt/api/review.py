@@ -15,6 +15,7 @@ from kilnfmt.formats.discovery import find_projects, open_source, select_in, wit
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.formats.unread import not_read, without_ignored
 from kilnfmt.review.engine import review
+from kilnfmt.review.hiding import without_secrets
 from kilnfmt.review.model import Review
 from kilnfmt.review.unread import changed_since
 from kilnfmt.trees.base import Missing
@@ -42,7 +43,7 @@ def review_source(
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
-        result = review(opened, selection, base, at_base, checked)
+        result = without_secrets(review(opened, selection, base, at_base, checked), at_base)
         return replace(result, not_read=_not_read(opened, selection, at_base))
 
 

@@ -68,6 +68,8 @@ def remarks(item: ReviewedItem) -> list[str]:
     """What to know before reading its diff."""
     original, notes = item.predecessor, [f"revoked by {first_few(item.revoked_by, 3)}"] * item.revoked
     notes += [pin_note(item.changed_pin)] if item.changed_pin else []
+    if item.hidden and item.state != "removed":
+        notes.append(f"shown without {item.hidden}, so approve it only with `kilnfmt trust`, which shows all")
     return notes + (
         [f"a copy of {original.name} ({original.id}), and compared with that"] if original else []
     )

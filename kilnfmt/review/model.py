@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kilnfmt.core.finding import Findings, Verdict
+from kilnfmt.core.masking import Mask
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.core.unread import NotRead, gap_trouble
@@ -60,6 +61,7 @@ class ReviewedItem(Change):
         "urls",
         "inline_code",
         "pin",
+        "hidden",
         *("summary", "hosts", "variables", "paths", "programs", "packages", "flows"),
     )
 
@@ -83,6 +85,12 @@ class ReviewedItem(Change):
         self.facts: list[Capability] = []
         """What it names and sends, by itself or through its calls."""
         self.urls: list[Url] = []
+        self.mask = Mask()
+        """For a report that prints its code or its metadata. Its diff and findings are masked already."""
+        self.withheld: set[str] = set()
+        """The names of the sources that are not to be printed at all."""
+        self.hidden: str | None = None
+        """What a report leaves out of it, in words. It must then not be approved from that report."""
 
     @property
     def pin(self) -> PinState | None:

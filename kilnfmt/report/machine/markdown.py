@@ -110,7 +110,7 @@ def _section(item: ReviewedItem) -> str:
     shown = _fitted(diff, _ITEM_BYTES // 2, "line")
     lines += _fenced(shown)
     # An approval by digest should follow from having read the whole change.
-    if shown == diff and not artifact.problems:
+    if shown == diff and not artifact.problems and not item.hidden:
         lines += [f"Approve this version: `kilnfmt trust --digest {item.digest}`", ""]
     return "\n".join([*lines, "</details>", ""])
 

@@ -49,7 +49,8 @@ def _item_text(item: ReviewedItem, paint: Paint) -> str:
     notes = [paint(visible(item.summary or NOTHING_FOUND), "bold")] if risk else []
     notes.append(paint(visible(artifact.folder or artifact.path), "dim"))
     if risk:
-        notes.append(paint(f"digest {item.digest}", "dim"))
+        if not item.hidden:
+            notes.append(paint(f"digest {item.digest}", "dim"))
         notes += [paint(visible(note), "bold") for note in remarks(item)]
         notes += [paint(f"it {phrase}", "red") for phrase in item.misleads]
         notes += [paint(visible(gains_note(item.gains)), "bold", "yellow")] if item.gains else []
