@@ -12,7 +12,7 @@ from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.finding import Findings, caused_since
+from kilnfmt.core.finding import Findings
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.paths import Paths
@@ -49,8 +49,8 @@ def check_tools(
 ) -> Findings:
     """Validate, lint and type-check what the paths name.
 
-    With `staged`, judge git's index, and of that only what the commit affects. The files in `unstaged`
-    then count as staged, just as they are on disk.
+    With `staged`, judge git's index, and fail only for an error or a secret that the commit adds. The files
+    in `unstaged` then count as staged, just as they are on disk.
     """
     if fix and staged:
         raise KilnfmtError(
@@ -66,20 +66,17 @@ def check_tools(
 
         fixed, troubles = _fix(paths, session, settings) if fix else ([], [])
         if staged:
-            from kilnfmt.api.staged import staged_change
+            from kilnfmt.api.commit import check_commit
 
-            projects, only, parents = staged_change(paths, unstaged, session)
+            verdicts, older = check_commit(paths, unstaged, session, settings, progress)
         else:
             for each in paths or ["."]:
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
-        verdicts = check(projects, session, settings, only=only, progress=progress)
-        if staged and any(verdict.findings for verdict in verdicts):
-            # A merge answers only for what none of its parents had.
-            verdicts = caused_since(verdicts, parents(), lambda ps, of: check(ps, session, settings, only=of))
+            verdicts, older = check(projects, session, settings, only=only, progress=progress), 0
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
-    findings.fixed, findings.troubles = fixed, troubles
+    findings.older, findings.fixed, findings.troubles = older, fixed, troubles
     inputs.is_whole = not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
     return findings
 

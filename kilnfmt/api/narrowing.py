@@ -1,40 +1,34 @@
 """Leave unread the tools that a commit cannot bear on, so that its check costs no more in a large project.
 
 Git's object ids tell which folders are as they were when last read, and the cache holds an outline of each.
-What is read is closed: with a tool come its callees, and all that share its id or its family of names. So
-a rule says the same of it as in the whole project.
+The same folders are left out of HEAD and of the index, and both decide which. What is read is closed: with a
+tool come its callees, and all that share its id or its family of names. So a rule says the same of it as in
+the whole project.
 """
 
 import marshal
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from kilnfmt.check.local_modules import names_sought
 from kilnfmt.core.cache import Cache
 from kilnfmt.core.graph import grouped, walk
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.trees.base import (
-    FILE,
-    FOLDER,
-    Tree,
-    Unreadable,
-    basename,
-    fold,
-    is_within,
-    join,
-    parent,
-    relative,
-)
+from kilnfmt.trees.base import FOLDER, Tree, basename, fold, is_within, join, parent, relative
 from kilnfmt.trees.objects import ObjectTree
 
 # Reading this many folders again takes less time than rewriting the outlines of a large project.
 _WORTH_KEEPING = 50
+_NO_TOOL = ""
+"""Among an outline's calls, stands for all that are answered by something other than an artifact."""
 
 
 class _Outline(NamedTuple):
-    """What other tools can notice of one folder."""
+    """What other tools can notice of one folder, and what it can notice of the rest of the project."""
 
     stamp: str
     names: tuple[str, ...]
@@ -43,6 +37,10 @@ class _Outline(NamedTuple):
     """The keys of those that are not archived."""
     calls: tuple[str, ...]
     files: tuple[str, ...]
+    imports: tuple[str, ...]
+    """The names of the files and folders in which its imports are looked for."""
+    functions: tuple[str, ...]
+    """The function names that it has or calls."""
 
 
 class _Hiding(Tree):
@@ -63,107 +61,158 @@ class _Hiding(Tree):
 
 
 class Narrowing:
-    """Stands in for `search`. With no cache it leaves nothing out."""
+    """Stands in for `search`, which looks in `folders`. Until it is settled it leaves nothing out."""
 
-    def __init__(self, search: Callable[[Tree], list[Project]], cache: Cache | None) -> None:
-        self._search, self._cache = search, cache
-        self._hidden: dict[str, set[str]] = {}
+    def __init__(self, search: Callable[[Tree], list[Project]], folders: Collection[str]) -> None:
+        self._search, self._folders = search, folders
+        self._homes: list[_Home] = []
+        self._is_settled = False
 
-    def staged(
-        self, tree: Tree, index: ObjectTree, changed: Collection[str], touches: Callable[[Artifact], bool]
-    ) -> list[Project]:
-        """The projects in `tree`, which differs from `index` at most in the `changed` paths."""
-        homes = (
-            [_Home(format, path, index, changed, self._cache) for format, path in _homes(index, changed)]
-            if self._cache
-            else []
-        )
-        self._hidden = {home.path: set(home.outlines) for home in homes}
-        projects, needed = self.alike(tree), False
-        for home in homes:
-            project = next(
-                (p for p in projects if (p.format, p.root) == (home.format, parent(home.path))), None
-            )
-            wanted = home.bearing_on(project, touches) if project else set(home.outlines)
-            if project:
+    def settle(
+        self, tree: Tree, head: Tree, index: ObjectTree, changed: Collection[str], cache: Cache | None
+    ) -> None:
+        """Choose what to leave out. `tree` and `head` differ from `index` at most in the `changed` paths."""
+        places = _homes(index, sorted(self._folders), changed)
+        homes = [_Home(format, path, index, changed, cache) for format, path in places]
+        self._homes = [home for home in homes if len(home.stamps) >= _WORTH_KEEPING]
+        if not self._homes:
+            return
+        now = self.projects_in(tree)
+        for home in self._homes:
+            if project := home.project_among(now):
                 home.remember(project)
-            self._hidden[home.path] -= wanted
-            needed |= bool(wanted)
-        return self.alike(tree) if needed else projects
+        before = self.projects_in(head)
+        for home in self._homes:
+            for name in home.bearing_on(home.project_among(now), home.project_among(before)):
+                del home.outlines[name]
+        self._is_settled = True
 
-    def alike(self, tree: Tree) -> list[Project]:
-        """The projects in a tree that has the same unchanged folders, such as HEAD, less the same tools."""
-        found = self._search(_Hiding(tree, self._hidden))
-        unread = [f"{home}/{name}" for home, names in self._hidden.items() for name in names]
-        return [Project(project.format, tree, project.root, project.artifacts, unread) for project in found]
+    def projects_in(self, tree: Tree) -> list[Project]:
+        """Without the folders that have an outline."""
+        found = self._search(_Hiding(tree, {home.path: home.outlines for home in self._homes}))
+        unread = {home.project_among(found): home.unread() for home in self._homes if self._is_settled}
+        return [Project(p.format, tree, p.root, p.artifacts, unread.get(p, {})) for p in found]
 
 
 class _Home:
     """The folder in which a project keeps a folder for each tool."""
 
     def __init__(
-        self, format: AnyFormat, path: str, index: ObjectTree, changed: Collection[str], cache: Cache
+        self, format: AnyFormat, path: str, index: ObjectTree, changed: Collection[str], cache: Cache | None
     ) -> None:
-        self.format, self.path = format, path
-        self._file = cache.file(f"outlines {format.name} {index.root}/{path}")
-        self._stamps = index.stamps(path)
+        self.path, self._format, self._changed = path, format, changed
+        self._file = cache and cache.file(f"outlines {format.name} {index.root}/{path}")
+        self.stamps = index.stamps(path)
+        """Of the folders that the commit leaves alone."""
         # Names that are one on some disks are read as one.
         spellings = Counter(map(fold, index.entries(path)))
         unsettled = {
             fold(relative(each, path).partition("/")[0]) for each in changed if is_within(each, path)
         }
         unsettled.update(name for name, count in spellings.items() if count > 1)
-        for name in [name for name in self._stamps if fold(name) in unsettled]:
-            del self._stamps[name]
-        kept = marshal.loads(data) if (data := self._file.read()) else {}
+        for name in [name for name in self.stamps if fold(name) in unsettled]:
+            del self.stamps[name]
+        data = self._file and self._file.read()
+        kept = marshal.loads(data) if data else {}
         self.outlines = {
             name: _Outline._make(outline)
-            for name, stamp in self._stamps.items()
+            for name, stamp in self.stamps.items()
             if (outline := kept.get(name)) and outline[0] == stamp
         }
 
-    def bearing_on(self, rest: Project, touches: Callable[[Artifact], bool]) -> set[str]:
-        """Which of the outlined folders must be read as well. `rest` is the project without them."""
+    def project_among(self, projects: Iterable[Project]) -> Project | None:
+        return next((p for p in projects if p.format is self._format and p.root == parent(self.path)), None)
+
+    def unread(self) -> dict[str, tuple[str, ...]]:
+        return {f"{self.path}/{name}": outline.functions for name, outline in self.outlines.items()}
+
+    def remember(self, project: Project) -> None:
+        """Outline the folders that were read. One with a problem gets no outline, and so is always read."""
+        inside = grouped((self._folder_of(artifact), artifact) for artifact in project.artifacts)
+        new = {
+            name: _outline(project, artifacts, self.stamps[name])
+            for name, artifacts in inside.items()
+            if name in self.stamps
+            and not any(artifact.problems or artifact.misspelt for artifact in artifacts)
+        }
+        self.outlines |= new
+        if self._file and len(new) >= _WORTH_KEEPING:
+            self._file.write(marshal.dumps({name: tuple(each) for name, each in self.outlines.items()}))
+
+    def bearing_on(self, now: Project | None, before: Project | None) -> set[str]:
+        """Which of the outlined folders must be read as well, given the rest of the project in both trees."""
         outlines = self.outlines
+        if now is None or before is None:
+            return set(outlines)
         holders = grouped((name, folder) for folder, outline in outlines.items() for name in outline.names)
-        live = {key for outline in outlines.values() for key in outline.live}
-        live.update(artifact.key for artifact in rest.artifacts if not artifact.archived)
-        steady = live.difference(artifact.key for artifact in rest.artifacts if touches(artifact))
-        # Their callees have changed, are gone, or are archived and may have gained a successor.
-        starts = [folder for folder, outline in outlines.items() if not steady.issuperset(outline.calls)]
-        # An import of a module that lies in other tools' folders is reported with the first of them.
-        starts += {
-            file: folder for folder in sorted(outlines, reverse=True) for file in outlines[folder].files
-        }.values()
-        named = [
-            *_names(rest, rest.artifacts),
-            *(key for a in (*rest.artifacts, *rest.related) for key in a.calls),
-        ]
 
         def holding(names: Iterable[str]) -> list[str]:
             return [folder for name in names for folder in holders.pop(name, ())]
 
-        starts += holding(named)
+        steady = self._steady_keys(now, before)
+        changed_names = {step.removesuffix(".py") for path in self._changed for step in path.split("/")}
+        starts = [
+            folder
+            for folder, outline in outlines.items()
+            if not (steady.issuperset(outline.calls) and changed_names.isdisjoint(outline.imports))
+        ]
+        # An import of a module that lies in other tools' folders is reported with the first of them.
+        starts += {
+            file: folder for folder in sorted(outlines, reverse=True) for file in outlines[folder].files
+        }.values()
+        for project in (now, before):
+            rest = self._not_outlined(project)
+            starts += holding(_names(project, rest))
+            starts += holding(key for artifact in rest for key in artifact.calls)
         return set(walk(starts, lambda folder: holding(outlines[folder].names + outlines[folder].calls), str))
 
-    def remember(self, rest: Project) -> None:
-        """A folder with a problem gets no outline, and so is always read."""
-        inside = grouped((a.folder or "", a) for a in rest.artifacts if parent(a.folder or "") == self.path)
-        new = {
-            name: _outline(rest, artifacts, self._stamps[name])
-            for folder, artifacts in inside.items()
-            if (name := basename(folder)) in self._stamps
-            and not any(artifact.problems or artifact.misspelt for artifact in artifacts)
-        }
-        if len(new) >= _WORTH_KEEPING:
-            self._file.write(marshal.dumps({name: tuple(o) for name, o in (self.outlines | new).items()}))
+    def _steady_keys(self, now: Project, before: Project) -> set[str]:
+        """What is the same to a caller in both trees. An archived tool never is: it may gain a successor."""
+        steady = {key for outline in self.outlines.values() for key in outline.live}
+        steady -= {name for outline in self.outlines.values() if not outline.live for name in outline.names}
+        rest, earlier_rest = self._not_outlined(now), self._not_outlined(before)
+        # A call to anything but a tool is described by several files, as a server's is by its pin.
+        others = [artifact for artifact in rest if not self._folder_of(artifact)]
+        if others == [artifact for artifact in earlier_rest if not self._folder_of(artifact)]:
+            steady |= {_NO_TOOL, *(artifact.key for artifact in others if not artifact.archived)}
+        return steady - {artifact.key for artifact in (*rest, *earlier_rest) if self._folder_of(artifact)}
+
+    def _not_outlined(self, project: Project) -> list[Artifact]:
+        # Reached code is not checked, and is there only if a tool that imports it has been read.
+        return [
+            artifact
+            for artifact in (*project.artifacts, *project.related)
+            if artifact.kind not in REACHED_CODE and self._folder_of(artifact) not in self.outlines
+        ]
+
+    def _folder_of(self, artifact: Artifact) -> str:
+        """The name of its folder if that lies here, and otherwise nothing."""
+        return basename(artifact.folder) if artifact.folder and parent(artifact.folder) == self.path else ""
 
 
 def _outline(project: Project, artifacts: list[Artifact], stamp: str) -> _Outline:
     live = tuple(artifact.key for artifact in artifacts if not artifact.archived)
+    calls: list[str] = []
+    imports: set[str] = set()
+    functions: list[str | None] = []
     # Tests call their own tool, which says nothing of other folders.
-    calls = tuple(key for artifact in artifacts if artifact.part_of is None for key in artifact.calls)
-    return _Outline(stamp, tuple(_names(project, artifacts)), live, calls, artifacts[0].siblings)
+    for artifact in (artifact for artifact in artifacts if artifact.part_of is None):
+        calls += (key for key in artifact.calls if key.partition(":")[0] not in REACHED_CODE)
+        callees = project.allowed_calls(artifact)
+        functions += [artifact.function_name, *(callee.name for callee in callees if not callee.code)]
+        if any(callee.key is None for callee in callees):
+            calls.append(_NO_TOOL)
+        imports |= names_sought(artifact)
+    return _Outline(
+        stamp=stamp,
+        names=tuple(_names(project, artifacts)),
+        live=live,
+        calls=tuple(calls),
+        files=artifacts[0].siblings,
+        # Equal texts are then stored only once.
+        imports=tuple(map(sys.intern, imports)),
+        functions=tuple(filter(None, functions)),
+    )
 
 
 def _names(project: Project, artifacts: Iterable[Artifact]) -> Iterator[str]:
@@ -173,19 +222,16 @@ def _names(project: Project, artifacts: Iterable[Artifact]) -> Iterator[str]:
             yield family
 
 
-def _homes(index: ObjectTree, changed: Collection[str]) -> Iterator[tuple[AnyFormat, str]]:
-    """Those of the projects around the change, unless it reaches into a project's other files."""
-    folders = set(walk(map(parent, changed), lambda folder: [parent(folder)], str))
-    for format in (format for format in FORMATS if format.tools_in and format.marker):
-        others = {format.marker, *format.folders} - {format.tools_in}
-        for root in sorted(folders):
-            try:
-                entries = index.entries(root)
-            except Unreadable:
-                continue
-            if (entries.get(format.marker or ""), entries.get(format.tools_in)) != (FILE, FOLDER):
-                continue
+def _homes(
+    index: ObjectTree, folders: Collection[str], changed: Collection[str]
+) -> Iterator[tuple[AnyFormat, str]]:
+    """The folders of tools that exist under one spelling only, before the commit and after it."""
+    for format in FORMATS:
+        if not (format.tools_in and format.marker):
+            continue
+        for root in (folder for folder in folders if index.holds(join(folder, format.marker))):
+            entries = index.entries(root)
             tops = {relative(path, root).partition("/")[0] for path in changed if is_within(path, root)}
             spellings = {name for name in (*entries, *tops) if fold(name) == format.tools_in}
-            if others.isdisjoint(map(fold, tops)) and len(spellings) == 1:
+            if entries.get(format.tools_in) == FOLDER and len(spellings) == 1:
                 yield format, join(root, format.tools_in)

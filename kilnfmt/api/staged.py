@@ -1,41 +1,43 @@
-"""Judge what a commit would hold, and of that only what the commit can have broken."""
+"""Read the projects around a commit twice: as it would leave them, and as they were before it."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from kilnfmt.api.narrowing import Narrowing
 from kilnfmt.check.checkers.session import CheckSession
-from kilnfmt.check.settings import Settings
-from kilnfmt.core.finding import Finding
-from kilnfmt.core.lookup import Filter, touches
-from kilnfmt.core.model import Artifact
+from kilnfmt.check.config import CONFIG_FILES, table_at
+from kilnfmt.core.lookup import touches
 from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects, with_named_file
-from kilnfmt.formats.registry import FORMATS
-from kilnfmt.trees.base import Tree, Unreadable, fold, is_within, join, parent
+from kilnfmt.formats.registry import FORMATS, markers
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_within, join, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import checkout_root, resolve_commit
-from kilnfmt.trees.listed import ListedTree, MemoryTree, OverlayTree
-from kilnfmt.trees.objects import commit_tree, index_tree, staged_paths
+from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trees.objects import (
+    ObjectTree,
+    commit_tree,
+    folders_above,
+    index_tree,
+    staged_originals,
+    staged_renames,
+)
 from kilnfmt.trees.repository import merging_in
 
 
-def staged_change(
-    paths: Sequence[str], unstaged: Sequence[str], session: CheckSession
-) -> tuple[list[Project], Filter, Callable[[], list[Project]]]:
-    """The projects in the index, what to check in them, and those of a merge's parents. `paths` narrow it."""
-    change = StagedChange(paths[0] if paths else ".", unstaged, session, paths)
-    scopes = [change.inside(path) for path in paths] or [""]
+class Parent(NamedTuple):
+    """A commit that the next one is made from."""
 
-    def only(project: Project, artifact: Artifact) -> bool:
-        return any(touches(artifact, scope) for scope in scopes) and change.affects(project, artifact)
-
-    return change.projects, only, change.merged_projects
+    tree: Tree
+    projects: list[Project]
+    renames: dict[str, str]
+    """The path in the index of each of its files that has moved."""
 
 
 class StagedChange:
-    """The projects in the index. `working_copies` are read from disk instead, and count as changed.
+    """`working_copies` are read from disk instead of the index, and count as changed.
 
     mypy is started as soon as it is known that code has changed, well before the projects are read.
     """
@@ -43,39 +45,49 @@ class StagedChange:
     def __init__(
         self, path: str, working_copies: Sequence[str], session: CheckSession, named_paths: Sequence[str] = ()
     ) -> None:
-        self._rules = session.rules
         self.root = checkout_root(path)
         bulk = tuple(name for format in FORMATS for name in format.bulk_files)
-        changed = {path for path in staged_paths(self.root) if not path.endswith(bulk)}
-        if any(path.endswith(format.code_suffixes) for path in changed for format in FORMATS):
+        originals = {p: held for p, held in staged_originals(self.root).items() if not p.endswith(bulk)}
+        if any(path.endswith(format.code_suffixes) for path in originals for format in FORMATS):
             session.warm_up()
         index = index_tree(self.root, leave_out=bulk)
-        tree: Tree = index
-        changed |= _linked_to(changed, index.links(), lambda: self._head_tree)
-        if copies := _read_all(self.root, [self.inside(path) for path in working_copies]):
-            tree, changed = OverlayTree(tree, copies), changed | copies.keys()
-        self._changed = changed
-        self._at_odds: dict[Project, set[int]] = {}
-        self._changed_folders = {folder for path in changed for folder in _folders_above(path)}
-        self._merging_in = merging_in(self.root)
-        # A merge is compared with its other parents, and new settings bear on every tool.
-        is_narrow = not (self._merging_in or self._reconfigured)
-        self._narrowing = Narrowing(self._search, session.cache if is_narrow else None)
-        self.projects = self._narrowing.staged(tree, index, changed, self._touches) if changed else []
-        for named in sorted(changed & {self.inside(each) for each in named_paths}):
-            if not any(touches(a, named) for project in self.projects for a in project.artifacts):
-                self.projects = with_named_file(self.projects, tree, named) or self.projects
+        self._head = index.with_objects(originals)
+        copies = _read_all(self.root, [self.inside(path) for path in working_copies])
+        self.tree: Tree = OverlayTree(index, copies) if copies else index
+        self.changed = _with_links({*originals, *copies}, index, self._head)
+        self._unstaged = copies.keys() - originals.keys()
+        self._named = sorted(self.changed & {self.inside(path) for path in named_paths})
+        self._reconfigured = [parent(path) for path in self.changed if self._changes_settings(path)]
+        came_or_went = [path for path, held in originals.items() if not (held and index.holds(path))]
+        # A partial clone lacks the rest, and a large repository has too much of it.
+        looked_in = folders_above([*self.changed, *_may_refer_to(came_or_went, index)])
+        self._looked_in = set(map(fold, looked_in))
+        self._narrowing = Narrowing(self._search, looked_in)
+        if self.changed and not self._reconfigured:
+            self._narrowing.settle(self.tree, self._head, index, self.changed, session.cache)
+        self.projects = self._read(self.tree, self._narrowing.projects_in) if self.changed else []
 
-    def merged_projects(self) -> list[Project]:
-        """If the commit is a merge, the projects of all its parents."""
-        others = [commit_tree(self.root, commit, fetch_missing=True) for commit in self._merging_in]
-        return [*self._head.values(), *(p for tree in others for p in self._search(tree))] if others else []
+    @cached_property
+    def earlier(self) -> list[Project]:
+        """The projects at HEAD, less the same unread tools as `projects`."""
+        return self._read(self._head, self._narrowing.projects_in)
 
-    def _search(self, tree: Tree) -> list[Project]:
-        """Only a project above a changed path can be affected, and a partial clone lacks the rest."""
-        return find_projects(
-            tree, only_in=None if self._reconfigured else set(map(fold, self._changed_folders))
-        )
+    def parents(self) -> Iterator[Parent]:
+        """HEAD, unless this is the first commit, and then whatever is being merged."""
+        if head := resolve_commit(self.root, "HEAD"):
+            yield Parent(self._head, self.earlier, staged_renames(self.root, head))
+        for commit in self._merging_in:
+            tree = commit_tree(self.root, commit, fetch_missing=True)
+            yield Parent(tree, self._read(tree, self._search), staged_renames(self.root, commit))
+
+    def has_new_settings(self, project: Project) -> bool:
+        return any(is_within(project.root, folder) for folder in self._reconfigured)
+
+    @cached_property
+    def beside_the_commit(self) -> set[str]:
+        """The working copies that are no part of the commit, as under `pre-commit run --all-files`."""
+        # In a merge, pre-commit also names the files that were in conflict, however they were resolved.
+        return self._unstaged if self._unstaged and not self._merging_in else set()
 
     def inside(self, path: str) -> str:
         """A path as seen from the top of the checkout."""
@@ -84,79 +96,45 @@ class StagedChange:
         inside = os.path.relpath(full, os.path.realpath(self.root)).replace(os.sep, "/")
         return "" if inside == "." else inside
 
-    def affects(self, project: Project, artifact: Artifact) -> bool:
-        """Whether the change touches the artifact, something that it calls, or how it is checked."""
-        if self._touches(artifact) or self._reconfigures(project.root):
-            return True
-        if project.root not in self._changed_folders:
-            return False
-        if id(artifact) in self._newly_at_odds(project) or any(map(self._touches, project.callees(artifact))):
-            return True
-        # What it calls may be gone, or may be described in a file that is no artifact.
-        callees = project.allowed_calls(artifact)
-        is_plain = all(callee.found for callee in callees) and len(callees) <= len(artifact.calls)
-        if is_plain and all(map(project.with_key, artifact.calls)):
-            return False
-        return self._differs_from_head(project, artifact)
-
-    def _touches(self, artifact: Artifact) -> bool:
-        return (
-            artifact.path in self._changed
-            or artifact.folder in self._changed_folders
-            or not self._changed.isdisjoint((*artifact.files, *artifact.absent))
-            or (artifact.folder is None and artifact.id is None and artifact.path in self._changed_folders)
-        )
-
-    def _reconfigures(self, root: str) -> bool:
-        return any(is_within(root, folder) for folder in self._reconfigured)
-
     @cached_property
-    def _reconfigured(self) -> list[str]:
-        return [parent(path) for path in self._changed if path == join(parent(path), "kilnfmt.toml")]
+    def _merging_in(self) -> list[str]:
+        return merging_in(self.root)
 
-    def _newly_at_odds(self, project: Project) -> set[int]:
-        """The untouched artifacts in which a project rule finds an error that it did not find at HEAD."""
-        if project not in self._at_odds:
-            found = [pair for pair in self._project_errors(project) if not self._touches(pair[0])]
-            earlier = self._head.get((project.format.name, project.root)) if found else None
-            known = {finding for _, finding in self._project_errors(earlier)} if earlier else set()
-            self._at_odds[project] = {id(artifact) for artifact, finding in found if finding not in known}
-        return self._at_odds[project]
+    def _changes_settings(self, path: str) -> bool:
+        return basename(path) in CONFIG_FILES and table_at(self.tree, path) != table_at(self._head, path)
 
-    def _project_errors(self, project: Project) -> Iterator[tuple[Artifact, Finding]]:
-        return self._rules.project_findings(project, Settings(), errors_only=True)
+    def _search(self, tree: Tree) -> list[Project]:
+        return find_projects(tree, only_in=None if self._reconfigured else self._looked_in)
 
-    def _differs_from_head(self, project: Project, artifact: Artifact) -> bool:
-        earlier = self._head.get((project.format.name, project.root))
-        if earlier is None:
-            return True
-        return earlier.allowed_calls(artifact) != project.allowed_calls(artifact) or any(
-            bool(earlier.with_key(key)) != bool(project.with_key(key)) for key in artifact.calls
-        )
-
-    @cached_property
-    def _head_tree(self) -> ListedTree:
-        return (
-            commit_tree(self.root, head, fetch_missing=True)
-            if (head := resolve_commit(self.root, "HEAD"))
-            else MemoryTree({})
-        )
-
-    @cached_property
-    def _head(self) -> dict[tuple[str, str], Project]:
-        return {(p.format.name, p.root): p for p in self._narrowing.alike(self._head_tree)}
+    def _read(self, tree: Tree, search: Callable[[Tree], list[Project]]) -> list[Project]:
+        projects = search(tree)
+        for named in self._named:
+            if not any(touches(artifact, named) for project in projects for artifact in project.artifacts):
+                projects = with_named_file(projects, tree, named) or projects
+        return projects
 
 
-def _linked_to(changed: set[str], links: dict[str, str | None], head: Callable[[], ListedTree]) -> set[str]:
-    """The links that lead to something changed, or that the change leaves dangling."""
-    folders = {folder for path in changed for folder in _folders_above(path)} if links else set()
-    earlier = head().links() if None in links.values() else {}
-    return {link for link, target in links.items() if (target or earlier.get(link)) in folders}
+def _may_refer_to(paths: Sequence[str], index: ObjectTree) -> list[str]:
+    """The projects elsewhere that could notice these files come or go, since a server may start any file."""
+    roots = index.folders_with(markers()) if paths else []
+    own_folders = {join(root, name) for root in roots for format in FORMATS for name in format.folders}
+    if all(own_folders & folders_above([path]) for path in paths):
+        return []
+    return roots
 
 
-def _folders_above(path: str) -> list[str]:
-    """With the path itself, which may be a link to a folder."""
-    return [path, *_folders_above(parent(path))] if path else [""]
+def _with_links(changed: set[str], index: ObjectTree, head: ObjectTree) -> set[str]:
+    """`changed`, and the links that lead elsewhere than before, or to something changed."""
+    links = index.links()
+    earlier = head.links() if links else {}
+    found = changed | {link for link, target in links.items() if target != earlier.get(link)}
+    while links:
+        folders = folders_above(found)
+        further = {link for link, target in links.items() if target in folders} - found
+        if not further:
+            break
+        found |= further
+    return found
 
 
 def _read_all(root: str, paths: list[str]) -> dict[str, bytes]:

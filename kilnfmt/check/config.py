@@ -18,7 +18,7 @@ from kilnfmt.trees.folder import FolderTree
 
 FORMAT_VERSION = 1
 CONFIG_FILES = ("kilnfmt.toml", "pyproject.toml")
-_LISTS = ("select", "ignore", "warn", "exclude", "ruff-select", "packages")
+_LISTS = ("select", "ignore", "warn", "exclude", "ruff-select", "packages", "allowed-secrets")
 _PYTHONS = {dotted(version): version for version in VERSIONS}
 
 
@@ -30,6 +30,16 @@ def load_settings(project: Project, rules: RuleBook) -> Settings:
         if table is not None:
             return _settings(shown, table, rules)
     return Settings()
+
+
+def table_at(tree: Tree, path: str) -> object:
+    """What one of the `CONFIG_FILES` says to kilnfmt, or why it cannot be read. None if it says nothing."""
+    try:
+        return _table(path, tree.read(path))
+    except Missing:
+        return None
+    except KilnfmtError as error:
+        return str(error)
 
 
 def _candidates(tree: Tree, folder: str) -> Iterator[tuple[Tree, str, bytes]]:
@@ -109,6 +119,7 @@ def _settings(path: str, table: Any, rules: RuleBook) -> Settings:
         warn=tuple(table.get("warn", ())),
         python_version=_PYTHONS.get(table.get("python-version", ""), DEFAULT_PYTHON),
         packages=tuple(table.get("packages", ())),
+        allowed_secrets=tuple(table.get("allowed-secrets", ())),
     )
 
 
@@ -129,6 +140,9 @@ def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook)
     for name in value if key in ("select", "ignore", "warn") else ():
         if hint := rules.why_unknown(name):
             return f"unknown rule `{name}` in `{key}`", hint
+    if key == "allowed-secrets" and not all(re.fullmatch("[0-9a-f]{12}", digest) for digest in value):
+        # The entry is not repeated, since it may be the secret itself.
+        return "`allowed-secrets` takes digests of 12 characters", "give the one that the commit check prints"
     for name in value if key == "ruff-select" else ():
         if not re.fullmatch(r"[A-Z]+\d*", name):
             return (

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,8 +13,9 @@ from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import is_excluded
 from kilnfmt.check.local_modules import LocalModules
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.check.settings import UNSILENCEABLE, Settings, covers
+from kilnfmt.check.settings import OVER_LIMIT, UNSILENCEABLE, Settings, covers, governing_rule
 from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
@@ -45,12 +46,8 @@ def check(
     *,
     only: Filter | None = None,
     progress: Progress | None = None,
-    meanwhile: Callable[[], object] | None = None,
 ) -> list[Verdict]:
-    """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run.
-
-    `meanwhile` is called before each wait for ruff and mypy, if there is one.
-    """
+    """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run."""
     cache = session.cache
     pending: list[_Pending] = []
     work = []
@@ -58,10 +55,8 @@ def check(
         chosen = settings if isinstance(settings, Settings) else settings(project)
         findings_cache, modules, verdicts = FindingsCache(project, cache), LocalModules(project), []
         # Rule choice is applied afterwards, so that changing it costs nothing.
-        bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False)
-        for artifact in (*project.artifacts, *project.related):
-            if artifact.kind in REACHED_CODE:
-                continue  # It runs in an environment of its own, of which nothing is known.
+        bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False, allowed_secrets=())
+        for artifact in _judged(project):
             if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
                 calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
                 known = findings_cache.recall(key := findings_cache.key(artifact, calls, local, bearing))
@@ -71,7 +66,7 @@ def check(
         work.append((project, chosen, findings_cache, verdicts))
     try:
         if pending:
-            _judge(pending, session, progress, meanwhile)
+            _judge(pending, session, progress)
     finally:
         for _, _, findings_cache, _ in work:
             findings_cache.save()
@@ -84,12 +79,23 @@ def check(
     ]
 
 
-def _judge(
-    pending: list[_Pending],
-    session: CheckSession,
-    progress: Progress | None,
-    meanwhile: Callable[[], object] | None,
-) -> None:
+def circumstances(
+    project: Project, settings: Settings, rules: RuleBook
+) -> Iterator[tuple[Artifact, Hashable]]:
+    """Each artifact, with all that its verdict is made from. Where that is equal, so are the verdicts."""
+    keys, modules = FindingsCache(project, None), LocalModules(project)
+    related = grouped((id(artifact), found) for artifact, found in rules.project_findings(project, settings))
+    for artifact in _judged(project):
+        key = keys.key(artifact, project.allowed_calls(artifact), modules.named_by(artifact), settings)
+        yield artifact, (project.format.name, project.root, key, *related.get(id(artifact), ()))
+
+
+def _judged(project: Project) -> Iterator[Artifact]:
+    # Code that is only reached runs in an environment of its own, of which nothing is known.
+    return (each for each in (*project.artifacts, *project.related) if each.kind not in REACHED_CODE)
+
+
+def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | None) -> None:
     if any(item.verdict.artifact.sources for item in pending):
         session.warm_up()
     if len(pending) >= _WORTH_PRIMING:
@@ -125,8 +131,6 @@ def _judge(
                 group = groups.popleft()
                 running.append((group, Batch(dict(map(prepared, group)), session)))
                 continue
-            if meanwhile:
-                meanwhile()
             group, batch = running[0]
             for item, findings in zip(group, map(_without_echoes, batch.finish()), strict=True):
                 item.verdict.findings.extend(findings)
@@ -168,16 +172,19 @@ def _complete(
 
 def _as_configured(findings: list[Finding], settings: Settings) -> Iterator[Finding]:
     for finding in findings:
-        is_selected = not settings.select or covers(settings.select, finding.rule)
-        if finding.rule in UNSILENCEABLE:
+        if finding.rule == "secret" and finding.subject in settings.allowed_secrets:
+            continue
+        rule = governing_rule(finding)
+        is_selected = not settings.select or covers(settings.select, rule)
+        if rule in UNSILENCEABLE:
             yield finding
-        elif is_selected and not covers(settings.ignore, finding.rule):
-            yield finding.as_warning(covers(settings.warn, finding.rule))
+        elif is_selected and not covers(settings.ignore, rule):
+            yield finding.as_warning(covers(settings.warn, rule))
 
 
 def _unreadable(artifact: Artifact) -> Iterator[Finding]:
     """What the reader ran into. That part went unchecked, so no setting, comment or cache has a say in it."""
     for rule, path, message, hint, line, column in artifact.problems:
-        place = (line, column, 1) if path in artifact.files and rule != "over-limit" else None
+        place = (line, column, 1) if path in artifact.files and rule != OVER_LIMIT else None
         finding = at_file(artifact, path, place, message, hint)._replace(rule=rule)
-        yield finding.as_warning(artifact.part_of)
+        yield finding.as_warning(artifact.part_of and rule != OVER_LIMIT)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from kilnfmt.core.finding import Finding
 from kilnfmt.core.project import Option
 
 DEFAULT_PYTHON = (3, 13)
@@ -27,6 +28,8 @@ class Settings(NamedTuple):
     """The Python that runs the tools, whichever runs kilnfmt."""
     packages: tuple[str, ...] = ()
     """What the host's environment has besides its own packages, by pip name or import name."""
+    allowed_secrets: tuple[str, ...] = ()
+    """The digests of values that only look like secrets."""
 
     def option(self, option: Option) -> str:
         return self.options.get(option.name, option.choices[0])
@@ -36,11 +39,17 @@ UNDER_REVIEW = Settings(suppressions=False)
 """For code whose author must have no say in what is reported."""
 
 
+OVER_LIMIT = "over-limit"
 UNSILENCEABLE = frozenset(
-    {"check-failed", "over-limit", "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
+    {"check-failed", OVER_LIMIT, "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
     | {"bad-encoding", "missing-file", "unreadable-file"}
 )
 """Each of these means that something went unchecked, and that is never a pass, nor only a warning."""
+
+
+def governing_rule(finding: Finding) -> str:
+    """The rule by which it is silenced. Whoever ignores a rule does not mind that it found too much."""
+    return finding.subject if finding.rule == OVER_LIMIT and finding.subject else finding.rule
 
 
 def covers(names: Iterable[str], rule: str) -> bool:

@@ -99,7 +99,11 @@ class Findings(list[Finding]):
         runnable = {id(artifact) for project in projects for artifact in project.artifacts}
         self.checked = sum(id(verdict.artifact) in runnable for verdict in verdicts)
         """How many things that can run were checked."""
+        self.found_nothing = not (runnable or self)
+        """Whether the projects hold nothing that can run, and nothing that is wrong."""
         self.passed = all(finding.severity != "error" for finding in self)
+        self.older = 0
+        """In the check of a commit, how many errors were left out because they were there before it."""
         self.fixed: list[str] = []
         """The files that were rewritten before the check."""
         self.troubles: list[KilnfmtError] = []

@@ -1,14 +1,19 @@
 """Trees whose files are git objects: the index and commits."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Self
 
 from kilnfmt.trees.base import FILE, LINK, SPECIAL, Unreadable, basename, parent
 from kilnfmt.trees.blobs import Blobs
 from kilnfmt.trees.git import GitError, plumbing, resolve_commit, split_paths
 from kilnfmt.trees.listed import ListedTree
 
-_SUBMODULE, _CONFLICT = "160000", "conflict"
+GitObject = tuple[str, str]
+"""A mode and an object id."""
+
+_ABSENT, _SUBMODULE, _CONFLICT = "000000", "160000", "conflict"
 _KINDS = {"120000": LINK, _SUBMODULE: SPECIAL, _CONFLICT: SPECIAL}
 _EMPTY_BLOBS = {
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
@@ -17,13 +22,42 @@ _EMPTY_BLOBS = {
 
 
 class ObjectTree(ListedTree):
-    def __init__(self, root: str, objects: dict[str, tuple[str, str]], fetch_missing: bool = False) -> None:
-        """`objects` maps each path to its mode and its object id."""
+    def __init__(self, root: str, objects: dict[str, GitObject], fetch_missing: bool = False) -> None:
         super().__init__(((path, _KINDS.get(mode, FILE)) for path, (mode, _) in objects.items()), root)
         self._objects = objects
         self._blobs = Blobs(root, fetch_missing)
         self._mounted: dict[str, Blobs] = {}
         """Where each file of a submodule is."""
+
+    def with_objects(self, objects: Mapping[str, GitObject | None]) -> Self:
+        """A tree that differs in these paths, where None means no file. It is quicker than listing one."""
+        other = copy(self)
+        other._objects, other._folders = dict(self._objects), dict(self._folders)
+        for folder in folders_above(objects) & self._folders.keys():
+            other._folders[folder] = dict(self._folders[folder])
+        for path in objects.keys() & self._objects.keys():
+            other._remove(path)
+        for path, held in objects.items():
+            if held:
+                other._objects[path] = held
+                other._folder(parent(path))[basename(path)] = _KINDS.get(held[0], FILE)
+        return other
+
+    def _remove(self, path: str) -> None:
+        del self._objects[path]
+        self._folders[parent(path)].pop(basename(path))
+        # Git has no empty folders.
+        while (path := parent(path)) and not self._folders[path]:
+            del self._folders[path]
+            del self._folders[parent(path)][basename(path)]
+
+    def holds(self, path: str) -> bool:
+        return path in self._objects
+
+    def folders_with(self, names: Iterable[str]) -> list[str]:
+        """The folders that hold any of these names."""
+        wanted = set(names)
+        return [folder for folder, entries in self._folders.items() if not wanted.isdisjoint(entries)]
 
     def mount_submodules(self) -> dict[str, str]:
         """Take in the files of each submodule whose commit is at hand. Gives the others' commits, by path."""
@@ -56,6 +90,9 @@ class ObjectTree(ListedTree):
                     odd.add(name)
         return {name: "\0".join(parts) for name, parts in files.items() if name not in odd}
 
+    def mode_of(self, path: str) -> int | None:
+        return 0o755 if self._objects[self._resolve(path)[0]][0] == "100755" else None
+
     def prefetch(self, paths: list[str]) -> None:
         wanted: dict[Blobs, list[str]] = {}
         for path in paths:
@@ -71,6 +108,16 @@ class ObjectTree(ListedTree):
         if self._objects[path][0] == _SUBMODULE:
             return Unreadable(path, "is a submodule, whose files are not in this repository", "open it there")
         return Unreadable(path, "has an unresolved merge conflict", "resolve it, then `git add` it")
+
+
+def folders_above(paths: Iterable[str]) -> set[str]:
+    """With the paths themselves, each of which may be a link to a folder."""
+    found: set[str] = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = parent(path)
+    return found
 
 
 def commit_tree(root: str, ref: str, *, fetch_missing: bool = False) -> ObjectTree:
@@ -104,11 +151,28 @@ def index_tree(root: str, *, leave_out: Iterable[str] = ()) -> ObjectTree:
 
 def staged_paths(root: str) -> list[str]:
     """Every path that the next commit would add, change or delete."""
+    return list(staged_originals(root))
+
+
+def staged_originals(root: str) -> dict[str, GitObject | None]:
+    """The same paths, each with what HEAD holds there, if anything."""
     return _differences(root, "--ita-invisible-in-index")
 
 
-def _differences(root: str, option: str) -> list[str]:
+def staged_renames(root: str, commit: str) -> dict[str, str]:
+    """The new path of each file of `commit` that git takes to have been renamed in the index."""
+    command = ("diff-index", "--cached", "--name-status", "--find-renames", "--diff-filter=R", "-z")
+    fields = split_paths(plumbing(root, *command, commit, fetch_missing=True))
+    return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def _differences(root: str, option: str) -> dict[str, GitObject | None]:
     head = resolve_commit(root, "HEAD")
     base = head or plumbing(root, "hash-object", "-t", "tree", "--stdin").decode().strip()
-    command = ("diff-index", "--cached", "--name-only", "--no-renames", "--ignore-submodules", "-z")
-    return split_paths(plumbing(root, *command, option, base, fetch_missing=True))
+    command = ("diff-index", "--cached", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules", "-z")
+    fields = split_paths(plumbing(root, *command, option, base, fetch_missing=True))
+    originals: dict[str, GitObject | None] = {}
+    for details, path in zip(fields[0::2], fields[1::2], strict=True):
+        mode, _, oid, *_ = details.removeprefix(":").split()
+        originals[path] = None if mode == _ABSENT else (mode, oid)
+    return originals

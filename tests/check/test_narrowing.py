@@ -11,7 +11,15 @@ from kilnfmt.api.staged import StagedChange
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.formats.registry import FORMATS
 from tests.support.commands import commit_all, git
-from tests.support.projects import edit_json, schema, shop_project, write_files, write_run_config, write_tool
+from tests.support.projects import (
+    SHOUT,
+    edit_json,
+    schema,
+    shop_project,
+    write_files,
+    write_run_config,
+    write_tool,
+)
 
 CALLER = "from kiln import tools\n\n\ndef run(text: str) -> str:\n    return tools.{}(text=text)\n"
 
@@ -64,6 +72,29 @@ def test_only_what_bears_on_the_change_is_read(root):
     stage(root)
     assert {"202", "203"} <= read_for(root)
     assert read_for(root).isdisjoint({"201", "207"})
+
+
+def test_a_change_to_a_task_leaves_unread_the_tools_that_call_only_tools(root):
+    write_run_config(root, "502", ["kiln_tool::code::207"])
+    stage(root)
+    assert "207" in read_for(root)
+    assert read_for(root).isdisjoint({"201", "202", "203"})
+
+
+def test_the_caller_of_two_twins_is_read_when_one_goes(root, tmp_path):
+    write_tool(root, "203", "other")
+    commit_all(tmp_path)
+    shutil.rmtree(root / "code_tools/203 - Inner")
+    stage(root)
+    assert "call-not-allowed" in [rule for _, _, rule, *_ in found(root)]
+
+
+def test_a_tool_is_read_when_a_module_that_it_imports_arrives(root, tmp_path):
+    write_tool(root, "208", "needy", f"import extra\n\nUSED = extra\n{SHOUT}")
+    commit_all(tmp_path)
+    write_files(root, {"lib/extra.py": "X = 1\n"})
+    stage(root)
+    assert not check_tools(root, staged=True).passed
 
 
 def test_a_folder_that_changed_in_an_unchecked_commit_is_read_again(root, tmp_path):

@@ -167,3 +167,95 @@ def test_an_error_that_the_commit_causes_in_an_untouched_file_is_caught(tmp_path
     write_files(tmp_path, {"notes.txt": "a"})
     git(tmp_path, "add", ".")
     assert errors(tmp_path, "--staged") == []
+
+
+UNDEFINED = f"{SHOUT}\n\nprint(absent)\n"
+
+
+@pytest.fixture
+def faulty(repo):
+    """A repository whose last commit has an error in Shout."""
+    commit_all(write_files(repo, {CODE: UNDEFINED}))
+    return repo
+
+
+def staged(root, files, *arguments):
+    git(write_files(root, files), "add", "-A")
+    return kilnfmt(root, "check", "--staged", *arguments)
+
+
+@pytest.mark.parametrize("flag", [[], ["--strict"]])
+def test_an_older_error_in_a_changed_file_is_only_counted(faulty, flag):
+    result = staged(faulty, {CODE: f"# Moved down.\n{UNDEFINED}"}, *flag)
+    assert result.status == 0
+    assert result.stdout.endswith("nothing new, besides 1 older error, which `kilnfmt check` shows.\n")
+    assert errors(faulty, "--pre-commit", CODE) == []
+
+
+def test_of_two_errors_in_the_same_words_the_new_one_is_shown(faulty):
+    result = staged(faulty, {CODE: f"FIRST = absent\n{UNDEFINED}"})
+    assert (result.status, "FIRST" in result.stdout, "print(absent)" in result.stdout) == (1, True, False)
+
+
+def test_mending_one_error_does_not_pay_for_another(faulty):
+    assert staged(faulty, {CODE: UNDEFINED.replace("absent", "missing")}).status == 1
+
+
+def test_an_error_that_moves_to_another_tool_is_new(faulty):
+    write_tool(faulty, "104", "other", UNDEFINED)
+    assert staged(faulty, {CODE: SHOUT}).status == 1
+
+
+def test_a_renamed_function_takes_its_older_errors_along(repo):
+    caller = repo / "code_tools/102 - Greet/tool.py"
+    caller.write_text(caller.read_text().replace("shout(text=", "shout(word="))
+    commit_all(repo)
+    assert kilnfmt(repo, "rename", "shout", "--function", "yell", "--yes").status == 0
+    assert "tools.yell(word=" in caller.read_text()
+    assert staged(repo, {}).status == 0
+
+
+def test_a_renamed_file_takes_its_older_errors_along(tmp_path):
+    shutil.copytree(ROOT / "examples/basetool", tmp_path, dirs_exist_ok=True)
+    with (tmp_path / "reading_time.py").open("a") as code:
+        code.write("print(absent)\n")
+    commit_all(tmp_path)
+    (tmp_path / "sub").mkdir()
+    git(tmp_path, "mv", "reading_time.py", "sub/minutes.py")
+    assert errors(tmp_path) != errors(tmp_path, "--staged") == []
+
+
+def test_removing_one_of_three_twins_is_no_new_error(repo):
+    for name in ("103 - Stock 2", "103 - Stock 3"):
+        shutil.copytree(repo / "code_tools/103 - Stock", repo / "code_tools" / name)
+    commit_all(repo)
+    git(repo, "rm", "-r", "code_tools/103 - Stock")
+    assert errors(repo, "--staged") == []
+
+
+@pytest.mark.parametrize("name", ["kilnfmt.toml", "pyproject.toml"])
+def test_settings_above_the_project_answer_for_what_they_bring_to_light(tmp_path, name):
+    start = "[tool.kilnfmt]\n" if name == "pyproject.toml" else ""
+    write_files(shop_project(tmp_path / "apps/shop"), {CODE: UNDEFINED})
+    commit_all(write_files(tmp_path, {name: f'{start}warn = ["ruff", "mypy"]\n'}))
+    assert staged(tmp_path, {name: start}).status == 1
+    commit_all(tmp_path)
+    assert staged(tmp_path, {name: f'{start}ignore = ["no-timeout"]\n'}).status == 0
+
+
+def test_turning_on_strict_answers_for_the_older_warnings(repo):
+    commit_all(write_files(repo, {CODE: f"import os\n{SHOUT}"}))
+    assert staged(repo, {"kilnfmt.toml": "strict = true"}).status == 1
+    commit_all(repo)
+    assert staged(repo, {CODE: f"# Moved down.\nimport os\n{SHOUT}"}).status == 0
+
+
+def test_mending_the_settings_is_not_stopped_by_an_older_error(faulty):
+    commit_all(write_files(faulty, {"kilnfmt.toml": "strikt = false"}))
+    assert staged(faulty, {"kilnfmt.toml": "strict = false"}).status == 0
+
+
+def test_a_file_that_becomes_a_folder_is_compared(faulty):
+    commit_all(write_files(faulty, {"notes": "a", "old/deep/notes": "b"}))
+    git(faulty, "rm", "-r", "notes", "old")
+    assert staged(faulty, {"notes/today": "a", "old": "b", CODE: f"\n{UNDEFINED}"}).status == 0

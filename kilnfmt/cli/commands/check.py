@@ -28,7 +28,7 @@ from kilnfmt.report.text.findings import commit_text, findings_text, summary
 
 @click.command("check")
 @paths_argument
-@click.option("--staged", is_flag=True, help="Check what is staged in git, and only what the commit affects.")
+@click.option("--staged", is_flag=True, help="Check what is staged in git. Older errors do not count.")
 @click.option("--fix", is_flag=True, help="Apply the fixes that cannot change what working code does.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
@@ -93,8 +93,10 @@ def check(
         text = commit_text(findings, Paint())
     elif findings:
         text = f"{findings_text(findings, Paint())}\n\n{summary(findings)}"
+    elif staged and not findings.older:
+        text = ""  # A commit hook is silent when all is well.
     else:
-        text = "" if staged else summary(findings)  # A commit hook is silent when all is well.
+        text = summary(findings)
     return replay.answer(text, int(not findings.passed))
 
 

@@ -15,9 +15,15 @@ def findings_text(findings: Sequence[Finding], paint: Paint) -> str:
 
 
 def summary(findings: Findings) -> str:
+    if findings.found_nothing:
+        return "Nothing that can run was found."
     counts = Counter(finding.severity for finding in findings)
     found = [counted(counts[severity], severity) for severity in ("error", "warning") if counts[severity]]
-    return f"Checked {counted(findings.checked, 'item')}: {' and '.join(found) or 'all is well'}."
+    checked = f"Checked {counted(findings.checked, 'item')}"
+    if findings.older:
+        older = f"{counted(findings.older, 'older error')}, which `kilnfmt check` shows"
+        return f"{checked}: {' and '.join(found) or 'nothing new'}, besides {older}."
+    return f"{checked}: {' and '.join(found) or 'all is well'}."
 
 
 def commit_text(findings: Findings, paint: Paint) -> str:

@@ -1,0 +1,135 @@
+"""The check of a commit: what a whole check of the index finds, less what one of its parents would find.
+
+Nothing here knows how one file bears on another. An artifact is checked if anything that its verdict is made
+from differs between HEAD and the index.
+"""
+
+from collections.abc import Callable, Container, Hashable, Sequence
+
+from kilnfmt.api.staged import StagedChange
+from kilnfmt.check.added_secrets import SECRET, added_secrets, as_error
+from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.check.engine import Progress, check, circumstances
+from kilnfmt.check.settings import UNDER_REVIEW, Settings
+from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.lookup import touches
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+
+SettingsOf = Callable[[Project], Settings]
+
+
+def check_commit(
+    paths: Sequence[str],
+    unstaged: Sequence[str],
+    session: CheckSession,
+    settings: SettingsOf,
+    progress: Progress | None,
+) -> tuple[list[Verdict], int]:
+    """The verdicts on what the commit affects within `paths`, and how many older errors they leave out."""
+    change = StagedChange(paths[0] if paths else ".", unstaged, session, paths)
+    scopes = [change.inside(path) for path in paths] or [""]
+    comparison = _Comparison(change, session, settings)
+    affected = comparison.affected()
+
+    def is_wanted(_: Project, artifact: Artifact) -> bool:
+        is_affected = id(artifact) in affected or artifact.path in change.changed
+        return is_affected and any(touches(artifact, scope) for scope in scopes)
+
+    verdicts = check(change.projects, session, settings, only=is_wanted, progress=progress)
+    older = comparison.older_errors(verdicts)
+    secrets = comparison.added_secrets(verdicts)
+    for verdict in verdicts:
+        verdict.findings[:] = [
+            as_error(verdict.artifact, finding) if finding in secrets else finding
+            for finding in verdict.findings
+            if finding in secrets or id(finding) not in older
+        ]
+    return verdicts, len(older)
+
+
+class _Comparison:
+    def __init__(self, change: StagedChange, session: CheckSession, settings: SettingsOf) -> None:
+        self._change, self._session, self._settings = change, session, settings
+
+    def affected(self) -> set[int]:
+        """The `id()` of each artifact whose verdict may differ from the one at HEAD."""
+        change, found = self._change, set[int]()
+        for project in change.projects:
+            if change.has_new_settings(project):
+                found.update(map(id, (*project.artifacts, *project.related)))
+                continue
+            before = self._circumstances_at_head(project)
+            for artifact, now in circumstances(project, self._settings(project), self._session.rules):
+                if now not in before or not change.beside_the_commit.isdisjoint(artifact.files):
+                    found.add(id(artifact))
+        return found
+
+    def older_errors(self, verdicts: Sequence[Verdict]) -> set[int]:
+        """The `id()` of each finding that fails the check, and that failed it in a parent too."""
+        failing = [
+            verdict
+            for verdict in _failing(verdicts, self._settings)
+            if self._change.beside_the_commit.isdisjoint(verdict.artifact.files)
+        ]
+        if not failing:
+            return set()
+        from kilnfmt.check.older import Predecessors
+
+        older: set[int] = set()
+        for parent in self._change.parents():
+            predecessors = Predecessors(parent.projects, self._change.projects, parent.renames)
+            earlier = check(
+                parent.projects, self._session, self._earlier_settings, only=predecessors.of_any(failing)
+            )
+            older.update(map(id, predecessors.repeated(failing, _failing(earlier, self._earlier_settings))))
+        return older
+
+    def added_secrets(self, verdicts: Sequence[Verdict]) -> set[Finding]:
+        """The secrets in the changed files that those files held in no parent."""
+        changed = self._change.changed
+        obeyed = [verdict for verdict in verdicts if SECRET not in self._settings(verdict.project).warn]
+        found = _secrets_in(obeyed, changed)
+        added = set(found)
+
+        def has_changed(_: Project, artifact: Artifact) -> bool:
+            return artifact.path in changed or not changed.isdisjoint(artifact.files)
+
+        for parent in self._change.parents() if found else ():
+            # A secret was there even if a comment or a setting kept it from being reported.
+            earlier = check(parent.projects, self._session, UNDER_REVIEW, only=has_changed)
+            added.intersection_update(added_secrets(found, _secrets_in(earlier, changed)))
+        return added
+
+    def _circumstances_at_head(self, project: Project) -> set[Hashable]:
+        for earlier in self._change.earlier:
+            if earlier.format is project.format and earlier.root == project.root:
+                found = circumstances(earlier, self._settings(project), self._session.rules)
+                return {each for _, each in found}
+        return set()
+
+    def _earlier_settings(self, project: Project) -> Settings:
+        try:
+            return self._settings(project)
+        except KilnfmtError:
+            # The commit mends the configuration, and does not answer for all that this brings to light.
+            same = (now for now in self._change.projects if now.root == project.root)
+            return self._settings(next(same, self._change.projects[0]))
+
+
+def _secrets_in(verdicts: Sequence[Verdict], paths: Container[str]) -> list[Finding]:
+    findings = (finding for verdict in verdicts for finding in verdict.findings)
+    return [finding for finding in findings if finding.rule == SECRET and finding.path in paths]
+
+
+def _failing(verdicts: Sequence[Verdict], settings: SettingsOf) -> list[Verdict]:
+    """The verdicts that fail a check, each with only the findings that make it so."""
+    found = []
+    for verdict in verdicts:
+        findings: list[Finding] = verdict.findings
+        if not settings(verdict.project).strict:
+            findings = [finding for finding in findings if finding.severity == "error"]
+        if findings:
+            found.append(verdict._replace(findings=findings))
+    return found
