@@ -9,8 +9,9 @@ from kilnfmt.check.checkers.ruff import RuffRun
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.checkers.type_errors import type_errors
 from kilnfmt.check.context import RuleContext
+from kilnfmt.check.over_limit import limits_passed
 from kilnfmt.check.rule import Rule
-from kilnfmt.check.settings import Settings
+from kilnfmt.check.settings import OVER_LIMIT, Settings
 from kilnfmt.check.suppressions import unsuppressed
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.graph import grouped
@@ -59,12 +60,14 @@ class Batch:
     def _apply_rules(self, *, typed: bool) -> None:
         for context, rules in self._contexts.items():
             found = self._found[context]
-            for rule in rules:
-                if rule.typed == typed:
-                    found += rule.findings(context, limits.REPEATS)
+            with context.guard("the rules"):
+                for rule in rules:
+                    if rule.typed == typed:
+                        found += rule.findings(context, limits.REPEATS)
 
     def _conclude(self, context: RuleContext) -> list[Finding]:
         found = self._found[context]
+        passed_limits = limits_passed(context, [*found, *self._type_errors.get(context, ())])
         # Once a line has an error, whatever else mypy says of it is most likely an echo. So is a
         # warning at the very place of another.
         explained = {_line(finding) for finding in found if finding.severity == "error"}
@@ -77,8 +80,8 @@ class Batch:
         found = unsuppressed(context, list(distinct.values()))
         if context.artifact.part_of is not None:
             # No host loads a tool's tests, so nothing in them can break the tool.
-            return [finding.as_warning() for finding in found]
-        return found
+            found = [finding.as_warning(finding.rule != OVER_LIMIT) for finding in found]
+        return found + unsuppressed(context, passed_limits)
 
 
 def _grouped(copies: list[_Copy], key: Callable[[Settings], Hashable]) -> list[list[_Copy]]:

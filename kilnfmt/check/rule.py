@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from kilnfmt.check.context import Dialect, RuleContext
-from kilnfmt.check.settings import Settings
+from kilnfmt.check.settings import OVER_LIMIT, Settings
 from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -53,6 +53,8 @@ class Rule(NamedTuple):
         return found
 
     def stamp(self, finding: Finding) -> Finding:
+        if finding.rule == OVER_LIMIT:
+            return finding
         severity: Severity = "warning" if "warning" in (self.severity, finding.severity) else "error"
         return finding._replace(rule=self.name, severity=severity)
 

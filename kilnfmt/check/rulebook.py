@@ -84,16 +84,15 @@ class RuleBook:
             raise KilnfmtError(f"{failure.path}: {failure.message}", "read that file yourself")
         return found
 
-    def project_findings(
-        self, project: Project, settings: Settings, *, errors_only: bool = False
-    ) -> Iterator[tuple[Artifact, Finding]]:
+    def project_findings(self, project: Project, settings: Settings) -> Iterator[tuple[Artifact, Finding]]:
+        from kilnfmt.check.over_limit import with_limits
+
         kinds = {artifact.kind for artifact in (*project.artifacts, *project.related)}
         for rule in self.support(project.format).rules:
             applies = not rule.kinds or kinds.intersection(rule.kinds)
-            if rule.check_project and applies and (rule.severity == "error" or not errors_only):
+            if rule.check_project and applies:
                 found = ((artifact, rule.stamp(f)) for artifact, f in rule.check_project(project, settings))
-                wanted = (pair for pair in found if pair[1].severity == "error" or not errors_only)
-                yield from (pair for pair in wanted if not _is_silenced(*pair, settings))
+                yield from (pair for pair in with_limits(found) if not _is_silenced(*pair, settings))
 
 
 def _is_silenced(artifact: Artifact, finding: Finding, settings: Settings) -> bool:

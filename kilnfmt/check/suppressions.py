@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.settings import UNSILENCEABLE, covers
+from kilnfmt.check.settings import UNSILENCEABLE, covers, governing_rule
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Source
@@ -32,14 +32,17 @@ def suppressions(context: RuleContext) -> list[Suppression]:
 
 def unsuppressed(context: RuleContext, findings: list[Finding]) -> list[Finding]:
     comments = context.derived(suppressions)
-    return [f for f in findings if f.rule in UNSILENCEABLE or not any(_silences(c, f) for c in comments)]
+    return [finding for finding in findings if not any(_silences(each, finding) for each in comments)]
 
 
 def _silences(comment: Suppression, finding: Finding) -> bool:
+    rule = governing_rule(finding)
+    if rule in UNSILENCEABLE:
+        return False
     line = finding.excerpt.line if finding.excerpt and finding.path == comment.source.path else 0
     if comment.lines is not None and line not in comment.lines:
         return False
-    return not comment.names or covers(comment.names, finding.rule)
+    return not comment.names or covers(comment.names, rule)
 
 
 def _in(source: Source) -> Iterator[Suppression]:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from kilnfmt import limits
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.model import Pointer
 from kilnfmt.core.schema import PYTHON_TYPES, json_type, types_of
 from kilnfmt.core.wording import a
 
-_DEPTH = 6
+_DEPTH = 16
 
 
 class TooComplex(Exception):
@@ -131,6 +132,8 @@ class _Expansion:
 
     def shapes(self, schema: Any, depth: int, followed: frozenset[str] = frozenset()) -> Shapes:
         if depth > _DEPTH:
+            if isinstance(schema, dict) and schema:
+                give_up(f"a schema nests more than {_DEPTH} levels deep")
             return ANY
         alternatives = self._flatten(schema, followed)
         return tuple(shape for flat, seen in alternatives for shape in self._typed(flat, depth, seen))
@@ -145,8 +148,11 @@ class _Expansion:
             if branches := _list(schema.get(keyword)):
                 parts.append([flat for branch in branches for flat in self._flatten(branch, followed)])
         reference = schema.get("$ref")
-        if isinstance(reference, str) and reference not in followed and len(followed) < limits.JSON_DEPTH:
-            parts.append(self._flatten(resolve(self._root, reference), followed | {reference}))
+        if isinstance(reference, str) and reference not in followed:
+            if len(followed) < limits.JSON_DEPTH:
+                parts.append(self._flatten(resolve(self._root, reference), followed | {reference}))
+            else:
+                give_up(f"a schema leads through more than {limits.JSON_DEPTH} references")
         merged = [(schema, followed)]
         for part in parts:
             self._spend(len(merged) * len(part))
@@ -188,6 +194,7 @@ class _Expansion:
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > limits.SCHEMA_NODES:
+            give_up(f"a schema expands to more than {limits.SCHEMA_NODES:,} parts")
             raise TooComplex
 
 

@@ -11,6 +11,9 @@ from typing import NamedTuple
 from kilnfmt import limits
 from kilnfmt.errors import KilnfmtError
 
+_IDLE_SECONDS = 600
+"""How long a checker is waited for that neither gets on nor uses the CPU."""
+
 
 class Ended(NamedTuple):
     status: int | None
@@ -52,16 +55,31 @@ class Checker:
             stdin.write(data)
 
     def wait(self) -> Ended:
-        """Wait for as long as its output keeps growing."""
-        written, deadline = -1, 0.0
+        """Wait for as long as its output keeps growing. Time in which it gets no turn does not count."""
+        written, worked, since = -1, 0.0, 0.0
         while (status := self._process.poll()) is None:
             if (now := sum(map(os.path.getsize, self._outputs))) != written:
-                written, deadline = now, time.monotonic() + limits.CHECKER_SECONDS
-            elif time.monotonic() > deadline:
+                written, worked, since = now, self._seconds_worked(), time.monotonic()
+            elif self._has_stalled(worked, since):
                 self.stop()
                 break
             time.sleep(0.002)
         return Ended(status, *map(_read, self._outputs))
+
+    def _has_stalled(self, worked: float, since: float) -> bool:
+        waited = time.monotonic() - since
+        if waited <= limits.CHECKER_SECONDS:
+            return False
+        return waited > _IDLE_SECONDS or self._seconds_worked() - worked > limits.CHECKER_SECONDS
+
+    def _seconds_worked(self) -> float:
+        """Its CPU time so far. Only Linux tells that of a running child, so elsewhere this is the clock."""
+        try:
+            with open(f"/proc/{self._process.pid}/stat", "rb") as stream:
+                user, system = stream.read().rpartition(b")")[2].split()[11:13]
+        except OSError:
+            return time.monotonic()
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def stop(self) -> None:
         self._process.kill()

@@ -45,17 +45,20 @@ class RuffRun:
         counts: Counter[tuple[int, str]] = Counter()
         for report in json.loads(ended.stdout):
             number = int(os.path.basename(report["filename"])[1:-3])
-            counts[number, report["code"]] += 1
-            if counts[number, report["code"]] > limits.REPEATS:
+            if counts[number, report["code"]] == limits.REPEATS:
                 continue
             context, shadow = self._copies[number][0], self._shadows[number]
+            finding = None
             if report["code"] in (None, "invalid-syntax") and (needs := added_in(report["message"])):
-                yield context, _too_new(context, shadow, report, needs)
+                finding = _too_new(context, shadow, report, needs)
             elif report["code"] in (None, "invalid-syntax", "panic"):
                 context.failures.append(
                     _failure(context, shadow.code, f"ruff cannot read it ({report['message']})")
                 )
-            elif finding := lint_finding(context, shadow, report):
+            elif (finding := lint_finding(context, shadow, report)) is None:
+                continue  # What is not reported does not count towards the limit.
+            counts[number, report["code"]] += 1
+            if finding:
                 yield context, finding
 
     def _isolate(self, ended: Ended) -> Iterator[tuple[RuleContext, Finding]]:

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple
 
 from kilnfmt.check.shadow import HELPERS
+from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, describe
 
@@ -13,7 +13,7 @@ _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.
 _SCALARS = {json: f"{HELPERS}.{name.title()}" for json, name in PYTHON_TYPES.items()} | {"null": "None"}
 ANY_DICT = f"{HELPERS}.Dict[{_ANY}, {_ANY}]"
-_MOST_SAMPLES = 60
+_MOST_SAMPLES = 1_000
 
 
 class Sample(NamedTuple):
@@ -52,26 +52,27 @@ def accepted_type(shapes: Shapes) -> str:
     return _union(map(one, shapes))
 
 
-def samples(shapes: Shapes) -> list[Sample]:
+def samples(shapes: Shapes, every_value: bool) -> list[Sample]:
     """Values that between them take every alternative in the schema.
 
     Assigning each to an annotation lets mypy compare the two. Comparing types would not do: a
     `list[int]` is no `list[float]`, and a `dict` is no TypedDict, yet the values fit.
+    Unless `every_value`, the first of an enum stands for all of its type.
     """
-    return list(islice(_samples(shapes), _MOST_SAMPLES))
+    reason = f"an argument can take more than {_MOST_SAMPLES:,} forms"
+    return list(at_most(_samples(shapes, every_value), _MOST_SAMPLES, reason))
 
 
-def _samples(shapes: Shapes) -> Iterator[Sample]:
+def _samples(shapes: Shapes, every_value: bool) -> Iterator[Sample]:
     for shape in shapes:
         if shape.values is not None:
-            yield from (
-                Sample(_literal(value), json.dumps(value)) for value in shape.values[: _MOST_SAMPLES // 2]
-            )
+            for value in shape.values if every_value else shape.values[:1]:
+                yield Sample(_literal(value), json.dumps(value))
         elif shape.type == "array":
-            for item in samples(shape.items) or [Sample("", "nothing")]:
+            for item in samples(shape.items, every_value) or [Sample("", "nothing")]:
                 yield Sample(f"[{item.expression}]", f"an array that holds {item.meaning}")
         elif shape.type == "object":
-            yield from _object_samples(shape)
+            yield from _object_samples(shape, every_value)
         else:
             expression = {"null": "None", "any": f"{HELPERS}.anything"}.get(
                 shape.type, f"{HELPERS}.{shape.type}"
@@ -79,15 +80,17 @@ def _samples(shapes: Shapes) -> Iterator[Sample]:
             yield Sample(expression, describe((shape,)))
 
 
-def _object_samples(shape: Shape) -> Iterator[Sample]:
+def _object_samples(shape: Shape, every_value: bool) -> Iterator[Sample]:
     if not shape.properties:
-        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra)
+        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra, every_value)
         for value in typed:
             yield Sample(f"{{{HELPERS}.string: {value.expression}}}", f"an object that holds {value.meaning}")
         if not typed:
             yield Sample(f"{{**{HELPERS}.anything}}", "an object")
         return
-    options = {name: found for name, shapes in shape.properties.items() if (found := samples(shapes))}
+    options = {
+        name: found for name, shapes in shape.properties.items() if (found := samples(shapes, every_value))
+    }
     least = dict.fromkeys(sorted(shape.required), f"{HELPERS}.anything")
     absent = ", ".join(json.dumps(name) for name in options if name not in least)
     yield Sample(_display(least), f"an object without {absent}" if absent else "an object")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kilnfmt.check.checkers.ruff import too_new_for_host
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import project_rule, reader_rule, rule
-from kilnfmt.check.settings import Settings
+from kilnfmt.check.settings import OVER_LIMIT, Settings
 from kilnfmt.check.suppressions import suppressions
 from kilnfmt.core.decoding import conflict_in
 from kilnfmt.core.finding import Finding
@@ -113,9 +113,10 @@ def syntax_error(context: RuleContext) -> Iterator[Finding]:
 
 @rule("error")
 def over_limit(context: RuleContext) -> Iterator[Finding]:
-    """A file is larger or more deeply nested than kilnfmt will work through.
+    """A file is larger, deeper or more tangled than kilnfmt will work through.
 
-    The limits lie far above real use, and keep one file from stalling the check of the others.
+    Part of it went unchecked, and that is no pass. The limits lie far above real use, and keep one file from
+    stalling the check of the others. A rule also stops at 100 findings in one tool.
     """
     for code in _unreported(context):
         if code.is_too_large:
@@ -133,7 +134,7 @@ def check_failed(context: RuleContext) -> Iterator[Finding]:
     for code in _unreported(context):
         if code.fault and code.fault.needs and code.fault.needs <= context.settings.python_version:
             yield _at_fault(context, code, code.fault)
-    for failure in context.failures:
+    for failure in (failure for failure in context.failures if failure.rule != OVER_LIMIT):
         message = f"{UNCHECKED}: {failure.message}"
         yield failure._replace(message=message, hint="simplify the code, or exclude it in kilnfmt.toml")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from kilnfmt.check.context import RuleContext
@@ -34,7 +33,6 @@ _HINTS = {
     facts.EVAL: "parse the value instead, as with json.loads or ast.literal_eval",
     facts.SQL: "bind it as a parameter; check a table's or column's name against a fixed list",
 }
-_MOST = 20
 
 
 def _flows(context: RuleContext) -> list[tuple[Source, Use, facts.Flow]]:
@@ -50,7 +48,7 @@ def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
     reaching = (
         (source, use, flow.lines) for source, use, flow in context.derived(_flows) if flow.sink == sink
     )
-    for source, use, way in islice(reaching, _MOST):
+    for source, use, way in reaching:
         line = lines_of(source.text)[use.line - 1]
         place = use.line, len(line) - len(line.lstrip()) + 1, len(line.strip())
         label = f"by way of lines {', '.join(map(str, way[:-1]))}" if len(way) > 2 else ""

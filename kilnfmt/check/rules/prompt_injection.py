@@ -10,6 +10,7 @@ from typing import Any
 from unicodedata import category, normalize
 
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import at_text
 
@@ -56,6 +57,7 @@ def orders_in(text: str) -> Iterator[str]:
     if len(text) <= len("boolean"):
         return
     if len(text) > _CHARACTERS:
+        give_up(f"a description has more than {_CHARACTERS:,} characters")
         yield f"has over {_CHARACTERS:,} characters"
     plain = _as_read(text[:_CHARACTERS])
     for order, pattern in _INJECTIONS.items():

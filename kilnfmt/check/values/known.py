@@ -9,7 +9,7 @@ from kilnfmt.check.values.tracing import Tracer, Value
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import MOST_PLACES, call_of, own_function
+from kilnfmt.languages.python.paths import are_too_many, call_of, followed, own_function
 
 _ADDERS = {
     "__setitem__": "object",
@@ -78,7 +78,7 @@ class KnownValues:
         for statement in code.nodes(ast.AugAssign):
             # The variable itself is unknown from here on, but another may hold the same container.
             if isinstance(statement.op, ast.BitOr) or isinstance(statement.value, ast.List):
-                for binding in code.bindings(getattr(statement.target, "id", ""))[:MOST_PLACES]:
+                for binding in followed(code.bindings(getattr(statement.target, "id", ""))):
                     yield binding, (), None  # type: ignore[misc]
         for bare in code.nodes(ast.Expr):
             # A function from elsewhere that is called for its effect may fill in what it is given.
@@ -94,7 +94,7 @@ class KnownValues:
         while isinstance(node, ast.Subscript | ast.Call | ast.Attribute):
             node = node.func if isinstance(node, ast.Call) else node.value
         bindings = self.code.visible_bindings(node)
-        return 0 < len(bindings) <= MOST_PLACES and all(map(self._binds_anew, bindings))
+        return bool(bindings) and not are_too_many(bindings) and all(map(self._binds_anew, bindings))
 
     def _binds_anew(self, binding: ast.AST) -> bool:
         match getattr(self.code.parent(binding), "value", None):

@@ -7,6 +7,7 @@ import ast
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.schema import json_type
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.bindings import reaching_binding
@@ -14,7 +15,9 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import arguments_given, own_function
 
-_DEPTH, _ALTERNATIVES = 25, 32
+_DEPTH, _ALTERNATIVES = 100, 256
+_TABLE = 32
+"""A literal with more items than this is a table of data. Its items may be anything, as far as this knows."""
 _SAME_ITEMS = ("sorted", "list", "reversed", "dict", "copy.copy", "copy.deepcopy")
 _TAKE_A_KEY = ("sorted", "min", "max")
 _CASINGS = ("lower", "upper", "casefold", "title", "capitalize", "strip")
@@ -80,7 +83,10 @@ class Tracer:
 
     def trace(self, node: ast.AST) -> Value | None:
         """For an expression, or for the name or parameter that binds a variable."""
-        if node not in self._found and self._depth < _DEPTH:
+        if node not in self._found:
+            if self._depth >= _DEPTH:
+                give_up(f"a value is passed on more than {_DEPTH} times")
+                return None
             self._found[node] = None  # A value that depends on itself is unknown.
             self._depth += 1
             value = self._bound(node) if isinstance(getattr(node, "ctx", None), ast.Store) else self._of(node)
@@ -115,7 +121,7 @@ class Tracer:
 
     def _literal(self, node: ast.AST) -> Value | None:
         def shapes(*parts: ast.expr) -> Shapes:
-            value = either(map(self.trace, parts))
+            value = either(map(self.trace, parts)) if len(parts) <= _TABLE else None
             return ANY if value is None or value.taken_from else value.shapes
 
         match node:
@@ -246,7 +252,10 @@ def either(values: Iterable[Value | None]) -> Value | None:
     known = [value for value in every if value]
     shapes = {id(shape): shape for value in known for shape in value.shapes}
     taken = {(id(shape), key): (shape, key) for value in known for shape, key in value.taken_from}
-    if not known or len(known) < len(every) or max(len(shapes), len(taken)) > _ALTERNATIVES:
+    if not known or len(known) < len(every):
+        return None
+    if max(len(shapes), len(taken)) > _ALTERNATIVES:
+        give_up(f"a value has more than {_ALTERNATIVES} alternatives")
         return None
     origins = {value.origin for value in known}
     return Value(

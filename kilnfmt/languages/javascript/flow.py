@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.languages.javascript.nodes import FUNCTIONS, Node
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.javascript.syntax import LOOPS
@@ -13,6 +14,7 @@ Equals = Callable[[Node, Node], bool | None]
 
 # The ways out of a statement are this, "break" and "continue", the last two perhaps with a label.
 _NEXT = "next"
+_CONDITIONS = 300
 _ONWARD = frozenset({_NEXT})
 _NONE: frozenset[str] = frozenset()
 
@@ -102,7 +104,10 @@ class _Flow:
         node = condition.bare
         if node.type in ("true", "false") or node.text == "1":
             return node.type != "false"
-        if node.type != "binary_expression" or depth > 50:
+        if node.type != "binary_expression":
+            return None
+        if depth > _CONDITIONS:
+            give_up(f"a condition has more than {_CONDITIONS} parts")
             return None
         if node.has("===", "==", "!==", "!="):
             same = self._equals(node["left"], node["right"])

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.languages.javascript.nodes import FUNCTIONS, Node, unescaped
 
 NAME_NODES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _PATTERNS = ("object_pattern", "array_pattern", "rest_pattern", "formal_parameters")
 _BLOCKS = frozenset({"program", "statement_block", "switch_body", "for_statement", "for_in_statement"})
 _SCOPES = _BLOCKS | FUNCTIONS | {"catch_clause", "class"}
-ALIAS_HOPS = 20
+ALIAS_HOPS = 100
+TOO_MANY_HOPS = f"a name leads through more than {ALIAS_HOPS} aliases and properties"
 
 
 class Variable:
@@ -82,8 +84,12 @@ class Scopes:
 
     def followed(self, node: Node) -> Node:
         """What an expression stands for, through parentheses and variables that are set once."""
-        for _ in range(ALIAS_HOPS):
-            node = node.bare
+        seen: set[Node] = set()
+        while (node := node.bare) not in seen:
+            if len(seen) > ALIAS_HOPS:
+                give_up(TOO_MANY_HOPS)
+                break
+            seen.add(node)
             variable = self._variables.get(node)
             if variable is None or not variable.declarations or (value := variable.value) is None:
                 break

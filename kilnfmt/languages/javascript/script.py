@@ -7,9 +7,10 @@ from bisect import bisect_right
 from functools import cached_property
 from typing import NamedTuple
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import grouped
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node, OverLimit, parse, unescaped
-from kilnfmt.languages.javascript.scopes import ALIAS_HOPS, Scopes
+from kilnfmt.languages.javascript.scopes import ALIAS_HOPS, TOO_MANY_HOPS, Scopes
 from kilnfmt.languages.javascript.syntax import first_fault
 
 _NAME_LENGTH = 1000
@@ -36,6 +37,7 @@ class Script:
             self.all, has_error = parse(b"")
             self.fault = Fault(f"the code {excess}", over_limit=True)
         self.root = self.all[0]
+        self._following: set[Node] = set()
         self._strings: dict[Node, str | None] = {}
         self.scopes = Scopes(self.all)
         if found := first_fault(self.all, self.scopes, has_error):
@@ -60,12 +62,16 @@ class Script:
     def string(self, node: Node, _hops: int = 0) -> str | None:
         """The text that an expression always stands for, if it is made of literals and constants."""
         node = self.scopes.followed(node)
-        if node not in self._strings and _hops < ALIAS_HOPS:
+        if node not in self._strings:
+            if _hops > ALIAS_HOPS:
+                give_up(TOO_MANY_HOPS)
+                return None
+            self._strings[node] = None  # Text that depends on itself is not known.
             pieces: list[str | None] = [None]
             if node.type in ("string", "template_string"):
                 pieces = [self._piece(child, _hops + 1) for child in node.children]
-            elif node.type == "binary_expression" and node.has("+"):
-                pieces = [self.string(side, _hops + 1) for side in node.children]
+            elif _is_sum(node):
+                pieces = [self.string(term, _hops + 1) for term in _terms(node)]
             text = "".join(filter(None, pieces))
             self._strings[node] = None if None in pieces or len(text) > _NAME_LENGTH else text
         return self._strings.get(node)
@@ -85,8 +91,18 @@ class Script:
         A module that is loaded stands as "node:" and its name. `globalThis.x` and `this.x` are just "x".
         """
         node = node.bare
+        if node in self._following:
+            return None  # As in `var name = name`.
         if _hops > ALIAS_HOPS:
+            give_up(TOO_MANY_HOPS)
             return None
+        self._following.add(node)
+        try:
+            return self._dotted(node, _hops)
+        finally:
+            self._following.remove(node)
+
+    def _dotted(self, node: Node, _hops: int) -> str | None:
         if node.type in ("await_expression", "sequence_expression") and node.children:
             return self.dotted(node.children[-1], _hops + 1)
         if node.type in ("this", "import"):
@@ -112,7 +128,9 @@ class Script:
 
     def loaded_module(self, call: Node, _hops: int = 0) -> str | None:
         """The module that a call of `require` or `import` loads, if it is one and the name is fixed."""
-        arguments = call["arguments"].children
+        arguments, called = call["arguments"].children, call["function"].bare
+        if called.type in ACCESSES and self.key(called) != "require":
+            return None  # So a long chain of methods is not followed to its start.
         is_loader = arguments and self.dotted(call["function"], _hops) in (
             "require",
             "import",
@@ -149,3 +167,16 @@ def _joined(base: str | None, key: str | None) -> str | None:
 
 def _start(node: Node) -> int:
     return node.start
+
+
+def _is_sum(node: Node) -> bool:
+    return node.type == "binary_expression" and node.has("+")
+
+
+def _terms(node: Node) -> list[Node]:
+    """The operands of `a + b + c`, which is a tree as deep as it is long."""
+    terms = []
+    while _is_sum(node):
+        terms.append(node["right"])
+        node = node["left"]
+    return [node, *reversed(terms)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node
 from kilnfmt.languages.javascript.script import Script
 
@@ -32,7 +33,7 @@ _CALLS = {name: kind for kind, names in _RESULTS.items() for name in names.split
 _MADE = {"Promise": None, "Array": "array", "Date": "date", "String": "string", "Number": "number"}
 _KEEP_THE_KIND = ("slice", "concat", "sort", "reverse")
 _COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "in", "instanceof")
-_DEPTH = 30
+_DEPTH = 100
 
 
 class Kinds:
@@ -46,9 +47,12 @@ class Kinds:
         }
 
     def of(self, node: Node | None, depth: int = 0) -> str | None:
-        if node is None or depth > _DEPTH:
+        if node is None:
             return None
         if node not in self._known:
+            if depth > _DEPTH:
+                give_up(f"a value is passed on more than {_DEPTH} times")
+                return None
             self._known[node] = None  # A value that depends on itself is not known.
             self._known[node] = self._given(node.bare) or self._work_out(node.bare, depth + 1)
         return self._known[node]

@@ -3,7 +3,7 @@
 import ast
 
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import MOST_PLACES, blocks_of, end_of, holds, start_of, statement_of
+from kilnfmt.languages.python.paths import are_too_many, blocks_of, end_of, holds, start_of, statement_of
 
 _Loop = ast.For | ast.AsyncFor | ast.While
 
@@ -11,8 +11,10 @@ _Loop = ast.For | ast.AsyncFor | ast.While
 def reaching_binding(code: PythonCode, use: ast.Name) -> ast.AST | None:
     """The one binding that gives a variable its value at `use`, if no other can have."""
     bindings = code.visible_bindings(use)
-    if len(bindings) == 1 or not 0 < len(bindings) <= MOST_PLACES:
-        return bindings[0] if len(bindings) == 1 else None
+    if len(bindings) == 1:
+        return bindings[0]
+    if not bindings or are_too_many(bindings):
+        return None
     bindings = [binding for binding in bindings if not _only_fills_in(code, binding, use.id)]
     if any(code.scope(b) is not code.scope(use) for b in bindings if not isinstance(b, ast.arg)):
         return bindings[0] if len(bindings) == 1 else None
@@ -30,7 +32,7 @@ def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr
     target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
     if not isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr) or not isinstance(target, ast.Name):
         return [(above, value)] if above else []
-    uses = code.uses(target.id) if len(code.bindings(target.id)) <= MOST_PLACES else []
+    uses = [] if are_too_many(code.bindings(target.id)) else code.uses(target.id)
     names = [name for name in uses if reaching_binding(code, name) is target]
     return [(user, name) for name in names if (user := code.parent(name))]
 

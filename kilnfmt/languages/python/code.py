@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
@@ -17,6 +18,8 @@ from kilnfmt.languages.python.signatures import Function
 _N = TypeVar("_N", bound=ast.AST | None)
 _EXITS: tuple[type[ast.stmt], ...] = (ast.Return, ast.Raise, ast.Assert, ast.Break, ast.Continue)
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+
+_ALIAS_HOPS = 100
 
 
 class PythonCode(Scopes):
@@ -57,14 +60,17 @@ class PythonCode(Scopes):
         A name that is bound nowhere is taken for a built-in, such as "open".
         """
         if node not in self._dotted:
-            self._dotted[node] = self._follow(node, 0)
+            self._dotted[node] = self._follow(node, ())
         return self._dotted[node]
 
-    def _follow(self, node: ast.AST, depth: int) -> str | None:
-        if depth > 20:
+    def _follow(self, node: ast.AST, way: tuple[ast.AST, ...]) -> str | None:
+        if node in way:
+            return None  # As in `name = name`.
+        if len(way) > _ALIAS_HOPS:
+            give_up(f"a name leads through more than {_ALIAS_HOPS} aliases and attributes")
             return None
         if isinstance(node, ast.Attribute):
-            base = self._follow(node.value, depth + 1)
+            base = self._follow(node.value, (*way, node))
             return base and f"{base}.{node.attr}"
         if not isinstance(node, ast.Name):
             return None
@@ -75,7 +81,7 @@ class PythonCode(Scopes):
         if len(imported) == 1 and None not in imported:
             return imported.pop()
         value = self.assigned_value(node)
-        return None if value is None else self._follow(value, depth + 1)
+        return None if value is None else self._follow(value, (*way, node))
 
     def caught(self, node: ast.AST) -> set[str]:
         """The exceptions, by their last name, that are caught around `node` within its function."""

@@ -3,10 +3,11 @@
 import ast
 from typing import Any
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.languages.python.scopes import Definitions
 
 VALUE_PARTS = 100_000
-"""Constants that refer to each other can double with every line. Past this size a value counts as unknown."""
+"""Constants that refer to each other can double with every line."""
 
 
 _EVIDENT: dict[type, str] = {ast.JoinedStr: "str", ast.Tuple: "tuple"}
@@ -24,7 +25,10 @@ def constant(node: ast.AST | None, names: Definitions) -> Any:
     def value(node: ast.AST | None) -> Any:
         nonlocal budget
         budget -= 1 + len(str(node.value)) // 100 if isinstance(node, ast.Constant) else 1
-        match node if budget > 0 else None:
+        if budget <= 0:
+            give_up(f"a constant has more than {VALUE_PARTS:,} parts")
+            raise NotConstant
+        match node:
             case ast.Constant(str() | int() | float() | None as plain):
                 return plain
             case ast.Name(name):

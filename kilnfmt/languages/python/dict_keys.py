@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import blocks_of, own_function, start_of, statement_of
 from kilnfmt.languages.python.signatures import Function
 
-_STEPS = 20_000
+_STEPS, _DEPTH = 20_000, 50
 _READERS = ("get", "keys", "values", "items", "copy")
 _READING_CALLS = ("len", "print", "dict", "sorted", "list", "str", "repr", "json.dumps")
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -53,8 +54,8 @@ class _Reader:
         return []
 
     def keys(self, node: ast.expr) -> Keys:
-        self._steps -= 1 + len(getattr(node, "keys", ())) + len(getattr(node, "keywords", ()))
-        if self._steps < 0 or node in self._open or len(self._open) > 20:
+        steps = 1 + len(getattr(node, "keys", ())) + len(getattr(node, "keywords", ()))
+        if node in self._open or not self._can_afford(steps):
             return _unknown(node)
         self._open.add(node)
         try:
@@ -89,11 +90,17 @@ class _Reader:
         ]
         return _all_of(call, [*map(self.keys, call.args), *named])
 
+    def _can_afford(self, steps: int) -> bool:
+        self._steps -= steps
+        if self._steps < 0 or len(self._open) > _DEPTH:
+            give_up(f"the keys of its result take more than {_STEPS:,} steps, or {_DEPTH} levels, to find")
+            return False
+        return True
+
     def _variable(self, name: ast.Name) -> Keys:
         """Nothing is known of one that any other code gets hold of, or that anything is taken out of."""
         code, values, changes = self._code, [], list[tuple[ast.AST, Keys]]()
-        self._steps -= len(code.uses(name.id)) + len(code.bindings(name.id))
-        if self._steps < 0:
+        if not self._can_afford(len(code.uses(name.id)) + len(code.bindings(name.id))):
             return _unknown(name)
         for binding in code.visible_bindings(name):
             match code.parent(binding):

@@ -2,12 +2,11 @@
 
 import ast
 import re
-from itertools import islice
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import MOST_PLACES
+from kilnfmt.languages.python.paths import followed
 from kilnfmt.languages.python.signatures import Function
 
 _BASES = ("pydantic.BaseModel", "pydantic.main.BaseModel", "pydantic.RootModel")
@@ -33,7 +32,7 @@ def model_of(code: PythonCode, name: ast.AST) -> Model | None:
     lineage = walk(
         [definition] if definition else [], lambda c: filter(None, (_class_of(code, b) for b in c.bases))
     )
-    classes = list(islice(lineage, MOST_PLACES))
+    classes = list(followed(lineage))
     marks = (getattr(mark, "func", mark) for each in classes for mark in (*each.bases, *each.decorator_list))
     if not any(code.dotted(mark) in (*_BASES, "pydantic.dataclasses.dataclass") for mark in marks):
         return None

@@ -2,16 +2,21 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from itertools import chain
+from typing import TypeVar
 
+from kilnfmt.core.giving_up import at_most, give_up
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.scopes import Comprehension
 from kilnfmt.languages.python.signatures import Function, argument_for, parameters_of
 
-# Past this many bindings of a variable, or calls on the way to a function, nothing is claimed as certain.
-MOST_PLACES = 40
+_T = TypeVar("_T")
+
+# Each use of a variable is compared with each of its bindings, which would take quadratic time.
+MOST_PLACES = 400
+_TOO_MANY = f"a variable is assigned, or a function is reached, from more than {MOST_PLACES} places"
 _ELSEWHERE = re.compile(
     r"os\.name|platform|version_info|\bPY\d|(?i:windows|py(?:thon)?_?[23])|hasattr|(?:Import|NotFound|Name|Attribute)Error"
 )
@@ -53,12 +58,24 @@ def own_function(code: PythonCode, node: ast.AST) -> Function | None:
     return None
 
 
+def are_too_many(places: Sized) -> bool:
+    """Whether there are more bindings or calls than are followed. If so, this gives up."""
+    if len(places) > MOST_PLACES:
+        give_up(_TOO_MANY)
+    return len(places) > MOST_PLACES
+
+
+def followed(places: Iterable[_T]) -> Iterator[_T]:
+    """As many bindings or calls as are followed."""
+    return at_most(places, MOST_PLACES, _TOO_MANY)
+
+
 def mentions(code: PythonCode, function: Function) -> list[ast.expr]:
     """Where code that runs may name a function. Any attribute of a method's name counts."""
     found: Sequence[ast.expr] = code.uses(function.name)
     if isinstance(holder := code.scope(function), ast.ClassDef):
         found = code.uses(holder.name) if function.name == "__init__" else code.attributes(function.name)
-    return [node for node in found[: MOST_PLACES + 1] if not code.is_dormant(node.lineno)]
+    return [node for node in followed(found) if not code.is_dormant(node.lineno)]
 
 
 def arguments_given(code: PythonCode, parameter: ast.arg) -> list[ast.expr]:
@@ -75,7 +92,7 @@ def arguments_given(code: PythonCode, parameter: ast.arg) -> list[ast.expr]:
         for use in mentions(code, function)
     ]
     given = [argument for call in calls if call and (argument := argument_for(call, function, parameter.arg))]
-    return given if len(given) == len(calls) and len(code.uses(function.name)) <= MOST_PLACES else []
+    return given if len(given) == len(calls) and not are_too_many(code.uses(function.name)) else []
 
 
 def is_conditional(code: PythonCode, node: ast.AST) -> bool:
@@ -122,7 +139,7 @@ def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] 
         if isinstance(function, Function) and through(place):
             yield from (use for use in mentions(code, function) if call_of(code, use))
 
-    return islice(walk([node], callers), MOST_PLACES)
+    return followed(walk([node], callers))
 
 
 def always_runs(code: PythonCode, node: ast.AST) -> bool:
@@ -148,4 +165,4 @@ def is_handled(code: PythonCode, node: ast.AST, *exceptions: str) -> bool:
         is_entry = code.is_entry_point(code.function_around(place))
         return not code.caught(place) & handlers and (is_entry or not callers(place))
 
-    return not any(map(escapes, islice(walk([node], callers), MOST_PLACES)))
+    return not any(map(escapes, followed(walk([node], callers))))

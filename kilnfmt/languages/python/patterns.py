@@ -7,6 +7,7 @@ from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 
@@ -14,7 +15,6 @@ from kilnfmt.languages.python.constants import string_in
 _FLAGS_AT = {"compile": 1, "sub": 4, "subn": 4, "split": 3}
 _FLAGS_AT |= dict.fromkeys(("search", "match", "fullmatch", "findall", "finditer"), 2)
 FUNCTIONS = tuple(f"re.{name}" for name in _FLAGS_AT)
-_LONGEST_COMPILED = 200
 
 
 class Pattern(NamedTuple):
@@ -43,17 +43,25 @@ def _parsed(text: str, flags: int) -> tuple[Any, str]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # Compiling a wide range of characters is slow, and finds only faulty look-behinds.
-            if (
-                "(?<" in text
-                and len(text) < _LONGEST_COMPILED
-                and text.isascii()
-                and "\\u" not in text.lower()
-            ):
-                re.compile(text, flags)
-            return _parser.parse(text, flags), ""
+            parsed = _parser.parse(text, flags)
     except (re.error, OverflowError, ValueError) as error:
         return None, str(error)
+    # This is all that compiling would add, and that is slow for a wide range of characters.
+    if "(?<" in text and any(map(_is_loose_look_behind, walk([parsed], _parts))):
+        return None, "look-behind requires fixed-width pattern"
+    return parsed, ""
+
+
+def _parts(part: Any) -> Any:
+    return part if isinstance(part, _parser.SubPattern | tuple | list) else ()
+
+
+def _is_loose_look_behind(part: Any) -> bool:
+    match part:
+        case (step, (-1, behind)) if step is _parser.ASSERT or step is _parser.ASSERT_NOT:
+            least, most = behind.getwidth()
+            return bool(least != most)
+    return False
 
 
 def may_not_match(code: PythonCode, call: ast.Call) -> bool:

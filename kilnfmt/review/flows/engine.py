@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from kilnfmt.core import shapes
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.review.facts import EVERY_VARIABLE, VARIABLE
 from kilnfmt.review.flows.exits import Exits
 from kilnfmt.review.flows.heap import Heap
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from kilnfmt.review.languages.javascript_library import Library
     from kilnfmt.review.languages.python_names import Names
 
-STEPS, STEPS_PER_CHARACTER = 100_000, 8
+STEPS, STEPS_PER_CHARACTER = 100_000, 32
 
 
 def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[Use]:
@@ -77,12 +78,15 @@ def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: 
         arguments = shapes.ANY
     try:
         Machine(heap, exits, tables, arguments).run(program())
-    except (TooComplex, RecursionError):
+    except (TooComplex, RecursionError) as error:
+        limit = error if isinstance(error, TooComplex) else "they nest too deeply"
+        give_up(f"its values are too tangled to follow ({limit})")
         exits.note(DYNAMIC_CODE, "code whose values are too tangled to follow", 1)
     except Exception as error:
         # One tool's code must not be able to silence the alarm for all the others.
         if os.environ.get("KILNFMT_DEBUG"):
             raise
+        give_up(f"kilnfmt itself failed in following its values ({error!r:.80}); please report this")
         exits.note(
             DYNAMIC_CODE, f"code on which kilnfmt itself failed ({error!r:.80}); please report this", 1
         )

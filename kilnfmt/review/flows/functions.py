@@ -241,7 +241,7 @@ class Functions:
         if key in self._known:
             return Value(self._known[key].atoms, given.line, (*values, self._known[key]))
         if len(self._under_way) >= CALL_DEPTH:
-            raise TooComplex
+            raise TooComplex(f"calls nest more than {CALL_DEPTH} deep")
         self._under_way.add(outline)
         self._depths[function] += 1
         self._evaluate(function.body, frame)

@@ -85,7 +85,7 @@ class Heap:
     def spend(self, steps: int) -> None:
         self._steps -= steps
         if self._steps < 0:
-            raise TooComplex
+            raise TooComplex("it takes too many steps")
 
     def box(self, site: Hashable, *, is_list: bool = False) -> Box:
         if (site, is_list) not in self._boxes:

@@ -299,7 +299,7 @@ def _merged(texts: Iterable[Text]) -> list[Text]:
         key = text.parts, bool(text.rest)
         rests[key] = rests[key] | text.rest if key in rests else text.rest
         if len(rests[key]) > HOLES:
-            raise TooComplex
+            raise TooComplex(f"one is made of more than {HOLES} others")
     return [Text(parts, rest) for (parts, _), rest in rests.items()]
 
 

@@ -1,7 +1,6 @@
 """What a piece of code can do, for each language."""
 
-from functools import lru_cache
-
+from kilnfmt.core.giving_up import cached_with_reasons, give_up, watching
 from kilnfmt.review.facts import COMPUTED, HOST, PATH, SOME_HOST
 from kilnfmt.review.naming import KIND_BEHIND
 from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, Entry, HostNames, Use
@@ -10,7 +9,7 @@ from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, Entry, HostNames, Use
 CODE_CHARACTERS = 256 * 1024
 
 
-@lru_cache(maxsize=4096)
+@cached_with_reasons(4096)
 def uses_in(
     language: str,
     text: str,
@@ -25,18 +24,31 @@ def uses_in(
     `text` may be only a function's body. `provided` names the modules that it can import and that are
     reviewed in their own right, such as the tool beside a test.
     """
+    with watching() as reasons:
+        uses = _uses_in(language, text, host or HostNames(), provided, entry or Entry())
+    for reason in reasons:
+        give_up(reason)
+    if reasons and all(use.kind != DYNAMIC_CODE for use in uses):
+        return (Use(DYNAMIC_CODE, 1, 1, f"code in which {min(reasons)}"), *uses)
+    return uses
+
+
+def _uses_in(
+    language: str, text: str, host: HostNames, provided: frozenset[str], entry: Entry
+) -> tuple[Use, ...]:
     if language == "text":
         return ()  # Data. Code that would run it has a capability of its own.
     if len(text) > CODE_CHARACTERS:
+        give_up(f"values are not followed through more than {CODE_CHARACTERS:,} characters of code")
         return (Use(DYNAMIC_CODE, 1, 1, f"over {CODE_CHARACTERS:,} characters of code, too many to read"),)
     if language == "python":
         from kilnfmt.review.languages import python
 
-        uses = python.uses(text, provided, host or HostNames(), entry or Entry())
+        uses = python.uses(text, provided, host, entry)
     elif language == "javascript":
         from kilnfmt.review.languages import javascript
 
-        uses = javascript.uses(text, host or HostNames(), entry or Entry())
+        uses = javascript.uses(text, host, entry)
     else:
         return (Use(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
     found: dict[object, Use] = {}

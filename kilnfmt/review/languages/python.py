@@ -10,6 +10,7 @@ import sys
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 
+from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.model import Source
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
@@ -46,6 +47,7 @@ def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) ->
             yield Use(DYNAMIC_CODE, number, 1, f"the encoding {coding[1]}, in which the text is other code")
     names = Names(code, library.library_of(host))
     if not names.settled:
+        give_up("it has more aliases than kilnfmt follows")
         yield Use(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")
     found = [*_references(code, names, provided), *_attributes(code, names), *_calls(code, names)]
     found += _imports(names, provided, {kind for _, kind, _ in found})

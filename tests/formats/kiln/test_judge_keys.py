@@ -119,4 +119,4 @@ def test_a_comment_silences_it(tmp_path):
 def test_dicts_that_double_at_each_step_are_given_up_on(tmp_path):
     doubling = "".join(f"D{n + 1} = {{**D{n}, **D{n}}}\n" for n in range(200))
     write(tmp_path, "return D200", f"D0 = {GOOD}\n{doubling}")
-    assert errors(tmp_path) == []
+    assert errors(tmp_path) == ["over-limit"]

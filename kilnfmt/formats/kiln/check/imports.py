@@ -3,10 +3,10 @@
 import ast
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from kilnfmt.check.context import RuleContext
+from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.graph import walk
 from kilnfmt.formats.kiln import desktop
 from kilnfmt.languages.python.code import PythonCode, imports_among, needed_imports
@@ -21,7 +21,7 @@ _ASKS_ABOUT_PYTHON = re.compile(
 )
 _LEADS_OUTSIDE = re.compile(r"os\.environ|os\.getenv|pathlib\.Path\.home|tempfile\.|site\.|sysconfig\.")
 _ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:")
-_MOST_PARTS = 200
+_MOST_PARTS = 1_000
 
 
 class Lacking(NamedTuple):
@@ -136,6 +136,7 @@ def _parts(code: PythonCode, node: ast.AST) -> list[ast.AST]:
 
     def inside(part: ast.AST) -> Iterable[ast.AST]:
         value = code.assigned_value(part)
-        return [value] if value else islice(ast.iter_child_nodes(part), _MOST_PARTS)
+        return [value] if value else ast.iter_child_nodes(part)
 
-    return list(islice(walk([node], inside), _MOST_PARTS))
+    reason = f"an expression that bears on an import has more than {_MOST_PARTS:,} parts"
+    return list(at_most(walk([node], inside), _MOST_PARTS, reason))

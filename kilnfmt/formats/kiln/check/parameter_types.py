@@ -41,6 +41,7 @@ def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownVal
         return
     (entry, passed), trials = found, []
     converted = converted_parameters(entry.function)
+    has_literals = "Literal" in context.code.source.text
     for name, (node, default, _) in entry.parameters.items():
         if (value := values.of(node)) is None or name in converted:
             continue
@@ -51,7 +52,8 @@ def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownVal
         shadow.unchecked.update(_unchecked_uses(context.code, node, value.shapes))
         if node.annotation and not _plainly_fits(shadow, node.annotation, shapes):
             trials += [
-                (_annotation(entry.parameters[name]), Trial(name, sample)) for sample in samples(shapes)
+                (_annotation(entry.parameters[name]), Trial(name, sample))
+                for sample in samples(shapes, has_literals)
             ]
     if trials:
         shadow.append("def _kilnfmt_trials() -> None:")

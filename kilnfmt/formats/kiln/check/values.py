@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.values.known import KnownValues
 from kilnfmt.check.values.tracing import Value, default_shapes, either
+from kilnfmt.core.giving_up import cached_with_reasons
 from kilnfmt.core.model import Source
 from kilnfmt.core.shapes import Shape, Shapes
 from kilnfmt.formats.kiln.check.entry_point import find_entry_point, signature
@@ -58,7 +58,7 @@ def _arguments(context: RuleContext) -> Iterator[tuple[ast.arg, Value]]:
         yield rest, Value((passed._replace(properties=others),), "schema")
 
 
-@lru_cache(maxsize=256)
+@cached_with_reasons(256)
 def _reply(text: str) -> Shapes:
     """What parsing the reply of the tool with this code gives. Nothing, unless every `return` is plain."""
     code = PythonCode(Source("", "", text), entry_point="run")

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from kilnfmt import limits
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_offset, text_of
 from kilnfmt.core.positions import repeated_keys
-from kilnfmt.core.shapes import TooComplex, arguments_of, resolve, subschemas
+from kilnfmt.core.shapes import known_arguments, resolve, subschemas
 from kilnfmt.formats.kiln.check.entry_point import arguments
 from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size, is_plainly_valid
 from kilnfmt.formats.kiln.references import tool_entries
@@ -129,14 +128,7 @@ def unusable_schema(context: RuleContext) -> Iterator[Finding]:
         elif resolve(schema, reference) is None or resolve(schema, reference) is part:
             label = "every call that uses this fails"
             yield context.at_json(place, f"`{reference}` leads to no schema", 'define it in "$defs"', label)
-    try:
-        shape = context.derived(arguments) or arguments_of(schema)
-    except TooComplex:
-        message = (
-            f"the schema expands to more than {limits.SCHEMA_NODES:,} parts, the most that kilnfmt follows"
-        )
-        yield context.at_json(_SCHEMA, message, "use fewer nested references and unions", key=True)
-        return
+    shape = context.derived(arguments) or known_arguments(schema)
     for name in sorted(shape.required - shape.properties.keys()) if shape and shape.is_closed else ():
         message = f"`{name}` is required, but is not among the properties"
         yield context.at_json(

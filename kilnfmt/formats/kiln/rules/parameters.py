@@ -15,7 +15,7 @@ from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, is_none
-from kilnfmt.languages.python.paths import MOST_PLACES
+from kilnfmt.languages.python.paths import are_too_many
 from kilnfmt.languages.python.scopes import names_in
 
 _TOOL = ("code_tool",)
@@ -94,7 +94,7 @@ def unused_parameter(context: RuleContext) -> Iterator[Finding]:
 
 def _is_read(code: PythonCode, parameter: ast.arg) -> bool:
     bindings = code.variables(parameter.arg)[code.home(parameter, parameter.arg)]
-    if len(bindings) > MOST_PLACES or any(isinstance(code.parent(b), ast.AugAssign) for b in bindings):
+    if are_too_many(bindings) or any(isinstance(code.parent(b), ast.AugAssign) for b in bindings):
         return True
     uses = (use for use in code.uses(parameter.arg) if code.visible_bindings(use) is bindings)
     return any(reaching_binding(code, use) in (parameter, None) for use in uses)

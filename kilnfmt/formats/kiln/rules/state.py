@@ -9,7 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import MEMOISERS, entry_point
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import MOST_PLACES, call_of, start_of
+from kilnfmt.languages.python.paths import call_of, followed, start_of
 
 _CHANGERS = (
     "append",
@@ -67,7 +67,7 @@ def _changes(code: PythonCode) -> Iterator[tuple[ast.expr | ast.stmt, ast.expr]]
     yield from ((node, node) for name in _CHANGERS for node in code.attributes(name) if call_of(code, node))
     yield from ((call, call.args[0]) for call in code.calls("next") if call.args)
     for name in dict.fromkeys(name for statement in code.nodes(ast.Global) for name in statement.names):
-        for binding in code.top_level(name)[:MOST_PLACES]:
+        for binding in followed(code.top_level(name)):
             tests = (above.test for above, _ in code.ancestors(binding) if isinstance(above, ast.If))
             is_set_up = any(ast.unparse(test) in (f"{name} is None", f"not {name}") for test in tests)
             earlier = (use for use in code.uses(name) if use.lineno <= start_of(binding)[0])
