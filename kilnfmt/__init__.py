@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from kilnfmt.author.stubs import Written, write_stubs
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.core.finding import Finding, Findings
+    from kilnfmt.core.locks import editing_synced_clones
     from kilnfmt.errors import KilnfmtError
     from kilnfmt.formats.kiln.guard.entry_points import guard
     from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
@@ -70,6 +71,7 @@ if TYPE_CHECKING:
     from kilnfmt.run.interpreter import Interpreter
     from kilnfmt.run.job import CallRefused, RunResult
     from kilnfmt.run.launch.command import Sandbox
+    from kilnfmt.run.own_snapshots import ForeignSnapshot
     from kilnfmt.run.testing import Suite
     from kilnfmt.sync.alarm import Alarm
     from kilnfmt.sync.merge import merge_tool_files
@@ -93,6 +95,7 @@ __all__ = [
     "Exported",
     "Finding",
     "Findings",
+    "ForeignSnapshot",
     "Formatting",
     "Grant",
     "GraphNode",
@@ -134,6 +137,7 @@ __all__ = [
     "develop_tool",
     "diff_tools",
     "edit_tool",
+    "editing_synced_clones",
     "explain_rule",
     "export_tool",
     "format_tools",
@@ -210,6 +214,7 @@ _HOMES = {
     "kilnfmt.author.stubs": "Written write_stubs",
     "kilnfmt.convert.exporting": "Exported",
     "kilnfmt.core.finding": "Finding Findings",
+    "kilnfmt.core.locks": "editing_synced_clones",
     "kilnfmt.errors": "KilnfmtError",
     "kilnfmt.formats.kiln.guard.entry_points": "guard",
     "kilnfmt.formats.kiln.project": "CodeTool KilnProject open_project",
@@ -227,6 +232,7 @@ _HOMES = {
     "kilnfmt.run.interpreter": "Interpreter",
     "kilnfmt.run.job": "CallRefused RunResult",
     "kilnfmt.run.launch.command": "Sandbox",
+    "kilnfmt.run.own_snapshots": "ForeignSnapshot",
     "kilnfmt.run.testing": "Suite",
     "kilnfmt.sync.alarm": "Alarm",
     "kilnfmt.sync.merge": "merge_tool_files",

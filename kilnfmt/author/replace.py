@@ -51,6 +51,9 @@ def replace_tool(project: Where, old: str, new: str) -> Outcome:
     for user in (user for user in users if user.kind != "finetune" and user is not successor):
         files = renamed.get(id(user), {})
         rewrites.append((user, files | {user.path: _pointed(user, files, original, successor)}))
+    # An eval may look for calls by the old function name without listing the tool.
+    listing = set(map(id, users))
+    rewrites += [(caller, files) for caller, files in renaming.callers if id(caller) not in listing]
     # Archiving comes last: after a kill, the same command then finishes the job.
     archived = revised(
         original.kind, original.fields, {"is_archived": True}, like=original.files[original.path]
@@ -152,4 +155,4 @@ def _name_notes(
         return []
     command = shlex.join(["kilnfmt", "rename", successor.id or "", "--function", old])
     notes = still_said(project, old, mentions)
-    return [*notes, f"prompts and evals that say `{old}` are not changed; `{command}` takes that name over"]
+    return [*notes, f"prompts that say `{old}` are not changed; `{command}` takes that name over"]

@@ -450,8 +450,12 @@ def shown_examples():
     return list(dict.fromkeys(lines))
 
 
+TOKEN = "made-up-0123456789abcdef"
+
+
 def greeting_of(url):
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    headers["Authorization"] = f"Bearer {TOKEN}"
     with build_opener(ProxyHandler({})).open(
         Request(url, INITIALIZE.encode(), headers), timeout=120
     ) as reply:
@@ -464,6 +468,7 @@ def type_in(root, line, stop_at):
         "bash",
         ["-c", line],
         cwd=root,
+        env={"KILNFMT_TOKEN": TOKEN} | dict(os.environ),
         encoding="utf-8",
         timeout=120,
         # A test run in the background ignores Ctrl-C, and its children would inherit that.

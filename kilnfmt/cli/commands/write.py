@@ -13,6 +13,7 @@ from kilnfmt.cli.options import (
     name_option,
     needless_yes,
     preview_options,
+    replacing_force,
     tool_argument,
     undo_option,
     yes_option,
@@ -144,8 +145,8 @@ def rename(tool: str, new: str | None, name: str | None, function: str | None) -
     """Rename a tool, with its folder or the calls to it.
 
     NEW is the function name if it is in snake_case, and else the display name. A display name that only
-    spelt out the function name follows it. Prompts and skills that use the old function name are reported,
-    and not changed.
+    spelt out the function name follows it, and so do evals that look for calls to it. Prompts and skills
+    that use the old function name are reported, and not changed.
 
     \b
     Examples:
@@ -204,18 +205,18 @@ def archive(tool: str, undo: bool) -> None:
 @click.command("remove", epilog=ABOUT_TOOL)
 @tool_argument
 @needless_yes
-@force_option
-def remove(tool: str) -> None:
+@replacing_force("a tool with files that are not committed")
+def remove(tool: str, force: bool) -> None:
     """Delete a tool that nothing refers to.
 
-    Its whole folder goes. Refused while a tool, a judge, a run config or a fine-tune names it. TOOL may
-    also be an MCP server entry.
+    Its whole folder goes. Refused while a tool, a judge, a run config or a fine-tune names it, and
+    without --force if git could not bring all of it back. TOOL may also be an MCP server entry.
 
     \b
     Example:
       kilnfmt remove search_help
     """
-    outcome = kilnfmt.remove_tool(None, tool)
+    outcome = kilnfmt.remove_tool(None, tool, force=force)
     print(outcome_text(outcome, f"Removed {outcome.name}:", mentions_approval=False))
 
 

@@ -67,8 +67,8 @@ def imported_text(outcome: Import, paint: Paint) -> str:
             f"{verb}  {visible(f'{tool.tool_function_name}  {origin} -> {place}')}",
             *_notes(notes, paint),
         ]
-    if left := list(dict.fromkeys(artifact.path for artifact in outcome.left)):
-        lines.append(visible(f"Left behind, as they hold no tool: {first_few(left)}"))
+    if left := list(dict.fromkeys(f"{artifact.name} ({artifact.path})" for artifact in outcome.left)):
+        lines.append(visible(f"Left behind, as they are no tools: {first_few(left)}"))
     lines.append(f"Imported {counted(len(outcome.imported), 'tool')}. Read and approve with `kilnfmt trust`.")
     return "\n".join(lines)
 
