@@ -41,7 +41,8 @@ def develop_tool(
     """At the start and after each save, give the checked tool and then its tests, or what went wrong.
 
     Nothing is approved. While something that the tests would run is unapproved, they run in the sandbox, or
-    not at all if there is none. `idle` is called again and again between rounds.
+    not at all if there is none. `idle` is called all through the wait between rounds, and starts the next
+    by returning True.
     """
     found, artifact = find_runnable(projects_for(project, [tool]), tool, to_call=True)
     artifact = (
@@ -49,12 +50,14 @@ def develop_tool(
     )
     host_that_runs(found, artifact)
     require_editable(found.location or "")
-    return _Session(found, artifact, runner_for(**how)).rounds(poll, stop or Event(), idle or (lambda: None))
+    return _Session(found, artifact, runner_for(**how), idle).rounds(poll, stop or Event())
 
 
 class _Session:
-    def __init__(self, project: Project, tool: Artifact, runner: Runner) -> None:
-        self._project, self._tool, self._runner = project, tool, runner
+    def __init__(
+        self, project: Project, tool: Artifact, runner: Runner, idle: Callable[[], object] | None
+    ) -> None:
+        self._project, self._tool, self._runner, self._idle = project, tool, runner, idle
         self._files = _files_of(_parts_of(project, tool))
         self._shown: object = None
         self._stubbed: object = None
@@ -62,14 +65,14 @@ class _Session:
         self._readied = ExitStack()
         self._folders = {os.path.dirname(on_disk(project, tool.path))}
 
-    def rounds(
-        self, poll: bool, stop: Event, idle: Callable[[], object]
-    ) -> Generator[Outcome | Suite | KilnfmtError]:
+    def rounds(self, poll: bool, stop: Event) -> Generator[Outcome | Suite | KilnfmtError]:
         with self._readied:
             while not stop.is_set():
                 folders = set(self._folders)
                 # The watch runs before the files are read, so no save falls between the two.
-                with closing(changes_in(folders, poll=poll, stop=stop, idle=idle)) as changes:
+                with closing(
+                    changes_in(folders, poll=poll, stop=stop, idle=self._is_round_wanted)
+                ) as changes:
                     next(changes, None)
                     try:
                         yield from self._round()
@@ -80,6 +83,12 @@ class _Session:
                     self._ready_checks()
                     if folders == self._folders:
                         next(changes, None)
+
+    def _is_round_wanted(self) -> bool:
+        is_wanted = bool(self._idle and self._idle())
+        if is_wanted:
+            self._shown = None
+        return is_wanted
 
     def _ready_checks(self) -> CheckSession:
         """mypy loads while the user types. A session serves one run of it, so no files pile up."""

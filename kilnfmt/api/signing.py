@@ -33,9 +33,9 @@ class Signing(NamedTuple):
     """How many versions. One that the key had signed before is not signed again."""
     files: list[Path]
     """What was written, and has to be committed."""
-    items: list[Item]
+    items: Sequence[Item] = ()
     """What was signed."""
-    left_out: list[Item]
+    left_out: Sequence[Item] = ()
     """What is approved here, but was not signed, since the user has not been shown it."""
 
 

@@ -44,7 +44,7 @@ class TakenOver(NamedTuple):
     left: list[Item]
     signers: list[Signer]
     """Those that are newly accepted here."""
-    declined: list[Signer]
+    declined: Sequence[Signer] = ()
     """The other checkout's signers who were not."""
 
 
@@ -94,16 +94,13 @@ def trust_from(
         message = f"this machine holds no approvals of this project from {os.path.abspath(path)}"
         raise KilnfmtError(message, "give the path that another checkout had when you approved them")
     offered = {status: new_signers(status, other) for status, other in sources}
-    result = TakenOver([], [], [], [])
-    for signer in dict.fromkeys(chain.from_iterable(offered.values())):
-        if accept_signer and accept_signer(signer):
-            result.signers.append(signer)
-        else:
-            result.declined.append(signer)
+    signers = list(dict.fromkeys(chain.from_iterable(offered.values())))
+    accepted = [signer for signer in signers if accept_signer and accept_signer(signer)]
+    result = TakenOver([], [], accepted, [signer for signer in signers if signer not in accepted])
     for status, other in sources:
         policy.take_over(status, other)
-        if accepted := [signer for signer in offered[status] if signer in result.signers]:
-            change_signers(checkout_of(status.project.location or ""), partial(_with, accepted))
+        if added := [signer for signer in offered[status] if signer in accepted]:
+            change_signers(checkout_of(status.project.location or ""), partial(_with, added))
     for before in statuses:
         policy.remember(after := Status(before.project))
         result.left.extend(after.unapproved)

@@ -3,10 +3,11 @@
 import signal
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
 import kilnfmt
+from kilnfmt.cli.commands.run import snapshot_question
 from kilnfmt.cli.keyboard import has_keyboard, line_editing, pressed_key
 from kilnfmt.cli.reading import offer_written
 from kilnfmt.core.wording import first_few
@@ -27,6 +28,8 @@ class DevLoop:
         self._paint = Paint()
         self._unapproved: Sequence[kilnfmt.Item] = ()
         """As the last round read them."""
+        self._snapshots: list[kilnfmt.ForeignSnapshot] = []
+        """Those from elsewhere for which the sandbox would not do."""
 
     def run(self, tool: str, poll: bool, how: RunOptions) -> None:
         signal.signal(signal.SIGTERM, self._terminate)
@@ -37,10 +40,10 @@ class DevLoop:
                     self._show(news)
                     sys.stdout.flush()
         except _Quit:
-            self._offer()
+            self._offer_code()
         except KeyboardInterrupt:
             print()
-            self._offer()
+            self._offer_code()
             raise
 
     def _terminate(self, number: int, _: object) -> None:
@@ -57,6 +60,7 @@ class DevLoop:
             text = outcome_text(news, f"{news.name} has changed:", news.name, mentions_approval=False)
             print(self._paint(time.strftime("[%H:%M:%S]"), "dim"), text)
         else:
+            self._snapshots = [case.foreign for case in news.cases if case.foreign]
             lines = [self._tests_text(news), self._paint(self._keys_text(), "dim")]
             print("\n".join(lines), end="\n\n")
 
@@ -67,33 +71,52 @@ class DevLoop:
         text = suite_text(suite, self._paint)
         if not (self._unapproved and suite.cases):
             return text
-        note = f"The tests ran in the sandbox. Not approved: {names}."
+        lines = [text, visible(f"The tests ran in the sandbox. Not approved: {names}.")]
         if not suite.passed:
-            note += " If they need the network, your files or your variables, approve it."
-        return f"{text}\n{visible(note)}"
+            lines.append("If they need the network, your files or your variables, approve it.")
+        return "\n".join(lines)
 
     def _keys_text(self) -> str:
         if not has_keyboard():
             advice = " `kilnfmt trust` approves." if self._unapproved else ""
             return f"Watching for saves.{advice} Ctrl-C stops."
-        advice = f" [{_APPROVE_KEY}] shows the diff and asks to approve it." if self._unapproved else ""
+        advice = ""
+        if self._unapproved:
+            advice = f" [{_APPROVE_KEY}] shows the diff and asks to approve it."
+        elif self._snapshots:
+            advice = f" [{_APPROVE_KEY}] shows the snapshots from elsewhere, and asks."
         return f"Watching for saves.{advice} [{_QUIT_KEY}] quits."
 
-    def _take_key(self) -> None:
+    def _take_key(self) -> bool:
+        """Gives whether the tests should run again."""
         key = pressed_key().lower() if has_keyboard() else ""
         if key == _QUIT_KEY:
             raise _Quit
-        if key == _APPROVE_KEY:
-            self._offer()
+        if key != _APPROVE_KEY:
+            return False
+        return self._offer_code() if self._unapproved else self._offer_snapshots()
 
-    def _offer(self) -> None:
+    def _offer_code(self) -> bool:
         if not (self._unapproved and has_keyboard()):
-            return
-        while pressed_key():
-            pass  # What was typed before the diff was shown is no answer to it.
+            return False
         # A Ctrl-C at the question must not bring the same question back.
         unapproved, self._unapproved = self._unapproved, ()
-        with line_editing(is_on=True):
-            if not offer_written(unapproved, yes=False):
-                self._unapproved = unapproved
-        print(flush=True)
+        with _asking():
+            is_approved = offer_written(unapproved, yes=False)
+        if not is_approved:
+            self._unapproved = unapproved
+        return is_approved
+
+    def _offer_snapshots(self) -> bool:
+        with _asking():
+            answers = [snapshot.is_agreed(snapshot_question(yes=False)) for snapshot in self._snapshots]
+        return any(answers)
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    while pressed_key():
+        pass  # What was typed before the text was shown is no answer to it.
+    with line_editing(is_on=True):
+        yield
+    print(flush=True)

@@ -113,7 +113,8 @@ def changes_in(
 ) -> Generator[None]:
     """Yields once the folders are watched, and again when one may have changed since.
 
-    A folder that is not there is waited for in the nearest that is. `idle` is called all through the wait.
+    A folder that is not there is waited for in the nearest that is. `idle` is called all through the wait,
+    and ends it by returning True.
     """
     paths = (Path(os.path.realpath(folder)) for folder in folders)
     present = {next(filter(Path.is_dir, (path, *path.parents))) for path in paths}
@@ -134,8 +135,7 @@ def changes_in(
         yield
         deadline = time.monotonic() + _RESCAN_SECONDS
         while not (has_changed or stop.is_set()) and time.monotonic() < deadline:
-            idle()
-            has_changed = bool(next(events))
+            has_changed = bool(idle() or next(events))
         if poll:
             stop.wait(_POLL_SECONDS)
             idle()

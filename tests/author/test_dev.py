@@ -155,6 +155,20 @@ def test_one_key_shows_the_diff_and_asks_and_the_tests_then_get_what_they_need(r
     assert "Approve" not in child.read() and child.wait() == 0
 
 
+def test_the_same_key_offers_a_pulled_snapshot_that_fails_in_the_sandbox(root, bubblewrap):
+    save(root, "text.upper()", "__import__('os').environ.get('NEEDED', text)")
+    kilnfmt(root, "trust", "shout", "--yes")
+    snapshot = '{"version": 1, "arguments": {"text": "a"}, "calls": [], "result": "1"}'
+    child = spawn(write_files(root, {f"{SHOUT}/a.snapshot.json": snapshot}), "shout", NEEDED="1")
+    assert "1 failed" in child.before
+    child.send("a")
+    child.expect("with your rights, from now on")
+    child.sendline("y")
+    child.expect("(?s)1 passed.*Watching for saves")
+    child.send("q")
+    assert "Traceback" not in child.read() and child.wait() == 0
+
+
 @pytest.mark.parametrize(("key", "status"), [("q", 0), ("\x03", 130)])
 def test_quitting_offers_what_is_unapproved_and_only_what_was_shown_is_approved(root, key, status):
     child = spawn(root, "shout")
