@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,21 @@ import pytest
 from tests.generated import ROOT
 from tests.support.commands import Result, commit_all, git
 from tests.support.installing import install_into, run
-from tests.support.projects import files_of, write_files
+from tests.support.models import scripted_model
+from tests.support.programs import require
+from tests.support.projects import files_of, write_files, write_server
+from tests.support.signing import make_key, public
 from tests.support.team import alarms
 
 pytestmark = pytest.mark.installs
 
-RELEASES = ["d9cec34"]
+FIRST, SECOND = RELEASES = ["d9cec34", "154995e"]
+# What CHANGELOG.md tells a program to change.
+NEW_DEFAULTS = {("new_tool", "approve"), ("edit_tool", "approve"), ("serve_tools", "log")}
+UPGRADE_STEPS = {
+    "project.delete(tool)": "project.delete(tool, force=True)",
+    'remove_tool(project, "greet")': 'remove_tool(project, "greet", force=True)',
+}
 KEYWORDS = "helpdesk/code_tools/820000000001 - Find Keywords"
 CONFIG = """\
 version = 1
@@ -71,6 +81,11 @@ class Workspace(NamedTuple):
         assert done.returncode in (0, 1), done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
+    def succeeds(self, line, *more):
+        result = self.kilnfmt(line, *more)
+        assert result.status == 0, result.output
+        return result.stdout
+
     def git(self, clone, line):
         return git(self.folder / clone, *line.split(), check=False, env=self.environment)
 
@@ -104,13 +119,46 @@ def store_everything(workspace, examples):
     write_files(folder, {"empty/project.kiln": (examples / "helpdesk/project.kiln").read_text()})
     shutil.copytree(examples, folder / "faulty")
     workspace.edit(f"faulty/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int, _hook=eval(nowhere)")
-    # n8n 2 refuses imports, which later versions rightly warn of.
-    workspace.edit("faulty/n8n/shop.json", "import re", "re = _query")
+    # n8n 2 refuses the first release's import, which later versions rightly warn of.
+    shop = folder / "faulty/n8n/shop.json"
+    shop.write_text(shop.read_text().replace("import re", "re = _query"))
     for line in ("install", "trust --all --yes"):
         assert workspace.kilnfmt(f"-C mine {line}").status == 0
     workspace.kilnfmt("-C mine snapshot triage_ticket --name urgent --args", '{"text": "outage"}')
     workspace.kilnfmt("-C mine export find_keywords --to basetool --output ../exported/keywords.py")
     commit_all(folder / "mine")
+
+
+def store_what_the_second_release_added(workspace, examples):
+    """Each in a folder of its own, so that the clones are the same for every release."""
+    folder, lead = workspace.folder, make_key(workspace.folder / "lead")
+    commit_all(shutil.copytree(examples / "helpdesk", folder / "signing"))
+    workspace.succeeds("-C signing trust --all --yes --sign --key", lead)
+    shown = workspace.kilnfmt("-C signing show ticket_history --format json").stdout
+    workspace.succeeds("-C signing untrust --sign --key", lead, "--digest", re.search(r"\w{64}", shown)[0])
+    commit_all(folder / "signing")
+    git(folder, "clone", "-q", "signing", "accepting")
+    workspace.succeeds("-C accepting signers add lead", public(lead))
+
+    shutil.copytree(examples / "helpdesk", folder / "source")
+    shutil.copytree(examples / "basetool", folder / "basetool")
+    write_files(folder, {"copies/project.kiln": (examples / "helpdesk/project.kiln").read_text()})
+    workspace.succeeds("migrate source copies --tool find_keywords")
+    write_server(
+        folder / "pinning",
+        "9",
+        "Depot",
+        command=sys.executable,
+        args=[str(ROOT / "tests/support/mcp_server.py")],
+    )
+    shutil.copy(examples / "helpdesk/project.kiln", folder / "pinning")
+    for line in ("-C pinning trust --all --yes", "-C pinning pin Depot", "-C basetool trust --all --yes"):
+        workspace.succeeds(line)
+    workspace.succeeds("-C basetool python", sys.executable)
+    workspace.succeeds("-C basetool run reading_time.py --args", '{"text": "one two"}')
+    require("bwrap")
+    with scripted_model() as model:
+        workspace.succeeds("-C source build Count --yes", *model.flags)
 
 
 @pytest.fixture(scope="module", params=RELEASES)
@@ -121,8 +169,10 @@ def upgrade(request, tmp_path_factory):
         pytest.skip(f"this copy of the history lacks {request.param}")
     run("tar", "-xf", folder / "release.tar", cwd=(release := tmp_path_factory.mktemp("release")))
     workspace = Workspace(folder, dict(os.environ))
-    install_into(folder / "environment", release)
+    install_into(folder / "environment", release if request.param == FIRST else f"{release}[mcp,builder]")
     store_everything(workspace, release / "examples")
+    if request.param != FIRST:
+        store_what_the_second_release_added(workspace, release / "examples")
     before = workspace.promises()
     install_into(folder / "environment", ROOT)
     [package] = folder.glob("environment/lib/*/site-packages/kilnfmt")
@@ -170,14 +220,18 @@ def test_every_function_takes_what_it_took(upgrade):
         new = after["api"][name]
         positional = [parameter for parameter in old if "POSITIONAL" in parameter[1]]
         assert new[: len(positional)] == positional, name
-        assert [parameter for parameter in old if parameter not in new] == [], name
+        changed = {(name, parameter[0]) for parameter in old if parameter not in new}
+        assert changed <= NEW_DEFAULTS and {p[0] for p in old} <= {p[0] for p in new}, name
         assert [parameter for parameter in new if parameter not in old and parameter[2] is None] == [], name
 
 
 def test_the_examples_of_the_releases_manual_still_run(upgrade, workspace):
     release = upgrade[1]
     program = re.findall(r"```python\n(.*?)```", (release / "docs/library.md").read_text(), re.DOTALL)
-    assert run(workspace.folder / "environment/bin/python", "-Pc", "\n".join(program), cwd=release)
+    program = "\n".join(program)
+    for old, new in UPGRADE_STEPS.items():
+        program = program.replace(old, new)
+    assert run(workspace.folder / "environment/bin/python", "-Pc", program, cwd=release)
 
 
 def test_json_and_exit_statuses_are_the_same(upgrade):
@@ -246,3 +300,32 @@ def test_installing_again_replaces_the_releases_hooks(workspace):
     workspace.edit(f"theirs/{KEYWORDS}/tool.py", "limit: int = 5", "limit: int = 7")
     workspace.git("theirs", "commit -am More")
     assert alarms(workspace.git("mine", "pull --no-rebase --no-edit")) == 1
+
+
+since_the_second = pytest.mark.parametrize("upgrade", [SECOND], indirect=True)
+
+
+@since_the_second
+def test_signers_signatures_and_revocations_still_count(workspace):
+    items = workspace.kilnfmt("status accepting --format json").json["artifacts"]
+    assert [(item["name"], item["revoked"]) for item in items if not item["approved_by"]] == [
+        ("Ticket History", True)
+    ]
+
+
+@since_the_second
+def test_a_migrations_record_still_ties_a_copy_to_its_source(workspace):
+    path = KEYWORDS.removeprefix("helpdesk/") + "/tool.py"
+    workspace.edit(f"source/{path}", "limit: int = 5", "limit: int = 9")
+    workspace.edit(f"copies/{path}", "import re\n", "import re  # Ours.\n")
+    workspace.succeeds("-C copies update --yes")
+    merged = (workspace.folder / "copies" / path).read_text()
+    assert "limit: int = 9" in merged and "# Ours." in merged
+
+
+@since_the_second
+def test_a_pin_a_conversation_the_chosen_python_and_the_last_result_open(workspace):
+    assert "is as pinned" in workspace.succeeds("-C pinning pin Depot --check")
+    assert "complete" in workspace.succeeds("build --list")
+    assert "chosen for this checkout" in workspace.succeeds("-C basetool python")
+    assert workspace.kilnfmt("-C basetool show reading_time.py --format json").json["last_result"]["ok"]
