@@ -191,6 +191,16 @@ def test_what_a_tool_imports_is_the_same_items_in_every_clone(clones, code):
     assert_reached_in_both(clones, lambda root: write_tool(root, "1", "one", text), IMPORTS[code])
 
 
+@pytest.mark.parametrize("words", [["python", "-m", "server"], ["python", "TOP/servers/server.py"]])
+def test_a_search_path_from_another_clone_gives_the_program_its_authors_digest(clones, words):
+    def write(root):
+        command, *args = (word.replace("TOP", str(clones[0])) for word in words)
+        search = f"{clones[0]}/servers:/usr/lib:{clones[0]}/py/src"
+        write_server(root, "9", "Extra", command=command, args=args, env_vars={"PYTHONPATH": search})
+
+    assert_reached_in_both(clones, write, f"{SERVER} server.py" if "-m" in words else SERVER)
+
+
 def test_the_index_and_a_commit_hold_the_same_items_as_the_folder(tmp_path):
     write_tool(write_files(tmp_path, CHECKOUT), "1", "one", "import shop.prices\n")
     write_server(tmp_path, "8", "A", command="npm", args=["--prefix", "/home/ann/team/js", "start"])

@@ -10,19 +10,21 @@ from typing import NamedTuple
 
 from kilnfmt.formats.programs.files import INSTALLED, CheckoutFiles
 
-_SOME_HOME = "/home/someone/"
+_SOME_HOME = "/home/someone"
 # Kiln starts a server three folders below the home folder.
-_HOME = re.compile(r"(?:~[\w.-]*|\$HOME|\$\{HOME\}|%USERPROFILE%|\$env:USERPROFILE|\.\./\.\./\.\.)/", re.I)
-_DRIVE = re.compile(r"[A-Za-z]:(?=/)")
+_HOME = re.compile(
+    r"(?:/(?:home|Users)/[^/]+|/root|~[\w.-]*|\$HOME|\$\{HOME\}|%USERPROFILE%|\.\./\.\./\.\.)(?=/|$)", re.I
+)
+_DRIVE = re.compile(r"^/?[A-Za-z]:(?=/)")
 _NEVER_A_CHECKOUT = re.compile(
-    r"|/root|/(?:home|Users)(?:/[^/]+)?|/usr(?:/local)?|/opt/homebrew|.*/(?:\.local|s?bin|dist|build)", re.I
+    rf"|/home|/Users|{_SOME_HOME}|/usr(?:/local)?|/opt/homebrew|.*/(?:\.local|s?bin|dist|build)", re.I
 )
 _HOLDS_OTHERS_PROGRAMS = re.compile(
     r"/(?:usr(?!/src)|opt|etc|nix|snap|Applications|Library|Program Files[^/]*|Windows)(?:/|$)"
     r"|.*/(?:\.local|\.npm|\.nvm|AppData)(?:/|$)",
     re.I,
 )
-_LONGEST_PATH = 4096
+_LONGEST_PATH = 1024
 
 
 class Match(NamedTuple):
@@ -33,12 +35,11 @@ class Match(NamedTuple):
 
 def absolute(word: str) -> str | None:
     """One spelling for all systems, if `word` starts at the top of a disk or in a home folder."""
-    word = word.replace("\\", "/").removeprefix("file://")
+    word = _DRIVE.sub("", word.replace("\\", "/").removeprefix("file://"))
     if home := _HOME.match(word):
         word = _SOME_HOME + word[home.end() :]
-    elif drive := _DRIVE.match(word):
-        word = word[drive.end() :]
-    if not word.startswith("/") or len(word) > _LONGEST_PATH:
+    # A colon would make it a list of paths.
+    if not word.startswith("/") or ":" in word or len(word) > _LONGEST_PATH:
         return None
     return posixpath.normpath(word)
 

@@ -21,7 +21,7 @@ _LITERAL = re.compile(
     | '{3} (?: [^']++ | '(?!'') )*+ (?:'{3})?
     | (?: (?P<call> \b (?:run|system|[Pp]open|call|check_\w++|spawn\w*+|exec\w*+|create_subprocess_\w++) \( )
         | (?P<list> \[ ) )? \s{0,99}+ [frb]{0,2}
-      (?P<quote> ["'`] ) (?P<text> (?: (?!(?P=quote)) [^\\\n] | \\. ){0,4096}+ ) (?P=quote)
+      (?P<quote> ["'`] ) (?P<text> (?: (?!(?P=quote)) [^\\\n] | \\. )*+ ) (?P=quote)?
     """,
     re.VERBOSE,
 )

@@ -22,6 +22,8 @@ from kilnfmt.trees.checkouts import checkout_around
 
 # What a package manager has installed is not the team's code, and differs from one machine to the next.
 INSTALLED = frozenset({".venv", "venv", "node_modules", "site-packages"})
+# No real path has so many, and each takes a level of Python's stack.
+_MOST_STEPS = 200
 
 
 class TooManyFolders(Exception):
@@ -52,7 +54,7 @@ class CheckoutFiles:
         return self._resolved[folder, word]
 
     def _resolve(self, folder: str, word: str) -> str | None:
-        if not word.isprintable():
+        if not word.isprintable() or word.count("/") + word.count("\\") > _MOST_STEPS:
             return None
         word = word.replace("\\", "/")
         if self._on_disk is None:

@@ -15,6 +15,9 @@ from kilnfmt.formats.programs.imports import Start
 from kilnfmt.formats.programs.uses import Uses
 from kilnfmt.trees.base import Tree
 
+# Links can give a few small files endless names.
+_LEAST_ROOM_TAKEN = 8 * 1024
+
 
 def with_reached_code(
     tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str]
@@ -123,7 +126,7 @@ class _Follower:
             from kilnfmt.formats.programs.reader import read_file
 
             item = read_file(start, self._files, self._room)
-            self._room -= sum(map(len, item.files.values()))
+            self._room -= max(sum(map(len, item.files.values())), _LEAST_ROOM_TAKEN)
             self._key_of_file[start.path] = self._add(item)
         return self._key_of_file[start.path]
 

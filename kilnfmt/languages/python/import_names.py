@@ -22,7 +22,7 @@ ALWAYS_STANDARD = frozenset(
 _TOKEN = re.compile(
     r"""
       (?:import_module|__import__|run_module) \s*+ \( \s*+ ["'] (?P<by_call> [\w.]++ ) ["']
-    | \bfrom\b (?P<package> [\w. \t\f]{1,999}? ) \bimport\b [ \t\f]*+
+    | \bfrom\b (?P<package> (?: [. \t\f]++ | (?!(?:import|from)\b) \w++ )++ ) import\b [ \t\f]*+
       (?P<taken> \( (?: [\w\s,]++ | \#.*+ )*+ | [\w, \t\f]*+ )
     | \bimport\b (?P<modules> [\w., \t\f]++ )
     | \#.*+
