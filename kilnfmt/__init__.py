@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from kilnfmt.convert.exporting import Exported
     from kilnfmt.core.finding import Finding, Findings
     from kilnfmt.core.locks import editing_synced_clones
+    from kilnfmt.core.unread import NotRead
     from kilnfmt.errors import KilnfmtError
     from kilnfmt.formats.kiln.guard.entry_points import guard
     from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
@@ -108,6 +109,7 @@ __all__ = [
     "KilnfmtError",
     "Migration",
     "NotApproved",
+    "NotRead",
     "Outcome",
     "Pin",
     "Pull",
@@ -215,6 +217,7 @@ _HOMES = {
     "kilnfmt.convert.exporting": "Exported",
     "kilnfmt.core.finding": "Finding Findings",
     "kilnfmt.core.locks": "editing_synced_clones",
+    "kilnfmt.core.unread": "NotRead",
     "kilnfmt.errors": "KilnfmtError",
     "kilnfmt.formats.kiln.guard.entry_points": "guard",
     "kilnfmt.formats.kiln.project": "CodeTool KilnProject open_project",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from kilnfmt.api.gate import dismissals_to_sign
 from kilnfmt.api.status import Items
 from kilnfmt.api.trust import Approval, Choose, UnknownDigest, digest_prefixes, named, offer, wanted
 from kilnfmt.core.project import Project
@@ -37,6 +38,8 @@ class Signing(NamedTuple):
     """What was signed."""
     left_out: Sequence[Item] = ()
     """What is approved here, but was not signed, since the user has not been shown it."""
+    dismissed: Sequence[str] = ()
+    """The names of the signed items that have left their files, and of the project as it was."""
 
 
 class Revocation(NamedTuple):
@@ -71,7 +74,12 @@ def sign_tools(
         digests_signed = {entry["digest"] for entry in new}
         signed += (item for item in shown if item.digest in digests_signed)
         files += map(Path, written)
-    return Signing(approval, len(signed), files, signed, _approved_unseen(items))
+    dismissed = []
+    for status, dismissals in dismissals_to_sign(list(keys) if tools or digests else statuses):
+        new, written = SigningKey(status.project, key).publish(REVOKES, dismissals)
+        dismissed += [entry["name"] or "" for entry in new]
+        files += map(Path, written)
+    return Signing(approval, len(signed), files, signed, _approved_unseen(items), dismissed)
 
 
 def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key = None) -> Revocation:
@@ -86,8 +94,8 @@ def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key
             found.setdefault(status, {}).setdefault(digest, record)
         if holders:
             continue
-        if not (sign and len(prefix) == 64 and len(statuses) == 1):
-            hint = "to revoke it for others all the same, give all 64 digits and --sign, inside its project"
+        if not (sign and len(prefix) == 64):
+            hint = "to revoke it for others all the same, give all 64 digits and --sign"
             raise UnknownDigest(
                 f"no version that is here, or was approved here, has the digest {prefix}", hint
             )

@@ -16,6 +16,7 @@ from kilnfmt.cli.options import confirm, require_terminal, typed, warn
 from kilnfmt.core.wording import counted
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.report.text.changes import change_text, changes_text, refusal_text, summary_text
+from kilnfmt.report.unread import NO_ITEMS
 from kilnfmt.trees.programs import find_program
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ def chooser(*, at_once: bool, yes: bool) -> Choose:
 def _choose(at_once: bool, yes: bool, changes: Items[Change]) -> Iterator[Sequence[Change]]:
     paint = Paint()
     warn(changes.troubles)
+    if changes.found_nothing:
+        print(NO_ITEMS)
     pending = [change for change in changes if change.needs_approval]
     if pending and not yes:
         require_terminal("approve these changes")

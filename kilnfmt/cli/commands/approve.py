@@ -20,6 +20,7 @@ from kilnfmt.cli.options import (
 )
 from kilnfmt.report.terminal import Paint, print_error
 from kilnfmt.report.text import approving
+from kilnfmt.report.unread import NO_ITEMS
 
 _key_option = click.option(
     "--key",
@@ -47,7 +48,10 @@ def diff(tools: tuple[str, ...], exit_code: bool) -> int:
 
     changes = kilnfmt.diff_tools(None, *tools)
     warn(changes.troubles)
-    page(changes_text(changes, Paint()) or "Nothing differs from what you approved.")
+    if changes.found_nothing:
+        print(NO_ITEMS)
+    else:
+        page(changes_text(changes, Paint()) or "Nothing differs from what you approved.")
     return int(exit_code and any(change.needs_approval for change in changes))
 
 

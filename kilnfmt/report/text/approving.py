@@ -34,6 +34,7 @@ def approval_text(approval: Approval, signing: Signing | None) -> str:
 def _signing_lines(signing: Signing) -> list[str]:
     if signing.files:
         lines = [f"  signed  {_described(item)}" for item in signing.items]
+        lines += [visible(f"  gone    {name}") for name in signing.dismissed]
         lines += _to_commit(f"Signed {counted(signing.signed, 'item')}.", signing.files)
     else:
         lines = ["There is nothing that you have read and this key has not signed."]
