@@ -11,7 +11,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trust.origins import SHOWN, TEMPLATE
 from kilnfmt.trust.signing.signers import checkout_of, list_path
-from kilnfmt.trust.store import OWNER, Record, Store, store_at
+from kilnfmt.trust.store import OWNER, Record, Store, revoked_by_owner_within, store_at
 
 if TYPE_CHECKING:
     from kilnfmt.trust.signing.signatures import Signatures
@@ -27,7 +27,8 @@ class Approvals:
         self.project, self._location, self._allowed = project, project.location, allowed_signers
         self.signatures = self._read_signatures() if allowed_signers or self._may_have_signers() else None
         self.troubles: list[KilnfmtError] = self.signatures.troubles if self.signatures else []
-        self.troubles += [self.store.trouble] if self.store.trouble else []
+        if self.store.trouble:
+            self.troubles.append(self.store.trouble)
 
     @property
     def ignored(self) -> list[Ignored]:
@@ -60,17 +61,12 @@ class Approvals:
 
     def revoked_by(self, digest: str) -> list[str]:
         """The accepted signers who have revoked it, and then YOU."""
-        remembered = self.store.memory.revoked.get(digest, ())
-        signed = self.signatures.revokers.get(digest, ()) if self.signatures else ()
-        if not (remembered or signed):
-            return []
-        names = self.signatures.names if self.signatures else {}
-        signers = {names[key] for key in (*remembered, *signed) if key in names}
-        return sorted(signers) + [YOU] * (OWNER in remembered)
+        signers = self._revoking_signers(digest)
+        return [*signers, YOU] if self._is_revoked_by_owner(digest) else signers
 
     def is_barred(self, digest: str) -> bool:
         """Whether a signer has revoked it. The owner cannot overrule that, as they can themselves."""
-        return len(self.revoked_by(digest)) > (OWNER in self.store.memory.revoked.get(digest, ()))
+        return bool(self._revoking_signers(digest))
 
     def record(self, key: str) -> Record | None:
         """What is known of an item, whether or not any version of it still counts."""
@@ -86,6 +82,24 @@ class Approvals:
             [digest for digest in signed.digests if not self.revoked_by(digest)] if signed else [],
         ]
         return list(filter(None, lists))
+
+    def _revoking_signers(self, digest: str) -> list[str]:
+        if self.signatures is None:
+            return []
+        keys = (*self.store.memory.revoked.get(digest, ()), *self.signatures.revokers.get(digest, ()))
+        return sorted({self.signatures.names[key] for key in keys if key in self.signatures.names})
+
+    def _is_revoked_by_owner(self, digest: str) -> bool:
+        if OWNER in self.store.memory.revoked.get(digest, ()):
+            return True
+        return digest in self._revoked_in_checkout and self.store.origins.direct.get(digest) != SHOWN
+
+    @cached_property
+    def _revoked_in_checkout(self) -> set[str]:
+        """A pull can move a project. Its signatures move with it, and its store stays behind."""
+        if self.signatures is None or self._allowed or self._location is None:
+            return set()
+        return revoked_by_owner_within(checkout_of(self._location))
 
     def _stands(self, digest: str) -> bool:
         """Whether a recorded approval still has a ground. A rewrite's lasts as long as its source's."""

@@ -11,17 +11,19 @@ from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.paths import state_folder
 from kilnfmt.trees.base import Missing, Unreadable
 from kilnfmt.trust.approvals import Approvals
-from kilnfmt.trust.signing.signers import SIGNERS
+from kilnfmt.trust.signing.signers import SIGNERS, checkout_of
 from kilnfmt.trust.store import APPROVALS, MEMORY, PROJECTS, stores_within
 
 
 @contextmanager
 def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Approvals]]:
-    """Tie the block's result to all approvals at or below `folder`. It lists those that it reads."""
+    """Tie the block's result to all approvals of `folder`'s checkout. It lists those that it reads."""
     used, state = list[Approvals](), inputs.tree(state_folder())
     with suppress(Unreadable):
         state.entries(PROJECTS)
-    paths = _files_of(os.path.join(state_folder(), PROJECTS, name) for name in stores_within(folder))
+    paths = _files_of(
+        os.path.join(state_folder(), PROJECTS, name) for name in stores_within(checkout_of(folder))
+    )
     with suppress(Unreadable):
         paths += [os.path.join(state_folder(), SIGNERS, name) for name in state.entries(SIGNERS)]
     before = {path: _checksum(inputs, path) for path in paths}

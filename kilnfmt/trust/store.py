@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -82,6 +82,16 @@ def stores_within(folder: str) -> dict[str, str]:
     """The same, for the projects at or below `folder`."""
     top = os.path.realpath(folder)
     return {name: location for name, location in all_stores().items() if lies_in(location, top)}
+
+
+def revoked_by_owner_within(folder: str) -> set[str]:
+    """The digests that the owner has revoked in any project that is, or was, at or below `folder`."""
+    revoked = set[str]()
+    for name in stores_within(folder):
+        with suppress(KilnfmtError):  # Its own project reports the damage.
+            memory = files.read(os.path.join(state_folder(), PROJECTS, name, MEMORY), _memory)
+            revoked.update(digest for digest, revokers in memory.revoked.items() if OWNER in revokers)
+    return revoked
 
 
 def lies_in(path: str, folder: str) -> bool:

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import kilnfmt as library
-from tests.support.commands import git, kilnfmt, states
+from tests.support.commands import commit_all, git, kilnfmt, states
 from tests.support.projects import write_files, write_project
-from tests.support.signing import item, sign, signed_files, succeeds
+from tests.support.signing import accept, item, sign, signed_files, succeeds
 from tests.support.team import SHOUT_FILE, approve
 
 UNFORMATTED = "import os\ndef run(text: str) -> str:\n    return text.upper( )\n"
@@ -85,6 +85,18 @@ def test_a_revocation_in_the_middle_of_the_line_ends_it_too(own):
     rewrite(own, ["fmt"])
     succeeds(own, "untrust", "--digest", rewrite(own, ["rename shout yell"]))
     assert item(own, "101")["state"] == "changed"
+
+
+def test_the_owners_revocation_follows_a_signed_project_that_a_pull_has_moved(shop, lead):
+    sign(shop, lead)
+    commit_all(shop.parent)
+    accept(shop, lead)
+    succeeds(shop, "untrust", "--digest", item(shop, "101")["digest"])
+    git(shop.parent, "mv", "shop", "moved")
+    moved = shop.with_name("moved")
+    assert (item(moved, "101")["revoked"], item(moved, "102")["state"]) == (True, "trusted")
+    succeeds(moved, "trust", "shout", "--yes")
+    assert item(moved, "101")["state"] == "trusted"
 
 
 def test_a_migrated_copy_keeps_its_source_but_brings_no_signers_approval(own, pulled, tmp_path):
