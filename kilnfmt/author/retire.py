@@ -16,7 +16,7 @@ from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.formats.kiln.removing import remove_folder
 from kilnfmt.formats.kiln.writing import changing
-from kilnfmt.trust.policy import grant
+from kilnfmt.trust.policy import dismiss
 from kilnfmt.trust.store import Store
 
 _KINDS = ("code_tool", "tool_server")
@@ -63,5 +63,5 @@ def remove_tool(project: Where, tool: str, *, force: bool = False) -> Outcome:
     outcome = outcome_of(found, artifact, [artifact.folder])
     with changing(found.location or "") as change:
         remove_folder(change, found, artifact, force=force)
-        grant(Store(found), [], seen_removed=[a for a in found.artifacts if a.folder == artifact.folder])
+        dismiss(Store(found), [a for a in found.artifacts if a.folder == artifact.folder])
     return outcome

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from kilnfmt import limits
 from kilnfmt.trees.checkouts import checkout_around
@@ -47,7 +47,7 @@ def _is_among(path: str, ids: set[str]) -> bool:
     algorithm = "sha1" if len(next(iter(ids))) == _SHA1_DIGITS else "sha256"
     size = os.path.getsize(path)
     with open(path, "rb") as stream:
-        if hashlib.file_digest(stream, lambda: _blob_hash(algorithm, size)).hexdigest() in ids:
+        if _blob_id(algorithm, size, iter(lambda: stream.read(1 << 20), b"")) in ids:
             return True
         stream.seek(0)
         content = stream.read(limits.FILE_BYTES)
@@ -55,10 +55,11 @@ def _is_among(path: str, ids: set[str]) -> bool:
         return False
     # Git may have checked text out with other line ends than it stores.
     stored = content.replace(b"\r\n", b"\n")
-    digest = _blob_hash(algorithm, len(stored))
-    digest.update(stored)
-    return digest.hexdigest() in ids
+    return _blob_id(algorithm, len(stored), [stored]) in ids
 
 
-def _blob_hash(algorithm: str, size: int) -> "hashlib._Hash":
-    return hashlib.new(algorithm, b"blob %d\0" % size, usedforsecurity=False)
+def _blob_id(algorithm: str, size: int, pieces: Iterable[bytes]) -> str:
+    digest = hashlib.new(algorithm, b"blob %d\0" % size, usedforsecurity=False)
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()

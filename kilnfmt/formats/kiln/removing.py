@@ -24,7 +24,7 @@ def remove_folder(change: Transaction, project: Project, artifact: Artifact, *, 
     _require_unused(project, artifact)
     _require_unlinked(root, artifact)
     if not force and (lost := uncommitted(os.path.join(root, folder), CACHES)):
-        places = first_few([Paths(root)(path) for path in lost])
+        places = first_few([Paths(root)(os.path.relpath(path, root)) for path in lost])
         raise KilnfmtError(
             f"removing {artifact.name} would lose what git cannot bring back: {places}",
             "commit that or move it away, or pass --force to delete it",

@@ -13,7 +13,7 @@ from kilnfmt.core.model import Artifact, Pointer, Source
 from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.call_checks import CheckedName, checked_names, names_given_to_helpers
+from kilnfmt.formats.kiln.call_checks import checked_names, names_given_to_helpers
 from kilnfmt.formats.kiln.check.tool_calls import MODULES
 from kilnfmt.formats.kiln.children import dig, files_under
 from kilnfmt.formats.kiln.documents import serialise
@@ -55,35 +55,33 @@ def rename_calls(
     if old == new:
         return result
     evals = _Evals(project, tool)
-    callers = [
-        user
-        for user in Referrers(project).of(tool)
-        if user.kind in ENTRY_POINTS and user is not successor and only(user)
-    ]
-    for caller in callers:
-        _require_renamable(project, caller, new, successor)
-        if [callee.name for callee in project.allowed_calls(caller)].count(old) > 1:
-            # Nothing says which of the two namesakes a call means.
-            result.mentions.extend(source.path for source in _sources(project, caller) if old in source.text)
+    users = {user.path for user in Referrers(project).of(tool) if user is not successor}
+    for artifact in project.artifacts:
+        is_caller, is_judge = artifact.path in users, artifact.kind == "code_judge"
+        if artifact.kind not in ENTRY_POINTS or not (is_caller or is_judge) or not only(artifact):
             continue
-        finders: list[_Finder] = [_calls]
-        if caller.kind == "code_judge" and evals.mean_the_tool(caller):
-            finders.append(_checks)
-        files = _code_renamed(project, caller, old, new, finders, result.mentions)
-        result.callers.append(
-            (caller, files | _snapshots_renamed(project, caller, old, new, result.mentions))
-        )
+        finders: list[_Finder] = [_checks] if is_judge and evals.mean_the_tool(artifact) else []
+        files = {}
+        if is_caller:
+            _require_renamable(project, artifact, new, successor)
+            if [callee.name for callee in project.allowed_calls(artifact)].count(old) > 1:
+                # Nothing says which of the two namesakes a call means.
+                result.mentions.extend(s.path for s in _sources(project, artifact) if old in s.text)
+                continue
+            finders.append(_calls)
+            files = _snapshots_renamed(project, artifact, old, new, result.mentions)
+        files = _code_renamed(project, artifact, old, new, finders, result.mentions) | files
+        if files:
+            result.callers.append((artifact, files))
 
-    done = {caller.path for caller in callers}
-    for judge in project.artifacts:
-        if judge.kind == "code_judge" and judge.path not in done and only(judge):
-            finders = [_checks] if evals.mean_the_tool(judge) else []
-            if files := _code_renamed(project, judge, old, new, finders, result.mentions):
-                result.callers.append((judge, files))
     checks = [check for check in checked_names(project) if check.name == old and only(check.file)]
     for path, of_file in grouped((check.file.path, check) for check in checks).items():
-        if evals.mean_the_tool(file := of_file[0].file):
-            result.callers.append((file._replace(folder=parent(path)), {path: _names_replaced(of_file, new)}))
+        file = of_file[0].file
+        if evals.mean_the_tool(file):
+            text, pointers = decode_text(path, file.files[path]), [check.pointer for check in of_file]
+            result.callers.append(
+                (file._replace(folder=parent(path)), {path: _with_name(text, pointers, new)})
+            )
         else:
             result.mentions.append(path)
     return result
@@ -169,13 +167,11 @@ def _snapshots_renamed(
     return files
 
 
-def _names_replaced(checks: Sequence[CheckedName], new: str) -> bytes:
-    """`checks` are of one file, in which every other byte stays."""
-    file = checks[0].file
-    text = decode_text(file.path, file.files[file.path])
-    for check in checks:
-        start, end = span(text, check.pointer)
-        text = f'{text[:start]}"{new}"{text[end:]}'
+def _with_name(text: str, pointers: Sequence[Pointer], name: str) -> bytes:
+    """Every other byte of the JSON text stays."""
+    for pointer in pointers:
+        start, end = span(text, pointer)
+        text = f'{text[:start]}"{name}"{text[end:]}'
     return text.encode()
 
 
@@ -243,8 +239,7 @@ def _snapshot_renamed(path: str, content: bytes, old: str, new: str) -> bytes:
         calls = parse_object(path, text := decode_text(path, content)).get("calls")
     except Refused:
         return content
-    for index, call in enumerate(calls if isinstance(calls, list) else ()):
-        if dig(call, ("tool",)) == old:
-            start, end = span(text, ("calls", index, "tool"))
-            text = f'{text[:start]}"{new}"{text[end:]}'
-    return text.encode()
+    numbered = enumerate(calls if isinstance(calls, list) else ())
+    return _with_name(
+        text, [("calls", n, "tool") for n, call in numbered if dig(call, ("tool",)) == old], new
+    )

@@ -99,6 +99,7 @@ def _function_names(project: Project) -> set[str]:
     names = {artifact.function_name for artifact in project.artifacts}
     names.update(callee.name for callee in callable_tools(project))
     names.update(tool.name for config in project.run_configs for tool in config.tools)
+    names.update(*project.unread.values())
     return {*filter(None, names), *_KILNS_OWN}
 
 
