@@ -2,16 +2,19 @@
 
 Everything is first written to a staging folder, where a full disk does no harm, and then moved into place
 by renames alone. If a rename fails, the earlier ones are undone. A kill may leave only some of them done,
-but no file half written, and `recover` then puts back what was being removed.
+but no file half written, and `recover` then puts back what was being removed, and all else that it
+had changed if the transaction `is_undone_after_a_kill`.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
+import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,6 +27,7 @@ from kilnfmt.trees.folder import FolderTree
 STAGING = ".kilnfmt-"
 """How the name of a staging folder starts."""
 _REMOVED = "removed"
+_JOURNAL = "journal.json"
 
 Stamp = frozenset[tuple[str, int, int, int, int]]
 
@@ -36,6 +40,16 @@ class _Rename(NamedTuple):
     stamp: Stamp | None = None
 
 
+class _Undo(NamedTuple):
+    """A line of the journal."""
+
+    path: str
+    digest: str | None
+    """Of the file that the change leaves there, if it leaves any."""
+    earlier: str | None
+    """Where the file is kept that was there before."""
+
+
 class Transaction:
     """The steps of one change, in order. Paths are relative to its root."""
 
@@ -46,17 +60,20 @@ class Transaction:
         self._made: list[str] = []
         self._latest: dict[str, str] = {}
         self._stale: list[str] = []
+        self._undos: list[_Undo] = []
+        self.is_undone_after_a_kill = False
+        """Whether `recover` takes back each `write` and `delete` that nobody has saved over since."""
         self.last_step: Callable[[], object] = lambda: None
         """Taken once the files are in place. A kill during it still shows in `recover`."""
 
-    def expect(self, files: Mapping[str, bytes]) -> None:
-        """Refuse to go on if these files are no longer what was read."""
+    def expect(self, files: Mapping[str, bytes | None]) -> None:
+        """Refuse to go on if these files are no longer what was read. None stands for no file."""
         tree = FolderTree(self._root)
         for path, data in files.items():
-            if not os.path.exists(self._on_disk(path)) or tree.read(path) != data:
+            if data != (tree.read(path) if os.path.exists(self._on_disk(path)) else None):
                 raise KilnfmtError(f"{self._on_disk(path)} has changed since it was read", "try again")
 
-    def add(self, folder: str, files: Mapping[str, bytes], executable: Collection[str] = ()) -> None:
+    def add(self, folder: str, files: Mapping[str, bytes], modes: Mapping[str, int] = {}) -> None:
         """Add a folder that holds `files`, all at once."""
         target, staged = self._entry(folder), self._staged_path()
         os.mkdir(staged)
@@ -64,20 +81,27 @@ class Transaction:
             path = os.path.join(staged, name)
             if "/" in name:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-            self._write(path, data, name in executable)
+            self._write(path, data, modes.get(name))
         self._renames.append(_Rename(staged, target))
 
-    def write(self, path: str, data: bytes, executable: bool = False) -> None:
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """A file that is there keeps its permissions. A link is replaced, not followed."""
         target, staged, displaced = self._entry(path), self._staged_path(), None
-        self._write(staged, data, executable)
         current = self._latest.get(target, target)
         if os.path.lexists(current):
             displaced = shutil.copy2(current, self._staged_path(), follow_symlinks=False)
             if not os.path.islink(current):
-                shutil.copymode(current, staged)
+                mode = stat.S_IMODE(os.stat(current).st_mode)
+        self._write(staged, data, mode)
         self._latest[target] = staged
         self._renames.append(_Rename(staged, target, displaced))
+        self._undos.append(_Undo(target, sha256(data).hexdigest(), displaced))
+
+    def delete(self, path: str) -> None:
+        """Delete one file."""
+        target, aside = self._entry(path), self._staged_path()
+        self._renames.append(_Rename(target, aside))
+        self._undos.append(_Undo(target, None, aside))
 
     def touch(self, path: str) -> None:
         """Give a file a new mtime at the end, for a host that reloads by it."""
@@ -116,6 +140,7 @@ class Transaction:
             self._renames.append(_Rename(os.path.join(self._staging, _REMOVED), self._staged_path()))
 
     def _commit(self) -> None:
+        journal = self._write_journal()
         flush_all(self._written)
         begun = []
         try:
@@ -125,6 +150,10 @@ class Transaction:
                 os.replace(rename.old, rename.new)
                 if rename.stamp is not None and stamp_of(rename.new) != rename.stamp:
                     raise KilnfmtError(f"{rename.old} has changed since it was read", "try again")
+            for path in self._stale:
+                touch(path)
+            if journal:
+                os.unlink(journal)
         except BaseException:
             # Undoing stops at a step that fails: each state on the way back is one that a host can load.
             with suppress(OSError):
@@ -132,9 +161,18 @@ class Transaction:
                     if not os.path.lexists(old):
                         os.replace(*((displaced, new) if displaced else (new, old)))
             raise
-        for path in self._stale:
-            touch(path)
         flush_all({os.path.dirname(rename.new) for rename in self._renames}, folders=True)
+
+    def _write_journal(self) -> str | None:
+        if not (self.is_undone_after_a_kill and self._undos):
+            return None
+        journal = os.path.join(self._staging, _JOURNAL)
+        self._write(journal, json.dumps(self._undos).encode())
+        # After a power cut, these must be whole before they are put back.
+        self._written += [
+            r.displaced for r in self._renames if r.displaced and not os.path.islink(r.displaced)
+        ]
+        return journal
 
     def _close(self) -> None:
         with suppress(OSError):
@@ -143,10 +181,11 @@ class Transaction:
             with suppress(OSError):
                 os.rmdir(folder)
 
-    def _write(self, path: str, data: bytes, executable: bool) -> None:
-        mode = 0o777 if executable else 0o666
-        with open(path, "xb", opener=lambda file, flags: os.open(file, flags, mode)) as stream:
+    def _write(self, path: str, data: bytes, mode: int | None = None) -> None:
+        with open(path, "xb", opener=lambda file, flags: os.open(file, flags, mode or 0o666)) as stream:
             stream.write(data)
+        if mode:
+            os.chmod(path, mode)  # The umask may have taken bits away.
         self._written.append(path)
 
     def _staged_path(self) -> str:
@@ -154,7 +193,7 @@ class Transaction:
             real_path_inside(self._root, self._staging)
             self._make_folder(self._staging)
             # A host that syncs by itself commits whatever it finds.
-            self._write(os.path.join(self._staging, ".gitignore"), b"*\n", False)
+            self._write(os.path.join(self._staging, ".gitignore"), b"*\n")
         return os.path.join(self._staging, os.urandom(6).hex())
 
     def _make_folder(self, folder: str) -> None:
@@ -224,6 +263,7 @@ def _recover(root: str, staging: str) -> bool:
     if not os.path.isdir(staging):
         return False
     real_path_inside(root, staging)
+    _undo_journal(root, os.path.join(staging, _JOURNAL))
     for group in os.listdir(groups) if os.path.isdir(groups := os.path.join(staging, _REMOVED)) else ():
         removed = os.path.join(groups, group)
         for name in os.listdir(removed):
@@ -232,6 +272,29 @@ def _recover(root: str, staging: str) -> bool:
                 os.replace(os.path.join(removed, name), target)
     shutil.rmtree(staging, ignore_errors=True)
     return True
+
+
+def _undo_journal(root: str, journal: str) -> None:
+    try:
+        with open(journal, "rb") as stream:
+            undos = [_Undo(*line) for line in json.load(stream)]
+    except (FileNotFoundError, ValueError):
+        return  # Nothing is renamed until it is whole.
+    for path, digest, earlier in reversed(undos):
+        real_path_inside(root, os.path.dirname(path))
+        if _digest_of(path) != digest:
+            continue
+        if earlier is None:
+            os.unlink(path)
+        elif os.path.lexists(earlier) and os.path.isdir(os.path.dirname(path)):
+            os.replace(earlier, path)
+
+
+def _digest_of(path: str) -> str | None:
+    if not os.path.isfile(path):
+        return "" if os.path.lexists(path) else None
+    with open(path, "rb") as stream:
+        return file_digest(stream, "sha256").hexdigest()
 
 
 def _staging_folder(root: str, inside: str) -> str:

@@ -1,94 +1,99 @@
-"""Carry out a migration's plan."""
+"""Carry out a plan."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from kilnfmt.core.graph import postorder
 from kilnfmt.core.paths import state_folder
-from kilnfmt.core.project import Project
-from kilnfmt.core.transaction import Stamp
+from kilnfmt.core.transaction import Stamp, Transaction
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.writing import changing, stored_folders, update_files
 from kilnfmt.migrate import origins
-from kilnfmt.migrate.planning import PlannedCopy
+from kilnfmt.migrate.copies import Copy
+from kilnfmt.migrate.gathering import holders
+from kilnfmt.migrate.planning import Plan
 from kilnfmt.migrate.values import Migration
-from kilnfmt.trees.base import basename, join
+from kilnfmt.trees.base import join
 from kilnfmt.trees.listed import OverlayTree
-from kilnfmt.trust.policy import carry_to_copies, grant
+from kilnfmt.trust.policy import carry_to_copies, carry_to_rewrite, dismiss
 from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import Store
 
 
-class Plan(NamedTuple):
-    migration: Migration
-    copies: Sequence[PlannedCopy]
-    leaving: Sequence[PlannedCopy]
-    source: Project
-    """As it is on disk, without the renames."""
-    dest: Project
-    folders: set[str]
-    """The destination's `stored_folders`, from before it was read."""
-
-
-def write_copies(plan: Plan, *, carries_approval: bool = True) -> Migration:
-    root, dest = plan.migration.dest, plan.dest
+def write_plan(plan: Plan, *, carries_approval: bool) -> Migration:
+    root, dest = plan.migration.dest, plan.dest.project
+    rewritten: dict[str, bytes] = {}
+    replaced: dict[str, bytes] = {}
     with changing(root) as change:
         # Otherwise an id that was free when the plan was made might now be used twice.
-        if stored_folders(root) != plan.folders:
+        if stored_folders(root) != plan.dest.folders:
             raise KilnfmtError(f"tools came or went in {dest.location} meanwhile", "run the command again")
-        for original, step, _, replaces, *_, removed in _callees_first(plan.copies):
-            if step.action == "add":
-                change.add(step.folder, step.files, original.executable)
-            else:
-                change.expect(replaces)
-                change.remove([join(step.folder, name) for name in removed])
-                update_files(
-                    change,
-                    join(step.folder, basename(original.artifact.path)),
-                    step.files,
-                    original.executable,
-                )
-        # Last, since a record that ran ahead of the files would make them look like the destination's own.
-        before = origins.read_origins(root)
-        recorded = {key: origin for key, origin in before.items() if dest.with_key(key) or dest.unidentified}
-        recorded |= {f"{copy.step.kind}:{copy.step.id}": copy.origin for copy in plan.copies}
-        if plan.copies and recorded != before:
-            change.write(origins.FILE, origins.serialised(recorded))
-        written = {
-            join(c.step.folder, name): data for c in plan.copies for name, data in c.step.files.items()
-        }
-        lost = {*written, *(join(c.step.folder, name) for c in plan.copies for name in c.removed)}
-        backup = _back_up(
-            {path: data for c in plan.copies for path, data in c.replaces.items() if path in lost}
-        )
-        after = read_kiln(OverlayTree(dest.tree, written)) if written else dest
+        # A half-written merge would look like the destination's own edits to the next run.
+        change.is_undone_after_a_kill = True
+        for artifact, old, files in plan.rewrites:
+            change.expect({join(artifact.folder or "", name): content for name, content in old.items()})
+            update_files(change, artifact.path, files)
+            rewritten |= {join(artifact.folder or "", name): content for name, content in files.items()}
+        for copy in _callees_first(plan.copies):
+            replaced |= _write_copy(change, copy)
+        _write_record(change, plan)
+        backup = _back_up(replaced)
+
+        written = {path: content for copy in plan.copies for path, content in copy.written.items()}
+        after = read_kiln(OverlayTree(dest.tree, rewritten | written)) if written or rewritten else dest
+        if rewritten:
+            carry_to_rewrite(dest, after, rewritten)
         if carries_approval:
-            unapproved = carry_to_copies(plan.source, after, {copy.step.folder for copy in plan.copies})
+            unapproved = carry_to_copies(
+                plan.source.project, after, {copy.step.folder for copy in plan.copies}
+            )
         else:
             changed = {copy.step.folder for copy in plan.copies if copy.step.files}
             unapproved = sum(item.artifact.folder in changed for item in Status(after).unapproved)
     return plan.migration._replace(is_done=True, unapproved=unapproved, backup=backup)
 
 
+def _write_copy(change: Transaction, copy: Copy) -> dict[str, bytes]:
+    """Gives the files that it replaces or deletes, by path."""
+    folder, files = copy.step.folder, copy.step.files
+    if copy.step.action == "add":
+        change.add(folder, files, copy.original.modes)
+        return {}
+    change.expect({join(folder, name): copy.old.get(name) for name in (*copy.old, *files)})
+    for name in copy.removed:
+        change.delete(join(folder, name))
+    update_files(change, join(folder, copy.metadata_file), files, copy.original.modes)
+    return {join(folder, name): copy.old[name] for name in (*files, *copy.removed) if name in copy.old}
+
+
+def _write_record(change: Transaction, plan: Plan) -> None:
+    root, dest = plan.migration.dest, plan.dest.project
+    before = origins.read_origins(root)
+    recorded = {key: origin for key, origin in before.items() if dest.with_key(key) or dest.unidentified}
+    folders = {key: present.folder or present.path for key in recorded for present in holders(dest, key)}
+    for copy in plan.copies:
+        key = f"{copy.step.kind}:{copy.step.id}"
+        if copy.origin:
+            recorded[key], folders[key] = copy.origin.without(copy.original.ignored), copy.step.folder
+    recorded = origins.fit_to_commit(recorded, folders, root)
+    if recorded != before:
+        change.write(origins.FILE, origins.serialised(recorded))
+
+
 def remove_originals(plan: Plan, stamps: Mapping[str, Stamp]) -> None:
-    """`stamps` are of the source's folders, from before they were read."""
-    folders = dict.fromkeys(
-        copy.original.artifact.folder or "" for copy in _callees_first(plan.leaving)[::-1]
-    )
-    if folders:
-        with changing(plan.source.location or "") as change:
-            change.remove(folders, stamps)
-            grant(
-                Store(plan.source), [], seen_removed=[a for a in plan.source.artifacts if a.folder in folders]
-            )
+    """`stamps` are of the source's folders that leave, from before they were read."""
+    source = plan.source.project
+    folders = [copy.original.artifact.folder or "" for copy in reversed(_callees_first(plan.copies))]
+    with changing(source.location or "") as change:
+        change.remove([folder for folder in folders if folder in stamps], stamps)
+        dismiss(Store(source), [artifact for artifact in source.artifacts if artifact.folder in stamps])
 
 
-def _callees_first(copies: Sequence[PlannedCopy]) -> list[PlannedCopy]:
+def _callees_first(copies: Sequence[Copy]) -> list[Copy]:
     """Outside a cycle, no tool then appears before what it calls."""
     by_key = {copy.original.artifact.key: copy for copy in copies}
     return list(postorder(copies, lambda copy: filter(None, map(by_key.get, copy.original.artifact.calls))))

@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from kilnfmt.core.lookup import Selection, find_one
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.migrate.gathering import TRAVELLING, Source
+from kilnfmt.migrate.origins import FUNCTION
 from kilnfmt.migrate.values import Note
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trees.sources import OpenSource
 
 
 def source_project(selection: Selection, name: str, tools: Sequence[str]) -> Project:
@@ -32,6 +35,11 @@ def source_project(selection: Selection, name: str, tools: Sequence[str]) -> Pro
     return project
 
 
+def as_source(name: str, project: Project, opened: OpenSource) -> Source:
+    tree = FolderTree(project.location, confined=True) if project.location else opened.tree
+    return Source(name, project, tree)
+
+
 def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -> list[Artifact]:
     """The tools named, or else all that SOURCE points at."""
     if not tools:
@@ -41,9 +49,9 @@ def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -
         artifact = find_one([project], tool)[1]
         if artifact.part_of:
             artifact = next(a for a in project.artifacts if a.folder == artifact.folder)
-        if artifact.kind == PROGRAM:
-            raise KilnfmtError(f"`{tool}` is a server's program, which does not travel", "copy it by hand")
-        if artifact.kind == "code_judge" or (artifact.kind == "tool_server" and artifact.function_name):
+        if artifact.kind in REACHED_CODE:
+            raise KilnfmtError(f"`{tool}` is code of the checkout, which does not travel", "copy it by hand")
+        if artifact.kind not in TRAVELLING or (artifact.kind == "tool_server" and artifact.function_name):
             raise KilnfmtError(
                 f"`{tool}` belongs to a task, and cannot travel without it", "name a code tool"
             )
@@ -52,21 +60,19 @@ def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -
 
 
 def with_renames(project: Project, renames: Mapping[str, str]) -> tuple[Project, list[Note]]:
-    """The source as it would be with these function names. The source itself is not changed."""
+    """The source as it would be with these function names, by key. The source itself is not changed."""
     notes = []
-    for old, new in renames.items():
+    for key, new in renames.items():
         from kilnfmt.formats.kiln.renaming import rename_calls
 
-        tool = find_one([project], old)[1]
+        tool = next(artifact for artifact in project.artifacts if artifact.key == key)
         if tool.kind != "code_tool" or tool.problems:
             raise KilnfmtError(
-                f"`{old}` is not a code tool that loads", "`kilnfmt check` shows what is wrong"
+                f"{tool.name} is not a code tool that loads", "`kilnfmt check` shows what is wrong"
             )
-        renaming = rename_calls(project, tool, new)
+        renaming = rename_calls(project, tool, new, only=lambda caller: caller.kind == "code_tool")
         files = {path: data for _, changed in renaming.callers for path, data in changed.items()}
-        files[tool.path] = revised(
-            tool.kind, tool.fields, {"tool_function_name": new}, like=tool.files[tool.path]
-        )
+        files[tool.path] = revised(tool.kind, tool.fields, {FUNCTION: new}, like=tool.files[tool.path])
         notes += [
             Note(
                 f"{place} still says `{tool.function_name}`",

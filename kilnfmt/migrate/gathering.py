@@ -1,47 +1,74 @@
 """Read all that the chosen tools need out of the source, and find what is unfit to travel."""
 
-import os
 import re
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kilnfmt.core.graph import grouped, walk
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
 from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.loadable import code_fault
+from kilnfmt.formats.kiln.writing import CACHES
 from kilnfmt.migrate.values import Note
-from kilnfmt.trees.base import FOLDER, Unreadable, basename, join, relative
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
+from kilnfmt.trees.ignored import ignored_in_source
 
+TRAVELLING = ("code_tool", "tool_server")
 # A migration is held in memory until it is written. 20,000 tools come to about 40 MiB.
 TOTAL_BYTES = 512 * 1024 * 1024
 
 _SECRETS = {"env_vars": "secret_env_var_keys", "headers": "secret_header_keys"}
-CACHES = frozenset({"__pycache__", "__MACOSX", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 # Names that lead elsewhere on some disk: separators, drives, streams, and the spellings of `..` and `.git`.
 _UNSAFE_NAME = re.compile(r".*[\\:\x00-\x1f].*|[. ]*|\.git[. ]*|git~1", re.IGNORECASE | re.DOTALL)
 
 
+class Source(NamedTuple):
+    name: str
+    """As the record names it."""
+    project: Project
+    tree: Tree
+    """The project's files as they were opened, with their modes."""
+
+
 class ToolFiles(NamedTuple):
+    """Files are named as seen from the item's folder."""
+
     artifact: Artifact
     data: dict[str, Any]
     """Its metadata, less the values of secrets."""
     files: dict[str, bytes]
-    """Every file of its folder, by its path in that folder."""
-    executable: frozenset[str]
-    left_behind: list[Note]
+    modes: Mapping[str, int]
+    unread: Sequence[str]
+    """The files and folders that are there, but could not be read."""
+    ignored: Sequence[str]
+    left_behind: Sequence[Note]
+
+    @property
+    def metadata_file(self) -> str:
+        return basename(self.artifact.path).lower()
+
+    def is_private(self, name: str) -> bool:
+        """Whether it is kept from other users, though the item itself is not."""
+        for_others = self.modes.get(self.metadata_file, 0o666) & 0o044
+        return for_others & ~self.modes.get(name, 0o666) != 0
+
+
+class _Listing(NamedTuple):
+    files: list[str]
+    failures: list[Unreadable]
 
 
 def needs(project: Project, artifact: Artifact) -> list[Artifact]:
     """The code tools and MCP server entries that `artifact` calls. A task used as a tool cannot travel."""
-    found = [callee for key in artifact.calls for callee in holders(project, key) if callee.kind != PROGRAM]
-    return [
-        callee for callee in found if dig(callee.data, ("type",)) != "kiln_task" or callee.kind == "code_tool"
+    found = [
+        callee for key in artifact.calls for callee in holders(project, key) if callee.kind in TRAVELLING
     ]
+    return [c for c in found if c.kind == "code_tool" or dig(c.data, ("type",)) != "kiln_task"]
 
 
 def holders(project: Project, key: str) -> Sequence[Artifact]:
@@ -54,25 +81,38 @@ def holders(project: Project, key: str) -> Sequence[Artifact]:
     ]
 
 
-def gather(project: Project, chosen: Sequence[Artifact]) -> tuple[list[ToolFiles], list[Note]]:
+def gather(
+    source: Source, chosen: Sequence[Artifact], callees: Callable[[Artifact], list[Artifact]]
+) -> tuple[list[ToolFiles], list[Note]]:
     """The files of each tool that can go and of all that it needs, and a note for each that cannot."""
-    reached = list(walk(chosen, partial(needs, project)))
-    unfit = {id(a): note for a in reached if (note := _fault(project, a))}
-    callers = grouped((id(callee), artifact) for artifact in reached for callee in needs(project, artifact))
-    faulty = [(artifact, artifact) for artifact in reached if id(artifact) in unfit]
-    for caller, callee in walk(
-        faulty,
-        lambda pair: ((above, pair[0]) for above in callers.get(id(pair[0]), ())),
-        lambda pair: id(pair[0]),
-    ):
-        unfit.setdefault(
-            id(caller), Note(f"{caller.name} needs {callee.name}, which cannot be copied", "mend that first")
-        )
+    project, reached = source.project, list(walk(chosen, callees))
+    listings = {
+        id(artifact): _listing(project.tree, artifact.folder or artifact.path) for artifact in reached
+    }
+    ignored = ignored_in_source(
+        source.tree, [path for listing in listings.values() for path in listing.files]
+    )
+
+    unfit = {id(artifact): note for artifact in reached if (note := _fault(project, artifact, ignored))}
+    callers = grouped((id(callee), artifact) for artifact in reached for callee in callees(artifact))
+    held_back = [artifact for artifact in reached if id(artifact) in unfit]
+    for callee in held_back:
+        for caller in callers.get(id(callee), ()):
+            if id(caller) not in unfit:
+                message = f"{caller.name} needs {callee.name}, which cannot be copied"
+                unfit[id(caller)] = Note(message, "mend that first")
+                held_back.append(caller)
+
     originals, allowance = [], TOTAL_BYTES
-    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], partial(needs, project)):
-        originals.append(_pack(project, artifact, allowance))
+    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], callees):
+        originals.append(_pack(source, artifact, listings[id(artifact)], ignored, allowance))
         allowance -= sum(map(len, originals[-1].files.values()))
     return originals, list(unfit.values())
+
+
+def ignored_note(artifact: Artifact, names: Sequence[str], side: str) -> Note:
+    message = f"git ignores {first_few(names, 20)} of {artifact.name} in the {side}, so that is left behind"
+    return Note(message, "copy it by hand if the tool needs it")
 
 
 def secret_keys(data: Any) -> list[str]:
@@ -91,8 +131,10 @@ def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
     return data | {"properties": properties}
 
 
-def _fault(project: Project, artifact: Artifact) -> Note | None:
+def _fault(project: Project, artifact: Artifact, ignored: set[str]) -> Note | None:
     """One tool that Kiln refuses would make all the destination's tools fail to list."""
+    for path in sorted(ignored.intersection(artifact.files)):
+        return Note(f"git ignores {path}", "if it holds no secret, `git add --force` it; or copy it by hand")
     hint = "mend it in the source; `kilnfmt check` shows the place"
     for problem in artifact.problems:
         return Note(f"{problem.path}: {problem.message}", problem.hint or hint)
@@ -107,45 +149,58 @@ def _fault(project: Project, artifact: Artifact) -> Note | None:
     return None
 
 
-def _pack(project: Project, artifact: Artifact, allowance: int) -> ToolFiles:
-    root, files, lost = artifact.folder or "", {}, []
-    pending = [(root, FOLDER)]
-    for path, kind in pending:
-        name = basename(path)
-        if path != root and name in CACHES:
+def _listing(tree: Tree, folder: str) -> _Listing:
+    found, pending = _Listing([], []), [folder]
+    for inner in pending:
+        try:
+            entries = tree.entries(inner)
+        except Unreadable as error:
+            found.failures.append(error)
+            continue
+        for name, kind in entries.items():
+            path = join(inner, name)
+            if name in CACHES:
+                continue
+            if name in NEVER_SEARCHED or _UNSAFE_NAME.fullmatch(name):
+                cause = "has a name that kilnfmt does not copy"
+                found.failures.append(Unreadable(path, cause, "rename or remove it"))
+            elif kind == FOLDER:
+                pending.append(path)
+            else:
+                found.files.append(path)
+    return found
+
+
+def _pack(
+    source: Source, artifact: Artifact, listing: _Listing, ignored: set[str], allowance: int
+) -> ToolFiles:
+    root, failures = artifact.folder or "", list(listing.failures)
+    # A disk that ignores case may spell its own files otherwise, and the destination's may not.
+    own = {path: basename(path).lower() for path in artifact.files}
+    files, modes = {own[path]: content for path, content in artifact.files.items()}, {}
+    for path in listing.files:
+        name = own.get(path) or relative(path, root)
+        if path in ignored:
             continue
         try:
-            if path != root and (name in NEVER_SEARCHED or _UNSAFE_NAME.fullmatch(name)):
-                raise Unreadable(path, "has a name that kilnfmt does not copy", "rename or remove it")
-            if kind == FOLDER:
-                pending += [(join(path, entry), inner) for entry, inner in project.tree.entries(path).items()]
-                continue
-            content = artifact.files[path] if path in artifact.files else project.tree.read(path)
+            if name not in files:
+                files[name] = source.project.tree.read(path)
+            if mode := source.tree.mode_of(path):
+                modes[name] = mode
         except Unreadable as error:
-            lost.append(Note(f"{error.message}, so it is left behind", error.hint or "copy it by hand"))
-            continue
-        files[relative(path, root)] = content
-        if (allowance := allowance - len(content)) < 0:
+            failures.append(Unreadable(path, error.cause, error.hint))
+        if (allowance := allowance - len(files.get(name, b""))) < 0:
             message = (
                 f"with {path}, the tools hold over {TOTAL_BYTES >> 20} MiB, the most that one run copies"
             )
             raise KilnfmtError(message, "migrate a few tools at a time, with --tool")
-    # A disk that ignores case may spell these two otherwise, and the destination's may not.
-    for path, content in artifact.files.items():
-        for spelling in [name for name in files if name.lower() == basename(path) != name]:
-            if basename(path) not in files:
-                del files[spelling]
-        files[basename(path)] = content
+
+    notes = [Note(f"{e.message}, so it is left behind", e.hint or "copy it by hand") for e in failures]
+    if left := [relative(path, root) for path in listing.files if path in ignored]:
+        notes.append(ignored_note(artifact, left, "source"))
     data = without_secrets(artifact.fields) if artifact.kind == "tool_server" else artifact.fields
-    if data != artifact.data and artifact.kind == "tool_server":
+    if data != artifact.data:
         message = f"{artifact.path} holds the value of a secret, which is left out of the copy"
-        lost.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))
-    return ToolFiles(artifact, data, files, _executable(project, artifact, list(files)), lost)
-
-
-def _executable(project: Project, artifact: Artifact, names: list[str]) -> frozenset[str]:
-    if project.tree.root is None or os.name == "nt":
-        return frozenset()
-    folder = os.path.join(project.tree.root, artifact.folder or "")
-    others = (name for name in names if join(artifact.folder or "", name) not in artifact.files)
-    return frozenset(name for name in others if os.stat(os.path.join(folder, name)).st_mode & 0o100)
+        notes.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))
+    unread = [relative(error.path, root) for error in failures]
+    return ToolFiles(artifact, data, files, modes, unread, left, notes)

@@ -14,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.migrate.gathering import holders, without_secrets
+from kilnfmt.migrate.gathering import TRAVELLING, holders, without_secrets
 from kilnfmt.trees.base import basename
 from kilnfmt.trust.digest import version_digest, version_of
 
@@ -35,22 +35,34 @@ class _Ids(NamedTuple):
     free: str
 
 
-def place(incoming: Sequence[Artifact], source: Project, dest: Project, *, update: bool) -> dict[str, Target]:
-    """Each item's target, by its key. Without `update`, what is present there is the same as the item."""
+def place(
+    incoming: Sequence[Artifact],
+    source: Project,
+    dest: Project,
+    tied: Mapping[str, Target],
+    *,
+    replaces: bool,
+) -> dict[str, Target]:
+    """Each item's target, by its key. Unless it `replaces`, what is present there is the same as the item.
+
+    `tied` are the targets that other items have already.
+    """
+    spoken_for = {target.present.path for target in tied.values() if target.present}
     ids = {artifact.key: _ids(artifact, source, dest) for artifact in incoming}
-    if update:
-        return {artifact.key: _target_to_update(artifact, ids[artifact.key], dest) for artifact in incoming}
-    alike = _lookalikes(incoming, ids, source, dest)
+    if replaces:
+        return {a.key: _target_to_replace(a, ids[a.key], dest, spoken_for) for a in incoming}
+    fixed = {key: {target.id} for key, target in tied.items()}
+    alike = _lookalikes(incoming, ids, source, dest, spoken_for)
     # Two tools are the same only if all that they call is too. In a cycle that can only be disproved.
     while True:
-        _drop_mismatches(incoming, source, alike, {key: {*alike[key], ids[key].free} for key in ids})
+        _drop_mismatches(incoming, source, alike, fixed | {key: {*alike[key], ids[key].free} for key in ids})
         targets, claimed = {}, set()
         for key, options in alike.items():
             same = next((other for other in options.values() if other.key not in claimed), None)
             targets[key] = Target(same.id or "", same) if same else Target(ids[key].free)
             claimed.add(same and same.key)
         # A match may rest on an id that is free, but that its callee turns out not to need.
-        final = {key: {*alike[key], target.id} for key, target in targets.items()}
+        final = fixed | {key: {*alike[key], target.id} for key, target in targets.items()}
         if not _drop_mismatches(incoming, source, alike, final):
             return targets
 
@@ -79,9 +91,14 @@ def _ids(artifact: Artifact, source: Project, dest: Project) -> _Ids:
     return _Ids(taken, id if own is None or own in taken else own)
 
 
-def _target_to_update(artifact: Artifact, ids: _Ids, dest: Project) -> Target:
+def _target_to_replace(artifact: Artifact, ids: _Ids, dest: Project, spoken_for: set[str]) -> Target:
     """After a clash, the version to replace is the earlier copy, not the stranger that has the id."""
-    targets = [Target(id, present) for id in ids.taken for present in holders(dest, f"{artifact.kind}:{id}")]
+    targets = [
+        Target(id, present)
+        for id in ids.taken
+        for present in holders(dest, f"{artifact.kind}:{id}")
+        if present.path not in spoken_for
+    ]
 
     def kinship(target: Target) -> tuple[bool, ...]:
         fields = ("tool_function_name", "name", "created_at")
@@ -97,22 +114,28 @@ def _target_to_update(artifact: Artifact, ids: _Ids, dest: Project) -> Target:
 
 
 def _lookalikes(
-    incoming: Sequence[Artifact], ids: Mapping[str, _Ids], source: Project, dest: Project
+    incoming: Sequence[Artifact],
+    ids: Mapping[str, _Ids],
+    source: Project,
+    dest: Project,
+    spoken_for: set[str],
 ) -> dict[str, dict[str, Artifact]]:
     """For each item, what in `dest` equals it but for ids, by id and best first."""
     shapes: dict[str, str] = {}
     strangers: dict[str, list[Artifact]] = defaultdict(list)
     for present in dest.artifacts:
         is_sound = present.id is not None and not present.problems and len(dest.with_key(present.key)) == 1
-        if is_sound and present.kind in ("code_tool", "tool_server"):
+        if is_sound and present.kind in TRAVELLING and present.path not in spoken_for:
             shapes[present.key] = _shape(present)
-            strangers[shapes[present.key]] += [] if source.with_key(present.key) else [present]
+            if not source.with_key(present.key):
+                strangers[shapes[present.key]].append(present)
     alike = {}
     for artifact in incoming:
         shape, (taken, free) = _shape(artifact) if shapes else "", ids[artifact.key]
         keys = [key for id in taken if shapes.get(key := f"{artifact.kind}:{id}") == shape]
         found = [dest.with_key(key)[0] for key in keys]
-        found += strangers[shape][:_LOOKALIKES] if free != artifact.id else []
+        if free != artifact.id:
+            found += strangers[shape][:_LOOKALIKES]
         alike[artifact.key] = {present.id or "": present for present in found}
     return alike
 

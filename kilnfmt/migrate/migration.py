@@ -7,25 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kilnfmt.core.locks import locked, require_editable
-from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.lookup import Selection, find_all, find_one
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import stamp_of
+from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import open_source, select_in
 from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.formats.kiln.writing import recover, stored_folders
-from kilnfmt.migrate.applying import Plan, remove_originals, write_copies
-from kilnfmt.migrate.choosing import chosen_tools, source_project, with_renames
-from kilnfmt.migrate.gathering import gather
-from kilnfmt.migrate.matching import place
+from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.migrate.applying import remove_originals, write_plan
+from kilnfmt.migrate.choosing import as_source, chosen_tools, source_project
 from kilnfmt.migrate.moving import removal
-from kilnfmt.migrate.notes import all_notes
-from kilnfmt.migrate.origins import read_origins, source_name
-from kilnfmt.migrate.planning import Choices, planned_copies
+from kilnfmt.migrate.origins import source_name
+from kilnfmt.migrate.planning import Plan, make_plan, read_destination
+from kilnfmt.migrate.ties import recorded_ties, ties_to
 from kilnfmt.migrate.values import Migration, Note
-from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.sources import OpenSource
 
 
@@ -53,7 +50,8 @@ def migrate_tools(
     """Copy `tools`, or all, from a folder, a zip or a git URL into the project at `dest`.
 
     `renames` gives copies other function names. `confirm` is shown the plan before anything is written,
-    and stops the migration by returning False.
+    and stops the migration by returning False. `update` merges what the record ties to the source, and
+    replaces anything else under an incoming id, which is refused if there is no `confirm` to ask.
     """
     root, tools = open_project(dest).root, [tools] if isinstance(tools, str) else tools
     with open_source(os.fspath(source)) as opened:
@@ -65,61 +63,76 @@ def migrate_tools(
         plan = _plan(job, recovers=not dry_run)
         if dry_run or (confirm and not confirm(plan.migration)):
             return plan.migration
-        if not plan.leaving:
-            return write_copies(plan)
-        with locked(root, origin := plan.source.location or ""):
-            # The plan is as old as the question. What is deleted must be what both projects hold now.
-            stamps = {folder: stamp_of(os.path.join(origin, folder)) for folder in plan.migration.removed}
-            shown, is_same = plan.migration, False
-            with suppress(KilnfmtError):
-                is_same = (plan := _plan(job, recovers=True)).migration == shown
-            if not is_same:
-                message = f"{opened.name} or {job.shown_dest} has changed since it was read"
-                raise KilnfmtError(message, "nothing was written or removed; run the command again")
-            migration = write_copies(plan)
-            try:
-                remove_originals(plan, stamps)
-            except KilnfmtError as error:
-                message = f"the tools are in {job.shown_dest}, but the job is not finished: {error.message}"
-                raise KilnfmtError(message, error.hint) from error
+        if not confirm and (names := [step.name for step in plan.migration.steps if step.overwrites]):
+            raise KilnfmtError(
+                f"no record ties {first_few(names)} to what {job.shown_dest} has under the same id",
+                "pass `confirm` to overwrite that, or leave out `update` to have both",
+            )
+        if plan.migration.removed:
+            return _move(job, plan.migration, plan.source.project.location or "")
+        return write_plan(plan, carries_approval=True)
+
+
+def _move(job: _Job, shown: Migration, origin: str) -> Migration:
+    with locked(job.dest, origin):
+        # The plan is as old as the question. What is deleted must be what both projects hold now.
+        stamps = {folder: stamp_of(os.path.join(origin, folder)) for folder in shown.removed}
+        plan = None
+        with suppress(KilnfmtError):
+            plan = _plan(job, recovers=True)
+        if plan is None or plan.migration != shown:
+            message = f"{job.source.name} or {job.shown_dest} has changed since it was read"
+            raise KilnfmtError(message, "nothing was written or removed; run the command again")
+        migration = write_plan(plan, carries_approval=True)
+        try:
+            remove_originals(plan, stamps)
+        except KilnfmtError as error:
+            message = f"the tools are in {job.shown_dest}, but the job is not finished: {error.message}"
+            raise KilnfmtError(message, error.hint) from error
     return migration
 
 
 def _plan(job: _Job, *, recovers: bool) -> Plan:
     """With `recovers`, it is to be carried out, so what a killed run has left is first cleared up."""
-    opened, root, tools = job.source, job.dest, job.tools
-    unrenamed = source_project(selection := select_in(opened), opened.name, tools)
-    if unrenamed.location == os.path.realpath(root):
-        raise KilnfmtError(f"{opened.name} and {job.shown_dest} are one project", "give another as DEST")
+    selection, project = _read_source(job, recovers)
+    source = as_source(source_name(job.source.name, project.location, job.dest), project, job.source)
+    dest = read_destination(job.dest, job.shown_dest)
+    moved = [tool for tool in job.tools if job.move and not _has(project, tool) and _has(dest.project, tool)]
+    named = [tool for tool in job.tools if tool not in moved]
+    chosen = chosen_tools(project, named, selection) if named or not moved else []
+    ties = ties_to(source, recorded_ties(dest.project, dest.origins)) if job.update else {}
+    renames = {find_one([project], old)[1].key: new for old, new in job.renames.items()}
+    plan = make_plan(source, dest, chosen, ties, renames=renames, replaces=job.update)
+    if plan.unfit and (job.tools or selection.scope):
+        raise KilnfmtError(f"nothing was migrated: {plan.unfit[0].message}", plan.unfit[0].hint)
+
+    notes = [Note(f"`{tool}` is in the destination and not in the source", "") for tool in moved]
+    for copy in (copy for copy in plan.copies if copy.kept):
+        message = f"{copy.step.name} keeps {', '.join(copy.kept)}, which only the destination has changed"
+        notes.append(Note(message, ""))
+    migration = plan.migration._replace(notes=[*notes, *plan.migration.notes])
     if job.move:
-        _require_project(unrenamed)
+        leaving, shared, kept = removal(plan.copies, project, dest.project)
+        removed = [copy.original.artifact.folder or "" for copy in leaving]
+        migration = migration._replace(removed=removed, shared=shared, kept=kept)
+    return plan._replace(migration=migration)
+
+
+def _read_source(job: _Job, recovers: bool) -> tuple[Selection, Project]:
+    selection = select_in(job.source)
+    project = source_project(selection, job.source.name, job.tools)
+    if project.location == os.path.realpath(job.dest):
+        raise KilnfmtError(f"{job.source.name} and {job.shown_dest} are one project", "give another as DEST")
+    if job.move:
+        _require_project(project)
     if recovers:
-        require_editable(root)
-        recover(root)
+        require_editable(job.dest)
+        recover(job.dest)
     if recovers and job.move:
-        require_editable(unrenamed.location or "")
-        if recover(unrenamed.location or ""):
-            unrenamed = source_project(selection := select_in(opened), opened.name, tools)
-    folders = stored_folders(root)
-    present = read_kiln(FolderTree(str(root), confined=True))
-    gone = [tool for tool in tools if job.move and not _has(unrenamed, tool) and _has(present, tool)]
-    notes = [Note(f"`{tool}` is in the destination and not in the source", "") for tool in gone]
-    wanted = [tool for tool in tools if tool not in gone]
-    paths = {a.path for a in chosen_tools(unrenamed, wanted, selection)} if wanted or not tools else set()
-    project, mentions = with_renames(unrenamed, job.renames)
-    originals, skipped = gather(project, [a for a in project.artifacts if a.path in paths])
-    if skipped and (tools or selection.scope):
-        raise KilnfmtError(f"nothing was migrated: {skipped[0].message}", skipped[0].hint)
-    targets = place([original.artifact for original in originals], project, present, update=job.update)
-    renamed = {find_one([unrenamed], old)[1].key: new for old, new in job.renames.items()}
-    source = source_name(opened.name, project.location, root)
-    choices = Choices(job.update, job.move, source, read_origins(root), renamed)
-    copies = planned_copies(originals, targets, present, paths, choices)
-    notes += [*all_notes(copies, project, present, job.shown_dest), *mentions]
-    leaving, shared, kept = removal(copies, project, present) if job.move else ([], [], [])
-    removed = [copy.original.artifact.folder or "" for copy in leaving]
-    migration = Migration(root, [copy.step for copy in copies], notes, skipped, removed, shared, kept)
-    return Plan(migration, copies, leaving, unrenamed, present, folders)
+        require_editable(project.location or "")
+        if recover(project.location or ""):
+            return _read_source(job, recovers=False)
+    return selection, project
 
 
 def _require_project(source: Project) -> None:

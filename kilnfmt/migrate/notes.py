@@ -2,15 +2,17 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from kilnfmt.core.model import PROGRAM, Artifact
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.references import Referrers, describe
 from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.migrate.gathering import CACHES, holders, secret_keys
-from kilnfmt.migrate.planning import PlannedCopy
+from kilnfmt.formats.kiln.writing import CACHES
+from kilnfmt.migrate.copies import Copy
+from kilnfmt.migrate.gathering import holders, secret_keys
+from kilnfmt.migrate.ties import Tie
 from kilnfmt.migrate.values import Note
 
 
@@ -39,36 +41,47 @@ def stranded(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
 
 
 def all_notes(
-    planned: Sequence[PlannedCopy], source: Project, dest: Project, shown_dest: str
+    copies: Sequence[Copy], ties: Mapping[str, Tie], source: Project, dest: Project, shown_dest: str
 ) -> Iterator[Note]:
-    for copy in planned:
-        artifact, present = copy.original.artifact, copy.present
+    for copy in copies:
+        artifact, tie = copy.original.artifact, ties.get(copy.original.artifact.key)
+        yield from copy.notes
+        if tie and tie.origin.source_id != artifact.id:
+            yield Note(
+                f"{tie.present.name} now follows the source's clone {artifact.id}, and keeps its id", ""
+            )
+        if tie and not copy.step.changes_anything:
+            continue  # The rest was said when it arrived.
         yield from stranded(artifact, source, dest)
         yield from _dangling(artifact, source, dest)
-        yield from copy.not_copied
         if artifact.kind == "tool_server" and (keys := secret_keys(artifact.data)):
             message = f"the secret values of the server {artifact.name} do not travel: {', '.join(keys)}"
             yield Note(
                 message, "Kiln keeps them outside the project; enter any that it lacks in its settings"
             )
-        for program in (callee for callee in source.callees(artifact) if callee.kind == PROGRAM):
-            message = f"the server {artifact.name} starts {program.name}, which does not travel"
-            yield Note(message, "copy it by hand, or point the server at it")
-        if present and copy.step.action == "update":
-            sent = {name.partition("/")[0] for name in (*copy.original.files, *copy.removed)} | CACHES
-            for name in (name for name in present.siblings if name not in sent):
-                message = f"{artifact.name} keeps the destination's {name}, which the source does not have"
-                yield Note(message, "delete it if it belongs to the old version")
-        if present and present.archived and not artifact.archived and copy.step.action == "reuse":
-            undo = f"kilnfmt -C {shlex.quote(shown_dest)} archive --undo {shlex.quote(copy.step.id)}"
-            yield Note(f"the destination has {artifact.name} already, but archived", f"run `{undo}`")
-    yield from _namesakes(planned, dest, shown_dest)
-    yield from _affected(planned, dest)
+        if copy.present and not tie:
+            yield from _on_present(copy, copy.present, shown_dest)
+    yield from _namesakes(copies, dest, shown_dest)
+    yield from _affected(copies, dest)
     for artifact in dest.unidentified:
-        if artifact.kind != "code_judge" and all(artifact is not d.present for d in planned):
+        if artifact.kind != "code_judge" and all(artifact is not copy.present for copy in copies):
             problem = artifact.problems[0]
             message = f"in the destination, {problem.path}: {problem.message}; a clash with it may be missed"
             yield Note(message, problem.hint)
+
+
+def _on_present(copy: Copy, present: Artifact, shown_dest: str) -> Iterator[Note]:
+    step = copy.step
+    if step.overwrites:
+        message = f"{present.name} ({step.id}) is overwritten by {step.name}, and no record ties the two"
+        yield Note(message, "if they are different tools, leave out --update to have both")
+        sent = {name.partition("/")[0] for name in copy.sent} | CACHES
+        for name in (name for name in present.siblings if name not in sent):
+            message = f"{step.name} keeps the destination's {name}, which the source does not have"
+            yield Note(message, "delete it if it belongs to the old version")
+    elif present.archived and not copy.original.artifact.archived:
+        undo = f"kilnfmt -C {shlex.quote(shown_dest)} archive --undo {shlex.quote(step.id)}"
+        yield Note(f"the destination has {step.name} already, but archived", f"run `{undo}`")
 
 
 def _disallow(tool: Artifact, entry: str) -> str:
@@ -90,35 +103,34 @@ def _dangling(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
             )
 
 
-def _namesakes(planned: Sequence[PlannedCopy], dest: Project, shown_dest: str) -> Iterator[Note]:
+def _namesakes(planned: Sequence[Copy], dest: Project, shown_dest: str) -> Iterator[Note]:
     replaced = {id(copy.present) for copy in planned}
     by_name = defaultdict(list)
     for artifact in dest.artifacts:
         if artifact.part_of is None and not artifact.archived and id(artifact) not in replaced:
             by_name[artifact.function_name].append(artifact)
-    for original, step, *_ in planned:
-        name = original.artifact.function_name
-        if name and step.action != "reuse" and not original.artifact.archived and by_name[name]:
+    for copy in planned:
+        step, name = copy.step, copy.original.artifact.function_name
+        if name and step.action != "reuse" and not copy.original.artifact.archived and by_name[name]:
             other = by_name[name][0]
             choices = (f"{name[:58]}_{number}" for number in range(2, len(dest.artifacts) + 3))
             free = next(new for new in choices if not by_name[new])
             rename = f"kilnfmt -C {shlex.quote(shown_dest)} rename {shlex.quote(step.id)} --function {free}"
             hint = f"migrate with --rename {name}={free}, or afterwards run `{rename}`"
             if other.id == step.source_id:
-                hint = f"to replace that version pass --update; to have both, {hint}"
+                hint = f"to bring that version up to date pass --update; to have both, {hint}"
             message = f"the function name `{name}` becomes ambiguous: {other.name} ({other.id}) has it too"
             yield Note(message, hint)
 
 
-def _affected(planned: Sequence[PlannedCopy], dest: Project) -> Iterator[Note]:
+def _affected(planned: Sequence[Copy], dest: Project) -> Iterator[Note]:
     """The destination's own tools and configs that will call something other than they did."""
     if not any(copy.step.action != "reuse" for copy in planned):
         return
     referrers, incoming = Referrers(dest), {id(copy.present) for copy in planned}
-    for original, step, present, *_ in planned:
-        users = (
-            referrers.of(present or original.artifact._replace(id=step.id)) if step.action != "reuse" else []
-        )
+    for copy in (copy for copy in planned if copy.step.action != "reuse"):
+        step = copy.step
+        users = referrers.of(copy.present or copy.original.artifact._replace(id=step.id))
         if users := [user for user in users if id(user) not in incoming and user.data is not None]:
             message = (
                 f"in the destination, {describe(users)} will now call the incoming {step.name} ({step.id})"

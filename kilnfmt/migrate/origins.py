@@ -6,17 +6,23 @@ It lets an update tell which side has changed a part, a file or one key of the m
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.redaction import plain_spots
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.base import basename, join
+from kilnfmt.trees.ignored import ignored_in_folder
 from kilnfmt.trees.remote import without_credentials
 
 FILE, VERSION = "kilnfmt-sources.json", 1
+FUNCTION = "tool_function_name"
 # 20,000 tools of 2 KiB take about 60 MiB.
 _MOST_BYTES = 256 * 1024 * 1024
 _MOST_TEXT_BYTES = 128 * 1024
@@ -37,6 +43,19 @@ class Origin(NamedTuple):
     """The text files themselves, as the base of a merge. One counts only if it has its mark."""
     function: str | None = None
     """The function name that the copy was given in place of the source's."""
+    project: str | None = None
+    """The id of the source's project."""
+
+    def with_files(self, other: "Origin", names: Collection[str]) -> "Origin":
+        """With what `other` says of these files."""
+        files = {name: other.files[name] for name in names}
+        texts = {name: other.texts[name] for name in names if name in other.texts}
+        return self._replace(files={**self.files, **files}, texts={**self.texts, **texts})
+
+    def without(self, names: Collection[str]) -> "Origin":
+        files = {name: sent for name, sent in self.files.items() if name not in names}
+        texts = {name: text for name, text in self.texts.items() if name not in names}
+        return self._replace(files=files, texts=texts)
 
 
 def read_origins(root: Path) -> dict[str, Origin]:
@@ -44,7 +63,7 @@ def read_origins(root: Path) -> dict[str, Origin]:
     path = root / FILE
     if not os.path.lexists(path):
         return {}
-    hint = "restore it from git, or delete it: --update then takes all that differs from the source"
+    hint = "restore it from git, or delete it: `migrate --update` then asks before it replaces a tool"
     if not path.is_file() or path.stat().st_size > _MOST_BYTES:
         raise KilnfmtError(f"{path} is not a file of at most {_MOST_BYTES >> 20} MiB", hint)
     try:
@@ -73,12 +92,40 @@ def _origin(item: Any) -> Origin | None:
         tables = (*origin.files.items(), *origin.metadata.items(), *origin.texts.items())
     except (TypeError, AttributeError):
         return None
-    optional = (text for text in (origin.source_id, origin.function) if text is not None)
+    optional = (text for text in (origin.source_id, origin.function, origin.project) if text is not None)
     if not all(isinstance(text, str) for text in (origin.source, *optional, *chain.from_iterable(tables))):
         return None
     # The names of its files are read, and deleted, in the item's folder.
-    steps = {step for name in origin.files for step in re.split(r"[/\\]", name)}
+    steps = {step for name in (*origin.files, *origin.texts) for step in re.split(r"[/\\]", name)}
     return origin if origin.source.isprintable() and steps.isdisjoint(("", ".", "..")) else None
+
+
+def recorded_metadata(present: Artifact, earlier: Origin) -> dict[str, Any] | None:
+    """As it arrived, if the record has its text."""
+    with suppress(ValueError, RecursionError, KeyError):
+        data = json.loads(earlier.texts[basename(present.path)])
+        return data if isinstance(data, dict) and marks(keys_of(data)) == earlier.metadata else None
+    return None
+
+
+def fit_to_commit(origins: Mapping[str, Origin], folders: Mapping[str, str], root: Path) -> dict[str, Origin]:
+    """Without each text that may be a secret, whoever recorded it. `folders` are the items', by key."""
+    paths = [join(folders[key], name) for key in folders for name in origins[key].texts]
+    ignored = ignored_in_folder(root, paths)
+
+    def is_fit(key: str, name: str, text: str) -> bool:
+        # A file such as .env is often ignored only later, when the record has its text already.
+        is_hidden = "/." in f"/{name}"
+        if is_hidden or key not in folders or join(folders[key], name) in ignored:
+            return False
+        return not plain_spots(text, name)
+
+    return {
+        key: origin._replace(
+            texts={name: text for name, text in origin.texts.items() if is_fit(key, name, text)}
+        )
+        for key, origin in origins.items()
+    }
 
 
 def texts_of(files: Mapping[str, bytes]) -> dict[str, str]:
@@ -135,12 +182,14 @@ def with_key(data: Mapping[str, Any], key: str, other: Mapping[str, Any]) -> dic
     return {**data, key: other[key]} if key in other else {k: v for k, v in data.items() if k != key}
 
 
+def mark(part: object) -> str:
+    """A short hash of a file's content, or of a value of the metadata."""
+    data = lf(part) if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+    return sha256(data).hexdigest()[:16]
+
+
 def marks(parts: Mapping[str, Any]) -> dict[str, str]:
-    """A short hash of each part."""
-    encoded = {
-        n: lf(p) if isinstance(p, bytes) else json.dumps(p, sort_keys=True).encode() for n, p in parts.items()
-    }
-    return {name: sha256(data).hexdigest()[:16] for name, data in encoded.items()}
+    return {name: mark(part) for name, part in parts.items()}
 
 
 def lf(content: bytes) -> bytes:

@@ -12,16 +12,16 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, open_source, select_in
-from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.formats.kiln.writing import recover, stored_folders
-from kilnfmt.migrate.applying import write_copies
-from kilnfmt.migrate.choosing import source_project
-from kilnfmt.migrate.following import Migrated, plan_update
-from kilnfmt.migrate.gathering import holders
-from kilnfmt.migrate.origins import FILE, read_origins
-from kilnfmt.migrate.values import Migration
-from kilnfmt.trees.folder import FolderTree
+from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.migrate.applying import write_plan
+from kilnfmt.migrate.choosing import as_source, source_project
+from kilnfmt.migrate.gathering import Source, holders
+from kilnfmt.migrate.origins import FILE
+from kilnfmt.migrate.planning import Destination, Plan, make_plan, read_destination
+from kilnfmt.migrate.ties import Tie, recorded_ties, ties_to
+from kilnfmt.migrate.values import Migration, Note
 from kilnfmt.trees.remote import is_url, without_credentials
 from kilnfmt.trees.sources import OpenSource, is_bare_repository
 
@@ -39,16 +39,14 @@ class Update(NamedTuple):
     @property
     def is_outdated(self) -> bool:
         """Whether there is, or was until this update, something to write."""
-        return self.migration is not None and any(
-            s.action != "reuse" or s.files for s in self.migration.steps
-        )
+        return self.migration is not None and any(step.changes_anything for step in self.migration.steps)
 
     @property
     def is_current(self) -> bool:
         """Whether the tools now have all that the source has, with no conflict."""
-        migration = self.migration
-        is_written = migration is not None and (migration.is_done or not self.is_outdated)
-        return is_written and not self.conflicts and bool(migration and migration.is_complete)
+        if self.migration is None or not self.migration.is_complete:
+            return False
+        return self.migration.is_done or not self.is_outdated
 
 
 def update_tools(
@@ -67,39 +65,35 @@ def update_tools(
     if not check:
         require_editable(root)
         recover(root)
-    dest = _read(root)
-    items = _migrated(dest, root)
-    named = {find_one([dest], tool)[1].folder: tool for tool in tools}
-    for folder in named.keys() - {item.present.folder for item in items}:
+    updates = []
+    for source, wanted in grouped(
+        (tie.origin.source, tie.present.path) for tie in _named(root, tools)
+    ).items():
+        shown = without_credentials(source)
+        try:
+            with open_source(_located(source, root, may_fetch)) as opened:
+                for plan in _plans(opened, source, root, set(wanted)):
+                    conflicts = list(map(Paths(str(root)), plan.migration.conflicts))
+                    update = Update(shown, plan.migration, conflicts)
+                    is_declined = not check and update.is_outdated and confirm and not confirm(update)
+                    if not (check or is_declined):
+                        update = update._replace(migration=write_plan(plan, carries_approval=False))
+                    updates.append(update)
+        except KilnfmtError as error:
+            updates.append(Update(shown, trouble=error))
+    return updates
+
+
+def _named(root: Path, tools: Sequence[str]) -> list[Tie]:
+    dest = read_destination(root)
+    ties = recorded_ties(dest.project, dest.origins)
+    named = {find_one([dest.project], tool)[1].folder: tool for tool in tools}
+    for folder in named.keys() - {tie.present.folder for tie in ties}:
         raise KilnfmtError(
             f"{FILE} does not say where `{named[folder]}` came from",
             "only what `kilnfmt migrate` brought can be updated",
         )
-    wanted = [item for item in items if not tools or item.present.folder in named]
-    updates = []
-    for source, of_source in grouped((item.origin.source, item) for item in wanted).items():
-        try:
-            with open_source(_located(source, root, may_fetch)) as opened:
-                for update in _updates(
-                    opened, root, source, {item.present.key for item in of_source}, check, confirm
-                ):
-                    updates.append(update)
-        except KilnfmtError as error:
-            updates.append(Update(without_credentials(source), trouble=error))
-    return updates
-
-
-def _read(root: Path) -> Project:
-    return read_kiln(FolderTree(str(root), confined=True))
-
-
-def _migrated(dest: Project, root: Path) -> list[Migrated]:
-    """What was removed from the destination is not brought back."""
-    return [
-        Migrated(key.partition(":")[2], found[0], origin)
-        for key, origin in read_origins(root).items()
-        if origin.source_id is not None and len(found := holders(dest, key)) == 1
-    ]
+    return [tie for tie in ties if not tools or tie.present.folder in named]
 
 
 def _located(source: str, root: Path, may_fetch: Callable[[str], bool] | None) -> str:
@@ -117,34 +111,50 @@ def _located(source: str, root: Path, may_fetch: Callable[[str], bool] | None) -
     return source if is_remote else path
 
 
-def _updates(
-    opened: OpenSource,
-    root: Path,
-    name: str,
-    wanted: set[str],
-    check: bool,
-    confirm: Callable[[Update], bool] | None,
-) -> Iterator[Update]:
+def _plans(opened: OpenSource, name: str, root: Path, wanted: set[str]) -> Iterator[Plan]:
+    """`wanted` are paths in the destination. Each plan is made once the one before it has been written."""
     selection = select_in(opened)
-    # A repository may hold several projects, and the record does not say which one an item is from.
+    # A repository may hold several projects. An item is from the first that has its id, or else the last.
     projects = [project for project in selection.projects if project.format is KILN]
-    projects = [source_project(selection, opened.name, ())] if opened.is_local or not projects else projects
+    if opened.is_local or not projects:
+        projects = [source_project(selection, opened.name, ())]
     done: set[str] = set()
-    for number, source in enumerate(projects, 1):
-        folders, dest = stored_folders(root), _read(root)
-        items = [item for item in _migrated(dest, root) if item.origin.source == name and item.id not in done]
-        later = projects[number:]
-        items = [i for i in items if source.with_key(i.source_key) or not _is_in(later, i)]
-        done |= {item.id for item in items}
-        if not (chosen := [item for item in items if item.present.key in wanted]):
+    for number, project in enumerate(projects, 1):
+        dest = read_destination(root)
+        recorded = [
+            tie
+            for tie in recorded_ties(dest.project, dest.origins)
+            if tie.origin.source == name and tie.present.path not in done
+            if _has(project, tie) or not any(_has(later, tie) for later in projects[number:])
+        ]
+        done |= {tie.present.path for tie in recorded}
+        if any(tie.present.path in wanted for tie in recorded):
+            yield _plan(as_source(name, project, opened), dest, recorded, wanted)
+
+
+def _plan(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: set[str]) -> Plan:
+    project = source.project
+    ties = ties_to(source, sorted(recorded, key=lambda tie: tie.present.path in wanted))
+    by_key = {artifact.key: artifact for artifact in project.artifacts}
+    plan = make_plan(source, dest, [by_key[key] for key in ties if ties[key].present.path in wanted], ties)
+    notes, skipped = list(plan.migration.notes), list(plan.migration.skipped)
+    followed = {tie.present.path for tie in ties.values()}
+    for tie in recorded:
+        name = tie.present.name
+        if tie.present.path in followed or tie.present.path not in wanted:
             continue
-        plan, conflicts = plan_update(source, dest, items, chosen, folders)
-        update = Update(without_credentials(name), plan.migration, list(map(Paths(str(root)), conflicts)))
-        if check or (update.is_outdated and confirm and not confirm(update)):
-            yield update
+        if holders(project, tie.source_key):
+            message = f"{name} ({tie.id}) is a second copy of one tool, and is passed over"
+            notes.append(Note(message, "give its id to update it"))
+        elif unreadable := [each for each in project.unidentified if each.kind == tie.present.kind]:
+            problem = unreadable[0].problems[0]
+            skipped.append(
+                Note(f"{name} may be in the source's {problem.path}: {problem.message}", problem.hint)
+            )
         else:
-            yield update._replace(migration=write_copies(plan, carries_approval=False))
+            notes.append(Note(f"the source no longer has {name}, which stays as it is", ""))
+    return plan._replace(migration=plan.migration._replace(notes=notes, skipped=skipped))
 
 
-def _is_in(projects: Sequence[Project], item: Migrated) -> bool:
-    return any(project.with_key(item.source_key) for project in projects)
+def _has(project: Project, tie: Tie) -> bool:
+    return bool(project.with_key(tie.source_key))

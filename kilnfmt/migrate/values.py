@@ -30,6 +30,14 @@ class Step(NamedTuple):
     """False for what comes along because a chosen tool needs it."""
     diff: Sequence[PartDiff] = ()
     """For an update, from the destination's version to the incoming one."""
+    gains: Sequence[str] = ()
+    """When updating, what it can do that the destination's version could not."""
+    overwrites: bool = False
+    """Whether it replaces files of an item that no record ties to the source."""
+
+    @property
+    def changes_anything(self) -> bool:
+        return self.action != "reuse" or bool(self.files)
 
 
 class Migration(NamedTuple):
@@ -38,13 +46,17 @@ class Migration(NamedTuple):
     notes: Sequence[Note]
     """What cannot travel, and what else needs a person's attention."""
     skipped: Sequence[Note]
-    """Why some tools are not copied."""
+    """Why some tools, or what they need in order to work, are not copied."""
     removed: Sequence[str] = ()
     """For a move, the folders that leave the source."""
     shared: Sequence[Note] = ()
     """For a move, why some dependencies stay."""
     kept: Sequence[Note] = ()
     """For a move, why some chosen tools stay."""
+    conflicts: Sequence[str] = ()
+    """The files that hold a conflict, or would, as seen from the destination's root."""
+    rewritten: Sequence[PartDiff] = ()
+    """How the destination's own callers and evals follow a new function name, by path."""
     is_done: bool = False
     unapproved: int = 0
     """How many of the items that arrived, tests included, still need approval. Set once it is done."""
@@ -54,4 +66,4 @@ class Migration(NamedTuple):
     @property
     def is_complete(self) -> bool:
         """Whether it does all that was asked."""
-        return not (self.skipped or self.kept)
+        return not (self.skipped or self.kept or self.conflicts)

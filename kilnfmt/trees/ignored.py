@@ -10,6 +10,7 @@ from kilnfmt.trees.base import Missing, Tree, join, parent
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import GitError, bounded
+from kilnfmt.trees.listed import ListedTree
 
 _SECONDS = 60
 _MOST_BYTES = 256 * 1024 * 1024
@@ -19,8 +20,8 @@ _RULES = ".gitignore"
 def ignored_in_folder(folder: str | os.PathLike[str], paths: Iterable[str]) -> set[str]:
     """Those of `paths`, as seen from `folder`, that git ignores, or would ignore once they were written.
 
-    A file that git tracks is not ignored. Outside a checkout, the folder's `.gitignore` files count. It is
-    safe on a folder from elsewhere. What cannot be told is an error.
+    A file that git tracks is not ignored, nor is a folder that holds one. Outside a checkout, `.gitignore`
+    files count all the same. It is safe on a folder from elsewhere. What cannot be told is an error.
     """
     root = os.path.realpath(folder)
     by_checkout: dict[str | None, dict[str, str]] = defaultdict(dict)
@@ -42,7 +43,33 @@ def ignored_in_folder(folder: str | os.PathLike[str], paths: Iterable[str]) -> s
             unjudged += files
         else:
             ignored |= found
-    return ignored | ignored_in_tree(FolderTree(root), unjudged)
+    return ignored | _ignored_without_git(root, unjudged)
+
+
+def ignored_in_source(tree: Tree, paths: Collection[str]) -> set[str]:
+    """For a folder, a zip or a commit. A link counts as ignored if the file that it leads to is."""
+    if tree.root:
+        root = os.path.realpath(tree.root)
+        links = [path for path in paths if os.path.islink(os.path.join(root, path))]
+        targets = {link: _as_git_names(os.path.realpath(os.path.join(root, link)), root) for link in links}
+        ignored = ignored_in_folder(root, [*paths, *(t for t in targets.values() if not t.startswith("../"))])
+    elif isinstance(tree, ListedTree):
+        targets = {link: target for link, target in tree.links().items() if target}
+        ignored = ignored_in_tree(tree, [*paths, *targets.values()])
+    else:
+        return set()  # All that a fetched commit holds is tracked.
+    return {path for path in paths if path in ignored or targets.get(path) in ignored}
+
+
+def _ignored_without_git(root: str, paths: Collection[str]) -> set[str]:
+    """An unpacked repository has its rules at its top, which may be above `root`."""
+    above = [folder for folder in Path(root).parents if os.path.isfile(folder / _RULES)]
+    if paths and above:
+        place = _as_git_names(root, str(above[-1]))
+        found = ignored_in_tree(FolderTree(str(above[-1])), [place, *(join(place, path) for path in paths)])
+        if found and place not in found:
+            return {path for path in paths if join(place, path) in found}
+    return ignored_in_tree(FolderTree(root), paths)
 
 
 def ignored_in_tree(tree: Tree, paths: Collection[str]) -> set[str]:
@@ -92,7 +119,10 @@ def _ignored_in_checkout(top: str, root: str, files: dict[str, str]) -> set[str]
     if not excluded:
         return set()
     tracked = set(_git(top, "ls-files", "-z").split("\0"))
-    if whole in excluded and not any(name.startswith(f"{whole}/") for name in tracked):
+    for name in list(tracked):
+        while (name := parent(name)) and name not in tracked:
+            tracked.add(name)
+    if whole in excluded and whole not in tracked:
         return None
     return {path for path, name in names.items() if name in excluded and name not in tracked}
 

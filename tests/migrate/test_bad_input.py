@@ -35,7 +35,7 @@ def test_a_broken_tool_in_the_destination_keeps_its_id_until_an_update_mends_it(
     DAMAGE["cut off"](write_tool(dest, "101", "shout"))
     plan = kilnfmt(shop, "migrate", ".", dest, "--tool", "shout", "--dry-run").stdout
     assert "was 101, which is taken" in plan and "cut off" in plan
-    assert kilnfmt(shop, "migrate", ".", dest, "--tool", "shout", "--update").status == 0
+    assert kilnfmt(shop, "migrate", ".", dest, "--tool", "shout", "--update", "--yes").status == 0
     assert list(kiln_tools(dest)) == ["101"]
 
 
@@ -104,7 +104,7 @@ def test_no_link_is_followed_out_of_the_destination(shop, dest, tmp_path, link):
     (outside := tmp_path / "outside").mkdir()
     (dest / link).symlink_to(shutil.move(dest / link, outside))
     before = files_of(outside)
-    result = kilnfmt(shop, "migrate", ".", dest, "--update")
+    result = kilnfmt(shop, "migrate", ".", dest, "--update", "--yes")
     assert (result.status, files_of(outside)) == (2, before) and "leads out of the project" in result.stderr
 
 

@@ -46,11 +46,11 @@ def fail(number, action, for_good=False):
 def test_both_projects_stay_whole_and_a_second_run_finishes(tmp_path, strike, mode):
     source, dest = projects(tmp_path / "undisturbed")
     old_source, old_dest, old_files = kiln_versions(source), kiln_versions(dest), files_of(dest)
-    migrate_tools(source, dest, tools=["ping"], **{mode: True})
+    migrate_tools(source, dest, tools=["ping"], confirm=bool, **{mode: True})
     new_dest, wanted = kiln_versions(dest), (files_of(source), files_of(dest), states(dest))
     for number in itertools.count(1):
         source, dest = projects(tmp_path / str(number))
-        run = partial(migrate_tools, source, dest, tools=["ping"], **{mode: True})
+        run = partial(migrate_tools, source, dest, tools=["ping"], confirm=bool, **{mode: True})
         if not strike(number, run):
             break
         in_source, in_dest = kiln_versions(source), kiln_versions(dest)

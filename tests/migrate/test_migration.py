@@ -158,7 +158,7 @@ def test_after_a_clash_update_replaces_the_copy_and_not_the_stranger(shop, dest)
 def test_an_update_keeps_and_names_the_files_that_only_the_destination_has(shop, dest):
     folder = write_files(write_tool(dest, "101", "shout", WHISPER), {"notes.md": "Ours."})
     assert "pass --update" in migrate(shop, dest, "--dry-run").stdout
-    assert "keeps the destination's notes.md" in migrate(shop, dest, "--update").stdout
+    assert "keeps the destination's notes.md" in migrate(shop, dest, "--update", "--yes").stdout
     assert (folder / "notes.md").exists()
 
 

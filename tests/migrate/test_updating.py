@@ -1,4 +1,4 @@
-"""`--update` replaces what the source has changed, and loses nothing of the destination's."""
+"""`--update` brings what the source has changed, and loses nothing of the destination's."""
 
 import json
 from pathlib import Path
@@ -54,9 +54,11 @@ def test_what_is_replaced_is_kept_and_its_place_is_given(shop, dest, has_record)
         (dest / FILE).unlink()
     write_files(dest / STOCK, {"prices.csv": "ours\n"})
     write_files(shop / STOCK, {"prices.csv": "theirs\n"})
-    backup = Path(migrate(shop, dest, "--update", "--format", "json").json["backup"])
+    backup = Path(migrate(shop, dest, "--update", "--yes", "--format", "json").json["backup"])
     assert files_of(backup) == {f"{STOCK}/prices.csv": b"ours\n"}
-    assert (dest / STOCK / "prices.csv").read_text() == "theirs\n"
+    conflict = "<<<<<<< ours\nours\n=======\ntheirs\n>>>>>>> theirs\n"
+    assert (dest / STOCK / "prices.csv").read_text() == (conflict if has_record else "theirs\n")
+    write_files(dest / STOCK, {"prices.csv": "theirs\n"})
     write_files(shop / STOCK, {"prices.csv": "again\n"})
     assert f"are in {backup.parent}" in migrate(shop, dest, "--update").stdout
 

@@ -23,7 +23,7 @@ from kilnfmt.cli.options import (
     update_option,
     yes_option,
 )
-from kilnfmt.core.wording import counted
+from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import export_targets
 from kilnfmt.report.machine.documents import migration_json
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
@@ -38,7 +38,7 @@ _only_tools = tool_option("May be repeated.", "tools", multiple=True)
 @click.argument("dest", type=click.Path())
 @_only_tools
 @click.option("--move", is_flag=True, help="Then remove from SOURCE what nothing there uses.")
-@update_option("Bring DEST's version of a tool up to date, after showing the diff.")
+@update_option("Merge into DEST's version of a tool, after showing the diff.")
 @click.option(
     "--rename",
     "renames",
@@ -47,7 +47,7 @@ _only_tools = tool_option("May be repeated.", "tools", multiple=True)
     help="Give a copy another function name. May be repeated.",
 )
 @format_option("text", "json")
-@yes_option("Only --update asks, and only at a terminal.")
+@yes_option("Without a terminal, --update needs it to overwrite a tool that no record ties to SOURCE.")
 @force_option
 @preview_options
 def migrate(
@@ -66,7 +66,8 @@ def migrate(
 
     SOURCE is a folder, a zip or a git URL, and DEST a Kiln project. The tools that they call, MCP server
     entries, tests and other files come along. A tool whose id is taken by a different one gets a new id.
-    Exits 1 if a tool could not be copied, or had to stay in SOURCE.
+    Exits 1 if a tool or a server's program was not copied, a tool had to stay in SOURCE, or a conflict
+    is left.
 
     \b
     Examples:
@@ -80,13 +81,20 @@ def migrate(
 
     def show(plan: "kilnfmt.Migration") -> bool:
         show_progress("")
-        if format_ == "json":
-            return True
-        if text := plan_text(plan, Paint()):
+        updates = [step for step in plan.steps if step.action == "update"]
+        overwritten = [step.name for step in updates if step.overwrites]
+        text = plan_text(plan, Paint())
+        if text and format_ == "text":
             print(text, end="\n\n", flush=True)
-        updates = sum(step.action == "update" for step in plan.steps)
-        must_ask = updates and not (yes or dry_run) and has_terminal()
-        return not must_ask or confirm(f"Replace {counted(updates, 'item')} as shown?")
+        if yes or dry_run or not updates:
+            return True
+        if overwritten:
+            require_terminal(f"overwrite what {dest} has under the id of {first_few(overwritten)}")
+        elif format_ == "json" or not has_terminal():
+            return True  # A merge loses nothing.
+        if format_ == "json":
+            print(text, file=sys.stderr)
+        return confirm(f"Update {counted(len(updates), 'item')} as shown?")
 
     show_progress("Reading the projects...")
     names = dict(pair.rsplit("=", 1) for pair in renames)
@@ -147,9 +155,7 @@ def update(tools: tuple[str, ...], yes: bool, dry_run: bool, check: bool) -> int
     if any(each.trouble for each in updates):
         return 2
     if dry_run and not check:
-        return int(
-            any(each.conflicts or not (each.migration and each.migration.is_complete) for each in updates)
-        )
+        return int(not all(each.migration and each.migration.is_complete for each in updates))
     return int(not all(each.is_current for each in updates))
 
 

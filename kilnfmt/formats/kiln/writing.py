@@ -30,9 +30,9 @@ def update_files(
     change: transaction.Transaction,
     kiln_file: str,
     files: Mapping[str, bytes],
-    executable: Collection[str] = (),
+    modes: Mapping[str, int] = {},
 ) -> None:
-    """Write files beside `kiln_file`, or that file itself."""
+    """Write files beside `kiln_file`, or that file itself. `modes` are for those that are new."""
     folder, own = parent(kiln_file), basename(kiln_file)
     if own == layout.TOOL_FILE and own in files and layout.TOOL_CODE in files:
         # No rename swaps two files. Inline code wins over tool.py, so this one switches both at once.
@@ -40,7 +40,7 @@ def update_files(
             data, code = json.loads(files[own]), files[layout.TOOL_CODE].decode()
             change.write(kiln_file, files[own] if "code" in data else serialise(data | {"code": code}))
     for name in sorted(files, key=own.__eq__):
-        change.write(join(folder, name), files[name], name in executable)
+        change.write(join(folder, name), files[name], modes.get(name))
     if files:
         # A running Kiln reads a tool again only if the mtime of its `.kiln` file has changed.
         change.touch(kiln_file)

@@ -9,7 +9,12 @@ from kilnfmt.formats.registry import label_of
 from kilnfmt.migrate.updating import Update
 from kilnfmt.migrate.values import Migration, Step
 from kilnfmt.report.terminal import Paint, table, visible
-from kilnfmt.report.text.changes import diff_lines
+from kilnfmt.report.text.changes import diff_lines, gains_note
+
+_RESOLVE = (
+    "Resolve each conflict between its markers. Of a file that is not text, keep yours or the one "
+    "that ends in .theirs. Until then, the host cannot load the project's tools."
+)
 
 
 def plan_text(migration: Migration, paint: Paint) -> str:
@@ -18,18 +23,25 @@ def plan_text(migration: Migration, paint: Paint) -> str:
     ]
     blocks = [table(rows, paint)]
     for step in migration.steps:
-        if step.diff:
-            title = paint(visible(f"update {step.folder}"), "bold")
-            blocks.append([title, *diff_lines(step.diff, paint)])
+        lines = diff_lines(step.diff, paint)
+        if step.gains:
+            lines.insert(0, paint(visible(f"  {gains_note(step.gains)}"), "bold", "yellow"))
+        if lines:
+            blocks.append([paint(visible(f"{step.action} {step.folder}"), "bold"), *lines])
+    if migration.rewritten:
+        title = paint("follow a new function name", "bold")
+        blocks.append([title, *diff_lines(migration.rewritten, paint)])
     removals = [f"remove from the source: {folder}" for folder in migration.removed]
     blocks.append([visible(line) for line in (*removals, *(note.message for note in migration.shared))])
     notes = {"warning": migration.notes, "not copied": migration.skipped, "not moved": migration.kept}
     blocks.append([paint.problem(label, n.message, n.hint) for label in notes for n in notes[label]])
+    paths = Paths(str(migration.dest))
+    blocks.append([paint.problem("conflict", paths(path)) for path in migration.conflicts])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def would_change(migration: Migration) -> bool:
-    return bool(migration.removed) or any(step.files for step in migration.steps)
+    return bool(migration.removed) or any(step.changes_anything for step in migration.steps)
 
 
 def migration_text(migration: Migration, done: str = "Migrated") -> str:
@@ -47,29 +59,30 @@ def migration_text(migration: Migration, done: str = "Migrated") -> str:
     if migration.unapproved:
         trust = f"kilnfmt -C {shlex.quote(Paths(str(migration.dest))(''))} trust"
         lines.append(visible(f"Not approved there: {counted(migration.unapproved, 'item')}. Run `{trust}`."))
+    if migration.conflicts:
+        lines.append(_RESOLVE)
     return "\n".join(lines)
 
 
 def update_text(update: Update, paint: Paint) -> str:
     """What a source has changed, if anything."""
     assert update.migration
-    steps = [step for step in update.migration.steps if step.action != "reuse" or step.files]
-    title = f"From {update.source}:" if update.migration.skipped else f"Nothing new in {update.source}."
-    title = f"Outdated, from {update.source}:" if steps else title
-    conflicts = [paint.problem("conflict", path) for path in update.conflicts]
+    steps = [step for step in update.migration.steps if step.changes_anything]
+    if steps:
+        title = f"Outdated, from {update.source}:"
+    elif update.migration.is_complete:
+        title = f"Nothing new in {update.source}."
+    else:
+        title = f"From {update.source}:"
     blocks = [paint(visible(title), "bold"), plan_text(update.migration._replace(steps=steps), paint)]
-    return "\n".join([*filter(None, blocks), *conflicts])
+    return "\n".join(filter(None, blocks))
 
 
 def updated_text(update: Update) -> str:
     assert update.migration
-    lines = [migration_text(update.migration, "Done")] * update.is_outdated
-    if update.conflicts and update.migration.is_done:
-        lines.append(
-            "Resolve each conflict between its markers. Of a file that is not text, keep yours or the one "
-            "that ends in .theirs. Until then, the host cannot load the project's tools."
-        )
-    return "\n".join(lines)
+    if update.is_outdated:
+        return migration_text(update.migration, "Done")
+    return _RESOLVE if update.conflicts else ""
 
 
 def _remarks(step: Step) -> str:
