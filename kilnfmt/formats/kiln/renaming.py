@@ -61,7 +61,6 @@ def rename_calls(
         if artifact.kind not in ENTRY_POINTS or not (is_caller or is_judge) or not only(artifact):
             continue
         finders: list[_Finder] = [_checks] if is_judge and evals.mean_the_tool(artifact) else []
-        files = {}
         if is_caller:
             _require_renamable(project, artifact, new, successor)
             if [callee.name for callee in project.allowed_calls(artifact)].count(old) > 1:
@@ -69,8 +68,9 @@ def rename_calls(
                 result.mentions.extend(s.path for s in _sources(project, artifact) if old in s.text)
                 continue
             finders.append(_calls)
-            files = _snapshots_renamed(project, artifact, old, new, result.mentions)
-        files = _code_renamed(project, artifact, old, new, finders, result.mentions) | files
+        files = _code_renamed(project, artifact, old, new, finders, result.mentions)
+        if is_caller:
+            files |= _snapshots_renamed(project, artifact, old, new, result.mentions)
         if files:
             result.callers.append((artifact, files))
 
