@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.base import Tree
+from kilnfmt.trees.base import Tree, is_within, join
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.remote import (
     commit_here,
@@ -73,9 +74,35 @@ def open_source(
         yield OpenSource(source, trees[0], base=trees[1], is_commit=True, warnings=_if_behind(source, base))
     else:
         root, scope = locate(source)
-        earlier = None if base is None else folder_at(root, base)
         warnings = _if_also_ref(source) if or_ref else ()
-        yield OpenSource(source, FolderTree(root, confined=True), scope, earlier, warnings=warnings)
+        if base is None:
+            yield OpenSource(source, FolderTree(root, confined=True), scope, warnings=warnings)
+        else:
+            earlier = folder_at(root, base)
+            earlier.root = root
+            yield OpenSource(source, _InCheckout(root), scope, earlier, warnings=warnings)
+
+
+class _InCheckout(FolderTree):
+    """A confined folder, from which `..` leads to the rest of its checkout, as it does in a commit.
+
+    A project's tools and servers may run code that lies there.
+    """
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root, confined=True)
+        self._inside = place_in_checkout(os.path.realpath(root))
+        self._checkout = FolderTree(checkout_around(os.path.realpath(root)) or root, confined=True)
+
+    def entries(self, folder: str) -> dict[str, str]:
+        if not is_within(folder, ".."):
+            return super().entries(folder)
+        return self._checkout.entries(join(self._inside, folder))
+
+    def read(self, path: str) -> bytes:
+        if not is_within(path, ".."):
+            return super().read(path)
+        return self._checkout.read(join(self._inside, path))
 
 
 def _refuse_path_in_commit(source: str) -> None:

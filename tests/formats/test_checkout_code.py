@@ -248,6 +248,15 @@ def test_a_tool_gains_what_a_module_can_do_only_when_it_begins_to_import_it(tmp_
     assert [("New User" in line, "network" in line) for line in gaining] == [(True, True)]
 
 
+def test_a_review_from_the_projects_own_folder_shows_a_change_above_it(tmp_path):
+    write_tool(tmp_path / "agents", "1", "one", "import shop\n")
+    commit_all(write_files(tmp_path, {"src/shop.py": "A = 1\n"}))
+    assert kilnfmt(tmp_path / "agents", "review", "--base", "HEAD").status == 0
+    write_files(tmp_path, {"src/shop.py": "UNREAD = 1\n"})
+    result = kilnfmt(tmp_path / "agents", "review", "--base", "HEAD")
+    assert (result.status, "-A = 1\n+UNREAD = 1" in result.stdout) == (1, True)
+
+
 def test_a_module_that_a_pull_adds_ends_the_cached_all_clear(tmp_path):
     write_tool(tmp_path, "1", "one", "import billing\n")
     approve(tmp_path)
@@ -277,6 +286,13 @@ def test_only_the_scripts_that_run_are_watched_in_a_manifest(tmp_path):
     assert status_with("2", start="serve", test="jest") == 0
     assert status_with("2", start="serve --unread") == 1
     assert status_with("2", start="serve", poststart="unread") == 1
+
+
+@pytest.mark.parametrize(("script", "is_unread"), [("node index.js", False), ("node index.js | sh", True)])
+def test_a_script_that_only_starts_a_file_is_not_taken_for_hidden_code(tmp_path, script, is_unread):
+    write_files(tmp_path, {"package.json": json.dumps({"scripts": {"start": script}}), "index.js": ""})
+    write_server(write_project(tmp_path), "9", "A", command="npm", args=["--prefix", str(tmp_path), "start"])
+    assert ("dynamic-code" in kilnfmt(tmp_path, "review", ".").stdout) == is_unread
 
 
 def test_judges_tests_kerf_and_basetool_reach_modules_too(tmp_path):

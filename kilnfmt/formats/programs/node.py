@@ -18,6 +18,7 @@ _NAMES_WORKSPACE = frozenset({"-w", "--workspace", "workspace", "--filter", "-F"
 _ON_INSTALL = ("install", "prepare")
 _ENDINGS = ("", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".json", ".node")
 _IMPORT = re.compile(r"""\b(?:from|import|require)\s{0,99}(?:\(\s{0,99})?["'`]([^"'`\n]{1,1000})(?=["'`])""")
+_PLAIN_START = re.compile(r"tsc|(?:node|tsx|ts-node|(?:npm|pnpm|yarn|bun) run) [\w.][\w./:-]*")
 _PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(/.*)?")
 
 
@@ -68,7 +69,7 @@ class Node:
             yield Start(manifest)  # Its scripts cannot be told apart, so all of it needs approval.
         for name in (prefix + each for each in names for prefix in ("pre", "", "post")):
             if name in scripts:
-                yield Start(manifest, (folder,), script=Script(name, scripts[name], "shell"))
+                yield Start(manifest, (folder,), script=_as_script(name, scripts[name]))
         if "start" in names and "start" not in scripts:
             yield from self._files_called(folder, "./server.js")
 
@@ -91,6 +92,11 @@ class Node:
             for file in (stem + ending for stem in stems for ending in _ENDINGS):
                 if self._files.is_file(file):
                     yield Start(file, (parent(file),))
+
+
+def _as_script(name: str, text: str) -> Script:
+    """One that only starts a file or another script hides nothing from a review, as shell code may."""
+    return Script(name, text, "text" if _PLAIN_START.fullmatch(text) else "shell")
 
 
 def _operand_of_node(words: Sequence[str]) -> list[str]:

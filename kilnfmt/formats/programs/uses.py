@@ -106,6 +106,8 @@ def _is_beside(tests: Artifact, name: str) -> bool:
 
 def _language_of(source: Source) -> str:
     """How to look for what it starts, which is worth a guess even where a review cannot read it."""
+    if source.path.endswith("package.json") and "#" in source.name:
+        return "shell"
     if source.language != "other":
         return source.language
     first_line = source.text[:200].partition("\n")[0]
