@@ -12,7 +12,7 @@ from kilnfmt.formats.programs import with_programs
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"
-_HOST_MODULES = ("base", "app")
+_HOST_MODULES = ("base", "app.plugins.base")
 
 
 def reread(tree: Tree, folder: str, approved: Collection[str]) -> list[Artifact]:

@@ -10,7 +10,7 @@ from kilnfmt.formats.programs.locating import Locator
 from kilnfmt.formats.programs.manifests import Manifests, NamedScript
 from kilnfmt.formats.programs.modules import Modules
 from kilnfmt.formats.programs.packages import PYTHON_MANIFESTS
-from kilnfmt.trees.base import join, parent
+from kilnfmt.trees.base import parent
 
 _INSTALLS = frozenset({"uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pip"})
 _IGNORES_CURRENT_PROJECT = frozenset({"uvx", "pipx", "tool", "pip", "--project", "--no-project"})
@@ -30,7 +30,7 @@ class ConsoleScripts:
         # `uvx FOLDER` starts a script of the package there.
         given = self._packages_at(programs[-1:], here)
         for folder in given:
-            for script in self._manifests.python_scripts(join(folder, "pyproject.toml")):
+            for script in self._manifests.python_scripts_in(folder):
                 yield from self._script(script)
         for folder in [*given, *self._installed_by(words, here)]:
             for name in _BUILD_MODULES:
@@ -40,10 +40,13 @@ class ConsoleScripts:
 
     def commands_called(self, name: str, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
         """Any package may be the one that installed `name`, unless the command chooses one that has it."""
-        scripts = self._manifests.console_scripts(name)
-        is_chosen = scripts and not _INSTALLS.isdisjoint(map(program_name, words))
-        chosen = self._installed_by(words, here) if is_chosen else []
-        for script in [each for each in scripts if parent(each.manifest) in chosen] or scripts:
+        chosen: list[NamedScript] = []
+        if not _INSTALLS.isdisjoint(map(program_name, programs_in(words))):
+            for folder in self._installed_by(words, here):
+                chosen += [
+                    each for each in self._manifests.python_scripts_in(folder) if each.script.name == name
+                ]
+        for script in chosen or self._manifests.console_scripts(name):
             yield from self._script(script)
 
     def _script(self, named: NamedScript) -> Iterator[Start]:

@@ -10,7 +10,7 @@ from kilnfmt.core.decoding import as_utf8
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.formats.programs.files import CheckoutFiles
 from kilnfmt.formats.programs.imports import Script
-from kilnfmt.formats.programs.packages import NODE_MANIFEST, Packages
+from kilnfmt.formats.programs.packages import NODE_MANIFEST, PYTHON_MANIFESTS, Packages
 from kilnfmt.trees.base import basename, join, parent
 
 _SCRIPT_TABLES = (
@@ -65,7 +65,10 @@ class Manifests:
         values = walk([self._node(folder).get(key) for key in keys], inside)
         return [value for value in values if isinstance(value, str)]
 
-    def python_scripts(self, manifest: str) -> Iterator[NamedScript]:
+    def python_scripts_in(self, folder: str) -> list[NamedScript]:
+        return [script for name in PYTHON_MANIFESTS for script in self._python_scripts(join(folder, name))]
+
+    def _python_scripts(self, manifest: str) -> Iterator[NamedScript]:
         document = self._parse(manifest) if manifest.endswith(".toml") else None
         if document is None:
             # What does not parse here may do so for a newer installer, or have been installed while it did.
@@ -87,7 +90,7 @@ class Manifests:
     def _console_scripts(self) -> dict[str, list[NamedScript]]:
         manifests = [path for path in self._packages.manifests if basename(path) != NODE_MANIFEST]
         self._files.tree.prefetch(manifests)
-        return grouped((each.script.name, each) for path in manifests for each in self.python_scripts(path))
+        return grouped((each.script.name, each) for path in manifests for each in self._python_scripts(path))
 
     @cached_property
     def _node_packages(self) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 What is really installed differs from one machine to the next, so all that could be is taken to be.
 """
 
+import re
 from collections import deque
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +18,11 @@ PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 NODE_MANIFEST = "package.json"
 
 _SOURCE_FOLDERS = ("src", "lib", "python")
+# Each build backend has its own key for it.
+_SAYS_WHERE = (
+    r"\b(?:package[-_]dir|where|from|sources|dev-mode-dirs|module-root|python-source)\]?\s{0,9}(?:=|\n)"
+    r"\s{0,99}(\[[^\]]{0,999}|.{0,999})"
+)
 _PASSED_OVER = INSTALLED | {"__pycache__", "dist-packages", "build", "dist", "target", "code_tools"}
 # A package in one of these counts only if it has a manifest.
 _SAMPLES = frozenset(
@@ -99,14 +105,26 @@ def _subfolders(folder: str, files: CheckoutFiles) -> list[tuple[str, str]]:
 
 def _is_hidden_or_numbered(name: str) -> bool:
     """A host's data lies in folders such as "1234 - Name", by the thousand."""
-    return name.startswith(".") or name.partition(" - ")[0].isdigit()
+    return name.startswith(".") or re.match(r"\d+ - ", name) is not None
 
 
 def _add_project(folder: str, importable: dict[str, list[str]], files: CheckoutFiles) -> None:
     _add_names(folder, importable, files)
-    for name in _SOURCE_FOLDERS:
+    for name in dict.fromkeys([*_SOURCE_FOLDERS, *_configured_folders(folder, files)]):
+        path = files.resolve(folder, name)
+        if path is not None and path != folder and files.is_folder(path):
+            _add_names(path, importable, files)
+
+
+def _configured_folders(folder: str, files: CheckoutFiles) -> list[str]:
+    """The words in those settings of a package's manifests that say where its modules are."""
+    words = []
+    for name in PYTHON_MANIFESTS:
         if name in files.entries(folder):
-            _add_names(join(folder, name), importable, files)
+            text = files.peek(join(folder, name)).decode(errors="replace")
+            for value in re.findall(_SAYS_WHERE, text):
+                words += re.findall(r"[\w./-]+", value)
+    return words
 
 
 def _add_names(folder: str, importable: dict[str, list[str]], files: CheckoutFiles) -> None:

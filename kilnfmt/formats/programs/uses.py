@@ -35,7 +35,8 @@ _ASKS_WHERE_IT_IS = ("__file__", "__dirname", "import.meta")
 
 class Uses:
     def __init__(self, files: CheckoutFiles, provided: Collection[str]) -> None:
-        self._files, self._provided = files, provided
+        self._files = files
+        self._provided = tuple(f"{name}." for name in provided)
         self.modules = Modules(files)
 
     def of_server(self, server: Artifact) -> Iterator[Start]:
@@ -48,8 +49,11 @@ class Uses:
                 continue
             search = self._added_to_path(source)
             for level, name in imports_in(source.text):
-                top = name.partition(".")[0]
-                if level or top in self._provided or (tool.part_of and _is_beside(tool, top)):
+                if (
+                    level
+                    or f"{name}.".startswith(self._provided)
+                    or (tool.part_of and _is_beside(tool, name))
+                ):
                     continue
                 if search:
                     yield from self.modules.starts_in(search, name)
@@ -101,7 +105,8 @@ def _mentions(text: str, words: Iterable[str]) -> bool:
 
 def _is_beside(tests: Artifact, name: str) -> bool:
     """Tests are run in their tool's folder, and what they import from there is approved with them."""
-    return f"{name}.py" in tests.siblings or name in tests.siblings
+    top = name.partition(".")[0]
+    return f"{top}.py" in tests.siblings or top in tests.siblings
 
 
 def _language_of(source: Source) -> str:
