@@ -7,7 +7,8 @@ import io
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from kilnfmt.errors import KilnfmtError
 
@@ -67,18 +68,13 @@ def from_base64(word: str) -> bytes | None:
 
 
 def to_base64(data: bytes, like: str) -> str:
-    """With the alphabet and the line breaks of `like`."""
+    """With the alphabet and the padding of `like`, on one line."""
     word = binascii.b2a_base64(data, newline=False).decode()
     if "-" in like or "_" in like:
         word = word.translate(_TO_URL_SAFE)
     if len("".join(like.split())) % 4:
         word = word.rstrip("=")
-    first_line = like.partition("\n")[0]
-    if first_line == like:
-        return word
-    width, ending = len(first_line.rstrip()), "\r\n" if first_line.endswith("\r") else "\n"
-    lines = [word[start : start + width] for start in range(0, len(word), width)]
-    return ending.join(lines) + (ending if like.endswith("\n") else "")
+    return word + like[len(like.rstrip()) :]
 
 
 def unpacked(data: bytes, most: int) -> Unpacked | None:
@@ -97,39 +93,23 @@ def unpacked(data: bytes, most: int) -> Unpacked | None:
 
 
 def _decompressed(kind: str, data: bytes, most: int) -> Unpacked:
-    if kind in ("7z", "rar", "lz4"):
-        raise Sealed(f"{kind} data, which kilnfmt cannot open")
-    try:
-        if kind == "zip":
-            return Unpacked(_zip_members(data, most), _refuse_to_zip)
-        module = _module_for(kind)
-        with module.open(io.BytesIO(data)) as stream:
-            content = stream.read(most + 1)
-    except Exception as error:  # Each library has errors of its own.
-        raise Sealed(f"{kind} data that cannot be opened ({error})") from None
-    # Without this, gzip writes the time.
-    options = {"mtime": 0} if kind == "gzip" else {}
-    return Unpacked(content, lambda changed: bytes(module.compress(changed, **options)))
+    import gzip
 
-
-def _module_for(kind: str) -> Any:
-    if kind == "gzip":
-        import gzip
-
-        return gzip
-    if kind == "bzip2":
-        import bz2
-
-        return bz2
-    if kind == "xz":
-        import lzma
-
-        return lzma
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd
+
+    try:
+        if kind == "gzip":
+            return Unpacked(gzip.open(io.BytesIO(data)).read(most + 1), partial(gzip.compress, mtime=0))
+        if kind == "zstd":
+            return Unpacked(zstd.open(io.BytesIO(data)).read(most + 1), zstd.compress)
+        if kind == "zip":
+            return Unpacked(_zip_members(data, most), _refuse_to_zip)
+    except Exception as error:  # Each library has errors of its own.
+        raise Sealed(f"{kind} data that cannot be opened ({error})") from None
+    raise Sealed(f"{kind} data, which kilnfmt cannot open")
 
 
 def _inflated(data: bytes, most: int) -> Unpacked | None:

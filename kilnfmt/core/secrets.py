@@ -64,6 +64,7 @@ _SHAPES = {
     "a webhook's secret": r"(?:(?<=hooks\.slack\.com/services/)|(?<=discord\.com/api/webhooks/))[\w/-]{24,}",
     # A key that is cut off has no last line.
     PRIVATE_KEY: r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,6}-----"
+    r"(?=[\s\S]{0,200}?[A-Za-z0-9+/]{16})"
     r"(?:(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{1,50}-----|(?:\s*+[A-Za-z0-9+/=]++)*)",
 }
 _SHAPE = re.compile("|".join(f"({pattern})" for pattern in _SHAPES.values()), re.ASCII)
@@ -98,10 +99,11 @@ _LONG_WORD = re.compile(r"[\w.-]{16,}", re.ASCII)
 _NAME = re.compile(
     r"""(?<![\w-])(?=[\w-])(?:(?P<flag>--[\w-]{1,60}+)\ (?!-)"""
     r"""|(?P<name>[\w-]{1,80}+)["']?\]?(?:\ ?:\ ?str\b)?[ \t]{0,8}(?P<sign>=>|[:=](?![=:]))[ \t]{0,8})"""
-    r"""|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60}+)(?:\ [^<>]{0,200})?>(?:<!\[CDATA\[)?"""
+    # These two only look ahead for the rest, in which there may be further names.
+    r"""|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60}+)(?=(?P<after_tag>(?:\ [^<>]{0,200})?>(?:<!\[CDATA\[)?))"""
     # A field of an upload, and one of an HTML form.
-    r"""|\ name="(?P<field>[\w.-]{1,60})"(?:(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
-    r"""|[^<>]{0,100}?\ (?:value|content)=)"""
+    r"""|\ name="(?P<field>[\w.-]{1,60})"(?=(?P<after_field>(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
+    r"""|[^<>]{0,100}?\ (?:value|content)=))"""
 )
 _QUOTED_VALUE = re.compile(r"""[bru]?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')""")
 _BARE_VALUE = re.compile(r"""((?:(?i:bearer|basic|token) )?[^\s&;,"'<>]++)""")
@@ -352,8 +354,8 @@ def _after_names(text: str) -> Iterator[Sighting]:
 
 
 def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, _Form]:
-    position = name.end()
-    if quoted := _QUOTED_VALUE.match(text, position):
+    position = max(name.end(), name.end("after_tag"), name.end("after_field"))
+    if not name["tag"] and (quoted := _QUOTED_VALUE.match(text, position)):
         return quoted, "quoted"
     if name["tag"]:
         value = _TEXT_OF_TAG.match(text, position)

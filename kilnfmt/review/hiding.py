@@ -22,7 +22,7 @@ from kilnfmt.core.secrets import PRIVATE_KEY, Secret, is_env_file, looks_random,
 from kilnfmt.core.wording import counted
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability
-from kilnfmt.review.endpoints import is_loader
+from kilnfmt.review.endpoints import command_line, is_loader
 from kilnfmt.review.model import Review, ReviewedItem
 from kilnfmt.review.packages import downloads
 from kilnfmt.review.prompts import ChangedPrompt
@@ -85,12 +85,11 @@ def _hide_in_text(item: ReviewedItem, earlier: Sequence[Artifact], ignored: Coll
     item.withheld = {s.name for s in artifact.sources if s.path in ignored and _is_data(s)}
     behaviours = [artifact.behaviour, *(old.behaviour for old in earlier)]
     texts = [source.text for each in (artifact, *earlier) for source in each.sources]
-    if (version := item.approved_version) is not None:
+    for version in filter(None, (item.approved_version, item.predecessor and item.predecessor.version)):
         behaviours.append(version.behaviour)
         texts += version.code.values()
-    if item.changed_pin:
-        texts += [_joined(part.lines) for part in item.changed_pin.diff]
-    texts = list(dict.fromkeys([*texts, *map(json.dumps, behaviours)]))
+    pinned = [_joined(part.lines) for part in item.changed_pin.diff] if item.changed_pin else []
+    texts = list(dict.fromkeys([*texts, *pinned, *map(json.dumps, behaviours)]))
 
     secrets = _secrets_in(texts)
     for behaviour in {json.dumps(each): each for each in behaviours}.values():
@@ -108,7 +107,7 @@ def _hide_in_text(item: ReviewedItem, earlier: Sequence[Artifact], ignored: Coll
             diff=[_masked_part(p, item) for p in item.changed_pin.diff]
         )
 
-    present = [source.text for source in artifact.sources] + [json.dumps(artifact.behaviour)]
+    present = [*(source.text for source in artifact.sources), *pinned, json.dumps(artifact.behaviour)]
     if item.withheld:
         item.hidden = "its text"
     elif count := _count_in(present, item.mask.values):
@@ -143,16 +142,23 @@ def _safe_to_hide(secrets: Sequence[Secret], texts: Sequence[str], item: Reviewe
     anywhere = Counter(secret.value for text in texts for _, _, secret in known.within(text))
     steering = {secret.value for _, _, secret in known.within(_what_it_acts_on(item))}
     steering.update(secret.value for secret in secrets if is_loader(secret.name))
-    # What has been removed can no longer do anything.
-    kinds = () if item.state == "removed" else item.kinds
     safe: set[str] = set()
     for secret in dict.fromkeys(secrets):
         value = secret.value
         # Whoever calls `subprocess` a password must not get that word hidden everywhere.
         is_also_a_word = not looks_random(value) and anywhere[value] > as_secret[value]
         if not (value in steering or is_also_a_word):
+            kinds = _kinds_that_reach(secret, item)
             safe.update(part for part in printed_parts(secret) if _is_only_a_value(part, secret, kinds))
     return safe
+
+
+def _kinds_that_reach(secret: Secret, item: ReviewedItem) -> set[str]:
+    """A server's entry evaluates only the variables that its command line names."""
+    command = command_line(item.artifact.behaviour) if item.artifact.kind == SERVER else None
+    if command and secret.name not in command:
+        return set(item.kinds) - {DYNAMIC_CODE}
+    return set(item.kinds)
 
 
 def _is_only_a_value(part: str, secret: Secret, kinds: Collection[str]) -> bool:

@@ -19,7 +19,6 @@ from kilnfmt.run.matching import Matcher
 from kilnfmt.run.snapshots import Snapshot, snapshot_text
 from kilnfmt.run.support import Request
 from kilnfmt.run.tape import Interaction, Tape, decoded
-from kilnfmt.trust.diff import diff_texts
 from kilnfmt.trust.status import Status
 
 # With the rest of a reply known, a hash of it gives a weak password away.
@@ -139,10 +138,18 @@ def _tried(request: Request, status: Status, snapshot: Snapshot) -> tuple[Snapsh
         return snapshot, f"{cause}: {refusal.message}"
     if lacks or not result.ok:
         return snapshot, f"{cause}: {lacks or again.ending['failure']}"
-    for part in diff_texts({"": text}, {"": snapshot_text(again)}):
-        changed = [line[:1] + line[1:].strip()[:200] for line in part.lines if line.startswith(("-", "+"))]
-        return snapshot, f"{cause}: the second time, it differs by {first_few(changed, 4)}"
+    if (second := snapshot_text(again)) != text:
+        return snapshot, f"{cause}: the second time, {_first_difference(text, second)}"
     return snapshot._replace(own=sorted(numbered.intersection(matcher.values))), None
+
+
+def _first_difference(first: str, second: str) -> str:
+    """Secrets in what differs have been numbered anew, which is no difference in itself."""
+    texts = [NUMBERED.sub(HIDDEN, each) for each in (first, second)]
+    same = next((at for at, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), 0)
+    start = max(0, same - 30)
+    was, now = (" ".join(each[start : start + 100].split()) for each in texts)
+    return f"`{was}` became `{now}`" if was != now else "its secrets are in other places"
 
 
 def _matcher(recorded: Snapshot, open_to_values: list[str]) -> Matcher:

@@ -19,6 +19,7 @@ from kilnfmt.core.model import Source
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import in_order
 from kilnfmt.review.facts import FLOW
+from kilnfmt.review.hiding import WITHHELD
 from kilnfmt.review.model import ReviewedItem
 
 # Some of Pygments' patterns take quadratic time. Past any of these, code is shown without colours.
@@ -77,8 +78,9 @@ def listings(item: ReviewedItem) -> tuple[list[Listing], list[Finding]]:
     """The item's code, and those of its findings that are not on a line of it."""
     found, placed = [], set()
     for source in item.artifact.sources:
-        lines = split_lines(source.text[:SHOWN_CHARACTERS])
-        is_whole = len(source.text) <= SHOWN_CHARACTERS and len(lines) <= SHOWN_LINES
+        text = WITHHELD if source.name in item.withheld else item.mask(source.text)
+        lines = split_lines(text[:SHOWN_CHARACTERS])
+        is_whole = len(text) <= SHOWN_CHARACTERS and len(lines) <= SHOWN_LINES
         kinds = grouped((c.source_line, c.kind) for c in item.capabilities if c.source is source)
         own = [f.flow for f in item.facts if f.source is source and not f.via and f.kind == FLOW and f.flow]
         ends = grouped((flow.lines[-1], f"{flow.what} \N{RIGHTWARDS ARROW} {flow.where}") for flow in own)

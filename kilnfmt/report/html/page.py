@@ -55,7 +55,7 @@ def _as_text(value: object) -> object:
 
 def _metadata(item: ReviewedItem) -> Markup:
     """Coloured only where it is all there is to read: else it would be most of a large page's elements."""
-    text = json.dumps(item.artifact.behaviour, indent=2, ensure_ascii=False)
+    text = item.mask(json.dumps(item.artifact.behaviour, indent=2, ensure_ascii=False))
     lines, has_code = text.split("\n"), bool(item.artifact.sources)
     return Markup("\n").join(map(code.shown, lines) if has_code else code.highlighted(lines, "json"))
 

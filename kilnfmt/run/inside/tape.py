@@ -5,23 +5,22 @@ Bodies travel as Latin-1, in which any bytes are text.
 
 import ipaddress
 import json
-import os
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from . import Ask
+from .offline import leave_the_network
 
 _TRAFFIC = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _FORWARD_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
 _LOOKUPS = (*_FORWARD_LOOKUPS, "socket.gethostbyaddr", "socket.getnameinfo")
 # Kept for documentation, so no host has it. Unlike the better known ones, it does not count as private.
 _PUBLIC_ADDRESS = "233.252.0.1"
-_NEW_USERS, _NEW_NETWORK = 0x10000000, 0x40000000
 
 
 class NotRecorded(Exception):
@@ -32,7 +31,7 @@ class NotRecorded(Exception):
 def taped(recorded: list[dict[str, Any]] | None, ask: Ask) -> Iterator[None]:
     """With None, record. Either way kilnfmt is told at the end what the tool did."""
     if recorded is not None:
-        _leave_the_network()
+        leave_the_network()
         _answer_lookups(recorded)
     report: dict[str, Any] = {
         "connections": _watch_connections(recorded is not None),
@@ -100,26 +99,6 @@ def _answer_lookups(recorded: list[dict[str, Any]]) -> None:
 
     for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex"):
         setattr(socket, name, answering(getattr(socket, name)))
-
-
-def _leave_the_network() -> None:
-    """Give this process a network with nothing on it, which also binds C code and the programs it starts.
-
-    Only Linux has the means, and a container may withhold them. The audit hook then stands alone.
-    """
-    if sys.platform != "linux":
-        return
-    try:
-        import ctypes
-    except ImportError:  # Python can be built without it.
-        return
-    unshare, user, group = ctypes.CDLL(None).unshare, os.geteuid(), os.getegid()
-    # Root needs no namespace of users, and would lose its rights to files in one.
-    if unshare(_NEW_NETWORK) != 0 and unshare(_NEW_USERS | _NEW_NETWORK) == 0:
-        identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
-        for name, line in identity.items():
-            with suppress(OSError), open(f"/proc/self/{name}", "w") as file:
-                file.write(line)
 
 
 def _cassette(recorded: list[dict[str, Any]] | None, ask: Ask) -> Any:
