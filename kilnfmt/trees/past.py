@@ -1,8 +1,10 @@
 """What a repository's history holds that its checkout may no longer show. Safe in any repository."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from kilnfmt.trees.base import TooLarge, Unreadable, join, parent
@@ -50,12 +52,12 @@ def files_on_any_branch(top: str, folder_name: str, searched: Sequence[str]) -> 
     The history of the `searched` commits is left out.
     """
     commits = (*_EVERY_BRANCH, "--not", *searched[:_MOST_TIPS])
-    return _files_in(top, folder_name, commits, [] if searched else _folders_of_runs(top, folder_name))
+    return _files_in(top, folder_name, commits, set() if searched else _folders_of_tasks(top, folder_name))
 
 
 def files_on_this_branch(top: str, folder_name: str) -> list[PastFile]:
     """The same, for the whole history of HEAD alone."""
-    return _files_in(top, folder_name, ("--ignore-missing", "HEAD"), _folders_of_runs(top, folder_name))
+    return _files_in(top, folder_name, ("--ignore-missing", "HEAD"), _folders_of_tasks(top, folder_name))
 
 
 def contents_of(top: str, files: Sequence[PastFile], most_bytes: int) -> Iterator[tuple[PastFile, bytes]]:
@@ -73,32 +75,61 @@ def contents_of(top: str, files: Sequence[PastFile], most_bytes: int) -> Iterato
             yield file, data
 
 
-def _files_in(top: str, folder_name: str, commits: Sequence[str], left_out: Sequence[str]) -> list[PastFile]:
+def _files_in(top: str, folder_name: str, commits: Sequence[str], avoided: set[str]) -> list[PastFile]:
     # `rev-list --objects` names each object once, so a later commit could hide one by moving it.
-    places = [f":(glob)**/{folder_name}/**", *(f":(exclude,literal){folder}" for folder in left_out)]
+    places = _patterns_around(top, folder_name, commits, avoided) if avoided else [_anywhere("", folder_name)]
     listing = _git(top, *_EVERY_CHANGE, *commits, "--", *places)
     changes = re.findall(r":\d+ 100\d+ \w+ (\w+) \w+\0([^\0]*)\0", listing)
     return [PastFile(path, oid) for oid, path in dict.fromkeys(changes)]
 
 
-def _folders_of_runs(top: str, folder_name: str) -> list[str]:
+def _folders_of_tasks(top: str, folder_name: str) -> set[str]:
     """A host may commit each of 50,000 runs by itself, and git would compare all of them for each commit."""
     sizes, needed = Counter[str](), set()
-    for path in _git(top, "ls-files", "-z", "--", ":(glob)**/runs/**").split("\0")[:-1]:
-        folder = f"/{path}".partition("/runs/")[0][1:]
-        sizes[join(folder, "runs")] += 1
-        if parent(folder_name) in path:
-            needed.add(join(folder, "runs"))
-    return [folder for folder, size in sizes.items() if size >= _MANY_RUNS and folder not in needed]
+    for path in _git(top, "ls-files", "-z", "--", ":(glob)**/tasks/**").split("\0")[:-1]:
+        folder = join(f"/{path}".partition("/tasks/")[0][1:], "tasks")
+        sizes[folder] += "/runs/" in path
+        if parent(folder_name) in path or not folder.isprintable():
+            needed.add(folder)
+    return {folder for folder, size in sizes.items() if size >= _MANY_RUNS} - needed
+
+
+def _patterns_around(top: str, folder_name: str, commits: Sequence[str], avoided: set[str]) -> list[str]:
+    """Git reads even the folders that it is told to exclude. So it is given all the others instead."""
+    above = set()
+    for folder in avoided:
+        while (folder := parent(folder)) not in above:
+            above.add(folder)
+    history, patterns = _git(top, "rev-list", *commits, "--").split(), []
+    for folder in sorted(above):
+        patterns.append(f":(literal){join(folder, folder_name)}")
+        others = _subfolders_ever_in(top, folder, history) - above - avoided
+        patterns += (_anywhere(other, folder_name) for other in sorted(others))
+    return patterns
+
+
+def _subfolders_ever_in(top: str, folder: str, commits: Sequence[str]) -> set[str]:
+    asked = "".join(f"{commit}:{folder}\n" for commit in commits)
+    answers = _git(top, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)", stdin=asked)
+    empty = _git(top, "hash-object", "-t", "tree", "--stdin").strip()
+    versions = [empty, *dict.fromkeys(re.findall(r"(?m)^tree (\w+)$", answers))]
+    steps = "".join(f"{before} {after}\n" for before, after in pairwise(versions))
+    changes = _git(top, "diff-tree", "--stdin", "--no-renames", "-z", stdin=steps)
+    return {join(folder, name) for name in re.findall(r":\d+ 040000 \w+ \w+ \w+\0([^\0]*)\0", changes)}
+
+
+def _anywhere(below: str, folder_name: str) -> str:
+    escaped = re.sub(r"[][*?\\]", r"\\\g<0>", below)
+    return f":(glob){join(escaped, '**')}/{folder_name}/**"
 
 
 def commit_that_added(top: str, path: str) -> str | None:
     return _git(top, "rev-list", "--max-count=1", *_EVERY_BRANCH, "--", f":(literal){path}").strip() or None
 
 
-def _git(top: str, *arguments: str) -> str:
+def _git(top: str, *arguments: str, stdin: str = "") -> str:
     try:
-        return bounded(top, arguments, _SECONDS, _LISTING_BYTES)
+        return bounded(top, arguments, _SECONDS, _LISTING_BYTES, stdin=os.fsencode(stdin))
     except GitError as error:
         raise _unsearchable(top, error.message) from None
 

@@ -220,7 +220,7 @@ def test_a_project_cannot_take_the_id_of_another_until_a_signer_agrees(repo, lea
     assert complaint(clone(signed_by(repo, lead)), allowed) == ""
 
 
-@pytest.mark.parametrize("folder", ["shop", "moved/far", "runs/away"])
+@pytest.mark.parametrize("folder", ["shop", "moved/far", "tasks/away"])
 def test_a_revocation_holds_under_another_id_and_in_another_folder(repo, lead, other, allowed, folder):
     revoke(repo, lead)
     shutil.rmtree(repo / "shop/.kilnfmt")
@@ -235,11 +235,15 @@ def test_a_revocation_holds_under_another_id_and_in_another_folder(repo, lead, o
     assert item(unaware, "101")["revoked"]
 
 
-def test_a_folder_of_runs_is_left_out_of_the_search_and_hides_nothing(repo, lead, allowed):
-    revoke(repo, lead)
-    shutil.rmtree(repo / "shop/.kilnfmt/revocations")
+@pytest.mark.parametrize("folder", ["shop", "gone [1]/far", "shop/gone"])
+def test_the_search_goes_round_a_large_folder_of_runs_and_misses_nothing(repo, lead, allowed, folder):
+    succeeds(repo, "untrust", "--sign", "--key", lead, "--digest", item(repo, "101")["digest"])
+    (place := repo / folder / ".kilnfmt/revocations").parent.mkdir(parents=True, exist_ok=True)
+    (repo / "shop/.kilnfmt/revocations").rename(place)
+    commit_all(repo)
+    shutil.rmtree(place)
     commit_all(write_files(repo, {f"shop/tasks/1/runs/{n}/task_run.kiln": "{}" for n in range(1001)}))
-    assert "revoked by lead" in complaint(repo, allowed)
+    assert item(clone(repo), "101", "--signers", allowed)["revoked"]
 
 
 @pytest.mark.parametrize(
