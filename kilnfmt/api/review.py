@@ -8,9 +8,9 @@ from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import Progress, check
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
-from kilnfmt.core.lookup import Filter, Selection, everything
+from kilnfmt.core.lookup import Filter, Selection, everything, touches
 from kilnfmt.core.project import Project
-from kilnfmt.core.unread import PACKAGES, NotRead
+from kilnfmt.core.unread import OUTSIDE, PACKAGES, NotRead, telling_first
 from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.formats.unread import not_read, without_ignored
@@ -18,7 +18,10 @@ from kilnfmt.review.engine import review
 from kilnfmt.review.hiding import without_secrets
 from kilnfmt.review.model import Review
 from kilnfmt.review.unread import changed_since
-from kilnfmt.trees.base import Missing
+from kilnfmt.trees.base import Missing, is_within, join, relative
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.remote import folder_at
 from kilnfmt.trees.sources import OpenSource
 
 
@@ -44,7 +47,8 @@ def review_source(
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
         result = without_secrets(review(opened, selection, base, at_base, checked), at_base)
-        return replace(result, not_read=_not_read(opened, selection, at_base))
+        unread = _not_read(opened, selection, at_base) + _code_outside(opened, selection, base)
+        return replace(result, not_read=sorted(unread, key=telling_first))
 
 
 def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Project]) -> list[NotRead]:
@@ -62,3 +66,21 @@ def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Projec
         ignored = set(packages).difference(without_ignored(source.tree, packages))
         return [file for file in found if file not in ignored]
     return found
+
+
+def _code_outside(source: OpenSource, selection: Selection, base: str | None) -> list[NotRead]:
+    """A review reads only its source. In a subfolder of a checkout, its items may run the code around it."""
+    root = os.path.realpath(source.tree.root or "")
+    top = checkout_around(root) if source.is_local else None
+    if top is None or top == root:
+        return []
+    checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
+    scope = join(folder, selection.scope).removesuffix("/")
+    paths = set()
+    for project in find_projects(checkout, folder):
+        for artifact in project.reach(each for each in project.artifacts if touches(each, scope)):
+            paths.update(path for path in artifact.files if not is_within(path, folder))
+    found = [NotRead(path, OUTSIDE) for path in paths]
+    if base is not None and found:
+        found = changed_since(folder_at(top, base), checkout, found)
+    return [file._replace(path=relative(file.path, folder)) for file in found]

@@ -1,5 +1,6 @@
 """An all-clear says what it does not cover, and a path that is no tool gets no answer."""
 
+import json
 import os
 import shutil
 
@@ -172,6 +173,20 @@ def test_with_a_base_a_submodule_counts_only_if_it_has_moved(root):
         succeeds(fresh, "review", each, "--base", "HEAD")
         assert kilnfmt(fresh, "review", each, "--base", "HEAD~").status == 1
     assert unread(root, "review", "--base", "HEAD~") == {"vendor/b.py"}
+
+
+def test_a_review_of_a_subfolder_names_the_code_outside_it_that_runs(tmp_path):
+    entry = {"id": "9", "name": "Stock", "type": "local_mcp", "model_type": "external_tool_server"}
+    entry["properties"] = {"command": "python3", "args": [str(tmp_path / "servers/stock.py")]}
+    write_tool(tmp_path / "shop", "101", "shout")
+    files = {"shop/external_tool_servers/9/external_tool_server.kiln": json.dumps(entry)}
+    commit_all(write_files(tmp_path, files | {"servers/stock.py": "A = 1\n", "servers/idle.py": ""}))
+    assert unread(tmp_path, "review", "shop") == {"../servers/stock.py"}
+    assert unread(tmp_path, "review", "shop/code_tools") == set()
+    succeeds(tmp_path, "review", "shop", "--base", "HEAD")
+    write_files(tmp_path, {"servers/stock.py": "A = 2\n"})
+    result = kilnfmt(tmp_path, "review", "shop", "--base", "HEAD")
+    assert (result.status, "../servers/stock.py" in result.stdout) == (1, True)
 
 
 @pytest.mark.parametrize("path", ["x.py", "README.md", ".mcp.json", "scripts", "code_tools/orphan/tool.py"])
