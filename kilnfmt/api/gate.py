@@ -156,7 +156,7 @@ def _can_be_changed_from(path: str, checkout: str) -> bool:
     """Whether a commit to the checkout can change the file, or any link on the way to it."""
     own_folder = common_folder(checkout)
     return any(
-        _is_below(place, checkout) and not _is_below(place, own_folder) for place in _links_and_target(path)
+        lies_in(place, checkout) and not lies_in(place, own_folder) for place in _links_and_target(path)
     )
 
 
@@ -174,13 +174,3 @@ def _links_and_target(path: str) -> Iterator[str]:
                 pending.append(os.path.join(folder, os.readlink(current)))
             current = above
     yield os.path.realpath(path)
-
-
-def _is_below(path: str, folder: str) -> bool:
-    """By identity, since a disk may ignore case."""
-    while (above := os.path.dirname(path)) != path:
-        with suppress(OSError):
-            if os.path.samefile(above, folder):
-                return True
-        path = above
-    return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from kilnfmt.core import unread
 from kilnfmt.core.lookup import Selection
@@ -50,7 +49,6 @@ def without_ignored(tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
         return list(files)
     from kilnfmt.trees.ignored import ignored_in_folder
 
-    _depend_on_ignore_rules(tree, files)
     try:
         ignored = ignored_in_folder(tree.root, [file.path for file in files])
     except (KilnfmtError, OSError):
@@ -58,26 +56,10 @@ def without_ignored(tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
     return [file for file in files if file.path not in ignored]
 
 
-def _depend_on_ignore_rules(tree: Tree, files: Sequence[NotRead]) -> None:
-    """Git reads them itself. They are asked of the tree too, so that its fingerprint ends with a change."""
-    for folder in _folders_above(files):
-        with suppress(Unreadable):
-            if ".gitignore" in tree.entries(folder):
-                tree.read(join(folder, ".gitignore"))
-
-
-def _folders_above(files: Sequence[NotRead]) -> list[str]:
-    folders = set()
-    for file in files:
-        folder = file.path
-        while (folder := parent(folder)) not in folders:
-            folders.add(folder)
-    return sorted(folders)
-
-
 def _runnable_among(tree: Tree, paths: Sequence[str], selection: Selection) -> Iterator[NotRead]:
     # A host's own skills are prompts, which a review reads.
     own_skills = {join(p.root, "skills") for p in selection.projects if "skills" in p.format.folders}
+    # Each .gitignore is among these, and so a kept answer ends when one changes.
     doubtful: dict[str, list[str]] = {"json": [], "": []}
     for path in paths:
         reason = reason_by_name(path)

@@ -1,5 +1,6 @@
 """An all-clear says what it does not cover, and a path that is no tool gets no answer."""
 
+import errno
 import json
 import os
 import shutil
@@ -135,18 +136,21 @@ def test_a_link_to_a_folder_elsewhere_is_named(root, tmp_path):
     assert unread(root, "status") == unread(root, "review", ".") == {"shared"}
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can list any folder")
-def test_a_folder_that_cannot_be_listed_is_no_all_clear(root):
+def test_a_folder_that_cannot_be_listed_is_no_all_clear(root, monkeypatch):
+    def refusing(path, scandir=os.scandir):
+        """Permissions would not stop a test that runs as root."""
+        if str(path).endswith("private"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(path)
+
     write_files(root, {"private/a.py": ""})
-    (root / "private").chmod(0o100)
-    try:
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "scandir", refusing)
         for command in (["status"], ["status"], ["review", "."]):
             result = kilnfmt(root, *command)
             assert (result.status, "private is a folder that cannot" in result.stderr) == (1, True)
             assert "Everything is approved" not in result.stdout
         succeeds(write_files(root, {".gitignore": "private\n"}), "status")
-    finally:
-        (root / "private").chmod(0o700)
 
 
 def test_a_submodule_that_was_not_fetched_fails_a_review_of_any_source(root, tmp_path):
@@ -172,7 +176,8 @@ def test_with_a_base_a_submodule_counts_only_if_it_has_moved(root):
     for each in (".", "HEAD", root.as_uri()):
         succeeds(fresh, "review", each, "--base", "HEAD")
         assert kilnfmt(fresh, "review", each, "--base", "HEAD~").status == 1
-    assert unread(root, "review", "--base", "HEAD~") == {"vendor/b.py"}
+    assert unread(root, "review", "--base", "HEAD~") == {"vendor/a.py", "vendor/b.py"}
+    assert unread(root, "review", "--base", "HEAD") == set()
 
 
 def test_a_review_of_a_subfolder_names_the_code_outside_it_that_runs(tmp_path):
