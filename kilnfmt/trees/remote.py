@@ -139,6 +139,9 @@ class CommitFolder(Tree):
     def read(self, path: str) -> bytes:
         return self._whole.read(join(self._folder, path))
 
+    def mode_of(self, path: str) -> int | None:
+        return self._whole.mode_of(join(self._folder, path))
+
     def prefetch(self, paths: list[str]) -> None:
         self._whole.prefetch([join(self._folder, path) for path in paths])
 

@@ -97,6 +97,7 @@ def migration_json(migration: Migration) -> str:
         _fields(step, ("action", "kind", "name", "source_id", "id"))
         | {"path": paths(step.folder), "chosen": step.is_chosen, "files": list(step.files)}
         | {"diff": {part.name: part.lines for part in step.diff}}
+        | {"gains": list(step.gains), "overwrites": step.overwrites}
         for step in migration.steps
     ]
     notes = {
@@ -105,7 +106,13 @@ def migration_json(migration: Migration) -> str:
     }
     backup = migration.backup and str(migration.backup)
     return _document(
-        steps=steps, **notes, removed=list(migration.removed), done=migration.is_done, backup=backup
+        steps=steps,
+        **notes,
+        removed=list(migration.removed),
+        done=migration.is_done,
+        backup=backup,
+        conflicts=list(map(paths, migration.conflicts)),
+        rewritten={paths(part.name): part.lines for part in migration.rewritten},
     )
 
 
