@@ -21,7 +21,6 @@ from kilnfmt.review.unread import changed_since
 from kilnfmt.trees.base import Missing, is_within, join, relative
 from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.remote import folder_at
 from kilnfmt.trees.sources import OpenSource
 
 
@@ -47,7 +46,7 @@ def review_source(
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
         result = without_secrets(review(opened, selection, base, at_base, checked), at_base)
-        unread = _not_read(opened, selection, at_base) + _code_outside(opened, selection, base)
+        unread = _not_read(opened, selection, at_base)
         return replace(result, not_read=sorted(unread, key=telling_first))
 
 
@@ -64,14 +63,14 @@ def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Projec
         # A received folder may have been made to ignore anything, so only its packages are left out.
         packages = [file for file in found if file.reason == PACKAGES]
         ignored = set(packages).difference(without_ignored(source.tree, packages))
-        return [file for file in found if file not in ignored]
+        return [file for file in found if file not in ignored] + _code_outside(source, selection)
     return found
 
 
-def _code_outside(source: OpenSource, selection: Selection, base: str | None) -> list[NotRead]:
-    """A review reads only its source. In a subfolder of a checkout, its items may run the code around it."""
+def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
+    """With no base, a review reads only its source. In a subfolder, its items may run the code around it."""
     root = os.path.realpath(source.tree.root or "")
-    top = checkout_around(root) if source.is_local else None
+    top = checkout_around(root)
     if top is None or top == root:
         return []
     checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
@@ -80,7 +79,4 @@ def _code_outside(source: OpenSource, selection: Selection, base: str | None) ->
     for project in find_projects(checkout, folder):
         for artifact in project.reach(each for each in project.artifacts if touches(each, scope)):
             paths.update(path for path in artifact.files if not is_within(path, folder))
-    found = [NotRead(path, OUTSIDE) for path in paths]
-    if base is not None and found:
-        found = changed_since(folder_at(top, base), checkout, found)
-    return [file._replace(path=relative(file.path, folder)) for file in found]
+    return [NotRead(relative(path, folder), OUTSIDE) for path in paths]

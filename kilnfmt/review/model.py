@@ -8,7 +8,7 @@ from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.masking import Mask
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
-from kilnfmt.core.unread import OUTSIDE, NotRead, gap_trouble
+from kilnfmt.core.unread import NotRead, gap_trouble
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
@@ -187,14 +187,7 @@ class Review:
     def troubles(self) -> list[KilnfmtError]:
         """Why the report may lack items, or say too much of their approval."""
         troubles = {t.message: t for item in self.artifacts for t in item.status.troubles}
-        found = list(troubles.values())
-        for file in self.not_read:
-            if file.is_gap:
-                found.append(gap_trouble(file))
-            elif file.reason == OUTSIDE and self.base is not None:
-                message = f"{file.path} has changed, and is {OUTSIDE}"
-                found.append(KilnfmtError(message, "review the top of the checkout"))
-        return found
+        return [*troubles.values(), *(gap_trouble(file) for file in self.not_read if file.is_gap)]
 
     @cached_property
     def findings(self) -> Findings:

@@ -191,7 +191,7 @@ def test_a_review_of_a_subfolder_names_the_code_outside_it_that_runs(tmp_path):
     succeeds(tmp_path, "review", "shop", "--base", "HEAD")
     write_files(tmp_path, {"servers/stock.py": "A = 2\n"})
     result = kilnfmt(tmp_path, "review", "shop", "--base", "HEAD")
-    assert (result.status, "../servers/stock.py" in result.stdout) == (1, True)
+    assert (result.status, "+A = 2" in result.stdout, "Not read" in result.stdout) == (1, True, False)
 
 
 @pytest.mark.parametrize("path", ["x.py", "README.md", ".mcp.json", "scripts", "code_tools/orphan/tool.py"])
