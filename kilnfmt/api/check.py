@@ -10,6 +10,7 @@ from kilnfmt.api.options import valid_options
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
+from kilnfmt.check.ignored_secrets import without_ignored_secrets
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Findings
@@ -73,11 +74,12 @@ def check_tools(
             for each in paths or ["."]:
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
-            verdicts, older = check(projects, session, settings, only=only, progress=progress), 0
+            verdicts = check(projects, session, settings, only=only, progress=progress)
+            verdicts, older = without_ignored_secrets(verdicts, inputs), 0
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
     findings.older, findings.fixed, findings.troubles = older, fixed, troubles
-    inputs.is_whole = not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
+    inputs.is_whole &= not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
     return findings
 
 

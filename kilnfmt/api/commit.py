@@ -4,13 +4,12 @@ Nothing here knows how one file bears on another. An artifact is checked if anyt
 from differs between HEAD and the index.
 """
 
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from kilnfmt.api.staged import StagedChange
-from kilnfmt.check.added_secrets import SECRET, added_secrets, as_error
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import Progress, check, circumstances
-from kilnfmt.check.settings import UNDER_REVIEW, Settings
+from kilnfmt.check.settings import SECRET, Settings
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.lookup import touches
 from kilnfmt.core.model import Artifact
@@ -29,24 +28,35 @@ def check_commit(
 ) -> tuple[list[Verdict], int]:
     """The verdicts on what the commit affects within `paths`, and how many older errors they leave out."""
     change = StagedChange(paths[0] if paths else ".", unstaged, session, paths)
+    if not change.projects:
+        return [], 0
     scopes = [change.inside(path) for path in paths] or [""]
     comparison = _Comparison(change, session, settings)
     affected = comparison.affected()
 
-    def is_wanted(_: Project, artifact: Artifact) -> bool:
-        is_affected = id(artifact) in affected or artifact.path in change.changed
-        return is_affected and any(touches(artifact, scope) for scope in scopes)
+    def is_in_scope(artifact: Artifact) -> bool:
+        return any(touches(artifact, scope) for scope in scopes)
 
-    verdicts = check(change.projects, session, settings, only=is_wanted, progress=progress)
+    verdicts = check(
+        change.projects,
+        session,
+        settings,
+        only=lambda _, artifact: id(artifact) in affected and is_in_scope(artifact),
+        progress=progress,
+        stored=False,
+    )
     older = comparison.older_errors(verdicts)
-    secrets = comparison.added_secrets(verdicts)
-    for verdict in verdicts:
-        verdict.findings[:] = [
-            as_error(verdict.artifact, finding) if finding in secrets else finding
-            for finding in verdict.findings
-            if finding in secrets or id(finding) not in older
-        ]
-    return verdicts, len(older)
+    secrets = [verdict for verdict in comparison.added_secrets() if is_in_scope(verdict.artifact)]
+    added = {(f.path, f.line, f.subject) for verdict in secrets for f in verdict.findings}
+
+    def is_shown(project: Project, finding: Finding) -> bool:
+        if finding.rule != SECRET:
+            return id(finding) not in older
+        # An added one is shown as an error, below. Under `strict`, an older one would stop the commit.
+        return (finding.path, finding.line, finding.subject) not in added and not settings(project).strict
+
+    shown = [v._replace(findings=[f for f in v.findings if is_shown(v.project, f)]) for v in verdicts]
+    return shown + secrets, len(older)
 
 
 class _Comparison:
@@ -81,26 +91,28 @@ class _Comparison:
         for parent in self._change.parents():
             predecessors = Predecessors(parent.projects, self._change.projects, parent.renames)
             earlier = check(
-                parent.projects, self._session, self._earlier_settings, only=predecessors.of_any(failing)
+                parent.projects,
+                self._session,
+                self._earlier_settings,
+                only=predecessors.of_any(failing),
+                stored=False,
             )
             older.update(map(id, predecessors.repeated(failing, _failing(earlier, self._earlier_settings))))
         return older
 
-    def added_secrets(self, verdicts: Sequence[Verdict]) -> set[Finding]:
-        """The secrets in the changed files that those files held in no parent."""
-        changed = self._change.changed
-        obeyed = [verdict for verdict in verdicts if SECRET not in self._settings(verdict.project).warn]
-        found = _secrets_in(obeyed, changed)
-        added = set(found)
+    def added_secrets(self) -> list[Verdict]:
+        """The secrets in the changed files that those files held in no parent, unless they are allowed."""
+        from kilnfmt.check.added_secrets import added_secrets, as_error, is_allowed, secrets_in
 
-        def has_changed(_: Project, artifact: Artifact) -> bool:
-            return artifact.path in changed or not changed.isdisjoint(artifact.files)
-
-        for parent in self._change.parents() if found else ():
-            # A secret was there even if a comment or a setting kept it from being reported.
-            earlier = check(parent.projects, self._session, UNDER_REVIEW, only=has_changed)
-            added.intersection_update(added_secrets(found, _secrets_in(earlier, changed)))
-        return added
+        change = self._change
+        found = secrets_in(change.projects, change.changed)
+        found = [each for each in found if not is_allowed(each, self._settings(each.project))]
+        added = set(map(id, found))
+        for parent in change.parents() if found else ():
+            added.intersection_update(
+                map(id, added_secrets(found, secrets_in(parent.projects, change.changed)))
+            )
+        return [Verdict(each.project, each.artifact, [as_error(each)]) for each in found if id(each) in added]
 
     def _circumstances_at_head(self, project: Project) -> set[Hashable]:
         for earlier in self._change.earlier:
@@ -118,16 +130,11 @@ class _Comparison:
             return self._settings(next(same, self._change.projects[0]))
 
 
-def _secrets_in(verdicts: Sequence[Verdict], paths: Container[str]) -> list[Finding]:
-    findings = (finding for verdict in verdicts for finding in verdict.findings)
-    return [finding for finding in findings if finding.rule == SECRET and finding.path in paths]
-
-
 def _failing(verdicts: Sequence[Verdict], settings: SettingsOf) -> list[Verdict]:
-    """The verdicts that fail a check, each with only the findings that make it so."""
+    """The verdicts that fail a check, each with only the findings that make it so. Secrets go by value."""
     found = []
     for verdict in verdicts:
-        findings: list[Finding] = verdict.findings
+        findings = [finding for finding in verdict.findings if finding.rule != SECRET]
         if not settings(verdict.project).strict:
             findings = [finding for finding in findings if finding.severity == "error"]
         if findings:

@@ -66,7 +66,8 @@ class Narrowing:
     def __init__(self, search: Callable[[Tree], list[Project]], folders: Collection[str]) -> None:
         self._search, self._folders = search, folders
         self._homes: list[_Home] = []
-        self._is_settled = False
+        self._unread: dict[str, dict[str, tuple[str, ...]]] = {}
+        """By the root of each project."""
 
     def settle(
         self, tree: Tree, head: Tree, index: ObjectTree, changed: Collection[str], cache: Cache | None
@@ -85,13 +86,12 @@ class Narrowing:
         for home in self._homes:
             for name in home.bearing_on(home.project_among(now), home.project_among(before)):
                 del home.outlines[name]
-        self._is_settled = True
+            self._unread[parent(home.path)] = home.unread()
 
     def projects_in(self, tree: Tree) -> list[Project]:
         """Without the folders that have an outline."""
         found = self._search(_Hiding(tree, {home.path: home.outlines for home in self._homes}))
-        unread = {home.project_among(found): home.unread() for home in self._homes if self._is_settled}
-        return [Project(p.format, tree, p.root, p.artifacts, unread.get(p, {})) for p in found]
+        return [Project(p.format, tree, p.root, p.artifacts, self._unread.get(p.root, {})) for p in found]
 
 
 class _Home:

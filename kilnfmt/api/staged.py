@@ -1,7 +1,7 @@
 """Read the projects around a commit twice: as it would leave them, and as they were before it."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from kilnfmt.core.lookup import touches
 from kilnfmt.core.project import Project
 from kilnfmt.formats.discovery import find_projects, with_named_file
 from kilnfmt.formats.registry import FORMATS, markers
-from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_within, join, parent
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_within, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import checkout_root, resolve_commit
 from kilnfmt.trees.listed import OverlayTree
@@ -25,6 +25,8 @@ from kilnfmt.trees.objects import (
     staged_renames,
 )
 from kilnfmt.trees.repository import merging_in
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 
 
 class Parent(NamedTuple):
@@ -58,9 +60,8 @@ class StagedChange:
         self._unstaged = copies.keys() - originals.keys()
         self._named = sorted(self.changed & {self.inside(path) for path in named_paths})
         self._reconfigured = [parent(path) for path in self.changed if self._changes_settings(path)]
-        came_or_went = [path for path, held in originals.items() if not (held and index.holds(path))]
         # A partial clone lacks the rest, and a large repository has too much of it.
-        looked_in = folders_above([*self.changed, *_may_refer_to(came_or_went, index)])
+        looked_in = folders_above([*self.changed, *_may_run(self.changed, index)])
         self._looked_in = set(map(fold, looked_in))
         self._narrowing = Narrowing(self._search, looked_in)
         if self.changed and not self._reconfigured:
@@ -114,13 +115,13 @@ class StagedChange:
         return projects
 
 
-def _may_refer_to(paths: Sequence[str], index: ObjectTree) -> list[str]:
-    """The projects elsewhere that could notice these files come or go, since a server may start any file."""
-    roots = index.folders_with(markers()) if paths else []
-    own_folders = {join(root, name) for root in roots for format in FORMATS for name in format.folders}
-    if all(own_folders & folders_above([path]) for path in paths):
+def _may_run(paths: Iterable[str], index: ObjectTree) -> list[str]:
+    """The projects elsewhere whose servers or tools may run one of these files, wherever it lies."""
+    scripts = [path for path in paths if path.endswith(_SCRIPTS)]
+    own_folders = {name for format in FORMATS for name in format.folders}
+    if all(own_folders.intersection(script.split("/")) for script in scripts):
         return []
-    return roots
+    return index.folders_with(markers())
 
 
 def _with_links(changed: set[str], index: ObjectTree, head: ObjectTree) -> set[str]:

@@ -76,7 +76,7 @@ class Batch:
             if _line(finding) not in explained and (finding.severity == "error" or finding[:3] not in marked):
                 found.append(finding)
                 explained.update([_line(finding)] if finding.severity == "error" else [])
-        distinct = {(_line(f), f.rule, f.message, f.severity): f for f in reversed(found)}
+        distinct = {(_line(f), f.rule, f.message, f.severity, f.subject): f for f in reversed(found)}
         found = unsuppressed(context, list(distinct.values()))
         if context.artifact.part_of is not None:
             # No host loads a tool's tests, so nothing in them can break the tool.

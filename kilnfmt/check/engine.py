@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from kilnfmt import limits
@@ -13,13 +13,14 @@ from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import is_excluded
 from kilnfmt.check.local_modules import LocalModules
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.check.settings import OVER_LIMIT, UNSILENCEABLE, Settings, covers, governing_rule
+from kilnfmt.check.settings import OVER_LIMIT, SECRET, UNSILENCEABLE, Settings, covers, governing_rule
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
+from kilnfmt.core.stored_files import stored_files
 
 # One run of mypy takes a whole ordinary project. Larger ones are split, to bound memory and use each core.
 _BATCH_SIZE = 600
@@ -46,8 +47,12 @@ def check(
     *,
     only: Filter | None = None,
     progress: Progress | None = None,
+    stored: bool = True,
 ) -> list[Verdict]:
-    """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run."""
+    """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run.
+
+    With `stored`, that includes snapshots and the record of migrations.
+    """
     cache = session.cache
     pending: list[_Pending] = []
     work = []
@@ -56,13 +61,17 @@ def check(
         findings_cache, modules, verdicts = FindingsCache(project, cache), LocalModules(project), []
         # Rule choice is applied afterwards, so that changing it costs nothing.
         bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False, allowed_secrets=())
-        for artifact in _judged(project):
-            if (only is None or only(project, artifact)) and not is_excluded(chosen, project, artifact):
-                calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
-                known = findings_cache.recall(key := findings_cache.key(artifact, calls, local, bearing))
-                verdicts.append(Verdict(project, artifact, known or []))
-                if known is None:
-                    pending.append(_Pending(verdicts[-1], calls, local, bearing, findings_cache, key))
+        for artifact in chain(_judged(project), stored_files(project) if stored else ()):
+            if (only and not only(project, artifact)) or is_excluded(chosen, project, artifact):
+                continue
+            if artifact.kind in REACHED_CODE:
+                verdicts.append(Verdict(project, artifact, []))
+                continue
+            calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
+            known = findings_cache.recall(key := findings_cache.key(artifact, calls, local, bearing))
+            verdicts.append(Verdict(project, artifact, known or []))
+            if known is None:
+                pending.append(_Pending(verdicts[-1], calls, local, bearing, findings_cache, key))
         work.append((project, chosen, findings_cache, verdicts))
     try:
         if pending:
@@ -91,8 +100,10 @@ def circumstances(
 
 
 def _judged(project: Project) -> Iterator[Artifact]:
-    # Code that is only reached runs in an environment of its own, of which nothing is known.
-    return (each for each in (*project.artifacts, *project.related) if each.kind not in REACHED_CODE)
+    """Code that is only reached runs in an environment of its own, so only a limit is reported of it."""
+    for artifact in (*project.artifacts, *project.related):
+        if artifact.kind not in REACHED_CODE or any(each.rule == OVER_LIMIT for each in artifact.problems):
+            yield artifact
 
 
 def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | None) -> None:
@@ -165,6 +176,10 @@ def _complete(
     for verdict in verdicts:
         wanted = list(_as_configured(verdict.findings, settings))
         wanted += islice(_unreadable(verdict.artifact), limits.REPEATS)
+        if wanted:
+            from kilnfmt.core.masking import findings_without_secrets
+
+            wanted = findings_without_secrets(verdict.artifact, wanted)
         yield verdict._replace(
             findings=sorted(wanted, key=lambda f: (f.path, f.line, f.column, f.rule, f.message))
         )
@@ -172,7 +187,7 @@ def _complete(
 
 def _as_configured(findings: list[Finding], settings: Settings) -> Iterator[Finding]:
     for finding in findings:
-        if finding.rule == "secret" and finding.subject in settings.allowed_secrets:
+        if finding.rule == SECRET and finding.subject in settings.allowed_secrets:
             continue
         rule = governing_rule(finding)
         is_selected = not settings.select or covers(settings.select, rule)

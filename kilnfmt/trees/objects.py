@@ -28,11 +28,19 @@ class ObjectTree(ListedTree):
         self._blobs = Blobs(root, fetch_missing)
         self._mounted: dict[str, Blobs] = {}
         """Where each file of a submodule is."""
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def entries(self, folder: str) -> dict[str, str]:
+        # The check of a commit asks many times for a folder that may have 20,000 names to sort.
+        if folder not in self._listings:
+            self._listings[folder] = super().entries(folder)
+        return self._listings[folder].copy()
 
     def with_objects(self, objects: Mapping[str, GitObject | None]) -> Self:
         """A tree that differs in these paths, where None means no file. It is quicker than listing one."""
         other = copy(self)
         other._objects, other._folders = dict(self._objects), dict(self._folders)
+        other._listings = {}
         for folder in folders_above(objects) & self._folders.keys():
             other._folders[folder] = dict(self._folders[folder])
         for path in objects.keys() & self._objects.keys():
@@ -62,6 +70,7 @@ class ObjectTree(ListedTree):
     def mount_submodules(self) -> dict[str, str]:
         """Take in the files of each submodule whose commit is at hand. Gives the others' commits, by path."""
         absent = {}
+        self._listings.clear()
         for path, (mode, commit) in list(self._objects.items()):
             top = os.path.join(self.root or "", path)
             if mode != _SUBMODULE:
