@@ -98,7 +98,7 @@ def test_it_is_reviewed_but_neither_checked_nor_formatted_nor_migrated(tmp_path)
     assert (kilnfmt(root, "fmt").status, files_of(root)["serve.py"]) == (0, code)
     assert [finding for finding in findings(root) if finding["path"] == "serve.py"] == []
     result = kilnfmt(root, "migrate", ".", write_project(tmp_path / "b"), "--tool", "9")
-    assert (result.status, "serve.py, which does not travel" in result.stdout) == (0, True)
+    assert (result.status, "serve.py, which the destination does not have" in result.stdout) == (1, True)
 
 
 def test_a_binary_is_approved_by_its_hash(tmp_path):

@@ -24,7 +24,7 @@ _TAKES_A_VALUE = frozenset(
     {"-X", "-W", "-r", "--require", "--import", "--loader", "--env-file"}
     | {"--with", "--python", "--group", "--extra", "--package", "--from", "--project"}
 )
-_PASSES_ON = SHELLS | _FETCHERS | _RUNNERS | {"bun", "x", "conda", "poe", "call", "then", "do", "else", "."}
+_PASSES_ON = SHELLS | _FETCHERS | _RUNNERS | {"bun", "x", "conda", "call", "then", "do", "else", "."}
 _OPTIONS_WITH_VALUE = CHANGES_FOLDER | _TAKES_A_VALUE | {"--filter", "--workspace", "-w"}
 _TAKES_NO_VALUE = frozenset({"-c", "/c", "-y", "--yes", "--"})
 _RUNS_NO_FILE = re.compile(r"-[a-zA-Z]*[cme]|-m.+|--module.*|--eval|-p|/c")

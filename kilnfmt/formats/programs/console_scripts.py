@@ -7,7 +7,7 @@ from kilnfmt.formats.programs.command_words import program_name, programs_in, va
 from kilnfmt.formats.programs.commands import search_path
 from kilnfmt.formats.programs.imports import Start
 from kilnfmt.formats.programs.locating import Locator
-from kilnfmt.formats.programs.manifests import Manifests, NamedScript
+from kilnfmt.formats.programs.manifests import Manifests
 from kilnfmt.formats.programs.modules import Modules
 from kilnfmt.formats.programs.packages import PYTHON_MANIFESTS
 from kilnfmt.trees.base import parent
@@ -30,30 +30,29 @@ class ConsoleScripts:
         # `uvx FOLDER` starts a script of the package there.
         given = self._packages_at(programs[-1:], here)
         for folder in given:
-            for script in self._manifests.python_scripts_in(folder):
-                yield from self._script(script)
+            for script in self._manifests.console_scripts_in(folder):
+                yield from self._with_module(script)
         for folder in [*given, *self._installed_by(words, here)]:
             for name in _BUILD_MODULES:
                 yield from self._modules.starts_in((folder,), name)
-            backend, places = self._manifests.own_build_backend(folder)
-            yield from self._modules.starts_in(tuple(self._locator.folders_named(places, [folder])), backend)
 
     def commands_called(self, name: str, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
         """Any package may be the one that installed `name`, unless the command chooses one that has it."""
-        chosen: list[NamedScript] = []
+        chosen: list[Start] = []
         if not _INSTALLS.isdisjoint(map(program_name, programs_in(words))):
             for folder in self._installed_by(words, here):
                 chosen += [
-                    each for each in self._manifests.python_scripts_in(folder) if each.script.name == name
+                    each
+                    for each in self._manifests.console_scripts_in(folder)
+                    if each.script and each.script.name == name
                 ]
         for script in chosen or self._manifests.console_scripts(name):
-            yield from self._script(script)
+            yield from self._with_module(script)
 
-    def _script(self, named: NamedScript) -> Iterator[Start]:
-        home = search_path([parent(named.manifest)])
-        yield Start(named.manifest, home, script=named.script)
-        if named.module:
-            yield from self._modules.starts(named.module, home)
+    def _with_module(self, start: Start) -> Iterator[Start]:
+        yield start
+        if start.script and (target := re.search(r"([\w.]+)\s*:\s*[\w.]", start.script.text)):
+            yield from self._modules.starts(target[1], search_path([parent(start.path)]))
 
     def _installed_by(self, words: Sequence[str], here: Sequence[str]) -> list[str]:
         folders = self._packages_at(values_after(_NAMES_PACKAGE, words), here)

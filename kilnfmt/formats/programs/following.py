@@ -19,9 +19,13 @@ from kilnfmt.trees.base import Tree
 _LEAST_ROOM_TAKEN = 8 * 1024
 
 
-def with_reached_code(
-    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str]
+def with_programs(
+    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str] = ("kiln",)
 ) -> list[Artifact]:
+    """`artifacts`, each now calling the code that it starts or imports, and then that code.
+
+    `provided` names the modules that the host itself gives to a tool.
+    """
     follower = _Follower(CheckoutFiles(tree, root), artifacts, provided)
     callers = [_also_calling(artifact, follower.calls_of(artifact)) for artifact in artifacts]
     return [*callers, *follower.reached_items()]

@@ -2,40 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from kilnfmt.core.decoding import as_utf8
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Script
+from kilnfmt.formats.programs.imports import Script, Start
 from kilnfmt.formats.programs.packages import NODE_MANIFEST, PYTHON_MANIFESTS, Packages
 from kilnfmt.trees.base import basename, join, parent
 
-_SCRIPT_TABLES = (
-    ("project", "scripts"),
-    ("project", "gui-scripts"),
-    ("tool", "poetry", "scripts"),
-    ("tool", "flit", "scripts"),
-    ("tool", "pdm", "scripts"),
-    ("tool", "poe", "tasks"),
-    ("tool", "hatch", "envs", "default", "scripts"),
-)
-_SCRIPT_KEYS = ("reference", "callable", "call", "script", "cmd", "shell")
+_SCRIPT_TABLES = (("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts"))
 _ENTRY_POINT = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+=[ \t]*+["']?([\w.]++:[\w.]++)""")
-_OBJECT = re.compile(r"([\w.]+)\s*:\s*[\w.]+")
-
-
-class NamedScript(NamedTuple):
-    manifest: str
-    script: Script
-
-    @property
-    def module(self) -> str | None:
-        """The module of the function that it calls, unless it is a command line."""
-        reference = _OBJECT.match(self.script.text)
-        return reference[1] if reference else None
 
 
 class Manifests:
@@ -43,7 +21,7 @@ class Manifests:
         self._files, self._packages = files, packages
         self._parsed: dict[str, Any] = {}
 
-    def console_scripts(self, name: str) -> list[NamedScript]:
+    def console_scripts(self, name: str) -> list[Start]:
         return self._console_scripts.get(name, [])
 
     def node_packages(self, name: str) -> list[str]:
@@ -65,32 +43,28 @@ class Manifests:
         values = walk([self._node(folder).get(key) for key in keys], inside)
         return [value for value in values if isinstance(value, str)]
 
-    def python_scripts_in(self, folder: str) -> list[NamedScript]:
-        return [script for name in PYTHON_MANIFESTS for script in self._python_scripts(join(folder, name))]
+    def console_scripts_in(self, folder: str) -> list[Start]:
+        return [script for name in PYTHON_MANIFESTS for script in self._scripts_of(join(folder, name))]
 
-    def _python_scripts(self, manifest: str) -> Iterator[NamedScript]:
+    def is_broken(self, manifest: str) -> bool:
+        return self._files.exists(manifest) and self._parse(manifest) is None
+
+    def _scripts_of(self, manifest: str) -> list[Start]:
         document = self._parse(manifest) if manifest.endswith(".toml") else None
         if document is None:
-            # What does not parse here may do so for a newer installer, or have been installed while it did.
-            for name, reference in _ENTRY_POINT.findall(self._text(manifest)):
-                yield NamedScript(manifest, Script(name, reference, "text"))
-        for keys in _SCRIPT_TABLES:
-            for name, value in _table(document, *keys).items():
-                text = _script_text(value)
-                yield NamedScript(manifest, Script(name, text, "text" if _OBJECT.match(text) else "shell"))
-
-    def own_build_backend(self, folder: str) -> tuple[str, list[str]]:
-        """The module that builds the package, and the package's own folders in which that is looked for."""
-        system = _table(self._parse(join(folder, "pyproject.toml")), "build-system")
-        folders = system.get("backend-path")
-        module = str(system.get("build-backend")).partition(":")[0]
-        return module, [str(each) for each in folders] if isinstance(folders, list) else []
+            # What does not parse now may have been installed while it did.
+            scripts = _ENTRY_POINT.findall(self._text(manifest))
+        else:
+            scripts = [pair for keys in _SCRIPT_TABLES for pair in _table(document, *keys).items()]
+        return [Start(manifest, script=Script(name, str(target), "text")) for name, target in scripts]
 
     @cached_property
-    def _console_scripts(self) -> dict[str, list[NamedScript]]:
+    def _console_scripts(self) -> dict[str, list[Start]]:
         manifests = [path for path in self._packages.manifests if basename(path) != NODE_MANIFEST]
         self._files.tree.prefetch(manifests)
-        return grouped((each.script.name, each) for path in manifests for each in self._python_scripts(path))
+        return grouped(
+            (each.script.name, each) for path in manifests for each in self._scripts_of(path) if each.script
+        )
 
     @cached_property
     def _node_packages(self) -> dict[str, list[str]]:
@@ -123,9 +97,6 @@ class Manifests:
                 self._parsed[path] = None
         return self._parsed[path]
 
-    def is_broken(self, manifest: str) -> bool:
-        return self._files.exists(manifest) and self._parse(manifest) is None
-
     def _text(self, path: str) -> str:
         data = self._files.peek(path) if self._files.exists(path) else b""
         return as_utf8(data).decode(errors="replace")
@@ -135,11 +106,3 @@ def _table(document: Any, *keys: str) -> dict[str, Any]:
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document if isinstance(document, dict) else {}
-
-
-def _script_text(value: Any) -> str:
-    """A script is a text, a list of them, or a table that holds one beside its options."""
-    if isinstance(value, dict):
-        command = next((value[key] for key in _SCRIPT_KEYS if key in value), "")
-        return f"{_script_text(command)}\n# {json.dumps(value, sort_keys=True, default=str)}"
-    return "\n".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -110,8 +110,6 @@ def _operand_of_node(words: Sequence[str]) -> list[str]:
 def _script_names(words: Sequence[str]) -> list[str]:
     """Any word before `--` may be one. Those that the manifest lacks run nothing."""
     names = list(words[1 : words.index("--")] if "--" in words else words[1:])
-    if "restart" in names:
-        names += ["stop", "start"]
     if not {"install", "i", "ci"}.isdisjoint(names):
         names += _ON_INSTALL
     return names
