@@ -11,7 +11,7 @@ from kilnfmt.formats.discovery import find_projects
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.objects import commit_tree, index_tree
 from kilnfmt.trust.digest import digest_of
-from tests.support.commands import commit_all, kilnfmt, states
+from tests.support.commands import commit_all, errors, kilnfmt, states
 from tests.support.other_hosts import basetool, kerf_tool, write_kerf
 from tests.support.projects import write_files, write_judge, write_project, write_server, write_tool
 from tests.support.team import approve
@@ -332,3 +332,4 @@ def test_a_script_that_names_too_many_folders_cannot_be_passed(tmp_path):
     kilnfmt(tmp_path, "trust", "--all", "--yes")
     result = kilnfmt(tmp_path, "status")
     assert (result.status, "more than 256 folders" in result.stdout) == (1, True)
+    assert errors(tmp_path) == ["over-limit"]

@@ -32,15 +32,15 @@ class Manifests:
         scripts = _table(self._node(folder), "scripts")
         return {name: text for name, text in scripts.items() if isinstance(text, str)}
 
-    def node_files(self, folder: str, *keys: str) -> list[str]:
-        """The paths under these keys of a package.json, as they are written."""
+    def node_files(self, folder: str, key: str) -> list[str]:
+        """The paths under this key of a package.json, as they are written."""
 
         def inside(value: Any) -> list[Any]:
             if isinstance(value, dict):
-                return [each for key, each in value.items() if key != "types"]
+                return [each for name, each in value.items() if name != "types"]
             return value if isinstance(value, list) else []
 
-        values = walk([self._node(folder).get(key) for key in keys], inside)
+        values = walk([self._node(folder).get(key)], inside)
         return [value for value in values if isinstance(value, str)]
 
     def console_scripts_in(self, folder: str) -> list[Start]:
