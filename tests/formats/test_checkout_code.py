@@ -217,6 +217,18 @@ def test_the_index_and_a_commit_hold_the_same_items_as_the_folder(tmp_path):
     assert reached(index_tree(str(tmp_path))) == reached(commit_tree(str(tmp_path), "HEAD")) == in_folder
 
 
+def test_a_program_keeps_its_stored_digest_though_more_is_followed_from_it(tmp_path):
+    stored = {
+        "server_program:js/index.js": "1b5f54826ac7b2d7",
+        "server_program:servers/priced.py": "55efe1245f8f97cd",
+    }
+    scripts = [str(write_files(tmp_path, CHECKOUT) / key.partition(":")[2]) for key in stored]
+    write_server(write_project(tmp_path), "9", "A", command="python", args=scripts)
+    found = reached(FolderTree(tmp_path))
+    assert {key: found[key][0][:16] for key in stored} == stored
+    assert "checkout_code:js/view.tsx" in found
+
+
 def shop_with_tools(root):
     write_files(root, {"src/shop/__init__.py": "def price():\n    return 1\n"})
     for id in "123":
