@@ -228,22 +228,22 @@ def declared_names(behaviour: Mapping[str, Any]) -> Iterator[str]:
         yield name.upper().replace("-", "_")
 
 
-def server_secrets(behaviour: Mapping[str, Any]) -> Iterator[Secret]:
-    """The values that a server's entry holds although it declares them secret."""
-    for values, name in _declarations(behaviour):
+def server_secrets(behaviour: Mapping[str, Any], *, every_value: bool = False) -> Iterator[Secret]:
+    """What a server's entry holds although it declares it secret, or else all its variables and headers."""
+    for values, name in _declarations(behaviour, every_value):
         value = values.get(name) if isinstance(values, dict) else None
         if isinstance(value, str) and value.strip():
             yield Secret(without_scheme(value), name=name)
 
 
-def _declarations(behaviour: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
+def _declarations(behaviour: Mapping[str, Any], every_value: bool = False) -> Iterator[tuple[Any, str]]:
     """Each name that is declared secret, after the table in which it would have its value."""
     properties = behaviour.get("properties")
     if not isinstance(properties, dict):
         return
     for table, listing in (("env_vars", "secret_env_var_keys"), ("headers", "secret_header_keys")):
-        names = properties.get(listing)
-        for name in names if isinstance(names, list) else ():
+        names = properties.get(table if every_value else listing)
+        for name in names if isinstance(names, list | dict) else ():
             if isinstance(name, str):
                 yield properties.get(table), name
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -59,7 +59,7 @@ def without_secrets(review: Review, at_base: Sequence[Project]) -> Review:
     for project in review.projects:
         for artifact in project.artifacts:
             if not reached.isdisjoint(artifact.files):
-                values += _random_values(source.text for source in artifact.sources)
+                values += _random_values([source.text for source in artifact.sources])
     everywhere = Mask(filter(looks_random, values))
     for item in review.artifacts:
         _hide_in_summary(item, everywhere)
@@ -91,15 +91,13 @@ def _hide_in_text(item: ReviewedItem, earlier: Sequence[Artifact], ignored: Coll
     pinned = [_joined(part.lines) for part in item.changed_pin.diff] if item.changed_pin else []
     texts = list(dict.fromkeys([*texts, *pinned, *map(json.dumps, behaviours)]))
 
-    secrets = _secrets_in(texts)
+    is_ignored = any(path in ignored for path in artifact.files)
+    secrets = _secrets_in(texts, is_ignored)
     for behaviour in {json.dumps(each): each for each in behaviours}.values():
-        secrets += _declared_only(behaviour)
+        secrets += _declared_only(behaviour, is_ignored)
     for source in artifact.sources:
         if is_env_file(basename(source.path)):
             secrets += [found for _, _, found in secrets_under(basename(source.path), source.text)]
-    if any(path in ignored for path in artifact.files):
-        # Code is shown even if git ignores it, since it runs. But that is where people keep their keys.
-        secrets += [Secret(word) for text in texts for word in _LONG_WORD.findall(text) if looks_random(word)]
     item.mask = Mask(_safe_to_hide(secrets, texts, item))
     item.diff = [_masked_part(part, item) for part in item.diff]
     if item.changed_pin:
@@ -121,16 +119,21 @@ def _is_data(source: Source) -> bool:
     return source.language == "text" and not (is_script or source.pointer)
 
 
-def _secrets_in(texts: Iterable[str]) -> list[Secret]:
-    """Once for each place."""
-    search = Search(wanted=lambda secret: secret.is_plain, with_library=True)
-    return [secret for text in texts for spot in search.spots(text) for secret in secrets_at(spot)]
+def _secrets_in(texts: Sequence[str], is_ignored: bool = False) -> list[Secret]:
+    """Once for each place. Code is shown even if git ignores it, but that is where people keep their keys."""
+    search = Search(wanted=lambda secret: secret.is_plain or is_ignored, with_library=True)
+    found = [secret for text in texts for spot in search.spots(text) for secret in secrets_at(spot)]
+    if is_ignored:
+        found += [Secret(word) for text in texts for word in _LONG_WORD.findall(text) if looks_random(word)]
+    return found
 
 
-def _declared_only(behaviour: Mapping[str, Any]) -> list[Secret]:
+def _declared_only(behaviour: Mapping[str, Any], is_ignored: bool) -> list[Secret]:
     """A server's declared secrets, less those that show as such anyway."""
-    declared = list(server_secrets(behaviour))
-    seen = {(each.value, each.name) for each in _secrets_in([json.dumps(behaviour)] if declared else [])}
+    declared = list(server_secrets(behaviour, every_value=is_ignored))
+    if not declared:
+        return []
+    seen = {(each.value, each.name) for each in _secrets_in([json.dumps(behaviour)], is_ignored)}
     return [secret for secret in declared if (secret.value, secret.name) not in seen]
 
 
@@ -199,7 +202,7 @@ def _joined(diff: Sequence[str]) -> str:
     return "\n".join(line[1:] for line in diff)
 
 
-def _random_values(texts: Iterable[str]) -> list[str]:
+def _random_values(texts: Sequence[str]) -> list[str]:
     parts = (part for secret in _secrets_in(texts) for part in printed_parts(secret))
     return [part for part in parts if looks_random(part) and is_inert(part)]
 
