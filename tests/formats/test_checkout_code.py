@@ -222,8 +222,9 @@ def test_a_program_keeps_its_stored_digest_though_more_is_followed_from_it(tmp_p
         "server_program:js/index.js": "1b5f54826ac7b2d7",
         "server_program:servers/priced.py": "55efe1245f8f97cd",
     }
-    scripts = [str(write_files(tmp_path, CHECKOUT) / key.partition(":")[2]) for key in stored]
-    write_server(write_project(tmp_path), "9", "A", command="python", args=scripts)
+    write_project(write_files(tmp_path, CHECKOUT))
+    write_server(tmp_path, "8", "A", command="node", args=[str(tmp_path / "js/index.js")])
+    write_server(tmp_path, "9", "B", command="python", args=[str(tmp_path / "servers/priced.py")])
     found = reached(FolderTree(tmp_path))
     assert {key: found[key][0][:16] for key in stored} == stored
     assert "checkout_code:js/view.tsx" in found
