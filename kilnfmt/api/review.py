@@ -75,7 +75,7 @@ def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
         return []
     checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
     scope = join(folder, selection.scope).removesuffix("/")
-    paths = set()
+    paths: set[str] = set()
     for project in find_projects(checkout, folder):
         for artifact in project.reach(each for each in project.artifacts if touches(each, scope)):
             paths.update(path for path in artifact.files if not is_within(path, folder))
