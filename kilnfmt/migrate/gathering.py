@@ -177,14 +177,13 @@ def _pack(
     root, failures = artifact.folder or "", list(listing.failures)
     # A disk that ignores case may spell its own files otherwise, and the destination's may not.
     own = {path: basename(path).lower() for path in artifact.files}
-    files, modes = {own[path]: content for path, content in artifact.files.items()}, {}
+    files, modes = dict[str, bytes](), dict[str, int]()
     for path in listing.files:
         name = own.get(path) or relative(path, root)
         if path in ignored:
             continue
         try:
-            if name not in files:
-                files[name] = source.project.tree.read(path)
+            files[name] = artifact.files[path] if path in own else source.project.tree.read(path)
             if mode := source.tree.mode_of(path):
                 modes[name] = mode
         except Unreadable as error:
@@ -194,6 +193,7 @@ def _pack(
                 f"with {path}, the tools hold over {TOTAL_BYTES >> 20} MiB, the most that one run copies"
             )
             raise KilnfmtError(message, "migrate a few tools at a time, with --tool")
+    files |= {own[path]: content for path, content in artifact.files.items()}
 
     notes = [Note(f"{e.message}, so it is left behind", e.hint or "copy it by hand") for e in failures]
     if left := [relative(path, root) for path in listing.files if path in ignored]:

@@ -1,6 +1,6 @@
 """Work out what `migrate` or `update` writes in the destination. Nothing is written here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from kilnfmt.formats.kiln.writing import stored_folders
 from kilnfmt.migrate.callers import Rewrite, follow_renames
 from kilnfmt.migrate.choosing import with_renames
 from kilnfmt.migrate.copies import Copy, incoming
-from kilnfmt.migrate.gathering import Source, gather, needs
+from kilnfmt.migrate.gathering import TRAVELLING, Source, gather, needs
 from kilnfmt.migrate.matching import Target, place
 from kilnfmt.migrate.merging import completed, merged, replaced
 from kilnfmt.migrate.notes import all_notes
@@ -66,7 +66,7 @@ def make_plan(
     clones = stand_ins(source.project, ties)
     names = {**names_to_keep(source.project, ties, clones), **renames}
     project, mentions = with_renames(source.project, names)
-    by_path = {artifact.path: artifact for artifact in project.artifacts if not artifact.part_of}
+    by_path = {artifact.path: artifact for artifact in project.artifacts if artifact.kind in TRAVELLING}
 
     def current(artifact: Artifact) -> Artifact:
         return project.with_key(clones[artifact.key])[0] if artifact.key in clones else by_path[artifact.path]
@@ -85,9 +85,7 @@ def make_plan(
         _onto_present(copy, ties, dest, replaces)
         for copy in incoming(source, originals, targets, dest.project, paths, names)
     ]
-    copies = _still_needed(
-        copies, ties, {original.artifact.key: callees(original.artifact) for original in originals}
-    )
+    copies = _still_needed(copies, ties, callees)
     copies, rewrites, on_names = follow_renames(copies, ties, dest.project)
     copies, on_code = with_missing_code(copies, source.project, dest.project)
     migration = Migration(
@@ -116,15 +114,14 @@ def _onto_present(copy: Copy, ties: Mapping[str, Tie], dest: Destination, replac
 
 
 def _still_needed(
-    copies: Sequence[Copy], ties: Mapping[str, Tie], callees: Mapping[str, Sequence[Artifact]]
+    copies: Sequence[Copy], ties: Mapping[str, Tie], callees: Callable[[Artifact], list[Artifact]]
 ) -> list[Copy]:
     """The destination may have taken a callee out of an allowlist, and then does not want it back."""
     by_key = {copy.original.artifact.key: copy for copy in copies}
 
     def onward(copy: Copy) -> list[Copy]:
-        key = copy.original.artifact.key
-        called = [by_key[callee.key] for callee in callees[key]]
-        if key not in ties:
+        called = [by_key[callee.key] for callee in callees(copy.original.artifact)]
+        if copy.original.artifact.key not in ties:
             return called
         # Searched as text, since it may hold a conflict.
         metadata = (copy.afterwards(copy.metadata_file) or b"").decode(errors="replace")

@@ -65,10 +65,9 @@ def update_tools(
     if not check:
         require_editable(root)
         recover(root)
+    by_source = grouped((tie.origin.source, tie.present.path) for tie in _named(root, tools))
     updates = []
-    for source, wanted in grouped(
-        (tie.origin.source, tie.present.path) for tie in _named(root, tools)
-    ).items():
+    for source, wanted in by_source.items():
         shown = without_credentials(source)
         try:
             with open_source(_located(source, root, may_fetch)) as opened:

@@ -53,15 +53,15 @@ class Migration(NamedTuple):
     """For a move, why some dependencies stay."""
     kept: Sequence[Note] = ()
     """For a move, why some chosen tools stay."""
-    conflicts: Sequence[str] = ()
-    """The files that hold a conflict, or would, as seen from the destination's root."""
-    rewritten: Sequence[PartDiff] = ()
-    """How the destination's own callers and evals follow a new function name, by path."""
     is_done: bool = False
     unapproved: int = 0
     """How many of the items that arrived, tests included, still need approval. Set once it is done."""
     backup: Path | None = None
     """The folder that holds a copy of each file that an update replaced. Set once it is done."""
+    conflicts: Sequence[str] = ()
+    """The files that hold a conflict, or would, as seen from the destination's root."""
+    rewritten: Sequence[PartDiff] = ()
+    """How the destination's own callers and evals follow a new function name, by path."""
 
     @property
     def is_complete(self) -> bool:
