@@ -73,7 +73,7 @@ def _listed(keys: list[str]) -> str:
     return first_few([f"`{key[:100]}`" for key in keys])
 
 
-@project_rule("warning", ("eval", "code_judge"), before=forbidding("erase"), after=forbidding("lookup"))
+@project_rule("warning", ("eval", "code_judge"), before=forbidding("yell"), after=forbidding("shout"))
 def eval_unknown_tool(project: Project, settings: Settings) -> Found:
     """An eval looks for calls to a function name that no tool has.
 
