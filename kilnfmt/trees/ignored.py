@@ -14,6 +14,7 @@ from kilnfmt.trees.listed import ListedTree
 
 _SECONDS = 60
 _MOST_BYTES = 256 * 1024 * 1024
+_MOST_PATHSPECS = 50
 _RULES = ".gitignore"
 
 
@@ -118,7 +119,9 @@ def _ignored_in_checkout(top: str, root: str, files: dict[str, str]) -> set[str]
         return None
     if not excluded:
         return set()
-    tracked = set(_git(top, "ls-files", "-z").split("\0"))
+    # Beside 50,000 run files, listing all that git tracks would double the time of `status`.
+    places = [f":(literal){name}" for name in excluded] if len(excluded) <= _MOST_PATHSPECS else []
+    tracked = set(_git(top, "ls-files", "-z", "--", *places).split("\0"))
     for name in list(tracked):
         while (name := parent(name)) and name not in tracked:
             tracked.add(name)
