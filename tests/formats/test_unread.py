@@ -77,6 +77,7 @@ def test_a_name_stays_text(root):
     for command in (["status"], ["review", "."], ["review", "--base", "HEAD"]):
         assert "\\x1b[2J<b>.py" in succeeds(root, *command).stdout
     assert "<b>" not in succeeds(root, "review", ".", "--format", "markdown").stdout
+    assert "&lt;b&gt;.py" in succeeds(root, "review", ".", "--format", "html").stdout
 
 
 def test_with_a_base_only_what_has_changed_is_named(root):
