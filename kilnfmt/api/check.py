@@ -74,7 +74,7 @@ def check_tools(
             for each in paths or ["."]:
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
-            verdicts = check(projects, session, settings, only=only, progress=progress)
+            verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
             verdicts, older = without_ignored_secrets(verdicts, inputs), 0
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)

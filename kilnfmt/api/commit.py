@@ -43,7 +43,6 @@ def check_commit(
         settings,
         only=lambda _, artifact: id(artifact) in affected and is_in_scope(artifact),
         progress=progress,
-        stored=False,
     )
     older = comparison.older_errors(verdicts)
     secrets = [verdict for verdict in comparison.added_secrets() if is_in_scope(verdict.artifact)]
@@ -90,13 +89,8 @@ class _Comparison:
         older: set[int] = set()
         for parent in self._change.parents():
             predecessors = Predecessors(parent.projects, self._change.projects, parent.renames)
-            earlier = check(
-                parent.projects,
-                self._session,
-                self._earlier_settings,
-                only=predecessors.of_any(failing),
-                stored=False,
-            )
+            only = predecessors.of_any(failing)
+            earlier = check(parent.projects, self._session, self._earlier_settings, only=only)
             older.update(map(id, predecessors.repeated(failing, _failing(earlier, self._earlier_settings))))
         return older
 
@@ -107,11 +101,12 @@ class _Comparison:
         change = self._change
         found = secrets_in(change.projects, change.changed)
         found = [each for each in found if not is_allowed(each, self._settings(each.project))]
+        if not found:
+            return []
         added = set(map(id, found))
-        for parent in change.parents() if found else ():
-            added.intersection_update(
-                map(id, added_secrets(found, secrets_in(parent.projects, change.changed)))
-            )
+        for parent in change.parents():
+            before = secrets_in(parent.projects, {*change.changed, *parent.renames})
+            added &= set(map(id, added_secrets(found, before)))
         return [Verdict(each.project, each.artifact, [as_error(each)]) for each in found if id(each) in added]
 
     def _circumstances_at_head(self, project: Project) -> set[Hashable]:

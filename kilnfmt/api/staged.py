@@ -32,7 +32,6 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 class Parent(NamedTuple):
     """A commit that the next one is made from."""
 
-    tree: Tree
     projects: list[Project]
     renames: dict[str, str]
     """The path in the index of each of its files that has moved."""
@@ -76,10 +75,10 @@ class StagedChange:
     def parents(self) -> Iterator[Parent]:
         """HEAD, unless this is the first commit, and then whatever is being merged."""
         if head := resolve_commit(self.root, "HEAD"):
-            yield Parent(self._head, self.earlier, staged_renames(self.root, head))
+            yield Parent(self.earlier, staged_renames(self.root, head))
         for commit in self._merging_in:
             tree = commit_tree(self.root, commit, fetch_missing=True)
-            yield Parent(tree, self._read(tree, self._search), staged_renames(self.root, commit))
+            yield Parent(self._read(tree, self._search), staged_renames(self.root, commit))
 
     def has_new_settings(self, project: Project) -> bool:
         return any(is_within(project.root, folder) for folder in self._reconfigured)

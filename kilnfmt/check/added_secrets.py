@@ -23,7 +23,6 @@ from kilnfmt.trees.objects import folders_above
 _COMMENTS = {"python": "#", "javascript": "//"}
 _LOOSE_FILE = "loose_file"
 _MOST = 10_000
-_KEPT = "git would keep this for good"
 
 
 class FoundSecret(NamedTuple):
@@ -79,7 +78,7 @@ def as_error(found: FoundSecret) -> Finding:
     _, artifact, finding = found
     hint = f"{finding.hint}. If it is no secret, {_how_to_allow(artifact, finding)}"
     [masked] = findings_without_secrets(artifact, [finding])
-    return masked._replace(severity="error", hint=hint, label=_KEPT)
+    return masked._replace(severity="error", hint=hint, label="git would keep this for good")
 
 
 def _how_to_allow(artifact: Artifact, finding: Finding) -> str:

@@ -47,7 +47,7 @@ def check(
     *,
     only: Filter | None = None,
     progress: Progress | None = None,
-    stored: bool = True,
+    stored: bool = False,
 ) -> list[Verdict]:
     """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run.
 
