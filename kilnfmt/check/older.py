@@ -66,7 +66,8 @@ class Predecessors:
             # A checker that crashed on both versions has said nothing of either.
             had = [finding for finding in had if finding.rule != "check-failed"]
             pairs = _paired(had, verdict.findings, [_exactly, _in_words, _in_place, self._after_renaming])
-            yield from (new for _, new in pairs)
+            # An error that now hits one more run config has broken that one.
+            yield from (new for old, new in pairs if _things_listed(new) <= _things_listed(old))
 
     def _after_renaming(self, finding: Finding) -> Hashable:
         message = finding.message
@@ -90,6 +91,12 @@ def _in_place(finding: Finding) -> Hashable:
     if finding.excerpt is None:
         return _in_words(finding)
     return finding.rule, finding.subject, _line_of(finding), *_QUOTED.findall(finding.message)
+
+
+def _things_listed(finding: Finding) -> int:
+    """A measure that grows with the lists in a message, such as "A, B and 2 more"."""
+    others = re.findall(r"and (\d+) more", finding.message)
+    return len(re.findall(", | and ", finding.message)) + sum(map(int, others))
 
 
 def _line_of(finding: Finding) -> tuple[str, ...]:

@@ -153,18 +153,13 @@ def index_tree(root: str, *, leave_out: Iterable[str] = ()) -> ObjectTree:
         objects[path] = (mode if stage == "0" else _CONFLICT, oid)
     if any(oid in _EMPTY_BLOBS for _, oid in objects.values()):
         # `git add --intent-to-add` lists a path as an empty file, but no commit takes it.
-        for path in set(_differences(root, "--ita-visible-in-index")).difference(staged_paths(root)):
+        for path in set(_differences(root, "--ita-visible-in-index")).difference(staged_originals(root)):
             objects.pop(path, None)
     return ObjectTree(root, objects, fetch_missing=True)
 
 
-def staged_paths(root: str) -> list[str]:
-    """Every path that the next commit would add, change or delete."""
-    return list(staged_originals(root))
-
-
 def staged_originals(root: str) -> dict[str, GitObject | None]:
-    """The same paths, each with what HEAD holds there, if anything."""
+    """Every path that the next commit would add, change or delete, with what HEAD holds there."""
     return _differences(root, "--ita-invisible-in-index")
 
 

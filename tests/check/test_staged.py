@@ -7,7 +7,15 @@ import pytest
 
 from tests.generated import ROOT
 from tests.support.commands import KILNFMT, commit_all, errors, git, kilnfmt
-from tests.support.projects import SHOUT, edit_json, schema, shop_project, write_files, write_tool
+from tests.support.projects import (
+    SHOUT,
+    edit_json,
+    schema,
+    shop_project,
+    write_files,
+    write_run_config,
+    write_tool,
+)
 
 BROKEN = "def run(text: str) -> str:\n    return text - 1\n"
 CODE, METADATA = "code_tools/101 - Shout/tool.py", "code_tools/101 - Shout/code_tool.kiln"
@@ -231,6 +239,16 @@ def test_removing_one_of_three_twins_is_no_new_error(repo):
     commit_all(repo)
     git(repo, "rm", "-r", "code_tools/103 - Stock")
     assert errors(repo, "--staged") == []
+
+
+def test_an_error_that_hits_one_run_config_fewer_is_older(repo):
+    write_tool(repo, "104", "many", "def run(text):\n    return text\n", schema(text="array"))
+    for id in ("502", "503"):
+        write_run_config(repo, id, ["kiln_tool::code::104"])
+    commit_all(repo)
+    write_run_config(repo, "503", [])
+    assert staged(repo, {}).status == 0
+    assert errors(repo) == ["refused-by-provider"]
 
 
 @pytest.mark.parametrize("name", ["kilnfmt.toml", "pyproject.toml"])
