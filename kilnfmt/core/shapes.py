@@ -5,6 +5,7 @@ which no rule complains.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -15,6 +16,8 @@ from kilnfmt.core.schema import PYTHON_TYPES, json_type, types_of
 from kilnfmt.core.wording import a
 
 _DEPTH = 16
+_UNFOLDED = 6
+"""A schema that refers to itself has no last level, so this many stand for it."""
 
 
 class TooComplex(Exception):
@@ -131,12 +134,28 @@ class _Expansion:
         self._steps = 0
 
     def shapes(self, schema: Any, depth: int, followed: frozenset[str] = frozenset()) -> Shapes:
+        if depth > _UNFOLDED and self._is_recursive:
+            return ANY
         if depth > _DEPTH:
             if isinstance(schema, dict) and schema:
                 give_up(f"a schema nests more than {_DEPTH} levels deep")
             return ANY
         alternatives = self._flatten(schema, followed)
         return tuple(shape for flat, seen in alternatives for shape in self._typed(flat, depth, seen))
+
+    @cached_property
+    def _is_recursive(self) -> bool:
+        from graphlib import CycleError, TopologicalSorter
+
+        def references(schema: Any) -> set[str]:
+            return {part["$ref"] for _, part in subschemas(schema) if isinstance(part.get("$ref"), str)}
+
+        graph = {each: references(resolve(self._root, each)) for each in references(self._root)}
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError:
+            return True
+        return False
 
     def _flatten(self, schema: Any, followed: frozenset[str]) -> list[tuple[dict[str, Any], frozenset[str]]]:
         """Alternatives with no `$ref`, `allOf`, `anyOf` or `oneOf`, each with the references it took."""

@@ -33,6 +33,15 @@ def nested(depth):
     return schema(inner=nested(depth - 1)) if depth else {"type": "string"}
 
 
+def tangled(count):
+    """Each definition refers to three others, as the types of a large API do."""
+    definitions = {
+        f"d{n}": schema([], **{f"p{step}": {"$ref": f"#/$defs/d{(n + step) % count}"} for step in (1, 3, 7)})
+        for n in range(count)
+    }
+    return schema(text={"$ref": "#/$defs/d0"}) | {"$defs": definitions}
+
+
 def choices(count):
     return schema(text={"type": "string", "enum": [f"v{n}" for n in range(count)]})
 
@@ -68,6 +77,7 @@ WITHIN = {
         None,
     ),
     "a long enum": ("def run(text: str | None) -> object:\n    return text\n", choices(3_000)),
+    "a recursive schema": ("def run(text: dict[str, object]) -> object:\n    return text\n", tangled(20)),
     "a deep schema": ("def run(text: dict) -> object:\n    return text\n", schema(text=nested(12))),
 }
 

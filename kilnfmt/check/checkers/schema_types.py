@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from kilnfmt.check.shadow import HELPERS
 from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.schema import PYTHON_TYPES
-from kilnfmt.core.shapes import Shape, Shapes, describe
+from kilnfmt.core.shapes import ANY, Shape, Shapes, describe
 
 _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.
@@ -52,27 +52,44 @@ def accepted_type(shapes: Shapes) -> str:
     return _union(map(one, shapes))
 
 
-def samples(shapes: Shapes, every_value: bool) -> list[Sample]:
+def samples(shapes: Shapes) -> list[Sample]:
     """Values that between them take every alternative in the schema.
 
     Assigning each to an annotation lets mypy compare the two. Comparing types would not do: a
     `list[int]` is no `list[float]`, and a `dict` is no TypedDict, yet the values fit.
-    Unless `every_value`, the first of an enum stands for all of its type.
     """
     reason = f"an argument can take more than {_MOST_SAMPLES:,} forms"
-    return list(at_most(_samples(shapes, every_value), _MOST_SAMPLES, reason))
+    return list(at_most(_samples(shapes), _MOST_SAMPLES, reason))
 
 
-def _samples(shapes: Shapes, every_value: bool) -> Iterator[Sample]:
+def as_far_as_seen(shapes: Shapes, levels: float, sees_values: bool) -> Shapes:
+    """Without what an annotation cannot tell apart: all below so many levels, and an enum's other values."""
+    if not levels:
+        return ANY if shapes else ()
+
+    def below(inner: Shapes) -> Shapes:
+        return as_far_as_seen(inner, levels - 1, sees_values)
+
+    return tuple(
+        shape._replace(
+            values=shape.values if sees_values or shape.values is None else shape.values[:1],
+            items=below(shape.items),
+            properties={name: below(inner) for name, inner in shape.properties.items()},
+            extra=below(shape.extra),
+        )
+        for shape in shapes
+    )
+
+
+def _samples(shapes: Shapes) -> Iterator[Sample]:
     for shape in shapes:
         if shape.values is not None:
-            for value in shape.values if every_value else shape.values[:1]:
-                yield Sample(_literal(value), json.dumps(value))
+            yield from (Sample(_literal(value), json.dumps(value)) for value in shape.values)
         elif shape.type == "array":
-            for item in samples(shape.items, every_value) or [Sample("", "nothing")]:
+            for item in samples(shape.items) or [Sample("", "nothing")]:
                 yield Sample(f"[{item.expression}]", f"an array that holds {item.meaning}")
         elif shape.type == "object":
-            yield from _object_samples(shape, every_value)
+            yield from _object_samples(shape)
         else:
             expression = {"null": "None", "any": f"{HELPERS}.anything"}.get(
                 shape.type, f"{HELPERS}.{shape.type}"
@@ -80,17 +97,15 @@ def _samples(shapes: Shapes, every_value: bool) -> Iterator[Sample]:
             yield Sample(expression, describe((shape,)))
 
 
-def _object_samples(shape: Shape, every_value: bool) -> Iterator[Sample]:
+def _object_samples(shape: Shape) -> Iterator[Sample]:
     if not shape.properties:
-        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra, every_value)
+        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra)
         for value in typed:
             yield Sample(f"{{{HELPERS}.string: {value.expression}}}", f"an object that holds {value.meaning}")
         if not typed:
             yield Sample(f"{{**{HELPERS}.anything}}", "an object")
         return
-    options = {
-        name: found for name, shapes in shape.properties.items() if (found := samples(shapes, every_value))
-    }
+    options = {name: found for name, shapes in shape.properties.items() if (found := samples(shapes))}
     least = dict.fromkeys(sorted(shape.required), f"{HELPERS}.anything")
     absent = ", ".join(json.dumps(name) for name in options if name not in least)
     yield Sample(_display(least), f"an object without {absent}" if absent else "an object")

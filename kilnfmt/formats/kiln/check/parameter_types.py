@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kilnfmt.check.checkers.schema_types import Sample, samples
+from kilnfmt.check.checkers.schema_types import Sample, as_far_as_seen, samples
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.check.values.casts import type_parameter, type_values
@@ -41,7 +41,6 @@ def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownVal
         return
     (entry, passed), trials = found, []
     converted = converted_parameters(entry.function)
-    has_literals = "Literal" in context.code.source.text
     for name, (node, default, _) in entry.parameters.items():
         if (value := values.of(node)) is None or name in converted:
             continue
@@ -51,10 +50,11 @@ def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownVal
         type_parameter(shadow, values, node, value.shapes)
         shadow.unchecked.update(_unchecked_uses(context.code, node, value.shapes))
         if node.annotation and not _plainly_fits(shadow, node.annotation, shapes):
-            trials += [
-                (_annotation(entry.parameters[name]), Trial(name, sample))
-                for sample in samples(shapes, has_literals)
-            ]
+            annotation = _annotation(entry.parameters[name])
+            seen = as_far_as_seen(
+                shapes, _levels(context.code, annotation), "Literal" in context.code.source.text
+            )
+            trials += [(annotation, Trial(name, sample)) for sample in samples(seen)]
     if trials:
         shadow.append("def _kilnfmt_trials() -> None:")
     for number, (annotation, trial) in enumerate(trials):
@@ -80,6 +80,13 @@ def _plainly_fits(shadow: ShadowFile, annotation: ast.expr, shapes: Shapes) -> b
     name = annotation.id if isinstance(annotation, ast.Name) else ""
     fits = {JSON_TYPES.get(name), *["integer"] * (name == "float")} - {"array", "object"}
     return not shadow.code.bindings(name) and all(shape.type in fits for shape in shapes)
+
+
+def _levels(code: PythonCode, annotation: str) -> float:
+    """How deep an annotation can look into a value. A class or an alias of the tool's own has no bound."""
+    bindings = (binding for name in re.findall(r"\w+", annotation) for binding in code.bindings(name))
+    is_spelt_out = all(isinstance(binding, ast.alias) for binding in bindings)
+    return annotation.count("[") + 1 if is_spelt_out else float("inf")
 
 
 def _annotation(parameter: Parameter) -> str:
