@@ -50,6 +50,8 @@ class Repository:
         guarded = "try:\n    import helpers\nexcept ValueError:\n    helpers = None\n"
         write_tool(self.root, "206", "needy", f"import extra\n{guarded}\nUSED = extra, helpers\n{SHOUT}")
         write_tool(self.root, "207", "listing")
+        write_tool(self.root, "208", "faulty", f"{SHOUT}print(absent)\n", calls=["999"])
+        write_files(top, {"pyproject.toml": '[tool.kilnfmt]\nexclude = ["*/208 - *"]\n'})
         for name in ("kerf", "basetool", "n8n"):
             shutil.copytree(ROOT / "examples" / name, top / name)
 
@@ -159,6 +161,8 @@ class Repository:
 
 CHANGES = [name for name in vars(Repository) if name not in ("pick", "tool", "an_id", "edit", "toggle")]
 CHANGES = [name for name in CHANGES if not name.startswith("_")]
+# Settings matter only where there is a fault for them to hide.
+CHANGES += 5 * ["configure"] + ["add_a_fault"]
 HARMLESS = {"move_lines", "lay_out_metadata", "move_the_project", "write_notes"}
 
 
