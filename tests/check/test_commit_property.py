@@ -24,7 +24,7 @@ from tests.support.projects import (
     write_tool,
 )
 
-HISTORIES = int(os.environ.get("HISTORIES", "2"))
+HISTORIES = int(os.environ.get("HISTORIES", "3"))
 COMMITS = 25
 CALLER = "from kiln import tools\n\n\ndef run(text: str) -> str:\n    return tools.{}(text=text)\n"
 SETTINGS = [
