@@ -49,7 +49,7 @@ def run_tests(
     tell(done, len(suites))
     with closing(run_suites(suites, runner, options_of, jobs, keyword)) as results:
         for suite in results:
-            if agree_to_snapshots(suite, confirm):
+            if _agree_to_snapshots(suite, confirm):
                 (suite,) = run_suites([suite], runner, options_of, jobs, keyword)
             done.append(suite)
             tell(done, len(suites))
@@ -58,7 +58,7 @@ def run_tests(
     return done
 
 
-def agree_to_snapshots(suite: Suite, confirm: ConfirmSnapshot | None) -> bool:
+def _agree_to_snapshots(suite: Suite, confirm: ConfirmSnapshot | None) -> bool:
     """Ask about each of its snapshots that needs a yes. True if one got it: run the suite again."""
     answers = [case.foreign.is_agreed(confirm) for case in suite.cases if case.foreign]
     return any(answers)

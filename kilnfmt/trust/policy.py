@@ -54,10 +54,6 @@ def dismiss(store: Store, artifacts: Sequence[Artifact]) -> None:
         store.mark_removed(keys, is_seen=True)
 
 
-def grant(store: Store, artifacts: Sequence[Artifact], *, seen_removed: Sequence[Artifact] = ()) -> None:
-    dismiss(store, seen_removed)
-
-
 def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, bytes]) -> None:
     """Approve in `after` what differs by `written` alone from a version that was approved in `before`.
 

@@ -128,7 +128,8 @@ def test_no_data_folder_is_listed(tmp_path):
     code = f"import sys\nsys.path.append('documents/a')\nfrom documents.a import b\n{SHOUT}"
     write_tool(tmp_path, "1", "shout", code)
     write_files(tmp_path, {"documents/a/b.py": ""})
-    [project] = find_projects(tree := RecordingTree(FolderTree(str(tmp_path))))
+    [project] = find_projects(FolderTree(str(tmp_path)))
+    project.tree = tree = RecordingTree(project.tree)
     assert LocalModules(project).named_by(project.artifacts[0]) == {}
     assert b"documents" not in tree.fingerprint()
 

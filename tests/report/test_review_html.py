@@ -152,14 +152,14 @@ def test_the_graph_starts_at_tasks_and_archived_tools_are_marked(opened, tmp_pat
     for id in ("501", "502", "503"):
         write_run_config(tmp_path, id, ["kiln_tool::code::1", "kiln_tool::call_kiln_api"])
     page = opened(tmp_path)
-    notes = ["task", "run config, 2 more alike", "built-in", "code tool, archived"]
+    notes = ["task", "run config, 2 more alike", "built-in", "task grant", "code tool, archived"]
     assert page.locator("#graph .note").all_text_contents() == notes
     assert page.locator("#graph .arrow").count() == 3
     label, box = (page.locator(f".box.archived {part}").first for part in ("text", "rect"))
     assert label.text_content().endswith("hive 1")
     assert label.bounding_box()["width"] < box.bounding_box()["width"] - 10
     assert "archived" in page.inner_text("#summary")
-    assert "archived" in page.inner_text("article h2")
+    assert "archived" in page.inner_text("article h2 >> nth=1")
     assert page.inner_text("dt:text('given to') + dd") == "Help"
     for form in ("text", "markdown"):
         assert "new, archived" in kilnfmt(tmp_path, "review", ".", "--format", form).stdout

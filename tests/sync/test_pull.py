@@ -226,7 +226,7 @@ def test_a_run_config_that_cannot_be_read_needs_an_answer(team):
 
 def test_tools_taken_away_and_your_own_grants_need_no_answer(team):
     git(team.mine, "config", "pull.rebase", "true")
-    write_run_config(team.mine, "502", ["kiln_tool::call_kiln_api"])
+    write_run_config(team.mine, "502", ["kiln_tool::code::102"])
     commit(team.mine, {})
     hand_over(team, [], thinking_instruction="Think hard.")
     result = kilnfmt(team.mine, "pull")

@@ -51,7 +51,8 @@ def read_all(tree: Tree, root: str) -> list[Artifact]:
         grants.append(grant)
         granted_by |= dict.fromkeys(config_ids, (grant.key,))
     servers = _servers(tree, root, granted_by)
-    return with_programs(tree, root, [*_tools(tree, root), *servers, *_judges(tree, root), *grants])
+    artifacts = [*_tools(tree, root), *servers, *_judges(tree, root), *grants]
+    return with_programs(tree, root, artifacts, provided=("kiln",))
 
 
 def family(kind: str, behaviour: Mapping[str, Any]) -> str | None:

@@ -20,7 +20,7 @@ _LEAST_ROOM_TAKEN = 8 * 1024
 
 
 def with_programs(
-    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str] = ("kiln",)
+    tree: Tree, root: str, artifacts: Sequence[Artifact], provided: Collection[str] = ()
 ) -> list[Artifact]:
     """`artifacts`, each now calling the code that it starts or imports, and then that code.
 

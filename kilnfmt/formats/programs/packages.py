@@ -23,7 +23,9 @@ _SAYS_WHERE = (
     r"\b(?:package[-_]dir|where|from|sources|dev-mode-dirs|module-root|python-source)\]?\s{0,9}(?:=|\n)"
     r"\s{0,99}(\[[^\]]{0,999}|.{0,999})"
 )
-_PASSED_OVER = INSTALLED | {"__pycache__", "dist-packages", "build", "dist", "target", "code_tools"}
+_PASSED_OVER = INSTALLED | {"__pycache__", "dist-packages", "build", "dist", "target"}
+# Beside a project.kiln these hold its data, by the thousand.
+_KILN_DATA = ("code_tools", "documents", "tasks")
 # A package in one of these counts only if it has a manifest.
 _SAMPLES = frozenset(
     {"test", "tests", "testdata", "fixtures", "doc", "docs", "example", "examples", "vendor"}
@@ -92,8 +94,9 @@ def _survey(files: CheckoutFiles) -> _Survey:
 
 def _subfolders(folder: str, files: CheckoutFiles) -> list[tuple[str, str]]:
     found = []
+    data = _KILN_DATA if "project.kiln" in files.entries(folder) else ()
     for name, kind in files.entries(folder).items():
-        if kind != FOLDER or name in _PASSED_OVER or _is_hidden_or_numbered(name):
+        if kind != FOLDER or name in _PASSED_OVER or name in data or _is_hidden_or_numbered(name):
             continue
         path = files.spelt(join(folder, name)) if basename(folder) == ".." else join(folder, name)
         entries = files.entries(path)
