@@ -17,9 +17,9 @@ from kilnfmt.review.gains import Change, riskiest_first
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust import policy
-from kilnfmt.trust.signing.publishing import SigningKey
+from kilnfmt.trust.signing.publishing import Entry, SigningKey
 from kilnfmt.trust.signing.signers import Signer, change_signers, checkout_of, read_signer, signers_of
-from kilnfmt.trust.signing.statements import APPROVES, REVOKES, entry_for
+from kilnfmt.trust.signing.statements import APPROVES, REVOKES, SOURCES, entry_for
 from kilnfmt.trust.status import Item, Status, by_project
 from kilnfmt.trust.store import Record, Store
 
@@ -69,8 +69,7 @@ def sign_tools(
     approval = offer(Items(changes, statuses), choose or (lambda _: ()))
     signed, files = list[Item](), list[Path]()
     for status, shown in by_project(filter(_may_sign, items)).items():
-        entries = [entry_for(status.store.record_of(item.artifact, item.digest)) for item in shown]
-        new, written = keys[status].publish(APPROVES, entries)
+        new, written = keys[status].publish(APPROVES, list(map(_entry, shown)))
         digests_signed = {entry["digest"] for entry in new}
         signed += (item for item in shown if item.digest in digests_signed)
         files += map(Path, written)
@@ -155,6 +154,12 @@ def _checkouts(project: Where) -> list[str]:
 
 def _projects_in(checkout: str) -> list[Project]:
     return all_projects(FolderTree(checkout)).projects
+
+
+def _entry(item: Item) -> Entry:
+    entry = entry_for(item.status.store.record_of(item.artifact, item.digest))
+    sources = item.status.approvals.shown_through(item.digest)
+    return {**entry, SOURCES: sources} if sources else entry
 
 
 def _is_own(item: Item) -> bool:

@@ -49,6 +49,13 @@ class Approvals:
         """Whether it is known to hold nothing but what the owner was shown, and what kilnfmt wrote."""
         return self.is_own(artifact, digest) and not self._own_origins(digest).isdisjoint((SHOWN, TEMPLATE))
 
+    def shown_through(self, digest: str) -> list[str]:
+        """The versions back to one that the owner was shown, if this is only a rewrite of that."""
+        line = self.lineage(digest)
+        origins = [self.store.origins.direct.get(each) for each in line]
+        root = next((index for index, origin in enumerate(origins) if origin in (SHOWN, TEMPLATE)), 0)
+        return line[1 : root + 1]
+
     def lineage(self, digest: str) -> list[str]:
         """The unrevoked versions on whose approval this one can rest, itself first."""
         return list(self.store.origins.lineage(digest, self.revoked_by))

@@ -11,7 +11,7 @@ import pytest
 import kilnfmt as library
 from tests.support.commands import commit_all, git, kilnfmt, states
 from tests.support.projects import write_files, write_project
-from tests.support.signing import accept, item, sign, signed_files, succeeds
+from tests.support.signing import accept, item, public, sign, signed_files, succeeds
 from tests.support.team import SHOUT_FILE, approve
 
 UNFORMATTED = "import os\ndef run(text: str) -> str:\n    return text.upper( )\n"
@@ -116,6 +116,18 @@ def test_a_rewrite_of_what_only_a_signer_read_is_signed_once_it_is_shown(pulled,
     assert "Left out" in sign(pulled.mine, other).stdout and digest not in signed_digests(pulled.mine)
     said = sign(pulled.mine, other, "101").stdout
     assert "+import os" in said and f"signed  {digest[:12]}" in said and digest in signed_digests(pulled.mine)
+
+
+@each_rewrite
+def test_a_signed_rewrite_ends_for_everyone_with_its_source_until_it_is_read(own, lead, tmp_path, lines):
+    allowed = write_files(tmp_path, {"allowed": f"lead {public(lead).read_text()}"}) / "allowed"
+    source = rewrite(own, lines)
+    sign(own, lead)
+    assert item(own, "101", "--signers", allowed)["state"] == "trusted"
+    succeeds(own, "untrust", "--digest", source, "--sign", "--key", lead)
+    assert item(own, "101", "--signers", allowed)["state"] == "new"
+    assert "+import os" in sign(own, lead).stdout
+    assert item(own, "101", "--signers", allowed)["state"] == "trusted"
 
 
 def test_a_rewrite_of_what_was_shown_and_a_template_are_signed(own, lead):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.project import Project
@@ -16,13 +17,13 @@ from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.repository import settings
 from kilnfmt.trust.signing.identity import identities_of
 from kilnfmt.trust.signing.ssh import SshKeygen
-from kilnfmt.trust.signing.statements import APPROVES, FORMAT_VERSION, file_for, message_of
+from kilnfmt.trust.signing.statements import APPROVES, FORMAT_VERSION, SOURCES, file_for, message_of
 from kilnfmt.trust.signing.verifying import files_in, keys_behind, parsed
 
 # A file for each item would give every hook half as many files again to read.
 _PER_FILE = 100
 
-Entry = Mapping[str, str | None]
+Entry = Mapping[str, Any]
 
 
 class SigningKey:
@@ -109,4 +110,6 @@ class SigningKey:
 
 def _subject(verb: str, entry: Entry) -> tuple[object, ...]:
     """An approval is of one item's version. A revocation is of the version, whatever holds it."""
-    return (entry["digest"], entry.get("id") or entry["path"]) if verb == APPROVES else (entry["digest"],)
+    if verb != APPROVES:
+        return (entry["digest"],)
+    return entry["digest"], entry.get("id") or entry["path"], *entry.get(SOURCES, ())

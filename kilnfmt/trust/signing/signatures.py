@@ -10,6 +10,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.programs import find_program
 from kilnfmt.trust.signing.identity import identities_of
 from kilnfmt.trust.signing.signers import checkout_of, checkouts_holding, signers_of
+from kilnfmt.trust.signing.statements import APPROVES, SOURCES
 from kilnfmt.trust.signing.verifying import (
     Ignored,
     SignedFile,
@@ -18,7 +19,7 @@ from kilnfmt.trust.signing.verifying import (
     parsed,
     past_revocations,
 )
-from kilnfmt.trust.store import Memory, Record
+from kilnfmt.trust.store import OWNER, Memory, Record
 
 
 class Signatures:
@@ -77,6 +78,10 @@ class Signatures:
         keys, identities = keys_behind(project, files), identities_of(project)
         self.valid_keys = self._name(self._allowed, files, keys) if self._allowed else set(self.names)
         for file, key in zip(files, keys, strict=True):
+            # What is bad is bad in every project, so a change of id or folder sheds no revocation.
+            for digest in file.statement.revokes if key in self.names else ():
+                self.revokers.setdefault(digest, []).append(key or "")
+        for file, key in zip(files, keys, strict=True):
             reason = self._weigh(file, key, identities)
             if reason and file.checksum in present:
                 self._ignored.append(Ignored(file.path, reason))
@@ -98,14 +103,11 @@ class Signatures:
         return [file for file in found if not file.statement.approves]
 
     def _weigh(self, file: SignedFile, key: str | None, identities: list[str]) -> str | None:
-        """Count what the file says, or give the reason not to."""
+        """Count what the file approves, or give the reason not to."""
         if key is None:
             return "has a signature that does not match: it is forged, altered or cut short"
         if key not in self.names:
             return _unaccepted(file, f"an unknown key ({key})")
-        # What is bad is bad in every project, so a change of id or folder sheds no revocation.
-        for digest in file.statement.revokes:
-            self.revokers.setdefault(digest, []).append(key)
         if not file.statement.approves:
             return None
         if key not in self.valid_keys:
@@ -123,12 +125,18 @@ class Signatures:
         return None
 
     def _add_approvals(self, key: str, file: SignedFile) -> None:
-        for record in file.statement.approves:
+        for record, entry in zip(file.statement.approves, file.statement.fields[APPROVES], strict=True):
+            if any(map(self._is_revoked, entry.get(SOURCES, ()))):
+                continue  # Its signer read only what it was made from.
             name, digest = record.key, record.digests[0]
             self.approvers.setdefault((name, digest), []).append(key)
             self.paths.setdefault(digest, file.path)
             if self.records.setdefault(name, record) is not record:
                 self.records[name].digests.append(digest)
+
+    def _is_revoked(self, digest: str) -> bool:
+        remembered = self._memory.revoked.get(digest, ())
+        return digest in self.revokers or any(key == OWNER or key in self.names for key in remembered)
 
     def _name(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> set[str]:
         """Name the keys that the lines accept, and give those that they accept today.

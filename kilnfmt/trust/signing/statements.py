@@ -14,6 +14,8 @@ FORMAT_VERSION = 1
 APPROVES, REVOKES = "approves", "revokes"
 FOLDERS = {APPROVES: ".kilnfmt/approvals", REVOKES: ".kilnfmt/revocations"}
 SUFFIX = ".json"
+SOURCES = "from"
+"""In an approval of a mechanical rewrite, the key of the digests that it was made from."""
 
 
 class Malformed(Exception):
@@ -80,6 +82,8 @@ def _entries(listed: Any) -> list[dict[str, Any]]:
         isinstance(entry, dict) and isinstance(entry.get("digest"), str) for entry in listed
     ):
         raise Malformed("has an entry without a digest")
+    if not all(_are_texts(entry.get(SOURCES, [])) for entry in listed):
+        raise Malformed(f"has an entry whose `{SOURCES}` is no list of digests")
     return listed
 
 
