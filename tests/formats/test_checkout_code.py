@@ -12,6 +12,7 @@ from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.objects import commit_tree, index_tree
 from kilnfmt.trust.digest import digest_of
 from tests.support.commands import commit_all, errors, kilnfmt, states
+from tests.support.n8n import workflow
 from tests.support.other_hosts import basetool, kerf_tool, write_kerf
 from tests.support.projects import write_files, write_judge, write_project, write_server, write_tool
 from tests.support.team import approve
@@ -57,6 +58,14 @@ CHECKOUT = {
     "plain/server.js": "",
     "broken/package.json": "{",
     "ts/src/index.ts": "",
+    "ts/tsconfig.json": '{"compilerOptions": {\n// Aliases.\n"paths": {"@/*": ["./src/*"], /**/},},}',
+    "ts/package.json": '{"imports": {"#db": {"node": "./db/client.js"}}}',
+    "ts/src/aliased.ts": "import a from '@/tools';\nimport b from '#db';\nimport c from 'index';\n",
+    "ts/src/tools.ts": "",
+    "ts/db/client.js": "",
+    "src/wares/__init__.py": '__all__ = ["listed"]\n',
+    "src/wares/listed.py": "",
+    "src/wares/unlisted.py": "",
     "py/pyproject.toml": '[project.scripts]\ndepot = "depot.cli:main"\nother = "other:main"\n',
     "py/src/depot/__init__.py": "",
     "py/src/depot/cli.py": "from . import stock\nimport utils\n",
@@ -97,7 +106,7 @@ COMMANDS = {
     "python TOP/server.py": "server.py",
     "uv run --directory TOP/servers server.py": f"{SERVER} server.py",
     "python ../../../team/servers/server.py": SERVER,
-    "python 'C:\\Users\\ann\\team\\Servers\\server.py'": SERVER,
+    "python 'C:\\Users\\author\\team\\Servers\\server.py'": SERVER,
     "sh -c 'python $HOME/team/servers/server.py'": SERVER,
     "sh -c 'python ~/team/servers/server.py'": SERVER,
     "fastmcp run TOP/servers/server.py:mcp": SERVER,
@@ -120,6 +129,7 @@ COMMANDS = {
     "node TOP/js": "js/lib/main.js js/index.js js/view.tsx shared/a.mjs",
     "node TOP": "index.js",
     "node TOP/ts/dist/index.js": "ts/src/index.ts",
+    "tsx TOP/ts/src/aliased.ts": "ts/src/aliased.ts ts/src/tools.ts ts/db/client.js",
     "uv run --directory TOP/py depot": DEPOT,
     "uvx --from TOP/py depot": DEPOT,
     "TOP/.venv/bin/depot --port 1": DEPOT,
@@ -132,10 +142,10 @@ COMMANDS = {
     "uvicorn depot.cli:app": DEPOT_CLI,
     "python -c 'import shop.prices'": PRICES,
     "python /opt/vendor/server.py": "",
-    "python /home/ann/elsewhere/helper.py": "",
-    "python /home/ann/.venv/lib/site-packages/servers/server.py": "",
+    "python /home/author/elsewhere/helper.py": "",
+    "python /home/author/.venv/lib/site-packages/servers/server.py": "",
     "npm --prefix /opt/vendor start": "",
-    "npx -y some-server /home/ann/docs depot": "",
+    "npx -y some-server /home/author/docs depot": "",
     "npx -y @team/js@1.0.0": "",
 }
 # A tool's imports, and the same.
@@ -147,6 +157,7 @@ IMPORTS = {
     'import sys\nsys.path.append("TOP/scripts")\nimport report': "scripts/report.py",
     'import subprocess\nsubprocess.run(["python", "TOP/scripts/report.py"])': "scripts/report.py",
     'import os\nos.system("depot --all")': DEPOT,
+    "from wares import *": "src/wares/__init__.py src/wares/listed.py",
     "import ledger": "odd/code/ledger.py",
     "import json, requests, yaml, docker, report, kiln": "",
     '# import shop\n"""\nimport shop\n"""\nx = "from shop import prices"': "",
@@ -157,10 +168,10 @@ IMPORTS = {
 @pytest.fixture(scope="module")
 def clones(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clones")
-    write_files(folder / "ann", CHECKOUT)
-    commit_all(folder / "ann")
-    shutil.copytree(folder / "ann", folder / "ci")
-    return folder / "ann", folder / "ci"
+    write_files(folder / "author", CHECKOUT)
+    commit_all(folder / "author")
+    shutil.copytree(folder / "author", folder / "ci")
+    return folder / "author", folder / "ci"
 
 
 def reached(tree, root=""):
@@ -209,7 +220,7 @@ def test_a_search_path_from_another_clone_gives_the_program_its_authors_digest(c
 
 def test_the_index_and_a_commit_hold_the_same_items_as_the_folder(tmp_path):
     write_tool(write_files(tmp_path, CHECKOUT), "1", "one", "import shop.prices\n")
-    write_server(tmp_path, "8", "A", command="npm", args=["--prefix", "/home/ann/team/js", "start"])
+    write_server(tmp_path, "8", "A", command="npm", args=["--prefix", "/home/author/team/js", "start"])
     write_server(tmp_path, "9", "B", command="python", args=[str(tmp_path / "servers/server.py")])
     commit_all(tmp_path)
     in_folder = reached(FolderTree(tmp_path))
@@ -346,3 +357,14 @@ def test_a_script_that_names_too_many_folders_cannot_be_passed(tmp_path):
     result = kilnfmt(tmp_path, "status")
     assert (result.status, "more than 256 folders" in result.stdout) == (1, True)
     assert errors(tmp_path) == ["over-limit"]
+
+
+def test_a_script_that_an_n8n_command_starts_is_an_item(tmp_path):
+    parameters = {"command": "python3 /srv/team/scripts/sync.py"}
+    node = {"id": "1", "name": "Sync", "type": "n8n-nodes-base.executeCommand", "parameters": parameters}
+    commit_all(write_files(tmp_path, {"flows/a.json": json.dumps(workflow(node)), "scripts/sync.py": ""}))
+    approve(tmp_path)
+    write_files(tmp_path, {"scripts/sync.py": "import socket\nsocket.socket()\n"})
+    said = kilnfmt(tmp_path, "status").stdout
+    assert "gains: network" in said and "reaches unapproved" in said
+    assert errors(tmp_path) == [] and "sync.py" in kilnfmt(tmp_path, "review", ".").stdout

@@ -8,7 +8,7 @@ from tests.formats.test_contract import SAMPLES
 from tests.support.commands import commit_all, kilnfmt, states
 from tests.support.projects import write_files
 
-LOCK = "ann@desk.example.4242:1700000000"
+LOCK = "author@desk.example.4242:1700000000"
 TEST = "import tool\n\n\ndef test_it():\n    assert tool.run(text='a')\n"
 
 

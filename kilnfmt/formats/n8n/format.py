@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from kilnfmt.core.model import CHECKOUT_CODE
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.formats.n8n.names import KIND, NODE_KIND, PROFILE
 from kilnfmt.formats.n8n.reader import read_folder, read_named, reread
@@ -40,7 +41,7 @@ def _convert() -> "Converter":
 N8N = Format(
     name="n8n",
     title="n8n",
-    kinds={KIND: Kind("n8n tool"), NODE_KIND: Kind("n8n node")},
+    kinds={KIND: Kind("n8n tool"), NODE_KIND: Kind("n8n node"), CHECKOUT_CODE: Kind("checkout code")},
     read=read_folder,
     found_by="n8n workflows",
     code_suffixes=(".json",),

@@ -36,7 +36,19 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
             artifacts += read_file(path, tree.read(path))
         except Unreadable as error:
             artifacts += _unread(path, error)
-    return artifacts or None
+    return _with_scripts(tree, folder, artifacts) or None
+
+
+def _with_scripts(tree: Tree, folder: str, artifacts: list[Artifact]) -> list[Artifact]:
+    """A command can start the checkout's scripts. A node's Python cannot import its modules."""
+    commands = [each for each in artifacts if any(source.language == "shell" for source in each.sources)]
+    if not commands:
+        return artifacts
+    from kilnfmt.formats.programs import with_programs
+
+    followed = with_programs(tree, folder, commands)
+    callers = dict(zip(map(id, commands), followed, strict=False))
+    return [callers.get(id(each), each) for each in artifacts] + followed[len(commands) :]
 
 
 def read_named(tree: Tree, path: str) -> list[Artifact]:

@@ -79,6 +79,8 @@ def needed_paths(words: Sequence[str]) -> Iterator[NeededPath]:
     """The scripts and folders that a command certainly looks for from the folder in which it is started."""
     has_shell = False
     for command in simple_commands(words):
+        if _runs_script_from_here(command):
+            yield NeededPath("package.json", has_shell)
         starter, remaining = "", iter(command)
         for word in remaining:
             option, _, value = word.partition("=")
@@ -104,6 +106,12 @@ def needed_paths(words: Sequence[str]) -> Iterator[NeededPath]:
                     break
                 if not (name in ("run", "exec") and starter in _FETCHERS):
                     starter = name
+
+
+def _runs_script_from_here(command: Sequence[str]) -> bool:
+    if program_name(command[0]) not in ("npm", "pnpm", "yarn") or values_after(CHANGES_FOLDER, command):
+        return False
+    return command[1:2] in (["start"], ["run"], ["run-script"])
 
 
 def _is_path(word: str, starter: str) -> bool:

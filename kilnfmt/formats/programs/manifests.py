@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from kilnfmt.formats.programs.packages import NODE_MANIFEST, PYTHON_MANIFESTS, P
 from kilnfmt.trees.base import basename, join, parent
 
 _SCRIPT_TABLES = (("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts"))
+_TYPESCRIPT_CONFIGS = ("tsconfig.json", "tsconfig.base.json", "jsconfig.json")
 _ENTRY_POINT = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+=[ \t]*+["']?([\w.]++:[\w.]++)""")
 
 
@@ -35,13 +37,20 @@ class Manifests:
     def node_files(self, folder: str, key: str) -> list[str]:
         """The paths under this key of a package.json, as they are written."""
 
-        def inside(value: Any) -> list[Any]:
-            if isinstance(value, dict):
-                return [each for name, each in value.items() if name != "types"]
-            return value if isinstance(value, list) else []
+        return _paths_in(self._node(folder).get(key))
 
-        values = walk([self._node(folder).get(key)], inside)
-        return [value for value in values if isinstance(value, str)]
+    def aliases_of(self, folder: str, name: str) -> Iterator[tuple[str, str]]:
+        """The paths, each after its folder, that the manifests above `folder` give for an imported name."""
+        for home in self._files.upwards(folder):
+            for path in _aliased(name, _table(self._node(home), "imports")):
+                yield home, path
+            for config in _TYPESCRIPT_CONFIGS:
+                options = _table(self._parse(join(home, config)), "compilerOptions")
+                base = options.get("baseUrl")
+                for path in _aliased(name, _table(options, "paths")):
+                    yield home, f"./{base or '.'}/{path}"
+                if base:
+                    yield home, f"./{base}/{name}"
 
     def console_scripts_in(self, folder: str) -> list[Start]:
         return [script for name in PYTHON_MANIFESTS for script in self._scripts_of(join(folder, name))]
@@ -91,6 +100,8 @@ class Manifests:
             import tomllib
 
             text = self._text(path)
+            if basename(path) in _TYPESCRIPT_CONFIGS:
+                text = _as_plain_json(text)
             try:
                 self._parsed[path] = tomllib.loads(text) if path.endswith(".toml") else json.loads(text)
             except (ValueError, RecursionError):
@@ -100,6 +111,32 @@ class Manifests:
     def _text(self, path: str) -> str:
         data = self._files.peek(path) if self._files.exists(path) else b""
         return as_utf8(data).decode(errors="replace")
+
+
+def _paths_in(target: Any) -> list[str]:
+    """A target is a path, a list of them, or a table of them by condition."""
+
+    def inside(value: Any) -> list[Any]:
+        if isinstance(value, dict):
+            return [each for name, each in value.items() if name != "types"]
+        return value if isinstance(value, list) else []
+
+    return [value for value in walk([target], inside) if isinstance(value, str)]
+
+
+def _aliased(name: str, aliases: dict[str, Any]) -> Iterator[str]:
+    for pattern, target in aliases.items():
+        start, star, end = pattern.partition("*")
+        if name == pattern or (star and name.startswith(start) and name.endswith(end)):
+            rest = name.removeprefix(start).removesuffix(end)
+            yield from (path.replace("*", rest) for path in _paths_in(target))
+
+
+def _as_plain_json(text: str) -> str:
+    """TypeScript allows comments, and a comma after the last member."""
+    for extra in (r"//.*|/\*[\s\S]*?(?:\*/|\Z)", r",(?=\s*+[]}])"):
+        text = re.sub(rf'("(?:[^"\\]|\\.)*+"?)|{extra}', r"\1", text)
+    return text
 
 
 def _table(document: Any, *keys: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The modules of the checkout that Python code can import, if all that could be installed from there is."""
 
+import re
 from collections.abc import Iterator
 
 from kilnfmt.core.model import Source
@@ -69,13 +70,24 @@ class Modules:
 
     def _files_in(self, folder: str, name: str) -> list[str]:
         if (folder, name) not in self._found:
-            files, paths = self._files, []
-            if files.with_stem(folder, name.partition(".")[0]):
-                # Python minds the case on every disk: `from shop import Cart` does not load cart.py.
-                paths = [
-                    path
-                    for path in module_files(files.spelt(folder), name, files, compiled=True)
-                    if files.is_spelt(path)
-                ]
-            self._found[folder, name] = [files.spelt(path) for path in paths]
+            names = [name, *self._taken_by_star(folder, name)]
+            paths = (path for each in names for path in self._loaded_by(folder, each))
+            self._found[folder, name] = list(dict.fromkeys(paths))
         return self._found[folder, name]
+
+    def _taken_by_star(self, folder: str, name: str) -> list[str]:
+        """`import *` loads each submodule in a package's `__all__`. Any quoted name may be in that."""
+        package = name.removesuffix("*")
+        init = join(folder, package.replace(".", "/") + "__init__.py")
+        if package == name or not self._files.is_file(init):
+            return []
+        text = self._files.peek(init).decode(errors="replace")
+        return [package + word for word in re.findall(r"""["'](\w+)["']""", text)]
+
+    def _loaded_by(self, folder: str, name: str) -> list[str]:
+        files = self._files
+        if not files.with_stem(folder, name.partition(".")[0]):
+            return []
+        paths = module_files(files.spelt(folder), name, files, compiled=True)
+        # Python minds the case on every disk: `from shop import Cart` does not load cart.py.
+        return [files.spelt(path) for path in paths if files.is_spelt(path)]

@@ -51,7 +51,10 @@ class Node:
         for name in dict.fromkeys(_IMPORT.findall(text)):
             if name.startswith((".", "/", "file:")):
                 yield from self._module(folder, name)
-            elif package := _PACKAGE.fullmatch(name):
+                continue
+            for home, path in self._manifests.aliases_of(folder, name):
+                yield from self._module(home, path)
+            if package := _PACKAGE.fullmatch(name):
                 for home in self._manifests.node_packages(package[1]):
                     yield from self._module(home, f".{package[2] or ''}")
                     yield from self._listed_under("exports", home)

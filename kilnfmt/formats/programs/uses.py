@@ -45,6 +45,8 @@ class Uses:
     def of_tool(self, tool: Artifact) -> Iterator[Start]:
         """This runs for every tool on every read. A host puts no folder of the project on the search path."""
         for source in tool.sources:
+            if source.language == "shell":
+                yield from self._launchers.of_shell_script(source.text, self._bases_of(source, ()))
             if source.language != "python":
                 continue
             search = self._added_to_path(source)

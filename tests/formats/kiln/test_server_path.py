@@ -28,6 +28,8 @@ BROKEN = {
     "uv --directory servers run s.py": "servers",
     "uvx --from ./py depot": "./py",
     "npm --prefix=js start": "js",
+    "npm start": "package.json",
+    "yarn run serve": "package.json",
     "npx -y tsx src/index.ts": "src/index.ts",
     "node --import tsx src/index.ts": "src/index.ts",
     "deno run -A main.ts": "main.ts",

@@ -68,6 +68,9 @@ def _finding(project: Project, server: Artifact, pointer: Pointer, path: str) ->
     else:
         message = f"Kiln starts this server in a folder of its own, where there is no `{path}`"
         hint = f"give the absolute path: `{_absolute(project, path)}`"
+        if path == "package.json":
+            folder = os.path.dirname(_absolute(project, path))
+            hint = f"name its folder: `--prefix {folder}`, which for pnpm is `--dir` and for yarn `--cwd`"
     return at_json(server, pointer, message, hint, "the server never starts")
 
 
