@@ -10,17 +10,17 @@ from itertools import chain
 
 from kilnfmt import limits
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.lookup import everything
 from kilnfmt.core.paths import Paths
-from kilnfmt.core.unread import LINKED, NotRead, gap_trouble
+from kilnfmt.core.unread import gap_trouble
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, find_projects, place_of
 from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.runnable import reason_by_name
 from kilnfmt.formats.unread import submodule_gaps
 from kilnfmt.formats.walking import Listing
-from kilnfmt.trees.base import Unreadable, basename, parent
+from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.checkouts import checkout_around, common_folder
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.submodules import left_out_of_checkout, submodules_of
@@ -66,19 +66,16 @@ class Gate:
             for project in self.selection.projects
         ]
         self.troubles += self._changed_identities()
+        self.troubles += self._submodules_outside()
         self.troubles += self._sparseness()
 
-    def gaps_outside(self, not_read: Sequence[NotRead]) -> Iterator[KilnfmtError]:
-        """A submodule elsewhere in the checkout counts if an item names it, or a link leads there."""
+    def _submodules_outside(self) -> Iterator[KilnfmtError]:
+        """Any of them may hold what a tool imports or a server starts."""
         top = checkout_around(self._root)
         if top is None or top == self._root:
             return
-        files = [data for _, item in everything(self.selection.projects) for data in item.files.values()]
-        links = [os.path.realpath(file.path) for file in not_read if file.reason == LINKED]
         for gap in submodule_gaps(FolderTree(top)):
-            folder, name = os.path.join(top, gap.path), os.fsencode(basename(gap.path))
-            is_linked = any(lies_in(folder, target) or lies_in(target, folder) for target in links)
-            if not lies_in(folder, self._root) and (is_linked or any(name in data for data in files)):
+            if not lies_in(os.path.join(top, gap.path), self._root):
                 yield gap_trouble(gap._replace(path=Paths(top)(gap.path)))
 
     def _changed_identities(self) -> Iterator[KilnfmtError]:
@@ -94,18 +91,23 @@ class Gate:
                     yield KilnfmtError(message, "if that is right, a signer runs `kilnfmt trust --sign`")
 
     def _sparseness(self) -> Iterator[KilnfmtError]:
-        if checkout_around(self._root) is None:
+        top = checkout_around(self._root)
+        if top is None:
             return
-        bulk_files = tuple(name for format in FORMATS for name in format.bulk_files)
         try:
-            missing = [path for path in left_out_of_checkout(self._root) if not path.endswith(bulk_files)]
+            missing = [path for path in left_out_of_checkout(top) if self._may_matter(top, path)]
         except KilnfmtError as error:
-            yield KilnfmtError(f"cannot list what git tracks in {self._root}: {error.message}", error.hint)
+            yield KilnfmtError(f"cannot list what git tracks in {top}: {error.message}", error.hint)
             return
         if missing:
-            example = Paths(self._root)(missing[0])
+            example = Paths(top)(missing[0])
             message = f"this checkout is sparse, and lacks {counted(len(missing), 'file')} such as {example}"
-            yield KilnfmtError(message, "run `git sparse-checkout disable`, or name a folder that is whole")
+            yield KilnfmtError(message, "run `git sparse-checkout disable`")
+
+    def _may_matter(self, top: str, path: str) -> bool:
+        if lies_in(os.path.join(top, path), self._root):
+            return not any(path.endswith(format.bulk_files) for format in FORMATS)
+        return reason_by_name(path) is not None
 
 
 def dismissals_to_sign(statuses: Sequence[Status]) -> Iterator[tuple[Status, list[Entry]]]:

@@ -13,7 +13,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.unread import OUTSIDE, PACKAGES, NotRead, telling_first
 from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
 from kilnfmt.formats.registry import FORMATS
-from kilnfmt.formats.unread import not_read, without_ignored
+from kilnfmt.formats.unread import not_read, rest_of_checkout, without_ignored
 from kilnfmt.review.engine import review
 from kilnfmt.review.hiding import without_secrets
 from kilnfmt.review.model import Review
@@ -21,6 +21,7 @@ from kilnfmt.review.unread import changed_since
 from kilnfmt.trees.base import Missing, is_within, join, relative
 from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.remote import folder_at
 from kilnfmt.trees.sources import OpenSource
 
 
@@ -47,6 +48,8 @@ def review_source(
         selection = Selection([]) if is_emptied else select_in(opened)
         result = without_secrets(review(opened, selection, base, at_base, checked), at_base)
         unread = _not_read(opened, selection, at_base)
+        if opened.is_local and base and not selection.scope:
+            unread += _changed_outside(opened, base)
         return replace(result, not_read=sorted(unread, key=telling_first))
 
 
@@ -63,8 +66,22 @@ def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Projec
         # A received folder may have been made to ignore anything, so only its packages are left out.
         packages = [file for file in found if file.reason == PACKAGES]
         ignored = set(packages).difference(without_ignored(source.tree, packages))
-        return [file for file in found if file not in ignored] + _code_outside(source, selection)
+        found = [file for file in found if file not in ignored]
+        return found + _code_outside(source, selection) + rest_of_checkout(source.tree, selection)
     return found
+
+
+def _changed_outside(source: OpenSource, base: str) -> list[NotRead]:
+    """For a project in a subfolder. Its items may run what lies around it, in ways that are not followed."""
+    root = os.path.realpath(source.tree.root or "")
+    top = checkout_around(root)
+    if top is None or top == root:
+        return []
+    checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
+    found = without_ignored(checkout, not_read(checkout, Selection(find_projects(checkout))))
+    outside = [file for file in found if not is_within(file.path, folder)]
+    changed = changed_since(folder_at(top, base), checkout, outside)
+    return [file._replace(path=relative(file.path, folder)) for file in changed]
 
 
 def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:

@@ -14,7 +14,7 @@ from kilnfmt.core.unread import STALE, UNLISTED, NotRead, gap_trouble
 from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, place_of
 from kilnfmt.formats.registry import markers
-from kilnfmt.formats.unread import not_read, without_ignored
+from kilnfmt.formats.unread import not_read, rest_of_checkout, without_ignored
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.depending import depend_on_other_stores, depending_on_stores
@@ -100,7 +100,6 @@ def _status_at_gate(path: Where, signers: str) -> Items[Item]:
     items.not_read = _not_read(FolderTree(place_of(path).root), gate.selection)
     items.troubles += gate.troubles
     items.troubles += (gap_trouble(file) for file in items.not_read if file.is_gap)
-    items.troubles += gate.gaps_outside(items.not_read)
     if gate.has_signers:
         items.ignored_signatures = _ignored_signatures(gate.statuses)
     return items
@@ -113,7 +112,8 @@ def _selected(selection: Selection, statuses: Sequence[Status]) -> Items[Item]:
 
 def _not_read(tree: Tree, selection: Selection) -> list[NotRead]:
     shown = Paths(tree.root)
-    return [file._replace(path=shown(file.path)) for file in without_ignored(tree, not_read(tree, selection))]
+    files = without_ignored(tree, not_read(tree, selection)) + rest_of_checkout(tree, selection)
+    return [file._replace(path=shown(file.path)) for file in files]
 
 
 def _ignored_signatures(statuses: Sequence[Status]) -> list[Ignored]:

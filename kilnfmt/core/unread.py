@@ -16,10 +16,11 @@ PACKAGES = "a folder of installed packages"
 PROGRAM = "a compiled program"
 COMMANDS = "a build file"
 SCRIPT = "a script"
+REST = "the rest of the checkout"
 
 REASONS = (
     *(UNFETCHED, STALE, UNLISTED, AGENT_SETTINGS, SKILL, OUTSIDE, UNOPENED, LINKED, PACKAGES),
-    *(PROGRAM, COMMANDS, SCRIPT),
+    *(PROGRAM, COMMANDS, SCRIPT, REST),
 )
 """The most telling first."""
 

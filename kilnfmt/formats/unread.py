@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
 from kilnfmt.core import unread
 from kilnfmt.core.lookup import Selection
+from kilnfmt.core.model import REACHED_CODE, SERVER
 from kilnfmt.core.unread import NotRead, telling_first
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.runnable import reason_by_content, reason_by_name, suffix_of
@@ -31,6 +33,18 @@ def not_read(tree: Tree, selection: Selection) -> list[NotRead]:
         paths = {gap.path for gap in gaps}
         found = gaps + [file for file in found if file.path not in paths]
     return sorted(found, key=telling_first)
+
+
+def rest_of_checkout(tree: Tree, selection: Selection) -> list[NotRead]:
+    """For a subfolder whose items start programs or import modules. Not all of that can be followed."""
+    root = os.path.realpath(tree.root) if tree.root else None
+    top = root and checkout_around(root)
+    if not top or top == root:
+        return []
+    kinds = {artifact.kind for project in selection.projects for artifact in project.artifacts}
+    if kinds.isdisjoint((SERVER, *REACHED_CODE)):
+        return []
+    return [NotRead(os.path.relpath(top, root).replace(os.sep, "/"), unread.REST)]
 
 
 def submodule_gaps(tree: Tree) -> Iterator[NotRead]:

@@ -28,4 +28,6 @@ def not_read_line(files: Sequence[NotRead]) -> str:
 
 
 def _with_note(file: NotRead) -> str:
+    if file.reason == unread.REST:
+        return file.reason
     return f"{file.path} ({_NOTES[file.reason]})" if file.reason in _NOTES else file.path

@@ -11,7 +11,7 @@ import kilnfmt as library
 from kilnfmt.core.fingerprint import Inputs
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.other_hosts import kerf_tool, write_kerf
-from tests.support.projects import write_files, write_tool
+from tests.support.projects import write_files, write_server, write_tool
 from tests.support.signing import succeeds
 from tests.support.team import approve
 from tests.trust.test_gate import FETCHING, add_submodule, clone
@@ -187,7 +187,7 @@ def test_a_review_of_a_subfolder_names_the_code_outside_it_that_runs(tmp_path):
     write_tool(tmp_path / "shop", "101", "shout")
     files = {"shop/external_tool_servers/9/external_tool_server.kiln": json.dumps(entry)}
     commit_all(write_files(tmp_path, files | {"servers/stock.py": "A = 1\n", "servers/idle.py": ""}))
-    assert unread(tmp_path, "review", "shop") == {"../servers/stock.py"}
+    assert unread(tmp_path, "review", "shop") == {"../servers/stock.py", ".."}
     assert unread(tmp_path, "review", "shop/code_tools") == set()
     succeeds(tmp_path, "review", "shop", "--base", "HEAD")
     write_files(tmp_path, {"servers/stock.py": "A = 2\n"})
@@ -224,3 +224,16 @@ def test_with_no_items_nothing_is_called_approved(tmp_path):
     for command in (["status"], ["list"], ["review", "."]):
         said = succeeds(tmp_path, *command).stdout
         assert ("Nothing was found" in said, "approved" in said) == (True, False), command
+
+
+def test_from_a_subfolder_with_a_server_the_rest_of_the_checkout_is_named(tmp_path):
+    write_tool(shop := tmp_path / "shop", "101", "shout")
+    commit_all(write_files(tmp_path, {"srv/main.go": "package main\n", "srv/same.go": ""}))
+    assert library.trust_status(shop).not_read == []
+    write_server(shop, "9", "Depot", command="go", args=["run", "-C", "/srv/team/srv", "."])
+    commit_all(tmp_path)
+    for command in (["status"], ["review", "."]):
+        assert "Not read: the rest of the checkout" in kilnfmt(shop, *command).stdout
+    commit_all(write_files(tmp_path, {"srv/main.go": "package other\n"}))
+    changed = kilnfmt(shop, "review", "--base", "HEAD~", "--format", "json").json["not_read"]
+    assert [file["path"] for file in changed] == ["../srv/main.go"]

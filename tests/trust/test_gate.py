@@ -129,15 +129,14 @@ def test_a_submodule_must_be_there_as_it_is_recorded(repo, allowed):
     assert "not fetched" in complaint(clone(repo), allowed)
 
 
-def test_a_submodule_beside_the_named_project_counts_only_if_that_leads_there(repo, lead, allowed):
-    add_submodule(repo, "theme", {"style.css": ""})
-    assert complaint(clone(repo), allowed, "shop") == ""
-    (repo / "shop/code_tools/linked").symlink_to("../../theme")
-    commit_all(repo)
-    assert "theme is a submodule" in complaint(clone(repo), allowed, "shop")
-    (repo / "shop/code_tools/linked").unlink()
-    write_tool(repo / "shop", "102", "style", 'def run():\n    return "../theme/build.py"\n')
-    assert "theme is a submodule" in complaint(clone(signed_by(repo, lead)), allowed, "shop")
+def test_a_submodule_beside_the_named_project_may_hold_what_it_imports(repo, allowed):
+    add_submodule(repo, "libs", {"src/prices/__init__.py": ""})
+    fresh = clone(repo)
+    assert "libs is a submodule" in complaint(fresh, allowed, "shop")
+    review = kilnfmt(fresh / "shop", "review", "--base", "HEAD~")
+    assert (review.status, "../libs" in review.output) == (1, True)
+    git(fresh, *FETCHING, "update", "--init")
+    assert complaint(fresh, allowed, "shop") == ""
 
 
 def test_a_sparse_checkout_is_no_pass(repo, allowed):
@@ -145,6 +144,10 @@ def test_a_sparse_checkout_is_no_pass(repo, allowed):
     commit_all(repo)
     git(fresh := clone(repo), "sparse-checkout", "set", "shop")
     assert "is sparse" in complaint(fresh, allowed)
+    assert "is sparse" in complaint(fresh, allowed, "shop")
+    git(repo, "rm", "-rq", "other")
+    commit_all(write_files(repo, {"other/notes.md": ""}))
+    git(fresh, "pull", "-q")
     assert complaint(fresh, allowed, "shop") == ""
 
 
@@ -265,8 +268,8 @@ def test_a_key_that_has_expired_approves_nothing_and_still_revokes(repo, other, 
 @pytest.mark.parametrize(
     ("principal", "validity", "is_revoked"),
     [
-        ("ann", "20200101:20200201", True),
-        ("ann", "always:20200201", True),
+        ("author", "20200101:20200201", True),
+        ("author", "always:20200201", True),
         ("eve", "20200101:20200201", False),
     ],
 )
@@ -287,7 +290,7 @@ def test_so_does_a_certificate(repo, other, allowed, tmp_path, principal, validi
     ]
     subprocess.run(certify, check=True)
     revoke(repo, tmp_path / "other-cert.pub")
-    allowed.write_text(f"{allowed.read_text()}ann cert-authority {public(authority).read_text()}")
+    allowed.write_text(f"{allowed.read_text()}author cert-authority {public(authority).read_text()}")
     assert item(repo, "101", "--signers", allowed)["revoked"] == is_revoked
 
 
