@@ -8,14 +8,18 @@ from kilnfmt.author.naming import display_name, is_function_name, require_free, 
 from kilnfmt.author.outcome import Outcome, Rewrite, find_tool, is_unfinished, require_metadata, rewrite
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.children import files_under
 from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.names import free_folder_name
 from kilnfmt.formats.kiln.prompts import still_said
 from kilnfmt.formats.kiln.renaming import rename_calls
-from kilnfmt.trees.base import basename, fold, join, parent
+from kilnfmt.trees.base import basename, fold, join, parent, relative
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.ignored import ignored_in_folder, ignored_in_tree
 
 
 def rename_tool(
@@ -53,6 +57,9 @@ def rename_tool(
     # The tool itself comes last: after a kill it still has its old name, so the same command finishes.
     rewrites.append((artifact, {artifact.path: content} if changes else {}))
     move = _move(found, artifact, name) if name is not None else None
+    if move and (exposed := _no_longer_ignored(found, *move)):
+        notes.append(f"its folder keeps its name, since git ignores {first_few(exposed)} only under that")
+        move = None
     return rewrite(found, rewrites, move=move)._replace(notes=notes)
 
 
@@ -78,3 +85,14 @@ def _move(project: Project, tool: Artifact, name: str) -> tuple[str, str] | None
     others = {fold(entry) for entry in project.tree.entries(parent(folder)) if entry != basename(folder)}
     wanted = join(parent(folder), free_folder_name(tool.id, name, others))
     return None if wanted == folder else (folder, wanted)
+
+
+def _no_longer_ignored(project: Project, old: str, new: str) -> list[str]:
+    """The files that a rule outside the folder ignores by its present name."""
+    names = [relative(path, old) for path, _ in files_under(project.tree, old, [])]
+    if ".gitignore" in names:
+        own = ignored_in_tree(FolderTree(os.path.join(project.location or "", old)), names)
+        names = [name for name in names if name not in own]
+    paths = [join(folder, name) for folder in (old, new) for name in names]
+    ignored = ignored_in_folder(project.location or "", paths)
+    return [name for name in names if join(old, name) in ignored and join(new, name) not in ignored]

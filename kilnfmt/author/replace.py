@@ -29,6 +29,7 @@ from kilnfmt.formats.kiln.renaming import rename_calls, with_value
 from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX
 from kilnfmt.formats.kiln.writing import changing, update_files
 from kilnfmt.trees.base import FILE, Unreadable, fold, join, parent, relative
+from kilnfmt.trees.ignored import ignored_in_folder
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_rewrite, carry_to_successor
 
@@ -116,11 +117,15 @@ def _companions(
     failures: list[Unreadable] = []
     source, dest, copies, notes = original.folder or "", successor.folder or "", {}, []
     taken = {fold(path): path for path, _ in files_under(project.tree, dest, failures)}
-    for path, kind in files_under(project.tree, source, failures):
+    found = list(files_under(project.tree, source, failures))
+    ignored = ignored_in_folder(project.location or "", [path for path, _ in found])
+    for path, kind in found:
         name = relative(path, source)
         if fold(name) in (layout.TOOL_FILE, layout.TOOL_CODE) or name.startswith("."):
             continue
-        if kind != FILE:
+        if path in ignored:
+            notes.append(f"git ignores {path}, so it was not copied")
+        elif kind != FILE:
             notes.append(f"{path} is not a plain file, and was not copied")
         elif (own := taken.get(fold(join(dest, name)))) is None:
             copies[join(dest, name)] = project.tree.read(path)
@@ -134,12 +139,16 @@ def _companions(
 def _write(project: Project, rewrites: Sequence[Rewrite], original: Artifact, successor: Artifact) -> Project:
     written = {path: data for _, files in rewrites for path, data in files.items()}
     after = read_kiln(OverlayTree(project.tree, written))
+    names = [relative(path, successor.folder or "") for path in rewrites[0][1]]
+    modes = {name: project.tree.mode_of(join(original.folder or "", name)) or 0 for name in names}
     with changing(project.location or "") as change:
         for artifact, files in rewrites:
             change.expect(as_read(project, artifact))
             # Its `.kiln` file comes last, so that after a kill it is still found to name the original.
             for path in sorted(files, key=artifact.path.__eq__):
-                update_files(change, artifact.path, {relative(path, parent(artifact.path)): files[path]})
+                update_files(
+                    change, artifact.path, {relative(path, parent(artifact.path)): files[path]}, modes
+                )
         carry_to_rewrite(project, after, {p: data for p, data in written.items() if p not in rewrites[0][1]})
         tests = project.with_key(f"tool_tests:{original.id}"), after.with_key(f"tool_tests:{successor.id}")
         for old, new in zip(*tests, strict=False):

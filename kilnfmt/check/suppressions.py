@@ -55,10 +55,22 @@ def _in(source: Source) -> Iterator[Suppression]:
             if not is_ours:
                 names = tuple(f"mypy:{name}" for name in names) or ("mypy",)
                 is_for_file |= stands_alone and all(line.lstrip()[:1] in ("", "#") for line in lines[:number])
-            covered = None if is_for_file else range(number, number + 1 + (is_ours and stands_alone))
-            yield Suppression(
-                source, (number, column + match.start() + 1, len(match[0])), names, covered, is_ours
-            )
+            covered = range(number, number + 1)
+            if is_ours:
+                covered = range(number, number + 2) if stands_alone else _lines_ending_at(number, lines)
+            place = (number, column + match.start() + 1, len(match[0]))
+            yield Suppression(source, place, names, None if is_for_file else covered, is_ours)
+
+
+def _lines_ending_at(number: int, lines: list[str]) -> range:
+    """A formatter that splits a line leaves its comment on the closing bracket. It still means them all."""
+    last, first = lines[number - 1], number
+    if last.lstrip().startswith((")", "]", "}")):
+        deeper = last[: len(last) - len(last.lstrip())] + " "
+        first -= 1
+        while first > 1 and lines[first - 1].startswith(deeper):
+            first -= 1
+    return range(first, number + 1)
 
 
 def _comments(source: Source, lines: list[str]) -> Iterator[tuple[int, int, str]]:

@@ -21,6 +21,7 @@ from kilnfmt.core.secrets import (
     Sighting,
     is_secret_name,
     is_secret_number,
+    looks_random,
     secrets_by_library,
     secrets_in,
     secrets_under,
@@ -277,8 +278,9 @@ def _name_of_item(items: list[Any], index: int) -> str | None:
     if re.fullmatch(r"--?[\w-]+", before):
         return before
     # A pair of names, as under `required`, is no name with its value.
-    is_pair = len(items) == 2 and re.fullmatch(r"[\w-]+", before) and not items[1].isidentifier()
-    return before if is_pair and is_secret_name(before) else None
+    if len(items) != 2 or (items[1].isidentifier() and not looks_random(items[1])):
+        return None
+    return before if re.fullmatch(r"[\w-]+", before) and is_secret_name(before) else None
 
 
 def _in_original(spot: Spot, view: Unescaped, offset: int, escape: Callable[[str], str]) -> Spot:

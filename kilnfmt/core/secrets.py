@@ -71,22 +71,8 @@ _SHAPE = re.compile("|".join(f"({pattern})" for pattern in _SHAPES.values()), re
 # Far quicker than the patterns above, and true of any text that they match.
 _SHAPE_CUES = (
     *("sk-", "k_live", "k_test", "AIza", "hf_", "gsk_", "whsec_", "SG.", "AKIA", "ASIA", "ghp_", "gho_"),
-    *(
-        "ghu_",
-        "ghs_",
-        "ghr_",
-        "_pat_",
-        "glpat",
-        "xox",
-        "npm_",
-        "pypi-",
-        "ya29",
-        ":AA",
-        "eyJ",
-        "earer ",
-        "hooks",
-    ),
-    "PRIVATE KEY",
+    *("ghu_", "ghs_", "ghr_", "_pat_", "glpat", "xox", "npm_", "pypi-", "ya29", ":AA", "eyJ", "earer "),
+    *("hooks", "PRIVATE KEY"),
 )
 _LIBRARY_DETECTORS = (
     *("AWSKeyDetector", "DiscordBotTokenDetector", "GitHubTokenDetector", "JwtTokenDetector"),
@@ -101,17 +87,22 @@ _NAME = re.compile(
     r"""|(?P<name>[\w-]{1,80}+)["']?\]?(?:\ ?:\ ?str\b)?[ \t]{0,8}(?P<sign>=>|[:=](?![=:]))[ \t]{0,8})"""
     # These two only look ahead for the rest, in which there may be further names.
     r"""|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60}+)(?=(?P<after_tag>(?:\ [^<>]{0,200})?>(?:<!\[CDATA\[)?))"""
+    # A variable's default: `getenv("NAME", ` and `get("NAME") or `.
+    r"""|\((?=\s{0,20}["'](?P<read>[A-Z][A-Z0-9_]{1,80}+)(?P<after_read>["'](?:,\s{0,20}|\)\ or\ )))"""
     # A field of an upload, and one of an HTML form.
     r"""|\ name="(?P<field>[\w.-]{1,60})"(?=(?P<after_field>(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
     r"""|[^<>]{0,100}?\ (?:value|content)=))"""
 )
-_QUOTED_VALUE = re.compile(r"""[bru]?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')""")
+# A formatter puts a long one in brackets, on a line of its own.
+_QUOTED_VALUE = re.compile(
+    r"""(?:\(\s{1,40})?[bru]?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')"""
+)
 _BARE_VALUE = re.compile(r"""((?:(?i:bearer|basic|token) )?[^\s&;,"'<>]++)""")
 _REST_OF_LINE = re.compile(r"([^\r\n]++)")
 _UP_TO_COMMENT = re.compile(r"((?:[^\s]++| (?!#))++)")
 _TEXT_OF_TAG = re.compile(r"\s*+([^<\]]++)")
 _SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key) +(?=\S+$)")
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]{0,100}:([^/\s\"']{1,200})@")
+_PASSWORD_IN_URL = re.compile(r"://(?P<user>[^/\s:@]{0,100}):(?P<password>[^/\s\"']{1,200})@")
 _TOKEN_IN_URL = re.compile(r"://([\w.-]{16,200}):?@")
 _COOKIE = re.compile(r"(?:^|; *)([^=;\s]{1,100})=\"?([^;\s\"]+)")
 _VARIABLE = re.compile(
@@ -119,6 +110,12 @@ _VARIABLE = re.compile(
     r"""(?:"([^"]*+)"|'([^']*+)'|((?:\S++| (?![ #\r\n]))*+))""",
     re.MULTILINE,
 )
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".ini", ".cfg", ".properties")
+# Values in quotes are found as in any other text.
+_CONFIG_LINE = re.compile(
+    r"""(?m)^[ \t-]*+([\w.-]++)[ \t]*+[:=][ \t]*+([^\s"'!&*|>]\S*+)[ \t]*+(?:[#;].*)?\r?$"""
+)
+_HEADER_ROW = re.compile(r"""[\w" .-]{1,80}+(?:([,;\t])[\w" .-]{1,80}+)++\r?\n""")
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "priority")
 
 _NO_VALUE = re.compile(
@@ -130,6 +127,7 @@ _PLACEHOLDER = re.compile(
     r"|^[A-Z_]+$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$"
 )
 _IDENTIFIER = re.compile(r"[A-Z][A-Z0-9]{1,15}-\d+|\S+\.[a-z][a-z0-9]{1,4}|[\d\W_TZ]+")
+_JOINED_WORDS = re.compile(r"[a-z]{2,15}(?:[_-][a-z]{2,15})+")
 _CODE = re.compile(r"[A-Za-z_][\w.]*(?:[(\[)].*)?")
 _EXPRESSION = re.compile(r"[A-Za-z_][\w.]*+[(\[]|[a-z_]+(?:\.[A-Za-z_]+\d?)+$")
 _RUN = re.compile(r"[A-Za-z0-9]{8,}")
@@ -172,6 +170,10 @@ def secrets_under(name: str, value: str) -> Iterator[Sighting]:
         yield from _cookies(value)
     elif ".env" in name and is_env_file(name.rpartition("/")[2]):
         yield from _settings(value)
+    elif name.lower().endswith(_CONFIG_SUFFIXES):
+        for line in _CONFIG_LINE.finditer(value):
+            if sighting := _named(line[1], line[2], line.start(2), "setting"):
+                yield sighting
     elif sighting := _named(name, value, 0, "field"):
         yield sighting
 
@@ -191,15 +193,18 @@ def secrets_in(text: str) -> Iterator[Sighting]:
                 yield *match.span(), Secret(match[0], kinds[(match.lastindex or 1) - 1])
     if "://" in text:
         for match in _PASSWORD_IN_URL.finditer(text):
-            password = unescaped(match[1]).text
+            password = unescaped(match["password"]).text
             if not _NO_VALUE.search(password):
-                is_plain = len(password) >= SHORTEST and not is_placeholder(password)
-                yield *match.span(1), Secret(password, "a password", is_plain)
+                is_sample = password.lower() in (match["user"].lower(), "password", "passwd", "secret")
+                is_plain = len(password) >= SHORTEST and not (is_sample or is_placeholder(password))
+                yield *match.span("password"), Secret(password, "a password", is_plain)
         for match in _TOKEN_IN_URL.finditer(text):
             if looks_random(match[1]) and not is_placeholder(match[1]):
                 yield *match.span(1), Secret(match[1], "an access token")
-    if any(sign in text for sign in ("=", ":", "<", "--")):
+    if any(sign in text for sign in ("=", ":", "<", "--", "(")):
         yield from _after_names(text)
+    if header := _HEADER_ROW.match(text):
+        yield from _in_columns(text, header)
 
 
 def secrets_by_library(text: str) -> Iterator[Sighting]:
@@ -293,6 +298,8 @@ def _named(name: str, text: str, start: int, form: _Form) -> Sighting | None:
     hint = _hint_in(name)
     if hint is None:
         return None
+    if hint == "token" and name.lower().endswith("key") and _JOINED_WORDS.fullmatch(text):
+        return None  # Such as `monthly_revenue` under `metric_key`.
     text = text.rstrip()
     written = without_scheme(text.lstrip())
     value = written if form == "field" else unescaped(written).text
@@ -336,7 +343,7 @@ def _is_plain(name: str, hint: _Hint, value: str, form: _Form) -> bool:
 def _after_names(text: str) -> Iterator[Sighting]:
     taken = 0
     for match in _NAME.finditer(text):
-        name = match["name"] or match["flag"] or match["tag"] or match["field"]
+        name = match["name"] or match["flag"] or match["tag"] or match["field"] or match["read"]
         if match.end() < taken or _hint_in(name) is None:
             continue
         value, form = _value_after(text, match)
@@ -354,9 +361,11 @@ def _after_names(text: str) -> Iterator[Sighting]:
 
 
 def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, _Form]:
-    position = max(name.end(), name.end("after_tag"), name.end("after_field"))
+    position = max(name.end(), name.end("after_tag"), name.end("after_field"), name.end("after_read"))
     if not name["tag"] and (quoted := _QUOTED_VALUE.match(text, position)):
         return quoted, "quoted"
+    if name["read"]:
+        return None, "quoted"
     if name["tag"]:
         value = _TEXT_OF_TAG.match(text, position)
         # In a usage line, `<token>` is followed by no closing tag.
@@ -373,6 +382,24 @@ def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, 
         return _REST_OF_LINE.match(text, position), "bare"
     is_setting = is_tight and (starts_line or before.endswith(("?", "&", ";", "#")) or name[0][0] == "-")
     return _BARE_VALUE.match(text, position), "setting" if is_setting else "bare"
+
+
+def _in_columns(table: str, header: re.Match[str]) -> Iterator[Sighting]:
+    """In CSV, a cell goes by the name of its column."""
+    separator = header[1]
+    names = [name.strip('" \r\n') for name in header[0].split(separator)]
+    cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{separator}\r\n]*+))({separator}?)')
+    if not any(map(_hint_in, names)):
+        return
+    position, column = header.end(), 0
+    while position < len(table) and (found := cell.match(table, position)):
+        group = 2 if found[1] is None else 1
+        if column < len(names) and (
+            sighting := _named(names[column], found[group], found.start(group), "field")
+        ):
+            yield sighting
+        column = column + 1 if found[3] else 0
+        position = found.end() if found[3] else table.find("\n", found.end()) + 1 or len(table)
 
 
 def _cookies(header: str) -> Iterator[Sighting]:

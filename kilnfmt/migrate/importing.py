@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from kilnfmt.convert.exporting import Finishing
 from kilnfmt.convert.tool import CannotKeep, PortableTool, converter_of, tools_in
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Selection, everything, find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -19,6 +20,7 @@ from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
 from kilnfmt.formats.kiln.providers.flaws import description_flaws, schema_flaws
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.trees.ignored import ignored_in_source
 
 
 class Imported(NamedTuple):
@@ -46,7 +48,13 @@ def import_into(
     chosen, left = _choose(source, names)
     found: list[tuple[Artifact, PortableTool]] = []
     refusals = []
+    paths = grouped((project, path) for project, artifact, _ in chosen for path in artifact.files)
+    ignored = {path for project, files in paths.items() for path in ignored_in_source(project.tree, files)}
     for project, artifact, name in chosen:
+        if private := sorted(ignored.intersection(artifact.files)):
+            message = f"git ignores {private[0]}, so it is not copied into a tool that would be committed"
+            refusals.append(KilnfmtError(message, "commit it first, or choose the others with --tool"))
+            continue
         try:
             tools = tools_in(project, artifact, name, finishing.options_of(project))
         except KilnfmtError as error:

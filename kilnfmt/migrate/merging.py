@@ -202,6 +202,9 @@ def _with_deletions(copy: Copy, tie: Tie, dest: Project) -> Copy:
             unread.append(name)
         elif copy.step.source_id != earlier.source_id:
             continue  # Kiln's clone has none of the files that lay beside the original.
+        elif basename(name) == ".gitignore":
+            message = f"the source has deleted {name}, which {copy.step.name} keeps"
+            notes.append(Note(message, "delete it once it keeps none of your files out of git"))
         elif mark(copy.old[name]) == earlier.files[name]:
             removed.append(name)
         else:

@@ -12,7 +12,7 @@ from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.migrate.copies import Copy
 from kilnfmt.migrate.origins import mark
 from kilnfmt.migrate.values import Note
-from kilnfmt.trees.base import join, relative
+from kilnfmt.trees.base import is_within, join, relative
 from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
@@ -44,11 +44,21 @@ def with_missing_code(
                 message = f"the server {name} starts {files}, which the destination does not have"
                 hint = "copy that by hand, and give the entry the absolute path of the copy"
                 copy = copy._replace(failures=[*copy.failures, Note(message, hint)])
+            elif kind == SERVER and (own := _in_own_folder(source, theirs[0])):
+                # With such a note, a move leaves the original where it is.
+                message = f"the server {name} still starts the source's {first_few(own)}, not the copy of it"
+                hint = "give the entry the absolute path of the copy"
+                copy = copy._replace(notes=[*copy.notes, Note(message, hint)])
             elif missing:
                 message = f"{name} runs {files} of the source's checkout, which does not travel"
                 notes.append(Note(message, "copy that by hand, or install it where Kiln runs"))
         result.append(copy)
     return result, notes
+
+
+def _in_own_folder(project: Project, server: Artifact) -> list[str]:
+    folder = relative(server.folder or "", project.root)
+    return [relative(path, folder) for path in _code_of(project, server) if is_within(path, folder)]
 
 
 def _in_its_checkout(project: Project, written: Mapping[str, bytes]) -> Project:

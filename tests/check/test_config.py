@@ -151,3 +151,11 @@ def test_comments_silence_a_check_but_not_a_review(project, old, new, silenced):
     with CheckSession(FORMATS) as session:
         verdicts = check(open_path(project).projects, session, UNDER_REVIEW)
     assert [finding.rule for verdict in verdicts for finding in verdict.findings] == ALL
+
+
+def test_a_comment_on_a_closing_bracket_covers_what_a_formatter_has_split(tmp_path):
+    split = '    a = {\n        "password": "test1234",\n    }  # kilnfmt: ignore[secret]\n'
+    write_tool(
+        tmp_path, "1", "one", f'def run(text):\n    b = {{"password": "test5678"}}\n{split}    return a, b\n'
+    )
+    assert [found["line"] for found in findings(tmp_path) if found["rule"] == "secret"] == [2]

@@ -15,7 +15,14 @@ import pytest
 from kilnfmt.core import secrets
 from kilnfmt.core.masking import is_inert
 from kilnfmt.core.packing import Sealed, as_bytes, as_text
-from kilnfmt.core.redaction import UNPACKED_BYTES, Search, plain_secrets, replaced, without_fragments
+from kilnfmt.core.redaction import (
+    UNPACKED_BYTES,
+    Search,
+    plain_secrets,
+    plain_spots,
+    replaced,
+    without_fragments,
+)
 from kilnfmt.core.secrets import Secret
 
 VALUE = "Zq7Xk29fA1b2C3d4"
@@ -55,6 +62,12 @@ def hidden(text, *known):
         '<a href="/reset?token=@">here</a>',
         "Authorization: Bearer @",
         "run --api-key @ --fast",
+        'WEBHOOK_SECRET = (\n    "@"\n)',
+        'KEY = os.getenv("SHOP_API_KEY", "@")',
+        'os.environ.get("SHOP_TOKEN") or "@"',
+        '[["X-Api-Key", "@"]]',
+        "user,password,note\r\nbob,@,new\r\n",
+        'note;"api_key"\n"a;\nb";"@"\n',
     ],
 )
 def test_a_value_is_replaced_and_all_around_it_stays(text):
@@ -213,3 +226,23 @@ def test_what_is_left_of_a_value_that_was_cut_short_goes_too():
 )
 def test_what_could_be_more_than_a_value_is_not_inert(value):
     assert not is_inert(value) and is_inert(VALUE)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("db.yaml", "db:\n  password: @ # Live.\n"), ("db.ini", "password = @")]
+)
+def test_a_plain_value_in_a_file_of_settings_is_reported(name, text):
+    assert len(plain_spots(text.replace("@", "Summer2024x"), name)) == 1
+    assert plain_spots(text.replace("@", "${DB_PASSWORD}"), name) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["postgres://user:password@localhost/db", "postgres://postgres:postgres@db", 'getenv("SHOP_TOKEN", "")'],
+)
+def test_a_sample_is_not_reported(text):
+    assert plain_secrets(text) == []
+
+
+def test_words_under_a_name_that_ends_in_key_are_not_hidden():
+    assert hidden(text := '{"metric_key": "monthly_revenue"}') == text

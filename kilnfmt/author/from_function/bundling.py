@@ -15,6 +15,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.languages.python.signatures import Function
+from kilnfmt.trees.ignored import ignored_in_folder
 
 MOST_MODULES = 30
 
@@ -45,9 +46,20 @@ def bundled(path: str, text: str, function: str) -> Bundle:
     ordered = list(postorder([main], lambda module: module.imports.values()))
     for module in ordered:
         _require_whole(module)
+        if module is not main:
+            _require_not_ignored(module)
     notes = [note for module in ordered for note in _set_elsewhere(module)]
     notes += [f"copied in from {m.path}: {', '.join(sorted(m.wanted))}" for m in ordered if m is not main]
     return Bundle(joined(ordered), list(_left_out(main)), notes)
+
+
+def _require_not_ignored(module: Module) -> None:
+    """Local settings and keys are kept in such a file, and the tool is meant to be committed."""
+    folder, name = os.path.split(os.path.abspath(module.path))
+    if ignored_in_folder(folder, [name]):
+        needed = ", ".join(sorted(module.wanted))
+        message = f"git ignores {module.path}, so `{needed}` is not copied from it into a tool"
+        raise KilnfmtError(message, "read that from the environment, or take it as a parameter")
 
 
 def _require_whole(module: Module) -> None:
