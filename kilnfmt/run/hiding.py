@@ -156,7 +156,10 @@ class Secrets:
     def _learn_environment(self, mentioned: set[str], declared: set[str]) -> None:
         # Of two variables with one value, the one that the code names gives the stand-in.
         for name, value in sorted(os.environ.items(), key=lambda pair: (pair[0] not in mentioned, pair[0])):
-            if not (name in mentioned or name in declared or is_secret_name(name)):
+            is_used = name in mentioned or name in declared
+            if not is_used and value.isalpha() and value in mentioned:
+                continue  # Such as `postgres`, which is a word of the tool's own.
+            if not (is_used or is_secret_name(name)):
                 self._learn_what_is_plain(value)
             elif self._learn_variable(name, value, name in declared) and name.isidentifier():
                 self._variables.setdefault(value, name)

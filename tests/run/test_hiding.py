@@ -187,3 +187,12 @@ return is_public and urllib.request.urlopen("http://shop.invalid/").read().decod
 )
 def test_a_stand_in_takes_the_place_of_one_value(recorded, present, is_accepted):
     assert Matcher(["HIDDEN_000001", "HIDDEN_000002", "HIDDEN"]).accepts((recorded, present)) is is_accepted
+
+
+@pytest.mark.slow
+def test_a_word_of_the_tools_own_stays_though_an_unread_variable_has_it(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    write(tmp_path, server, "return 'postgres is up'")
+    assert record(tmp_path).status == 0
+    monkeypatch.delenv("POSTGRES_PASSWORD")
+    assert kilnfmt(tmp_path, "test").status == 0
