@@ -368,3 +368,13 @@ def test_a_script_that_an_n8n_command_starts_is_an_item(tmp_path):
     said = kilnfmt(tmp_path, "status").stdout
     assert "gains: network" in said and "reaches unapproved" in said
     assert errors(tmp_path) == [] and "sync.py" in kilnfmt(tmp_path, "review", ".").stdout
+
+
+def test_a_clone_that_is_named_as_its_package_has_the_same_items_as_any_other(tmp_path):
+    files = {"depot/__init__.py": "", "depot/server.py": "", "server.py": "import depot.server\n"}
+    author = write_files(tmp_path / "depot", files)
+    write_server(author, "9", "Depot", command="python", args=[str(author / "server.py")])
+    commit_all(author)
+    items = reached(FolderTree(str(author)))
+    assert "server_program:server.py" in items
+    assert reached(FolderTree(str(shutil.copytree(author, tmp_path / "ci")))) == items

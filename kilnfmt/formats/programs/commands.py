@@ -12,7 +12,7 @@ from kilnfmt.formats.programs.clones import absolute, longest_match, may_be_clon
 from kilnfmt.formats.programs.command_words import CODE_FILE, INTERPRETER
 from kilnfmt.formats.programs.files import CheckoutFiles
 from kilnfmt.formats.programs.imports import Start, module_files, script_file
-from kilnfmt.trees.base import basename, join, parent
+from kilnfmt.trees.base import basename, join, parent, relative
 
 _MODULE_OPTION = re.compile(r"(?:-[bBdEiIOPqsSuvx]*m|--module=?)([\w.]*)")
 _SEARCH_PATHS = ("PYTHONPATH", "PATH")
@@ -64,16 +64,32 @@ def programs_of(behaviour: Mapping[str, Any], files: CheckoutFiles) -> list[Star
     """
     if (command := command_of(behaviour)) is None:
         return []
-    clone = _authors_clone(command, files)
+    found = _programs_from(_authors_clone(command, files), command, files)
+    for clone in _namesake_clones(command, files):
+        known = {start.path for start in found}
+        found += (start for start in _programs_from(clone, command, files) if start.path not in known)
+    return found
 
+
+def _programs_from(clone: str | None, command: Command, files: CheckoutFiles) -> list[Start]:
     def locate(folder: str, word: str) -> list[str]:
-        path = files.resolve(folder, word)
-        if path is None and clone and _PLAINLY_ABSOLUTE.match(word):
-            path = within_clone(clone, word, files)
+        path = within_clone(clone, word, files) if clone and _PLAINLY_ABSOLUTE.match(word) else None
+        if path is None:
+            path = files.resolve(folder, word)
         return [] if path is None else [path]
 
     folders = named_folders(command, [files.root, files.top], locate, files)
     return list(named_files(command, folders[:_FOLDERS_OF_A_PROGRAM], locate, files))
+
+
+def _namesake_clones(command: Command, files: CheckoutFiles) -> Iterator[str]:
+    """A clone is often named as its package. `/code/depot/server.py` then has two readings. Both count."""
+    for word in filter(_PLAINLY_ABSOLUTE.match, command.words):
+        if match := longest_match(word, files):
+            package, _, rest = relative(match.path, files.top).partition("/")
+            is_package = files.exists(join(files.top, f"{package}/__init__.py"))
+            if is_package and files.is_file(join(files.top, rest)):
+                yield from (match.clone, f"{match.clone}/{package}")
 
 
 def named_folders(command: Command, bases: Sequence[str], locate: Locate, files: CheckoutFiles) -> list[str]:
