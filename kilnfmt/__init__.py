@@ -7,30 +7,51 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kilnfmt.api.build import Built, build_tool, list_builds
-    from kilnfmt.api.check import Formatting, check_tools, format_tools
-    from kilnfmt.api.convert import export_tool, import_tools
-    from kilnfmt.api.dev import develop_tool
-    from kilnfmt.api.graph import GraphNode, ToolDetails, call_graph, show_tool
-    from kilnfmt.api.init import init_project
-    from kilnfmt.api.new import new_tool
-    from kilnfmt.api.review import review_source
-    from kilnfmt.api.rules import Explanation, explain_rule, list_rules
-    from kilnfmt.api.run import Approved, Recording, choose_python, require_approved, run_tool, snapshot_tool
-    from kilnfmt.api.serve import serve_tools
-    from kilnfmt.api.signing import (
-        Revocation,
-        Signing,
-        add_signer,
-        list_signers,
-        remove_signer,
-        revoke_versions,
-        sign_tools,
+    from kilnfmt.convert.exporting import Exported
+    from kilnfmt.core.finding import Finding, Findings
+    from kilnfmt.core.locks import editing_synced_clones
+    from kilnfmt.core.unread import NotRead
+    from kilnfmt.errors import KilnfmtError
+    from kilnfmt.formats.kiln.guard.entry_points import guard
+    from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
+    from kilnfmt.jobs.build.building import Built, build_tool, list_builds
+    from kilnfmt.jobs.build.conversation import Conversation
+    from kilnfmt.jobs.build.trial import Trial
+    from kilnfmt.jobs.build.user import BuildUser
+    from kilnfmt.jobs.check.checking import Formatting, check_tools, format_tools
+    from kilnfmt.jobs.check.explain import Explanation, explain_rule, list_rules
+    from kilnfmt.jobs.editor.dev import develop_tool
+    from kilnfmt.jobs.editor.init import init_project
+    from kilnfmt.jobs.hooks.alarm import Alarm
+    from kilnfmt.jobs.hooks.merge_driver import merge_tool_files
+    from kilnfmt.jobs.hooks.pull import Incoming, Pull
+    from kilnfmt.jobs.hooks.syncing import (
+        install_hooks,
+        pull_changes,
+        scan_checkout,
+        uninstall_hooks,
+        watch_folder,
     )
-    from kilnfmt.api.status import Items, list_tools, trust_status
-    from kilnfmt.api.sync import install_hooks, pull_changes, scan_checkout, uninstall_hooks, watch_folder
-    from kilnfmt.api.testing import run_tests
-    from kilnfmt.api.trust import (
+    from kilnfmt.jobs.migrate.converting import export_tool, import_tools
+    from kilnfmt.jobs.migrate.importing import Import
+    from kilnfmt.jobs.migrate.migration import migrate_tools
+    from kilnfmt.jobs.migrate.results import Migration
+    from kilnfmt.jobs.migrate.updating import Update, update_tools
+    from kilnfmt.jobs.review.graph import GraphNode, ToolDetails, call_graph, show_tool
+    from kilnfmt.jobs.review.reviewing import review_source
+    from kilnfmt.jobs.run.pin import Pin, pin_server
+    from kilnfmt.jobs.run.running import (
+        Approved,
+        Recording,
+        choose_python,
+        require_approved,
+        run_tool,
+        snapshot_tool,
+    )
+    from kilnfmt.jobs.run.testing import run_tests
+    from kilnfmt.jobs.serve.serving import serve_tools
+    from kilnfmt.jobs.stubs import Written, write_stubs
+    from kilnfmt.jobs.trust.approving import (
         Approval,
         TakenOver,
         UnknownDigest,
@@ -39,29 +60,24 @@ if TYPE_CHECKING:
         trust_tools,
         untrust_tools,
     )
-    from kilnfmt.author.allow import allow_tool
-    from kilnfmt.author.builder.conversation import Conversation
-    from kilnfmt.author.builder.trial import Trial
-    from kilnfmt.author.builder.user import BuildUser
-    from kilnfmt.author.edit import edit_tool
-    from kilnfmt.author.outcome import Outcome
-    from kilnfmt.author.pin import Pin, pin_server
-    from kilnfmt.author.rename import rename_tool
-    from kilnfmt.author.replace import replace_tool
-    from kilnfmt.author.retire import archive_tool, remove_tool
-    from kilnfmt.author.schema import sync_schema
-    from kilnfmt.author.stubs import Written, write_stubs
-    from kilnfmt.convert.exporting import Exported
-    from kilnfmt.core.finding import Finding, Findings
-    from kilnfmt.core.locks import editing_synced_clones
-    from kilnfmt.core.unread import NotRead
-    from kilnfmt.errors import KilnfmtError
-    from kilnfmt.formats.kiln.guard.entry_points import guard
-    from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
-    from kilnfmt.migrate.importing import Import
-    from kilnfmt.migrate.migration import migrate_tools
-    from kilnfmt.migrate.updating import Update, update_tools
-    from kilnfmt.migrate.values import Migration
+    from kilnfmt.jobs.trust.signing import (
+        Revocation,
+        Signing,
+        add_signer,
+        list_signers,
+        remove_signer,
+        revoke_versions,
+        sign_tools,
+    )
+    from kilnfmt.jobs.trust.status import Items, list_tools, trust_status
+    from kilnfmt.jobs.write.allow import allow_tool
+    from kilnfmt.jobs.write.edit import edit_tool
+    from kilnfmt.jobs.write.new import new_tool
+    from kilnfmt.jobs.write.outcome import Outcome
+    from kilnfmt.jobs.write.rename import rename_tool
+    from kilnfmt.jobs.write.replace import replace_tool
+    from kilnfmt.jobs.write.retire import archive_tool, remove_tool
+    from kilnfmt.jobs.write.schema import sync_schema
     from kilnfmt.review.gains import Change
     from kilnfmt.review.grants import Grant
     from kilnfmt.review.model import Review, ReviewedItem
@@ -74,9 +90,6 @@ if TYPE_CHECKING:
     from kilnfmt.run.launch.command import Sandbox
     from kilnfmt.run.own_snapshots import ForeignSnapshot
     from kilnfmt.run.testing import Suite
-    from kilnfmt.sync.alarm import Alarm
-    from kilnfmt.sync.merge import merge_tool_files
-    from kilnfmt.sync.pull import Incoming, Pull
     from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 
@@ -184,36 +197,36 @@ __all__ = [
 
 # Git hooks import this package many times a day, so nothing is loaded until it is asked for.
 _HOMES = {
-    "kilnfmt.api.build": "Built build_tool list_builds",
-    "kilnfmt.api.check": "Formatting check_tools format_tools",
-    "kilnfmt.api.convert": "export_tool import_tools",
-    "kilnfmt.api.dev": "develop_tool",
-    "kilnfmt.api.graph": "GraphNode ToolDetails call_graph show_tool",
-    "kilnfmt.api.init": "init_project",
-    "kilnfmt.api.new": "new_tool",
-    "kilnfmt.api.review": "review_source",
-    "kilnfmt.api.rules": "Explanation explain_rule list_rules",
-    "kilnfmt.api.run": "Approved Recording choose_python require_approved run_tool snapshot_tool",
-    "kilnfmt.api.serve": "serve_tools",
-    "kilnfmt.api.signing": (
+    "kilnfmt.jobs.build.building": "Built build_tool list_builds",
+    "kilnfmt.jobs.check.checking": "Formatting check_tools format_tools",
+    "kilnfmt.jobs.migrate.converting": "export_tool import_tools",
+    "kilnfmt.jobs.editor.dev": "develop_tool",
+    "kilnfmt.jobs.review.graph": "GraphNode ToolDetails call_graph show_tool",
+    "kilnfmt.jobs.editor.init": "init_project",
+    "kilnfmt.jobs.write.new": "new_tool",
+    "kilnfmt.jobs.review.reviewing": "review_source",
+    "kilnfmt.jobs.check.explain": "Explanation explain_rule list_rules",
+    "kilnfmt.jobs.run.running": "Approved Recording choose_python require_approved run_tool snapshot_tool",
+    "kilnfmt.jobs.serve.serving": "serve_tools",
+    "kilnfmt.jobs.trust.signing": (
         "Revocation Signing add_signer list_signers remove_signer revoke_versions sign_tools"
     ),
-    "kilnfmt.api.status": "Items list_tools trust_status",
-    "kilnfmt.api.sync": "install_hooks pull_changes scan_checkout uninstall_hooks watch_folder",
-    "kilnfmt.api.testing": "run_tests",
-    "kilnfmt.api.trust": "Approval TakenOver UnknownDigest diff_tools trust_from trust_tools untrust_tools",
-    "kilnfmt.author.allow": "allow_tool",
-    "kilnfmt.author.builder.conversation": "Conversation",
-    "kilnfmt.author.builder.trial": "Trial",
-    "kilnfmt.author.builder.user": "BuildUser",
-    "kilnfmt.author.edit": "edit_tool",
-    "kilnfmt.author.outcome": "Outcome",
-    "kilnfmt.author.pin": "Pin pin_server",
-    "kilnfmt.author.rename": "rename_tool",
-    "kilnfmt.author.replace": "replace_tool",
-    "kilnfmt.author.retire": "archive_tool remove_tool",
-    "kilnfmt.author.schema": "sync_schema",
-    "kilnfmt.author.stubs": "Written write_stubs",
+    "kilnfmt.jobs.trust.status": "Items list_tools trust_status",
+    "kilnfmt.jobs.hooks.syncing": "install_hooks pull_changes scan_checkout uninstall_hooks watch_folder",
+    "kilnfmt.jobs.run.testing": "run_tests",
+    "kilnfmt.jobs.trust.approving": "Approval TakenOver UnknownDigest diff_tools trust_from trust_tools untrust_tools",
+    "kilnfmt.jobs.write.allow": "allow_tool",
+    "kilnfmt.jobs.build.conversation": "Conversation",
+    "kilnfmt.jobs.build.trial": "Trial",
+    "kilnfmt.jobs.build.user": "BuildUser",
+    "kilnfmt.jobs.write.edit": "edit_tool",
+    "kilnfmt.jobs.write.outcome": "Outcome",
+    "kilnfmt.jobs.run.pin": "Pin pin_server",
+    "kilnfmt.jobs.write.rename": "rename_tool",
+    "kilnfmt.jobs.write.replace": "replace_tool",
+    "kilnfmt.jobs.write.retire": "archive_tool remove_tool",
+    "kilnfmt.jobs.write.schema": "sync_schema",
+    "kilnfmt.jobs.stubs": "Written write_stubs",
     "kilnfmt.convert.exporting": "Exported",
     "kilnfmt.core.finding": "Finding Findings",
     "kilnfmt.core.locks": "editing_synced_clones",
@@ -221,10 +234,10 @@ _HOMES = {
     "kilnfmt.errors": "KilnfmtError",
     "kilnfmt.formats.kiln.guard.entry_points": "guard",
     "kilnfmt.formats.kiln.project": "CodeTool KilnProject open_project",
-    "kilnfmt.migrate.importing": "Import",
-    "kilnfmt.migrate.migration": "migrate_tools",
-    "kilnfmt.migrate.updating": "Update update_tools",
-    "kilnfmt.migrate.values": "Migration",
+    "kilnfmt.jobs.migrate.importing": "Import",
+    "kilnfmt.jobs.migrate.migration": "migrate_tools",
+    "kilnfmt.jobs.migrate.updating": "Update update_tools",
+    "kilnfmt.jobs.migrate.results": "Migration",
     "kilnfmt.review.gains": "Change",
     "kilnfmt.review.grants": "Grant",
     "kilnfmt.review.pins": "ChangedPin",
@@ -237,9 +250,9 @@ _HOMES = {
     "kilnfmt.run.launch.command": "Sandbox",
     "kilnfmt.run.own_snapshots": "ForeignSnapshot",
     "kilnfmt.run.testing": "Suite",
-    "kilnfmt.sync.alarm": "Alarm",
-    "kilnfmt.sync.merge": "merge_tool_files",
-    "kilnfmt.sync.pull": "Incoming Pull",
+    "kilnfmt.jobs.hooks.alarm": "Alarm",
+    "kilnfmt.jobs.hooks.merge_driver": "merge_tool_files",
+    "kilnfmt.jobs.hooks.pull": "Incoming Pull",
     "kilnfmt.trust.signing.signers": "Signer",
     "kilnfmt.trust.status": "Item",
 }

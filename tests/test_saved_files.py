@@ -10,11 +10,11 @@ from typing import NamedTuple
 import pytest
 
 from kilnfmt import KilnfmtError, limits
-from kilnfmt.author.builder.conversation import Conversation, Draft, Message, save_conversation
-from kilnfmt.author.builder.endpoint import Endpoint
-from kilnfmt.author.builder.replies import draft_in
-from kilnfmt.author.from_function import derive
-from kilnfmt.migrate import origins as record
+from kilnfmt.jobs.build.conversation import Conversation, Draft, Message, save_conversation
+from kilnfmt.jobs.build.endpoint import Endpoint
+from kilnfmt.jobs.build.replies import draft_in
+from kilnfmt.jobs.migrate import record
+from kilnfmt.jobs.write.from_function import derive
 from kilnfmt.run.job import Exchange
 from kilnfmt.run.snapshots import Snapshot, snapshot_text
 from kilnfmt.run.tape import Interaction

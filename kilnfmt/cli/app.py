@@ -122,7 +122,7 @@ class _LazyGroup(click.Group):
             # Given its errno, click would exit with 1, which here means that errors were found.
             raise BrokenPipeError from error
         if ctx.invoked_subcommand in _RETYPING and not only_reads:
-            from kilnfmt.author.stubs import refresh_stubs
+            from kilnfmt.jobs.stubs import refresh_stubs
 
             # The command's own work is done. `kilnfmt stubs` says what keeps these from being written.
             with suppress(KilnfmtError):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 
 import kilnfmt
-from kilnfmt.author.builder.conversation import Conversation
-from kilnfmt.author.builder.trial import Trial
-from kilnfmt.author.builder.user import BuildUser
 from kilnfmt.cli.options import confirm, has_terminal, require_terminal, typed
 from kilnfmt.cli.reading import ask, chooser, page
+from kilnfmt.jobs.build.conversation import Conversation
+from kilnfmt.jobs.build.trial import Trial
+from kilnfmt.jobs.build.user import BuildUser
 from kilnfmt.report.terminal import Paint, visible, visible_lines
 from kilnfmt.report.text.approving import approval_text
 from kilnfmt.report.text.building import draft_text, fate_text

@@ -6,8 +6,8 @@ import sys
 from kilnfmt.cli.encoding import restart_in_utf8, set_up_streams
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.health import guarded_top
-from kilnfmt.sync.quiet import PULL_RUNNING, is_known_quiet
+from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING, is_known_quiet
+from kilnfmt.jobs.hooks.health import guarded_top
 
 _REWRITTEN = 3
 
@@ -22,7 +22,7 @@ def main() -> None:
     here, when = os.getcwd(), "".join(sys.argv[1:2]) or "now"
     try:
         if when == "mend":
-            from kilnfmt.sync.install import mend
+            from kilnfmt.jobs.hooks.install import mend
 
             is_rewritten, was_off = mend(here)
             if was_off:

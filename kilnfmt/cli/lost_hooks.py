@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.jobs.hooks.health import is_installed, is_untouched
 from kilnfmt.report.terminal import print_error
-from kilnfmt.sync.health import is_installed, is_untouched
 from kilnfmt.trees.checkouts import checkout_around
 
 _MOST_PATHS = 8
@@ -25,7 +25,7 @@ def _trouble(top: str) -> KilnfmtError | None:
     try:
         if not is_installed(top) or is_untouched(top):
             return None
-        from kilnfmt.sync.install import silent_hooks
+        from kilnfmt.jobs.hooks.install import silent_hooks
 
         silent, remedy = silent_hooks(top)
     except (OSError, KilnfmtError):

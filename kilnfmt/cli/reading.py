@@ -20,8 +20,8 @@ from kilnfmt.report.unread import NO_ITEMS
 from kilnfmt.trees.programs import find_program
 
 if TYPE_CHECKING:
-    from kilnfmt.api.status import Items
-    from kilnfmt.api.trust import Choose
+    from kilnfmt.jobs.trust.approving import Choose
+    from kilnfmt.jobs.trust.status import Items
     from kilnfmt.review.gains import Change
     from kilnfmt.trust.status import Item
 
@@ -51,7 +51,7 @@ def page(text: str, *, is_wanted: bool = True) -> None:
 
 def offer_written(items: Sequence[Item], *, yes: bool) -> bool:
     """Show these very versions and ask once. Gives whether all of them are now approved."""
-    from kilnfmt.api.trust import offer_items
+    from kilnfmt.jobs.trust.approving import offer_items
 
     approval = offer_items(items, chooser(at_once=True, yes=yes))
     if approval.approved:

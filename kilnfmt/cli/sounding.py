@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from kilnfmt.core.fingerprint import Inputs
-from kilnfmt.sync.afterwards import after
-from kilnfmt.sync.processes import Process, gits_above
-from kilnfmt.sync.quiet import is_known_quiet
+from kilnfmt.jobs.hooks.clean_states import is_known_quiet
+from kilnfmt.jobs.hooks.deferred_check import after
+from kilnfmt.jobs.hooks.processes import Process, gits_above
 
 # These change files, and yet tell post-index-change that they have not.
 _UNDERSTATING = ("sparse-checkout", "apply", "checkout", "checkout-index")
@@ -53,7 +53,7 @@ def _report(
     *,
     is_stash: bool = False,
 ) -> None:
-    from kilnfmt.sync.alarm import scan, scan_checkout
+    from kilnfmt.jobs.hooks.alarm import scan, scan_checkout
 
     if is_stash:
         from kilnfmt.trees.stash import after_unstashing
@@ -63,9 +63,9 @@ def _report(
         alarm = scan_checkout(root, inputs)
     if alarm.is_quiet:
         return
+    from kilnfmt.jobs.hooks.once import settled, unsaid
     from kilnfmt.report.terminal import Paint
     from kilnfmt.report.text.alarm import alarm_text
-    from kilnfmt.sync.once import settled, unsaid
 
     alarm, is_sequel = unsaid(root, settled(root, alarm, gits or (), wait) if wait else alarm, gits)
     if not alarm.is_quiet:

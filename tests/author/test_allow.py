@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kilnfmt import KilnProject
-from kilnfmt.author.allow import allow_tool
+from kilnfmt.jobs.write.allow import allow_tool
 from tests.support.commands import kilnfmt, states
 from tests.support.kiln_view import kiln_tools
 from tests.support.projects import (

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from kilnfmt.author.edit import edit_tool
+from kilnfmt.jobs.write.edit import edit_tool
 from tests.support.commands import kilnfmt, kilnfmt_process, states
 from tests.support.projects import SHOUT, edit_json, write_files, write_tool
 

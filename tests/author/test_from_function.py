@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kilnfmt import KilnfmtError
-from kilnfmt.author.from_function import derive
+from kilnfmt.jobs.write.from_function import derive
 from kilnfmt.languages.python.rewriting import docstring
 from tests.support.commands import errors, findings, kilnfmt, states
 from tests.support.oracle import kiln_call

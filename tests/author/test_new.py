@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 
 from kilnfmt import KilnfmtError
-from kilnfmt.author.from_function import derive
+from kilnfmt.jobs.write.from_function import derive
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.kiln_view import kiln_tools
 from tests.support.oracle import kiln_call

@@ -1,6 +1,6 @@
 import pytest
 
-from kilnfmt.author.rename import rename_tool
+from kilnfmt.jobs.write.rename import rename_tool
 from tests.support.commands import errors, kilnfmt, states
 from tests.support.faults import is_killed_at_write
 from tests.support.kiln_view import kiln_tools

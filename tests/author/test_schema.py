@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kilnfmt.author.schema_merging import in_step
 from kilnfmt.core.schema import schema_fault
+from kilnfmt.jobs.write.schema_merging import in_step
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.projects import files_of, schema, write_files, write_project, write_tool
 from tests.support.running import approve

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from kilnfmt import check_tools
-from kilnfmt.api import narrowing
+from kilnfmt.jobs.check import narrowing
 from tests.generated import ROOT
 from tests.support.commands import commit_all, git
 from tests.support.projects import (

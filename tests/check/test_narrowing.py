@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from kilnfmt import check_tools
-from kilnfmt.api import narrowing
-from kilnfmt.api.staged import StagedChange
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.formats.registry import FORMATS
+from kilnfmt.jobs.check import narrowing
+from kilnfmt.jobs.check.staged import StagedChange
 from tests.support.commands import commit_all, git
 from tests.support.projects import (
     SHOUT,

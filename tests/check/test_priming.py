@@ -3,7 +3,7 @@
 import pytest
 
 from kilnfmt import check_tools, install_hooks, trust_tools
-from kilnfmt.sync.quiet import is_known_quiet
+from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from tests.support.commands import commit_all
 from tests.support.projects import write_files, write_tool
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from kilnfmt.migrate import gathering as parcels
+from kilnfmt.jobs.migrate import gathering as parcels
 from tests.support.commands import kilnfmt
 from tests.support.kiln_view import kiln_tools
 from tests.support.projects import edit_json, files_of, shop_project, write_files, write_project, write_tool

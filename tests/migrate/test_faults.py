@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from kilnfmt import KilnfmtError
-from kilnfmt.migrate.migration import migrate_tools
+from kilnfmt.jobs.migrate.migration import migrate_tools
 from tests.support.commands import kilnfmt, kilnfmt_process, states
 from tests.support.faults import failing_write, is_killed_at_write
 from tests.support.kiln_view import kiln_versions

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from kilnfmt.migrate.origins import FILE, mark
+from kilnfmt.jobs.migrate.record import FILE, mark
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.projects import (
     files_of,

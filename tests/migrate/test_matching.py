@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kilnfmt import KilnProject
-from kilnfmt.migrate.migration import migrate_tools
+from kilnfmt.jobs.migrate.migration import migrate_tools
 from tests.support.kiln_view import kiln_tools
 from tests.support.oracle import kiln_call
 from tests.support.projects import files_of, schema, write_project, write_tool

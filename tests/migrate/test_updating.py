@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kilnfmt.migrate.origins import FILE, source_name
+from kilnfmt.jobs.migrate.record import FILE, source_name
 from tests.support.commands import kilnfmt
 from tests.support.projects import edit_json, files_of, write_files
 

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import jsonschema
 import pytest
 
-from kilnfmt.api.rules import explain_reported, list_rules
 from kilnfmt.core.finding import Finding
+from kilnfmt.jobs.check.explain import explain_reported, list_rules
 from kilnfmt.report.machine.ci import findings_sarif
 from tests.generated import ROOT
 from tests.support.commands import kilnfmt

@@ -1,6 +1,6 @@
 import pytest
 
-from kilnfmt.api.run import require_approved
+from kilnfmt.jobs.run.running import require_approved
 from kilnfmt.run import calling
 from kilnfmt.run.calling import NotApproved
 from tests.support.commands import kilnfmt

@@ -5,10 +5,10 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from kilnfmt.jobs.hooks.scripts import shipped
 from kilnfmt.run import limits
 from kilnfmt.run.launch.command import Sandbox
 from kilnfmt.run.runner import Runner
-from kilnfmt.sync.scripts import shipped
 from tests.support.commands import kilnfmt, states
 from tests.support.projects import write_files, write_tool
 from tests.support.running import run_approved, tool_doing

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.core.paths import note_path
-from kilnfmt.sync import processes, quiet
-from kilnfmt.sync.alarm import scan, scan_checkout
+from kilnfmt.jobs.hooks import clean_states as quiet
+from kilnfmt.jobs.hooks import processes
+from kilnfmt.jobs.hooks.alarm import scan, scan_checkout
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.n8n import node, write_workflow
@@ -231,7 +232,7 @@ def test_a_quiet_hook_imports_nothing_heavy(team):
     env = os.environ | {"PYTHONPATH": str(Path(quiet.__file__).parents[2])}
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=team.mine, env=env, capture_output=True)
     loaded = set(done.stdout.decode().split())
-    assert "kilnfmt.sync.quiet" in loaded
+    assert "kilnfmt.jobs.hooks.clean_states" in loaded
     assert not loaded & {"json", "re", "typing", "pathlib", "subprocess", "click", "collections"}
 
 

@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.pre_commit import CONFIG, ENTRY, with_entry, without_entry
+from kilnfmt.jobs.hooks.pre_commit import CONFIG, ENTRY, with_entry, without_entry
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.projects import write_files
 from tests.support.team import PHONES_HOME, SHOUT_FILE, alarms, install, write_hook

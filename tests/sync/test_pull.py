@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync.pull import accept, read_incoming
+from kilnfmt.jobs.hooks.pull import accept, read_incoming
 from kilnfmt.trees.upstream import fetch
 from tests.support.commands import git, kilnfmt, kilnfmt_process, states
 from tests.support.projects import files_of, write_files, write_run_config, write_tool

@@ -20,8 +20,8 @@ import pytest
 
 import kilnfmt as library
 from kilnfmt import limits
-from kilnfmt.sync import quiet
-from kilnfmt.sync.alarm import scan_checkout
+from kilnfmt.jobs.hooks import clean_states as quiet
+from kilnfmt.jobs.hooks.alarm import scan_checkout
 from tests.support.commands import git, kilnfmt
 from tests.support.n8n import node, workflow
 from tests.support.other_hosts import basetool, kerf_tool, write_kerf

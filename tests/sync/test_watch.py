@@ -10,7 +10,7 @@ import pygit2
 import pytest
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.sync import watch
+from kilnfmt.jobs.hooks import watch
 from tests.support.commands import KILNFMT, kilnfmt
 from tests.support.projects import edit_json, write_files, write_tool
 from tests.support.team import GREET_FILE, PHONES_HOME, SHOUT_FILE, approve

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import kilnfmt as library
-from kilnfmt.sync.quiet import is_known_quiet
+from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from tests.support.commands import git, kilnfmt
 from tests.support.projects import write_files
 from tests.support.signing import item, public

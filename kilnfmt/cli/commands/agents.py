@@ -12,7 +12,6 @@ from threading import Event
 import click
 
 import kilnfmt
-from kilnfmt.author.builder.limits import REQUEST_SECONDS, ROUNDS
 from kilnfmt.cli.commands.run import runner_options
 from kilnfmt.cli.options import (
     any_format_option,
@@ -28,6 +27,7 @@ from kilnfmt.cli.options import (
     yes_option,
 )
 from kilnfmt.formats.registry import BUILT_FORMATS
+from kilnfmt.jobs.build.limits import REQUEST_SECONDS, ROUNDS
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.run.limits import SERVED_AT_ONCE
 from kilnfmt.run.runner import RunOptions
@@ -133,8 +133,8 @@ def build(
       kilnfmt build --list
       kilnfmt build --resume ID --name "Word Tally" --yes
     """
-    from kilnfmt.author.naming import function_name_for
     from kilnfmt.cli.building import AtTerminal, finish
+    from kilnfmt.jobs.write.naming import function_name_for
     from kilnfmt.report.text.building import conversations_text
 
     if list_:

@@ -80,7 +80,7 @@ def check(
     if format_ == "json":
         text = findings_json(findings)
     elif format_ != "text":
-        from kilnfmt.api.rules import explain_reported
+        from kilnfmt.jobs.check.explain import explain_reported
         from kilnfmt.report.machine.ci import findings_github, findings_sarif
 
         text = (

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import kilnfmt
-from kilnfmt.api.run import TypedArguments
 from kilnfmt.cli.options import (
     ABOUT_TOOL,
     confirm,
@@ -32,6 +31,7 @@ from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.wording import counted
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.jobs.run.running import TypedArguments
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
 from kilnfmt.report.text.run import foreign_snapshot_text, print_outcome, print_refusal
@@ -41,7 +41,7 @@ from kilnfmt.run.own_snapshots import ConfirmSnapshot, ForeignSnapshot
 from kilnfmt.run.runner import RunOptions
 
 if TYPE_CHECKING:
-    from kilnfmt.api.trust import Choose
+    from kilnfmt.jobs.trust.approving import Choose
 
 _ORIGINS = {
     "checkout": "chosen for this checkout",
@@ -257,7 +257,7 @@ def test(
       kilnfmt test order_quote -k tax
       kilnfmt test --sandbox --junit results.xml
     """
-    from kilnfmt.api.testing import NO_TESTS_HINT
+    from kilnfmt.jobs.run.testing import NO_TESTS_HINT
     from kilnfmt.report.machine.junit import junit_xml
     from kilnfmt.report.text.tests import suite_text, summary_text
 

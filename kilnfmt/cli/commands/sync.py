@@ -160,7 +160,7 @@ def watch(path: str, notification: str | None, poll: bool) -> None:
 
 
 def _notify(command: str, text: str) -> None:
-    from kilnfmt.sync.watch import notify
+    from kilnfmt.jobs.hooks.watch import notify
 
     try:
         notify(command, text)

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from kilnfmt import __version__
-from kilnfmt.api.rules import Explanation
 from kilnfmt.core.finding import Finding
+from kilnfmt.jobs.check.explain import Explanation
 from kilnfmt.report.terminal import visible
 from kilnfmt.report.text.rules import examples_of, paragraphs
 

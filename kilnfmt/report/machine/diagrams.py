@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kilnfmt.api.graph import GraphNode
+from kilnfmt.jobs.review.graph import GraphNode
 from kilnfmt.report.terminal import visible
 
 

@@ -10,9 +10,9 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.review.facts import FACTS
 
 if TYPE_CHECKING:
-    from kilnfmt.api.status import Items
     from kilnfmt.core.finding import Finding
-    from kilnfmt.migrate.values import Migration
+    from kilnfmt.jobs.migrate.results import Migration
+    from kilnfmt.jobs.trust.status import Items
     from kilnfmt.review.model import Review
     from kilnfmt.review.steps import ValueFlow
     from kilnfmt.trust.signing.signers import Signer

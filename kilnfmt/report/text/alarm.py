@@ -4,11 +4,11 @@ import shlex
 
 from kilnfmt.core.paths import Paths
 from kilnfmt.formats.registry import label_of
+from kilnfmt.jobs.hooks.alarm import Alarm
 from kilnfmt.report.terminal import Paint, table, visible
 from kilnfmt.report.text.changes import gist
 from kilnfmt.report.text.status import elsewhere_note, revoked_advice
 from kilnfmt.review.gains import Change, riskiest_first
-from kilnfmt.sync.alarm import Alarm
 from kilnfmt.trust.elsewhere import approved_elsewhere
 
 _ROWS = 10

@@ -13,9 +13,9 @@ from kilnfmt.report.terminal import visible
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from kilnfmt.api.signing import Revocation, Signing
-    from kilnfmt.api.status import Items
-    from kilnfmt.api.trust import Approval, TakenOver
+    from kilnfmt.jobs.trust.approving import Approval, TakenOver
+    from kilnfmt.jobs.trust.signing import Revocation, Signing
+    from kilnfmt.jobs.trust.status import Items
     from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 

@@ -12,8 +12,8 @@ from kilnfmt.report.terminal import Paint, table, visible, visible_lines
 from kilnfmt.report.text.findings import findings_text
 
 if TYPE_CHECKING:
-    from kilnfmt.author.builder.conversation import Conversation
-    from kilnfmt.author.builder.trial import Trial
+    from kilnfmt.jobs.build.conversation import Conversation
+    from kilnfmt.jobs.build.trial import Trial
 
 
 def draft_text(trial: Trial, paint: Paint) -> str:

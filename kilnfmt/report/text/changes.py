@@ -18,8 +18,8 @@ from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
+    from kilnfmt.jobs.hooks.pull import Incoming
     from kilnfmt.review.pins import ChangedPin
-    from kilnfmt.sync.pull import Incoming
 
 LAYOUT_ONLY = "only comments and layout"
 _SUMMARY_ROWS = 10

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.api.graph import GraphNode
+from kilnfmt.jobs.review.graph import GraphNode
 from kilnfmt.report.terminal import visible
 
 # Deeper levels start a tree of their own, so that a long chain does not make each line longer.

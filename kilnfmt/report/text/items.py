@@ -13,7 +13,7 @@ from kilnfmt.trust.approvals import YOU
 from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
-    from kilnfmt.api.graph import ToolDetails
+    from kilnfmt.jobs.review.graph import ToolDetails
 
 
 def revoked_note(item: Item) -> str:

@@ -6,8 +6,8 @@ from collections import Counter
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted
 from kilnfmt.formats.registry import label_of
-from kilnfmt.migrate.updating import Update
-from kilnfmt.migrate.values import Migration, Step
+from kilnfmt.jobs.migrate.results import Migration, Step
+from kilnfmt.jobs.migrate.updating import Update
 from kilnfmt.report.terminal import Paint, table, visible
 from kilnfmt.report.text.changes import diff_lines, gains_note
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from kilnfmt.api.rules import Explanation
+from kilnfmt.jobs.check.explain import Explanation
 from kilnfmt.report.terminal import Paint
 
 

@@ -17,7 +17,7 @@ from kilnfmt.report.unread import NO_ITEMS, not_read_line
 from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
-    from kilnfmt.api.status import Items
+    from kilnfmt.jobs.trust.status import Items
     from kilnfmt.trust.elsewhere import Elsewhere
     from kilnfmt.trust.signing.verifying import Ignored
 

@@ -14,11 +14,11 @@ from kilnfmt.report.text.changes import diff_lines
 from kilnfmt.report.text.findings import findings_text, summary
 
 if TYPE_CHECKING:
-    from kilnfmt.author.outcome import Outcome
-    from kilnfmt.author.pin import Pin
-    from kilnfmt.author.stubs import Written
     from kilnfmt.convert.exporting import Exported
-    from kilnfmt.migrate.importing import Import
+    from kilnfmt.jobs.migrate.importing import Import
+    from kilnfmt.jobs.run.pin import Pin
+    from kilnfmt.jobs.stubs import Written
+    from kilnfmt.jobs.write.outcome import Outcome
 
 
 def outcome_text(outcome: Outcome, done: str, idle: str = "", *, mentions_approval: bool = True) -> str:

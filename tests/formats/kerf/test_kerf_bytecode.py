@@ -9,9 +9,9 @@ from importlib.util import source_hash
 
 import pytest
 
+from kilnfmt.jobs.hooks.alarm import scan_checkout
+from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from kilnfmt.languages.python import bytecode
-from kilnfmt.sync.alarm import scan_checkout
-from kilnfmt.sync.quiet import is_known_quiet
 from tests.support.commands import commit_all, kilnfmt, states
 from tests.support.other_hosts import kerf_output, kerf_tool, write_kerf
 from tests.support.projects import write_files

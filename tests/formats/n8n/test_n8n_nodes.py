@@ -7,8 +7,8 @@ import pytest
 
 from kilnfmt import limits
 from kilnfmt.formats.n8n.reader import read_file
-from kilnfmt.sync.alarm import scan_checkout
-from kilnfmt.sync.quiet import is_known_quiet
+from kilnfmt.jobs.hooks.alarm import scan_checkout
+from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from kilnfmt.trust.digest import digest_of
 from tests.support.commands import commit_all, errors, git, kilnfmt, states
 from tests.support.n8n import AI, agent, link, node, workflow

@@ -1,0 +1,108 @@
+"""Take turns with the model and the user until a draft is to be saved, or the user stops."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kilnfmt.core.decoding import decode_leniently
+from kilnfmt.core.wording import fenced
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln import layout
+from kilnfmt.jobs.build.conversation import Conversation, Draft, add_message, save_conversation
+from kilnfmt.jobs.build.endpoint import Endpoint, Reply
+from kilnfmt.jobs.build.replies import draft_in
+from kilnfmt.jobs.build.trial import Bench, Trial, report
+from kilnfmt.jobs.build.trying import try_draft
+from kilnfmt.jobs.build.user import BuildUser
+from kilnfmt.trees.folder import FolderTree
+
+_FIRST = "Write a tool, and its tests, for this job:\n\n"
+_CUT_OFF = "Your reply was cut off. Send a shorter tool and fewer tests, with no explanation."
+_NO_CODE = "Decide for yourself, and answer with two blocks of Python: the tool, then its tests."
+_EDITED = "I have edited the draft. Keep my changes."
+
+
+class Dialogue:
+    """The conversation is saved after every step, so whatever ends this one, it can be resumed."""
+
+    def __init__(
+        self, conversation: Conversation, endpoint: Endpoint, instructions: str, bench: Bench, user: BuildUser
+    ) -> None:
+        self._conversation, self._endpoint, self._instructions = conversation, endpoint, instructions
+        self._bench, self._user = bench, user
+        self.trial: Trial | None = None
+        """That of the latest draft."""
+        self._report = ""
+        """Why that one has failed, until the model has been told."""
+
+    def run(self, request: str, rounds: int) -> bool:
+        """Whether `trial` is to be saved. Each of the user's requests may take `rounds` replies."""
+        # A draft that was left failing may pass now, with a consent or a package that it lacked.
+        if self._conversation.messages and not self._conversation.is_models_turn:
+            self._try()
+        # Given a bare description, a small model does the job itself instead of writing a tool for it.
+        self._draft(request if self._conversation.messages else _FIRST + request, rounds)
+        while True:
+            action, request = self._user.decides(self.trial)
+            if action == "change":
+                self._draft(request, rounds)
+            elif action == "edit":
+                self._edit()
+            else:
+                return action == "save" and self.trial is not None and self.trial.passed
+
+    def _draft(self, request: str, rounds: int) -> None:
+        conversation = self._conversation
+        for number in range(1, rounds + 1):
+            if not (request or self._report or conversation.is_models_turn):
+                return
+            draft = conversation.draft
+            edits = [_EDITED, fenced(draft.code, "python"), fenced(draft.tests, "python")] * draft.is_edited
+            conversation.draft = draft.model_copy(update={"is_edited": False})
+            self._say(*edits, self._report, request)
+            self._report = request = ""
+            self._user.waits(number, rounds)
+            self._hear(self._endpoint.reply(self._instructions, conversation.messages))
+
+    def _say(self, *texts: str) -> None:
+        for text in filter(None, texts):
+            add_message(self._conversation, "user", self._endpoint.without_key(text))
+        save_conversation(self._conversation)
+
+    def _hear(self, reply: Reply) -> None:
+        conversation = self._conversation
+        # Half a file may well parse and pass. It would also crowd the next reply out.
+        add_message(conversation, "assistant", "(cut off)" if reply.is_cut_off else reply.text or "(empty)")
+        if reply.is_cut_off:
+            self._user.hears("The reply was cut off at a limit on its length.")
+            self._say(_CUT_OFF)
+        elif draft := draft_in(conversation.messages[-1].content, conversation.draft):
+            conversation.draft = draft
+            self._try()
+        else:
+            self._user.hears(f"The reply has no code:\n{reply.text[:2000]}")
+            self._say(("?" in reply.text and self._user.answers(reply.text)) or _NO_CODE)
+
+    def _try(self) -> None:
+        conversation = self._conversation
+        save_conversation(conversation)
+        self.trial = try_draft(self._bench, conversation.draft, conversation.name, conversation.description)
+        self._report = "" if self.trial.passed else report(self.trial)
+        self._user.sees(self.trial)
+
+    def _edit(self) -> None:
+        draft = self._conversation.draft
+        shown = self.trial or draft
+        texts = {layout.TOOL_CODE: shown.code, layout.TOOL_TESTS: shown.tests}
+        with TemporaryDirectory(prefix="kilnfmt-draft-") as folder:
+            for name, text in texts.items():
+                Path(folder, name).write_bytes(text.encode())
+            try:
+                self._user.edits([Path(folder, name) for name in texts])
+                saved = [decode_leniently(name, FolderTree(folder).read(name)) for name in texts]
+            except KilnfmtError as error:
+                self._user.hears(f"The draft stays as it was: {error.message}")
+                return
+        code, tests = (self._endpoint.without_key(text).replace("\r\n", "\n") for text in saved)
+        if [code, tests] != list(texts.values()):
+            self._conversation.draft = Draft(code=code, tests=tests, name=draft.name, is_edited=True)
+            self._try()

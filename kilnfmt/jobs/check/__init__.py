@@ -1,0 +1,1 @@
+"""`check`, `fmt` and `explain`, and the check of a commit."""

@@ -1,0 +1,134 @@
+"""Check and format tools. Nothing is run."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.check.config import CONFIG_FILES, load_settings
+from kilnfmt.check.engine import Progress, check
+from kilnfmt.check.ignored_secrets import without_ignored_secrets
+from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.check.settings import Settings
+from kilnfmt.core.finding import Findings
+from kilnfmt.core.fingerprint import Inputs
+from kilnfmt.core.locks import require_editable
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where, find_projects, working_copy
+from kilnfmt.formats.registry import FORMATS, markers
+from kilnfmt.jobs.options import valid_options
+from kilnfmt.trees.folder import FolderTree
+
+
+class Formatting(NamedTuple):
+    """What came of formatting, file by file."""
+
+    changed: list[str]
+    """The files that were rewritten or, in a dry run, that would be."""
+    skipped: dict[str, str]
+    """Why each file that was left alone could not be formatted."""
+    troubles: list[KilnfmtError]
+    """Why others could not be written."""
+    examined: int
+
+
+def check_tools(
+    path: Where = None,
+    *more: str | os.PathLike[str],
+    staged: bool = False,
+    unstaged: Sequence[str] = (),
+    fix: bool = False,
+    strict: bool = False,
+    use_cache: bool = True,
+    options: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+    _inputs: Inputs | None = None,
+) -> Findings:
+    """Validate, lint and type-check what the paths name.
+
+    With `staged`, judge git's index, and fail only for an error or a secret that the commit adds. The files
+    in `unstaged` then count as staged, just as they are on disk.
+    """
+    if fix and staged:
+        raise KilnfmtError(
+            "a fix changes the working copy, so it cannot be made to what is staged", "fix, then stage"
+        )
+    paths, chosen, inputs = _paths(path, more), valid_options(options), _inputs or Inputs()
+    with CheckSession(FORMATS, use_cache=use_cache) as session:
+
+        @cache
+        def settings(project: Project) -> Settings:
+            own = load_settings(project, session.rules)
+            return own._replace(strict=own.strict or strict, options={**own.options, **chosen})
+
+        fixed, troubles = _fix(paths, session, settings) if fix else ([], [])
+        if staged:
+            from kilnfmt.jobs.check.commit import check_commit
+
+            verdicts, older = check_commit(paths, unstaged, session, settings, progress)
+        else:
+            for each in paths or ["."]:
+                inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
+            projects, only = working_copy(paths, inputs.tree)
+            verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
+            verdicts, older = without_ignored_secrets(verdicts, inputs), 0
+    findings = Findings(verdicts)
+    findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
+    findings.older, findings.fixed, findings.troubles = older, fixed, troubles
+    inputs.is_whole &= not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
+    return findings
+
+
+def warm_cache(root: str) -> None:
+    """Let mypy read the libraries that a checkout's tools import, so that the first commit need not wait."""
+    from kilnfmt.check.checkers.priming import prime_mypy
+
+    # The check of a commit will report whatever stands in the way.
+    with suppress(KilnfmtError, OSError), CheckSession(FORMATS) as session:
+        for project in find_projects(FolderTree(root)):
+            prime_mypy(session, project.artifacts, load_settings(project, session.rules))
+            session.wait_for_leader()
+
+
+def format_tools(path: Where = None, *more: str | os.PathLike[str], dry_run: bool = False) -> Formatting:
+    """Format metadata as its host writes it, and code as ruff does. What was approved stays approved."""
+    from kilnfmt.check.fix.formatting import formatted
+    from kilnfmt.check.fix.writing import rewrite
+
+    projects, only = working_copy(_paths(path, more), Inputs().tree)
+    rules, done = RuleBook(FORMATS), Formatting([], {}, [], 0)
+    for project in projects:
+        changes, skipped, examined = formatted(
+            project, rules.support(project.format), load_settings(project, rules), only
+        )
+        written, troubles = (list(changes), []) if dry_run else rewrite(project, changes)
+        shown = Paths(project.tree.root)
+        done.changed.extend(map(shown, written))
+        done.skipped.update((shown(file), cause) for file, cause in skipped.items())
+        done = done._replace(troubles=done.troubles + troubles, examined=done.examined + examined)
+    return done
+
+
+def _fix(
+    paths: Sequence[str], session: CheckSession, settings: Callable[[Project], Settings]
+) -> tuple[list[str], list[KilnfmtError]]:
+    from kilnfmt.check.fix.repairs import fixed_files
+    from kilnfmt.check.fix.writing import rewrite
+
+    projects, only = working_copy(paths, Inputs().tree)
+    fixed, troubles = list[str](), list[KilnfmtError]()
+    for project in projects:
+        if files := fixed_files(project, session, settings(project), only):
+            require_editable(project.location or "")
+        written, errors = rewrite(project, files)
+        fixed += map(Paths(project.tree.root), written)
+        troubles += errors
+    return fixed, troubles
+
+
+def _paths(path: Where, more: Sequence[str | os.PathLike[str]]) -> list[str]:
+    return [os.fspath(each) for each in (path, *more) if each is not None]

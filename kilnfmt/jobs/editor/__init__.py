@@ -1,0 +1,1 @@
+"""`init` and `dev`: set a checkout up, and work in it."""

@@ -1,0 +1,118 @@
+"""Start a project, and set a checkout up for working on it."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from kilnfmt.core.locks import require_editable
+from kilnfmt.core.transaction import transaction
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import find_projects, place_of
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.documents import serialise
+from kilnfmt.formats.kiln.models import ProjectFile
+from kilnfmt.jobs.hooks.health import is_installed
+from kilnfmt.jobs.hooks.scripts import shipped
+from kilnfmt.jobs.hooks.syncing import install_hooks
+from kilnfmt.jobs.stubs import Written, refresh_stubs, write_stubs
+from kilnfmt.jobs.write.naming import display_name
+from kilnfmt.trees import repository
+from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.folder import FolderTree
+
+_GITLAB = ".gitlab-ci.yml"
+_GITHUB = ".github/workflows/kilnfmt-check.yml"
+
+
+def init_project(
+    path: str | os.PathLike[str] = ".",
+    *,
+    name: str | None = None,
+    confirm: Callable[[str], bool] | None = None,
+) -> Written:
+    """Make a Kiln project at `path`, unless it has a project. Nothing is approved, and no file replaced.
+
+    `confirm` is asked about the hooks, the editor's types and the CI recipe. With none, each is declined.
+    """
+    folder = os.path.abspath(path)
+    if os.path.lexists(folder) and not os.path.isdir(folder):
+        raise KilnfmtError(f"{os.fspath(path)} is not a folder", "give the folder for the project")
+    require_editable(folder)
+    done, agrees = _project(folder, name), confirm or (lambda _: False)
+    root = place_of(folder).root
+    top, again = (
+        checkout_around(root),
+        shlex.join(["kilnfmt", "init", os.fspath(path), "--yes"]).replace(" . ", " "),
+    )
+    declined = []
+    if not (top and is_installed(top)):
+        start = "Install" if top else "Make this a git repository, and install"
+        if agrees(f"{start} the hooks, which check each commit and raise an alarm for unapproved code?"):
+            if top is None:
+                repository.run(root, "init", "--quiet")
+                done.notes.append(f"Made a git repository in {root}.")
+            done.notes.extend(install_hooks(root))
+        else:
+            declined.append("the git hooks")
+    if (refreshed := refresh_stubs(root)) is not None:
+        done.changed.extend(refreshed)
+    elif agrees("Write typings/ and checkers' settings, so that your editor knows the host's modules?"):
+        _add(done, write_stubs(root))
+    else:
+        declined.append("your editor's types")
+    recipe = _recipe_for(top or root)
+    if recipe and agrees(f"Write {recipe}, which checks and tests each change in CI?"):
+        _add(done, _write_recipe(top or root, recipe))
+    elif recipe:
+        declined.append("a CI recipe")
+    done.notes.extend([f"Not set up: {', '.join(declined)}. `{again}` does it."] if declined else [])
+    return done
+
+
+def _add(done: Written, more: Written) -> None:
+    done.changed.extend(more.changed)
+    done.notes.extend(more.notes)
+
+
+def _project(folder: str, name: str | None) -> Written:
+    """A name asks for a Kiln project even beside others."""
+    exists = os.path.isdir(folder)
+    place = place_of(folder) if exists else None
+    if place and os.path.lexists(os.path.join(place.root, layout.PROJECT_FILE)):
+        return Written([], [f"{place.root} is a Kiln project already{', and keeps its name' * bool(name)}."])
+    found = find_projects(FolderTree(place.root)) if place and name is None else []
+    # Tools that have lost their project.kiln need a new one.
+    if found and not any(p.format.marker == layout.PROJECT_FILE and not p.root for p in found):
+        titles = " and ".join(dict.fromkeys(project.format.title for project in found))
+        return Written(
+            [], [f"There are {titles} tools here. With --name, this makes a Kiln project as well."]
+        )
+    title = display_name(name if name is not None else os.path.basename(folder).strip(".") or "Project")
+    content = serialise(ProjectFile(name=title, description=None, model_type="project").model_dump())
+    os.makedirs(folder, exist_ok=True)
+    with transaction(folder) as change:
+        change.write(layout.PROJECT_FILE, content)
+    return Written([Path(folder, layout.PROJECT_FILE)], [])
+
+
+def _recipe_for(top: str) -> str | None:
+    """Where a recipe would go. None if there is one."""
+    has_gitlab = os.path.lexists(os.path.join(top, _GITLAB))
+    origin = repository.ask(top, "config", "remote.origin.url") if checkout_around(top) else None
+    recipe = ".gitlab/kilnfmt-check.yml" if has_gitlab else _GITLAB if "gitlab" in (origin or "") else _GITHUB
+    if has_gitlab and b"kilnfmt" in FolderTree(top).read(_GITLAB):
+        return None
+    return None if os.path.lexists(os.path.join(top, recipe)) else recipe
+
+
+def _write_recipe(top: str, recipe: str) -> Written:
+    text = shipped("github-check.yml" if recipe == _GITHUB else "gitlab-check.yml")
+    with transaction(top) as change:
+        # Its first line says where to put it.
+        change.write(recipe, text.partition("\n")[2].encode())
+    notes = [
+        "CI installs kilnfmt from its variable KILNFMT_SOURCE: set that, as the recipe's first line says."
+    ]
+    notes += [] if recipe in (_GITHUB, _GITLAB) else [f"Add `include: {recipe}` to {_GITLAB}."]
+    return Written([Path(top, recipe)], notes)

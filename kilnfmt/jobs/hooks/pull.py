@@ -1,0 +1,142 @@
+"""Read what a pull would bring before it arrives, and approve just that."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from kilnfmt.core.lookup import everything
+from kilnfmt.core.model import REACHED_CODE, Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.approved import all_projects
+from kilnfmt.formats.registry import FORMATS
+from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING
+from kilnfmt.review.changes import with_earlier
+from kilnfmt.review.gains import MISLEADING, Change, riskiest_first
+from kilnfmt.review.grants import Grant, grants
+from kilnfmt.review.pins import ChangedPin, changed_pins
+from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
+from kilnfmt.trees import repository, upstream
+from kilnfmt.trees.git import GitError
+from kilnfmt.trees.objects import commit_tree
+from kilnfmt.trust import policy
+from kilnfmt.trust.digest import digest_of
+from kilnfmt.trust.status import Status, by_project
+from kilnfmt.trust.store import Store
+
+
+class Incoming(NamedTuple):
+    """What a pull would bring. No file has changed yet."""
+
+    fetched: upstream.Fetched
+    changes: Sequence[Change]
+    """What the incoming commits add or change, some of which may have been approved before."""
+    removed: Sequence[tuple[Project, Artifact]]
+    troubles: Sequence[KilnfmtError]
+    grants: Sequence[Grant] = ()
+    """Each tool that a task is newly given. Like the prompts, these are read but not approved."""
+    prompts: Sequence[ChangedPrompt] = ()
+    """The new and changed prompts and skills that name a tool."""
+    pins: Sequence[tuple[Change, ChangedPin]] = ()
+    """Each server whose pin is new, changed or removed. That too is only read."""
+
+
+class Pull(NamedTuple):
+    """How a pull ended."""
+
+    upstream: str
+    state: Literal["up to date", "declined", "pulled", "stopped"]
+    """Git stops on a conflict, for instance."""
+    approved: int = 0
+
+
+def read_incoming(fetched: upstream.Fetched) -> Incoming:
+    theirs, at_base = commit_tree(fetched.root, fetched.commit, fetch_missing=True), []
+    unseen = set(theirs.mount_submodules().items())
+    if fetched.base:
+        base = commit_tree(fetched.root, fetched.base, fetch_missing=True)
+        unseen -= set(base.mount_submodules().items())
+        at_base = all_projects(base).projects
+    before, found = list(everything(at_base)), all_projects(theirs)
+    known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
+    statuses = [Status(project) for project in found.projects]
+    was_there = {identity for identity, _ in known}
+    search = _Search(statuses)
+    changes = riskiest_first(
+        search.change(status.project, item.artifact)
+        for status in statuses
+        for item in status.items
+        if item.state != "removed"
+        and (identity := _identity(status.project, item.artifact), item.digest) not in known
+        # What only this checkout has, and has not pushed, is missing from their files too.
+        if not item.is_stray or identity in was_there
+    )
+    staying = {_identity(*pair) for pair in everything(found.projects)}
+    staying |= {_identity(change.status.project, change.artifact) for change in changes}
+    # What has lost its id, or can no longer be read, is still there.
+    paths = {artifact.path for _, artifact in everything(found.projects) if artifact.id is None}
+    removed = [pair for pair in before if _identity(*pair) not in staying and pair[1].path not in paths]
+    hint = "once it is checked out, `kilnfmt trust` shows what it holds"
+    troubles = [
+        KilnfmtError(f"what changes in the submodule {path} cannot be shown yet", hint)
+        for path, _ in sorted(unseen)
+    ]
+    troubles += [trouble for status in statuses for trouble in status.troubles]
+    given, prompts, pins = [], list[ChangedPrompt](), list[tuple[Change, ChangedPin]]()
+    for earlier, project in with_earlier(found.projects, at_base):
+        given += grants(earlier, project, partial(search.misleads, project))
+        prompts += changed_prompts(earlier, project)
+        pins += [(search.change(project, pin.server), pin) for pin in changed_pins(earlier, project)]
+    return Incoming(fetched, changes, removed, troubles + search.troubles, given, prompts, pins)
+
+
+class _Search:
+    """Looks for what misleads by the rules that a review uses, but only in what will be shown."""
+
+    def __init__(self, statuses: Sequence[Status]) -> None:
+        # `watch` and `install` load this module too, and have no use for rules.
+        from kilnfmt.check.rulebook import RuleBook
+        from kilnfmt.check.settings import UNDER_REVIEW
+
+        self._find = partial(RuleBook(FORMATS).findings_alone, names=MISLEADING, settings=UNDER_REVIEW)
+        self._statuses = {id(status.project): status for status in statuses}
+        self._changes: dict[int, Change] = {}
+        self.troubles: list[KilnfmtError] = []
+
+    def change(self, project: Project, artifact: Artifact) -> Change:
+        if id(artifact) not in self._changes:
+            change = self._changes[id(artifact)] = Change(self._statuses[id(project)].item(artifact))
+            if artifact.kind in REACHED_CODE:
+                return change
+            for part in filter(None, (artifact, project.pin_of(artifact))):
+                try:
+                    change.findings += self._find(project, part)
+                except KilnfmtError as error:
+                    self.troubles.append(error)
+        return self._changes[id(artifact)]
+
+    def misleads(self, project: Project, artifact: Artifact) -> list[str]:
+        return self.change(project, artifact).misleads
+
+
+def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
+    """Integrate the commit that was read, and approve what was shown of it unless it is in conflict."""
+    root = incoming.fetched.root
+    env = {PULL_RUNNING: os.path.realpath(root)}
+    is_done, said = upstream.integrate(incoming.fetched, edit=edit, at_terminal=at_terminal, env=env)
+    if not is_done and not repository.is_unfinished(root):
+        raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
+    conflicted, approved = repository.conflicted_paths(root), 0
+    for status, changes in by_project(incoming.changes).items():
+        pending = (change for change in changes if change.needs_approval and change.can_be_approved)
+        shown = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
+        # The store is found anew: the pull may have turned a link into the project's real folder.
+        project = status.project
+        policy.accept(Store(Project(project.format, project.tree, project.root, ())), shown)
+        approved += len(shown)
+    return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
+
+
+def _identity(project: Project, artifact: Artifact) -> tuple[str, str, str]:
+    return project.format.name, project.root, artifact.key

@@ -1,0 +1,206 @@
+"""Read all that the chosen tools need out of the source, and find what is unfit to travel."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kilnfmt.core.graph import grouped, walk
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.core.wording import first_few
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import NEVER_SEARCHED
+from kilnfmt.formats.kiln.children import dig
+from kilnfmt.formats.kiln.documents import refusals
+from kilnfmt.formats.kiln.loadable import code_fault
+from kilnfmt.formats.kiln.writing import CACHES
+from kilnfmt.jobs.migrate.results import Note
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
+from kilnfmt.trees.ignored import ignored_in_source
+
+TRAVELLING = ("code_tool", "tool_server")
+# A migration is held in memory until it is written. 20,000 tools come to about 40 MiB.
+TOTAL_BYTES = 512 * 1024 * 1024
+
+_SECRETS = {"env_vars": "secret_env_var_keys", "headers": "secret_header_keys"}
+# Names that lead elsewhere on some disk: separators, drives, streams, and the spellings of `..` and `.git`.
+_UNSAFE_NAME = re.compile(r".*[\\:\x00-\x1f].*|[. ]*|\.git[. ]*|git~1", re.IGNORECASE | re.DOTALL)
+
+
+class Source(NamedTuple):
+    name: str
+    """As the record names it."""
+    project: Project
+    tree: Tree
+    """The project's files as they were opened, with their modes."""
+
+
+class ToolFiles(NamedTuple):
+    """Files are named as seen from the item's folder."""
+
+    artifact: Artifact
+    data: dict[str, Any]
+    """Its metadata, less the values of secrets."""
+    files: dict[str, bytes]
+    modes: Mapping[str, int]
+    unread: Sequence[str]
+    """The files and folders that are there, but could not be read."""
+    ignored: Sequence[str]
+    left_behind: Sequence[Note]
+
+    @property
+    def metadata_file(self) -> str:
+        return basename(self.artifact.path).lower()
+
+    def is_private(self, name: str) -> bool:
+        """Whether it is kept from other users, though the item itself is not."""
+        for_others = self.modes.get(self.metadata_file, 0o666) & 0o044
+        return for_others & ~self.modes.get(name, 0o666) != 0
+
+
+class _Listing(NamedTuple):
+    files: list[str]
+    failures: list[Unreadable]
+
+
+def needs(project: Project, artifact: Artifact) -> list[Artifact]:
+    """The code tools and MCP server entries that `artifact` calls. A task used as a tool cannot travel."""
+    found = [
+        callee for key in artifact.calls for callee in holders(project, key) if callee.kind in TRAVELLING
+    ]
+    return [c for c in found if c.kind == "code_tool" or dig(c.data, ("type",)) != "kiln_task"]
+
+
+def holders(project: Project, key: str) -> Sequence[Artifact]:
+    """What has this key, or seems by its folder's name to have it but does not parse."""
+    kind, _, id = key.partition(":")
+    return project.with_key(key) or [
+        a
+        for a in project.unidentified
+        if a.kind == kind and basename(a.folder or a.path).startswith(f"{id} - ")
+    ]
+
+
+def gather(
+    source: Source, chosen: Sequence[Artifact], callees: Callable[[Artifact], list[Artifact]]
+) -> tuple[list[ToolFiles], list[Note]]:
+    """The files of each tool that can go and of all that it needs, and a note for each that cannot."""
+    project, reached = source.project, list(walk(chosen, callees))
+    listings = {
+        id(artifact): _listing(project.tree, artifact.folder or artifact.path) for artifact in reached
+    }
+    ignored = ignored_in_source(
+        source.tree, [path for listing in listings.values() for path in listing.files]
+    )
+
+    unfit = {id(artifact): note for artifact in reached if (note := _fault(project, artifact, ignored))}
+    callers = grouped((id(callee), artifact) for artifact in reached for callee in callees(artifact))
+    held_back = [artifact for artifact in reached if id(artifact) in unfit]
+    for callee in held_back:
+        for caller in callers.get(id(callee), ()):
+            if id(caller) not in unfit:
+                message = f"{caller.name} needs {callee.name}, which cannot be copied"
+                unfit[id(caller)] = Note(message, "mend that first")
+                held_back.append(caller)
+
+    originals, allowance = [], TOTAL_BYTES
+    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], callees):
+        originals.append(_pack(source, artifact, listings[id(artifact)], ignored, allowance))
+        allowance -= sum(map(len, originals[-1].files.values()))
+    return originals, list(unfit.values())
+
+
+def ignored_note(artifact: Artifact, names: Sequence[str], side: str) -> Note:
+    message = f"git ignores {first_few(names, 20)} of {artifact.name} in the {side}, so that is left behind"
+    return Note(message, "copy it by hand if the tool needs it")
+
+
+def secret_keys(data: Any) -> list[str]:
+    lists = (dig(data, ("properties", key)) for key in _SECRETS.values())
+    return [key for keys in lists if isinstance(keys, list) for key in keys if isinstance(key, str)]
+
+
+def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
+    """Kiln never saves a secret's value in a server's file, but a person may have put one there."""
+    if not (secrets := secret_keys(data)):
+        return data
+    properties = dict(data["properties"])
+    for holder in _SECRETS:
+        if isinstance(values := properties.get(holder), dict):
+            properties[holder] = {key: value for key, value in values.items() if key not in secrets}
+    return data | {"properties": properties}
+
+
+def _fault(project: Project, artifact: Artifact, ignored: set[str]) -> Note | None:
+    """One tool that Kiln refuses would make all the destination's tools fail to list."""
+    for path in sorted(ignored.intersection(artifact.files)):
+        return Note(f"git ignores {path}", "if it holds no secret, `git add --force` it; or copy it by hand")
+    hint = "mend it in the source; `kilnfmt check` shows the place"
+    for problem in artifact.problems:
+        return Note(f"{problem.path}: {problem.message}", problem.hint or hint)
+    for refusal in refusals(artifact.kind, artifact.fields):
+        return Note(f"{artifact.path}: {refusal.message}", hint)
+    for source in artifact.sources:
+        if fault := code_fault(source.text, "run"):
+            return Note(f"{source.path} {fault}", hint)
+    if len(twins := project.with_key(artifact.key)) > 1:
+        message = f"{' and '.join(twin.folder or twin.path for twin in twins)} share the id {artifact.id}"
+        return Note(message, "remove one, or give it another id")
+    return None
+
+
+def _listing(tree: Tree, folder: str) -> _Listing:
+    found, pending = _Listing([], []), [folder]
+    for inner in pending:
+        try:
+            entries = tree.entries(inner)
+        except Unreadable as error:
+            found.failures.append(error)
+            continue
+        for name, kind in entries.items():
+            path = join(inner, name)
+            if name in CACHES:
+                continue
+            if name in NEVER_SEARCHED or _UNSAFE_NAME.fullmatch(name):
+                cause = "has a name that kilnfmt does not copy"
+                found.failures.append(Unreadable(path, cause, "rename or remove it"))
+            elif kind == FOLDER:
+                pending.append(path)
+            else:
+                found.files.append(path)
+    return found
+
+
+def _pack(
+    source: Source, artifact: Artifact, listing: _Listing, ignored: set[str], allowance: int
+) -> ToolFiles:
+    root, failures = artifact.folder or "", list(listing.failures)
+    # A disk that ignores case may spell its own files otherwise, and the destination's may not.
+    own = {path: basename(path).lower() for path in artifact.files}
+    files, modes = dict[str, bytes](), dict[str, int]()
+    for path in listing.files:
+        name = own.get(path) or relative(path, root)
+        if path in ignored:
+            continue
+        try:
+            files[name] = artifact.files[path] if path in own else source.project.tree.read(path)
+            if mode := source.tree.mode_of(path):
+                modes[name] = mode
+        except Unreadable as error:
+            failures.append(Unreadable(path, error.cause, error.hint))
+        if (allowance := allowance - len(files.get(name, b""))) < 0:
+            message = (
+                f"with {path}, the tools hold over {TOTAL_BYTES >> 20} MiB, the most that one run copies"
+            )
+            raise KilnfmtError(message, "migrate a few tools at a time, with --tool")
+    files |= {own[path]: content for path, content in artifact.files.items()}
+
+    notes = [Note(f"{e.message}, so it is left behind", e.hint or "copy it by hand") for e in failures]
+    if left := [relative(path, root) for path in listing.files if path in ignored]:
+        notes.append(ignored_note(artifact, left, "source"))
+    data = without_secrets(artifact.fields) if artifact.kind == "tool_server" else artifact.fields
+    if data != artifact.data:
+        message = f"{artifact.path} holds the value of a secret, which is left out of the copy"
+        notes.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))
+    unread = [relative(error.path, root) for error in failures]
+    return ToolFiles(artifact, data, files, modes, unread, left, notes)

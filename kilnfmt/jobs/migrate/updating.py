@@ -1,0 +1,159 @@
+"""Bring migrated tools up to date with the sources that the record names."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.locks import require_editable
+from kilnfmt.core.lookup import find_one
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where, open_source, select_in
+from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.kiln.project import open_project
+from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.jobs.migrate.applying import write_plan
+from kilnfmt.jobs.migrate.choosing import as_source, source_project
+from kilnfmt.jobs.migrate.gathering import Source, holders
+from kilnfmt.jobs.migrate.planning import Destination, Plan, make_plan, read_destination
+from kilnfmt.jobs.migrate.record import FILE
+from kilnfmt.jobs.migrate.results import Migration, Note
+from kilnfmt.jobs.migrate.ties import Tie, recorded_ties, ties_to
+from kilnfmt.trees.remote import is_url, without_credentials
+from kilnfmt.trees.sources import OpenSource, is_bare_repository
+
+
+class Update(NamedTuple):
+    """What one source has for the tools that came from it."""
+
+    source: str
+    migration: Migration | None = None
+    """None if the source could not be read, or was not to be fetched."""
+    conflicts: Sequence[str] = ()
+    """The files that hold a conflict, or would."""
+    trouble: KilnfmtError | None = None
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether there is, or was until this update, something to write."""
+        return self.migration is not None and any(step.changes_anything for step in self.migration.steps)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the tools now have all that the source has, with no conflict."""
+        if self.migration is None or not self.migration.is_complete:
+            return False
+        return self.migration.is_done or not self.is_outdated
+
+
+def update_tools(
+    project: Where = None,
+    *tools: str,
+    check: bool = False,
+    may_fetch: Callable[[str], bool] | None = None,
+    confirm: Callable[[Update], bool] | None = None,
+) -> list[Update]:
+    """Merge into `tools`, or all that were migrated, what their sources have changed. Nothing is approved.
+
+    The record comes with the project, so a URL in it is fetched only if `may_fetch` agrees. `confirm` is
+    shown each plan that changes something, and declines it by returning False. `check` writes nothing.
+    """
+    root = open_project("." if project is None else project).root
+    if not check:
+        require_editable(root)
+        recover(root)
+    by_source = grouped((tie.origin.source, tie.present.path) for tie in _named(root, tools))
+    updates = []
+    for source, wanted in by_source.items():
+        shown = without_credentials(source)
+        try:
+            with open_source(_located(source, root, may_fetch)) as opened:
+                for plan in _plans(opened, source, root, set(wanted)):
+                    conflicts = list(map(Paths(str(root)), plan.migration.conflicts))
+                    update = Update(shown, plan.migration, conflicts)
+                    is_declined = not check and update.is_outdated and confirm and not confirm(update)
+                    if not (check or is_declined):
+                        update = update._replace(migration=write_plan(plan, carries_approval=False))
+                    updates.append(update)
+        except KilnfmtError as error:
+            updates.append(Update(shown, trouble=error))
+    return updates
+
+
+def _named(root: Path, tools: Sequence[str]) -> list[Tie]:
+    dest = read_destination(root)
+    ties = recorded_ties(dest.project, dest.origins)
+    named = {find_one([dest.project], tool)[1].folder: tool for tool in tools}
+    for folder in named.keys() - {tie.present.folder for tie in ties}:
+        raise KilnfmtError(
+            f"{FILE} does not say where `{named[folder]}` came from",
+            "only what `kilnfmt migrate` brought can be updated",
+        )
+    return [tie for tie in ties if not tools or tie.present.folder in named]
+
+
+def _located(source: str, root: Path, may_fetch: Callable[[str], bool] | None) -> str:
+    path, shown = os.path.normpath(os.path.join(os.path.realpath(root), source)), without_credentials(source)
+    # On Windows, merely looking at such a path signs in to its host.
+    is_shared = source.replace("\\", "/").startswith("//")
+    is_remote = is_shared or (is_url(source) and not os.path.lexists(path))
+    if (is_remote or is_bare_repository(path)) and not (may_fetch and may_fetch(shown)):
+        raise KilnfmtError(
+            f"{shown}, which {FILE} names, was not fetched", "if you know that source, pass --yes"
+        )
+    if not is_remote and not os.path.lexists(path):
+        hint = f"put the source there, or correct `source` in {FILE}"
+        raise KilnfmtError(f"the source {source} is not on this machine, at {path}", hint)
+    return source if is_remote else path
+
+
+def _plans(opened: OpenSource, name: str, root: Path, wanted: set[str]) -> Iterator[Plan]:
+    """`wanted` are paths in the destination. Each plan is made once the one before it has been written."""
+    selection = select_in(opened)
+    # A repository may hold several projects. An item is from the first that has its id, or else the last.
+    projects = [project for project in selection.projects if project.format is KILN]
+    if opened.is_local or not projects:
+        projects = [source_project(selection, opened.name, ())]
+    done: set[str] = set()
+    for number, project in enumerate(projects, 1):
+        dest = read_destination(root)
+        recorded = [
+            tie
+            for tie in recorded_ties(dest.project, dest.origins)
+            if tie.origin.source == name and tie.present.path not in done
+            if _has(project, tie) or not any(_has(later, tie) for later in projects[number:])
+        ]
+        done |= {tie.present.path for tie in recorded}
+        if any(tie.present.path in wanted for tie in recorded):
+            yield _plan(as_source(name, project, opened), dest, recorded, wanted)
+
+
+def _plan(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: set[str]) -> Plan:
+    project = source.project
+    ties = ties_to(source, sorted(recorded, key=lambda tie: tie.present.path in wanted))
+    by_key = {artifact.key: artifact for artifact in project.artifacts}
+    plan = make_plan(source, dest, [by_key[key] for key in ties if ties[key].present.path in wanted], ties)
+    notes, skipped = list(plan.migration.notes), list(plan.migration.skipped)
+    followed = {tie.present.path for tie in ties.values()}
+    for tie in recorded:
+        name = tie.present.name
+        if tie.present.path in followed or tie.present.path not in wanted:
+            continue
+        if holders(project, tie.source_key):
+            message = f"{name} ({tie.id}) is a second copy of one tool, and is passed over"
+            notes.append(Note(message, "give its id to update it"))
+        elif unreadable := [each for each in project.unidentified if each.kind == tie.present.kind]:
+            problem = unreadable[0].problems[0]
+            skipped.append(
+                Note(f"{name} may be in the source's {problem.path}: {problem.message}", problem.hint)
+            )
+        else:
+            notes.append(Note(f"the source no longer has {name}, which stays as it is", ""))
+    return plan._replace(migration=plan.migration._replace(notes=notes, skipped=skipped))
+
+
+def _has(project: Project, tie: Tie) -> bool:
+    return bool(project.with_key(tie.source_key))

@@ -1,0 +1,1 @@
+"""`review`, `show` and `graph`: what tools can do, and whom they call."""

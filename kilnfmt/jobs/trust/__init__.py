@@ -1,0 +1,1 @@
+"""`status`, `trust`, signing, and the gate in CI."""

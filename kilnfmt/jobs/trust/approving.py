@@ -1,0 +1,216 @@
+"""Read what has changed since it was approved, approve it, and withdraw approvals."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+from kilnfmt.core.lookup import Selection, find_all
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.approved import open_approved
+from kilnfmt.formats.discovery import Where, projects_for
+from kilnfmt.jobs.trust.status import Items
+from kilnfmt.review.gains import Change, riskiest_first
+from kilnfmt.trust import policy
+from kilnfmt.trust.elsewhere import new_signers, sources_in
+from kilnfmt.trust.signing.signers import Signer, change_signers, checkout_of
+from kilnfmt.trust.status import Item, Status, by_project
+
+# Whoever wrote the code could find two versions that share a much shorter prefix.
+_SHORTEST_DIGEST = 32
+
+Choose = Callable[[Items[Change]], Iterable[Sequence[Change]]]
+"""Given all the changes, the riskiest first, it yields those that are accepted, as they are."""
+
+
+class UnknownDigest(KilnfmtError):
+    """The version that was named is not here."""
+
+
+class Approval(NamedTuple):
+    """What came of asking for approvals."""
+
+    approved: list[Change]
+    left: list[Change]
+    """What was declined, cannot be read, or has been revoked by a signer."""
+
+
+class TakenOver(NamedTuple):
+    """What came of taking over another checkout's approvals."""
+
+    approved: list[Item]
+    left: list[Item]
+    signers: list[Signer]
+    """Those that are newly accepted here."""
+    declined: Sequence[Signer] = ()
+    """The other checkout's signers who were not."""
+
+
+def diff_tools(project: Where = None, *tools: str) -> Items[Change]:
+    """What is new, changed or removed among `tools`, or in all the project. The riskiest comes first."""
+    statuses, items = named(project, tools)
+    return Items(riskiest_first(item for item in items if item.state != "trusted"), statuses)
+
+
+def trust_tools(
+    project: Where = None,
+    *tools: str,
+    everything: bool = False,
+    digests: Sequence[str] | None = None,
+    confirm: Callable[[Items[Change]], bool] | None = None,
+    one_by_one: bool = False,
+    choose: Choose | None = None,
+) -> Approval:
+    """Approve `tools`, or `everything`, exactly as they were read; with `digests`, only those versions.
+
+    `confirm` is shown each project's changes, or each change, and declines them by returning False.
+    `choose` takes its place for a caller that wants to see them all first. With either, and no `tools`,
+    all that is unapproved is offered.
+    """
+    if not (tools or everything or confirm or choose) and digests is None:
+        hint = "name some tools or digests, give `confirm` or `choose`, or pass everything=True"
+        raise KilnfmtError("nothing was approved", hint)
+    statuses, items = wanted(project, tools, digests)
+    changes = riskiest_first(item for item in items if item.state != "trusted")
+    approval = offer(Items(changes, statuses), choose or partial(_confirmed, confirm, one_by_one))
+    if approval.approved and not approval.left:
+        from kilnfmt.jobs.hooks.alarm import prepare_hooks
+
+        prepare_hooks(status.project.location or "" for status in statuses)
+    return approval
+
+
+def trust_from(
+    project: Where, path: str | os.PathLike[str], *, accept_signer: Callable[[Signer], bool] | None = None
+) -> TakenOver:
+    """Take over the approvals and revocations of the checkout that is, or once was, at `path`.
+
+    `accept_signer` is asked about each of its signers. What has been untrusted or removed here stays so.
+    """
+    statuses, _ = named(project, ())
+    if not (sources := list(sources_in(os.fspath(path), statuses))):
+        message = f"this machine holds no approvals of this project from {os.path.abspath(path)}"
+        raise KilnfmtError(message, "give the path that another checkout had when you approved them")
+    offered = {status: new_signers(status, other) for status, other in sources}
+    signers = list(dict.fromkeys(chain.from_iterable(offered.values())))
+    accepted = [signer for signer in signers if accept_signer and accept_signer(signer)]
+    result = TakenOver([], [], accepted, [signer for signer in signers if signer not in accepted])
+    for status, other in sources:
+        policy.take_over(status, other)
+        if added := [signer for signer in offered[status] if signer in accepted]:
+            change_signers(checkout_of(status.project.location or ""), partial(_with, added))
+    for before in statuses:
+        policy.remember(after := Status(before.project))
+        result.left.extend(after.unapproved)
+        now = (after.item(item.artifact) for item in before.unapproved if not item.is_stray)
+        result.approved.extend(item for item in now if not item.needs_approval)
+    return result
+
+
+def _with(new: list[Signer], old: list[Signer]) -> list[Signer]:
+    return list(dict.fromkeys(old + new))
+
+
+def wanted(
+    project: Where, tools: Sequence[str], digests: Sequence[str] | None
+) -> tuple[list[Status], list[Item]]:
+    """What is to be approved or signed."""
+    statuses, items = named(project, tools, archived_too=digests is not None)
+    if digests is None:
+        return statuses, items
+    prefixes = digest_prefixes([digests] if isinstance(digests, str) else digests)
+    found = [item for item in items if item.digest.startswith(prefixes) and item.state != "removed"]
+    for digest in prefixes:
+        if not any(item.digest.startswith(digest) for item in found):
+            message = f"nothing {'of that name ' if tools else ''}here has the digest {digest}"
+            hint = "nothing was approved; read what is here now with `kilnfmt diff`"
+            raise UnknownDigest(f"{message}: it has changed since, or is from elsewhere", hint)
+    return statuses, found
+
+
+def offer(changes: Items[Change], choose: Choose) -> Approval:
+    """What is accepted is recorded at once, so that an interruption at a later question loses nothing."""
+    approved: list[Change] = []
+    for accepted in choose(changes):
+        for status, shown in by_project(accepted).items():
+            policy.accept(status.store, shown)
+            approved += (change for change in shown if change.needs_approval and change.can_be_approved)
+    done = set(map(id, approved))
+    return Approval(approved, [c for c in changes if c.needs_approval and id(c) not in done])
+
+
+def offer_items(items: Sequence[Item], choose: Choose) -> Approval:
+    """Offer items that have been read already. No file is read again."""
+    return offer(Items(riskiest_first(items), by_project(items)), choose)
+
+
+def _confirmed(
+    confirm: Callable[[Items[Change]], bool] | None, one_by_one: bool, changes: Sequence[Change]
+) -> Iterator[Sequence[Change]]:
+    for status, all_shown in by_project(changes).items():
+        singles = [[change] for change in all_shown if one_by_one and change.needs_approval]
+        rest = [change for change in all_shown if not (one_by_one and change.needs_approval)]
+        yield from (s for s in (*singles, rest) if s and (confirm is None or confirm(Items(s, [status]))))
+
+
+def untrust_tools(project: Where = None, *tools: str, everything: bool = False) -> Items[Item]:
+    """Withdraw the approval of every version of `tools`, or of `everything`. Gives what had one."""
+    if everything == bool(tools):
+        raise KilnfmtError("nothing was withdrawn", "name some tools or ask for everything, but not both")
+    statuses, items = named(project, tools)
+    withdrawn = Items[Item]((), statuses)
+    # A path inside a project stands for what lies there alone.
+    everything = everything and len(items) == sum(len(status.items) for status in statuses)
+    for status in statuses:
+        withdrawn += policy.withdraw(
+            status, [item for item in items if item.status is status], everything=everything
+        )
+    withdrawn.still_signed = [item for item in items if item.approved_by]
+    return withdrawn
+
+
+def named(
+    project: Where, tools: Sequence[str], *, archived_too: bool = False
+) -> tuple[list[Status], list[Item]]:
+    """The items that TOOL arguments name, each tool with its tests. No argument names them all."""
+    selection = (
+        Selection(projects_for(None, tools, open_approved)) if project is None else open_approved(project)
+    )
+    statuses = list(map(Status, selection.projects))
+    for status in statuses:
+        policy.remember(status)
+    items = [item for status in statuses for item in status.items]
+    if not tools:
+        return statuses, [item for item in items if selection.holds(item.artifact)]
+    chosen = set()
+    for tool in tools:
+        try:
+            found = [
+                artifact for _, artifact in find_all(selection.projects, tool, archived_too=archived_too)
+            ]
+        except KilnfmtError:
+            found = []
+            if not any(_is_gone_and_named(item, tool) for item in items):
+                raise
+        found += [
+            item.artifact for item in items if (item.is_stray or not found) and _is_gone_and_named(item, tool)
+        ]
+        chosen |= set(map(id, found))
+    return statuses, [item for item in items if id(item.artifact) in chosen]
+
+
+def _is_gone_and_named(item: Item, tool: str) -> bool:
+    return (item.is_stray or item.state == "removed") and (
+        tool in (item.id, item.name) or os.path.normpath(tool) == os.path.normpath(item.path)
+    )
+
+
+def digest_prefixes(digests: Iterable[str]) -> tuple[str, ...]:
+    prefixes = tuple(digest.lower().removeprefix("sha256:") for digest in digests)
+    if not all(re.fullmatch(f"[0-9a-f]{{{_SHORTEST_DIGEST},64}}", digest) for digest in prefixes):
+        raise KilnfmtError(
+            "--digest needs a digest", f"give at least {_SHORTEST_DIGEST} of its 64 hex digits"
+        )
+    return prefixes

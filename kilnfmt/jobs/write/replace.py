@@ -1,0 +1,167 @@
+"""Put a tool's successor in its place, as is needed after every edit in Kiln's app."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
+from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.children import dig, files_under
+from kilnfmt.formats.kiln.documents import revised, serialise
+from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.prompts import still_said
+from kilnfmt.formats.kiln.references import Referrers, describe, tool_entries
+from kilnfmt.formats.kiln.renaming import rename_calls, with_value
+from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX
+from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.jobs.write.outcome import (
+    Outcome,
+    Rewrite,
+    as_read,
+    check_folder,
+    find_tool,
+    outcome_of,
+    require_metadata,
+)
+from kilnfmt.trees.base import FILE, Unreadable, fold, join, parent, relative
+from kilnfmt.trees.ignored import ignored_in_folder
+from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trust.policy import carry_to_rewrite, carry_to_successor
+
+
+def replace_tool(project: Where, old: str, new: str) -> Outcome:
+    """Point all that uses `old` at `new`, copy its tests and snapshots there, and archive it.
+
+    All of that is written, or none. The result describes `new`, which is not approved by this.
+    """
+    found, successor = find_tool(project, new, ("code_tool",))
+    original = _original(found, old, successor)
+    users = Referrers(found).of(original)
+    _require_sound(found, original, successor, users)
+    renaming = rename_calls(found, original, successor.function_name or "", successor)
+    renamed = {id(caller): files for caller, files in renaming.callers}
+    # A fine-tune records what it was trained with, and Kiln lets no tool list itself.
+    staying = [user for user in users if user.kind == "finetune" or user is successor]
+    copies, notes = _companions(found, original, successor)
+    rewrites: list[Rewrite] = [(successor, copies)]
+    for user in (user for user in users if user.kind != "finetune" and user is not successor):
+        files = renamed.get(id(user), {})
+        rewrites.append((user, files | {user.path: _pointed(user, files, original, successor)}))
+    # An eval may look for calls by the old function name without listing the tool.
+    listing = set(map(id, users))
+    rewrites += [(caller, files) for caller, files in renaming.callers if id(caller) not in listing]
+    # Archiving comes last: after a kill, the same command then finishes the job.
+    archived = revised(
+        original.kind, original.fields, {"is_archived": True}, like=original.files[original.path]
+    )
+    rewrites.append((original, {} if original.archived else {original.path: archived}))
+    after = _write(found, rewrites, original, successor)
+    notes += [f"{original.name} is still named by {describe(staying)}"] if staying else []
+    notes += _name_notes(found, original, successor, renaming.mentions)
+    outcome = outcome_of(after, after.with_key(successor.key)[0], [p for _, files in rewrites for p in files])
+    return outcome._replace(notes=notes, verdicts=check_folder(after, successor.folder))
+
+
+def _original(project: Project, old: str, successor: Artifact) -> Artifact:
+    """A function name that both have means the other one."""
+    named = find_all([project], old, archived_too=True)
+    others = [a for _, a in named if a is not successor and a.kind == "code_tool"]
+    if len(others) > 1 and sum(not other.archived for other in others) != 1:
+        ids = ", ".join(str(other.id) for other in others[:5])
+        raise KilnfmtError(f"`{old}` names {len(others)} tools that could be replaced: {ids}", "give an id")
+    if not others:
+        is_same = find_one([project], old)[1] is successor
+        fault = "cannot replace itself" if is_same else "can only replace another code tool"
+        raise KilnfmtError(f"{successor.name} {fault}", "`kilnfmt list` shows the ids")
+    return min(others, key=lambda other: other.archived)
+
+
+def _require_sound(
+    project: Project, original: Artifact, successor: Artifact, users: Sequence[Artifact]
+) -> None:
+    for artifact in (original, successor, *users):
+        require_metadata(artifact)
+    for problem in successor.problems:
+        raise KilnfmtError(f"{problem.path}: {problem.message}", problem.hint)
+    for tool in (original, successor):
+        if tool.id is None or len(project.with_key(tool.key)) > 1:
+            raise KilnfmtError(f"{tool.path} has no id of its own", "`kilnfmt check` shows the place")
+    if successor.archived:
+        hint = "give the old tool first, or bring this one back with `kilnfmt archive --undo`"
+        raise KilnfmtError(f"{successor.name} is archived itself", hint)
+
+
+def _pointed(user: Artifact, files: dict[str, bytes], original: Artifact, successor: Artifact) -> bytes:
+    """The user's `.kiln` file, naming the successor once where it named the original."""
+    data: Any = json.loads(files[user.path]) if user.path in files else user.data
+    old, new = (f"{CODE_PREFIX}{tool.id}" for tool in (original, successor))
+    for pointer in {pointer for pointer, entry in tool_entries(user.kind, data) if entry == old}:
+        if isinstance(pointer[-1], str):
+            data = with_value(data, pointer, new)
+            continue
+        entries = [new if entry == old else entry for entry in dig(data, pointer[:-1])]
+        first = entries.index(new)
+        data = with_value(data, pointer[:-1], [e for n, e in enumerate(entries) if e != new or n == first])
+    return serialise(data, like=user.files[user.path])
+
+
+def _companions(
+    project: Project, original: Artifact, successor: Artifact
+) -> tuple[dict[str, bytes], list[str]]:
+    """The tests, snapshots and data to copy, by their new paths, and notes on what is not copied."""
+    failures: list[Unreadable] = []
+    source, dest, copies, notes = original.folder or "", successor.folder or "", {}, []
+    taken = {fold(path): path for path, _ in files_under(project.tree, dest, failures)}
+    found = list(files_under(project.tree, source, failures))
+    ignored = ignored_in_folder(project.location or "", [path for path, _ in found])
+    for path, kind in found:
+        name = relative(path, source)
+        if fold(name) in (layout.TOOL_FILE, layout.TOOL_CODE) or name.startswith("."):
+            continue
+        if path in ignored:
+            notes.append(f"git ignores {path}, so it was not copied")
+        elif kind != FILE:
+            notes.append(f"{path} is not a plain file, and was not copied")
+        elif (own := taken.get(fold(join(dest, name)))) is None:
+            copies[join(dest, name)] = project.tree.read(path)
+        elif project.tree.read(own) != project.tree.read(path):
+            notes.append(f"{own} was there already, and is kept in place of {path}")
+    for failure in failures:
+        raise failure
+    return copies, notes
+
+
+def _write(project: Project, rewrites: Sequence[Rewrite], original: Artifact, successor: Artifact) -> Project:
+    written = {path: data for _, files in rewrites for path, data in files.items()}
+    after = read_kiln(OverlayTree(project.tree, written))
+    names = [relative(path, successor.folder or "") for path in rewrites[0][1]]
+    modes = {name: project.tree.mode_of(join(original.folder or "", name)) or 0 for name in names}
+    with changing(project.location or "") as change:
+        for artifact, files in rewrites:
+            change.expect(as_read(project, artifact))
+            # Its `.kiln` file comes last, so that after a kill it is still found to name the original.
+            for path in sorted(files, key=artifact.path.__eq__):
+                update_files(
+                    change, artifact.path, {relative(path, parent(artifact.path)): files[path]}, modes
+                )
+        carry_to_rewrite(project, after, {p: data for p, data in written.items() if p not in rewrites[0][1]})
+        tests = project.with_key(f"tool_tests:{original.id}"), after.with_key(f"tool_tests:{successor.id}")
+        for old, new in zip(*tests, strict=False):
+            change.last_step = carry_to_successor(project, old, new)
+    return after
+
+
+def _name_notes(
+    project: Project, original: Artifact, successor: Artifact, mentions: Sequence[str]
+) -> list[str]:
+    old, new = original.function_name or "", successor.function_name
+    if old == new:
+        return []
+    command = shlex.join(["kilnfmt", "rename", successor.id or "", "--function", old])
+    notes = still_said(project, old, mentions)
+    return [*notes, f"prompts that say `{old}` are not changed; `{command}` takes that name over"]

@@ -1,0 +1,72 @@
+"""Bring a tool's schema and descriptions into step with its code."""
+
+from typing import Any
+
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.schema import schema_fault
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.discovery import Where
+from kilnfmt.formats.kiln.check.entry_point import EntryPoint, find_entry_point
+from kilnfmt.formats.kiln.documents import revised
+from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
+from kilnfmt.jobs.write.outcome import Outcome, find_tool, outcome_of, require_metadata, rewrite
+from kilnfmt.jobs.write.schema_merging import in_step
+from kilnfmt.jobs.write.signature import Signature, signature_of
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.fields import field_call
+from kilnfmt.languages.python.signatures import converted_parameters
+from kilnfmt.run.support import require_readable
+from kilnfmt.trust.diff import diff_versions
+from kilnfmt.trust.digest import Version
+
+
+def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
+    """Rewrite the schema and the description from `run`, or with `check` only give the `diff`."""
+    found, artifact = find_tool(project, tool, ("code_tool",))
+    require_metadata(artifact)
+    require_readable(artifact)
+    old = artifact.schema
+    # A schema that Kiln would refuse has nothing to keep that can be relied on.
+    is_sound = isinstance(old, dict) and isinstance(old.get("properties"), dict) and not schema_fault(old)
+    signature, entry = _signature(artifact, old["properties"] if is_sound else {})
+    schema, notes = signature.schema, signature.notes
+    if not entry.gets_arguments:
+        notes.append("run() has a decorator, which is taken to pass the arguments on as they are")
+    if is_sound:
+        schema = in_step(old, schema, takes_others=entry.function.args.kwarg is not None)
+    if schema != old:
+        schema, narrowed = for_all_providers(schema)
+        notes += narrowed
+    changes: dict[str, Any] = {"parameters_schema": schema} if schema != old else {}
+    if signature.description.split() not in ([], artifact.description.split()):
+        changes["tool_description"] = signature.description
+    before, after = (Version("", fields, {}) for fields in (artifact.fields, artifact.fields | changes))
+    outcome = outcome_of(found, artifact, [])
+    if changes and not check:
+        content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
+        outcome = rewrite(found, [(artifact, {artifact.path: content})])
+    return outcome._replace(notes=notes, diff=diff_versions(before, after))
+
+
+def _signature(tool: Artifact, known: dict[str, Any]) -> tuple[Signature, EntryPoint]:
+    code, path = PythonCode(tool.sources[0]), tool.sources[0].path
+    if code.fault:
+        raise KilnfmtError(
+            f"{path}:{code.fault.line}: {code.fault.message}", code.fault.hint or "mend that first"
+        )
+    if (entry := find_entry_point(code, "run")) is None:
+        raise KilnfmtError(
+            f"{path} does not define `run` at its top level", "Kiln calls that function: add it"
+        )
+    place = f"{path}:{entry.function.lineno}"
+    if entry.rebindings:
+        message = f"{place}: `run` is bound again, so its signature may not be what Kiln calls"
+        raise KilnfmtError(message, "keep one `def run`")
+    for name in (name for name, (_, default, _) in entry.parameters.items() if field_call(code, default)):
+        message = f"{place}: Kiln would give `{name}` its `Field` as the default value"
+        raise KilnfmtError(message, f"write `{name}: Annotated[TYPE, Field(...)] = DEFAULT`")
+    signature = signature_of(code, entry.function, place, known)
+    for name in (name for name in signature.not_plain if name not in converted_parameters(entry.function)):
+        message = f"{place}: `{name}` arrives as plain JSON, which is not what its annotation says"
+        raise KilnfmtError(message, f"begin run() with `{name} = TypeAdapter(TYPE).validate_python({name})`")
+    return signature, entry
