@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kilnfmt.core.unread import NotRead
     from kilnfmt.errors import KilnfmtError
     from kilnfmt.formats.kiln.guard.entry_points import guard
-    from kilnfmt.formats.kiln.project import CodeTool, KilnProject, open_project
+    from kilnfmt.formats.kiln.write.project import CodeTool, KilnProject, open_project
     from kilnfmt.jobs.build.building import Built, build_tool, list_builds
     from kilnfmt.jobs.build.conversation import Conversation
     from kilnfmt.jobs.build.trial import Trial
@@ -233,7 +233,7 @@ _HOMES = {
     "kilnfmt.core.unread": "NotRead",
     "kilnfmt.errors": "KilnfmtError",
     "kilnfmt.formats.kiln.guard.entry_points": "guard",
-    "kilnfmt.formats.kiln.project": "CodeTool KilnProject open_project",
+    "kilnfmt.formats.kiln.write.project": "CodeTool KilnProject open_project",
     "kilnfmt.jobs.migrate.importing": "Import",
     "kilnfmt.jobs.migrate.migration": "migrate_tools",
     "kilnfmt.jobs.migrate.updating": "Update update_tools",

@@ -9,7 +9,7 @@ import click
 from kilnfmt import list_rules
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.cli.app import SECTIONS, kilnfmt
-from kilnfmt.formats.kiln.models import MODELS
+from kilnfmt.formats.kiln.model.models import MODELS
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.check.explain import BORROWED
 from kilnfmt.report.text.rules import examples_of, paragraphs

@@ -47,6 +47,6 @@ def _look(here: str, when: str) -> None:
     is_plain = when == "now" and not (is_stash or os.path.exists(os.path.join(root, ".gitmodules")))
     inputs = Inputs()
     if os.environ.get(PULL_RUNNING) != root and not (is_plain and is_known_quiet(root, inputs)):
-        from kilnfmt.cli.sounding import sound
+        from kilnfmt.cli.alarm import sound
 
         sound(root, here, when, inputs, is_stash=is_stash, is_plain=is_plain)

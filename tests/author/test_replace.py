@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import kilnfmt as library
-from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.formats.kiln.write.writing import recover
 from tests.support.commands import errors, findings, kilnfmt, states
 from tests.support.faults import failing_write, is_killed_at_write
 from tests.support.kiln_view import fresh_kiln_project

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kilnfmt.formats.kiln.project import open_project
+from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.languages.python.rewriting import literal
 from tests.support.commands import findings, kilnfmt
 from tests.support.oracle import kiln_call

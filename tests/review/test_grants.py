@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from kilnfmt.formats.discovery import open_path
-from kilnfmt.formats.kiln import prompts
+from kilnfmt.formats.kiln.read import prompts
 from kilnfmt.review.prompts import DIFF_LINES
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.oracle import kiln_project

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kilnfmt.core.schema import plainly_accepts, validator
-from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.kiln.loadable import is_plainly_valid
+from kilnfmt.formats.kiln.model.documents import refusals
+from kilnfmt.formats.kiln.model.loadable import is_plainly_valid
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused
 from kilnfmt.run.validation import require_valid

@@ -4,8 +4,8 @@ from kilnfmt.convert.tool import CannotKeep, Converter, PortableTool
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.documents import canonical, refusals
-from kilnfmt.formats.kiln.loadable import code_fault
+from kilnfmt.formats.kiln.model.documents import canonical, refusals
+from kilnfmt.formats.kiln.model.loadable import code_fault
 from kilnfmt.languages.python.code import PythonCode, imported_modules
 
 

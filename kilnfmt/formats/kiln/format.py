@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from kilnfmt.core import spelling
 from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, SERVER, Artifact
 from kilnfmt.core.project import Format, Kind, Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.pins import pin_parts
-from kilnfmt.formats.kiln.reader import family, read_project
-from kilnfmt.formats.kiln.references import allowed_calls, project_id, read_related
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.pins import pin_parts
+from kilnfmt.formats.kiln.read.reader import family, read_project
+from kilnfmt.formats.kiln.read.references import allowed_calls, project_id, read_related
 from kilnfmt.trees.base import Tree
 
 if TYPE_CHECKING:
@@ -47,25 +47,25 @@ def _convert() -> Converter:
 
 
 def _tasks(project: Project) -> list[Artifact]:
-    from kilnfmt.formats.kiln.tasks import tasks_in
+    from kilnfmt.formats.kiln.read.tasks import tasks_in
 
     return tasks_in(project)
 
 
 def _run_configs(project: Project) -> list[RunConfig]:
-    from kilnfmt.formats.kiln.tasks import run_configs
+    from kilnfmt.formats.kiln.read.tasks import run_configs
 
     return run_configs(project)
 
 
 def _prompts(project: Project) -> Iterable[Prompt]:
-    from kilnfmt.formats.kiln.prompts import prompts
+    from kilnfmt.formats.kiln.read.prompts import prompts
 
     return prompts(project)
 
 
 def _typings(projects: Sequence[Project]) -> dict[str, str]:
-    from kilnfmt.formats.kiln.typings import typings
+    from kilnfmt.formats.kiln.check.typings import typings
 
     return typings(projects)
 

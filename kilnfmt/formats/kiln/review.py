@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.references import tool_entries
-from kilnfmt.formats.kiln.tool_ids import CALL_KILN_API, artifact_keys, parse_tool_id
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.tool_ids import CALL_KILN_API, artifact_keys, parse_tool_id
+from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.review.facts import ARGUMENT, FLOW, PATH, Flow
 from kilnfmt.review.support import (
     DYNAMIC_CODE,

@@ -14,7 +14,7 @@ from kilnfmt.core.wording import counted, did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.project import open_project
+from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.formats.registry import BUILT_FORMATS, FORMATS
 from kilnfmt.jobs.build.conversation import (
     Conversation,

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.wording import fenced
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
+from kilnfmt.formats.kiln.model import layout
 from kilnfmt.jobs.build.conversation import Conversation, Draft, add_message, save_conversation
 from kilnfmt.jobs.build.endpoint import Endpoint, Reply
 from kilnfmt.jobs.build.replies import draft_in

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kilnfmt.core.model import AllowedCall
 from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.references import callable_by_name
+from kilnfmt.formats.kiln.read.references import callable_by_name
 from kilnfmt.jobs.build.limits import MOST_TOOLS
 from kilnfmt.run.validation import describe_parameters
 from kilnfmt.trust.status import Status

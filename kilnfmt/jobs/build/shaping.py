@@ -8,9 +8,9 @@ from kilnfmt.convert.tool import Export, PortableTool, converter_of, snake_case
 from kilnfmt.core.model import Source
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.check.tool_calls import names_are_computed, uses_in
 from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.jobs.build.trial import Bench, Trial
 from kilnfmt.jobs.write.from_function.adapting import for_kiln

@@ -9,7 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.core.wording import fenced, first_few
 from kilnfmt.formats.kiln.format import KILN, read_kiln
-from kilnfmt.formats.kiln.project import CodeTool
+from kilnfmt.formats.kiln.write.project import CodeTool
 from kilnfmt.jobs.build.instructions import Callee
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.testing import Case

@@ -13,9 +13,9 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects
-from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.project import tool_files
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.write.project import tool_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.build.conversation import Draft
 from kilnfmt.jobs.build.limits import TESTS_SECONDS

@@ -9,9 +9,9 @@ from kilnfmt.core.locks import require_editable
 from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects, place_of
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import serialise
-from kilnfmt.formats.kiln.models import ProjectFile
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import serialise
+from kilnfmt.formats.kiln.model.models import ProjectFile
 from kilnfmt.jobs.hooks.health import is_installed
 from kilnfmt.jobs.hooks.scripts import shipped
 from kilnfmt.jobs.hooks.syncing import install_hooks

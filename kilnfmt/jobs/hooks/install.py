@@ -13,7 +13,7 @@ from kilnfmt.core.locks import locked
 from kilnfmt.core.worktrees import own_mark
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.layout import TOOL_FILE
+from kilnfmt.formats.kiln.model.layout import TOOL_FILE
 from kilnfmt.jobs.hooks import arranging, hook_folder, hooks_path, scripts
 from kilnfmt.jobs.hooks.health import STAMP, is_installed
 from kilnfmt.trees import repository

@@ -11,7 +11,7 @@ from kilnfmt.core.transaction import Stamp, Transaction
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.writing import changing, stored_folders, update_files
+from kilnfmt.formats.kiln.write.writing import changing, stored_folders, update_files
 from kilnfmt.jobs.migrate import record as origins
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.gathering import holders

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.prompts import still_said
-from kilnfmt.formats.kiln.renaming import rename_calls
+from kilnfmt.formats.kiln.model.documents import revised
+from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.write.renaming import rename_calls
 from kilnfmt.jobs.migrate.copies import Copy, read_present
 from kilnfmt.jobs.migrate.record import FUNCTION, mark
 from kilnfmt.jobs.migrate.results import Note

@@ -6,8 +6,8 @@ from kilnfmt.core.lookup import Selection, find_one
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.documents import revised
 from kilnfmt.formats.kiln.format import KILN, read_kiln
+from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.jobs.migrate.gathering import TRAVELLING, Source
 from kilnfmt.jobs.migrate.record import FUNCTION
 from kilnfmt.jobs.migrate.results import Note
@@ -63,7 +63,7 @@ def with_renames(project: Project, renames: Mapping[str, str]) -> tuple[Project,
     """The source as it would be with these function names, by key. The source itself is not changed."""
     notes = []
     for key, new in renames.items():
-        from kilnfmt.formats.kiln.renaming import rename_calls
+        from kilnfmt.formats.kiln.write.renaming import rename_calls
 
         tool = next(artifact for artifact in project.artifacts if artifact.key == key)
         if tool.kind != "code_tool" or tool.problems:

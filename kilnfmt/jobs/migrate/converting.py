@@ -9,7 +9,7 @@ from kilnfmt.check.engine import check
 from kilnfmt.convert.exporting import Exported, Finishing, export
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, open_source, projects_for, select_in
-from kilnfmt.formats.kiln.project import open_project
+from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.formats.registry import FORMATS, export_targets
 from kilnfmt.jobs.migrate.importing import Import, import_into
 from kilnfmt.jobs.options import options_of

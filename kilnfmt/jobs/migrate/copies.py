@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.names import free_folder_name
-from kilnfmt.formats.kiln.references import project_id
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import revised
+from kilnfmt.formats.kiln.model.names import free_folder_name
+from kilnfmt.formats.kiln.read.references import project_id
 from kilnfmt.jobs.migrate.gathering import Source, ToolFiles, ignored_note
 from kilnfmt.jobs.migrate.matching import Target, retargeted
 from kilnfmt.jobs.migrate.record import Origin, keys_of, marks, texts_of

@@ -10,10 +10,10 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
-from kilnfmt.formats.kiln.children import dig
-from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.kiln.loadable import code_fault
-from kilnfmt.formats.kiln.writing import CACHES
+from kilnfmt.formats.kiln.model.documents import refusals
+from kilnfmt.formats.kiln.model.loadable import code_fault
+from kilnfmt.formats.kiln.read.children import dig
+from kilnfmt.formats.kiln.write.writing import CACHES
 from kilnfmt.jobs.migrate.results import Note
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
 from kilnfmt.trees.ignored import ignored_in_source

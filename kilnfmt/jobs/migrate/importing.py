@@ -12,14 +12,14 @@ from kilnfmt.core.lookup import Selection, everything, find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import explain, serialise
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
-from kilnfmt.formats.kiln.project import CodeTool, KilnProject, tool_files
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import explain, serialise
+from kilnfmt.formats.kiln.model.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
 from kilnfmt.formats.kiln.providers.flaws import description_flaws, schema_flaws
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
-from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.formats.kiln.write.project import CodeTool, KilnProject, tool_files
+from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.trees.ignored import ignored_in_source
 
 

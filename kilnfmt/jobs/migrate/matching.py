@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.jobs.migrate.gathering import TRAVELLING, holders, without_secrets
 from kilnfmt.trees.base import basename
 from kilnfmt.trust.digest import version_digest, version_of

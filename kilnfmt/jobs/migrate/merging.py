@@ -7,9 +7,9 @@ from typing import Any
 from kilnfmt.core.decoding import conflict_in
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import serialise
-from kilnfmt.formats.kiln.merging.text import merge_metadata
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import serialise
+from kilnfmt.formats.kiln.write.merge_text import merge_metadata
 from kilnfmt.jobs.migrate.copies import Copy, read_present
 from kilnfmt.jobs.migrate.gathering import without_secrets
 from kilnfmt.jobs.migrate.record import Origin, as_text, keys_of, lf, mark, marks, recorded_metadata, with_key

@@ -13,9 +13,9 @@ from kilnfmt.core.transaction import stamp_of
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import open_source, select_in
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.write.project import open_project
+from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.jobs.migrate.applying import remove_originals, write_plan
 from kilnfmt.jobs.migrate.choosing import as_source, chosen_tools, source_project
 from kilnfmt.jobs.migrate.moving import removal

@@ -8,8 +8,8 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.links import entry_of, holder
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.writing import links_through
+from kilnfmt.formats.kiln.read.references import Referrers, describe
+from kilnfmt.formats.kiln.write.writing import links_through
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.gathering import needs
 from kilnfmt.jobs.migrate.notes import stranded

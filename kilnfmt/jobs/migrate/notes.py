@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
-from kilnfmt.formats.kiln.writing import CACHES
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
+from kilnfmt.formats.kiln.read.references import Referrers, describe
+from kilnfmt.formats.kiln.write.writing import CACHES
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.gathering import holders, secret_keys
 from kilnfmt.jobs.migrate.results import Note

@@ -8,7 +8,7 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.writing import stored_folders
+from kilnfmt.formats.kiln.write.writing import stored_folders
 from kilnfmt.jobs.migrate.callers import Rewrite, follow_renames
 from kilnfmt.jobs.migrate.choosing import with_renames
 from kilnfmt.jobs.migrate.copies import Copy, incoming

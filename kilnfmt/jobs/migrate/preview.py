@@ -9,7 +9,7 @@ from kilnfmt.core.masking import Mask, is_inert, printed_parts
 from kilnfmt.core.project import Project
 from kilnfmt.core.redaction import plain_spots, secrets_at
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.layout import SERVER_FILE, TESTS_KINDS, TOOL_FILE
+from kilnfmt.formats.kiln.model.layout import SERVER_FILE, TESTS_KINDS, TOOL_FILE
 from kilnfmt.jobs.migrate.callers import Rewrite
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.gathering import without_secrets

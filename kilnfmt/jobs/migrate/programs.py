@@ -7,8 +7,8 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import REACHED_CODE, SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
-from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.read.children import dig
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.record import mark
 from kilnfmt.jobs.migrate.results import Note

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.references import project_id, successor_of
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.children import text_at
+from kilnfmt.formats.kiln.read.references import project_id, successor_of
 from kilnfmt.jobs.migrate.gathering import Source, holders
 from kilnfmt.jobs.migrate.record import FUNCTION, Origin, mark, recorded_metadata
 

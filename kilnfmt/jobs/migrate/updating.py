@@ -13,8 +13,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, open_source, select_in
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.project import open_project
-from kilnfmt.formats.kiln.writing import recover
+from kilnfmt.formats.kiln.write.project import open_project
+from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.jobs.migrate.applying import write_plan
 from kilnfmt.jobs.migrate.choosing import as_source, source_project
 from kilnfmt.jobs.migrate.gathering import Source, holders

@@ -9,10 +9,10 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.servers import served_id, served_tool
-from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
+from kilnfmt.formats.kiln.model.documents import revised
+from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
+from kilnfmt.formats.kiln.read.servers import served_id, served_tool
 from kilnfmt.jobs.write.outcome import Outcome, kiln_projects, require_kind, require_metadata, rewrite
 from kilnfmt.jobs.write.run_configs import find_run_config, give_tools, given_tools, refuse_task
 

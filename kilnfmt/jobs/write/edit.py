@@ -14,8 +14,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.writing import real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.format import read_kiln
+from kilnfmt.formats.kiln.model import layout
 from kilnfmt.jobs.write.outcome import Outcome, check_folder, find_tool, on_disk, written_outcome
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.programs import find_program

@@ -7,7 +7,7 @@ from kilnfmt.convert.tool import snake_case
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.names import FUNCTION_NAME, function_name_fault, name_fault, tidy_name
+from kilnfmt.formats.kiln.model.names import FUNCTION_NAME, function_name_fault, name_fault, tidy_name
 
 
 def is_function_name(text: str) -> bool:

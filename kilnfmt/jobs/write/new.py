@@ -12,7 +12,7 @@ from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects
 from kilnfmt.formats.kiln.check.tool_calls import uses_in
-from kilnfmt.formats.kiln.names import function_name_fault
+from kilnfmt.formats.kiln.model.names import function_name_fault
 from kilnfmt.formats.registry import NEW_FORMATS, export_targets
 from kilnfmt.jobs.migrate.converting import FINISHING
 from kilnfmt.jobs.write.from_function import Derived, derive

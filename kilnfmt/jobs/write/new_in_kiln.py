@@ -10,14 +10,20 @@ from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.check.tool_calls import uses_in
-from kilnfmt.formats.kiln.documents import explain
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.project import CodeTool, add_tool_folder, open_project, require_savable, tool_files
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import explain
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
-from kilnfmt.formats.kiln.references import callable_by_name
-from kilnfmt.formats.kiln.writing import changing, recover
+from kilnfmt.formats.kiln.read.references import callable_by_name
+from kilnfmt.formats.kiln.write.project import (
+    CodeTool,
+    add_tool_folder,
+    open_project,
+    require_savable,
+    tool_files,
+)
+from kilnfmt.formats.kiln.write.writing import changing, recover
 from kilnfmt.jobs.write.example_test import example_test
 from kilnfmt.jobs.write.from_function import Derived
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of

@@ -15,9 +15,9 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import was_killed
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, open_path, projects_for
-from kilnfmt.formats.kiln.documents import refusals
 from kilnfmt.formats.kiln.format import KILN, read_kiln
-from kilnfmt.formats.kiln.writing import changing, links_through, recover, update_files
+from kilnfmt.formats.kiln.model.documents import refusals
+from kilnfmt.formats.kiln.write.writing import changing, links_through, recover, update_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.trees.base import basename, relative
 from kilnfmt.trees.folder import FolderTree

@@ -9,12 +9,12 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import files_under
-from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.names import free_folder_name
-from kilnfmt.formats.kiln.prompts import still_said
-from kilnfmt.formats.kiln.renaming import rename_calls
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import revised
+from kilnfmt.formats.kiln.model.names import free_folder_name
+from kilnfmt.formats.kiln.read.children import files_under
+from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.write.renaming import rename_calls
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of
 from kilnfmt.jobs.write.outcome import Outcome, Rewrite, find_tool, is_unfinished, require_metadata, rewrite
 from kilnfmt.trees.base import basename, fold, join, parent, relative

@@ -10,15 +10,15 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import dig, files_under
-from kilnfmt.formats.kiln.documents import revised, serialise
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.prompts import still_said
-from kilnfmt.formats.kiln.references import Referrers, describe, tool_entries
-from kilnfmt.formats.kiln.renaming import rename_calls, with_value
-from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX
-from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import revised, serialise
+from kilnfmt.formats.kiln.model.tool_ids import CODE_PREFIX
+from kilnfmt.formats.kiln.read.children import dig, files_under
+from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.read.references import Referrers, describe, tool_entries
+from kilnfmt.formats.kiln.write.renaming import rename_calls, with_value
+from kilnfmt.formats.kiln.write.writing import changing, update_files
 from kilnfmt.jobs.write.outcome import (
     Outcome,
     Rewrite,

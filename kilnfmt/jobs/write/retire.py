@@ -3,10 +3,10 @@
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
-from kilnfmt.formats.kiln.documents import revised
-from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.removing import remove_folder
-from kilnfmt.formats.kiln.writing import changing
+from kilnfmt.formats.kiln.model.documents import revised
+from kilnfmt.formats.kiln.read.references import Referrers, describe
+from kilnfmt.formats.kiln.write.removing import remove_folder
+from kilnfmt.formats.kiln.write.writing import changing
 from kilnfmt.jobs.write.outcome import (
     Outcome,
     find_tool,

@@ -16,11 +16,11 @@ from kilnfmt.core.positions import members, span
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.children import dig
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.layout import GRANT
-from kilnfmt.formats.kiln.references import TOOL_LISTS, with_parents
-from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.formats.kiln.model.layout import GRANT
+from kilnfmt.formats.kiln.read.children import dig
+from kilnfmt.formats.kiln.read.references import TOOL_LISTS, with_parents
+from kilnfmt.formats.kiln.write.writing import changing, update_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.write.outcome import Outcome, on_disk, require_metadata
 from kilnfmt.trees.base import basename, fold, parent

@@ -7,7 +7,7 @@ from kilnfmt.core.schema import schema_fault
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.check.entry_point import EntryPoint, find_entry_point
-from kilnfmt.formats.kiln.documents import revised
+from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.jobs.write.outcome import Outcome, find_tool, outcome_of, require_metadata, rewrite
 from kilnfmt.jobs.write.schema_merging import in_step

@@ -10,7 +10,7 @@ from docstring_parser import DocstringParam, ParseError, parse
 
 from kilnfmt.core.schema import PYTHON_TYPES, json_type
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
+from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
 from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of

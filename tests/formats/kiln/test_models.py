@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.formats.kiln.documents import refusals
-from kilnfmt.formats.kiln.loadable import code_fault, is_plainly_valid
-from kilnfmt.formats.kiln.models import MODELS
-from kilnfmt.formats.kiln.names import name_fault
+from kilnfmt.formats.kiln.model.documents import refusals
+from kilnfmt.formats.kiln.model.loadable import code_fault, is_plainly_valid
+from kilnfmt.formats.kiln.model.models import MODELS
+from kilnfmt.formats.kiln.model.names import name_fault
 from tests.generated import ROOT
 from tests.support.projects import SHOUT, shop_project, write_server
 

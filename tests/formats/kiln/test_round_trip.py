@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from kilnfmt import CodeTool, KilnProject
-from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault, tidy_name
+from kilnfmt.formats.kiln.model.names import FUNCTION_NAME, name_fault, tidy_name
 from tests.support.kiln_view import fresh_kiln_project, kiln_tools
 from tests.support.projects import SHOUT, files_of, schema, write_project
 

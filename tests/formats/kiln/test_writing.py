@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from kilnfmt import KilnfmtError, KilnProject
-from kilnfmt.formats.kiln.writing import changing, recover
+from kilnfmt.formats.kiln.write.writing import changing, recover
 from tests.support.faults import failing_write, is_killed_at_write
 from tests.support.kiln_view import kiln_tools, kiln_versions
 from tests.support.projects import files_of, schema, shop_project

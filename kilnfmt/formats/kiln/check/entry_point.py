@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.core.shapes import ANY, Shape, known_arguments
-from kilnfmt.formats.kiln.loadable import ENTRY_POINTS
-from kilnfmt.formats.kiln.names import FUNCTION_NAME
+from kilnfmt.formats.kiln.model.loadable import ENTRY_POINTS
+from kilnfmt.formats.kiln.model.names import FUNCTION_NAME
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function, Parameter, definitions, parameters_of
 

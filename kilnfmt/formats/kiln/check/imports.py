@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from kilnfmt.check.context import RuleContext
 from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.graph import walk
-from kilnfmt.formats.kiln import desktop
+from kilnfmt.formats.kiln.model import desktop
 from kilnfmt.languages.python.code import PythonCode, imports_among, needed_imports
 from kilnfmt.languages.python.module_names import meant_by, module_of_package, modules_of, name_in_python_3
 from kilnfmt.languages.python.paths import statement_of

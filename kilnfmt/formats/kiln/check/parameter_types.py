@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kilnfmt.check.checkers.casts import type_parameter, type_values
 from kilnfmt.check.checkers.schema_types import Sample, as_far_as_seen, samples
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import HELPERS, ShadowFile
-from kilnfmt.check.values.casts import type_parameter, type_values
-from kilnfmt.check.values.known import KnownValues
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
@@ -19,6 +18,7 @@ from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.paths import start_of
 from kilnfmt.languages.python.patterns import may_not_match
 from kilnfmt.languages.python.signatures import Parameter, converted_parameters
+from kilnfmt.languages.python.values.known import KnownValues
 
 _CONSTRAINTS = frozenset({"pattern", "format", "enum", "const"})
 

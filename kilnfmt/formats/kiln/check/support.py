@@ -13,10 +13,10 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
-from kilnfmt.formats.kiln.layout import UNKNOWN_JUDGE
-from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
-from kilnfmt.formats.kiln.names import name_fault
-from kilnfmt.formats.kiln.references import tool_entries
+from kilnfmt.formats.kiln.model.layout import UNKNOWN_JUDGE
+from kilnfmt.formats.kiln.model.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
+from kilnfmt.formats.kiln.model.names import name_fault
+from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules import (
     arguments,
     calls,
@@ -70,8 +70,8 @@ def _repaired_metadata(artifact: Artifact, text: str) -> str:
 
 
 def _formatted_metadata(artifact: Artifact) -> bytes | None:
-    from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
-    from kilnfmt.formats.kiln.models import MODELS
+    from kilnfmt.formats.kiln.model.documents import canonical, refusals, serialise
+    from kilnfmt.formats.kiln.model.models import MODELS
 
     if artifact.kind not in MODELS or artifact.data is None:
         return None

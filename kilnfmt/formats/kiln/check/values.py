@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.values.known import KnownValues
-from kilnfmt.check.values.tracing import Value, default_shapes, either
 from kilnfmt.core.giving_up import cached_with_reasons
 from kilnfmt.core.model import Source
 from kilnfmt.core.shapes import Shape, Shapes
@@ -15,6 +13,8 @@ from kilnfmt.formats.kiln.check.tool_calls import Use, uses
 from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.values.known import KnownValues
+from kilnfmt.languages.python.values.tracing import Value, default_shapes, either
 
 PROSE = (Shape("string", {"format": "prose"}),)
 """A reply that is certain not to be JSON."""

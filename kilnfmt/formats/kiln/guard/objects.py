@@ -11,9 +11,9 @@ from kilnfmt.core.lookup import locate
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
 from kilnfmt.formats.kiln.format import read_kiln
-from kilnfmt.formats.kiln.reader import read_all
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.reader import read_all
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import MemoryTree, OverlayTree

@@ -2,8 +2,8 @@
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import text_at
 from kilnfmt.formats.kiln.providers import table
+from kilnfmt.formats.kiln.read.children import text_at
 
 _DIRECT = {
     "openai": table.OPENAI,

@@ -12,7 +12,7 @@ from kilnfmt.core.shapes import describe
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.literals import keyword_values, violations
 from kilnfmt.formats.kiln.check.tool_calls import Use, uses
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import GOOD_CALL, caller
 
 # Types that say too little to rule a value out.

@@ -9,9 +9,9 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.tool_calls import names_are_computed, uses
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX
 from kilnfmt.formats.kiln.rules.examples import GOOD_CALL, LOOKUP, caller, lookup, run_config, tool
-from kilnfmt.formats.kiln.tool_ids import BUILT_INS, CODE_PREFIX
 
 _REFERRERS = (*KILN_CODE, "run_config", "finetune")
 _CALLING_CODE = GOOD_CALL.shown["tool.py"]

@@ -4,19 +4,19 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
+from kilnfmt.check.checkers.casts import key_mentions
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
-from kilnfmt.check.values.casts import key_mentions
-from kilnfmt.check.values.tracing import Lookup, Value, lookup_in
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.formats.kiln.check.values import known_values
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import always_runs, is_handled
+from kilnfmt.languages.python.values.tracing import Lookup, Value, lookup_in
 
 _MISSING = ("KeyError", "LookupError")
 # With any of these, whether a key is there may follow from something else.

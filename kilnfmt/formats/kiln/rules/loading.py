@@ -9,10 +9,16 @@ from kilnfmt.core.places import at_code, at_offset, text_of
 from kilnfmt.core.positions import repeated_keys
 from kilnfmt.core.shapes import known_arguments, resolve, subschemas
 from kilnfmt.formats.kiln.check.entry_point import arguments
-from kilnfmt.formats.kiln.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size, is_plainly_valid
-from kilnfmt.formats.kiln.references import tool_entries
+from kilnfmt.formats.kiln.model.loadable import (
+    CODE_BYTES,
+    ENTRY_POINTS,
+    KILN_CODE,
+    code_size,
+    is_plainly_valid,
+)
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import PLAIN, changed, metadata_text, parameters, tool
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.languages.python.signatures import definitions
 
 _MODELLED = ("project_file", "code_tool", "code_judge", "tool_server")
@@ -26,7 +32,7 @@ def invalid_metadata(context: RuleContext) -> Iterator[Finding]:
     if artifact.kind in _MODELLED and artifact.data is not None:
         if is_plainly_valid(artifact.kind, artifact.fields):
             return
-        from kilnfmt.formats.kiln.documents import refusals
+        from kilnfmt.formats.kiln.model.documents import refusals
 
         for pointer, message, hint in refusals(artifact.kind, artifact.fields):
             yield context.at_json(pointer, message, hint, "Kiln refuses to load this file")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.models import Model, model_of

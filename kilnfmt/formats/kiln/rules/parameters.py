@@ -6,7 +6,6 @@ from typing import Any
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
-from kilnfmt.check.values.tracing import lookup_in
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import or_from_code, signature
@@ -17,6 +16,7 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, is_none
 from kilnfmt.languages.python.paths import are_too_many
 from kilnfmt.languages.python.scopes import names_in
+from kilnfmt.languages.python.values.tracing import lookup_in
 
 _TOOL = ("code_tool",)
 _REPEAT = "def run(text: str, times: int = {}) -> str:\n    return text * {}\n"

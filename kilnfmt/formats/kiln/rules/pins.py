@@ -16,12 +16,12 @@ from kilnfmt.core.model import PIN, Artifact, Pointer
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.layout import PIN_FILE
-from kilnfmt.formats.kiln.references import tool_entries
+from kilnfmt.formats.kiln.model.layout import PIN_FILE
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
+from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import parameters, run_config
 from kilnfmt.formats.kiln.rules.project_examples import local_server
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 
 
 def _pinned(**pin: Any) -> Example:

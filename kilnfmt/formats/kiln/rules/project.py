@@ -11,10 +11,10 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_file, at_json
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import dig, subfolders
-from kilnfmt.formats.kiln.loadable import KILN_CODE
-from kilnfmt.formats.kiln.names import folder_name, name_fault
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.names import folder_name, name_fault
+from kilnfmt.formats.kiln.read.children import dig, subfolders
 from kilnfmt.formats.kiln.rules.examples import (
     LOOKUP,
     PLAIN,

@@ -9,7 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.formats.kiln.check.tool_calls import uses
 from kilnfmt.formats.kiln.check.values import PROSE, parsed_replies
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
 from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode

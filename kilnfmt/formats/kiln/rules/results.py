@@ -11,7 +11,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.formats.kiln.check.json_types import unserialisable
 from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.endings import can_end

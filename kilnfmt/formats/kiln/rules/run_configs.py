@@ -12,8 +12,8 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
-from kilnfmt.formats.kiln.children import dig, text_at
-from kilnfmt.formats.kiln.references import offered_tools, with_parents
+from kilnfmt.formats.kiln.read.children import dig, text_at
+from kilnfmt.formats.kiln.read.references import offered_tools, with_parents
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import given

@@ -7,7 +7,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, PLAIN, SUFFIXED, TOOL_FOLDER, tool
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import (

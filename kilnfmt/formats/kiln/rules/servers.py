@@ -11,7 +11,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import SERVER, Artifact, Pointer
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import dig, text_at
+from kilnfmt.formats.kiln.read.children import dig, text_at
 from kilnfmt.formats.kiln.rules.project_examples import local_server
 from kilnfmt.formats.programs.command_words import needed_paths
 from kilnfmt.formats.programs.files import CheckoutFiles

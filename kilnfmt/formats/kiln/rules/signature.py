@@ -20,8 +20,8 @@ from kilnfmt.formats.kiln.check.entry_point import (
     signature,
 )
 from kilnfmt.formats.kiln.check.parameter_types import Trial
-from kilnfmt.formats.kiln.loadable import KILN_CODE
-from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
 from kilnfmt.formats.kiln.rules.examples import PLAIN, judge, parameters, tool
 
 _TOOL = ("code_tool",)

@@ -7,7 +7,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.tool_calls import uses
-from kilnfmt.formats.kiln.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.paths import call_of

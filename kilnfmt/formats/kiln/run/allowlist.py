@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import text_at
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.formats.kiln.run.loading import load
 from kilnfmt.formats.kiln.run.replies import ARITHMETIC
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
 from kilnfmt.run.job import CallRefused
 
 

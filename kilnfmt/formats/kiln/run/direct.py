@@ -14,9 +14,9 @@ from kilnfmt.core.redaction import Search, replaced
 from kilnfmt.core.secrets import Secret, without_scheme
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.read.servers import TRANSPORTS, served_id, served_tool
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.formats.kiln.run.servers import Unavailable, client_job, secret_values, why_ended
-from kilnfmt.formats.kiln.servers import TRANSPORTS, served_id, served_tool
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Job, RunResult

@@ -8,8 +8,8 @@ from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.layout import PROJECT_FILE
-from kilnfmt.formats.kiln.loadable import ENTRY_POINTS, code_fault, is_plainly_valid
+from kilnfmt.formats.kiln.model.layout import PROJECT_FILE
+from kilnfmt.formats.kiln.model.loadable import ENTRY_POINTS, code_fault, is_plainly_valid
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.run.job import CallRefused
 from kilnfmt.run.support import require_readable
@@ -40,7 +40,7 @@ def load_project(project: Project) -> None:
 def _fields(kind: str, path: str, data: dict[str, Any]) -> dict[str, Any]:
     if is_plainly_valid(kind, data):
         return data
-    from kilnfmt.formats.kiln.documents import canonical, refusals
+    from kilnfmt.formats.kiln.model.documents import canonical, refusals
 
     for _, message, hint in refusals(kind, data):
         raise CallRefused(f"Kiln would not load {path}: {message}", hint)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import files_under
 from kilnfmt.formats.kiln.inside import tests as inside_tests
-from kilnfmt.formats.kiln.layout import CODE_FILES
+from kilnfmt.formats.kiln.model.layout import CODE_FILES
+from kilnfmt.formats.kiln.read.children import files_under
 from kilnfmt.formats.kiln.run.loading import load
 from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused, Job, program_in

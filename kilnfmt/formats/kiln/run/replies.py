@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from kilnfmt.formats.kiln.names import RESERVED_PARAMETERS
+from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
 
 Reply = dict[str, Any]
 

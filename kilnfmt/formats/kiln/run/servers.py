@@ -10,7 +10,7 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.servers import TRANSPORTS
+from kilnfmt.formats.kiln.read.servers import TRANSPORTS
 from kilnfmt.run import limits
 from kilnfmt.run.job import Job, RunResult, program_in
 from kilnfmt.run.on_disk import code_on_disk, require_unchanged

@@ -17,15 +17,15 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import Transaction
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import explain, refusals, serialise
 from kilnfmt.formats.kiln.format import KILN, read_kiln
-from kilnfmt.formats.kiln.loadable import code_fault
-from kilnfmt.formats.kiln.models import Fault, ToolFields
-from kilnfmt.formats.kiln.names import free_folder_name
-from kilnfmt.formats.kiln.reader import read_tool
-from kilnfmt.formats.kiln.removing import remove_folder
-from kilnfmt.formats.kiln.writing import changing, update_files
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import explain, refusals, serialise
+from kilnfmt.formats.kiln.model.loadable import code_fault
+from kilnfmt.formats.kiln.model.models import Fault, ToolFields
+from kilnfmt.formats.kiln.model.names import free_folder_name
+from kilnfmt.formats.kiln.read.reader import read_tool
+from kilnfmt.formats.kiln.write.removing import remove_folder
+from kilnfmt.formats.kiln.write.writing import changing, update_files
 from kilnfmt.trees.base import fold
 from kilnfmt.trees.folder import FolderTree
 

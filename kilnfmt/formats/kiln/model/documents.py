@@ -8,7 +8,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from kilnfmt.core.model import Pointer
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.models import MODELS, Fault
+from kilnfmt.formats.kiln.model.models import MODELS, Fault
 
 # Where one of these is left out, Kiln invents a value on every load. Formatting must not pin one.
 _INVENTED = ("id", "created_at", "created_by")

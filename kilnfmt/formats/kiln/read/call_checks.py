@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import dig
-from kilnfmt.formats.kiln.references import documents
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.children import dig
+from kilnfmt.formats.kiln.read.references import documents
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.trees.base import parent
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from kilnfmt.check.values.tracing import Tracer, Value
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.paths import are_too_many, call_of, followed, own_function
+from kilnfmt.languages.python.values.tracing import Tracer, Value
 
 _ADDERS = {
     "__setitem__": "object",

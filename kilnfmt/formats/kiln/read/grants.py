@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from kilnfmt.core.decoding import Reading, as_utf8, split_lines, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import children, dig, subfolders, text_at
-from kilnfmt.formats.kiln.references import given_entries
-from kilnfmt.formats.kiln.tool_ids import CALL_KILN_API
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.tool_ids import CALL_KILN_API
+from kilnfmt.formats.kiln.read.children import children, dig, subfolders, text_at
+from kilnfmt.formats.kiln.read.references import given_entries
 from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join
 
 _NAME = CALL_KILN_API.rpartition("::")[2]

@@ -7,8 +7,8 @@ from typing import Any
 
 from kilnfmt.core.decoding import decode_text, parse_object
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.documents import canonical, refusals, serialise
-from kilnfmt.formats.kiln.merging.values import Merged, merge_values
+from kilnfmt.formats.kiln.model.documents import canonical, refusals, serialise
+from kilnfmt.formats.kiln.write.merge_values import Merged, merge_values
 
 # difflib is quadratic. Past this many pairs of lines, the differing part is one conflict.
 _LINE_PAIRS = 25_000_000

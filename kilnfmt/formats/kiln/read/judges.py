@@ -5,7 +5,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Pointer, Source
-from kilnfmt.formats.kiln.children import dig, files_under
+from kilnfmt.formats.kiln.read.children import dig, files_under
 from kilnfmt.trees.base import Unreadable, basename, fold, relative
 from kilnfmt.trees.editors import is_backup
 

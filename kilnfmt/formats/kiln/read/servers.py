@@ -5,8 +5,8 @@ import re
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.children import text_at
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.trees.base import fold
 
 TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import unreadable
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.formats.kiln.layout import JUDGE_RUNS, JUDGES_FOLDER
+from kilnfmt.formats.kiln.model.layout import JUDGE_RUNS, JUDGES_FOLDER
 from kilnfmt.trees.base import FILE, FOLDER, Missing, Tree, Unreadable, basename, fold, join, parent
 
 

@@ -13,8 +13,8 @@ from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unrea
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.children import dig, text_at
-from kilnfmt.formats.kiln.layout import PIN_FILE
+from kilnfmt.formats.kiln.model.layout import PIN_FILE
+from kilnfmt.formats.kiln.read.children import dig, text_at
 from kilnfmt.trees.base import Missing, Unreadable, join
 
 VERSION = 1

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, suppress
 
 from kilnfmt.core import transaction
 from kilnfmt.core.links import Link, links_into
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.documents import serialise
 from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.trees.base import basename, join, parent
 
 CACHES = frozenset({"__pycache__", "__MACOSX", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})

@@ -21,8 +21,8 @@ from pydantic import (
 
 from kilnfmt.core.model import Pointer
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.formats.kiln.names import FUNCTION_NAME, NAME_LENGTH, name_fault, new_id, tidy_name
-from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
+from kilnfmt.formats.kiln.model.names import FUNCTION_NAME, NAME_LENGTH, name_fault, new_id, tidy_name
+from kilnfmt.formats.kiln.model.tool_ids import CODE_PREFIX, parse_tool_id
 
 NEWEST_VERSION = 1
 

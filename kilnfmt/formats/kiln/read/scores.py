@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from kilnfmt.formats.kiln.children import dig, text_at
+from kilnfmt.formats.kiln.read.children import dig, text_at
 
 
 def score_key(name: str) -> str:

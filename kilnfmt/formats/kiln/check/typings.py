@@ -9,7 +9,7 @@ from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, known_arguments
 from kilnfmt.formats.kiln.check.stubs import is_plain_name
 from kilnfmt.formats.kiln.check.tool_calls import NOT_TOOLS
-from kilnfmt.formats.kiln.references import callable_tools
+from kilnfmt.formats.kiln.read.references import callable_tools
 from kilnfmt.languages.python.rewriting import docstring
 
 # A checker holds each overload against all the others.

@@ -12,11 +12,8 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import SERVER, AllowedCall, Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import children, dig, text_at
-from kilnfmt.formats.kiln.pins import pinned_schema, read_pins
-from kilnfmt.formats.kiln.servers import served_id
-from kilnfmt.formats.kiln.tool_ids import (
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.tool_ids import (
     BUILT_INS,
     CODE_PREFIX,
     PLAIN_TASK_SCHEMA,
@@ -25,6 +22,9 @@ from kilnfmt.formats.kiln.tool_ids import (
     artifact_keys,
     parse_tool_id,
 )
+from kilnfmt.formats.kiln.read.children import children, dig, text_at
+from kilnfmt.formats.kiln.read.pins import pinned_schema, read_pins
+from kilnfmt.formats.kiln.read.servers import served_id
 from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
 
 TOOL_LISTS: dict[str, Pointer] = {

@@ -8,8 +8,8 @@ from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
-from kilnfmt.formats.kiln.children import dig
-from kilnfmt.formats.kiln.tasks import all_documents, line_finder, tasks_view
+from kilnfmt.formats.kiln.read.children import dig
+from kilnfmt.formats.kiln.read.tasks import all_documents, line_finder, tasks_view
 from kilnfmt.trees.base import FILE, FOLDER, Missing, Unreadable, join, relative
 from kilnfmt.trees.folded import FoldedTree
 

@@ -10,8 +10,8 @@ from datetime import datetime
 from typing import Any
 
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.formats.kiln.names import FUNCTION_NAME, name_fault
-from kilnfmt.formats.kiln.tool_ids import CODE_PREFIX, parse_tool_id
+from kilnfmt.formats.kiln.model.names import FUNCTION_NAME, name_fault
+from kilnfmt.formats.kiln.model.tool_ids import CODE_PREFIX, parse_tool_id
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.languages.python.signatures import definitions
 

@@ -10,10 +10,10 @@ from kilnfmt.core.places import text_of
 from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import children, text_at, unlisted
-from kilnfmt.formats.kiln.references import allowed_calls, documents, given_entries
-from kilnfmt.formats.kiln.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
+from kilnfmt.formats.kiln.read.children import children, text_at, unlisted
+from kilnfmt.formats.kiln.read.references import allowed_calls, documents, given_entries
 from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 

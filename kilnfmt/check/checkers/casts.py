@@ -6,12 +6,12 @@ from collections import Counter
 
 from kilnfmt.check.checkers.schema_types import ANY_DICT, received_type
 from kilnfmt.check.shadow import HELPERS, ShadowFile
-from kilnfmt.check.values.known import KnownValues
-from kilnfmt.check.values.tracing import Value, lookup_in
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.paths import arguments_given
+from kilnfmt.languages.python.values.known import KnownValues
+from kilnfmt.languages.python.values.tracing import Value, lookup_in
 
 _GLUE = {"typing", "Optional", "Union", "None"}
 _LOOSE = _GLUE | {"Any", "object", "list", "List", "Sequence", "Iterable", "dict", "Dict", "Mapping"}

@@ -13,12 +13,12 @@ from typing import Any
 from kilnfmt.core.decoding import Reading, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.core.spelling import folded
-from kilnfmt.formats.kiln import layout
-from kilnfmt.formats.kiln.children import children, dig, files_under, text_at, unlisted
-from kilnfmt.formats.kiln.grants import read_grants
-from kilnfmt.formats.kiln.judges import code_beside, code_inline, is_known_to_run_no_code
-from kilnfmt.formats.kiln.references import run_config_calls
-from kilnfmt.formats.kiln.tool_ids import artifact_keys
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.model.tool_ids import artifact_keys
+from kilnfmt.formats.kiln.read.children import children, dig, files_under, text_at, unlisted
+from kilnfmt.formats.kiln.read.grants import read_grants
+from kilnfmt.formats.kiln.read.judges import code_beside, code_inline, is_known_to_run_no_code
+from kilnfmt.formats.kiln.read.references import run_config_calls
 from kilnfmt.formats.programs import with_programs
 from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join, relative
 

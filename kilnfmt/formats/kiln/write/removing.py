@@ -9,8 +9,8 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import Transaction
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.references import Referrers, describe
-from kilnfmt.formats.kiln.writing import CACHES, links_through
+from kilnfmt.formats.kiln.read.references import Referrers, describe
+from kilnfmt.formats.kiln.write.writing import CACHES, links_through
 from kilnfmt.trees.base import basename
 from kilnfmt.trees.committed import uncommitted
 

@@ -1,1 +1,0 @@
-"""Merge `code_tool.kiln` by key, for git's merge driver."""

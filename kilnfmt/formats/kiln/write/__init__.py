@@ -1,0 +1,1 @@
+"""Change a Kiln project: create, rename, merge and remove its tools."""
