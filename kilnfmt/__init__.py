@@ -214,7 +214,9 @@ _HOMES = {
     "kilnfmt.jobs.trust.status": "Items list_tools trust_status",
     "kilnfmt.jobs.hooks.syncing": "install_hooks pull_changes scan_checkout uninstall_hooks watch_folder",
     "kilnfmt.jobs.run.testing": "run_tests",
-    "kilnfmt.jobs.trust.approving": "Approval TakenOver UnknownDigest diff_tools trust_from trust_tools untrust_tools",
+    "kilnfmt.jobs.trust.approving": (
+        "Approval TakenOver UnknownDigest diff_tools trust_from trust_tools untrust_tools"
+    ),
     "kilnfmt.jobs.write.allow": "allow_tool",
     "kilnfmt.jobs.build.conversation": "Conversation",
     "kilnfmt.jobs.build.trial": "Trial",

@@ -9,12 +9,12 @@ import pytest
 
 import kilnfmt as library
 from kilnfmt.core.fingerprint import Inputs
+from tests.jobs.trust.test_gate import FETCHING, add_submodule, clone
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.other_hosts import kerf_tool, write_kerf
 from tests.support.projects import write_files, write_server, write_tool
 from tests.support.signing import succeeds
 from tests.support.team import approve
-from tests.trust.test_gate import FETCHING, add_submodule, clone
 
 RUNNABLE = {
     ".mcp.json": "{}",

@@ -12,7 +12,7 @@ from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import changing, stored_folders, update_files
-from kilnfmt.jobs.migrate import record as origins
+from kilnfmt.jobs.migrate import record
 from kilnfmt.jobs.migrate.copies import Copy
 from kilnfmt.jobs.migrate.gathering import holders
 from kilnfmt.jobs.migrate.planning import Plan
@@ -72,16 +72,16 @@ def _write_copy(change: Transaction, copy: Copy) -> dict[str, bytes]:
 
 def _write_record(change: Transaction, plan: Plan) -> None:
     root, dest = plan.migration.dest, plan.dest.project
-    before = origins.read_origins(root)
+    before = record.read_origins(root)
     recorded = {key: origin for key, origin in before.items() if dest.with_key(key) or dest.unidentified}
     folders = {key: present.folder or present.path for key in recorded for present in holders(dest, key)}
     for copy in plan.copies:
         key = f"{copy.step.kind}:{copy.step.id}"
         if copy.origin:
             recorded[key], folders[key] = copy.origin.without(copy.original.ignored), copy.step.folder
-    recorded = origins.fit_to_commit(recorded, folders, root)
+    recorded = record.fit_to_commit(recorded, folders, root)
     if recorded != before:
-        change.write(origins.FILE, origins.serialised(recorded))
+        change.write(record.FILE, record.serialised(recorded))
 
 
 def remove_originals(plan: Plan, stamps: Mapping[str, Stamp]) -> None:

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.core.paths import note_path
-from kilnfmt.jobs.hooks import clean_states as quiet
-from kilnfmt.jobs.hooks import processes
+from kilnfmt.jobs.hooks import clean_states, processes
 from kilnfmt.jobs.hooks.alarm import scan, scan_checkout
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
@@ -229,7 +228,7 @@ def test_the_alarm_works_where_nothing_can_be_remembered(team):
 
 def test_a_quiet_hook_imports_nothing_heavy(team):
     code = "import sys; from kilnfmt.cli.hook import main; main(); print(*sys.modules)"
-    env = os.environ | {"PYTHONPATH": str(Path(quiet.__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": str(Path(clean_states.__file__).parents[3])}
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=team.mine, env=env, capture_output=True)
     loaded = set(done.stdout.decode().split())
     assert "kilnfmt.jobs.hooks.clean_states" in loaded
@@ -262,7 +261,7 @@ def test_a_fingerprint_vouches_only_for_what_a_full_scan_would_pass(shop):
     for _ in range(120):
         scan_checkout(root)
         chance.choice(steps)()
-        if quiet.is_known_quiet(root):
+        if clean_states.is_known_quiet(root):
             vouched += 1
             assert scan(FolderTree(root)).is_quiet
     assert 10 < vouched < 110
@@ -281,9 +280,9 @@ def test_every_format_in_the_checkout_is_covered(team):
 
 
 def test_another_version_of_kilnfmt_trusts_no_fingerprint(team, monkeypatch):
-    assert quiet.is_known_quiet(str(team.mine))
-    monkeypatch.setattr(quiet, "__version__", "99")
-    assert not quiet.is_known_quiet(str(team.mine))
+    assert clean_states.is_known_quiet(str(team.mine))
+    monkeypatch.setattr(clean_states, "__version__", "99")
+    assert not clean_states.is_known_quiet(str(team.mine))
 
 
 def test_ps_describes_a_process_where_there_is_no_proc():

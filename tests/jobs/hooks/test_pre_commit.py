@@ -14,7 +14,7 @@ from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.projects import write_files
 from tests.support.team import PHONES_HOME, SHOUT_FILE, alarms, install, write_hook
 
-SOURCE = Path(__file__).parents[2]
+SOURCE = Path(__file__).parents[3]
 BIN = Path(sys.executable).parent
 BROKEN = {SHOUT_FILE: "def run(:\n"}
 OTHER = "{repo: local, hooks: [{id: other, name: other, entry: 'true', language: system}]}"

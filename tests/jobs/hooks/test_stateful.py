@@ -20,7 +20,7 @@ import pytest
 
 import kilnfmt as library
 from kilnfmt import limits
-from kilnfmt.jobs.hooks import clean_states as quiet
+from kilnfmt.jobs.hooks import clean_states
 from kilnfmt.jobs.hooks.alarm import scan_checkout
 from tests.support.commands import git, kilnfmt
 from tests.support.n8n import node, workflow
@@ -153,7 +153,7 @@ def test_status_fails_whenever_a_host_would_run_what_was_never_shown(tmp_path, s
     mine = week.team.mine
     for _ in range(60):
         history.append(week.step())
-        is_vouched_for = quiet.is_known_quiet(str(mine))
+        is_vouched_for = clean_states.is_known_quiet(str(mine))
         status = kilnfmt(mine, "status").status
         unread = would_run(mine) - week.shown
         assert not unread or status == 1, (unread, history)
