@@ -11,7 +11,8 @@ from kilnfmt.convert.wrapping import call_of_run, extended, indented, package_no
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.basetool.check.code import host_parameters, network_calls
+from kilnfmt.formats.basetool.check.calls import network_calls
+from kilnfmt.formats.basetool.check.code import host_parameters
 from kilnfmt.formats.basetool.classes import (
     FIELDS,
     HOST_MODULE,
