@@ -7,17 +7,28 @@ which no rule complains.
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from kilnfmt import limits
 from kilnfmt.core.giving_up import give_up
-from kilnfmt.core.model import Pointer
-from kilnfmt.core.schema import PYTHON_TYPES, json_type, types_of
+from kilnfmt.core.schema import (
+    BRANCHING,
+    PYTHON_TYPES,
+    UNIONS,
+    Schema,
+    branches,
+    json_type,
+    properties_of,
+    types_of,
+)
+from kilnfmt.core.schema import resolve as resolve  # MOVED
+from kilnfmt.core.schema import subschemas as subschemas  # MOVED
 from kilnfmt.core.wording import a
 
-_DEPTH = 16
-_UNFOLDED = 6
+_MAX_DEPTH = 16
+_RECURSIVE_DEPTH = 6
 """A schema that refers to itself has no last level, so this many stand for it."""
+_EVERY_TYPE = frozenset(PYTHON_TYPES) - {"integer"}
+_COMBINING = frozenset({*BRANCHING, "$ref"})
 
 
 class TooComplex(Exception):
@@ -65,9 +76,9 @@ def shapes_of(schema: Any) -> Shapes:
 
 def arguments_of(schema: Any) -> Shape | None:
     """A tool's arguments as one object: every property of any alternative, required if all require it."""
-    objects = (
-        [shape for shape in shapes_of(schema) if shape.type == "object"] if isinstance(schema, dict) else []
-    )
+    if not isinstance(schema, dict):
+        return None
+    objects = [shape for shape in shapes_of(schema) if shape.type == "object"]
     if not objects or not isinstance(schema.get("properties"), dict):
         return None
     properties: dict[str, Shapes] = {}
@@ -89,43 +100,20 @@ def known_arguments(schema: Any) -> Shape | None:
 
 def describe(shapes: Shapes) -> str:
     """Such as "an array of strings or null"."""
-
-    def one(shape: Shape) -> str:
-        if shape.values is not None and shape.type != "null":
-            return " or ".join(map(repr, shape.values[:6])) + (" ..." if len(shape.values) > 6 else "")
-        if shape.type == "array" and len(shape.items) == 1 and shape.items[0].type not in ("any", "null"):
-            return f"an array of {shape.items[0].type}s"
-        return "anything" if shape.type == "any" else a(shape.type)
-
-    return " or ".join(dict.fromkeys(map(one, shapes))) or "nothing"
+    return " or ".join(dict.fromkeys(map(_describe_one, shapes))) or "nothing"
 
 
-def resolve(root: Any, reference: str) -> Any:
-    """What a `#/...` reference points at, or None."""
-    target = root
-    for step in unquote(reference).split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
-        if isinstance(target, list) and step.isdecimal() and len(step) < 9 and int(step) < len(target):
-            target = target[int(step)]
-        else:
-            target = target.get(step) if isinstance(target, dict) else None
-    return target if reference == "#" or reference.startswith("#/") else None
+def _describe_one(shape: Shape) -> str:
+    if shape.values is not None and shape.type != "null":
+        shown = " or ".join(map(repr, shape.values[:6]))
+        return f"{shown} ..." if len(shape.values) > 6 else shown
+    if shape.type == "array" and len(shape.items) == 1 and shape.items[0].type not in ("any", "null"):
+        return f"an array of {shape.items[0].type}s"
+    return "anything" if shape.type == "any" else a(shape.type)
 
 
-def subschemas(schema: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, dict[str, Any]]]:
-    """The schema and every schema inside it. Data, such as a `default`, is not searched."""
-    if not isinstance(schema, dict):
-        return
-    yield pointer, schema
-    for keyword, value in schema.items():
-        if keyword in ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas"):
-            for name, child in value.items() if isinstance(value, dict) else ():
-                yield from subschemas(child, (*pointer, keyword, name))
-        elif keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
-            for index, child in enumerate(value if isinstance(value, list) else ()):
-                yield from subschemas(child, (*pointer, keyword, index))
-        elif keyword in ("items", "additionalProperties", "contains", "not", "if", "then", "else"):
-            yield from subschemas(value, (*pointer, keyword))
+_Alternative = tuple[Schema, frozenset[str]]
+"""A schema whose branches and `$ref` are merged into it, and the references that this followed."""
 
 
 class _Expansion:
@@ -134,11 +122,11 @@ class _Expansion:
         self._steps = 0
 
     def shapes(self, schema: Any, depth: int, followed: frozenset[str] = frozenset()) -> Shapes:
-        if depth > _UNFOLDED and self._is_recursive:
+        if depth > _RECURSIVE_DEPTH and self._is_recursive:
             return ANY
-        if depth > _DEPTH:
+        if depth > _MAX_DEPTH:
             if isinstance(schema, dict) and schema:
-                give_up(f"a schema nests more than {_DEPTH} levels deep")
+                give_up(f"a schema nests more than {_MAX_DEPTH} levels deep")
             return ANY
         alternatives = self._flatten(schema, followed)
         return tuple(shape for flat, seen in alternatives for shape in self._typed(flat, depth, seen))
@@ -157,57 +145,64 @@ class _Expansion:
             return True
         return False
 
-    def _flatten(self, schema: Any, followed: frozenset[str]) -> list[tuple[dict[str, Any], frozenset[str]]]:
-        """Alternatives with no `$ref`, `allOf`, `anyOf` or `oneOf`, each with the references it took."""
+    def _flatten(self, schema: Any, followed: frozenset[str]) -> list[_Alternative]:
+        """One alternative for each way to choose among the schema's unions."""
         self._spend(1)
         if not isinstance(schema, dict):
             return [] if schema is False else [({}, followed)]
-        parts = [self._flatten(part, followed) for part in _list(schema.get("allOf"))]
-        for keyword in ("anyOf", "oneOf"):
-            if branches := _list(schema.get(keyword)):
-                parts.append([flat for branch in branches for flat in self._flatten(branch, followed)])
+        merged = [(schema, followed)]
+        if _COMBINING.isdisjoint(schema):
+            return merged
+        for choices in self._conditions(schema, followed):
+            self._spend(len(merged) * len(choices))
+            merged = [(_both(left, right), seen | more) for left, seen in merged for right, more in choices]
+        return merged
+
+    def _conditions(self, schema: Schema, followed: frozenset[str]) -> list[list[_Alternative]]:
+        """What a value must fit beside the schema's own keywords: one alternative from each list."""
+        conditions = [self._flatten(branch, followed) for branch in branches(schema, "allOf")]
+        for keyword in UNIONS:
+            if options := branches(schema, keyword):
+                conditions.append([flat for option in options for flat in self._flatten(option, followed)])
         reference = schema.get("$ref")
         if isinstance(reference, str) and reference not in followed:
             if len(followed) < limits.JSON_DEPTH:
-                parts.append(self._flatten(resolve(self._root, reference), followed | {reference}))
+                conditions.append(self._flatten(resolve(self._root, reference), followed | {reference}))
             else:
                 give_up(f"a schema leads through more than {limits.JSON_DEPTH} references")
-        merged = [(schema, followed)]
-        for part in parts:
-            self._spend(len(merged) * len(part))
-            merged = [(_both(left, right), seen | more) for left, seen in merged for right, more in part]
-        return merged
+        return conditions
 
-    def _typed(self, schema: dict[str, Any], depth: int, followed: frozenset[str]) -> Iterator[Shape]:
-        types, values = _types(schema), [schema["const"]] if "const" in schema else schema.get("enum")
+    def _typed(self, schema: Schema, depth: int, followed: frozenset[str]) -> Iterator[Shape]:
+        """A shape for each type that one alternative allows."""
+        types = _types(schema)
+        values = [schema["const"]] if "const" in schema else schema.get("enum")
         if isinstance(values, list):
-            groups: dict[str, list[Any]] = {}
-            for value in values:
-                groups.setdefault(json_type(value), []).append(value)
-            for type, group in groups.items():
-                if types is None or type in types or (type == "integer" and "number" in types):
-                    is_scalar = type not in ("array", "object")
-                    yield Shape(type, schema, tuple(group)) if is_scalar else Shape("any", schema)
-            return
+            yield from _enumerated(schema, types, values)
         # Some providers need a type, so "anything" is often spelt as the list of them all.
-        is_any = PYTHON_TYPES.keys() - {"integer"} <= set(types or ())
-        for type in ["any"] if types is None or is_any else types:
-            if type == "array":
-                members = [*_list(schema.get("prefixItems")), schema.get("items", True)]
-                # The items of a tuple-like array differ by position, which a Shape cannot say.
-                items = self.shapes(members[0], depth + 1, followed) if len(members) == 1 else ANY
-                yield Shape(type, schema, items=items)
-            elif type == "object":
-                yield self._object(schema, depth, followed)
-            else:
-                yield Shape(type if type in PYTHON_TYPES else "any", schema)
+        elif types is None or _EVERY_TYPE.issubset(types):
+            yield Shape("any", schema)
+        else:
+            for type in types:
+                if type == "array":
+                    yield self._array(schema, depth, followed)
+                elif type == "object":
+                    yield self._object(schema, depth, followed)
+                else:
+                    yield Shape(type if type in PYTHON_TYPES else "any", schema)
 
-    def _object(self, schema: dict[str, Any], depth: int, followed: frozenset[str]) -> Shape:
-        listed = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+    def _array(self, schema: Schema, depth: int, followed: frozenset[str]) -> Shape:
+        if _list(schema.get("prefixItems")):
+            # The items of a tuple-like array differ by position, which a Shape cannot say.
+            return Shape("array", schema, items=ANY)
+        return Shape("array", schema, items=self.shapes(schema.get("items", True), depth + 1, followed))
+
+    def _object(self, schema: Schema, depth: int, followed: frozenset[str]) -> Shape:
+        listed = properties_of(schema)
         properties = {name: self.shapes(child, depth + 1, followed) for name, child in listed.items()}
         required = frozenset(name for name in _list(schema.get("required")) if isinstance(name, str))
         extra = self.shapes(schema.get("additionalProperties", True), depth + 1, followed)
-        extra = ANY if schema.get("patternProperties") else extra
+        if schema.get("patternProperties"):
+            extra = ANY
         return Shape("object", schema, properties=properties, required=required, extra=extra)
 
     def _spend(self, steps: int) -> None:
@@ -217,13 +212,23 @@ class _Expansion:
             raise TooComplex
 
 
-def _both(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+def _enumerated(schema: Schema, types: list[str] | None, values: list[Any]) -> Iterator[Shape]:
+    """A shape for each type among the `values` of an `enum` that `types` allows."""
+    by_type: dict[str, list[Any]] = {}
+    for value in values:
+        by_type.setdefault(json_type(value), []).append(value)
+    for type, group in by_type.items():
+        if types is None or type in types or (type == "integer" and "number" in types):
+            is_scalar = type not in ("array", "object")
+            yield Shape(type, schema, tuple(group)) if is_scalar else Shape("any", schema)
+
+
+def _both(left: Schema, right: Schema) -> Schema:
     """One schema that asks what both ask, as far as a Shape can tell."""
     merged = right | left
     ours, theirs = _types(left), _types(right)
     if ours is not None and theirs is not None:
-        whole = ["integer"] if {"integer", "number"} <= {*ours, *theirs} and _meet(ours, theirs) else []
-        merged["type"] = list(dict.fromkeys([type for type in ours if type in theirs] or whole))
+        merged["type"] = _common_types(ours, theirs)
     merged["required"] = [*_list(left.get("required")), *_list(right.get("required"))]
     first, second = left.get("properties"), right.get("properties")
     if isinstance(first, dict) and isinstance(second, dict):
@@ -232,11 +237,15 @@ def _both(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _meet(ours: list[str], theirs: list[str]) -> bool:
-    return all({"integer", "number"}.intersection(types) for types in (ours, theirs))
+def _common_types(ours: list[str], theirs: list[str]) -> list[str]:
+    if common := [type for type in ours if type in theirs]:
+        return list(dict.fromkeys(common))
+    # Every integer is a number too.
+    numeric = {"integer", "number"}
+    return ["integer"] if numeric.intersection(ours) and numeric.intersection(theirs) else []
 
 
-def _types(schema: dict[str, Any]) -> list[str] | None:
+def _types(schema: Schema) -> list[str] | None:
     return types_of(schema) if isinstance(schema.get("type"), str | list) else None
 
 

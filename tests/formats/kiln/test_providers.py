@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kilnfmt.core.schema import validator
-from kilnfmt.core.shapes import subschemas
+from kilnfmt.core.schema import subschemas, validator
 from kilnfmt.formats.kiln.providers import table
 from kilnfmt.formats.kiln.providers.flaws import schema_flaws
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers

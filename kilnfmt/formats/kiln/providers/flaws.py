@@ -7,8 +7,7 @@ from urllib.parse import unquote
 
 from kilnfmt.core.graph import postorder
 from kilnfmt.core.model import Pointer
-from kilnfmt.core.schema import types_of
-from kilnfmt.core.shapes import resolve, subschemas
+from kilnfmt.core.schema import resolve, subschemas, types_of
 from kilnfmt.core.wording import a
 from kilnfmt.formats.kiln.providers import table
 from kilnfmt.formats.kiln.providers.table import Flaw

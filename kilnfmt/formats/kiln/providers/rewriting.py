@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kilnfmt.core.model import Pointer
-from kilnfmt.core.schema import json_type, types_of
-from kilnfmt.core.shapes import resolve, subschemas
+from kilnfmt.core.schema import json_type, resolve, subschemas, types_of
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.providers.flaws import (
     DEFINITIONS,
