@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
 
 FOLDER = "typings"
-_MARK = b"# Written by `kilnfmt stubs`, which overwrites any edit.\n"
+_MARK = b"# Written by `kilnfmt stubs`, which overwrites any edit."
 
 
 class _Checker(NamedTuple):
@@ -63,8 +64,9 @@ def write_stubs(path: Where = None) -> Written:
     notes = []
     for checker in _CHECKERS:
         settings = list(_settings_of(checker, root))
-        files |= {} if settings else {checker.file: checker.content.encode()}
-        if settings and not any(checker.setting.encode() in data for _, data in settings):
+        if not settings:
+            files[checker.file] = checker.content.encode()
+        elif not any(checker.setting.encode() in data for _, data in settings):
             notes.append(f"{settings[0][0]} is left as it is: {checker.advice}")
     return Written(_write(root, files), notes)
 
@@ -73,29 +75,47 @@ def refresh_stubs(path: Where = None) -> list[Path] | None:
     """Bring up to date the stubs of the project at `path`, there or above it. None if it has none."""
     for root in _folders_from(place_of(path).root):
         if os.path.isdir(os.path.join(root, FOLDER)):
-            files, tree = _stubs(find_projects(FolderTree(root))), FolderTree(root)
-            if any((_content(tree, name) or b"").startswith(_MARK[:-1]) for name in files):
+            tree = FolderTree(root)
+            files = _stubs(find_projects(tree))
+            if any((_content(tree, name) or b"").startswith(_MARK) for name in files):
                 return _write(root, files)
     return None
 
 
+def keep_stubs_current(*places: Where) -> None:
+    """End a job that may have changed what a tool can call, or how. Stubs are not made where there are none.
+
+    `places` are the path that the job was given, and the project that it changed. They differ if the path
+    is a folder above several projects, whose stubs describe them all.
+    """
+    # The job's own work is done, so it must not fail here. `kilnfmt stubs` says what is in the way.
+    roots = set()
+    for place in places:
+        with suppress(KilnfmtError):
+            roots.add(place_of(place).root)
+    for root in sorted(roots):
+        with suppress(KilnfmtError):
+            refresh_stubs(root)
+
+
 def _stubs(projects: Sequence[Project]) -> dict[str, bytes]:
-    return {
-        f"{FOLDER}/{name}": _MARK + text.encode()
-        for same in grouped((project.format.name, project) for project in projects).values()
-        if (typings := same[0].format.typings)
-        for name, text in typings(same).items()
-    }
+    files = {}
+    for same_format in grouped((project.format.name, project) for project in projects).values():
+        if typings := same_format[0].format.typings:
+            for name, text in typings(same_format).items():
+                files[f"{FOLDER}/{name}"] = _MARK + b"\n" + text.encode()
+    return files
 
 
 def _write(root: str, files: dict[str, bytes]) -> list[Path]:
-    present = {name: _content(FolderTree(root), name) for name in files}
-    stale = [
-        name for name, old in present.items() if old is None or old.replace(b"\r\n", b"\n") != files[name]
-    ]
-    for name in stale:
-        if _MARK[:-1] not in (present[name] or _MARK):
+    stale = []
+    for name, new in files.items():
+        old = _content(FolderTree(root), name)
+        if old is not None and old.replace(b"\r\n", b"\n") == new:
+            continue
+        if old and _MARK not in old:
             raise KilnfmtError(f"{os.path.join(root, name)} was not written by kilnfmt", "move it away first")
+        stale.append(name)
     if stale:
         with transaction(root) as change:
             for name in stale:
@@ -104,7 +124,7 @@ def _write(root: str, files: dict[str, bytes]) -> list[Path]:
 
 
 def _settings_of(checker: _Checker, root: str) -> Iterator[tuple[str, bytes]]:
-    """A new file would hide these from the checker."""
+    """The files that hold its settings already, with their content. A new file would hide them from it."""
     for folder in _folders_from(root):
         for name, sign in {checker.file: b"", **checker.others}.items():
             if (data := _content(FolderTree(folder), name)) is not None and sign in data:

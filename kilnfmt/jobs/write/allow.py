@@ -13,6 +13,7 @@ from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX, parse_tool_id
 from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.formats.kiln.read.servers import served_id, served_tool
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import Outcome, kiln_projects, require_kind, require_metadata, rewrite
 from kilnfmt.jobs.write.run_configs import find_run_config, give_tools, given_tools, refuse_task
 
@@ -29,21 +30,31 @@ def allow_tool(project: Where, tool: str, *callees: str, remove: bool = False) -
     if caller.kind == "run_config":
         entries, notes = _changed(found, caller, given_tools(caller), callees, remove)
         outcome = give_tools(found, caller, entries)
-        return outcome._replace(notes=outcome.notes or notes)
+    else:
+        entries, notes = _changed(found, caller, _allowlist(caller), callees, remove)
+        outcome = _write_allowlist(found, caller, entries)
+    keep_stubs_current(project, found.location)
+    return outcome._replace(notes=outcome.notes or notes)
+
+
+def _allowlist(caller: Artifact) -> list[object]:
     require_metadata(caller)
     holder = caller.fields if caller.kind == "code_tool" else caller.fields["properties"]
-    before = holder.get("tool_allowlist", [])
-    if not isinstance(before, list):
+    entries = holder.get("tool_allowlist", [])
+    if not isinstance(entries, list):
         raise KilnfmtError(
             f"{caller.path}: `tool_allowlist` is not a list", "`kilnfmt check` shows the place"
         )
-    entries, notes = _changed(found, caller, before, callees, remove)
-    changes = {"tool_allowlist": entries}
-    fields = changes if caller.kind == "code_tool" else {"properties": holder | changes}
-    content = revised(caller.kind, caller.fields, fields, like=caller.files[caller.path])
-    return rewrite(found, [(caller, {} if entries == before else {caller.path: content})])._replace(
-        notes=notes
-    )
+    return entries
+
+
+def _write_allowlist(project: Project, caller: Artifact, entries: list[object]) -> Outcome:
+    changes: dict[str, object] = {"tool_allowlist": entries}
+    if caller.kind != "code_tool":
+        changes = {"properties": caller.fields["properties"] | changes}
+    content = revised(caller.kind, caller.fields, changes, like=caller.files[caller.path])
+    files = {} if entries == _allowlist(caller) else {caller.path: content}
+    return rewrite(project, [(caller, files)])
 
 
 def _caller(projects: Sequence[Project], name: str) -> tuple[Project, Artifact]:

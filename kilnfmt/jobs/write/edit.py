@@ -16,6 +16,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model import layout
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import Outcome, check_folder, find_tool, on_disk, written_outcome
 from kilnfmt.trees.base import Unreadable, join
 from kilnfmt.trees.programs import find_program
@@ -59,6 +60,7 @@ def edit_tool(
         raise KilnfmtError(f"{family[0].path} is gone", "restore it from git")
     changed = [path for path in paths if old.get(path) != new.get(path)]
     outcome = written_outcome(after, now, changed, approve=approve)
+    keep_stubs_current(project, root)
     return outcome._replace(verdicts=check_folder(after, artifact.folder))
 
 

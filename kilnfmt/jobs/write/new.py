@@ -15,6 +15,7 @@ from kilnfmt.formats.kiln.check.tool_calls import uses_in
 from kilnfmt.formats.kiln.model.names import function_name_fault
 from kilnfmt.formats.registry import NEW_FORMATS, export_targets
 from kilnfmt.jobs.migrate.converting import FINISHING
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.from_function import Derived, derive
 from kilnfmt.jobs.write.naming import function_name_for, title_of
 from kilnfmt.jobs.write.new_in_kiln import new_kiln_tool
@@ -56,8 +57,12 @@ def new_tool(
     if function is None:
         raise KilnfmtError("the tool needs a name", "give NAME, or --from FILE.py")
     if host := export_targets().get(format):
-        return _for_host(host, project, function, description or f"{title_of(function)}.", derived, approve)
-    return new_kiln_tool(project, name or function, function, description, derived, approve=approve)
+        description = description or f"{title_of(function)}."
+        outcome = _for_host(host, project, function, description, derived, approve)
+    else:
+        outcome = new_kiln_tool(project, name or function, function, description, derived, approve=approve)
+    keep_stubs_current(project)
+    return outcome
 
 
 def _for_host(

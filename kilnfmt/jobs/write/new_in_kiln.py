@@ -24,6 +24,7 @@ from kilnfmt.formats.kiln.write.project import (
     tool_files,
 )
 from kilnfmt.formats.kiln.write.writing import changing, recover
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.example_test import example_test
 from kilnfmt.jobs.write.from_function import Derived
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of
@@ -113,7 +114,9 @@ def add_unapproved(root: Path, tool: CodeTool, test: str) -> Outcome:
     recover(root)
     before = read_kiln(FolderTree(str(root)))
     require_free(before, tool.tool_function_name)
-    return _outcome(*_add(root, before, tool, test, is_template=False), approve=False)
+    after, made = _add(root, before, tool, test, is_template=False)
+    keep_stubs_current(root)
+    return _outcome(after, made, approve=False)
 
 
 def _add(

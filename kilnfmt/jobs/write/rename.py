@@ -15,6 +15,7 @@ from kilnfmt.formats.kiln.model.names import free_folder_name
 from kilnfmt.formats.kiln.read.children import files_under
 from kilnfmt.formats.kiln.read.prompts import still_said
 from kilnfmt.formats.kiln.write.renaming import rename_calls
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of
 from kilnfmt.jobs.write.outcome import Outcome, Rewrite, find_tool, is_unfinished, require_metadata, rewrite
 from kilnfmt.trees.base import basename, fold, join, parent, relative
@@ -60,7 +61,9 @@ def rename_tool(
     if move and (exposed := _no_longer_ignored(found, *move)):
         notes.append(f"its folder keeps its name, since git ignores {first_few(exposed)} only under that")
         move = None
-    return rewrite(found, rewrites, move=move)._replace(notes=notes)
+    outcome = rewrite(found, rewrites, move=move)
+    keep_stubs_current(project, found.location)
+    return outcome._replace(notes=notes)
 
 
 def _find(where: Where, tool: str, new_names: Sequence[str | None]) -> tuple[Project, Artifact]:

@@ -19,6 +19,7 @@ from kilnfmt.formats.kiln.read.prompts import still_said
 from kilnfmt.formats.kiln.read.references import Referrers, describe, tool_entries
 from kilnfmt.formats.kiln.write.renaming import rename_calls, with_value
 from kilnfmt.formats.kiln.write.writing import changing, update_files
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import (
     Outcome,
     Rewrite,
@@ -61,6 +62,7 @@ def replace_tool(project: Where, old: str, new: str) -> Outcome:
     )
     rewrites.append((original, {} if original.archived else {original.path: archived}))
     after = _write(found, rewrites, original, successor)
+    keep_stubs_current(project, found.location)
     notes += [f"{original.name} is still named by {describe(staying)}"] if staying else []
     notes += _name_notes(found, original, successor, renaming.mentions)
     outcome = outcome_of(after, after.with_key(successor.key)[0], [p for _, files in rewrites for p in files])

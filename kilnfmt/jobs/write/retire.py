@@ -7,6 +7,7 @@ from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.read.references import Referrers, describe
 from kilnfmt.formats.kiln.write.removing import remove_folder
 from kilnfmt.formats.kiln.write.writing import changing
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import (
     Outcome,
     find_tool,
@@ -42,6 +43,7 @@ def archive_tool(project: Where, tool: str, *, undo: bool = False) -> Outcome:
         changes = {"properties": properties | changes}
     content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     outcome = rewrite(found, [(artifact, {} if artifact.archived != undo else {artifact.path: content})])
+    keep_stubs_current(project, found.location)
     if not undo:
         users = Referrers(found).of(artifact)
         return outcome._replace(notes=[f"it still runs for {describe(users)}"] if users else [])
@@ -64,4 +66,5 @@ def remove_tool(project: Where, tool: str, *, force: bool = False) -> Outcome:
     with changing(found.location or "") as change:
         remove_folder(change, found, artifact, force=force)
         dismiss(Store(found), [a for a in found.artifacts if a.folder == artifact.folder])
+    keep_stubs_current(project, found.location)
     return outcome

@@ -9,6 +9,7 @@ from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.check.entry_point import EntryPoint, find_entry_point
 from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import Outcome, find_tool, outcome_of, require_metadata, rewrite
 from kilnfmt.jobs.write.schema_merging import in_step
 from kilnfmt.jobs.write.signature import Signature, signature_of
@@ -45,6 +46,8 @@ def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     if changes and not check:
         content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
         outcome = rewrite(found, [(artifact, {artifact.path: content})])
+    if not check:
+        keep_stubs_current(project, found.location)
     return outcome._replace(notes=notes, diff=diff_versions(before, after))
 
 
