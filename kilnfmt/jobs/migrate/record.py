@@ -6,7 +6,7 @@ It lets an update tell which side has changed a part, a file or one key of the m
 import json
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
@@ -15,8 +15,13 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.core.redaction import plain_spots
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.children import text_at
+from kilnfmt.formats.kiln.read.references import project_id, successor_of
+from kilnfmt.jobs.migrate.source import Source, holders
 from kilnfmt.trees.base import basename, join
 from kilnfmt.trees.ignored import ignored_in_folder
 from kilnfmt.trees.remote import without_credentials
@@ -27,6 +32,8 @@ FUNCTION = "tool_function_name"
 _MOST_BYTES = 256 * 1024 * 1024
 _MOST_TEXT_BYTES = 128 * 1024
 _NESTED = "properties"
+
+_TRAITS = ("created_at", "name", FUNCTION, "tool_description")
 
 
 class Origin(NamedTuple):
@@ -56,6 +63,18 @@ class Origin(NamedTuple):
         files = {name: sent for name, sent in self.files.items() if name not in names}
         texts = {name: text for name, text in self.texts.items() if name not in names}
         return self._replace(files=files, texts=texts)
+
+
+class Tie(NamedTuple):
+    """An item of the destination, with its line of the record."""
+
+    id: str
+    present: Artifact
+    origin: Origin
+
+    @property
+    def source_key(self) -> str:
+        return f"{self.present.kind}:{self.origin.source_id}"
 
 
 def read_origins(root: Path) -> dict[str, Origin]:
@@ -195,3 +214,84 @@ def marks(parts: Mapping[str, Any]) -> dict[str, str]:
 def lf(content: bytes) -> bytes:
     """Git changes the line ends of text from one checkout to another."""
     return content if b"\0" in content else content.replace(b"\r\n", b"\n")
+
+
+def recorded_ties(dest: Project, origins: Mapping[str, Origin]) -> list[Tie]:
+    """What was removed from the destination is not brought back."""
+    return [
+        Tie(key.partition(":")[2], found[0], origin)
+        for key, origin in origins.items()
+        if origin.source_id is not None and len(found := holders(dest, key)) == 1
+    ]
+
+
+def ties_to(source: Source, recorded: Sequence[Tie]) -> dict[str, Tie]:
+    """By the key of what each item now is in `source`. Of two copies of one item, the later counts."""
+    identity = project_id(source.project)
+    elsewhere = [tie for tie in recorded if tie.origin.source != source.name]
+    ties = [tie for tie in elsewhere if _is_from(source.project, identity, tie)]
+    ties += [tie for tie in recorded if tie.origin.source == source.name]
+    taken = {tie.source_key for tie in ties}
+    return {found.key: tie for tie in ties if (found := _now(source.project, tie, taken))}
+
+
+def _is_from(project: Project, identity: str | None, tie: Tie) -> bool:
+    """For a source under another name, such as a newer zip. An id alone could be a stranger's too."""
+    same = holders(project, tie.source_key)
+    if not same:
+        return identity is not None and tie.origin.project == identity
+    fields, sent = same[0].fields, tie.origin
+    traits = sum(key in fields and sent.metadata.get(key) == mark(fields[key]) for key in _TRAITS)
+    traits += any(sent.files.get(layout.TOOL_CODE) == mark(code.text.encode()) for code in same[0].sources)
+    if "properties" in fields:  # A server entry has few other traits.
+        traits += identity is not None and sent.project == identity
+    return traits >= 2
+
+
+def _now(project: Project, tie: Tie, taken: set[str]) -> Artifact | None:
+    """Kiln's app edits a tool by cloning it, and archiving or deleting the original."""
+    same = next(iter(holders(project, tie.source_key)), None)
+    is_live = same is not None and not same.archived
+    if is_live or tie.present.kind != "code_tool" or tie.origin.metadata.get("is_archived") == mark(True):
+        return same
+    if same is None and project.unidentified:
+        return None  # It may be there still, and only unreadable.
+    key = f"code_tool:{successor_of(project, same or tie.present)}"
+    # The destination may have taken the clone as a tool of its own.
+    return same if key in taken else next(iter(project.with_key(key)), same)
+
+
+def stand_ins(project: Project, ties: Mapping[str, Tie]) -> dict[str, str]:
+    """For each archived tool whose clone the destination follows, the key of that clone."""
+    found = {}
+    for tool in project.artifacts:
+        if tool.kind == "code_tool" and tool.archived and tool.key not in ties:
+            clone = f"code_tool:{successor_of(project, tool)}"
+            if clone in ties:
+                found[tool.key] = clone
+    return found
+
+
+def names_to_keep(project: Project, ties: Mapping[str, Tie], clones: Mapping[str, str]) -> dict[str, str]:
+    """By key, the function name that each of the source's tools goes by here, where that is another."""
+    names = {key: _name_here(tie, key) for key, tie in ties.items()}
+    for original, clone in clones.items():
+        names[original] = names[clone] or project.with_key(clone)[0].function_name
+    return {
+        tool.key: name
+        for tool in project.artifacts
+        if tool.kind == "code_tool" and not tool.problems
+        if (name := names.get(tool.key)) and name != tool.function_name
+    }
+
+
+def _name_here(tie: Tie, key: str) -> str | None:
+    present, origin = tie.present, tie.origin
+    if origin.function:
+        return origin.function
+    if key != tie.source_key:
+        return text_at(recorded_metadata(present, origin), FUNCTION) or present.function_name
+    # A record of hashes alone does not say whether the name is from --rename.
+    if not origin.texts and origin.metadata.get(FUNCTION) == mark(present.function_name):
+        return present.function_name
+    return None

@@ -15,13 +15,11 @@ from kilnfmt.formats.discovery import Where, open_source, select_in
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.formats.kiln.write.writing import recover
-from kilnfmt.jobs.migrate.applying import write_plan
-from kilnfmt.jobs.migrate.choosing import as_source, source_project
-from kilnfmt.jobs.migrate.gathering import Source, holders
-from kilnfmt.jobs.migrate.planning import Destination, Plan, make_plan, read_destination
-from kilnfmt.jobs.migrate.record import FILE
+from kilnfmt.jobs.migrate.plan.planner import Destination, Plan, make_plan, read_destination
+from kilnfmt.jobs.migrate.record import FILE, Tie, recorded_ties, ties_to
 from kilnfmt.jobs.migrate.results import Migration, Note
-from kilnfmt.jobs.migrate.ties import Tie, recorded_ties, ties_to
+from kilnfmt.jobs.migrate.source import Source, as_source, holders, source_project
+from kilnfmt.jobs.migrate.writing import write_plan
 from kilnfmt.trees.remote import is_url, without_credentials
 from kilnfmt.trees.sources import OpenSource, is_bare_repository
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from kilnfmt.jobs.migrate import gathering as parcels
+from kilnfmt.jobs.migrate import source as source_module
 from tests.support.commands import kilnfmt
 from tests.support.kiln_view import kiln_tools
 from tests.support.projects import edit_json, files_of, shop_project, write_files, write_project, write_tool
@@ -109,7 +109,7 @@ def test_no_link_is_followed_out_of_the_destination(shop, dest, tmp_path, link):
 
 
 def test_more_than_fits_in_memory_is_refused(shop, dest, monkeypatch):
-    monkeypatch.setattr(parcels, "TOTAL_BYTES", 1000)
+    monkeypatch.setattr(source_module, "TOTAL_BYTES", 1000)
     assert "a few tools at a time" in kilnfmt(shop, "migrate", ".", dest).stderr
 
 

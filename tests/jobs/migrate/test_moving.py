@@ -93,7 +93,7 @@ def test_nothing_is_removed_on_a_plan_that_no_longer_holds(shop, dest, happen):
 
 def test_a_file_that_is_saved_under_the_locks_is_not_removed_either(shop, dest, monkeypatch):
     write_tool(shop, "104", "lone")
-    monkeypatch.setattr("kilnfmt.jobs.migrate.applying.dismiss", lambda *_, **__: save_data(shop, dest))
+    monkeypatch.setattr("kilnfmt.jobs.migrate.writing.dismiss", lambda *_, **__: save_data(shop, dest))
     with pytest.raises(KilnfmtError, match="not finished"):
         migrate_tools(shop, dest, tools=["lone"], move=True)
     assert (shop / "code_tools/104 - Lone/later.csv").read_text() == "Saved later"

@@ -1,4 +1,4 @@
-"""Keep the destination's calls and evals working when an update changes a function name."""
+"""Keep calls and evals working when a tool has one function name in the source and another here."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -10,10 +10,9 @@ from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.read.prompts import still_said
 from kilnfmt.formats.kiln.write.renaming import rename_calls
-from kilnfmt.jobs.migrate.copies import Copy, read_present
-from kilnfmt.jobs.migrate.record import FUNCTION, mark
+from kilnfmt.jobs.migrate.plan.copies import Copy, read_present
+from kilnfmt.jobs.migrate.record import FUNCTION, Tie, mark
 from kilnfmt.jobs.migrate.results import Note
-from kilnfmt.jobs.migrate.ties import Tie
 from kilnfmt.trees.base import relative
 from kilnfmt.trees.listed import OverlayTree
 
@@ -93,3 +92,26 @@ def _concerned(rename: _Rename, copies: Sequence[Copy]) -> Callable[[Artifact], 
     is_reused = any(copy.original.artifact.function_name == rename.old for copy in copies)
     spared = in_conflict | arriving if is_reused else in_conflict
     return lambda artifact: artifact.folder not in spared
+
+
+def with_renames(project: Project, renames: Mapping[str, str]) -> tuple[Project, list[Note]]:
+    """The source as it would be with these function names, by key. The source itself is not changed."""
+    notes = []
+    for key, new in renames.items():
+        tool = next(artifact for artifact in project.artifacts if artifact.key == key)
+        if tool.kind != "code_tool" or tool.problems:
+            raise KilnfmtError(
+                f"{tool.name} is not a code tool that loads", "`kilnfmt check` shows what is wrong"
+            )
+        renaming = rename_calls(project, tool, new, only=lambda caller: caller.kind == "code_tool")
+        files = {path: data for _, changed in renaming.callers for path, data in changed.items()}
+        files[tool.path] = revised(tool.kind, tool.fields, {FUNCTION: new}, like=tool.files[tool.path])
+        notes += [
+            Note(
+                f"{place} still says `{tool.function_name}`",
+                f"if it means the tool, write `{new}` in the copy",
+            )
+            for place in renaming.mentions
+        ]
+        project = read_kiln(OverlayTree(project.tree, files), project.root)
+    return project, notes

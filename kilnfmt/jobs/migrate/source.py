@@ -1,22 +1,26 @@
-"""Read all that the chosen tools need out of the source, and find what is unfit to travel."""
+"""Choose the tools to take from a source, read all that they need, and find what cannot be copied."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kilnfmt.core.graph import grouped, walk
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.lookup import Selection, find_one
+from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import NEVER_SEARCHED
+from kilnfmt.formats.kiln.format import KILN, read_kiln
 from kilnfmt.formats.kiln.model.documents import refusals
 from kilnfmt.formats.kiln.model.loadable import code_fault
 from kilnfmt.formats.kiln.read.children import dig
 from kilnfmt.formats.kiln.write.writing import CACHES
 from kilnfmt.jobs.migrate.results import Note
 from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, join, relative
+from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.ignored import ignored_in_source
+from kilnfmt.trees.sources import OpenSource
 
 TRAVELLING = ("code_tool", "tool_server")
 # A migration is held in memory until it is written. 20,000 tools come to about 40 MiB.
@@ -61,6 +65,49 @@ class ToolFiles(NamedTuple):
 class _Listing(NamedTuple):
     files: list[str]
     failures: list[Unreadable]
+
+
+def source_project(selection: Selection, name: str, tools: Sequence[str]) -> Project:
+    projects = [project for project in selection.projects if project.format is KILN]
+    if not projects:
+        raise KilnfmtError(f"{name} holds no Kiln project", "convert its tools with `kilnfmt import`")
+    if len(projects) > 1:
+        projects = [project for project in projects if project.root == ""] or projects
+    if len(projects) > 1 and tools:
+        projects = list(dict.fromkeys(find_one(projects, tool)[0] for tool in tools))
+    if len(projects) > 1:
+        roots = ", ".join(project.root for project in projects[:5])
+        message = f"{name} holds {len(projects)} Kiln projects: {roots}"
+        raise KilnfmtError(message, "give one of them as SOURCE, or name tools of one with --tool")
+    project = projects[0]
+    if project.root and project.location:
+        # A link to the rest of SOURCE is still a link out of the project.
+        return read_kiln(FolderTree(project.location, confined=True))
+    return project
+
+
+def as_source(name: str, project: Project, opened: OpenSource) -> Source:
+    tree = FolderTree(project.location, confined=True) if project.location else opened.tree
+    return Source(name, project, tree)
+
+
+def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -> list[Artifact]:
+    """The tools named, or else all that SOURCE points at."""
+    if not tools:
+        return [a for a in project.artifacts if a.kind == "code_tool" and selection.holds(a)]
+    chosen = {}
+    for tool in tools:
+        artifact = find_one([project], tool)[1]
+        if artifact.part_of:
+            artifact = next(a for a in project.artifacts if a.folder == artifact.folder)
+        if artifact.kind in REACHED_CODE:
+            raise KilnfmtError(f"`{tool}` is code of the checkout, which does not travel", "copy it by hand")
+        if artifact.kind not in TRAVELLING or (artifact.kind == "tool_server" and artifact.function_name):
+            raise KilnfmtError(
+                f"`{tool}` belongs to a task, and cannot travel without it", "name a code tool"
+            )
+        chosen[artifact.path] = artifact
+    return list(chosen.values())
 
 
 def needs(project: Project, artifact: Artifact) -> list[Artifact]:

@@ -9,17 +9,13 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import stored_folders
-from kilnfmt.jobs.migrate.callers import Rewrite, follow_renames
-from kilnfmt.jobs.migrate.choosing import with_renames
-from kilnfmt.jobs.migrate.copies import Copy, incoming
-from kilnfmt.jobs.migrate.gathering import TRAVELLING, Source, gather, needs
-from kilnfmt.jobs.migrate.matching import Target, place
-from kilnfmt.jobs.migrate.merging import completed, merged, replaced
-from kilnfmt.jobs.migrate.notes import all_notes
-from kilnfmt.jobs.migrate.programs import with_missing_code
-from kilnfmt.jobs.migrate.record import Origin, read_origins
+from kilnfmt.jobs.migrate.plan.copies import Copy, Target, incoming, place
+from kilnfmt.jobs.migrate.plan.merging import completed, merged, replaced
+from kilnfmt.jobs.migrate.plan.notes import all_notes, with_missing_code
+from kilnfmt.jobs.migrate.plan.renames import Rewrite, follow_renames, with_renames
+from kilnfmt.jobs.migrate.record import Origin, Tie, names_to_keep, read_origins, stand_ins
 from kilnfmt.jobs.migrate.results import Migration, Note
-from kilnfmt.jobs.migrate.ties import Tie, names_to_keep, stand_ins
+from kilnfmt.jobs.migrate.source import TRAVELLING, Source, gather, needs
 from kilnfmt.trees.base import join
 from kilnfmt.trees.folder import FolderTree
 
@@ -97,7 +93,7 @@ def make_plan(
     )
     if ties or replaces:
         # A plain migration has no use for the analysis, which is slow to import.
-        from kilnfmt.jobs.migrate.preview import with_preview
+        from kilnfmt.jobs.migrate.plan.preview import with_preview
 
         migration = with_preview(migration, copies, rewrites, dest.project)
     return Plan(migration, source, dest, copies, rewrites, unfit)

@@ -1,4 +1,4 @@
-"""Carry out a plan."""
+"""Write a plan into the destination, and for a move remove the originals."""
 
 import os
 import time
@@ -13,10 +13,10 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import changing, stored_folders, update_files
 from kilnfmt.jobs.migrate import record
-from kilnfmt.jobs.migrate.copies import Copy
-from kilnfmt.jobs.migrate.gathering import holders
-from kilnfmt.jobs.migrate.planning import Plan
+from kilnfmt.jobs.migrate.plan.copies import Copy
+from kilnfmt.jobs.migrate.plan.planner import Plan
 from kilnfmt.jobs.migrate.results import Migration
+from kilnfmt.jobs.migrate.source import holders
 from kilnfmt.trees.base import join
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_copies, carry_to_rewrite, dismiss

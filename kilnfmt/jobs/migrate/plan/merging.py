@@ -10,11 +10,20 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.formats.kiln.write.merge_text import merge_metadata
-from kilnfmt.jobs.migrate.copies import Copy, read_present
-from kilnfmt.jobs.migrate.gathering import without_secrets
-from kilnfmt.jobs.migrate.record import Origin, as_text, keys_of, lf, mark, marks, recorded_metadata, with_key
+from kilnfmt.jobs.migrate.plan.copies import Copy, read_present
+from kilnfmt.jobs.migrate.record import (
+    Origin,
+    Tie,
+    as_text,
+    keys_of,
+    lf,
+    mark,
+    marks,
+    recorded_metadata,
+    with_key,
+)
 from kilnfmt.jobs.migrate.results import Note
-from kilnfmt.jobs.migrate.ties import Tie
+from kilnfmt.jobs.migrate.source import without_secrets
 from kilnfmt.trees.base import basename, is_within, join
 from kilnfmt.trees.history import versions_of
 from kilnfmt.trees.ignored import ignored_in_folder

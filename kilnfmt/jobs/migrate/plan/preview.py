@@ -10,11 +10,11 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.redaction import plain_spots, secrets_at
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model.layout import SERVER_FILE, TESTS_KINDS, TOOL_FILE
-from kilnfmt.jobs.migrate.callers import Rewrite
-from kilnfmt.jobs.migrate.copies import Copy
-from kilnfmt.jobs.migrate.gathering import without_secrets
+from kilnfmt.jobs.migrate.plan.copies import Copy
+from kilnfmt.jobs.migrate.plan.renames import Rewrite
 from kilnfmt.jobs.migrate.record import as_text, lf
 from kilnfmt.jobs.migrate.results import Migration, Step
+from kilnfmt.jobs.migrate.source import without_secrets
 from kilnfmt.review.reach import Reach
 from kilnfmt.trees.base import join
 from kilnfmt.trees.ignored import ignored_in_folder
