@@ -10,7 +10,7 @@ from kilnfmt.core.schema import schema_fault, validator
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.basetool.classes import classes_of
 from kilnfmt.formats.basetool.inside import tool as inside_tool
-from kilnfmt.formats.basetool.sidecar import setting_faults, sidecar_path
+from kilnfmt.formats.basetool.reader import setting_faults, sidecar_path
 from kilnfmt.run.job import CallRefused, Job, RunResult, program_in
 from kilnfmt.run.support import Offer, Request, RunSupport
 from kilnfmt.run.validation import require_valid

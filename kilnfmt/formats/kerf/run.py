@@ -65,7 +65,7 @@ def _offers(_: Project, artifact: Artifact) -> list[Offer]:
     if not artifact.aliases:
         return []
     # `run` has no use for these.
-    from kilnfmt.formats.kerf.convert.signature import signature_of
+    from kilnfmt.formats.kerf.convert import signature_of
     from kilnfmt.languages.python.rewriting import parsed
 
     code = parsed(artifact.sources[0].text)

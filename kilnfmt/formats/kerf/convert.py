@@ -1,0 +1,322 @@
+"""Import and export Kerf tools.
+
+An imported tool becomes `run(input_data, params)`, with a schema made from how it uses those.
+An exported one keeps its code as it is, followed by a function that Kerf can call.
+"""
+
+import ast
+import json
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
+from kilnfmt.convert.wrapping import AS_TEXT, call_of_run, extended, indented, package_notes, with_own_imports
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Choose, Project
+from kilnfmt.core.schema import JSON_TYPES, schema_fault
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kerf import layout
+from kilnfmt.formats.kerf.reader import read_files
+from kilnfmt.formats.kerf.registrations import Registration, Registrations, read_registrations
+from kilnfmt.languages.python.annotations import Annotations, NoSchema
+from kilnfmt.languages.python.code import PythonCode, needed_imports
+from kilnfmt.languages.python.constants import NotConstant, constant
+from kilnfmt.languages.python.parsing import syntax_tree
+from kilnfmt.languages.python.rewriting import (
+    docstring,
+    freed,
+    literal,
+    parsed,
+    pruned,
+    unused_name,
+    with_import,
+    with_postponed_annotations,
+    without,
+)
+from kilnfmt.languages.python.signatures import Function
+from kilnfmt.trees.folder import FolderTree
+
+_COLLECT = (
+    "registered = {}",
+    "register(types.SimpleNamespace(",
+    "    register_tool=lambda name, func: registered.update({name: func}),",
+    "    register_condition=lambda name, func: None,",
+    "))",
+)
+
+
+DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"
+KEPT_FIELDS: dict[str, type] = {
+    "name": str,
+    "description": str,
+    "schema": dict,
+    "timeout_seconds": int,
+    "archived": bool,
+    "team_notes": str,
+}
+
+
+def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -> list[PortableTool]:
+    if (registrations := file.parsed(Registrations)) is None:
+        return []
+    text = file.sources[0].text.replace("\r\n", "\n")
+    if restored := _as_exported(text, registrations):
+        return [restored._replace(notes=package_notes(restored.code, "Kiln"))]
+    code = parsed(freed(text, "run"))
+    if code.fault:
+        raise KilnfmtError(f"{file.path} cannot be converted: {code.fault.message}", "make the file smaller")
+    found = read_registrations(code.module)
+    tools = {known.name: known for known in found.known if known.role == "tool"}
+    if name is not None and name in file.aliases and name not in tools:
+        raise KilnfmtError(f"`{name}` is a condition, and Kiln has none", "choose a tool")
+    if tools or found.opaque:
+        _require_alone(file, code, found)
+    return [
+        _convert(code, found, tools[key]) for key in ([name] if name in tools else tools) if key is not None
+    ]
+
+
+def _as_exported(text: str, found: Registrations) -> PortableTool | None:
+    """The Kiln tool that this file was written from, if what `export` added to it is unchanged."""
+    code, divider, added = text.rpartition(f"\n{DIVIDER}")
+    if not divider or len(found.known) != 1 or parsed(code).fault:
+        return None
+    statements = parsed(added).module.body
+    try:
+        fields = constant(getattr(statements[0], "value", None) if statements else None, {})
+        tool = PortableTool(found.known[0].name, code=code, **fields)
+    except (NotConstant, TypeError):
+        return None
+    if not all(isinstance(value, KEPT_FIELDS.get(field, ())) for field, value in fields.items()):
+        return None
+    if "properties" not in tool.schema or schema_fault(tool.schema):
+        return None
+    is_unchanged = ast.dump(syntax_tree(adapter(tool))) == ast.dump(ast.Module(statements, []))
+    return tool._replace(code=pruned(code, text)) if is_unchanged else None
+
+
+def _require_alone(file: Artifact, code: PythonCode, found: Registrations) -> None:
+    beside = {name.removesuffix(".py") for name in file.siblings} - {file.name, *sys.stdlib_module_names}
+    beside |= {layout.TOOLS_FOLDER, "kerf", ""}
+    losses = [
+        f"its import of `{module}`"
+        for node, module in needed_imports(code)
+        if module.partition(".")[0] in beside and not _is_only_annotation(code, node)
+    ]
+    losses += ["`__file__`, as a Kiln tool has no files beside it"] if code.uses("__file__") else []
+    losses += [
+        f"what line {getattr(node, 'lineno', 1)} does with the manager, which only running it would tell"
+        for node in found.opaque
+    ]
+    for node in ast.walk(found.register) if found.register else ():
+        if isinstance(node, ast.Subscript) and getattr(node.value, "attr", None) in ("tools", "conditions"):
+            losses.append(f"its nested call to `{ast.unparse(node)}`")
+    if losses:
+        raise CannotKeep(
+            file.path, losses, "make the file stand alone, and register each tool by a literal name"
+        )
+
+
+def _is_only_annotation(code: PythonCode, node: ast.AST) -> bool:
+    """Whether an import only types `register`, and so goes when that does."""
+    uses = [use for alias in getattr(node, "names", ()) for use in code.uses(alias.asname or alias.name)]
+    return bool(uses) and all(code.is_annotation(use) for use in uses)
+
+
+def _convert(code: PythonCode, found: Registrations, known: Registration) -> PortableTool:
+    if isinstance(known.function, ast.AsyncFunctionDef):
+        raise KilnfmtError(f"`{known.name}` is async, so it fails in Kerf", "make it a plain function")
+    text, functions = code.source.text, set()
+    if (
+        isinstance(found.register, Function)
+        and isinstance(known.target, ast.Name)
+        and _only_registers(code, found)
+    ):
+        functions = {other.target.id for other in found.known if isinstance(other.target, ast.Name)}
+        text = without(text, [found.register], code)
+        body = [f"result = {known.target.id}(input_data, params or {{}})"]
+    else:
+        body = [*_COLLECT, f"result = registered[{known.name!r}](input_data, params or {{}})"]
+    schema, annotation = signature_of(code, known)
+    if annotation == ": Any" and not code.top_level("Any"):
+        text = with_import(text, "from typing import Any")
+    header = f"\n\ndef run(input_data{annotation}, params: dict | None = None) -> str:\n"
+    text = extended(text, lambda text: header + indented(with_own_imports(parsed(text), [*body, AS_TEXT])))
+    text = pruned(text, code.source.text, functions)
+    conditions = ", ".join(f"`{other.name}`" for other in found.known if other.role == "condition")
+    notes = (f"Kiln has no conditions, so these stay behind: {conditions}.",) if conditions else ()
+    return PortableTool(known.name, known.summary, schema, text, notes=(*notes, *package_notes(text, "Kiln")))
+
+
+def _only_registers(code: PythonCode, found: Registrations) -> bool:
+    """Whether `register` does nothing else, so that it can go and `run` can call the function itself."""
+    assert isinstance(found.register, Function)
+    calls = [known.call for known in found.known]
+    statements = found.register.body[ast.get_docstring(found.register) is not None :]
+    is_own = found.register.name == "register" and not code.uses("register")
+    return is_own and all(
+        isinstance(statement, ast.Expr) and statement.value in calls for statement in statements
+    )
+
+
+def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any], str]:
+    """The schema of `run(input_data, params)`, and the annotation to write after `input_data`."""
+    kind = _input_type(code, known)
+    keys = dict.fromkeys(found[1] for use in _uses(code, known, 1)[1] if (found := code.keyed(use)))
+    options = f"Options, among them: {', '.join(keys)}." if keys else "Options, if any."
+    typed = {"type": JSON_TYPES[kind]} if kind else {}
+    parameter = _uses(code, known, 0)[0]
+    if kind in (None, "list") and parameter and parameter.annotation:
+        try:
+            typed = Annotations(code).schema(parameter.annotation)
+        except (NoSchema, RecursionError):
+            # The schema will list every type, which the tool's own annotation would contradict.
+            kind = kind or "Any"
+    schema = {
+        "type": "object",
+        "properties": {
+            "input_data": {**typed, "description": "What the tool works on."},
+            "params": {"type": "object", "description": options},
+        },
+        "required": ["input_data"],
+        "additionalProperties": False,
+    }
+    return schema, f": {kind}" if kind else ""
+
+
+def _input_type(code: PythonCode, known: Registration) -> str | None:
+    """A chain starts with text, but a step may be meant to follow one that gives something else."""
+    parameter, names = _uses(code, known, 0)
+    uses = list(map(code.parent, names))
+    if parameter and parameter.annotation:
+        written = ast.unparse(parameter.annotation).lower()
+        kind = written.partition("[")[0]
+        return kind if kind in JSON_TYPES and kind != "bool" and "|" not in written else None
+    given_to = {code.dotted(use.func) for use in uses if isinstance(use, ast.Call)}
+    methods = {use.attr for use in uses if isinstance(use, ast.Attribute)}
+    if "isinstance" in given_to:
+        return None
+    if methods & {"items", "keys", "values"} or any(map(code.keyed, names)):
+        return "dict"
+    is_iterated = any(isinstance(use, ast.For | ast.comprehension) for use in uses)
+    may_be_other = is_iterated or given_to & {"sum", "sorted", "max", "min", "json.dumps"}
+    return None if (may_be_other and not methods) or methods - set(dir(str)) else "str"
+
+
+def _uses(code: PythonCode, known: Registration, index: int) -> tuple[ast.arg | None, list[ast.Name]]:
+    """One of the tool's parameters, and each use of it."""
+    parameters = [*known.function.args.posonlyargs, *known.function.args.args] if known.function else []
+    if index >= len(parameters):
+        return None, []
+    parameter = parameters[index]
+    return parameter, [use for use in code.uses(parameter.arg) if code.visible_bindings(use) == [parameter]]
+
+
+def from_portable(tool: PortableTool, output: str) -> Export:
+    """`output` is a .py file, or a project or its tools/, which is made if need be."""
+    name = tool.function_name
+    code = with_postponed_annotations(freed(tool.code, "register"))
+    text = extended(code, lambda code: adapter(tool._replace(code=code)))
+    notes = (_arguments(tool.schema)[2], "Kerf enforces neither the schema nor the timeout.")
+    return _placed(name, text, output)._replace(notes=(*notes, *package_notes(code, "Kerf")))
+
+
+def template(name: str, description: str, folder: str) -> Export:
+    function = unused_name(name, "register")
+    text = f"def {function}(input_data, params):\n    {docstring(description)}\n"
+    text += "    # `input_data` is what the step before has returned, and `params` are this step's own.\n"
+    text += "    return input_data\n\n\n"
+    text += f"def register(manager):\n    manager.register_tool({name!r}, {function})\n"
+    return _placed(name, text, folder)
+
+
+def _placed(name: str, text: str, output: str) -> Export:
+    if name in layout.BUILT_IN["tool"]:
+        raise KilnfmtError(f"`{name}` would replace Kerf's built-in tool", "rename the tool first")
+    path, scaffold = (output, {}) if output.endswith(".py") else _in_project(output, name)
+    _require_loaded_alone(path, name)
+    standalone = {layout.MARKER: "", f"{layout.TOOLS_FOLDER}/{name}.py": text}
+    return Export({path: text}, (), scaffold, standalone)
+
+
+def _in_project(folder: str, name: str) -> tuple[str, dict[str, str]]:
+    """The tool's path, and the files with which `kerf run NAME` works."""
+    above, last = os.path.split(folder)
+    root = (
+        above
+        if last == layout.TOOLS_FOLDER and os.path.exists(os.path.join(above, layout.MARKER))
+        else folder
+    )
+    workflow = json.dumps({"tool_chain": [{"tool": name}]}, indent=2) + "\n"
+    return os.path.join(root, layout.TOOLS_FOLDER, f"{name}.py"), {
+        os.path.join(root, layout.MARKER): "",
+        os.path.join(root, layout.WORKFLOWS_FOLDER, f"{name}.json"): workflow,
+    }
+
+
+def _require_loaded_alone(path: str, name: str) -> None:
+    """Refuse a path at which Kerf would pass the tool over, or take it for another."""
+    folder, file = os.path.split(path)
+    if file.startswith("_"):
+        raise KilnfmtError(f"Kerf would not load {path}", "choose a name that does not start with `_`")
+    root, last = os.path.split(folder)
+    for other in read_files(FolderTree(root), "") if last == layout.TOOLS_FOLDER else ():
+        if name in other.aliases and other.path != f"{last}/{file}":
+            message = f"{os.path.join(root, other.path)} registers `{name}` already"
+            raise KilnfmtError(message, "rename one of the two, or remove that one")
+
+
+def adapter(tool: PortableTool) -> str:
+    """What follows the tool's own code."""
+    function = unused_name(f"{tool.function_name}_step", tool.code)
+    fields = {field: getattr(tool, field) for field in KEPT_FIELDS}
+    kept = {
+        field: value
+        for field, value in fields.items()
+        if value != PortableTool._field_defaults.get(field, ())
+    }
+    before, arguments, _ = _arguments(tool.schema)
+    return (
+        f"\n\n{DIVIDER}{unused_name('KILN_TOOL', tool.code)} = {literal(kept)}\n\n\n"
+        f"def {function}(input_data, params):\n{indented(call_of_run(tool.code, arguments, before))}\n\n"
+        f"def register(manager):\n    manager.register_tool({tool.function_name!r}, {function})\n"
+    )
+
+
+def _arguments(schema: Mapping[str, Any]) -> tuple[tuple[str, ...], str, str]:
+    """How a step's input and params become keyword arguments: the lines, the arguments, and the words."""
+    types = {
+        name: spec.get("type") if isinstance(spec, dict) else None
+        for name, spec in schema["properties"].items()
+    }
+    required: list[str] = list(schema.get("required", ()))
+    if list(types) == ["input_data", "params"] and types["params"] == "object":
+        return (), "input_data=input_data, params=params", "It takes the step's input and params as they are."
+    if not types and not required:
+        return (), "**params", "It does not use the step's input."
+    merged = "**(input_data | params)"
+    if text := next((name for name in required or types if types.get(name) == "string"), None):
+        given = f"{{{text!r}: input_data}}"
+        if others := [name for name in required if name != text]:
+            given += f" if params.keys() >= {{{', '.join(map(repr, others))}}} else json.loads(input_data)"
+        words = f"The step's input is `{text}`, and its params are the other arguments."
+        words += " Without those that are required, the input must be a JSON object of all." if others else ""
+        return ("if not isinstance(input_data, dict):", f"    input_data = {given}"), merged, words
+    if len(required) == 1 and types.get(only := required[0]) in ("integer", "number", "boolean", "array"):
+        lines = (
+            f"if isinstance(input_data, str) and {only!r} not in params:",
+            "    input_data = json.loads(input_data)",
+            "if not isinstance(input_data, dict):",
+            f"    input_data = {{{only!r}: input_data}}",
+        )
+        return lines, merged, f"The step's input is `{only}` as JSON, and its params are the other arguments."
+    parse = 'json.loads(input_data) if str(input_data).lstrip().startswith("{") else {}'
+    words = "Its arguments are the step's params, and the step's input if that is a JSON object."
+    return ("if not isinstance(input_data, dict):", f"    input_data = {parse}"), merged, words
+
+
+CONVERTER = Converter(
+    kinds=("kerf_file",), to_portable=to_portable, from_portable=from_portable, template=template
+)
