@@ -10,7 +10,7 @@ from kilnfmt import limits
 from kilnfmt.check.checkers import session as session
 from kilnfmt.check.engine import check
 from kilnfmt.formats.discovery import open_path
-from kilnfmt.formats.kiln.rules import arguments as kiln_arguments
+from kilnfmt.formats.kiln.rules import calls as kiln_calls
 from kilnfmt.formats.registry import FORMATS
 from tests.support.commands import errors, findings, kilnfmt, kilnfmt_process
 from tests.support.damage import mutated
@@ -98,7 +98,7 @@ def test_a_remote_reference_is_never_fetched(tmp_path, command):
 
 
 def test_a_rule_that_crashes_fails_its_tool_alone(shop, monkeypatch):
-    monkeypatch.setattr(kiln_arguments, "violations", lambda *_: 1 / 0)
+    monkeypatch.setattr(kiln_calls, "violations", lambda *_: 1 / 0)
     with session.CheckSession(FORMATS, use_cache=False) as own:
         verdicts = check(open_path(shop).projects, own)
     found = {verdict.artifact.id: finding for verdict in verdicts for finding in verdict.findings}

@@ -7,7 +7,7 @@ import pytest
 from kilnfmt import check_tools, limits
 from kilnfmt.check.checkers.processes import Checker
 from kilnfmt.core.giving_up import watching
-from kilnfmt.languages.python.patterns import _parsed
+from kilnfmt.languages.python.regexes import _parsed
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import risk_of
 from tests.support.commands import errors

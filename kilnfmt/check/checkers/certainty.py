@@ -5,7 +5,6 @@ import re
 from functools import lru_cache
 
 from kilnfmt.check.checkers.libraries import may_be_overridden
-from kilnfmt.check.checkers.type_names import clashes, is_concrete, members
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
@@ -36,6 +35,38 @@ _STRICT = re.compile(
     r"|urllib\.parse|yaml)\.[\w.]+"
 )
 _RAISED = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
+
+_TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|[\[\]()|]|[^\[\]()|']+""")
+_NUMBER, _TEXT, _BYTES, _ITEMS, _DICT = "number", "text", "bytes", "items", "dict"
+_FAMILIES = {
+    **dict.fromkeys(("int", "float", "bool"), _NUMBER),
+    **dict.fromkeys(("str", "LiteralString"), _TEXT),
+    **dict.fromkeys(("bytes", "bytearray"), _BYTES),
+    **dict.fromkeys(
+        ("list", "tuple", "set", "frozenset", "Generator", "map", "filter", "zip", "range"), _ITEMS
+    ),
+    **dict.fromkeys(("dict_keys", "dict_values", "dict_items"), _ITEMS),
+    **dict.fromkeys(("dict", "defaultdict", "Counter"), _DICT),
+    **dict.fromkeys(("date", "datetime"), "date"),
+    **dict.fromkeys(("Coroutine", "CoroutineType"), "coroutine"),
+    **{
+        name: name
+        for name in ("None", "timedelta", "Path", "Decimal", "Match", "Pattern", "Callable", "Module")
+    },
+    **{name: name for name in ("Response", "Session", "Client", "AsyncClient", "CompletedProcess", "UUID")},
+}
+_ACCEPTED = {
+    **{name: {family} for name, family in _FAMILIES.items()},
+    **{
+        name: {_NUMBER, "Decimal"}
+        for name in ("SupportsIndex", "SupportsInt", "SupportsFloat", "SupportsTrunc")
+    },
+    **{name: {_TEXT, _BYTES, _ITEMS, _DICT} for name in ("Iterable", "Sequence", "Sized", "Collection")},
+    **{name: {_DICT} for name in ("Mapping", "MutableMapping", "SupportsKeysAndGetItem")},
+    **{name: {"coroutine"} for name in ("Awaitable", "Future")},
+    "Buffer": {_BYTES},
+    "PathLike": {"Path"},
+}
 
 
 def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
@@ -198,3 +229,36 @@ def _is_plain_class(shadow: ShadowFile, type: str) -> bool:
         call_of(code, use) or isinstance(code.parent(use), ast.Attribute) for use in code.uses(name)
     )
     return ((is_own and is_made) or name in shadow.host_classes) and not (is_open or is_base)
+
+
+def members(type: str) -> list[str]:
+    """The outermost name of each alternative: "list" and "None" for `list[int | str] | None`."""
+    found, depth = [""], 0
+    for token in _TOKENS.findall(re.sub(r"Literal\[(['b]|True|False|-?\d)", _literal_class, type)):
+        depth = max(0, depth + (token in "[(") - (token in "])"))
+        if token == "|" and not depth:
+            found.append("")
+        elif not depth and token not in "])":
+            found[-1] += token
+    return [
+        re.sub(r"^(?:def|overloaded)\b.*", "Callable", name.strip(' "?')).rpartition(".")[2] for name in found
+    ]
+
+
+def is_concrete(type: str) -> bool:
+    """Whether it is one class, and one whose instances are hardly ever of a subclass."""
+    names = members(type)
+    return len(names) == 1 and names[0] in _FAMILIES
+
+
+def clashes(given: str, expected: str) -> bool:
+    """Whether no value of the one type could stand for the other, however lenient the code that gets it."""
+    families = {_FAMILIES.get(name) for name in members(given)}
+    wanted = members(expected)
+    if not families.isdisjoint((None, "None")) or any(name not in _ACCEPTED for name in wanted):
+        return False
+    return all(families.isdisjoint(_ACCEPTED[name]) for name in wanted)
+
+
+def _literal_class(start: re.Match[str]) -> str:
+    return {"'": "str", "b": "bytes"}.get(start[1], "int") + "[" + start[1]

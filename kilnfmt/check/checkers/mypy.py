@@ -9,7 +9,6 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 
-from kilnfmt.check.checkers.inference import infer_results
 from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
 from kilnfmt.check.checkers.session import CheckSession
@@ -19,6 +18,8 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.paths import call_of, own_function
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.standard import dotted
 
 # No site-packages: a verdict must not depend on what happens to be installed beside kilnfmt.
@@ -213,3 +214,19 @@ def _begun(ended: Ended) -> list[str]:
 def _own_file(name: str) -> bytes:
     with open(os.path.join(os.path.dirname(__file__), name), "rb") as stream:
         return stream.read()
+
+
+def infer_results(shadow: ShadowFile) -> None:
+    code = shadow.code
+    for function in (node for node in code.module.body if isinstance(node, Function) and not node.returns):
+        uses = (use for use in code.uses(function.name) if own_function(code, use) is function)
+        calls = [call for use in uses if (call := call_of(code, use))]
+        if not calls or code.yields(function):
+            continue
+        results = code.returned(function)
+        for number, result in enumerate(results):
+            shadow.surround(result, f"{HELPERS}.gives({function.lineno}, {number}, ", ")")
+        is_async = isinstance(function, ast.AsyncFunctionDef)
+        for value in (code.parent(call) if is_async else call for call in calls):
+            if isinstance(value, ast.Await if is_async else ast.Call) and shadow.is_placed(value):
+                shadow.surround(value, f"{HELPERS}.given({function.lineno}, {len(results)}, ", ")")

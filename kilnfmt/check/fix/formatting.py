@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kilnfmt.check.checkers.ruff import format_python
 from kilnfmt.check.config import is_excluded
-from kilnfmt.check.fix.meaning import NOT_THE_SAME, altered
+from kilnfmt.check.fix.writing import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.lookup import Filter

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from kilnfmt.check.checkers.processes import Checker, write_files
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
-from kilnfmt.check.fix.meaning import altered, with_files
+from kilnfmt.check.fix.writing import altered, with_files
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.decoding import Refused, decode_leniently

@@ -9,9 +9,9 @@ from kilnfmt.core import spelling
 from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, SERVER, Artifact
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln.model import layout
-from kilnfmt.formats.kiln.read.pins import pin_parts
 from kilnfmt.formats.kiln.read.reader import family, read_project
 from kilnfmt.formats.kiln.read.references import allowed_calls, project_id, read_related
+from kilnfmt.formats.kiln.read.servers import pin_parts
 from kilnfmt.trees.base import Tree
 
 if TYPE_CHECKING:

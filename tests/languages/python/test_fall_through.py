@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from kilnfmt.languages.python.endings import can_end
+from kilnfmt.languages.python.fall_through import can_end
 
 
 @pytest.mark.parametrize("keyword", ["except", "except*"])

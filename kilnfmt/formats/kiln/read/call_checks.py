@@ -1,59 +1,6 @@
-"""The places where an eval names a tool by its function name, to see whether the model called it."""
-
-import ast
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.model import layout
-from kilnfmt.formats.kiln.read.children import dig
-from kilnfmt.formats.kiln.read.references import documents
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.trees.base import parent
-
-_IN_TEMPLATE = ("template_properties", "tool_function_name")
-_EXPECTED = ("properties", "expected_tools")
-_HELPERS = ("has_tool_call", "count_tool_calls")
-
-
-class CheckedName(NamedTuple):
-    name: str
-    evaluation: Artifact
-    file: Artifact
-    """The eval itself, or one of its configs."""
-    pointer: Pointer
-
-
-def checked_names(project: Project) -> Iterator[CheckedName]:
-    """Those in an eval of the tool call template, and in a config of the type `tool_call_check`."""
-    for evaluation in project.related:
-        if evaluation.kind != "eval":
-            continue
-        if isinstance(name := dig(evaluation.data, _IN_TEMPLATE), str):
-            yield CheckedName(name, evaluation, evaluation, _IN_TEMPLATE)
-        folder = parent(evaluation.path)
-        for config in documents(
-            project.tree, folder, "eval_config", (layout.JUDGES_FOLDER,), layout.JUDGE_FILE
-        ):
-            expected = dig(config.data, _EXPECTED)
-            for index, entry in enumerate(expected if isinstance(expected, list) else ()):
-                if isinstance(name := dig(entry, ("tool_name",)), str):
-                    yield CheckedName(name, evaluation, config, (*_EXPECTED, index, "tool_name"))
-
-
-def may_check_calls(judge: Artifact) -> bool:
-    """Far quicker than parsing its code."""
-    return any(helper in source.text for source in judge.sources for helper in _HELPERS)
-
-
-def names_given_to_helpers(code: PythonCode) -> Iterator[ast.Constant]:
-    """The strings that a judge passes to Kiln's eval helpers as the name of a tool."""
-    for call in code.nodes(ast.Call):
-        if not isinstance(call.func, ast.Attribute) or call.func.attr not in _HELPERS:
-            continue
-        by_keyword = [keyword.value for keyword in call.keywords if keyword.arg == "tool_name"]
-        for argument in (*call.args[1:2], *by_keyword):
-            value = code.resolved(argument)
-            if isinstance(value, ast.Constant) and isinstance(value.value, str):
-                yield value
+# MOVED
+# ruff: noqa
+from kilnfmt.formats.kiln.read.evals import CheckedName as CheckedName
+from kilnfmt.formats.kiln.read.evals import checked_names as checked_names
+from kilnfmt.formats.kiln.read.evals import may_check_calls as may_check_calls
+from kilnfmt.formats.kiln.read.evals import names_given_to_helpers as names_given_to_helpers

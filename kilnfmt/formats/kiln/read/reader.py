@@ -17,10 +17,10 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.tool_ids import artifact_keys
 from kilnfmt.formats.kiln.read.children import children, dig, files_under, text_at, unlisted
 from kilnfmt.formats.kiln.read.grants import read_grants
-from kilnfmt.formats.kiln.read.judges import code_beside, code_inline, is_known_to_run_no_code
 from kilnfmt.formats.kiln.read.references import run_config_calls
 from kilnfmt.formats.programs import with_programs
 from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join, relative
+from kilnfmt.trees.editors import is_backup
 
 # No host or model acts on these. Every other key, known or not, is part of the digest.
 _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_archived"})
@@ -28,6 +28,21 @@ _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_ar
 _TOOL_DEFAULTS: dict[str, Any] = {"v": 1, "timeout_seconds": 60, "tool_allowlist": []}
 _JUDGE_DEFAULTS: dict[str, Any] = {"reference_keys": [], "timeout_seconds": 180, "tool_allowlist": []}
 _LONGEST_NAME = 64
+
+# Those of kiln-ai 1.2.0.
+_OLDER_CONFIG_TYPES = ("g_eval", "llm_as_judge")
+_TYPES_WITHOUT_CODE = (
+    "llm_judge",
+    "exact_match",
+    "pattern_match",
+    "set_check",
+    "tool_call_check",
+    "contains",
+    "step_count_check",
+)
+_CODE_KEYS = ("code", "script", "source", "command")
+_LANGUAGES = {"py": "python", "js": "javascript", "mjs": "javascript", "cjs": "javascript", "sh": "shell"}
+_OTHER_SUFFIXES = ("ts", "bash", "ps1", "rb", "pl", "php", "lua", "r", "wasm", "pyc", "so")
 
 
 def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Artifact] | None:
@@ -255,3 +270,30 @@ def _name(data: Any, folder: str) -> str:
 
 def _without(fields: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key not in keys}
+
+
+def is_known_to_run_no_code(config: dict[str, Any]) -> bool:
+    config_type, judge_type = config.get("config_type", "g_eval"), dig(config, ("properties", "type"))
+    if config_type in _OLDER_CONFIG_TYPES:
+        return judge_type is None or judge_type in _TYPES_WITHOUT_CODE
+    return config_type == "v2" and judge_type in _TYPES_WITHOUT_CODE
+
+
+def code_inline(path: str, value: Any, at: Pointer = ()) -> Iterator[Source]:
+    """Each text, at any depth, whose key says that it is code."""
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from code_inline(path, member, (*at, key))
+    elif isinstance(value, str) and value and str(at[-1]).rpartition("_")[2] in _CODE_KEYS:
+        yield Source(".".join(map(str, at)), path, value, "unknown", at)
+
+
+def code_beside(reading: Reading, folder: str) -> Iterator[Source]:
+    """Each file that is named as a scorer, or as code in some language."""
+    failures: list[Unreadable] = []
+    for path, _ in files_under(reading.tree, folder, failures):
+        stem, _, suffix = fold(basename(path)).rpartition(".")
+        is_code = suffix in _LANGUAGES or suffix in _OTHER_SUFFIXES or "scorer" in (stem, suffix)
+        if is_code and not is_backup(basename(path)) and (text := reading.text(path)) is not None:
+            yield Source(relative(path, folder), path, text, _LANGUAGES.get(suffix, "unknown"))
+    reading.problems += map(unreadable, failures)

@@ -23,8 +23,7 @@ from kilnfmt.formats.kiln.model.tool_ids import (
     parse_tool_id,
 )
 from kilnfmt.formats.kiln.read.children import children, dig, text_at
-from kilnfmt.formats.kiln.read.pins import pinned_schema, read_pins
-from kilnfmt.formats.kiln.read.servers import served_id
+from kilnfmt.formats.kiln.read.servers import pinned_schema, read_pins, served_id
 from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
 
 TOOL_LISTS: dict[str, Pointer] = {

@@ -1,16 +1,32 @@
-"""The MCP servers of a project, by the names that people type."""
+"""The MCP servers of a project, by the names that people type, and their pins.
 
+A pin is a file beside a server's entry that records what the server tells a model of its tools.
+It comes from the project and is in no digest, so it may only ever add findings.
+"""
+
+from __future__ import annotations
+
+import json
 import re
+from collections.abc import Mapping
+from typing import Any
 
-from kilnfmt.core.model import SERVER, Artifact
+from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unreadable
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.formats.kiln.model.layout import PIN_FILE
 from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
-from kilnfmt.formats.kiln.read.children import text_at
-from kilnfmt.trees.base import fold
+from kilnfmt.formats.kiln.read.children import dig, text_at
+from kilnfmt.trees.base import Missing, Unreadable, fold, join
 
 TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 """The types of entry that are MCP servers, and what a tool id calls each."""
+
+VERSION = 1
+UPGRADE = "upgrade kilnfmt"
+_AGAIN = "restore it from git, or write it again with `kilnfmt pin`"
 
 
 def served_id(server: Artifact, name: str) -> str:
@@ -36,3 +52,96 @@ def served_tool(project: Project, typed: str) -> tuple[Artifact, str] | None:
             f"{len(named)} servers are called `{parts[0]}`", f"give an id: {named[0].id}:{parts[1]}"
         )
     return named[0], parts[1]
+
+
+def pin_path(server: Artifact) -> str:
+    return join(server.folder or "", PIN_FILE)
+
+
+def read_pins(project: Project) -> list[Artifact]:
+    servers = [a for a in project.artifacts if a.kind == SERVER and a.folder]
+    project.tree.prefetch(list(map(pin_path, servers)))
+    pins = []
+    for server in servers:
+        try:
+            pins.append(parse_pin(server, project.tree.read(pin_path(server))))
+        except Missing:
+            continue
+        except Unreadable as error:
+            pins.append(_blank(server)._replace(problems=(unreadable(error),)))
+    return pins
+
+
+def parse_pin(server: Artifact, content: bytes) -> Artifact:
+    """Its `behaviour` has each tool by name. Of two with one name that is the first, as in Kiln."""
+    pin = _blank(server)._replace(files={pin_path(server): content})
+    try:
+        data = parse_object(pin.path, decode_leniently(pin.path, content))
+    except Refused as refusal:
+        return pin._replace(problems=(refusal.problem._replace(hint=_AGAIN),))
+    # What is not a sound pin is still searched for orders and invisible characters.
+    pin, version = pin._replace(data=data), data.get("version")
+    if type(version) is int and version > VERSION:
+        message = f"{PIN_FILE} is of version {version}, and this kilnfmt reads only version {VERSION}"
+        return pin._replace(problems=(Problem("invalid-pin", pin.path, message, UPGRADE),))
+    if fault := _fault(data):
+        return pin._replace(problems=(Problem("invalid-pin", pin.path, f"in {PIN_FILE}, {fault}", _AGAIN),))
+    return pin._replace(behaviour={tool["name"]: tool for tool in reversed(data["tools"])})
+
+
+def pinned_schema(project: Project, server: Artifact, name: str) -> Any:
+    pin = project.pin_of(server)
+    return dig(pin.behaviour.get(name), ("inputSchema",)) if pin else None
+
+
+def in_order(listing: Mapping[str, Any]) -> dict[str, Any]:
+    """The pin of a server's instructions and tools, the same in whatever order it has sent them."""
+    tools = [{"name": tool["name"]} | _sorted(tool) for tool in listing["tools"]]
+    instructions = {"instructions": listing["instructions"]} if listing.get("instructions") else {}
+    return {"version": VERSION, **instructions, "tools": sorted(tools, key=lambda tool: tool["name"])}
+
+
+def pin_parts(pin: Mapping[str, Any]) -> dict[str, str]:
+    """A text for each tool and each other key, so that a diff says whose lines it shows."""
+    others = [(f"key {key}", pin[key]) for key in sorted(pin.keys() - {"version", "instructions", "tools"})]
+    told = [("instructions", pin["instructions"])] if pin.get("instructions") else []
+    tools = [(f"tool {tool['name']}", tool) for tool in in_order(pin)["tools"]]
+    return {name: "".join(map(pin_text, values)) for name, values in grouped(told + tools + others).items()}
+
+
+def pin_text(value: Any) -> str:
+    """What draws nothing is written as an escape, so that it shows in any diff."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    return "".join(f"{line if line.isprintable() else ''.join(map(_escaped, line))}\n" for line in lines)
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else json.dumps(character)[1:-1]
+
+
+def _sorted(value: Any, key: str = "", is_data: bool = False) -> Any:
+    """`key` is the keyword that holds `value`. Inside a default or the like, no key is a keyword."""
+    is_data = is_data or key in ("default", "const", "examples")
+    if isinstance(value, dict):
+        are_names = key in ("properties", "patternProperties", "$defs", "definitions")
+        return {name: _sorted(value[name], "" if are_names else name, is_data) for name in sorted(value)}
+    if not isinstance(value, list):
+        return value
+    items = [_sorted(item, "", is_data or key == "enum") for item in value]
+    # To a schema these are sets, and servers often make them from one.
+    return sorted(items, key=json.dumps) if key in ("required", "enum", "type") and not is_data else items
+
+
+def _blank(server: Artifact) -> Artifact:
+    return Artifact(PIN, server.id, server.name, pin_path(server), {}, {}, folder=server.folder)
+
+
+def _fault(data: dict[str, Any]) -> str | None:
+    if type(data.get("version")) is not int or data["version"] != VERSION:
+        return f"`version` must be {VERSION}"
+    if not isinstance(data.get("tools"), list):
+        return "`tools` must be a list"
+    for number, tool in enumerate(data["tools"], 1):
+        if text_at(tool, "name") is None or not isinstance(tool.get("inputSchema"), dict):
+            return f"tool {number} must have a `name` and an `inputSchema`"
+    return None

@@ -12,9 +12,14 @@ from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.read.call_checks import checked_names, may_check_calls, names_given_to_helpers
+from kilnfmt.formats.kiln.read.evals import (
+    checked_names,
+    may_check_calls,
+    names_given_to_helpers,
+    score_key,
+    score_keys,
+)
 from kilnfmt.formats.kiln.read.references import callable_tools, with_parents
-from kilnfmt.formats.kiln.read.scores import score_key, score_keys
 from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import forbidding, scoring
 from kilnfmt.languages.python.dict_keys import Keys, returned_keys

@@ -14,7 +14,7 @@ from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.endings import can_end
+from kilnfmt.languages.python.fall_through import can_end
 from kilnfmt.languages.python.models import model_of
 from kilnfmt.languages.python.paths import is_conditional, is_handled
 from kilnfmt.languages.python.signatures import parameters_of
