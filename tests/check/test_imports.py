@@ -9,7 +9,7 @@ from kilnfmt.check.local_modules import LocalModules
 from kilnfmt.core.fingerprint import RecordingTree
 from kilnfmt.formats.discovery import find_projects
 from kilnfmt.formats.kiln.model import desktop
-from kilnfmt.languages.python.module_names import meant_by
+from kilnfmt.languages.python.import_mistakes import meant_by
 from kilnfmt.languages.python.standard import standard_modules
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, errors, findings, git

@@ -9,8 +9,7 @@ from kilnfmt import limits
 from kilnfmt.core.decoding import Reading, Refused
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, Artifact, Problem, Source
-from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Script, Start, module_files, script_file
+from kilnfmt.formats.programs.files import CheckoutFiles, Script, Start, module_files, script_file
 from kilnfmt.languages.python.parsing import decode_module, parse_file
 from kilnfmt.trees.base import parent
 

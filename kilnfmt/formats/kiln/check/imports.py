@@ -10,8 +10,8 @@ from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.graph import walk
 from kilnfmt.formats.kiln.model import desktop
 from kilnfmt.languages.python.code import PythonCode, imports_among, needed_imports
-from kilnfmt.languages.python.module_names import meant_by, module_of_package, modules_of, name_in_python_3
-from kilnfmt.languages.python.paths import statement_of
+from kilnfmt.languages.python.control_flow import statement_of
+from kilnfmt.languages.python.import_mistakes import meant_by, module_of_package, modules_of, name_in_python_3
 from kilnfmt.languages.python.standard import lifetimes, standard_modules
 
 Cause = Literal["sibling", "project", "pip name", "version", "python 2", "slip", "left out", "third party"]

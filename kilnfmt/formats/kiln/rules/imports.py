@@ -8,7 +8,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.imports import Cause, Lacking, lacking_imports
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, SUFFIXED, TOOL_FOLDER, tool
-from kilnfmt.languages.python.module_names import package_of_module
+from kilnfmt.languages.python.import_mistakes import package_of_module
 from kilnfmt.languages.python.standard import dotted, lifetimes
 
 _SUFFIX = "SUFFIX = '!'\n"

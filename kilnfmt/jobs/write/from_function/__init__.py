@@ -1,20 +1,56 @@
 """Make a tool of a function in any Python file. Files are parsed, never imported."""
 
+import ast
+import doctest
+import json
 import os
 import re
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from kilnfmt.core.wording import first_few
 from kilnfmt.jobs.write.from_function.adapting import described, for_kiln
 from kilnfmt.jobs.write.from_function.bundling import bundled
 from kilnfmt.jobs.write.from_function.choosing import at_top_level, choose
-from kilnfmt.jobs.write.from_function.example import Example, examples_in
 from kilnfmt.jobs.write.from_function.frameworks import declared_for, without_context
 from kilnfmt.jobs.write.from_function.modules import read_module
 from kilnfmt.jobs.write.signature import signature_of
 from kilnfmt.languages.python.annotations import Schema
+from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed
-from kilnfmt.languages.python.signatures import definitions
+from kilnfmt.languages.python.signatures import Function, definitions
+
+
+class Example(NamedTuple):
+    arguments: dict[str, Any]
+    result: str | None = None
+    """As a Python literal, if it is known."""
+
+
+def examples_in(function: Function) -> list[Example]:
+    """Each `>>>` line that calls it with literals."""
+    found = []
+    with suppress(ValueError):
+        for shown in doctest.DocTestParser().get_examples(ast.get_docstring(function) or ""):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                found += _example(function, shown) if shown.exc_msg is None else []
+    return found
+
+
+def _example(function: Function, shown: doctest.Example) -> list[Example]:
+    match syntax_tree(shown.source).body:
+        case [ast.Expr(ast.Call(ast.Name(function.name), positional, keywords))]:
+            given = dict(zip((parameter.arg for parameter in function.args.args), positional, strict=False))
+            given |= {keyword.arg or "": keyword.value for keyword in keywords}
+            arguments, result = {name: _as_json(value) for name, value in given.items()}, None
+            with suppress(ValueError, TypeError, SyntaxError):
+                result = repr(_as_json(shown.want.strip()))
+            return [Example(arguments, result)]
+    return []
+
+
+def _as_json(literal: ast.expr | str) -> Any:
+    return json.loads(json.dumps(ast.literal_eval(literal), allow_nan=False))
 
 
 class Derived(NamedTuple):

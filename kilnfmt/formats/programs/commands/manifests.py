@@ -8,8 +8,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import as_utf8
 from kilnfmt.core.graph import grouped, walk
-from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Script, Start
+from kilnfmt.formats.programs.files import CheckoutFiles, Script, Start
 from kilnfmt.formats.programs.packages import NODE_MANIFEST, PYTHON_MANIFESTS, Packages
 from kilnfmt.trees.base import basename, join, parent
 

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from kilnfmt.languages.python.import_names import ALWAYS_STANDARD, imports_in
+from kilnfmt.languages.python.imports import ALWAYS_STANDARD, imports_in
 from kilnfmt.languages.python.standard import VERSIONS, standard_modules
 from tests.generated import ROOT
 
@@ -37,7 +37,7 @@ def test_it_finds_what_the_parser_finds(text):
 
 
 def test_it_agrees_with_the_parser_on_real_code():
-    texts = [path.read_text("utf-8") for path in (ROOT / "kilnfmt/formats/programs").glob("*.py")]
+    texts = [path.read_text("utf-8") for path in (ROOT / "kilnfmt/formats/programs").rglob("*.py")]
     assert len(texts) > 5
     assert [set(imports_in(text)) for text in texts] == list(map(parsed_imports, texts))
 

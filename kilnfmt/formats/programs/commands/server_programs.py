@@ -4,57 +4,25 @@ The folder that a host starts it in is not written down, so each likely one is t
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from kilnfmt.core.command_line import words_of
-from kilnfmt.formats.programs.clones import absolute, longest_match, may_be_clone, within_clone
-from kilnfmt.formats.programs.command_words import CODE_FILE, INTERPRETER
-from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Start, module_files, script_file
+from kilnfmt.formats.programs.commands.paths import (
+    Locate,
+    absolute,
+    longest_match,
+    may_be_clone,
+    named_folders,
+    within_clone,
+)
+from kilnfmt.formats.programs.commands.words import CODE_FILE, INTERPRETER, Command, command_of
+from kilnfmt.formats.programs.files import CheckoutFiles, Start, module_files, script_file
 from kilnfmt.trees.base import basename, join, parent, relative
 
 _MODULE_OPTION = re.compile(r"(?:-[bBdEiIOPqsSuvx]*m|--module=?)([\w.]*)")
-_SEARCH_PATHS = ("PYTHONPATH", "PATH")
 _PLAINLY_ABSOLUTE = re.compile(r"[/\\~]|[A-Za-z]:")
 # What is found through further folders is no part of a program, but an item of its own.
 _FOLDERS_OF_A_PROGRAM = 32
-
-Locate = Callable[[str, str], Iterable[str]]
-"""Given a folder and a word: the paths in the checkout that the word may mean there."""
-
-
-class Command(NamedTuple):
-    words: Sequence[str]
-    current_folder: Sequence[str] = ()
-    """Empty unless the entry gives one."""
-    variables: Mapping[str, Any] = {}
-
-    @property
-    def values(self) -> list[str]:
-        """Its words, with `--option=` and `NAME=` taken off."""
-        return [word.partition("=")[2] or word for word in self.words]
-
-    @property
-    def possible_paths(self) -> list[str]:
-        search = (self.variables.get(name) for name in _SEARCH_PATHS)
-        texts = (*self.current_folder, *(text for text in search if isinstance(text, str)), *self.values)
-        return [part for text in texts for part in (text, *re.split("[:;]", text)) if part]
-
-
-def command_of(behaviour: Mapping[str, Any]) -> Command | None:
-    """What a server entry runs, if it is a local one."""
-    properties = behaviour.get("properties")
-    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
-        return None
-    arguments, variables = properties.get("args"), properties.get("env_vars")
-    others = behaviour.get("other_keys")
-    folder = others.get("cwd") if isinstance(others, dict) else None
-    return Command(
-        words_of([program, *(arguments if isinstance(arguments, list) else ())]),
-        [folder] if isinstance(folder, str) else [],
-        variables if isinstance(variables, dict) else {},
-    )
 
 
 def programs_of(behaviour: Mapping[str, Any], files: CheckoutFiles) -> list[Start]:
@@ -90,13 +58,6 @@ def _namesake_clones(command: Command, files: CheckoutFiles) -> Iterator[str]:
             is_package = files.exists(join(files.top, f"{package}/__init__.py"))
             if is_package and files.is_file(join(files.top, rest)):
                 yield from (match.clone, f"{match.clone}/{package}")
-
-
-def named_folders(command: Command, bases: Sequence[str], locate: Locate, files: CheckoutFiles) -> list[str]:
-    """`bases`, and then the folders that the command names from there."""
-    words = dict.fromkeys(command.possible_paths)
-    paths = (path for word in words for base in bases for path in locate(base, word))
-    return list(dict.fromkeys([*bases, *filter(files.is_folder, paths)]))
 
 
 def named_files(

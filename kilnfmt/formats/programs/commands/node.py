@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kilnfmt.formats.programs.command_words import program_name, programs_in, values_after
-from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Script, Start
-from kilnfmt.formats.programs.locating import Locator
-from kilnfmt.formats.programs.manifests import Manifests
+from kilnfmt.formats.programs.commands.manifests import Manifests
+from kilnfmt.formats.programs.commands.paths import Locator
+from kilnfmt.formats.programs.commands.words import program_name, programs_in, values_after
+from kilnfmt.formats.programs.files import CheckoutFiles, Script, Start
 from kilnfmt.formats.programs.packages import NODE_MANIFEST
 from kilnfmt.trees.base import join, parent
 

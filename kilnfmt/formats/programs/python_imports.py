@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from kilnfmt.core.model import Source
-from kilnfmt.formats.programs.files import CheckoutFiles
-from kilnfmt.formats.programs.imports import Start, module_files
+from kilnfmt.formats.programs.files import CheckoutFiles, Start, module_files
 from kilnfmt.formats.programs.packages import Packages
-from kilnfmt.languages.python.import_names import ALWAYS_STANDARD, imports_in
+from kilnfmt.languages.python.imports import ALWAYS_STANDARD, imports_in
 from kilnfmt.trees.base import join, parent
 
 

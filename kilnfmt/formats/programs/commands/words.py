@@ -1,0 +1,245 @@
+"""What the words of a command line mean, whatever files there are."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from kilnfmt.core.command_line import words_of
+
+CODE_FILE = re.compile(
+    r".*\.(?:pyw?|pyz|[cm]?[jt]s|[jt]sx|(?:ba|z)?sh|rb|pl|php|lua|go|jar|ps1|bat|cmd|exe)", re.I | re.S
+)
+INTERPRETER = re.compile(
+    r"(?:py|python[\d.]*w?|pypy3?|node|tsx|bun|(?:ba|z|da)?sh|ruby|perl|php)(?:\.exe)?", re.I
+)
+
+SHELLS = frozenset({"sh", "bash", "zsh", "dash", "cmd"})
+# These start what follows them: as a package's name, or else as a file or a command.
+_FETCHERS = frozenset({"npx", "pnpx", "bunx", "uvx", "pipx", "npm", "pnpm", "yarn", "dlx", "tool"})
+_RUNNERS = frozenset(
+    {"env", "exec", "nohup", "run", "source", "uv", "poetry", "pdm", "pipenv", "hatch", "fastmcp", "mcp"}
+    | {"deno", "ts-node", "java"}
+)
+CHANGES_FOLDER = frozenset({"cd", "pushd", "--directory", "--prefix", "--cwd", "--dir", "--chdir", "-C"})
+_TAKES_A_VALUE = frozenset(
+    {"-X", "-W", "-r", "--require", "--import", "--loader", "--env-file"}
+    | {"--with", "--python", "--group", "--extra", "--package", "--from", "--project"}
+)
+_PASSES_ON = SHELLS | _FETCHERS | _RUNNERS | {"bun", "x", "conda", "call", "then", "do", "else", "."}
+_OPTIONS_WITH_VALUE = CHANGES_FOLDER | _TAKES_A_VALUE | {"--filter", "--workspace", "-w"}
+_TAKES_NO_VALUE = frozenset({"-c", "/c", "-y", "--yes", "--"})
+_RUNS_NO_FILE = re.compile(r"-[a-zA-Z]*[cme]|-m.+|--module.*|--eval|-p|/c")
+_SEPARATORS = frozenset({"&&", "||", ";", "|", "&"})
+
+
+class NeededPath(NamedTuple):
+    path: str
+    has_shell: bool
+    """Whether a shell reads it first."""
+
+
+def program_name(word: str) -> str:
+    """The name by which a program is known, wherever it is installed."""
+    name = re.split(r"[/\\]", word)[-1]
+    return re.sub(r"\.(?:exe|cmd)$", "", name, flags=re.I)
+
+
+def simple_commands(words: Sequence[str]) -> list[list[str]]:
+    parts = groupby(words, _SEPARATORS.__contains__)
+    return [list(part) for is_separator, part in parts if not is_separator]
+
+
+def programs_in(command: Sequence[str]) -> list[str]:
+    """The launchers at the start of a simple command, and then the word that they are given to start."""
+    programs: list[str] = []
+    may_be_value = False
+    for index, word in enumerate(command):
+        if index and command[index - 1] in _OPTIONS_WITH_VALUE:
+            may_be_value = False
+        elif index and (word.startswith("-") or word.lower() == "/c"):
+            may_be_value = "=" not in word and word.lower() not in _TAKES_NO_VALUE
+        elif not re.match(r"\w+=", word):
+            programs.append(word)
+            # A text for a shell is followed by its own words.
+            if not (program_name(word) in _PASSES_ON or may_be_value or " " in word):
+                break
+            may_be_value = False
+    return programs
+
+
+def values_after(options: Collection[str], words: Sequence[str]) -> list[str]:
+    values: list[str] = []
+    for index, word in enumerate(words):
+        option, _, value = word.partition("=")
+        if option in options:
+            values += [value] if value else words[index + 1 : index + 2]
+    return values
+
+
+def needed_paths(words: Sequence[str]) -> Iterator[NeededPath]:
+    """The scripts and folders that a command certainly looks for from the folder in which it is started."""
+    has_shell = False
+    for command in simple_commands(words):
+        if _runs_script_from_here(command):
+            yield NeededPath("package.json", has_shell)
+        starter, remaining = "", iter(command)
+        for word in remaining:
+            option, _, value = word.partition("=")
+            name = program_name(word).lower()
+            if option in CHANGES_FOLDER and not (option == "-C" and starter == "node"):
+                folder = value or next(remaining, "")
+                if folder and not folder.startswith("-"):
+                    yield NeededPath(folder, has_shell)
+                return
+            if option in _TAKES_A_VALUE:
+                value = value or next(remaining, "")
+                if value and (option == "--project" or (option == "--from" and value.startswith("."))):
+                    yield NeededPath(value, has_shell)
+            elif _RUNS_NO_FILE.fullmatch(word):
+                if starter not in SHELLS:
+                    break
+                if word.endswith("c"):
+                    starter, has_shell = "", True
+            elif not word.startswith("-") and "=" not in word:
+                if _is_path(word, starter):
+                    yield NeededPath(word, has_shell)
+                if not (INTERPRETER.fullmatch(name) or name in SHELLS | _FETCHERS | _RUNNERS):
+                    break
+                if not (name in ("run", "exec") and starter in _FETCHERS):
+                    starter = name
+
+
+def _runs_script_from_here(command: Sequence[str]) -> bool:
+    if program_name(command[0]) not in ("npm", "pnpm", "yarn") or values_after(CHANGES_FOLDER, command):
+        return False
+    return command[1:2] in (["start"], ["run"], ["run-script"])
+
+
+def _is_path(word: str, starter: str) -> bool:
+    """`starter` is the program that is given `word` to start, or "" if it is itself the command."""
+    if word.startswith(("./", ".\\", "../", "..\\", "~/")):
+        return True
+    if starter in _FETCHERS or word.startswith("@") or ":" in word:
+        return False
+    if starter in ("", "env", "exec", "nohup"):
+        return "/" in word or "\\" in word
+    if word.lower().endswith((".exe", ".cmd", ".bat")):
+        return False  # Windows finds these through PATH.
+    return CODE_FILE.fullmatch(word) is not None or ("/" in word and bool(INTERPRETER.fullmatch(starter)))
+
+
+_HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%")
+_DEFAULT = re.compile(r"\$\{\w+:?[-=]([^{}$]*)\}")
+_VARIABLE = re.compile(r"\$\{[^{}]*\}|\$[\w@*]+|%\w+%")
+_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
+_DEEPEST_SUBSTITUTION = 5
+# Far more than any command has, and `shlex` is slow on a long word.
+_LONGEST_LINE = 10_000
+
+_LITERAL = re.compile(
+    r"""
+      (?m: ^[ \t]*+ // .*+ ) | \# .*+
+    | "{3} (?: [^"]++ | "(?!"") )*+ (?:"{3})?
+    | '{3} (?: [^']++ | '(?!'') )*+ (?:'{3})?
+    | (?: (?P<call> \b (?:run|system|[Pp]open|call|check_\w++|spawn\w*+|exec\w*+|create_subprocess_\w++) \( )
+        | (?P<list> \[ ) )? \s{0,99}+ [frb]{0,2}
+      (?P<quote> ["'`] ) (?P<text> (?: (?!(?P=quote)) [^\\\n] | \\. )*+ ) (?P=quote)?
+    """,
+    re.VERBOSE,
+)
+
+
+def shell_words(text: str) -> list[str]:
+    """The words of a script, with `;` between its commands.
+
+    What a variable or a `$(...)` holds is not known. It is taken for `.`, since in a path it mostly stands
+    for the script's own folder.
+    """
+    words: list[str] = []
+    for line in re.sub(r"\\\r?\n", " ", text).splitlines():
+        if not re.match(r"\s*(?:#|::|@?rem\b)", line, re.I):
+            for command in _without_expansions(line):
+                words += [*words_of(_split(command), keep_whole=False), ";"]
+    return words
+
+
+def with_variables_as_here(word: str) -> str:
+    word = _DEFAULT.sub(r"\1", _HOME.sub("~", word))
+    return _VARIABLE.sub(".", word.replace("%~dp0", "./"))
+
+
+def literal_words(text: str) -> list[str]:
+    """The literal texts of Python or JavaScript, with `;` before each that seems to begin a command."""
+    words = ["-"]
+    for literal in _LITERAL.finditer(text):
+        if not literal["text"]:
+            continue
+        value = re.sub(r"\$?\{[^{}]*\}", ".", literal["text"].replace("\\\\", "\\"))
+        if literal["call"]:
+            words += [";", *shell_words(value)[:-1]]
+        elif literal["list"]:
+            words += [";", value]
+        else:
+            words.append(value)
+    return words_of(words)
+
+
+def _without_expansions(line: str) -> Iterator[str]:
+    """The commands inside the line's substitutions, and then the line."""
+    line = with_variables_as_here(line)
+    for _ in range(_DEEPEST_SUBSTITUTION):
+        yield from (inside or quoted for inside, quoted in _SUBSTITUTION.findall(line))
+        line = _SUBSTITUTION.sub(".", line)
+    yield line
+
+
+def _split(line: str) -> list[str]:
+    # Windows separates folders with what a shell takes for an escape.
+    line = re.sub(r"\\(?=[\w.])", "/", line)
+    if len(line) <= _LONGEST_LINE:
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        lexer.commenters = ""
+        try:
+            return list(lexer)
+        except ValueError:
+            pass  # A quote that ends on another line.
+    return re.findall(r"""[^\s"';&|()]+""", line)
+
+
+_SEARCH_PATHS = ("PYTHONPATH", "PATH")
+
+
+class Command(NamedTuple):
+    words: Sequence[str]
+    current_folder: Sequence[str] = ()
+    """Empty unless the entry gives one."""
+    variables: Mapping[str, Any] = {}
+
+    @property
+    def values(self) -> list[str]:
+        """Its words, with `--option=` and `NAME=` taken off."""
+        return [word.partition("=")[2] or word for word in self.words]
+
+    @property
+    def possible_paths(self) -> list[str]:
+        search = (self.variables.get(name) for name in _SEARCH_PATHS)
+        texts = (*self.current_folder, *(text for text in search if isinstance(text, str)), *self.values)
+        return [part for text in texts for part in (text, *re.split("[:;]", text)) if part]
+
+
+def command_of(behaviour: Mapping[str, Any]) -> Command | None:
+    """What a server entry runs, if it is a local one."""
+    properties = behaviour.get("properties")
+    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
+        return None
+    arguments, variables = properties.get("args"), properties.get("env_vars")
+    others = behaviour.get("other_keys")
+    folder = others.get("cwd") if isinstance(others, dict) else None
+    return Command(
+        words_of([program, *(arguments if isinstance(arguments, list) else ())]),
+        [folder] if isinstance(folder, str) else [],
+        variables if isinstance(variables, dict) else {},
+    )
