@@ -1,5 +1,7 @@
 """kilnfmt works when it is installed away from its checkout."""
 
+import ast
+import re
 import shutil
 import sys
 
@@ -27,6 +29,8 @@ def test_an_installed_copy_does_the_main_job(tmp_path, source):
     project = shutil.move(copy / "examples", tmp_path / "examples")
     shutil.rmtree(copy)
 
+    (tmp_path / "typed.py").write_text("import kilnfmt\n\nreveal_type(kilnfmt.check_tools().passed)\n")
+    assert 'bool"' in run(programs / "mypy", "--strict", "typed.py", cwd=tmp_path)
     assert "all is well" in run(programs / "kilnfmt", "check", cwd=project)
     commit_all(project)
     for command in (["install"], ["trust", "--all", "--yes"], ["review", ".", "--format", "html"]):
@@ -44,3 +48,24 @@ def test_every_public_name_exists_and_none_is_loaded_on_import():
     assert all(getattr(kilnfmt, name).__name__ == name for name in kilnfmt.__all__)
     code = "import sys; known = set(sys.modules); import kilnfmt; print(*set(sys.modules) - known)"
     assert run(sys.executable, "-c", code, cwd=ROOT) == "kilnfmt\n"
+
+
+def test_a_program_finds_the_names_that_a_type_checker_does():
+    stub = ast.parse((ROOT / "kilnfmt/__init__.pyi").read_text("utf-8"))
+    exported = [node.asname for node in ast.walk(stub) if isinstance(node, ast.alias)]
+    starred = {}
+    exec("from kilnfmt import *", starred)
+    assert kilnfmt.__all__ == sorted(exported) == sorted(starred.keys() - {"__builtins__"})
+    assert set(dir(kilnfmt)) == {*exported, "__version__"}
+    assert not hasattr(kilnfmt, "no_such_name")
+
+
+def test_the_manual_shows_every_public_name():
+    manual = (ROOT / "docs/library.md").read_text("utf-8")
+    assert set(kilnfmt.__all__) - set(re.findall(r"(?:`|kilnfmt\.)(\w+)", manual)) == set()
+
+
+def test_importing_the_version_or_a_submodule_loads_nothing_else():
+    code = "import sys; known = set(sys.modules); from kilnfmt import __version__, errors\n"
+    code += "print(*sorted(set(sys.modules) - known))"
+    assert run(sys.executable, "-c", code, cwd=ROOT) == "kilnfmt kilnfmt.errors\n"
