@@ -64,33 +64,38 @@ Exit status: 0 fine; 1 errors found, something unapproved, or the tool failed; 2
 
 
 def _find(name: str) -> click.Command | None:
+    """A command's function has its name, with a trailing `_` where Python needs that name, as in `list_`."""
+    module = _module_of(name)
+    function = name.replace("-", "_")
+    command = getattr(module, f"{function}_", None) or getattr(module, function, None)
+    return command if isinstance(command, click.Command) else None
+
+
+def _module_of(command: str) -> ModuleType:
+    """Import only the module that defines this command."""
     module: ModuleType
-    if name in SECTIONS["Check"]:
-        from kilnfmt.cli.commands import check as module
-    elif name in SECTIONS["Read"]:
-        from kilnfmt.cli.commands import read as module
-    elif name == "signers":
-        from kilnfmt.cli.commands import signers as module
-    elif name == "status":
-        from kilnfmt.cli.commands import status as module
-    elif name == "review":
-        from kilnfmt.cli.commands import review as module
-    elif name in SECTIONS["Review and approve"]:
-        from kilnfmt.cli.commands import approve as module
-    elif name in (*SECTIONS["Sync"], *_HIDDEN):
-        from kilnfmt.cli.commands import sync as module
-    elif name in SECTIONS["Start"]:
-        from kilnfmt.cli.commands import start as module
-    elif name in SECTIONS["Write"]:
-        from kilnfmt.cli.commands import write as module
-    elif name in SECTIONS["Run"]:
-        from kilnfmt.cli.commands import run as module
-    elif name in SECTIONS["Agents"]:
-        from kilnfmt.cli.commands import agents as module
-    else:
-        from kilnfmt.cli.commands import move as module
-    commands = (value for value in vars(module).values() if isinstance(value, click.Command))
-    return next((command for command in commands if command.name == name), None)
+    match command:
+        case "check" | "fmt" | "explain":
+            from kilnfmt.cli.commands import check as module
+        case "status" | "list" | "diff" | "trust" | "untrust" | "signers":
+            from kilnfmt.cli.commands import trust as module
+        case "review" | "show" | "graph":
+            from kilnfmt.cli.commands import review as module
+        case "install" | "uninstall" | "pull" | "watch" | "merge-driver":
+            from kilnfmt.cli.commands import hooks as module
+        case "migrate" | "update" | "import" | "export":
+            from kilnfmt.cli.commands import migrate as module
+        case "init" | "stubs" | "dev":
+            from kilnfmt.cli.commands import editor as module
+        case "run" | "test" | "snapshot" | "pin" | "python":
+            from kilnfmt.cli.commands import run as module
+        case "serve":
+            from kilnfmt.cli.commands import serve as module
+        case "build":
+            from kilnfmt.cli.commands import build as module
+        case _:
+            from kilnfmt.cli.commands import write as module
+    return module
 
 
 class _LazyGroup(click.Group):

@@ -1,1 +1,1 @@
-"""The commands, by the section of `--help` that lists them. They only parse, call the library and print."""
+"""The commands: a module for each folder of `jobs`. They only parse, call the library and print."""

@@ -1,4 +1,4 @@
-"""`review`."""
+"""`review`, `show` and `graph`."""
 
 import io
 import os
@@ -7,13 +7,23 @@ import sys
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import any_format_option, output_option, warn
+from kilnfmt.cli.options import (
+    ABOUT_TOOL,
+    any_format_option,
+    format_option,
+    output_option,
+    path_argument,
+    tool_argument,
+    tool_option,
+    warn,
+)
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.report.machine.documents import review_json
-from kilnfmt.report.machine.markdown import review_markdown
+from kilnfmt.report.machine.diagrams import graph_dot, graph_mermaid
+from kilnfmt.report.machine.documents import item_json, review_json
 from kilnfmt.report.terminal import Paint, show_progress, visible
-from kilnfmt.report.text.review import review_text
+from kilnfmt.report.text.graph import graph_tree
+from kilnfmt.report.text.items import tool_text
 
 _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json"}
 
@@ -69,14 +79,20 @@ def review(source: str | None, base: str | None, format_: str | None, output: st
 
 
 def _rendered(result: "kilnfmt.Review", format_: str, paint: Paint) -> str:
+    # Each report is imported only when it is asked for, so that `show` and `graph` start quickly.
     if format_ == "html":
         from kilnfmt.report.html.page import review_html
 
         return review_html(result)
+    if format_ == "markdown":
+        from kilnfmt.report.machine.markdown import review_markdown
 
-    if format_ == "text":
-        return review_text(result, paint)
-    return review_json(result) if format_ == "json" else review_markdown(result)
+        return review_markdown(result)
+    if format_ == "json":
+        return review_json(result)
+    from kilnfmt.report.text.review import review_text
+
+    return review_text(result, paint)
 
 
 def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
@@ -91,3 +107,37 @@ def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
             reviewed += [os.path.join(root, path) for path in (*paths, *(p.path for p in project.prompts()))]
     if any(os.path.exists(path) and os.path.samefile(path, output) for path in reviewed):
         raise KilnfmtError(f"{output} is part of what is under review", "give --output another name")
+
+
+@click.command("show", epilog=ABOUT_TOOL)
+@tool_argument
+@format_option("text", "json")
+def show(tool: str, format_: str) -> None:
+    """Show a tool's signature, callers, callees and approval.
+
+    \b
+    Example:
+      kilnfmt show order_quote
+    """
+    details = kilnfmt.show_tool(None, tool)
+    warn(details.status.troubles)
+    print(item_json(details) if format_ == "json" else tool_text(details, Paint()))
+
+
+_GRAPHS = {"text": graph_tree, "tree": graph_tree, "mermaid": graph_mermaid, "dot": graph_dot}
+
+
+@click.command("graph", epilog=ABOUT_TOOL)
+@path_argument
+@tool_option("Draw what it can reach. A task or a run config will do too.")
+@format_option(*_GRAPHS)
+def graph(path: str | None, tool: str | None, format_: str) -> None:
+    """Draw which tasks and tools may call which tools.
+
+    \b
+    Examples:
+      kilnfmt graph
+      kilnfmt graph --tool order_quote --format mermaid
+      kilnfmt graph --format dot | dot -Tsvg > tools.svg
+    """
+    print(_GRAPHS[format_](kilnfmt.call_graph(path, tool=tool)))

@@ -158,7 +158,7 @@ def _at_terminal() -> "Choose | None":
     """Where a person can read it and answer, what is unapproved is offered rather than only refused."""
 
     def choose(changes: "kilnfmt.Items[kilnfmt.Change]") -> "list[Sequence[kilnfmt.Change]]":
-        from kilnfmt.cli.reading import chooser
+        from kilnfmt.cli.approving import chooser
 
         # Stdout is for the result, and may be a pipe.
         with redirect_stdout(sys.stdout if sys.stdout.isatty() else sys.stderr):
@@ -171,7 +171,7 @@ def snapshot_question(*, yes: bool) -> ConfirmSnapshot | None:
     """None where nobody can be asked."""
 
     def show_and_ask(foreign: ForeignSnapshot) -> bool:
-        from kilnfmt.cli.reading import page
+        from kilnfmt.cli.approving import page
 
         show_progress("")
         with redirect_stdout(sys.stdout if sys.stdout.isatty() else sys.stderr):

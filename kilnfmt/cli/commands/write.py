@@ -127,7 +127,7 @@ def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, idle: str, yes: bool)
     if not (outcome.unapproved and (yes or has_terminal())):
         print(outcome_text(outcome, done, idle))
         return
-    from kilnfmt.cli.reading import offer_written
+    from kilnfmt.cli.approving import offer_written
 
     print(outcome_text(outcome, done, idle, mentions_approval=False), end="\n\n")
     if not offer_written(outcome.unapproved, yes=yes):

@@ -1,76 +1,23 @@
-"""`serve` and `build`: tools for a model, and tools by one."""
+"""`build`."""
 
 from __future__ import annotations
-
-import logging
-import os
-import signal
-import sys
-import time
-from threading import Event
 
 import click
 
 import kilnfmt
-from kilnfmt.cli.commands.run import runner_options
 from kilnfmt.cli.options import (
     any_format_option,
     force_option,
     function_option,
-    host_options,
-    jobs_option,
     name_option,
     network_option,
-    path_argument,
     python_option,
     warn,
     yes_option,
 )
 from kilnfmt.formats.registry import BUILT_FORMATS
 from kilnfmt.jobs.build.limits import REQUEST_SECONDS, ROUNDS
-from kilnfmt.report.terminal import Paint, visible
-from kilnfmt.run.limits import SERVED_AT_ONCE
-from kilnfmt.run.runner import RunOptions
-
-
-@click.command("serve")
-@path_argument
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), help="Serve over HTTP, not stdio.")
-@click.option("--host", metavar="ADDRESS", help="Listen here, not on 127.0.0.1.")
-@jobs_option(f"By default, {SERVED_AT_ONCE} calls.", default=SERVED_AT_ONCE)
-@runner_options
-@host_options
-def serve(
-    path: str | None, port: int | None, host: str | None, jobs: int, how: RunOptions, options: dict[str, str]
-) -> None:
-    """Offer the approved tools to any agent, as an MCP server.
-
-    A tool is served only while it and all that it can reach are approved, with --sandbox too. Calls end as
-    under `kilnfmt run`, and each is logged to stderr without its arguments. With --port, clients must send
-    the token in KILNFMT_TOKEN. If that is not set, one is made and logged.
-
-    \b
-    Examples:
-      kilnfmt serve
-      kilnfmt serve --sandbox --port 8765
-    """
-    if host is not None and port is None:
-        raise click.UsageError("--host needs --port.")
-    # The SDK's own log quotes the messages that it refuses.
-    logging.disable()
-    stop = Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    # Taken out of the environment, which the tools inherit.
-    token = os.environ.pop("KILNFMT_TOKEN", "").strip() or None
-    address = "127.0.0.1" if host is None else host
-    kilnfmt.serve_tools(
-        path, port=port, host=address, token=token, jobs=jobs, options=options, log=_log, stop=stop, **how
-    )
-
-
-def _log(line: str) -> None:
-    sys.stderr.write(f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())} {visible(line)}\n")
-    sys.stderr.flush()
+from kilnfmt.report.terminal import Paint
 
 
 @click.command("build")
@@ -133,7 +80,7 @@ def build(
       kilnfmt build --list
       kilnfmt build --resume ID --name "Word Tally" --yes
     """
-    from kilnfmt.cli.building import AtTerminal, finish
+    from kilnfmt.cli.build_user import AtTerminal, finish
     from kilnfmt.jobs.write.naming import function_name_for
     from kilnfmt.report.text.building import conversations_text
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 
 import kilnfmt
+from kilnfmt.cli.approving import ask, chooser, page
 from kilnfmt.cli.options import confirm, has_terminal, require_terminal, typed
-from kilnfmt.cli.reading import ask, chooser, page
 from kilnfmt.jobs.build.conversation import Conversation
 from kilnfmt.jobs.build.trial import Trial
 from kilnfmt.jobs.build.user import BuildUser

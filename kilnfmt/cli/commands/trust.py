@@ -1,4 +1,4 @@
-"""`diff`, `trust` and `untrust`."""
+"""`status`, `list`, `diff`, `trust`, `untrust` and `signers`."""
 
 from functools import partial
 
@@ -11,15 +11,21 @@ from kilnfmt.cli.options import (
     confirm,
     digest_option,
     force_option,
+    format_option,
     has_terminal,
     needless_yes,
+    path_argument,
     sign_option,
     tools_argument,
     warn,
     yes_option,
 )
-from kilnfmt.report.terminal import Paint, print_error
+from kilnfmt.cli.replay import Replay
+from kilnfmt.report.machine.documents import items_json, signers_json, status_json
+from kilnfmt.report.terminal import Paint, print_error, table, visible
 from kilnfmt.report.text import approving
+from kilnfmt.report.text.items import list_text
+from kilnfmt.report.text.status import status_text
 from kilnfmt.report.unread import NO_ITEMS
 
 _key_option = click.option(
@@ -28,6 +34,52 @@ _key_option = click.option(
     type=click.Path(readable=False),
     help="The SSH key for --sign. By default, git's user.signingkey.",
 )
+
+
+@click.command("status")
+@path_argument
+@click.option(
+    "--signers",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="For CI: count only signatures by the keys in this OpenSSH allowed_signers file.",
+)
+@format_option("text", "json")
+@click.pass_obj
+def status(replay: Replay, path: str | None, signers: str | None, format_: str) -> int:
+    """Show what is not approved in this checkout.
+
+    The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked, or could not be
+    checked. The last line names what was not read, and looks as if it can run.
+
+    \b
+    Examples:
+      kilnfmt status
+      kilnfmt status --format json ../support
+      kilnfmt status --signers ../allowed_signers
+    """
+    items = kilnfmt.trust_status(path, signers=signers, _inputs=replay.inputs)
+    warn(items.troubles)
+    text = (
+        status_json(items) if format_ == "json" else status_text(items, Paint(), is_gate=signers is not None)
+    )
+    return replay.answer(text, int(not items.is_fine))
+
+
+@click.command("list")
+@path_argument
+@format_option("text", "json")
+def list_(path: str | None, format_: str) -> None:
+    """List everything that can run, and whether it is approved.
+
+    \b
+    Examples:
+      kilnfmt list
+      kilnfmt list --format json
+    """
+    items = kilnfmt.list_tools(path)
+    warn(items.troubles)
+    print(items_json(items) if format_ == "json" else list_text(items, Paint()))
 
 
 @click.command("diff", epilog=ABOUT_TOOL)
@@ -43,7 +95,7 @@ def diff(tools: tuple[str, ...], exit_code: bool) -> int:
       kilnfmt diff
       kilnfmt diff search_help
     """
-    from kilnfmt.cli.reading import page
+    from kilnfmt.cli.approving import page
     from kilnfmt.report.text.changes import changes_text
 
     changes = kilnfmt.diff_tools(None, *tools)
@@ -93,7 +145,7 @@ def trust(
       kilnfmt trust --from ../main-checkout
       kilnfmt trust --sign
     """
-    from kilnfmt.cli.reading import chooser
+    from kilnfmt.cli.approving import chooser
 
     _require_sign(sign, key)
     if all_ and tools:
@@ -163,3 +215,67 @@ def _accepts(yes: bool, signer: "kilnfmt.Signer") -> bool:
 def _require_sign(sign: bool, key: str | None) -> None:
     if key is not None and not sign:
         raise click.UsageError("--key goes with --sign.")
+
+
+@click.group("signers")
+def signers() -> None:
+    """Say whose signed approvals count in this checkout.
+
+    The list is kept outside the checkout, so nothing that is pulled can change it.
+
+    \b
+    Examples:
+      kilnfmt signers add lead@example.com ../lead.pub
+      kilnfmt signers list
+      kilnfmt signers remove lead@example.com
+    """
+
+
+@signers.command("add")
+@click.argument("name")
+@click.argument("key", metavar="KEY.pub", type=click.Path(readable=False))
+@needless_yes
+def add_signer(name: str, key: str) -> None:
+    """Accept an SSH public key under a name.
+
+    Whatever that key approves in this checkout then counts as approved, so get it from its owner, and not
+    from the repository.
+
+    \b
+    Example:
+      kilnfmt signers add lead@example.com ../lead.pub
+    """
+    signer = kilnfmt.add_signer(None, name, key)
+    print(visible(f"Signatures by {signer.name} ({signer.fingerprint}) now count in this checkout."))
+    print("`kilnfmt status` shows what is left to read.")
+
+
+@signers.command("remove")
+@click.argument("name")
+@needless_yes
+def remove_signer(name: str) -> None:
+    """Stop accepting a name's keys.
+
+    NAME may also be one key's fingerprint. What it has approved or revoked no longer counts.
+
+    \b
+    Example:
+      kilnfmt signers remove lead@example.com
+    """
+    for signer in kilnfmt.remove_signer(None, name):
+        print(visible(f"Approvals and revocations by {signer.name} ({signer.fingerprint}) no longer count."))
+
+
+@signers.command("list")
+@format_option("text", "json")
+def list_signers(format_: str) -> None:
+    """List the accepted keys.
+
+    \b
+    Example:
+      kilnfmt signers list
+    """
+    found = kilnfmt.list_signers()
+    rows = table([(signer.name, signer.fingerprint, signer.key.split()[0]) for signer in found], Paint())
+    text = "\n".join(rows) or "No signer is accepted here. `kilnfmt signers add NAME KEY.pub` accepts one."
+    print(signers_json(found) if format_ == "json" else text)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kilnfmt.review.gains import Change
     from kilnfmt.trust.status import Item
 
+
 # Room for the question, under a text that is not paged.
 _SPARE_LINES = 2
 _ALSO = {"f": "w", "file": "w"}

@@ -79,6 +79,6 @@ def dev(tool: str, poll: bool, how: RunOptions) -> None:
       kilnfmt dev order_quote
       kilnfmt dev order_quote --sandbox
     """
-    from kilnfmt.cli.developing import DevLoop
+    from kilnfmt.cli.dev_loop import DevLoop
 
     DevLoop().run(tool, poll, how)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import kilnfmt
+from kilnfmt.cli.approving import offer_written
 from kilnfmt.cli.commands.run import snapshot_question
 from kilnfmt.cli.keyboard import has_keyboard, line_editing, pressed_key
-from kilnfmt.cli.reading import offer_written
 from kilnfmt.core.wording import first_few
 from kilnfmt.report.terminal import Paint, print_error, visible
 from kilnfmt.report.text.tests import suite_text

@@ -9,6 +9,7 @@ from threading import Thread
 import click
 
 import kilnfmt
+from kilnfmt.cli.approving import page
 from kilnfmt.cli.options import (
     confirm,
     needless_yes,
@@ -18,7 +19,6 @@ from kilnfmt.cli.options import (
     warn,
     yes_option,
 )
-from kilnfmt.cli.reading import page
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
