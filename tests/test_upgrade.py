@@ -29,6 +29,25 @@ UPGRADE_STEPS = {
     "project.delete(tool)": "project.delete(tool, force=True)",
     'remove_tool(project, "greet")': 'remove_tool(project, "greet", force=True)',
 }
+# All that has gone since the releases, with the words for it in CHANGELOG.md.
+REMOVED_FLAGS = {
+    ("build", "--allow-network"): "--allow-network",
+    ("dev", "--allow-network"): "--allow-network",
+    ("pin", "--allow-network"): "--allow-network",
+    ("run", "--allow-network"): "--allow-network",
+    ("serve", "--allow-network"): "--allow-network",
+    ("snapshot", "--allow-network"): "--allow-network",
+    ("test", "--allow-network"): "--allow-network",
+    ("build", "--function"): "build --function",
+    ("graph", "tree"): "graph --format tree",
+    ("new", "--name"): "new --name NAME",
+    ("python", "--undo"): "python --undo",
+    ("run", "--context"): "run --context",
+    ("snapshot", "--context"): "snapshot --context",
+    ("test", "--junit-xml"): "test --junit-xml",
+    ("test", "--junitxml"): "test --junitxml",
+}
+REMOVED_ARGUMENTS = {}
 KEYWORDS = "helpdesk/code_tools/820000000001 - Find Keywords"
 CONFIG = """\
 version = 1
@@ -112,7 +131,7 @@ class Workspace(NamedTuple):
         }
 
 
-def store_everything(workspace, examples):
+def store_everything(workspace, examples, host_flag):
     folder = workspace.folder
     commit_all(write_files(shutil.copytree(examples, folder / "theirs"), {"kilnfmt.toml": CONFIG}))
     git(folder, "clone", "-q", "theirs", "mine")
@@ -125,7 +144,7 @@ def store_everything(workspace, examples):
     for line in ("install", "trust --all --yes"):
         assert workspace.kilnfmt(f"-C mine {line}").status == 0
     workspace.kilnfmt("-C mine snapshot triage_ticket --name urgent --args", '{"text": "outage"}')
-    workspace.kilnfmt("-C mine export find_keywords --to basetool --output ../exported/keywords.py")
+    workspace.kilnfmt(f"-C mine export find_keywords {host_flag} basetool --output ../exported/keywords.py")
     commit_all(folder / "mine")
 
 
@@ -170,13 +189,14 @@ def upgrade(request, tmp_path_factory):
     run("tar", "-xf", folder / "release.tar", cwd=(release := tmp_path_factory.mktemp("release")))
     workspace = Workspace(folder, dict(os.environ))
     install_into(folder / "environment", release if request.param == FIRST else f"{release}[mcp,builder]")
-    store_everything(workspace, release / "examples")
+    store_everything(workspace, release / "examples", "--to" if request.param == FIRST else "--format")
     if request.param != FIRST:
         store_what_the_second_release_added(workspace, release / "examples")
     before = workspace.promises()
     install_into(folder / "environment", ROOT)
     [package] = folder.glob("environment/lib/*/site-packages/kilnfmt")
-    assert (package / "__init__.py").read_text() == (ROOT / "kilnfmt/__init__.py").read_text()
+    for name in ("__init__.py", "__init__.pyi"):
+        assert (package / name).read_text() == (ROOT / "kilnfmt" / name).read_text()
     return workspace, release, before, workspace.promises()
 
 
@@ -207,10 +227,22 @@ def assert_holds(new, old, where=""):
         assert new == old, where
 
 
-def test_every_flag_and_rule_is_still_there(upgrade):
-    *_, before, after = upgrade
+def test_every_rule_is_still_there_and_every_flag_that_the_changelog_does_not_name(upgrade):
+    workspace, _, before, after = upgrade
     assert ("check", "--staged") in before["flags"] and ("ambiguous-call", "error") in before["rules"]
-    assert (before["flags"] - after["flags"], before["rules"] - after["rules"]) == (set(), set())
+    assert before["rules"] - after["rules"] == set()
+    unlisted = before["flags"] - after["flags"]
+    # A --yes that does nothing is still accepted, though no help lists it.
+    ignored = {(command, flag) for command, flag in unlisted if flag in ("--yes", "-y")}
+    for command, flag in ignored:
+        workspace.succeeds(f"{command} {flag} --help")
+    assert unlisted - ignored == before["flags"] & REMOVED_FLAGS.keys()
+
+
+def test_the_changelog_gives_exactly_these_removals():
+    section = (ROOT / "CHANGELOG.md").read_text("utf-8").partition("### Removed spellings")[2]
+    first_column = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
+    assert set(re.findall(r"`(.*?)`", first_column)) == {*REMOVED_FLAGS.values(), *REMOVED_ARGUMENTS.values()}
 
 
 def test_every_function_takes_what_it_took(upgrade):
@@ -220,8 +252,11 @@ def test_every_function_takes_what_it_took(upgrade):
         new = after["api"][name]
         positional = [parameter for parameter in old if "POSITIONAL" in parameter[1]]
         assert new[: len(positional)] == positional, name
+        had = {(name, parameter[0]) for parameter in old}
+        gone = had - {(name, parameter[0]) for parameter in new}
+        assert gone == had & REMOVED_ARGUMENTS.keys(), name
         changed = {(name, parameter[0]) for parameter in old if parameter not in new}
-        assert changed <= NEW_DEFAULTS and {p[0] for p in old} <= {p[0] for p in new}, name
+        assert changed - gone <= NEW_DEFAULTS, name
         assert [parameter for parameter in new if parameter not in old and parameter[2] is None] == [], name
 
 

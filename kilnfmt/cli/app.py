@@ -98,6 +98,15 @@ def _module_of(command: str) -> ModuleType:
     return module
 
 
+def _accept_yes(command: click.Command) -> None:
+    """A command that has no use for --yes ignores it, so that scripts need not know which commands ask."""
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _accept_yes(subcommand)
+    elif not any("--yes" in parameter.opts for parameter in command.params):
+        command.params.append(click.Option(["--yes", "-y"], is_flag=True, hidden=True, expose_value=False))
+
+
 class _LazyGroup(click.Group):
     """Imports a command only when it is asked for."""
 
@@ -105,7 +114,10 @@ class _LazyGroup(click.Group):
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _find(cmd_name)
+        command = _find(cmd_name)
+        if command:
+            _accept_yes(command)
+        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

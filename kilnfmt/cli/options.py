@@ -101,7 +101,6 @@ def _edit_synced_clones(ctx: click.Context, _: click.Parameter, is_forced: bool)
 
 
 yes_option = _shared("--yes", "-y", meaning="Do not ask", is_flag=True)
-needless_yes = yes_option("Accepted for scripts: this command has no question.", expose_value=False)
 undo_option = _shared("--undo", meaning="Do the reverse", is_flag=True)
 update_option = _shared("--update", meaning="Renew what is there", is_flag=True)
 name_option = _shared("--name", meaning="What to call it", metavar="NAME")
@@ -109,7 +108,7 @@ function_option = _shared("--function", meaning="The function name", metavar="FU
 tool_option = _shared("--tool", meaning="Only this tool", metavar="TOOL")
 output_option = _shared("--output", "-o", meaning="Where to write", metavar="PATH")
 jobs_option = _shared("--jobs", "-j", meaning="How many run at once", metavar="N", type=click.IntRange(1))
-network_option = _shared("--network", "--allow-network", meaning="Allow the network", is_flag=True)
+network_option = _shared("--network", meaning="Allow the network", is_flag=True)
 pre_commit_option = _shared("--pre-commit", meaning="For pre-commit or prek", is_flag=True)
 python_option = click.option(
     "--python", metavar="PATH", help="The interpreter or environment with the tool's packages."

@@ -370,7 +370,7 @@ EXPECTED = {
     "allow order_quote llm Inventory:get_stock": Expected(
         "may now call", holds(f"{QUOTE}/*.kiln", "301::get_stock")
     ),
-    "allow order_quote --remove llm": Expected(
+    "allow order_quote --undo llm": Expected(
         then=lacks(f"{QUOTE}/*.kiln", "llm"), given=(did("allow", "order_quote", "llm"),)
     ),
     'allow "Support/With Tools" order_quote': Expected(then=holds(RUN_CONFIG, "code::203")),

@@ -14,7 +14,12 @@ from tests.support.projects import files_of, write_files, write_project
 from tests.support.signing import succeeds
 from tests.support.team import SHOUT_FILE
 
-OPTIONS = [(c.command_path, p) for c in contexts() for p in c.command.params if isinstance(p, click.Option)]
+OPTIONS = [
+    (context.command_path, parameter)
+    for context in contexts()
+    for parameter in context.command.params
+    if isinstance(parameter, click.Option) and not parameter.hidden
+]
 FLAGS = grouped((flag, option) for _, option in OPTIONS for flag in option.opts)
 # Each of these was released with its meaning.
 TWO_MEANINGS = {"--from": {"kilnfmt trust", "kilnfmt new"}}
@@ -60,6 +65,14 @@ def test_a_flag_has_one_meaning_one_metavar_and_one_short_form(flag):
         assert len(set(map(meaning_of, FLAGS[flag]))) == 1, set(map(meaning_of, FLAGS[flag]))
 
 
+def test_every_command_accepts_yes_and_only_those_that_heed_it_list_it(shop):
+    commands = [context for context in contexts() if not isinstance(context.command, click.Group)]
+    for context in commands:
+        [option] = [each for each in context.command.params if "--yes" in each.opts]
+        assert (option.opts, option.hidden) == (["--yes", "-y"], not option.expose_value)
+    assert succeeds(shop, "signers", "list", "-y").output == succeeds(shop, "signers", "list").output
+
+
 def test_each_command_that_takes_a_tool_says_what_that_is():
     helps = [context.get_help() for context in contexts() if "TOOL" in context.get_usage()]
     assert helps and [text for text in helps if "TOOL is a function name" not in text] == []
@@ -78,8 +91,8 @@ def test_dry_run_and_check_write_nothing_and_only_check_fails(shop, tmp_path, co
     succeeds(shop, *command.split(), "--check")
 
 
-@pytest.mark.parametrize("words", [["Word Count"], ["--name", "Word Count"], ["--function", "word_count"]])
-def test_a_new_tool_can_be_named_in_any_way(shop, words):
+@pytest.mark.parametrize("words", [["Word Count"], ["--function", "word_count"]])
+def test_a_new_tool_can_be_given_either_of_its_names(shop, words):
     succeeds(shop, "new", *words)
     [path] = shop.glob("code_tools/* - Word Count/code_tool.kiln")
     assert json.loads(path.read_text())["tool_function_name"] == "word_count"
@@ -90,7 +103,15 @@ def test_a_new_tool_can_be_named_in_any_way(shop, words):
 )
 def test_two_names_for_one_tool_are_refused(shop, words):
     result = kilnfmt(shop, *words)
-    assert result.status == 2 and "not both" in result.stderr
+    assert result.status == 2 and "No such option" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["shout", "価格"])
+def test_build_refuses_an_unfit_name_by_its_own_flag(shop, name):
+    result = kilnfmt(
+        shop, "build", "It", "--name", name, "--model", "m", "--base-url", "http://model.invalid"
+    )
+    assert result.status == 2 and "--name" in result.stderr and "--function" not in result.stderr
 
 
 @pytest.mark.parametrize("flag", ["--format", "--to"])

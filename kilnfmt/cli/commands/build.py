@@ -8,13 +8,13 @@ import kilnfmt
 from kilnfmt.cli.options import (
     any_format_option,
     force_option,
-    function_option,
     name_option,
     network_option,
     python_option,
     warn,
     yes_option,
 )
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import BUILT_FORMATS
 from kilnfmt.jobs.build.limits import REQUEST_SECONDS, ROUNDS
 from kilnfmt.report.terminal import Paint
@@ -24,8 +24,7 @@ from kilnfmt.report.terminal import Paint
 @click.argument("description", required=False)
 @click.option("--model", metavar="MODEL", help="The model, as its server calls it.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server. By default, $OPENAI_BASE_URL.")
-@function_option("By default, the model chooses.")
-@name_option("The function name is made from this.")
+@name_option("The function name is made from this. By default, the model chooses.")
 @any_format_option(
     f"It is that of the host: by default, {BUILT_FORMATS[0]}.", type=click.Choice(BUILT_FORMATS)
 )
@@ -56,7 +55,6 @@ def build(
     description: str | None,
     model: str | None,
     base_url: str | None,
-    function: str | None,
     name: str | None,
     format_: str | None,
     allow: tuple[str, ...],
@@ -81,25 +79,25 @@ def build(
       kilnfmt build --resume ID --name "Word Tally" --yes
     """
     from kilnfmt.cli.build_user import AtTerminal, finish
-    from kilnfmt.jobs.write.naming import function_name_for
+    from kilnfmt.convert.tool import snake_case
     from kilnfmt.report.text.building import conversations_text
 
     if list_:
         if description or resume:
             raise click.UsageError("--list takes no DESCRIPTION and no --resume.")
         found = kilnfmt.list_builds()
-        warn(each for each in found if isinstance(each, kilnfmt.KilnfmtError))
+        warn(each for each in found if isinstance(each, KilnfmtError))
         print(conversations_text([each for each in found if isinstance(each, kilnfmt.Conversation)], Paint()))
         return 0
-    if function and name:
-        raise click.UsageError("Give --name or --function, not both.")
+    if name and not snake_case(name):
+        raise KilnfmtError(f"no function name can be made from `{name}`", "give --name some Latin letters")
     with AtTerminal(yes) as user:
         built = kilnfmt.build_tool(
             None,
             description,
             model=model,
             base_url=base_url,
-            name=function or (name and function_name_for(name)),
+            name=name and snake_case(name),
             format=format_,
             resume=resume,
             allow=allow,

@@ -12,7 +12,6 @@ from kilnfmt.cli.options import (
     force_option,
     format_option,
     host_options,
-    needless_yes,
     paths_argument,
     pre_commit_option,
     preview_options,
@@ -106,7 +105,6 @@ def _progress(done: int, total: int) -> None:
 
 @click.command("fmt")
 @paths_argument
-@needless_yes
 @force_option
 @preview_options
 def fmt(paths: tuple[str, ...], dry_run: bool, check: bool) -> int:

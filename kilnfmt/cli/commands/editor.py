@@ -10,7 +10,6 @@ from kilnfmt.cli.options import (
     force_option,
     has_terminal,
     name_option,
-    needless_yes,
     path_argument,
     poll_option,
     tool_argument,
@@ -46,7 +45,6 @@ def init(path: str, name: str | None, yes: bool) -> None:
 
 @click.command("stubs")
 @path_argument
-@needless_yes
 @force_option
 def stubs(path: str | None) -> None:
     """Write types for your editor, in typings/.
@@ -64,7 +62,6 @@ def stubs(path: str | None) -> None:
 @click.command("dev", epilog=ABOUT_TOOL)
 @tool_argument
 @poll_option
-@needless_yes
 @force_option
 @runner_options
 def dev(tool: str, poll: bool, how: RunOptions) -> None:

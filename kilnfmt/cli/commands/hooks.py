@@ -12,7 +12,6 @@ import kilnfmt
 from kilnfmt.cli.approving import page
 from kilnfmt.cli.options import (
     confirm,
-    needless_yes,
     poll_option,
     pre_commit_option,
     require_terminal,
@@ -37,7 +36,6 @@ _PULL_ENDINGS = {
 
 @click.command("install")
 @pre_commit_option("Leave the commit check to it, by adding that to .pre-commit-config.yaml.")
-@needless_yes
 def install(pre_commit: bool) -> None:
     """Install the git hooks and the merge driver.
 
@@ -60,7 +58,6 @@ def install(pre_commit: bool) -> None:
 
 
 @click.command("uninstall")
-@needless_yes
 def uninstall() -> None:
     """Remove the git hooks and the merge driver.
 

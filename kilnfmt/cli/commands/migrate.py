@@ -12,7 +12,6 @@ from kilnfmt.cli.options import (
     force_option,
     format_option,
     has_terminal,
-    needless_yes,
     output_option,
     preview_options,
     replacing_force,
@@ -163,7 +162,6 @@ def update(tools: tuple[str, ...], yes: bool, dry_run: bool, check: bool) -> int
 @click.argument("source", type=click.Path(readable=False))
 @click.argument("dest", type=click.Path())
 @_only_tools
-@needless_yes
 @replacing_force("a tool that has the same function name")
 def import_(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
     """Bring Kerf, n8n and BaseTool tools into a Kiln project.
@@ -193,7 +191,6 @@ def import_(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
     "It is that of the host.", "--to", type=click.Choice(list(export_targets())), required=True
 )
 @output_option("The file, or the folder.", required=True, type=click.Path())
-@needless_yes
 @replacing_force("a file that is there")
 def export(tool: str, format_: str, output: str, force: bool) -> int:
     """Write a tool for Kerf, n8n or BaseTool.

@@ -124,7 +124,7 @@ def show(tool: str, format_: str) -> None:
     print(item_json(details) if format_ == "json" else tool_text(details, Paint()))
 
 
-_GRAPHS = {"text": graph_tree, "tree": graph_tree, "mermaid": graph_mermaid, "dot": graph_dot}
+_GRAPHS = {"text": graph_tree, "mermaid": graph_mermaid, "dot": graph_dot}
 
 
 @click.command("graph", epilog=ABOUT_TOOL)

@@ -17,13 +17,11 @@ from kilnfmt.cli.options import (
     host_options,
     jobs_option,
     name_option,
-    needless_yes,
     network_option,
     preview_options,
     python_option,
     tool_argument,
     tools_argument,
-    undo_option,
     update_option,
     yes_option,
 )
@@ -87,7 +85,6 @@ _arguments_option = click.option(
 )
 _context_option = click.option(
     "--ctx",
-    "--context",
     "context",
     metavar="JSON",
     callback=_read_arguments,
@@ -230,8 +227,6 @@ def run(
 @jobs_option("Each runs one tool's tests.")
 @click.option(
     "--junit",
-    "--junit-xml",
-    "--junitxml",
     type=click.Path(dir_okay=False),
     help="Also write the results as JUnit XML.",
 )
@@ -344,7 +339,6 @@ def snapshot(
 
 @click.command("pin")
 @click.argument("server")
-@needless_yes
 @force_option
 @preview_options
 @runner_options
@@ -372,8 +366,7 @@ def pin(server: str, dry_run: bool, check: bool, how: RunOptions) -> int:
 
 @click.command("python")
 @click.argument("python", metavar="[PATH]", required=False, type=click.Path(readable=False))
-@undo_option("Forget the choice.", "--unset", "unset")
-@needless_yes
+@click.option("--unset", is_flag=True, help="Forget the choice.")
 def python_(python: str | None, unset: bool) -> None:
     """Show or choose the Python that runs this checkout's tools.
 

@@ -13,7 +13,6 @@ from kilnfmt.cli.options import (
     force_option,
     format_option,
     has_terminal,
-    needless_yes,
     path_argument,
     sign_option,
     tools_argument,
@@ -179,7 +178,6 @@ def trust(
 @digest_option("Revoke it, whoever has approved it. May be repeated.")
 @sign_option("With --digest, revoke it for everyone who accepts your key.")
 @_key_option
-@needless_yes
 @force_option
 def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: bool, key: str | None) -> int:
     """Withdraw your approval of a tool, or revoke one version.
@@ -234,7 +232,6 @@ def signers() -> None:
 @signers.command("add")
 @click.argument("name")
 @click.argument("key", metavar="KEY.pub", type=click.Path(readable=False))
-@needless_yes
 def add_signer(name: str, key: str) -> None:
     """Accept an SSH public key under a name.
 
@@ -252,7 +249,6 @@ def add_signer(name: str, key: str) -> None:
 
 @signers.command("remove")
 @click.argument("name")
-@needless_yes
 def remove_signer(name: str) -> None:
     """Stop accepting a name's keys.
 

@@ -11,7 +11,6 @@ from kilnfmt.cli.options import (
     function_option,
     has_terminal,
     name_option,
-    needless_yes,
     preview_options,
     replacing_force,
     tool_argument,
@@ -23,7 +22,7 @@ from kilnfmt.report.text.written import outcome_text, unapproved_text
 
 
 @click.command("new")
-@click.argument("given", metavar="[NAME]", required=False)
+@click.argument("name", required=False)
 @click.option(
     "--from",
     "from_file",
@@ -31,7 +30,6 @@ from kilnfmt.report.text.written import outcome_text, unapproved_text
     type=click.Path(readable=False),
     help="Take the code, the schema and the descriptions from a function, even one written for a framework.",
 )
-@name_option("The same as NAME.")
 @function_option("By default, it is made from NAME.")
 @click.option("--description", metavar="TEXT", help="What the model is told about the tool.")
 @any_format_option(
@@ -42,7 +40,6 @@ from kilnfmt.report.text.written import outcome_text, unapproved_text
 @yes_option("With --from, approve what is shown.")
 @force_option
 def new(
-    given: str | None,
     name: str | None,
     from_file: str | None,
     function: str | None,
@@ -62,15 +59,8 @@ def new(
       kilnfmt new --from scripts/text.py:word_count
       kilnfmt new word_count --format kerf
     """
-    if given is not None and name is not None:
-        raise click.UsageError("Give NAME or --name, not both.")
     outcome = kilnfmt.new_tool(
-        None,
-        name if given is None else given,
-        function=function,
-        description=description,
-        from_file=from_file,
-        format=format_,
+        None, name, function=function, description=description, from_file=from_file, format=format_
     )
     made = "Made and approved" if outcome.is_approved else "Made"
     _show_and_offer(outcome, f"{made} {outcome.name}, called `{outcome.function_name}`:", "", yes)
@@ -79,7 +69,6 @@ def new(
 
 @click.command("schema", epilog=ABOUT_TOOL)
 @tool_argument
-@needless_yes
 @force_option
 @preview_options
 def schema(tool: str, dry_run: bool, check: bool) -> int:
@@ -139,7 +128,6 @@ def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, idle: str, yes: bool)
 @click.argument("new", required=False)
 @name_option("This is the display name, and the folder follows it.")
 @function_option("The calls to the tool follow it.")
-@needless_yes
 @force_option
 def rename(tool: str, new: str | None, name: str | None, function: str | None) -> None:
     """Rename a tool, with its folder or the calls to it.
@@ -162,7 +150,6 @@ def rename(tool: str, new: str | None, name: str | None, function: str | None) -
 @click.command("replace")
 @click.argument("tool", metavar="OLD", shell_complete=complete_tool)
 @click.argument("successor", metavar="NEW", shell_complete=complete_tool)
-@needless_yes
 @force_option
 def replace(tool: str, successor: str) -> int:
     """Point all that uses a tool at its successor.
@@ -185,7 +172,6 @@ def replace(tool: str, successor: str) -> int:
 @click.command("archive", epilog=ABOUT_TOOL)
 @tool_argument
 @undo_option("Bring an archived tool back.")
-@needless_yes
 @force_option
 def archive(tool: str, undo: bool) -> None:
     """Hide a tool from Kiln's pickers.
@@ -204,7 +190,6 @@ def archive(tool: str, undo: bool) -> None:
 
 @click.command("remove", epilog=ABOUT_TOOL)
 @tool_argument
-@needless_yes
 @replacing_force("a tool with files that are not committed")
 def remove(tool: str, force: bool) -> None:
     """Delete a tool that nothing refers to.
@@ -224,7 +209,6 @@ def remove(tool: str, force: bool) -> None:
 @tool_argument
 @click.argument("callees", metavar="CALLEE...", nargs=-1, required=True, shell_complete=complete_tool)
 @undo_option("Take CALLEE off the allowlist.", "--remove", "remove")
-@needless_yes
 @force_option
 def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     """Let a tool, a judge or a run config call a tool.
@@ -238,7 +222,7 @@ def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     Examples:
       kilnfmt allow order_quote order_subtotal
       kilnfmt allow order_quote llm Inventory:get_stock
-      kilnfmt allow order_quote --remove llm
+      kilnfmt allow order_quote --undo llm
       kilnfmt allow "Support/With Tools" order_quote
     """
     outcome = kilnfmt.allow_tool(None, tool, *callees, remove=remove)

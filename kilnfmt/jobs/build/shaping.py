@@ -62,11 +62,17 @@ def as_tool(
 
 
 def require_name_free(bench: Bench, project: Project, name: str) -> None:
-    require_free(project, name)
+    hint = "give another function name with --name"
+    try:
+        require_free(project, name)
+    except KilnfmtError as error:
+        raise KilnfmtError(error.message, hint) from None
     template = converter_of(bench.host).template
-    for path in template(name, "", bench.root).files if template and bench.host is not KILN else ():
+    if template is None or bench.host is KILN:
+        return
+    for path in template(name, "", bench.root).files:
         if os.path.lexists(path):
-            raise KilnfmtError(f"{path} exists already", "give another function name with --function")
+            raise KilnfmtError(f"{path} exists already", hint)
 
 
 def _free_name(bench: Bench, project: Project, words: str) -> str:

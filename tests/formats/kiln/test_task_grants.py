@@ -113,7 +113,7 @@ def test_whoever_calls_the_task_as_a_tool_reaches_the_grant(root):
 def test_allow_gives_it_and_leaves_it_to_be_approved(root):
     assert "is not approved" in kilnfmt(root, "allow", "Agent", "call_kiln_api").output
     assert states(root)[GRANT] == "new"
-    assert kilnfmt(root, "allow", CONFIG, "call_kiln_api", "--remove").status == 0
+    assert kilnfmt(root, "allow", CONFIG, "call_kiln_api", "--undo").status == 0
     assert GRANT not in states(root)
 
 
