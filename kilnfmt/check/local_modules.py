@@ -10,99 +10,133 @@ from functools import cached_property
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.trees.base import FOLDER, LINK, Unreadable, join, parent, relative
+from kilnfmt.languages.python.imports import FoundModule, imports_in, resolve
+from kilnfmt.trees.base import FOLDER, LINK, Unreadable, basename, join, parent, relative
 
 _USUAL_FOLDERS = ("lib", "src")
-_DEEPEST = 3
-_IMPORTED = re.compile(r"import(?:_module)?\b(?: *\([^)]*|.*)|from +[\w.]+ +(?=import\b)")
+_DEEPEST_ADDED_FOLDER = 3
 _QUOTED = re.compile(r"""["'][\w./\\ -]+["']""")
 
 
 def names_sought(artifact: Artifact) -> set[str]:
     """All the names of files and folders, less `.py`, on which `LocalModules.named_by` can depend."""
+    return _parts_of(_imported_names(artifact)) | _path_steps(artifact)
+
+
+def _imported_names(artifact: Artifact) -> list[str]:
+    """The dotted names of its absolute imports."""
+    return [each.name for source in artifact.sources for each in imports_in(source.text) if not each.level]
+
+
+def _parts_of(dotted_names: list[str]) -> set[str]:
+    return {part for name in dotted_names for part in name.split(".")}
+
+
+def _path_steps(artifact: Artifact) -> set[str]:
+    """The names of the folders that the code may put on `sys.path`, and of those on the way to them."""
     text = "\n".join(source.text for source in artifact.sources)
-    return _imported_words(text) | _path_steps(text)
-
-
-def _imported_words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
-
-
-def _path_steps(text: str) -> set[str]:
     if "sys.path" not in text:
         return set()
     return set(re.split(r"""["'/\\]""", "".join(_QUOTED.findall(text))))
 
 
+def _path_of(module: FoundModule) -> str:
+    """A package is known by its folder."""
+    if module.folders:
+        return module.folders[0]
+    assert module.file
+    return module.file
+
+
 class LocalModules:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._listed: dict[str, dict[str, str]] = {}
+        own_folders = {join(project.root, name) for name in project.format.folders}
+        above_artifacts = {parent(artifact.folder) for artifact in project.artifacts if artifact.folder}
+        self._homes = own_folders & above_artifacts
+        """The root's subfolders that hold the artifacts' own folders."""
+        self._files = _ProjectFiles(project, data_folders=own_folders - self._homes)
+        # Many artifacts have their imports and their search path in common.
+        self._found: dict[tuple[str, tuple[str, ...]], FoundModule | None] = {}
 
     def named_by(self, artifact: Artifact) -> dict[str, str]:
         """For each dotted name, its path from the project's root. It may hold more than is imported."""
         if artifact.folder is None or artifact.part_of is not None:
             return {}
-        text = "\n".join(source.text for source in artifact.sources)
-        words = _imported_words(text)
-        if not words:
+        names = _imported_names(artifact)
+        if not names:
             return {}
-        root = self._project.root
-        folders = [*self._shared_folders, *filter(None, map(self._folder_with.get, sorted(words)))]
-        if steps := _path_steps(text):
-            folders += [*self._below(root, steps), *self._below(artifact.folder, steps)]
-        found = [pair for folder in dict.fromkeys(folders) for pair in self._modules(folder, words)]
-        return {name: relative(path, root) for name, path in reversed(found)}
+        roots = self._search_path(artifact.folder, _parts_of(names), _path_steps(artifact))
+        paths = {}
+        for name in names:
+            if (name, roots) not in self._found:
+                self._found[name, roots] = self._first_module(name, roots)
+            if module := self._found[name, roots]:
+                paths[module.name] = relative(_path_of(module), self._project.root)
+        return paths
 
-    def _modules(self, folder: str, words: set[str], depth: int = 0) -> Iterator[tuple[str, str]]:
-        entries = self._entries(folder)
-        for name in sorted(word for word in words if f"{word}.py" in entries):
-            yield name, join(folder, f"{name}.py")
-        for name, path in self._subfolders(folder, words, depth):
-            if path in self._homes or "__init__.py" in self._entries(path):
-                yield name, path
-            else:
-                # A mere folder called `docker` does not make `import docker` mean it.
-                yield from ((f"{name}.{n}", file) for n, file in self._modules(path, words, depth + 1))
+    def _search_path(self, own_folder: str, parts: set[str], steps: set[str]) -> tuple[str, ...]:
+        """The folders from which the code's author may have expected to import."""
+        roots = list(self._shared_folders)
+        roots += [self._folder_with[part] for part in sorted(parts) if part in self._folder_with]
+        if steps:
+            roots += self._folders_below(self._project.root, steps)
+            roots += self._folders_below(own_folder, steps)
+        return tuple(dict.fromkeys(roots))
 
-    def _below(self, folder: str, names: set[str], depth: int = 0) -> Iterator[str]:
-        for _, path in self._subfolders(folder, names, depth):
-            yield path
-            yield from self._below(path, names, depth + 1)
+    def _first_module(self, name: str, roots: tuple[str, ...]) -> FoundModule | None:
+        for module in resolve(name, roots, self._files):
+            # A mere folder called `docker` does not make `import docker` mean it.
+            if module.file or not self._homes.isdisjoint(module.folders):
+                return module
+        return None
 
-    def _subfolders(self, folder: str, names: set[str], depth: int) -> Iterator[tuple[str, str]]:
-        entries = self._entries(folder) if depth <= _DEEPEST else {}
+    def _folders_below(self, folder: str, names: set[str], depth: int = 0) -> Iterator[str]:
+        """Those that are reached through these names alone. A link counts only as the first step."""
+        entries = self._files.entries(folder)
         for name in sorted(name for name in names if name in entries):
-            is_folder = entries[name] == FOLDER or (entries[name] == LINK and not depth)
-            if is_folder and (path := join(folder, name)) not in self._data_folders:
-                yield name, path
-
-    def _entries(self, folder: str) -> dict[str, str]:
-        if folder not in self._listed:
-            try:
-                self._listed[folder] = self._project.tree.entries(folder)
-            except Unreadable:
-                self._listed[folder] = {}
-        return self._listed[folder]
+            path = join(folder, name)
+            if self._files.is_folder(path) and not (depth and entries[name] == LINK):
+                yield path
+                if depth < _DEEPEST_ADDED_FOLDER:
+                    yield from self._folders_below(path, names, depth + 1)
 
     @cached_property
     def _shared_folders(self) -> list[str]:
         root = self._project.root
-        usual = self._subfolders(root, set(_USUAL_FOLDERS), 0)
-        return [root, *(path for _, path in usual), *sorted(self._homes)]
-
-    @cached_property
-    def _homes(self) -> set[str]:
-        """The root's subfolders that hold the artifacts' own folders."""
-        above = {parent(artifact.folder) for artifact in self._project.artifacts if artifact.folder}
-        return above & {join(self._project.root, name) for name in self._project.format.folders}
-
-    @cached_property
-    def _data_folders(self) -> set[str]:
-        return {join(self._project.root, name) for name in self._project.format.folders} - self._homes
+        usual = [join(root, name) for name in _USUAL_FOLDERS]
+        return [root, *filter(self._files.is_folder, usual), *sorted(self._homes)]
 
     @cached_property
     def _folder_with(self) -> dict[str, str]:
         """For each name that may be a module's, the first artifact's folder that holds it."""
-        artifacts = reversed(self._project.artifacts)
-        return {name.removesuffix(".py"): a.folder for a in artifacts if a.folder for name in a.siblings}
+        folders: dict[str, str] = {}
+        for artifact in self._project.artifacts:
+            if artifact.folder:
+                for name in artifact.siblings:
+                    folders.setdefault(name.removesuffix(".py"), artifact.folder)
+        return folders
+
+
+class _ProjectFiles:
+    """A project's files as the resolver looks them up. Its data folders are not entered."""
+
+    def __init__(self, project: Project, data_folders: set[str]) -> None:
+        self._tree = project.tree
+        self._data_folders = data_folders
+        self._listed: dict[str, dict[str, str]] = {}
+
+    def is_file(self, path: str) -> bool:
+        return self.entries(parent(path)).get(basename(path), FOLDER) != FOLDER
+
+    def is_folder(self, path: str) -> bool:
+        kind = self.entries(parent(path)).get(basename(path))
+        return kind in (FOLDER, LINK) and path not in self._data_folders
+
+    def entries(self, folder: str) -> dict[str, str]:
+        if folder not in self._listed:
+            try:
+                self._listed[folder] = self._tree.entries(folder)
+            except Unreadable:
+                self._listed[folder] = {}
+        return self._listed[folder]

@@ -23,6 +23,7 @@ from kilnfmt.trees.checkouts import checkout_around
 
 # What a package manager has installed is not the team's code, and differs from one machine to the next.
 INSTALLED = frozenset({".venv", "venv", "node_modules", "site-packages"})
+COMPILED_ENDINGS = (".so", ".pyd", ".pyc")
 # No real path has so many, and each takes a level of Python's stack.
 _MOST_STEPS = 200
 
@@ -70,6 +71,10 @@ class CheckoutFiles:
             steps = self._from_disk(full, self.top).split("/")
         is_inside = steps[0] != ".." and not os.path.isabs(path)
         return path if is_inside and INSTALLED.isdisjoint(steps) else None
+
+    def package_of(self, importer: str, level: int) -> str | None:
+        """The folder from which a relative import with `level` dots starts, if that is in the checkout."""
+        return self.resolve(importer, "../" * level)
 
     def upwards(self, folder: str) -> Iterator[str]:
         """`folder`, and those above it as far as the top."""
@@ -154,7 +159,6 @@ class CheckoutFiles:
 
 
 _SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", "/index.js", "/index.ts")
-_COMPILED_ENDINGS = (".so", ".pyd", ".pyc")
 
 
 class Script(NamedTuple):
@@ -178,36 +182,7 @@ class Start(NamedTuple):
     """The part of the file that is run, if it is a manifest."""
 
 
-def module_files(folder: str, name: str, files: CheckoutFiles, *, compiled: bool = False) -> list[str]:
-    """What importing the dotted `name` from `folder` runs, in order, as far as the name leads."""
-    found: list[str] = []
-    for step in name.split("."):
-        path = join(folder, step)
-        for stem in (path, f"{path}/__init__"):
-            if files.is_file(f"{stem}.py"):
-                found.append(f"{stem}.py")
-            if compiled and files.is_folder(parent(stem)):
-                found += _compiled_files(stem, files)
-        if not files.is_folder(path):
-            break
-        folder = path
-    return found
-
-
 def script_file(path: str, interpreter: str, files: CheckoutFiles) -> str | None:
     """The file that an interpreter runs when it is given `path`."""
     endings = ("", "/__main__.py") if interpreter.startswith("py") else _SCRIPT_ENDINGS
     return next(filter(files.is_file, ((path + ending).lstrip("/") for ending in endings)), None)
-
-
-def _compiled_files(stem: str, files: CheckoutFiles) -> Iterator[str]:
-    """The extension modules and the bytecode that Python would load in place of `stem`.py."""
-    folder, name = parent(stem), basename(stem)
-    for entry in files.with_stem(folder, name):
-        if entry.endswith(_COMPILED_ENDINGS):
-            yield join(folder, entry)
-    cache = join(folder, "__pycache__")
-    for entry in files.with_stem(cache, name) if files.is_folder(cache) else ():
-        # What Python writes by itself has no flags, and is tied to the mtime of its source.
-        if entry.endswith(".pyc") and any(files.peek(join(cache, entry))[4:8]):
-            yield join(cache, entry)

@@ -16,7 +16,7 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import CHECKOUT_CODE, SERVER, Artifact, Problem, Source
 from kilnfmt.formats.programs.files import CheckoutFiles, Start, TooManyFolders
 from kilnfmt.formats.programs.python_imports import Modules
-from kilnfmt.languages.python.imports import imports_in
+from kilnfmt.languages.python.imports import imports_in, may_be_among
 from kilnfmt.trees.base import Tree, parent
 
 # Links can give a few small files endless names.
@@ -205,22 +205,23 @@ class Uses:
         for source in tool.sources:
             if source.language == "shell":
                 yield from self._launchers.of_shell_script(source.text, self._bases_of(source, ()))
-            if source.language != "python":
+            elif source.language == "python":
+                yield from self._imported_by_tool(tool, source)
+                if _mentions(source.text, _PYTHON_STARTS):
+                    yield from self._started_by_literals(source, ())
+
+    def _imported_by_tool(self, tool: Artifact, source: Source) -> Iterator[Start]:
+        search = self._added_to_path(source)
+        for imported in imports_in(source.text):
+            if imported.level or f"{imported.name}.".startswith(self._provided):
                 continue
-            search = self._added_to_path(source)
-            for level, name in imports_in(source.text):
-                if (
-                    level
-                    or f"{name}.".startswith(self._provided)
-                    or (tool.part_of and _is_beside(tool, name))
-                ):
-                    continue
-                if search:
-                    yield from self.modules.starts_in(search, name)
-                for path in self.modules.installed(name):
-                    yield Start(path, search)
-            if _mentions(source.text, _PYTHON_STARTS):
-                yield from self._started_by_literals(source, ())
+            # Tests are run in their tool's folder, and what they import from there is approved with them.
+            if tool.part_of and may_be_among(imported.top, tool.siblings):
+                continue
+            if search:
+                yield from self.modules.starts_in(search, imported.name)
+            for path in self.modules.installed(imported.name):
+                yield Start(path, search)
 
     def of_file(self, source: Source, search: tuple[str, ...]) -> Iterator[Start]:
         language = _language_of(source)
@@ -261,12 +262,6 @@ class Uses:
 
 def _mentions(text: str, words: Iterable[str]) -> bool:
     return any(map(text.__contains__, words))
-
-
-def _is_beside(tests: Artifact, name: str) -> bool:
-    """Tests are run in their tool's folder, and what they import from there is approved with them."""
-    top = name.partition(".")[0]
-    return f"{top}.py" in tests.siblings or top in tests.siblings
 
 
 def _language_of(source: Source) -> str:

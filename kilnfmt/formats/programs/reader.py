@@ -9,7 +9,8 @@ from kilnfmt import limits
 from kilnfmt.core.decoding import Reading, Refused
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, Artifact, Problem, Source
-from kilnfmt.formats.programs.files import CheckoutFiles, Script, Start, module_files, script_file
+from kilnfmt.formats.programs.files import COMPILED_ENDINGS, CheckoutFiles, Script, Start, script_file
+from kilnfmt.languages.python.imports import Import, files_that_may_run
 from kilnfmt.languages.python.parsing import decode_module, parse_file
 from kilnfmt.trees.base import parent
 
@@ -79,7 +80,7 @@ def read_file(start: Start, files: CheckoutFiles, room: int) -> Artifact:
         name = files.name_of(start.path)
         return Artifact(CHECKOUT_CODE, name, name, start.path, {}, {}, problems=(_over_limit(start.path),))
     contents = _Contents(files, start.path, room)
-    contents.add(start.path, start.is_python and not start.path.endswith((".so", ".pyd", ".pyc")))
+    contents.add(start.path, start.is_python and not start.path.endswith(COMPILED_ENDINGS))
     return contents.item(CHECKOUT_CODE)
 
 
@@ -110,26 +111,35 @@ def _language(path: str, data: bytes, is_python: bool) -> str:
 def _parts_imported_by(source: Source, search: Iterable[str], files: CheckoutFiles) -> Iterator[str]:
     """The files that join a program's digest. Stored approvals depend on these, so follow no more here."""
     if source.language in ("javascript", "typescript"):
-        for name in _RELATIVE_IMPORT.findall(source.text):
-            # TypeScript names a file by what it will be compiled to.
-            for spelling in dict.fromkeys([name, re.sub(r"js$", "ts", name)]):
-                path = files.resolve(parent(source.path), spelling)
-                if path is not None and (script := script_file(path, "node", files)):
-                    yield script
+        yield from _relative_javascript_imports(source, files)
     elif source.language == "python":
         for level, name in _parsed_imports(source):
             if not level:
                 for folder in search:
-                    yield from module_files(folder, name, files)
-            elif (above := files.resolve(source.path, "../" * level)) is not None:
-                yield from module_files(above, name, files)
+                    yield from files_that_may_run(name, folder, files)
+            elif (package := files.package_of(source.path, level)) is not None:
+                yield from files_that_may_run(name, package, files)
 
 
-def _parsed_imports(source: Source) -> Iterator[tuple[int, str]]:
-    """Each with its number of leading dots."""
+def _relative_javascript_imports(source: Source, files: CheckoutFiles) -> Iterator[str]:
+    for name in _RELATIVE_IMPORT.findall(source.text):
+        # TypeScript names a file by what it will be compiled to.
+        for spelling in dict.fromkeys([name, re.sub(r"js$", "ts", name)]):
+            path = files.resolve(parent(source.path), spelling)
+            if path is not None and (script := script_file(path, "node", files)):
+                yield script
+
+
+def _parsed_imports(source: Source) -> Iterator[Import]:
+    """The import statements alone. `imports_in` finds more, which would change digests."""
     module = parse_file(source.path, source.text)
-    for node in ast.walk(module) if isinstance(module, ast.Module) else ():
+    if not isinstance(module, ast.Module):
+        return
+    for node in ast.walk(module):
         if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
+            for alias in node.names:
+                yield Import(0, alias.name)
         elif isinstance(node, ast.ImportFrom):
-            yield from ((node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names)
+            prefix = f"{node.module}." if node.module else ""
+            for alias in node.names:
+                yield Import(node.level, prefix + alias.name)

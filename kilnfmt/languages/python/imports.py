@@ -1,13 +1,17 @@
-"""Find what Python code imports, without parsing it.
+"""What Python code imports, and which files those imports mean.
 
-A hook can afford this for every tool, and it gives one answer whichever Python runs kilnfmt.
+`imports_in` finds the imports without parsing. A hook can afford that for every tool, and it gives one answer
+whichever Python runs kilnfmt. `resolve` then finds the modules as Python would, and `files_that_may_run`
+gives the wider answer that an approval needs. A caller says where to search, and how files are looked up.
 """
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+from kilnfmt.trees.base import join
 
 # Only some versions of Python have these, so in the others the name is free for a module of one's own.
 _NOT_ALWAYS_STANDARD = """
@@ -42,11 +46,35 @@ class Import(NamedTuple):
     name: str
     """Dotted. For `from a import b` it is `a.b`, since that may be a module."""
 
+    @property
+    def top(self) -> str:
+        """The first part of its name."""
+        return self.name.partition(".")[0]
+
+
+class Files(Protocol):
+    """How files are looked up. A folder below a root is entered only if `is_folder` accepts it."""
+
+    def is_file(self, path: str) -> bool: ...
+
+    def is_folder(self, path: str) -> bool: ...
+
+
+class FoundModule(NamedTuple):
+    name: str
+    """Dotted."""
+    file: str | None
+    """For a package, its `__init__.py`. A namespace package has none."""
+    folders: tuple[str, ...] = ()
+    """Where its submodules are looked for, if it is a package."""
+
 
 def imports_in(text: str) -> tuple[Import, ...]:
     """Every import statement, and every call that imports a module by a literal name."""
     last = max(text.rfind("import"), text.rfind("run_module"))
-    rest = _REST_OF_STATEMENT.match(text, last) if last >= 0 else None
+    if last < 0:
+        return ()
+    rest = _REST_OF_STATEMENT.match(text, last)
     # Imports mostly come first, so little is left to scan, and many files have that part in common.
     return _scanned(text[: rest.end()]) if rest else ()
 
@@ -55,9 +83,10 @@ def imports_in(text: str) -> tuple[Import, ...]:
 def _scanned(text: str) -> tuple[Import, ...]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # The end of a comment is no continuation, even after a backslash.
-    text = re.sub(r"(?m)^([^#\n]*)\\\n", r"\1 ", text) if "\\\n" in text else text
+    if "\\\n" in text:
+        text = re.sub(r"(?m)^([^#\n]*)\\\n", r"\1 ", text)
     names = (name for token in _TOKEN.finditer(text) if token.lastgroup for name in _names_in(token))
-    return tuple(dict.fromkeys(map(_as_import, names)))
+    return tuple(dict.fromkeys(map(as_import, names)))
 
 
 def _names_in(token: re.Match[str]) -> Iterator[str]:
@@ -78,10 +107,80 @@ def _listed(text: str) -> list[str]:
     return [name for name in names if name]
 
 
-def _as_import(dotted: str) -> Import:
+def as_import(dotted: str) -> Import:
+    """From a name as it is written, with its leading dots."""
     if not dotted.isascii():
         from unicodedata import normalize
 
         dotted = normalize("NFKC", dotted)
     name = dotted.lstrip(".")
     return Import(len(dotted) - len(name), name)
+
+
+def resolve(name: str, roots: Sequence[str], files: Files) -> list[FoundModule]:
+    """The modules that Python finds for `a`, `a.b` and so on, as far as the dotted `name` leads.
+
+    `roots` take the place of `sys.path`. Only source files are looked for.
+    """
+    found: list[FoundModule] = []
+    prefix = ""
+    for part in name.split("."):
+        module = _find(prefix + part, roots, files)
+        if module is None:
+            break
+        found.append(module)
+        prefix = f"{module.name}."
+        roots = module.folders
+    return found
+
+
+def _find(name: str, folders: Sequence[str], files: Files) -> FoundModule | None:
+    """The first package or module wins. Folders without an `__init__.py` count only if there is neither."""
+    namespace = []
+    for folder in folders:
+        path = join(folder, name.rpartition(".")[2])
+        module_file, package_file = source_files(path)
+        is_folder = files.is_folder(path)
+        if is_folder and files.is_file(package_file):
+            return FoundModule(name, package_file, (path,))
+        if files.is_file(module_file):
+            return FoundModule(name, module_file)
+        if is_folder:
+            namespace.append(path)
+    return FoundModule(name, None, tuple(namespace)) if namespace else None
+
+
+def files_that_may_run(
+    name: str, root: str, files: Files, compiled_for: Callable[[str], Iterable[str]] | None = None
+) -> list[str]:
+    """What `resolve` finds below `root`, with the files that those shadow, outermost package first.
+
+    A shadowed file runs as soon as the other is deleted. `compiled_for` gives the extension modules and the
+    bytecode that would be loaded in place of a source file, whether or not that exists.
+
+    The digests of server programs cover these files, so stored approvals depend on this answer.
+    """
+    found = []
+    path = root
+    for part in name.split("."):
+        path = join(path, part)
+        module_file, package_file = source_files(path)
+        is_folder = files.is_folder(path)
+        for source in (module_file, package_file) if is_folder else (module_file,):
+            if files.is_file(source):
+                found.append(source)
+            if compiled_for:
+                found += compiled_for(source)
+        if not is_folder:
+            break
+    return found
+
+
+def source_files(path: str) -> tuple[str, str]:
+    """The two files that can hold the module at `path`: as a plain module, and as a package."""
+    return f"{path}.py", f"{path}/__init__.py"
+
+
+def may_be_among(top: str, entries: Container[str]) -> bool:
+    """Whether a folder with these entries may hold a top-level module, to judge by their names alone."""
+    return f"{top}.py" in entries or top in entries

@@ -357,3 +357,9 @@ def test_a_damaged_server_gives_code_that_compiles_or_is_refused(tmp_path):
         with suppress(KilnfmtError):
             made += bool(compile(derived(tmp_path, "\n".join(damaged), ":quote").code, "tool.py", "exec"))
     assert made > 20
+
+
+def test_a_package_is_copied_from_and_not_the_module_that_it_shadows(tmp_path):
+    main = 'from rates import RATE\n\n\ndef rate() -> int:\n    """The rate."""\n    return RATE\n'
+    write_files(tmp_path, {"main.py": main, "rates.py": "RATE = 1\n", "rates/__init__.py": "RATE = 2\n"})
+    assert "RATE = 2" in derive(str(tmp_path / "main.py"), None).code

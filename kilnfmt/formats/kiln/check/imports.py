@@ -12,6 +12,7 @@ from kilnfmt.formats.kiln.model import desktop
 from kilnfmt.languages.python.code import PythonCode, imports_among, needed_imports
 from kilnfmt.languages.python.control_flow import statement_of
 from kilnfmt.languages.python.import_mistakes import meant_by, module_of_package, modules_of, name_in_python_3
+from kilnfmt.languages.python.imports import may_be_among
 from kilnfmt.languages.python.standard import lifetimes, standard_modules
 
 Cause = Literal["sibling", "project", "pip name", "version", "python 2", "slip", "left out", "third party"]
@@ -72,8 +73,8 @@ class _Importer:
         return None
 
     def _failing(self, node: ast.AST, names: list[str]) -> Lacking | None:
-        top, siblings = names[0], self._context.artifact.siblings
-        if f"{top}.py" in siblings or top in siblings:
+        top = names[0]
+        if may_be_among(top, self._context.artifact.siblings):
             return Lacking(node, top, "sibling")
         for name in names:
             if path := self._context.local_modules.get(name):

@@ -16,7 +16,8 @@ from kilnfmt.formats.programs.commands.paths import (
     within_clone,
 )
 from kilnfmt.formats.programs.commands.words import CODE_FILE, INTERPRETER, Command, command_of
-from kilnfmt.formats.programs.files import CheckoutFiles, Start, module_files, script_file
+from kilnfmt.formats.programs.files import CheckoutFiles, Start, script_file
+from kilnfmt.languages.python.imports import files_that_may_run
 from kilnfmt.trees.base import basename, join, parent, relative
 
 _MODULE_OPTION = re.compile(r"(?:-[bBdEiIOPqsSuvx]*m|--module=?)([\w.]*)")
@@ -98,7 +99,7 @@ def module_run_at(words: Sequence[str], index: int) -> str | None:
 
 def module_starts(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
     for folder in search:
-        if found := module_files(folder, name, files):
+        if found := files_that_may_run(name, folder, files):
             yield Start(found[-1], search, tuple(found[:-1]), is_python=True)
 
 

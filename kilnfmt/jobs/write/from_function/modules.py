@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from kilnfmt.core.decoding import decode_leniently
 from kilnfmt.core.graph import grouped
@@ -15,6 +16,7 @@ from kilnfmt.jobs.write.from_function.frameworks import servers_in, undecorated
 from kilnfmt.jobs.write.from_function.slicing import Slicer
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import replaced
+from kilnfmt.languages.python.imports import as_import, resolve
 from kilnfmt.languages.python.rewriting import parsed, unused_name
 from kilnfmt.languages.python.scopes import bound_name, names_in
 from kilnfmt.trees.base import Unreadable
@@ -70,17 +72,31 @@ def module_named_by(statement: ast.ImportFrom) -> str:
 
 
 def file_of(importer: str, module: str) -> str | None:
-    """The user's own file that an import means, if any."""
-    level, steps = len(module) - len(module.lstrip(".")), list(filter(None, module.split(".")))
-    if not level and len(steps) == 1 and steps[0] in sys.stdlib_module_names:
+    """The user's own file that an import means, if any. `module` keeps its leading dots."""
+    level, name = as_import(module)
+    if not level and name in sys.stdlib_module_names:
         return None
     above = Path(os.path.abspath(importer)).parents
-    for folder in above[level - 1 : level] if level else above[:_FOLDERS_ABOVE]:
-        base = folder.joinpath(*steps)
-        for file in (f"{base}.py", os.path.join(base, "__init__.py"))[not steps :]:
-            if os.path.isfile(file) and not os.path.samefile(file, importer):
-                return os.path.relpath(file)
+    # How the file is run is not known, so each folder above it is tried as the only one on `sys.path`.
+    roots = above[level - 1 : level] if level else above[:_FOLDERS_ABOVE]
+    name = name or "__init__"
+    for root in roots:
+        found = resolve(name, [root.as_posix()], _OtherFiles(importer))
+        if found and found[-1].name == name and (file := found[-1].file):
+            return os.path.relpath(file)
     return None
+
+
+class _OtherFiles(NamedTuple):
+    """The disk, less the importer: `import requests` in a requests.py is meant for the library."""
+
+    importer: str
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(path) and not os.path.samefile(path, self.importer)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
 
 
 def with_plain_imports(code: PythonCode, path: str, exports: Callable[[str], set[str]]) -> str:
