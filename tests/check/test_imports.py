@@ -63,6 +63,7 @@ def test_an_import_that_is_never_needed_is_passed_over(tmp_path):
         "try:\n    import json\n    json.loads('')\nexcept ValueError:\n    import jsno": UNKNOWN,
         "import sys\nif sys.version_info < (3, 12):\n    import imp": "",
         "import sys\nOLD = sys.version_info[0] == 2\nif OLD:\n    import urllib2": "",
+        "import sys\nif sys.platform == 'win32':\n    import win32api": THIRD,
         "if __name__ == '__main__':\n    import pyyaml": "",
     }
     assert judged(tmp_path, expected) == expected

@@ -1,7 +1,6 @@
-"""What is certain about the way to a piece of code: what it depends on, and what would catch its failure."""
+"""Control flow: which tests and calls lead to a piece of code, and what would catch its failure."""
 
 import ast
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from itertools import chain
 from typing import TypeVar
@@ -17,9 +16,6 @@ _T = TypeVar("_T")
 # Each use of a variable is compared with each of its bindings, which would take quadratic time.
 MOST_PLACES = 400
 _TOO_MANY = f"a variable is assigned, or a function is reached, from more than {MOST_PLACES} places"
-_ELSEWHERE = re.compile(
-    r"os\.name|platform|version_info|\bPY\d|(?i:windows|py(?:thon)?_?[23])|hasattr|(?:Import|NotFound|Name|Attribute)Error"
-)
 
 
 def start_of(node: ast.AST) -> tuple[int, int]:
@@ -31,6 +27,7 @@ def end_of(node: ast.AST) -> tuple[int, int]:
 
 
 def holds(outer: ast.AST, node: ast.AST) -> bool:
+    """Whether `node` starts within the text of `outer`."""
     return start_of(outer) <= start_of(node) < end_of(outer)
 
 
@@ -60,9 +57,10 @@ def own_function(code: PythonCode, node: ast.AST) -> Function | None:
 
 def are_too_many(places: Sized) -> bool:
     """Whether there are more bindings or calls than are followed. If so, this gives up."""
-    if len(places) > MOST_PLACES:
-        give_up(_TOO_MANY)
-    return len(places) > MOST_PLACES
+    if len(places) <= MOST_PLACES:
+        return False
+    give_up(_TOO_MANY)
+    return True
 
 
 def followed(places: Iterable[_T]) -> Iterator[_T]:
@@ -81,18 +79,18 @@ def mentions(code: PythonCode, function: Function) -> list[ast.expr]:
 def arguments_given(code: PythonCode, parameter: ast.arg) -> list[ast.expr]:
     """What each call gives a helper's parameter. Nothing, unless every use of the helper is a plain call."""
     function = code.parent(code.parent(parameter) or parameter)
-    if (
-        not isinstance(function, Function)
-        or code.is_entry_point(function)
-        or parameter.arg not in parameters_of(function)
-    ):
+    if not isinstance(function, Function) or code.is_entry_point(function):
         return []
-    calls = [
-        call_of(code, use) if own_function(code, use) is function else None
-        for use in mentions(code, function)
-    ]
-    given = [argument for call in calls if call and (argument := argument_for(call, function, parameter.arg))]
-    return given if len(given) == len(calls) and not are_too_many(code.uses(function.name)) else []
+    if parameter.arg not in parameters_of(function):
+        return []
+    given = []
+    for use in mentions(code, function):
+        call = call_of(code, use) if own_function(code, use) is function else None
+        argument = argument_for(call, function, parameter.arg) if call else None
+        if argument is None:
+            return []
+        given.append(argument)
+    return [] if are_too_many(code.uses(function.name)) else given
 
 
 def is_conditional(code: PythonCode, node: ast.AST) -> bool:
@@ -107,28 +105,19 @@ def is_conditional(code: PythonCode, node: ast.AST) -> bool:
                 return True
             case ast.match_case() | ast.ExceptHandler():
                 return True
-            case _ if isinstance(above, Comprehension) and any(loop.ifs for loop in above.generators):
-                first_loop = above.generators[0]
-                if not any(holds(part, node) for part in (first_loop.iter, *first_loop.ifs[:1])):
-                    return True
+            case _ if isinstance(above, Comprehension) and _is_filtered(above.generators, node):
+                return True
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 break
     return False
 
 
-def is_for_elsewhere(code: PythonCode, node: ast.AST) -> bool:
-    """Whether it stands behind a test of the platform or of Python's version, or is a fallback for them."""
-    for above, child in code.ancestors(node):
-        match above:
-            case (
-                ast.If(test)
-                | ast.IfExp(test)
-                | ast.BoolOp(_, [test, *_])
-                | ast.ExceptHandler(ast.expr() as test)
-            ):
-                if test is not child and _ELSEWHERE.search(ast.unparse(test)):
-                    return True
-    return False
+def _is_filtered(loops: list[ast.comprehension], node: ast.AST) -> bool:
+    """Whether an `if` of a comprehension is evaluated before `node`, which is a part of it."""
+    if not any(loop.ifs for loop in loops):
+        return False
+    evaluated_first = [loops[0].iter, *loops[0].ifs[:1]]
+    return not any(holds(part, node) for part in evaluated_first)
 
 
 def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] = bool) -> Iterator[ast.AST]:
@@ -146,9 +135,8 @@ def always_runs(code: PythonCode, node: ast.AST) -> bool:
     """Whether the top level or the entry point gets to `node` with no test on the way."""
     for place in ways_to(code, node, lambda place: not is_conditional(code, place)):
         function = code.function_around(place)
-        if (
-            function is None or code.entry_point is None or code.is_entry_point(function)
-        ) and not is_conditional(code, place):
+        is_started_by_host = function is None or code.entry_point is None or code.is_entry_point(function)
+        if is_started_by_host and not is_conditional(code, place):
             return True
     return False
 

@@ -1,11 +1,12 @@
-"""Names that get imported by mistake: a package's name on PyPI, one from Python 2, a slip of the finger."""
+"""Names that get imported by mistake: a package's name on PyPI, one from Python 2, or a typo."""
 
 import re
 from collections.abc import Iterable
 
 
 def _table(text: str) -> dict[str, str]:
-    return {left: right for left, _, right in (pair.partition("=") for pair in text.split())}
+    """From words of the form `key=value`."""
+    return dict(pair.split("=") for pair in text.split())
 
 
 # Each of these packages holds no module of its own name.
@@ -35,7 +36,7 @@ _PYTHON_2 = _table("""
     robotparser=urllib.robotparser sha=hashlib urllib2=urllib.request urlparse=urllib.parse
     xmlrpclib=xmlrpc.client
 """)
-# Well-known packages whose names look like slips.
+# Well-known packages whose names look like typos.
 _REAL = frozenset({"emails", "graph_lib", "importlab", "jsons", "locales", "pdoc", "polib", "pydo", "times"})
 _VOWELS = frozenset("aeiou")
 
@@ -48,7 +49,10 @@ def module_of_package(name: str) -> str | None:
 def package_of_module(module: str) -> str:
     if module == "google":
         return module  # Many packages share it.
-    return next((p.replace("_", "-") for p, held in _MODULE_OF_PACKAGE.items() if held == module), module)
+    for package, its_module in _MODULE_OF_PACKAGE.items():
+        if its_module == module:
+            return package.replace("_", "-")
+    return module
 
 
 def modules_of(name: str) -> set[str]:
@@ -70,35 +74,42 @@ def name_in_python_3(module: str) -> str | None:
 
 
 def meant_by(typed: str, modules: Iterable[str]) -> str | None:
-    """The one of `modules` that `typed` is a slip for, if any."""
+    """The one of `modules` that `typed` is a typo for, if any."""
     if typed in _REAL:
         return None
-    return min((m for m in modules if m[0] != "_" and _is_slip(typed.lower(), m.lower())), default=None)
+    public = (module for module in modules if not module.startswith("_"))
+    return min((module for module in public if _is_typo(typed.lower(), module.lower())), default=None)
 
 
-def _is_slip(typed: str, meant: str) -> bool:
+def _is_typo(typed: str, meant: str) -> bool:
     """Not every near name is one: packages add a first letter or a digit, and short names lie close."""
-    if typed == meant or len(meant) < 4 or abs(len(typed) - len(meant)) > 2:
-        return typed == meant
-    start = _shared(typed, meant)
-    end = _shared(typed[start:][::-1], meant[start:][::-1])
-    has, lacks = typed[start : len(typed) - end], meant[start : len(meant) - end]
-    if len(has) == 2 and has == lacks[::-1]:
-        return True  # jsno
-    if start == 0 or has.isdigit() or len(has) > 1:
+    if typed == meant:
+        return True
+    if len(meant) < 4 or abs(len(typed) - len(meant)) > 2:
         return False
-    if not has:
-        return len(lacks) == 1 or (lacks == "es" and not end and len(meant) > 8)  # statistic, dataclass
-    if len(meant) > 8 and end and len(lacks) <= 1:
+    # The two are alike but for `extra` in the one, and `missing` in the other.
+    start = _common_start(typed, meant)
+    end = _common_start(typed[start:][::-1], meant[start:][::-1])
+    extra = typed[start : len(typed) - end]
+    missing = meant[start : len(meant) - end]
+    is_long = len(meant) > 8
+
+    if len(extra) == 2 and extra == missing[::-1]:
+        return True  # jsno
+    if start == 0 or extra.isdigit() or len(extra) > 1:
+        return False
+    if not extra:
+        return len(missing) == 1 or (missing == "es" and not end and is_long)  # statistic, dataclass
+    if is_long and end and len(missing) <= 1:
         return True  # collektions
-    if lacks:
-        return len(meant) > 5 and {has, lacks} <= _VOWELS  # calender
-    return has in (typed[start - 1], "_" if end else "s")  # hashllib, date_time, maths
+    if missing:
+        return len(meant) > 5 and {extra, missing} <= _VOWELS  # calender
+    return extra in (typed[start - 1], "_" if end else "s")  # hashllib, date_time, maths
 
 
-def _shared(one: str, other: str) -> int:
+def _common_start(one: str, other: str) -> int:
     """How many characters they begin with alike."""
-    return next(
-        (n for n, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]),
-        min(len(one), len(other)),
-    )
+    count = 0
+    while count < min(len(one), len(other)) and one[count] == other[count]:
+        count += 1
+    return count

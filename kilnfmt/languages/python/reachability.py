@@ -11,28 +11,43 @@ from kilnfmt.languages.python.signatures import Function
 _NEVER = re.compile(r"__name__ == '__main__'|'__main__' == __name__|(?:\w+\.)?TYPE_CHECKING")
 # With any of these, code can get at a function without naming it.
 _LOOKUPS = ("globals", "locals", "vars", "eval", "exec")
+_TOP_LEVEL = ""
 
 
 def dormant_lines(code: Scopes, entry_point: str | None) -> set[int]:
     """The lines that only a script or a type checker would see, and those of functions that nothing names."""
-    lines = {line for node in code.nodes(ast.If) if _is_never_true(node.test) for line in _body_lines(node)}
+    lines: set[int] = set()
+    for branch in code.nodes(ast.If):
+        if _is_never_true(branch.test):
+            lines.update(_body_lines(branch))
     if entry_point is None or not code.top_level(entry_point):
         return lines
     functions: list[Function] = [*code.nodes(ast.FunctionDef), *code.nodes(ast.AsyncFunctionDef)]
     if len(functions) == 1:
         return lines
-    # Names stand for every function so called, which can only err towards "reached".
-    onward: dict[str, list[str]] = {"": [entry_point]}
-    for node, name in _mentions(code):
-        if node.lineno not in lines:
-            onward.setdefault(getattr(code.function_around(node), "name", ""), []).append(name)
-    for function in functions:
-        if _is_called_unseen(code, function):
-            onward.setdefault(getattr(code.scope(function), "name", ""), []).append(function.name)
-    reached = set(walk([""], lambda name: onward.get(name, ()), key=str))
+    reached = _reached_names(code, entry_point, functions, lines)
     if reached.isdisjoint(_LOOKUPS):
-        lines.update(line for f in functions if f.name not in reached for line in _body_lines(f))
+        for function in functions:
+            if function.name not in reached:
+                lines.update(_body_lines(function))
     return lines
+
+
+def _reached_names(code: Scopes, entry_point: str, functions: list[Function], dormant: set[int]) -> set[str]:
+    """The names that the top level and the entry point lead to.
+
+    A name stands for every function so called, which can only err towards "reached".
+    """
+    named_in: dict[str, list[str]] = {_TOP_LEVEL: [entry_point]}
+    for node, name in _mentions(code):
+        if node.lineno not in dormant:
+            user = getattr(code.function_around(node), "name", _TOP_LEVEL)
+            named_in.setdefault(user, []).append(name)
+    for function in functions:
+        if _is_called_implicitly(code, function):
+            holder = getattr(code.scope(function), "name", _TOP_LEVEL)
+            named_in.setdefault(holder, []).append(function.name)
+    return set(walk([_TOP_LEVEL], lambda name: named_in.get(name, ()), key=str))
 
 
 def _is_never_true(test: ast.expr) -> bool:
@@ -40,6 +55,7 @@ def _is_never_true(test: ast.expr) -> bool:
         return any(map(_is_never_true, test.values))
     first = test.left if isinstance(test, ast.Compare) else test
     word = getattr(first, "id", None) or getattr(first, "attr", None) or getattr(first, "value", None)
+    # Unparsing is slow, so the first word is looked at before it.
     return word in ("__name__", "__main__", "TYPE_CHECKING") and bool(_NEVER.fullmatch(ast.unparse(test)))
 
 
@@ -54,14 +70,23 @@ def _mentions(code: Scopes) -> Iterator[tuple[ast.expr, str]]:
     yield from ((node, node.value) for node in code.nodes(ast.Constant) if isinstance(node.value, str))
 
 
-def _is_called_unseen(code: Scopes, function: Function) -> bool:
+def _is_called_implicitly(code: Scopes, function: Function) -> bool:
     """Whether Python, a base class, `getattr` or a decorator of this file may call it."""
     holder = code.scope(function)
     if isinstance(holder, ast.ClassDef):
         return bool(holder.bases or function.name.startswith("__") or code.uses("getattr"))
-    names = (name for decorator in function.decorator_list for name in ast.walk(decorator))
-    bindings = [binding for name in names for binding in code.visible_bindings(name)]
-    # So may an object of this file's. A library's, as in `@app.tool`, keeps it for a server of its own.
-    made = [getattr(getattr(code.parent(binding), "value", None), "func", None) for binding in bindings]
-    bindings += [binding for name in made for binding in code.visible_bindings(name)]
+    parts = (part for decorator in function.decorator_list for part in ast.walk(decorator))
+    return any(_comes_from_this_file(code, part) for part in parts)
+
+
+def _comes_from_this_file(code: Scopes, name: ast.AST) -> bool:
+    """Whether it is a function or a class of this file, or what a call of one gave.
+
+    A library's object, as in `@app.tool`, keeps the function for a server of its own.
+    """
+    bindings = list(code.visible_bindings(name))
+    for binding in code.visible_bindings(name):
+        value = getattr(code.parent(binding), "value", None)
+        if isinstance(value, ast.Call):
+            bindings += code.visible_bindings(value.func)
     return any(isinstance(binding, Function | ast.ClassDef) for binding in bindings)

@@ -9,7 +9,7 @@ from kilnfmt.formats.kiln.check.imports import Cause, Lacking, lacking_imports
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, SUFFIXED, TOOL_FOLDER, tool
 from kilnfmt.languages.python.import_mistakes import package_of_module
-from kilnfmt.languages.python.standard import dotted, lifetimes
+from kilnfmt.languages.python.standard import Version, dotted, lifetimes
 
 _SUFFIX = "SUFFIX = '!'\n"
 _HELPER = Example({f"{TOOL_FOLDER}/helpers.py": _SUFFIX}, {})
@@ -24,6 +24,13 @@ def _lacking(context: RuleContext, *causes: Cause) -> list[Lacking]:
 
 def _declaring(name: str) -> str:
     return f'if you run kiln-ai in a Python that has it, set packages = ["{name}"] in kilnfmt.toml'
+
+
+def _why_absent(module: str, version: Version) -> str:
+    first, last = lifetimes()[module]
+    if last and last < version:
+        return f"it was removed after {dotted(last)}"
+    return f"it came with {dotted(first)}"
 
 
 def _using(module: str, call: str) -> Example:
@@ -42,11 +49,10 @@ def sibling_import(context: RuleContext) -> Iterator[Finding]:
     Kiln runs the code from a string. Its folder is not on the import path, and it is in no package.
     """
     for node, module, _, _ in _lacking(context, "sibling"):
-        what = (
-            "a relative import cannot work"
-            if module == "."
-            else f"`{module}` lies beside the code, out of reach"
-        )
+        if module == ".":
+            what = "a relative import cannot work"
+        else:
+            what = f"`{module}` lies beside the code, out of reach"
         yield context.at(node, f"{what}: Kiln runs this file alone", _COPY, _FAILS)
 
 
@@ -82,22 +88,17 @@ def unknown_module(context: RuleContext) -> Iterator[Finding]:
     be listed in `packages`.
     """
     version = context.settings.python_version
-    for node, module, cause, meant in _lacking(context, "pip name", "python 2", "slip", "version"):
+    for node, module, cause, meant in _lacking(context, "pip name", "python 2", "typo", "version"):
         hint = f"import `{meant}`"
         if cause == "pip name":
             message = f"`{module}` names a package, but its module is `{meant}`"
         elif cause == "python 2":
             message = f"`{module}` is a module of Python 2"
-        elif cause == "slip":
-            message, hint = f"there is no module `{module}`", f"did you mean `{meant}`?"
+        elif cause == "typo":
+            message = f"there is no module `{module}`"
+            hint = f"did you mean `{meant}`?"
         else:
-            first, last = lifetimes()[module]
-            since = (
-                f"it was removed after {dotted(last)}"
-                if last and last < version
-                else f"it came with {dotted(first)}"
-            )
-            message = f"Python {dotted(version)} has no module `{module}`: {since}"
+            message = f"Python {dotted(version)} has no module `{module}`: {_why_absent(module, version)}"
             hint = "do without it, or set `python-version` in kilnfmt.toml to the Python that runs kiln-ai"
         yield context.at(node, message, hint, _FAILS)
 

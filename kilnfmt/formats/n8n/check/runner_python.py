@@ -8,7 +8,9 @@ from kilnfmt.formats.n8n.check.query import whole_query
 from kilnfmt.formats.n8n.check.query_python import QueryUses
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.node import CodeTool
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, imports_among
+from kilnfmt.languages.python.control_flow import end_of, start_of
+from kilnfmt.languages.python.guards import guards_of
 
 Found = Iterator[tuple[ast.AST, str]]
 
@@ -36,10 +38,19 @@ def old_uses(tool: CodeTool, code: PythonCode) -> Found:
             yield name, f"`{name.id}`"
     if early := read_before_set(code, "query"):
         yield early, "`query`"
-    yield from ((n, f"`{module}`") for n, module in imports(code) if module in N8N_2.python_gone_modules)
-    yield from ((n, f"`.{n.attr}` on a dict") for n in proxy_uses(tool, code) if not _is_fallback(code, n))
-    for kind in (ast.Await, ast.AsyncFor, ast.AsyncWith):
-        yield from ((n, "`await` outside a function") for n in code.nodes(kind) if code.scope(n) is None)
+    for statement, module in imports(code):
+        if module in N8N_2.python_gone_modules:
+            yield statement, f"`{module}`"
+    for access in proxy_uses(tool, code):
+        if not _is_fallback(code, access):
+            yield access, f"`.{access.attr}` on a dict"
+    for node in _top_level_awaits(code):
+        yield node, "`await` outside a function"
+
+
+def _top_level_awaits(code: PythonCode) -> list[ast.AST]:
+    every: list[ast.AST] = [*code.nodes(ast.Await), *code.nodes(ast.AsyncFor), *code.nodes(ast.AsyncWith)]
+    return [node for node in every if code.scope(node) is None]
 
 
 def phrases(found: Found) -> str:
@@ -48,9 +59,8 @@ def phrases(found: Found) -> str:
 
 def imports(code: PythonCode) -> list[tuple[ast.stmt, str]]:
     """Every import statement, with the top-level name of each module in it."""
-    found: list[tuple[ast.stmt, str]] = [(n, a.name) for n in code.nodes(ast.Import) for a in n.names]
-    found += [(node, node.module or "") for node in code.nodes(ast.ImportFrom)]
-    return [(node, name.partition(".")[0] or ".") for node, name in found]
+    found = imports_among([*code.nodes(ast.Import), *code.nodes(ast.ImportFrom)])
+    return [(node, module.lstrip(".").partition(".")[0] or ".") for node, module in found]
 
 
 def proxy_uses(tool: CodeTool, code: PythonCode) -> list[ast.Attribute]:
@@ -65,17 +75,24 @@ def proxy_uses(tool: CodeTool, code: PythonCode) -> list[ast.Attribute]:
 
 def read_before_set(code: PythonCode, name: str) -> ast.Name | None:
     """A read of one of n8n's globals that fails, because a later assignment makes the name the body's own."""
-    parents = [code.parent(node) for node in code.top_level(name)]
-    setters = [node for node in parents if isinstance(node, ast.Assign | ast.AnnAssign)]
-    if not setters or setters != parents or any(name in node.names for node in code.nodes(ast.Global)):
+    setters = [code.parent(node) for node in code.top_level(name)]
+    assignments = [node for node in setters if isinstance(node, ast.Assign | ast.AnnAssign)]
+    if not assignments or assignments != setters:
         return None
-    first = min((node.end_lineno or 0, node.end_col_offset or 0) for node in setters)
+    if any(name in node.names for node in code.nodes(ast.Global)):
+        return None
+    first_set = min(map(end_of, assignments))
     for read in code.uses(name):
-        is_repeated = any(isinstance(above, ast.For | ast.While) for above, _ in code.ancestors(read))
-        is_sure = code.scope(read) is None and not is_repeated and "NameError" not in code.caught(read)
-        if is_sure and (read.lineno, read.col_offset) < first:
+        if start_of(read) < first_set and _runs_once_uncaught(code, read):
             return read
     return None
+
+
+def _runs_once_uncaught(code: PythonCode, read: ast.Name) -> bool:
+    """Whether it stands in no function and no loop, where an assignment further down could come first."""
+    if code.scope(read) is not None or "NameError" in code.caught(read):
+        return False
+    return not any(isinstance(above, ast.For | ast.While) for above, _ in code.ancestors(read))
 
 
 def _throws(code: PythonCode, name: ast.Name) -> bool:
@@ -86,5 +103,5 @@ def _throws(code: PythonCode, name: ast.Name) -> bool:
 
 
 def _is_fallback(code: PythonCode, node: ast.AST) -> bool:
-    handlers = (above for above, _ in code.ancestors(node) if isinstance(above, ast.ExceptHandler))
-    return any(handler.type and code.dotted(handler.type) == "NameError" for handler in handlers)
+    """Whether it runs only after a name has turned out not to be defined."""
+    return any(guard.kind == "name" for guard in guards_of(code, node))

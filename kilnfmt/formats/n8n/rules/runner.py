@@ -13,6 +13,7 @@ from kilnfmt.formats.n8n.check.needs import reached
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.languages.javascript.nodes import Node
+from kilnfmt.languages.javascript.script import Script
 
 _USE_QUERY = "the model's input is `query`; declare its parts with Specify Input Schema"
 _OF_ANY_OBJECT = ("constructor", "hasOwnProperty", "toString", "valueOf")
@@ -38,21 +39,29 @@ def n8n_wrong_input(context: RuleContext) -> Iterator[Finding]:
     """
     if (script := script_of(context)) is None:
         return
+    yield from _misuses_of_input(context, script)
+    for node, name in first_of_each(reached(script, N8N_2.from_ai)):
+        message = f"`{name}()` gives a Code Tool no parameter"
+        yield at(context, node, message, _USE_QUERY, "the model is not asked for this").as_warning()
+    tool = tool_of(context)
+    if tool is None or in_sandbox(context):
+        return
+    expressions = [node for node in script.nodes("string_fragment") if re.search(_EXPRESSION, node.text)]
+    if expressions:
+        which = "n8n 2" if tool.is_computed(tool.code_key) else "n8n"
+        message = f"{which} does not fill in `{{{{ }}}}` inside code"
+        hint = "write the expression as plain JavaScript; the model's input is `query`"
+        yield at(context, expressions[0], message, hint).as_warning()
+
+
+def _misuses_of_input(context: RuleContext, script: Script) -> Iterator[Finding]:
     for node, key, is_prepared in runner_javascript.input_members(script):
         if key not in N8N_2.input_members and key not in _OF_ANY_OBJECT:
             finding = at(context, node, f"`$input` has no `{key}`", _USE_QUERY, "this is always undefined")
             yield finding.as_warning(is_prepared or runner_javascript.may_be_harmless(script, node))
         elif key in ("all", "first", "last") and node.role == "object" and script.key(node.parent) == "json":
-            message, hint = f"`$input.{key}` is a function", f"call it: `$input.{key}()`"
-            yield at(context, node, message, hint, "this has no `json`").as_warning()
-    for node, name in first_of_each(reached(script, N8N_2.from_ai)):
-        message = f"`{name}()` gives a Code Tool no parameter"
-        yield at(context, node, message, _USE_QUERY, "the model is not asked for this").as_warning()
-    if (tool := tool_of(context)) and not in_sandbox(context):
-        for node in [n for n in script.nodes("string_fragment") if re.search(_EXPRESSION, n.text)][:1]:
-            which = "n8n 2" if tool.is_computed(tool.code_key) else "n8n"
-            hint = "write the expression as plain JavaScript; the model's input is `query`"
-            yield at(context, node, f"{which} does not fill in `{{{{ }}}}` inside code", hint).as_warning()
+            message = f"`$input.{key}` is a function"
+            yield at(context, node, message, f"call it: `$input.{key}()`", "this has no `json`").as_warning()
 
 
 @rule(
