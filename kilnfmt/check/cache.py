@@ -1,12 +1,11 @@
 """The findings that earlier checks reached about one project's artifacts."""
 
-import json
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder, ValueCache
 from kilnfmt.core.finding import Excerpt, Finding
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
@@ -18,13 +17,10 @@ _SPARE_ENTRIES = 1_000
 class FindingsCache:
     """Paths are kept as seen from the project's root, so the index and the working copy share entries."""
 
-    def __init__(self, project: Project, cache: Cache | None) -> None:
+    def __init__(self, project: Project, folder: CacheFolder | None) -> None:
         self._project = project
-        self._file = cache and cache.file(f"findings {project.format.name} {project.location}")
-        stored = self._file and self._file.read()
-        self._entries: dict[str, list[Any]] = json.loads(stored) if stored else {}
-        self._has_news = False
-        self._earlier_size = len(self._entries)
+        self._cache = ValueCache(folder and folder.file(f"findings {project.format.name} {project.location}"))
+        self._earlier_size = len(self._cache)
 
     def key(
         self,
@@ -46,31 +42,25 @@ class FindingsCache:
         return digest.hexdigest()[:32]
 
     def recall(self, key: str) -> list[Finding] | None:
-        stored = self._entries.pop(key, None)
-        if stored is None:
-            return None
-        self._entries[key] = stored  # The entries stay in the order of their last use.
-        return [
-            Finding(
-                join(self._project.root, path),
-                line,
-                column,
-                message,
-                hint,
-                label,
-                shown and Excerpt(*shown),
-                *rest,
-            )
-            for path, line, column, message, hint, label, shown, *rest in stored
-        ]
+        stored = self._cache.get(key)
+        return None if stored is None else [_unpacked(fields, self._project.root) for fields in stored]
 
     def remember(self, key: str, findings: list[Finding]) -> None:
-        self._entries[key] = [f._replace(path=relative(f.path, self._project.root)) for f in findings]
-        self._has_news = True
+        self._cache.put(key, [_packed(finding, self._project.root) for finding in findings])
 
     def save(self) -> None:
-        if self._file and self._has_news:
+        if self._cache.needs_saving:
             room = 2 * (len(self._project.artifacts) + len(self._project.related)) + _SPARE_ENTRIES
             # A commit's check reads only a part of the project, and must not push out the rest.
-            kept = dict(list(self._entries.items())[-max(room, self._earlier_size) :])
-            self._file.write(json.dumps(kept, separators=(",", ":")).encode())
+            self._cache.save(most=max(room, self._earlier_size))
+
+
+def _packed(finding: Finding, root: str) -> tuple[Any, ...]:
+    """The cache holds only plain tuples."""
+    path, line, column, message, hint, label, excerpt, *rest = finding
+    return relative(path, root), line, column, message, hint, label, excerpt and tuple(excerpt), *rest
+
+
+def _unpacked(fields: tuple[Any, ...], root: str) -> Finding:
+    path, line, column, message, hint, label, excerpt, *rest = fields
+    return Finding(join(root, path), line, column, message, hint, label, excerpt and Excerpt(*excerpt), *rest)

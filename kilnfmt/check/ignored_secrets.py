@@ -13,7 +13,7 @@ def without_ignored_secrets(verdicts: list[Verdict], inputs: Inputs) -> list[Ver
         if paths and root:
             from kilnfmt.trees.ignored import ignored_in_folder
 
-            inputs.is_whole = False  # Git's answer is no part of a fingerprint.
+            inputs.is_cacheable = False  # Git's answer is no part of a fingerprint.
             ignored = ignored_in_folder(root, paths)
             verdict = verdict._replace(
                 findings=[f for f in verdict.findings if _env_file_of(f) not in ignored]

@@ -6,7 +6,7 @@ This comes before click and the readers are even imported, which is most of a qu
 import os
 import sys
 
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder, ResultCache
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.paths import state_folder
 from kilnfmt.report.terminal import Paint
@@ -19,24 +19,27 @@ class Replay:
 
     def __init__(self, arguments: list[str]) -> None:
         self.inputs = Inputs()
-        self._cache = self._file = None
+        self._folder: CacheFolder | None = None
+        self._cache: ResultCache | None = None
         if arguments and arguments[0] in _COMMANDS and "--no-cache" not in arguments:
-            self._cache = Cache()
             # Signatures count only where ssh-keygen is found.
             surroundings = (os.getcwd(), Paint().enabled, state_folder(), os.environ.get("PATH"))
-            self._file = self._cache.file(ascii(("answer", arguments, surroundings)))
+            self._folder = CacheFolder()
+            self._cache = ResultCache(self._folder.file(ascii(("answer", arguments, surroundings))))
 
     def play(self) -> int | None:
-        """Print the kept answer and return its exit status, or return None if the command must be run."""
-        if self._file and (kept := self._file.recall(self.inputs)):
-            sys.stdout.write(kept[0])
-            return kept[1]
-        return None
+        """Print the cached answer and return its exit status, or return None if the command must be run."""
+        cached: tuple[str, int] | None = self._cache.get(self.inputs) if self._cache else None
+        if cached is None:
+            return None
+        output, status = cached
+        sys.stdout.write(output)
+        return status
 
     def answer(self, text: str, status: int) -> int:
-        output = text and f"{text}\n"
-        if self._cache and self._file and self.inputs.is_whole:
-            self._file.keep(self.inputs, (output, status))
-            self._cache.prune()
+        output = f"{text}\n" if text else ""
+        if self._folder and self._cache and self.inputs.is_cacheable:
+            self._cache.put(self.inputs, (output, status))
+            self._folder.prune()
         sys.stdout.write(output)
         return status

@@ -11,7 +11,6 @@ import os
 import sys
 from hashlib import sha256
 
-from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Times, TooLarge, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
 
@@ -142,7 +141,7 @@ class Inputs:
 
     def __init__(self) -> None:
         self._trees: dict[str, RecordingTree] = {}
-        self.is_whole = True
+        self.is_cacheable = True
         """False once the result is known to rest on more than these trees, so that it must not be kept."""
 
     def tree(self, root: str) -> RecordingTree:
@@ -161,7 +160,7 @@ class Inputs:
 
     def fingerprint(self) -> Fingerprint:
         used = [(root, tree) for root, tree in self._trees.items() if tree.asked]
-        self.is_whole &= all(tree.asked < _MOST_QUESTIONS for _, tree in used)
+        self.is_cacheable &= all(tree.asked < _MOST_QUESTIONS for _, tree in used)
         return [(root, os.path.realpath(root), tree.fingerprint()) for root, tree in used]
 
     def matches(self, fingerprint: Fingerprint) -> bool:
@@ -175,42 +174,6 @@ class Inputs:
             self.tree(folder).read(name)
         except Unreadable:
             return  # That, too, has been recorded.
-
-
-class SealedFile:
-    """Only ever saves time: if it is damaged, unwritable or from another `salt`, it is as good as absent."""
-
-    def __init__(self, path: str, salt: bytes) -> None:
-        # The same bytes are other names in another encoding.
-        self._path, self._salt = path, salt + sys.getfilesystemencoding().encode()
-
-    def read(self) -> bytes | None:
-        try:
-            with open(self._path, "rb") as stream:
-                checksum, data = stream.read(32), stream.read()
-        except OSError:
-            return None
-        return data if checksum == sha256(self._salt + data).digest() else None
-
-    def write(self, data: bytes) -> None:
-        from contextlib import suppress
-
-        from kilnfmt.core.writing import write_atomic
-
-        with suppress(KilnfmtError):
-            write_atomic(self._path, sha256(self._salt + data).digest() + data, mode=0o600, sync=False)
-
-    def recall(self, inputs: Inputs) -> tuple[str, int] | None:
-        """The output and exit status that were kept for inputs which are, byte for byte, as these are now."""
-        kept = marshal.loads(data) if (data := self.read()) else ()
-        return next((result for fingerprint, result in kept if inputs.matches(fingerprint)), None)
-
-    def keep(self, inputs: Inputs, result: tuple[str, int], *, room: int = 1) -> None:
-        """`room` is how many results to keep, this one included."""
-        fingerprint = inputs.fingerprint()
-        if inputs.is_whole:
-            earlier = marshal.loads(data) if room > 1 and (data := self.read()) else []
-            self.write(marshal.dumps([(fingerprint, result), *earlier[: room - 1]]))
 
 
 def _parts(answer: _Answer) -> tuple[bytes, bytes]:

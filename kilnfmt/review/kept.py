@@ -1,8 +1,6 @@
-"""Keep the kinds of capability that each version has. The alarm ranks the same versions at every sync."""
+"""Cache the kinds of capability that each version has. The alarm ranks the same versions at every sync."""
 
-import marshal
-
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder, ValueCache
 from kilnfmt.core.model import Artifact
 from kilnfmt.review.capabilities import own_marks
 from kilnfmt.trust.status import Status
@@ -13,22 +11,21 @@ _WORTH_KEEPING = 20
 
 class KeptKinds:
     def __init__(self, status: Status) -> None:
-        self._status, self._file = status, None
+        self._status = status
         project = status.project
+        file = None
         if project.location and len(status.unapproved) >= _WORTH_KEEPING:
-            self._file = Cache().file(f"kinds {project.format.name} {project.location}")
-        data = self._file and self._file.read()
-        self._kinds: dict[str, set[str]] = marshal.loads(data) if data else {}
-        self._is_saved = True
+            file = CacheFolder().file(f"kinds {project.format.name} {project.location}")
+        self._cache = ValueCache(file)
 
     def of(self, artifact: Artifact) -> set[str]:
         """As `own_marks`, for one of the project's artifacts."""
-        if (digest := self._status.item(artifact).digest) not in self._kinds or artifact.problems:
-            self._kinds[digest], self._is_saved = own_marks(self._status.project, artifact), False
-        return self._kinds[digest]
+        digest = self._status.item(artifact).digest
+        kinds: set[str] | None = self._cache.get(digest)
+        if kinds is None or artifact.problems:
+            kinds = own_marks(self._status.project, artifact)
+            self._cache.put(digest, kinds)
+        return kinds
 
     def save(self) -> None:
-        if self._file and not self._is_saved:
-            here = self._kinds.keys() & {item.digest for item in self._status.items}
-            self._file.write(marshal.dumps({digest: self._kinds[digest] for digest in here}))
-            self._is_saved = True
+        self._cache.save(most=len(self._status.items))

@@ -30,11 +30,11 @@ def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Approvals]
     yield used
     for path in _files_of(filter(None, (approvals.store.folder for approvals in used))):
         # What is there now and was not listed before may have come after it was read.
-        inputs.is_whole &= path in before or not _checksum(inputs, path)
+        inputs.is_cacheable &= path in before or not _checksum(inputs, path)
     # The files were read twice, and the result stands only if they did not change in between.
-    inputs.is_whole &= all(_checksum(Inputs(), path) == seen for path, seen in before.items())
+    inputs.is_cacheable &= all(_checksum(Inputs(), path) == seen for path, seen in before.items())
     for approvals in used:
-        inputs.is_whole &= approvals.store.folder is not None and not approvals.troubles
+        inputs.is_cacheable &= approvals.store.folder is not None and not approvals.troubles
         if approvals.signatures:
             from kilnfmt.trust.signing.verifying import history_marks
 
@@ -56,5 +56,5 @@ def _checksum(inputs: Inputs, path: str) -> bytes:
     try:
         return sha256(inputs.tree(folder).read(name)).digest()
     except Unreadable as error:
-        inputs.is_whole &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
+        inputs.is_cacheable &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
         return b""

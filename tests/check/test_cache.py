@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from kilnfmt import limits
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder
 from tests.support.commands import KILNFMT, errors, findings, kilnfmt, kilnfmt_process, states
 from tests.support.projects import write_files, write_tool
 
@@ -109,11 +109,11 @@ def test_parallel_checks_share_a_new_cache_and_leave_no_code_in_it(shop, tmp_pat
 def test_the_cache_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setenv("KILNFMT_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(limits, "CACHE_BYTES", 5_000)
-    cache = Cache()
+    cache = CacheFolder()
     for number in range(20):
-        cache.file(str(number)).write(bytes(1_000))
+        cache.file(str(number)).store(bytes(1_000))
     cache.prune()
-    assert sum(cache.file(str(number)).read() is not None for number in range(20)) == 4
+    assert sum(cache.file(str(number)).load() is not None for number in range(20)) == 4
 
 
 def test_a_project_that_is_compared_on_two_cores_shows_every_change(tmp_path):

@@ -10,7 +10,7 @@ from typing import Self
 
 from kilnfmt.check.checkers.processes import Checker
 from kilnfmt.check.rulebook import RuleBook
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder
 from kilnfmt.core.project import AnyFormat
 
 # Loading mypy takes longer than checking one file, so it loads while its files are still being written.
@@ -32,7 +32,7 @@ class CheckSession:
 
     def __init__(self, formats: Sequence[AnyFormat], *, use_cache: bool = True) -> None:
         self.rules = RuleBook(formats)
-        self.cache = Cache() if use_cache else None
+        self.cache = CacheFolder() if use_cache else None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._waiting: Checker | None = None
         self._leader: Checker | None = None

@@ -79,7 +79,7 @@ def check_tools(
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
     findings.older, findings.fixed, findings.troubles = older, fixed, troubles
-    inputs.is_whole &= not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
+    inputs.is_cacheable &= not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
     return findings
 
 

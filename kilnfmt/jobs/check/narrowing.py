@@ -6,14 +6,13 @@ tool come its callees, and all that share its id or its family of names. So a ru
 the whole project.
 """
 
-import marshal
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kilnfmt.check.local_modules import names_sought
-from kilnfmt.core.cache import Cache
+from kilnfmt.core.cache import CacheFolder, ValueCache
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import AnyFormat, Project
@@ -30,7 +29,6 @@ _NO_TOOL = ""
 class _Outline(NamedTuple):
     """What other tools can notice of one folder, and what it can notice of the rest of the project."""
 
-    stamp: str
     names: tuple[str, ...]
     """The keys and families of its artifacts."""
     live: tuple[str, ...]
@@ -70,7 +68,7 @@ class Narrowing:
         """By the root of each project."""
 
     def settle(
-        self, tree: Tree, head: Tree, index: ObjectTree, changed: Collection[str], cache: Cache | None
+        self, tree: Tree, head: Tree, index: ObjectTree, changed: Collection[str], cache: CacheFolder | None
     ) -> None:
         """Choose what to leave out. `tree` and `head` differ from `index` at most in the `changed` paths."""
         places = _homes(index, sorted(self._folders), changed)
@@ -98,27 +96,23 @@ class _Home:
     """The folder in which a project keeps a folder for each tool."""
 
     def __init__(
-        self, format: AnyFormat, path: str, index: ObjectTree, changed: Collection[str], cache: Cache | None
+        self,
+        format: AnyFormat,
+        path: str,
+        index: ObjectTree,
+        changed: Collection[str],
+        cache: CacheFolder | None,
     ) -> None:
-        self.path, self._format, self._changed = path, format, changed
-        self._file = cache and cache.file(f"outlines {format.name} {index.root}/{path}")
-        self.stamps = index.stamps(path)
-        """Of the folders that the commit leaves alone."""
-        # Names that are one on some disks are read as one.
-        spellings = Counter(map(fold, index.entries(path)))
-        unsettled = {
-            fold(relative(each, path).partition("/")[0]) for each in changed if is_within(each, path)
-        }
-        unsettled.update(name for name, count in spellings.items() if count > 1)
-        for name in [name for name in self.stamps if fold(name) in unsettled]:
-            del self.stamps[name]
-        data = self._file and self._file.read()
-        kept = marshal.loads(data) if data else {}
-        self.outlines = {
-            name: _Outline._make(outline)
-            for name, stamp in self.stamps.items()
-            if (outline := kept.get(name)) and outline[0] == stamp
-        }
+        self.path = path
+        self._format = format
+        self._changed = changed
+        self._cache = ValueCache(cache and cache.file(f"outlines {format.name} {index.root}/{path}"))
+        self.stamps = _unchanged_stamps(index, path, changed)
+        """Git's ids of the files in each folder that the commit leaves alone."""
+        self.outlines: dict[str, _Outline] = {}
+        for name, stamp in self.stamps.items():
+            if cached := self._cache.get((name, stamp)):
+                self.outlines[name] = _Outline._make(cached)
 
     def project_among(self, projects: Iterable[Project]) -> Project | None:
         return next((p for p in projects if p.format is self._format and p.root == parent(self.path)), None)
@@ -128,16 +122,15 @@ class _Home:
 
     def remember(self, project: Project) -> None:
         """Outline the folders that were read. One with a problem gets no outline, and so is always read."""
-        inside = grouped((self._folder_of(artifact), artifact) for artifact in project.artifacts)
-        new = {
-            name: _outline(project, artifacts, self.stamps[name])
-            for name, artifacts in inside.items()
-            if name in self.stamps
-            and not any(artifact.problems or artifact.misspelt for artifact in artifacts)
-        }
-        self.outlines |= new
-        if self._file and len(new) >= _WORTH_KEEPING:
-            self._file.write(marshal.dumps({name: tuple(each) for name, each in self.outlines.items()}))
+        by_folder = grouped((self._folder_of(artifact), artifact) for artifact in project.artifacts)
+        added = 0
+        for name, artifacts in by_folder.items():
+            if name in self.stamps and not any(each.problems or each.misspelt for each in artifacts):
+                self.outlines[name] = _outline(project, artifacts)
+                self._cache.put((name, self.stamps[name]), tuple(self.outlines[name]))
+                added += 1
+        if added >= _WORTH_KEEPING:
+            self._cache.save(most=len(self.outlines))
 
     def bearing_on(self, now: Project | None, before: Project | None) -> set[str]:
         """Which of the outlined folders must be read as well, given the rest of the project in both trees."""
@@ -190,7 +183,15 @@ class _Home:
         return basename(artifact.folder) if artifact.folder and parent(artifact.folder) == self.path else ""
 
 
-def _outline(project: Project, artifacts: list[Artifact], stamp: str) -> _Outline:
+def _unchanged_stamps(index: ObjectTree, home: str, changed: Collection[str]) -> dict[str, str]:
+    doubtful = {fold(relative(path, home).partition("/")[0]) for path in changed if is_within(path, home)}
+    # Names that are one on some disks are read as one.
+    spellings = Counter(map(fold, index.entries(home)))
+    doubtful.update(name for name, count in spellings.items() if count > 1)
+    return {name: stamp for name, stamp in index.stamps(home).items() if fold(name) not in doubtful}
+
+
+def _outline(project: Project, artifacts: list[Artifact]) -> _Outline:
     live = tuple(artifact.key for artifact in artifacts if not artifact.archived)
     calls: list[str] = []
     imports: set[str] = set()
@@ -204,7 +205,6 @@ def _outline(project: Project, artifacts: list[Artifact], stamp: str) -> _Outlin
             calls.append(_NO_TOOL)
         imports |= names_sought(artifact)
     return _Outline(
-        stamp=stamp,
         names=tuple(_names(project, artifacts)),
         live=live,
         calls=tuple(calls),

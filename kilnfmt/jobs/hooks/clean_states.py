@@ -7,8 +7,8 @@ import os
 
 from kilnfmt import __file__ as _package_file
 from kilnfmt import __version__
-from kilnfmt.core.fingerprint import Inputs, SealedFile
-from kilnfmt.core.paths import note_path
+from kilnfmt.core.cache import ResultCache, state_file
+from kilnfmt.core.fingerprint import Inputs
 
 PULL_RUNNING = "KILNFMT_PULL_RUNNING"
 """`pull` names its checkout in this variable, and raises the alarm itself once approvals are recorded."""
@@ -22,14 +22,14 @@ def is_known_quiet(root: str, inputs: Inputs | None = None) -> bool:
 
     What is read stays in `inputs`, for a scan that follows at once.
     """
-    return _file(root).recall(inputs or Inputs()) is not None
+    return _cache(root).get(inputs or Inputs()) is not None
 
 
 def remember_quiet(root: str, inputs: Inputs) -> None:
-    _file(root).keep(inputs, ("", 0), room=_KEPT)
+    _cache(root).put(inputs, True)
 
 
-def _file(root: str) -> SealedFile:
+def _cache(root: str) -> ResultCache:
     # Another kilnfmt may read more, and two builds from git can share a version number.
     stamp = f"{__version__} {_LAYOUT} {os.stat(_package_file).st_mtime_ns} {root!a}"
-    return SealedFile(note_path(root, "quiet"), stamp.encode())
+    return ResultCache(state_file(root, "quiet", stamp), _KEPT)

@@ -58,7 +58,7 @@ class Gate:
         inputs = Inputs()
         catalogue = catalogue_of(self._read(inputs), self._last.catalogue)
         fingerprint = inputs.fingerprint()
-        return _Reading(catalogue, fingerprint if inputs.is_whole else None)
+        return _Reading(catalogue, fingerprint if inputs.is_cacheable else None)
 
     def _adopt(self, reading: _Reading) -> None:
         self.changes += reading.catalogue.listing() != self._last.catalogue.listing()

@@ -65,7 +65,7 @@ def trust_status(
     inputs = _inputs or Inputs()
     items = _status_here(path, inputs) if signers is None else _status_at_gate(path, os.fspath(signers))
     # A kept answer would leave the troubles out, and the gate reads more than `inputs` holds.
-    inputs.is_whole &= signers is None and not items.troubles
+    inputs.is_cacheable &= signers is None and not items.troubles
     return items
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
 from kilnfmt import limits
-from kilnfmt.core.fingerprint import SealedFile
-from kilnfmt.core.paths import note_path
+from kilnfmt.core.cache import ValueCache, state_file
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import FOLDER, Missing, Unreadable, join
@@ -19,7 +17,7 @@ from kilnfmt.trust.signing.signers import checkout_of, checkouts_holding
 from kilnfmt.trust.signing.statements import FOLDERS, REVOKES, SUFFIX, Malformed, Statement, parse
 
 OTHER_FORMAT = "was signed for a project of another format"
-_LAYOUT = b"1"  # Of the notes.
+_LAYOUT = "2"  # Of the cached values.
 
 
 class SignedFile(NamedTuple):
@@ -70,15 +68,17 @@ def past_revocations(top: str) -> list[tuple[str, bytes]]:
     from kilnfmt.trees.past import branch_tips, contents_of, files_on_any_branch
 
     # Deepening a shallow clone adds to the history of commits that have been searched.
-    salt = _LAYOUT + ascii(pointer(common_folder(top), "shallow")).encode()
-    note = SealedFile(note_path(top, "revocations"), salt)
+    salt = _LAYOUT + ascii(pointer(common_folder(top), "shallow"))
+    cache = ValueCache(state_file(top, "revocations", salt))
     found: dict[str, bytes]
-    searched, found = marshal.loads(data) if (data := note.read()) else ([], {})
-    if (tips := branch_tips(top)) and tips != searched:
+    searched, found = cache.latest() or ((), {})
+    tips = tuple(branch_tips(top))
+    if tips and tips != searched:
         new = [file for file in files_on_any_branch(top, FOLDERS[REVOKES], searched) if file.oid not in found]
         contents = contents_of(top, new, limits.SIGNED_FILE_BYTES)
         found |= dict(within_limits((file.oid, data) for file, data in contents))
-        note.write(marshal.dumps((tips, found)))
+        cache.put(tips, found)
+        cache.save(most=1)
     return list(found.items())
 
 
@@ -103,19 +103,23 @@ def parsed(
 def keys_behind(project: Project, files: list[SignedFile]) -> list[str | None]:
     """For each file, the fingerprint of the key that signed it, or None if it is forged or altered."""
     location = project.location or ""
-    note = SealedFile(note_path(checkout_of(location), "verified"), _LAYOUT)
-    known: dict[bytes, str | None] = marshal.loads(data) if (data := note.read()) else {}
-    if new := list({file.checksum: file for file in files if file.checksum not in known}.values()):
-        from concurrent.futures import ThreadPoolExecutor
+    cache = ValueCache(state_file(checkout_of(location), "verified", _LAYOUT))
+    unverified = {file.checksum: file.statement for file in files if file.checksum not in cache}
+    if unverified:
+        for checksum, key in zip(unverified, _verify(unverified.values(), location), strict=True):
+            cache.put(checksum, key)
+        cache.save()
+    return [cache.get(file.checksum) for file in files]
 
-        from kilnfmt.trust.signing.ssh import SshKeygen
 
-        ssh = SshKeygen(location)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            keys = pool.map(lambda file: ssh.signer_of(file.statement.message, file.statement.signature), new)
-            known.update(zip((file.checksum for file in new), keys, strict=True))
-        note.write(marshal.dumps(known))
-    return [known[file.checksum] for file in files]
+def _verify(statements: Iterable[Statement], location: str) -> list[str | None]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    from kilnfmt.trust.signing.ssh import SshKeygen
+
+    ssh = SshKeygen(location)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda each: ssh.signer_of(each.message, each.signature), statements))
 
 
 def within_limits(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
