@@ -35,7 +35,7 @@ fail_fast: false
 CONFIGS = {
     "commented": COMMENTED,
     "crlf": COMMENTED.replace("\n", "\r\n"),
-    "indented": f"---\nfail_fast: false\nrepos:\n    - {OTHER}  # Beside\n...\n",
+    "indented": f"# Licence\n---\nfail_fast: false\nrepos:\n    - {OTHER}  # Beside\n",
     "empty list": "repos: []  # None yet\nfail_fast: false\n",
 }
 
@@ -63,7 +63,14 @@ def test_the_entry_goes_in_and_out_and_no_other_byte_moves(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["# Note", "# Note\nrepos:\n", "# Note\nfail_fast: true", f"# Note\nrepos: [{OTHER}]\n"]
+    "text",
+    [
+        "# Note",
+        "# Note\nrepos:\n",
+        "# Note\nfail_fast: true",
+        f"# Note\nrepos: [{OTHER}]\n",
+        f"# Note\nrepos:\n- {OTHER}\n...\n",
+    ],
 )
 def test_other_layouts_get_the_entry_and_keep_their_comments(text):
     edited = with_entry(text)
@@ -88,9 +95,9 @@ def test_a_damaged_config_gets_the_entry_or_a_message():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_config_saved_on_windows_keeps_its_encoding(root, encoding):
+def test_a_config_saved_on_windows_becomes_utf_8_and_keeps_its_line_ends(root, encoding):
     install(write_files(root, {CONFIG: CONFIGS["crlf"].encode(encoding)}), "--pre-commit")
-    assert (root / CONFIG).read_bytes() == with_entry(CONFIGS["crlf"]).encode(encoding)
+    assert (root / CONFIG).read_bytes() == with_entry(COMMENTED).replace("\n", "\r\n").encode()
 
 
 def test_an_invalid_config_is_left_alone(root):
