@@ -1,14 +1,17 @@
 """Who may change a project, and when."""
 
+import errno
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
+from kilnfmt.core.paths import state_folder
+from kilnfmt.core.writing import cannot_write
 from kilnfmt.errors import KilnfmtError
 
-_held = ContextVar[frozenset[str]]("held", default=frozenset())
+# A state folder that is read-only, or on a disk without locks, must not keep a project from being changed.
+_NO_LOCK_TO_BE_HAD = (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.ENOLCK)
 _edits_synced_clones = ContextVar("edits_synced_clones", default=False)
 _SYNCED_CLONES = ".git-projects"
 """The folder in which a host's app keeps the clones that it syncs by itself."""
@@ -16,21 +19,26 @@ _SYNCED_CLONES = ".git-projects"
 
 @contextmanager
 def locked(*roots: str | os.PathLike[str]) -> Iterator[None]:
-    """Wait for other changes to these projects. Locking the folder itself leaves no file behind.
+    """Wait for the user's other changes to these projects. A thread may lock again what it holds."""
+    from filelock import FileLock
 
-    They are taken in one order, so that two opposite moves cannot wait for each other.
-    """
-    wanted = set(map(os.path.realpath, roots)) - _held.get()
+    # In one order, so that two opposite moves cannot wait for each other.
+    paths = sorted(set(map(_lock_path, roots)))
     with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            for root in sorted(wanted):
-                stack.callback(os.close, descriptor := os.open(root, os.O_RDONLY))
-                with suppress(OSError):  # Some network disks lock no folders.
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
-        stack.callback(_held.reset, _held.set(_held.get() | wanted))
+        for path in paths:
+            try:
+                os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+                stack.enter_context(FileLock(path, is_singleton=True))
+            except OSError as error:
+                if error.errno not in _NO_LOCK_TO_BE_HAD:
+                    raise cannot_write(path, error) from error
         yield
+
+
+def _lock_path(root: str | os.PathLike[str]) -> str:
+    """In the state folder, so that no file is left in the project. All paths to one folder give the same."""
+    status = os.stat(root)
+    return os.path.join(state_folder(), "locks", f"{status.st_dev}-{status.st_ino}")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import pytest
 
 import kilnfmt
 from kilnfmt.check.fix import writing
+from kilnfmt.core.locks import locked
 from kilnfmt.core.transaction import transaction
 from tests.support.faults import failing_write
 from tests.support.other_hosts import kerf_tool
@@ -57,3 +58,18 @@ def test_an_export_that_cannot_finish_restores_what_it_replaced(shop, tmp_path):
     with pytest.raises(kilnfmt.KilnfmtError, match="cannot write"):
         kilnfmt.export_tool(shop, "shout", to="kerf", output=out, force=True)
     assert files_of(out) == before
+
+
+def test_a_lock_can_be_taken_again_by_its_holder_and_leaves_nothing_in_the_project(tmp_path):
+    root = write_files(tmp_path / "project", {"a": "1"})
+    (tmp_path / "link").symlink_to(root)
+    with locked(root, tmp_path / "link"), locked(root):
+        assert [path.name for path in root.iterdir()] == ["a"]
+
+
+def test_a_project_can_be_changed_without_a_state_folder(tmp_path, monkeypatch):
+    root = write_files(tmp_path, {"a": "1"})
+    monkeypatch.setenv("KILNFMT_STATE_DIR", str(root / "a/state"))
+    with transaction(root) as change:
+        change.write("b", b"2")
+    assert files_of(root) == {"a": b"1", "b": b"2"}
