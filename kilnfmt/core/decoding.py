@@ -61,19 +61,24 @@ def unreadable(error: Unreadable) -> Problem:
 
 
 def decode_text(path: str, data: bytes) -> str:
-    """Decode bare UTF-8, the only encoding that the hosts load."""
+    """Decode bare UTF-8, the only encoding that the hosts load. Any other is refused by its name."""
     encoding = json.detect_encoding(data)
     if encoding == "utf-8":
-        return _decode(path, data, encoding)
-    is_marked = encoding == "utf-8-sig"
-    fault = "starts with a byte order mark (BOM)" if is_marked else f"is saved as {encoding[:6].upper()}"
+        return decode_leniently(path, data)
+    if encoding == "utf-8-sig":
+        fault = "starts with a byte order mark (BOM)"
+    else:
+        fault = f"is saved as {_family(encoding)}"
     hint = "save it as UTF-8 without a BOM, or run `kilnfmt check --fix`"
     raise Refused(Problem("bad-encoding", path, f"{basename(path)} {fault}, which its host refuses", hint))
 
 
 def decode_leniently(path: str, data: bytes) -> str:
-    """Decode a file that only kilnfmt reads, and that may therefore carry a BOM or be UTF-16."""
-    return _decode(path, data, json.detect_encoding(data))
+    """Decode as `json.loads` does, for a file that only kilnfmt reads. PowerShell's `>` writes UTF-16."""
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise Refused(_invalid_byte(path, error)) from None
 
 
 def as_utf8(data: bytes) -> bytes:
@@ -82,15 +87,18 @@ def as_utf8(data: bytes) -> bytes:
     return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
 
-def _decode(path: str, data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(encoding, "replace")
-        name, byte = encoding.removesuffix("-sig")[:6].upper(), error.object[error.start]
-        message = f"{basename(path)} is not valid {name}: it holds the byte 0x{byte:02x}"
-        place = line_and_column(before, len(before))
-        raise Refused(Problem("bad-encoding", path, message, "save it as UTF-8", *place)) from None
+def _invalid_byte(path: str, error: UnicodeDecodeError) -> Problem:
+    before = error.object[: error.start].decode(error.encoding, "replace")
+    if error.encoding != "utf-8":
+        before = before.removeprefix("\ufeff")
+    byte = error.object[error.start]
+    message = f"{basename(path)} is not valid {_family(error.encoding)}: it holds the byte 0x{byte:02x}"
+    return Problem("bad-encoding", path, message, "save it as UTF-8", *line_and_column(before, len(before)))
+
+
+def _family(encoding: str) -> str:
+    """Such as UTF-16, for utf-16-le."""
+    return encoding[:6].upper()
 
 
 def parse_json(path: str, text: str) -> Any:
@@ -137,23 +145,30 @@ def line_and_column(text: str, offset: int) -> tuple[int, int]:
 
 
 def _syntax_problem(path: str, text: str, error: json.JSONDecodeError) -> Problem:
-    before, after = text[: error.pos].rstrip(), text[error.pos :].strip()
-    offset, cause, hint = error.pos, error.msg.removesuffix(" at").lower(), "correct the JSON at this place"
-    if not text.strip():
-        cause, hint = "the file is empty", "restore it from git"
-    elif not after or error.msg.startswith("Unterminated"):
-        offset, cause, hint = min(offset, len(text.rstrip())), "it is cut off", "restore the rest from git"
-    elif "trailing comma" in cause or (before.endswith(",") and after[0] in "]}"):
-        offset = error.pos if after[0] == "," else len(before) - 1
-        cause, hint = "it has a trailing comma", "remove the comma"
-    elif after.startswith(("//", "/*", "#")):
-        cause, hint = "it has a comment", "remove the comment"
-    elif after[0] in "'\u2018\u2019\u201c\u201d":
-        cause, hint = f"it has {after[0]} for a quote", 'use straight double quotes (")'
-    else:
-        cause += f", but found {text[error.pos : error.pos + 1]!r}" if cause.startswith("expecting") else ""
+    offset, cause, hint = _diagnose(text, error)
     message = f"{basename(path)} is not valid JSON: {cause}"
     return Problem("invalid-json", path, message, hint, *line_and_column(text, offset))
+
+
+def _diagnose(text: str, error: json.JSONDecodeError) -> tuple[int, str, str]:
+    """The offset of the mistake, its cause as a person would put it, and a hint."""
+    before = text[: error.pos].rstrip()
+    after = text[error.pos :].strip()
+    cause = error.msg.removesuffix(" at").lower()
+    if not text.strip():
+        return error.pos, "the file is empty", "restore it from git"
+    if not after or error.msg.startswith("Unterminated"):
+        return min(error.pos, len(text.rstrip())), "it is cut off", "restore the rest from git"
+    if "trailing comma" in cause or (before.endswith(",") and after[0] in "]}"):
+        comma = error.pos if after[0] == "," else len(before) - 1
+        return comma, "it has a trailing comma", "remove the comma"
+    if after.startswith(("//", "/*", "#")):
+        return error.pos, "it has a comment", "remove the comment"
+    if after[0] in "'\u2018\u2019\u201c\u201d":
+        return error.pos, f"it has {after[0]} for a quote", 'use straight double quotes (")'
+    if cause.startswith("expecting"):
+        cause += f", but found {text[error.pos : error.pos + 1]!r}"
+    return error.pos, cause, "correct the JSON at this place"
 
 
 def _too_deep(path: str) -> Problem:
@@ -164,6 +179,8 @@ def _too_deep(path: str) -> Problem:
 def _is_too_deep(value: Any) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(limits.JSON_DEPTH):
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        children: list[Any] = []
+        for container in level:
+            children += container.values() if isinstance(container, dict) else container
         level = [child for child in children if isinstance(child, dict | list)]
     return bool(level)
