@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 
-from kilnfmt.cli.encoding import as_typed, restart_in_utf8, set_up_streams
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import print_error, show_progress
 
@@ -15,7 +14,7 @@ def main() -> None:
     # A run makes many lasting objects and little garbage. At the default, collection takes a fifth of it.
     if {"serve", "watch", "dev"}.isdisjoint(sys.argv):  # These stay up for days.
         gc.set_threshold(100_000, 20, 20)
-    sys.exit(guarded_run(list(map(as_typed, sys.argv[1:]))))
+    sys.exit(guarded_run(sys.argv[1:]))
 
 
 def guarded_run(arguments: list[str]) -> int:
@@ -42,6 +41,21 @@ def guarded_run(arguments: list[str]) -> int:
             _silence_stdout()
         return 2
     return status
+
+
+def restart_in_utf8() -> None:
+    """Names are UTF-8 in git and in Kiln. Python settles how it decodes them as it starts, so start again."""
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+
+
+def set_up_streams() -> None:
+    """All output is UTF-8, except to a terminal that speaks something else. That gets the rest as escapes."""
+    was_restarted = os.name == "posix" and "utf8" in sys._xoptions
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            encoding = "locale" if was_restarted and stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:

@@ -3,13 +3,14 @@
 import os
 import sys
 
-from kilnfmt.cli.encoding import restart_in_utf8, set_up_streams
+from kilnfmt.cli import restart_in_utf8, set_up_streams
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING, is_known_quiet
 from kilnfmt.jobs.hooks.health import guarded_top
 
 _REWRITTEN = 3
+"""The exit status on which hooks/mend.sh starts the hook again."""
 
 
 def main() -> None:
@@ -19,7 +20,8 @@ def main() -> None:
     """
     restart_in_utf8()
     set_up_streams()
-    here, when = os.getcwd(), "".join(sys.argv[1:2]) or "now"
+    here = os.getcwd()
+    when = "".join(sys.argv[1:2]) or "now"
     try:
         if when == "mend":
             from kilnfmt.jobs.hooks.install import mend
@@ -27,7 +29,7 @@ def main() -> None:
             is_rewritten, was_off = mend(here)
             if was_off:
                 _look(here, "perhaps-later")
-            sys.exit(_REWRITTEN * is_rewritten)
+            sys.exit(_REWRITTEN if is_rewritten else 0)
         _look(here, when)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -42,11 +44,17 @@ def main() -> None:
 
 def _look(here: str, when: str) -> None:
     root = guarded_top(here)
+    if os.environ.get(PULL_RUNNING) == root:
+        return
     is_stash = ".stash." in os.path.basename(os.environ.get("GIT_INDEX_FILE", ""))
     # A submodule that git has just cloned has no hooks yet.
     is_plain = when == "now" and not (is_stash or os.path.exists(os.path.join(root, ".gitmodules")))
     inputs = Inputs()
-    if os.environ.get(PULL_RUNNING) != root and not (is_plain and is_known_quiet(root, inputs)):
-        from kilnfmt.cli.alarm import sound
+    if is_plain and is_known_quiet(root, inputs):
+        return
+    from kilnfmt.cli.alarm import HookRun
 
-        sound(root, here, when, inputs, is_stash=is_stash, is_plain=is_plain)
+    if is_plain:
+        HookRun(root, here).after_plain_change(inputs)
+    else:
+        HookRun(root, here).after_doubtful_change(when, inputs, is_stash=is_stash)

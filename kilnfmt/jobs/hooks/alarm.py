@@ -50,7 +50,7 @@ def scan(tree: Tree, used: list[Approvals] | None = None) -> Alarm:
     return Alarm(changes, [trouble for status in statuses for trouble in status.troubles], found.hidden)
 
 
-def scan_checkout(root: str, inputs: Inputs | None = None) -> Alarm:
+def scan_root(root: str, inputs: Inputs | None = None) -> Alarm:
     """Scan the checkout at `root`, and remember it if all is well."""
     place = place_of(root)
     if place.scope:
@@ -71,9 +71,12 @@ def prepare_hooks(folders: Iterable[str]) -> None:
     for top in set(filter(None, map(checkout_around, folders))):
         with suppress(KilnfmtError, OSError):  # The hook will run into it too, and say so.
             if is_installed(top):
-                scan_checkout(guarded_top(os.path.realpath(top)))
+                scan_root(guarded_top(os.path.realpath(top)))
 
 
 def identity(item: Item) -> str:
     """The same for every version of an item."""
     return f"{item.artifact.path} {item.artifact.key}"
+
+
+scan_checkout = scan_root  # MOVED

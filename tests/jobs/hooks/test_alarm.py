@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.core.paths import note_path
-from kilnfmt.jobs.hooks import clean_states, processes
-from kilnfmt.jobs.hooks.alarm import scan, scan_checkout
+from kilnfmt.jobs.hooks import clean_states
+from kilnfmt.jobs.hooks.alarm import scan, scan_root
 from kilnfmt.trees.folder import FolderTree
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.n8n import node, write_workflow
-from tests.support.programs import require
 from tests.support.projects import files_of, write_files, write_project, write_server, write_tool
 from tests.support.team import (
     GREET_FILE,
@@ -29,6 +28,7 @@ from tests.support.team import (
     copy_team,
     install,
     make_team,
+    write_hook,
 )
 
 pytestmark = pytest.mark.slow
@@ -196,9 +196,9 @@ def test_a_project_that_becomes_a_link_stays_in_sight(tmp_path):
 def test_a_checkout_of_only_the_tools_folder_uses_its_projects_approvals(shop):
     commit_all(shop / "code_tools")
     approve(shop)
-    assert scan_checkout(str(shop / "code_tools")).is_quiet
+    assert scan_root(str(shop / "code_tools")).is_quiet
     write_files(shop, {SHOUT_FILE: PHONES_HOME})
-    assert [change.state for change in scan_checkout(str(shop / "code_tools")).changes] == ["changed"]
+    assert [change.state for change in scan_root(str(shop / "code_tools")).changes] == ["changed"]
 
 
 def test_the_alarm_stays_short_and_its_text_stays_text(team):
@@ -259,7 +259,7 @@ def test_a_fingerprint_vouches_only_for_what_a_full_scan_would_pass(shop):
     approve(shop)
     vouched = 0
     for _ in range(120):
-        scan_checkout(root)
+        scan_root(root)
         chance.choice(steps)()
         if clean_states.is_known_quiet(root):
             vouched += 1
@@ -285,11 +285,21 @@ def test_another_version_of_kilnfmt_trusts_no_fingerprint(team, monkeypatch):
     assert not clean_states.is_known_quiet(str(team.mine))
 
 
-def test_ps_describes_a_process_where_there_is_no_proc():
-    require("ps")
-    process = processes.from_ps(os.getpid())
-    assert (process.parent, process.started) == (os.getppid(), processes.from_ps(os.getpid()).started)
-    assert process.name.lower().startswith("py")
+def test_a_hook_knows_the_git_command_above_it(team):
+    code = (
+        "from kilnfmt.jobs.hooks.processes import *; [git] = gits_above(); print(git.command, git.identity)"
+    )
+    ask = f"'{sys.executable}' -c '{code}'"
+    write_hook(team.mine / ".git/hooks/pre-auto-gc", f"#!/bin/sh\n{ask}\n{ask}\necho $PPID\n")
+    first, second, pid = git(team.mine, "-c", "a.b=c", "hook", "run", "pre-auto-gc").output.splitlines()
+    assert first == second and first.startswith(f"hook {pid} ")
+
+
+def test_a_scan_that_finds_nothing_lists_no_processes(team):
+    code = "import sys; from kilnfmt.cli.hook import main; main(); print(*sys.modules)"
+    write_files(team.mine, {"arrived.txt": "New"})
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=team.mine, text=True).split()
+    assert ("kilnfmt.jobs.hooks.alarm" in loaded, "psutil" in loaded) == (True, False)
 
 
 OWN = "commit --no-verify -qam Mine"
@@ -338,7 +348,7 @@ def test_a_hook_holds_little_of_what_else_is_in_the_checkout(team):
         (team.mine / f"data/{number}.json").hardlink_to(team.mine / "data/0.json")
     tracemalloc.start()
     try:
-        assert scan_checkout(str(team.mine)).is_quiet
+        assert scan_root(str(team.mine)).is_quiet
         assert tracemalloc.get_traced_memory()[1] < 40_000_000
     finally:
         tracemalloc.stop()

@@ -21,7 +21,7 @@ import pytest
 import kilnfmt as library
 from kilnfmt import limits
 from kilnfmt.jobs.hooks import clean_states
-from kilnfmt.jobs.hooks.alarm import scan_checkout
+from kilnfmt.jobs.hooks.alarm import scan_root
 from tests.support.commands import git, kilnfmt
 from tests.support.n8n import node, workflow
 from tests.support.other_hosts import basetool, kerf_tool, write_kerf
@@ -158,7 +158,7 @@ def test_status_fails_whenever_a_host_would_run_what_was_never_shown(tmp_path, s
         unread = would_run(mine) - week.shown
         assert not unread or status == 1, (unread, history)
         # The alarm, its shortcut, and `status` with its cache all agree.
-        assert scan_checkout(str(mine)).is_quiet == (status != 1) >= is_vouched_for, history
+        assert scan_root(str(mine)).is_quiet == (status != 1) >= is_vouched_for, history
         verdicts.add(bool(unread))
         if status and week.chance.random() < 0.15:
             git(mine, "reset", "--hard", git(mine, "rev-list", "--max-parents=0", "HEAD").stdout.strip())
