@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,13 +18,48 @@ from kilnfmt.jobs.hooks import arranging, hook_folder, hooks_path, scripts
 from kilnfmt.jobs.hooks.health import STAMP, is_installed
 from kilnfmt.trees import repository
 from kilnfmt.trees.checkouts import common_folder, pointer
+from kilnfmt.trees.git import checkout_root
 
 _BEGIN, _END = b"# kilnfmt: begin\n", b"# kilnfmt: end\n"
 _DRIVER = "merge.kilnfmt"
 _STAMP_VERSION = 1
 
 
-def install(root: str, *, with_pre_commit: bool = False) -> Iterator[str]:
+def install_hooks(
+    path: str | os.PathLike[str] = ".",
+    *,
+    pre_commit: bool = False,
+    on_note: Callable[[str], object] | None = None,
+) -> list[str]:
+    """Install the commit check, the alarm and the merge driver. Gives notes on what was done.
+
+    `on_note` gets each as it happens, and so also those that come before a failure.
+    """
+    from kilnfmt.jobs.check.checking import warm_cache
+
+    root = checkout_root(os.fspath(path))
+    notes = _collected(_install(root, with_pre_commit=pre_commit), on_note)
+    warm_cache(root)
+    return notes
+
+
+def uninstall_hooks(
+    path: str | os.PathLike[str] = ".", *, on_note: Callable[[str], object] | None = None
+) -> list[str]:
+    """Remove them, and put back the hooks that were there. Approvals stay."""
+    return _collected(_uninstall(checkout_root(os.fspath(path))), on_note)
+
+
+def _collected(notes: Iterator[str], on_note: Callable[[str], object] | None) -> list[str]:
+    collected = []
+    for note in notes:
+        collected.append(note)
+        if on_note:
+            on_note(note)
+    return collected
+
+
+def _install(root: str, *, with_pre_commit: bool) -> Iterator[str]:
     _require_importable()
     if with_pre_commit:
         from kilnfmt.jobs.hooks import pre_commit
@@ -42,7 +77,7 @@ def install(root: str, *, with_pre_commit: bool = False) -> Iterator[str]:
         yield "Commits are not checked until you run `pre-commit install` or `prek install`."
 
 
-def uninstall(root: str) -> Iterator[str]:
+def _uninstall(root: str) -> Iterator[str]:
     from kilnfmt.jobs.hooks import pre_commit
 
     was_installed = False

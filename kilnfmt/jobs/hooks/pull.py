@@ -1,7 +1,7 @@
 """Read what a pull would bring before it arrives, and approve just that."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -18,7 +18,7 @@ from kilnfmt.review.grants import Grant, grants
 from kilnfmt.review.pins import ChangedPin, changed_pins
 from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
 from kilnfmt.trees import repository, upstream
-from kilnfmt.trees.git import GitError
+from kilnfmt.trees.git import GitError, checkout_root
 from kilnfmt.trees.objects import commit_tree
 from kilnfmt.trust import policy
 from kilnfmt.trust.digest import digest_of
@@ -49,6 +49,25 @@ class Pull(NamedTuple):
     state: Literal["up to date", "declined", "pulled", "stopped"]
     """Git stops on a conflict, for instance."""
     approved: int = 0
+
+
+def pull_changes(
+    path: str | os.PathLike[str] = ".",
+    *,
+    confirm: Callable[[Incoming], bool],
+    at_terminal: bool = False,
+    edit: bool = False,
+) -> Pull:
+    """Fetch, show `confirm` what would change, and if it agrees, pull that commit and approve what it saw.
+
+    Only `at_terminal` may git print, or with `edit` open an editor on a merge's message.
+    """
+    fetched = upstream.fetch(checkout_root(os.fspath(path)))
+    if not fetched.is_news:
+        return Pull(fetched.upstream, "up to date")
+    if not confirm(incoming := read_incoming(fetched)):
+        return Pull(fetched.upstream, "declined")
+    return accept(incoming, edit=edit, at_terminal=at_terminal)
 
 
 def read_incoming(fetched: upstream.Fetched) -> Incoming:
@@ -95,7 +114,7 @@ class _Search:
     """Looks for what misleads by the rules that a review uses, but only in what will be shown."""
 
     def __init__(self, statuses: Sequence[Status]) -> None:
-        # `watch` and `install` load this module too, and have no use for rules.
+        # A pull that brings nothing has no use for rules.
         from kilnfmt.check.rulebook import RuleBook
         from kilnfmt.check.settings import UNDER_REVIEW
 

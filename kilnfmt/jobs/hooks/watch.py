@@ -1,4 +1,4 @@
-"""Notice syncs that fire no hook, such as Kiln's own."""
+"""Raise the alarm outside a hook: on request, or at each sync that fires no hook, such as Kiln's own."""
 
 import os
 import subprocess
@@ -8,13 +8,14 @@ from contextlib import closing
 from pathlib import Path
 from threading import Event
 
-import watchfiles
-
 from kilnfmt.core.paths import state_folder
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.jobs.hooks.alarm import Alarm, identity, scan
+from kilnfmt.formats.approved import all_projects
+from kilnfmt.formats.discovery import no_project, place_of
+from kilnfmt.jobs.hooks.alarm import Alarm, identity, scan, scan_root
 from kilnfmt.trees.base import Unreadable, basename, parent
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.git import checkout_root
 from kilnfmt.trust.signing.signers import SIGNERS
 from kilnfmt.trust.store import PROJECTS, stores_within
 
@@ -26,6 +27,21 @@ _SAVE_MS = 10  # The events of one save come this close together.
 _POLL_SECONDS = 1
 # File events can be lost, so the files are read this often whatever the system says.
 _RESCAN_SECONDS = 60
+
+
+def scan_checkout(path: str | os.PathLike[str] = ".") -> Alarm:
+    """All that is unapproved anywhere in the git checkout: what the hooks would say."""
+    return scan_root(checkout_root(os.fspath(path)))
+
+
+def watch_folder(
+    path: str | os.PathLike[str] = ".", *, poll: bool = False, stop: Event | None = None
+) -> Iterator[Alarm]:
+    """Give an alarm whenever something newly needs approval, and a quiet one once nothing does."""
+    root = place_of(path).root
+    if not all_projects(FolderTree(root)).projects:
+        raise no_project(root)
+    return alarms(root, poll=poll, stop=stop)
 
 
 class _TracedTree(FolderTree):
@@ -83,6 +99,8 @@ def _scans(root: str, poll: bool, stop: Event) -> Iterator[Alarm]:
 
 def _until_changed(tree: _TracedTree, stop: Event) -> Iterator[Alarm]:
     """Watch afresh each time: a folder that was deleted and made again has lost its watch."""
+    import watchfiles
+
     stores = os.path.join(state_folder(), PROJECTS)
     signers = os.path.join(state_folder(), SIGNERS)
     approvals = {stores, signers, *(os.path.join(stores, name) for name in stores_within(tree.root))}
@@ -116,6 +134,8 @@ def changes_in(
     A folder that is not there is waited for in the nearest that is. `idle` is called all through the wait,
     and ends it by returning True.
     """
+    import watchfiles
+
     paths = (Path(os.path.realpath(folder)) for folder in folders)
     present = {next(filter(Path.is_dir, (path, *path.parents))) for path in paths}
     events = watchfiles.watch(
