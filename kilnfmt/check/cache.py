@@ -19,7 +19,8 @@ class FindingsCache:
 
     def __init__(self, project: Project, folder: CacheFolder | None) -> None:
         self._project = project
-        self._cache = ValueCache(folder and folder.file(f"findings {project.format.name} {project.location}"))
+        name = f"findings {project.format.name} {project.location}"
+        self._cache = ValueCache(folder.file(name) if folder else None)
         self._earlier_size = len(self._cache)
 
     def key(

@@ -89,7 +89,7 @@ class HookRun:
 
     def _scan_unstashed(self) -> Alarm:
         from kilnfmt.jobs.hooks.alarm import scan
-        from kilnfmt.trees.stash import after_unstashing
+        from kilnfmt.trees.repository import after_unstashing
 
         return scan(after_unstashing(self._root))
 

@@ -4,10 +4,9 @@ import ast
 import re
 from functools import lru_cache
 
-from kilnfmt.core.decoding import as_utf8, line_and_column, split_lines
+from kilnfmt.core.decoding import as_utf8, line_and_column, offset_in_string, span, split_lines
 from kilnfmt.core.finding import Excerpt, Finding
 from kilnfmt.core.model import Artifact, Pointer, Source
-from kilnfmt.core.positions import offset_in_string, span
 
 _EXCERPT_WIDTH = 160
 lines_of = lru_cache(maxsize=8)(split_lines)

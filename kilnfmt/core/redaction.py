@@ -13,8 +13,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from kilnfmt.core import packing
-from kilnfmt.core.escapes import ANY_ESCAPE, JSON_ESCAPE, Unescaped, unescaped
-from kilnfmt.core.packing import Sealed, as_bytes, as_text
+from kilnfmt.core.packing import ANY_ESCAPE, JSON_ESCAPE, Sealed, Unescaped, as_bytes, as_text, unescaped
 from kilnfmt.core.secrets import (
     SHORTEST,
     Secret,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
-from kilnfmt.core.escapes import unescaped
+from kilnfmt.core.packing import unescaped
 
 HIDDEN = "HIDDEN"
 """How every stand-in of a snapshot begins."""

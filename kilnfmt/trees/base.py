@@ -1,4 +1,4 @@
-"""What every tree offers.
+"""What every tree offers, and which of its files are only an editor's.
 
 Paths use forward slashes and are relative to the tree's root, which is "". Git hooks load this
 module, so it imports nothing that Python has not loaded already.
@@ -18,6 +18,11 @@ SPECIAL = "special"  # A pipe, a device, a submodule or a file in conflict.
 
 Times = tuple[float, float]
 """A file's mtime, which an archive or `touch` can set, and its ctime, which only the disk does."""
+
+LOCK_PREFIX = ".#"
+
+_BACKUP_ENDINGS = ("~", ".py.bak", ".py.orig", ".py.save", "___jb_tmp___", "___jb_old___")
+_SWAP_ENDINGS = (".kate-swp", *(f".sw{letter}" for letter in "klmnopx"))
 
 
 class Unreadable(KilnfmtError):
@@ -119,3 +124,23 @@ def dangling(path: str, target: str) -> Unreadable:
 def escaping(path: str, target: str) -> Unreadable:
     cause = f"is a link that leads out of the project, to {target}"
     return Unreadable(path, cause, "replace the link with the file itself")
+
+
+def is_lock_text(text: str) -> bool:
+    """Whether it reads USER@HOST.PID or USER@HOST.PID:BOOT_TIME, which is where Emacs's lock links lead.
+
+    With no slash in it, such a link that dangles here cannot lead to a file outside its folder elsewhere.
+    """
+    owner, _, process = text.rpartition(".")
+    if "@" not in owner or "/" in text or "\\" in text:
+        return False
+    return process.replace(":", "", 1).isdecimal()
+
+
+def is_backup(name: str) -> bool:
+    """Whether an editor gives this name to a backup, an autosave or a swap file. No host loads one."""
+    if name.endswith(_BACKUP_ENDINGS):
+        return True
+    if name.startswith(("#", ".~lock.")) and name.endswith("#"):
+        return True
+    return name.startswith(".") and name.endswith(_SWAP_ENDINGS)

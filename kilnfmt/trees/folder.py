@@ -8,6 +8,7 @@ from kilnfmt.trees.base import (
     FILE,
     FOLDER,
     LINK,
+    LOCK_PREFIX,
     SPECIAL,
     Missing,
     Times,
@@ -16,8 +17,8 @@ from kilnfmt.trees.base import (
     Unreadable,
     dangling,
     escaping,
+    is_lock_text,
 )
-from kilnfmt.trees.editors import LOCK_PREFIX, is_lock_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,16 +8,17 @@ from kilnfmt.trees.base import (
     FILE,
     FOLDER,
     LINK,
+    LOCK_PREFIX,
     Missing,
     Times,
     Tree,
     Unreadable,
     dangling,
     escaping,
+    is_lock_text,
     join,
     parent,
 )
-from kilnfmt.trees.editors import LOCK_PREFIX, is_lock_text
 
 
 class ListedTree(Tree):

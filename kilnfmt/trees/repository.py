@@ -1,19 +1,28 @@
-"""The user's own repository: its folders, its settings, and what git is in the middle of.
+"""The user's own repository: its settings, what git is in the middle of, and merging text by git's rules.
 
 Unlike `git.plumbing`, this obeys the repository's configuration, so never point it at a received folder.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.trees.base import Tree
 from kilnfmt.trees.checkouts import pointer
+from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import GitError, configured, plumbing, split_paths
+from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trees.objects import index_tree
 
 # The steps of a rebase that apply a commit and go on without stopping.
 _PICK = re.compile(r"(?:p|pick|r|reword|s|squash|f|fixup)(?: -[cC])? ([0-9a-f]+)")
 _BOOKKEEPING = ("#", "label ", "update-ref ")
+
+MARKER_SIZE = 7
 
 
 class Setting(NamedTuple):
@@ -103,3 +112,63 @@ def _steps(folder: str, name: str) -> list[str]:
             return [line for line in stream if line.strip() and not line.startswith(_BOOKKEEPING)]
     except OSError:
         return []
+
+
+class _Files(Mapping[str, bytes]):
+    """Read on demand, since a stash may hold any amount of data."""
+
+    def __init__(self, tree: Tree, paths: list[str]) -> None:
+        self._tree, self._paths = tree, set(paths)
+
+    def __getitem__(self, path: str) -> bytes:
+        return self._tree.read(path)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def after_unstashing(root: str) -> Tree:
+    """The checkout as it is about to be. GIT_INDEX_FILE must name the scratch index of `git stash`.
+
+    Popping untracked files, it fires post-index-change before they are written, and no hook follows.
+    """
+    listed = split_paths(plumbing(root, "ls-files", "-z"))
+    coming = [path for path in listed if not os.path.lexists(os.path.join(root, path))]
+    return OverlayTree(FolderTree(root), _Files(index_tree(root), coming))
+
+
+def is_making_stash(root: str, pids: Iterable[int]) -> bool:
+    """Whether one of these git processes is filling its scratch index with what it will put away.
+
+    That fires post-index-change while the files are still there.
+    """
+    index = git_path(root, "index")
+    return any(os.path.exists(f"{index}.stash.{pid}") for pid in pids)
+
+
+def merge_files(base: str, ours: str, theirs: str, marker_size: int = MARKER_SIZE) -> bool:
+    """Leave the merge in the file `ours`. Returns whether it is free of conflicts."""
+    labels = ["-L", "ours", "-L", "base", "-L", "theirs"]
+    status, _, said = configured(
+        ".", "merge-file", f"--marker-size={marker_size}", *labels, "--", ours, base, theirs
+    )
+    # The status is the number of conflicts, up to 127.
+    if not 0 <= status < 128:
+        said = said.strip().removeprefix("error: ")
+        raise KilnfmtError(f"git cannot merge it as text: {said}", "choose a side with `git checkout --ours`")
+    return status == 0
+
+
+def merge_texts(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+    with TemporaryDirectory(prefix="kilnfmt-") as folder:
+        paths = [os.path.join(folder, name) for name in ("base", "ours", "theirs")]
+        for path, data in zip(paths, (base, ours, theirs), strict=True):
+            Path(path).write_bytes(data)
+        is_clean = merge_files(paths[0], paths[1], paths[2])
+        return Path(paths[1]).read_bytes(), is_clean

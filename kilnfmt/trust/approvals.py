@@ -1,21 +1,40 @@
-"""All that speaks for or against a version in one project: its owner's store, and accepted signatures."""
+"""All that speaks for or against a version in one project: its owner's store, and accepted signatures.
+
+A cached result is tied here to the approvals and signers that it was worked out from.
+"""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
+from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trust.origins import SHOWN, TEMPLATE
-from kilnfmt.trust.signing.signers import checkout_of, list_path
-from kilnfmt.trust.store import OWNER, Record, Store, revoked_by_owner_within, store_at
+from kilnfmt.trees.base import Missing, Unreadable
+from kilnfmt.trust.signing.signers import SIGNERS, checkout_of, list_path
+from kilnfmt.trust.store import (
+    APPROVALS,
+    MEMORY,
+    OWNER,
+    PROJECTS,
+    SHOWN,
+    TEMPLATE,
+    Record,
+    Store,
+    revoked_by_owner_within,
+    store_at,
+    stores_within,
+)
 
 if TYPE_CHECKING:
-    from kilnfmt.trust.signing.signatures import Signatures
-    from kilnfmt.trust.signing.verifying import Ignored
+    from kilnfmt.trust.signing.signatures import Ignored, Signatures
 
 YOU = "you"
 
@@ -133,3 +152,48 @@ class Approvals:
         from kilnfmt.trust.signing.signatures import Signatures
 
         return Signatures(self.project, self.store.memory, self._allowed) if self._location else None
+
+
+@contextmanager
+def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Approvals]]:
+    """Tie the block's result to all approvals of `folder`'s checkout. It lists those that it reads."""
+    used, state = list[Approvals](), inputs.tree(state_folder())
+    with suppress(Unreadable):
+        state.entries(PROJECTS)
+    paths = _files_of(
+        os.path.join(state_folder(), PROJECTS, name) for name in stores_within(checkout_of(folder))
+    )
+    with suppress(Unreadable):
+        paths += [os.path.join(state_folder(), SIGNERS, name) for name in state.entries(SIGNERS)]
+    before = {path: _checksum(inputs, path) for path in paths}
+    yield used
+    for path in _files_of(filter(None, (approvals.store.folder for approvals in used))):
+        # What is there now and was not listed before may have come after it was read.
+        inputs.is_cacheable &= path in before or not _checksum(inputs, path)
+    # The files were read twice, and the result stands only if they did not change in between.
+    inputs.is_cacheable &= all(_checksum(Inputs(), path) == seen for path, seen in before.items())
+    for approvals in used:
+        inputs.is_cacheable &= approvals.store.folder is not None and not approvals.troubles
+        if approvals.signatures:
+            from kilnfmt.trust.signing.signatures import history_marks
+
+            for place in history_marks(approvals.project.location or ""):
+                _checksum(inputs, os.path.join(*place))
+
+
+def depend_on_other_stores(inputs: Inputs, names: Iterable[str]) -> None:
+    for path in _files_of(os.path.join(state_folder(), PROJECTS, name) for name in names):
+        _checksum(inputs, path)
+
+
+def _files_of(stores: Iterable[str]) -> list[str]:
+    return [os.path.join(store, name) for store in stores for name in (APPROVALS, MEMORY)]
+
+
+def _checksum(inputs: Inputs, path: str) -> bytes:
+    folder, name = os.path.split(path)
+    try:
+        return sha256(inputs.tree(folder).read(name)).digest()
+    except Unreadable as error:
+        inputs.is_cacheable &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
+        return b""

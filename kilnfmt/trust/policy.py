@@ -16,9 +16,8 @@ from kilnfmt.trees.base import relative
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.digest import digest_of, version_of
-from kilnfmt.trust.origins import SHOWN, TEMPLATE
 from kilnfmt.trust.status import Item, Status
-from kilnfmt.trust.store import OWNER, Record, Store
+from kilnfmt.trust.store import OWNER, SHOWN, TEMPLATE, Record, Store
 from kilnfmt.trust.strays import remains_of
 
 

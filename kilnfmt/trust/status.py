@@ -19,8 +19,7 @@ from kilnfmt.trust.store import Record
 from kilnfmt.trust.strays import is_reported, remembered, signed_strays, strays_among
 
 if TYPE_CHECKING:
-    from kilnfmt.trust.baselines import Baselines
-    from kilnfmt.trust.lineage import Predecessor
+    from kilnfmt.trust.baselines import Baselines, Predecessor
 
 _T = TypeVar("_T")
 _I = TypeVar("_I", bound="Item")

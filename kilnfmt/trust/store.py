@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import state_folder
 from kilnfmt.core.project import Project
@@ -20,7 +21,14 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import relative
 from kilnfmt.trust import files
 from kilnfmt.trust.digest import Version, version_digest, version_of
-from kilnfmt.trust.origins import SHOWN, UNRECORDED, Origins
+
+SHOWN = "shown"
+"""The owner was shown this version, or said yes to it beforehand."""
+TEMPLATE = "template"
+"""kilnfmt wrote it from its own template."""
+UNRECORDED = "unrecorded"
+"""It is from a store of version 1, which kept no origins."""
+_WEAKEST_FIRST = (UNRECORDED, TEMPLATE, SHOWN)
 
 PROJECTS = "projects"
 """The part of the state folder that holds every store."""
@@ -29,6 +37,52 @@ OWNER = ""
 """Stands for the checkout's owner where a key's fingerprint would stand for a signer."""
 _APPROVALS_VERSION = 2
 _HEADER_BYTES = 1 << 16  # Room for the longest path that any system allows.
+
+
+class Origins(NamedTuple):
+    """Where each of a checkout's own approvals came from."""
+
+    direct: dict[str, str]
+    """The origin of each digest whose approval rests on no other."""
+    rewrites: dict[str, list[str]]
+    """For a digest that a mechanical rewrite gave, those that it was made from."""
+    withdrawn: list[str]
+    """The digests that the owner has untrusted, and the keys of the signers whom they have removed.
+
+    No approval or signer is taken over from elsewhere for these.
+    """
+
+    def lineage(self, digest: str, is_revoked: Callable[[str], object]) -> Iterator[str]:
+        """`digest`, and all that it is a rewrite of. A revoked version breaks the line."""
+
+        def unrevoked(digests: Iterable[str]) -> list[str]:
+            return [each for each in digests if not is_revoked(each)]
+
+        return walk(unrevoked([digest]), lambda each: unrevoked(self.rewrites.get(each, ())), key=str)
+
+    def add(self, digest: str, origin: str) -> None:
+        self.direct[digest] = max(origin, self.direct.get(digest, origin), key=_WEAKEST_FIRST.index)
+
+    def add_rewrite(self, digest: str, sources: Iterable[str]) -> None:
+        self.rewrites[digest] = sorted({*self.rewrites.get(digest, ()), *sources})
+
+    def copy_from(self, other: Origins, digests: Iterable[str]) -> None:
+        for digest in set(digests).difference(self.withdrawn):
+            if digest in other.direct:
+                self.add(digest, other.direct[digest])
+            if digest in other.rewrites:
+                self.add_rewrite(digest, other.rewrites[digest])
+
+    def forget(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            self.direct.pop(digest, None)
+            self.rewrites.pop(digest, None)
+
+    def withdraw(self, names: Iterable[str]) -> None:
+        self.withdrawn[:] = sorted({*self.withdrawn, *names})
+
+    def reinstate(self, names: Iterable[str]) -> None:
+        self.withdrawn[:] = sorted(set(self.withdrawn).difference(names))
 
 
 class Record(NamedTuple):

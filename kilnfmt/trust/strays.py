@@ -8,8 +8,8 @@ from kilnfmt.core.model import CHECKOUT_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.trees.base import Missing, Unreadable, join
 from kilnfmt.trees.folded import FoldedTree
+from kilnfmt.trust.digest import Version, version_digest
 from kilnfmt.trust.store import Record, Store
-from kilnfmt.trust.unreached import is_left_as_approved
 
 
 def remembered(record: Record, root: str) -> Artifact:
@@ -39,7 +39,7 @@ def strays_among(project: Project, absent: Iterable[Record]) -> Iterator[tuple[R
         stray = None
         if not (goes_quietly and goes_quietly(record.kind, record.path)):
             stray = remains_of(record, view, project.root)
-        if stray and (stray.path in taken or is_left_as_approved(record, stray)):
+        if stray and (stray.path in taken or _is_unreached_and_unchanged(record, stray)):
             stray = None
         yield record, stray
 
@@ -58,3 +58,17 @@ def signed_strays(
 def is_reported(record: Record, stray: Artifact) -> bool:
     """A dismissal covers only a file that can be read, and so is known not to hold the item."""
     return not record.removal_seen or bool(stray.problems)
+
+
+def _is_unreached_and_unchanged(record: Record, remains: Artifact) -> bool:
+    """Whether it is approved code of the checkout that nothing imports or starts any more. It needs no alarm.
+
+    Dropping an import leaves the module where it is. But an editable install goes on loading a module whose
+    manifest a pull has taken away, so one that has changed as well must not drop out of sight.
+    """
+    if record.kind != CHECKOUT_CODE or record.id is None or remains.problems:
+        return False
+    if record.id != record.path:
+        return True  # A script was taken out of its manifest, which holds other things too.
+    text = remains.files[remains.path].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return version_digest(Version(record.kind, {"file": record.id}, {record.id: text})) in record.digests

@@ -13,9 +13,8 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.formats.discovery import open_path
-from kilnfmt.trust.origins import SHOWN
 from kilnfmt.trust.status import Status
-from kilnfmt.trust.store import Store, stores_within
+from kilnfmt.trust.store import SHOWN, Store, stores_within
 from tests.support.commands import KILNFMT, kilnfmt, kilnfmt_process, states
 from tests.support.programs import require
 from tests.support.projects import files_of, write_files, write_tool

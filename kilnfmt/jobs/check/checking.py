@@ -9,10 +9,9 @@ from typing import NamedTuple
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
-from kilnfmt.check.ignored_secrets import without_ignored_secrets
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.finding import Findings
+from kilnfmt.core.finding import Finding, Findings, Verdict
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.paths import Paths
@@ -21,6 +20,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, working_copy
 from kilnfmt.formats.registry import FORMATS, markers
 from kilnfmt.jobs.options import valid_options
+from kilnfmt.trees.base import basename
 from kilnfmt.trees.folder import FolderTree
 
 
@@ -75,7 +75,7 @@ def check_tools(
                 inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
             projects, only = working_copy(paths, inputs.tree)
             verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
-            verdicts, older = without_ignored_secrets(verdicts, inputs), 0
+            verdicts, older = _without_ignored_secrets(verdicts, inputs), 0
     findings = Findings(verdicts)
     findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
     findings.older, findings.fixed, findings.troubles = older, fixed, troubles
@@ -132,3 +132,28 @@ def _fix(
 
 def _paths(path: Where, more: Sequence[str | os.PathLike[str]]) -> list[str]:
     return [os.fspath(each) for each in (path, *more) if each is not None]
+
+
+def _without_ignored_secrets(verdicts: list[Verdict], inputs: Inputs) -> list[Verdict]:
+    """For the working copy. What is staged will be committed, whatever git would ignore."""
+    kept = []
+    for verdict in verdicts:
+        paths, root = set(filter(None, map(_env_file_of, verdict.findings))), verdict.project.tree.root
+        if paths and root:
+            from kilnfmt.trees.ignored import ignored_in_folder
+
+            inputs.is_cacheable = False  # Git's answer is no part of a fingerprint.
+            ignored = ignored_in_folder(root, paths)
+            verdict = verdict._replace(
+                findings=[f for f in verdict.findings if _env_file_of(f) not in ignored]
+            )
+        kept.append(verdict)
+    return kept
+
+
+def _env_file_of(finding: Finding) -> str | None:
+    if finding.rule != "secret":
+        return None
+    from kilnfmt.core.secrets import is_env_file
+
+    return finding.path if is_env_file(basename(finding.path)) else None

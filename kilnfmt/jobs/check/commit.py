@@ -4,9 +4,15 @@ Nothing here knows how one file bears on another. An artifact is checked if anyt
 from differs between HEAD and the index.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.check.config import CONFIG_FILES, table_at
 from kilnfmt.check.engine import Progress, check, circumstances
 from kilnfmt.check.settings import SECRET, Settings
 from kilnfmt.core.finding import Finding, Verdict
@@ -14,9 +20,26 @@ from kilnfmt.core.lookup import touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.jobs.check.staged import StagedChange
+from kilnfmt.formats.discovery import find_projects, with_named_file
+from kilnfmt.formats.registry import FORMATS, markers
+from kilnfmt.jobs.check.narrowing import Narrowing
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_within, parent
+from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.git import checkout_root, resolve_commit
+from kilnfmt.trees.listed import OverlayTree
+from kilnfmt.trees.objects import (
+    ObjectTree,
+    commit_tree,
+    folders_above,
+    index_tree,
+    staged_originals,
+    staged_renames,
+)
+from kilnfmt.trees.repository import merging_in
 
 SettingsOf = Callable[[Project], Settings]
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh")
 
 
 def check_commit(
@@ -87,10 +110,10 @@ class _Comparison:
         from kilnfmt.check.older import Predecessors
 
         older: set[int] = set()
-        for parent in self._change.parents():
-            predecessors = Predecessors(parent.projects, self._change.projects, parent.renames)
+        for commit in self._change.parents():
+            predecessors = Predecessors(commit.projects, self._change.projects, commit.renames)
             only = predecessors.of_any(failing)
-            earlier = check(parent.projects, self._session, self._earlier_settings, only=only)
+            earlier = check(commit.projects, self._session, self._earlier_settings, only=only)
             older.update(map(id, predecessors.repeated(failing, _failing(earlier, self._earlier_settings))))
         return older
 
@@ -104,8 +127,8 @@ class _Comparison:
         if not found:
             return []
         added = set(map(id, found))
-        for parent in change.parents():
-            before = secrets_in(parent.projects, {*change.changed, *parent.renames})
+        for commit in change.parents():
+            before = secrets_in(commit.projects, {*change.changed, *commit.renames})
             added &= set(map(id, added_secrets(found, before)))
         return [Verdict(each.project, each.artifact, [as_error(each)]) for each in found if id(each) in added]
 
@@ -134,4 +157,124 @@ def _failing(verdicts: Sequence[Verdict], settings: SettingsOf) -> list[Verdict]
             findings = [finding for finding in findings if finding.severity == "error"]
         if findings:
             found.append(verdict._replace(findings=findings))
+    return found
+
+
+class Parent(NamedTuple):
+    """A commit that the next one is made from."""
+
+    projects: list[Project]
+    renames: dict[str, str]
+    """The path in the index of each of its files that has moved."""
+
+
+class StagedChange:
+    """The projects around a commit, read twice: as it would leave them, and as they were before it.
+
+    `working_copies` are read from disk instead of the index, and count as changed.
+
+    mypy is started as soon as it is known that code has changed, well before the projects are read.
+    """
+
+    def __init__(
+        self, path: str, working_copies: Sequence[str], session: CheckSession, named_paths: Sequence[str] = ()
+    ) -> None:
+        self.root = checkout_root(path)
+        bulk = tuple(name for format in FORMATS for name in format.bulk_files)
+        originals = {p: held for p, held in staged_originals(self.root).items() if not p.endswith(bulk)}
+        if any(path.endswith(format.code_suffixes) for path in originals for format in FORMATS):
+            session.warm_up()
+        index = index_tree(self.root, leave_out=bulk)
+        self._head = index.with_objects(originals)
+        copies = _read_all(self.root, [self.inside(path) for path in working_copies])
+        self.tree: Tree = OverlayTree(index, copies) if copies else index
+        self.changed = _with_links({*originals, *copies}, index, self._head)
+        self._unstaged = copies.keys() - originals.keys()
+        self._named = sorted(self.changed & {self.inside(path) for path in named_paths})
+        self._reconfigured = [parent(path) for path in self.changed if self._changes_settings(path)]
+        # A partial clone lacks the rest, and a large repository has too much of it.
+        looked_in = folders_above([*self.changed, *_may_run(self.changed, index)])
+        self._looked_in = set(map(fold, looked_in))
+        self._narrowing = Narrowing(self._search, looked_in)
+        if self.changed and not self._reconfigured:
+            self._narrowing.settle(self.tree, self._head, index, self.changed, session.cache)
+        self.projects = self._read(self.tree, self._narrowing.projects_in) if self.changed else []
+
+    @cached_property
+    def earlier(self) -> list[Project]:
+        """The projects at HEAD, less the same unread tools as `projects`."""
+        return self._read(self._head, self._narrowing.projects_in)
+
+    def parents(self) -> Iterator[Parent]:
+        """HEAD, unless this is the first commit, and then whatever is being merged."""
+        if head := resolve_commit(self.root, "HEAD"):
+            yield Parent(self.earlier, staged_renames(self.root, head))
+        for commit in self._merging_in:
+            tree = commit_tree(self.root, commit, fetch_missing=True)
+            yield Parent(self._read(tree, self._search), staged_renames(self.root, commit))
+
+    def has_new_settings(self, project: Project) -> bool:
+        return any(is_within(project.root, folder) for folder in self._reconfigured)
+
+    @cached_property
+    def beside_the_commit(self) -> set[str]:
+        """The working copies that are no part of the commit, as under `pre-commit run --all-files`."""
+        # In a merge, pre-commit also names the files that were in conflict, however they were resolved.
+        return self._unstaged if self._unstaged and not self._merging_in else set()
+
+    def inside(self, path: str) -> str:
+        """A path as seen from the top of the checkout."""
+        folder, name = os.path.split(os.path.abspath(path))
+        full = os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), name)
+        inside = os.path.relpath(full, os.path.realpath(self.root)).replace(os.sep, "/")
+        return "" if inside == "." else inside
+
+    @cached_property
+    def _merging_in(self) -> list[str]:
+        return merging_in(self.root)
+
+    def _changes_settings(self, path: str) -> bool:
+        return basename(path) in CONFIG_FILES and table_at(self.tree, path) != table_at(self._head, path)
+
+    def _search(self, tree: Tree) -> list[Project]:
+        return find_projects(tree, only_in=None if self._reconfigured else self._looked_in)
+
+    def _read(self, tree: Tree, search: Callable[[Tree], list[Project]]) -> list[Project]:
+        projects = search(tree)
+        for named in self._named:
+            if not any(touches(artifact, named) for project in projects for artifact in project.artifacts):
+                projects = with_named_file(projects, tree, named) or projects
+        return projects
+
+
+def _may_run(paths: Iterable[str], index: ObjectTree) -> list[str]:
+    """The projects elsewhere whose servers or tools may run one of these files, wherever it lies."""
+    scripts = [path for path in paths if path.endswith(_SCRIPTS)]
+    own_folders = {name for format in FORMATS for name in format.folders}
+    if all(own_folders.intersection(script.split("/")) for script in scripts):
+        return []
+    return index.folders_with(markers())
+
+
+def _with_links(changed: set[str], index: ObjectTree, head: ObjectTree) -> set[str]:
+    """`changed`, and the links that lead elsewhere than before, or to something changed."""
+    links = index.links()
+    earlier = head.links() if links else {}
+    found = changed | {link for link, target in links.items() if target != earlier.get(link)}
+    while links:
+        folders = folders_above(found)
+        further = {link for link, target in links.items() if target in folders} - found
+        if not further:
+            break
+        found |= further
+    return found
+
+
+def _read_all(root: str, paths: list[str]) -> dict[str, bytes]:
+    folder, found = FolderTree(root), {}
+    for path in paths:
+        try:
+            found[path] = folder.read(path)
+        except Unreadable:
+            continue  # The index has the last word on what is not a plain file.
     return found

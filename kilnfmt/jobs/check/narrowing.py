@@ -106,7 +106,7 @@ class _Home:
         self.path = path
         self._format = format
         self._changed = changed
-        self._cache = ValueCache(cache and cache.file(f"outlines {format.name} {index.root}/{path}"))
+        self._cache = ValueCache(cache.file(f"outlines {format.name} {index.root}/{path}") if cache else None)
         self.stamps = _unchanged_stamps(index, path, changed)
         """Git's ids of the files in each folder that the commit leaves alone."""
         self.outlines: dict[str, _Outline] = {}

@@ -18,8 +18,7 @@ from kilnfmt.jobs.hooks.health import guarded_top, is_installed
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trust.approvals import Approvals
-from kilnfmt.trust.depending import depending_on_stores
+from kilnfmt.trust.approvals import Approvals, depending_on_stores
 from kilnfmt.trust.policy import remember
 from kilnfmt.trust.status import Item, Status
 

@@ -7,7 +7,7 @@ from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.write.merge_text import merge_metadata
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.merging import MARKER_SIZE, merge_files
+from kilnfmt.trees.repository import MARKER_SIZE, merge_files
 
 _Path = str | os.PathLike[str]
 

@@ -93,7 +93,7 @@ class _Document:
         self._yaml.preserve_quotes = True
         self._yaml.width = 4096
         self.config = self._parse(body)
-        self.repos = self.config.get("repos") or []
+        self.repos: Any = self.config.get("repos") or []
         self._indent_like_repos()
 
     def text(self) -> str:

@@ -11,8 +11,7 @@ from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.jobs.hooks.alarm import Alarm, identity
 from kilnfmt.jobs.hooks.processes import GitProcess
-from kilnfmt.trees.repository import paths_about_to_change
-from kilnfmt.trees.stash import is_making_stash
+from kilnfmt.trees.repository import is_making_stash, paths_about_to_change
 
 # Where processes cannot be listed, as on Windows, hooks this close together count as one command.
 _SAME_COMMAND_SECONDS = 2

@@ -24,8 +24,14 @@ from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.checkouts import checkout_around, common_folder
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.submodules import left_out_of_checkout, submodules_of
-from kilnfmt.trust.signing.dismissals import identity_changes, removal_digest
-from kilnfmt.trust.signing.earlier import Signed, SignedProjects, approvals_in_history, signed_projects
+from kilnfmt.trust.signing.dismissals import (
+    Signed,
+    SignedProjects,
+    approvals_in_history,
+    identity_changes,
+    removal_digest,
+    signed_projects,
+)
 from kilnfmt.trust.signing.publishing import Entry
 from kilnfmt.trust.signing.signers import checkout_of, read_allowed_signers
 from kilnfmt.trust.signing.statements import APPROVES, FOLDERS, entry_for

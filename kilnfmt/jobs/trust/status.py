@@ -17,14 +17,14 @@ from kilnfmt.formats.registry import markers
 from kilnfmt.formats.unread import not_read, rest_of_checkout, without_ignored
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trust.depending import depend_on_other_stores, depending_on_stores
+from kilnfmt.trust.approvals import depend_on_other_stores, depending_on_stores
 from kilnfmt.trust.policy import remember
 from kilnfmt.trust.status import Item, Status
 from kilnfmt.trust.store import all_stores
 
 if TYPE_CHECKING:
     from kilnfmt.trust.elsewhere import Elsewhere
-    from kilnfmt.trust.signing.verifying import Ignored
+    from kilnfmt.trust.signing.signatures import Ignored
 
 _I = TypeVar("_I", bound=Item)
 
@@ -118,7 +118,7 @@ def _not_read(tree: Tree, selection: Selection) -> list[NotRead]:
 
 def _ignored_signatures(statuses: Sequence[Status]) -> list[Ignored]:
     """Projects of several formats can share a folder, and then each finds the others' files."""
-    from kilnfmt.trust.signing.verifying import OTHER_FORMAT
+    from kilnfmt.trust.signing.signatures import OTHER_FORMAT
 
     sharing = Counter(status.project.location for status in statuses)
     reports = Counter(

@@ -1,18 +1,63 @@
-"""How a signer tells the gate that an item has truly gone from its file, or that a project's id is new.
+"""What the gate remembers of a checkout's history, and how a signer dismisses a change from that.
 
-Each such change has a digest of its own, which no version can have. A signer dismisses it by revoking that.
+What has ever been signed approves nothing, and is not verified: a forged approval can only make the gate
+ask for more. Each change, such as an item that has left its file or a project's new id, has a digest of its
+own, which no version can have. A signer dismisses it by revoking that.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from typing import NamedTuple
 
+from kilnfmt import limits
 from kilnfmt.core.project import Project
-from kilnfmt.trust.signing.earlier import Signed
-from kilnfmt.trust.signing.identity import identities_of
-from kilnfmt.trust.store import Record
+from kilnfmt.trust.signing.statements import APPROVES, FOLDERS, Malformed, identities_of, parse
+from kilnfmt.trust.store import Record, lies_in
+
+
+class Signed(NamedTuple):
+    """What has been signed for one project."""
+
+    identities: set[str]
+    """Each name that it was signed under."""
+    records: dict[tuple[str, str], Record]
+    """By key and path."""
+
+
+SignedProjects = dict[tuple[str, str], Signed]
+"""By the name of the format, and the real path."""
+
+
+def approvals_in_history(top: str) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each file of approvals that the checkout's own branch has ever held."""
+    from kilnfmt.trees.history import contents_of, files_on_this_branch
+
+    files = files_on_this_branch(top, FOLDERS[APPROVES])
+    for file, data in contents_of(top, files, limits.SIGNED_FILE_BYTES):
+        yield os.path.join(top, *file.path.split("/")), data
+
+
+def signed_projects(files: Iterable[tuple[str, bytes]], bound: str) -> SignedProjects:
+    """Sort files of approvals by the project that they lie in. Items outside `bound` are left out."""
+    projects: SignedProjects = {}
+    for path, data in files:
+        try:
+            statement = parse(data)
+        except Malformed:
+            continue
+        location = path.rpartition(os.path.join("", ".kilnfmt", ""))[0]
+        key = (statement.fields["format"], os.path.normpath(location))
+        signed = projects.setdefault(key, Signed(set(), {}))
+        signed.identities.add(statement.fields["project"])
+        for record in statement.approves:
+            place = os.path.normpath(os.path.join(location, record.path))
+            if record.path.isprintable() and not os.path.isabs(record.path) and lies_in(place, bound):
+                signed.records.setdefault((record.key, record.path), record)
+    return projects
 
 
 def removal_digest(record: Record) -> str:

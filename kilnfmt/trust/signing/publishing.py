@@ -15,10 +15,16 @@ from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.repository import settings
-from kilnfmt.trust.signing.identity import identities_of
+from kilnfmt.trust.signing.signatures import files_in, keys_behind, parsed
 from kilnfmt.trust.signing.ssh import SshKeygen
-from kilnfmt.trust.signing.statements import APPROVES, FORMAT_VERSION, SOURCES, file_for, message_of
-from kilnfmt.trust.signing.verifying import files_in, keys_behind, parsed
+from kilnfmt.trust.signing.statements import (
+    APPROVES,
+    FORMAT_VERSION,
+    SOURCES,
+    file_for,
+    identities_of,
+    message_of,
+)
 
 # A file for each item would give every hook half as many files again to read.
 _PER_FILE = 100

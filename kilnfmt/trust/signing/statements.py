@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object
+from kilnfmt.core.project import Project
+from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trust.store import Record
 
 FORMAT_VERSION = 1
@@ -101,3 +104,17 @@ def _record(entry: dict[str, Any]) -> Record:
 
 def _are_texts(values: Any) -> bool:
     return isinstance(values, list) and all(isinstance(value, str) for value in values)
+
+
+def identities_of(project: Project) -> list[str]:
+    """What a signature calls it: the same in every clone, and in no other project. The first is preferred."""
+    if project.format.identify and (id := project.format.identify(project)):
+        return [f"id {id}"]
+    location = project.location or ""
+    by_folder = f"folder {os.path.basename(location)}"
+    if top := checkout_around(location):
+        from kilnfmt.trees.history import first_commit
+
+        if commit := first_commit(top):
+            return [f"git {commit} {place_in_checkout(location) or '.'}", by_folder]
+    return [by_folder]

@@ -9,7 +9,7 @@ from kilnfmt import check_tools
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.check import narrowing
-from kilnfmt.jobs.check.staged import StagedChange
+from kilnfmt.jobs.check.commit import StagedChange
 from tests.support.commands import commit_all, git
 from tests.support.projects import (
     SHOUT,
