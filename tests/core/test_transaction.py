@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import filelock  # noqa: F401  # Its import tries some writes, which must not be among those counted.
 import pytest
 
 import kilnfmt
