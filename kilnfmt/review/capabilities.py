@@ -10,11 +10,12 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.model import PROGRAM, REACHED_CODE, SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
+from kilnfmt.languages.library import DYNAMIC_CODE, KINDS
 from kilnfmt.review.endpoints import server_uses
 from kilnfmt.review.facts import FACTS, Flow
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import MARKS, Marked, mark_of
-from kilnfmt.review.support import DYNAMIC_CODE, KINDS, Entry, MetadataUse, ReviewSupport, Use, review_support
+from kilnfmt.review.support import CodeUse, Entry, MetadataUse, ReviewSupport, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
 # a project whose tools all call each other would get a report that grows with the square of its size.
@@ -66,7 +67,7 @@ def code_kinds(project: Project, artifact: Artifact) -> set[str]:
     return {use.kind for _, use in code_uses(review_support(project), artifact)}.difference(FACTS)
 
 
-def own_uses(project: Project, artifact: Artifact) -> list[Use | MetadataUse]:
+def own_uses(project: Project, artifact: Artifact) -> list[CodeUse | MetadataUse]:
     """Needs none of the artifact's files, so it also serves for a version from the trust store."""
     return [
         *(use for _, use in code_uses(review_support(project), artifact)),
@@ -81,7 +82,7 @@ def own_marks(project: Project, artifact: Artifact) -> set[str]:
 
 
 def own_capabilities(
-    project: Project, artifact: Artifact, only: Callable[[Use | MetadataUse], bool] = lambda _: True
+    project: Project, artifact: Artifact, only: Callable[[CodeUse | MetadataUse], bool] = lambda _: True
 ) -> list[Capability]:
     found = [
         Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
@@ -89,7 +90,7 @@ def own_capabilities(
     ]
     listed: Counter[object] = Counter()
 
-    def has_room(use: Use | MetadataUse) -> bool:
+    def has_room(use: CodeUse | MetadataUse) -> bool:
         listed[_sort_of(use)] += only(use)
         return only(use) and listed[_sort_of(use)] <= OWN_PER_KIND
 
@@ -143,7 +144,7 @@ def _place(project: Project, artifact: Artifact, use: MetadataUse) -> tuple[str,
     return artifact.path, json_line(artifact, in_file(artifact, use.pointer) if in_file else use.pointer)
 
 
-def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, Use]]:
+def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, CodeUse]]:
     provided = frozenset(support.modules.get(artifact.kind, ()))
     if len(artifact.sources) > 1:
         names = (source.name.removesuffix(".py").split("/") for source in artifact.sources)

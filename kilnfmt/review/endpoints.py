@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_code
+from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
 from kilnfmt.review import facts
 from kilnfmt.review.packages import downloads
-from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS, MetadataUse
+from kilnfmt.review.support import MetadataUse
 from kilnfmt.trees.remote import without_credentials
 
 # These download a package and run it, so what runs can change while the entry stays the same.

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import REACHED_CODE, SERVER, Artifact, Source
 from kilnfmt.core.project import Project
+from kilnfmt.languages.library import KINDS
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
 from kilnfmt.review.kept import KeptKinds
 from kilnfmt.review.naming import gain_in
 from kilnfmt.review.reach import Reach
 from kilnfmt.review.risk import Risk, risk_by
-from kilnfmt.review.support import KINDS, review_support
+from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version, version_of
 from kilnfmt.trust.status import Item, Status, by_project
 

@@ -8,10 +8,11 @@ from kilnfmt.core.graph import grouped, nearest_targets
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.languages.library import DYNAMIC_CODE
 from kilnfmt.review.capabilities import REACHED_PER_KIND, Capability, capabilities_in, from_metadata, in_order
 from kilnfmt.review.risk import Risk, risk_of
 from kilnfmt.review.sentence import sentence
-from kilnfmt.review.support import DYNAMIC_CODE, review_support
+from kilnfmt.review.support import review_support
 
 Misleads = Callable[[Artifact], Sequence[str]]
 """Gives the ways in which an artifact is not what it looks like."""

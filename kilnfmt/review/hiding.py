@@ -20,6 +20,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.redaction import KnownValues, Search, secrets_at
 from kilnfmt.core.secrets import PRIVATE_KEY, Secret, is_env_file, looks_random, secrets_under, server_secrets
 from kilnfmt.core.wording import counted
+from kilnfmt.languages.library import DYNAMIC_CODE, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.endpoints import command_line, is_loader
@@ -27,7 +28,6 @@ from kilnfmt.review.model import Review, ReviewedItem
 from kilnfmt.review.packages import downloads
 from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.steps import ValueFlow
-from kilnfmt.review.support import DYNAMIC_CODE, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.trees.base import basename
 from kilnfmt.trees.ignored import ignored_in_folder, ignored_in_tree
 from kilnfmt.trees.objects import ObjectTree

@@ -10,6 +10,15 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
 from kilnfmt.core.unread import NotRead, gap_trouble
 from kilnfmt.errors import KilnfmtError
+from kilnfmt.languages.library import (
+    DYNAMIC_CODE,
+    ENVIRONMENT,
+    FILESYSTEM,
+    KINDS,
+    NETWORK,
+    PROCESS,
+    UNKNOWN_PACKAGE,
+)
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import Url
@@ -20,15 +29,6 @@ from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.risk import Risk, mark_of
 from kilnfmt.review.sentence import sentence
 from kilnfmt.review.steps import ValueFlow, value_flow
-from kilnfmt.review.support import (
-    DYNAMIC_CODE,
-    ENVIRONMENT,
-    FILESYSTEM,
-    KINDS,
-    NETWORK,
-    PROCESS,
-    UNKNOWN_PACKAGE,
-)
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.lineage import Predecessor
 from kilnfmt.trust.status import Item, State

@@ -1,8 +1,8 @@
 """The words by which a fact is known as a gain. Two facts with the same words are the same gain."""
 
+from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.review import facts
 from kilnfmt.review.risk import Marked
-from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 
 KIND_BEHIND = {
     facts.HOST: NETWORK,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.languages.library import NETWORK
 from kilnfmt.review.capabilities import (
     Capability,
     calls_of,
@@ -21,7 +22,6 @@ from kilnfmt.review.capabilities import (
 )
 from kilnfmt.review.facts import FLOW, SOME_HOST, VARIABLE
 from kilnfmt.review.naming import gain_in, kind_behind
-from kilnfmt.review.support import NETWORK
 
 # A longer way is shown by its start and its end. In full, a chain's ways would grow as its square.
 _NAMED_CALLS = 5

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Literal, Protocol
 
+from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK, PROCESS
 from kilnfmt.review import facts
 from kilnfmt.review.services import is_private_file
-from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, PROCESS
 
 Risk = Literal["high", "medium", "low"]
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kilnfmt.core.graph import grouped
+from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, variable_in_words
-from kilnfmt.review.support import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 
 NAMES_IN_A_SENTENCE = 5
 _CLAUSES, _CALLEES = 4, 3

@@ -1,6 +1,7 @@
-"""The kinds of capability, and what a format adds to those of an artifact's own code.
+"""What a review finds in code and metadata, and what a format adds to it.
 
-Those come from an artifact's kind and behaviour alone, since no more is kept of an approved version.
+A format's additions come from an artifact's kind and behaviour alone, since no more is kept of an approved
+version.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -8,20 +9,21 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
+from kilnfmt.languages.library import DYNAMIC_CODE as DYNAMIC_CODE  # MOVED
+from kilnfmt.languages.library import ENVIRONMENT as ENVIRONMENT  # MOVED
+from kilnfmt.languages.library import FILESYSTEM as FILESYSTEM  # MOVED
+from kilnfmt.languages.library import HARMLESS as HARMLESS  # MOVED
+from kilnfmt.languages.library import KINDS as KINDS  # MOVED
+from kilnfmt.languages.library import NETWORK as NETWORK  # MOVED
+from kilnfmt.languages.library import PROCESS as PROCESS  # MOVED
+from kilnfmt.languages.library import UNKNOWN_PACKAGE as UNKNOWN_PACKAGE  # MOVED
+from kilnfmt.languages.library import Row
 from kilnfmt.review.facts import Flow
 
-HARMLESS = ""
-DYNAMIC_CODE = "dynamic-code"
-PROCESS = "process"
-NETWORK = "network"
-FILESYSTEM = "filesystem"
-ENVIRONMENT = "environment"
-UNKNOWN_PACKAGE = "unknown-package"
-KINDS = (DYNAMIC_CODE, PROCESS, NETWORK, FILESYSTEM, ENVIRONMENT, UNKNOWN_PACKAGE)
-"""Every kind of capability, the gravest first."""
 
+class CodeUse(NamedTuple):
+    """A capability that comes from code, or one of the `FACTS` about what the code does with it."""
 
-class Use(NamedTuple):
     kind: str
     line: int
     column: int
@@ -33,14 +35,8 @@ class Use(NamedTuple):
     flow: Flow | None = None
 
 
-class CallRule(NamedTuple):
-    """What some of a library's functions do with their arguments."""
-
-    effect: str
-    picks: str
-    """Where the argument that matters is: positions and keywords, such as "0 url", or "0.url" within one."""
-    names: str
-    """A regular expression without groups. Each call on the way to a name stands as "()"."""
+Use = CodeUse  # MOVED
+CallRule = Row  # MOVED
 
 
 class Entry(NamedTuple):
@@ -62,21 +58,27 @@ class Entry(NamedTuple):
 
 
 class HostNames(NamedTuple):
-    """What a host adds to one language's library, written as that library's own tables are."""
+    """What a host adds to one language's table of libraries."""
 
     listed: tuple[tuple[str, str], ...] = ()
-    """Pairs of a kind of capability, or HARMLESS, and the names that have it."""
-    patterns: tuple[tuple[str, str], ...] = ()
-    """In JavaScript, pairs of a kind and a regular expression for whole names. These come first."""
+    """Pairs of a kind of capability and the names that have it."""
+    rows: tuple[Row, ...] = ()
     gateways: tuple[str, ...] = ()
     """In JavaScript, objects whose members differ in what they can do."""
     proxies: tuple[str, ...] = ()
     """In Python, modules in which any attribute is a call to the tool of that name."""
-    calls: tuple[CallRule, ...] = ()
     environments: tuple[str, ...] = ()
     """Objects whose members are variables or secrets."""
     own_files: tuple[str, ...] = ()
     """In Python, files beside the code that are reviewed with it, so that reading them is no capability."""
+
+    @property
+    def all_rows(self) -> tuple[Row, ...]:
+        return (*self.rows, *(Row(names, kind) for kind, names in self.listed))
+
+    @property
+    def calls(self) -> tuple[Row, ...]:
+        return self.all_rows
 
 
 class MetadataUse(NamedTuple):

@@ -213,10 +213,12 @@ def test_a_spelling_that_only_some_disks_would_find_hides_nothing(root):
 
 def test_moves_cosmetic_changes_and_tools_taken_away_are_no_news(root):
     write_run_config(
-        root, "502", [API, FETCHER, SHOUT], task={"thinking_instruction": "Use shout.\nThen stop."}
+        root, "502", [API, FETCHER, SHOUT], task={"thinking_instruction": "CodeUse shout.\nThen stop."}
     )
     commit_all(root)
-    write_run_config(root, "502", [SHOUT, API], task={"thinking_instruction": "Use shout. \r\nThen stop.\n"})
+    write_run_config(
+        root, "502", [SHOUT, API], task={"thinking_instruction": "CodeUse shout. \r\nThen stop.\n"}
+    )
     edit_json(root / CONFIG, name="Renamed", starred=True)
     edit_json(root / TASK / "task.kiln", name="Aid")
     (root / CONFIG).parent.rename(root / TASK / "run_configs/other")
@@ -252,11 +254,11 @@ def test_a_changed_prompt_is_reported_only_if_it_names_a_tool_or_did(root):
 
 
 def test_a_frozen_copy_of_a_prompt_that_the_task_has_is_no_news(root):
-    edit_json(root / TASK / "task.kiln", instruction="Use shout.")
+    edit_json(root / TASK / "task.kiln", instruction="CodeUse shout.")
     commit_all(root)
-    edit_json(root / CONFIG, prompt={"name": "Frozen", "prompt": "Use shout."})
+    edit_json(root / CONFIG, prompt={"name": "Frozen", "prompt": "CodeUse shout."})
     assert named(root) == []
-    edit_json(root / CONFIG, prompt={"name": "Frozen", "prompt": "Use fetch."})
+    edit_json(root / CONFIG, prompt={"name": "Frozen", "prompt": "CodeUse fetch."})
     assert named(root) == [("the prompt of the run config Agent", "new", ["fetch"])]
 
 
@@ -414,7 +416,7 @@ def test_a_path_in_a_commit_is_not_taken_for_a_host(root, monkeypatch, ref):
     ("text", "tools"),
     [
         ("\u5fc5\u305ashout\u3092\u4f7f\u3046", ["shout"]),
-        ("Use _shout_ or __fetch__.", ["shout", "fetch"]),
+        ("CodeUse _shout_ or __fetch__.", ["shout", "fetch"]),
         ("Always call docs.search.", ["docs.search"]),
         ("Try tools.get-stock, or a docs.search-like one", ["get-stock", "docs.search"]),
         ("No shouting, shout_out or fetch\u00e9.", []),

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from kilnfmt.formats.kiln.review import REVIEW
+from kilnfmt.languages.library import KINDS
 from kilnfmt.review.facts import FACTS
 from kilnfmt.review.languages import CODE_CHARACTERS, uses_in
-from kilnfmt.review.support import KINDS
 
 CAPABLE = {
     "network": [

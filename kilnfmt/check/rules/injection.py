@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, lines_of
+from kilnfmt.languages.javascript import library as javascript
+from kilnfmt.languages.python.library import lookup as python
 from kilnfmt.review import facts
 
 if TYPE_CHECKING:
     from kilnfmt.core.model import Source
-    from kilnfmt.review.support import Use
+    from kilnfmt.review.support import CodeUse, ReviewSupport
 
-# Following values takes several milliseconds, and code with none of these words has none of the sinks.
-# Each alternative starts with a plain character, which makes the search several times quicker.
-SINK_WORDS = re.compile(
-    "".join(
-        rf"{word}(?<!\w{word})\b|"
-        for word in ("eval", "system", "popen", "startfile", "vm", "vm2", "Function")
-    )
-    + r"compile(?<!\wcompile)(?<!\bre\.compile)\b|exec|evaluateExpression|s[qQ][lL]|S[qQ][lL]"
-    r"|\.(?:query|prepare|raw|\w+Raw|fetch\w*|command|runsource)\s*\(|subprocess|child_process|spawn"
-    r"|require\((?![\"'])|import\(|import_module|__import__|runpy|timeit|pickle|marshal|dill|unsafe_load"
-    r"|shelljs|sympy|jinja2|duckdb|psycopg|asyncpg|import code\b"
-)
+SINK_WORDS = SimpleNamespace(search=lambda text: python.may_inject(text) or javascript.may_inject(text))
 _HINTS = {
     facts.SHELL: "pass a list of words with a fixed program and no shell, or limit the value to an enum",
     facts.EVAL: "parse the value instead, as with json.loads or ast.literal_eval",
@@ -35,23 +26,35 @@ _HINTS = {
 }
 
 
-def _flows(context: RuleContext) -> list[tuple[Source, Use, facts.Flow]]:
+def _flows(context: RuleContext) -> list[tuple[Source, CodeUse, facts.Flow]]:
     artifact = context.artifact
-    if context.review is None or not any(SINK_WORDS.search(source.text) for source in artifact.sources):
+    if context.review is None or not artifact.sources:
+        return []
+    support = context.review()
+    # Following values takes several milliseconds, and most code has no sink.
+    if not any(_may_inject(source, support) for source in artifact.sources):
         return []
     from kilnfmt.review.capabilities import code_uses
 
-    return [(source, use, use.flow) for source, use in code_uses(context.review(), artifact) if use.flow]
+    return [(source, use, use.flow) for source, use in code_uses(support, artifact) if use.flow]
+
+
+def _may_inject(source: Source, support: ReviewSupport) -> bool:
+    host = support.names.get(source.language)
+    host_rows = host.rows if host else ()
+    if source.language == "javascript":
+        return javascript.may_inject(source.text, host_rows)
+    return source.language == "python" and python.may_inject(source.text, host_rows)
 
 
 def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
-    reaching = (
-        (source, use, flow.lines) for source, use, flow in context.derived(_flows) if flow.sink == sink
-    )
-    for source, use, way in reaching:
+    for source, use, flow in context.derived(_flows):
+        if flow.sink != sink:
+            continue
         line = lines_of(source.text)[use.line - 1]
-        place = use.line, len(line) - len(line.lstrip()) + 1, len(line.strip())
-        label = f"by way of lines {', '.join(map(str, way[:-1]))}" if len(way) > 2 else ""
+        indent = len(line) - len(line.lstrip())
+        place = use.line, indent + 1, len(line.strip())
+        label = f"by way of lines {', '.join(map(str, flow.lines[:-1]))}" if len(flow.lines) > 2 else ""
         yield at_code(context.artifact, source, place, use.detail, _HINTS[sink], label)
 
 

@@ -11,7 +11,7 @@ from kilnfmt.convert.wrapping import call_of_run, extended, indented, package_no
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.basetool.check.calls import network_calls
+from kilnfmt.formats.basetool.check.calls import needs_network
 from kilnfmt.formats.basetool.check.code import host_parameters
 from kilnfmt.formats.basetool.classes import (
     FIELDS,
@@ -22,7 +22,7 @@ from kilnfmt.formats.basetool.classes import (
     tool_classes,
 )
 from kilnfmt.formats.basetool.sidecar import DEFAULTS, TIMEOUTS, setting_faults, sidecar_path
-from kilnfmt.languages.python.code import PythonCode, needed_imports
+from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import (
@@ -39,7 +39,6 @@ from kilnfmt.languages.python.scopes import names_in
 
 _CATEGORY = "Category: "
 _HOST_NAMES = ("BaseTool", "SandboxToolContext")
-_CLIENTS = {"requests", "httpx", "urllib.request", "http.client", "feedparser"}
 _TEMPLATE = """\
 from typing import ClassVar
 
@@ -68,8 +67,8 @@ def from_portable(tool: PortableTool, output: str) -> Export:
     text = tool.code
     for name in _HOST_NAMES:
         text = freed(text, name)
-    text, code = with_postponed_annotations(text), parsed(text)
-    network = any(network_calls(code)) or any(module in _CLIENTS for _, module in needed_imports(code))
+    network = needs_network(parsed(text))
+    text = with_postponed_annotations(text)
     settings = {"network": network, "timeout": tool.timeout_seconds, "active": not tool.archived}
     sidecar = _sidecar(settings)
     notes = [f"The host does not read the .toml file. Set there: {', '.join(sidecar.splitlines())}."]

@@ -6,8 +6,9 @@ from typing import Any
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.formats.basetool.classes import tool_classes
+from kilnfmt.languages.library import NETWORK
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.review.support import NETWORK, Entry, MetadataUse, ReviewSupport
+from kilnfmt.review.support import Entry, MetadataUse, ReviewSupport
 
 
 def _metadata_uses(kind: str, behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:

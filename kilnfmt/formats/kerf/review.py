@@ -4,17 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
+from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK, PROCESS, Row
 from kilnfmt.review.facts import PROGRAM
-from kilnfmt.review.support import (
-    DYNAMIC_CODE,
-    NETWORK,
-    PROCESS,
-    CallRule,
-    Entry,
-    HostNames,
-    MetadataUse,
-    ReviewSupport,
-)
+from kilnfmt.review.support import Entry, HostNames, MetadataUse, ReviewSupport
 
 _COMPILED = (".pyc", ".pyd", ".so", ".dylib", ".dll")
 
@@ -41,9 +33,9 @@ def _in_file(artifact: Artifact, pointer: Pointer) -> Pointer:
     return ("mcpServers", artifact.name, key, *pointer[2:])
 
 
-_REGISTERS = CallRule("registers", "1 func", r"<manager>\.register_(?:tool|condition)")
+_REGISTERS = Row("<manager>.register_{tool,condition}", effect="registers", picks="1 func")
 REVIEW = ReviewSupport(
-    names={"python": HostNames(calls=(_REGISTERS,))},
+    names={"python": HostNames(rows=(_REGISTERS,))},
     entry=lambda _: Entry("register", given=("manager",)),
     metadata_uses=_metadata_uses,
     calls=_calls,

@@ -8,21 +8,11 @@ from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.tool_ids import CALL_KILN_API, artifact_keys, parse_tool_id
 from kilnfmt.formats.kiln.read.references import tool_entries
+from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, Row
 from kilnfmt.review.facts import ARGUMENT, FLOW, PATH, Flow
-from kilnfmt.review.support import (
-    DYNAMIC_CODE,
-    ENVIRONMENT,
-    FILESYSTEM,
-    HARMLESS,
-    NETWORK,
-    PROCESS,
-    CallRule,
-    Entry,
-    HostNames,
-    MetadataUse,
-    ReviewSupport,
-)
+from kilnfmt.review.support import Entry, HostNames, MetadataUse, ReviewSupport
 
+_SETTINGS_FILE = "~/.kiln_ai/settings.yaml"
 _PROMPTS = (NETWORK, "sends prompts to a model provider")
 _BUILT_INS = {
     "llm": [_PROMPTS],
@@ -85,28 +75,20 @@ def _entry(artifact: Artifact) -> Entry:
 
 
 _NAMES = HostNames(
-    listed=(
-        (
-            HARMLESS,
-            "kiln kiln_ai.adapters.eval.eval_helpers kiln_ai.tool_testing kiln_ai.datamodel.json_schema",
-        ),
-        (PROCESS, "kiln_ai.tools kiln_ai.sandbox"),
-        (NETWORK, "kiln_ai.adapters"),
-        (FILESYSTEM, "kiln_ai.datamodel"),
-        (ENVIRONMENT, "kiln_ai.utils.config"),
+    rows=(
+        Row("kiln kiln_ai.tool_testing", HARMLESS),
+        Row("kiln_ai.adapters.eval.eval_helpers kiln_ai.datamodel.json_schema", HARMLESS),
+        Row("kiln_ai.tools kiln_ai.sandbox", PROCESS),
+        Row("kiln_ai.adapters", NETWORK),
+        Row("kiln_ai.datamodel", FILESYSTEM),
+        Row("kiln_ai.utils.config", ENVIRONMENT),
+        # Every provider's key is kept there.
+        Row("kiln_ai.utils.config.Config{,.shared,.load_settings}", effect="private", picks=_SETTINGS_FILE),
+        Row("kiln.{tools,async_tools}.{list_tools,Tool*}", effect="plain", but="kiln.*.Tool"),
+        Row("kiln.{tools,async_tools}.*", effect="calls a tool", picks="by name"),
+        Row("kiln.{tools,async_tools}", effect="calls a tool"),
     ),
     proxies=("kiln.tools", "kiln.async_tools"),
-    calls=(
-        CallRule("plain", "", r"kiln\.(?:async_)?tools\.(?:list_tools|Tool\w+)"),
-        CallRule("calls a tool", "by name", r"kiln\.(?:async_)?tools\.\w+"),
-        CallRule("calls a tool", "", r"kiln\.(?:async_)?tools"),
-        # Every provider's key is kept there.
-        CallRule(
-            "private",
-            "~/.kiln_ai/settings.yaml",
-            r"kiln_ai\.utils\.config\.Config(?:\.shared|\.load_settings)?",
-        ),
-    ),
     own_files=(layout.TOOL_FILE,),
 )
 REVIEW = ReviewSupport(

@@ -10,47 +10,38 @@ from kilnfmt.formats.n8n.code_nodes import EXECUTE_COMMAND, RUN_WORKFLOWS, SSH, 
 from kilnfmt.formats.n8n.example import schema_of
 from kilnfmt.formats.n8n.names import NODE_KIND
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS, node_of
+from kilnfmt.languages.javascript.library import URL_OR_OPTIONS
+from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, Row
 from kilnfmt.review.facts import FACTS
-from kilnfmt.review.flows.javascript_calls import URL_OR_OPTIONS
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.support import (
-    DYNAMIC_CODE,
-    ENVIRONMENT,
-    FILESYSTEM,
-    HARMLESS,
-    NETWORK,
-    PROCESS,
-    CallRule,
-    Entry,
-    HostNames,
-    MetadataUse,
-    ReviewSupport,
-)
+from kilnfmt.review.support import Entry, HostNames, MetadataUse, ReviewSupport
 
+_WORKFLOW_DATA = "workflow-data"
+"""A capability of n8n's own: reading what other nodes hold."""
+
+_REQUEST = "{,$}helpers.{httpRequest,request}"
 _JAVASCRIPT = HostNames(
-    listed=(
-        (HARMLESS, "helpers.returnJsonArray helpers.normalizeItems helpers.constructExecutionMetaData"),
-        (DYNAMIC_CODE, "$evaluateExpression evaluateExpression"),
-        (PROCESS, "executeWorkflow"),
-        (NETWORK, "axios $http helpers $helpers"),
-        (ENVIRONMENT, "$env $vars $secrets getCredentials"),
-        ("workflow-data", "$ $input $json $binary $node $item $items $data items $execution"),
-        ("workflow-data", "$getWorkflowStaticData getWorkflowStaticData getInputData"),
+    rows=(
+        Row("helpers.{returnJsonArray,normalizeItems,constructExecutionMetaData}", HARMLESS),
+        Row("{,$}evaluateExpression", DYNAMIC_CODE),
+        Row("executeWorkflow", PROCESS),
+        Row("axios $http helpers $helpers", NETWORK),
+        Row(f"{_REQUEST} $http $http.*", effect="requests", picks=URL_OR_OPTIONS),
+        Row(_REQUEST + "{WithAuthentication,OAuth[0-9]}", effect="requests", picks="1 1.url 1.uri"),
+        Row("{,$}helpers.{*Binary*,*binary*,returnJsonArray,normalizeItems}", effect="plain"),
+        Row("helpers.*{Binary,binary,File,Stream,Path}*", FILESYSTEM),
+        Row("$env $vars $secrets", ENVIRONMENT),
+        Row("getCredentials", ENVIRONMENT, effect="env", picks="0"),
+        Row("$ $input $json $binary $node $item $items $data items $execution", _WORKFLOW_DATA),
+        Row("{,$}getWorkflowStaticData getInputData", _WORKFLOW_DATA),
     ),
-    patterns=((FILESYSTEM, r"helpers\.\w*(?:Binary|binary|File|Stream|Path)\w*"),),
     gateways=("helpers",),
-    calls=(
-        CallRule("requests", URL_OR_OPTIONS, r"(?:\$?helpers\.(?:httpR|r)equest|\$http(?:\.\w+)?)"),
-        CallRule("requests", "1 1.url 1.uri", r"\$?helpers\.(?:httpR|r)equest(?:WithAuthentication|OAuth\d)"),
-        CallRule("env", "0", "getCredentials"),
-        CallRule("plain", "", r"\$?helpers\.(?:\w*[bB]inary\w*|returnJsonArray|normalizeItems)"),
-    ),
     environments=("$env", "$vars", "$secrets"),
 )
 _PYTHON = HostNames(
-    (
-        (ENVIRONMENT, "builtins:_env,_vars,_secrets"),
-        ("workflow-data", "builtins:_input,_json,_item,_items,_node,_getWorkflowStaticData"),
+    rows=(
+        Row("builtins.{_env,_vars,_secrets}", ENVIRONMENT),
+        Row("builtins.{_input,_json,_item,_items,_node,_getWorkflowStaticData}", _WORKFLOW_DATA),
     ),
     environments=("builtins._env", "builtins._vars", "builtins._secrets"),
 )

@@ -1,34 +1,36 @@
-"""What is known of one language's libraries, and of those that a host adds."""
-
-from __future__ import annotations
+"""What the flows ask of one language's table of libraries, and of the rows that a host adds."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable
 
-from kilnfmt.review.services import Sdk, sdks
-from kilnfmt.review.support import NETWORK, CallRule
+from kilnfmt.languages.library import NETWORK, Row, row_finder
+from kilnfmt.languages.sdks import Sdk, sdks
 
-_NO_RULE = CallRule("", "", "")
 _PACKAGE = re.compile(r"(?:node:)?((?:@?[\w-]+[./]?){1,2})")
 
 
-class Tables(NamedTuple):
-    language: str
-    rules: tuple[CallRule, ...]
-    environments: Collection[str]
-    member: Callable[[str, str], str]
-    """Gives the usual name of a member."""
-    kinds_of: Callable[[str], Collection[str | None]]
-    package_of: Callable[[str], str]
-    """Gives the package of a name that is not known, and otherwise nothing."""
-    has_paths: bool = False
-    """Whether a text may be a path object, with methods such as `read_text`."""
-
-    def rule(self, name: str) -> CallRule:
-        """The first whose pattern is the whole name."""
-        return _finder(self.rules)(name)
+class Tables:
+    def __init__(
+        self,
+        language: str,
+        rules: Iterable[Row],
+        environments: Collection[str],
+        member: Callable[[str, str], str],
+        kinds_of: Callable[[str], Collection[str | None]],
+        package_of: Callable[[str], str],
+        has_paths: bool = False,
+    ) -> None:
+        self.language = language
+        self.rule = row_finder(row for row in rules if row.effect)
+        """Gives the first row that has an effect for a name."""
+        self.environments = environments
+        self.member = member
+        """Gives the usual name of a member."""
+        self.kinds_of = kinds_of
+        self.package_of = package_of
+        """Gives the package of a name that is not known, and otherwise nothing."""
+        self.has_paths = has_paths
+        """Whether a text may be a path object, with methods such as `read_text`."""
 
     def uses_network(self, name: str) -> bool:
         return NETWORK in self.kinds_of(name.partition("(")[0])
@@ -40,18 +42,10 @@ class Tables(NamedTuple):
         return self.rule(f"{name}.execute").effect == "sql"
 
     def sdk(self, name: str) -> Sdk | None:
-        package = match[1].rstrip("./") if (match := _PACKAGE.match(name)) else ""
-        return sdks(self.language).get(package) or sdks(self.language).get(re.split(r"[./]", package)[0])
-
-
-@cache
-def _finder(rules: Sequence[CallRule]) -> Callable[[str], CallRule]:
-    pattern = re.compile("|".join(f"({rule.names})" for rule in rules))
-    assert pattern.groups == len(rules)
-
-    @lru_cache(maxsize=4096)
-    def find(name: str) -> CallRule:
-        match = pattern.fullmatch(name) if len(name) < 300 else None
-        return rules[match.lastindex - 1] if match and match.lastindex else _NO_RULE
-
-    return find
+        """A package's name has two steps, as `google.cloud` has, or else one."""
+        match = _PACKAGE.match(name)
+        if match is None:
+            return None
+        package = match[1].rstrip("./")
+        known = sdks(self.language)
+        return known.get(package) or known.get(re.split(r"[./]", package)[0])

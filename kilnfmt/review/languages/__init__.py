@@ -1,9 +1,10 @@
 """What a piece of code can do, for each language."""
 
 from kilnfmt.core.giving_up import cached_with_reasons, give_up, watching
+from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK
 from kilnfmt.review.facts import COMPUTED, HOST, PATH, SOME_HOST
 from kilnfmt.review.naming import KIND_BEHIND
-from kilnfmt.review.support import DYNAMIC_CODE, NETWORK, Entry, HostNames, Use
+from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.
 CODE_CHARACTERS = 256 * 1024
@@ -16,7 +17,7 @@ def uses_in(
     host: HostNames | None = None,
     provided: frozenset[str] = frozenset(),
     entry: Entry | None = None,
-) -> tuple[Use, ...]:
+) -> tuple[CodeUse, ...]:
     """Its capabilities and the facts about them. Never raises.
 
     What cannot be resolved, code that does not parse included, is DYNAMIC_CODE.
@@ -29,18 +30,20 @@ def uses_in(
     for reason in reasons:
         give_up(reason)
     if reasons and all(use.kind != DYNAMIC_CODE for use in uses):
-        return (Use(DYNAMIC_CODE, 1, 1, f"code in which {min(reasons)}"), *uses)
+        return (CodeUse(DYNAMIC_CODE, 1, 1, f"code in which {min(reasons)}"), *uses)
     return uses
 
 
 def _uses_in(
     language: str, text: str, host: HostNames, provided: frozenset[str], entry: Entry
-) -> tuple[Use, ...]:
+) -> tuple[CodeUse, ...]:
     if language == "text":
         return ()  # Data. Code that would run it has a capability of its own.
     if len(text) > CODE_CHARACTERS:
         give_up(f"values are not followed through more than {CODE_CHARACTERS:,} characters of code")
-        return (Use(DYNAMIC_CODE, 1, 1, f"over {CODE_CHARACTERS:,} characters of code, too many to read"),)
+        return (
+            CodeUse(DYNAMIC_CODE, 1, 1, f"over {CODE_CHARACTERS:,} characters of code, too many to read"),
+        )
     if language == "python":
         from kilnfmt.review.languages import python
 
@@ -50,14 +53,14 @@ def _uses_in(
 
         uses = javascript.uses(text, host, entry)
     else:
-        return (Use(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
-    found: dict[object, Use] = {}
+        return (CodeUse(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
+    found: dict[object, CodeUse] = {}
     for use in sorted(_agreeing(list(uses)), key=lambda use: (use.line, use.column)):
         found.setdefault((use.kind, use.line, use.detail, use.words), use)
     return tuple(found.values())
 
 
-def _agreeing(uses: list[Use]) -> list[Use]:
+def _agreeing(uses: list[CodeUse]) -> list[CodeUse]:
     """Names and values are followed apart. What only one of the two has found is never left out."""
     kinds = {use.kind for use in uses}
     if HOST not in kinds:
@@ -72,6 +75,8 @@ def _agreeing(uses: list[Use]) -> list[Use]:
         if kind and kind not in kinds:
             kinds.add(kind)
             uses.append(
-                Use(kind, use.line, use.column, use.detail if use.flow else f"the {use.kind} {use.detail}")
+                CodeUse(
+                    kind, use.line, use.column, use.detail if use.flow else f"the {use.kind} {use.detail}"
+                )
             )
     return uses

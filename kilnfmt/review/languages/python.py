@@ -9,183 +9,297 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.model import Source
 from kilnfmt.core.places import character_offset
+from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK, UNKNOWN_PACKAGE, calls_query_method
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.library.lookup import library_with, method_capabilities
+from kilnfmt.languages.python.library.table import (
+    A_FILE,
+    A_URL,
+    INTERPRETER_ATTRIBUTES,
+    PATH_KEYWORDS,
+    PICKLES,
+)
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.languages import python_library as library
 from kilnfmt.review.languages.python_names import Names, assigned_names
-from kilnfmt.review.support import DYNAMIC_CODE, FILESYSTEM, NETWORK, UNKNOWN_PACKAGE, Entry, HostNames, Use
-
-_Found = Iterator[tuple[ast.AST, str, str]]
-"""Each node with its kind of capability and the detail."""
+from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Each column costs a pass over its line, and no report lists this many.
 _USES_PER_KIND = 1000
 
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*(?!utf[-_]?8|ascii|latin|iso-8859|cp125)([-\w.]+)", re.I)
-_INSIDE_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(library.INSIDES))})(?:$|[.\[}}])")
+_INTERPRETER_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(INTERPRETER_ATTRIBUTES))})(?:$|[.\[}}])")
 _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isinstance", "print", "repr")}
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 
 
-def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) -> Iterator[Use]:
+class _Found(NamedTuple):
+    node: ast.AST
+    kind: str
+    detail: str
+
+
+def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) -> Iterator[CodeUse]:
     code = PythonCode(Source("", "", text))
-    if (fault := code.fault) and (code := PythonCode(code.source, "async def body():")).fault:
-        yield Use(
-            DYNAMIC_CODE,
-            fault.line,
-            fault.column,
-            f"code that {'was not read' if fault.needs else 'does not parse'} ({fault.message})",
-        )
-        return
-    for number, line in enumerate(code.lines[:2], 1):
-        if coding := _CODING.match(line):
-            yield Use(DYNAMIC_CODE, number, 1, f"the encoding {coding[1]}, in which the text is other code")
-    names = Names(code, library.library_of(host))
+    if fault := code.fault:
+        code = PythonCode(code.source, "async def body():")  # It may be only a function's body.
+        if code.fault:
+            trouble = "was not read" if fault.needs else "does not parse"
+            yield CodeUse(DYNAMIC_CODE, fault.line, fault.column, f"code that {trouble} ({fault.message})")
+            return
+    yield from _odd_encodings(code)
+    names = Names(code, library_with(host.all_rows, host.proxies))
     if not names.settled:
         give_up("it has more aliases than kilnfmt follows")
-        yield Use(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")
-    found = [*_references(code, names, provided), *_attributes(code, names), *_calls(code, names)]
-    found += _imports(names, provided, {kind for _, kind, _ in found})
-    found.sort(key=lambda use: (use[1], getattr(use[0], "lineno", 1), getattr(use[0], "col_offset", 0)))
-    for _, uses_of_kind in groupby(found, key=lambda use: use[1]):
-        for node, kind, detail in islice(uses_of_kind, _USES_PER_KIND):
-            number = getattr(node, "lineno", 1)
-            column = character_offset(code.lines[number - 1], getattr(node, "col_offset", 0)) + 1
-            yield Use(kind, number, column, detail, _words(names, node, kind, detail))
-    # With no capability and no other tool, a value has nowhere to go.
-    if found or "xecute" in text or any(name.startswith(host.proxies) for _, name in names.imports):
+        yield CodeUse(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")
+    found = _capabilities(names, provided, host)
+    yield from _located(names, found)
+    # With no capability, no query and no other tool, a value has nowhere to go.
+    if found or calls_query_method(text) or _may_call_tools(names, host):
         from kilnfmt.review.flows.engine import python_facts
 
         yield from python_facts(names, provided, host, entry)
 
 
-def _words(names: Names, node: ast.AST, kind: str, detail: str) -> str:
-    if kind == UNKNOWN_PACKAGE:
-        return names.library.unknown_package(detail.split()[2][:-1])
-    is_type = kind == NETWORK and (detail.endswith(("Error", "Exception")) or names.code.is_annotation(node))
-    return f"mentions {detail}" * is_type
+def _odd_encodings(code: PythonCode) -> Iterator[CodeUse]:
+    for number, line in enumerate(code.lines[:2], 1):
+        if coding := _CODING.match(line):
+            detail = f"the encoding {coding[1]}, in which the text is other code"
+            yield CodeUse(DYNAMIC_CODE, number, 1, detail)
 
 
-def _imports(names: Names, provided: Collection[str], seen: set[str]) -> _Found:
+def _may_call_tools(names: Names, host: HostNames) -> bool:
+    packages = {_package(proxy) for proxy in host.proxies}
+    return any(_package(name) in packages for _, name in names.imports)
+
+
+def _package(dotted: str) -> str:
+    return dotted.partition(".")[0]
+
+
+def _capabilities(names: Names, provided: Collection[str], host: HostNames) -> list[_Found]:
+    packages = _packages_in_use(names)
+    found = [
+        *_references(names),
+        *_attributes(names, packages, host.own_files),
+        *_interpreter_in_strings(names.code),
+        *_methods_given_a_path(names, packages),
+        *_capabilities_from_arguments(names),
+    ]
+    return [*found, *_imports(names, provided, {each.kind for each in found})]
+
+
+def _located(names: Names, found: list[_Found]) -> Iterator[CodeUse]:
+    """The first few of each kind, each with its line and column."""
+    in_order = sorted(found, key=lambda each: (each.kind, _position(each.node)))
+    for _, of_one_kind in groupby(in_order, key=lambda each: each.kind):
+        for each in islice(of_one_kind, _USES_PER_KIND):
+            line, offset = _position(each.node)
+            column = character_offset(names.code.lines[line - 1], offset) + 1
+            yield CodeUse(each.kind, line, column, each.detail, _words(names, each))
+
+
+def _position(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 1), getattr(node, "col_offset", 0)
+
+
+def _words(names: Names, found: _Found) -> str:
+    if found.kind == UNKNOWN_PACKAGE:
+        imported = found.detail.removeprefix("import of ").partition(",")[0]
+        return names.library.unknown_package(imported)
+    if found.kind != NETWORK:
+        return ""
+    is_type = found.detail.endswith(("Error", "Exception")) or names.code.is_annotation(found.node)
+    return f"mentions {found.detail}" if is_type else ""
+
+
+def _imports(names: Names, provided: Collection[str], seen: set[str]) -> Iterator[_Found]:
     """Importing runs a module. A known one is reported only if no use of it says the same."""
     for alias, dotted in names.imports:
         # `mystery.types` may well be Python's own `types`, but importing it still runs `mystery`.
         written = names.written(alias)
         name = (written if names.library.kind_of(written) is None else dotted).removesuffix(".*")
-        kind, package = names.library.kind_of(name), name.partition(".")[0]
-        if kind is None and package not in provided:
+        kind = names.library.kind_of(name)
+        if kind is None and _package(name) not in provided:
             # Some of Python's own modules that are not listed, such as `trace`, run what they are given.
-            kind = DYNAMIC_CODE if package in sys.stdlib_module_names else UNKNOWN_PACKAGE
-            yield alias, kind, f"import of {name}, which kilnfmt does not know"
+            kind = DYNAMIC_CODE if _package(name) in sys.stdlib_module_names else UNKNOWN_PACKAGE
+            yield _Found(alias, kind, f"import of {name}, which kilnfmt does not know")
         elif isinstance(names.code.evaluated_in(alias), ast.ClassDef):
-            yield alias, DYNAMIC_CODE, f"{name}, kept in a class"
+            yield _Found(alias, DYNAMIC_CODE, f"{name}, kept in a class")
         elif kind and kind not in seen and name not in names.library.namespaces:
-            yield alias, kind, f"import of {name}"
+            yield _Found(alias, kind, f"import of {name}")
 
 
-def _references(code: PythonCode, names: Names, provided: Collection[str]) -> _Found:
-    for node in (n for kind in (ast.Name, ast.Attribute, ast.Call, ast.Subscript) for n in code.nodes(kind)):
-        if not names.meanings(node):
-            continue
-        value, above = _outermost(code, node)
-        is_owner = isinstance(above, ast.Attribute) or _is_literal_getattr(names, above, value)
-        for name in sorted(names.meanings(node)):
-            kind, shown = names.library.kind_of(name), name.removeprefix("builtins.")
-            is_namespace = name in names.library.namespaces or (not kind and names.is_module(name))
-            if kind is None:
-                continue  # Reported at its import, or reviewed in its own right.
-            if is_namespace:
-                if not is_owner and name != "pathlib.Path" and _escapes(names, value, above):
-                    yield node, DYNAMIC_CODE, f"the module {name}, used as a value"
-            elif kind and (not is_owner or name == "sys.modules"):
-                call = above if isinstance(above, ast.Call) and above.func is value else None
-                if detail := _detail(names, shown, call):
-                    yield node, kind, detail
+def _references(names: Names) -> Iterator[_Found]:
+    for node_type in (ast.Name, ast.Attribute, ast.Call, ast.Subscript):
+        for node in names.code.nodes(node_type):
+            for name in sorted(names.meanings(node)):
+                if found := _reference(names, node, name):
+                    yield found
 
 
-def _detail(names: Names, name: str, call: ast.Call | None) -> str | None:
-    """Why a name that is listed as a capability is one here; None if its arguments make it harmless."""
-    if call is None:
-        return name
+def _reference(names: Names, node: ast.AST, name: str) -> _Found | None:
+    """The capability, if any, that `node` gives by standing for `name`."""
+    kind = names.library.kind_of(name)
+    if kind is None:
+        return None  # Reported at its import, or reviewed in its own right.
+    is_namespace = name in names.library.namespaces or (not kind and names.is_module(name))
+    if not kind and not is_namespace:
+        return None
+    value, above = _outermost(names.code, node)
+    is_owner = isinstance(above, ast.Attribute) or _is_literal_getattr(names, above, value)
+    if is_namespace:
+        if is_owner or name == "pathlib.Path" or not _escapes(names, value, above):
+            return None
+        return _Found(node, DYNAMIC_CODE, f"the module {name}, used as a value")
+    if is_owner and name != "sys.modules":
+        return None  # The member that is taken decides.
+    detail: str | None = name.removeprefix("builtins.")
+    if isinstance(above, ast.Call) and above.func is value:
+        detail = _detail_of_call(names, name.removeprefix("builtins."), above)
+    return _Found(node, kind, detail) if detail else None
+
+
+def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
+    """Why a function that is listed with a capability has it here. None if the call is harmless."""
     if name == "getattr":
         return None if _is_literal_getattr(names, call, None) else "getattr with a computed name"
     if name in _GETTERS:
-        named = call.args if name == "operator.attrgetter" else call.args[:1]
-        return None if named and all(map(string_in, named)) else f"{name} with a computed name"
-    if name == "vars" and call.args:
-        return None  # Given a module, it is reported as that module's use as a value.
-    if name in ("vars", "locals") and isinstance(names.code.evaluated_in(call), Function):
-        return name if names.code.evaluated_in(call) in names.holding_modules else None
+        return None if _names_only_literals(name, call) else f"{name} with a computed name"
+    if name in ("vars", "locals"):
+        return name if _exposes_modules(names, name, call) else None
     if name in ("yaml.load", "yaml.load_all"):
-        loaders = [names.meanings(loader) for loader in (*call.args[1:], *(k.value for k in call.keywords))]
-        return None if loaders in ([{"yaml.SafeLoader"}], [{"yaml.CSafeLoader"}]) else name
+        return None if _has_safe_loader(names, call) else name
     return name
 
 
-def _attributes(code: PythonCode, names: Names) -> _Found:
+def _names_only_literals(getter: str, call: ast.Call) -> bool:
+    attributes = call.args if getter == "operator.attrgetter" else call.args[:1]
+    return bool(attributes) and all(map(string_in, attributes))
+
+
+def _exposes_modules(names: Names, name: str, call: ast.Call) -> bool:
+    if name == "vars" and call.args:
+        return False  # Given a module, it is reported as that module's use as a value.
+    scope = names.code.evaluated_in(call)
+    return not isinstance(scope, Function) or scope in names.holding_modules
+
+
+def _has_safe_loader(names: Names, call: ast.Call) -> bool:
+    others = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
+    return len(others) == 1 and names.meanings(others[0]) in ({"yaml.SafeLoader"}, {"yaml.CSafeLoader"})
+
+
+def _packages_in_use(names: Names) -> list[str]:
+    dotted = {name for _, name in names.imports}
+    for node in names.code.nodes(ast.Attribute):
+        dotted |= names.meanings(node)
+    return sorted({_package(name) for name in dotted})
+
+
+def _attributes(names: Names, packages: list[str], own_files: Collection[str]) -> Iterator[_Found]:
     """What an attribute's name alone gives away, on an object that is not known."""
-    packages = {name.partition(".")[0] for _, name in names.imports}
-    packages |= {
-        name.partition(".")[0] for node in code.nodes(ast.Attribute) for name in names.meanings(node)
-    }
-    packages &= {package for package, _ in library.METHODS}
-    named: list[tuple[ast.AST, str]] = [(node, node.attr) for node in code.nodes(ast.Attribute)]
-    named += [(node, node.id) for node in code.nodes(ast.Name) if node.id in ("__loader__", "__spec__")]
-    named += [(node, name) for node in code.nodes(ast.MatchClass) for name in node.kwd_attrs]
-    named += [(alias, alias.name) for alias, _ in names.imports if alias.name in library.INSIDES]
-    for call in code.nodes(ast.Call):
-        if names.meanings(call.func) & {"builtins.getattr", *_GETTERS}:
-            named += [
-                (call, step) for text in map(string_in, call.args[:2]) for step in (text or "").split(".")
-            ]
-    for node, attribute in named:
-        meanings = names.meanings(node)
-        if attribute in library.INSIDES:
-            yield node, DYNAMIC_CODE, f"{attribute}, which leads into the interpreter"
-        elif attribute == "__dict__" and _is_table_of_code(code, names, node):
-            yield node, DYNAMIC_CODE, "a look-up in __dict__"
-        elif attribute.startswith("read_") and _is_own_file(names, getattr(node, "value", None)):
-            continue
-        elif not meanings or any(name.startswith(("pathlib.", "string.")) for name in meanings):
-            for package in sorted(packages):
-                if kind := library.METHODS.get((package, attribute)):
-                    yield node, kind, f".{attribute}() of {package}"
-    for constant in code.nodes(ast.Constant):
-        if inside := _INSIDE_IN_TEXT.search(string_in(constant) or ""):
-            yield constant, DYNAMIC_CODE, f"{inside[1]}, which leads into the interpreter"
-    for call in code.nodes(ast.Call):
-        if len(call.args) == 1 or any(keyword.arg in library.PATH_KEYWORDS for keyword in call.keywords):
-            for package in sorted(packages & library.METHODS_WITH_A_PATH.keys()):
-                method = getattr(call.func, "attr", None)
-                if method in library.METHODS_WITH_A_PATH[package] and not names.meanings(call.func):
-                    yield call, FILESYSTEM, f".{method}() of {package}"
+    methods = method_capabilities(only_with_path=False)
+    packages = [package for package in packages if package in methods]
+    for node, attribute in _attribute_names(names):
+        if attribute in INTERPRETER_ATTRIBUTES:
+            yield _Found(node, DYNAMIC_CODE, f"{attribute}, which leads into the interpreter")
+        elif attribute == "__dict__" and _is_table_of_code(names, node):
+            yield _Found(node, DYNAMIC_CODE, "a look-up in __dict__")
+        elif _may_be_any_method(names, node) and not _reads_own_file(names, node, own_files):
+            for package in packages:
+                if kind := methods[package].get(attribute):
+                    yield _Found(node, kind, f".{attribute}() of {package}")
 
 
-def _is_own_file(names: Names, path: ast.AST | None) -> bool:
-    match path:
+def _attribute_names(names: Names) -> Iterator[tuple[ast.AST, str]]:
+    """Each place that takes an attribute, in any syntax."""
+    code = names.code
+    yield from ((node, node.attr) for node in code.nodes(ast.Attribute))
+    yield from ((node, node.id) for node in code.nodes(ast.Name) if node.id in ("__loader__", "__spec__"))
+    for pattern in code.nodes(ast.MatchClass):
+        yield from ((pattern, name) for name in pattern.kwd_attrs)
+    yield from ((alias, alias.name) for alias, _ in names.imports if alias.name in INTERPRETER_ATTRIBUTES)
+    for call in code.nodes(ast.Call):
+        yield from ((call, step) for step in _names_given_to_getter(names, call))
+
+
+def _names_given_to_getter(names: Names, call: ast.Call) -> list[str]:
+    if not names.meanings(call.func) & {"builtins.getattr", *_GETTERS}:
+        return []
+    return [step for text in map(string_in, call.args[:2]) if text for step in text.split(".")]
+
+
+def _may_be_any_method(names: Names, node: ast.AST) -> bool:
+    """The classes of these two modules are harmless by name, though some of their methods are not."""
+    meanings = names.meanings(node)
+    return not meanings or any(name.startswith(("pathlib.", "string.")) for name in meanings)
+
+
+def _reads_own_file(names: Names, node: ast.AST, own_files: Collection[str]) -> bool:
+    """As `Path(__file__).with_name("settings.json").read_text` does."""
+    if not isinstance(node, ast.Attribute) or not node.attr.startswith("read_"):
+        return False
+    match node.value:
         case ast.Call(ast.Attribute(ast.Call(kind, [ast.Name("__file__")], []), "with_name"), [name], []):
-            return names.meanings(kind) == {"pathlib.Path"} and string_in(name) in names.library.own_files
+            return names.meanings(kind) == {"pathlib.Path"} and string_in(name) in own_files
     return False
 
 
-def _calls(code: PythonCode, names: Names) -> _Found:
-    """Functions that their arguments give a capability."""
-    for call in code.nodes(ast.Call):
-        keywords = {keyword.arg for keyword in call.keywords}
+def _interpreter_in_strings(code: PythonCode) -> Iterator[_Found]:
+    """A format string can take attributes too."""
+    for constant in code.nodes(ast.Constant):
+        if attribute := _INTERPRETER_IN_TEXT.search(string_in(constant) or ""):
+            yield _Found(constant, DYNAMIC_CODE, f"{attribute[1]}, which leads into the interpreter")
+
+
+def _methods_given_a_path(names: Names, packages: list[str]) -> Iterator[_Found]:
+    methods = method_capabilities(only_with_path=True)
+    packages = [package for package in packages if package in methods]
+    for call in names.code.nodes(ast.Call):
+        if not isinstance(call.func, ast.Attribute) or names.meanings(call.func):
+            continue
+        for package in packages:
+            kind = methods[package].get(call.func.attr)
+            if kind and _may_be_given_a_path(call):
+                yield _Found(call, kind, f".{call.func.attr}() of {package}")
+
+
+def _may_be_given_a_path(call: ast.Call) -> bool:
+    return len(call.args) == 1 or any(keyword.arg in PATH_KEYWORDS for keyword in call.keywords)
+
+
+def _capabilities_from_arguments(names: Names) -> Iterator[_Found]:
+    for call in names.code.nodes(ast.Call):
         for name in sorted(names.meanings(call.func)):
-            first = call.args[0] if call.args else None
-            start = string_in(first.values[0] if isinstance(first, ast.JoinedStr) and first.values else first)
-            if name == "logging.basicConfig" and keywords & {"filename", None}:
-                yield call, FILESYSTEM, "logging.basicConfig with a file"
-            elif name == "numpy.load" and ("allow_pickle" in keywords or len(call.args) > 2):
-                yield call, DYNAMIC_CODE, "numpy.load with pickles"
-            elif name.startswith(("pandas.read_", "lxml.")) and re.match(r"\w+://", start or ""):
-                yield call, NETWORK, f"{name} with a URL"
+            row = names.library.conditional_row(name)
+            if row.capability and _IS_GIVEN[row.only_with](call):
+                yield _Found(call, row.capability, f"{name} with {row.only_with}")
+
+
+def _is_given_file(call: ast.Call) -> bool:
+    return any(keyword.arg in ("filename", None) for keyword in call.keywords)
+
+
+def _is_given_pickles(call: ast.Call) -> bool:
+    return len(call.args) > 2 or any(keyword.arg == "allow_pickle" for keyword in call.keywords)
+
+
+def _is_given_url(call: ast.Call) -> bool:
+    if not call.args:
+        return False
+    start = call.args[0]
+    if isinstance(start, ast.JoinedStr) and start.values:
+        start = start.values[0]
+    return re.match(r"\w+://", string_in(start) or "") is not None
+
+
+_IS_GIVEN = {A_FILE: _is_given_file, PICKLES: _is_given_pickles, A_URL: _is_given_url}
 
 
 def _outermost(code: PythonCode, node: ast.AST) -> tuple[ast.AST, ast.AST | None]:
@@ -217,13 +331,9 @@ def _is_literal_getattr(names: Names, call: ast.AST | None, owner: ast.AST | Non
     return string_in(call.args[1]) is not None and owner in (None, call.args[0])
 
 
-def _is_table_of_code(code: PythonCode, names: Names, node: ast.AST) -> bool:
+def _is_table_of_code(names: Names, node: ast.AST) -> bool:
     """An instance's `__dict__` is its data. A module's, or one indexed by a computed key, is a getattr."""
-    above = code.parent(node)
-    if (
-        isinstance(above, ast.Subscript)
-        and isinstance(above.ctx, ast.Load)
-        and string_in(above.slice) is None
-    ):
-        return True
+    match names.code.parent(node):
+        case ast.Subscript(slice=key, ctx=ast.Load()) if string_in(key) is None:
+            return True
     return bool(names.meanings(node))

@@ -13,9 +13,10 @@ from typing import get_args
 from kilnfmt.core.graph import postorder
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.library.lookup import Library
+from kilnfmt.languages.python.library.table import REEXPORTED_MODULES
 from kilnfmt.languages.python.scopes import bound_name
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.languages.python_library import HELD_BY_OTHERS, Library
 
 # Each round follows aliases that are assigned further down than they are used. Real code needs two.
 _ROUNDS = 10
@@ -100,7 +101,11 @@ class Names:
             case ast.Attribute(value=ast.Attribute(attr=held)) if not self.meanings(node.value):
                 # Whatever `thing` is, `thing.os.system` is most likely just that.
                 name = self.library.canonical(f"{held.lstrip('_')}.{node.attr}")
-                return {name} if held.lstrip("_") in HELD_BY_OTHERS and name in self.library.listed else set()
+                return (
+                    {name}
+                    if held.lstrip("_") in REEXPORTED_MODULES and name in self.library.listed
+                    else set()
+                )
             case ast.Attribute():
                 return self._members(node.value, node.attr)
             case ast.IfExp():

@@ -10,13 +10,9 @@ from kilnfmt.formats.kiln.check.tool_calls import uses
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller, tool
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.library.lookup import blocking_clients, timeout_positions
 from kilnfmt.languages.python.paths import call_of
 
-_METHODS = ("get", "post", "put", "patch", "delete", "head", "options", "request")
-_SESSIONS = ("requests.Session", "requests.session", "requests.sessions.Session")
-# Where each takes its timeout, if not by keyword.
-_TIMEOUT_AT = {"urllib.request.urlopen": 2, "socket.create_connection": 1}
-_TIMEOUT_AT |= {"http.client.HTTPConnection": 2, "http.client.HTTPSConnection": 9}
 _OPEN = "from urllib.request import urlopen\n\n\ndef run(text):\n    return urlopen(text{}).status\n"
 _ASYNC = "from kiln import {}\n\n\nasync def run(text: str) -> str:"
 
@@ -31,9 +27,9 @@ def no_timeout(context: RuleContext) -> Iterator[Finding]:
     code = context.code
     if code.calls("socket.setdefaulttimeout"):
         return
-    plain = [call for name, at in _TIMEOUT_AT.items() for call in code.calls(name) if len(call.args) <= at]
-    for call in (*plain, *_session_requests(code)):
-        if not code.is_dormant(call.lineno) and all(k.arg not in ("timeout", None) for k in call.keywords):
+    for call in (*_calls_short_of_timeout(code), *_session_requests(code)):
+        may_have_timeout = any(keyword.arg in ("timeout", None) for keyword in call.keywords)
+        if not may_have_timeout and not code.is_dormant(call.lineno):
             yield context.at(
                 call.func, "this request has no timeout", "pass timeout=...", "it may wait for ever"
             )
@@ -64,14 +60,27 @@ def blocking_call(context: RuleContext) -> Iterator[Finding]:
             yield context.at(call.func, f"`{ast.unparse(call.func)}` blocks the event loop", hint)
 
 
+def _calls_short_of_timeout(code: PythonCode) -> Iterator[ast.Call]:
+    """Those whose positional arguments end before the timeout."""
+    for name, position in timeout_positions().items():
+        yield from (call for call in code.calls(name) if len(call.args) <= position)
+
+
 def _session_requests(code: PythonCode) -> Iterator[ast.Call]:
-    holders: set[str] = set()
-    for session in code.calls(*_SESSIONS):
-        match code.parent(session):
-            case ast.Assign([name]) | ast.AnnAssign(name) | ast.withitem(_, ast.expr() as name):
-                holders.add(ast.unparse(name))
-            case _:
-                holders.add(ast.unparse(session))
-    for method in (node for name in _METHODS for node in code.attributes(name)) if holders else ():
-        if (call := call_of(code, method)) and ast.unparse(method.value) in holders:
-            yield call
+    for constructors, methods in blocking_clients():
+        sessions = {_holder_of(code, session) for session in code.calls(*constructors)}
+        if not sessions:
+            continue
+        for name in methods:
+            for method in code.attributes(name):
+                call = call_of(code, method)
+                if call and ast.unparse(method.value) in sessions:
+                    yield call
+
+
+def _holder_of(code: PythonCode, session: ast.Call) -> str:
+    """The text by which the code refers to a new session."""
+    match code.parent(session):
+        case ast.Assign([name]) | ast.AnnAssign(name) | ast.withitem(_, ast.expr() as name):
+            return ast.unparse(name)
+    return ast.unparse(session)
