@@ -12,7 +12,7 @@ from kilnfmt.formats.kiln.review import REVIEW as KILN
 from kilnfmt.formats.n8n.review import REVIEW as N8N
 from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.flows.functions import CALL_DEPTH
-from kilnfmt.review.flows.machine import Machine
+from kilnfmt.review.flows.interpreter import Machine
 from kilnfmt.review.flows.values import HOLES
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import risk_of

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from kilnfmt.core import shapes
 from kilnfmt.core.giving_up import give_up
 from kilnfmt.review.facts import EVERY_VARIABLE, VARIABLE
-from kilnfmt.review.flows.exits import Exits
 from kilnfmt.review.flows.heap import Heap
+from kilnfmt.review.flows.interpreter import Machine
+from kilnfmt.review.flows.ir import Node
 from kilnfmt.review.flows.javascript_calls import JAVASCRIPT_CALLS, JAVASCRIPT_ENVIRONMENTS
-from kilnfmt.review.flows.machine import Machine
-from kilnfmt.review.flows.program import Node
 from kilnfmt.review.flows.python_calls import PYTHON_CALLS, PYTHON_ENVIRONMENTS
+from kilnfmt.review.flows.sinks import Exits
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import TooComplex
 from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use

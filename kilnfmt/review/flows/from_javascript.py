@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from kilnfmt.languages.javascript.nodes import ACCESSES, FUNCTIONS, Node, unescaped
 from kilnfmt.languages.javascript.scopes import NAME_NODES
 from kilnfmt.languages.javascript.script import Script
-from kilnfmt.review.flows import program as p
+from kilnfmt.review.flows import ir as p
 from kilnfmt.review.flows.checks import fixes_host, is_plain_word
 from kilnfmt.review.support import Entry
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import Comprehension, bound_name, own_nodes
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.flows import program as p
+from kilnfmt.review.flows import ir as p
 from kilnfmt.review.flows.checks import fixes_host, is_plain_word
 from kilnfmt.review.languages.python_names import Names
 from kilnfmt.review.support import Entry

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from kilnfmt.core.graph import walk
+from kilnfmt.review.flows import ir as p
 from kilnfmt.review.flows import library, methods
-from kilnfmt.review.flows import program as p
-from kilnfmt.review.flows.exits import Exits
 from kilnfmt.review.flows.frames import Frame
 from kilnfmt.review.flows.heap import Given, Heap
-from kilnfmt.review.flows.outside import Outside
+from kilnfmt.review.flows.runtime import Outside
+from kilnfmt.review.flows.sinks import Exits
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import (
     ANYTHING,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kilnfmt.core.graph import walk
 from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ARGUMENT, ENVIRONMENT, EVERY_VARIABLE
-from kilnfmt.review.flows.program import Function
+from kilnfmt.review.flows.ir import Function
 from kilnfmt.review.flows.values import (
     ANYWHERE,
     NOTHING,

@@ -7,7 +7,7 @@ import re
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects import commands, data, files, network
 from kilnfmt.review.flows.heap import ADDRESS, Given
-from kilnfmt.review.flows.outside import PARTIAL, Effect, LibraryCall, Outside
+from kilnfmt.review.flows.runtime import PARTIAL, Effect, LibraryCall, Outside
 from kilnfmt.review.flows.values import ANYTHING, Box, Thing, Value, either, string
 
 _EFFECTS: dict[str, Effect] = commands.EFFECTS | files.EFFECTS | network.EFFECTS | data.EFFECTS

@@ -7,10 +7,10 @@ import re
 from kilnfmt.review.flows.effects.commands import split_command
 from kilnfmt.review.flows.effects.data import view
 from kilnfmt.review.flows.effects.files import PATH_METHODS, path_method
+from kilnfmt.review.flows.formatting import FILLERS, filled
 from kilnfmt.review.flows.heap import Given
 from kilnfmt.review.flows.library import on_any_object
-from kilnfmt.review.flows.outside import Outside
-from kilnfmt.review.flows.templates import FILLERS, filled
+from kilnfmt.review.flows.runtime import Outside
 from kilnfmt.review.flows.values import ANYTHING, NOTHING, TEXTS, Box, Text, Value, either, made_safe, string
 
 # These leave a text as it is, for all that matters here.

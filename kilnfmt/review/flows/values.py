@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kilnfmt.review.facts import ENVIRONMENT
-from kilnfmt.review.flows.program import Function
+from kilnfmt.review.flows.ir import Function
 
 TEXTS = 50
 """Of the texts that one value may be, this many are told apart. The others count as computed."""

@@ -5,7 +5,7 @@ import re
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects.network import service
 from kilnfmt.review.flows.heap import Given, Heap
-from kilnfmt.review.flows.outside import Effect, LibraryCall, last_name
+from kilnfmt.review.flows.runtime import Effect, LibraryCall, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,

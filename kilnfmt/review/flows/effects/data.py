@@ -2,7 +2,7 @@
 
 from kilnfmt.review import facts
 from kilnfmt.review.flows.heap import PARSED, Given
-from kilnfmt.review.flows.outside import KEEPER, Effect, LibraryCall, Outside, last_name
+from kilnfmt.review.flows.runtime import KEEPER, Effect, LibraryCall, Outside, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,

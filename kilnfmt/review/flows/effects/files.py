@@ -2,7 +2,7 @@
 
 from kilnfmt.review.flows.effects.network import service
 from kilnfmt.review.flows.heap import Given
-from kilnfmt.review.flows.outside import FILE, Effect, LibraryCall, Outside
+from kilnfmt.review.flows.runtime import FILE, Effect, LibraryCall, Outside
 from kilnfmt.review.flows.values import ANYTHING, Thing, Value, string
 
 ARCHIVE, TEMPORARY = f"{FILE}archive", f"{FILE}temporary"

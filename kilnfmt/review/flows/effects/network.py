@@ -3,8 +3,8 @@
 import re
 
 from kilnfmt.review.flows.heap import ADDRESS, RESPONSE, Heap
-from kilnfmt.review.flows.outside import Effect, LibraryCall, changes, last_name
-from kilnfmt.review.flows.places import SDK
+from kilnfmt.review.flows.runtime import Effect, LibraryCall, changes, last_name
+from kilnfmt.review.flows.targets import SDK
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,

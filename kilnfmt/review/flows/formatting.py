@@ -6,7 +6,7 @@ from contextlib import suppress
 from string import Formatter
 
 from kilnfmt.review.flows.heap import Given
-from kilnfmt.review.flows.outside import Outside
+from kilnfmt.review.flows.runtime import Outside
 from kilnfmt.review.flows.values import ANYTHING, Text, Value, either, made_safe, string
 
 FILLERS = ("format", "format_map", "%", "replace", "replaceAll", "substitute", "safe_substitute")

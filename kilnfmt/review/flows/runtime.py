@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kilnfmt.review import facts
-from kilnfmt.review.flows.exits import Exits
 from kilnfmt.review.flows.heap import ADDRESS, Given, Heap
+from kilnfmt.review.flows.sinks import Exits
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import NOTHING, Box, Closure, Thing, Value, either, string
 from kilnfmt.review.support import CallRule

@@ -12,12 +12,12 @@ from typing import Any
 
 from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ARGUMENT, REPLY
-from kilnfmt.review.flows import program as p
-from kilnfmt.review.flows.exits import Exits
+from kilnfmt.review.flows import ir as p
 from kilnfmt.review.flows.frames import Branch, Frame
 from kilnfmt.review.flows.functions import Functions
 from kilnfmt.review.flows.heap import Given, Heap
 from kilnfmt.review.flows.library import assign
+from kilnfmt.review.flows.sinks import Exits
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import (
     ANYTHING,

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from kilnfmt.review import facts
 from kilnfmt.review.facts import ARGUMENT, COMPUTED, ENVIRONMENT, FILE, REPLY, Flow
 from kilnfmt.review.flows.heap import PARSED, RESPONSE, Heap
-from kilnfmt.review.flows.places import (
+from kilnfmt.review.flows.targets import (
     NAME_CHARACTERS,
     SDK,
     Place,
