@@ -11,9 +11,9 @@ from kilnfmt.check.rules.injection import SINK_WORDS
 from kilnfmt.formats.kiln.review import REVIEW as KILN
 from kilnfmt.formats.n8n.review import REVIEW as N8N
 from kilnfmt.review.capabilities import Capability
-from kilnfmt.review.flows.functions import CALL_DEPTH
-from kilnfmt.review.flows.interpreter import Machine
-from kilnfmt.review.flows.values import HOLES
+from kilnfmt.review.flows.functions import MAX_CALL_DEPTH
+from kilnfmt.review.flows.interpreter import Interpreter
+from kilnfmt.review.flows.values import MAX_HOLES
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.risk import risk_of
 from kilnfmt.review.sentence import sentence
@@ -130,8 +130,8 @@ def chain(length):
 
 
 def test_calls_that_double_at_each_level_are_followed_once_and_a_longer_chain_is_high():
-    assert said(uses(chain(CALL_DEPTH - 5))) == "reads a"
-    assert said(uses(chain(CALL_DEPTH + 5))).startswith(TANGLED)
+    assert said(uses(chain(MAX_CALL_DEPTH - 5))) == "reads a"
+    assert said(uses(chain(MAX_CALL_DEPTH + 5))).startswith(TANGLED)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_long_plain_code_is_within_the_limits(line):
 
 
 def test_a_value_that_gathers_more_than_is_followed_is_high():
-    assert TANGLED in said(uses("".join(f"a += os.getenv('V{n}')\n" for n in range(HOLES + 20))))
+    assert TANGLED in said(uses("".join(f"a += os.getenv('V{n}')\n" for n in range(MAX_HOLES + 20))))
 
 
 def test_more_hosts_than_are_told_apart_are_shown_as_computed():
@@ -164,7 +164,7 @@ def test_more_hosts_than_are_told_apart_are_shown_as_computed():
 
 def test_a_failure_of_the_analysis_is_high_and_no_crash(monkeypatch):
     monkeypatch.delenv("KILNFMT_DEBUG", raising=False)
-    monkeypatch.setattr(Machine, "run", lambda *_: 1 / 0)
+    monkeypatch.setattr(Interpreter, "run", lambda *_: 1 / 0)
     assert "kilnfmt itself failed" in said(uses("open('only here')\n"))
 
 

@@ -1,4 +1,4 @@
-"""The facts about one piece of code."""
+"""Run the taint analysis on one piece of code, and return the facts that it finds."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from kilnfmt.core import shapes
 from kilnfmt.core.giving_up import give_up
 from kilnfmt.review.facts import EVERY_VARIABLE, VARIABLE
 from kilnfmt.review.flows.heap import Heap
-from kilnfmt.review.flows.interpreter import Machine
+from kilnfmt.review.flows.interpreter import Interpreter
 from kilnfmt.review.flows.ir import Node
 from kilnfmt.review.flows.javascript_calls import JAVASCRIPT_CALLS, JAVASCRIPT_ENVIRONMENTS
 from kilnfmt.review.flows.python_calls import PYTHON_CALLS, PYTHON_ENVIRONMENTS
-from kilnfmt.review.flows.sinks import Exits
+from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import TooComplex
 from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from kilnfmt.review.languages.javascript_library import Library
     from kilnfmt.review.languages.python_names import Names
 
-STEPS, STEPS_PER_CHARACTER = 100_000, 32
+# The budget of an analysis.
+_STEPS = 100_000
+_STEPS_PER_CHARACTER = 32
 
 
 def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[Use]:
-    from kilnfmt.review.flows.from_python import program_of
+    from kilnfmt.review.flows.from_python import lower
 
     library = names.library
 
@@ -52,44 +54,43 @@ def python_facts(names: Names, provided: Collection[str], host: HostNames, entry
         package_of,
         has_paths,
     )
-    return _facts(lambda: program_of(names, entry), len(names.code.source.text), tables, entry)
+    return _facts(lambda: lower(names, entry), len(names.code.source.text), tables, entry)
 
 
 def javascript_facts(script: Script, library: Library, host: HostNames, entry: Entry) -> list[Use]:
-    from kilnfmt.review.flows.from_javascript import program_of
+    from kilnfmt.review.flows.from_javascript import lower
 
     def member(owner: str, name: str) -> str:
         return owner if name == "default" else f"{owner}.{name}".removeprefix(".")
 
     rules, environments = (*host.calls, *JAVASCRIPT_CALLS), (*host.environments, *JAVASCRIPT_ENVIRONMENTS)
     tables = Tables("javascript", rules, environments, member, library.kinds_of, library.unknown_package)
-    return _facts(lambda: program_of(script, entry), script.root.end, tables, entry)
+    return _facts(lambda: lower(script, entry), script.root.end, tables, entry)
 
 
 def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: Entry) -> list[Use]:
     """Code that is past a limit is dynamic code, and keeps the facts that were found until then."""
-    heap = Heap(
-        STEPS + STEPS_PER_CHARACTER * characters, tables.environments, tables.language == "javascript"
-    )
-    exits = Exits(heap)
+    steps = _STEPS + _STEPS_PER_CHARACTER * characters
+    heap = Heap(steps, tables.environments, iterates_entries=tables.language == "javascript")
+    sinks = Sinks(heap)
     try:
         arguments = shapes.shapes_of(json.loads(entry.schema))
     except (shapes.TooComplex, RecursionError):
         arguments = shapes.ANY
     try:
-        Machine(heap, exits, tables, arguments).run(program())
+        Interpreter(heap, sinks, tables, arguments).run(program())
     except (TooComplex, RecursionError) as error:
         limit = error if isinstance(error, TooComplex) else "they nest too deeply"
         give_up(f"its values are too tangled to follow ({limit})")
-        exits.note(DYNAMIC_CODE, "code whose values are too tangled to follow", 1)
+        sinks.record(DYNAMIC_CODE, "code whose values are too tangled to follow", 1)
     except Exception as error:
         # One tool's code must not be able to silence the alarm for all the others.
         if os.environ.get("KILNFMT_DEBUG"):
             raise
         give_up(f"kilnfmt itself failed in following its values ({error!r:.80}); please report this")
-        exits.note(
+        sinks.record(
             DYNAMIC_CODE, f"code on which kilnfmt itself failed ({error!r:.80}); please report this", 1
         )
     if heap.whole_environment_at is not None:
-        exits.note(VARIABLE, EVERY_VARIABLE, heap.whole_environment_at or 1, "reads")
-    return list(exits.found.values())
+        sinks.record(VARIABLE, EVERY_VARIABLE, heap.whole_environment_at or 1, "reads")
+    return list(sinks.found.values())

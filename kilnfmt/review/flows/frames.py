@@ -1,4 +1,4 @@
-"""The variables of one call, which a branch can change and have put back."""
+"""The local variables of one call, which a branch can change and have put back."""
 
 from __future__ import annotations
 
@@ -6,57 +6,72 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
-from kilnfmt.review.flows.values import NOTHING, Scope, Value, either
+from kilnfmt.review.flows.values import NOTHING, AbstractValue, Scope, union
 
 
 class Branch(NamedTuple):
-    value: Value
-    last: dict[Hashable, Value]
+    """The outcome of one way through an `if`, a loop or a `try`."""
+
+    value: AbstractValue
+    at_end: dict[Hashable, AbstractValue]
     """The variables that it set, as it left them."""
-    seen: dict[Hashable, Value]
+    at_any_point: dict[Hashable, AbstractValue]
     """The same, with all that they held on the way."""
-    goes_on: bool
+    falls_through: bool
 
 
 class Frame:
     def __init__(self, scope: Scope, site: Hashable = None) -> None:
-        self.scope, self.site = scope, site
-        self.now: dict[Hashable, Value] = {}
-        self.results: list[Value] = []
-        self.goes_on = True
-        self._changes: list[dict[Hashable, tuple[Value, Value]]] = []
+        self.scope = scope
+        self.site = site
+        """The call. What is allocated in the frame is told apart by it."""
+        self.variables: dict[Hashable, AbstractValue] = {}
+        self.results: list[AbstractValue] = []
+        self.is_reachable = True
+        """False from a `return`, `raise` or `break` to the end of its branch."""
+        # For each open branch, the variables that it has set: what each held before, and all since.
+        self._undo_logs: list[dict[Hashable, tuple[AbstractValue, AbstractValue]]] = []
 
-    def set(self, key: Hashable, value: Value) -> None:
-        self._note(key, value)
-        self.now[key] = value
+    def set(self, key: Hashable, value: AbstractValue) -> None:
+        self._log(key, value)
+        self.variables[key] = value
 
-    def branch(self, run: Callable[[], Value], *, whole: bool = False) -> Branch:
-        """Takes time for the variables that `run` sets, however many others there are.
+    def add(self, variables: dict[Hashable, AbstractValue]) -> None:
+        """Each may now hold this value, or still the one that it had."""
+        for key, value in variables.items():
+            self.set(key, union(self.variables[key], value))
 
-        With `whole`, what the branch around it has set so far counts as set by this one too.
+    def branch(self, run: Callable[[], AbstractValue], *, with_outer: bool = False) -> Branch:
+        """Call `run`, and undo what it sets. This takes no time for the variables that it leaves alone.
+
+        `with_outer` counts what the branch around it has set so far as set by this one too.
         """
-        self._changes.append({})
+        self._undo_logs.append({})
         value = run()
-        changes = self._changes.pop()
-        seen = {key: held for key, (_, held) in changes.items()}
-        keys = (*self._changes[-1], *changes) if whole else changes
-        branch = Branch(value, {key: self.now[key] for key in keys}, seen, self.goes_on)
-        for key, (before, held) in changes.items():
-            self.now[key] = before
-            self._note(key, held)
-        self.goes_on = True
+        log = self._undo_logs.pop()
+        keys = (*self._undo_logs[-1], *log) if with_outer else log
+        at_end = {key: self.variables[key] for key in keys}
+        at_any_point = {key: held for key, (_, held) in log.items()}
+        branch = Branch(value, at_end, at_any_point, self.is_reachable)
+        for key, (before, held) in log.items():
+            self.variables[key] = before
+            self._log(key, held)
+        self.is_reachable = True
         return branch
 
     def merge(self, branches: Sequence[Branch]) -> int:
-        """Go on from the end of any of them. Gives the work that it took."""
-        open_ = [branch for branch in branches if branch.goes_on]
-        changed = grouped(pair for branch in open_ for pair in branch.last.items())
-        for key, held in changed.items():
-            self.set(key, either(*held, self.now[key] if len(held) < len(open_) else NOTHING))
-        self.goes_on = bool(open_)
-        return sum(self.now[key].size for key in changed)
+        """Go on from the end of any of them. Returns the steps that it took."""
+        live = [branch for branch in branches if branch.falls_through]
+        changed = grouped(pair for branch in live for pair in branch.at_end.items())
+        for key, values in changed.items():
+            if len(values) < len(live):  # Some branch left it as it was.
+                values.append(self.variables[key])
+            self.set(key, union(*values))
+        self.is_reachable = bool(live)
+        return sum(self.variables[key].size for key in changed)
 
-    def _note(self, key: Hashable, value: Value) -> None:
-        if self._changes:
-            before, held = self._changes[-1].get(key, (self.now.get(key, NOTHING), NOTHING))
-            self._changes[-1][key] = before, either(held, value)
+    def _log(self, key: Hashable, value: AbstractValue) -> None:
+        if self._undo_logs:
+            log = self._undo_logs[-1]
+            before, held = log.get(key) or (self.variables.get(key, NOTHING), NOTHING)
+            log[key] = before, union(held, value)

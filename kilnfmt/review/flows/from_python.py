@@ -1,397 +1,530 @@
-"""Rewrite Python as a `program`."""
+"""Lower Python to the IR."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import Comprehension, bound_name, own_nodes
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.review.flows import ir as p
-from kilnfmt.review.flows.checks import fixes_host, is_plain_word
+from kilnfmt.review.flows import ir
 from kilnfmt.review.languages.python_names import Names
 from kilnfmt.review.support import Entry
 
-_CHECKS = ("isdigit", "isdecimal", "isnumeric", "isalnum", "isalpha", "isidentifier")
-_TIDIERS = ("lower", "upper", "strip", "casefold")
+_HARMLESS_CHECKS = ("isdigit", "isdecimal", "isnumeric", "isalnum", "isalpha", "isidentifier")
+_NORMALIZERS = ("lower", "upper", "strip", "casefold")
 
 
-def program_of(names: Names, entry: Entry) -> p.Node:
-    return _Rewriter(names).program(entry)
+def lower(names: Names, entry: Entry) -> ir.Node:
+    return _Lowering(names).program(entry)
 
 
-class _Rewriter:
+class _Lowering:
     def __init__(self, names: Names) -> None:
-        self._names, self._code = names, names.code
+        self._names = names
+        self._code = names.code
+        # By the names of the classes in `ast`, of which the newest Python has more than the oldest.
+        self._statements: dict[str, Callable[[Any], ir.Node]] = {
+            "Expr": self._expression_statement,
+            "Assign": self._assign,
+            "AnnAssign": self._annotated_assign,
+            "AugAssign": self._augmented_assign,
+            "If": self._if,
+            "Assert": self._assert,
+            "Match": self._match,
+            "ClassDef": self._class,
+            **dict.fromkeys(("For", "AsyncFor", "While"), self._loop),
+            **dict.fromkeys(("With", "AsyncWith"), self._with),
+            **dict.fromkeys(("Try", "TryStar"), self._try),
+            **dict.fromkeys(("Return", "Raise", "Break", "Continue"), self._jump),
+            **dict.fromkeys(("FunctionDef", "AsyncFunctionDef"), self._definition),
+        }
+        self._expressions: dict[str, Callable[[Any], ir.Node]] = {
+            "Constant": _constant,
+            "Name": self._name,
+            "Attribute": self._attribute,
+            "Subscript": self._subscript,
+            "FormattedValue": self._formatted_value,
+            "BinOp": self._binary,
+            "BoolOp": self._boolean,
+            "UnaryOp": self._unary,
+            "Compare": self._test,
+            "IfExp": self._conditional,
+            "NamedExpr": self._walrus,
+            "Starred": self._starred,
+            "Dict": self._dict,
+            "Lambda": self._lambda,
+            "Call": self._call,
+            **dict.fromkeys(("JoinedStr", "TemplateStr"), self._f_string),
+            **dict.fromkeys(("List", "Tuple", "Set"), self._list),
+            **dict.fromkeys(("ListComp", "SetComp", "GeneratorExp", "DictComp"), self._comprehension),
+            **dict.fromkeys(("Yield", "YieldFrom"), self._yield),
+        }
 
-    def program(self, entry: Entry) -> p.Node:
-        """The top level, and then the calls that the host makes."""
-        code, module = self._code, self._code.module
-        body = module.body[0].body if code.header and isinstance(module.body[0], Function) else module.body
-        given = [p.Assignment(p.Variable((module, name), None), p.Arguments(name), 0) for name in entry.names]
-        calls: list[p.Node] = []
-        if entry.function and code.top_level(entry.function):
-            called = p.Variable((module, entry.function), None)
-            host = [p.Outside(f"<{name}>", 0) for name in entry.given]
-            calls.append(p.Call(called, host, 0, [] if host else [(None, p.Arguments())]))
+    def program(self, entry: Entry) -> ir.Node:
+        """The top level, and then the calls that the host makes, whose results the model is given."""
+        module = self._code.module
+        body = module.body
+        if self._code.header and isinstance(body[0], Function):
+            body = body[0].body
+        inputs = [
+            ir.Assignment(ir.Variable((module, name), None), ir.ModelArguments(name), 0)
+            for name in entry.names
+        ]
+        results = [ir.Jump("yield", call, 0) for call in self._host_calls(entry)]
+        return ir.Block([*inputs, self._block(body), *results])
+
+    def _host_calls(self, entry: Entry) -> Iterator[ir.Node]:
+        module = self._code.module
+        if entry.function and self._code.top_level(entry.function):
+            function = ir.Variable((module, entry.function), None)
+            if entry.given:
+                yield ir.Call(function, [ir.LibraryName(f"<{name}>", 0) for name in entry.given], 0)
+            else:
+                yield ir.Call(function, [], 0, [(None, ir.ModelArguments())])
         for node in module.body:
             if isinstance(node, ast.ClassDef) and entry.method and node.bases:
-                method = p.Member(p.Call(self._bound(node, node.name), [], 0), p.String(entry.method), 0)
-                calls.append(p.Call(method, [p.Arguments()], 0))
+                instance = ir.Call(self._bound(node, node.name), [], 0)
+                yield ir.method_call(instance, entry.method, [ir.ModelArguments()], 0)
             elif isinstance(node, Function) and entry.decorator in _last_names(node.decorator_list):
-                calls.append(p.Call(self._bound(node, node.name), [], 0, [(None, p.Arguments())]))
-        return p.Block([*given, self._block(body), *(p.Leave("yield", call, 0) for call in calls)])
+                yield ir.Call(self._bound(node, node.name), [], 0, [(None, ir.ModelArguments())])
 
-    def _block(self, statements: Sequence[ast.stmt]) -> p.Node:
-        return p.Block([self._statement(statement) for statement in statements])
+    # Statements
 
-    def _statement(self, node: ast.stmt) -> p.Node:
-        line = node.lineno
-        match node:
-            case ast.Expr(value):
-                result = self._value(value)
-                if isinstance(result, p.Call):
-                    result.is_statement = True
-                return result
-            case ast.Assign(targets, value):
-                return self._assigned(targets, self._value(value), line)
-            case ast.AnnAssign(target, _, ast.expr() as value):
-                return self._assigned([target], self._value(value), line)
-            case ast.AugAssign(target, operator, value):
-                return self._assigned([target], self._operation(target, operator, value, line), line)
-            case ast.If():
-                cases = [node]
-                while len(cases[-1].orelse) == 1 and isinstance(cases[-1].orelse[0], ast.If):
-                    cases.append(cases[-1].orelse[0])
-                tested = [(self._test(case.test), self._block(case.body)) for case in cases]
-                return p.Branches(tested, self._block(cases[-1].orelse))
-            case ast.Assert(test):
-                return p.Branches([(p.Not(self._test(test)), p.Leave("jump", p.Node(), line))])
-            case ast.For() | ast.AsyncFor() | ast.While():
-                body = self._block(node.body)
-                if isinstance(node, ast.While):
-                    loop: p.Node = p.Loop(p.Block([self._test(node.test), body]))
-                else:
-                    loop = self._for_each(node.target, node.iter, body, line)
-                return p.Block([loop, p.Branches([(p.Node(), self._block(node.orelse))])])
-            case ast.With(items, body) | ast.AsyncWith(items, body):
-                entered = [
-                    self._assigned([i.optional_vars], p.Entered(self._value(i.context_expr), line), line)
-                    for i in items
-                ]
-                may_skip = "suppress" in _last_names([item.context_expr for item in items])
-                inside = p.Attempt(self._block(body), [p.Node()], None) if may_skip else self._block(body)
-                return p.Block([*entered, inside])
-            case ast.Try() | ast.TryStar():
-                handlers = [
-                    p.Block(
-                        [
-                            p.Assignment(self._bound(h, h.name or ""), p.Caught(), h.lineno),
-                            self._block(h.body),
-                        ]
+    def _block(self, statements: Sequence[ast.stmt]) -> ir.Block:
+        parts = []
+        for statement in statements:
+            method = self._statements.get(type(statement).__name__)
+            parts.append(method(statement) if method else ir.Empty())
+        return ir.Block(parts)
+
+    def _expression_statement(self, node: ast.Expr) -> ir.Node:
+        result = self._value(node.value)
+        if isinstance(result, ir.Call):
+            result.is_statement = True
+        return result
+
+    def _if(self, node: ast.If) -> ir.Node:
+        # A chain of `elif` is made flat, since it may be longer than the stack is deep.
+        chain = [node]
+        while len(chain[-1].orelse) == 1 and isinstance(chain[-1].orelse[0], ast.If):
+            chain.append(chain[-1].orelse[0])
+        cases = [(self._test(case.test), self._block(case.body)) for case in chain]
+        return ir.If(cases, self._block(chain[-1].orelse))
+
+    def _assert(self, node: ast.Assert) -> ir.Node:
+        return ir.If([(ir.Not(self._test(node.test)), ir.Jump("break", ir.Empty(), node.lineno))])
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ir.Node:
+        body = self._block(node.body)
+        loop: ir.Node
+        if isinstance(node, ast.While):
+            loop = ir.Loop(ir.Block([self._test(node.test), body]))
+        else:
+            loop = self._for_each(node.target, node.iter, body, node.lineno)
+        maybe_else = ir.If([(ir.Empty(), self._block(node.orelse))])
+        return ir.Block([loop, maybe_else])
+
+    def _for_each(self, target: ast.expr, iterable: ast.expr, body: ir.Node, line: int) -> ir.Node:
+        items = self._temporary(iterable)
+        start = ir.Assignment(items, self._value(iterable), line)
+        step = self._assignment([target], ir.AnyItem(items, line), line)
+        return ir.Block([start, ir.Loop(ir.Block([step, body]))])
+
+    def _with(self, node: ast.With | ast.AsyncWith) -> ir.Node:
+        steps = []
+        for item in node.items:
+            step: ir.Node = ir.Enter(self._value(item.context_expr), node.lineno)
+            if item.optional_vars:
+                step = self._assignment([item.optional_vars], step, node.lineno)
+            steps.append(step)
+        body: ir.Node = self._block(node.body)
+        if "suppress" in _last_names([item.context_expr for item in node.items]):
+            body = ir.Try(body, [ir.Empty()], None)
+        return ir.Block([*steps, body])
+
+    def _try(self, node: ast.Try | ast.TryStar) -> ir.Node:
+        handlers = []
+        for handler in node.handlers:
+            catch = ir.Assignment(
+                self._bound(handler, handler.name or ""), ir.CaughtException(), handler.lineno
+            )
+            handlers.append(ir.Block([catch, self._block(handler.body)]))
+        cleanup = self._block(node.finalbody) if node.finalbody else None
+        return ir.Try(self._block([*node.body, *node.orelse]), handlers, cleanup)
+
+    def _match(self, node: ast.Match) -> ir.Node:
+        subject = self._temporary(node)
+        cases = [
+            (self._case_test(case, node.subject, subject), self._block(case.body)) for case in node.cases
+        ]
+        return ir.Block([ir.Assignment(subject, self._value(node.subject), node.lineno), ir.If(cases)])
+
+    def _case_test(self, case: ast.match_case, subject: ast.expr, held: ir.Variable) -> ir.Node:
+        """`held` is the variable that has the subject's value."""
+        line = case.pattern.lineno
+        tests = [*self._captures(case.pattern, held), self._test(case.guard) if case.guard else ir.Empty()]
+        options = case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]
+        values = [self._value(option.value) for option in options if isinstance(option, ast.MatchValue)]
+        if len(values) == len(options):
+            tests.append(ir.OneOf(self._value(subject), ir.list_of(values, line), line))
+        return ir.And(tests)
+
+    def _captures(self, pattern: ast.pattern, subject: ir.Variable) -> Iterator[ir.Node]:
+        """Whatever a pattern captures is the subject, or may be any part of it."""
+        any_part = ir.Member(subject, ir.Number(), pattern.lineno)
+        for node in ast.walk(pattern):
+            if name := getattr(node, "name", None) or getattr(node, "rest", None):
+                value = subject if node is pattern else any_part
+                yield ir.Assignment(self._bound(node, name), value, pattern.lineno)
+
+    def _jump(self, node: ast.Return | ast.Raise | ast.Break | ast.Continue) -> ir.Node:
+        if isinstance(node, ast.Return):
+            return ir.Jump("return", self._value(node.value), node.lineno)
+        if isinstance(node, ast.Raise):
+            return ir.Jump("raise", self._value(node.exc), node.lineno)
+        return ir.Jump("break", ir.Empty(), node.lineno)
+
+    # Assignments
+
+    def _assign(self, node: ast.Assign) -> ir.Node:
+        return self._assignment(node.targets, self._value(node.value), node.lineno)
+
+    def _annotated_assign(self, node: ast.AnnAssign) -> ir.Node:
+        if node.value is None:
+            return ir.Empty()
+        return self._assignment([node.target], self._value(node.value), node.lineno)
+
+    def _augmented_assign(self, node: ast.AugAssign) -> ir.Node:
+        value = self._operation(node.target, node.op, node.value, node.lineno)
+        return self._assignment([node.target], value, node.lineno)
+
+    def _walrus(self, node: ast.NamedExpr) -> ir.Node:
+        # It may stand where it is skipped, so it adds to what the variable held.
+        variable = self._bound(node.target, node.target.id)
+        return ir.Assignment(variable, ir.Either([self._value(node.value), variable]), node.lineno)
+
+    def _assignment(self, targets: Sequence[ast.expr], value: ir.Node, line: int) -> ir.Node:
+        first = targets[0]
+        if len(targets) == 1 and isinstance(first, ast.Name):
+            return ir.Assignment(self._bound(first, first.id), value, line)
+        held = ir.Variable(("value", first), self._temporary(first).owner)
+        steps: list[ir.Node] = [ir.Assignment(held, value, line)]
+        for target in targets:
+            steps += self._stores(target, held, line)
+        return ir.Block(steps)
+
+    def _stores(self, target: ast.expr, value: ir.Node, line: int) -> Iterator[ir.Node]:
+        if isinstance(target, ast.Name):
+            yield ir.Assignment(self._bound(target, target.id), value, line)
+        elif isinstance(target, ast.Tuple | ast.List):
+            is_after_star = False
+            for index, item in enumerate(target.elts):
+                if isinstance(item, ast.Starred):
+                    is_after_star = True
+                    yield from self._stores(
+                        item.value, ir.unordered_list(ir.AnyItem(value, line), line), line
                     )
-                    for h in node.handlers
-                ]
-                last = self._block(node.finalbody) if node.finalbody else None
-                return p.Attempt(self._block([*node.body, *node.orelse]), handlers, last)
-            case ast.Match(subject, cases):
-                held = self._temporary(node)
-                tested = [(self._matches(case, subject, held), self._block(case.body)) for case in cases]
-                return p.Block([p.Assignment(held, self._value(subject), line), p.Branches(tested)])
-            case ast.Return(value):
-                return p.Leave("return", self._value(value), line)
-            case ast.Raise(value):
-                return p.Leave("raise", self._value(value), line)
-            case ast.Break() | ast.Continue():
-                return p.Leave("jump", p.Node(), line)
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                function: p.Node = self._function(node)
-                for decorator in reversed(node.decorator_list):
-                    # A library's decorator is taken to leave the function as it is.
-                    called = decorator.func if isinstance(decorator, ast.Call) else decorator
-                    if isinstance(called, ast.Name) and not self._names.meanings(called):
-                        function = p.Call(self._value(decorator), [function], decorator.lineno)
-                return p.Assignment(self._bound(node, node.name), function, line)
-            case ast.ClassDef():
-                return self._class(node)
-        return p.Node()
+                elif is_after_star:
+                    yield from self._stores(item, ir.AnyItem(value, line), line)
+                else:
+                    yield from self._stores(item, ir.Member(value, ir.String(str(index)), line), line)
+        elif isinstance(target, ast.Attribute | ast.Subscript):
+            member = self._attribute(target) if isinstance(target, ast.Attribute) else self._subscript(target)
+            if not isinstance(member, ir.Member):  # A slice.
+                member = ir.Member(self._value(target.value), ir.Number(), line)
+            yield ir.Assignment(member, value, line)
 
-    def _value(self, node: ast.AST | None) -> p.Node:
+    # Expressions
+
+    def _value(self, node: ast.AST | None) -> ir.Node:
+        """The expression, or any of the library's names that it may stand for."""
         if not isinstance(node, ast.expr):
-            return p.Node()
-        value = self._expression(node)
-        outside = [p.Outside(name, node.lineno) for name in sorted(self._names.meanings(node))]
-        return p.Either([*outside, value]) if outside and not isinstance(node, ast.Attribute) else value
+            return ir.Empty()
+        value = self._expressions.get(type(node).__name__, self._any_child)(node)
+        meanings = self._names.meanings(node)
+        if not meanings or isinstance(node, ast.Attribute):
+            return value
+        return ir.Either([*[ir.LibraryName(name, node.lineno) for name in sorted(meanings)], value])
 
-    def _expression(self, node: ast.expr) -> p.Node:
-        line = node.lineno
-        match node:
-            case ast.Constant(str() as text):
-                return p.String(text)
-            case ast.Constant(bytes() as data):
-                return p.String(data.decode("latin-1"))
-            case ast.Constant(value):
-                return p.Number() if value is not None and value is not False else p.Node()
-            case ast.Name("__file__"):
-                return p.String("./__file__")
-            case ast.Name(name):
-                return self._variable(self._code.owner(node), name)
-            case ast.Attribute(owner, name):
-                return p.Member(self._value(owner), p.String(name), node.end_lineno or line)
-            case ast.Subscript(owner, ast.Slice() as bounds):
-                whole = p.Call(p.Member(self._value(owner), p.String("slice"), line), [], line)
-                return p.Block([*map(self._value, ast.iter_child_nodes(bounds)), whole])
-            case ast.Subscript(owner, ast.Constant(int() as index)):
-                return p.Member(self._value(owner), p.String(f"{min(index, 10**9):d}"), line)
-            case ast.Subscript(owner, key):
-                return p.Member(self._value(owner), self._value(key), line)
-            case _ if type(node).__name__ in ("JoinedStr", "TemplateStr"):
-                return p.Concatenation([p.String(""), *map(self._value, getattr(node, "values", ()))], line)
-            case ast.FormattedValue(value, _, ast.JoinedStr([ast.Constant(str() as form)])) if (
-                form[-1:] in "df%"
-            ):
-                return p.Number([self._value(value)])
-            case ast.FormattedValue(value, _, form):
-                return p.Block([self._value(form), self._value(value)])
-            case ast.BinOp(left, operator, right):
-                return self._operation(left, operator, right, line)
-            case ast.BoolOp(ast.Or(), parts):
-                return p.Either([self._value(part) for part in parts], skips_empty=True)
-            case ast.BoolOp() | ast.Compare() | ast.UnaryOp(ast.Not()):
-                return self._test(node)
-            case ast.UnaryOp(_, operand):
-                return p.Number([self._value(operand)])
-            case ast.IfExp(test, body, otherwise):
-                return p.Branches([(self._test(test), self._value(body))], self._value(otherwise))
-            case ast.NamedExpr(target, value):
-                # It may stand where it is skipped, so it adds to what the variable held.
-                variable = self._bound(target, target.id)
-                return p.Assignment(variable, p.Either([self._value(value), variable]), line)
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return p.listed([self._value(item) for item in items], line)
-            case ast.Starred(value):
-                return p.Spread(self._value(value))
-            case ast.Dict(keys, values):
-                entries = [
-                    (self._value(k) if k else None, self._value(v)) for k, v in zip(keys, values, strict=True)
-                ]
-                return p.Collection(entries, False, line)
-            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
-                return self._comprehension(node)
-            case ast.Lambda():
-                return self._function(node)
-            case ast.Yield(value):
-                around = self._code.function_around(node)
-                is_context = around and _last_names(around.decorator_list) & {
-                    "contextmanager",
-                    "asynccontextmanager",
-                }
-                given = self._value(value)
-                return p.Leave("yield", given if is_context else p.unordered(given, line), line)
-            case ast.YieldFrom(value):
-                return p.Leave("yield", self._value(value), line)
-            case ast.Call():
-                return self._call(node)
-        return p.Either([self._value(child) for child in ast.iter_child_nodes(node)])
+    def _any_child(self, node: ast.expr) -> ir.Node:
+        return ir.Either([self._value(child) for child in ast.iter_child_nodes(node)])
 
-    def _call(self, node: ast.Call) -> p.Node:
-        line = node.func.end_lineno or node.lineno
-        arguments = [self._value(argument) for argument in node.args]
-        keywords = [(keyword.arg, self._value(keyword.value)) for keyword in node.keywords]
-        match node.func:
-            case ast.Attribute(ast.Call(ast.Name("super")), name) if method := self._code.function_around(
-                node
-            ):
-                bases = getattr(self._code.scope(method), "bases", ())
-                callee = p.Member(p.Either([self._value(base) for base in bases]), p.String(name), line)
-                first = [*method.args.posonlyargs, *method.args.args][:1]
-                receiver = self._bound(first[0], first[0].arg) if first else None
-                return p.Call(callee, arguments, line, keywords, receiver=receiver)
-        return p.Call(self._value(node.func), arguments, line, keywords)
+    def _name(self, node: ast.Name) -> ir.Node:
+        if node.id == "__file__":
+            return ir.String("./__file__")
+        return self._variable(self._code.owner(node), node.id)
 
-    def _operation(self, left: ast.expr, operator: ast.operator, right: ast.expr, line: int) -> p.Node:
+    def _attribute(self, node: ast.Attribute) -> ir.Node:
+        return ir.Member(self._value(node.value), ir.String(node.attr), node.end_lineno or node.lineno)
+
+    def _subscript(self, node: ast.Subscript) -> ir.Node:
+        owner = self._value(node.value)
+        match node.slice:
+            case ast.Slice():
+                bounds = map(self._value, ast.iter_child_nodes(node.slice))
+                return ir.Block([*bounds, ir.method_call(owner, "slice", [], node.lineno)])
+            case ast.Constant(int() as index):
+                return ir.Member(owner, ir.String(f"{min(index, 10**9):d}"), node.lineno)
+        return ir.Member(owner, self._value(node.slice), node.lineno)
+
+    def _f_string(self, node: ast.JoinedStr) -> ir.Node:
+        # The empty start makes it a text even if its first value is a list.
+        return ir.Concatenation([ir.String(""), *map(self._value, node.values)], node.lineno)
+
+    def _formatted_value(self, node: ast.FormattedValue) -> ir.Node:
+        match node.format_spec:
+            case ast.JoinedStr([ast.Constant(str() as spec)]) if spec[-1:] in "df%":
+                return ir.Number([self._value(node.value)])
+        return ir.Block([self._value(node.format_spec), self._value(node.value)])
+
+    def _binary(self, node: ast.BinOp) -> ir.Node:
+        return self._operation(node.left, node.op, node.right, node.lineno)
+
+    def _operation(self, left: ast.expr, operator: ast.operator, right: ast.expr, line: int) -> ir.Node:
         if isinstance(operator, ast.Add):
             operands = [right]
             while isinstance(left, ast.BinOp) and isinstance(left.op, ast.Add):
                 operands.append(left.right)
                 left = left.left
-            return p.Concatenation([self._value(operand) for operand in (left, *reversed(operands))], line)
-        first, second = self._value(left), self._value(right)
-        if isinstance(operator, ast.Mod | ast.Div):
-            sign = "%" if isinstance(operator, ast.Mod) else "/"
-            return p.Call(p.Member(first, p.String(sign), line), [second], line)
-        return p.Either([first, second])
+            return ir.Concatenation([self._value(operand) for operand in (left, *reversed(operands))], line)
+        if isinstance(operator, ast.Mod):
+            return ir.method_call(self._value(left), "%", [self._value(right)], line)
+        if isinstance(operator, ast.Div):
+            return ir.method_call(self._value(left), "/", [self._value(right)], line)
+        return ir.Either([self._value(left), self._value(right)])
 
-    def _test(self, node: ast.expr) -> p.Node:
+    def _boolean(self, node: ast.BoolOp) -> ir.Node:
+        if isinstance(node.op, ast.Or):
+            return ir.Either([self._value(part) for part in node.values], skips_empty=True)
+        return self._test(node)
+
+    def _unary(self, node: ast.UnaryOp) -> ir.Node:
+        if isinstance(node.op, ast.Not):
+            return self._test(node)
+        return ir.Number([self._value(node.operand)])
+
+    def _conditional(self, node: ast.IfExp) -> ir.Node:
+        return ir.If([(self._test(node.test), self._value(node.body))], self._value(node.orelse))
+
+    def _list(self, node: ast.List | ast.Tuple | ast.Set) -> ir.Node:
+        return ir.list_of([self._value(item) for item in node.elts], node.lineno)
+
+    def _starred(self, node: ast.Starred) -> ir.Node:
+        return ir.Spread(self._value(node.value))
+
+    def _dict(self, node: ast.Dict) -> ir.Node:
+        keys = [self._value(key) if key else None for key in node.keys]
+        return ir.Collection(list(zip(keys, map(self._value, node.values), strict=True)), False, node.lineno)
+
+    def _comprehension(self, node: Comprehension) -> ir.Node:
+        """As the loops that would fill the container."""
         line = node.lineno
-        match node:
-            case ast.UnaryOp(ast.Not(), operand):
-                return p.Not(self._test(operand))
-            case ast.BoolOp(ast.And(), parts):
-                return p.All([self._test(part) for part in parts])
-            case ast.BoolOp(ast.Or(), parts):
-                return p.Not(p.All([p.Not(self._test(part)) for part in parts]))
-            case ast.Compare(left, [ast.In() | ast.NotIn() | ast.Eq() | ast.NotEq() as sign], [right]):
-                is_equality = isinstance(sign, ast.Eq | ast.NotEq)
-                choices = p.listed([self._value(right)], line) if is_equality else self._value(right)
-                if not is_equality or string_in(right):
-                    test = p.OneOf(self._value(_untidied(left)), choices, line)
-                    return test if isinstance(sign, ast.In | ast.Eq) else p.Not(test)
-                return p.Number([p.for_effect(self._value(left), choices)])
-            case ast.Compare(left, _, others):
-                return p.Number([p.for_effect(*map(self._value, (left, *others)))])
-            case ast.Call(ast.Attribute(owner, name), []) if name in _CHECKS:
-                return p.OneOf(self._value(owner), p.listed([p.Number()], line), line)
-            case ast.Call(ast.Name("isinstance"), [subject, ast.Name("int" | "float")]):
-                return p.OneOf(self._value(subject), p.listed([p.Number()], line), line)
-            case ast.Call(ast.Attribute(owner, "startswith"), [ast.Constant(str() as start)]) if fixes_host(
-                start
-            ):
-                return p.OneOf(self._value(owner), p.starting(start, line), line)
-            case ast.Call(ast.Attribute(owner, "match" | "fullmatch" as how), [*given, subject], []):
-                made = self._code.assigned_value(owner) if isinstance(owner, ast.Name) and not given else None
-                [pattern] = given[:1] or getattr(made, "args", [])[:1] or [None]
-                if is_plain_word(string_in(pattern) or "", is_whole=how == "fullmatch"):
-                    return p.OneOf(self._value(subject), p.listed([p.Number()], line), line)
-        return self._value(node)
-
-    def _matches(self, case: ast.match_case, subject: ast.expr, held: p.Variable) -> p.Node:
-        """Whatever a pattern captures may be the subject, or any part of it."""
-        line = case.pattern.lineno
-        part = p.Member(held, p.Number(), line)
-        captured = [
-            p.Assignment(self._bound(node, name), held if node is case.pattern else part, line)
-            for node in ast.walk(case.pattern)
-            if (name := getattr(node, "name", None) or getattr(node, "rest", None))
-        ]
-        tests: list[p.Node] = [*captured, self._test(case.guard) if case.guard else p.Node()]
-        options = case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]
-        values = [self._value(option.value) for option in options if isinstance(option, ast.MatchValue)]
-        if len(values) == len(options):
-            tests.append(p.OneOf(self._value(subject), p.listed(values, line), line))
-        return p.All(tests)
-
-    def _comprehension(self, node: Comprehension) -> p.Node:
-        line, result = node.lineno, self._temporary(node)
+        result = self._temporary(node)
+        body: ir.Node
         if isinstance(node, ast.DictComp):
-            body: p.Node = p.Assignment(
-                p.Member(result, self._value(node.key), line), self._value(node.value), line
+            body = ir.Assignment(
+                ir.Member(result, self._value(node.key), line), self._value(node.value), line
             )
         else:
-            body = p.Call(p.Member(result, p.String("append"), line), [self._value(node.elt)], line)
+            body = ir.method_call(result, "append", [self._value(node.elt)], line)
         for generator in reversed(node.generators):
             if generator.ifs:
-                body = p.Branches([(p.All([self._test(test) for test in generator.ifs]), body)])
+                body = ir.If([(ir.And([self._test(test) for test in generator.ifs]), body)])
             body = self._for_each(generator.target, generator.iter, body, line)
-        empty = p.Collection([], not isinstance(node, ast.DictComp), line)
-        return p.Block([p.Assignment(result, empty, line), body, result])
+        empty = ir.Collection([], not isinstance(node, ast.DictComp), line)
+        return ir.Block([ir.Assignment(result, empty, line), body, result])
 
-    def _for_each(self, target: ast.expr, items: ast.expr, body: p.Node, line: int) -> p.Node:
-        held = self._temporary(items)
-        first = p.Assignment(held, self._value(items), line)
-        return p.Block([first, p.Loop(p.Block([self._assigned([target], p.Items(held, line), line), body]))])
+    def _yield(self, node: ast.Yield | ast.YieldFrom) -> ir.Node:
+        """A generator gives a list of what it yields, but a context manager gives that itself."""
+        value = self._value(node.value)
+        if isinstance(node, ast.Yield):
+            function = self._code.function_around(node)
+            decorators = _last_names(function.decorator_list) if function else set()
+            if not decorators & {"contextmanager", "asynccontextmanager"}:
+                value = ir.unordered_list(value, node.lineno)
+        return ir.Jump("yield", value, node.lineno)
 
-    def _assigned(self, targets: Sequence[ast.expr | None], value: p.Node, line: int) -> p.Node:
-        if len(targets) == 1 and isinstance(targets[0], ast.Name):
-            return p.Assignment(self._bound(targets[0], targets[0].id), value, line)
-        if targets[0] is None:
-            return value
-        held = p.Variable(("value", targets[0]), self._temporary(targets[0]).owner)
-        return p.Block([p.Assignment(held, value, line), *self._unpacked(targets, held, line)])
+    def _call(self, node: ast.Call) -> ir.Node:
+        line = node.func.end_lineno or node.lineno
+        arguments = [self._value(argument) for argument in node.args]
+        keywords = [(keyword.arg, self._value(keyword.value)) for keyword in node.keywords]
+        match node.func:
+            case ast.Attribute(ast.Call(ast.Name("super")), name):
+                if method := self._code.function_around(node):
+                    callee = ir.Member(self._bases_for(method), ir.String(name), line)
+                    return ir.Call(callee, arguments, line, keywords, receiver=self._self_of(method))
+        return ir.Call(self._value(node.func), arguments, line, keywords)
 
-    def _unpacked(self, targets: Sequence[ast.expr | None], value: p.Node, line: int) -> Iterator[p.Node]:
-        for target in targets:
-            if isinstance(target, ast.Name):
-                yield p.Assignment(self._bound(target, target.id), value, line)
-            elif isinstance(target, ast.Tuple | ast.List):
-                is_placed = True
-                for index, item in enumerate(target.elts):
-                    is_placed &= not isinstance(item, ast.Starred)
-                    part = p.Member(value, p.String(str(index)), line) if is_placed else p.Items(value, line)
-                    if isinstance(item, ast.Starred):
-                        yield from self._unpacked([item.value], p.unordered(part, line), line)
-                    else:
-                        yield from self._unpacked([item], part, line)
-            elif isinstance(target, ast.Attribute | ast.Subscript):
-                place = self._expression(target)
-                whole = p.Member(self._value(target.value), p.Number(), line)
-                yield p.Assignment(place if isinstance(place, p.Member) else whole, value, line)
+    def _bases_for(self, method: Function) -> ir.Node:
+        return ir.Either([self._value(base) for base in getattr(self._code.scope(method), "bases", ())])
 
-    def _function(self, node: Function | ast.Lambda) -> p.Function:
-        spec = node.args
-        placed = [*spec.posonlyargs, *spec.args]
-        defaults = [*[None] * (len(placed) - len(spec.defaults)), *spec.defaults]
+    def _self_of(self, method: Function) -> ir.Variable | None:
+        positional = [*method.args.posonlyargs, *method.args.args]
+        return self._bound(positional[0], positional[0].arg) if positional else None
 
-        def parameter(arg: ast.arg, default: ast.expr | None, takes: p.Takes) -> p.Parameter:
-            return p.Parameter(
-                arg.arg, self._bound(arg, arg.arg), self._value(default) if default else None, takes
-            )
+    # Tests
 
-        parameters = [parameter(arg, default, "one") for arg, default in zip(placed, defaults, strict=True)]
-        parameters += [parameter(spec.vararg, None, "rest")] if spec.vararg else []
-        parameters += [
-            parameter(*pair, "keyword") for pair in zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
-        ]
-        parameters += [parameter(spec.kwarg, None, "keywords")] if spec.kwarg else []
-        if isinstance(node, ast.Lambda):
-            return p.Function(
-                node, parameters, p.Leave("return", self._value(node.body), node.lineno), node.lineno
-            )
-        function = p.Function(node, parameters, self._block(node.body), node.lineno)
-        function.name = node.name
+    def _test(self, node: ast.expr) -> ir.Node:
+        """An expression whose truth matters, so that it may narrow what it tests."""
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                return ir.Not(self._test(operand))
+            case ast.BoolOp(ast.And(), parts):
+                return ir.And([self._test(part) for part in parts])
+            case ast.BoolOp(ast.Or(), parts):
+                return ir.any_holds([self._test(part) for part in parts])
+            case ast.Compare():
+                return self._comparison(node)
+            case ast.Call() if test := self._validation(node):
+                return test
+        return self._value(node)
+
+    def _comparison(self, node: ast.Compare) -> ir.Node:
+        line = node.lineno
+        match node.ops, node.comparators:
+            case [ast.In() | ast.NotIn()], [right]:
+                choices = self._value(right)
+            case [ast.Eq() | ast.NotEq()], [right]:
+                choices = ir.list_of([self._value(right)], line)
+                if not string_in(right):
+                    return ir.comparison(self._value(node.left), choices)
+            case _:
+                return ir.comparison(*map(self._value, (node.left, *node.comparators)))
+        test = ir.OneOf(self._value(_without_normalizers(node.left)), choices, line)
+        return test if isinstance(node.ops[0], ast.In | ast.Eq) else ir.Not(test)
+
+    def _validation(self, node: ast.Call) -> ir.Node | None:
+        """If it is a call that is true only of harmless values."""
+        match node.func, node.args:
+            case ast.Attribute(subject, name), [] if name in _HARMLESS_CHECKS:
+                return ir.harmless_test(self._value(subject), node.lineno)
+            case ast.Name("isinstance"), [subject, ast.Name("int" | "float")]:
+                return ir.harmless_test(self._value(subject), node.lineno)
+            case ast.Attribute(subject, "startswith"), [ast.Constant(str() as prefix)] if ir.fixes_host(
+                prefix
+            ):
+                return ir.prefix_test(self._value(subject), prefix, node.lineno)
+            case ast.Attribute(owner, "match" | "fullmatch" as name), [*before, subject] if not node.keywords:
+                if ir.matches_only_words(self._pattern(owner, before), is_anchored=name == "fullmatch"):
+                    return ir.harmless_test(self._value(subject), node.lineno)
+        return None
+
+    def _pattern(self, owner: ast.expr, arguments: Sequence[ast.expr]) -> str:
+        """That of `re.match(pattern, ...)`, or of `compiled.match(...)`. Empty if it is not known."""
+        if not arguments and isinstance(owner, ast.Name):
+            arguments = getattr(self._code.assigned_value(owner), "args", [])[:1]
+        return (string_in(arguments[0]) or "") if arguments else ""
+
+    # Functions and classes
+
+    def _definition(self, node: Function) -> ir.Node:
+        function: ir.Node = self._function(node)
+        for decorator in reversed(node.decorator_list):
+            # A library's decorator is taken to leave the function as it is.
+            called = decorator.func if isinstance(decorator, ast.Call) else decorator
+            if isinstance(called, ast.Name) and not self._names.meanings(called):
+                function = ir.Call(self._value(decorator), [function], decorator.lineno)
+        return ir.Assignment(self._bound(node, node.name), function, node.lineno)
+
+    def _lambda(self, node: ast.Lambda) -> ir.Node:
+        parameters = list(self._parameters(node.args))
+        return ir.Function(
+            node, parameters, ir.Jump("return", self._value(node.body), node.lineno), node.lineno
+        )
+
+    def _function(self, node: Function) -> ir.Function:
+        parameters = list(self._parameters(node.args))
+        function = ir.Function(node, parameters, self._block(node.body), node.lineno, name=node.name)
         function.is_mentioned = bool(self._code.uses(node.name) or self._code.attributes(node.name))
         decorators = _last_names(node.decorator_list)
-        if isinstance(self._code.scope(node), ast.ClassDef) and placed and "staticmethod" not in decorators:
-            function.receiver, function.parameters = parameters[0].variable, parameters[1:]
-            is_property = decorators & {"property", "cached_property"}
-            function.role = "" if "classmethod" in decorators else "property" if is_property else "method"
+        is_method = isinstance(self._code.scope(node), ast.ClassDef) and "staticmethod" not in decorators
+        if is_method and parameters and parameters[0].kind == "positional":
+            function.receiver = parameters[0].variable
+            function.parameters = parameters[1:]
+            if "classmethod" not in decorators:
+                function.role = "property" if decorators & {"property", "cached_property"} else "method"
         return function
 
-    def _class(self, node: ast.ClassDef) -> p.Node:
-        annotated = [
-            s.target.id for s in node.body if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)
-        ]
-        # Each definition is taken as it is made, since a property's setter has the name of its getter.
-        made = self._bound(node, node.name)
-        steps: list[p.Node] = []
-        members: list[tuple[str, p.Node]] = []
-        for statement in node.body:
-            steps.append(self._statement(statement))
-            for name in _defined(statement):
-                kept = p.Variable((statement, name), made.owner)
-                steps.append(p.Assignment(kept, self._variable(node, name), statement.lineno))
-                members.append((name, kept))
-        kind = p.Class([self._value(base) for base in node.bases], members, node.lineno, annotated)
-        return p.Block([*steps, p.Assignment(made, kind, node.lineno)])
+    def _parameters(self, signature: ast.arguments) -> Iterator[ir.Parameter]:
+        positional = [*signature.posonlyargs, *signature.args]
+        required = len(positional) - len(signature.defaults)
+        for arg in positional[:required]:
+            yield self._parameter(arg, None, "positional")
+        for arg, value in zip(positional[required:], signature.defaults, strict=True):
+            yield self._parameter(arg, value, "positional")
+        if signature.vararg:
+            yield self._parameter(signature.vararg, None, "*args")
+        for arg, default in zip(signature.kwonlyargs, signature.kw_defaults, strict=True):
+            yield self._parameter(arg, default, "keyword-only")
+        if signature.kwarg:
+            yield self._parameter(signature.kwarg, None, "**kwargs")
 
-    def _bound(self, binding: ast.AST, name: str) -> p.Variable:
+    def _parameter(self, arg: ast.arg, default: ast.expr | None, kind: ir.ParameterKind) -> ir.Parameter:
+        return ir.Parameter(
+            arg.arg, self._bound(arg, arg.arg), self._value(default) if default else None, kind
+        )
+
+    def _class(self, node: ast.ClassDef) -> ir.Node:
+        variable = self._bound(node, node.name)
+        steps: list[ir.Node] = []
+        members: list[tuple[str, ir.Node]] = []
+        fields = []
+        for statement, lowered in zip(node.body, self._block(node.body).parts, strict=True):
+            steps.append(lowered)
+            # Each definition is taken as it is made, since a property's setter has the name of its getter.
+            for name in _names_bound_by(statement):
+                member = ir.Variable((statement, name), variable.owner)
+                steps.append(ir.Assignment(member, self._variable(node, name), statement.lineno))
+                members.append((name, member))
+            if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+                fields.append(statement.target.id)
+        cls = ir.Class([self._value(base) for base in node.bases], members, node.lineno, fields)
+        return ir.Block([*steps, ir.Assignment(variable, cls, node.lineno)])
+
+    # Variables
+
+    def _bound(self, binding: ast.AST, name: str) -> ir.Variable:
+        """The variable that `binding` sets."""
         return self._variable(self._code.home(binding, name), name)
 
-    def _temporary(self, node: ast.AST) -> p.Variable:
-        return p.Variable(node, self._variable(self._code.evaluated_in(node), "").owner)
+    def _temporary(self, node: ast.AST) -> ir.Variable:
+        return ir.Variable(node, self._variable(self._code.evaluated_in(node), "").owner)
 
-    def _variable(self, scope: ast.AST, name: str) -> p.Variable:
+    def _variable(self, scope: ast.AST, name: str) -> ir.Variable:
         """The variables of a class or a comprehension live with those of the function around it."""
-        module, owner = self._code.module, scope
+        module = self._code.module
+        owner = scope
         while isinstance(owner, ast.ClassDef | Comprehension):
             owner = self._code.evaluated_in(owner)
-        is_top = owner is module or (bool(self._code.header) and owner is module.body[0])
-        return p.Variable((scope, name), None if is_top else owner)
+        is_top_level = owner is module or (bool(self._code.header) and owner is module.body[0])
+        return ir.Variable((scope, name), None if is_top_level else owner)
+
+
+def _constant(node: ast.Constant) -> ir.Node:
+    if isinstance(node.value, str):
+        return ir.String(node.value)
+    if isinstance(node.value, bytes):
+        return ir.String(node.value.decode("latin-1"))
+    return ir.Empty() if node.value is None or node.value is False else ir.Number()
 
 
 def _last_names(nodes: Sequence[ast.expr]) -> set[str]:
+    """Such as "cache" for `functools.cache`, or "suppress" for `suppress(OSError)`."""
     called = (each.func if isinstance(each, ast.Call) else each for each in nodes)
     return {getattr(each, "attr", None) or getattr(each, "id", "?") for each in called}
 
 
-def _untidied(node: ast.expr) -> ast.expr:
-    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _TIDIERS:
-        if node.args:
+def _without_normalizers(node: ast.expr) -> ast.expr:
+    """A test of `name.strip().lower()` is taken as one of `name`."""
+    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        if node.func.attr not in _NORMALIZERS or node.args:
             break
         node = node.func.value
     return node
 
 
-def _defined(statement: ast.stmt) -> list[str]:
+def _names_bound_by(statement: ast.stmt) -> list[str]:
     return sorted(filter(None, map(bound_name, own_nodes(statement))))

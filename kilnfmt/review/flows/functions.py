@@ -6,287 +6,357 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from kilnfmt.core.graph import walk
-from kilnfmt.review.flows import ir as p
-from kilnfmt.review.flows import library, methods
+from kilnfmt.review.flows import ir, library, methods
 from kilnfmt.review.flows.frames import Frame
-from kilnfmt.review.flows.heap import Given, Heap
-from kilnfmt.review.flows.runtime import Outside
-from kilnfmt.review.flows.sinks import Exits
+from kilnfmt.review.flows.heap import Arguments, Heap
+from kilnfmt.review.flows.runtime import Runtime
+from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
-    Box,
+    AbstractValue,
     Closure,
+    HeapObject,
+    LibraryObject,
     Scope,
     Text,
-    Thing,
     TooComplex,
-    Value,
-    either,
-    made_safe,
+    sanitized,
     string,
+    union,
 )
 
-CALL_DEPTH = 40
+MAX_CALL_DEPTH = 40
 _EXACT_RECURSION = 3
+"""Deeper in a recursion than this, constant arguments are forgotten, since each call may make a new one."""
 _CONSTRUCTORS = ("__init__", "constructor")
-_IMPLICIT = ("__str__", "__repr__", "__iter__", "__getitem__", "__call__", "toJSON", "toString")
-_AFTERWARDS = ("__post_init__", "model_post_init")
+_AFTER_CONSTRUCTORS = ("__post_init__", "model_post_init")
+_CALLED_IMPLICITLY = ("__str__", "__repr__", "__iter__", "__getitem__", "__call__", "toJSON", "toString")
 
 
 class Functions:
     def __init__(
-        self, heap: Heap, exits: Exits, tables: Tables, evaluate: Callable[[p.Node, Frame], Value]
+        self, heap: Heap, sinks: Sinks, tables: Tables, evaluate: Callable[[ir.Node, Frame], AbstractValue]
     ) -> None:
-        self._heap, self._evaluate = heap, evaluate
-        self.outside = Outside(heap, exits, tables, self.call, self.member)
+        self._heap = heap
+        self._evaluate = evaluate
+        self.runtime = Runtime(heap, sinks, tables, self.call, self.member)
         self._scopes: dict[Hashable, Scope] = {}
-        self._defined: dict[p.Function, Closure] = {}
-        self._called: set[p.Function] = set()
-        self._classes: dict[p.Function, Box] = {}
-        self._instances: dict[Box, Box] = {}
-        self._known: dict[Hashable, Value] = {}
-        self._under_way: set[Hashable] = set()
-        self._depths: Counter[p.Function] = Counter()
-        self._recursive: dict[p.Function, Value] = {}
+        self._defined: dict[ir.Function, Closure] = {}
+        self._class_of: dict[ir.Function, HeapObject] = {}
+        self._instance_of: dict[HeapObject, HeapObject] = {}
+        # These two hold for one pass over the program.
+        self._called: set[ir.Function] = set()
+        self._cached_results: dict[Hashable, AbstractValue] = {}
+        # These three make recursion end.
+        self._active_calls: set[Hashable] = set()
+        self._depths: Counter[ir.Function] = Counter()
+        self._recursive_results: dict[ir.Function, AbstractValue] = {}
 
-    def define(self, closure: Closure) -> Value:
+    # Definitions
+
+    def define(self, closure: Closure) -> AbstractValue:
         self._defined[closure.function] = closure
-        return Value([closure])
+        return AbstractValue([closure])
 
-    def define_class(self, box: Box) -> Value:
-        members = (atom for value in box.held.values() for atom in value.atoms)
-        self._classes |= {atom.function: box for atom in members if isinstance(atom, Closure)}
-        return Value([box])
+    def define_class(self, cls: HeapObject) -> AbstractValue:
+        for member in cls.entries.values():
+            for method in member.closures:
+                self._class_of[method.function] = cls
+        return AbstractValue([cls])
 
-    def bind(self, frame: Frame, key: Hashable, value: Value) -> None:
+    def bind(self, frame: Frame, key: Hashable, value: AbstractValue) -> None:
+        """Set a local variable, for the frame and for inner functions."""
         frame.set(key, value)
-        if key in frame.scope.shared:
-            frame.scope.shared[key] = self._heap.grown(frame.scope.shared[key], value)
+        scope = frame.scope
+        if key in scope.captured:
+            scope.captured[key] = self._heap.grow(scope.captured[key], value)
         else:
-            frame.scope.assigned.setdefault(key, []).append(value)
+            scope.assigned.setdefault(key, []).append(value)
 
-    def call_the_rest(self) -> None:
-        """What no call was seen to reach may still be reached, with arguments that are not known."""
-        while rest := [
-            closure for function, closure in self._defined.items() if function not in self._called
-        ]:
+    def finish_pass(self) -> None:
+        """Call each function that no call was seen to reach: it may still be, with unknown arguments."""
+        while uncalled := [each for each in self._defined.values() if each.function not in self._called]:
             self._heap.spend(len(self._defined))
-            for closure in sorted(rest, key=lambda closure: closure.function.is_mentioned):
-                function = closure.function
-                given = Given(function, function.line, [], {}, ANYTHING, ANYTHING)
-                if (owner := self._classes.get(function)) and owner not in self._instances:
-                    self.call(Value([owner]), given)
-                if function not in self._called:
-                    result = self._invoke(closure._replace(receiver=owner and self._instances[owner]), given)
-                    if function.name in _IMPLICIT or function.role == "property":
-                        unseen = self._heap.given_unseen
-                        unseen[function] = self._heap.grown(unseen.get(function, NOTHING), result)
+            # Those that nothing mentions go first, since they may call the others with known arguments.
+            for closure in sorted(uncalled, key=lambda closure: closure.function.is_mentioned):
+                self._call_with_anything(closure)
         self._called.clear()
-        self._known.clear()
+        self._cached_results.clear()
 
-    def member(self, owner: Value, key: Value, line: int) -> Value:
+    def _call_with_anything(self, closure: Closure) -> None:
+        function = closure.function
+        args = Arguments(function, function.line, [], {}, ANYTHING, ANYTHING)
+        cls = self._class_of.get(function)
+        if cls and cls not in self._instance_of:
+            self.call(AbstractValue([cls]), args)
+        if function in self._called:
+            return
+        result = self._invoke(closure._replace(receiver=self._instance_of[cls] if cls else None), args)
+        if function.name in _CALLED_IMPLICITLY or function.role == "property":
+            results = self._heap.implicit_results
+            results[function] = self._heap.grow(results.get(function, NOTHING), result)
+
+    # Members
+
+    def member(self, owner: AbstractValue, key: AbstractValue, line: int) -> AbstractValue:
         found = []
         for name in key.as_keys:
             self._heap.spend(len(owner.atoms))
             for atom in owner.atoms:
-                if isinstance(atom, Box):
-                    found.append(self._field(atom, name, atom, line))
-                    found += [self.member(atom.over, key, line)] if atom.over and name else []
+                if isinstance(atom, HeapObject):
+                    found.append(self._attribute(atom, name, atom, line))
+                    if atom.environment and name:
+                        found.append(self.member(atom.environment, key, line))
                 elif isinstance(atom, Text):
-                    parts = Value(self._heap.part_of(atom, name), line, (owner,))
-                    found.append(
-                        made_safe(parts)
-                        if name == "length" and not self._heap.has_properties(atom)
-                        else parts
-                    )
-                elif isinstance(atom, Thing):
-                    found.append(library.member(self.outside, Value([atom], 0, (owner,)), atom, name, line))
-        return either(*found)
+                    part = AbstractValue(self._heap.part_of(atom, name), line, (owner,))
+                    is_number = name == "length" and not self._heap.is_object_argument(atom)
+                    found.append(sanitized(part) if is_number else part)
+                elif isinstance(atom, LibraryObject):
+                    found.append(library.member(self.runtime, owner.narrowed([atom]), atom, name, line))
+        return union(*found)
 
-    def call(self, callee: Value, given: Given) -> Value:
+    def _attribute(
+        self, owner: HeapObject, name: str | None, receiver: HeapObject, line: int
+    ) -> AbstractValue:
+        """With methods bound to `receiver`, and properties evaluated."""
+        value, library_bases = self._look_up(owner, name)
+        if not value.atoms and name:
+            inherited = [LibraryObject(f"{base.name}().{name}", receiver) for base in library_bases]
+            return AbstractValue(inherited, line)
+        found = [value.without(Closure)]
+        for closure in value.closures:
+            if not _binds_to(closure, receiver):
+                found.append(AbstractValue([closure]))
+            elif closure.function.role == "property":
+                found.append(self._invoke(closure._replace(receiver=receiver), Arguments(name, line, [], {})))
+            else:
+                found.append(AbstractValue([closure._replace(receiver=receiver)]))
+        return union(*found)
+
+    def _look_up(self, owner: HeapObject, name: str | None) -> tuple[AbstractValue, list[LibraryObject]]:
+        """What it, its class and their bases hold under `name`; and those bases that are a library's."""
+        found: list[AbstractValue] = []
+        library_bases: list[LibraryObject] = []
+
+        def visit(level: HeapObject) -> Iterator[HeapObject]:
+            value = self._heap.field(level, name)
+            found.append(value)
+            if name and value.closures:
+                return  # A method overrides those of the bases.
+            library_bases.extend(level.bases.library_objects)
+            yield from level.bases.objects
+
+        levels = list(walk([owner], visit))
+        self._heap.spend(len(levels))
+        return union(*found), library_bases
+
+    # Calls
+
+    def call(self, callee: AbstractValue, args: Arguments) -> AbstractValue:
         results = []
         for atom in callee.atoms:
             if isinstance(atom, Closure):
-                results.append(self._invoke(atom, given))
-            elif isinstance(atom, Thing):
-                results.append(library.call(self.outside, atom, given))
-            elif isinstance(atom, Box) and atom.is_class:
-                results.append(self._construct(atom, given))
-            elif isinstance(atom, Box) and atom.bases.atoms:
-                results.append(self.call_method(Value([atom]), string("__call__"), given))
-        return either(*results) if results else self.outside.unknown(callee, given)
+                results.append(self._invoke(atom, args))
+            elif isinstance(atom, LibraryObject):
+                results.append(library.call(self.runtime, atom, args))
+            elif isinstance(atom, HeapObject) and atom.is_class:
+                results.append(self._construct(atom, args))
+            elif isinstance(atom, HeapObject) and atom.bases.atoms:
+                results.append(self.call_method(AbstractValue([atom]), string("__call__"), args))
+        return union(*results) if results else self.runtime.unknown_call(callee, args)
 
-    def entered(self, value: Value, given: Given) -> Value:
+    def enter(self, manager: AbstractValue, args: Arguments) -> AbstractValue:
         """What `with` binds. A library's object is taken to give itself."""
-        found = [value]
-        for box in (atom for atom in value.atoms if isinstance(atom, Box)):
-            methods_ = (self._field(box, name, box, given.line) for name in ("__enter__", "__aenter__"))
-            found += [
-                self._invoke(a, given) for each in methods_ for a in each.atoms if isinstance(a, Closure)
-            ]
-        return either(*found)
+        found = [manager]
+        for owner in manager.objects:
+            for name in ("__enter__", "__aenter__"):
+                for method in self._attribute(owner, name, owner, args.line).closures:
+                    found.append(self._invoke(method, args))
+        return union(*found)
 
-    def call_method(self, owner: Value, key: Value, given: Given, receiver: Value | None = None) -> Value:
+    def call_method(
+        self, owner: AbstractValue, key: AbstractValue, args: Arguments, receiver: AbstractValue | None = None
+    ) -> AbstractValue:
+        """`receiver` is for a call through `super`, where `owner` is the base class."""
         results = []
-        selves = [atom for atom in receiver.atoms if isinstance(atom, Box)] if receiver else []
+        receivers = receiver.objects if receiver else []
         for name in key.as_keys:
             if owner.texts or not owner.atoms:
-                results.append(
-                    methods.of_text(self.outside, Value(owner.texts, 0, (owner,)), name or "", given)
-                )
+                results.append(methods.of_text(self.runtime, owner.narrowed(owner.texts), name or "", args))
             for atom in owner.atoms:
-                alone = Value([atom], owner.line, (owner,))
-                if isinstance(atom, Box):
-                    results += [self._own_method(atom, name, self_, given) for self_ in selves or [atom]]
-                elif isinstance(atom, Closure):
-                    results.append(methods.of_function(self.outside, alone, name or "", given))
-                elif isinstance(atom, Thing):
-                    results.append(library.call_method(self.outside, alone, atom, name, given))
-        return either(*results)
+                if isinstance(atom, HeapObject):
+                    for each in receivers or [atom]:
+                        results.append(self._call_object_method(atom, name, each, args))
+                elif not isinstance(atom, Text):
+                    results.append(self._call_other_method(owner, atom, name, args))
+        return union(*results)
 
-    def _own_method(self, box: Box, name: str | None, receiver: Box, given: Given) -> Value:
-        found = self._field(box, name, receiver, given.line)
-        if box.bases.atoms or box.is_class or name is None:
-            is_own = any(not isinstance(atom, Text) for atom in found.atoms)
+    def _call_object_method(
+        self, owner: HeapObject, name: str | None, receiver: HeapObject, args: Arguments
+    ) -> AbstractValue:
+        """The code's own method if it has one of that name, and otherwise the built-in one."""
+        method = self._attribute(owner, name, receiver, args.line)
+        if owner.bases.atoms or owner.is_class or name is None:
+            is_own = any(not isinstance(atom, Text) for atom in method.atoms)
         else:
-            is_own = name in box.fields and not found.texts
-        return self.call(found, given) if is_own else methods.of_box(self.outside, box, name or "", given)
+            is_own = name in owner.fields and not method.texts
+        if is_own:
+            return self.call(method, args)
+        return methods.of_container(self.runtime, owner, name or "", args)
 
-    def _field(self, box: Box, name: str | None, receiver: Box, line: int) -> Value:
-        """With what its class and the bases of that hold, and with methods bound to `receiver`."""
-        found: list[Value] = []
-        inherited: list[Thing] = []
+    def _call_other_method(
+        self, owner: AbstractValue, atom: Closure | LibraryObject, name: str | None, args: Arguments
+    ) -> AbstractValue:
+        alone = AbstractValue([atom], owner.line, (owner,))
+        if isinstance(atom, Closure):
+            return methods.of_function(self.runtime, alone, name or "", args)
+        return library.call_method(self.runtime, alone, atom, name, args)
 
-        def onward(level: Box) -> Iterator[Box]:
-            found.append(self._heap.field(level, name))
-            is_method = any(isinstance(atom, Closure) for atom in found[-1].atoms)
-            for base in () if is_method and name else level.bases.atoms:
-                if isinstance(base, Box):
-                    yield base
-                elif isinstance(base, Thing):
-                    inherited.append(base)
-
-        self._heap.spend(len(list(walk([box], onward))))
-        value = either(*found)
-        if not value.atoms and name:
-            return Value([Thing(f"{base.name}().{name}", receiver) for base in inherited], line)
-        bound = [Value((atom for atom in value.atoms if not isinstance(atom, Closure)), 0, (value,))]
-        for atom in value.atoms:
-            if isinstance(atom, Closure):
-                is_free = atom.receiver or not atom.function.receiver
-                is_unbound = is_free or (receiver.is_class and atom.function.role != "")
-                closure = atom if is_unbound else atom._replace(receiver=receiver)
-                is_read = atom.function.role == "property" and not is_unbound
-                bound.append(
-                    self._invoke(closure, Given(name, line, [], {})) if is_read else Value([closure])
-                )
-        return either(*bound)
-
-    def _construct(self, kind: Box, given: Given) -> Value:
-        roles = [
-            self.outside.tables.rule(base.name).effect for base in kind.bases.atoms if isinstance(base, Thing)
-        ]
-        if "enumerates" in roles:
-            self._instances[kind] = kind
-            return self._heap.field(kind, None).without(Closure)
-        instance = self._instances[kind] = self._heap.box((kind, given.site))
-        instance.bases = Value([kind])
-        own = {
-            name: Value(
-                a for a in self._field(kind, name, instance, given.line).atoms if isinstance(a, Closure)
-            )
-            for name in (*_CONSTRUCTORS, *_AFTERWARDS)
+    def _construct(self, cls: HeapObject, args: Arguments) -> AbstractValue:
+        base_effects = [self.runtime.tables.rule(base.name).effect for base in cls.bases.library_objects]
+        if "enumerates" in base_effects:  # Calling an enum gives one of its members.
+            self._instance_of[cls] = cls
+            return self._heap.field(cls, None).without(Closure)
+        instance = self._instance_of[cls] = self._heap.object_at((cls, args.site))
+        instance.bases = AbstractValue([cls])
+        initializers = {
+            name: AbstractValue(self._attribute(cls, name, instance, args.line).closures)
+            for name in (*_CONSTRUCTORS, *_AFTER_CONSTRUCTORS)
         }
-        if not any(own[name].atoms for name in _CONSTRUCTORS):
-            for name, value in (*zip(kind.names, given.positional, strict=False), *given.keywords.items()):
-                self._heap.put(instance, name, value.at(given.line))
-            for name in kind.names:
-                if "configures" in roles:
-                    self._heap.put(
-                        instance, name, self.outside.exits.variable(string(name.upper()), given.line)
-                    )
-                self._heap.put(instance, name, self.member(given.mapping, string(name), given.line))
-            if not kind.names:
-                self._heap.put(instance, "args", either(*given.positional, given.mapping))
-        for method in own.values():
-            if method.atoms:
-                self.call(method, given)
-        return Value([instance], given.line)
+        if not any(initializers[name] for name in _CONSTRUCTORS):
+            self._fill_fields(instance, cls, args, from_environment="configures" in base_effects)
+        for method in initializers.values():
+            if method:
+                self.call(method, args)
+        return AbstractValue([instance], args.line)
 
-    def _invoke(self, closure: Closure, given: Given) -> Value:
+    def _fill_fields(
+        self, instance: HeapObject, cls: HeapObject, args: Arguments, *, from_environment: bool
+    ) -> None:
+        """Do what the constructor of a dataclass, a model, a class of settings or an exception does."""
+        heap, line = self._heap, args.line
+        for name, value in (*zip(cls.field_names, args.positional, strict=False), *args.keywords.items()):
+            heap.put(instance, name, value.at(line))
+        for name in cls.field_names:
+            if from_environment:
+                heap.put(instance, name, self.runtime.sinks.variable(string(name.upper()), line))
+            heap.put(instance, name, self.member(args.mapping, string(name), line))
+        if not cls.field_names:
+            heap.put(instance, "args", union(*args.positional, args.mapping))
+
+    def _invoke(self, closure: Closure, args: Arguments) -> AbstractValue:
         function = closure.function
         self._called.add(function)
-        receiver = Value([closure.receiver]) if closure.receiver else NOTHING
-        if function.role == "method" and not closure.receiver:
-            receiver, given = given.at(0), given.after(1)
-        site = _outermost(given.site)
+        site = _call_node(args.site)
         scope = self._scopes.setdefault((function, site, closure.scope), Scope(function.key, closure.scope))
         frame = Frame(scope, site)
-        if function.receiver:
-            self.bind(frame, function.receiver.key, receiver)
-        values = [receiver]
         is_exact = self._depths[function] < _EXACT_RECURSION
-        for index, parameter in enumerate(function.parameters):
-            value = self._argument(function, index, given, frame)
-            value = value if is_exact or not value.literals else ANYTHING
-            values.append(value.at(given.line).at(function.line))
-            self.bind(frame, parameter.variable.key, values[-1])
-        outline = (function, *(_for_recursion(value, is_exact) for value in values))
-        if outline in self._under_way:
-            return self._recursive.setdefault(function, NOTHING)
+        values = self._bind_parameters(closure, args, frame, is_exact)
+
+        signature = (function, *[_recursion_key(value, is_exact) for value in values])
+        if signature in self._active_calls:
+            return self._recursive_results.setdefault(function, NOTHING)
         # If a container has gained something since, the whole program is evaluated again anyway.
-        key = (function, closure.scope, *(value.atoms for value in values))
-        if key in self._known:
-            return Value(self._known[key].atoms, given.line, (*values, self._known[key]))
-        if len(self._under_way) >= CALL_DEPTH:
-            raise TooComplex(f"calls nest more than {CALL_DEPTH} deep")
-        self._under_way.add(outline)
+        cache_key = (function, closure.scope, *[value.atoms for value in values])
+        if (cached := self._cached_results.get(cache_key)) is not None:
+            return AbstractValue(cached.atoms, args.line, (*values, cached))
+        if len(self._active_calls) >= MAX_CALL_DEPTH:
+            raise TooComplex(f"calls nest more than {MAX_CALL_DEPTH} deep")
+
+        self._active_calls.add(signature)
         self._depths[function] += 1
         self._evaluate(function.body, frame)
         self._depths[function] -= 1
-        self._under_way.remove(outline)
-        result = self._known[key] = either(*frame.results)
-        if function in self._recursive:
-            self._recursive[function] = self._heap.grown(self._recursive[function], result)
-        return result.at(given.line)
+        self._active_calls.remove(signature)
 
-    def _argument(self, function: p.Function, index: int, given: Given, frame: Frame) -> Value:
-        parameter, line = function.parameters[index], given.line
-        if parameter.takes == "rest":
-            values = [(value, False) for value in given.positional[index:]]
-            rest = self._heap.sequence((parameter, given.site), values, line)
-            if given.more:
-                self._heap.put(rest.lists[0], None, given.more)
-            return rest
-        if parameter.takes == "keywords":
-            box, named = (
-                self._heap.box((parameter, given.site)),
-                {other.name for other in function.parameters},
-            )
-            for name in sorted(given.keywords.keys() - named):
-                self._heap.put(box, name, given.keywords[name])
-            return either(Value([box]) if box.fields or not given.mapping.atoms else NOTHING, given.mapping)
-        if parameter.takes == "one" and index < len(given.positional):
-            return given.positional[index]
-        if parameter.name in given.keywords:
-            return given.keywords[parameter.name]
-        default = self._evaluate(parameter.default, frame) if parameter.default else NOTHING
-        if parameter.default and self._heap.cannot_give(given.mapping, parameter.name):
-            return default
-        more = given.more if parameter.takes == "one" else NOTHING
-        return either(more, self.member(given.mapping, string(parameter.name), function.line), default)
+        result = self._cached_results[cache_key] = union(*frame.results)
+        if function in self._recursive_results:
+            self._recursive_results[function] = self._heap.grow(self._recursive_results[function], result)
+        return result.at(args.line)
+
+    # Parameters
+
+    def _bind_parameters(
+        self, closure: Closure, args: Arguments, frame: Frame, is_exact: bool
+    ) -> list[AbstractValue]:
+        """Returns the values of the receiver and of each parameter."""
+        function = closure.function
+        receiver = NOTHING
+        if closure.receiver:
+            receiver = AbstractValue([closure.receiver])
+        elif function.role == "method":
+            receiver = args.at(0)
+            args = args.after(1)
+        if function.receiver:
+            self.bind(frame, function.receiver.key, receiver)
+        values = [receiver]
+        for index, parameter in enumerate(function.parameters):
+            value = self._argument(function, index, args, frame)
+            if not is_exact and value.literals:
+                value = ANYTHING
+            value = value.at(args.line).at(function.line)
+            self.bind(frame, parameter.variable.key, value)
+            values.append(value)
+        return values
+
+    def _argument(self, function: ir.Function, index: int, args: Arguments, frame: Frame) -> AbstractValue:
+        parameter = function.parameters[index]
+        if parameter.kind == "*args":
+            return self._extra_positional(parameter, args.after(index))
+        if parameter.kind == "**kwargs":
+            return self._extra_keywords(function, parameter, args)
+        if parameter.kind == "positional" and index < len(args.positional):
+            return args.positional[index]
+        if parameter.name in args.keywords:
+            return args.keywords[parameter.name]
+        default = NOTHING
+        if parameter.default:
+            default = self._evaluate(parameter.default, frame)
+            if self._heap.schema_forbids(args.mapping, parameter.name):
+                return default
+        more = args.more if parameter.kind == "positional" else NOTHING
+        return union(more, self.member(args.mapping, string(parameter.name), function.line), default)
+
+    def _extra_positional(self, parameter: ir.Parameter, args: Arguments) -> AbstractValue:
+        extra = self._heap.list_of((parameter, args.site), args.positional, args.line)
+        if args.more:
+            self._heap.put(extra.lists[0], None, args.more)
+        return extra
+
+    def _extra_keywords(
+        self, function: ir.Function, parameter: ir.Parameter, args: Arguments
+    ) -> AbstractValue:
+        extra = self._heap.object_at((parameter, args.site))
+        named = {other.name for other in function.parameters}
+        for name in sorted(args.keywords.keys() - named):
+            self._heap.put(extra, name, args.keywords[name])
+        if not extra.fields and args.mapping:
+            return args.mapping
+        return union(AbstractValue([extra]), args.mapping)
 
 
-def _for_recursion(value: Value, is_exact: bool) -> Hashable:
-    """A recursive call is followed for as long as this is new."""
-    kept = (a for a in value.without(Text).atoms if not (isinstance(a, Thing) and a.box))
-    return value.holes, tuple(kept), tuple(value.literals or ()) if is_exact else ()
+def _binds_to(closure: Closure, receiver: HeapObject) -> bool:
+    """A class binds only its class methods, which are those that have a receiver and no role."""
+    if closure.receiver or not closure.function.receiver:
+        return False
+    return not (receiver.is_class and closure.function.role)
 
 
-def _outermost(site: Hashable) -> Hashable:
-    """The call alone, without the call that led to it. Otherwise there would be no end to the places."""
+def _recursion_key(value: AbstractValue, is_exact: bool) -> Hashable:
+    """A recursive call is followed for as long as this is new for one of its arguments."""
+    others = [
+        atom
+        for atom in value.atoms
+        if not isinstance(atom, Text) and not (isinstance(atom, LibraryObject) and atom.state)
+    ]
+    literals = value.literals if is_exact else None
+    return value.holes, tuple(others), tuple(literals or ())
+
+
+def _call_node(site: Hashable) -> Hashable:
+    """The call alone, without the call that led to it. Otherwise there would be no end to the sites."""
     while isinstance(site, tuple):
         site = site[0]
     return site

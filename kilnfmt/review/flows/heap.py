@@ -1,4 +1,4 @@
-"""Containers and objects, the model's arguments, and the count of work that keeps an analysis linear."""
+"""The abstract heap: containers and objects, the model's arguments, and the budget of an analysis."""
 
 from __future__ import annotations
 
@@ -11,270 +11,350 @@ from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ARGUMENT, ENVIRONMENT, EVERY_VARIABLE
 from kilnfmt.review.flows.ir import Function
 from kilnfmt.review.flows.values import (
-    ANYWHERE,
+    ALL_SINKS,
+    MAX_TEXTS,
     NOTHING,
-    SPELT_OUT,
-    TEXTS,
-    UNKNOWN,
+    SPELLED_OUT,
+    AbstractValue,
     Atom,
-    Box,
     Closure,
+    HeapObject,
     Hole,
+    LibraryObject,
     Text,
-    Thing,
     TooComplex,
-    Value,
-    blend,
     concatenated,
-    either,
+    mixture,
     string,
+    union,
 )
 
 ADDRESS = "<address>"
 """The field of a library's object that says where it connects to."""
 RESPONSE = "<response>"
-"""The origin of what a host has sent back, and the field that holds it in what an SDK gives."""
+"""The source of what a host has sent back, and the field that holds it in what an SDK gives."""
 PARSED = "<parsed>"
-"""The origin of a value that was parsed from the code's own text, by which it is known when it is changed."""
-WHOLE_ENVIRONMENT = Hole(ENVIRONMENT, EVERY_VARIABLE)
-_NUMERIC = ("integer", "number", "boolean", "null")
+"""The source of a value that was parsed from the code's own text, by which it is known when it is changed."""
+_WHOLE_ENVIRONMENT = Text((Hole(ENVIRONMENT, EVERY_VARIABLE),))
+_ALL_ARGUMENTS = Text((Hole(ARGUMENT),))
+_HARMLESS_TYPES = ("integer", "number", "boolean", "null")
+
+Element = tuple[AbstractValue, bool]
+"""An item of a list or an argument of a call, and whether it is spread out, as `*items` is."""
 
 
-class Given(NamedTuple):
-    """A call: its place and its arguments."""
+class Arguments(NamedTuple):
+    """The arguments of one call, and where it is made."""
 
     site: Hashable
+    """The key under which the call allocates its result. `(site,)` is the key for a second object."""
     line: int
-    positional: list[Value]
-    keywords: dict[str, Value]
-    more: Value = NOTHING
-    """Any of those that follow, if their number is not known."""
-    mapping: Value = NOTHING
+    positional: list[AbstractValue]
+    keywords: dict[str, AbstractValue]
+    more: AbstractValue = NOTHING
+    """Any of the positional ones that follow, if their number is not known."""
+    mapping: AbstractValue = NOTHING
     """What may hold any further keyword."""
     is_statement: bool = False
 
-    def at(self, index: int) -> Value:
+    def at(self, index: int) -> AbstractValue:
         return self.positional[index] if index < len(self.positional) else self.more
 
     @property
-    def all(self) -> list[Value]:
+    def all(self) -> list[AbstractValue]:
         return [*self.positional, *self.keywords.values(), self.more, self.mapping]
 
-    def after(self, count: int) -> Given:
+    @property
+    def number(self) -> int:
+        """How many of them have a value."""
+        return sum(map(bool, self.all))
+
+    def after(self, count: int) -> Arguments:
         return self._replace(positional=self.positional[count:])
 
-    def only(self, *positional: Value, more: Value = NOTHING) -> Given:
-        return Given(self.site, self.line, list(positional), {}, more)
+    def only(self, *positional: AbstractValue, more: AbstractValue = NOTHING) -> Arguments:
+        """Those of another call from the same place."""
+        return Arguments(self.site, self.line, list(positional), {}, more)
 
 
 class Heap:
-    def __init__(self, steps: int, environments: Collection[str], loops_over_pairs: bool) -> None:
-        self._steps, self._environments, self._loops_over_pairs = steps, environments, loops_over_pairs
+    def __init__(self, steps: int, environments: Collection[str], iterates_entries: bool) -> None:
+        """`iterates_entries` says that a loop over a mapping gives pairs, as in JavaScript, and not keys."""
+        self._steps_left = steps
+        self._environments = environments
+        self._iterates_entries = iterates_entries
+        self._objects: dict[Hashable, HeapObject] = {}
+        self._argument_shapes: dict[str, Shapes] = {}
         self.version = 0
         """Rises whenever something that has been read gains what it did not hold."""
         self.whole_environment_at: int | None = None
-        self._boxes: dict[Hashable, Box] = {}
-        self._shapes: dict[str, Shapes] = {}
-        self.environment = Box(False)
-        """What the code itself has put into variables."""
-        self.added: dict[Hole, Value] = {}
+        """The line on which the whole environment was first turned into text."""
+        self.environment = HeapObject(is_list=False)
+        """What the code itself has put into environment variables."""
+        self.added_to: dict[Hole, AbstractValue] = {}
         """What was put into an argument or a response, for whoever else still holds that."""
-        self.given_unseen: dict[Function, Value] = {}
-        """The results of functions that no call was seen to reach, such as `__str__` and `toJSON`."""
+        self.implicit_results: dict[Function, AbstractValue] = {}
+        """The results of functions that the language calls by itself, such as `__str__` and `toJSON`."""
 
     def spend(self, steps: int) -> None:
-        self._steps -= steps
-        if self._steps < 0:
+        """Count work against the budget, which keeps the analysis linear in the size of the code."""
+        self._steps_left -= steps
+        if self._steps_left < 0:
             raise TooComplex("it takes too many steps")
 
-    def box(self, site: Hashable, *, is_list: bool = False) -> Box:
-        if (site, is_list) not in self._boxes:
-            self._boxes[site, is_list] = Box(is_list)
-        return self._boxes[site, is_list]
+    def is_environment(self, atom: Atom) -> bool:
+        return isinstance(atom, LibraryObject) and atom.name in self._environments
 
-    def grown(self, before: Value, added: Value, *, counts: bool = True) -> Value:
+    # Writing
+
+    def object_at(self, site: Hashable, *, is_list: bool = False) -> HeapObject:
+        """The one object that stands for all that are allocated at `site`."""
+        if (site, is_list) not in self._objects:
+            self._objects[site, is_list] = HeapObject(is_list)
+        return self._objects[site, is_list]
+
+    def grow(self, before: AbstractValue, added: AbstractValue, *, was_read: bool = True) -> AbstractValue:
+        """Their union. If `before` was read and this matters, the program will be evaluated again."""
         self.spend(1 + before.size + added.size)
-        after = before if added.atoms == before.atoms else either(before, added)
+        after = before if added.atoms == before.atoms else union(before, added)
         if after.atoms == before.atoms:
             return before
-        self.version += counts and not after.outline() <= before.outline()
+        if was_read and not after.outline() <= before.outline():
+            self.version += 1
         return after
 
-    def put(self, box: Box, key: str | None, value: Value) -> None:
-        box.held[key] = self.grown(box.held.get(key, NOTHING), value, counts=box.was_read)
+    def put(self, target: HeapObject, key: str | None, value: AbstractValue) -> None:
+        target.entries[key] = self.grow(target.entries.get(key, NOTHING), value, was_read=target.was_read)
 
-    def put_under(self, box: Box, key: Value, value: Value) -> None:
+    def set_item(self, target: HeapObject, key: AbstractValue, value: AbstractValue) -> None:
+        """As `put`, under each key that `key` may be."""
         if key.literals is None:
-            box.keys = self.grown(box.keys, key, counts=box.was_read)
-        for word in key.as_keys:
-            self.put(box, word, value)
+            target.computed_keys = self.grow(target.computed_keys, key, was_read=target.was_read)
+        for name in key.as_keys:
+            self.put(target, name, value)
 
-    def is_environment(self, atom: Atom) -> bool:
-        return isinstance(atom, Thing) and atom.name in self._environments
-
-    def update(self, box: Box, given: Given) -> None:
-        """Put keywords, and the entries of mappings, into `box`."""
-        line, other = given.line, either(*given.positional, given.more, given.mapping).at(given.line)
-        for name, value in given.keywords.items():
-            self.put(box, name, value.at(line))
-        for atom in other.atoms:
-            if isinstance(atom, Box) and not atom.is_list:
-                for key, value in list(atom.fields.items()):
-                    self.put(box, key, value)
-                box.keys = self.grown(box.keys, atom.keys, counts=box.was_read)
-                box.over = self.grown(box.over, atom.over)
+    def update(self, target: HeapObject, args: Arguments) -> None:
+        """Put keywords, and the entries of mappings, into `target`."""
+        line = args.line
+        mappings = union(*args.positional, args.more, args.mapping).at(line)
+        for name, value in args.keywords.items():
+            self.put(target, name, value.at(line))
+        for atom in mappings.atoms:
+            if isinstance(atom, HeapObject) and not atom.is_list:
+                self._copy_entries(atom, target)
             elif self.is_environment(atom):
-                box.over = self.grown(box.over, Value([atom], line))
+                target.environment = self.grow(target.environment, AbstractValue([atom], line))
             else:
-                text = self.text(Value([atom], 0, (other,)), line)
-                self.put_under(box, self.blended([text], line), text)
+                text = self.as_text(mappings.narrowed([atom]), line)
+                self.set_item(target, self.mix([text], line), text)
 
-    def spread(self, values: Iterable[tuple[Value, bool]], line: int) -> tuple[list[Value], Value]:
-        """Given values and whether each is spread out: those whose position is known, and the others."""
-        placed: list[Value] = []
-        others: list[Value] = []
-        for value, is_spread in values:
-            box = value.atoms[0] if is_spread and len(value.atoms) == 1 else None
-            if isinstance(box, Box) and box.is_list and not others:
-                self.spend(len(box.fields))
-                placed += [held for key, held in box.fields.items() if key is not None]
-                others += [box.fields[None]] if None in box.fields else []
-            elif is_spread or others:
-                others.append(self.items(value, line) if is_spread else value)
+    def _copy_entries(self, mapping: HeapObject, target: HeapObject) -> None:
+        for key, value in list(mapping.fields.items()):
+            self.put(target, key, value)
+        target.computed_keys = self.grow(
+            target.computed_keys, mapping.computed_keys, was_read=target.was_read
+        )
+        target.environment = self.grow(target.environment, mapping.environment)
+
+    # Lists
+
+    def flatten(self, elements: Iterable[Element], line: int) -> tuple[list[AbstractValue], AbstractValue]:
+        """The values whose position is known, and the union of those that follow."""
+        placed: list[AbstractValue] = []
+        others: list[AbstractValue] = []
+        for value, is_spread in elements:
+            if not is_spread:
+                (others if others else placed).append(value)
+            elif not others and len(value.atoms) == 1 and value.lists:
+                fields = value.lists[0].fields
+                self.spend(len(fields))
+                for key, item in fields.items():
+                    (others if key is None else placed).append(item)
             else:
-                placed.append(value)
-        return placed, either(*others)
+                others.append(self.items(value, line))
+        return placed, union(*others)
 
-    def sequence(self, site: Hashable, values: Iterable[tuple[Value, bool]], line: int) -> Value:
-        placed, others = self.spread(values, line)
-        box = self.box(site, is_list=True)
+    def unpack(self, value: AbstractValue, line: int) -> tuple[list[AbstractValue], AbstractValue]:
+        """As `flatten`, for `*value`."""
+        return self.flatten([(value, True)], line)
+
+    def build_list(self, site: Hashable, elements: Iterable[Element], line: int) -> AbstractValue:
+        placed, others = self.flatten(elements, line)
+        made = self.object_at(site, is_list=True)
         for index, value in enumerate(placed):
-            self.put(box, str(index), value.at(line))
+            self.put(made, str(index), value.at(line))
         if others.atoms:
-            self.put(box, None, others.at(line))
-        return Value([box], line)
+            self.put(made, None, others.at(line))
+        return AbstractValue([made], line)
 
-    def unordered(self, site: Hashable, items: Value, line: int) -> Value:
-        box = self.box(site, is_list=True)
-        self.put(box, None, items.at(line))
-        return Value([box], line)
+    def list_of(self, site: Hashable, items: Iterable[AbstractValue], line: int) -> AbstractValue:
+        return self.build_list(site, [(item, False) for item in items], line)
 
-    def joined(self, values: Sequence[Value], line: int) -> Value:
-        texts = [self.text(value, line) for value in values]
-        *_, second, most = sorted([0, 0, *(text.size for text in texts)])
-        self.spend(most * (len(values) + second))
-        return concatenated(texts, line)
+    def chain(self, site: Hashable, lists: Iterable[AbstractValue], line: int) -> AbstractValue:
+        """A list of all that these hold, in order."""
+        return self.build_list(site, [(each, True) for each in lists], line)
 
-    def field(self, box: Box, key: str | None) -> Value:
+    def unordered_list(self, site: Hashable, item: AbstractValue, line: int) -> AbstractValue:
+        """A list of any number of these."""
+        made = self.object_at(site, is_list=True)
+        self.put(made, None, item.at(line))
+        return AbstractValue([made], line)
+
+    # Reading
+
+    def field(self, owner: HeapObject, key: str | None) -> AbstractValue:
         """With no key, any of its values."""
-        if key is None or (box.is_list and key not in box.fields):
-            self.spend(len(box.fields))
-            return either(*box.fields.values(), self.text(box.over, box.over.line))
-        return either(box.fields.get(key, NOTHING), NOTHING if box.is_list else box.fields.get(None, NOTHING))
+        fields = owner.fields
+        if key is None or (owner.is_list and key not in fields):
+            self.spend(len(fields))
+            return union(*fields.values(), self.as_text(owner.environment, owner.environment.line))
+        if owner.is_list:
+            return fields[key] or NOTHING
+        return union(fields.get(key, NOTHING), fields.get(None, NOTHING))
 
-    def keys(self, box: Box) -> Value:
-        self.spend(len(box.fields))
-        return either(
-            Value(Text((key,)) for key in box.fields if key is not None),
-            box.keys,
-            self.text(box.over, box.over.line),
+    def keys(self, owner: HeapObject) -> AbstractValue:
+        self.spend(len(owner.fields))
+        return union(
+            AbstractValue([Text((key,)) for key in owner.fields if key is not None]),
+            owner.computed_keys,
+            self.as_text(owner.environment, owner.environment.line),
         )
 
-    def items(self, value: Value, line: int) -> Value:
+    def items(self, value: AbstractValue, line: int) -> AbstractValue:
         """What a loop over it gives."""
         found = []
         for atom in value.atoms:
-            if isinstance(atom, Box) and not atom.is_list and self._loops_over_pairs:
-                pair = [(self.keys(atom), False), (self.field(atom, None), False)]
-                found.append(self.sequence(atom, pair, line))
-            elif isinstance(atom, Box):
-                found.append(self.field(atom, None) if atom.is_list else self.keys(atom))
+            if isinstance(atom, HeapObject):
+                found.append(self._items_of_object(atom, line))
             elif isinstance(atom, Text):
-                found.append(Value(self.part_of(atom, None), line, (value,)))
-            elif isinstance(atom, Thing) and not self.is_environment(atom):
-                found.append(Value([atom], line, (value,)))
-            elif isinstance(atom, Thing):
-                found.append(self.text(Value([atom], line, (value,)), line))
-        return either(*found)
+                found.append(AbstractValue(self.part_of(atom, None), line, (value,)))
+            elif isinstance(atom, LibraryObject):
+                itself = AbstractValue([atom], line, (value,))
+                found.append(self.as_text(itself, line) if self.is_environment(atom) else itself)
+        return union(*found)
 
-    def text(self, value: Value, line: int) -> Value:
-        """As it is when written out, with all that it holds."""
+    def _items_of_object(self, owner: HeapObject, line: int) -> AbstractValue:
+        if owner.is_list:
+            return self.field(owner, None)
+        if self._iterates_entries:
+            return self.list_of(owner, [self.keys(owner), self.field(owner, None)], line)
+        return self.keys(owner)
+
+    # Turning values into text
+
+    def as_text(self, value: AbstractValue, line: int) -> AbstractValue:
+        """As it is when written out, tainted by all that it holds."""
         texts = value.texts
         if len(texts) == len(value.atoms):
             return value
-        found = [Value(texts, 0, (value,))]
-        for atom in value.atoms:
-            if isinstance(atom, Thing) and atom.box and RESPONSE in atom.box.fields:
-                found.append(atom.box.fields[RESPONSE])
-            elif not isinstance(atom, Text):
-                inside = self._inside(Value([atom], value.line, (value,)), line)
-                holes = (hole for held in inside for hole in held.holes)
-                whole = Value([blend(holes)], line, inside)
-                if isinstance(atom, Thing) and atom.box and ADDRESS in atom.box.fields:
-                    whole = concatenated([atom.box.fields[ADDRESS], string("?"), whole], line)
-                found.append(whole)
-        return either(*found)
+        others = [self._atom_as_text(atom, value, line) for atom in value.atoms if not isinstance(atom, Text)]
+        return union(value.narrowed(texts), *others)
 
-    def blended(self, values: list[Value], line: int) -> Value:
-        """What an unknown function may make of these."""
-        texts = [self.text(value, line) for value in values if value.atoms]
-        self.spend(sum(text.size for text in texts))
-        return Value([blend(hole for text in texts for hole in text.holes)], line, texts)
+    def _atom_as_text(self, atom: Atom, parent: AbstractValue, line: int) -> AbstractValue:
+        state = atom.state.fields if isinstance(atom, LibraryObject) and atom.state else {}
+        if RESPONSE in state:
+            return state[RESPONSE]
+        contents = self._contents(AbstractValue([atom], parent.line, (parent,)), line)
+        text = AbstractValue([mixture(hole for value in contents for hole in value.holes)], line, contents)
+        if ADDRESS in state:  # As a URL, it keeps its host.
+            return concatenated([state[ADDRESS], string("?"), text], line)
+        return text
+
+    def _contents(self, start: AbstractValue, line: int) -> list[AbstractValue]:
+        """`start`, and all that can be reached from it."""
+        seen: set[HeapObject] = set()
+
+        def held_by(value: AbstractValue) -> Iterator[AbstractValue]:
+            self.spend(1 + value.size)
+            for atom in value.atoms:
+                if self.is_environment(atom):
+                    self.whole_environment_at = self.whole_environment_at or value.line or line
+                    yield value.narrowed([_WHOLE_ENVIRONMENT])
+                if isinstance(atom, Closure) and atom.function in self.implicit_results:
+                    yield self.implicit_results[atom.function]
+                owner = atom.state if isinstance(atom, LibraryObject) else atom
+                if isinstance(owner, HeapObject) and owner not in seen:
+                    seen.add(owner)
+                    yield from _held_in(owner)
+
+        return list(walk([start], held_by))
+
+    def concatenate(self, values: Sequence[AbstractValue], line: int) -> AbstractValue:
+        texts = [self.as_text(value, line) for value in values]
+        *_, second_largest, largest = sorted([0, 0, *[text.size for text in texts]])
+        self.spend(largest * (len(values) + second_largest))
+        return concatenated(texts, line)
+
+    def mix(self, values: list[AbstractValue], line: int) -> AbstractValue:
+        """What an unknown function may make of these: a text that is tainted by them all."""
+        texts = [self.as_text(value, line) for value in values if value.atoms]
+        self.spend(sum([text.size for text in texts]))
+        return AbstractValue([mixture([hole for text in texts for hole in text.holes])], line, texts)
+
+    # The model's arguments
 
     def argument(self, name: str, shapes: Shapes) -> list[Atom]:
         """An argument, or a part of one, as far as its schema limits it."""
-        self._shapes[name] = shapes
-        if shapes and all(shape.values is not None or shape.type in _NUMERIC for shape in shapes):
-            words = [word for shape in shapes for word in shape.values or () if isinstance(word, str)]
-            if words and len(words) < TEXTS and all(s.type in ("string", "null") for s in shapes):
-                return [Text((word, Hole(ARGUMENT, name, SPELT_OUT))) for word in words]
-            return [Text((Hole(ARGUMENT, name, ANYWHERE),))]
-        return [Text((Hole(ARGUMENT, name),))]
+        self._argument_shapes[name] = shapes
+        if not shapes or any(shape.values is None and shape.type not in _HARMLESS_TYPES for shape in shapes):
+            return [Text((Hole(ARGUMENT, name),))]
+        if choices := _string_choices(shapes):
+            return [Text((choice, Hole(ARGUMENT, name, SPELLED_OUT))) for choice in choices]
+        return [Text((Hole(ARGUMENT, name, ALL_SINKS),))]
 
     def part_of(self, text: Text, key: str | None) -> list[Atom]:
         """A property, or with no key an item, of what may be parsed JSON."""
         if key == "value" and text.literal:  # Of a member of an enum.
             return [text]
-        if key == "parent" and text.literal:
+        if key == "parent" and text.literal:  # Of a path.
             return [Text((posixpath.normpath(f"{text.literal}/.."),))]
-        whole = text.parts[0] if len(text.parts) == 1 and not text.rest else UNKNOWN
-        if not isinstance(whole, Hole) or whole.origin != ARGUMENT or whole.safe:
-            return [blend(text.holes)]
-        shapes = [shape for shape in self._shapes.get(whole.name, ANY) if shape.type != "null"]
-        if shapes and all(shape.type == "array" for shape in shapes) and (key is None or key.isdecimal()):
-            return self.argument(f"{whole.name}[]", tuple(i for shape in shapes for i in shape.items or ANY))
+        match text.parts:
+            case [Hole() as hole] if hole.source == ARGUMENT and not hole.safe_for and not text.rest:
+                return self._part_of_argument(hole, key)
+        return [mixture(text.holes)]
+
+    def _part_of_argument(self, whole: Hole, key: str | None) -> list[Atom]:
+        shapes = tuple(shape for shape in self._argument_shapes.get(whole.name, ANY) if shape.type != "null")
+        if (key is None or key.isdecimal()) and (items := _item_shapes(shapes)):
+            return self.argument(f"{whole.name}[]", items)
         if key and (not whole.name or any(key in shape.properties for shape in shapes)):
-            inner = tuple(each for shape in shapes for each in shape.properties.get(key, ANY))
-            return self.argument(f"{whole.name}.{key}".lstrip("."), inner)
-        return [blend([whole])]
+            return self.argument(f"{whole.name}.{key}".lstrip("."), _property_shapes(shapes, key))
+        return [mixture([whole])]
 
-    def has_properties(self, text: Text) -> bool:
-        """Whether it is an argument that its schema makes an object."""
-        shapes = (self._shapes.get(hole.name, ()) for hole in text.holes if hole.origin == ARGUMENT)
-        return any(shape.properties for each in shapes for shape in each)
+    def is_object_argument(self, text: Text) -> bool:
+        """Whether it is an argument to which its schema gives properties."""
+        arguments = (
+            self._argument_shapes.get(hole.name, ()) for hole in text.holes if hole.source == ARGUMENT
+        )
+        return any(shape.properties for shapes in arguments for shape in shapes)
 
-    def cannot_give(self, mapping: Value, key: str) -> bool:
-        """Whether it is the model's arguments, and their schema forbids this one."""
-        shapes = self._shapes.get("", ANY) if mapping.atoms == (Text((Hole(ARGUMENT),)),) else ANY
+    def schema_forbids(self, mapping: AbstractValue, key: str) -> bool:
+        """Whether `mapping` is the model's arguments, and their schema does not allow this one."""
+        shapes = self._argument_shapes.get("", ANY) if mapping.atoms == (_ALL_ARGUMENTS,) else ANY
         return all(shape.is_closed and key not in shape.properties for shape in shapes)
 
-    def _inside(self, start: Value, line: int) -> list[Value]:
-        seen: set[Box] = set()
 
-        def onward(value: Value) -> Iterator[Value]:
-            self.spend(1 + value.size)
-            for atom in value.atoms:
-                if self.is_environment(atom):
-                    self.whole_environment_at = self.whole_environment_at or value.line or line
-                    yield Value([Text((WHOLE_ENVIRONMENT,))], 0, (value,))
-                if isinstance(atom, Closure) and atom.function in self.given_unseen:
-                    yield self.given_unseen[atom.function]
-                box = atom.box if isinstance(atom, Thing) else atom
-                if isinstance(box, Box) and box not in seen:
-                    seen.add(box)
-                    response = box.fields.get(RESPONSE)
-                    yield from (
-                        (response,) if response else (*box.fields.values(), box.keys, box.bases, box.over)
-                    )
+def _held_in(owner: HeapObject) -> Sequence[AbstractValue]:
+    """What a service has sent back is not tainted by the key and the arguments that it was sent."""
+    if response := owner.fields.get(RESPONSE):
+        return (response,)
+    return (*owner.fields.values(), owner.computed_keys, owner.bases, owner.environment)
 
-        return list(walk([start], onward))
+
+def _string_choices(shapes: Shapes) -> list[str]:
+    """The values of an enum of strings, if they are few enough to be told apart."""
+    if any(shape.type not in ("string", "null") for shape in shapes):
+        return []
+    choices = [value for shape in shapes for value in shape.values or () if isinstance(value, str)]
+    return choices if len(choices) < MAX_TEXTS else []
+
+
+def _item_shapes(shapes: Shapes) -> Shapes:
+    """Empty unless it can only be an array."""
+    if any(shape.type != "array" for shape in shapes):
+        return ()
+    return tuple(item for shape in shapes for item in shape.items or ANY)
+
+
+def _property_shapes(shapes: Shapes, key: str) -> Shapes:
+    return tuple(inner for shape in shapes for inner in shape.properties.get(key, ANY))

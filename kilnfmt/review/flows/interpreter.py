@@ -1,4 +1,4 @@
-"""Evaluate a program on sets of possible values. Nothing in it is run.
+"""The abstract interpreter: evaluate the IR on abstract values. Nothing in the program is run.
 
 Every branch is taken, a loop is repeated until it brings nothing new, and each call of one of the tool's
 own functions is followed with the values that it is given there.
@@ -11,302 +11,380 @@ from functools import partial
 from typing import Any
 
 from kilnfmt.core.shapes import ANY, Shapes
-from kilnfmt.review.facts import ARGUMENT, REPLY
-from kilnfmt.review.flows import ir as p
+from kilnfmt.review.flows import ir, library
 from kilnfmt.review.flows.frames import Branch, Frame
 from kilnfmt.review.flows.functions import Functions
-from kilnfmt.review.flows.heap import Given, Heap
-from kilnfmt.review.flows.library import assign
-from kilnfmt.review.flows.sinks import Exits
+from kilnfmt.review.flows.heap import Arguments, Element, Heap
+from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
     NUMBER,
-    SPELT_OUT,
-    Box,
+    SPELLED_OUT,
+    UNTRUSTED,
+    AbstractValue,
     Closure,
+    HeapObject,
+    LibraryObject,
     Scope,
     Text,
-    Thing,
-    Value,
     concatenated,
-    either,
-    made_safe,
+    sanitized,
     string,
+    union,
 )
 
-# The methods that put something into a container, and whether that is a list.
-_CHANGERS = dict.fromkeys(("append", "extend", "insert", "add", "push", "unshift"), True)
-_CHANGERS |= dict.fromkeys(("update", "set", "setdefault", "__setitem__"), False)
-_A_NUMBER = Value([Text((NUMBER,))])
+_LIST_MUTATORS = frozenset({"append", "extend", "insert", "add", "push", "unshift"})
+_MUTATORS = _LIST_MUTATORS | {"update", "set", "setdefault", "__setitem__"}
+_SOME_NUMBER = AbstractValue([Text((NUMBER,))])
+_EMPTY_STRING = Text(("",))
 
 
-class Machine:
-    def __init__(self, heap: Heap, exits: Exits, tables: Tables, arguments: Shapes) -> None:
-        self._heap, self._exits, self._shapes = heap, exits, arguments
-        self._functions = Functions(heap, exits, tables, self.value)
-        self._raised = Box(True)
-        self._tested: dict[p.OneOf, tuple[Hashable, Value]] = {}
-        kinds: list[type] = [p.Node, *p.Node.__subclasses__()]
-        self._steps: dict[type, Callable[[Any, Frame], Value]] = {
-            kind: getattr(self, f"_{kind.__name__.lower()}") for kind in kinds
+class Interpreter:
+    def __init__(self, heap: Heap, sinks: Sinks, tables: Tables, argument_shapes: Shapes) -> None:
+        self._heap = heap
+        self._sinks = sinks
+        self._argument_shapes = argument_shapes
+        self._functions = Functions(heap, sinks, tables, self.evaluate)
+        self._raised = HeapObject(is_list=True)
+        self._narrowings: dict[ir.OneOf, tuple[Hashable, AbstractValue]] = {}
+        """For each test, the variable that it narrows where it holds, and to what."""
+        self._evaluators: dict[type[ir.Node], Callable[[Any, Frame], AbstractValue]] = {
+            ir.And: self._and,
+            ir.AnyItem: self._any_item,
+            ir.Assignment: self._assignment,
+            ir.Block: self._block,
+            ir.Call: self._call,
+            ir.CaughtException: self._caught_exception,
+            ir.Class: self._class,
+            ir.Collection: self._collection,
+            ir.Concatenation: self._concatenation,
+            ir.Either: self._either,
+            ir.Empty: self._empty,
+            ir.Enter: self._enter,
+            ir.Function: self._function,
+            ir.If: self._if,
+            ir.Jump: self._jump,
+            ir.LibraryName: self._library_name,
+            ir.Loop: self._loop,
+            ir.Member: self._member,
+            ir.ModelArguments: self._model_arguments,
+            ir.Not: self._not,
+            ir.Number: self._number,
+            ir.OneOf: self._one_of,
+            ir.Spread: self._spread,
+            ir.String: self._string,
+            ir.Try: self._try,
+            ir.Variable: self._variable,
         }
 
-    def run(self, program: p.Node) -> None:
-        """Again and again, since what one part puts into a container may be taken out by an earlier one."""
-        scope, version = Scope(), -1
+    def run(self, program: ir.Node) -> None:
+        """To a fixed point, since what one part puts into a container may be taken out by an earlier one."""
+        scope = Scope()
+        version = -1
         while version != self._heap.version:
             version = self._heap.version
-            self.value(program, Frame(scope))
-            self._functions.call_the_rest()
+            self.evaluate(program, Frame(scope))
+            self._functions.finish_pass()
 
-    def value(self, node: p.Node, frame: Frame) -> Value:
-        value = self._steps[type(node)](node, frame)
+    def evaluate(self, node: ir.Node, frame: Frame) -> AbstractValue:
+        value = self._evaluators[type(node)](node, frame)
         self._heap.spend(1 + value.size)
         return value
 
-    def _node(self, node: p.Node, frame: Frame) -> Value:
+    # Values
+
+    def _empty(self, node: ir.Empty, frame: Frame) -> AbstractValue:
         return NOTHING
 
-    def _string(self, node: p.String, frame: Frame) -> Value:
+    def _string(self, node: ir.String, frame: Frame) -> AbstractValue:
         return string(node.text)
 
-    def _number(self, node: p.Number, frame: Frame) -> Value:
-        parts = either(*[self.value(part, frame) for part in node.parts])
-        return made_safe(parts) if parts.atoms else _A_NUMBER
+    def _number(self, node: ir.Number, frame: Frame) -> AbstractValue:
+        parts = union(*[self.evaluate(part, frame) for part in node.parts])
+        return sanitized(parts) if parts.atoms else _SOME_NUMBER
 
-    def _outside(self, node: p.Outside, frame: Frame) -> Value:
-        return Value([Thing(node.name)], node.line)
+    def _library_name(self, node: ir.LibraryName, frame: Frame) -> AbstractValue:
+        return AbstractValue([LibraryObject(node.name)], node.line)
 
-    def _arguments(self, node: p.Arguments, frame: Frame) -> Value:
-        return Value(self._heap.argument(node.name, self._shapes if node.has_schema else ANY))
+    def _model_arguments(self, node: ir.ModelArguments, frame: Frame) -> AbstractValue:
+        shapes = self._argument_shapes if node.has_schema else ANY
+        return AbstractValue(self._heap.argument(node.name, shapes))
 
-    def _caught(self, node: p.Caught, frame: Frame) -> Value:
-        return either(ANYTHING, self._heap.field(self._raised, None))
+    def _caught_exception(self, node: ir.CaughtException, frame: Frame) -> AbstractValue:
+        return union(ANYTHING, self._heap.field(self._raised, None))
 
-    def _variable(self, node: p.Variable, frame: Frame) -> Value:
-        owner = frame.scope.owning(node.owner)
-        if owner is frame.scope:
-            return either(frame.now.get(node.key, NOTHING), owner.from_within.get(node.key, NOTHING))
-        return owner.ever(node.key)
+    def _variable(self, node: ir.Variable, frame: Frame) -> AbstractValue:
+        scope = frame.scope.of_function(node.owner)
+        if scope is frame.scope:
+            return union(frame.variables.get(node.key, NOTHING), scope.set_by_inner.get(node.key, NOTHING))
+        return scope.capture(node.key)
 
-    def _either(self, node: p.Either, frame: Frame) -> Value:
-        values = [self.value(part, frame) for part in node.parts]
+    def _either(self, node: ir.Either, frame: Frame) -> AbstractValue:
+        values = [self.evaluate(part, frame) for part in node.parts]
         if node.skips_empty:
-            values[:-1] = (Value((a for a in v.atoms if a != Text(("",))), 0, (v,)) for v in values[:-1])
-        return either(*values)
+            values[:-1] = map(_without_empty_string, values[:-1])
+        return union(*values)
 
-    def _block(self, node: p.Block, frame: Frame) -> Value:
-        # What follows a `return` is evaluated too: a wrong guess at what is dead must hide nothing.
-        value = NOTHING
-        for part in node.parts:
-            value = self.value(part, frame)
-        return value
-
-    def _concatenation(self, node: p.Concatenation, frame: Frame) -> Value:
-        parts = [self.value(part, frame) for part in node.parts]
+    def _concatenation(self, node: ir.Concatenation, frame: Frame) -> AbstractValue:
+        parts = [self.evaluate(part, frame) for part in node.parts]
         if not parts[0].lists:
-            return self._heap.joined(parts, node.line)
-        chained = self._heap.sequence((node, frame.site), [(part, True) for part in parts], node.line)
-        return either(chained, self._heap.joined(parts, node.line)) if parts[0].texts else chained
+            return self._heap.concatenate(parts, node.line)
+        chained = self._heap.chain((node, frame.site), parts, node.line)
+        return union(chained, self._heap.concatenate(parts, node.line)) if parts[0].texts else chained
 
-    def _member(self, node: p.Member, frame: Frame) -> Value:
-        owner, key = self.value(node.owner, frame), self.value(node.key, frame)
-        narrowed = frame.now.get((owner.atoms, key.atoms)) if len(owner.atoms) == 1 else None
-        return narrowed or self._functions.member(owner, key, node.line)
+    def _member(self, node: ir.Member, frame: Frame) -> AbstractValue:
+        owner = self.evaluate(node.owner, frame)
+        key = self.evaluate(node.key, frame)
+        # See `_narrowing_key`.
+        if len(owner.atoms) == 1 and (narrowed := frame.variables.get((owner.atoms, key.atoms))):
+            return narrowed
+        return self._functions.member(owner, key, node.line)
 
-    def _items(self, node: p.Items, frame: Frame) -> Value:
-        return self._heap.items(self.value(node.owner, frame), node.line)
+    def _any_item(self, node: ir.AnyItem, frame: Frame) -> AbstractValue:
+        return self._heap.items(self.evaluate(node.owner, frame), node.line)
 
-    def _entered(self, node: p.Entered, frame: Frame) -> Value:
-        return self._functions.entered(self.value(node.owner, frame), Given(node, node.line, [], {}))
+    def _enter(self, node: ir.Enter, frame: Frame) -> AbstractValue:
+        return self._functions.enter(self.evaluate(node.owner, frame), Arguments(node, node.line, [], {}))
 
-    def _spread(self, node: p.Spread, frame: Frame) -> Value:
-        return self.value(node.owner, frame)
+    def _spread(self, node: ir.Spread, frame: Frame) -> AbstractValue:
+        return self.evaluate(node.owner, frame)
 
-    def _collection(self, node: p.Collection, frame: Frame) -> Value:
+    def _collection(self, node: ir.Collection, frame: Frame) -> AbstractValue:
+        site = node, frame.site
         if node.is_list:
-            items = [(self.value(item, frame), isinstance(item, p.Spread)) for _, item in node.entries]
-            return self._heap.sequence((node, frame.site), items, node.line)
-        box = self._heap.box((node, frame.site))
+            items = [(self.evaluate(item, frame), isinstance(item, ir.Spread)) for _, item in node.entries]
+            return self._heap.build_list(site, items, node.line)
+        mapping = self._heap.object_at(site)
         for key, item in node.entries:
-            value = self.value(item, frame).at(node.line)
+            value = self.evaluate(item, frame).at(node.line)
             if key is None:
-                self._heap.update(box, Given(node, node.line, [value], {}))
+                self._heap.update(mapping, Arguments(node, node.line, [value], {}))
             else:
-                self._heap.put_under(box, self.value(key, frame), value)
-        return Value([box], node.line)
+                self._heap.set_item(mapping, self.evaluate(key, frame), value)
+        return AbstractValue([mapping], node.line)
 
-    def _call(self, node: p.Call, frame: Frame) -> Value:
-        site, line = (node, frame.site), node.line
-        if isinstance(node.callee, p.Member):
-            owner, key = self.value(node.callee.owner, frame), self.value(node.callee.key, frame)
-        else:
-            owner, key = self.value(node.callee, frame), None
-        positional, more = self._heap.spread(
-            [(self.value(argument, frame), isinstance(argument, p.Spread)) for argument in node.arguments],
-            line,
-        )
-        keywords = [(name, self.value(value, frame)) for name, value in node.keywords]
-        mapping = either(*[value for name, value in keywords if name is None])
-        named = {name: value for name, value in keywords if name is not None}
-        given = Given(site, line, positional, named, more, mapping, node.is_statement)
-        if key is None:
-            return self._functions.call(owner, given)
-        name = (
-            node.callee.key.text
-            if isinstance(node.callee, p.Member) and isinstance(node.callee.key, p.String)
-            else ""
-        )
-        if name in _CHANGERS and isinstance(node.callee, p.Member):
-            added = either(*given.all)
-            owner = self._as_container(node.callee.owner, owner, added, frame, line, _CHANGERS[name])
-        receiver = self.value(node.receiver, frame) if node.receiver else None
-        return self._functions.call_method(owner, key, given, receiver)
+    # Functions and calls
 
-    def _assignment(self, node: p.Assignment, frame: Frame) -> Value:
-        value = self.value(node.value, frame).at(node.line)
+    def _function(self, node: ir.Function, frame: Frame) -> AbstractValue:
+        return self._functions.define(Closure(node, frame.scope))
+
+    def _class(self, node: ir.Class, frame: Frame) -> AbstractValue:
+        cls = self._heap.object_at(node)
+        cls.is_class = True
+        cls.field_names = node.fields
+        bases = union(*[self.evaluate(base, frame) for base in node.bases])
+        cls.bases = self._heap.grow(cls.bases, bases, was_read=cls.was_read)
+        for name, member in node.members:
+            self._heap.put(cls, name, self.evaluate(member, frame))
+        return self._functions.define_class(cls)
+
+    def _call(self, node: ir.Call, frame: Frame) -> AbstractValue:
+        callee = node.callee
+        if not isinstance(callee, ir.Member):
+            function = self.evaluate(callee, frame)
+            return self._functions.call(function, self._arguments(node, frame))
+        owner = self.evaluate(callee.owner, frame)
+        key = self.evaluate(callee.key, frame)
+        args = self._arguments(node, frame)
+        if isinstance(callee.key, ir.String) and callee.key.text in _MUTATORS:
+            is_list = callee.key.text in _LIST_MUTATORS
+            owner = self._as_container(callee.owner, owner, union(*args.all), frame, node.line, is_list)
+        receiver = self.evaluate(node.receiver, frame) if node.receiver else None
+        return self._functions.call_method(owner, key, args, receiver)
+
+    def _arguments(self, node: ir.Call, frame: Frame) -> Arguments:
+        elements: list[Element] = []
+        for argument in node.arguments:
+            elements.append((self.evaluate(argument, frame), isinstance(argument, ir.Spread)))
+        positional, more = self._heap.flatten(elements, node.line)
+        keywords = {}
+        mappings = []
+        for name, argument in node.keywords:
+            if name is None:
+                mappings.append(self.evaluate(argument, frame))
+            else:
+                keywords[name] = self.evaluate(argument, frame)
+        site = node, frame.site
+        return Arguments(site, node.line, positional, keywords, more, union(*mappings), node.is_statement)
+
+    # Assignment
+
+    def _assignment(self, node: ir.Assignment, frame: Frame) -> AbstractValue:
+        value = self.evaluate(node.value, frame).at(node.line)
         self._store(node.target, value, frame, node.line)
         return value
 
-    def _store(self, target: p.Node, value: Value, frame: Frame, line: int) -> None:
-        if isinstance(target, p.Member):
-            owner = self._as_container(target.owner, self.value(target.owner, frame), value, frame, line)
-            assign(self._functions.outside, owner, self.value(target.key, frame), value, line)
-        elif isinstance(target, p.Variable) and (home := frame.scope.owning(target.owner)) is not frame.scope:
-            home.shared[target.key] = self._heap.grown(home.ever(target.key), value)
-            home.from_within[target.key] = self._heap.grown(home.from_within.get(target.key, NOTHING), value)
-        elif isinstance(target, p.Variable):
-            self._functions.bind(frame, target.key, value)
+    def _store(self, target: ir.Node, value: AbstractValue, frame: Frame, line: int) -> None:
+        if isinstance(target, ir.Member):
+            owner = self._as_container(target.owner, self.evaluate(target.owner, frame), value, frame, line)
+            library.assign(self._functions.runtime, owner, self.evaluate(target.key, frame), value, line)
+        elif isinstance(target, ir.Variable):
+            key = target.key
+            scope = frame.scope.of_function(target.owner)
+            if scope is frame.scope:
+                self._functions.bind(frame, key, value)
+            else:
+                scope.captured[key] = self._heap.grow(scope.capture(key), value)
+                scope.set_by_inner[key] = self._heap.grow(scope.set_by_inner.get(key, NOTHING), value)
 
     def _as_container(
-        self, node: p.Node, owner: Value, added: Value, frame: Frame, line: int, is_list: bool = False
-    ) -> Value:
-        """What is put into an argument or into parsed JSON is kept in a container beside that."""
+        self,
+        node: ir.Node,
+        owner: AbstractValue,
+        added: AbstractValue,
+        frame: Frame,
+        line: int,
+        is_list: bool = False,
+    ) -> AbstractValue:
+        """`owner`, the value of `node`, made ready to have `added` put into it.
+
+        An argument or parsed JSON is a text, which can hold nothing. So `node` gets a container beside it.
+        """
         heap = self._heap
         if not owner.is_opaque:
             return owner
-        for hole in (hole for hole in owner.holes if hole.origin):
-            heap.added[hole] = heap.grown(heap.added.get(hole, NOTHING), added)
-        if not any(isinstance(atom, Box) and atom.is_list == is_list for atom in owner.atoms):
-            owner = either(owner, Value([heap.box((node, frame.site), is_list=is_list)]))
+        for hole in owner.holes:
+            if hole.source:
+                heap.added_to[hole] = heap.grow(heap.added_to.get(hole, NOTHING), added)
+        if not any(container.is_list == is_list for container in owner.objects):
+            owner = union(owner, AbstractValue([heap.object_at((node, frame.site), is_list=is_list)]))
             self._store(node, owner, frame, line)
         return owner
 
-    def _function(self, node: p.Function, frame: Frame) -> Value:
-        return self._functions.define(Closure(node, frame.scope))
+    # Tests, and what they narrow
 
-    def _class(self, node: p.Class, frame: Frame) -> Value:
-        box = self._heap.box(node)
-        box.is_class, box.names = True, node.fields
-        bases = either(*[self.value(base, frame) for base in node.bases])
-        box.bases = self._heap.grown(box.bases, bases, counts=box.was_read)
-        for name, member in node.members:
-            self._heap.put(box, name, self.value(member, frame))
-        return self._functions.define_class(box)
-
-    def _not(self, node: p.Not, frame: Frame) -> Value:
-        self.value(node.test, frame)
+    def _not(self, node: ir.Not, frame: Frame) -> AbstractValue:
+        self.evaluate(node.test, frame)
         return NOTHING
 
-    def _all(self, node: p.All, frame: Frame) -> Value:
-        return [self.value(part, frame) for part in node.parts][-1]
+    def _and(self, node: ir.And, frame: Frame) -> AbstractValue:
+        values = [self.evaluate(part, frame) for part in node.parts]
+        return values[-1]
 
-    def _oneof(self, node: p.OneOf, frame: Frame) -> Value:
-        heap, value, choices = self._heap, self.value(node.subject, frame), self.value(node.choices, frame)
-        self._tested.pop(node, None)
-        whose = sorted(
-            hole._replace(safe=SPELT_OUT) for hole in value.holes if hole.origin in (ARGUMENT, REPLY)
-        )
-        if any(map(heap.is_environment, choices.atoms)):
-            self._exits.variable(value, node.line)
-        elif whose and choices and not choices.texts and (key := self._place_of(node.subject, frame)):
-            items = heap.text(heap.items(choices, node.line), node.line)
-            if items and not any(hole.origin in (ARGUMENT, REPLY) for hole in items.holes):
-                frame.set(key, value)
-                self._tested[node] = key, concatenated([items, Value([Text(tuple(whose))], 0, [value])])
+    def _one_of(self, node: ir.OneOf, frame: Frame) -> AbstractValue:
+        subject = self.evaluate(node.subject, frame)
+        choices = self.evaluate(node.choices, frame)
+        self._narrowings.pop(node, None)
+        if any(map(self._heap.is_environment, choices.atoms)):
+            self._sinks.variable(subject, node.line)
+        elif subject.is_untrusted and choices and not choices.texts:
+            key = self._narrowing_key(node.subject, frame)
+            if key and (narrowed := self._narrow(subject, choices, node.line)):
+                frame.set(key, subject)
+                self._narrowings[node] = key, narrowed
         return NOTHING
 
-    def _place_of(self, node: p.Node, frame: Frame) -> Hashable:
-        """A variable of this call, or a property of one argument."""
-        if isinstance(node, p.Variable):
-            return node.key if frame.scope.owning(node.owner) is frame.scope else None
-        if (
-            isinstance(node, p.Member)
-            and isinstance(node.owner, p.Variable)
-            and isinstance(node.key, p.String)
-        ):
-            owner = self.value(node.owner, frame)
-            is_one = len(owner.atoms) == 1 and all("[]" not in hole.name for hole in owner.holes)
-            return (owner.atoms, string(node.key.text).atoms) if is_one and owner.texts else None
+    def _narrow(self, subject: AbstractValue, choices: AbstractValue, line: int) -> AbstractValue:
+        """The choices, marked as chosen by the subject's sources. Nothing if they are untrusted too."""
+        items = self._heap.as_text(self._heap.items(choices, line), line)
+        if not items or items.is_untrusted:
+            return NOTHING
+        marks = [hole._replace(safe_for=SPELLED_OUT) for hole in subject.holes if hole.source in UNTRUSTED]
+        return concatenated([items, subject.narrowed([Text(tuple(sorted(marks)))])])
+
+    def _narrowing_key(self, node: ir.Node, frame: Frame) -> Hashable:
+        """Its key in the frame, if it is a variable of this call or a property of one argument."""
+        match node:
+            case ir.Variable() if frame.scope.of_function(node.owner) is frame.scope:
+                return node.key
+            case ir.Member(ir.Variable(), ir.String(name)):
+                owner = self.evaluate(node.owner, frame)
+                # A test of one item of a list says nothing of the others.
+                is_one = len(owner.atoms) == 1 and all("[]" not in hole.name for hole in owner.holes)
+                if is_one and owner.texts:
+                    return owner.atoms, string(name).atoms
         return None
 
-    def _assume(self, test: p.Node, holds: bool, frame: Frame) -> None:
+    def _assume(self, test: ir.Node, holds: bool, frame: Frame) -> None:
         """A value that has been found among constants is one of them from there on."""
-        if isinstance(test, p.Not):
+        if isinstance(test, ir.Not):
             self._assume(test.test, not holds, frame)
-        elif isinstance(test, p.All) and holds:
+        elif isinstance(test, ir.And) and holds:
             for part in test.parts:
                 self._assume(part, True, frame)
-        elif isinstance(test, p.OneOf) and holds and test in self._tested:
-            frame.set(*self._tested[test])
+        elif isinstance(test, ir.OneOf) and holds and test in self._narrowings:
+            frame.set(*self._narrowings[test])
 
-    def _branches(self, node: p.Branches, frame: Frame) -> Value:
-        def taken(test: p.Node, body: p.Node) -> Value:
-            self._assume(test, True, frame)
-            return self.value(body, frame)
+    # Control flow
 
-        def tested() -> Value:
-            for test, body in node.cases:
-                self.value(test, frame)
-                branches.append(frame.branch(partial(taken, test, body), whole=True))
-                self._heap.spend(len(branches[-1].last))
-                self._assume(test, False, frame)
-            return self.value(node.otherwise, frame)
+    def _block(self, node: ir.Block, frame: Frame) -> AbstractValue:
+        # What follows a `return` is evaluated too: a wrong guess at what is dead must hide nothing.
+        value = NOTHING
+        for part in node.parts:
+            value = self.evaluate(part, frame)
+        return value
 
-        was_going, frame.goes_on = frame.goes_on, True
+    def _if(self, node: ir.If, frame: Frame) -> AbstractValue:
         branches: list[Branch] = []
-        branches.append(frame.branch(tested))
+
+        def take(test: ir.Node, body: ir.Node) -> AbstractValue:
+            self._assume(test, True, frame)
+            return self.evaluate(body, frame)
+
+        def fail_every_test() -> AbstractValue:
+            """The way to `else`, from which each case branches off."""
+            for test, body in node.cases:
+                self.evaluate(test, frame)
+                branches.append(frame.branch(partial(take, test, body), with_outer=True))
+                self._heap.spend(len(branches[-1].at_end))
+                self._assume(test, False, frame)
+            return self.evaluate(node.otherwise, frame)
+
+        was_reachable = frame.is_reachable
+        frame.is_reachable = True
+        branches.append(frame.branch(fail_every_test))
         self._heap.spend(frame.merge(branches))
-        frame.goes_on &= was_going
-        return either(*[branch.value for branch in branches])
+        frame.is_reachable &= was_reachable
+        return union(*[branch.value for branch in branches])
 
-    def _loop(self, node: p.Loop, frame: Frame) -> Value:
-        was_going, is_growing = frame.goes_on, True
-        while is_growing:
-            frame.goes_on, is_growing = True, False
-            for key, value in frame.branch(partial(self.value, node.body, frame)).seen.items():
-                before, after = frame.now[key], self._heap.grown(frame.now[key], value, counts=False)
+    def _loop(self, node: ir.Loop, frame: Frame) -> AbstractValue:
+        was_reachable = frame.is_reachable
+        has_grown = True
+        while has_grown:
+            has_grown = False
+            frame.is_reachable = True
+            iteration = frame.branch(partial(self.evaluate, node.body, frame))
+            for key, value in iteration.at_any_point.items():
+                before = frame.variables[key]
+                after = self._heap.grow(before, value, was_read=False)
                 frame.set(key, after)
-                is_growing |= after is not before and not after.outline() <= before.outline()
-        frame.goes_on = was_going
+                if after is not before and not after.outline() <= before.outline():
+                    has_grown = True
+        frame.is_reachable = was_reachable
         return NOTHING
 
-    def _attempt(self, node: p.Attempt, frame: Frame) -> Value:
-        def after_any_step(body: p.Node) -> Value:
-            for key, value in tried.seen.items():
-                frame.set(key, either(frame.now[key], value))
-            self._heap.spend(len(tried.seen))
-            return self.value(body, frame)
+    def _try(self, node: ir.Try, frame: Frame) -> AbstractValue:
+        def after_exception(body: ir.Node) -> AbstractValue:
+            frame.add(tried.at_any_point)
+            self._heap.spend(len(tried.at_any_point))
+            return self.evaluate(body, frame)
 
-        was_going, frame.goes_on = frame.goes_on, True
-        tried = frame.branch(partial(self.value, node.body, frame))
-        handled = [frame.branch(partial(after_any_step, handler)) for handler in node.handlers]
-        last = frame.branch(partial(after_any_step, node.finally_)) if node.finally_ else None
+        was_reachable = frame.is_reachable
+        frame.is_reachable = True
+        tried = frame.branch(partial(self.evaluate, node.body, frame))
+        handled = [frame.branch(partial(after_exception, handler)) for handler in node.handlers]
+        cleanup = frame.branch(partial(after_exception, node.finally_)) if node.finally_ else None
         self._heap.spend(frame.merge([tried, *handled]))
-        for key, value in last.last.items() if last else ():
-            frame.set(key, either(frame.now[key], value))
-        frame.goes_on &= was_going
+        if cleanup:
+            frame.add(cleanup.at_end)
+        frame.is_reachable &= was_reachable
         return NOTHING
 
-    def _leave(self, node: p.Leave, frame: Frame) -> Value:
-        value = self.value(node.value, frame).at(node.line)
-        if node.how == "raise":
-            self._heap.put(self._raised, None, self._heap.blended([value], node.line))
-        elif node.how != "jump":
+    def _jump(self, node: ir.Jump, frame: Frame) -> AbstractValue:
+        value = self.evaluate(node.value, frame).at(node.line)
+        if node.kind == "raise":
+            self._heap.put(self._raised, None, self._heap.mix([value], node.line))
+        elif node.kind in ("return", "yield"):
             frame.results.append(value)
-            if frame.scope.outer is None:  # The model is given it.
-                self._heap.text(value, node.line)
-        frame.goes_on &= node.how == "yield"
+            if frame.scope.outer is None:
+                # The model is given it as text, which reads the whole environment if it holds that.
+                self._heap.as_text(value, node.line)
+        if node.kind != "yield":
+            frame.is_reachable = False
         return NOTHING
+
+
+def _without_empty_string(value: AbstractValue) -> AbstractValue:
+    return value.narrowed([atom for atom in value.atoms if atom != _EMPTY_STRING])

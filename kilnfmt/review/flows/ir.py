@@ -1,17 +1,28 @@
-"""The little of a program that moves values about. Every node is an expression."""
+"""An intermediate representation of Python and JavaScript, for following values.
+
+It keeps only what moves values about or narrows them. Every node is an expression. Nodes compare by
+identity, so that one can stand for its place in the code.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Takes = Literal["one", "keyword", "rest", "keywords"]
+ParameterKind = Literal["positional", "keyword-only", "*args", "**kwargs"]
+
+# What a pattern may be made of, if it is to let through only letters, digits, `_` and `-`.
+_PLAIN_PATTERN = re.compile(r"\\[wd_-]|a-[fz]|A-[FZ]|[01]-9|\(\?:|\{[\d,]+\}|-\]|[\w+*?()\[\]]")
 
 
-@dataclass(eq=False)
 class Node:
-    """By itself it gives nothing, as None and False do."""
+    pass
+
+
+class Empty(Node):
+    """No value, as for `None`, `False` or a statement that does nothing."""
 
 
 @dataclass(eq=False)
@@ -27,7 +38,7 @@ class Number(Node):
 
 
 @dataclass(eq=False)
-class Outside(Node):
+class LibraryName(Node):
     """Something of a library's or the host's, by its dotted name."""
 
     name: str
@@ -35,7 +46,7 @@ class Outside(Node):
 
 
 @dataclass(eq=False)
-class Arguments(Node):
+class ModelArguments(Node):
     """What the model passes, as a whole."""
 
     name: str = ""
@@ -51,9 +62,11 @@ class Variable(Node):
 
 @dataclass(eq=False)
 class Either(Node):
+    """The value of any of its parts."""
+
     parts: Sequence[Node]
     skips_empty: bool = False
-    """As `or` does with all but its last part."""
+    """Whether the empty string is dropped from all but the last part, as `or` does."""
 
 
 @dataclass(eq=False)
@@ -71,13 +84,15 @@ class Concatenation(Node):
 
 @dataclass(eq=False)
 class Member(Node):
+    """Both `owner.key` and `owner[key]`."""
+
     owner: Node
     key: Node
     line: int
 
 
 @dataclass(eq=False)
-class Items(Node):
+class AnyItem(Node):
     """Any of what a loop over `owner` gives."""
 
     owner: Node
@@ -85,7 +100,7 @@ class Items(Node):
 
 
 @dataclass(eq=False)
-class Entered(Node):
+class Enter(Node):
     """What a `with` statement binds."""
 
     owner: Node
@@ -101,7 +116,7 @@ class Spread(Node):
 
 @dataclass(eq=False)
 class Collection(Node):
-    """In a list no entry has a key. In a mapping only a `Spread` has none."""
+    """In a list no entry has a key. In a mapping only one that is spread has none."""
 
     entries: Sequence[tuple[Node | None, Node]]
     is_list: bool
@@ -114,8 +129,9 @@ class Call(Node):
     arguments: Sequence[Node]
     line: int
     keywords: Sequence[tuple[str | None, Node]] = ()
+    """One without a name is `**mapping`."""
     is_statement: bool = False
-    """Whether its result is dropped, so that it must be made for what it changes."""
+    """Whether its result is dropped, so that it must be made for its side effects."""
     receiver: Node | None = None
     """For a call through `super`: the object that it is made on."""
 
@@ -132,7 +148,7 @@ class Parameter:
     name: str
     variable: Variable
     default: Node | None = None
-    takes: Takes = "one"
+    kind: ParameterKind = "positional"
 
 
 @dataclass(eq=False)
@@ -147,6 +163,7 @@ class Function(Node):
     """A "method" takes its receiver from the arguments if it is called on the class."""
     name: str = ""
     is_mentioned: bool = True
+    """Whether the code uses its name anywhere."""
 
 
 @dataclass(eq=False)
@@ -155,7 +172,7 @@ class Class(Node):
     members: Sequence[tuple[str, Node]]
     line: int
     fields: Sequence[str] = ()
-    """What it is given, in order, if it has no constructor of its own."""
+    """What it is given, in order, if it has no constructor of its own, as a dataclass has none."""
 
 
 @dataclass(eq=False)
@@ -164,15 +181,13 @@ class Not(Node):
 
 
 @dataclass(eq=False)
-class All(Node):
-    """A test that holds if all of its parts do."""
-
+class And(Node):
     parts: Sequence[Node]
 
 
 @dataclass(eq=False)
 class OneOf(Node):
-    """A test that `subject` is among `choices`."""
+    """A test that `subject` is among `choices`. Where it holds, the subject is narrowed to them."""
 
     subject: Node
     choices: Node
@@ -180,50 +195,79 @@ class OneOf(Node):
 
 
 @dataclass(eq=False)
-class Branches(Node):
-    """The first whose test holds is taken. Its value is theirs."""
+class If(Node):
+    """Each case is a test and a body. Its value is that of the body that is taken."""
 
     cases: Sequence[tuple[Node, Node]]
-    otherwise: Node = field(default_factory=Node)
+    otherwise: Node = field(default_factory=Empty)
 
 
 @dataclass(eq=False)
 class Loop(Node):
+    """Its body may run any number of times."""
+
     body: Node
 
 
 @dataclass(eq=False)
-class Attempt(Node):
+class Try(Node):
     body: Node
     handlers: Sequence[Node]
     finally_: Node | None
 
 
 @dataclass(eq=False)
-class Leave(Node):
-    how: Literal["return", "yield", "raise", "jump"]
+class Jump(Node):
+    kind: Literal["return", "yield", "raise", "break"]
+    """A "break" ends a path and gives no value, as `continue` and a failed `assert` also do."""
     value: Node
     line: int
 
 
-@dataclass(eq=False)
-class Caught(Node):
-    """Anything that is raised."""
+class CaughtException(Node):
+    """Anything that is raised anywhere in the program."""
 
 
-def listed(items: Sequence[Node], line: int) -> Collection:
+def list_of(items: Sequence[Node], line: int) -> Collection:
     return Collection([(None, item) for item in items], True, line)
 
 
-def unordered(item: Node, line: int) -> Node:
-    """A list of any number of these."""
-    return Call(Member(listed([item], line), String("sort"), line), [], line)
+def method_call(owner: Node, name: str, arguments: Sequence[Node], line: int) -> Call:
+    return Call(Member(owner, String(name), line), arguments, line)
 
 
-def starting(start: str, line: int) -> Node:
-    """As the choices of a test: any text that starts so."""
-    return listed([Concatenation([String(start), Number()], line)], line)
+def unordered_list(item: Node, line: int) -> Node:
+    """A list of any number of these. Sorting is what makes the interpreter forget their positions."""
+    return method_call(list_of([item], line), "sort", [], line)
 
 
-def for_effect(*parts: Node) -> Block:
-    return Block([*parts, Node()])
+def any_holds(tests: Sequence[Node]) -> Node:
+    """`or` as a test, by De Morgan's law."""
+    return Not(And([Not(test) for test in tests]))
+
+
+def comparison(*operands: Node) -> Node:
+    """A test that narrows nothing, and whose result keeps nothing of its operands."""
+    return Number([Block([*operands, Empty()])])
+
+
+def harmless_test(subject: Node, line: int) -> Node:
+    """A test that lets through only what is as harmless as a number, such as `isalnum()`."""
+    return OneOf(subject, list_of([Number()], line), line)
+
+
+def prefix_test(subject: Node, prefix: str, line: int) -> Node:
+    """A test that `subject` starts with `prefix`."""
+    return OneOf(subject, list_of([Concatenation([String(prefix), Number()], line)], line), line)
+
+
+def matches_only_words(pattern: str, *, is_anchored: bool = False) -> bool:
+    """Whether a regular expression is a `harmless_test`. `is_anchored` is for `fullmatch`."""
+    inner = pattern.removeprefix("^").removesuffix("$").removesuffix("\\Z")
+    has_anchors = pattern.startswith("^") and not pattern.endswith(inner)
+    return (is_anchored or has_anchors) and bool(inner) and not _PLAIN_PATTERN.sub("", inner)
+
+
+def fixes_host(prefix: str) -> bool:
+    """Whether all URLs that start so have one host, which makes a `prefix_test` worth following."""
+    return bool(re.match(r"https?://[\w.:-]+/", prefix))

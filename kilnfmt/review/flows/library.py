@@ -1,4 +1,4 @@
-"""Stand in for all that is not the tool's own: look up a library's members, and choose each call's effect."""
+"""Model all that is not the tool's own code: look up a library's members, and choose each call's effect."""
 
 from __future__ import annotations
 
@@ -6,109 +6,138 @@ import re
 
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects import commands, data, files, network
-from kilnfmt.review.flows.heap import ADDRESS, Given
-from kilnfmt.review.flows.runtime import PARTIAL, Effect, LibraryCall, Outside
-from kilnfmt.review.flows.values import ANYTHING, Box, Thing, Value, either, string
+from kilnfmt.review.flows.heap import ADDRESS, Arguments
+from kilnfmt.review.flows.runtime import PARTIAL, Effect, LibraryCall, Runtime
+from kilnfmt.review.flows.values import ANYTHING, AbstractValue, HeapObject, LibraryObject, string, union
 
 _EFFECTS: dict[str, Effect] = commands.EFFECTS | files.EFFECTS | network.EFFECTS | data.EFFECTS
 _ADDRESS_KEYS = re.compile(r"(?:base_?|full_|api_)?url|api_base|href|host(?:name)?", re.I)
 _SQL = re.compile(r"[\s(]*(?:select|insert|update|delete|create|drop|alter|with|pragma|replace)\s", re.I)
-_QUERYING = re.compile(r"exec(?:ute\w*)?|query|sql|raw|prepare|fetch(?:row|val|_all|_one)?")
+_QUERY_METHODS = re.compile(r"exec(?:ute\w*)?|query|sql|raw|prepare|fetch(?:row|val|_all|_one)?")
+_REQUEST_METHODS = ("get", "post", "put", "patch", "delete", "head", "goto")
 _GETTERS = ("get", "pop", "setdefault", "__getitem__")
-_REQUESTING = ("get", "post", "put", "patch", "delete", "head", "goto")
+_MAX_DOTS = 8
 
 
-def member(outside: Outside, owner: Value, thing: Thing, name: str | None, line: int) -> Value:
-    """With no name, a member whose name is computed."""
-    if outside.heap.is_environment(thing):
+def member(
+    runtime: Runtime, owner: AbstractValue, atom: LibraryObject, name: str | None, line: int
+) -> AbstractValue:
+    """`owner` is the value that `atom` alone makes up. With no name, a member whose name is computed."""
+    if runtime.heap.is_environment(atom):
         if name in _GETTERS:
-            return Value([Thing("os.getenv")], line)
-        is_whole = name in ("items", "values", "keys", "copy", "_data")
-        return owner if is_whole else outside.exits.variable(ANYTHING if name is None else string(name), line)
-    found = _member(outside, thing, name)
-    if (rule := outside.tables.rule(found.name)).effect == "is":
+            return AbstractValue([LibraryObject("os.getenv")], line)
+        if name in ("items", "values", "keys", "copy", "_data"):
+            return owner
+        return runtime.sinks.variable(ANYTHING if name is None else string(name), line)
+    found = _member(runtime, atom, name)
+    rule = runtime.tables.rule(found.name)
+    if rule.effect == "is":
         return string(rule.picks)
-    return Value([found], line, (owner,))
+    return AbstractValue([found], line, (owner,))
 
 
-def assign(outside: Outside, owner: Value, key: Value, value: Value, line: int) -> None:
-    heap = outside.heap
+def assign(
+    runtime: Runtime, owner: AbstractValue, key: AbstractValue, value: AbstractValue, line: int
+) -> None:
+    """`owner[key] = value`."""
+    heap = runtime.heap
     for atom in owner.atoms:
-        if isinstance(atom, Box):
-            heap.put_under(atom, key, value)
+        if isinstance(atom, HeapObject):
+            heap.set_item(atom, key, value)
         elif heap.is_environment(atom):
-            outside.exits.variable(key, line, "sets")
-            heap.put_under(heap.environment, key, value)
-        elif isinstance(atom, Thing):
+            runtime.sinks.variable(key, line, "sets")
+            heap.set_item(heap.environment, key, value)
+        elif isinstance(atom, LibraryObject):
             is_address = any(map(_ADDRESS_KEYS.fullmatch, key.literals or ())) and "headers" not in atom.name
-            box = atom.box or network.settings_of(heap, atom)
-            heap.put(box, ADDRESS if is_address else None, heap.text(value, line))
+            state = atom.state or network.package_settings(heap, atom)
+            heap.put(state, ADDRESS if is_address else None, heap.as_text(value, line))
 
 
-def call_method(outside: Outside, owner: Value, thing: Thing, name: str | None, given: Given) -> Value:
-    if outside.heap.is_environment(thing):
-        if name in _GETTERS:
-            return either(outside.exits.variable(given.at(0), given.line), *given.after(1).all)
-        return owner if name == "copy" else outside.unknown(owner, given)
-    if name in ("call", "bind") and outside.tables.rule(thing.name).effect:
-        later = given.after(1)
-        return outside.partly_applied(owner, later) if name == "bind" else call(outside, thing, later)
+def call_method(
+    runtime: Runtime, owner: AbstractValue, atom: LibraryObject, name: str | None, args: Arguments
+) -> AbstractValue:
+    """`owner` is the value that `atom` alone makes up."""
+    tables = runtime.tables
+    if runtime.heap.is_environment(atom):
+        return _call_environment_method(runtime, owner, name, args)
+    if name in ("call", "bind") and tables.rule(atom.name).effect:
+        without_this = args.after(1)
+        return runtime.partial(owner, without_this) if name == "bind" else call(runtime, atom, without_this)
     if name == "pipe":
-        for target in (atom for atom in given.at(0).atoms if isinstance(atom, Thing)):
-            call_method(outside, given.at(0), target, "write", given.only(owner))
-        return given.at(0)
-    method = _member(outside, thing, name)
-    is_known = outside.tables.rule(method.name).effect or outside.tables.uses_network(method.name)
-    return (not is_known and on_any_object(outside, name or "", given)) or call(outside, method, given)
+        target = args.at(0)
+        for stream in target.library_objects:
+            call_method(runtime, target, stream, "write", args.only(owner))
+        return target
+    method = _member(runtime, atom, name)
+    is_known = tables.rule(method.name).effect or tables.uses_network(method.name)
+    if not is_known and (result := guess_sink(runtime, name or "", args)):
+        return result
+    return call(runtime, method, args)
 
 
-def call(outside: Outside, thing: Thing, given: Given) -> Value:
-    if outside.heap.is_environment(thing):
-        return outside.unknown(Value([thing], given.line), given)
-    if thing.name == PARTIAL and thing.box:
-        return _completed(outside, thing.box, given)
-    rule = outside.tables.rule(thing.name)
-    made = LibraryCall(outside, thing, rule, given)
+def _call_environment_method(
+    runtime: Runtime, environment: AbstractValue, name: str | None, args: Arguments
+) -> AbstractValue:
+    if name in _GETTERS:
+        return union(runtime.sinks.variable(args.at(0), args.line), *args.after(1).all)
+    return environment if name == "copy" else runtime.unknown_call(environment, args)
+
+
+def call(runtime: Runtime, callee: LibraryObject, args: Arguments) -> AbstractValue:
+    if runtime.heap.is_environment(callee):
+        return runtime.unknown_call(AbstractValue([callee], args.line), args)
+    if callee.name == PARTIAL and callee.state:
+        return _call_partial(runtime, callee.state, args)
+    rule = runtime.tables.rule(callee.name)
+    library_call = LibraryCall(runtime, callee, rule, args)
     if rule.effect == "setattr":
-        assign(outside, given.at(0), given.at(1), given.at(2).at(given.line), given.line)
+        assign(runtime, args.at(0), args.at(1), args.at(2).at(args.line), args.line)
         return ANYTHING
-    if rule.effect in data.CALLING:
-        return data.CALLING[rule.effect](made)
+    if rule.effect in data.HIGHER_ORDER_EFFECTS:
+        return data.HIGHER_ORDER_EFFECTS[rule.effect](library_call)
     if rule.effect in _EFFECTS:
-        result = _EFFECTS[rule.effect](made)
-    elif not rule.effect and outside.tables.uses_network(thing.name):
-        result = network.service(made)
+        result = _EFFECTS[rule.effect](library_call)
+    elif not rule.effect and runtime.tables.uses_network(callee.name):
+        result = network.sdk_call(library_call)
     else:
-        return outside.made_by(thing, given)
-    return either(result, outside.call_back(result, given))
+        return runtime.opaque_result(callee, args)
+    return union(result, runtime.call_back(result, args))
 
 
-def on_any_object(outside: Outside, name: str, given: Given) -> Value | None:
-    """What a method's name and its first argument give away, on an object of which nothing is known."""
-    starts = [text.spelt() for text in given.at(0).texts]
-    if _QUERYING.fullmatch(name) and (any(map(_SQL.match, starts)) or name == "executescript"):
-        outside.exits.code(facts.SQL, given.at(0), given.line)
+def guess_sink(runtime: Runtime, name: str, args: Arguments) -> AbstractValue | None:
+    """Know a query or a request on an unknown object by the method's name and its first argument."""
+    first = args.at(0)
+    starts = [text.render() for text in first.texts]
+    if _QUERY_METHODS.fullmatch(name) and (any(map(_SQL.match, starts)) or name == "executescript"):
+        runtime.sinks.code(facts.SQL, first, args.line)
         return ANYTHING
-    if name in _REQUESTING and any(start.startswith(("http://", "https://")) for start in starts):
-        return outside.exits.request(given.at(0), given.after(1).all, given.line)
+    if name in _REQUEST_METHODS and any(start.startswith(("http://", "https://")) for start in starts):
+        return runtime.sinks.request(first, args.after(1).all, args.line)
     return None
 
 
-def _member(outside: Outside, thing: Thing, name: str | None) -> Thing:
-    """Below an object only the last name is kept, since a loop can go down a tree without end."""
+def _member(runtime: Runtime, owner: LibraryObject, name: str | None) -> LibraryObject:
     if name is None or name.isdecimal():
-        return thing
-    made, called, below = thing.name.rpartition("()")
-    if called and "." in below and not outside.heap.is_environment(thing):
-        return thing._replace(name=f"{made}(){'.headers' if '.headers' in below else '._'}.{name}")
-    is_deep = thing.name.count(".") > 8
-    return thing if is_deep else thing._replace(name=outside.tables.member(thing.name, name))
+        return owner
+    maker, was_called, attributes = owner.name.rpartition("()")
+    if was_called and "." in attributes and not runtime.heap.is_environment(owner):
+        # Below an object only the last name is kept, since a loop can go down a tree without end.
+        between = "headers" if ".headers" in attributes else "_"
+        return owner._replace(name=f"{maker}().{between}.{name}")
+    if owner.name.count(".") > _MAX_DOTS:
+        return owner
+    return owner._replace(name=runtime.tables.member(owner.name, name))
 
 
-def _completed(outside: Outside, earlier: Box, given: Given) -> Value:
-    fields = {key: value for key, value in earlier.fields.items() if key and key != PARTIAL}
-    first = [value for key, value in fields.items() if key.isdecimal()]
-    keywords = {key: value for key, value in fields.items() if not key.isdecimal()}
-    whole = given._replace(positional=first + given.positional, keywords=keywords | given.keywords)
-    functions = earlier.fields[PARTIAL]
-    return outside.call(Value(a for a in functions.atoms if a != Thing(PARTIAL, earlier)), whole)
+def _call_partial(runtime: Runtime, state: HeapObject, args: Arguments) -> AbstractValue:
+    """`state` is what `Runtime.partial` has stored."""
+    positional = []
+    keywords = {}
+    for key, value in state.fields.items():
+        if key and key.isdecimal():
+            positional.append(value)
+        elif key and key != PARTIAL:
+            keywords[key] = value
+    args = args._replace(positional=positional + args.positional, keywords=keywords | args.keywords)
+    itself = LibraryObject(PARTIAL, state)
+    return runtime.call(AbstractValue([atom for atom in state.fields[PARTIAL].atoms if atom != itself]), args)

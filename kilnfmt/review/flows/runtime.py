@@ -1,4 +1,4 @@
-"""What every stand-in for a library needs: its arguments, the functions that it is handed, its result."""
+"""What the models of library functions work with: the heap, the sinks, and calls into the tool's code."""
 
 from __future__ import annotations
 
@@ -7,136 +7,175 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kilnfmt.review import facts
-from kilnfmt.review.flows.heap import ADDRESS, Given, Heap
-from kilnfmt.review.flows.sinks import Exits
+from kilnfmt.review.flows.heap import ADDRESS, Arguments, Heap
+from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
-from kilnfmt.review.flows.values import NOTHING, Box, Closure, Thing, Value, either, string
+from kilnfmt.review.flows.values import (
+    NOTHING,
+    AbstractValue,
+    Atom,
+    Closure,
+    HeapObject,
+    LibraryObject,
+    string,
+    union,
+)
 from kilnfmt.review.support import CallRule
 
-FILE, PARTIAL, KEEPER = "<file>", "<partial>", "<keeper>"
-"""An open file, a function that has some of its arguments, and a function that keeps what it is given."""
+# The names of library objects that the analysis makes up.
+OPEN_FILE = "<file>"
+PARTIAL = "<partial>"
+"""A function that has some of its arguments."""
+RESOLVER = "<resolver>"
+"""A promise's `resolve`, which keeps what it is given and also stands for the promise."""
 
-_CHANGING = re.compile(r"set|append|add|write\w*|update|push|put|set[A-Z_]\w*|add_\w+")
-_EXITS = ("requests", "shell", "argv", "eval", "opens", "reads", "deletes", "env")
+_MUTATORS = re.compile(r"set|append|add|write\w*|update|push|put|set[A-Z_]\w*|add_\w+")
+_SINK_EFFECTS = ("requests", "shell", "argv", "eval", "opens", "reads", "deletes", "env")
 
 
-class Outside(NamedTuple):
+class Runtime(NamedTuple):
     heap: Heap
-    exits: Exits
+    sinks: Sinks
     tables: Tables
-    call: Callable[[Value, Given], Value]
-    member: Callable[[Value, Value, int], Value]
+    call: Callable[[AbstractValue, Arguments], AbstractValue]
+    """`Functions.call`."""
+    member: Callable[[AbstractValue, AbstractValue, int], AbstractValue]
+    """`Functions.member`."""
 
-    def pick(self, given: Given, picks: str) -> Value:
+    def pick(self, args: Arguments, picks: str) -> AbstractValue:
         """Each pick is a position or a keyword, or after a dot a property of that: "0 url 0.url"."""
         found = []
         for pick in picks.split():
-            first, _, key = pick.partition(".")
-            if first.isdecimal():
-                value = given.at(int(first))
+            argument, _, key = pick.partition(".")
+            if argument.isdecimal():
+                value = args.at(int(argument))
             else:
-                value = given.keywords.get(first) or self._entry(given.mapping, first, given.line)
+                value = args.keywords.get(argument) or self._entry(args.mapping, argument, args.line)
             if key:
-                value = self._entry(value, key, given.line)
-            elif f" {first}." in f" {picks}":
-                value = value.without(Box)
+                value = self._entry(value, key, args.line)
+            elif f" {argument}." in f" {picks}":  # If it is an object, another pick looks inside it.
+                value = value.without(HeapObject)
             found.append(value)
-        return either(*found)
+        return union(*found)
 
-    def functions_in(self, given: Given) -> Value:
-        def is_function(atom: object) -> bool:
-            if isinstance(atom, Thing):
-                return atom.name in (PARTIAL, KEEPER) or self.tables.rule(atom.name).effect in _EXITS
-            return isinstance(atom, Closure)
+    def _entry(self, mapping: AbstractValue, key: str, line: int) -> AbstractValue:
+        owners = [owner for owner in mapping.objects if key in owner.fields]
+        return self.member(AbstractValue(owners), string(key), line)
 
-        return Value(atom for value in given.all for atom in value.atoms if is_function(atom))
+    def callbacks_in(self, args: Arguments) -> AbstractValue:
+        return AbstractValue([atom for value in args.all for atom in value.atoms if self._is_callback(atom)])
 
-    def call_back(self, data: Value, given: Given) -> Value:
-        """A function that is handed over may be called with any of the data."""
-        if not (functions := self.functions_in(given)):
+    def _is_callback(self, atom: Atom) -> bool:
+        if isinstance(atom, LibraryObject):
+            return atom.name in (PARTIAL, RESOLVER) or self.tables.rule(atom.name).effect in _SINK_EFFECTS
+        return isinstance(atom, Closure)
+
+    def call_back(self, data: AbstractValue, args: Arguments) -> AbstractValue:
+        """Call the functions among `args` with any of the data."""
+        callbacks = self.callbacks_in(args)
+        if not callbacks:
             return NOTHING
-        data = Value((atom for atom in data.atoms if atom not in functions.atoms), 0, (data,))
-        return self.call(functions, given.only(more=data))
+        data = data.narrowed([atom for atom in data.atoms if atom not in callbacks.atoms])
+        return self.call(callbacks, args.only(more=data))
 
-    def unknown(self, receiver: Value, given: Given) -> Value:
+    def unknown_call(self, receiver: AbstractValue, args: Arguments) -> AbstractValue:
         """The result of a method that has no rule may be made of anything that went in."""
-        data = either(receiver, *given.all)
-        if self.functions_in(given):
-            data = either(data, self.call_back(either(receiver, self.heap.items(data, given.line)), given))
-        return self.heap.blended([data], given.line)
+        data = union(receiver, *args.all)
+        if self.callbacks_in(args):
+            items = self.heap.items(data, args.line)
+            data = union(data, self.call_back(union(receiver, items), args))
+        return self.heap.mix([data], args.line)
 
-    def made_by(self, thing: Thing, given: Given) -> Value:
-        """The object that a function with no rule gives. It holds all that went in."""
-        heap, line = self.heap, given.line
-        taken = self.unknown(NOTHING, given)
-        if package := self.tables.unknown_package(thing.name):
-            self.exits.hand(taken, facts.PACKAGE, package, line)
-        if changes(thing, given) or thing.name.startswith((KEEPER, FILE)):
-            others = [atom.box for value in given.all for atom in value.atoms if isinstance(atom, Thing)]
-            for box in filter(None, [thing.box, *others]):
-                heap.put(box, None, taken)
-        held = Value([thing] if thing.box else [], line)
-        taken = either(taken, self.call_back(held, given) if held else NOTHING)
-        if thing.box and (ADDRESS in thing.box.fields or thing.name.startswith(FILE)) and not any(given.all):
-            return Value([thing.called(thing.box)], line)
-        box = heap.box(given.site)
-        heap.put(box, None, heap.blended([taken, held], line))
-        return Value([thing.called(box)], line)
+    def opaque_result(self, callee: LibraryObject, args: Arguments) -> AbstractValue:
+        """The object that a library's function with no rule gives. It holds all that went in."""
+        heap, line = self.heap, args.line
+        inputs = self.unknown_call(NOTHING, args)
+        if package := self.tables.unknown_package(callee.name):
+            self.sinks.hand_over(inputs, facts.PACKAGE, package, line)
+        if is_mutation(callee, args) or callee.name.startswith((RESOLVER, OPEN_FILE)):
+            self._store_in_objects(callee, args, inputs)
+        receiver = NOTHING
+        if callee.state:
+            receiver = AbstractValue([callee], line)
+            inputs = union(inputs, self.call_back(receiver, args))
+            # A client or a file stays the same object through a call without arguments, such as `cursor()`.
+            if (ADDRESS in callee.state.fields or callee.name.startswith(OPEN_FILE)) and not any(args.all):
+                return AbstractValue([callee.result(callee.state)], line)
+        state = heap.object_at(args.site)
+        heap.put(state, None, heap.mix([inputs, receiver], line))
+        return AbstractValue([callee.result(state)], line)
 
-    def partly_applied(self, function: Value, given: Given) -> Value:
-        box = self.heap.box((PARTIAL, given.site))
-        for key, value in ((PARTIAL, function), *enumerate(given.positional), *given.keywords.items()):
-            self.heap.put(box, str(key), value)
-        return Value([Thing(PARTIAL, box)], given.line)
+    def _store_in_objects(self, callee: LibraryObject, args: Arguments, inputs: AbstractValue) -> None:
+        """A call may write to its receiver, or as `json.dump(data, file)` does, to an argument."""
+        passed = [each for value in args.all for each in value.library_objects]
+        for target in (callee, *passed):
+            if target.state:
+                self.heap.put(target.state, None, inputs)
 
-    def joined_path(self, steps: list[Value], line: int) -> Value:
-        parts = [part for step in steps if step for part in (string("/"), step)]
-        return self.heap.joined(parts[1:] or [string(".")], line)
+    def partial(self, function: AbstractValue, args: Arguments) -> AbstractValue:
+        state = self.heap.object_at((PARTIAL, args.site))
+        for key, value in ((PARTIAL, function), *enumerate(args.positional), *args.keywords.items()):
+            self.heap.put(state, str(key), value)
+        return AbstractValue([LibraryObject(PARTIAL, state)], args.line)
 
-    def _entry(self, mapping: Value, key: str, line: int) -> Value:
-        boxes = (atom for atom in mapping.atoms if isinstance(atom, Box) and key in atom.fields)
-        return self.member(Value(boxes), string(key), line)
+    def join_path(self, steps: list[AbstractValue], line: int) -> AbstractValue:
+        parts = separated([step for step in steps if step], string("/"))
+        return self.heap.concatenate(parts or [string(".")], line)
 
 
 class LibraryCall(NamedTuple):
-    outside: Outside
-    thing: Thing
+    """All that an effect is given."""
+
+    runtime: Runtime
+    callee: LibraryObject
     rule: CallRule
-    given: Given
+    args: Arguments
 
     @property
     def heap(self) -> Heap:
-        return self.outside.heap
+        return self.runtime.heap
 
     @property
-    def exits(self) -> Exits:
-        return self.outside.exits
+    def sinks(self) -> Sinks:
+        return self.runtime.sinks
 
     @property
     def line(self) -> int:
-        return self.given.line
+        return self.args.line
 
-    def pick(self, picks: str) -> Value:
-        return self.outside.pick(self.given, picks)
+    def pick(self, picks: str) -> AbstractValue:
+        return self.runtime.pick(self.args, picks)
 
     @property
-    def subject(self) -> Value:
-        """The argument that the rule is about. If it must be there, it may hide among the keywords."""
-        picks, mapping = self.rule.picks, self.given.mapping
-        if (found := self.pick(picks)) or picks.startswith("?") or not picks:
+    def subject(self) -> AbstractValue:
+        """The argument that the rule picks.
+
+        Unless the picks start with "?" it must be there, and so may hide in a mapping whose keys are unknown.
+        """
+        picks = self.rule.picks
+        found = self.pick(picks)
+        if found or picks.startswith("?") or not picks:
             return found
-        mapping = either(mapping, self.given.at(0) if "0." in picks else NOTHING)
-        return self.outside.member(mapping, string(picks.split()[-1].rpartition(".")[2]), self.line)
+        mapping = union(self.args.mapping, self.args.at(0) if "0." in picks else NOTHING)
+        keyword = picks.split()[-1].rpartition(".")[2]
+        return self.runtime.member(mapping, string(keyword), self.line)
 
 
-Effect = Callable[[LibraryCall], Value]
+Effect = Callable[[LibraryCall], AbstractValue]
 
 
-def changes(thing: Thing, given: Given) -> bool:
+def is_mutation(callee: LibraryObject, args: Arguments) -> bool:
     """Whether a call is likely to put its arguments into the object that it is made on."""
-    return given.is_statement or bool(_CHANGING.fullmatch(last_name(thing)))
+    return args.is_statement or bool(_MUTATORS.fullmatch(last_name(callee)))
 
 
-def last_name(thing: Thing) -> str:
+def last_name(callee: LibraryObject) -> str:
     """That of the method or class; empty for a module that is called."""
-    return re.split(r"[./]", thing.name)[-1] if "." in thing.name else ""
+    return re.split(r"[./]", callee.name)[-1] if "." in callee.name else ""
+
+
+def separated(values: list[AbstractValue], separator: AbstractValue) -> list[AbstractValue]:
+    parts: list[AbstractValue] = []
+    for value in values:
+        parts += (separator, value)
+    return parts[1:]

@@ -1,170 +1,227 @@
-"""Take notes where values leave a tool: in a command, a query, a path or a request."""
+"""Record the facts where values leave a tool: in a command, a query, a path or a request."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 
 from kilnfmt.review import facts
-from kilnfmt.review.facts import ARGUMENT, COMPUTED, ENVIRONMENT, FILE, REPLY, Flow
+from kilnfmt.review.facts import COMPUTED, ENVIRONMENT, FILE, Flow
 from kilnfmt.review.flows.heap import PARSED, RESPONSE, Heap
 from kilnfmt.review.flows.targets import (
     NAME_CHARACTERS,
     SDK,
-    Place,
+    Destination,
+    destination_of,
     is_absolute,
     path_in,
-    place_in,
     programs_in,
 )
-from kilnfmt.review.flows.values import ANYTHING, NOTHING, Hole, Text, Value, either
+from kilnfmt.review.flows.values import (
+    ANYTHING,
+    NOTHING,
+    UNTRUSTED,
+    AbstractValue,
+    Hole,
+    Text,
+    tainted,
+    union,
+)
 from kilnfmt.review.services import is_private_file, is_private_variable
 from kilnfmt.review.support import Use
 
-STEPS = 12
-"""Of a longer way, the first and the last steps are kept."""
-_TRACING = 200_000
+_MAX_STEPS = 12
+"""Of a longer flow, the first and the last steps are kept."""
+_TRACING_BUDGET = 200_000
 """The work that goes into finding steps. After it, a flow has only its last."""
-_FILE_URL = ("file://", "sqlite:///", "sqlite+aiosqlite:///", "duckdb:///")
+_FILE_SCHEMES = ("file://", "sqlite:///", "sqlite+aiosqlite:///", "duckdb:///")
+_LOCAL_SOURCES = (ENVIRONMENT, FILE)
+"""What comes from the user's machine, and so may be a secret."""
 
 
-class Exits:
+class Sinks:
     def __init__(self, heap: Heap) -> None:
         self._heap = heap
-        self._tracing = _TRACING
+        self._tracing_left = _TRACING_BUDGET
         self.found: dict[Hashable, Use] = {}
 
-    def note(self, kind: str, name: str, line: int, words: str = "") -> None:
+    def record(self, kind: str, name: str, line: int, words: str = "") -> None:
+        """Record a fact, unless it is known from another line."""
         name = name[:NAME_CHARACTERS]
-        # Nothing but their places tells computed hosts apart.
-        self.found.setdefault(
-            (kind, name, words, line * (words == facts.SOME_HOST)), Use(kind, line, 1, name, words)
-        )
+        # Nothing but their lines tells computed hosts apart.
+        key = kind, name, words, line if words == facts.SOME_HOST else 0
+        self.found.setdefault(key, Use(kind, line, 1, name, words))
 
-    def variable(self, name: Value, line: int, verb: str = "reads") -> Value:
-        """Gives its value."""
-        names = [(text.literal or COMPUTED)[:NAME_CHARACTERS] for text in self._written(name, line).texts]
+    def variable(self, name: AbstractValue, line: int, verb: str = "reads") -> AbstractValue:
+        """An environment variable is read or set. Returns its value."""
+        names = [(text.literal or COMPUTED)[:NAME_CHARACTERS] for text in self._as_text(name, line).texts]
         for each in names:
-            self.note(facts.VARIABLE, each, line, verb)
-        written = [self._heap.field(self._heap.environment, each) for each in names]
-        return either(Value([Text((Hole(ENVIRONMENT, each),)) for each in names], line), *written)
+            self.record(facts.VARIABLE, each, line, verb)
+        set_by_code = [self._heap.field(self._heap.environment, each) for each in names]
+        return union(tainted(ENVIRONMENT, names, line), *set_by_code)
 
-    def path(self, path: Value, verb: str, line: int) -> Value:
-        """Gives the content of the file."""
-        path = self._written(path, line)
-        self._reach(facts.PATH, path, path.holes, line)
-        names = list(map(path_in, path.texts))
+    def path(self, path: AbstractValue, verb: str, line: int) -> AbstractValue:
+        """A file is used. Returns its content."""
+        path = self._as_text(path, line)
+        self._record_injections(facts.PATH, path, path.holes, line)
+        names = [path_in(text) for text in path.texts]
         for name in names:
-            self.note(facts.PATH, name, line, verb)
-        return Value([Text((Hole(FILE, name),)) for name in names], line)
+            self.record(facts.PATH, name, line, verb)
+        return tainted(FILE, names, line)
 
-    def code(self, sink: str, code: Value, line: int) -> None:
-        code = self._written(code, line)
-        # Quoting does not help if the value is the program itself.
-        firsts = [text.parts[0] for text in code.texts if text.parts]
-        unquoted = {h._replace(safe="") for h in firsts if isinstance(h, Hole) and h.safe == sink}
-        self._reach(sink, code, code.holes | unquoted, line)
-        for name in (name for text in code.texts for name in programs_in(text) if sink == facts.SHELL):
-            self.note(facts.PROGRAM, name, line)
+    def code(self, sink: str, code: AbstractValue, line: int) -> None:
+        """Text is run by a shell, by `eval` or by a database."""
+        code = self._as_text(code, line)
+        holes = set(code.holes)
+        for text in code.texts:
+            # Quoting does not help if the value is the program itself.
+            if text.parts and isinstance(first := text.parts[0], Hole) and first.safe_for == sink:
+                holes.add(first._replace(safe_for=""))
+        self._record_injections(sink, code, holes, line)
+        if sink == facts.SHELL:
+            for text in code.texts:
+                for name in programs_in(text):
+                    self.record(facts.PROGRAM, name, line)
 
-    def program(self, program: Value, line: int) -> list[str]:
-        """Whoever chooses the program has all that a shell would give. Gives its names."""
-        program = self._written(program, line)
-        self._reach(facts.SHELL, program, program.holes, line)
+    def program(self, program: AbstractValue, line: int) -> list[str]:
+        """A program is started. Whoever chooses it has all that a shell would give. Returns its names."""
+        program = self._as_text(program, line)
+        self._record_injections(facts.SHELL, program, program.holes, line)
         names = [text.literal or COMPUTED for text in program.texts]
         for name in names:
-            self.note(facts.PROGRAM, name, line)
+            self.record(facts.PROGRAM, name, line)
         return names
 
-    def request(self, address: Value, payload: Iterable[Value], line: int, base: Value = NOTHING) -> Value:
-        """`address` is a URL or a host, or with a `base` maybe only a path. Gives the response."""
-        address = self._written(address, line)
-        if all(text.spelt().startswith((*_FILE_URL, "sqlite://")) for text in address.texts):
+    def request(
+        self,
+        address: AbstractValue,
+        payload: Iterable[AbstractValue],
+        line: int,
+        base: AbstractValue = NOTHING,
+    ) -> AbstractValue:
+        """`address` is a URL or a host, or with a `base` maybe only a path. Returns the response."""
+        address = self._as_text(address, line)
+        if all(text.render().startswith((*_FILE_SCHEMES, "sqlite://")) for text in address.texts):
             return self._file_url(address, line)
-        urls = [(address, place_in(text, has_base=bool(base))) for text in address.texts]
+        urls = self._urls(address, base, line)
+        destinations = {destination: url for url, destination in urls if destination}
+        sent = union(*[url for url, _ in urls], *[self._heap.as_text(value, line) for value in payload])
+        return self._send(
+            self._with_added_secrets(sent, line), destinations or {Destination(): address}, line
+        )
+
+    def hand_over(self, value: AbstractValue, sink: str, target: str, line: int) -> None:
+        """A value is passed to another tool or to an unknown package."""
+        self._record_sent(value, value.holes, Flow("", "", sink, target), Destination(), line)
+
+    def _urls(
+        self, address: AbstractValue, base: AbstractValue, line: int
+    ) -> list[tuple[AbstractValue, Destination | None]]:
+        """Each place that a request may go to, after the value that names it."""
+        urls = [(address, destination_of(text, has_base=bool(base))) for text in address.texts]
         if base and not all(map(is_absolute, address.texts)):
-            base = self._written(base, line)
-            urls += [(base, place_in(text)) for text in base.texts]
-        places = {place: url for url, place in urls if place} or {Place(): address}
-        sent = either(*(url for url, _ in urls), *(self._heap.text(value, line) for value in payload))
-        # Whoever holds an argument holds the secrets that were put into it under another name.
-        added = self._heap.blended([self._heap.added.get(hole, NOTHING) for hole in sorted(sent.holes)], line)
-        is_own = any(hole.origin == PARSED for hole in sent.holes)
-        secrets = [Text((hole,)) for hole in added.holes if is_own or hole.origin in (ENVIRONMENT, FILE)]
-        sent = either(sent, Value(sorted(secrets), 0, (added,)))
+            base = self._as_text(base, line)
+            urls += [(base, destination_of(text)) for text in base.texts]
+        return urls
+
+    def _with_added_secrets(self, sent: AbstractValue, line: int) -> AbstractValue:
+        """Whoever sends an argument sends the secrets that were put into it through an alias."""
+        heap = self._heap
+        added = heap.mix([heap.added_to.get(hole, NOTHING) for hole in sorted(sent.holes)], line)
+        is_own_data = any(hole.source == PARSED for hole in sent.holes)
+        secrets = [Text((hole,)) for hole in added.holes if is_own_data or hole.source in _LOCAL_SOURCES]
+        return union(sent, added.narrowed(sorted(secrets)))
+
+    def _send(
+        self, sent: AbstractValue, destinations: dict[Destination, AbstractValue], line: int
+    ) -> AbstractValue:
         # What only says where to connect is not sent there.
-        unsent = {place.setting for place in places}
-        for place, url in places.items():
-            self.note(facts.HOST, place.host, line, place.words)
-            self._reach(facts.HOST, url, place.holes, line)
-            unsent |= {hole for hole in place.holes if hole.origin in (ARGUMENT, REPLY) and hole.can_harm()}
-        for place in places:
-            self._send(sent, sent.holes - unsent, Flow("", "", facts.NETWORK, place.words), place, line)
-        return Value([Text((Hole(RESPONSE, place.host),)) for place in places], line)
+        unsent = {destination.setting for destination in destinations}
+        for destination, url in destinations.items():
+            self.record(facts.HOST, destination.host, line, destination.description)
+            self._record_injections(facts.HOST, url, destination.holes, line)
+            unsent |= {hole for hole in destination.holes if hole.is_dangerous()}
+        for destination in destinations:
+            flow = Flow("", "", facts.NETWORK, destination.description)
+            self._record_sent(sent, sent.holes - unsent, flow, destination, line)
+        return tainted(RESPONSE, [destination.host for destination in destinations], line)
 
-    def hand(self, value: Value, sink: str, target: str, line: int) -> None:
-        """To another tool or an unknown package."""
-        self._send(value, value.holes, Flow("", "", sink, target), Place(), line)
-
-    def _file_url(self, url: Value, line: int) -> Value:
+    def _file_url(self, url: AbstractValue, line: int) -> AbstractValue:
         paths = []
-        for first, *others in (text.parts for text in url.texts):
-            for scheme in _FILE_URL:
+        for text in url.texts:
+            first, *others = text.parts
+            for scheme in _FILE_SCHEMES:
                 if isinstance(first, str) and first.startswith(scheme) and not first.endswith(":memory:"):
                     paths.append(Text((first.removeprefix(scheme), *others)))
-        return self.path(Value(paths, 0, (url,)), "uses", line) if paths else ANYTHING
+        return self.path(url.narrowed(paths), "uses", line) if paths else ANYTHING
 
-    def _written(self, value: Value, line: int) -> Value:
-        return self._heap.text(value, line) if value else ANYTHING
+    def _as_text(self, value: AbstractValue, line: int) -> AbstractValue:
+        """A value that the analysis has lost counts as computed."""
+        return self._heap.as_text(value, line) if value else ANYTHING
 
-    def _reach(self, sink: str, value: Value, holes: Iterable[Hole], line: int) -> None:
+    def _record_injections(self, sink: str, value: AbstractValue, holes: Iterable[Hole], line: int) -> None:
         for hole in sorted(holes):
-            if hole.origin in (ARGUMENT, REPLY) and hole.can_harm(sink):
-                self._flow(facts.FLOW, Flow("", "", sink), hole, value, line)
+            if hole.is_dangerous(sink):
+                self._record_flow(facts.FLOW, Flow("", "", sink), hole, value, line)
 
-    def _send(self, value: Value, holes: Iterable[Hole], to: Flow, place: Place, line: int) -> None:
+    def _record_sent(
+        self, value: AbstractValue, holes: Iterable[Hole], to: Flow, destination: Destination, line: int
+    ) -> None:
         for hole in sorted(holes):
             self._heap.spend(1)
-            if hole.origin in (ARGUMENT, REPLY, ENVIRONMENT, FILE):
-                is_flow = to.sink == facts.NETWORK and hole.origin in (ENVIRONMENT, FILE)
-                flow = to._replace(is_private=_is_private(hole, place))
-                self._flow(facts.FLOW if is_flow else facts.SENT, flow, hole, value, line)
+            if hole.source in UNTRUSTED or hole.source in _LOCAL_SOURCES:
+                leaves_machine = to.sink == facts.NETWORK and hole.source in _LOCAL_SOURCES
+                flow = to._replace(is_private=_is_private(hole, destination))
+                self._record_flow(facts.FLOW if leaves_machine else facts.SENT, flow, hole, value, line)
 
-    def _flow(self, kind: str, to: Flow, hole: Hole, value: Value, line: int) -> None:
-        flow = to._replace(origin=hole.origin, name=hole.name.replace("[]", "")[:NAME_CHARACTERS])
-        if (flow, line) not in self.found:
-            lines = (
-                [*reversed(list(self._way_back(value, hole))), line]
-                if kind == facts.FLOW or flow.is_private
-                else []
-            )
-            steps = [number for number, after in zip(lines, [*lines[1:], 0], strict=False) if number != after]
-            kept = steps if len(steps) <= STEPS else steps[: STEPS // 2] + steps[-STEPS // 2 :]
-            detail = f"{flow.what} {'goes to' if flow.target else 'reaches'} {flow.where}"
-            self.found[flow, line] = Use(kind, line, 1, detail, flow=flow._replace(lines=tuple(kept)))
+    def _record_flow(self, kind: str, to: Flow, hole: Hole, value: AbstractValue, line: int) -> None:
+        """`to` is the flow without its source, which `hole` gives."""
+        flow = to._replace(origin=hole.source, name=hole.name.replace("[]", "")[:NAME_CHARACTERS])
+        if (flow, line) in self.found:
+            return
+        steps = self._steps(value, hole, line) if kind == facts.FLOW or flow.is_private else ()
+        detail = f"{flow.what} {'goes to' if flow.target else 'reaches'} {flow.where}"
+        self.found[flow, line] = Use(kind, line, 1, detail, flow=flow._replace(lines=steps))
 
-    def _way_back(self, last: Value, hole: Hole) -> Iterator[int]:
-        def holds(source: Value) -> bool:
-            """A property of an argument has come from that argument."""
-            if hole.name == facts.EVERY_VARIABLE and any(map(self._heap.is_environment, source.atoms)):
-                return True
-            return any(h.origin == hole.origin and hole.name.startswith(h.name) for h in source.holes)
+    def _steps(self, value: AbstractValue, hole: Hole, sink_line: int) -> tuple[int, ...]:
+        """The lines through which `hole` came, from its source to the sink."""
+        lines = [*reversed(list(self._trace_back(value, hole))), sink_line]
+        steps = [line for line, following in zip(lines, [*lines[1:], 0], strict=True) if line != following]
+        if len(steps) > _MAX_STEPS:
+            steps = steps[: _MAX_STEPS // 2] + steps[-_MAX_STEPS // 2 :]
+        return tuple(steps)
 
-        value: Value | None = last
-        while value and self._tracing > 0:
+    def _trace_back(self, last: AbstractValue, hole: Hole) -> Iterator[int]:
+        value: AbstractValue | None = last
+        while value and self._tracing_left > 0:
             if value.line:
                 yield value.line
-            self._tracing -= sum(1 + len(source.holes) for source in value.sources)
-            exact = (source for source in value.sources if any(h[:2] == hole[:2] for h in source.holes))
-            value = next(exact, None) or next(filter(holds, value.sources), None)
+            self._tracing_left -= sum(1 + len(parent.holes) for parent in value.parents)
+            value = self._parent_with(hole, value)
+
+    def _parent_with(self, hole: Hole, value: AbstractValue) -> AbstractValue | None:
+        """The parent from which `value` has that taint."""
+        for parent in value.parents:
+            if any(other.source == hole.source and other.name == hole.name for other in parent.holes):
+                return parent
+        for parent in value.parents:
+            if self._contains(parent, hole):
+                return parent
+        return None
+
+    def _contains(self, value: AbstractValue, hole: Hole) -> bool:
+        """Whether `hole` is a part of it, as a property is of an argument."""
+        if hole.name == facts.EVERY_VARIABLE and any(map(self._heap.is_environment, value.atoms)):
+            return True
+        return any(other.source == hole.source and hole.name.startswith(other.name) for other in value.holes)
 
 
-def _is_private(hole: Hole, place: Place) -> bool:
-    if hole.origin != ENVIRONMENT:
-        return hole.origin == FILE and is_private_file(hole.name, place.host)
-    first = place.holes[0] if place.host == COMPUTED and place.holes else Hole()
-    if place.setting or first.origin == SDK:
+def _is_private(hole: Hole, destination: Destination) -> bool:
+    """Whether it is a secret that is not meant for that host."""
+    if hole.source != ENVIRONMENT:
+        return hole.source == FILE and is_private_file(hole.name, destination.host)
+    chooser = destination.holes[0] if destination.host == COMPUTED and destination.holes else Hole()
+    if destination.setting or chooser.source == SDK:
         return is_private_variable(hole.name, None)
-    # A service that names the next page itself is still that service.
-    return is_private_variable(
-        hole.name, first.name if first.origin == RESPONSE else place.under or place.host
-    )
+    if chooser.source == RESPONSE:  # A service that names the next page itself is still that service.
+        return is_private_variable(hole.name, chooser.name)
+    return is_private_variable(hole.name, destination.domain or destination.host)

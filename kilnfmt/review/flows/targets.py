@@ -1,99 +1,133 @@
-"""Which host, file or programs a text names, holes and all."""
+"""Read from a text with holes which host, file or programs it names.
+
+The patterns here work on `Text.render()`, in which each hole is a NUL.
+"""
 
 import re
 from typing import NamedTuple
 
 from kilnfmt.review.endpoints import host_in, without_port
-from kilnfmt.review.facts import (
-    ARGUMENT,
-    CHOSEN_BY,
-    COMPUTED,
-    ENVIRONMENT,
-    REPLY,
-    SOME_HOST,
-    variable_in_words,
-)
+from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, ENVIRONMENT, SOME_HOST, variable_in_words
 from kilnfmt.review.flows.values import Hole, Text
 
 NAME_CHARACTERS = 200
 SDK = "<sdk>"
-"""The origin of a host that a known package finds for itself."""
+"""The source of a host that a known package finds for itself."""
 
 _SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
 # A text that starts with such a variable was put together in some way that is not known.
 _NO_HOST = re.compile(rf"(?:KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PAT|CREDENTIALS)$|^\*$|^{COMPUTED}$")
 _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?([^\s|;&<>()`\"']+)")
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
+_PATH_HOLE = f"<{COMPUTED}>"
 
 
-class Place(NamedTuple):
+class Destination(NamedTuple):
     """Where a request goes."""
 
     host: str = COMPUTED
-    words: str = SOME_HOST
+    description: str = SOME_HOST
     holes: tuple[Hole, ...] = ()
     """Those that decide the host."""
     setting: Hole | None = None
-    """The variable that names the host, if one does."""
-    under: str = ""
+    """The environment variable that names the host, if one does."""
+    domain: str = ""
     """The domain in which a computed host lies, if that is known."""
 
 
 def is_absolute(url: Text) -> bool:
-    return bool(_SCHEME.match(url.spelt()))
+    return bool(_SCHEME.match(url.render()))
 
 
-def place_in(text: Text, *, has_base: bool = False) -> Place | None:
+def destination_of(url: Text, *, has_base: bool = False) -> Destination | None:
     """None for text that names no host, such as a path below a client's base URL."""
-    spelt, holes = text.spelt(), [part for part in text.shown if isinstance(part, Hole)]
-    scheme = _SCHEME.match(spelt)
-    start = scheme.end() if scheme else 0
-    authority = re.split(r"[/?#]", spelt[start:].strip(), maxsplit=1)[0]
-    first, last = spelt.count("\0", 0, start), spelt.count("\0", 0, start) + authority.count("\0")
-    inside = [*holes[first:last], *(sorted(text.rest) if last > len(holes) else ())]
-    if not scheme and has_base and not (spelt.startswith("\0") and any(map(_is_chosen, inside[:1]))):
+    rendered = url.render()
+    if scheme := _SCHEME.match(rendered):
+        return _destination(*_authority(url, scheme.end()))
+    authority, holes = _authority(url, 0)
+    # An untrusted start may be a whole URL, which would override the base.
+    if has_base and not (rendered.startswith("\0") and holes and holes[0].is_dangerous()):
         return None
-    if not scheme and re.fullmatch(r"\0+(?:[:&].*)?", authority) and holes and not _is_chosen(holes[0]):
-        authority, inside = "\0", holes[:1]  # A base URL from elsewhere, which is taken to be a whole one.
-    if not scheme and re.match(r"\w+=", authority):  # A database's settings, as in "host=a user=b".
-        authority = next(iter(re.findall(r"\bhost=(\S*)", authority)), "\0" if "\0" in spelt else "localhost")
-    host = re.sub(r":[\d\0]*$", "", authority.rpartition("@")[2])
+    if re.fullmatch(r"\0+(?:[:&].*)?", authority) and _starts_with_base_url(url):
+        return _destination("\0", holes[:1])
+    if re.match(r"\w+=", authority):
+        return _destination(_host_in_connection_string(authority, rendered), holes)
+    return _destination(authority, holes)
+
+
+def _authority(url: Text, start: int) -> tuple[str, tuple[Hole, ...]]:
+    """The `user@host:port` that begins at `start`, and the holes in it."""
+    rendered = url.render()
+    authority = re.split(r"[/?#]", rendered[start:].strip(), maxsplit=1)[0]
+    holes = [part for part in url.written_parts if isinstance(part, Hole)]
+    first = rendered.count("\0", 0, start)
+    last = first + authority.count("\0")
+    inside = holes[first:last]
+    if last > len(holes):
+        inside += sorted(url.rest)
+    return authority, tuple(inside)
+
+
+def _starts_with_base_url(url: Text) -> bool:
+    """A first hole that is trusted is taken to be a whole base URL, which those after it cannot change."""
+    holes = [part for part in url.written_parts if isinstance(part, Hole)]
+    return bool(holes) and not holes[0].is_dangerous()
+
+
+def _host_in_connection_string(settings: str, whole: str) -> str:
+    """A database's, as in "host=a user=b"."""
+    if match := re.search(r"\bhost=(\S*)", settings):
+        return match[1]
+    return "\0" if "\0" in whole else "localhost"
+
+
+def _destination(authority: str, holes: tuple[Hole, ...]) -> Destination | None:
+    user, _, host = authority.rpartition("@")
+    host = re.sub(r":[\d\0]*$", "", host)
     if not host:
         return None
     if not re.search(r"[\0\s&={}]|^[.-]", host):
         name = without_port(host_in(authority.replace("\0", "0")))[:NAME_CHARACTERS]
-        return Place(name, name, tuple(inside))
-    if chosen := [hole.origin for hole in inside if _is_chosen(hole)]:
-        return Place(COMPUTED, CHOSEN_BY[min(chosen)], tuple(inside))
-    own = inside[authority.rpartition("@")[0].count("\0") :]
-    if host == "\0" and own and own[0].origin == ENVIRONMENT and not _NO_HOST.search(own[0].name):
-        return Place(COMPUTED, f"the host in {variable_in_words(own[0].name)}", tuple(inside), own[0])
-    ending = host.rpartition("\0")[2].lstrip(".")[:NAME_CHARACTERS]
-    under = ending if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", ending) else ""
-    return Place(COMPUTED, SOME_HOST + f" under {under}" * bool(under), tuple(inside), None, under)
+        return Destination(name, name, holes)
+    if choosers := [hole.source for hole in holes if hole.is_dangerous()]:
+        return Destination(COMPUTED, CHOSEN_BY[min(choosers)], holes)
+    in_host = holes[user.count("\0") :]
+    if host == "\0" and in_host and _is_host_setting(setting := in_host[0]):
+        return Destination(COMPUTED, f"the host in {variable_in_words(setting.name)}", holes, setting)
+    domain = host.rpartition("\0")[2].lstrip(".")[:NAME_CHARACTERS]
+    if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", domain):
+        return Destination(COMPUTED, f"{SOME_HOST} under {domain}", holes, domain=domain)
+    return Destination(COMPUTED, SOME_HOST, holes)
+
+
+def _is_host_setting(hole: Hole) -> bool:
+    return hole.source == ENVIRONMENT and not _NO_HOST.search(hole.name)
 
 
 def path_in(text: Text) -> str:
     """Such as "reports/<computed>.csv" or "$DATA/index.json"."""
-    gap = f"<{COMPUTED}>"
+    path = "".join(map(_path_part, text.written_parts))
+    if text.rest:
+        path += _PATH_HOLE
+    path = re.sub(r"(?<=.)//+", "/", path[:2000])
+    path = re.sub(rf"(?:{_PATH_HOLE}(?:\$\w+)*)+", _PATH_HOLE, path).removeprefix("./")
+    if path.replace(_PATH_HOLE, "").strip("/.*"):
+        return path[:NAME_CHARACTERS]
+    return text.literal or COMPUTED
 
-    def word(part: str | Hole) -> str:
-        if isinstance(part, str):
-            return part
-        if part.origin == ENVIRONMENT and part.name.isidentifier() and part.name != COMPUTED:
-            return "~" if part.name in ("HOME", "USERPROFILE") else f"${part.name}"
-        return gap
 
-    path = "".join(map(word, text.shown)) + gap * bool(text.rest)
-    path = re.sub(rf"(?:{gap}(?:\$\w+)*)+", gap, re.sub(r"(?<=.)//+", "/", path[:2000])).removeprefix("./")
-    return path[:NAME_CHARACTERS] if path.replace(gap, "").strip("/.*") else text.literal or COMPUTED
+def _path_part(part: str | Hole) -> str:
+    if isinstance(part, str):
+        return part
+    if part.source == ENVIRONMENT and part.name.isidentifier() and part.name != COMPUTED:
+        return "~" if part.name in ("HOME", "USERPROFILE") else f"${part.name}"
+    return _PATH_HOLE
 
 
 def programs_in(command: Text) -> list[str]:
     """The first word of each command in a line for a shell."""
-    words = _COMMAND.findall(_QUOTED.sub("", command.spelt()[:2000])) or ["\0"]
-    return [COMPUTED if "\0" in word else word for word in words] + [COMPUTED] * bool(command.rest)
-
-
-def _is_chosen(hole: Hole) -> bool:
-    return hole.origin in (ARGUMENT, REPLY) and hole.can_harm()
+    words = _COMMAND.findall(_QUOTED.sub("", command.render()[:2000])) or ["\0"]
+    programs = [COMPUTED if "\0" in word else word for word in words]
+    if command.rest:
+        programs.append(COMPUTED)
+    return programs

@@ -1,4 +1,8 @@
-"""What an expression may be: texts with holes in them, containers, functions and a library's objects."""
+"""Abstract values: all that an expression may be.
+
+An `AbstractValue` is a set of atoms. An atom is a `Text` (a string with holes in it, which carry the taint),
+a `HeapObject`, a `LibraryObject` or a `Closure`.
+"""
 
 from __future__ import annotations
 
@@ -6,21 +10,25 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kilnfmt.review.facts import ENVIRONMENT
+from kilnfmt.review.facts import ARGUMENT, ENVIRONMENT, REPLY
 from kilnfmt.review.flows.ir import Function
 
-TEXTS = 50
+MAX_TEXTS = 50
 """Of the texts that one value may be, this many are told apart. The others count as computed."""
-HOLES = 500
-_PARTS, _CHARACTERS = 12, 2000
+MAX_HOLES = 500
+_MAX_PARTS = 12
+_MAX_CHARACTERS = 2000
 
-ANYWHERE = "anywhere"
+UNTRUSTED = (ARGUMENT, REPLY)
+"""The sources whose values the model or another tool chooses."""
+
+ALL_SINKS = "all sinks"
 """A number can do no harm in a command, a query, a path or a host."""
-SPELT_OUT = "spelt out"
-"""The text beside the hole is the value, as for each choice of an enum. The hole only says whose it is."""
+SPELLED_OUT = "spelled out"
+"""The text beside the hole is the value, as for each choice of an enum. The hole only names its source."""
 
 # What follows these cannot change which host, file or program is meant.
-_SETTLED = re.compile(r"\S\s|[?&]")
+_END_OF_TARGET = re.compile(r"\S\s|[?&]")
 _AUTHORITY = re.compile(r"[^/]*//[^/?#]*[/?#]")
 
 
@@ -29,97 +37,134 @@ class TooComplex(Exception):
 
 
 class Hole(NamedTuple):
-    """A stretch of text that is not in the code."""
+    """A stretch of text that is not in the code. One with a `source` is tainted by that."""
 
-    origin: str = ""
+    source: str = ""
     name: str = ""
-    safe: str = ""
-    """The one sink for which it was quoted, ANYWHERE or SPELT_OUT."""
+    """That of the argument, the tool, the variable or the file."""
+    safe_for: str = ""
+    """The one sink for which it was quoted, ALL_SINKS or SPELLED_OUT."""
 
-    def can_harm(self, sink: str = "") -> bool:
-        return not self.safe or self.safe not in (sink, ANYWHERE, SPELT_OUT)
+    def is_dangerous(self, sink: str = "") -> bool:
+        """Whether it is untrusted, and has not been sanitized for `sink`."""
+        if self.source not in UNTRUSTED:
+            return False
+        return not self.safe_for or self.safe_for not in (sink, ALL_SINKS, SPELLED_OUT)
 
 
-UNKNOWN, NUMBER = Hole(), Hole(safe=ANYWHERE)
+UNKNOWN = Hole()
+NUMBER = Hole(safe_for=ALL_SINKS)
 
 
 class Text(NamedTuple):
+    """A string. One with a hole may also stand for any other data, such as parsed JSON."""
+
     parts: tuple[str | Hole, ...]
     rest: frozenset[Hole] = frozenset()
     """If it goes on after `parts`: the holes there, in no order."""
 
     @property
     def holes(self) -> frozenset[Hole]:
-        return self.rest.union(part for part in self.parts if isinstance(part, Hole))
+        return self.rest.union([part for part in self.parts if isinstance(part, Hole)])
 
     @property
-    def shown(self) -> list[str | Hole]:
-        return [part for part in self.parts if isinstance(part, str) or part.safe != SPELT_OUT]
+    def written_parts(self) -> list[str | Hole]:
+        """Without the holes that take up no room."""
+        return [part for part in self.parts if isinstance(part, str) or part.safe_for != SPELLED_OUT]
 
     @property
     def literal(self) -> str | None:
-        shown = self.shown
-        words = [part for part in shown if isinstance(part, str)]
-        return "".join(words) if len(words) == len(shown) and not self.rest else None
+        """The string, if all of it is known."""
+        if self.rest:
+            return None
+        known = ""
+        for part in self.parts:
+            if isinstance(part, str):
+                known += part
+            elif part.safe_for != SPELLED_OUT:
+                return None
+        return known
 
-    def spelt(self, hole: str = "\0") -> str:
-        words = (part.replace("\0", "") if isinstance(part, str) else hole for part in self.shown)
-        return "".join(words) + hole * bool(self.rest)
+    def render(self, hole: str = "\0") -> str:
+        """With a NUL for each hole, so that a regular expression can take it apart."""
+        words = [part.replace("\0", "") if isinstance(part, str) else hole for part in self.written_parts]
+        if self.rest:
+            words.append(hole)
+        return "".join(words)
 
 
-class Box:
-    """All the containers or objects that are made at one place. What is put in is never taken out."""
+class HeapObject:
+    """All the lists, mappings or instances that are made at one place in the code, or a class.
 
-    __slots__ = ("bases", "held", "is_class", "is_list", "keys", "names", "over", "was_read")
+    What is put in is never taken out.
+    """
+
+    __slots__ = (
+        "bases",
+        "computed_keys",
+        "entries",
+        "environment",
+        "field_names",
+        "is_class",
+        "is_list",
+        "was_read",
+    )
 
     def __init__(self, is_list: bool) -> None:
-        self.is_list, self.is_class, self.was_read = is_list, False, False
-        self.held: dict[str | None, Value] = {}
-        """Under None is what has a computed key, or no known position."""
-        self.keys = self.bases = NOTHING
-        """The computed keys; and an object's class, or a class's bases."""
-        self.names: Sequence[str] = ()
-        self.over = NOTHING
-        """The environment, if that was merged into it."""
+        self.is_list = is_list
+        self.is_class = False
+        self.was_read = False
+        self.entries: dict[str | None, AbstractValue] = {}
+        """Under None is what has a computed key, or no known position. Read it through `fields`."""
+        self.computed_keys = NOTHING
+        self.bases = NOTHING
+        """An instance's class, or a class's bases."""
+        self.field_names: Sequence[str] = ()
+        """See `ir.Class.fields`."""
+        self.environment = NOTHING
+        """The process's environment, if that was merged into it."""
 
     @property
-    def fields(self) -> Mapping[str | None, Value]:
+    def fields(self) -> Mapping[str | None, AbstractValue]:
         """Whatever is put in after this was asked for makes the program be evaluated again."""
         self.was_read = True
-        return self.held
+        return self.entries
 
 
-class Thing(NamedTuple):
+class LibraryObject(NamedTuple):
     """A library's module, function or object. Each call on the way to it stands as "()" in its name."""
 
     name: str
-    box: Box | None = None
+    state: HeapObject | None = None
     """What it was given."""
 
-    def called(self, box: Box) -> Thing:
-        """Only the first call is kept by name, since a loop can make calls without end."""
-        made, is_made, _ = self.name.partition("()")
-        return Thing(f"{made}()()" if is_made else f"{made}()", box)
+    def result(self, state: HeapObject) -> LibraryObject:
+        """What calling it gives. Only the first call is named, since a loop can make calls without end."""
+        first, was_called, _ = self.name.partition("()")
+        return LibraryObject(f"{first}()()" if was_called else f"{first}()", state)
 
 
 class Scope:
     """The variables of all calls from one place, as inner functions see them: these may run at any time."""
 
-    __slots__ = ("assigned", "from_within", "key", "outer", "shared")
+    __slots__ = ("assigned", "captured", "key", "outer", "set_by_inner")
 
     def __init__(self, key: Hashable = None, outer: Scope | None = None) -> None:
-        self.key, self.outer = key, outer
-        self.assigned: dict[Hashable, list[Value]] = {}
-        self.from_within: dict[Hashable, Value] = {}
-        self.shared: dict[Hashable, Value] = {}
+        self.key = key
+        self.outer = outer
+        self.captured: dict[Hashable, AbstractValue] = {}
         """For each that an inner function has used, all that it has ever held."""
+        self.assigned: dict[Hashable, list[AbstractValue]] = {}
+        """The same for the others. Most are never captured, so their union is put off."""
+        self.set_by_inner: dict[Hashable, AbstractValue] = {}
 
-    def ever(self, key: Hashable) -> Value:
-        if key not in self.shared:
-            self.shared[key] = either(*self.assigned.pop(key, ()))
-        return self.shared[key]
+    def capture(self, key: Hashable) -> AbstractValue:
+        if key not in self.captured:
+            self.captured[key] = union(*self.assigned.pop(key, ()))
+        return self.captured[key]
 
-    def owning(self, key: Hashable) -> Scope:
+    def of_function(self, key: Hashable) -> Scope:
+        """The nearest scope, this one or one around it, that belongs to that function."""
         scope = self
         while scope.key != key and scope.outer:
             scope = scope.outer
@@ -129,19 +174,21 @@ class Scope:
 class Closure(NamedTuple):
     function: Function
     scope: Scope
-    receiver: Box | None = None
+    receiver: HeapObject | None = None
 
 
-Atom = Text | Box | Thing | Closure
+Atom = Text | HeapObject | LibraryObject | Closure
 
 
-class Value:
-    """One of `atoms`. `sources` are the values that it was made of, by which its way is traced back."""
+class AbstractValue:
+    """Any one of `atoms`. `parents` are the values that it was made of, by which a flow is traced back."""
 
-    __slots__ = ("_holes", "_size", "atoms", "line", "sources")
+    __slots__ = ("_holes", "_size", "atoms", "line", "parents")
 
-    def __init__(self, atoms: Iterable[Atom], line: int = 0, sources: Sequence[Value] = ()) -> None:
-        self.atoms, self.line, self.sources = _fewest(atoms), line, sources
+    def __init__(self, atoms: Iterable[Atom], line: int = 0, parents: Sequence[AbstractValue] = ()) -> None:
+        self.atoms = _normalized(atoms) if atoms else ()
+        self.line = line
+        self.parents = parents
         self._holes: frozenset[Hole] | None = None
         self._size = 0
 
@@ -153,20 +200,45 @@ class Value:
         return [atom for atom in self.atoms if isinstance(atom, Text)]
 
     @property
-    def lists(self) -> list[Box]:
-        return [atom for atom in self.atoms if isinstance(atom, Box) and atom.is_list]
+    def objects(self) -> list[HeapObject]:
+        return [atom for atom in self.atoms if isinstance(atom, HeapObject)]
+
+    @property
+    def lists(self) -> list[HeapObject]:
+        return [atom for atom in self.atoms if isinstance(atom, HeapObject) and atom.is_list]
+
+    @property
+    def library_objects(self) -> list[LibraryObject]:
+        return [atom for atom in self.atoms if isinstance(atom, LibraryObject)]
+
+    @property
+    def closures(self) -> list[Closure]:
+        return [atom for atom in self.atoms if isinstance(atom, Closure)]
 
     @property
     def holes(self) -> frozenset[Hole]:
+        """Those of its texts, and not of what its containers hold."""
         if self._holes is None:
-            self._holes = frozenset().union(*(text.holes for text in self.texts))
+            self._holes = frozenset().union(*[text.holes for text in self.texts])
         return self._holes
 
     @property
+    def is_tainted(self) -> bool:
+        return any(hole.source for hole in self.holes)
+
+    @property
+    def is_untrusted(self) -> bool:
+        return any(hole.source in UNTRUSTED for hole in self.holes)
+
+    @property
     def size(self) -> int:
-        """For the count of work."""
+        """In steps of the heap's budget."""
         if not self._size and self.atoms:
-            self._size = len(self.atoms) + sum([len(text.parts) + len(text.rest) for text in self.texts]) // 4
+            parts = 0
+            for atom in self.atoms:
+                if isinstance(atom, Text):
+                    parts += len(atom.parts) + len(atom.rest)
+            self._size = len(self.atoms) + parts // 4
         return self._size
 
     @property
@@ -175,121 +247,169 @@ class Value:
         return any(text.literal is None for text in self.texts)
 
     @property
+    def literals(self) -> list[str] | None:
+        """All the strings that it may be, if it can be nothing else."""
+        found = []
+        for atom in self.atoms:
+            if not isinstance(atom, Text) or (literal := atom.literal) is None:
+                return None
+            found.append(literal)
+        return found or None
+
+    @property
     def as_keys(self) -> Sequence[str | None]:
         """None stands for a key that is computed."""
         return self.literals or (None,)
 
-    def without(self, kind: type) -> Value:
-        return Value((atom for atom in self.atoms if not isinstance(atom, kind)), 0, (self,))
+    def narrowed(self, atoms: Iterable[Atom]) -> AbstractValue:
+        """A value of these atoms, whose flows are traced back through this one."""
+        return AbstractValue(atoms, 0, (self,))
 
-    @property
-    def literals(self) -> list[str] | None:
-        """All that it may be, if that is known."""
-        found = [atom.literal if isinstance(atom, Text) else None for atom in self.atoms]
-        return [word for word in found if word is not None] if found and None not in found else None
+    def without(self, kind: type) -> AbstractValue:
+        return AbstractValue([atom for atom in self.atoms if not isinstance(atom, kind)], 0, (self,))
 
-    def at(self, line: int) -> Value:
-        moved = Value((), line, (self,))
-        moved.atoms, moved._holes, moved._size = self.atoms, self._holes, self._size
+    def at(self, line: int) -> AbstractValue:
+        """The same value, with `line` as one more step of its flows."""
+        moved = AbstractValue((), line, (self,))
+        moved.atoms = self.atoms
+        moved._holes = self._holes
+        moved._size = self._size
         return moved
 
     def outline(self) -> set[Hashable]:
-        """All of it that can matter at an exit. A loop is followed until this stops growing."""
+        """All of it that can matter at a sink. A loop is followed until this stops growing."""
         found: set[Hashable] = set(self.holes)
         for atom in self.atoms:
             if isinstance(atom, Text):
-                start = _shortened(atom).spelt("")
-                found.add("" if _SETTLED.search(start) else start)
+                start = _cut_after_host(atom).render("")
+                found.add("" if _END_OF_TARGET.search(start) else start)
             else:
                 found.add(atom)
         return found
 
 
-def either(*values: Value) -> Value:
+def union(*values: AbstractValue) -> AbstractValue:
     present = [value for value in values if value.atoms]
     if len(present) < 2:
         return present[0] if present else NOTHING
-    return Value([atom for value in present for atom in value.atoms], 0, present)
+    return AbstractValue([atom for value in present for atom in value.atoms], 0, present)
 
 
-def string(text: str) -> Value:
-    return Value([Text((text,))])
+def string(text: str) -> AbstractValue:
+    return AbstractValue([Text((text,))])
 
 
-def blend(holes: Iterable[Hole]) -> Text:
+def tainted(source: str, names: Iterable[str], line: int = 0) -> AbstractValue:
+    """A value that comes straight from a source, under any of these names."""
+    return AbstractValue([Text((Hole(source, name),)) for name in names], line)
+
+
+def mixture(holes: Iterable[Hole]) -> Text:
     """Text that is made of these in some way that is not known."""
-    shown = {hole._replace(safe=ANYWHERE) if hole.safe == SPELT_OUT else hole for hole in holes} | {UNKNOWN}
-    # The start of a text decides most, so the worst that may stand there does. A setting is not taken to.
-    ordered = sorted(shown, key=lambda h: (bool(h.safe), h.origin == ENVIRONMENT, not h.origin, h))
-    return Text(tuple(ordered)) if len(ordered) <= _PARTS // 3 else Text((), frozenset(ordered))
+    mixed = {UNKNOWN}
+    for hole in holes:
+        mixed.add(hole._replace(safe_for=ALL_SINKS) if hole.safe_for == SPELLED_OUT else hole)
+    if len(mixed) > _MAX_PARTS // 3:
+        return Text((), frozenset(mixed))
+    return Text(tuple(sorted(mixed, key=_worst_first)))
 
 
-def made_safe(value: Value, sink: str = ANYWHERE) -> Value:
-    holes = (hole if hole.safe == ANYWHERE else hole._replace(safe=sink) for hole in value.holes)
-    return Value([Text(tuple(sorted({hole for hole in holes if hole.origin})) or (NUMBER,))], 0, (value,))
+def _worst_first(hole: Hole) -> tuple[bool, bool, bool, Hole]:
+    """The start of a text decides most, so the worst that may stand there does. A setting is not taken to."""
+    return bool(hole.safe_for), hole.source == ENVIRONMENT, not hole.source, hole
 
 
-def concatenated(values: Sequence[Value], line: int = 0) -> Value:
-    """`values` hold only texts."""
-    texts: Sequence[Atom] = [Text(())]
+def sanitized(value: AbstractValue, sink: str = ALL_SINKS) -> AbstractValue:
+    """It can do no harm at `sink`, yet keeps its taint: a number is still sent where it is sent."""
+    holes = {
+        hole if hole.safe_for == ALL_SINKS else hole._replace(safe_for=sink)
+        for hole in value.holes
+        if hole.source
+    }
+    return value.narrowed([Text(tuple(sorted(holes)) or (NUMBER,))])
+
+
+def concatenated(values: Sequence[AbstractValue], line: int = 0) -> AbstractValue:
+    """`values` hold only texts. `Heap.concatenate` takes any."""
+    starts: Sequence[Atom] = [Text(())]
     for value in values:
-        ends, holes = value.texts or [Text((UNKNOWN,))], value.holes | {UNKNOWN}
-        longer = [
-            text for start in texts if isinstance(start, Text) for text in _continued(start, ends, holes)
-        ]
-        texts = _fewest(map(_settled, longer) if len(texts) > 1 else longer)
-    return Value(texts, line, values)
+        ends = value.texts or [Text((UNKNOWN,))]
+        holes = value.holes | {UNKNOWN}
+        longer: list[Text] = []
+        for start in starts:
+            assert isinstance(start, Text)
+            longer += _continuations(start, ends, holes)
+        starts = _normalized(map(_cut_after_target, longer) if len(starts) > 1 else longer)
+    return AbstractValue(starts, line, values)
 
 
-def _continued(start: Text, ends: list[Text], holes: frozenset[Hole]) -> Iterator[Text]:
+def _continuations(start: Text, ends: list[Text], holes: frozenset[Hole]) -> Iterator[Text]:
+    """`start` with each of `ends` after it; or if it has no room for them, with just their `holes`."""
     last = start.parts[-1] if start.parts else None
-    if start.rest or len(start.parts) >= _PARTS or (isinstance(last, str) and len(last) > _CHARACTERS):
+    if (
+        start.rest
+        or len(start.parts) >= _MAX_PARTS
+        or (isinstance(last, str) and len(last) > _MAX_CHARACTERS)
+    ):
         yield Text(start.parts, start.rest | holes)
         return
     for end in ends:
-        first = end.parts[0] if end.parts else None
-        if isinstance(last, str) and isinstance(first, str):
-            yield Text((*start.parts[:-1], last + first[:_CHARACTERS], *end.parts[1:]), end.rest)
-        elif isinstance(last, Hole) and all(isinstance(p, Hole) and p in start.parts for p in end.parts):
-            yield Text(start.parts, end.rest)
-        else:
-            yield Text(tuple(part for part in start.parts + end.parts if part != ""), end.rest)
+        yield Text(_joined_parts(start.parts, end.parts), end.rest)
 
 
-def _settled(text: Text) -> Text:
+def _joined_parts(start: tuple[str | Hole, ...], end: tuple[str | Hole, ...]) -> tuple[str | Hole, ...]:
+    last = start[-1] if start else None
+    if isinstance(last, str) and end and isinstance(end[0], str):
+        return (*start[:-1], last + end[0][:_MAX_CHARACTERS], *end[1:])
+    if isinstance(last, Hole) and all(isinstance(part, Hole) and part in start for part in end):
+        return start  # More of the same holes say nothing new.
+    return tuple([part for part in start + end if part != ""])
+
+
+def _cut_after_target(text: Text) -> Text:
     """Without the end that no longer matters. Else each `if` that adds to a text would double the texts."""
     for index, part in enumerate(text.parts):
-        if isinstance(part, str) and (match := _SETTLED.search(part)):
-            end = Text(text.parts[index:], text.rest)
-            return Text((*text.parts[:index], part[: match.end()]), end.holes | {UNKNOWN})
+        if isinstance(part, str) and (match := _END_OF_TARGET.search(part)):
+            return _cut(text, index, part[: match.end()])
     return text
 
 
-def _shortened(text: Text) -> Text:
+def _cut_after_host(text: Text) -> Text:
     """Up to where the host ends, if it is a URL."""
     for index, part in enumerate(text.parts):
-        if isinstance(part, str) and (
-            match := _AUTHORITY.match(part) or (index and re.match(r"[/?#]", part))
-        ):
-            return Text(
-                (*text.parts[:index], match[0]), Text(text.parts[index:], text.rest).holes | {UNKNOWN}
-            )
+        if not isinstance(part, str):
+            continue
+        if match := _AUTHORITY.match(part):
+            return _cut(text, index, match[0])
+        if index and part.startswith(("/", "?", "#")):
+            return _cut(text, index, part[0])
     return text
 
 
-def _fewest(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
-    if not atoms:
-        return ()
+def _cut(text: Text, index: int, kept: str) -> Text:
+    """Of the part at `index` only `kept` stays, and of those after it only the holes."""
+    end = Text(text.parts[index:], text.rest)
+    return Text((*text.parts[:index], kept), end.holes | {UNKNOWN})
+
+
+def _normalized(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
+    """Each atom once, the texts first, and widened until there are at most MAX_TEXTS of those."""
     distinct = tuple(dict.fromkeys(atoms))
-    if not distinct or (len(distinct) == 1 and len(getattr(distinct[0], "rest", ())) <= HOLES):
+    if not distinct or (len(distinct) == 1 and len(getattr(distinct[0], "rest", ())) <= MAX_HOLES):
         return distinct
-    texts = _merged(atom for atom in distinct if isinstance(atom, Text))
-    if len(texts) > TEXTS:
-        texts = _merged(map(_shortened, texts))
-    if len(texts) > TEXTS:
-        others = frozenset(hole for text in texts[TEXTS - 1 :] for hole in text.holes)
-        texts = _merged([*texts[: TEXTS - 1], Text((), others | {UNKNOWN})])
-    return (*texts, *(atom for atom in distinct if not isinstance(atom, Text)))
+    texts = _merged([atom for atom in distinct if isinstance(atom, Text)])
+    if len(texts) > MAX_TEXTS:
+        texts = _widened(texts)
+    return (*texts, *[atom for atom in distinct if not isinstance(atom, Text)])
+
+
+def _widened(texts: list[Text]) -> list[Text]:
+    """First forget the paths of URLs. If that is not enough, one computed text stands for the excess."""
+    texts = _merged(map(_cut_after_host, texts))
+    if len(texts) <= MAX_TEXTS:
+        return texts
+    others = frozenset(hole for text in texts[MAX_TEXTS - 1 :] for hole in text.holes)
+    return _merged([*texts[: MAX_TEXTS - 1], Text((), others | {UNKNOWN})])
 
 
 def _merged(texts: Iterable[Text]) -> list[Text]:
@@ -298,10 +418,12 @@ def _merged(texts: Iterable[Text]) -> list[Text]:
     for text in texts:
         key = text.parts, bool(text.rest)
         rests[key] = rests[key] | text.rest if key in rests else text.rest
-        if len(rests[key]) > HOLES:
-            raise TooComplex(f"one is made of more than {HOLES} others")
+        if len(rests[key]) > MAX_HOLES:
+            raise TooComplex(f"one is made of more than {MAX_HOLES} others")
     return [Text(parts, rest) for (parts, _), rest in rests.items()]
 
 
-NOTHING = Value(())
-ANYTHING = Value([Text((UNKNOWN,))])
+NOTHING = AbstractValue(())
+"""No value at all, or `None`. It is false."""
+ANYTHING = AbstractValue([Text((UNKNOWN,))])
+"""A value of which nothing is known, and that is not tainted."""

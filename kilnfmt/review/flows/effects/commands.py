@@ -3,121 +3,156 @@
 import re
 
 from kilnfmt.review import facts
-from kilnfmt.review.flows.effects.network import service
-from kilnfmt.review.flows.heap import Given, Heap
+from kilnfmt.review.flows.effects.network import sdk_call
+from kilnfmt.review.flows.heap import Arguments, Heap
 from kilnfmt.review.flows.runtime import Effect, LibraryCall, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
-    Box,
-    Hole,
-    Text,
-    Thing,
-    Value,
-    either,
-    made_safe,
+    AbstractValue,
+    HeapObject,
+    LibraryObject,
+    sanitized,
     string,
+    tainted,
+    union,
 )
 
 _SHELLS = re.compile(r"(?:ba|z|da|k|fi)?sh|cmd|pwsh|powershell|su")
 _INTERPRETERS = re.compile(r"python[\d.]*|node|deno|perl|ruby|php|osascript|rscript")
-_INLINE = re.compile(r"-[a-z]*[ce]|--eval|/[ck]|-command", re.I)
+_CODE_FLAGS = re.compile(r"-[a-z]*[ce]|--eval|/[ck]|-command", re.I)
 _WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
 """Programs that start another, which is that many words on."""
 
 
-def _shell(call: LibraryCall) -> Value:
-    call.exits.code(facts.SHELL, call.subject, call.line)
+def _shell(call: LibraryCall) -> AbstractValue:
+    call.sinks.code(facts.SHELL, call.subject, call.line)
     return ANYTHING
 
 
-def _argv(call: LibraryCall) -> Value:
+def _argv(call: LibraryCall) -> AbstractValue:
     """A list of words; or with no picks, a program that is followed by its words or by a list of them."""
-    heap, given = call.heap, call.given
-    first, *others = [call.subject] if call.rule.picks else given.positional or [given.more]
-    others = [value for value in others if value.texts or value.lists] + [given.more] * (not call.rule.picks)
-    for start in [*(Value([box], 0, (first,)) for box in first.lists), first.without(Box)]:
-        if start or not first:
-            words = [(value, bool(value.lists)) for value in (start or ANYTHING, *others) if value]
-            placed, more = heap.spread(words, call.line)
-            if call.pick("shell 1.shell 2.shell"):
-                line = [part for word in (*placed, more) if word for part in (word, string(" "))]
-                call.exits.code(facts.SHELL, heap.joined(line, call.line), call.line)
-            else:
-                _started(call, placed, more)
+    args = call.args
+    if call.rule.picks:
+        first, following = call.subject, []
+    else:
+        first = args.at(0)
+        following = [value for value in args.positional[1:] if value.texts or value.lists]
+        following.append(args.more)
+    # Each list that it may be is another command line.
+    starts = [first.narrowed([each]) for each in first.lists]
+    if not first:
+        starts.append(ANYTHING)
+    elif program := first.without(HeapObject):
+        starts.append(program)
+    for start in starts:
+        _run_command_line(call, [start, *following])
     return ANYTHING
 
 
-def _started(call: LibraryCall, words: list[Value], more: Value) -> None:
+def _run_command_line(call: LibraryCall, values: list[AbstractValue]) -> None:
+    """Each of `values` is a word or a list of words."""
+    words, more = call.heap.flatten([(value, bool(value.lists)) for value in values if value], call.line)
+    if not call.pick("shell 1.shell 2.shell"):
+        _start_program(call, _without_wrappers(words), more)
+        return
+    parts: list[AbstractValue] = []
+    for word in filter(None, (*words, more)):
+        parts += (word, string(" "))
+    call.sinks.code(facts.SHELL, call.heap.concatenate(parts, call.line), call.line)
+
+
+def _without_wrappers(words: list[AbstractValue]) -> list[AbstractValue]:
+    while len(words) > 1 and (programs := words[0].literals) and set(programs) <= _WRAPPERS.keys():
+        words = words[_WRAPPERS[min(programs)] :]
+    return words
+
+
+def _start_program(call: LibraryCall, words: list[AbstractValue], more: AbstractValue) -> None:
     """No shell reads these words. Only the first matters, unless it names a program that runs the others."""
-    while len(words) > 1 and set(words[0].literals or [""]) <= _WRAPPERS.keys():
-        words = words[_WRAPPERS[min(words[0].literals or [""])] :]
-    inline = [index for index, word in enumerate(words) if any(map(_INLINE.fullmatch, word.literals or ()))]
-    fed = call.pick("input") if len(words) < 3 else NOTHING
-    for path in call.exits.program(words[0] if words else more, call.line):
+    code = _inline_code(call, words, more)
+    for path in call.sinks.program(words[0] if words else more, call.line):
         name = re.split(r"[/\\]", path)[-1].lower().removesuffix(".exe")
         if name == "ssh":
-            call.exits.code(facts.SHELL, either(*words[2:], more), call.line)
-        elif (inline or fed) and (_SHELLS.fullmatch(name) or _INTERPRETERS.fullmatch(name)):
-            sink = facts.SHELL if _SHELLS.fullmatch(name) else facts.EVAL
-            call.exits.code(sink, [*words, more][inline[0] + 1] if inline else fed, call.line)
+            call.sinks.code(facts.SHELL, union(*words[2:], more), call.line)
+        elif code is not None and _SHELLS.fullmatch(name):
+            call.sinks.code(facts.SHELL, code, call.line)
+        elif code is not None and _INTERPRETERS.fullmatch(name):
+            call.sinks.code(facts.EVAL, code, call.line)
 
 
-def split_command(heap: Heap, command: Value, given: Given) -> Value:
+def _inline_code(call: LibraryCall, words: list[AbstractValue], more: AbstractValue) -> AbstractValue | None:
+    """What the program would run if it were an interpreter: the word after `-c`, or its standard input."""
+    stdin = call.pick("input") if len(words) < 3 else NOTHING
+    for index, word in enumerate(words):
+        if any(map(_CODE_FLAGS.fullmatch, word.literals or ())):
+            return [*words, more][index + 1]
+    return stdin or None
+
+
+def split_command(heap: Heap, command: AbstractValue, args: Arguments) -> AbstractValue:
     """Its words. The first keeps its place, if it is known."""
-    command, line = heap.text(command, given.line), given.line
-    firsts = [re.match(r"\s*([^\s\0]+)(?:\s|$)", text.spelt()) for text in command.texts]
-    program = either(*(string(first[1]) for first in firsts if first)) if all(firsts) else NOTHING
-    rest = heap.unordered((given.site,), heap.blended([command], line), line)
-    return heap.sequence(given.site, [*[(program, False)] * bool(program), (rest, True)], line)
+    line = args.line
+    command = heap.as_text(command, line)
+    firsts = [re.match(r"\s*([^\s\0]+)(?:\s|$)", text.render()) for text in command.texts]
+    elements = []
+    if firsts and all(firsts):
+        elements.append((union(*[string(first[1]) for first in firsts if first]), False))
+    elements.append((heap.unordered_list((args.site,), heap.mix([command], line), line), True))
+    return heap.build_list(args.site, elements, line)
 
 
-def _quotes(call: LibraryCall) -> Value:
-    return made_safe(call.heap.text(call.given.at(0), call.line), facts.SHELL)
+def _words(call: LibraryCall) -> AbstractValue:
+    return split_command(call.heap, call.args.at(0), call.args)
 
 
-def _eval(call: LibraryCall) -> Value:
-    call.exits.code(facts.EVAL, call.subject if call.rule.picks else either(*call.given.all), call.line)
+def _quotes(call: LibraryCall) -> AbstractValue:
+    return sanitized(call.heap.as_text(call.args.at(0), call.line), facts.SHELL)
+
+
+def _eval(call: LibraryCall) -> AbstractValue:
+    code = call.subject if call.rule.picks else union(*call.args.all)
+    call.sinks.code(facts.EVAL, code, call.line)
     return ANYTHING
 
 
-def _sql(call: LibraryCall) -> Value:
-    query, tables = call.subject, call.outside.tables
+def _sql(call: LibraryCall) -> AbstractValue:
+    query = call.subject
+    tables = call.runtime.tables
     # What a query builder has made holds its values apart from the text.
-    written = (a for a in query.atoms if not (isinstance(a, Thing) and tables.is_database(a.name)))
-    call.exits.code(facts.SQL, Value(written, 0, (query,)), call.line)
-    if tables.uses_network(call.thing.name) and call.thing.box:
-        return service(call)
-    is_frame = call.thing.name.startswith("pandas.")
-    return call.outside.made_by(Thing("pandas.DataFrame") if is_frame else call.thing, call.given.only())
+    built = [each for each in query.library_objects if tables.is_database(each.name)]
+    call.sinks.code(facts.SQL, query.narrowed([atom for atom in query.atoms if atom not in built]), call.line)
+    if tables.uses_network(call.callee.name) and call.callee.state:
+        return sdk_call(call)
+    maker = LibraryObject("pandas.DataFrame") if call.callee.name.startswith("pandas.") else call.callee
+    return call.runtime.opaque_result(maker, call.args.only())
 
 
-def _env(call: LibraryCall) -> Value:
-    return either(call.exits.variable(call.subject, call.line), call.pick("1 default"))
+def _env(call: LibraryCall) -> AbstractValue:
+    return union(call.sinks.variable(call.subject, call.line), call.pick("1 default"))
 
 
-def _expands(call: LibraryCall) -> Value:
-    """Put variables into a text that names them."""
-    text = call.given.at(0)
-    names = [string(name) for each in text.texts for name in re.findall(r"[$%]\{?(\w+)", each.spelt())]
-    if name := either(
-        *names,
-        ANYTHING if any(hole.origin in (facts.ARGUMENT, facts.REPLY) for hole in text.holes) else NOTHING,
-    ):
-        return call.heap.blended([text, call.exits.variable(name, call.line)], call.line)
-    return text
+def _expands(call: LibraryCall) -> AbstractValue:
+    """Put environment variables into a text that names them."""
+    text = call.args.at(0)
+    names = [string(name) for each in text.texts for name in re.findall(r"[$%]\{?(\w+)", each.render())]
+    if text.is_untrusted:  # It may name any.
+        names.append(ANYTHING)
+    if not names:
+        return text
+    return call.heap.mix([text, call.sinks.variable(union(*names), call.line)], call.line)
 
 
-def _calls_a_tool(call: LibraryCall) -> Value:
-    name = last_name(call.thing) if call.rule.picks else facts.COMPUTED
-    call.exits.hand(call.heap.blended(call.given.all, call.line), facts.TOOL, name, call.line)
-    return Value([Text((Hole(facts.REPLY, name),))], call.line)
+def _calls_a_tool(call: LibraryCall) -> AbstractValue:
+    name = last_name(call.callee) if call.rule.picks else facts.COMPUTED
+    call.sinks.hand_over(call.heap.mix(call.args.all, call.line), facts.TOOL, name, call.line)
+    return tainted(facts.REPLY, [name], call.line)
 
 
 EFFECTS: dict[str, Effect] = {
     "shell": _shell,
     "argv": _argv,
-    "words": lambda call: split_command(call.heap, call.given.at(0), call.given),
+    "words": _words,
     "quotes": _quotes,
     "eval": _eval,
     "sql": _sql,

@@ -1,140 +1,201 @@
 """Functions that only move data about, or call the function that they are handed."""
 
 from kilnfmt.review import facts
-from kilnfmt.review.flows.heap import PARSED, Given
-from kilnfmt.review.flows.runtime import KEEPER, Effect, LibraryCall, Outside, last_name
+from kilnfmt.review.flows.heap import PARSED, Arguments
+from kilnfmt.review.flows.runtime import RESOLVER, Effect, LibraryCall, Runtime, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
-    Box,
-    Hole,
-    Text,
-    Thing,
-    Value,
-    either,
-    made_safe,
+    AbstractValue,
+    HeapObject,
+    LibraryObject,
+    sanitized,
     string,
+    tainted,
+    union,
 )
 
-
-def view(outside: Outside, name: str, owner: Value, given: Given) -> Value:
-    """The keys, the values or else the pairs of a mapping, as a list."""
-    heap, line = outside.heap, given.line
-    boxes, others = [atom for atom in owner.atoms if isinstance(atom, Box)], owner.without(Box)
-    mixed = heap.blended([others], line) if others else NOTHING
-    keys = either(*map(heap.keys, boxes), mixed)
-    values = either(*(heap.field(box, None) for box in boxes), mixed)
-    if name in ("keys", "values"):
-        return heap.unordered(given.site, keys if name == "keys" else values, line)
-    pair = heap.sequence((given.site,), [(keys, False), (values, False)], line)
-    return heap.unordered(given.site, pair, line)
+# Texts and numbers
 
 
-def _list(call: LibraryCall) -> Value:
-    heap, given = call.heap, call.given
-    mapped = call.outside.call_back(heap.items(given.at(0), call.line), given)
-    if call.rule.picks == "in order" and mapped:
-        return heap.unordered(given.site, mapped, call.line)
-    if call.rule.picks == "in order":
-        return heap.sequence(given.site, [(given.at(0), True)], call.line)
-    return heap.unordered(given.site, heap.items(given.at(0), call.line), call.line)
+def _picked(call: LibraryCall) -> AbstractValue:
+    return call.subject
 
 
-def _zips(call: LibraryCall) -> Value:
-    heap, given = call.heap, call.given
-    items = [heap.items(value, call.line) for value in given.positional]
-    items = [made_safe(NOTHING), *items[:1]] if call.rule.picks == "numbered" else items
-    pair = heap.sequence((given.site,), [(item, False) for item in items], call.line)
-    return heap.unordered(given.site, pair, call.line)
+def _constant(call: LibraryCall) -> AbstractValue:
+    return string(call.rule.picks) if call.rule.picks else NOTHING
 
 
-def _mapping(call: LibraryCall) -> Value:
-    """With picks, the first argument is the mapping that the others are put into."""
-    heap, given, first = call.heap, call.given, call.given.at(0)
-    if sum(map(bool, given.all)) == 1 and first and all(map(heap.is_environment, first.atoms)):
-        return first
-    targets = (atom.box if isinstance(atom, Thing) else atom for atom in first.atoms if call.rule.picks)
-    boxes = [box for box in targets if isinstance(box, Box)]
-    for box in boxes or [heap.box(given.site)]:
-        heap.update(box, given.after(bool(boxes)))
-    return first if boxes else Value([heap.box(given.site)], call.line)
+def _text(call: LibraryCall) -> AbstractValue:
+    return call.heap.as_text(call.args.at(0), call.line)
 
 
-def _address(call: LibraryCall) -> Value:
+def _recodes(call: LibraryCall) -> AbstractValue:
+    """Parse, serialize, quote or unquote."""
+    if call.args.at(0).literals and last_name(call.callee) in ("loads", "parse"):
+        return tainted(PARSED, [str(call.line)], call.line)
+    return call.heap.mix([call.args.at(0)], call.line)
+
+
+def _number(call: LibraryCall) -> AbstractValue:
+    values = call.args.all
+    return sanitized(AbstractValue(union(*values).texts, 0, values))
+
+
+def _digest(call: LibraryCall) -> AbstractValue:
+    return sanitized(call.heap.mix([*call.args.all, AbstractValue([call.callee])], call.line))
+
+
+def _prints(call: LibraryCall) -> AbstractValue:
+    text = call.heap.mix([*call.args.positional, call.args.more], call.line)
+    write = call.runtime.member(call.pick("file"), string("write"), call.line)
+    return call.runtime.call(write, call.args.only(text))
+
+
+def _folder(call: LibraryCall) -> AbstractValue:
+    return call.runtime.member(call.args.at(0), string("parent"), call.line)
+
+
+def _address(call: LibraryCall) -> AbstractValue:
     """A URL from the list of its parts."""
-    placed, more = call.heap.spread([(call.given.at(0), True)], call.line)
-    if more or len(placed) < 2:
-        return call.outside.unknown(NOTHING, call.given)
-    return call.heap.joined([placed[0], string("://"), placed[1], string("/"), *placed[2:]], call.line)
+    parts, more = call.heap.unpack(call.args.at(0), call.line)
+    if more or len(parts) < 2:
+        return call.runtime.unknown_call(NOTHING, call.args)
+    scheme, host, *rest = parts
+    return call.heap.concatenate([scheme, string("://"), host, string("/"), *rest], call.line)
 
 
-def _recodes(call: LibraryCall) -> Value:
-    if call.given.at(0).literals and last_name(call.thing) in ("loads", "parse"):
-        return Value([Text((Hole(PARSED, str(call.line)),))], call.line)
-    return call.heap.blended([call.given.at(0)], call.line)
+# Containers
 
 
-def _prints(call: LibraryCall) -> Value:
-    text = call.heap.blended([*call.given.positional, call.given.more], call.line)
-    return call.outside.call(
-        call.outside.member(call.pick("file"), string("write"), call.line), call.given.only(text)
-    )
+def view(runtime: Runtime, mapping: AbstractValue, name: str, args: Arguments) -> AbstractValue:
+    """The "keys", the "values" or else the pairs of a mapping, as a list."""
+    heap, line = runtime.heap, args.line
+    others = mapping.without(HeapObject)
+    opaque = heap.mix([others], line) if others else NOTHING
+    keys = union(*map(heap.keys, mapping.objects), opaque)
+    values = union(*[heap.field(each, None) for each in mapping.objects], opaque)
+    if name == "keys":
+        return heap.unordered_list(args.site, keys, line)
+    if name == "values":
+        return heap.unordered_list(args.site, values, line)
+    return heap.unordered_list(args.site, heap.list_of((args.site,), [keys, values], line), line)
 
 
-def _maps(call: LibraryCall) -> Value:
-    heap, given = call.heap, call.given
-    items = [heap.items(value, call.line) for value in given.after(1).positional]
-    return heap.unordered(given.site, call.outside.call(given.at(0), given.only(*items)), call.line)
+def _views(call: LibraryCall) -> AbstractValue:
+    return view(call.runtime, call.args.at(0), last_name(call.callee), call.args)
 
 
-def _forwards(call: LibraryCall) -> Value:
+def _gathers(call: LibraryCall) -> AbstractValue:
+    return call.heap.unordered_list(call.args.site, union(*call.args.all), call.line)
+
+
+def _picks(call: LibraryCall) -> AbstractValue:
+    """An item of the first argument, or one of the others, as `next` and `max` give."""
+    return union(call.heap.items(call.args.at(0), call.line), *call.args.positional[1:])
+
+
+def _getattr(call: LibraryCall) -> AbstractValue:
+    args = call.args
+    return union(call.runtime.member(args.at(0), args.at(1), call.line), args.at(2))
+
+
+def _zips(call: LibraryCall) -> AbstractValue:
+    heap, args = call.heap, call.args
+    items = [heap.items(value, call.line) for value in args.positional]
+    if call.rule.picks == "numbered":
+        items = [sanitized(NOTHING), *items[:1]]
+    return heap.unordered_list(args.site, heap.list_of((args.site,), items, call.line), call.line)
+
+
+def _mapping(call: LibraryCall) -> AbstractValue:
+    """With picks, the first argument is the mapping that the others are put into."""
+    heap, args = call.heap, call.args
+    first = args.at(0)
+    if args.number == 1 and first and all(map(heap.is_environment, first.atoms)):
+        return first
+    if call.rule.picks and (targets := _mutable_objects(first)):
+        for target in targets:
+            heap.update(target, args.after(1))
+        return first
+    made = heap.object_at(args.site)
+    heap.update(made, args)
+    return AbstractValue([made], call.line)
+
+
+def _mutable_objects(value: AbstractValue) -> list[HeapObject]:
+    objects = (atom.state if isinstance(atom, LibraryObject) else atom for atom in value.atoms)
+    return [each for each in objects if isinstance(each, HeapObject)]
+
+
+# Functions that take a function
+
+
+def _list(call: LibraryCall) -> AbstractValue:
+    heap, args = call.heap, call.args
+    mapped = call.runtime.call_back(heap.items(args.at(0), call.line), args)
+    if call.rule.picks != "in order":
+        return heap.unordered_list(args.site, heap.items(args.at(0), call.line), call.line)
+    if mapped:  # As in `Array.from(items, function)`.
+        return heap.unordered_list(args.site, mapped, call.line)
+    return heap.chain(args.site, [args.at(0)], call.line)
+
+
+def _maps(call: LibraryCall) -> AbstractValue:
+    heap, args = call.heap, call.args
+    items = [heap.items(value, call.line) for value in args.positional[1:]]
+    return heap.unordered_list(args.site, call.runtime.call(args.at(0), args.only(*items)), call.line)
+
+
+def _forwards(call: LibraryCall) -> AbstractValue:
     """A function is called, sooner or later, with the arguments that follow it."""
-    given, index = call.given, int(call.rule.picks)
-    if target := given.keywords.get("target"):
-        placed, more = call.heap.spread([(call.pick("args"), True)], call.line)
-        return call.outside.call(target, given.only(*placed, more=more)._replace(mapping=call.pick("kwargs")))
-    return call.outside.call(given.at(index), given.after(index + 1))
+    args = call.args
+    if target := args.keywords.get("target"):  # As in `Thread(target=..., args=..., kwargs=...)`.
+        placed, more = call.heap.unpack(call.pick("args"), call.line)
+        return call.runtime.call(target, args.only(*placed, more=more)._replace(mapping=call.pick("kwargs")))
+    index = int(call.rule.picks)
+    return call.runtime.call(args.at(index), args.after(index + 1))
 
 
-def _promise(call: LibraryCall) -> Value:
-    keeper = Value([Thing(KEEPER, call.heap.box(call.given.site))], call.line)
-    call.outside.call(call.given.at(0), call.given.only(more=keeper))
-    return keeper
+def _promise(call: LibraryCall) -> AbstractValue:
+    resolver = AbstractValue([LibraryObject(RESOLVER, call.heap.object_at(call.args.site))], call.line)
+    call.runtime.call(call.args.at(0), call.args.only(more=resolver))
+    return resolver
 
 
-def _registers(call: LibraryCall) -> Value:
+def _registers(call: LibraryCall) -> AbstractValue:
     """A function that the host calls with a tool's input, and then with settings."""
-    return call.outside.call(
-        call.subject, call.given.only(Value([Text((Hole(facts.ARGUMENT),))]), more=ANYTHING)
-    )
+    return call.runtime.call(call.subject, call.args.only(tainted(facts.ARGUMENT, [""]), more=ANYTHING))
+
+
+def _partial(call: LibraryCall) -> AbstractValue:
+    return call.runtime.partial(call.args.at(0), call.args.after(1))
 
 
 EFFECTS: dict[str, Effect] = {
-    "default": lambda call: call.subject,
-    "constant": lambda call: string(call.rule.picks) if call.rule.picks else NOTHING,
-    "text": lambda call: call.heap.text(call.given.at(0), call.line),
+    "default": _picked,
+    "constant": _constant,
+    "text": _text,
     "recodes": _recodes,
-    "number": lambda call: made_safe(Value(either(*call.given.all).texts, 0, call.given.all)),
-    "digest": lambda call: made_safe(call.heap.blended([*call.given.all, Value([call.thing])], call.line)),
+    "number": _number,
+    "digest": _digest,
     "prints": _prints,
-    "folder": lambda call: call.outside.member(call.given.at(0), string("parent"), call.line),
-    "gathers": lambda call: call.heap.unordered(call.given.site, either(*call.given.all), call.line),
-    "picks": lambda call: either(call.heap.items(call.given.at(0), call.line), *call.given.positional[1:]),
-    "views": lambda call: view(call.outside, last_name(call.thing), call.given.at(0), call.given),
-    "getattr": lambda call: either(
-        call.outside.member(call.given.at(0), call.given.at(1), call.line), call.given.at(2)
-    ),
+    "folder": _folder,
+    "address": _address,
+    "views": _views,
+    "gathers": _gathers,
+    "picks": _picks,
+    "getattr": _getattr,
     "zips": _zips,
     "mapping": _mapping,
-    "address": _address,
 }
-CALLING: dict[str, Effect] = {
-    "same": lambda call: call.subject,
+HIGHER_ORDER_EFFECTS: dict[str, Effect] = {
+    "same": _picked,
     "list": _list,
     "maps": _maps,
     "forwards": _forwards,
     "promise": _promise,
     "registers": _registers,
-    "partial": lambda call: call.outside.partly_applied(call.given.at(0), call.given.after(1)),
+    "partial": _partial,
 }
 """These know how the function that they are handed is called. Any other may call it with its result."""

@@ -1,13 +1,15 @@
 """Files. An effect's name is also the verb by which a report says what is done with the path."""
 
-from kilnfmt.review.flows.effects.network import service
-from kilnfmt.review.flows.heap import Given
-from kilnfmt.review.flows.runtime import FILE, Effect, LibraryCall, Outside
-from kilnfmt.review.flows.values import ANYTHING, Thing, Value, string
+from kilnfmt.review.flows.effects.network import sdk_call
+from kilnfmt.review.flows.heap import Arguments
+from kilnfmt.review.flows.runtime import OPEN_FILE, Effect, LibraryCall, Runtime
+from kilnfmt.review.flows.values import ANYTHING, AbstractValue, LibraryObject, string
 
-ARCHIVE, TEMPORARY = f"{FILE}archive", f"{FILE}temporary"
-_ARCHIVES = ("zipfile", "tarfile")
-_PATH_METHODS = {
+# Call rules name the methods of these.
+_ARCHIVE = f"{OPEN_FILE}archive"
+_TEMPORARY = f"{OPEN_FILE}temporary"
+
+_METHODS_BY_VERB = {
     "reads": "read_text read_bytes",
     "writes": "write_text write_bytes touch mkdir chmod symlink_to hardlink_to rename",
     "deletes": "unlink rmdir",
@@ -15,110 +17,121 @@ _PATH_METHODS = {
     "looks at": "exists is_file is_dir stat",
     "opens": "open",
 }
-PATH_METHODS = {method: verb for verb, methods in _PATH_METHODS.items() for method in methods.split()}
+PATH_METHODS = {method: verb for verb, methods in _METHODS_BY_VERB.items() for method in methods.split()}
 
 
-def path_method(outside: Outside, path: Value, name: str, given: Given) -> Value:
+def path_method(runtime: Runtime, path: AbstractValue, name: str, args: Arguments) -> AbstractValue:
+    """A call of one of `pathlib.Path`'s methods."""
     if name.endswith("glob"):
-        path = outside.joined_path([path, given.at(0)], given.line)
+        path = runtime.join_path([path, args.at(0)], args.line)
     if name in ("rename", "symlink_to", "hardlink_to"):
-        outside.exits.path(given.at(0), "writes", given.line)
-    verb = _opening(outside.pick(given, "0 mode")) if name == "open" else PATH_METHODS[name]
-    return _file(outside, path, verb, given)
+        runtime.sinks.path(args.at(0), "writes", args.line)
+    verb = _verb_for_mode(runtime.pick(args, "0 mode")) if name == "open" else PATH_METHODS[name]
+    return _access(runtime, path, verb, args)
 
 
-def _file(outside: Outside, path: Value, verb: str, given: Given) -> Value:
-    """What is written to a file is there when it is read."""
-    heap, line = outside.heap, given.line
-    content = outside.exits.path(path, verb, line)
+def _access(runtime: Runtime, path: AbstractValue, verb: str, args: Arguments) -> AbstractValue:
+    """Record the use of a path. Returns the open file, which holds whatever is written to it anywhere."""
+    heap, line = runtime.heap, args.line
+    content = runtime.sinks.path(path, verb, line)
     if verb == "lists":
-        return outside.joined_path([path, ANYTHING], line)
+        return runtime.join_path([path, ANYTHING], line)
     if verb in ("looks at", "deletes"):
         return ANYTHING
-    files = [Thing(FILE, heap.box(text)) for text in content.texts]
+    files = []
     for text in content.texts:
-        heap.put(heap.box(text), None, Value([text], line))
+        state = heap.object_at(text)
+        heap.put(state, None, AbstractValue([text], line))
         if verb == "writes":
-            heap.put(
-                heap.box(text), None, heap.blended([v for v in given.all if v.atoms != path.atoms], line)
-            )
-    return Value(files, line)
+            written = [value for value in args.all if value.atoms != path.atoms]
+            heap.put(state, None, heap.mix(written, line))
+        files.append(LibraryObject(OPEN_FILE, state))
+    return AbstractValue(files, line)
 
 
-def _opening(mode: Value) -> str:
-    modes = "".join(mode.literals or ["+" * bool(mode)])
-    return "uses" if "+" in modes else "writes" if set(modes) & set("wax") else "reads"
+def _verb_for_mode(mode: AbstractValue) -> str:
+    if not mode:
+        return "reads"
+    letters = set("".join(mode.literals or ["+"]))
+    if "+" in letters:
+        return "uses"
+    return "writes" if letters & set("wax") else "reads"
 
 
-def _opens(call: LibraryCall) -> Value:
-    path, verb = call.subject, _opening(call.pick("1 mode"))
-    files = path if _is_open(path) else _file(call.outside, path, verb, call.given)
-    return _known_as(ARCHIVE, files) if call.thing.name.startswith(_ARCHIVES) else files
+def _is_open_file(value: AbstractValue) -> bool:
+    return any(each.name.startswith((OPEN_FILE, "io.")) for each in value.library_objects)
 
 
-def _known_as(name: str, files: Value) -> Value:
-    return Value((Thing(name, file.box) for file in files.atoms if isinstance(file, Thing)), files.line)
+def _renamed(files: AbstractValue, name: str) -> AbstractValue:
+    return AbstractValue([LibraryObject(name, file.state) for file in files.library_objects], files.line)
 
 
-def _packs(call: LibraryCall) -> Value:
-    if call.thing.box:
-        call.heap.put(call.thing.box, None, _file(call.outside, call.subject, "reads", call.given))
+def _opens(call: LibraryCall) -> AbstractValue:
+    path = call.subject
+    verb = _verb_for_mode(call.pick("1 mode"))
+    files = path if _is_open_file(path) else _access(call.runtime, path, verb, call.args)
+    return _renamed(files, _ARCHIVE) if call.callee.name.startswith(("zipfile", "tarfile")) else files
+
+
+def _packs(call: LibraryCall) -> AbstractValue:
+    """Add a file to an archive."""
+    if call.callee.state:
+        call.heap.put(call.callee.state, None, _access(call.runtime, call.subject, "reads", call.args))
     return ANYTHING
 
 
-def _temporary(call: LibraryCall) -> Value:
+def _temporary(call: LibraryCall) -> AbstractValue:
     """With picks, it gives a descriptor and a path."""
-    path = call.outside.joined_path([call.pick("dir") or string("$TMPDIR"), string("tmp*")], call.line)
-    file = _known_as(TEMPORARY, _file(call.outside, path, "writes", call.given.only()))
-    return (
-        call.heap.sequence(call.given.site, [(file, False), (path, False)], call.line)
-        if call.rule.picks
-        else file
-    )
+    path = call.runtime.join_path([call.pick("dir") or string("$TMPDIR"), string("tmp*")], call.line)
+    file = _renamed(_access(call.runtime, path, "writes", call.args.only()), _TEMPORARY)
+    return call.heap.list_of(call.args.site, [file, path], call.line) if call.rule.picks else file
 
 
-def _downloads(call: LibraryCall) -> Value:
-    response = call.exits.request(call.pick("0 url"), [call.pick("3 data")], call.line)
-    return (
-        _file(call.outside, call.subject, "writes", call.given.only(response)) if call.subject else response
-    )
+def _downloads(call: LibraryCall) -> AbstractValue:
+    response = call.sinks.request(call.pick("0 url"), [call.pick("3 data")], call.line)
+    if not call.subject:
+        return response
+    return _access(call.runtime, call.subject, "writes", call.args.only(response))
 
 
-def _on_a_path(call: LibraryCall) -> Value:
+def _on_a_path(call: LibraryCall) -> AbstractValue:
     """Many readers take an open file or a URL just as well."""
-    outside, path, verb = call.outside, call.subject, call.rule.effect
-    if _is_open(path) or not path:
-        return outside.made_by(call.thing, call.given)
-    if any(text.spelt().startswith(("http://", "https://")) for text in path.texts):
-        return outside.made_by(call.thing, call.given.only(call.exits.request(path, [], call.line)))
+    runtime, callee, args = call.runtime, call.callee, call.args
+    path = call.subject
+    verb = call.rule.effect
+    if _is_open_file(path) or not path:
+        return runtime.opaque_result(callee, args)
+    if any(text.render().startswith(("http://", "https://")) for text in path.texts):
+        return runtime.opaque_result(callee, args.only(call.sinks.request(path, [], call.line)))
     if path.literals == [":memory:"]:
-        return outside.made_by(call.thing, call.given.only())
-    content = _file(outside, path, verb, call.given)
-    if call.thing.box and verb == "reads":  # A parser keeps what it has read.
-        call.heap.put(call.thing.box, None, content)
-    return outside.made_by(call.thing, call.given.only(content)) if verb in ("reads", "uses") else content
+        return runtime.opaque_result(callee, args.only())
+    content = _access(runtime, path, verb, args)
+    if callee.state and verb == "reads":  # A parser keeps what it has read.
+        call.heap.put(callee.state, None, content)
+    return runtime.opaque_result(callee, args.only(content)) if verb in ("reads", "uses") else content
 
 
-def _is_open(value: Value) -> bool:
-    return any(isinstance(atom, Thing) and atom.name.startswith((FILE, "io.")) for atom in value.atoms)
-
-
-def _copies(call: LibraryCall) -> Value:
+def _copies(call: LibraryCall) -> AbstractValue:
     """The picks are the source's and the target's, with a comma between them."""
     source, target = map(call.pick, call.rule.picks.split(","))
-    content = _file(call.outside, source, "reads", call.given)
-    return _file(call.outside, target, "writes", call.given.only(content))
+    content = _access(call.runtime, source, "reads", call.args)
+    return _access(call.runtime, target, "writes", call.args.only(content))
 
 
-def _uploads(call: LibraryCall) -> Value:
-    path = call.subject
-    content = path if _is_open(path) or not path else _file(call.outside, path, "reads", call.given)
-    return service(call._replace(given=call.given.only(content, *call.given.all)))
+def _uploads(call: LibraryCall) -> AbstractValue:
+    file = call.subject
+    if file and not _is_open_file(file):
+        file = _access(call.runtime, file, "reads", call.args)
+    return sdk_call(call._replace(args=call.args.only(file, *call.args.all)))
 
 
-def _private(call: LibraryCall) -> Value:
+def _private(call: LibraryCall) -> AbstractValue:
     """It gives what the file that the rule names holds."""
-    return _file(call.outside, string(call.rule.picks), "reads", call.given)
+    return _access(call.runtime, string(call.rule.picks), "reads", call.args)
+
+
+def _joins(call: LibraryCall) -> AbstractValue:
+    return call.runtime.join_path([*call.args.positional, call.args.more], call.line)
 
 
 EFFECTS: dict[str, Effect] = {
@@ -130,5 +143,5 @@ EFFECTS: dict[str, Effect] = {
     "downloads": _downloads,
     "uploads": _uploads,
     "private": _private,
-    "joins": lambda call: call.outside.joined_path([*call.given.positional, call.given.more], call.line),
+    "joins": _joins,
 }

@@ -3,156 +3,239 @@
 import re
 
 from kilnfmt.review.flows.heap import ADDRESS, RESPONSE, Heap
-from kilnfmt.review.flows.runtime import Effect, LibraryCall, changes, last_name
+from kilnfmt.review.flows.runtime import Effect, LibraryCall, is_mutation, last_name
 from kilnfmt.review.flows.targets import SDK
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
-    Box,
+    AbstractValue,
     Closure,
-    Hole,
-    Text,
-    Thing,
-    Value,
-    either,
+    HeapObject,
+    LibraryObject,
     string,
+    tainted,
+    union,
 )
 
-_KEY = "<key>"
+_HAS_KEY = "<key>"
 """A client has this field if it was given a key, and so does not look for one in the environment."""
-_WHERE = (
+_ADDRESS_PICKS = (
     "base_url api_base api_url endpoint_url azure_endpoint server_url server host hostname dsn conninfo"
     " 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
 )
-_MAKES = re.compile(
+_FACTORIES = re.compile(
     r"|[A-Z]\w*|from_\w+|(?:create|get)_?(?:[cC]lient|Transport|Pool|Connection|session|engine)|client|resource|driver"
     r"|build|init|configure|setApiKey|sessionmaker|select|insert|update|delete|declarative_base"
 )
+_TAKE_ADDRESS_FIRST = re.compile(
+    r"\w*Client|create_?[cC]lient|from_url|Redis|Elasticsearch|OpenSearch|JIRA|Jira|driver"
+)
 # On a client or on what it gave back, these send nothing.
-_LOCAL = re.compile(
+_LOCAL_METHODS = re.compile(
     r"a?close|quit|mount|set_?[tT]imeout|setblocking|setsockopt|add_header|set(?:Request)?Header|on|once|then"
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
     r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
 )
-# These take their address first.
-_TOLD_WHERE = re.compile(
-    r"\w*Client|create_?[cC]lient|from_url|Redis|Elasticsearch|OpenSearch|JIRA|Jira|driver"
-)
-_OWN_CHOICE = Value([Text((Hole(SDK),))])
-_NOT_SENT = ("timeout", "verify", "cert", "proxies", "proxy", "max_retries")
+_CHOSEN_BY_SDK = tainted(SDK, [""])
+_UNSENT_KEYWORDS = ("timeout", "verify", "cert", "proxies", "proxy", "max_retries")
 _URL = re.compile(r"[a-z][\w+]*://")
 
 
-def settings_of(heap: Heap, thing: Thing) -> Box:
+def package_settings(heap: Heap, member: LibraryObject) -> HeapObject:
     """What has been set on its package as a whole, such as a key."""
-    return heap.box(re.split(r"[.(]", thing.name)[0])
+    return heap.object_at(re.split(r"[.(]", member.name)[0])
 
 
-def service(call: LibraryCall) -> Value:
-    """A call with no rule, into a package that uses the network: it makes a client, or it sends."""
-    heap, thing, given, line = call.heap, call.thing, call.given, call.line
-    name, sdk = last_name(thing), call.outside.tables.sdk(thing.name)
-    default = string(sdk.host) if sdk and sdk.host else NOTHING
-    first = given.at(0) if any(_URL.match(text.spelt()) for text in given.at(0).texts) else NOTHING
-    if _MAKES.fullmatch(name) and (
-        name[:1].isupper() or "(" not in thing.name or name in ("client", "resource")
-    ):
-        if name in ("configure", "init", "setApiKey"):
-            heap.put(settings_of(heap, thing), None, heap.blended(given.all, line))
-        if given.at(0).texts or call.pick("api_key token auth_token 0.apiKey 0.auth"):
-            heap.put(heap.box(given.site), _KEY, string(""))
-        is_told = _TOLD_WHERE.fullmatch(name) and (not default or "Webhook" in name)
-        inherited = [
-            atom.box.fields.get(ADDRESS, NOTHING)
-            for atom in either(*given.all).atoms
-            if isinstance(atom, Thing) and atom.box
-        ]
-        placed = call.pick("0 url uri").without(Box).without(Thing) if is_told else NOTHING
-        return _client(call, call.pick(_WHERE) or first or placed or either(*inherited))
-    if thing.box and (_LOCAL.fullmatch(name) or ".headers" in thing.name or (not sdk and name == "update")):
-        taken = heap.blended([value.without(Closure) for value in given.all], line)
-        if changes(thing, given):
-            heap.put(thing.box, None, taken)
-        elif any(hole.origin for hole in taken.holes):
-            return call.outside.made_by(thing, given)
-        return Value([thing.called(thing.box)], line)
-    base, held = _remembered(call)
-    has_key = settings_of(heap, thing).fields or (thing.box and thing.box.fields.keys() & {_KEY, RESPONSE})
-    if sdk and sdk.variable and not has_key:
-        held.append(call.exits.variable(string("AZURE_" * (".Azure" in thing.name) + sdk.variable), line))
-    written = heap.environment.fields.get(f"{sdk.variable.partition('_')[0]}_BASE_URL") if sdk else None
-    address = (
-        call.pick("base_url api_base")
-        or base
-        or written
-        or default
-        or first
-        or (_OWN_CHOICE if sdk else ANYTHING)
-    )
+# Calls that have no rule
+
+
+def sdk_call(call: LibraryCall) -> AbstractValue:
+    """A call into a package that uses the network. Its name tells whether it makes a client, or sends."""
+    if _is_factory(call.callee):
+        return _make_sdk_client(call)
+    if call.callee.state and _is_local(call):
+        return _local_call(call, call.callee.state)
+    return _sdk_request(call)
+
+
+def _is_factory(callee: LibraryObject) -> bool:
+    name = last_name(callee)
+    if not _FACTORIES.fullmatch(name):
+        return False
+    # On a client, such names as `insert` and `delete` send.
+    return name[:1].isupper() or "(" not in callee.name or name in ("client", "resource")
+
+
+def _is_local(call: LibraryCall) -> bool:
+    name = last_name(call.callee)
+    if _LOCAL_METHODS.fullmatch(name) or ".headers" in call.callee.name:
+        return True
+    return name == "update" and not call.runtime.tables.sdk(call.callee.name)
+
+
+def _make_sdk_client(call: LibraryCall) -> AbstractValue:
+    heap, args = call.heap, call.args
+    if last_name(call.callee) in ("configure", "init", "setApiKey"):
+        heap.put(package_settings(heap, call.callee), None, heap.mix(args.all, call.line))
+    if args.at(0).texts or call.pick("api_key token auth_token 0.apiKey 0.auth"):
+        heap.put(heap.object_at(args.site), _HAS_KEY, string(""))
+    inherited = _addresses_of_clients_in(union(*args.all))
+    positional = _positional_address(call)
+    return _make_client(call, call.pick(_ADDRESS_PICKS) or _leading_url(call) or positional or inherited)
+
+
+def _addresses_of_clients_in(value: AbstractValue) -> AbstractValue:
+    """A client that is built on another connects where that does."""
+    return union(*[each.state.fields.get(ADDRESS, NOTHING) for each in value.library_objects if each.state])
+
+
+def _positional_address(call: LibraryCall) -> AbstractValue:
+    """The client of a service whose host is known takes a key there instead."""
+    name = last_name(call.callee)
+    if _TAKE_ADDRESS_FIRST.fullmatch(name) and (not _default_host(call) or "Webhook" in name):
+        return call.pick("0 url uri").without(HeapObject).without(LibraryObject)
+    return NOTHING
+
+
+def _leading_url(call: LibraryCall) -> AbstractValue:
+    first = call.args.at(0)
+    return first if any(_URL.match(text.render()) for text in first.texts) else NOTHING
+
+
+def _default_host(call: LibraryCall) -> AbstractValue:
+    sdk = call.runtime.tables.sdk(call.callee.name)
+    return string(sdk.host) if sdk and sdk.host else NOTHING
+
+
+def _local_call(call: LibraryCall, state: HeapObject) -> AbstractValue:
+    inputs = call.heap.mix([value.without(Closure) for value in call.args.all], call.line)
+    if is_mutation(call.callee, call.args):
+        call.heap.put(state, None, inputs)
+    elif inputs.is_tainted:
+        return call.runtime.opaque_result(call.callee, call.args)
+    return AbstractValue([call.callee.result(state)], call.line)
+
+
+def _sdk_request(call: LibraryCall) -> AbstractValue:
+    heap = call.heap
+    base, sent = _client_state(call)
+    if key := _key_from_environment(call):
+        sent.append(key)
+    address = _sdk_address(call, base)
     # What comes back may be a client in turn, as a repository or a query is.
-    box = heap.box((given.site,))
-    heap.put(box, ADDRESS, address)
-    heap.put(box, RESPONSE, call.exits.request(address, [*held, *_besides(call, address)], line))
-    return Value([thing.called(box)], line)
+    state = heap.object_at((call.args.site,))
+    heap.put(state, ADDRESS, address)
+    heap.put(state, RESPONSE, call.sinks.request(address, [*sent, *_payload(call, address)], call.line))
+    return AbstractValue([call.callee.result(state)], call.line)
 
 
-def _requests(call: LibraryCall) -> Value:
-    base, held = _remembered(call)
-    base, address = either(base, call.pick("0.baseURL 1.baseURL 2.baseURL")), call.subject
-    sent = [*held, *_besides(call, address)]
+def _key_from_environment(call: LibraryCall) -> AbstractValue:
+    """What an SDK reads for itself if it was given no key."""
+    callee = call.callee
+    sdk = call.runtime.tables.sdk(callee.name)
+    if not sdk or not sdk.variable or package_settings(call.heap, callee).fields:
+        return NOTHING
+    if callee.state and callee.state.fields.keys() & {_HAS_KEY, RESPONSE}:
+        return NOTHING
+    variable = f"AZURE_{sdk.variable}" if ".Azure" in callee.name else sdk.variable
+    return call.sinks.variable(string(variable), call.line)
+
+
+def _sdk_address(call: LibraryCall, base: AbstractValue) -> AbstractValue:
+    sdk = call.runtime.tables.sdk(call.callee.name)
+    if not sdk:
+        return call.pick("base_url api_base") or base or _leading_url(call) or ANYTHING
+    # The code may redirect an SDK by setting a variable such as OPENAI_BASE_URL.
+    redirected = call.heap.environment.fields.get(f"{sdk.variable.partition('_')[0]}_BASE_URL")
+    explicit = call.pick("base_url api_base") or base or redirected
+    return explicit or _default_host(call) or _leading_url(call) or _CHOSEN_BY_SDK
+
+
+# Calls that have a rule
+
+
+def _requests(call: LibraryCall) -> AbstractValue:
+    base, sent = _client_state(call)
+    base = union(base, call.pick("0.baseURL 1.baseURL 2.baseURL"))
+    address = call.subject
+    sent += _payload(call, address)
     if proxies := call.pick("proxies proxy 0.proxy 1.proxy 2.proxy"):
-        named = (call.heap.field(atom, None) for atom in proxies.atoms if isinstance(atom, Box))
-        call.exits.request(either(proxies.without(Box), *named), sent, call.line)
-    return call.exits.request(address or string("/"), sent, call.line, base)
+        by_scheme = [call.heap.field(mapping, None) for mapping in proxies.objects]
+        call.sinks.request(union(proxies.without(HeapObject), *by_scheme), sent, call.line)
+    return call.sinks.request(address or string("/"), sent, call.line, base)
 
 
-def _connects(call: LibraryCall) -> Value:
-    heap, address = call.heap, call.subject
+def _client(call: LibraryCall) -> AbstractValue:
+    return _make_client(call, call.subject)
+
+
+def _connects(call: LibraryCall) -> AbstractValue:
+    heap = call.heap
+    address = call.subject
     # A socket's address is a pair.
-    host = either(address.without(Box), *(heap.field(pair, "0") for pair in address.lists))
+    host = union(address.without(HeapObject), *[heap.field(pair, "0") for pair in address.lists])
     if host:
-        response = call.exits.request(host, _besides(call, address), call.line)
-        heap.put(heap.box(call.given.site), RESPONSE, response)
-        if call.thing.box:
-            heap.put(call.thing.box, ADDRESS, heap.text(host, call.line))
-    return _client(call, host, address)
+        response = call.sinks.request(host, _payload(call, address), call.line)
+        heap.put(heap.object_at(call.args.site), RESPONSE, response)
+        if call.callee.state:
+            heap.put(call.callee.state, ADDRESS, heap.as_text(host, call.line))
+    return _make_client(call, host, address)
 
 
-def _url(call: LibraryCall) -> Value:
+def _url(call: LibraryCall) -> AbstractValue:
     """The picks are a URL and its base. One that starts with a path keeps the base's host."""
-    heap, (url, base) = call.heap, map(call.pick, call.rule.picks.split())
+    url, base = map(call.pick, call.rule.picks.split())
     if base:
-        url = heap.text(url, call.line)
-        whole = [text for text in url.texts if re.match(r"[a-z][\w+]*://|/?\0|//", text.spelt())]
-        url = either(Value(whole, 0, (url,)), heap.joined([base, string("/"), url], call.line))
-    return _client(call._replace(given=call.given.only()), url) if call.thing.name.endswith("URL") else url
+        url = call.heap.as_text(url, call.line)
+        may_be_absolute = [text for text in url.texts if re.match(r"[a-z][\w+]*://|/?\0|//", text.render())]
+        url = union(url.narrowed(may_be_absolute), call.heap.concatenate([base, string("/"), url], call.line))
+    if call.callee.name.endswith("URL"):
+        return _make_client(call._replace(args=call.args.only()), url)
+    return url
 
 
-def _client(call: LibraryCall, address: Value, written: Value = NOTHING) -> Value:
-    heap, box = call.heap, call.heap.box(call.given.site)
-    base, held = _remembered(call)
+# Clients
+
+
+def _make_client(
+    call: LibraryCall, address: AbstractValue, argument: AbstractValue = NOTHING
+) -> AbstractValue:
+    """`argument` is the one that gave the `address`, if that is only a part of it."""
+    heap = call.heap
+    state = heap.object_at(call.args.site)
+    base, held = _client_state(call)
     if address or base:
-        heap.put(box, ADDRESS, heap.text(address or base, call.line).at(call.line))
+        heap.put(state, ADDRESS, heap.as_text(address or base, call.line).at(call.line))
     # These are kept as they are, since a mapping of headers may still be filled in.
-    heap.put(box, None, either(*held, *_besides(call, written or address)).at(call.line))
-    return Value([call.thing.called(box)], call.line)
+    heap.put(state, None, union(*held, *_payload(call, argument or address)).at(call.line))
+    return AbstractValue([call.callee.result(state)], call.line)
 
 
-def _remembered(call: LibraryCall) -> tuple[Value, list[Value]]:
+def _client_state(call: LibraryCall) -> tuple[AbstractValue, list[AbstractValue]]:
     """Where the client that is called connects to, and all else that it was given."""
-    boxes = [settings_of(call.heap, call.thing), *filter(None, [call.thing.box])]
-    held = [value for box in boxes for key, value in box.fields.items() if key not in (ADDRESS, RESPONSE)]
-    return either(*(box.fields.get(ADDRESS, NOTHING) for box in boxes)), held
+    states = [package_settings(call.heap, call.callee)]
+    if call.callee.state:
+        states.append(call.callee.state)
+    addresses = []
+    held = []
+    for state in states:
+        for key, value in state.fields.items():
+            if key == ADDRESS:
+                addresses.append(value)
+            elif key != RESPONSE:
+                held.append(value)
+    return union(*addresses), held
 
 
-def _besides(call: LibraryCall, address: Value) -> list[Value]:
-    keywords = {name: value for name, value in call.given.keywords.items() if name not in _NOT_SENT}
-    return [value for value in call.given._replace(keywords=keywords).all if value.atoms != address.atoms]
+def _payload(call: LibraryCall, address: AbstractValue) -> list[AbstractValue]:
+    """The arguments that are sent, which the address is not."""
+    keywords = {name: value for name, value in call.args.keywords.items() if name not in _UNSENT_KEYWORDS}
+    return [value for value in call.args._replace(keywords=keywords).all if value.atoms != address.atoms]
 
 
 EFFECTS: dict[str, Effect] = {
     "requests": _requests,
-    "client": lambda call: _client(call, call.subject),
+    "client": _client,
     "connects": _connects,
     "url": _url,
 }
