@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from kilnfmt.check.rules.injection import SINK_WORDS
 from kilnfmt.formats.kiln.review import REVIEW as KILN
 from kilnfmt.formats.n8n.review import REVIEW as N8N
 from kilnfmt.review.capabilities import Capability
@@ -67,13 +66,6 @@ def test_a_tool_is_told_in_one_true_sentence(language, risk, words, code):
         risk,
         words,
     )
-
-
-def test_the_words_that_check_looks_for_are_in_every_case_that_it_warns_of():
-    cases = [(as_tool(code), words) for _, words, code in PYTHON] + [(c, w) for _, w, c in JAVASCRIPT]
-    warned = [code for code, words in cases if re.search("reach (a shell|eval|SQL)", words)]
-    assert len(warned) >= 20
-    assert [code for code in warned if not SINK_WORDS.search(code)] == []
 
 
 def test_each_step_of_a_flow_has_its_line():

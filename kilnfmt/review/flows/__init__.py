@@ -10,8 +10,9 @@ every branch, and works out for each expression all that it may be. It errs on t
 2. `interpreter` evaluates that again and again, until nothing grows any more. It computes with the abstract
    `values`, keeps variables in `frames` and containers on the `heap`, and leaves calls to `functions`.
 3. `functions` follows a call into the tool's own code. The built-in methods of strings and containers are
-   modelled in `methods` and `formatting`. Any other call goes to `library`, which finds its rule in the
-   `tables` and runs that rule's function in `effects`. All these models work through a `runtime`.
+   modelled in `methods` and `formatting`. Any other call goes to `library`, which finds its rule (a row of
+   the language's table of libraries) through `tables`, and runs the function in `effects` that the rule
+   names. All these models work through a `runtime`.
 4. `sinks` records the facts when a value arrives, and `targets` reads the host, path or program from it.
 
 For example, `os.system("ls " + name)` evaluates its argument to `Text(("ls ", Hole(ARGUMENT, "name")))`: a

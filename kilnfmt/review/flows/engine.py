@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING
 
 from kilnfmt.core import shapes
 from kilnfmt.core.giving_up import give_up
+from kilnfmt.languages.javascript.library import JAVASCRIPT_ENVIRONMENTS, JAVASCRIPT_ROWS
+from kilnfmt.languages.library import DYNAMIC_CODE
+from kilnfmt.languages.python.library.table import PYTHON_ENVIRONMENTS, PYTHON_ROWS
 from kilnfmt.review.facts import EVERY_VARIABLE, VARIABLE
 from kilnfmt.review.flows.heap import Heap
 from kilnfmt.review.flows.interpreter import Interpreter
 from kilnfmt.review.flows.ir import Node
-from kilnfmt.review.flows.javascript_calls import JAVASCRIPT_CALLS, JAVASCRIPT_ENVIRONMENTS
-from kilnfmt.review.flows.python_calls import PYTHON_CALLS, PYTHON_ENVIRONMENTS
 from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import TooComplex
-from kilnfmt.review.support import DYNAMIC_CODE, Entry, HostNames, Use
+from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 if TYPE_CHECKING:
     from kilnfmt.languages.javascript.script import Script
@@ -30,7 +31,7 @@ _STEPS = 100_000
 _STEPS_PER_CHARACTER = 32
 
 
-def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[Use]:
+def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[CodeUse]:
     from kilnfmt.review.flows.from_python import lower
 
     library = names.library
@@ -43,11 +44,12 @@ def python_facts(names: Names, provided: Collection[str], host: HostNames, entry
         is_own = name.startswith("<") and not name.startswith("<relative>")
         return "" if is_own or name.partition(".")[0] in provided else library.unknown_package(name)
 
-    rules, environments = (*host.calls, *PYTHON_CALLS), (*host.environments, *PYTHON_ENVIRONMENTS)
+    rows = (*host.rows, *PYTHON_ROWS)
+    environments = (*host.environments, *PYTHON_ENVIRONMENTS)
     has_paths = any(name.startswith("pathlib") for _, name in names.imports)
     tables = Tables(
         "python",
-        rules,
+        rows,
         environments,
         member,
         lambda name: [library.kind_of(name)],
@@ -57,18 +59,19 @@ def python_facts(names: Names, provided: Collection[str], host: HostNames, entry
     return _facts(lambda: lower(names, entry), len(names.code.source.text), tables, entry)
 
 
-def javascript_facts(script: Script, library: Library, host: HostNames, entry: Entry) -> list[Use]:
+def javascript_facts(script: Script, library: Library, host: HostNames, entry: Entry) -> list[CodeUse]:
     from kilnfmt.review.flows.from_javascript import lower
 
     def member(owner: str, name: str) -> str:
         return owner if name == "default" else f"{owner}.{name}".removeprefix(".")
 
-    rules, environments = (*host.calls, *JAVASCRIPT_CALLS), (*host.environments, *JAVASCRIPT_ENVIRONMENTS)
-    tables = Tables("javascript", rules, environments, member, library.kinds_of, library.unknown_package)
+    rows = (*host.rows, *JAVASCRIPT_ROWS)
+    environments = (*host.environments, *JAVASCRIPT_ENVIRONMENTS)
+    tables = Tables("javascript", rows, environments, member, library.kinds_of, library.unknown_package)
     return _facts(lambda: lower(script, entry), script.root.end, tables, entry)
 
 
-def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: Entry) -> list[Use]:
+def _facts(program: Callable[[], Node], characters: int, tables: Tables, entry: Entry) -> list[CodeUse]:
     """Code that is past a limit is dynamic code, and keeps the facts that were found until then."""
     steps = _STEPS + _STEPS_PER_CHARACTER * characters
     heap = Heap(steps, tables.environments, iterates_entries=tables.language == "javascript")

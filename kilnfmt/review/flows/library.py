@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from kilnfmt.languages.library import QUERY_METHODS, regex_for
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects import commands, data, files, network
 from kilnfmt.review.flows.heap import ADDRESS, Arguments
@@ -13,7 +14,7 @@ from kilnfmt.review.flows.values import ANYTHING, AbstractValue, HeapObject, Lib
 _EFFECTS: dict[str, Effect] = commands.EFFECTS | files.EFFECTS | network.EFFECTS | data.EFFECTS
 _ADDRESS_KEYS = re.compile(r"(?:base_?|full_|api_)?url|api_base|href|host(?:name)?", re.I)
 _SQL = re.compile(r"[\s(]*(?:select|insert|update|delete|create|drop|alter|with|pragma|replace)\s", re.I)
-_QUERY_METHODS = re.compile(r"exec(?:ute\w*)?|query|sql|raw|prepare|fetch(?:row|val|_all|_one)?")
+_QUERY_METHODS = re.compile(regex_for(QUERY_METHODS))
 _REQUEST_METHODS = ("get", "post", "put", "patch", "delete", "head", "goto")
 _GETTERS = ("get", "pop", "setdefault", "__getitem__")
 _MAX_DOTS = 8

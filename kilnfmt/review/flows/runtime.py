@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kilnfmt.languages.library import Row
 from kilnfmt.review import facts
 from kilnfmt.review.flows.heap import ADDRESS, Arguments, Heap
 from kilnfmt.review.flows.sinks import Sinks
@@ -20,7 +21,6 @@ from kilnfmt.review.flows.values import (
     string,
     union,
 )
-from kilnfmt.review.support import CallRule
 
 # The names of library objects that the analysis makes up.
 OPEN_FILE = "<file>"
@@ -128,7 +128,7 @@ class LibraryCall(NamedTuple):
 
     runtime: Runtime
     callee: LibraryObject
-    rule: CallRule
+    rule: Row
     args: Arguments
 
     @property

@@ -27,7 +27,7 @@ from kilnfmt.review.flows.values import (
     union,
 )
 from kilnfmt.review.services import is_private_file, is_private_variable
-from kilnfmt.review.support import Use
+from kilnfmt.review.support import CodeUse
 
 _MAX_STEPS = 12
 """Of a longer flow, the first and the last steps are kept."""
@@ -42,14 +42,14 @@ class Sinks:
     def __init__(self, heap: Heap) -> None:
         self._heap = heap
         self._tracing_left = _TRACING_BUDGET
-        self.found: dict[Hashable, Use] = {}
+        self.found: dict[Hashable, CodeUse] = {}
 
     def record(self, kind: str, name: str, line: int, words: str = "") -> None:
         """Record a fact, unless it is known from another line."""
         name = name[:NAME_CHARACTERS]
         # Nothing but their lines tells computed hosts apart.
         key = kind, name, words, line if words == facts.SOME_HOST else 0
-        self.found.setdefault(key, Use(kind, line, 1, name, words))
+        self.found.setdefault(key, CodeUse(kind, line, 1, name, words))
 
     def variable(self, name: AbstractValue, line: int, verb: str = "reads") -> AbstractValue:
         """An environment variable is read or set. Returns its value."""
@@ -180,7 +180,7 @@ class Sinks:
             return
         steps = self._steps(value, hole, line) if kind == facts.FLOW or flow.is_private else ()
         detail = f"{flow.what} {'goes to' if flow.target else 'reaches'} {flow.where}"
-        self.found[flow, line] = Use(kind, line, 1, detail, flow=flow._replace(lines=steps))
+        self.found[flow, line] = CodeUse(kind, line, 1, detail, flow=flow._replace(lines=steps))
 
     def _steps(self, value: AbstractValue, hole: Hole, sink_line: int) -> tuple[int, ...]:
         """The lines through which `hole` came, from its source to the sink."""
