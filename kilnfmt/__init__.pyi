@@ -6,7 +6,7 @@ from kilnfmt.core.finding import Findings as Findings
 from kilnfmt.core.locks import editing_synced_clones as editing_synced_clones
 from kilnfmt.core.unread import NotRead as NotRead
 from kilnfmt.errors import KilnfmtError as KilnfmtError
-from kilnfmt.formats.kiln.guard.entry_points import guard as guard
+from kilnfmt.formats.kiln.guard import guard as guard
 from kilnfmt.formats.kiln.write.project import CodeTool as CodeTool
 from kilnfmt.formats.kiln.write.project import KilnProject as KilnProject
 from kilnfmt.formats.kiln.write.project import open_project as open_project
@@ -94,8 +94,8 @@ from kilnfmt.run.calling import NotApproved as NotApproved
 from kilnfmt.run.interpreter import Interpreter as Interpreter
 from kilnfmt.run.job import CallRefused as CallRefused
 from kilnfmt.run.job import RunResult as RunResult
-from kilnfmt.run.launch.command import Sandbox as Sandbox
-from kilnfmt.run.own_snapshots import ForeignSnapshot as ForeignSnapshot
+from kilnfmt.run.launch import Sandbox as Sandbox
+from kilnfmt.run.snapshots import ForeignSnapshot as ForeignSnapshot
 from kilnfmt.run.testing import Suite as Suite
 from kilnfmt.trust.signing.signers import Signer as Signer
 from kilnfmt.trust.status import Item as Item

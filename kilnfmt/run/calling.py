@@ -14,7 +14,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.interpreter import missing_module_note
 from kilnfmt.run.job import Job, RunResult
 from kilnfmt.run.last_result import keep_result
-from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.launch import Sandbox
 from kilnfmt.run.on_disk import code_on_disk
 from kilnfmt.run.runner import Runner
 from kilnfmt.run.support import Request, RunSupport, require_readable, run_support

@@ -14,7 +14,7 @@ from threading import BoundedSemaphore, Event, Lock, Thread
 from typing import IO, TYPE_CHECKING, Any
 
 from kilnfmt.run import limits
-from kilnfmt.run.launch.command import Launch
+from kilnfmt.run.launch import Launch
 
 if TYPE_CHECKING:
     from kilnfmt.run.forking import Forked, Forks

@@ -15,7 +15,7 @@ from typing import Any
 
 from kilnfmt.run import limits
 from kilnfmt.run.inside.forker import FORK, MESSAGE, POLL, WAIT
-from kilnfmt.run.launch.command import Launch
+from kilnfmt.run.launch import Launch
 
 _SHARED = ("boot", "modules", "lent", "main")
 

@@ -97,7 +97,7 @@ class Job(NamedTuple):
     variables: Mapping[str, str] = {}
     """To set in its environment."""
     tape: Any = None
-    """If given, its HTTP is recorded or replayed. `run.tape` fills this in."""
+    """If given, its HTTP is recorded or replayed. `run.http_recording` fills this in."""
     own_python: bool = False
     """Use kilnfmt's interpreter whatever --python says, as a compiled module in `imports` needs."""
     may_leave_processes: bool = False

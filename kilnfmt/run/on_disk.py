@@ -13,7 +13,7 @@ from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.run.inside.on_disk import ChangedOnDisk, Hashes, compare
 from kilnfmt.run.job import CallRefused
-from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.launch import Sandbox
 
 
 class CodeChanged(CallRefused):

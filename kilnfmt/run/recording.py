@@ -13,12 +13,12 @@ from kilnfmt.core.packing import Sealed, as_text
 from kilnfmt.core.secrets import HIDDEN, Secret, is_secret_name
 from kilnfmt.core.wording import first_few
 from kilnfmt.run.calling import call
-from kilnfmt.run.hiding import NUMBERED, Secrets, stand_in_for
+from kilnfmt.run.http_recording import Interaction, Tape, decoded
 from kilnfmt.run.job import CallRefused, Exchange, Job, RunResult
 from kilnfmt.run.matching import Matcher
+from kilnfmt.run.secrets import NUMBERED, Secrets, stand_in_for
 from kilnfmt.run.snapshots import Snapshot, snapshot_text
 from kilnfmt.run.support import Request
-from kilnfmt.run.tape import Interaction, Tape, decoded
 from kilnfmt.trust.status import Status
 
 # With the rest of a reply known, a hash of it gives a weak password away.

@@ -21,8 +21,7 @@ from kilnfmt.run.child import Child
 from kilnfmt.run.inside import boot, idle
 from kilnfmt.run.interpreter import find_python, interpreter_for
 from kilnfmt.run.job import Job, RunResult, program_in
-from kilnfmt.run.launch import launch, needs_download
-from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.launch import Sandbox, launch, needs_download
 from kilnfmt.run.on_disk import require_unchanged
 
 if TYPE_CHECKING:

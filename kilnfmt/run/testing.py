@@ -15,14 +15,25 @@ from kilnfmt.core.model import Artifact, Problem
 from kilnfmt.core.project import Choose, Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.run.calling import NotApproved, pass_gate
-from kilnfmt.run.hiding import Secrets
 from kilnfmt.run.interpreter import missing_module_note
 from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.on_disk import code_on_disk
-from kilnfmt.run.own_snapshots import HOW_TO_AGREE, NO_SANDBOX, NOT_RECORDED_HERE, ForeignSnapshot, is_own
 from kilnfmt.run.recording import replay
 from kilnfmt.run.runner import Runner
-from kilnfmt.run.snapshots import Snapshot, folder_of, ownerless, read_snapshot, snapshot_paths, snapshot_text
+from kilnfmt.run.secrets import Secrets
+from kilnfmt.run.snapshots import (
+    HOW_TO_AGREE,
+    NO_SANDBOX,
+    NOT_RECORDED_HERE,
+    ForeignSnapshot,
+    Snapshot,
+    folder_of,
+    is_own,
+    ownerless,
+    read_snapshot,
+    snapshot_paths,
+    snapshot_text,
+)
 from kilnfmt.run.support import Request, require_readable, run_support
 from kilnfmt.trees.base import Unreadable, basename
 from kilnfmt.trust.diff import diff_texts

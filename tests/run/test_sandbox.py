@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from kilnfmt.jobs.hooks.scripts import shipped
 from kilnfmt.run import limits
-from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.launch import Sandbox
 from kilnfmt.run.runner import Runner
 from tests.support.commands import kilnfmt, states
 from tests.support.projects import write_files, write_tool

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.run.support import RUN
+from kilnfmt.run.http_recording import Interaction
 from kilnfmt.run.job import Exchange
 from kilnfmt.run.snapshots import Snapshot, parse_snapshot, snapshot_text
-from kilnfmt.run.tape import Interaction
 from tests.support.commands import kilnfmt, states
 from tests.support.oracle import kiln_project
 from tests.support.projects import write_files

@@ -33,10 +33,10 @@ from kilnfmt.jobs.run.running import TypedArguments
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
 from kilnfmt.report.text.run import foreign_snapshot_text, print_outcome, print_refusal
-from kilnfmt.run.launch.command import Sandbox
+from kilnfmt.run.launch import Sandbox
 from kilnfmt.run.limits import SANDBOX_MEMORY_MIB
-from kilnfmt.run.own_snapshots import ConfirmSnapshot, ForeignSnapshot
 from kilnfmt.run.runner import RunOptions
+from kilnfmt.run.snapshots import ConfirmSnapshot, ForeignSnapshot
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.trust.approving import Choose

@@ -68,13 +68,12 @@ def build_tool(
         raise KilnfmtError(
             "the builder's packages are missing", "install kilnfmt with its extra, kilnfmt[builder]"
         )
-    from kilnfmt.jobs.build.consent import Consent
     from kilnfmt.jobs.build.dialogue import Dialogue
+    from kilnfmt.jobs.build.drafts import require_name_free
     from kilnfmt.jobs.build.endpoint import Endpoint
     from kilnfmt.jobs.build.instructions import callees_in, instructions, most_fitting
-    from kilnfmt.jobs.build.shaping import require_name_free
     from kilnfmt.jobs.build.trial import Bench
-    from kilnfmt.jobs.build.user import BuildUser
+    from kilnfmt.jobs.build.user import BuildUser, Consent
 
     user, request = user or BuildUser(), (description or "").strip().encode(errors="replace").decode()
     chosen = {"model": model, "base_url": base_url, "name": name}

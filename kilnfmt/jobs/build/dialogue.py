@@ -1,17 +1,19 @@
 """Take turns with the model and the user until a draft is to be saved, or the user stops."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kilnfmt.core.decoding import decode_leniently
+from markdown_it import MarkdownIt
+
+from kilnfmt.core.decoding import decode_leniently, split_lines
 from kilnfmt.core.wording import fenced
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.jobs.build.conversation import Conversation, Draft, add_message, save_conversation
+from kilnfmt.jobs.build.drafts import try_draft
 from kilnfmt.jobs.build.endpoint import Endpoint, Reply
-from kilnfmt.jobs.build.replies import draft_in
 from kilnfmt.jobs.build.trial import Bench, Trial, report
-from kilnfmt.jobs.build.trying import try_draft
 from kilnfmt.jobs.build.user import BuildUser
 from kilnfmt.trees.folder import FolderTree
 
@@ -19,6 +21,15 @@ _FIRST = "Write a tool, and its tests, for this job:\n\n"
 _CUT_OFF = "Your reply was cut off. Send a shorter tool and fewer tests, with no explanation."
 _NO_CODE = "Decide for yourself, and answer with two blocks of Python: the tool, then its tests."
 _EDITED = "I have edited the draft. Keep my changes."
+
+_LANGUAGES = ("python", "python3", "py", "")
+# By the text, since a block that does not parse must still reach the check that says why.
+_TESTS = re.compile(
+    r"^(?:(?:async )?def test_?\w*\(|class Test|import tool\b|from tool import)", re.MULTILINE
+)
+_RUN = re.compile(r"^(?:async )?def run\(", re.MULTILINE)
+_FUNCTION = re.compile(r"^(?:async def|def|class) ", re.MULTILINE)
+_NAME = re.compile(r"^[#*> ]{0,6}name[*: `]{2,8}([a-z][a-z0-9_]{0,63})[`* ]*$", re.MULTILINE | re.IGNORECASE)
 
 
 class Dialogue:
@@ -106,3 +117,27 @@ class Dialogue:
         if [code, tests] != list(texts.values()):
             self._conversation.draft = Draft(code=code, tests=tests, name=draft.name, is_edited=True)
             self._try()
+
+
+def draft_in(reply: str, earlier: Draft) -> Draft | None:
+    """None if it has no code. What it leaves out stays as it was, and of several versions the last counts."""
+    reply = "\n".join(split_lines(reply))
+    # Local servers pass on what a reasoning model has thought, with any code that it tried there.
+    answer = reply.rpartition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
+    blocks = [
+        token.content
+        for token in MarkdownIt("commonmark").disable("html_block").parse(answer)
+        if token.type == "fence" and re.split(r"[\s:]", token.info.strip().lower())[0] in _LANGUAGES
+    ]
+    tests = [block for block in blocks if _TESTS.search(block) and not _RUN.search(block)]
+    tests = [block for block in tests if _FUNCTION.search(block)] or tests
+    others = [block for block in blocks if _FUNCTION.search(block) and block not in tests]
+    tools = list(filter(_RUN.search, others)) or others
+    if not (tools or tests):
+        return None
+    named = _NAME.search(answer)
+    return Draft(
+        code=tools[-1] if tools else earlier.code,
+        tests=tests[-1] if tests else earlier.tests,
+        name=named[1].lower() if named else earlier.name,
+    )

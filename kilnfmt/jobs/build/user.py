@@ -1,10 +1,10 @@
-"""The person on whose behalf a tool is built."""
+"""The person on whose behalf a tool is built, and what they have agreed to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from kilnfmt.jobs.build.conversation import Conversation
-from kilnfmt.jobs.build.trial import Trial
+from kilnfmt.jobs.build.trial import Need, Trial
 from kilnfmt.jobs.write.edit import run_editor
 
 
@@ -42,3 +42,17 @@ class BuildUser:
     def edits(self, paths: Sequence[Path]) -> None:
         """Change the tool and its tests in these files."""
         run_editor(paths)
+
+
+class Consent:
+    def __init__(self, user: BuildUser, callees: Collection[str], network: bool) -> None:
+        self._user, self._network = user, network
+        self._given = set(map(Need, callees))
+
+    def is_given(self, trial: Trial, need: Need) -> bool:
+        """The user is asked again if a draft names other hosts than those that they agreed to."""
+        if need in self._given or (self._network and need.callee is None):
+            return True
+        if is_agreed := self._user.consents(trial, str(need)):
+            self._given.add(need)
+        return is_agreed

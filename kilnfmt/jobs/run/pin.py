@@ -14,13 +14,13 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.read.pins import UPGRADE, in_order, parse_pin, pin_parts, pin_path, pin_text
-from kilnfmt.formats.kiln.run.direct import live_listing
+from kilnfmt.formats.kiln.run.servers import live_listing
 from kilnfmt.formats.kiln.write.writing import changing
 from kilnfmt.jobs.write.outcome import on_disk
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.calling import host_that_runs, require_runnable
-from kilnfmt.run.hiding import Secrets
 from kilnfmt.run.runner import RunOptions, runner_for
+from kilnfmt.run.secrets import Secrets
 from kilnfmt.trees.base import relative
 from kilnfmt.trust.diff import PartDiff, diff_texts
 from kilnfmt.trust.status import Status

@@ -24,17 +24,21 @@ from kilnfmt.run.calling import (
 )
 from kilnfmt.run.interpreter import Interpreter, find_python, interpreter_for, remember_python
 from kilnfmt.run.job import CallRefused, RunResult
-from kilnfmt.run.own_snapshots import (
+from kilnfmt.run.runner import Runner, RunOptions, runner_for
+from kilnfmt.run.snapshots import (
     HOW_TO_AGREE,
     NO_SANDBOX,
     NOT_RECORDED_HERE,
     ConfirmSnapshot,
     ForeignSnapshot,
+    Snapshot,
     is_own,
+    path_for,
+    read_snapshot,
     remember_as_own,
+    snapshot_paths,
+    write_snapshot,
 )
-from kilnfmt.run.runner import Runner, RunOptions, runner_for
-from kilnfmt.run.snapshots import Snapshot, path_for, read_snapshot, snapshot_paths, write_snapshot
 from kilnfmt.run.support import Request, RunSupport
 from kilnfmt.trust.signing.signers import checkout_of
 from kilnfmt.trust.status import Item, Status

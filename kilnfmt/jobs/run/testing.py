@@ -11,8 +11,8 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.jobs.options import options_of
 from kilnfmt.jobs.run.running import offer_unapproved
-from kilnfmt.run.own_snapshots import ConfirmSnapshot
 from kilnfmt.run.runner import RunOptions, runner_for
+from kilnfmt.run.snapshots import ConfirmSnapshot
 from kilnfmt.run.testing import Suite, find_suites, run_suites
 
 if TYPE_CHECKING:

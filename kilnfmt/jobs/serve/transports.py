@@ -22,7 +22,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.jobs.serve.protocol import ToolServer
+from kilnfmt.jobs.serve.server import ToolServer
 from kilnfmt.run import limits
 
 _PATH = "/mcp"

@@ -11,9 +11,9 @@ import select
 import signal
 import sys
 import time
-from typing import NoReturn
+from collections.abc import Iterator
+from typing import NamedTuple, NoReturn
 
-from . import processes
 from .channel import Channel
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
@@ -68,11 +68,11 @@ def _keep(worker: int, wake: int, channel: Channel, limits: dict[str, int]) -> N
             if channel.incoming in ready or (wake in ready and signal.SIGTERM in os.read(wake, 4096)):
                 break
             status = _reap().get(worker)
-            excess = processes.excess(limits) if is_watching else None
+            excess = _passed_limit(limits) if is_watching else None
         deadline = time.monotonic() + (0 if status is None else _LINGER_SECONDS)
         while (left := _living() - {worker}) and time.monotonic() < deadline and not excess:
             time.sleep(_WATCH_MILLISECONDS / 1000)
-            excess = processes.excess(limits) if is_watching else None
+            excess = _passed_limit(limits) if is_watching else None
         _kill_all()
         channel.send(type="ended", status=status, left=len(left), excess=excess)
     finally:
@@ -94,7 +94,7 @@ def _living() -> set[int]:
             os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
             return set()  # Orphans come here, so with no child there is no descendant to look for.
-    return {process.id for process in processes.descendants()}
+    return {process.id for process in _descendants()}
 
 
 def _kill_all() -> None:
@@ -115,3 +115,69 @@ def _prctl(option: int, value: int) -> None:
             import ctypes
 
             ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+class Process(NamedTuple):
+    id: int
+    parent: int
+    group: int
+    threads: int = 1
+    resident: int = 0
+
+
+def _descendants() -> list[Process]:
+    """An orphan that was not adopted is known by its process group."""
+    own, children = os.getpid(), dict[int, list[Process]]()
+    for process in _from_proc() if sys.platform == "linux" else _from_ps():
+        if process.id != own:
+            children.setdefault(own if process.group == own else process.parent, []).append(process)
+    found = children.pop(own, [])
+    for process in found:
+        found += children.pop(process.id, [])
+    return found
+
+
+def _passed_limit(limits: dict[str, int]) -> str | None:
+    """The limit that a sandbox's processes have passed together, if any.
+
+    The kernel's own limits do not suffice: that on memory is for each process, and that on processes
+    does not bind root.
+    """
+    if sum(name.isdigit() for name in os.listdir("/proc")) > limits["processes"]:
+        return "processes"
+    running = _descendants()
+    if sum(process.threads for process in running) > limits["processes"]:
+        return "processes"
+    # Resident sizes count a shared page once for each process, but are much quicker to read.
+    is_near = sum(process.resident for process in running) > limits["memory"]
+    if is_near and sum(map(_share_of_memory, running)) > limits["memory"]:
+        return "memory"
+    for folder in map(os.statvfs, ("/tmp", "/dev/shm")):
+        if (folder.f_blocks - folder.f_bfree) * folder.f_frsize > limits["scratch"]:
+            return "scratch"
+    return None
+
+
+def _share_of_memory(process: Process) -> int:
+    try:
+        with open(f"/proc/{process.id}/smaps_rollup", "rb") as lines:
+            return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(b"Pss:"))
+    except OSError:
+        return process.resident
+
+
+def _from_proc() -> Iterator[Process]:
+    page = os.sysconf("SC_PAGE_SIZE")
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            yield Process(int(name), int(fields[1]), int(fields[2]), int(fields[17]), int(fields[21]) * page)
+
+
+def _from_ps() -> Iterator[Process]:
+    import subprocess
+
+    command = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as listing:
+        rows = [list(map(int, line.split())) for line in listing.communicate()[0].splitlines()]
+    return (Process(*row) for row in rows if row[0] != listing.pid)

@@ -44,7 +44,7 @@ def start(setup: dict[str, Any]) -> None:
     try:
         with ExitStack() as stack:
             if setup["tape"]:
-                from .tape import taped
+                from .http_recording import taped
 
                 recorded = setup["tape"]["recorded"]
                 if recorded and setup["offline"]:

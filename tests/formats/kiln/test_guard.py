@@ -28,7 +28,7 @@ pytestmark = pytest.mark.kiln
 @pytest.fixture
 def guard(monkeypatch):
     """Kiln is as it was once the test has ended."""
-    from kilnfmt.formats.kiln.guard.entry_points import _entries
+    from kilnfmt.formats.kiln.guard import _entries
 
     for entry in _entries():
         monkeypatch.setattr(entry.owner, entry.name, getattr(entry.owner, entry.name))
@@ -323,7 +323,7 @@ def test_an_entry_point_that_is_gone_or_reshaped_is_an_error(guard, monkeypatch,
 def test_a_new_way_to_run_code_is_noticed(tmp_path):
     import kiln_ai
 
-    from kilnfmt.formats.kiln.guard.recognising import differences
+    from kilnfmt.formats.kiln.guard import differences
 
     package = shutil.copytree(
         Path(kiln_ai.__file__).parent, tmp_path / "kiln_ai", ignore=shutil.ignore_patterns("test_*", "*.pyc")

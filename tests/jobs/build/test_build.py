@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import kilnfmt as library
 from kilnfmt.core.wording import fenced
 from kilnfmt.jobs.build.conversation import Draft
-from kilnfmt.jobs.build.replies import draft_in
+from kilnfmt.jobs.build.dialogue import draft_in
 from tests.support.commands import KILNFMT, errors, kilnfmt, states
 from tests.support.models import COUNT, COUNT_TESTS, SILENCE, Raw, answer, completion, scripted_model
 from tests.support.oracle import kiln_call

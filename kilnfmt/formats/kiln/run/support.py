@@ -13,11 +13,11 @@ from kilnfmt.formats.kiln.model.loadable import ENTRY_POINTS
 from kilnfmt.formats.kiln.model.tool_ids import artifact_keys
 from kilnfmt.formats.kiln.read.servers import served_tool
 from kilnfmt.formats.kiln.run.bridge import Bridge
-from kilnfmt.formats.kiln.run.direct import prepare_call
 from kilnfmt.formats.kiln.run.judges import JUDGE_SCHEMA
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.formats.kiln.run.pytest_job import pytest_job
 from kilnfmt.formats.kiln.run.replies import collision
+from kilnfmt.formats.kiln.run.servers import prepare_call
 from kilnfmt.run.job import CallRefused, Job
 from kilnfmt.run.support import Offer, Request, RunSupport
 from kilnfmt.run.validation import require_valid

@@ -1,1 +1,0 @@
-"""Put the gate into the kiln-ai library, in the process that uses it."""
