@@ -29,7 +29,7 @@ _RETYPING = (*SECTIONS["Write"], "pin", "update", "migrate", "import", "build")
 # Called by git, not by people.
 _HIDDEN = ("merge-driver",)
 # What people try first, and what they are after.
-_MEANT = {
+_SUGGESTIONS = {
     "approve": "trust",
     "unapprove": "untrust",
     "revoke": "untrust",
@@ -37,7 +37,7 @@ _MEANT = {
     "lint": "check",
     "help": "--help",
 }
-_JOBS = {
+_FIRST_SCREEN = {
     "Check at commit": {
         "check": "Will the tools work? Nothing is run.",
         "install": "Have git check each commit.",
@@ -107,6 +107,15 @@ def _accept_yes(command: click.Command) -> None:
         command.params.append(click.Option(["--yes", "-y"], is_flag=True, hidden=True, expose_value=False))
 
 
+def _suggest_command(ctx: click.Context, unknown: str) -> None:
+    """Fail with a suggestion, if there is one."""
+    from difflib import get_close_matches
+
+    if matches := get_close_matches(unknown, [*COMMANDS, *_SUGGESTIONS], 1):
+        meant = _SUGGESTIONS.get(matches[0], matches[0])
+        ctx.fail(f"No such command {unknown!r}. Did you mean {meant!r}?")
+
+
 class _LazyGroup(click.Group):
     """Imports a command only when it is asked for."""
 
@@ -122,13 +131,12 @@ class _LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in (*COMMANDS, *_HIDDEN) and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            for word in get_close_matches(args[0], [*COMMANDS, *_MEANT], 1):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {_MEANT.get(word, word)!r}?")
-        elif args[0] not in ("install", "uninstall", *_HIDDEN) and not ctx.resilient_parsing:
-            warn_of_lost_hooks(args)
+        name = args[0]
+        if not ctx.resilient_parsing:  # Shell completion must neither fail nor print.
+            if name not in (*COMMANDS, *_HIDDEN):
+                _suggest_command(ctx, name)
+            elif name not in ("install", "uninstall", *_HIDDEN):
+                warn_of_lost_hooks(args)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -148,16 +156,19 @@ class _LazyGroup(click.Group):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The three jobs fill the first screen, so the options come after the commands."""
-        for title, steps in _JOBS.items():
+        for title, steps in _FIRST_SCREEN.items():
             with formatter.section(title):
                 formatter.write_dl([(f"kilnfmt {line:20}", purpose) for line, purpose in steps.items()])
         formatter.write_paragraph()
         formatter.write_text("No project yet? `kilnfmt init` makes one.")
         formatter.write_text("All commands follow. `kilnfmt COMMAND --help` explains one, with examples.")
         for title, names in SECTIONS.items():
-            commands = ((name, command) for name in names if (command := _find(name)))
+            rows = []
+            for name in names:
+                if command := _find(name):
+                    rows.append((f"{name:9}", command.get_short_help_str(100)))
             with formatter.section(title):
-                formatter.write_dl([(f"{name:9}", each.get_short_help_str(100)) for name, each in commands])
+                formatter.write_dl(rows)
         click.Command.format_options(self, ctx, formatter)
 
 

@@ -7,12 +7,13 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from kilnfmt.cli.options import confirm, require_terminal, typed, warn
+from kilnfmt.cli.options import ask_line, confirm, require_terminal, warn
 from kilnfmt.core.wording import counted
 from kilnfmt.report.terminal import Paint, visible
 from kilnfmt.report.text.changes import change_text, changes_text, refusal_text, summary_text
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # Room for the question, under a text that is not paged.
 _SPARE_LINES = 2
-_ALSO = {"f": "w", "file": "w"}
+_OTHER_ANSWERS = {"f": "w", "file": "w"}
 
 
 class _Quit(Exception):
@@ -75,16 +76,23 @@ def _choose(at_once: bool, yes: bool, changes: Items[Change]) -> Iterator[Sequen
     if len(pending) > 1:
         print(summary_text(pending, paint), end="\n\n")
     if yes or at_once:
-        count = sum(change.can_be_approved for change in pending)
-        if changes:
-            page(_shown(changes, paint), is_wanted=not yes)
-        if yes or not count or confirm(f"Approve {counted(count, 'item')} shown above?"):
+        if _accepts_all(changes, yes, paint):
             yield changes
         return
-    try:
+    with suppress(_Quit):
         yield from _in_turn(pending, paint)
-    except _Quit:
-        return
+        yield from _show_removed(changes, paint)
+
+
+def _accepts_all(changes: Sequence[Change], yes: bool, paint: Paint) -> bool:
+    if changes:
+        page(_shown(changes, paint), is_wanted=not yes)
+    count = sum(change.needs_approval and change.can_be_approved for change in changes)
+    return yes or not count or confirm(f"Approve {counted(count, 'item')} shown above?")
+
+
+def _show_removed(changes: Sequence[Change], paint: Paint) -> Iterator[Sequence[Change]]:
+    """What is gone cannot run, so it is accepted without a question."""
     if removed := [change for change in changes if not change.needs_approval]:
         page(_shown(removed, paint))
         yield removed
@@ -98,16 +106,20 @@ def _in_turn(pending: Sequence[Change], paint: Paint) -> Iterator[Sequence[Chang
             places = f"{number:,} to {len(pending):,} of {len(pending):,}"
             page(f"{paint(places, 'bold')}\n{_shown(together, paint)}")
             question = f"Approve these {len(together):,} changes to comments and layout?"
-            if (answer := _ask(question, "yes", "no", "each in turn", "quit")) != "e":
+            if (answer := _ask_or_quit(question, "yes", "no", "each in turn", "quit")) != "e":
                 yield together if answer == "y" else ()
                 return
         place = f"{number:,} of {len(pending):,}"
         page(f"{paint(place, 'bold')}\n{_shown([change], paint)}")
         if change.can_be_approved:
-            question = visible(f"({place}) Approve {change.name}?")
-            while (answer := _ask(question, "yes", "no", "whole file", "quit")) == "w":
-                page(f"{change_text(change, paint, whole=True)}\n")
-            yield [change] if answer == "y" else ()
+            yield [change] if _accepts_one(change, place, paint) else ()
+
+
+def _accepts_one(change: Change, place: str, paint: Paint) -> bool:
+    question = visible(f"({place}) Approve {change.name}?")
+    while (answer := _ask_or_quit(question, "yes", "no", "whole file", "quit")) == "w":
+        page(f"{change_text(change, paint, whole=True)}\n")
+    return answer == "y"
 
 
 def _shown(changes: Sequence[Change], paint: Paint) -> str:
@@ -117,7 +129,7 @@ def _shown(changes: Sequence[Change], paint: Paint) -> str:
     return "\n\n".join([changes_text(changes, paint), *refusals]) + "\n"
 
 
-def _ask(question: str, *choices: str) -> str:
+def _ask_or_quit(question: str, *choices: str) -> str:
     if (letter := ask(question, *choices)) == "q":
         raise _Quit
     return letter
@@ -125,10 +137,15 @@ def _ask(question: str, *choices: str) -> str:
 
 def ask(question: str, *choices: str) -> str:
     """The first letter of the answer. An empty one stands for no, and the end of input for quit."""
-    letters = {word: choice[0] for choice in choices for word in (choice[0], choice.split()[0], choice)}
-    prompt = f"{question} {', '.join(f'[{choice[0]}]{choice[1:]}' for choice in choices)}"
+    letters = {}
+    for choice in choices:
+        for spelling in (choice[0], choice.split()[0], choice):
+            letters[spelling] = choice[0]
+    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    prompt = f"{question} {menu}"
     while True:
-        answer = typed(prompt, empty="n", at_end="q", suffix=": ").lower()
-        if letter := letters.get(_ALSO.get(answer, answer)):
-            print(end="" if letter == "q" else "\n")
+        answer = ask_line(prompt, empty="n", at_end="q", suffix=": ").lower()
+        if letter := letters.get(_OTHER_ANSWERS.get(answer, answer)):
+            if letter != "q":
+                print()
             return letter

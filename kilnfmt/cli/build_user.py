@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 
 import kilnfmt
 from kilnfmt.cli.approving import ask, chooser, page
-from kilnfmt.cli.options import confirm, has_terminal, require_terminal, typed
+from kilnfmt.cli.options import ask_line, confirm, has_terminal, require_terminal
 from kilnfmt.jobs.build.conversation import Conversation
 from kilnfmt.jobs.build.trial import Trial
 from kilnfmt.jobs.build.user import BuildUser
@@ -16,11 +16,12 @@ from kilnfmt.report.text.building import draft_text, fate_text
 from kilnfmt.report.text.written import outcome_text
 
 
-class AtTerminal(BuildUser, AbstractContextManager["AtTerminal"]):
+class TerminalUser(BuildUser, AbstractContextManager["TerminalUser"]):
     """With `yes` it asks only for consent. With no terminal, that is refused."""
 
     def __init__(self, yes: bool) -> None:
-        self._yes, self._paint = yes, Paint()
+        self._yes = yes
+        self._paint = Paint()
         self._conversation: Conversation | None = None
         self._shown: tuple[str, str] | None = None
 
@@ -57,18 +58,20 @@ class AtTerminal(BuildUser, AbstractContextManager["AtTerminal"]):
         return confirm(visible(f"May this draft {need}?"))
 
     def answers(self, question: str) -> str | None:
-        return None if self._yes else typed("Your answer (empty leaves it to the model)")
+        return None if self._yes else ask_line("Your answer (empty leaves it to the model)")
 
     def decides(self, trial: Trial | None) -> tuple[str, str]:
         if trial:
             self._show(trial)
         if self._yes:
             return super().decides(trial)
-        choices = [*["save"] * bool(trial and trial.passed), "change", "edit", "quit"]
-        while (letter := ask("What now?", *choices)) == "c":
-            if request := typed("What should change?"):
+        choices = {"c": "change", "e": "edit", "q": "quit"}
+        if trial and trial.passed:
+            choices = {"s": "save", **choices}
+        while (letter := ask("What now?", *choices.values())) == "c":
+            if request := ask_line("What should change?"):
                 return "change", request
-        return next(choice for choice in choices if choice[0] == letter), ""
+        return choices[letter], ""
 
     def _show(self, trial: Trial) -> None:
         if self._shown != (trial.code, trial.tests):

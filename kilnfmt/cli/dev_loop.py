@@ -17,7 +17,8 @@ from kilnfmt.report.text.tests import suite_text
 from kilnfmt.report.text.written import outcome_text
 from kilnfmt.run.runner import RunOptions
 
-_APPROVE_KEY, _QUIT_KEY = "a", "q"
+_APPROVE_KEY = "a"
+_QUIT_KEY = "q"
 
 
 class _Quit(Exception):
@@ -37,8 +38,8 @@ class DevLoop:
         rounds = kilnfmt.develop_tool(None, tool, poll=poll, idle=self._take_key, **how)
         try:
             with closing(rounds), line_editing(is_on=False):
-                for news in rounds:
-                    self._show(news)
+                for event in rounds:
+                    self._show(event)
                     sys.stdout.flush()
         except _Quit:
             self._offer_code()
@@ -52,18 +53,18 @@ class DevLoop:
         self._unapproved = ()
         sys.exit(128 + number)
 
-    def _show(self, news: kilnfmt.Outcome | kilnfmt.Suite | kilnfmt.KilnfmtError) -> None:
-        if isinstance(news, kilnfmt.KilnfmtError):
+    def _show(self, event: kilnfmt.Outcome | kilnfmt.Suite | kilnfmt.KilnfmtError) -> None:
+        if isinstance(event, kilnfmt.KilnfmtError):
             self._unapproved = ()
-            print_error(news)
-        elif isinstance(news, kilnfmt.Outcome):
-            self._unapproved = news.unapproved
-            text = outcome_text(news, f"{news.name} has changed:", news.name, mentions_approval=False)
+            print_error(event)
+        elif isinstance(event, kilnfmt.Outcome):
+            self._unapproved = event.unapproved
+            text = outcome_text(event, f"{event.name} has changed:", event.name, mentions_approval=False)
             print(self._paint(time.strftime("[%H:%M:%S]"), "dim"), text)
         else:
-            self._snapshots = [case.foreign for case in news.cases if case.foreign]
-            lines = [self._tests_text(news), self._paint(self._keys_text(), "dim")]
-            print("\n".join(lines), end="\n\n")
+            self._snapshots = [case.foreign for case in event.cases if case.foreign]
+            print(self._tests_text(event))
+            print(self._paint(self._keys_text(), "dim"), end="\n\n")
 
     def _tests_text(self, suite: kilnfmt.Suite) -> str:
         names = first_few(list(dict.fromkeys(item.name for item in self._unapproved)))
@@ -101,7 +102,8 @@ class DevLoop:
         if not (self._unapproved and has_keyboard()):
             return False
         # A Ctrl-C at the question must not bring the same question back.
-        unapproved, self._unapproved = self._unapproved, ()
+        unapproved = self._unapproved
+        self._unapproved = ()
         with _asking():
             is_approved = offer_written(unapproved, yes=False)
         if not is_approved:
@@ -160,9 +162,13 @@ else:
         if not has_keyboard():
             yield
             return
-        before, now = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+        before = termios.tcgetattr(sys.stdin)
+        now = termios.tcgetattr(sys.stdin)
         flags = termios.ICANON | termios.ECHO
-        now[_LOCAL_MODES] = now[_LOCAL_MODES] | flags if is_on else now[_LOCAL_MODES] & ~flags
+        if is_on:
+            now[_LOCAL_MODES] |= flags
+        else:
+            now[_LOCAL_MODES] &= ~flags
         termios.tcsetattr(sys.stdin, termios.TCSANOW, now)
         try:
             yield

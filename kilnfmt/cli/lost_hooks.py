@@ -13,12 +13,14 @@ _MOST_PATHS = 8
 
 def warn_of_lost_hooks(arguments: Sequence[str]) -> None:
     """For the current checkout, and those of the paths among a command's arguments."""
+    paths = [path for path in (".", *arguments[:_MOST_PATHS]) if os.path.exists(path)]
     try:
-        tops = dict.fromkeys(map(checkout_around, filter(os.path.exists, [".", *arguments[:_MOST_PATHS]])))
+        checkouts = dict.fromkeys(checkout_around(path) for path in paths)
     except OSError:  # The current folder has been deleted.
         return
-    for trouble in filter(None, map(_trouble, filter(None, tops))):
-        print_error(trouble, "warning")
+    for top in checkouts:
+        if top and (trouble := _trouble(top)):
+            print_error(trouble, "warning")
 
 
 def _trouble(top: str) -> KilnfmtError | None:

@@ -46,7 +46,7 @@ def confirm(question: str) -> bool:
     return _answer(lambda: click.confirm(question, default=False, err=True), False)
 
 
-def typed(question: str, *, empty: str = "", at_end: str = "", suffix: str = " ") -> str:
+def ask_line(question: str, *, empty: str = "", at_end: str = "", suffix: str = " ") -> str:
     """Ask for a line. `at_end` stands for the end of input."""
     ask = partial(click.prompt, question, default=empty, show_default=False, prompt_suffix=suffix, err=True)
     return _answer(lambda: str(ask()).strip(), at_end)
@@ -151,7 +151,9 @@ def host_options(command: _Command) -> _Command:
     """Add a flag for each option that a format declares. The command gets those given as `options`."""
 
     def collect(ctx: click.Context, flag: click.Parameter, value: str | None) -> None:
-        ctx.params.setdefault("options", {}).update({flag.opts[0][2:]: value} if value else {})
+        options = ctx.params.setdefault("options", {})
+        if value:
+            options[flag.opts[0].removeprefix("--")] = value
 
     for name, choices, help in all_options():
         flag = click.option(
@@ -162,5 +164,6 @@ def host_options(command: _Command) -> _Command:
 
 
 def warn(troubles: Iterable[KilnfmtError]) -> None:
-    for trouble in {str(trouble): trouble for trouble in troubles}.values():
+    distinct = {str(trouble): trouble for trouble in troubles}
+    for trouble in distinct.values():
         print_error(trouble, "warning")

@@ -78,20 +78,17 @@ def build(
       kilnfmt build --list
       kilnfmt build --resume ID --name "Word Tally" --yes
     """
-    from kilnfmt.cli.build_user import AtTerminal, finish
+    from kilnfmt.cli.build_user import TerminalUser, finish
     from kilnfmt.convert.tool import snake_case
-    from kilnfmt.report.text.building import conversations_text
 
     if list_:
         if description or resume:
             raise click.UsageError("--list takes no DESCRIPTION and no --resume.")
-        found = kilnfmt.list_builds()
-        warn(each for each in found if isinstance(each, KilnfmtError))
-        print(conversations_text([each for each in found if isinstance(each, kilnfmt.Conversation)], Paint()))
+        _list_conversations()
         return 0
     if name and not snake_case(name):
         raise KilnfmtError(f"no function name can be made from `{name}`", "give --name some Latin letters")
-    with AtTerminal(yes) as user:
+    with TerminalUser(yes) as user:
         built = kilnfmt.build_tool(
             None,
             description,
@@ -108,3 +105,11 @@ def build(
             user=user,
         )
     return finish(built)
+
+
+def _list_conversations() -> None:
+    from kilnfmt.report.text.building import conversations_text
+
+    found = kilnfmt.list_builds()
+    warn(each for each in found if isinstance(each, KilnfmtError))
+    print(conversations_text([each for each in found if isinstance(each, kilnfmt.Conversation)], Paint()))

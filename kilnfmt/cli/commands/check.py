@@ -60,7 +60,9 @@ def check(
     if fix and (staged or pre_commit):
         raise click.UsageError("--fix changes the working copy, so it cannot be used on what is staged.")
     clean_up_when_terminated()
-    staged, (named, unstaged) = staged or pre_commit, ((), paths) if pre_commit else (paths, ())
+    staged = staged or pre_commit
+    named = () if pre_commit else paths
+    unstaged = paths if pre_commit else ()
     findings = kilnfmt.check_tools(
         *named,
         staged=staged,
@@ -76,27 +78,32 @@ def check(
     for path in findings.fixed:
         print(f"Fixed {visible(path)}", file=sys.stderr)
     warn(findings.troubles)
-    if format_ == "json":
-        text = findings_json(findings)
-    elif format_ != "text":
-        from kilnfmt.jobs.check.explain import explain_reported
-        from kilnfmt.report.machine.ci import findings_github, findings_sarif
-
-        text = (
-            findings_github(findings)
-            if format_ == "github"
-            else findings_sarif(findings, explain_reported(finding.rule for finding in findings))
-        )
-    # Git names the index to a commit's hooks, whoever installed them, and they pass no flag that tells.
-    elif findings and (pre_commit or (staged and "GIT_INDEX_FILE" in os.environ)):
-        text = commit_text(findings, Paint())
-    elif findings:
-        text = f"{findings_text(findings, Paint())}\n\n{summary(findings)}"
-    elif staged and not findings.older:
-        text = ""  # A commit hook is silent when all is well.
+    if format_ == "text":
+        text = _text_report(findings, staged=staged, pre_commit=pre_commit)
     else:
-        text = summary(findings)
+        text = _machine_report(findings, format_)
     return replay.answer(text, int(not findings.passed))
+
+
+def _text_report(findings: "kilnfmt.Findings", *, staged: bool, pre_commit: bool) -> str:
+    if not findings:
+        # A commit hook is silent when all is well.
+        return "" if staged and not findings.older else summary(findings)
+    # Git names the index to a commit's hooks, whoever installed them, and they pass no flag that tells.
+    if pre_commit or (staged and "GIT_INDEX_FILE" in os.environ):
+        return commit_text(findings, Paint())
+    return f"{findings_text(findings, Paint())}\n\n{summary(findings)}"
+
+
+def _machine_report(findings: "kilnfmt.Findings", format_: str) -> str:
+    if format_ == "json":
+        return findings_json(findings)
+    from kilnfmt.jobs.check.explain import explain_reported
+    from kilnfmt.report.machine.ci import findings_github, findings_sarif
+
+    if format_ == "github":
+        return findings_github(findings)
+    return findings_sarif(findings, explain_reported(finding.rule for finding in findings))
 
 
 def _progress(done: int, total: int) -> None:
@@ -125,7 +132,9 @@ def fmt(paths: tuple[str, ...], dry_run: bool, check: bool) -> int:
     for trouble in troubles:
         print_error(trouble)
     print(f"{len(changed):,} of {counted(examined, 'file')} {'would change' if dry_run else 'changed'}.")
-    return 2 if troubles else int(bool(skipped or (check and changed)))
+    if troubles:
+        return 2
+    return int(bool(skipped or (check and changed)))
 
 
 def _rule_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
@@ -147,4 +156,7 @@ def explain(name: str | None) -> None:
     """
     from kilnfmt.report.text.rules import rule_list, rule_text
 
-    print(rule_list(kilnfmt.list_rules()) if name is None else rule_text(kilnfmt.explain_rule(name), Paint()))
+    if name is None:
+        print(rule_list(kilnfmt.list_rules()))
+    else:
+        print(rule_text(kilnfmt.explain_rule(name), Paint()))

@@ -36,9 +36,11 @@ def init(path: str, name: str | None, yes: bool) -> None:
       kilnfmt init
       kilnfmt init support-tools --name "Support Tools" --yes
     """
-    done = kilnfmt.init_project(
-        path, name=name, confirm=(lambda _: True) if yes else confirm if has_terminal() else None
-    )
+
+    def agrees(question: str) -> bool:
+        return yes or (has_terminal() and confirm(question))
+
+    done = kilnfmt.init_project(path, name=name, confirm=agrees)
     print(written_text(done, Paint(), as_notes=False))
     print("Next: `kilnfmt new NAME` makes a tool, and `kilnfmt trust` approves those that are here.")
 

@@ -93,12 +93,12 @@ def pull(yes: bool) -> int:
         warn(incoming.troubles)
         # What a signer has approved has been read once already.
         unsigned = [change for change in incoming.changes if not change.is_latest_signed]
-        is_handed = incoming.grants or incoming.prompts or incoming.pins
-        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles or is_handed)
+        changes_access = incoming.grants or incoming.prompts or incoming.pins
+        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles or changes_access)
         page(incoming_text(incoming, Paint()), is_wanted=not is_agreed)
         if not is_agreed:
             require_terminal("pull and approve these changes")
-            verb = "accept" if is_handed and not incoming.changes else "approve"
+            verb = "accept" if changes_access and not incoming.changes else "approve"
             is_agreed = confirm(f"Pull, and {verb} what is shown above?")
         return is_agreed
 
@@ -107,18 +107,18 @@ def pull(yes: bool) -> int:
         upstream, state, approved = kilnfmt.pull_changes(confirm=ask, at_terminal=True, edit=not yes)
     except BaseException:
         if is_agreed:
-            _sound_alarm()
+            _raise_alarm()
         raise
     show_progress("")
     if approved:
         print(f"Approved {counted(approved, 'item')}.")
     if state != "pulled":
         print(visible(_PULL_ENDINGS[state].format(upstream)))
-    return int(state == "declined" or _sound_alarm() or state == "stopped")
+    return int(state == "declined" or _raise_alarm() or state == "stopped")
 
 
-def _sound_alarm() -> bool:
-    """The hooks keep still during a pull, so this must speak for them, even after an error."""
+def _raise_alarm() -> bool:
+    """The hooks are silent during a pull, so this prints their alarm, even after an error."""
     alarm = kilnfmt.scan_checkout()
     if not alarm.is_quiet:
         print(alarm_text(alarm, Paint()))
@@ -147,7 +147,8 @@ def watch(path: str, notification: str | None, poll: bool) -> None:
     alarms = kilnfmt.watch_folder(path, poll=poll)
     if sys.stderr.isatty():
         print(visible(f"Watching {os.path.abspath(path)}. Ctrl-C stops."), file=sys.stderr)
-    paint, plain = Paint(), Paint(io.StringIO())
+    paint = Paint()
+    plain = Paint(io.StringIO())
     for alarm in alarms:
         text = "kilnfmt: all is well again" if alarm.is_quiet else alarm_text(alarm, paint)
         print(paint(time.strftime("[%H:%M:%S]"), "dim"), text, flush=True)

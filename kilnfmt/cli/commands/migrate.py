@@ -103,8 +103,13 @@ def migrate(
     if dry_run:
         show(migration)
     print(migration_json(migration) if format_ == "json" else migration_text(migration))
-    is_fine = migration.is_done or (dry_run and not (check and would_change(migration)))
-    return int(not (migration.is_complete and is_fine))
+    if not migration.is_complete:
+        return 1
+    if migration.is_done:
+        return 0
+    if dry_run:
+        return int(check and would_change(migration))
+    return 1  # The user has declined.
 
 
 @click.command("update", epilog=ABOUT_TOOL)
@@ -129,28 +134,36 @@ def update(tools: tuple[str, ...], yes: bool, dry_run: bool, check: bool) -> int
     def may_fetch(source: str) -> bool:
         if yes:
             print(visible(f"Fetching {source}"), file=sys.stderr)
-        return yes or (
-            has_terminal() and confirm(visible(f"This project names the source {source}. Fetch it?"))
-        )
+            return True
+        return has_terminal() and confirm(visible(f"This project names the source {source}. Fetch it?"))
 
     def show(plan: "kilnfmt.Update") -> bool:
         print(update_text(plan, Paint()), flush=True)
-        if not yes:
-            require_terminal("write these changes")
-        return yes or confirm("Write these changes?")
+        if yes:
+            return True
+        require_terminal("write these changes")
+        return confirm("Write these changes?")
 
     updates = kilnfmt.update_tools(None, *tools, check=dry_run, may_fetch=may_fetch, confirm=show)
     for each in updates:
-        if each.trouble:
-            print_error(each.trouble)
-            continue
-        # `show` has printed the rest.
-        if dry_run or not each.is_outdated:
-            print(update_text(each, Paint()))
-        if not dry_run and (text := updated_text(each)):
-            print(text)
+        _print_update(each, dry_run)
     if not updates:
         print("No tool here was brought by `kilnfmt migrate`.")
+    return _exit_status(updates, dry_run=dry_run, check=check)
+
+
+def _print_update(update: "kilnfmt.Update", dry_run: bool) -> None:
+    if update.trouble:
+        print_error(update.trouble)
+        return
+    # Any other was printed when the user was asked about it.
+    if dry_run or not update.is_outdated:
+        print(update_text(update, Paint()))
+    if not dry_run and (text := updated_text(update)):
+        print(text)
+
+
+def _exit_status(updates: "list[kilnfmt.Update]", *, dry_run: bool, check: bool) -> int:
     if any(each.trouble for each in updates):
         return 2
     if dry_run and not check:

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
 
 import click
 
@@ -100,13 +101,21 @@ def _refuse_to_replace(output: str, result: "kilnfmt.Review") -> None:
         return
     if os.path.islink(output) or not os.path.isfile(output):
         raise KilnfmtError(f"{output} is not a regular file", "name another, or leave out --output to print")
-    reviewed = [result.source]
-    for project in result.projects:
-        if root := project.tree.root:
-            paths = [path for artifact in (*project.artifacts, *project.related) for path in artifact.files]
-            reviewed += [os.path.join(root, path) for path in (*paths, *(p.path for p in project.prompts()))]
-    if any(os.path.exists(path) and os.path.samefile(path, output) for path in reviewed):
+    if any(os.path.exists(path) and os.path.samefile(path, output) for path in _reviewed_paths(result)):
         raise KilnfmtError(f"{output} is part of what is under review", "give --output another name")
+
+
+def _reviewed_paths(result: "kilnfmt.Review") -> Iterator[str]:
+    yield result.source
+    for project in result.projects:
+        root = project.tree.root
+        if not root:
+            continue
+        for artifact in (*project.artifacts, *project.related):
+            for path in artifact.files:
+                yield os.path.join(root, path)
+        for prompt in project.prompts():
+            yield os.path.join(root, prompt.path)
 
 
 @click.command("show", epilog=ABOUT_TOOL)

@@ -50,30 +50,38 @@ _ORIGINS = {
 
 def _read_arguments(ctx: click.Context, flag: click.Parameter, given: str | None) -> TypedArguments | None:
     """`given` is JSON, `@FILE`, or `-` for standard input."""
-    if given is None or ctx.resilient_parsing or not (given == "-" or given.startswith("@")):
-        return None if given is None else TypedArguments(flag.opts[0], given)
+    if given is None:
+        return None
+    if ctx.resilient_parsing or not (given == "-" or given.startswith("@")):
+        return TypedArguments(flag.opts[0], given)
     name = "standard input" if given == "-" else given[1:]
     try:
-        if given == "-":
-            data = sys.stdin.buffer.read(FILE_BYTES + 1) if sys.stdin else b""
-        else:
-            with open(name, "rb") as file:
-                data = file.read(FILE_BYTES + 1)
+        data = _read_bounded(given)
     except OSError as error:
-        raise KilnfmtError(
-            f"cannot read {flag.opts[0]} {given}: {error.strerror}", "check the path"
-        ) from None
+        message = f"cannot read {flag.opts[0]} {given}: {error.strerror}"
+        raise KilnfmtError(message, "check the path") from None
     if len(data) > FILE_BYTES:
         raise KilnfmtError(f"{name} is larger than {FILE_BYTES >> 20} MiB", "give smaller arguments")
     return TypedArguments(name, decode_leniently(name, data))
 
 
+def _read_bounded(given: str) -> bytes:
+    """Reads one byte past the limit, by which the caller knows that there is too much."""
+    if given == "-":
+        return sys.stdin.buffer.read(FILE_BYTES + 1) if sys.stdin else b""
+    with open(given[1:], "rb") as file:
+        return file.read(FILE_BYTES + 1)
+
+
 def _read_stubs(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    for stub in (stub for stub in given if stub.find("=") < 1):
-        raise KilnfmtError(
-            f"--stub {stub} is not NAME=TEXT", "give a callee's function name, =, and its reply"
-        )
-    return dict(stub.split("=", 1) for stub in given)
+    stubs = {}
+    for stub in given:
+        name, equals, reply = stub.partition("=")
+        if not (name and equals):
+            hint = "give a callee's function name, =, and its reply"
+            raise KilnfmtError(f"--stub {stub} is not NAME=TEXT", hint)
+        stubs[name] = reply
+    return stubs
 
 
 _arguments_option = click.option(
@@ -144,14 +152,14 @@ def runner_options(command: Callable[..., int | None]) -> Callable[..., int | No
     ) -> int | None:
         if not sandbox and (network or share or memory):
             raise click.UsageError("--network, --share and --memory need --sandbox.")
-        walls = Sandbox(network, memory or SANDBOX_MEMORY_MIB, share)
-        how = RunOptions(sandbox=sandbox and walls, python=python, timeout=timeout, env=env)
+        allowed = Sandbox(network, memory or SANDBOX_MEMORY_MIB, share)
+        how = RunOptions(sandbox=sandbox and allowed, python=python, timeout=timeout, env=env)
         return command(how=how, **others)
 
     return with_runner
 
 
-def _at_terminal() -> "Choose | None":
+def _terminal_chooser() -> "Choose | None":
     """Where a person can read it and answer, what is unapproved is offered rather than only refused."""
 
     def choose(changes: "kilnfmt.Items[kilnfmt.Change]") -> "list[Sequence[kilnfmt.Change]]":
@@ -212,7 +220,14 @@ def run(
     """
     try:
         result = kilnfmt.run_tool(
-            None, tool, arguments, stubs=stubs, options=options, context=context, choose=_at_terminal(), **how
+            None,
+            tool,
+            arguments,
+            stubs=stubs,
+            options=options,
+            context=context,
+            choose=_terminal_chooser(),
+            **how,
         )
     except (kilnfmt.NotApproved, kilnfmt.CallRefused) as refusal:
         print_refusal(refusal)
@@ -268,7 +283,7 @@ def test(
         keyword=keyword,
         jobs=jobs,
         progress=show,
-        choose=_at_terminal(),
+        choose=_terminal_chooser(),
         confirm=snapshot_question(yes=yes),
         **how,
     )
@@ -318,7 +333,7 @@ def snapshot(
             update=update,
             stubs=stubs,
             context=context,
-            choose=_at_terminal(),
+            choose=_terminal_chooser(),
             confirm=snapshot_question(yes=yes),
             **how,
         )
@@ -332,7 +347,8 @@ def snapshot(
             print_error(trouble)
         elif result:
             held = [counted(len(result.exchanges), "nested call")]
-            held += [counted(result.requests, "HTTP request")] if result.requests else []
+            if result.requests:
+                held.append(counted(result.requests, "HTTP request"))
             print(visible(f"Recorded {path} ({', '.join(held)})."))
     return int(any(recording.trouble for recording in recordings))
 

@@ -1,6 +1,8 @@
 """`status`, `list`, `diff`, `trust`, `untrust` and `signers`."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -26,6 +28,9 @@ from kilnfmt.report.text import approving
 from kilnfmt.report.text.items import list_text
 from kilnfmt.report.text.status import status_text
 from kilnfmt.report.unread import NO_ITEMS
+
+if TYPE_CHECKING:
+    from kilnfmt.jobs.trust.approving import Choose
 
 _key_option = click.option(
     "--key",
@@ -59,9 +64,10 @@ def status(replay: Replay, path: str | None, signers: str | None, format_: str) 
     """
     items = kilnfmt.trust_status(path, signers=signers, _inputs=replay.inputs)
     warn(items.troubles)
-    text = (
-        status_json(items) if format_ == "json" else status_text(items, Paint(), is_gate=signers is not None)
-    )
+    if format_ == "json":
+        text = status_json(items)
+    else:
+        text = status_text(items, Paint(), is_gate=signers is not None)
     return replay.answer(text, int(not items.is_fine))
 
 
@@ -152,23 +158,26 @@ def trust(
     if source is not None:
         if tools or digests or sign:
             raise click.UsageError("--from takes over all approvals: leave out TOOL, --digest and --sign.")
-        print(
-            approving.taken_over_text(kilnfmt.trust_from(None, source, accept_signer=partial(_accepts, yes)))
-        )
+        taken_over = kilnfmt.trust_from(None, source, accept_signer=partial(_accepts_signer, yes))
+        print(approving.taken_over_text(taken_over))
         return 0
-    choose, result = chooser(at_once=all_, yes=yes), None
+    return _approve(tools, digests or None, chooser(at_once=all_, yes=yes), sign=sign, key=key)
+
+
+def _approve(
+    tools: Sequence[str], digests: Sequence[str] | None, choose: "Choose", *, sign: bool, key: str | None
+) -> int:
+    signing = None
     try:
         if sign:
-            result = kilnfmt.sign_tools(None, *tools, digests=digests or None, key=key, choose=choose)
-        approval = (
-            result.approval
-            if result
-            else kilnfmt.trust_tools(None, *tools, digests=digests or None, choose=choose)
-        )
+            signing = kilnfmt.sign_tools(None, *tools, digests=digests, key=key, choose=choose)
+            approval = signing.approval
+        else:
+            approval = kilnfmt.trust_tools(None, *tools, digests=digests, choose=choose)
     except kilnfmt.UnknownDigest as error:
         print_error(error)
         return 1
-    print(approving.approval_text(approval, result))
+    print(approving.approval_text(approval, signing))
     return int(bool(approval.left))
 
 
@@ -206,7 +215,7 @@ def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: 
     return 0
 
 
-def _accepts(yes: bool, signer: "kilnfmt.Signer") -> bool:
+def _accepts_signer(yes: bool, signer: "kilnfmt.Signer") -> bool:
     return yes or (has_terminal() and confirm(approving.signer_question(signer)))
 
 
@@ -272,6 +281,10 @@ def list_signers(format_: str) -> None:
       kilnfmt signers list
     """
     found = kilnfmt.list_signers()
-    rows = table([(signer.name, signer.fingerprint, signer.key.split()[0]) for signer in found], Paint())
-    text = "\n".join(rows) or "No signer is accepted here. `kilnfmt signers add NAME KEY.pub` accepts one."
-    print(signers_json(found) if format_ == "json" else text)
+    if format_ == "json":
+        print(signers_json(found))
+    elif found:
+        rows = [(signer.name, signer.fingerprint, signer.key.split()[0]) for signer in found]
+        print("\n".join(table(rows, Paint())))
+    else:
+        print("No signer is accepted here. `kilnfmt signers add NAME KEY.pub` accepts one.")

@@ -83,10 +83,11 @@ def schema(tool: str, dry_run: bool, check: bool) -> int:
       kilnfmt schema search_help --check
     """
     outcome = kilnfmt.sync_schema(None, tool, check=dry_run)
-    idle = f"The schema of {outcome.name} is {'out of' if outcome.diff else 'in'} step with its code"
-    print(
-        outcome_text(outcome, f"Updated the schema of {outcome.name}:", idle + (":" if outcome.diff else "."))
-    )
+    if outcome.diff:
+        unchanged = f"The schema of {outcome.name} is out of step with its code:"
+    else:
+        unchanged = f"The schema of {outcome.name} is in step with its code."
+    print(outcome_text(outcome, f"Updated the schema of {outcome.name}:", unchanged))
     return int(check and bool(outcome.diff))
 
 
@@ -112,13 +113,13 @@ def edit(tool: str, metadata: bool, tests: bool, yes: bool) -> int:
     return int(not outcome.findings.passed)
 
 
-def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, idle: str, yes: bool) -> None:
+def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, unchanged: str, yes: bool) -> None:
     if not (outcome.unapproved and (yes or has_terminal())):
-        print(outcome_text(outcome, done, idle))
+        print(outcome_text(outcome, done, unchanged))
         return
     from kilnfmt.cli.approving import offer_written
 
-    print(outcome_text(outcome, done, idle, mentions_approval=False), end="\n\n")
+    print(outcome_text(outcome, done, unchanged, mentions_approval=False), end="\n\n")
     if not offer_written(outcome.unapproved, yes=yes):
         print(unapproved_text(outcome))
 
@@ -184,8 +185,10 @@ def archive(tool: str, undo: bool) -> None:
       kilnfmt archive search_help --undo
     """
     outcome = kilnfmt.archive_tool(None, tool, undo=undo)
-    done, state = ("Brought back", "not") if undo else ("Archived", "already")
-    print(outcome_text(outcome, f"{done} {outcome.name}:", f"{outcome.name} is {state} archived."))
+    if undo:
+        print(outcome_text(outcome, f"Brought back {outcome.name}:", f"{outcome.name} is not archived."))
+    else:
+        print(outcome_text(outcome, f"Archived {outcome.name}:", f"{outcome.name} is already archived."))
 
 
 @click.command("remove", epilog=ABOUT_TOOL)
@@ -227,7 +230,10 @@ def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
     """
     outcome = kilnfmt.allow_tool(None, tool, *callees, remove=remove)
     names = ", ".join(callees)
-    done, idle = ("may no longer", "already may not") if remove else ("may now", "may already")
-    print(
-        outcome_text(outcome, f"{outcome.name} {done} call {names}:", f"{outcome.name} {idle} call {names}.")
-    )
+    if remove:
+        done = f"{outcome.name} may no longer call {names}:"
+        unchanged = f"{outcome.name} already may not call {names}."
+    else:
+        done = f"{outcome.name} may now call {names}:"
+        unchanged = f"{outcome.name} may already call {names}."
+    print(outcome_text(outcome, done, unchanged))
