@@ -16,6 +16,7 @@ from kilnfmt.formats.kiln.format import KILN
 from kilnfmt.formats.kiln.read.pins import UPGRADE, in_order, parse_pin, pin_parts, pin_path, pin_text
 from kilnfmt.formats.kiln.run.servers import live_listing
 from kilnfmt.formats.kiln.write.writing import changing
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import on_disk
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run.calling import host_that_runs, require_runnable
@@ -47,26 +48,30 @@ def pin_server(project: Where, server: str, *, check: bool = False, **how: Unpac
     found, entry = _find(project, server)
     runner = runner_for(**how).at(found.location)
     require_runnable(Status(found), entry, runner)
-    old, path = _earlier(found, entry, check), pin_path(entry)
+    old = _earlier(found, entry, check)
+    path = pin_path(entry)
     if not check:
         require_editable(found.location or "")
     listing, notes = live_listing(found, entry, runner)
     new = in_order(Secrets(found, entry, runner.variables).listing_without(listing))
     diff = diff_texts(pin_parts(old), pin_parts(new)) if old else []
-    if is_written := not check and (bool(diff) or old is None):
+    is_written = not check and (bool(diff) or old is None)
+    if is_written:
         content = _content(entry, new)
         with changing(found.location or "") as change:
             change.expect({relative(entry.path, found.root): entry.files[entry.path]})
             change.write(relative(path, found.root), content)
+    if not check:
+        keep_stubs_current(project, found.location)
     return Pin(entry.name, on_disk(found, path), [t["name"] for t in new["tools"]], diff, is_written, notes)
 
 
 def _find(where: Where, server: str) -> tuple[Project, Artifact]:
     """Only among servers, since the tool that wraps one often has its name."""
-    whole = {
-        Project(p.format, p.tree, p.root, [a for a in p.artifacts if a.kind == SERVER]): p
-        for p in projects_for(where, [server])
-    }
+    whole = {}
+    for project in projects_for(where, [server]):
+        servers = [artifact for artifact in project.artifacts if artifact.kind == SERVER]
+        whole[Project(project.format, project.tree, project.root, servers)] = project
     try:
         find_all(list(whole), server)
     except KilnfmtError:
@@ -85,18 +90,23 @@ def _find(where: Where, server: str) -> tuple[Project, Artifact]:
 def _earlier(project: Project, server: Artifact, check: bool) -> dict[str, Any] | None:
     """A broken pin may be replaced, but not one that a later kilnfmt wrote."""
     pin = project.pin_of(server)
-    if pin is None and check:
-        raise KilnfmtError(f"{pin_path(server)} is missing", f"write it with `kilnfmt pin {server.id}`")
-    for problem in pin.problems if pin else ():
+    if pin is None:
+        if check:
+            raise KilnfmtError(f"{pin_path(server)} is missing", f"write it with `kilnfmt pin {server.id}`")
+        return None
+    for problem in pin.problems:
         if check or problem.hint == UPGRADE:
             raise Refused(problem)
-    return in_order(pin.fields) if pin and not pin.problems else None
+    return None if pin.problems else in_order(pin.fields)
 
 
 def _content(server: Artifact, pin: dict[str, Any]) -> bytes:
     """What could not be read back must not be written."""
     content = pin_text(pin).encode()
-    faults = [f"it would be larger than {FILE_BYTES >> 20} MiB"] if len(content) > FILE_BYTES else []
-    for fault in faults or [problem.message for problem in parse_pin(server, content).problems]:
-        raise KilnfmtError(f"{pin_path(server)} was not written: {fault}", "this server cannot be pinned")
-    return content
+    if len(content) > FILE_BYTES:
+        fault = f"it would be larger than {FILE_BYTES >> 20} MiB"
+    elif problems := parse_pin(server, content).problems:
+        fault = problems[0].message
+    else:
+        return content
+    raise KilnfmtError(f"{pin_path(server)} was not written: {fault}", "this server cannot be pinned")
