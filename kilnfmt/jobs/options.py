@@ -23,9 +23,9 @@ def options_of(project: Project, given: Mapping[str, str] | None = None) -> Choo
 def valid_options(given: Mapping[str, str] | None) -> dict[str, str]:
     known = {option.name: option.choices for option in all_options()}
     for name, value in (given or {}).items():
-        if value not in known.get(name, ()):
-            hint = (
-                f"use {' or '.join(known[name])}" if name in known else f"the options are {', '.join(known)}"
-            )
-            raise KilnfmtError(f"`{value}` is not a choice for `{name}`", hint)
+        message = f"`{value}` is not a choice for `{name}`"
+        if name not in known:
+            raise KilnfmtError(message, f"the options are {', '.join(known)}")
+        if value not in known[name]:
+            raise KilnfmtError(message, f"use {' or '.join(known[name])}")
     return dict(given or {})

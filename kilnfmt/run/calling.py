@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from threading import Event
 
 from kilnfmt.core.lookup import find_all, find_one, meant_server
@@ -38,7 +38,9 @@ class NotApproved(KilnfmtError):
         super().__init__(f"{artifact.name} may not run: not approved: {names}{trouble}", hint)
         root = status.project.tree.root or ""
         self.paths = [os.path.normpath(os.path.join(root, entry.artifact.path)) for entry in entries]
-        self.status, self.artifact, self.entries = status, artifact, entries
+        self.status = status
+        self.artifact = artifact
+        self.entries = entries
 
 
 def host_that_runs(project: Project, artifact: Artifact) -> RunSupport:
@@ -57,26 +59,33 @@ def call(
     request: Request, status: Status, stop: Event | None = None, adapt: Callable[[Job], Job] = lambda job: job
 ) -> RunResult:
     """Raises `NotApproved` or `CallRefused` before anything has run."""
-    project, artifact, runner = request.project, request.artifact, request.runner
+    project = request.project
+    artifact = request.artifact
+    runner = request.runner
     host = host_that_runs(project, artifact)
     if request.context is not None and not host.takes_context:
         raise KilnfmtError(f"{project.format.title} gives its tools no context", "leave out --ctx")
     require_runnable(status, artifact, runner)
     job = adapt(host.prepare(request))
     job = job._replace(on_disk=code_on_disk(project, executed_with(project, artifact)))
-    notes = []
     if runner.sandbox:
         has_network = _has_network(runner.sandbox, job, request, status)
         runner = runner._replace(sandbox=runner.sandbox._replace(network=has_network))
-        if job.network and not has_network and request.recording is None:
-            cause = "is not approved" if request.is_own else "this call is not yours"
-            notes.append(f"{artifact.name} asks for the network, but {cause}; --network grants it")
-    outcome = runner.run(runner.timed(job), stop)
+    result = runner.run(runner.timed(job), stop)
     if host.keeps_last_result and request.is_trial:
-        keep_result(status.item(artifact), outcome)
-    said = "" if outcome.ok else f"{outcome.details}\n{outcome.printed}"
-    notes += filter(None, [missing_module_note(said, runner.python or sys.executable)])
-    return outcome._replace(notes=[*notes, *outcome.notes])
+        keep_result(status.item(artifact), result)
+    return result._replace(notes=[*_advice(request, runner, job, result), *result.notes])
+
+
+def _advice(request: Request, runner: Runner, job: Job, result: RunResult) -> Iterator[str]:
+    """What the tool lacked that the user can give it: the network, or a package."""
+    if runner.sandbox and job.network and not runner.sandbox.network and request.recording is None:
+        cause = "is not approved" if request.is_own else "this call is not yours"
+        yield f"{request.artifact.name} asks for the network, but {cause}; --network grants it"
+    if not result.ok:
+        output = f"{result.details}\n{result.printed}"
+        if note := missing_module_note(output, runner.python or sys.executable):
+            yield note
 
 
 def _has_network(sandbox: Sandbox, job: Job, request: Request, status: Status) -> bool:
@@ -109,30 +118,32 @@ def find_runnable(
     try:
         find_all(projects, tool)
     except KilnfmtError as error:
-        found = [
-            (project, artifact)
-            for project in projects
-            if (host := run_support(project)).find
-            for artifact in host.find(project, tool)
-        ]
-        if len(found) > 1:
-            places = ", ".join(artifact.path for _, artifact in found[:5])
-            hint = "run it from inside the project that you mean"
-            raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", hint) from None
-        if not found and (meant := meant_server(projects, tool)):
+        if found := _find_through_host(projects, tool):
+            return found
+        if meant := meant_server(projects, tool):
             raise KilnfmtError(f"no server is called `{tool.partition(':')[0]}`", meant) from None
-        if not found:
-            raise _with_likely_cause(error, projects) from None
-        return found[0]
+        raise _with_likely_cause(error, projects) from None
     project, artifact = find_one(projects, tool)
     if to_call and artifact.kind == SERVER and host_that_runs(project, artifact):
-        hint = (
-            "run its task in the host"
-            if artifact.function_name
-            else f"name one of its tools, as {artifact.id}:TOOL"
-        )
+        if artifact.function_name:
+            hint = "run its task in the host"
+        else:
+            hint = f"name one of its tools, as {artifact.id}:TOOL"
         raise KilnfmtError(f"{artifact.name} is a server entry, not a tool that can be called", hint)
     return project, artifact
+
+
+def _find_through_host(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact] | None:
+    """By a name that only its host knows, such as SERVER:TOOL."""
+    found: list[tuple[Project, Artifact]] = []
+    for project in projects:
+        if find := run_support(project).find:
+            found += [(project, artifact) for artifact in find(project, tool)]
+    if len(found) > 1:
+        places = ", ".join(artifact.path for _, artifact in found[:5])
+        hint = "run it from inside the project that you mean"
+        raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", hint) from None
+    return found[0] if found else None
 
 
 def executed_with(project: Project, artifact: Artifact) -> list[Artifact]:
@@ -144,9 +155,11 @@ def executed_with(project: Project, artifact: Artifact) -> list[Artifact]:
 
 def _with_likely_cause(error: KilnfmtError, projects: Sequence[Project]) -> KilnfmtError:
     """A file that cannot be read has no id or function name to be found by."""
-    for problem in (artifact.problems[0] for project in projects for artifact in project.unidentified):
-        cause = f"{problem.path}:{problem.line}: {problem.message}"
-        return KilnfmtError(f"{error.message}, unless it is this one: {cause}", problem.hint)
+    for project in projects:
+        if project.unidentified:
+            problem = project.unidentified[0].problems[0]
+            cause = f"{problem.path}:{problem.line}: {problem.message}"
+            return KilnfmtError(f"{error.message}, unless it is this one: {cause}", problem.hint)
     return error
 
 

@@ -36,12 +36,17 @@ class Child:
         self.events: SimpleQueue[dict[str, Any]] = SimpleQueue()
         self.error: Exception | None = None
         """What `serve` raised, if it did."""
-        self._launch, self._serve = launch, serve
-        self._printed, self._printed_size = bytearray(), 0
-        self._ended, self._writing = Event(), Lock()
-        self._free = BoundedSemaphore(limits.OPEN_QUESTIONS)
+        self._launch = launch
+        self._serve = serve
+        self._printed = bytearray()
+        self._printed_size = 0
+        self._ended = Event()
+        self._writing = Lock()
+        self._question_slots = BoundedSemaphore(limits.OPEN_QUESTIONS)
         forked = forks.start(launch, setup) if forks else None
-        first_line = json.dumps(setup | {"boot": "", "modules": {}, "folder": folder} if forked else setup)
+        if forked:  # It has the modules already, and must be told where to work.
+            setup = setup | {"boot": "", "modules": {}, "folder": folder}
+        first_line = json.dumps(setup)
         # In a session of its own the child has no terminal to type into, and Ctrl-C reaches only kilnfmt.
         self._process: Forked | subprocess.Popen[bytes] = forked or subprocess.Popen(
             launch.command,
@@ -62,7 +67,8 @@ class Child:
 
     @property
     def printed(self) -> str:
-        text, more = self._printed.decode(errors="replace"), self._printed_size - len(self._printed)
+        text = self._printed.decode(errors="replace")
+        more = self._printed_size - len(self._printed)
         return f"{text}\n[truncated: {more:,} more bytes were printed]\n" if more else text
 
     @property
@@ -84,7 +90,7 @@ class Child:
         for thread in self._threads:
             thread.join(_STOP_SECONDS)
         for _ in range(limits.OPEN_QUESTIONS):
-            self._free.acquire(timeout=_STOP_SECONDS)
+            self._question_slots.acquire(timeout=_STOP_SECONDS)
         if self._process.stdin and self._writing.acquire(blocking=False):
             with contextlib.suppress(OSError):
                 self._process.stdin.close()
@@ -125,13 +131,13 @@ class Child:
                 if kind in expected:
                     expected.remove(kind)
                     self.events.put(message)
-                elif kind == "question" and self._take_turn():
+                elif kind == "question" and self._take_slot():
                     Thread(target=self._answer, args=[message], daemon=True).start()
         self.events.put({"type": "closed"})
 
-    def _take_turn(self) -> bool:
+    def _take_slot(self) -> bool:
         while not self._ended.is_set():
-            if self._free.acquire(timeout=0.05):
+            if self._question_slots.acquire(timeout=0.05):
                 return True
         return False
 
@@ -143,7 +149,7 @@ class Child:
             self.error = error
             self.events.put({"type": "closed"})
         finally:
-            self._free.release()
+            self._question_slots.release()
 
 
 def _parsed(line: bytes) -> dict[str, Any]:

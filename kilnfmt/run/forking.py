@@ -51,7 +51,8 @@ class _Forker:
     def __init__(self, command: Sequence[str], setup: dict[str, Any]) -> None:
         self._control, theirs = socket.socketpair()
         self._control.settimeout(limits.START_SECONDS)
-        self._lock, pipe = Lock(), subprocess.PIPE
+        self._lock = Lock()
+        pipe = subprocess.PIPE
         with theirs:
             # Python notes at its start whether its streams are pipes, and those of the copies will be.
             self._process = subprocess.Popen(
@@ -83,8 +84,12 @@ class Forked:
     """As much of `subprocess.Popen` as a `Child` uses. The id stays its own until it has been waited for."""
 
     def __init__(self, forker: _Forker) -> None:
-        (their_in, our_in), (our_out, their_out), (our_error, their_error) = os.pipe(), os.pipe(), os.pipe()
-        self.stdin, self.stdout, self.stderr = open(our_in, "wb"), open(our_out, "rb"), open(our_error, "rb")  # noqa: SIM115
+        their_in, our_in = os.pipe()
+        our_out, their_out = os.pipe()
+        our_error, their_error = os.pipe()
+        self.stdin = open(our_in, "wb")  # noqa: SIM115
+        self.stdout = open(our_out, "rb")  # noqa: SIM115
+        self.stderr = open(our_error, "rb")  # noqa: SIM115
         self._forker = forker
         self._status: int | None = None
         try:

@@ -13,9 +13,9 @@ from kilnfmt.core.redaction import UNPACKED_BYTES
 from kilnfmt.run.job import Job
 from kilnfmt.run.matching import Matcher
 
-_LENT = ("vcr", "wrapt", "yaml")
+_LENT_MODULES = ("vcr", "wrapt", "yaml")
 # These describe one transfer, and would make each recording differ.
-_PASSING = ("connection", "content-length", "date", "keep-alive", "transfer-encoding")
+_TRANSIENT_HEADERS = ("connection", "content-length", "date", "keep-alive", "transfer-encoding")
 
 
 class Interaction(NamedTuple):
@@ -31,15 +31,11 @@ class Interaction(NamedTuple):
 
     def stored(self) -> dict[str, Any]:
         headers = {name: values[0] if len(values) == 1 else values for name, values in self.headers.items()}
-        return {
-            "method": self.method,
-            "url": self.url,
-            **(_stored("body", self.body) if self.body else {}),
-            "status": self.status,
-            "reason": self.reason,
-            "headers": headers,
-            **_stored("reply", self.reply),
-        }
+        fields: dict[str, Any] = {"method": self.method, "url": self.url}
+        if self.body:
+            fields |= _stored("body", self.body)
+        fields |= {"status": self.status, "reason": self.reason, "headers": headers}
+        return fields | _stored("reply", self.reply)
 
 
 def parse_interaction(stored: Any) -> Interaction | None:
@@ -49,7 +45,8 @@ def parse_interaction(stored: Any) -> Interaction | None:
             reason = stored.get("reason", "")
             if all(isinstance(text, str) for texts in (*lists.values(), [reason]) for text in texts):
                 try:
-                    body, reply = _loaded("body", stored), _loaded("reply", stored)
+                    body = _loaded("body", stored)
+                    reply = _loaded("reply", stored)
                 except (ValueError, TypeError, AttributeError):
                     return None
                 return Interaction(method, url, body, status, reason, lists, reply)
@@ -61,7 +58,9 @@ class Tape:
 
     def __init__(self, recorded: Sequence[Interaction] | None = None, matcher: Matcher | None = None) -> None:
         """Given what was `recorded`, it replays that."""
-        self._recorded, self._matcher, self._lock = recorded, matcher or Matcher(), Lock()
+        self._recorded = recorded
+        self._matcher = matcher or Matcher()
+        self._lock = Lock()
         self._requests = {one[:3]: one for one in recorded or ()}
         self.interactions: list[Interaction] = []
         """Once the call has ended: what was recorded or played."""
@@ -79,15 +78,15 @@ class Tape:
                 return self._answer(question)
 
         recorded = None if self._recorded is None else list(map(_for_child, self._recorded))
-        return job._replace(serve=serve, imports=(*job.imports, *_LENT), tape={"recorded": recorded})
+        return job._replace(serve=serve, imports=(*job.imports, *_LENT_MODULES), tape={"recorded": recorded})
 
     def _answer(self, question: dict[str, Any]) -> Any:
         match question:
-            case {"request": request} if asked := self._heard(request):
+            case {"request": request} if asked := self._from_child(request):
                 return _for_child(self._as_recorded(asked))
             case {"report": {"made": list(made), "played": list(played), "connections": list(hosts)}}:
                 numbers = {number for number in played if isinstance(number, int)}
-                self.interactions = list(filter(None, map(self._heard, made)))
+                self.interactions = list(filter(None, map(self._from_child, made)))
                 self.interactions += [one for n, one in enumerate(self._recorded or ()) if n in numbers]
                 self.connections = list(map(str, hosts))
         return None
@@ -103,15 +102,22 @@ class Tape:
         self.unrecorded.append(asked)
         return asked
 
-    def _heard(self, fields: Any) -> Interaction | None:
+    def _from_child(self, fields: Any) -> Interaction | None:
         try:
-            sent, headers = dict(fields["sent"]), dict(fields.get("headers", {}))
-            body, reply = _bytes(fields["body"]), _bytes(fields.get("reply", ""))
+            sent = dict(fields["sent"])
+            headers = dict(fields.get("headers", {}))
+            body = _bytes(fields["body"])
+            reply = _bytes(fields.get("reply", ""))
             # A client draws a new one for each upload.
             for boundary in re.findall(r'boundary="?([^";\s]+)', sent.get("content-type", "")):
                 body = body.replace(boundary.encode(), b"boundary")
-            kept = {name: list(map(str, headers[name])) for name in sorted(headers) if name not in _PASSING}
-            status, reason = int(fields.get("status", 0)), str(fields.get("reason", ""))
+            kept = {
+                name: list(map(str, headers[name]))
+                for name in sorted(headers)
+                if name not in _TRANSIENT_HEADERS
+            }
+            status = int(fields.get("status", 0))
+            reason = str(fields.get("reason", ""))
             self.sent_headers += [(str(name), str(value)) for name, value in sent.items()]
             return Interaction(str(fields["method"]), str(fields["url"]), body, status, reason, kept, reply)
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -120,7 +126,8 @@ class Tape:
 
 def decoded(interaction: Interaction) -> Interaction:
     """With the reply as a client hands it on. vcrpy leaves some encodings as they are. Raises `Sealed`."""
-    headers, reply = dict(interaction.headers), interaction.reply
+    headers = dict(interaction.headers)
+    reply = interaction.reply
     codings = re.findall(r"[^\s,]+", ",".join(headers.pop("content-encoding", ())).lower())
     for coding in reversed(codings):
         if coding == "identity" or not reply:

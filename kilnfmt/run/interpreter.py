@@ -13,7 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.programs import programs_on_path
 from kilnfmt.trust import files
 
-_INSIDE = ("Scripts/python.exe", "python.exe") if sys.platform == "win32" else ("bin/python",)
+_PYTHONS_IN_ENVIRONMENT = ("Scripts/python.exe", "python.exe") if sys.platform == "win32" else ("bin/python",)
 _AGAIN = "choose one with `kilnfmt python PATH`, or forget it with `kilnfmt python --unset`"
 
 
@@ -37,7 +37,8 @@ def find_python(given: str) -> str:
 
 def interpreter_for(location: str | None) -> Interpreter:
     """`location` is a real path."""
-    for folder in (location, *map(str, Path(location).parents)) if location else ():
+    folders = [location, *map(str, Path(location).parents)] if location else []
+    for folder in folders:
         if chosen := _chosen_for(folder):
             if not os.path.isfile(chosen):
                 raise KilnfmtError(f"the Python that was chosen for {folder} is gone: {chosen}", _AGAIN)
@@ -46,9 +47,8 @@ def interpreter_for(location: str | None) -> Interpreter:
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
     for folder in filter(None, (os.environ.get("VIRTUAL_ENV"), conda)):
         if os.path.isabs(folder) and (python := _python_in(folder)):
-            return Interpreter(
-                sys.executable if os.path.samefile(folder, sys.prefix) else python, "activated"
-            )
+            is_own = os.path.samefile(folder, sys.prefix)
+            return Interpreter(sys.executable if is_own else python, "activated")
     return Interpreter(sys.executable, "kilnfmt")
 
 
@@ -56,9 +56,9 @@ def remember_python(checkout: str, python: str | None) -> None:
     files.write(_setting_path(checkout), checkout, {"python": python})
 
 
-def missing_module_note(said: str, python: str) -> str | None:
-    """What to do, if what a child `said` shows that an import has failed."""
-    if found := re.search(r"ModuleNotFoundError: No module named '([\w.]{1,100})'", said):
+def missing_module_note(output: str, python: str) -> str | None:
+    """What to do, if a child's `output` shows that an import has failed."""
+    if found := re.search(r"ModuleNotFoundError: No module named '([\w.]{1,100})'", output):
         return (
             f"{python} has no module `{found[1]}`. Install it there, activate an environment that has it, "
             "or choose one: with --python for one command, or `kilnfmt python PATH` for this checkout"
@@ -67,7 +67,11 @@ def missing_module_note(said: str, python: str) -> str | None:
 
 
 def _python_in(folder: str) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(folder, inside) for inside in _INSIDE)), None)
+    for name in _PYTHONS_IN_ENVIRONMENT:
+        path = os.path.join(folder, name)
+        if os.path.isfile(path):
+            return path
+    return None
 
 
 def _chosen_for(folder: str) -> str | None:

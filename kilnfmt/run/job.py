@@ -70,8 +70,11 @@ class Program(NamedTuple):
 @cache
 def program_in(module: ModuleType) -> Program:
     """An `inside` package's module, with all the others there."""
-    folder, texts = os.path.dirname(module.__file__ or ""), {}
-    for name in (name for name in os.listdir(folder) if name.endswith(".py")):
+    folder = os.path.dirname(module.__file__ or "")
+    texts = {}
+    for name in os.listdir(folder):
+        if not name.endswith(".py"):
+            continue
         with open(os.path.join(folder, name), encoding="utf-8") as file:
             texts[f"{module.__package__}.{name[:-3]}".removesuffix(".__init__")] = file.read()
     return Program(module.__name__, texts)

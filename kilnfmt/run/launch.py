@@ -21,38 +21,38 @@ from kilnfmt.run import limits
 from kilnfmt.trees.base import is_within
 from kilnfmt.trees.programs import find_program
 
-SCRATCH = "/tmp/scratch"
+_SCRATCH = "/tmp/scratch"
 # -E and -P keep the environment and the current folder from adding code. The rest arrives on stdin.
-PYTHON_ARGUMENTS = (
+_PYTHON_ARGUMENTS = (
     *("-E", "-P", "-u", "-c"),
     "import json, sys; setup = json.loads(sys.stdin.buffer.readline()); exec(setup['boot']); boot(setup)",
 )
 
 _ENGINES = ("docker", "podman")
-_TOO_OLD = "choose a Python 3.11 or later, with --python or `kilnfmt python PATH`"
+_PYTHON_HINT = "choose a Python 3.11 or later, with --python or `kilnfmt python PATH`"
 
-_INSTALL = (
+_INSTALL_HINT = (
     "install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`, or from conda-forge), "
     "or set KILNFMT_SANDBOX to docker or podman"
 )
-_REPAIR = (
+_REPAIR_HINT = (
     "bubblewrap needs user namespaces, which containers and some AppArmor profiles forbid; "
     "allow them, or set KILNFMT_SANDBOX to docker or podman. --python must be an interpreter, not a shim"
 )
-_SYSTEM = (
+_SYSTEM_PATHS = (
     *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share/zoneinfo"),
     *("/bin", "/lib", "/lib64", "/etc/ld.so.cache"),
 )
-_FOR_NETWORK = (
+_NETWORK_PATHS = (
     *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/ssl/certs", "/etc/ssl/cert.pem"),
     *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/usr/share/ca-certificates"),
 )
 # A prefix can be a home or a project, so only these parts of it are shown.
-_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
+_PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 _NOBODY = "65534"
 
 _IMAGE = "python:3.13-slim"
-_LENT = "/opt/lent"
+_LENT_FOLDER = "/opt/lent"
 _ANSWER_SECONDS = 10
 # Docker's client and Podman hand the user's proxy settings, login and all, to a container that sets none.
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -91,17 +91,17 @@ def launch(pythons: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox | N
     """Start the first of `pythons`; a sandbox shows the others too. `lent` has each module's path."""
     if sandbox is None:
         folders = {name: os.path.dirname(path) for name, path in lent.items()}
-        return Launch([pythons[0], *PYTHON_ARGUMENTS], _TOO_OLD, folders)
+        return Launch([pythons[0], *_PYTHON_ARGUMENTS], _PYTHON_HINT, folders)
     engines = _container_engines()
     if engines:
-        return in_container(engines, lent, sandbox)
-    return in_bubblewrap(pythons, lent, sandbox)
+        return _in_container(engines, lent, sandbox)
+    return _in_bubblewrap(pythons, lent, sandbox)
 
 
 def needs_download() -> bool:
     """Whether a sandbox would first have to pull its image."""
     engines = _container_engines()
-    return bool(engines) and not has_image(engines)
+    return bool(engines) and not _has_image(engines)
 
 
 def _container_engines() -> Sequence[str]:
@@ -116,47 +116,56 @@ def _container_engines() -> Sequence[str]:
     return (chosen,)
 
 
-def in_bubblewrap(pythons: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox) -> Launch:
+def _in_bubblewrap(pythons: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox) -> Launch:
     program = find_program("bwrap")
     if program is None:
-        raise KilnfmtError("no sandbox can start: bubblewrap's `bwrap` is not on PATH", _INSTALL)
+        raise KilnfmtError("no sandbox can start: bubblewrap's `bwrap` is not on PATH", _INSTALL_HINT)
     for path in sandbox.shared:
-        if is_within(SCRATCH, path.rstrip("/")):
+        if is_within(_SCRATCH, path.rstrip("/")):
             raise KilnfmtError(f"{path} would hide the sandbox's own /tmp", "share a folder further down")
-    limits, flags = sandbox.limits, _flags(program)
-    size = ["--size", str(limits["scratch"])] if "--size" in flags else []
-    command = [
-        *(program, "--unshare-all", "--unshare-user", "--uid", _NOBODY, "--gid", _NOBODY),
-        *("--cap-drop", "ALL", "--hostname", "sandbox", "--die-with-parent", "--new-session"),
-        # As the first process, the keeper cannot be killed from inside, and all else dies with it.
-        "--as-pid-1",
-        *(["--disable-userns"] if "--disable-userns" in flags else []),
-        *(["--share-net"] if sandbox.network else []),
-        *("--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"),
-        *(*size, "--tmpfs", "/tmp", "--dir", SCRATCH, "--chdir", SCRATCH),
-        *_mounts(pythons, [*lent.values(), *sandbox.shared, *(_FOR_NETWORK if sandbox.network else ())]),
-        *("--remount-ro", "/dev", "--remount-ro", "/", "--", pythons[0], *PYTHON_ARGUMENTS),
-    ]
+    shown = [*lent.values(), *sandbox.shared]
+    if sandbox.network:
+        shown += _NETWORK_PATHS
+    command = [program, *_isolation(sandbox, _bubblewrap_flags(program)), *_mounts(pythons, shown)]
+    command += ["--remount-ro", "/dev", "--remount-ro", "/", "--", pythons[0], *_PYTHON_ARGUMENTS]
+    bounds = sandbox.limits
     # Before Linux 5.14, the kernel's limit would count the user's processes outside the sandbox too.
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14):
-        limits["own_processes"] = limits["processes"]
-    return Launch(command, _REPAIR, {name: os.path.dirname(path) for name, path in lent.items()}, limits, {})
+        bounds["own_processes"] = bounds["processes"]
+    folders = {name: os.path.dirname(path) for name, path in lent.items()}
+    return Launch(command, _REPAIR_HINT, folders, bounds, environment={})
+
+
+def _isolation(sandbox: Sandbox, supported: Sequence[str]) -> list[str]:
+    """bubblewrap's arguments for the namespaces, and for the folders that are the sandbox's own."""
+    arguments = ["--unshare-all", "--unshare-user", "--uid", _NOBODY, "--gid", _NOBODY]
+    arguments += ["--cap-drop", "ALL", "--hostname", "sandbox", "--die-with-parent", "--new-session"]
+    # As the first process, the keeper cannot be killed from inside, and all else dies with it.
+    arguments.append("--as-pid-1")
+    if "--disable-userns" in supported:
+        arguments.append("--disable-userns")
+    if sandbox.network:
+        arguments.append("--share-net")
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/dev/shm", "/tmp"):
+        if "--size" in supported:
+            arguments += ["--size", str(sandbox.limits["scratch"])]
+        arguments += ["--tmpfs", folder]
+    return [*arguments, "--dir", _SCRATCH, "--chdir", _SCRATCH]
 
 
 @cache
-def _flags(program: str) -> list[str]:
+def _bubblewrap_flags(program: str) -> list[str]:
     """Older releases lack some options."""
     try:
         done = subprocess.run([program, "--help"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise KilnfmtError(f"no sandbox can start: {program} does not run ({error})", _INSTALL) from None
+        raise KilnfmtError(f"no sandbox can start: {program} does not run ({error})", _INSTALL_HINT) from None
     return done.stdout.decode(errors="replace").split()
 
 
 def _mounts(pythons: Sequence[str], others: Sequence[str]) -> Iterator[str]:
-    hops = [hop for python in pythons for hop in _hops(python)]
-    prefixes = [prefix for hop in hops for prefix in _prefixes(hop)]
-    parts = {*_SYSTEM, *(os.path.join(prefix, part) for prefix in prefixes for part in _PARTS), *hops}
+    parts = {*_SYSTEM_PATHS, *_interpreter_paths(pythons)}
     shown: list[str] = []
     for path in sorted({*parts, *others}):
         if os.path.exists(path) and not any(is_within(path, other) for other in shown):
@@ -168,7 +177,15 @@ def _mounts(pythons: Sequence[str], others: Sequence[str]) -> Iterator[str]:
                 yield from ("--ro-bind", path, path)
 
 
-def _hops(python: str) -> list[str]:
+def _interpreter_paths(pythons: Sequence[str]) -> Iterator[str]:
+    for python in pythons:
+        for link in _link_chain(python):
+            yield link
+            for prefix in _prefixes(link):
+                yield from (os.path.join(prefix, part) for part in _PREFIX_PARTS)
+
+
+def _link_chain(python: str) -> list[str]:
     hops = [python]
     while os.path.islink(hops[-1]) and len(hops) < LINK_HOPS:
         hops.append(os.path.normpath(os.path.join(os.path.dirname(hops[-1]), os.readlink(hops[-1]))))
@@ -190,31 +207,33 @@ def _holds_standard_library(prefix: str) -> bool:
     return bool(glob.glob("lib*/python3*/os.py", root_dir=prefix))
 
 
-def in_container(engines: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox) -> Launch:
+def _in_container(engines: Sequence[str], lent: Mapping[str, str], sandbox: Sandbox) -> Launch:
     engine = _find_engine(engines)
-    name, limits = f"kilnfmt-{os.urandom(8).hex()}", sandbox.limits
-    mounts = {path: f"{_LENT}/{os.path.basename(path)}" for path in lent.values()}
+    name = f"kilnfmt-{os.urandom(8).hex()}"
+    bounds = sandbox.limits
+    command = [engine, "run", "--rm", "--interactive", f"--name={name}", "--log-driver=none", "--read-only"]
+    command += ["--user=65534:65534", "--cap-drop=ALL", "--security-opt=no-new-privileges"]
+    if not sandbox.network:
+        command.append("--network=none")
+    command += [f"--memory={bounds['memory']}", f"--memory-swap={bounds['memory']}"]
+    command += [f"--pids-limit={bounds['processes']}", f"--tmpfs=/tmp:size={bounds['scratch']},mode=1777"]
+    for proxy in _PROXIES:
+        command += [f"--env={proxy}=", f"--env={proxy.lower()}="]
+    mounts = {path: f"{_LENT_FOLDER}/{os.path.basename(path)}" for path in lent.values()}
     mounts |= {path: os.path.splitdrive(path)[1].replace(os.sep, "/") for path in sandbox.shared}
-    command = [
-        *(engine, "run", "--rm", "--interactive", f"--name={name}", "--log-driver=none", "--read-only"),
-        *("--user=65534:65534", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
-        *([] if sandbox.network else ["--network=none"]),
-        *(f"--memory={limits['memory']}", f"--memory-swap={limits['memory']}"),
-        *(f"--pids-limit={limits['processes']}", f"--tmpfs=/tmp:size={limits['scratch']},mode=1777"),
-        *(f"--env={spelling}=" for proxy in _PROXIES for spelling in (proxy, proxy.lower())),
-        *(f"--volume={source}:{target}:ro" for source, target in mounts.items()),
-        *("--workdir=/tmp", "--entrypoint=python3", _image()),
-        *PYTHON_ARGUMENTS,
-    ]
+    command += [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
+    command += ["--workdir=/tmp", "--entrypoint=python3", _image(), *_PYTHON_ARGUMENTS]
     hint = (
         f"start {os.path.basename(engine)}'s engine; KILNFMT_SANDBOX_IMAGE names an image with Python 3.11+"
     )
     # The engine holds every limit. This one is repeated so that Python can raise MemoryError first.
-    inside = {"memory": limits["memory"]}
-    return Launch(command, hint, dict.fromkeys(lent, _LENT), inside, stop=[engine, "rm", "--force", name])
+    inside = {"memory": bounds["memory"]}
+    return Launch(
+        command, hint, dict.fromkeys(lent, _LENT_FOLDER), inside, stop=[engine, "rm", "--force", name]
+    )
 
 
-def has_image(engines: Sequence[str]) -> bool:
+def _has_image(engines: Sequence[str]) -> bool:
     """Whether the engine is running, and already holds the sandbox's image."""
     command = [_find_engine(engines), "image", "inspect", _image()]
     try:

@@ -28,7 +28,8 @@ KEPT_RESULT_LENGTH = 4_000
 # `pin`, or a direct call to an MCP server, unless --timeout says otherwise.
 SERVER_SECONDS = 30
 # Of one server's list of tools.
-SERVER_PAGES, SERVER_TOOLS = 1_000, 10_000
+SERVER_PAGES = 1_000
+SERVER_TOOLS = 10_000
 # Of the process that reads that list.
 CLIENT_MEMORY_BYTES = 1024**3
 

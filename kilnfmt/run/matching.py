@@ -46,9 +46,9 @@ class Matcher:
         found: list[tuple[str, str]] = []
         for recorded, present in pairs:
             if recorded != present:
-                filled = self._filled(recorded, present)
+                filled = self._values_in(recorded, present)
                 if filled is None:
-                    filled = self._filled(self._open_text(recorded), self._open_text(present))
+                    filled = self._values_in(self._open_text(recorded), self._open_text(present))
                 if filled is None:
                     return False
                 found += filled
@@ -70,27 +70,23 @@ class Matcher:
         self._taken.update(new.values())
         return True
 
-    def _filled(self, recorded: str, present: str) -> list[tuple[str, str]] | None:
+    def _values_in(self, recorded: str, present: str) -> list[tuple[str, str]] | None:
         """What `present` has in the place of each open stand-in, or None if it differs elsewhere."""
         if recorded not in self._templates:
             self._templates[recorded] = self._template(recorded)
         first, *rest = self._templates[recorded]
         if not present.startswith(first):
             return None
-        found, position = [], len(first)
+        found = []
+        position = len(first)
         for index in range(0, len(rest), 2):
             stand_in, following = rest[index : index + 2]
-            if index + 2 == len(rest):
-                end = len(present) - len(following) if present.endswith(following) else -1
-            elif present.startswith(stand_in + following, position):
-                end = position + len(stand_in)
-            else:
-                end = present.find(following, position + 1)
+            end = _end_of_value(present, position, stand_in, following, is_last=index + 2 == len(rest))
             if end <= position:
                 return None
             value = present[position:end]
             if value != stand_in:
-                if not self._could_be(stand_in, value, present[max(0, position - 100) : position]):
+                if not self._could_stand_for(stand_in, value, present[max(0, position - 100) : position]):
                     return None
                 found.append((stand_in, value))
             position = end + len(following)
@@ -98,14 +94,15 @@ class Matcher:
 
     def _template(self, recorded: str) -> list[str]:
         """Fixed texts, with an open stand-in between each two."""
-        parts, position = [], 0
+        parts = []
+        position = 0
         for match in self._stand_in.finditer(recorded):
             if match[0] in self._open:
                 parts += [recorded[position : match.start()], match[0]]
                 position = match.end()
         return [*parts, recorded[position:]]
 
-    def _could_be(self, stand_in: str, value: str, before: str) -> bool:
+    def _could_stand_for(self, stand_in: str, value: str, before: str) -> bool:
         """One value, and not the start of a further field or an error message."""
         if _BARE_QUOTE.search(value) or self._stand_in.fullmatch(value):
             return False
@@ -116,14 +113,27 @@ class Matcher:
         is_one_word = len(value) >= SHORTEST and not re.search(r"\s", value)
         if stand_in != HIDDEN:
             return is_one_word or before.endswith(('"', "'", ">", "=", ":", "\n"))
-        # The bare word may also be no stand-in at all, as in a status.
-        is_like_a_key = re.search(r"\d", value) is not None or len(value) >= 16 or not value.isalpha()
-        return is_one_word and (is_like_a_key or _PASSWORD_BEFORE.search(before) is not None)
+        return is_one_word and _looks_like_a_secret(value, before)
 
     def _open_text(self, text: str) -> str:
         if text not in self._opened:
             self._opened[text] = _opened(text, LAYERS)
         return self._opened[text]
+
+
+def _end_of_value(text: str, start: int, stand_in: str, following: str, *, is_last: bool) -> int:
+    """Where the value that has a stand-in's place ends, and the fixed text `following` begins. Or -1."""
+    if is_last:
+        return len(text) - len(following) if text.endswith(following) else -1
+    if text.startswith(stand_in + following, start):
+        return start + len(stand_in)
+    return text.find(following, start + 1)
+
+
+def _looks_like_a_secret(value: str, before: str) -> bool:
+    """For the bare word, which may also be no stand-in at all, as in a status."""
+    is_like_a_key = re.search(r"\d", value) is not None or len(value) >= 16 or not value.isalpha()
+    return is_like_a_key or _PASSWORD_BEFORE.search(before) is not None
 
 
 def _opened(text: str, layers: int) -> str:

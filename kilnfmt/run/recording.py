@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from threading import Event
@@ -22,17 +22,17 @@ from kilnfmt.run.support import Request
 from kilnfmt.trust.status import Status
 
 # With the rest of a reply known, a hash of it gives a weak password away.
-_HASHES = ("etag", "content-md5", "digest", "content-digest", "repr-digest")
+_HASH_HEADERS = ("etag", "content-md5", "digest", "content-digest", "repr-digest")
 
 
-class Take(NamedTuple):
+class RecordedCall(NamedTuple):
     result: RunResult
     snapshot: Snapshot
     fault: str | None
     """Why it cannot stand as a snapshot, or what a replay wanted that its snapshot lacks."""
 
 
-def record(request: Request, status: Status, wanted: Snapshot) -> Take:
+def record(request: Request, status: Status, wanted: Snapshot) -> RecordedCall:
     """Make the call that `wanted` describes, and then replay it once to see that it can be."""
     given = json.dumps([wanted.arguments, wanted.context])
     if _has_stand_in(given, wanted) and (wanted.http or wanted.exchanges):
@@ -41,20 +41,22 @@ def record(request: Request, status: Status, wanted: Snapshot) -> Take:
             "record it again with --args, and with --name if it has one",
         )
     tape = Tape()
-    result = call(_for(request, wanted), status, adapt=tape.attached)
+    result = call(_request_for(request, wanted), status, adapt=tape.attached)
     if fault := _why_unfit(result, tape):
-        return Take(result, wanted, fault)
+        return RecordedCall(result, wanted, fault)
     secrets = Secrets(request.project, request.artifact, {*request.runner.variables, *wanted.secrets}, given)
     try:
         http = list(map(decoded, tape.interactions))
         raw = wanted._replace(exchanges=result.exchanges, ending={"result": result.output}, http=http, own=())
         snapshot = _hidden(raw, tape.sent_headers, secrets)
     except Sealed as sealed:
-        return Take(result, wanted, f"it would hold {sealed.message}, so secrets could not be kept out of it")
-    return Take(result, *_tried(request, status, snapshot))
+        return RecordedCall(
+            result, wanted, f"it would hold {sealed.message}, so secrets could not be kept out of it"
+        )
+    return RecordedCall(result, *_trial_replay(request, status, snapshot))
 
 
-def replay(request: Request, status: Status, recorded: Snapshot, stop: Event) -> Take:
+def replay(request: Request, status: Status, recorded: Snapshot, stop: Event) -> RecordedCall:
     """Its snapshot equals `recorded` wherever the tool has done the same again."""
     open_to_values = list(recorded.own)
     if not NUMBERED.search(snapshot_text(recorded)):
@@ -79,14 +81,7 @@ def _hidden(raw: Snapshot, sent_headers: Sequence[tuple[str, str]], secrets: Sec
     for interaction in raw.http or ():
         _learn_interaction(interaction, secrets)
     secrets.learn_headers(sent_headers)
-    hashes = [
-        value.removeprefix("W/").strip('"')
-        for interaction in raw.http or ()
-        if interaction.headers.keys() & _HASHES and secrets.has_any_in(interaction.reply)
-        for name in _HASHES
-        for value in interaction.headers.get(name, ())
-    ]
-    for value in hashes:
+    for value in _hashes_of_secret_replies(raw.http or (), secrets):
         secrets.add(Secret(value))
 
     snapshot = raw._replace(
@@ -97,6 +92,15 @@ def _hidden(raw: Snapshot, sent_headers: Sequence[tuple[str, str]], secrets: Sec
         ending=secrets.hidden_value(raw.ending),
     )
     return snapshot._replace(secrets=sorted(secrets.used))
+
+
+def _hashes_of_secret_replies(interactions: Sequence[Interaction], secrets: Secrets) -> list[str]:
+    hashes = []
+    for interaction in interactions:
+        if interaction.headers.keys() & _HASH_HEADERS and secrets.has_any_in(interaction.reply):
+            for name in _HASH_HEADERS:
+                hashes += [value.removeprefix("W/").strip('"') for value in interaction.headers.get(name, ())]
+    return hashes
 
 
 def _learn_interaction(interaction: Interaction, secrets: Secrets) -> None:
@@ -124,7 +128,7 @@ def _hidden_exchange(exchange: Exchange, secrets: Secrets) -> Exchange:
     return Exchange(exchange.tool, arguments, reply)
 
 
-def _tried(request: Request, status: Status, snapshot: Snapshot) -> tuple[Snapshot, str | None]:
+def _trial_replay(request: Request, status: Status, snapshot: Snapshot) -> tuple[Snapshot, str | None]:
     """The snapshot with what a first replay has shown of it, and why that failed, if it did."""
     text = snapshot_text(snapshot)
     numbered = set(NUMBERED.findall(text))
@@ -146,8 +150,11 @@ def _tried(request: Request, status: Status, snapshot: Snapshot) -> tuple[Snapsh
 def _first_difference(first: str, second: str) -> str:
     """Secrets in what differs have been numbered anew, which is no difference in itself."""
     texts = [NUMBERED.sub(HIDDEN, each) for each in (first, second)]
-    same = next((at for at, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), 0)
-    start = max(0, same - 30)
+    start = 0
+    for position, (old, new) in enumerate(zip(*texts, strict=False)):
+        if old != new:
+            start = max(0, position - 30)
+            break
     was, now = (" ".join(each[start : start + 100].split()) for each in texts)
     return f"`{was}` became `{now}`" if was != now else "its secrets are in other places"
 
@@ -167,7 +174,9 @@ def _has_stand_in(text: str, snapshot: Snapshot) -> bool:
     return bool(NUMBERED.search(text)) or any(stand_in_for(name) in text for name in snapshot.secrets)
 
 
-def _replay(request: Request, status: Status, recorded: Snapshot, matcher: Matcher, stop: Event) -> Take:
+def _replay(
+    request: Request, status: Status, recorded: Snapshot, matcher: Matcher, stop: Event
+) -> RecordedCall:
     tape = Tape(recorded.http or (), matcher)
 
     def adapt(job: Job) -> Job:
@@ -185,7 +194,9 @@ def _replay(request: Request, status: Status, recorded: Snapshot, matcher: Match
             return secrets().hidden_value(value)
         return "(data that cannot be searched for secrets)"
 
-    result = call(_for(request, recorded)._replace(recording=recorded.exchanges), status, stop, adapt=adapt)
+    result = call(
+        _request_for(request, recorded)._replace(recording=recorded.exchanges), status, stop, adapt=adapt
+    )
     if not result.ok:
         ending = {"failure": shown(result.message)}
     elif matcher.accepts((recorded.ending["result"], result.output or "")):
@@ -199,12 +210,17 @@ def _replay(request: Request, status: Status, recorded: Snapshot, matcher: Match
     ]
     http = None if recorded.http is None else tape.interactions
     now = recorded._replace(exchanges=exchanges, ending=ending, http=http)
+    return RecordedCall(result, now, _missing_replies(tape, shown))
+
+
+def _missing_replies(tape: Tape, shown: Callable[[Any], Any]) -> str | None:
+    """What a replay asked the network for, in vain. `shown` hides the secrets in a value."""
     if not tape.connections:
-        return Take(result, now, None)
+        return None
     wanted = [f"{one.method} {shown(one.url)} {shown(as_text(one.body))[:200]}" for one in tape.unrecorded]
     wanted = wanted or [f"a connection to {host}" for host in tape.connections]
-    lacks = first_few(list(dict.fromkeys(each.strip() for each in wanted)))
-    return Take(result, now, f"The snapshot holds no reply to {lacks}.")
+    missing = first_few(list(dict.fromkeys(each.strip() for each in wanted)))
+    return f"The snapshot holds no reply to {missing}."
 
 
 def _with_recorded_arguments(job: Job, recorded: Sequence[Exchange], matcher: Matcher) -> Job:
@@ -217,7 +233,9 @@ def _with_recorded_arguments(job: Job, recorded: Sequence[Exchange], matcher: Ma
 
     def as_recorded(name: str, arguments: dict[str, Any]) -> Any:
         asked = Exchange(name, arguments, {}).key
-        for key in () if asked in by_key else with_stand_ins:
+        if asked in by_key:
+            return arguments
+        for key in with_stand_ins:
             if by_key[key].tool == name and matcher.accepts((key, asked)):
                 return by_key[key].arguments
         return arguments
@@ -231,6 +249,6 @@ def _with_recorded_arguments(job: Job, recorded: Sequence[Exchange], matcher: Ma
     return job._replace(serve=translating)
 
 
-def _for(request: Request, snapshot: Snapshot) -> Request:
+def _request_for(request: Request, snapshot: Snapshot) -> Request:
     tool = snapshot.tool or request.artifact.id or request.artifact.name
     return request._replace(tool=tool, arguments=snapshot.arguments, context=snapshot.context, records=True)

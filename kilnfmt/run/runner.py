@@ -21,13 +21,14 @@ from kilnfmt.run.child import Child
 from kilnfmt.run.inside import boot, idle
 from kilnfmt.run.interpreter import find_python, interpreter_for
 from kilnfmt.run.job import Job, RunResult, program_in
-from kilnfmt.run.launch import Sandbox, launch, needs_download
+from kilnfmt.run.launch import Launch, Sandbox, launch, needs_download
 from kilnfmt.run.on_disk import require_unchanged
 
 if TYPE_CHECKING:
     from kilnfmt.run.forking import Forks
 
-_Heard = dict[str, dict[str, Any]]
+_Events = dict[str, dict[str, Any]]
+"""A child's messages by their type, and "late" if its deadline has passed."""
 _SANDBOX_SETTINGS = ("KILNFMT_SANDBOX", "KILNFMT_SANDBOX_IMAGE", "PATH")
 
 
@@ -72,8 +73,26 @@ class Runner(NamedTuple):
         chosen = self.python or sys.executable
         pythons = [sys.executable, chosen] if job.own_python else [chosen]
         how = launch(pythons, _locate(job.imports), self.sandbox)
-        files, modules = job.files or {}, {**program_in(boot).modules, **job.program.modules}
-        setup = {
+        setup = self._setup(job, how, memory)
+        stop = stop or Event()
+        subject = "the sandbox" if self.sandbox else pythons[0]
+        with _private_folder(job.files is not None and not self.sandbox) as folder:
+            try:
+                child = Child(how, setup, folder, job.serve, self.forks)
+            except OSError as error:
+                raise KilnfmtError(f"{subject} could not start: {error.strerror}", how.hint) from None
+            events, seconds = _run_to_end(child, job, stop)
+        if "started" not in events and not stop.is_set():
+            raise KilnfmtError(f"{subject} could not start: {_last_lines(child.printed)}", how.hint)
+        result = _result(job, events, child.status, how.limits)
+        result = result._replace(printed=child.printed, seconds=seconds, notes=job.notes)
+        return job.finish(result) if job.finish else result
+
+    def _setup(self, job: Job, how: Launch, memory: int | None) -> dict[str, Any]:
+        """The first message to the child. `inside/boot.py` and `inside/worker.py` read it."""
+        modules = {**program_in(boot).modules, **job.program.modules}
+        files = job.files or {}
+        return {
             "boot": modules[boot.__name__],
             "modules": modules,
             "lent": how.lent,
@@ -89,30 +108,6 @@ class Runner(NamedTuple):
             "main": job.program.main,
             "payload": job.payload,
         }
-        subject = "the sandbox" if self.sandbox else pythons[0]
-        with _private_folder(job.files is not None and not self.sandbox) as folder:
-            try:
-                child = Child(how, setup, folder, job.serve, self.forks)
-            except OSError as error:
-                raise KilnfmtError(f"{subject} could not start: {error.strerror}", how.hint) from None
-            heard: _Heard = {}
-            try:
-                seconds = _listen(child, heard, job.timeout, stop or Event())
-            finally:
-                child.close(is_over="ended" in heard)
-                if job.close:
-                    job.close()
-        while not child.events.empty():
-            event = child.events.get()
-            heard.setdefault(event["type"], event)
-        if child.error:
-            raise child.error
-        if "started" not in heard and not (stop and stop.is_set()):
-            said = child.printed.strip().splitlines() or ["it gave no reason"]
-            raise KilnfmtError(f"{subject} could not start: {' '.join(said[-3:])[:500]}", how.hint)
-        outcome = _outcome(job, heard, child.status, how.limits)
-        outcome = outcome._replace(printed=child.printed, seconds=seconds, notes=job.notes)
-        return job.finish(outcome) if job.finish else outcome
 
 
 class RunOptions(TypedDict, total=False):
@@ -133,14 +128,22 @@ def runner_for(
     env: Sequence[str] = (),
 ) -> Runner:
     variables = [env] if isinstance(env, str) else list(env)
-    for name in (name for name in variables if name not in os.environ):
-        # What follows a `=` is most likely the secret itself.
-        hint = "set it in your environment, and give --env only its name"
-        raise KilnfmtError(f"no variable is called {name.partition('=')[0]}{'=...' * ('=' in name)}", hint)
-    walls = Sandbox() if sandbox is True else sandbox or None
-    shared = [os.path.abspath(path) for path in walls.shared] if walls else []
+    for name in variables:
+        _require_variable(name)
+    confinement = Sandbox() if sandbox is True else sandbox or None
+    if confinement:
+        confinement = confinement._replace(shared=[os.path.abspath(path) for path in confinement.shared])
     chosen = find_python(os.fspath(python)) if python else None
-    return Runner(chosen, walls and walls._replace(shared=shared), timeout, variables)
+    return Runner(chosen, confinement, timeout, variables)
+
+
+def _require_variable(name: str) -> None:
+    if name in os.environ:
+        return
+    if "=" in name:  # What follows it is most likely the secret itself.
+        name = f"{name.partition('=')[0]}=..."
+    hint = "set it in your environment, and give --env only its name"
+    raise KilnfmtError(f"no variable is called {name}", hint)
 
 
 @cache
@@ -155,21 +158,44 @@ def _sandbox_works(python: str | None, settings: tuple[str | None, ...]) -> bool
     return True
 
 
-def _listen(child: Child, heard: _Heard, timeout: float, stop: Event) -> float:
+def _run_to_end(child: Child, job: Job, stop: Event) -> tuple[_Events, float]:
+    """The child's messages, and how long its program ran. On return it has been ended."""
+    events: _Events = {}
+    try:
+        seconds = _listen(child, events, job.timeout, stop)
+    finally:
+        child.close(is_over="ended" in events)
+        if job.close:
+            job.close()
+    while not child.events.empty():
+        event = child.events.get()
+        events.setdefault(event["type"], event)
+    if child.error:
+        raise child.error
+    return events, seconds
+
+
+def _last_lines(printed: str) -> str:
+    lines = printed.strip().splitlines() or ["it gave no reason"]
+    return " ".join(lines[-3:])[:500]
+
+
+def _listen(child: Child, events: _Events, timeout: float, stop: Event) -> float:
     """Collect the child's messages until it ends or must be ended. Returns how long its program ran."""
-    started, finished = time.monotonic(), None
+    started = time.monotonic()
+    finished = None
     deadline = started + limits.START_SECONDS
-    while not stop.is_set() and not heard.keys() & {"ended", "closed", "excess"}:
+    while not stop.is_set() and not events.keys() & {"ended", "closed", "excess"}:
         try:
             event = child.events.get(timeout=0.05)
         except Empty:
             if time.monotonic() > deadline:
-                heard["late"] = {"has_result": finished is not None}
+                events["late"] = {"has_result": finished is not None}
                 break
             if child.status is not None:
                 break
             continue
-        heard[event["type"]] = event
+        events[event["type"]] = event
         if event["type"] == "started":
             started = time.monotonic()
             deadline = started + min(timeout, sys.maxsize)
@@ -179,30 +205,39 @@ def _listen(child: Child, heard: _Heard, timeout: float, stop: Event) -> float:
     return (finished or time.monotonic()) - started
 
 
-def _outcome(job: Job, heard: _Heard, status: int | None, bounds: Mapping[str, int]) -> RunResult:
-    ended = heard.get("ended", {})
-    if excess := heard.get("excess", ended).get("excess"):
+def _result(job: Job, events: _Events, status: int | None, bounds: Mapping[str, int]) -> RunResult:
+    ended = events.get("ended", {})
+    if excess := events.get("excess", ended).get("excess"):
         return RunResult("crashed", message=f"{job.label} was ended: {_excess(str(excess), bounds)}")
-    if "late" in heard and not heard["late"]["has_result"]:
+    if "late" in events and not events["late"]["has_result"]:
         return RunResult("timed out", message=f"{job.label} timed out after {job.timeout:.10g}s")
-    if failure := heard.get("failed"):
-        output, details = failure.get("output"), str(failure.get("details", ""))
-        message = f"{job.label} failed: {failure.get('message')}"
-        if "memory" in bounds and details.rstrip().endswith("MemoryError"):
-            message += f" ({_excess('memory', bounds)})"
-        return RunResult(
-            "failed", None if output is None else str(output), message, details, failure.get("data")
-        )
-    if "returned" in heard:
-        output = str(heard["returned"].get("output"))
+    if failure := events.get("failed"):
+        return _failed(job, failure, bounds)
+    if "returned" in events:
+        output = str(events["returned"].get("output"))
         if ended.get("left") and not job.may_leave_processes:
             message = f"{job.label} left child processes running ({ended['left']}), and they were ended"
             return RunResult("crashed", message=message, details=f"It had returned: {output[:1000]}")
         return RunResult("returned", output)
-    status = ended.get("status", status)
+    return _crashed(job, ended.get("status", status))
+
+
+def _failed(job: Job, failure: dict[str, Any], bounds: Mapping[str, int]) -> RunResult:
+    output = failure.get("output")
+    details = str(failure.get("details", ""))
+    message = f"{job.label} failed: {failure.get('message')}"
+    if "memory" in bounds and details.rstrip().endswith("MemoryError"):
+        message += f" ({_excess('memory', bounds)})"
+    return RunResult("failed", None if output is None else str(output), message, details, failure.get("data"))
+
+
+def _crashed(job: Job, status: int | None) -> RunResult:
     if not status:
         return RunResult("crashed", message=f"{job.label} exited without returning results")
-    cause = "".join(f"It was ended by {name.name}." for name in signal.Signals if status == -name)
+    cause = ""
+    for number in signal.Signals:
+        if status == -number:
+            cause = f"It was ended by {number.name}."
     return RunResult("crashed", message=f"{job.label} crashed (exit code {status})", details=cause)
 
 
@@ -229,5 +264,9 @@ def _private_folder(is_wanted: bool) -> Iterator[str | None]:
 
 def _locate(modules: tuple[str, ...]) -> dict[str, str]:
     """The file or package folder of each of these modules that is installed."""
-    specs = filter(None, map(find_spec, modules))
-    return {s.name: next(iter(s.submodule_search_locations or ()), s.origin or "") for s in specs}
+    paths = {}
+    for spec in map(find_spec, modules):
+        if spec:
+            folders = list(spec.submodule_search_locations or ())
+            paths[spec.name] = folders[0] if folders else spec.origin or ""
+    return paths

@@ -163,7 +163,8 @@ class Secrets:
                 self._learn_what_is_plain(value)
             elif self._learn_variable(name, value, name in declared) and name.isidentifier():
                 self._variables.setdefault(value, name)
-                self.used.update({name} & mentioned)
+                if name in mentioned:
+                    self.used.add(name)
 
     def _learn_variable(self, name: str, value: str, is_declared: bool) -> bool:
         """Returns whether all of its value is a secret."""
@@ -193,7 +194,8 @@ def _variables_in_files(project: Project, tool: Artifact) -> Iterator[tuple[str,
     beside_tool = os.path.join(project.tree.root or "", parent(tool.path))
     folders = [beside_tool, project.location, checkout_around(project.location), os.getcwd()]
     for folder in dict.fromkeys(os.path.realpath(each) for each in folders if each):
-        tree, names = FolderTree(folder), []
+        tree = FolderTree(folder)
+        names = []
         with suppress(Unreadable):
             names = list(filter(is_env_file, tree.entries("")))
         for name in names:

@@ -47,7 +47,8 @@ class Service:
                 try:
                     return replies.get(timeout=_TICK_SECONDS)
                 except Empty:
-                    since = since if self.is_ready else time.monotonic()
+                    if not self.is_ready:
+                        since = time.monotonic()
                 if ending is not None:
                     raise ending if isinstance(ending, Exception) else Unanswered(ending)
             raise Unanswered

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from kilnfmt.core.decoding import decode_leniently, parse_object
 from kilnfmt.core.model import Artifact
@@ -32,6 +32,8 @@ from kilnfmt.trust import files
 from kilnfmt.trust.status import Status
 
 FORMAT_VERSION = 2
+_T = TypeVar("_T")
+_RESTORE_HINT = "restore it from git, or delete it and record the call again with `kilnfmt snapshot`"
 _TEXTS = ("result", "message", "raw", "body", "reply")
 _NEEDED = {
     "snapshot": "`version` 1 or 2, `arguments`, a list of `calls` and a text as `result`; "
@@ -76,15 +78,16 @@ def snapshot_paths(project: Project, tool: Artifact) -> list[str]:
     return [join(folder, name) for name in names if name.endswith(SNAPSHOT_SUFFIX)]
 
 
-def ownerless(project: Project) -> list[str]:
+def orphaned_folders(project: Project) -> list[str]:
     """The folders of snapshots whose tool has gone, or has another file name now."""
     owned = {folder_of(project, tool) for tool in project.artifacts}
-    folders = (join(snapshot_shelf(project), name) for name in _names_in(project, snapshot_shelf(project)))
-    return [
-        f
-        for f in folders
-        if f not in owned and any(n.endswith(SNAPSHOT_SUFFIX) for n in _names_in(project, f))
-    ]
+    shelf = snapshot_shelf(project)
+    folders = [join(shelf, name) for name in _names_in(project, shelf)]
+    return [folder for folder in folders if folder not in owned and _holds_snapshots(project, folder)]
+
+
+def _holds_snapshots(project: Project, folder: str) -> bool:
+    return any(name.endswith(SNAPSHOT_SUFFIX) for name in _names_in(project, folder))
 
 
 def path_for(project: Project, tool: Artifact, call: Snapshot, name: str | None) -> str:
@@ -106,7 +109,7 @@ def path_for(project: Project, tool: Artifact, call: Snapshot, name: str | None)
 def snapshot_text(snapshot: Snapshot) -> str:
     """Calls and requests are sorted, since threads make them in no fixed order. Equal ones keep theirs."""
     calls = [
-        {"tool": call.tool, "arguments": json.loads(call.key)[1], **_split(dict(call.reply))}
+        {"tool": call.tool, "arguments": json.loads(call.key)[1], **_split_texts(dict(call.reply))}
         for call in sorted(snapshot.exchanges, key=lambda call: call.key)
     ]
     given = {"tool": snapshot.tool, "context": snapshot.context, "secrets": sorted(snapshot.secrets)}
@@ -116,8 +119,10 @@ def snapshot_text(snapshot: Snapshot) -> str:
     fields = {"version": FORMAT_VERSION if given or snapshot.http else 1, **given}
     fields |= {"arguments": snapshot.arguments, "calls": calls}
     if snapshot.http is not None:
-        fields["http"] = [_split(one.stored()) for one in sorted(snapshot.http, key=lambda one: one[:3])]
-    return json.dumps(fields | _split(snapshot.ending), indent=2, ensure_ascii=False) + "\n"
+        fields["http"] = [
+            _split_texts(one.stored()) for one in sorted(snapshot.http, key=lambda one: one[:3])
+        ]
+    return json.dumps(fields | _split_texts(snapshot.ending), indent=2, ensure_ascii=False) + "\n"
 
 
 def write_snapshot(project: Project, path: str, snapshot: Snapshot) -> None:
@@ -141,8 +146,7 @@ def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
     version = fields.get("version")
     if type(version) is int and version > FORMAT_VERSION:
         raise KilnfmtError(f"{path} has version {version}: a newer kilnfmt wrote it", "upgrade kilnfmt")
-    hint = "restore it from git, or delete it and record the call again with `kilnfmt snapshot`"
-    match {"http": [], "secrets": [], "own": [], "tool": ""} | _joined(fields):
+    match {"http": [], "secrets": [], "own": [], "tool": ""} | _joined_texts(fields):
         case {
             "version": 1 | 2,
             "arguments": arguments,
@@ -156,23 +160,27 @@ def parse_snapshot(path: str, data: bytes, errors: Sequence[str]) -> Snapshot:
             if len(requests) > limits.SNAPSHOT_REQUESTS:
                 message = f"{path} has more than {limits.SNAPSHOT_REQUESTS:,} requests"
                 raise KilnfmtError(message, "record a smaller call")
-            exchanges = [_exchange(_joined(call), errors) for call in calls]
-            http = [parse_interaction(_joined(request)) for request in requests]
-            for noun, parsed in (("call", exchanges), ("request", http)):
-                if None in parsed:
-                    message = f"{path}: {noun} number {parsed.index(None) + 1} is malformed"
-                    raise KilnfmtError(f"{message}: it needs {_NEEDED[noun]}", hint)
+            exchanges = _all_parsed(path, "call", [_exchange(_joined_texts(call), errors) for call in calls])
+            http = _all_parsed(path, "request", [parse_interaction(_joined_texts(each)) for each in requests])
             return Snapshot(
                 arguments,
-                list(filter(None, exchanges)),
+                exchanges,
                 {"result": result},
-                list(filter(None, http)) if "http" in fields else None,
+                http if "http" in fields else None,
                 secrets or (),
                 tool or None,
                 fields.get("context"),
                 own or (),
             )
-    raise KilnfmtError(f"{path} is not a snapshot: it needs {_NEEDED['snapshot']}", hint)
+    raise KilnfmtError(f"{path} is not a snapshot: it needs {_NEEDED['snapshot']}", _RESTORE_HINT)
+
+
+def _all_parsed(path: str, noun: str, parsed: Sequence[_T | None]) -> list[_T]:
+    """Raises for the first that is None, which stands for a malformed one."""
+    if None in parsed:
+        message = f"{path}: {noun} number {parsed.index(None) + 1} is malformed"
+        raise KilnfmtError(f"{message}: it needs {_NEEDED[noun]}", _RESTORE_HINT)
+    return [each for each in parsed if each is not None]
 
 
 def _names_in(project: Project, folder: str) -> list[str]:
@@ -192,19 +200,21 @@ def _exchange(call: Any, errors: Sequence[str]) -> Exchange | None:
     return None
 
 
-def _split(fields: dict[str, Any]) -> dict[str, Any]:
+def _split_texts(fields: dict[str, Any]) -> dict[str, Any]:
     """A text of several lines is kept as a list of them, so that a diff shows only those that changed."""
     texts = {key: fields[key] for key in _TEXTS if isinstance(fields.get(key), str)}
     return fields | {key: text.split("\n") for key, text in texts.items() if "\n" in text}
 
 
-def _joined(fields: Any) -> dict[str, Any]:
+def _joined_texts(fields: Any) -> dict[str, Any]:
     if not isinstance(fields, dict):
         return {}
-    lists = {key: fields[key] for key in _TEXTS if isinstance(fields.get(key), list)}
-    return fields | {
-        key: "\n".join(v) for key, v in lists.items() if all(isinstance(line, str) for line in v)
-    }
+    joined = dict(fields)
+    for key in _TEXTS:
+        lines = fields.get(key)
+        if isinstance(lines, list) and all(isinstance(line, str) for line in lines):
+            joined[key] = "\n".join(lines)
+    return joined
 
 
 class ForeignSnapshot(NamedTuple):

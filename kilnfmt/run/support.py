@@ -86,7 +86,8 @@ def run_support(project: Project) -> RunSupport:
 
 
 def require_readable(artifact: Artifact) -> None:
-    for problem in artifact.problems:
+    if artifact.problems:
+        problem = artifact.problems[0]
         raise CallRefused(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
 
 

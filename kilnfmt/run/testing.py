@@ -29,7 +29,7 @@ from kilnfmt.run.snapshots import (
     Snapshot,
     folder_of,
     is_own,
-    ownerless,
+    orphaned_folders,
     read_snapshot,
     snapshot_paths,
     snapshot_text,
@@ -74,7 +74,8 @@ class Suite(NamedTuple):
         """For an archived tool, its live copies that have no tests. An edit by cloning leaves them behind."""
         if not self.tool.archived:
             return []
-        project, tests = self.status.project, self.status.derived(_tests_by_folder)
+        project = self.status.project
+        tests = self.status.derived(_tests_by_folder)
         return [
             copy
             for copy in project.in_family(project.family_of(self.tool))
@@ -97,23 +98,33 @@ def find_suites(projects: Sequence[Project], tools: Sequence[str]) -> list[Suite
     wanted = {(id(project), artifact.folder or artifact.key) for project, artifact in named}
     suites = []
     for project in projects:
-        host, status = run_support(project), Status(project)
-        tests = status.derived(_tests_by_folder)
-        suites += [
-            Suite(status, tool, tests.get(tool.folder))
-            for tool in project.artifacts
-            if tool.kind in host.kinds and (id(project), tool.folder or tool.key) in wanted
-            # A folder that cannot be listed may hold tests, and so must not pass unseen.
-            if (tool.folder is None and host.prepare_tests)
-            or tool.folder in tests
-            or snapshot_paths(project, tool)
-        ]
-        for folder in () if tools else ownerless(project):
-            hint = "move them into the folder that `kilnfmt snapshot` now writes to, or delete them"
-            problem = Problem("", folder, "no tool is here for these snapshots", hint)
-            gone = Artifact("", None, basename(folder), folder, {}, {}, problems=(problem,))
-            suites.append(Suite(status, gone, None))
+        status = Status(project)
+        suites += _suites_in(status, wanted)
+        if not tools:
+            suites += [_orphaned_suite(status, folder) for folder in orphaned_folders(project)]
     return suites
+
+
+def _suites_in(status: Status, wanted: set[tuple[int, str]]) -> list[Suite]:
+    project = status.project
+    host = run_support(project)
+    tests = status.derived(_tests_by_folder)
+    suites = []
+    for tool in project.artifacts:
+        if tool.kind not in host.kinds or (id(project), tool.folder or tool.key) not in wanted:
+            continue
+        # A folder that cannot be listed may hold tests, and so must not pass unseen.
+        may_hide_tests = tool.folder is None and host.prepare_tests
+        if may_hide_tests or tool.folder in tests or snapshot_paths(project, tool):
+            suites.append(Suite(status, tool, tests.get(tool.folder)))
+    return suites
+
+
+def _orphaned_suite(status: Status, folder: str) -> Suite:
+    """One that fails, for snapshots whose tool is gone."""
+    hint = "move them into the folder that `kilnfmt snapshot` now writes to, or delete them"
+    problem = Problem("", folder, "no tool is here for these snapshots", hint)
+    return Suite(status, Artifact("", None, basename(folder), folder, {}, {}, problems=(problem,)), None)
 
 
 def _tests_by_folder(status: Status) -> dict[str | None, Artifact]:
@@ -145,27 +156,36 @@ def run_suites(
 
 
 def _run_suite(suite: Suite, request: Request, keyword: str | None, stop: Event) -> Suite:
-    (status, tool, tests), runner = suite[:3], request.runner
-    paths = [
-        path for path in snapshot_paths(status.project, tool) if not keyword or keyword in basename(path)
-    ]
-    cases = []
+    paths = snapshot_paths(suite.status.project, suite.tool)
+    if keyword:
+        paths = [path for path in paths if keyword in basename(path)]
     try:
-        for artifact in filter(None, (tool, tests)):
-            require_readable(artifact)
-        if runner.sandbox is None:
-            pass_gate(status, tests or tool)
-        prepare = run_support(status.project).prepare_tests
-        if prepare and (job := prepare(status.project, tool, tests, keyword)):
-            job = job._replace(on_disk=code_on_disk(status.project, [tests or tool, tool]))
-            cases += _run_tests(job, basename((tests or tool).path), runner, stop)
+        cases = _test_cases(suite, request.runner, keyword, stop)
     except NotApproved as refusal:
         return suite._replace(cases=[Case("approval", "error", details=str(refusal))], refusal=refusal)
     except (CallRefused, Unreadable) as refusal:
         return suite._replace(cases=[Case("loading", "error", details=str(refusal))])
-    cases += [_snapshot_case(request, status, path, stop) for path in paths if not stop.is_set()]
-    cases = _with_advice(cases, runner.python or sys.executable)
-    return suite._replace(cases=_without_secrets(cases, request, tests or tool))
+    cases += [_snapshot_case(request, suite.status, path, stop) for path in paths if not stop.is_set()]
+    python = request.runner.python or sys.executable
+    cases = [_with_advice(case, python) for case in cases]
+    return suite._replace(cases=_without_secrets(cases, request, suite.tests or suite.tool))
+
+
+def _test_cases(suite: Suite, runner: Runner, keyword: str | None, stop: Event) -> list[Case]:
+    """Run its tests, if it has any. Either way, raises if the tool may not run or would not load."""
+    project = suite.status.project
+    require_readable(suite.tool)
+    if suite.tests:
+        require_readable(suite.tests)
+    start = suite.tests or suite.tool
+    if runner.sandbox is None:
+        pass_gate(suite.status, start)
+    prepare = run_support(project).prepare_tests
+    job = prepare(project, suite.tool, suite.tests, keyword) if prepare else None
+    if job is None:
+        return []
+    job = job._replace(on_disk=code_on_disk(project, [start, suite.tool]))
+    return _run_tests(job, basename(start.path), runner, stop)
 
 
 def _without_secrets(cases: list[Case], request: Request, tested: Artifact) -> list[Case]:
@@ -179,12 +199,13 @@ def _without_secrets(cases: list[Case], request: Request, tested: Artifact) -> l
 def _run_tests(job: Job, file: str, runner: Runner, stop: Event) -> list[Case]:
     """The program asks `[name]` as a test starts, and `[name, state, seconds, details]` as it ends."""
     cases: list[Case] = []
-    running = [file]
+    running = file
 
     def note(report: Any, _: Event) -> None:
+        nonlocal running
         match report:
             case [str(name)]:
-                running[0] = name
+                running = name
             case [str(name), state, float(seconds), str(details)] if state in STATES:
                 cases.append(Case(name, state, seconds, details))
 
@@ -195,13 +216,14 @@ def _run_tests(job: Job, file: str, runner: Runner, stop: Event) -> list[Case]:
             outcome.details,
             outcome.message or f"{job.label} reports a failure",
         )
-        cases.append(Case(running[0], "error", outcome.seconds, "\n".join(filter(None, parts))))
+        cases.append(Case(running, "error", outcome.seconds, "\n".join(filter(None, parts))))
     return cases
 
 
 def _snapshot_case(request: Request, status: Status, path: str, stop: Event) -> Case:
     """Only the user's own snapshots are replayed with the user's rights."""
-    name, tool = basename(path), request.artifact
+    name = basename(path)
+    tool = request.artifact
     try:
         recorded = read_snapshot(status.project, path)
     except KilnfmtError as error:
@@ -210,7 +232,8 @@ def _snapshot_case(request: Request, status: Status, path: str, stop: Event) -> 
         return _replay(request, status, name, recorded, stop)
     sandboxed = request.runner.sandboxed()
     if sandboxed is None:
-        case, reason = Case(name, "error"), NO_SANDBOX
+        case = Case(name, "error")
+        reason = NO_SANDBOX
         details = f"It was not run: {NOT_RECORDED_HERE}, and {NO_SANDBOX}."
     else:
         case = _replay(request._replace(runner=sandboxed), status, name, recorded, stop)
@@ -239,9 +262,7 @@ def _replay(request: Request, status: Status, name: str, recorded: Snapshot, sto
     return Case(name, "failed", outcome.seconds, "\n".join(filter(None, [*lines, advice])))
 
 
-def _with_advice(cases: Sequence[Case], python: str) -> list[Case]:
-    notes = (missing_module_note(case.details, python) if case.is_bad else None for case in cases)
-    return [
-        case._replace(details=f"{case.details}\n{note}") if note else case
-        for case, note in zip(cases, notes, strict=True)
-    ]
+def _with_advice(case: Case, python: str) -> Case:
+    if case.is_bad and (note := missing_module_note(case.details, python)):
+        return case._replace(details=f"{case.details}\n{note}")
+    return case

@@ -1,4 +1,4 @@
-"""Hold arguments against a schema that may have been written to hang whoever applies it."""
+"""Validate arguments, with a time limit: a schema may have been written to hang its validator."""
 
 from __future__ import annotations
 
@@ -65,8 +65,9 @@ def describe_parameters(schema: Any) -> str:
     if not properties or not isinstance(properties, dict):
         return "(no parameters)"
     required = schema["required"] if isinstance(schema.get("required"), list) else ()
-    return ", ".join(
-        f"{name}: {part.get('type', 'any') if isinstance(part, dict) else 'any'} "
-        f"({'required' if name in required else 'optional'})"
-        for name, part in properties.items()
-    )
+    described = []
+    for name, part in properties.items():
+        kind = part.get("type", "any") if isinstance(part, dict) else "any"
+        need = "required" if name in required else "optional"
+        described.append(f"{name}: {kind} ({need})")
+    return ", ".join(described)

@@ -1,7 +1,7 @@
 """Put the gate into the kiln-ai library, in the process that uses it.
 
 Each function through which kiln-ai runs a project's code, or starts or calls its servers, is wrapped. The
-wrapper judges kiln-ai's object by what it holds now, whatever its file has come to say. If kiln-ai's source
+wrapper checks kiln-ai's object by what it holds now, whatever its file has come to say. If kiln-ai's source
 has a way to run code that is not wrapped, `guard` refuses.
 """
 
@@ -36,7 +36,7 @@ from kilnfmt.trust.status import Status
 
 _TESTED_WITH = "1.2.0"
 _installing = Lock()
-_judged_code: ContextVar[str | None] = ContextVar("judged_code", default=None)
+_checked_code: ContextVar[str | None] = ContextVar("judged_code", default=None)
 
 Fields = dict[str, Any]
 
@@ -75,8 +75,8 @@ class _Entry(NamedTuple):
     name: str
     parameters: tuple[str, ...]
     """Its first ones."""
-    judge: Callable[..., str | None] | None = None
-    """Takes those, and returns the code that may now run. None for a function that leads to a judged one."""
+    check: Callable[..., str | None] | None = None
+    """Takes those, and returns the code that may now run. None for a function that leads to a checked one."""
 
 
 def guard() -> None:
@@ -88,11 +88,13 @@ def guard() -> None:
         entries = _entries()
         unknown = [f"{e.owner.__name__}.{e.name} is not as expected" for e in entries if not _is_as_known(e)]
         spec = find_spec("kiln_ai")
-        if unknown := unknown or differences(Path((spec and spec.origin) or "").parent):
+        if not unknown:
+            unknown = differences(Path((spec and spec.origin) or "").parent)
+        if unknown:
             raise _unrecognised(first_few(unknown, 3))
         for entry in entries:
-            if entry.judge and not hasattr(getattr(entry.owner, entry.name), "_is_guarded"):
-                setattr(entry.owner, entry.name, _guarded(entry, entry.judge))
+            if entry.check and not hasattr(getattr(entry.owner, entry.name), "_is_guarded"):
+                setattr(entry.owner, entry.name, _guarded(entry, entry.check))
 
 
 def _entries() -> list[_Entry]:
@@ -108,17 +110,17 @@ def _entries() -> list[_Entry]:
     server = ("self", "tool_server")
     return [
         _Entry(PythonCodeTool, "run", ("self",)),
-        _Entry(PythonCodeTool, "_invoke", ("self",), _judge_tool),
-        _Entry(CodeEvalAdapter, "evaluate", ("self",), _judge_scorer),
+        _Entry(PythonCodeTool, "_invoke", ("self",), _check_tool),
+        _Entry(CodeEvalAdapter, "evaluate", ("self",), _check_judge),
         _Entry(sandbox_bridge, "run_bridged_child", ("target", "args")),
-        _Entry(sandbox_bridge, "_pump", ("target", "args"), _judge_child),
-        _Entry(KilnTaskTool, "run", ("self",), lambda tool: _judge_server(None, tool._tool_server_model)),
+        _Entry(sandbox_bridge, "_pump", ("target", "args"), _check_child),
+        _Entry(KilnTaskTool, "run", ("self",), lambda tool: _check_server(None, tool._tool_server_model)),
         _Entry(MCPServerTool, "run", ("self",)),
         _Entry(MCPSessionManager, "mcp_client", server),
         # Every call to a server's tool asks for its session, though it may be running already.
-        _Entry(MCPSessionManager, "get_or_create_session", server, _judge_server),
-        _Entry(MCPSessionManager, "_prepare_local_params", server, _judge_server),
-        _Entry(MCPSessionManager, "_prepare_remote_params", server, _judge_server),
+        _Entry(MCPSessionManager, "get_or_create_session", server, _check_server),
+        _Entry(MCPSessionManager, "_prepare_local_params", server, _check_server),
+        _Entry(MCPSessionManager, "_prepare_remote_params", server, _check_server),
     ]
 
 
@@ -128,51 +130,51 @@ def _is_as_known(entry: _Entry) -> bool:
     return tuple(names[: len(entry.parameters)]) == entry.parameters
 
 
-def _guarded(entry: _Entry, judge: Callable[..., str | None]) -> Callable[..., Any]:
-    """Nothing is awaited between the judgement and Kiln's use of the object, so no task can change it."""
+def _guarded(entry: _Entry, check: Callable[..., str | None]) -> Callable[..., Any]:
+    """Nothing is awaited between the check and Kiln's use of the object, so no task can change it."""
     original = getattr(entry.owner, entry.name)
 
-    def judged(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+    def checked(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
         given = kwargs | dict(zip(entry.parameters, args, strict=False))
-        return judge(*(given[name] for name in entry.parameters))
+        return check(*(given[name] for name in entry.parameters))
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        judged(args, kwargs)
+        checked(args, kwargs)
         return original(*args, **kwargs)
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        token = _judged_code.set(judged(args, kwargs))
+        token = _checked_code.set(checked(args, kwargs))
         try:
             return await original(*args, **kwargs)
         finally:
-            _judged_code.reset(token)
+            _checked_code.reset(token)
 
     wrapper = wraps(original)(awaited if inspect.iscoroutinefunction(original) else plain)
     vars(wrapper)["_is_guarded"] = True
     return wrapper
 
 
-def _judge_tool(tool: Any) -> str:
+def _check_tool(tool: Any) -> str:
     code: str = tool._code_tool.code
-    require_approved_object("code_tool", tool._code_tool, tool._project)
+    _require_approved_object("code_tool", tool._code_tool, tool._project)
     return code
 
 
-def _judge_scorer(adapter: Any) -> str:
+def _check_judge(adapter: Any) -> str:
     # The adapter runs the properties that its config had when it was made.
     config = adapter.eval_config.model_copy(update={"properties": adapter.properties})
     code: str = config.properties.code
-    require_approved_object("code_judge", config)
+    _require_approved_object("code_judge", config)
     return code
 
 
-def _judge_server(_manager: Any, server: Any) -> None:
-    require_approved_object(SERVER, server)
+def _check_server(_manager: Any, server: Any) -> None:
+    _require_approved_object(SERVER, server)
 
 
-def _judge_child(_target: Any, args: tuple[Any, ...]) -> None:
+def _check_child(_target: Any, args: tuple[Any, ...]) -> None:
     """Every child process starts here, so this stops code that has come by a way round the others."""
-    if (code := _judged_code.get()) is None or args[:1] != (code,):
+    if (code := _checked_code.get()) is None or args[:1] != (code,):
         message = "kiln-ai was about to run code that is not that of an approved tool or judge"
         raise KilnfmtError(message, "run it through PythonCodeTool or CodeEvalAdapter")
 
@@ -182,7 +184,7 @@ def _unrecognised(cause: str) -> KilnfmtError:
     return KilnfmtError(message, f"install kiln-ai {_TESTED_WITH}, or upgrade kilnfmt")
 
 
-def require_approved_object(kind: str, model: Any, project: Any = None) -> None:
+def _require_approved_object(kind: str, model: Any, project: Any = None) -> None:
     """Raise `NotApproved` unless `model`, and all that it can reach, are approved.
 
     `project` is kiln-ai's, and says whose approvals count for a model that belongs to none.
@@ -196,10 +198,12 @@ def require_approved_object(kind: str, model: Any, project: Any = None) -> None:
             written = _as_written(version, model.name)
             loaded = type(model).model_validate(deepcopy(written), context={"loading_from_file": True})
             if digest_of(_artifact(kind, _fields_of(loaded))) == digest_of(given):
-                fields, given = written, _artifact(kind, written)
+                fields = written
+                given = _artifact(kind, written)
                 break
-    artifact = next((each for each in saved if digest_of(each) == digest_of(given)), None)
-    if artifact is None:
+    if same := [each for each in saved if digest_of(each) == digest_of(given)]:
+        artifact = same[0]
+    else:
         path = saved[0].path if saved else _UNSAVED[kind]
         status = Status(_with_file(status.project, path, fields))
         artifact = next(each for each in status.project.artifacts if each.path == path)
@@ -229,8 +233,10 @@ def _as_written(version: Version, name: str) -> Fields:
     """A file that has this version, with its code inline."""
     fields = {**version.behaviour, "name": name}
     for code in version.code.values():
-        is_judge = version.kind == "code_judge"
-        fields |= {"properties": fields["properties"] | {"code": code}} if is_judge else {"code": code}
+        if version.kind == "code_judge":
+            fields["properties"] = fields["properties"] | {"code": code}
+        else:
+            fields["code"] = code
     return fields
 
 
@@ -252,12 +258,13 @@ def _root_of(model: Any, project: Any) -> str:
 
 def differences(package: Path) -> list[str]:
     """How the calls in kiln-ai's source differ from those that are known."""
-    found = {
-        pair
-        for path in package.rglob("*.py")
-        if not path.name.startswith(("test_", "conftest.")) and _MAY_CALL.search(text := path.read_bytes())
-        for pair in _calls(ast.parse(text), "")
-    }
+    found: set[tuple[str, str]] = set()
+    for path in package.rglob("*.py"):
+        if path.name.startswith(("test_", "conftest.")):
+            continue
+        text = path.read_bytes()
+        if _MAY_CALL.search(text):
+            found.update(_calls(ast.parse(text), ""))
     known = {(caller, callee) for callee, callers in _STARTERS.items() for caller in callers}
     return [
         *(f"{caller or 'a module'} calls {callee}" for caller, callee in sorted(found - known)),

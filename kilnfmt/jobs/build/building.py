@@ -30,8 +30,8 @@ from kilnfmt.run.runner import runner_for
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.build.endpoint import Endpoint
-    from kilnfmt.jobs.build.trial import Bench, Trial
-    from kilnfmt.jobs.build.user import BuildUser
+    from kilnfmt.jobs.build.trial import Trial, Workbench
+    from kilnfmt.jobs.build.user import BuildUser, Consent
 
 
 class Built(NamedTuple):
@@ -69,13 +69,12 @@ def build_tool(
             "the builder's packages are missing", "install kilnfmt with its extra, kilnfmt[builder]"
         )
     from kilnfmt.jobs.build.dialogue import Dialogue
-    from kilnfmt.jobs.build.drafts import require_name_free
     from kilnfmt.jobs.build.endpoint import Endpoint
-    from kilnfmt.jobs.build.instructions import callees_in, instructions, most_fitting
-    from kilnfmt.jobs.build.trial import Bench
+    from kilnfmt.jobs.build.instructions import instructions, most_relevant
     from kilnfmt.jobs.build.user import BuildUser, Consent
 
-    user, request = user or BuildUser(), (description or "").strip().encode(errors="replace").decode()
+    user = user or BuildUser()
+    request = (description or "").strip().encode(errors="replace").decode()
     chosen = {"model": model, "base_url": base_url, "name": name}
     if resume is None:
         conversation = _started(project, request, format or KILN.name, chosen)
@@ -83,41 +82,54 @@ def build_tool(
         conversation = _resumed(resume, format, chosen)
     endpoint = Endpoint(conversation.model, conversation.base_url, request_timeout)
     conversation.description = endpoint.without_key(conversation.description)
-    root, host = conversation.project, next(each for each in FORMATS if each.name == conversation.format)
-    require_editable(root)
-    bench = Bench(
-        root,
-        host,
-        {},
-        runner_for(sandbox=True, python=python),
-        FINISHING,
-        Consent(user, allow, network).is_given,
-    )
-    before = bench.project()
-    bench = bench._replace(callees=callees_in(before) if host is KILN else {})
-    for callee in (callee for callee in allow if callee not in bench.callees):
-        hint = did_you_mean(callee, bench.callees) or "give the function name of an approved Kiln tool"
-        raise KilnfmtError(f"`{callee}` is not a tool that the new one could call", hint)
-    if conversation.name is not None:
-        require_name_free(bench, before, conversation.name)
-    # Without one no draft can pass, which is best known before a request has been paid for.
-    bench.runner.at(root).require_sandbox()
-    told = most_fitting(bench.callees, f"{conversation.description} {request}", allow)
-    if not user.may_send(_notice(endpoint, host.title, len(told), is_resumed=resume is not None)):
+    bench = _workbench(conversation, python, allow, Consent(user, allow, network))
+    callees = most_relevant(bench.callees, f"{conversation.description} {request}", allow)
+    if not user.may_send(_notice(endpoint, bench.host.title, len(callees), is_resumed=resume is not None)):
         return Built(conversation)
-    dialogue = Dialogue(conversation, endpoint, instructions(host, told, conversation.name), bench, user)
+    system_prompt = instructions(bench.host, callees, conversation.name)
+    dialogue = Dialogue(conversation, endpoint, system_prompt, bench, user)
     user.begins(conversation)
     if not (dialogue.run(request, rounds) and dialogue.trial):
         return Built(conversation, dialogue.trial)
     outcome = _save(bench, dialogue.trial)
-    conversation.state, conversation.saved_as = "complete", outcome.function_name
+    conversation.state = "complete"
+    conversation.saved_as = outcome.function_name
     save_conversation(conversation)
     return Built(conversation, dialogue.trial, outcome)
 
 
+def _workbench(
+    conversation: Conversation,
+    python: str | os.PathLike[str] | None,
+    allow: Collection[str],
+    consent: Consent,
+) -> Workbench:
+    """Raises for whatever would keep every draft from passing, before a request has been paid for."""
+    from kilnfmt.jobs.build.drafts import require_name_free
+    from kilnfmt.jobs.build.instructions import callees_in
+    from kilnfmt.jobs.build.trial import Workbench
+
+    root = conversation.project
+    host = next(each for each in FORMATS if each.name == conversation.format)
+    require_editable(root)
+    bench = Workbench(root, host, {}, runner_for(sandbox=True, python=python), FINISHING, consent.is_given)
+    project = bench.project()
+    if host is KILN:
+        bench = bench._replace(callees=callees_in(project))
+    for callee in allow:
+        if callee not in bench.callees:
+            hint = did_you_mean(callee, bench.callees) or "give the function name of an approved Kiln tool"
+            raise KilnfmtError(f"`{callee}` is not a tool that the new one could call", hint)
+    if conversation.name is not None:
+        require_name_free(bench, project, conversation.name)
+    bench.runner.at(root).require_sandbox()
+    return bench
+
+
 def list_builds() -> list[Conversation | KilnfmtError]:
     """The conversations on this machine, the latest first. Before them, an error for each that is damaged."""
-    found, troubles = [], []
+    found = []
+    troubles = []
     for id in conversation_ids():
         try:
             found.append(load_conversation(id))
@@ -175,7 +187,7 @@ def _notice(endpoint: Endpoint, host: str, tools: int, *, is_resumed: bool) -> s
     return "\n".join([*lines, "No code of the project is sent."])
 
 
-def _save(bench: Bench, trial: Trial) -> Outcome:
+def _save(bench: Workbench, trial: Trial) -> Outcome:
     assert trial.tool
     if trial.export is None:
         return add_unapproved(Path(bench.root), trial.tool, trial.tests)

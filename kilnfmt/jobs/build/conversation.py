@@ -19,7 +19,8 @@ from kilnfmt.trees.folder import FolderTree
 VERSION = 1
 _ID = "[0-9a-f]{8}"
 # Far outside these, a time cannot be turned into local time.
-_EARLIEST, _LATEST = datetime(1971, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
+_EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
+_LATEST = datetime(3000, 1, 1, tzinfo=UTC)
 
 
 class Message(BaseModel):
@@ -63,7 +64,8 @@ class Conversation(BaseModel):
 
 def add_message(conversation: Conversation, role: Literal["user", "assistant"], text: str) -> None:
     """Many chat templates insist that the two take turns, so one side's messages in a row are joined."""
-    messages, text = conversation.messages, text.encode(errors="replace").decode()
+    messages = conversation.messages
+    text = text.encode(errors="replace").decode()
     if messages and messages[-1].role == role:
         text = f"{messages.pop().content}\n\n{text}"
     messages.append(Message(role=role, content=text))

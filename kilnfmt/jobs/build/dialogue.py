@@ -13,7 +13,7 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.jobs.build.conversation import Conversation, Draft, add_message, save_conversation
 from kilnfmt.jobs.build.drafts import try_draft
 from kilnfmt.jobs.build.endpoint import Endpoint, Reply
-from kilnfmt.jobs.build.trial import Bench, Trial, report
+from kilnfmt.jobs.build.trial import Trial, Workbench, report
 from kilnfmt.jobs.build.user import BuildUser
 from kilnfmt.trees.folder import FolderTree
 
@@ -36,10 +36,18 @@ class Dialogue:
     """The conversation is saved after every step, so whatever ends this one, it can be resumed."""
 
     def __init__(
-        self, conversation: Conversation, endpoint: Endpoint, instructions: str, bench: Bench, user: BuildUser
+        self,
+        conversation: Conversation,
+        endpoint: Endpoint,
+        instructions: str,
+        bench: Workbench,
+        user: BuildUser,
     ) -> None:
-        self._conversation, self._endpoint, self._instructions = conversation, endpoint, instructions
-        self._bench, self._user = bench, user
+        self._conversation = conversation
+        self._endpoint = endpoint
+        self._instructions = instructions
+        self._bench = bench
+        self._user = user
         self.trial: Trial | None = None
         """That of the latest draft."""
         self._report = ""
@@ -49,51 +57,54 @@ class Dialogue:
         """Whether `trial` is to be saved. Each of the user's requests may take `rounds` replies."""
         # A draft that was left failing may pass now, with a consent or a package that it lacked.
         if self._conversation.messages and not self._conversation.is_models_turn:
-            self._try()
+            self._try_draft()
         # Given a bare description, a small model does the job itself instead of writing a tool for it.
-        self._draft(request if self._conversation.messages else _FIRST + request, rounds)
+        self._ask_model(request if self._conversation.messages else _FIRST + request, rounds)
         while True:
             action, request = self._user.decides(self.trial)
             if action == "change":
-                self._draft(request, rounds)
+                self._ask_model(request, rounds)
             elif action == "edit":
                 self._edit()
             else:
                 return action == "save" and self.trial is not None and self.trial.passed
 
-    def _draft(self, request: str, rounds: int) -> None:
+    def _ask_model(self, request: str, rounds: int) -> None:
         conversation = self._conversation
         for number in range(1, rounds + 1):
             if not (request or self._report or conversation.is_models_turn):
                 return
             draft = conversation.draft
-            edits = [_EDITED, fenced(draft.code, "python"), fenced(draft.tests, "python")] * draft.is_edited
-            conversation.draft = draft.model_copy(update={"is_edited": False})
-            self._say(*edits, self._report, request)
+            edits = []
+            if draft.is_edited:
+                edits = [_EDITED, fenced(draft.code, "python"), fenced(draft.tests, "python")]
+                conversation.draft = draft.model_copy(update={"is_edited": False})
+            self._tell_model(*edits, self._report, request)
             self._report = request = ""
             self._user.waits(number, rounds)
-            self._hear(self._endpoint.reply(self._instructions, conversation.messages))
+            self._handle_reply(self._endpoint.reply(self._instructions, conversation.messages))
 
-    def _say(self, *texts: str) -> None:
+    def _tell_model(self, *texts: str) -> None:
         for text in filter(None, texts):
             add_message(self._conversation, "user", self._endpoint.without_key(text))
         save_conversation(self._conversation)
 
-    def _hear(self, reply: Reply) -> None:
+    def _handle_reply(self, reply: Reply) -> None:
         conversation = self._conversation
         # Half a file may well parse and pass. It would also crowd the next reply out.
         add_message(conversation, "assistant", "(cut off)" if reply.is_cut_off else reply.text or "(empty)")
         if reply.is_cut_off:
             self._user.hears("The reply was cut off at a limit on its length.")
-            self._say(_CUT_OFF)
+            self._tell_model(_CUT_OFF)
         elif draft := draft_in(conversation.messages[-1].content, conversation.draft):
             conversation.draft = draft
-            self._try()
+            self._try_draft()
         else:
             self._user.hears(f"The reply has no code:\n{reply.text[:2000]}")
-            self._say(("?" in reply.text and self._user.answers(reply.text)) or _NO_CODE)
+            answer = self._user.answers(reply.text) if "?" in reply.text else None
+            self._tell_model(answer or _NO_CODE)
 
-    def _try(self) -> None:
+    def _try_draft(self) -> None:
         conversation = self._conversation
         save_conversation(conversation)
         self.trial = try_draft(self._bench, conversation.draft, conversation.name, conversation.description)
@@ -116,7 +127,7 @@ class Dialogue:
         code, tests = (self._endpoint.without_key(text).replace("\r\n", "\n") for text in saved)
         if [code, tests] != list(texts.values()):
             self._conversation.draft = Draft(code=code, tests=tests, name=draft.name, is_edited=True)
-            self._try()
+            self._try_draft()
 
 
 def draft_in(reply: str, earlier: Draft) -> Draft | None:
@@ -124,15 +135,9 @@ def draft_in(reply: str, earlier: Draft) -> Draft | None:
     reply = "\n".join(split_lines(reply))
     # Local servers pass on what a reasoning model has thought, with any code that it tried there.
     answer = reply.rpartition("</think>")[2] if reply.lstrip().startswith("<think>") else reply
-    blocks = [
-        token.content
-        for token in MarkdownIt("commonmark").disable("html_block").parse(answer)
-        if token.type == "fence" and re.split(r"[\s:]", token.info.strip().lower())[0] in _LANGUAGES
-    ]
-    tests = [block for block in blocks if _TESTS.search(block) and not _RUN.search(block)]
-    tests = [block for block in tests if _FUNCTION.search(block)] or tests
-    others = [block for block in blocks if _FUNCTION.search(block) and block not in tests]
-    tools = list(filter(_RUN.search, others)) or others
+    blocks = _python_blocks(answer)
+    tests = _test_blocks(blocks)
+    tools = _tool_blocks([block for block in blocks if block not in tests])
     if not (tools or tests):
         return None
     named = _NAME.search(answer)
@@ -141,3 +146,24 @@ def draft_in(reply: str, earlier: Draft) -> Draft | None:
         tests=tests[-1] if tests else earlier.tests,
         name=named[1].lower() if named else earlier.name,
     )
+
+
+def _python_blocks(markdown: str) -> list[str]:
+    blocks = []
+    for token in MarkdownIt("commonmark").disable("html_block").parse(markdown):
+        language = re.split(r"[\s:]", token.info.strip().lower())[0]
+        if token.type == "fence" and language in _LANGUAGES:
+            blocks.append(token.content)
+    return blocks
+
+
+def _test_blocks(blocks: list[str]) -> list[str]:
+    """One that only imports the tool is more likely a demo, and counts only if there is no other."""
+    tests = [block for block in blocks if _TESTS.search(block) and not _RUN.search(block)]
+    return [block for block in tests if _FUNCTION.search(block)] or tests
+
+
+def _tool_blocks(blocks: list[str]) -> list[str]:
+    """Those that define `run`, or else those that define anything."""
+    defining = [block for block in blocks if _FUNCTION.search(block)]
+    return [block for block in defining if _RUN.search(block)] or defining

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from kilnfmt.check.checkers.session import CheckSession
@@ -10,7 +10,7 @@ from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.convert.tool import Export, PortableTool, converter_of, snake_case
-from kilnfmt.core.finding import Finding
+from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
@@ -23,7 +23,7 @@ from kilnfmt.formats.kiln.write.project import tool_files
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.build.conversation import Draft
 from kilnfmt.jobs.build.limits import TESTS_SECONDS
-from kilnfmt.jobs.build.trial import Bench, Need, Trial
+from kilnfmt.jobs.build.trial import Need, Trial, Workbench
 from kilnfmt.jobs.write.from_function.adapting import for_kiln
 from kilnfmt.jobs.write.from_function.choosing import choose
 from kilnfmt.jobs.write.naming import require_free, title_of
@@ -31,6 +31,7 @@ from kilnfmt.jobs.write.new_in_kiln import kiln_tool
 from kilnfmt.jobs.write.signature import signature_of
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.rewriting import parsed
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import own_capabilities
 from kilnfmt.review.sentence import sentence
@@ -44,19 +45,16 @@ from kilnfmt.trust.status import Status
 _NAME_WORDS = 4
 
 
-def try_draft(bench: Bench, draft: Draft, name: str | None, request: str) -> Trial:
+def try_draft(bench: Workbench, draft: Draft, name: str | None, request: str) -> Trial:
     """`name` is the user's choice. Their `request` stands in for a name or a description that is missing."""
     code, test_code = bench.finishing.formatted([draft.code, draft.tests])
-    trial, before = Trial(code, test_code), bench.project()
+    trial = Trial(code, test_code)
+    before = bench.project()
     try:
-        trial = as_tool(bench, before, trial, name, draft.name, request)
+        trial = _as_tool(bench, before, trial, name, draft.name, request)
     except KilnfmtError as fault:
         return trial._replace(faults=[str(fault)])
-    assert trial.tool
-    folder = f"{layout.TOOLS_FOLDER}/{trial.tool.id} - {trial.tool.name}"
-    files = tool_files(trial.tool) | {layout.TOOL_TESTS: trial.tests.encode()}
-    project = read_kiln(OverlayTree(before.tree, {f"{folder}/{file}": data for file, data in files.items()}))
-    tool, tests = (artifact for artifact in project.artifacts if artifact.folder == folder)
+    project, tool, tests = _with_draft(before, trial)
     exported = _read_export(trial.export)
     trial = trial._replace(
         capabilities=sentence(own_capabilities(project, tool)),
@@ -65,18 +63,32 @@ def try_draft(bench: Bench, draft: Draft, name: str | None, request: str) -> Tri
     if trial.errors:
         return trial
     needs = [*map(Need, trial.calls), *_network_need(project, tool, tests, exported)]
-    if refused := next((need for need in needs if not bench.consents(trial, need)), None):
-        return trial._replace(faults=[f"the user has not allowed it to {refused}"])
-    walls = Sandbox(network=any(need.callee is None for need in needs))
-    runner = bench.runner._replace(sandbox=walls, timeout=TESTS_SECONDS).at(bench.root)
+    for need in needs:
+        if not bench.consents(trial, need):
+            return trial._replace(faults=[f"the user has not allowed it to {need}"])
+    sandbox = Sandbox(network=any(need.callee is None for need in needs))
+    runner = bench.runner._replace(sandbox=sandbox, timeout=TESTS_SECONDS).at(bench.root)
     (suite,) = run_suites([Suite(Status(project), tool, tests)], runner, bench.finishing.options_of)
-    is_idle = all(case.state == "skipped" for case in suite.cases)
-    return trial._replace(cases=suite.cases, faults=["no test has run"] * is_idle)
+    if all(case.state == "skipped" for case in suite.cases):
+        return trial._replace(cases=suite.cases, faults=["no test has run"])
+    return trial._replace(cases=suite.cases, faults=[])
+
+
+def _with_draft(before: Project, trial: Trial) -> tuple[Project, Artifact, Artifact]:
+    """The project as it would be once the draft is saved, and in it the new tool and its tests."""
+    assert trial.tool
+    folder = f"{layout.TOOLS_FOLDER}/{trial.tool.id} - {trial.tool.name}"
+    files = tool_files(trial.tool) | {layout.TOOL_TESTS: trial.tests.encode()}
+    project = read_kiln(OverlayTree(before.tree, {f"{folder}/{file}": data for file, data in files.items()}))
+    tool, tests = (artifact for artifact in project.artifacts if artifact.folder == folder)
+    return project, tool, tests
 
 
 def _read_export(export: Export | None) -> list[Project]:
-    files = {os.path.basename(path): text.encode() for path, text in (export.files if export else {}).items()}
-    return find_projects(MemoryTree(files)) if files else []
+    if not (export and export.files):
+        return []
+    files = {os.path.basename(path): text.encode() for path, text in export.files.items()}
+    return find_projects(MemoryTree(files))
 
 
 def _findings(project: Project, parts: Sequence[Artifact], exported: Sequence[Project]) -> list[Finding]:
@@ -87,15 +99,19 @@ def _findings(project: Project, parts: Sequence[Artifact], exported: Sequence[Pr
             python_version=chosen.python_version, packages=chosen.packages, ruff_select=chosen.ruff_select
         )
         verdicts = check([project], session, settings, only=lambda _, a: any(a is part for part in parts))
-        found = [finding for verdict in verdicts for finding in verdict.findings]
+        found = _findings_in(verdicts)
         if exported:
             # Kiln's warnings are about Kiln. Its errors come first, being in code that the model knows.
-            found = [finding for finding in found if finding.severity == "error"] or [
-                finding for verdict in check(exported, session, settings) for finding in verdict.findings
-            ]
-    for failure in (finding for finding in found if finding.rule == "check-failed"):
-        raise KilnfmtError(f"the draft could not be checked: {failure.message}", failure.hint)
+            errors = [finding for finding in found if finding.severity == "error"]
+            found = errors or _findings_in(check(exported, session, settings))
+    for finding in found:
+        if finding.rule == "check-failed":
+            raise KilnfmtError(f"the draft could not be checked: {finding.message}", finding.hint)
     return [finding._replace(path=basename(finding.path)) for finding in found]
+
+
+def _findings_in(verdicts: Iterable[Verdict]) -> list[Finding]:
+    return [finding for verdict in verdicts for finding in verdict.findings]
 
 
 def _network_need(
@@ -104,14 +120,38 @@ def _network_need(
     """Code that reaches for the network unseen finds none in the sandbox."""
     own = own_capabilities(project, tool)
     is_set = any(artifact.behaviour.get("network") for other in exported for artifact in other.artifacts)
-    named = (c.words or c.detail for c in (*own, *own_capabilities(project, tests)) if c.kind == facts.HOST)
-    return [Need(None, tuple(sorted(set(named))))] if is_set or any(c.kind == NETWORK for c in own) else []
+    if not is_set and not any(capability.kind == NETWORK for capability in own):
+        return []
+    capabilities = [*own, *own_capabilities(project, tests)]
+    hosts = {each.words or each.detail for each in capabilities if each.kind == facts.HOST}
+    return [Need(None, tuple(sorted(hosts)))]
 
 
-def as_tool(
-    bench: Bench, project: Project, trial: Trial, name: str | None, proposed: str | None, request: str
+def _as_tool(
+    bench: Workbench, project: Project, trial: Trial, name: str | None, proposed: str | None, request: str
 ) -> Trial:
     """Raises with whatever keeps the draft from being a tool."""
+    code = _parsed_draft(trial)
+    function = _entry_function(code, name or proposed)
+    place = f"{layout.TOOL_CODE}:{function.lineno}"
+    signature = signature_of(code, function, place)
+    (text,) = bench.finishing.formatted([for_kiln(code, function, signature.not_plain, place)[0]])
+    calls = _callee_names(bench, parsed(text))
+    if not name:
+        own_name = None if function.name == "run" else function.name
+        name = _free_name(bench, project, proposed or own_name or " ".join(request.split()[:_NAME_WORDS]))
+    description = signature.description or request
+    schema = for_all_providers(signature.schema)[0]
+    allowlist = [bench.callees[callee].call for callee in calls]
+    tool = kiln_tool(title_of(name), name, description, schema, text, allowlist)
+    export = _export(bench, PortableTool(name, description, schema, text))
+    # The function is now called `run`.
+    tests = re.sub(rf"(?<![\w\"']){function.name}\b", "run", trial.tests)
+    return Trial(text, tests, name, description, schema, calls, tool=tool, export=export)
+
+
+def _parsed_draft(trial: Trial) -> PythonCode:
+    """The tool's code. Raises if that or the tests are missing."""
     if not trial.code.strip():
         raise KilnfmtError("there is no block of Python with the tool")
     if not re.search(r"\btool\b", trial.tests):
@@ -120,32 +160,29 @@ def as_tool(
     code = PythonCode(Source(layout.TOOL_CODE, layout.TOOL_CODE, trial.code))
     if code.fault:
         raise KilnfmtError(f"{layout.TOOL_CODE}:{code.fault.line}: {code.fault.message}")
-    try:
-        function = choose(code, None, "run" if code.top_level("run") else name or proposed)
-    except KilnfmtError:
-        function = None
-    if function is None or function not in code.module.body:
-        raise KilnfmtError("the tool has no function `run` at its top level")
-    place = f"{layout.TOOL_CODE}:{function.lineno}"
-    signature = signature_of(code, function, place)
-    (text,) = bench.finishing.formatted([for_kiln(code, function, signature.not_plain, place)[0]])
-    adapted = parsed(text)
-    calls = sorted({use.name for use in uses_in(adapted, ())})
-    for callee in (callee for callee in calls if callee not in bench.callees):
-        raise KilnfmtError(f"`{callee}` is not among the tools that it may call")
-    if names_are_computed(adapted):
+    return code
+
+
+def _entry_function(code: PythonCode, name: str | None) -> Function:
+    """`run`, or else the function that the model has named after the tool."""
+    with suppress(KilnfmtError):
+        function = choose(code, None, "run" if code.top_level("run") else name)
+        if function in code.module.body:
+            return function
+    raise KilnfmtError("the tool has no function `run` at its top level")
+
+
+def _callee_names(bench: Workbench, code: PythonCode) -> list[str]:
+    names = sorted({use.name for use in uses_in(code, ())})
+    for name in names:
+        if name not in bench.callees:
+            raise KilnfmtError(f"`{name}` is not among the tools that it may call")
+    if names_are_computed(code):
         raise KilnfmtError("each tool that it calls must be named in the code, as `tools.NAME`")
-    own = None if function.name == "run" else function.name
-    name = name or _free_name(bench, project, proposed or own or " ".join(request.split()[:_NAME_WORDS]))
-    told, schema = signature.description or request, for_all_providers(signature.schema)[0]
-    tool = kiln_tool(title_of(name), name, told, schema, text, [bench.callees[c].call for c in calls])
-    export = _export(bench, PortableTool(name, told, schema, text))
-    # The function is now called `run`.
-    tests = re.sub(rf"(?<![\w\"']){function.name}\b", "run", trial.tests)
-    return Trial(text, tests, name, told, schema, calls, tool=tool, export=export)
+    return names
 
 
-def require_name_free(bench: Bench, project: Project, name: str) -> None:
+def require_name_free(bench: Workbench, project: Project, name: str) -> None:
     hint = "give another function name with --name"
     try:
         require_free(project, name)
@@ -159,7 +196,7 @@ def require_name_free(bench: Bench, project: Project, name: str) -> None:
             raise KilnfmtError(f"{path} exists already", hint)
 
 
-def _free_name(bench: Bench, project: Project, words: str) -> str:
+def _free_name(bench: Workbench, project: Project, words: str) -> str:
     base = snake_case(words)[:60].rstrip("_") or "new_tool"
     for name in (base, *(f"{base}_{number}" for number in range(2, 100))):
         with suppress(KilnfmtError):
@@ -168,6 +205,6 @@ def _free_name(bench: Bench, project: Project, words: str) -> str:
     raise KilnfmtError(f"the name `{base}` is taken")
 
 
-def _export(bench: Bench, tool: PortableTool) -> Export | None:
+def _export(bench: Workbench, tool: PortableTool) -> Export | None:
     write = converter_of(bench.host).from_portable
     return write(tool, bench.root) if write and bench.host is not KILN else None

@@ -12,7 +12,8 @@ from kilnfmt.jobs.build.conversation import Message
 from kilnfmt.jobs.build.limits import RETRIES
 from kilnfmt.limits import CODE_BYTES
 
-KEY_VARIABLE, URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+KEY_VARIABLE = "OPENAI_API_KEY"
+URL_VARIABLE = "OPENAI_BASE_URL"
 _OPENAI_URL = "https://api.openai.com/v1"
 # All that a server gets which the key is not for. The SDK fills other headers from variables of its own.
 _PLAIN_HEADERS = (
@@ -39,7 +40,9 @@ class Reply(NamedTuple):
 class Endpoint:
     def __init__(self, model: str, url: str, seconds: float) -> None:
         _require_plain(url)
-        self.model, self.url, self._seconds = model, url, seconds
+        self.model = model
+        self.url = url
+        self._seconds = seconds
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         self._keys_server = _origin(os.environ.get(URL_VARIABLE, "").strip() or _OPENAI_URL)
         self.sends_key = bool(self._key) and _origin(url) == self._keys_server
@@ -55,7 +58,8 @@ class Endpoint:
         try:
             with self._client() as client:
                 choice = client.chat.completions.create(model=self.model, messages=sent).choices[0]
-            text, refusal = choice.message.content or "", getattr(choice.message, "refusal", None)
+            text = choice.message.content or ""
+            refusal = getattr(choice.message, "refusal", None)
             size = len(text.encode(errors="replace"))
         except openai.OpenAIError as error:
             raise self._explained(error) from None

@@ -1,4 +1,4 @@
-"""What the model is told before the user's first word."""
+"""The system prompt: the rules for a tool, and the tools that it may call."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +12,7 @@ from kilnfmt.jobs.build.limits import MOST_TOOLS
 from kilnfmt.run.validation import describe_parameters
 from kilnfmt.trust.status import Status
 
-_TOLD_LENGTH = 400
+_DESCRIPTION_LENGTH = 400
 
 _TASK = '''\
 You write one Python tool for an AI agent, and its pytest tests.
@@ -75,7 +75,8 @@ class Callee(NamedTuple):
 
 def callees_in(project: Project) -> dict[str, Callee]:
     """What a new tool could call, by name. The model is told of nothing that waits for approval."""
-    status, found = Status(project), {}
+    status = Status(project)
+    found = {}
     for name, call in callable_by_name(project).items():
         items = [status.item(artifact) for artifact in project.with_key(call.key or "")]
         if not any(item.needs_approval or item.held_up_by for item in items):
@@ -83,7 +84,7 @@ def callees_in(project: Project) -> dict[str, Callee]:
     return found
 
 
-def most_fitting(callees: Mapping[str, Callee], request: str, allowed: Collection[str]) -> list[Callee]:
+def most_relevant(callees: Mapping[str, Callee], request: str, allowed: Collection[str]) -> list[Callee]:
     """Those that the user has allowed, and then those that share most words with the request."""
 
     def words(text: str) -> set[str]:
@@ -98,15 +99,15 @@ def most_fitting(callees: Mapping[str, Callee], request: str, allowed: Collectio
 
 
 def instructions(host: AnyFormat, callees: Sequence[Callee], name: str | None) -> str:
-    task = _TASK + (f"\nThe tool's name is {name}. Its function is `run` all the same.\n" if name else "")
+    task = _TASK
+    if name:
+        task += f"\nThe tool's name is {name}. Its function is `run` all the same.\n"
     if host is not KILN:
         return task + _ALONE.format(host.title)
     return (task + _CALLING + "\n".join(map(_line, callees))).encode(errors="replace").decode()
 
 
 def _line(callee: Callee) -> str:
-    told, parameters = (
-        callee.description[:_TOLD_LENGTH],
-        describe_parameters(callee.call.schema)[:_TOLD_LENGTH],
-    )
-    return " ".join(f"- {callee.call.name}: {told} Takes {parameters}".split())
+    description = callee.description[:_DESCRIPTION_LENGTH]
+    parameters = describe_parameters(callee.call.schema)[:_DESCRIPTION_LENGTH]
+    return " ".join(f"- {callee.call.name}: {description} Takes {parameters}".split())

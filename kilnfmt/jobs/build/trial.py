@@ -16,7 +16,8 @@ from kilnfmt.run.testing import Case
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import MemoryTree
 
-_REPORTED, _DETAILS_LENGTH = 10, 2_000
+_REPORTED = 10
+_DETAILS_LENGTH = 2_000
 
 
 class Trial(NamedTuple):
@@ -61,7 +62,7 @@ class Need(NamedTuple):
         return f"use the network ({first_few(self.hosts, 20)})" if self.hosts else "use the network"
 
 
-class Bench(NamedTuple):
+class Workbench(NamedTuple):
     """Where drafts are tried."""
 
     root: str

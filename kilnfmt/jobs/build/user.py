@@ -46,7 +46,8 @@ class BuildUser:
 
 class Consent:
     def __init__(self, user: BuildUser, callees: Collection[str], network: bool) -> None:
-        self._user, self._network = user, network
+        self._user = user
+        self._network = network
         self._given = set(map(Need, callees))
 
     def is_given(self, trial: Trial, need: Need) -> bool:

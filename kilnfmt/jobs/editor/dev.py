@@ -45,9 +45,8 @@ def develop_tool(
     by returning True.
     """
     found, artifact = find_runnable(projects_for(project, [tool]), tool, to_call=True)
-    artifact = (
-        next(a for a in found.artifacts if a.folder == artifact.folder) if artifact.part_of else artifact
-    )
+    if artifact.part_of:  # Tests stand for their tool, which comes first in its folder.
+        artifact = next(each for each in found.artifacts if each.folder == artifact.folder)
     host_that_runs(found, artifact)
     require_editable(found.location or "")
     return _Session(found, artifact, runner_for(**how), idle).rounds(poll, stop or Event())
@@ -57,10 +56,15 @@ class _Session:
     def __init__(
         self, project: Project, tool: Artifact, runner: Runner, idle: Callable[[], object] | None
     ) -> None:
-        self._project, self._tool, self._runner, self._idle = project, tool, runner, idle
+        self._project = project
+        self._tool = tool
+        self._runner = runner
+        self._idle = idle
         self._files = _files_of(_parts_of(project, tool))
         self._shown: object = None
+        """The state or the error of the last round, so that an equal one is not shown again."""
         self._stubbed: object = None
+        """The metadata from which the stubs were last made."""
         self._checks: CheckSession | None = None
         self._readied = ExitStack()
         self._folders = {os.path.dirname(on_disk(project, tool.path))}
@@ -99,18 +103,16 @@ class _Session:
         return self._checks
 
     def _round(self) -> Iterator[Outcome | Suite]:
-        project, parts = self._read()
-        if not all(_files_of(parts).values()) or any(part.problems for part in parts):
-            time.sleep(_REFILL_SECONDS)
-            project, parts = self._read()
+        project, parts = self._read_once_saved()
         verdicts = check_around(project, parts, self._ready_checks())
-        status, tool, tests = Status(project), parts[0], parts[1] if len(parts) > 1 else None
+        status = Status(project)
+        tool = parts[0]
+        tests = parts[1] if len(parts) > 1 else None
         reached = reach(project, tests or tool)
-        self._tool, self._folders = tool, self._to_watch(status, tool, reached)
-        earlier, self._files = self._files, _files_of(parts)
-        changed = [path for path, data in self._files.items() if data != earlier.get(path)]
-        snapshots = {path: project.tree.read(path) for path in snapshot_paths(project, tool)}
-        state = _files_of(reached), snapshots, [status.item(artifact).state for artifact in reached]
+        self._tool = tool
+        self._folders = self._to_watch(status, tool, reached)
+        changed = self._changed_files(parts)
+        state = _state_of(status, tool, reached)
         if state == self._shown:
             return
         self._shown = state
@@ -126,6 +128,20 @@ class _Session:
         )
         sandboxed = self._runner.at(project.location).sandboxed() if unapproved else None
         yield from run_suites([Suite(status, tool, tests)], sandboxed or self._runner, options_of)
+
+    def _read_once_saved(self) -> tuple[Project, list[Artifact]]:
+        """Read again if a file is empty or broken, since the editor may be halfway through a save."""
+        project, parts = self._read()
+        if all(_files_of(parts).values()) and not any(part.problems for part in parts):
+            return project, parts
+        time.sleep(_REFILL_SECONDS)
+        return self._read()
+
+    def _changed_files(self, parts: Sequence[Artifact]) -> list[str]:
+        """Since this was last asked."""
+        earlier = self._files
+        self._files = _files_of(parts)
+        return [path for path, data in self._files.items() if data != earlier.get(path)]
 
     def _refresh_stubs(self, project: Project) -> list[str]:
         """Gives notes for the user. Stubs are made from metadata, which most saves leave alone."""
@@ -146,8 +162,9 @@ class _Session:
             # A writing command is seen whole or not at all.
             with locked(was.location or ""):
                 projects = open_approved(was.tree.root).projects
-            for project in (p for p in projects if (p.format, p.root) == (was.format, was.root)):
-                if parts := _parts_of(project, self._tool):
+            for project in projects:
+                is_same = (project.format, project.root) == (was.format, was.root)
+                if is_same and (parts := _parts_of(project, self._tool)):
                     return project, parts
         raise KilnfmtError(
             f"{self._tool.path} no longer holds {self._tool.name}", "it is watched for until you stop"
@@ -165,10 +182,18 @@ def _parts_of(project: Project, tool: Artifact) -> list[Artifact]:
     found = [each for each in at_path if each.key == tool.key] or at_path or project.with_key(tool.key)
     if not found:
         return []
-    return [
-        found[0],
-        *(each for each in project.artifacts if each.part_of and each.folder == found[0].folder),
-    ]
+    return [found[0], *_tests_of(project, found[0])]
+
+
+def _tests_of(project: Project, tool: Artifact) -> list[Artifact]:
+    return [each for each in project.artifacts if each.part_of and each.folder == tool.folder]
+
+
+def _state_of(status: Status, tool: Artifact, reached: Sequence[Artifact]) -> object:
+    """All on which a round's result depends."""
+    project = status.project
+    snapshots = {path: project.tree.read(path) for path in snapshot_paths(project, tool)}
+    return _files_of(reached), snapshots, [status.item(artifact).state for artifact in reached]
 
 
 def _files_of(parts: Sequence[Artifact]) -> dict[str, bytes]:

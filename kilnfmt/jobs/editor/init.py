@@ -39,35 +39,55 @@ def init_project(
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise KilnfmtError(f"{os.fspath(path)} is not a folder", "give the folder for the project")
     require_editable(folder)
-    done, agrees = _project(folder, name), confirm or (lambda _: False)
+    done = _make_project(folder, name)
+    agrees = confirm or (lambda _: False)
     root = place_of(folder).root
-    top, again = (
-        checkout_around(root),
-        shlex.join(["kilnfmt", "init", os.fspath(path), "--yes"]).replace(" . ", " "),
-    )
+    top = checkout_around(root)
     declined = []
-    if not (top and is_installed(top)):
-        start = "Install" if top else "Make this a git repository, and install"
-        if agrees(f"{start} the hooks, which check each commit and raise an alarm for unapproved code?"):
-            if top is None:
-                repository.run(root, "init", "--quiet")
-                done.notes.append(f"Made a git repository in {root}.")
-            done.notes.extend(install_hooks(root))
-        else:
-            declined.append("the git hooks")
+    if not _offer_hooks(root, top, agrees, done):
+        declined.append("the git hooks")
+    if not _offer_stubs(root, agrees, done):
+        declined.append("your editor's types")
+    if not _offer_recipe(top or root, agrees, done):
+        declined.append("a CI recipe")
+    if declined:
+        again = shlex.join(["kilnfmt", "init", os.fspath(path), "--yes"]).replace(" . ", " ")
+        done.notes.append(f"Not set up: {', '.join(declined)}. `{again}` does it.")
+    return done
+
+
+def _offer_hooks(root: str, top: str | None, agrees: Callable[[str], bool], done: Written) -> bool:
+    """Like the next two, adds what it does to `done`, and gives False if the user declines."""
+    if top and is_installed(top):
+        return True
+    start = "Install" if top else "Make this a git repository, and install"
+    if not agrees(f"{start} the hooks, which check each commit and raise an alarm for unapproved code?"):
+        return False
+    if top is None:
+        repository.run(root, "init", "--quiet")
+        done.notes.append(f"Made a git repository in {root}.")
+    done.notes.extend(install_hooks(root))
+    return True
+
+
+def _offer_stubs(root: str, agrees: Callable[[str], bool], done: Written) -> bool:
     if (refreshed := refresh_stubs(root)) is not None:
         done.changed.extend(refreshed)
-    elif agrees("Write typings/ and checkers' settings, so that your editor knows the host's modules?"):
-        _add(done, write_stubs(root))
-    else:
-        declined.append("your editor's types")
-    recipe = _recipe_for(top or root)
-    if recipe and agrees(f"Write {recipe}, which checks and tests each change in CI?"):
-        _add(done, _write_recipe(top or root, recipe))
-    elif recipe:
-        declined.append("a CI recipe")
-    done.notes.extend([f"Not set up: {', '.join(declined)}. `{again}` does it."] if declined else [])
-    return done
+        return True
+    if not agrees("Write typings/ and checkers' settings, so that your editor knows the host's modules?"):
+        return False
+    _add(done, write_stubs(root))
+    return True
+
+
+def _offer_recipe(top: str, agrees: Callable[[str], bool], done: Written) -> bool:
+    recipe = _recipe_for(top)
+    if recipe is None:
+        return True
+    if not agrees(f"Write {recipe}, which checks and tests each change in CI?"):
+        return False
+    _add(done, _write_recipe(top, recipe))
+    return True
 
 
 def _add(done: Written, more: Written) -> None:
@@ -75,19 +95,10 @@ def _add(done: Written, more: Written) -> None:
     done.notes.extend(more.notes)
 
 
-def _project(folder: str, name: str | None) -> Written:
+def _make_project(folder: str, name: str | None) -> Written:
     """A name asks for a Kiln project even beside others."""
-    exists = os.path.isdir(folder)
-    place = place_of(folder) if exists else None
-    if place and os.path.lexists(os.path.join(place.root, layout.PROJECT_FILE)):
-        return Written([], [f"{place.root} is a Kiln project already{', and keeps its name' * bool(name)}."])
-    found = find_projects(FolderTree(place.root)) if place and name is None else []
-    # Tools that have lost their project.kiln need a new one.
-    if found and not any(p.format.marker == layout.PROJECT_FILE and not p.root for p in found):
-        titles = " and ".join(dict.fromkeys(project.format.title for project in found))
-        return Written(
-            [], [f"There are {titles} tools here. With --name, this makes a Kiln project as well."]
-        )
+    if os.path.isdir(folder) and (note := _why_no_new_project(place_of(folder).root, name)):
+        return Written([], [note])
     title = display_name(name if name is not None else os.path.basename(folder).strip(".") or "Project")
     content = serialise(ProjectFile(name=title, description=None, model_type="project").model_dump())
     os.makedirs(folder, exist_ok=True)
@@ -96,13 +107,29 @@ def _project(folder: str, name: str | None) -> Written:
     return Written([Path(folder, layout.PROJECT_FILE)], [])
 
 
+def _why_no_new_project(root: str, name: str | None) -> str | None:
+    if os.path.lexists(os.path.join(root, layout.PROJECT_FILE)):
+        ending = ", and keeps its name." if name else "."
+        return f"{root} is a Kiln project already{ending}"
+    if name is not None:
+        return None
+    found = find_projects(FolderTree(root))
+    # Tools that have lost their project.kiln need a new one.
+    if not found or any(each.format.marker == layout.PROJECT_FILE and not each.root for each in found):
+        return None
+    titles = " and ".join(dict.fromkeys(project.format.title for project in found))
+    return f"There are {titles} tools here. With --name, this makes a Kiln project as well."
+
+
 def _recipe_for(top: str) -> str | None:
     """Where a recipe would go. None if there is one."""
-    has_gitlab = os.path.lexists(os.path.join(top, _GITLAB))
-    origin = repository.ask(top, "config", "remote.origin.url") if checkout_around(top) else None
-    recipe = ".gitlab/kilnfmt-check.yml" if has_gitlab else _GITLAB if "gitlab" in (origin or "") else _GITHUB
-    if has_gitlab and b"kilnfmt" in FolderTree(top).read(_GITLAB):
-        return None
+    if os.path.lexists(os.path.join(top, _GITLAB)):
+        if b"kilnfmt" in FolderTree(top).read(_GITLAB):
+            return None
+        recipe = ".gitlab/kilnfmt-check.yml"
+    else:
+        origin = repository.ask(top, "config", "remote.origin.url") if checkout_around(top) else None
+        recipe = _GITLAB if "gitlab" in (origin or "") else _GITHUB
     return None if os.path.lexists(os.path.join(top, recipe)) else recipe
 
 
@@ -114,5 +141,6 @@ def _write_recipe(top: str, recipe: str) -> Written:
     notes = [
         "CI installs kilnfmt from its variable KILNFMT_SOURCE: set that, as the recipe's first line says."
     ]
-    notes += [] if recipe in (_GITHUB, _GITLAB) else [f"Add `include: {recipe}` to {_GITLAB}."]
+    if recipe not in (_GITHUB, _GITLAB):
+        notes.append(f"Add `include: {recipe}` to {_GITLAB}.")
     return Written([Path(top, recipe)], notes)

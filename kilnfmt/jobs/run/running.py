@@ -103,25 +103,17 @@ def snapshot_tool(
     `confirm` is asked about one that this checkout did not record, if the sandbox will not do for it.
     """
     request = _request(project, tool, arguments, stubs, context, runner_for(**how))
-    found, artifact = request.project, request.artifact
+    found = request.project
+    artifact = request.artifact
     require_editable(found.location or "")
     if artifact.kind == SERVER:
         raise KilnfmtError(
             f"{artifact.name} is a server, and has no snapshots", "record a tool that calls it"
         )
-    is_called_by_name = artifact.folder is None and (tool in artifact.aliases or not os.path.lexists(tool))
-    wanted = Snapshot(
-        request.arguments, (), {}, tool=tool if is_called_by_name else None, context=request.context
-    )
-    calls = {path_for(found, artifact, wanted, name): wanted}
     is_from_files = update and arguments is None
-    if is_from_files:
-        calls = {
-            path: read_snapshot(found, path) for path in (calls if name else snapshot_paths(found, artifact))
-        }
-    if not calls:
-        raise KilnfmtError(f"{artifact.name} has no snapshot to update", "record one with --args")
-    request, status = request._replace(option=options_of(found)), _status(request, choose)
+    calls = _calls_to_record(request, name, is_from_files)
+    request = request._replace(option=options_of(found))
+    status = _status(request, choose)
     recordings = []
     for path, each in calls.items():
         if is_from_files and not is_own(found, artifact, each):
@@ -130,6 +122,24 @@ def snapshot_tool(
             is_unnamed = name is None and not is_from_files
             recordings.append(_record(request, status, path, each, is_unnamed=is_unnamed))
     return recordings
+
+
+def _calls_to_record(request: Request, name: str | None, is_from_files: bool) -> dict[str, Snapshot]:
+    """By the path of their snapshots: the call that was asked for, or else those that were recorded."""
+    project = request.project
+    artifact = request.artifact
+    tool = request.tool
+    is_called_by_name = artifact.folder is None and (tool in artifact.aliases or not os.path.lexists(tool))
+    wanted = Snapshot(
+        request.arguments, (), {}, tool=tool if is_called_by_name else None, context=request.context
+    )
+    path = path_for(project, artifact, wanted, name)
+    if not is_from_files:
+        return {path: wanted}
+    paths = [path] if name else snapshot_paths(project, artifact)
+    if not paths:
+        raise KilnfmtError(f"{artifact.name} has no snapshot to update", "record one with --args")
+    return {each: read_snapshot(project, each) for each in paths}
 
 
 def choose_python(
@@ -198,11 +208,9 @@ def _request(
 
 def _status(request: Request, choose: Choose | None) -> Status:
     status = Status(request.project)
-    return (
-        offer_unapproved(status, [request.artifact], choose)
-        if choose and not request.runner.sandbox
-        else status
-    )
+    if choose and not request.runner.sandbox:
+        return offer_unapproved(status, [request.artifact], choose)
+    return status
 
 
 def _parsed(given: Any, host: RunSupport) -> Any:
@@ -230,7 +238,8 @@ def _record_foreign(
     request: Request, status: Status, path: str, wanted: Snapshot, confirm: ConfirmSnapshot | None
 ) -> Recording:
     """Make a call that someone else chose: in the sandbox, or else once the user has agreed to it."""
-    confined, shown = request._replace(is_own=False), status.paths(path)
+    confined = request._replace(is_own=False)
+    shown = status.paths(path)
     if request.runner.sandbox:
         return _record(confined, status, path, wanted)
     pass_gate(status, request.artifact)
@@ -242,7 +251,8 @@ def _record_foreign(
         recording = _record(confined._replace(runner=sandboxed), status, path, wanted)
         if recording.trouble is None or recording.result is None:
             return recording
-        reason, failed = "it fails in the sandbox", recording.result
+        reason = "it fails in the sandbox"
+        failed = recording.result
     else:
         reason = NO_SANDBOX
     if ForeignSnapshot(status, request.artifact, shown, wanted, reason).is_agreed(confirm):

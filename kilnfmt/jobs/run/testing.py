@@ -37,13 +37,12 @@ def run_tests(
     `choose` is as for `run_tool`. A snapshot that this checkout did not record runs in the sandbox. If it
     fails there, or there is none, `confirm` is asked whether it may run with the user's rights.
     """
-    runner, suites = runner_for(**how), find_suites(projects_for(project, tools), tools)
+    runner = runner_for(**how)
+    suites = find_suites(projects_for(project, tools), tools)
     if tools and not suites:
         raise KilnfmtError(f"there are no tests or snapshots for {', '.join(tools)}", NO_TESTS_HINT)
     if choose and not runner.sandbox:
-        groups = grouped((suite.status, suite.tests or suite.tool) for suite in suites if suite.tool.id)
-        now = {status: offer_unapproved(status, artifacts, choose) for status, artifacts in groups.items()}
-        suites = [suite._replace(status=now.get(suite.status, suite.status)) for suite in suites]
+        suites = _offer_unapproved(suites, choose)
     done: list[Suite] = []
     tell = progress or (lambda *_: None)
     tell(done, len(suites))
@@ -56,6 +55,13 @@ def run_tests(
     if keyword and not any(suite.cases for suite in done):
         raise KilnfmtError(f"no test or snapshot matches -k {keyword}", "check its spelling")
     return done
+
+
+def _offer_unapproved(suites: list[Suite], choose: Choose) -> list[Suite]:
+    """Ask once for each project. Gives the suites with the approvals as they then stand."""
+    groups = grouped((suite.status, suite.tests or suite.tool) for suite in suites if suite.tool.id)
+    now = {status: offer_unapproved(status, artifacts, choose) for status, artifacts in groups.items()}
+    return [suite._replace(status=now.get(suite.status, suite.status)) for suite in suites]
 
 
 def _agree_to_snapshots(suite: Suite, confirm: ConfirmSnapshot | None) -> bool:

@@ -40,37 +40,55 @@ class Catalogue(NamedTuple):
 
 def catalogue_of(items: Iterable[Item], earlier: Catalogue) -> Catalogue:
     """A client may still use the names in `earlier`, and is then told what has become of those tools."""
-    served, withheld, notes = list[Served](), dict[str, str](), list[str]()
-    known_as = grouped((_identity(tool.item), name) for name, tool in earlier.tools.items())
+    served: list[Served] = []
+    withheld: dict[str, str] = {}
+    notes: list[str] = []
+    earlier_names = grouped((_identity(tool.item), name) for name, tool in earlier.tools.items())
     for item in items:
         notes += map(str, item.status.troubles)
-        host = run_support(item.status.project)
-        if item.state == "removed" or item.archived or item.kind not in host.kinds or not host.offers:
+        if not _is_servable(item):
             continue
-        names = [
-            *known_as.get(_identity(item), ()),
-            *filter(None, [item.function_name]),
-            *item.artifact.aliases,
-        ]
+        names = _names_of(item, earlier_names)
         try:
-            if waiting := _in_the_way(item):
-                reason = _why_waiting(item, waiting)
-                notes += [f"{item.path} is not served: {reason}"] * bool(names)
-            else:
+            waiting = _first_unapproved(item)
+            if waiting is None:
                 served += [Served(item, offer) for offer in _offers(item)]
                 continue
+            reason = _why_waiting(item, waiting)
+            if names:
+                notes.append(f"{item.path} is not served: {reason}")
         except KilnfmtError as error:
             reason = "it cannot run here, and the server's log says why"
             notes.append(f"{item.path} is not served: {error.message}")
         withheld |= dict.fromkeys(names, reason)
+    return _with_unique_names(served, withheld, notes)
+
+
+def _is_servable(item: Item) -> bool:
+    """Whether it would be served once approved."""
+    host = run_support(item.status.project)
+    return item.state != "removed" and not item.archived and item.kind in host.kinds and bool(host.offers)
+
+
+def _names_of(item: Item, earlier_names: Mapping[str, Sequence[str]]) -> list[str]:
+    """All by which a client may call it."""
+    names = list(earlier_names.get(_identity(item), ()))
+    if item.function_name:
+        names.append(item.function_name)
+    return [*names, *item.artifact.aliases]
+
+
+def _with_unique_names(served: list[Served], withheld: dict[str, str], notes: list[str]) -> Catalogue:
     tools = {}
-    for name, namesakes in grouped((_plain(tool.offer.name), tool) for tool in served).items():
+    for name, namesakes in grouped((_safe_name(tool.offer.name), tool) for tool in served).items():
         if len(namesakes) == 1:
             tools[name] = namesakes[0]
-        else:
-            tools |= (apart := {_told_apart(name, tool): tool for tool in namesakes})
-            withheld[name] = f"several tools have that name; they are served as {', '.join(apart)}"
-            notes += [f"{tool.item.path} shares its name, and is served as {n}" for n, tool in apart.items()]
+            continue
+        renamed = {_with_suffix(name, tool): tool for tool in namesakes}
+        tools |= renamed
+        withheld[name] = f"several tools have that name; they are served as {', '.join(renamed)}"
+        for new_name, tool in renamed.items():
+            notes.append(f"{tool.item.path} shares its name, and is served as {new_name}")
     return Catalogue(dict(sorted(tools.items())), withheld, list(dict.fromkeys(notes)))
 
 
@@ -88,24 +106,37 @@ def _for_mcp(schema: Any) -> dict[str, Any]:
         plain: dict[str, Any] = json.loads(json.dumps(schema), parse_constant=lambda _: None)
     except TypeError as error:
         raise KilnfmtError(f"its schema is not JSON: {error}") from None
-    # The protocol wants an object for each property, where JSON Schema also takes true and false.
-    properties = {
-        name: part if isinstance(part, dict) else {} if part else {"not": {}}
-        for name, part in plain.get("properties", {}).items()
-    }
+    properties = {name: _as_object(part) for name, part in plain.get("properties", {}).items()}
     return {"type": "object"} | plain | {"properties": properties}
 
 
-def _in_the_way(item: Item) -> Item | None:
+def _as_object(schema: Any) -> dict[str, Any]:
+    """The protocol wants an object for each property, where JSON Schema also takes true and false."""
+    if isinstance(schema, dict):
+        return schema
+    return {} if schema else {"not": {}}
+
+
+def _first_unapproved(item: Item) -> Item | None:
+    """Among itself and all that would run with it."""
     if item.needs_approval:
         return item
-    needed = map(item.status.item, executed_with(item.status.project, item.artifact))
-    return next((w for each in needed for w in [each] * each.needs_approval + each.held_up_by), None)
+    for artifact in executed_with(item.status.project, item.artifact):
+        needed = item.status.item(artifact)
+        if needed.needs_approval:
+            return needed
+        if needed.held_up_by:
+            return needed.held_up_by[0]
+    return None
 
 
 def _why_waiting(item: Item, waiting: Item) -> str:
-    state = "has changed since it was approved" if waiting.state == "changed" else "has not been approved"
-    state = "has had its approval revoked" if waiting.revoked else state
+    if waiting.revoked:
+        state = "has had its approval revoked"
+    elif waiting.state == "changed":
+        state = "has changed since it was approved"
+    else:
+        state = "has not been approved"
     if waiting is item:
         return f"it {state}"
     if waiting.record is None:
@@ -121,11 +152,11 @@ def _identity(item: Item) -> str:
     return json.dumps([item.status.project.location, item.artifact.key])
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_NAME_LENGTH]
 
 
-def _told_apart(name: str, tool: Served) -> str:
+def _with_suffix(name: str, tool: Served) -> str:
     """The same in every clone, and whatever other tools come and go."""
     identity = json.dumps([tool.item.status.project.root, tool.item.artifact.key, tool.offer.name])
     suffix = f"_{sha256(identity.encode()).hexdigest()[:6]}"

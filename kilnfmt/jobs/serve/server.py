@@ -28,7 +28,8 @@ from kilnfmt.run.validation import Validator
 
 _LOGGED_NAME_LENGTH = 100
 
-_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.5, 10
+_POLL_SECONDS = 0.5
+_LONGEST_POLL_SECONDS = 10
 # Between those, looking for changes in a large project takes this share of the time.
 _POLL_SHARE = 0.05
 
@@ -53,12 +54,18 @@ class Calls:
         jobs: int,
         log: Callable[[str], object],
     ) -> None:
-        self._gate, self._runner, self._options_of, self._log = gate, runner, options_of, log
-        self._pool, self._validator = ThreadPoolExecutor(jobs), Validator()
+        self._gate = gate
+        self._runner = runner
+        self._options_of = options_of
+        self._log = log
+        self._pool = ThreadPoolExecutor(jobs)
+        self._validator = Validator()
 
     async def answer(self, name: str, arguments: Mapping[str, Any]) -> Answer:
         """If this is cancelled, the tool is ended with all that it has started."""
-        stop, start, ending = Event(), time.monotonic(), "cancelled"
+        stop = Event()
+        start = time.monotonic()
+        ending = "cancelled"
         try:
             answer = await asyncio.wrap_future(self._pool.submit(self._call, name, dict(arguments), stop))
             ending = answer.ending
@@ -82,7 +89,8 @@ class Calls:
         item, offer = catalogue.tools[name]
         project = item.status.project
         try:
-            runner, option = self._runner.at(project.location), self._options_of(project)
+            runner = self._runner.at(project.location)
+            option = self._options_of(project)
             request = Request(project, item.artifact, offer.name, arguments, runner, option=option)
             result = call(request._replace(is_trial=False, validator=self._validator), item.status, stop)
         except CallRefused as refusal:
@@ -91,10 +99,9 @@ class Calls:
             return Answer(f"`{name}` could not be run. The server's log says why.", f"not run: {error}")
         for note in result.notes:
             self._log(f"{name}: {note}")
-        text = (
-            (result.output or "") if result.ok else "\n".join(filter(None, [result.message, result.output]))
-        )
-        return Answer(text, result.ending)
+        if result.ok:
+            return Answer(result.output or "", result.ending)
+        return Answer("\n".join(filter(None, [result.message, result.output])), result.ending)
 
 
 class _Server(Server):  # type: ignore[misc]
@@ -104,10 +111,13 @@ class _Server(Server):  # type: ignore[misc]
 
 class ToolServer:
     def __init__(self, gate: Gate, calls: Calls, log: Callable[[str], object]) -> None:
-        self._gate, self._calls, self._log = gate, calls, log
+        self._gate = gate
+        self._calls = calls
+        self._log = log
         self._clients: WeakSet[Any] = WeakSet()
         self._publish: Callable[[], Any] | None = None
-        self._announced, self._announcing = gate.changes, asyncio.Lock()
+        self._announced = gate.changes
+        self._announcing = asyncio.Lock()
         self.sdk = self._on_version_1() if hasattr(Server, "call_tool") else self._on_version_2()
 
     async def announce_changes(self) -> None:

@@ -50,7 +50,8 @@ def serve_tools(
     from kilnfmt.jobs.serve import transports
     from kilnfmt.jobs.serve.server import ToolServer
 
-    where, chosen = os.path.abspath(path or place_of(None).root), valid_options(options)
+    where = os.path.abspath(path or place_of(None).root)
+    chosen = valid_options(options)
     runner = runner_for(**how)
     runner.at(os.path.realpath(where)).require_sandbox()
     gate = Gate(lambda inputs: trust_status(where, _inputs=inputs), log)
@@ -58,7 +59,8 @@ def serve_tools(
         runner = runner._replace(forks=stack.enter_context(closing(Forks())))
         calls = Calls(gate, runner, partial(options_of, given=chosen), jobs, log)
         server = ToolServer(gate, stack.enter_context(closing(calls)), log)
-        transport, address = partial(transports.over_stdio, server), "stdio"
+        transport = partial(transports.over_stdio, server)
+        address = "stdio"
         if port is not None:
             listener, address = stack.enter_context(transports.listening(host, port))
             token = _default_token(log) if token is None else token

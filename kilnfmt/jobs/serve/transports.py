@@ -64,7 +64,8 @@ async def over_stdio(server: ToolServer) -> None:
 
 async def _input_lines() -> AsyncIterator[str]:
     """The SDK's own reader has no bound, and keeps the process alive for as long as the client is silent."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str](1)
+    loop = asyncio.get_running_loop()
+    lines = asyncio.Queue[str](1)
 
     def read() -> None:
         # Once the loop has ended, nobody is listening.

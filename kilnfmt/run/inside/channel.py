@@ -11,7 +11,8 @@ from typing import Any
 class Channel:
     def __init__(self) -> None:
         """Take the two pipes, so that the tool reads nothing and all that it prints goes to stderr."""
-        self.incoming, self._outgoing = os.dup(0), os.dup(1)
+        self.incoming = os.dup(0)
+        self._outgoing = os.dup(1)
         nothing = os.open(os.devnull, os.O_RDONLY)
         os.dup2(nothing, 0)
         os.close(nothing)

@@ -139,7 +139,8 @@ def _request(request: Any) -> dict[str, Any]:
 
 def _interaction(request: Any, response: dict[str, Any]) -> dict[str, Any]:
     headers = {name.lower(): list(map(_text, values)) for name, values in response["headers"].items()}
-    status, reply = response["status"], _text(response["body"]["string"])
+    status = response["status"]
+    reply = _text(response["body"]["string"])
     return _request(request) | {
         "status": status["code"],
         "reason": status["message"] or "",
@@ -161,5 +162,9 @@ def _response_from(fields: dict[str, Any]) -> dict[str, Any]:
 def _text(value: object) -> str:
     if isinstance(value, bytes | bytearray):
         return value.decode("latin-1")
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value
     # aiohttp hands over a body of JSON or a form as it was given.
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, default=str)
+    return json.dumps(value, default=str)

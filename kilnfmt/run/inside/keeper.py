@@ -16,7 +16,8 @@ from typing import NamedTuple, NoReturn
 
 from .channel import Channel
 
-_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
 _WATCH_MILLISECONDS = 20
 # A helper that exits with its parent needs a moment to notice.
 _LINGER_SECONDS = 0.5
@@ -58,25 +59,31 @@ def _restrict(limits: dict[str, int]) -> None:
 
 def _keep(worker: int, wake: int, channel: Channel, limits: dict[str, int]) -> NoReturn:
     try:
-        events = select.poll()
-        events.register(wake, select.POLLIN)
-        events.register(channel.incoming, select.POLLHUP)
-        status = excess = None
-        is_watching = "processes" in limits
-        while status is None and excess is None:
-            ready = dict(events.poll(_WATCH_MILLISECONDS if is_watching else None))
-            if channel.incoming in ready or (wake in ready and signal.SIGTERM in os.read(wake, 4096)):
-                break
-            status = _reap().get(worker)
-            excess = _passed_limit(limits) if is_watching else None
+        status, excess = _watch(worker, wake, channel, limits)
         deadline = time.monotonic() + (0 if status is None else _LINGER_SECONDS)
         while (left := _living() - {worker}) and time.monotonic() < deadline and not excess:
             time.sleep(_WATCH_MILLISECONDS / 1000)
-            excess = _passed_limit(limits) if is_watching else None
+            excess = _passed_limit(limits) if "processes" in limits else None
         _kill_all()
         channel.send(type="ended", status=status, left=len(left), excess=excess)
     finally:
         os._exit(0)
+
+
+def _watch(worker: int, wake: int, channel: Channel, limits: dict[str, int]) -> tuple[int | None, str | None]:
+    """Wait for a reason to act. Gives the worker's exit status, and the limit that was passed, if any."""
+    events = select.poll()
+    events.register(wake, select.POLLIN)
+    events.register(channel.incoming, select.POLLHUP)
+    status = excess = None
+    is_counting = "processes" in limits
+    while status is None and excess is None:
+        ready = dict(events.poll(_WATCH_MILLISECONDS if is_counting else None))
+        if channel.incoming in ready or (wake in ready and signal.SIGTERM in os.read(wake, 4096)):
+            break
+        status = _reap().get(worker)
+        excess = _passed_limit(limits) if is_counting else None
+    return status, excess
 
 
 def _reap() -> dict[int, int]:
@@ -127,7 +134,8 @@ class Process(NamedTuple):
 
 def _descendants() -> list[Process]:
     """An orphan that was not adopted is known by its process group."""
-    own, children = os.getpid(), dict[int, list[Process]]()
+    own = os.getpid()
+    children = dict[int, list[Process]]()
     for process in _from_proc() if sys.platform == "linux" else _from_ps():
         if process.id != own:
             children.setdefault(own if process.group == own else process.parent, []).append(process)

@@ -12,7 +12,8 @@ from . import STARTS_A_PROGRAM
 _CAUSE = "the network is off in this tool's settings"
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo")
 _TRAFFIC = ("socket.bind", "socket.connect", "socket.sendmsg", "socket.sendto")
-_NEW_USERS, _NEW_NETWORK = 0x10000000, 0x40000000
+_NEW_USERS = 0x10000000
+_NEW_NETWORK = 0x40000000
 
 
 def go_offline() -> None:
@@ -32,7 +33,9 @@ def leave_the_network() -> None:
         import ctypes
     except ImportError:  # Python can be built without it.
         return
-    unshare, user, group = ctypes.CDLL(None).unshare, os.geteuid(), os.getegid()
+    unshare = ctypes.CDLL(None).unshare
+    user = os.geteuid()
+    group = os.getegid()
     # Root needs no namespace of users, and would lose its rights to files in one.
     if unshare(_NEW_NETWORK) != 0 and unshare(_NEW_USERS | _NEW_NETWORK) == 0:
         identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}

@@ -1,4 +1,4 @@
-"""Hold the checkout's code that a child reads from the disk to the bytes that passed the gate."""
+"""Check that the checkout's code which a child reads from the disk is still what passed the gate."""
 
 import os
 import sys

@@ -3,11 +3,12 @@
 import binascii
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
-from . import Failure
+from . import Ask, Failure
 from .channel import Channel
 
 
@@ -18,6 +19,22 @@ def start(setup: dict[str, Any]) -> None:
         import_module("_" + setup["main"])
         setup = forker.fork_on_request(setup["control"])
     channel = Channel()
+    _set_up_process(setup)
+    if sys.platform != "win32":
+        from .keeper import fork_under_keeper
+
+        fork_under_keeper(channel, setup["limits"])
+    main = import_module("_" + setup["main"]).main
+    worker = os.getpid()
+    _install_guards(setup)
+    ending = _run(main, setup, channel)
+    # A tool that forks returns twice.
+    if os.getpid() == worker:
+        channel.send(**ending)
+
+
+def _set_up_process(setup: dict[str, Any]) -> None:
+    """Its streams, its environment, and the files of its folder."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if setup["sandboxed"]:
@@ -27,12 +44,9 @@ def start(setup: dict[str, Any]) -> None:
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         with open(path, "wb") as file:
             file.write(binascii.a2b_base64(data))
-    if sys.platform != "win32":
-        from .keeper import fork_under_keeper
 
-        fork_under_keeper(channel, setup["limits"])
-    main = import_module("_" + setup["main"]).main
-    worker = os.getpid()
+
+def _install_guards(setup: dict[str, Any]) -> None:
     if setup["on_disk"]:
         from .on_disk import compare_on_use
 
@@ -41,6 +55,10 @@ def start(setup: dict[str, Any]) -> None:
         from .offline import go_offline
 
         go_offline()
+
+
+def _run(main: Callable[[Any, Ask], str], setup: dict[str, Any], channel: Channel) -> dict[str, Any]:
+    """Gives the message that says how the program ended."""
     try:
         with ExitStack() as stack:
             if setup["tape"]:
@@ -51,13 +69,10 @@ def start(setup: dict[str, Any]) -> None:
                     recorded = []  # Its host would give it none of these replies.
                 stack.enter_context(taped(recorded, channel.ask))
             channel.send(type="started")
-            ending = {"type": "returned", "output": main(setup["payload"], channel.ask)}
+            return {"type": "returned", "output": main(setup["payload"], channel.ask)}
     except Failure as failure:
-        ending = {"type": "failed", **failure.fields}
+        return {"type": "failed", **failure.fields}
     except Exception as error:
         import traceback
 
-        ending = {"type": "failed", **Failure(str(error) or repr(error), traceback.format_exc()).fields}
-    # A tool that forks returns twice.
-    if os.getpid() == worker:
-        channel.send(**ending)
+        return {"type": "failed", **Failure(str(error) or repr(error), traceback.format_exc()).fields}

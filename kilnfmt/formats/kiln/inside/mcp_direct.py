@@ -14,23 +14,23 @@ from .mcp_client import as_sent, call_tool, connect, drive
 _SHOWN = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 
 
-def main(errand: dict[str, Any], ask: Ask) -> str:
-    reply = drive(lambda: _talk(errand, ask))
+def main(payload: dict[str, Any], ask: Ask) -> str:
+    reply = drive(lambda: _talk(payload, ask))
     if "error" in reply:
         raise Failure(reply["message"])
     return str(reply["result"])
 
 
-async def _talk(errand: dict[str, Any], ask: Ask) -> dict[str, Any]:
-    async with connect(errand["server"]) as session:
-        _bound_memory(errand["bounds"]["memory"])
+async def _talk(payload: dict[str, Any], ask: Ask) -> dict[str, Any]:
+    async with connect(payload["server"]) as session:
+        _bound_memory(payload["bounds"]["memory"])
         instructions = as_sent(await session.initialize()).get("instructions")
-        listing = {"instructions": instructions, **await _all_pages(session, errand["bounds"])}
-        if "call" not in errand:
+        listing = {"instructions": instructions, **await _all_pages(session, payload["bounds"])}
+        if "call" not in payload:
             return {"result": json.dumps(listing)}
         # If kilnfmt objects, it ends this process and gives no answer.
         await asyncio.to_thread(ask, listing)
-        return await call_tool(session, **errand["call"])
+        return await call_tool(session, **payload["call"])
 
 
 async def _all_pages(session: Any, bounds: dict[str, int]) -> dict[str, Any]:
@@ -38,25 +38,33 @@ async def _all_pages(session: Any, bounds: dict[str, int]) -> dict[str, Any]:
     from mcp.types import PaginatedRequestParams
 
     tools: list[dict[str, Any]] = []
-    cursors, size, first = set[str](), 0, set[str]()
+    cursors: set[str] = set()
+    first_page: set[str] = set()
+    size = 0
     page = await session.list_tools()
     while True:
         sent = page.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        found = [{key: tool[key] for key in _SHOWN if tool.get(key) is not None} for tool in sent["tools"]]
-        first = first if cursors else {tool["name"] for tool in found}
+        found = list(map(_shown_fields, sent["tools"]))
+        if not cursors:
+            first_page = {tool["name"] for tool in found}
         tools += found
         size += len(json.dumps(found))
         if len(tools) > bounds["tools"] or size > bounds["bytes"]:
             most = f"{bounds['tools']:,} tools or {bounds['bytes'] >> 20} MiB"
             raise ValueError(f"its list passes the limit of {most}")
         if not (cursor := sent.get("nextCursor")):
-            return {"tools": tools, "later": [tool["name"] for tool in tools if tool["name"] not in first]}
+            later = [tool["name"] for tool in tools if tool["name"] not in first_page]
+            return {"tools": tools, "later": later}
         if cursor in cursors:
             raise ValueError("its list never ends, since it gave the same cursor twice")
         cursors.add(cursor)
         if len(cursors) == bounds["pages"]:
             raise ValueError(f"its list passes the limit of {bounds['pages']:,} pages")
         page = await session.list_tools(params=PaginatedRequestParams(cursor=cursor))
+
+
+def _shown_fields(tool: dict[str, Any]) -> dict[str, Any]:
+    return {key: tool[key] for key in _SHOWN if tool.get(key) is not None}
 
 
 def _bound_memory(most: int) -> None:

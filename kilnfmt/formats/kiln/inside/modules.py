@@ -13,20 +13,25 @@ Call = Callable[[str, tuple[Any, ...], dict[str, Any]], Any]
 
 def _describe(error: Any, tool: str, message: str, raw: str | None = None) -> None:
     Exception.__init__(error, message)
-    error.tool, error.message, error.raw = tool, message, raw
+    error.tool = tool
+    error.message = message
+    error.raw = raw
 
 
 # As in Kiln, the three share no base but Exception.
 class ToolNotAllowed(Exception):
-    __module__, __init__ = "kiln.tools", _describe
+    __module__ = "kiln.tools"
+    __init__ = _describe
 
 
 class ToolTimeout(Exception):
-    __module__, __init__ = "kiln.tools", _describe
+    __module__ = "kiln.tools"
+    __init__ = _describe
 
 
 class ToolCallError(Exception):
-    __module__, __init__ = "kiln.tools", _describe
+    __module__ = "kiln.tools"
+    __init__ = _describe
 
 
 ERRORS: dict[str, Any] = {kind.__name__: kind for kind in (ToolNotAllowed, ToolTimeout, ToolCallError)}

@@ -59,22 +59,28 @@ def main(payload: dict[str, Any], ask: Ask) -> str:
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    plugins = [name for name in _PLUGINS if find_spec(name.partition(".")[0])]
-    arguments = [
-        *("-c", payload["settings"], "--rootdir=.", "--confcutdir=.", "--basetemp=.tmp"),
-        # Left on, it would execute any test*.txt.
-        *("-p", "no:doctest"),
-        *(argument for name in plugins for argument in ("-p", name)),
-        *(["--asyncio-mode=auto"] if _PLUGINS[0] in plugins else []),
-        *(["-k", payload["keyword"]] if payload["keyword"] else []),
-        # With tee-sys, a flood of output meets kilnfmt's limit rather than filling the disk.
-        *("--capture=tee-sys", "--tb=short", "--color=no", "--no-header", "--continue-on-collection-errors"),
-    ]
+    arguments = _arguments(payload["settings"], payload["keyword"])
     sys.path.insert(0, os.getcwd())
     status = pytest.main([*arguments, "."], plugins=[fixture, _Reporter(ask)])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         raise Failure(f"it stopped early, with exit status {int(status)}")
     return "failed" if status == pytest.ExitCode.TESTS_FAILED else "passed"
+
+
+def _arguments(settings: str, keyword: str | None) -> list[str]:
+    arguments = ["-c", settings, "--rootdir=.", "--confcutdir=.", "--basetemp=.tmp"]
+    # Left on, it would execute any test*.txt.
+    arguments += ["-p", "no:doctest"]
+    plugins = [name for name in _PLUGINS if find_spec(name.partition(".")[0])]
+    for name in plugins:
+        arguments += ["-p", name]
+    if "pytest_asyncio.plugin" in plugins:
+        arguments.append("--asyncio-mode=auto")
+    if keyword:
+        arguments += ["-k", keyword]
+    # With tee-sys, a flood of output meets kilnfmt's limit rather than filling the disk.
+    arguments.append("--capture=tee-sys")
+    return [*arguments, "--tb=short", "--color=no", "--no-header", "--continue-on-collection-errors"]
 
 
 def _stand_in_for(names: set[str], fixture: ModuleType) -> None:

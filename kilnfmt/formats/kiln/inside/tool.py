@@ -8,6 +8,7 @@ import json
 import multiprocessing
 import sys
 from functools import partial
+from itertools import dropwhile
 from types import CoroutineType
 from typing import Any
 
@@ -36,7 +37,9 @@ def main(payload: dict[str, Any], ask: Ask) -> str:
         exec(compile(payload["code"], _FILE, "exec", dont_inherit=payload["is_judge"]), namespace)
         if callable(function := namespace.get(name)):
             arguments = payload["arguments"]
-            result = function(**(_declared_by(function, arguments) if payload["is_judge"] else arguments))
+            if payload["is_judge"]:
+                arguments = _declared_by(function, arguments)
+            result = function(**arguments)
             if isinstance(result, CoroutineType):
                 import asyncio
 
@@ -103,8 +106,8 @@ def _failure(error: Exception, code: str, place: str) -> Failure:
     report = traceback.TracebackException.from_exception(error)
     pending = [report]
     for part in pending:
-        first = next((i for i, frame in enumerate(part.stack) if frame.filename == _FILE), len(part.stack))
-        part.stack[:] = [frame for frame in part.stack[first:] if not _is_ours(frame.filename)]
+        from_the_tool_on = dropwhile(lambda frame: frame.filename != _FILE, part.stack)
+        part.stack[:] = [frame for frame in from_the_tool_on if not _is_ours(frame.filename)]
         pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     readable = "".join(report.format()).replace(f'File "{_FILE}"', f'File "{place}"')
     return Failure(str(error), readable, data=[str(error), "".join(bare)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from threading import BoundedSemaphore, Event, Lock
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.inside import tool as inside_tool
 from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
 from kilnfmt.formats.kiln.read.children import text_at
-from kilnfmt.formats.kiln.run.judges import hold_to_scores
+from kilnfmt.formats.kiln.run.judges import validate_scores
 from kilnfmt.formats.kiln.run.loading import load
 from kilnfmt.formats.kiln.run.replies import ARITHMETIC, Reply, calculate, collision, error
 from kilnfmt.formats.kiln.run.servers import Servers, Unavailable
@@ -24,7 +24,7 @@ from kilnfmt.run.on_disk import CodeChanged, code_on_disk
 from kilnfmt.run.support import Request
 from kilnfmt.run.validation import Validator, describe_parameters
 
-_DEPTH = 10
+_MAX_DEPTH = 10
 _TRACEBACKS_SHOWN = 3
 _LIST = "list_tools"
 _NEEDS_KILN = {"rag": "searches documents", "task": "runs a task", "builtin": "calls a model or Kiln's API"}
@@ -43,7 +43,8 @@ class AllowedTool(NamedTuple):
     """Why it is dropped."""
 
 
-def resolve_allowlist(project: Project, tool: Artifact) -> list[AllowedTool]:
+def _resolve_allowlist(project: Project, tool: Artifact) -> list[AllowedTool]:
+    """What one tool may call, resolved as Kiln does: an entry that does not load is dropped."""
     return [_resolve(project, callee) for callee in project.allowed_calls(tool)]
 
 
@@ -52,18 +53,31 @@ def _resolve(project: Project, callee: AllowedCall) -> AllowedTool:
     assert tool_id
     target = AllowedTool(callee.entry, tool_id.family, callee.name or "", schema=callee.schema)
     if tool_id.family == "builtin":
-        if (operation := ARITHMETIC.get(target.name)) is None:
-            return target
-        described = {name: {"type": "number", "description": getattr(operation, name)} for name in "ab"}
-        schema = target.schema | {"properties": described}
-        return target._replace(family="arithmetic", description=operation.description, schema=schema)
-    if tool_id.key is None:
-        for config in project.related_with_key(f"rag_config:{tool_id.target}"):
-            return target._replace(description=text_at(config.data, "tool_description") or "")
-    found = project.with_key(tool_id.key or "")
-    if len(found) != 1:
-        several = f"{len(found)} folders have this id, and Kiln would take whichever its disk lists first"
-        return target._replace(fault=several if found else "nothing that can be read has this id")
+        return _builtin(target)
+    if tool_id.key is None and (configs := project.related_with_key(f"rag_config:{tool_id.target}")):
+        return target._replace(description=text_at(configs[0].data, "tool_description") or "")
+    return _loaded(target, project.with_key(tool_id.key or ""))
+
+
+def _builtin(target: AllowedTool) -> AllowedTool:
+    operation = ARITHMETIC.get(target.name)
+    if operation is None:
+        return target
+    properties = {
+        "a": {"type": "number", "description": operation.a},
+        "b": {"type": "number", "description": operation.b},
+    }
+    schema = target.schema | {"properties": properties}
+    return target._replace(family="arithmetic", description=operation.description, schema=schema)
+
+
+def _loaded(target: AllowedTool, found: Sequence[Artifact]) -> AllowedTool:
+    """`found` are the artifacts that have its id."""
+    if not found:
+        return target._replace(fault="nothing that can be read has this id")
+    if len(found) > 1:
+        fault = f"{len(found)} folders have this id, and Kiln would take whichever its disk lists first"
+        return target._replace(fault=fault)
     try:
         return target._replace(description=found[0].description, artifact=found[0], fields=load(found[0]))
     except CallRefused as refusal:
@@ -85,7 +99,7 @@ class Bridge:
         self._improvised = False
         self._allowlists: dict[str, list[AllowedTool]] = {}
         self._lock = Lock()
-        self._turns = [BoundedSemaphore(limits.NESTED_AT_ONCE) for _ in range(_DEPTH)]
+        self._turns = [BoundedSemaphore(limits.NESTED_AT_ONCE) for _ in range(_MAX_DEPTH)]
         self._validator = Validator()
         self._servers = Servers(request.project, request.runner, self._notes)
 
@@ -108,17 +122,19 @@ class Bridge:
         self._servers.close()
 
     def _finish(self, outcome: RunResult) -> RunResult:
-        project, stubs = self._request.project, self._request.stubs
+        project = self._request.project
+        stubs = self._request.stubs
         if self._request.artifact.kind == "code_judge":
-            outcome = hold_to_scores(project, self._request.artifact, outcome)
-        names = {
-            c.name for tool in project.reach([self._request.artifact]) for c in project.allowed_calls(tool)
-        }
-        idle = [f"--stub {name} names nothing that this tool may call" for name in stubs if name not in names]
+            outcome = validate_scores(project, self._request.artifact, outcome)
+        reached = project.reach([self._request.artifact])
+        names = {call.name for tool in reached for call in project.allowed_calls(tool)}
+        unused = [
+            f"--stub {name} names nothing that this tool may call" for name in stubs if name not in names
+        ]
         return outcome._replace(
             printed=self._printed + outcome.printed,
             details="" if outcome.ok else "".join([*self._tracebacks, outcome.details]),
-            notes=[*idle, *(note for note in self._notes if note not in outcome.message)],
+            notes=[*unused, *(note for note in self._notes if note not in outcome.message)],
             exchanges=self._exchanges,
             improvised=self._improvised,
         )
@@ -128,7 +144,7 @@ class Bridge:
             case [str(name), dict(arguments), bool(has_positional)]:
                 with self._lock:
                     if caller.path not in self._allowlists:
-                        self._allowlists[caller.path] = resolve_allowlist(self._request.project, caller)
+                        self._allowlists[caller.path] = _resolve_allowlist(self._request.project, caller)
                 targets = self._allowlists[caller.path]
                 if name == _LIST:
                     reply = self._replayed(name, {}) or self._list(targets, ended)
@@ -148,18 +164,15 @@ class Bridge:
         depth: int,
         ended: Event,
     ) -> Reply:
-        usable = [target for target in targets if not target.fault]
-        matches = [target for target in usable if target.name == name]
+        matches = [target for target in targets if target.name == name and not target.fault]
         if not matches:
-            self._note(*(f"the allowlist entry {t.entry} is dropped: {t.fault}" for t in targets if t.fault))
-            names = sorted({target.name for target in usable})
-            return error(f"Tool '{name}' is not available. Available tools: {names}.", "ToolNotAllowed")
+            return self._not_allowed(name, targets)
         if len(matches) > 1:
             return error(f"Ambiguous tool name '{name}' — resolves to multiple allowlisted tools.")
         try:
             target = self._described(matches[0], ended)
             return (
-                self._misuse(target, arguments, has_positional, ended)
+                self._invalid_call(target, arguments, has_positional, ended)
                 or self._replayed(name, arguments)
                 or self._dispatch(target, arguments, depth, ended)
             )
@@ -173,12 +186,20 @@ class Bridge:
         except RecursionError:
             return error("The arguments or their schema are nested too deeply.")
         except Unavailable as cause:
-            return error(self._improvise(name, cause))
+            return error(self._suggest_stub(name, cause))
 
-    def _misuse(
+    def _not_allowed(self, name: str, targets: list[AllowedTool]) -> Reply:
+        for target in targets:
+            if target.fault:
+                self._note(f"the allowlist entry {target.entry} is dropped: {target.fault}")
+        names = sorted({target.name for target in targets if not target.fault})
+        return error(f"Tool '{name}' is not available. Available tools: {names}.", "ToolNotAllowed")
+
+    def _invalid_call(
         self, target: AllowedTool, arguments: Any, has_positional: bool, ended: Event
     ) -> Reply | None:
-        name, schema = target.name, target.schema or {}
+        name = target.name
+        schema = target.schema or {}
         if has_positional:
             example = ", ".join(f"{parameter}=..." for parameter in schema.get("properties", ()))
             message = f"Tool '{name}' must be called with keyword arguments, e.g. tools.{name}({example})."
@@ -187,8 +208,10 @@ class Bridge:
                 f"Invalid arguments for tool '{name}'. The error from the schema check was: {fault}. "
                 f"The JSON was: \n```json\n{arguments}\n```"
             )
+        elif clash := collision(arguments):
+            return error(clash)
         else:
-            return error(clash) if (clash := collision(arguments)) else None
+            return None
         return error(f"{message} Expected parameters: {describe_parameters(schema)}.")
 
     def _replayed(self, name: str, arguments: Any) -> Reply | None:
@@ -211,10 +234,10 @@ class Bridge:
             return self._servers.request(target.artifact, target.fields, request, ended)
         job = self.job(target.artifact, target.fields, arguments, depth + 1)
         on_disk = code_on_disk(self._request.project, [target.artifact])
-        return self._nest(job._replace(on_disk=on_disk), depth + 1, ended)
+        return self._run_nested(job._replace(on_disk=on_disk), depth + 1, ended)
 
-    def _nest(self, job: Job, depth: int, ended: Event) -> Reply:
-        if depth == _DEPTH:
+    def _run_nested(self, job: Job, depth: int, ended: Event) -> Reply:
+        if depth == _MAX_DEPTH:
             message = "maximum nested code execution depth exceeded — check for a cycle"
             return error(message, raw=f"{job.label} failed: {message}")
         with self._turns[depth]:
@@ -222,7 +245,8 @@ class Bridge:
                 return error("The caller has ended.")
             outcome = self._request.runner.run(job, ended)
         with self._lock:
-            self._printed += outcome.printed if len(self._printed) < limits.PRINTED_BYTES_KEPT else ""
+            if len(self._printed) < limits.PRINTED_BYTES_KEPT:
+                self._printed += outcome.printed
             if outcome.details:
                 self._tracebacks.append(f"Earlier, in a nested call:\n{outcome.details}\n")
         match outcome.ending, outcome.data:
@@ -256,7 +280,7 @@ class Bridge:
                 raise CallRefused(target.fault)
             target = self._described(target, ended)
         except (CallRefused, Unavailable) as cause:
-            why = self._improvise(target.name, cause) if isinstance(cause, Unavailable) else cause.message
+            why = self._suggest_stub(target.name, cause) if isinstance(cause, Unavailable) else cause.message
             return {"name": target.entry, "description": f"(unavailable: {why})", "parameters_schema": {}}
         return {
             "name": target.name,
@@ -264,12 +288,13 @@ class Bridge:
             "parameters_schema": target.schema or {},
         }
 
-    def _improvise(self, name: str, cause: Unavailable) -> str:
+    def _suggest_stub(self, name: str, cause: Unavailable) -> str:
         """Say it in a note too, since the tool may swallow the error."""
         message = f"`{name}` {cause}. Stand in for it with --stub {name}=TEXT"
         self._improvised = True
         self._note(message)
         return message
 
-    def _note(self, *notes: str) -> None:
-        self._notes.extend(note for note in notes if note not in self._notes)
+    def _note(self, note: str) -> None:
+        if note not in self._notes:
+            self._notes.append(note)

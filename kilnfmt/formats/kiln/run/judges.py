@@ -21,7 +21,7 @@ JUDGE_SCHEMA: dict[str, Any] = {
 }
 
 
-def hold_to_scores(project: Project, judge: Artifact, outcome: RunResult) -> RunResult:
+def validate_scores(project: Project, judge: Artifact, outcome: RunResult) -> RunResult:
     """Fail a result that is not one finite number for each score of the judge's eval."""
     if outcome.output is None:
         return outcome

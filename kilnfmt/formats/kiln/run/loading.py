@@ -30,9 +30,11 @@ def load(artifact: Artifact) -> dict[str, Any]:
 def load_project(project: Project) -> None:
     """Kiln reaches no tool of a project that it cannot load. A tool with no project may still be tried."""
     if PROJECT_FILE in project.tree.entries(project.root):
-        reading, path = Reading(project.tree), join(project.root, PROJECT_FILE)
+        reading = Reading(project.tree)
+        path = join(project.root, PROJECT_FILE)
         data = reading.json_object(path)
-        for problem in reading.problems:
+        if reading.problems:
+            problem = reading.problems[0]
             raise CallRefused(f"Kiln would not load {path}: {problem.message}", problem.hint)
         _fields("project_file", path, data or {})
 
@@ -42,6 +44,7 @@ def _fields(kind: str, path: str, data: dict[str, Any]) -> dict[str, Any]:
         return data
     from kilnfmt.formats.kiln.model.documents import canonical, refusals
 
-    for _, message, hint in refusals(kind, data):
+    if refused := list(refusals(kind, data)):
+        _, message, hint = refused[0]
         raise CallRefused(f"Kiln would not load {path}: {message}", hint)
     return canonical(kind, data)

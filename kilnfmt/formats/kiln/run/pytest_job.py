@@ -47,7 +47,8 @@ def pytest_job(project: Project, tool: Artifact, tests: Artifact | None, keyword
 
 def _as_reviewed(text: str) -> bytes:
     """An import obeys a comment such as `coding: utf-7`, and would run other code than was shown."""
-    data, count = text.encode(errors="backslashreplace"), 1
+    data = text.encode(errors="backslashreplace")
+    count = 1
     while count:
         data, count = _CODING_COMMENT.subn(rb"\1coding ", data)
     return data
@@ -57,12 +58,18 @@ def _data_files(tree: Tree, top: str) -> Iterator[tuple[str, bytes]]:
     """Links are left out, since one could carry any file of the user's into the sandbox."""
     size = 0
     for path, kind in files_under(tree, top, []):
-        steps = relative(path, top).casefold().split("/")
-        if kind == FILE and not any(
-            s.endswith(_IMPORTABLE) or s.removeprefix(".") in _CONFIGURING for s in steps
-        ):
-            data = tree.read(path)
-            if (size := size + len(data)) > limits.TEST_DATA_BYTES:
-                message = f"{top} holds more than {limits.TEST_DATA_BYTES >> 20} MiB of data files"
-                raise CallRefused(message, "move those that the tests do not need")
-            yield relative(path, top), data
+        name = relative(path, top)
+        if kind != FILE or _could_run(name):
+            continue
+        data = tree.read(path)
+        size += len(data)
+        if size > limits.TEST_DATA_BYTES:
+            message = f"{top} holds more than {limits.TEST_DATA_BYTES >> 20} MiB of data files"
+            raise CallRefused(message, "move those that the tests do not need")
+        yield name, data
+
+
+def _could_run(path: str) -> bool:
+    """Whether Python could import it, or pytest take settings from it."""
+    parts = path.casefold().split("/")
+    return any(part.endswith(_IMPORTABLE) or part.removeprefix(".") in _CONFIGURING for part in parts)

@@ -45,7 +45,9 @@ class Unavailable(Exception):
 
 class Servers:
     def __init__(self, project: Project, runner: Runner, notes: list[str]) -> None:
-        self._project, self._runner, self._notes = project, runner, notes
+        self._project = project
+        self._runner = runner
+        self._notes = notes
         self._services: dict[str, Service] = {}
         self._lock = Lock()
 
@@ -58,13 +60,13 @@ class Servers:
             if server.path not in self._services:
                 from kilnfmt.formats.kiln.inside import mcp_client
 
-                job = client_job(mcp_client, server, fields, self._runner, self._notes)
+                job = _client_job(mcp_client, server, fields, self._runner, self._notes)
                 self._services[server.path] = Service(self._runner, job._replace(on_disk=on_disk))
         try:
             reply = self._services[server.path].request(request, stop)
         except Unanswered as silence:
             outcome = silence.outcome or RunResult("crashed", message="the run has ended")
-            cause = why_ended(outcome.message, outcome.printed, self._runner)
+            cause = _why_ended(outcome.message, outcome.printed, self._runner)
             raise Unavailable(f"is out of reach: {cause}") from None
         return reply if isinstance(reply, dict) else {}
 
@@ -73,25 +75,17 @@ class Servers:
             service.close(limits.EXIT_SECONDS)
 
 
-def client_job(
+def _client_job(
     client: ModuleType, server: Artifact, fields: dict[str, Any], runner: Runner, notes: list[str]
 ) -> Job:
     """`client` is a program whose payload says how to reach the server."""
-    properties, sandbox = fields["properties"], runner.sandbox
+    properties = fields["properties"]
+    sandbox = runner.sandbox
     if fields["type"] not in TRANSPORTS:
         raise Unavailable(f"is on {server.name}, which is not an MCP server")
     if fields["type"] == "remote_mcp" and sandbox and not sandbox.network:
         raise Unavailable("is on a remote server, and the sandbox has no network without --network")
-    secrets = {}
-    for key, variable in _secret_variables(fields).items():
-        # An unapproved entry could name any variable of the user's.
-        if sandbox and variable not in runner.variables:
-            advice = f"the sandbox is given none without --env {variable}"
-            notes.append(f"{server.name} did not get its secret {key}: {advice}")
-        elif variable in os.environ:
-            secrets[key] = os.environ[variable]
-        else:
-            notes.append(f"{server.name} did not get its secret {key}: set the variable {variable}")
+    secrets = _secrets_for(server, fields, runner, notes)
     if fields["type"] == "remote_mcp":
         payload = {"url": properties["server_url"], "headers": properties.get("headers", {}) | secrets}
     else:
@@ -102,7 +96,24 @@ def client_job(
     return Job(program_in(client), payload, label, float("inf"), files={}, own_python=True)
 
 
-def secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
+def _secrets_for(
+    server: Artifact, fields: dict[str, Any], runner: Runner, notes: list[str]
+) -> dict[str, str]:
+    """The server's secrets from the user's environment. Adds a note for each that it does not get."""
+    secrets = {}
+    for key, variable in _secret_variables(fields).items():
+        # An unapproved entry could name any variable of the user's.
+        if runner.sandbox and variable not in runner.variables:
+            advice = f"the sandbox is given none without --env {variable}"
+            notes.append(f"{server.name} did not get its secret {key}: {advice}")
+        elif variable in os.environ:
+            secrets[key] = os.environ[variable]
+        else:
+            notes.append(f"{server.name} did not get its secret {key}: set the variable {variable}")
+    return secrets
+
+
+def _secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
     """Each secret's key with its value, from the environment or as someone has typed it into the entry."""
     typed = fields["properties"].get("headers" if fields["type"] == "remote_mcp" else "env_vars") or {}
     return [
@@ -113,7 +124,7 @@ def secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def why_ended(message: str, printed: str, runner: Runner) -> str:
+def _why_ended(message: str, printed: str, runner: Runner) -> str:
     cause = "; it printed: ".join([message, *printed.strip().splitlines()[-1:]])
     where = " (the sandbox sees only the files that --share names)" if runner.sandbox else ""
     return f"{cause[:600]}{where}"
@@ -136,11 +147,11 @@ def _search_path(runner: Runner) -> str:
 
 def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[dict[str, Any], list[str]]:
     """The server's instructions and tools without its secrets, and notes. The caller holds the gate."""
-    job = _job(project, server, runner)._replace(on_disk=code_on_disk(project, [server]))
+    job = _direct_job(project, server, runner)._replace(on_disk=code_on_disk(project, [server]))
     outcome = runner.run(runner.timed(job))
-    hide = partial(_hidden, secrets=secret_values(server.fields))
+    hide = partial(_hidden, secrets=_secret_values(server.fields))
     if not outcome.ok:
-        message = why_ended(" ".join(hide(outcome.message).split()), hide(outcome.printed), runner)
+        message = _why_ended(" ".join(hide(outcome.message).split()), hide(outcome.printed), runner)
         hint = "mend the server or its entry" if outcome.ending != "timed out" else "--timeout waits longer"
         raise KilnfmtError(f"{server.path}: {message}", "; ".join([*outcome.notes, hint]))
     listing = json.loads(outcome.output or "")
@@ -150,7 +161,8 @@ def live_listing(project: Project, server: Artifact, runner: Runner) -> tuple[di
 
 def prepare_call(request: Request) -> Job:
     """The arguments are held to the live schema, and never to the pin, which nobody has approved."""
-    server, notes = request.artifact, list[str]()
+    server = request.artifact
+    notes = list[str]()
     served = served_tool(request.project, request.tool)
     assert served is not None, "only SERVER:TOOL leads to a server"
     place = TRANSPORTS[server.fields["type"]]
@@ -160,7 +172,7 @@ def prepare_call(request: Request) -> Job:
         raise KilnfmtError("a server's tool makes no call that --stub could answer", "leave --stub out")
     name = served[1]
 
-    def vet(listing: Any, _: Event) -> None:
+    def check_call(listing: Any, _: Event) -> None:
         schemas = {tool["name"]: tool["inputSchema"] for tool in reversed(listing["tools"])}
         if name not in schemas:
             hint = did_you_mean(name, schemas) or f"it has {first_few(sorted(schemas), 20) or 'none'}"
@@ -168,25 +180,28 @@ def prepare_call(request: Request) -> Job:
         if not isinstance(request.arguments, dict):
             raise CallRefused(f"the arguments of {name} must be an object", """write '{"name": "value"}'""")
         require_valid(schemas[name], request.arguments, name)
-        notes.extend(_past_first_page([name] if name in listing["later"] else []))
+        if name in listing["later"]:
+            notes.extend(_past_first_page([name]))
 
     def finish(outcome: RunResult) -> RunResult:
         return outcome._replace(notes=[*outcome.notes, *notes])
 
-    job = _job(request.project, server, request.runner, call={"name": name, "arguments": request.arguments})
-    return job._replace(serve=vet, finish=finish)
+    job = _direct_job(
+        request.project, server, request.runner, call={"name": name, "arguments": request.arguments}
+    )
+    return job._replace(serve=check_call, finish=finish)
 
 
-def _job(project: Project, server: Artifact, runner: Runner, **errand: Any) -> Job:
+def _direct_job(project: Project, server: Artifact, runner: Runner, **extra: Any) -> Job:
     from kilnfmt.formats.kiln.inside import mcp_direct
 
     load_project(project)
     notes: list[str] = []
     try:
-        job = client_job(mcp_direct, server, load(server), runner, notes)
+        job = _client_job(mcp_direct, server, load(server), runner, notes)
     except Unavailable as cause:
         raise KilnfmtError(f"each tool of {server.name} {cause}") from None
-    payload = {"server": job.payload, "bounds": _BOUNDS, **errand}
+    payload = {"server": job.payload, "bounds": _BOUNDS, **extra}
     return job._replace(payload=payload, timeout=limits.SERVER_SECONDS, notes=notes, may_leave_processes=True)
 
 

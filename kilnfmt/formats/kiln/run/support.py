@@ -1,4 +1,4 @@
-"""Kiln's code tools and code judges."""
+"""How Kiln's code tools and code judges are run: the format's `RunSupport`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ from kilnfmt.run.validation import require_valid
 
 
 def _prepare(request: Request) -> Job:
-    tool, arguments = request.artifact, request.arguments
+    tool = request.artifact
+    arguments = request.arguments
     if tool.kind == SERVER:
         return prepare_call(request)
     load_project(request.project)
