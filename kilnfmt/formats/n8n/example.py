@@ -4,18 +4,21 @@ from collections import Counter
 from typing import Any
 
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.schema import json_type
+from kilnfmt.core.schema import Schema, json_type, union_of
 
 
-def schema_of(samples: list[Any], *, all_required: bool) -> dict[str, Any]:
-    """For the values that stand at one place in an example."""
-    kinds = list(dict.fromkeys(map(kind_of, samples)))
-    if len(kinds) > 1:
-        return {"anyOf": [schema_of(_only(kind, samples), all_required=all_required) for kind in kinds]}
-    schema: dict[str, Any] = {"type": kinds[0]}
-    if kinds == ["array"]:
-        schema |= _list_of([item for items in samples for item in items], all_required)
-    elif kinds == ["object"]:
+def schema_of(samples: list[Any], *, all_required: bool) -> Schema:
+    """The schema that n8n makes of `samples`, the values that stand at one place in a JSON example."""
+    kinds = dict.fromkeys(map(kind_of, samples))
+    options = [_schema_of_kind(kind, _of_kind(kind, samples), all_required) for kind in kinds]
+    return dict(union_of(options))
+
+
+def _schema_of_kind(kind: str, samples: list[Any], all_required: bool) -> Schema:
+    schema: Schema = {"type": kind}
+    if kind == "array":
+        schema |= _array_keywords([item for items in samples for item in items], all_required)
+    elif kind == "object":
         values = grouped(pair for sample in samples for pair in sample.items())
         schema["properties"] = {key: schema_of(values[key], all_required=all_required) for key in values}
         if all_required and values:
@@ -24,29 +27,40 @@ def schema_of(samples: list[Any], *, all_required: bool) -> dict[str, Any]:
 
 
 def kind_of(value: Any) -> str:
+    """Its JSON type as JavaScript sees it, where an integer is a number."""
     return json_type(value).replace("integer", "number")
 
 
-def _list_of(items: list[Any], all_required: bool) -> dict[str, Any]:
-    counts = Counter(map(kind_of, items))
-    if not counts or (len(counts) > 1 and "array" in counts):
-        return {"items": {}}
-    if len(counts) > 1:
-        # n8n wants an item to match exactly one entry of a list that has one for each item of the example,
-        # and one more for the first unless that is an object. So a type that is listed twice never passes.
-        counts[kind_of(items[0])] += not isinstance(items[0], dict)
-        choices = [{"type": kind} for kind, count in counts.items() if count == 1]
-        if not choices:
-            return {"items": {"type": kind_of(items[0])}, "maxItems": 0}
-        return {"items": {"anyOf": choices} if choices[1:] else choices[0]}
-    if "array" in counts:
+def _array_keywords(items: list[Any], all_required: bool) -> Schema:
+    kinds = set(map(kind_of, items))
+    if kinds == {"array"}:
         return {"items": {"type": "array"}}
+    if not kinds or "array" in kinds:
+        return {"items": {}}
+    if len(kinds) > 1:
+        return _mixed_array_keywords(items)
     schema = schema_of(items, all_required=all_required)
-    keys = Counter(key for item in _only("object", items) for key in item)
-    if not all_required and (repeated := [key for key, count in keys.items() if count > 1]):
+    if kinds == {"object"} and not all_required and (repeated := _repeated_keys(items)):
         schema["required"] = repeated
     return {"items": schema}
 
 
-def _only(kind: str, values: list[Any]) -> list[Any]:
+def _mixed_array_keywords(items: list[Any]) -> Schema:
+    # n8n wants an item to match exactly one entry of a list that has one for each item of the example,
+    # and one more for the first unless that is an object. So a type that is listed twice never passes.
+    counts = Counter(map(kind_of, items))
+    first = kind_of(items[0])
+    if first != "object":
+        counts[first] += 1
+    if choices := [{"type": kind} for kind, count in counts.items() if count == 1]:
+        return {"items": union_of(choices)}
+    return {"items": {"type": first}, "maxItems": 0}
+
+
+def _repeated_keys(objects: list[dict[str, Any]]) -> list[str]:
+    counts = Counter(key for each in objects for key in each)
+    return [key for key, count in counts.items() if count > 1]
+
+
+def _of_kind(kind: str, values: list[Any]) -> list[Any]:
     return [value for value in values if kind_of(value) == kind]

@@ -7,65 +7,70 @@ from collections.abc import Iterator
 from typing import Any
 
 from kilnfmt.core.model import Pointer
-from kilnfmt.core.schema import json_type
+from kilnfmt.core.schema import BRANCHING, Schema, children, json_type, map_children, subschemas, union_of
+from kilnfmt.core.schema import properties_of as properties_of  # MOVED
 
-_COMBINERS = frozenset({"anyOf", "oneOf", "allOf", "not", "if", "$ref"})
+# The subschemas that n8n reads. It also takes a list for `items`, which `modernised` makes `prefixItems`.
+_READ = ("properties", "items", "additionalProperties", *BRANCHING)
+_COMBINERS = frozenset({*BRANCHING, "not", "if", "$ref"})
 
 
 def modernised(schema: Any) -> Any:
     """The schema in Draft 2020-12, where it uses the older forms and the dialects that n8n accepts."""
-    if isinstance(schema, list):
-        return list(map(modernised, schema))
     if not isinstance(schema, dict):
         return schema
     new = {key: value for key, value in schema.items() if key != "$schema"}
-    if isinstance(new.get("required"), bool):
-        del new["required"]
     if isinstance(new.get("items"), list):
         new["prefixItems"] = new.pop("items")
-    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(new.get(exclusive), bool) and new.pop(exclusive) and bound in new:
-            new[exclusive] = new.pop(bound)
-    if "required" not in new and (marked := [key for key in properties_of(new) if _is_marked(new, key)]):
-        new["required"] = marked
-    for key in new.keys() & {"items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"}:
-        new[key] = modernised(new[key])
-    if properties_of(new):
-        new["properties"] = {key: modernised(value) for key, value in new["properties"].items()}
+    _modernise_bounds(new)
+    _modernise_required(new)
+    new = map_children(new, modernised, (*_READ, "prefixItems"))
     if isinstance(new.get("pattern"), str):  # JavaScript's way to name a group.
         new["pattern"] = re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", new["pattern"])
-    return _or_null(new) if new.pop("nullable", None) is True else new
+    is_nullable = new.pop("nullable", None) is True
+    return _or_null(new) if is_nullable else new
 
 
-def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+def _modernise_bounds(schema: Schema) -> None:
+    """In Draft 4, `exclusiveMinimum` is a flag beside `minimum`."""
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(schema.get(exclusive), bool):
+            is_exclusive = schema.pop(exclusive)
+            if is_exclusive and bound in schema:
+                schema[exclusive] = schema.pop(bound)
+
+
+def _modernise_required(schema: Schema) -> None:
+    """In Draft 3, `required` is a flag on each property."""
+    if isinstance(schema.get("required"), bool):
+        del schema["required"]
+    flagged = [
+        name
+        for (_, name), child in children(schema, ["properties"])
+        if isinstance(child, dict) and child.get("required") is True
+    ]
+    if flagged:
+        schema.setdefault("required", flagged)
+
+
+def _or_null(schema: Schema) -> Schema:
     """OpenAPI's `nullable`, as JSON Schema says it."""
     if schema.keys() & (_COMBINERS | {"const"}):
         notes = {key: schema.pop(key) for key in ("description", "default") if key in schema}
-        return {"anyOf": [schema, {"type": "null"}]} | notes
-    for key, null in (("type", "null"), ("enum", None)):
-        listed = [schema[key]] if key == "type" and isinstance(schema.get(key), str) else schema.get(key)
-        if isinstance(listed, list) and null not in listed:
-            schema[key] = [*listed, null]
+        return {**union_of([schema, {"type": "null"}]), **notes}
+    types = schema.get("type")
+    if isinstance(types, str):
+        types = [types]
+    if isinstance(types, list) and "null" not in types:
+        schema["type"] = [*types, "null"]
+    if isinstance(values := schema.get("enum"), list) and None not in values:
+        schema["enum"] = [*values, None]
     return schema
 
 
-def parts_of(schema: Any, at: Pointer = ()) -> Iterator[tuple[Pointer, dict[str, Any]]]:
+def parts_of(schema: Any) -> Iterator[tuple[Pointer, Schema]]:
     """The schema and all that n8n reads inside it, each with its place."""
-    if not isinstance(schema, dict):
-        return
-    yield at, schema
-    for key, own in properties_of(schema).items():
-        yield from parts_of(own, (*at, "properties", key))
-    for key in ("items", "additionalProperties"):
-        yield from parts_of(schema.get(key), (*at, key))
-    for key in ("anyOf", "oneOf", "allOf"):
-        for index, option in enumerate(schema[key] if isinstance(schema.get(key), list) else ()):
-            yield from parts_of(option, (*at, key, index))
-
-
-def properties_of(schema: Any) -> dict[str, Any]:
-    found = schema.get("properties") if isinstance(schema, dict) else None
-    return found if isinstance(found, dict) else {}
+    return subschemas(schema, _READ)
 
 
 def type_of(schema: Any) -> str | None:
@@ -97,18 +102,19 @@ def as_parsed(schema: Any, value: Any) -> Any:
         schema = schema | {"type": json_type(value)}
     if isinstance(value, list) and type_of(schema) == "array":
         return [as_parsed(schema.get("items"), item) for item in value]
-    if not isinstance(value, dict) or type_of(schema) != "object":
-        return value
-    known, drops = properties_of(schema), drops_other_keys(schema)
-    value = value | {key: default for key, default in defaults_of(schema).items() if key not in value}
-    return {key: as_parsed(known.get(key), item) for key, item in value.items() if key in known or not drops}
+    if isinstance(value, dict) and type_of(schema) == "object":
+        return _parsed_object(schema, value)
+    return value
+
+
+def _parsed_object(schema: Schema, value: dict[str, Any]) -> dict[str, Any]:
+    listed = properties_of(schema)
+    filled = value | {key: default for key, default in defaults_of(schema).items() if key not in value}
+    if drops_other_keys(schema):
+        filled = {key: item for key, item in filled.items() if key in listed}
+    return {key: as_parsed(listed.get(key), item) for key, item in filled.items()}
 
 
 def defaults_of(schema: Any) -> dict[str, Any]:
     properties = properties_of(schema).items()
     return {key: own["default"] for key, own in properties if isinstance(own, dict) and "default" in own}
-
-
-def _is_marked(schema: Any, key: str) -> bool:
-    own = schema["properties"][key]
-    return isinstance(own, dict) and own.get("required") is True

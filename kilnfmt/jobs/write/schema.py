@@ -11,7 +11,7 @@ from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
 from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import Outcome, find_tool, outcome_of, require_metadata, rewrite
-from kilnfmt.jobs.write.schema_merging import in_step
+from kilnfmt.jobs.write.schema_merging import merged_schema
 from kilnfmt.jobs.write.signature import Signature, signature_of
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.fields import field_call
@@ -34,7 +34,7 @@ def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     if not entry.gets_arguments:
         notes.append("run() has a decorator, which is taken to pass the arguments on as they are")
     if is_sound:
-        schema = in_step(old, schema, takes_others=entry.function.args.kwarg is not None)
+        schema = merged_schema(old, schema, takes_others=entry.function.args.kwarg is not None)
     if schema != old:
         schema, narrowed = for_all_providers(schema)
         notes += narrowed

@@ -6,18 +6,27 @@ from functools import cached_property
 from types import EllipsisType
 from typing import Any
 
-from kilnfmt.core.schema import JSON_TYPES, json_type, types_of, validator
+from kilnfmt.core.schema import (
+    JSON_TYPES,
+    json_type,
+    options_of,
+    type_keyword,
+    types_of,
+    union_of,
+    union_types,
+    validator,
+)
+from kilnfmt.core.schema import Schema as Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, string_in
-from kilnfmt.languages.python.fields import default_of, field_call, said_by
+from kilnfmt.languages.python.fields import constraints_of, default_of, field_call
 from kilnfmt.languages.python.models import model_of, names_own
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.scopes import Definitions, names_in
 
 # Aliases that each use the one before twice would double the schema at every step.
 ANNOTATION_NODES = 5_000
-
-Schema = dict[str, Any]
+_NESTED_DEFINITIONS = 20
 
 _ARRAYS = frozenset({"list", "List", "Sequence", "MutableSequence", "Iterable", "Collection"})
 _OBJECTS = frozenset({"dict", "Dict", "Mapping", "MutableMapping"})
@@ -28,14 +37,24 @@ _ALIASES = ("alias", "validation_alias")
 _NOT_REBUILT = "has fields whose types could not be looked up at run time, as those of a pydantic model can"
 _CONSTRAINED = {"conint": "integer", "confloat": "number", "constr": "string"}
 _NUMBERS: dict[str, Schema] = {
-    f"pydantic.{sign}{name}": {"type": kind, bound: 0}
-    for name, kind in (("Int", "integer"), ("Float", "number"))
-    for sign, bound in (("Positive", "exclusiveMinimum"), ("NonNegative", "minimum"))
+    "pydantic.PositiveInt": {"type": "integer", "exclusiveMinimum": 0},
+    "pydantic.NonNegativeInt": {"type": "integer", "minimum": 0},
+    "pydantic.PositiveFloat": {"type": "number", "exclusiveMinimum": 0},
+    "pydantic.NonNegativeFloat": {"type": "number", "minimum": 0},
 }
 # What pydantic makes from a string, with the format of that string.
-_FROM_TEXT = {"datetime.date": "date", "datetime.datetime": "date-time", "datetime.time": "time"}
-_FROM_TEXT |= {"uuid.UUID": "uuid", "pathlib.Path": "", "decimal.Decimal": "", "pydantic.EmailStr": "email"}
-_FROM_TEXT |= {f"pydantic.{name}": "uri" for name in ("AnyUrl", "AnyHttpUrl", "HttpUrl")}
+_FROM_TEXT = {
+    "datetime.date": "date",
+    "datetime.datetime": "date-time",
+    "datetime.time": "time",
+    "decimal.Decimal": "",
+    "pathlib.Path": "",
+    "pydantic.AnyHttpUrl": "uri",
+    "pydantic.AnyUrl": "uri",
+    "pydantic.EmailStr": "email",
+    "pydantic.HttpUrl": "uri",
+    "uuid.UUID": "uuid",
+}
 
 
 class NoSchema(Exception):
@@ -49,17 +68,18 @@ class Annotations:
     """With `converts`, it also takes the types that pydantic can make from JSON, such as models and enums."""
 
     def __init__(self, code: PythonCode, *, converts: bool = False) -> None:
-        self._code, self._converts = code, converts
+        self._code = code
+        self._converts = converts
         self.is_plain = True
         """Whether all that it has read so far arrives from JSON as it is annotated."""
         self.unread: list[str] = []
         """What a `Field` says that the schemas do not."""
-        self._open: list[ast.AST] = []
+        self._expanding: list[ast.AST] = []
         self._visited = 0
 
     def schema(self, node: ast.expr) -> Schema:
         self._visited += 1
-        if self._visited > ANNOTATION_NODES or len(self._open) > 20:
+        if self._visited > ANNOTATION_NODES or len(self._expanding) > _NESTED_DEFINITIONS:
             raise NoSchema(node, "is too large to write out as a schema")
         match node:
             case ast.Constant(value=None):
@@ -77,29 +97,27 @@ class Annotations:
                 return self._generic(node, self._name(node.value), arguments)
             case ast.Subscript():
                 return self._generic(node, self._name(node.value), [node.slice])
-            case ast.Call() if kind := _CONSTRAINED.get(self._dotted(node.func).removeprefix("pydantic.")):
-                return self._with({"type": kind}, node)
-            case _ if self._dotted(node) in _NUMBERS:
-                return dict(_NUMBERS[self._dotted(node)])
-            case _ if (form := _FROM_TEXT.get(self._dotted(node))) is not None:
-                return self._converted(node, {"type": "string"} | ({"format": form} if form else {}))
-        return self._generic(node, self._name(node), [])
+        return self._library_type(node) or self._generic(node, self._name(node), [])
 
     def declared(self, schema: Schema, given: ast.expr | None) -> Schema:
         """`schema`, with what follows the `=` of its parameter or field: a default, or a `Field`."""
         if call := field_call(self._code, given):
-            schema = self._with(schema, call)
+            schema = self._constrained(schema, call)
         value = self.value_of(default_of(self._code, given))
-        return (
-            schema | {"default": value} if value is not None and validator(schema).is_valid(value) else schema
-        )
+        if value is not None and validator(schema).is_valid(value):
+            return schema | {"default": value}
+        return schema
 
     def default(self, annotation: ast.expr | None, given: ast.expr | None) -> ast.expr | None:
         """None if a value is required. A `Field` may also give the default from within `Annotated`."""
-        is_marked = isinstance(annotation, ast.Subscript) and self._name(annotation.value) == "Annotated"
-        marks = getattr(getattr(annotation, "slice", None), "elts", ()) if is_marked else ()
-        calls = filter(None, (field_call(self._code, mark) for mark in marks))
-        return next(filter(None, (default_of(self._code, each) for each in (given, *calls))), None)
+        candidates = [given]
+        match annotation:
+            case ast.Subscript(generic, ast.Tuple(marks)) if self._name(generic) == "Annotated":
+                candidates += [field_call(self._code, mark) for mark in marks]
+        for candidate in candidates:
+            if default := default_of(self._code, candidate):
+                return default
+        return None
 
     def value_of(self, node: ast.expr | None) -> Any:
         """The JSON that a constant or an enum's member stands for, or None."""
@@ -107,7 +125,7 @@ class Annotations:
             case ast.Attribute(ast.Name() as owner, member) | ast.Attribute(
                 ast.Attribute(ast.Name() as owner, member), "value"
             ) if isinstance(definition := self._definition(owner), ast.ClassDef):
-                return self._members(definition).get(member)
+                return self._enum_members(definition).get(member)
         try:
             return json.loads(json.dumps(constant(node, self._names), allow_nan=False))
         except (NotConstant, ValueError):
@@ -117,31 +135,42 @@ class Annotations:
     def _names(self) -> Definitions:
         return names_in(self._code.module.body)
 
-    def _with(self, schema: Schema, call: ast.Call) -> Schema:
-        types = [kind for option in schema.get("anyOf", [schema]) for kind in types_of(option)]
-        keywords, unread = said_by(self._code, call, types, self._names)
+    def _library_type(self, node: ast.expr) -> Schema | None:
+        """For pydantic's constrained types, and the classes that it makes from a string."""
+        if isinstance(node, ast.Call):
+            kind = _CONSTRAINED.get(self._dotted(node.func).removeprefix("pydantic."))
+            if kind:
+                return self._constrained({"type": kind}, node)
+        name = self._dotted(node)
+        if name in _NUMBERS:
+            return dict(_NUMBERS[name])
+        if name not in _FROM_TEXT:
+            return None
+        schema = {"type": "string"}
+        if _FROM_TEXT[name]:
+            schema["format"] = _FROM_TEXT[name]
+        return self._converted(node, schema)
+
+    def _constrained(self, schema: Schema, call: ast.Call) -> Schema:
+        """`schema`, with what a `Field(...)` or the like says."""
+        keywords, unread = constraints_of(self._code, call, union_types(schema), self._names)
         self.unread += unread
         return schema | keywords
 
     def _converted(self, node: ast.expr, schema: Schema) -> Schema:
+        """`schema`, for a type that pydantic must first make from the JSON."""
         if not self._converts:
             raise NoSchema(node)
         self.is_plain = False
         return schema
 
     def _generic(self, node: ast.expr, name: str, arguments: list[ast.expr]) -> Schema:
+        """For a type that is built in or from `typing`, with the `arguments` of its subscript."""
         match name, arguments:
             case "Any" | "object", []:
                 return {}
-            case _, [] if name in ("str", "int", "float", "bool"):
+            case "str" | "int" | "float" | "bool", []:
                 return {"type": JSON_TYPES[name]}
-            case _, [] | [_] if name in _ARRAYS:
-                return {"type": "array", "items": self.schema(arguments[0]) if arguments else {}}
-            case _, [] if name in _OBJECTS:
-                return {"type": "object"}
-            case _, [key, value] if name in _OBJECTS and self.schema(key).get("type", "string") == "string":
-                values = self.schema(value)
-                return {"type": "object"} | ({"additionalProperties": values} if values else {})
             case "Optional", [inner]:
                 return _union([self.schema(inner), {"type": "null"}])
             case "Union", [_, *_]:
@@ -152,18 +181,43 @@ class Annotations:
                 return self.schema(inner)
             case "Annotated", [inner, *extras]:
                 return self._annotated(self.schema(inner), extras)
-            case _, [key, value] if name in _OBJECTS and self.schema(key) == {"type": "integer"}:
-                schema: Schema = {"type": "object", "additionalProperties": self.schema(value)}
-                return self._converted(node, schema | {"propertyNames": {"pattern": r"^-?\d+$"}})
+        if name in _OBJECTS:
+            return self._mapping(node, arguments)
+        return self._collection(node, name, arguments)
+
+    def _mapping(self, node: ast.expr, arguments: list[ast.expr]) -> Schema:
+        schema: Schema = {"type": "object"}
+        if not arguments:
+            return schema
+        if len(arguments) != 2:
+            raise NoSchema(node)
+        keys = self.schema(arguments[0])
+        if keys.get("type", "string") == "string":
+            if values := self.schema(arguments[1]):
+                schema["additionalProperties"] = values
+            return schema
+        if keys != {"type": "integer"}:
+            raise NoSchema(node)
+        schema["additionalProperties"] = self.schema(arguments[1])
+        schema["propertyNames"] = {"pattern": r"^-?\d+$"}
+        return self._converted(node, schema)
+
+    def _collection(self, node: ast.expr, name: str, arguments: list[ast.expr]) -> Schema:
+        match name, arguments:
+            case _, [] | [_] if name in _ARRAYS:
+                return self._array(arguments)
             case _, [] | [_] if name in _SETS:
-                return self._converted(node, self._generic(node, "list", arguments) | {"uniqueItems": True})
+                return self._converted(node, self._array(arguments) | {"uniqueItems": True})
             case "tuple" | "Tuple", [] | [_, ast.Constant(EllipsisType())]:
-                return self._converted(node, self._generic(node, "list", arguments[:1]))
+                return self._converted(node, self._array(arguments))
             case "tuple" | "Tuple", _:
-                items, count = _union(list(map(self.schema, arguments))), len(arguments)
-                schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
-                return self._converted(node, schema)
+                items = _union([self.schema(argument) for argument in arguments])
+                length = {"minItems": len(arguments), "maxItems": len(arguments)}
+                return self._converted(node, {"type": "array", "items": items, **length})
         raise NoSchema(node)
+
+    def _array(self, arguments: list[ast.expr]) -> Schema:
+        return {"type": "array", "items": self.schema(arguments[0]) if arguments else {}}
 
     def _annotated(self, schema: Schema, extras: list[ast.expr]) -> Schema:
         for extra in extras:
@@ -172,102 +226,139 @@ class Annotations:
                 schema = schema | {"description": text}
             elif isinstance(mark, ast.Call) and self._dotted(mark.func).endswith("Validator"):
                 schema = self._converted(extra, schema)
+            elif isinstance(mark, ast.Call) and field_call(self._code, mark):
+                schema = self.declared(schema, mark)
             elif isinstance(mark, ast.Call):
-                schema = (
-                    self.declared(schema, mark) if field_call(self._code, mark) else self._with(schema, mark)
-                )
+                schema = self._constrained(schema, mark)
         return schema
 
     def _dotted(self, node: ast.expr) -> str:
         return self._code.dotted(node) or ""
 
     def _name(self, node: ast.expr) -> str:
+        """The bare name of a type that is built in or from `typing`, and "" for any other."""
         module, _, name = (self._code.dotted(node) or "?.").rpartition(".")
         return name if module in _TYPE_MODULES else ""
 
     def _definition(self, name: ast.Name) -> ast.AST | None:
         """The class or the aliased annotation that a name of this file stands for."""
         found = [node for node in self._code.top_level(name.id) if isinstance(node, ast.ClassDef | ast.Name)]
-        if len(found) != 1 or isinstance(found[0], ast.ClassDef):
-            return found[0] if len(found) == 1 else None
+        if len(found) != 1:
+            return None
+        if isinstance(found[0], ast.ClassDef):
+            return found[0]
         return getattr(self._code.parent(found[0]), "value", None)
 
     def _defined(self, name: ast.expr, definition: ast.AST) -> Schema:
-        if definition in self._open:
+        if definition in self._expanding:
             raise NoSchema(name, "contains itself")
-        self._open.append(definition)
+        self._expanding.append(definition)
         try:
             if isinstance(definition, ast.ClassDef):
                 return self._class(name, definition)
             return self.schema(definition) if isinstance(definition, ast.expr) else {}
         finally:
-            self._open.pop()
+            self._expanding.pop()
 
     def _class(self, name: ast.expr, definition: ast.ClassDef) -> Schema:
-        if members := self._members(definition):
+        if members := self._enum_members(definition):
             if None in members.values():
                 raise NoSchema(name, "has a member whose value is not a constant")
             return self._converted(name, _choices(name, list(dict.fromkeys(members.values()))))
         if model := model_of(self._code, definition):
             return self._converted(name, self._record(model.fields))
         if "dataclasses.dataclass" in self._code.decorators(definition) and not definition.bases:
-            fields = {ast.unparse(f.target): f for f in definition.body if isinstance(f, ast.AnnAssign)}
-            schema = self._converted(name, self._record(fields))
-            if any(names_own(self._code, field.annotation) for field in fields.values()):
-                raise NoSchema(name, _NOT_REBUILT)
-            return schema
-        was_plain, self.is_plain = self.is_plain, True
+            return self._dataclass(name, definition)
+        # A TypedDict arrives as the plain dict that it is, so none of its fields may need converting.
+        was_plain = self.is_plain
+        self.is_plain = True
         schema = self._typed_dict(name, definition)
         if not self.is_plain:
             raise NoSchema(name, _NOT_REBUILT)
         self.is_plain = was_plain
         return schema
 
-    def _members(self, definition: ast.ClassDef) -> dict[str, Any]:
-        """Those of an enum, by name."""
-        bases, members = list(map(self._dotted, definition.bases)), dict[str, Any]()
-        for name, node in names_in(definition.body if set(bases) & set(_ENUMS) else ()).items():
+    def _dataclass(self, name: ast.expr, definition: ast.ClassDef) -> Schema:
+        fields = {ast.unparse(f.target): f for f in definition.body if isinstance(f, ast.AnnAssign)}
+        schema = self._converted(name, self._record(fields))
+        if any(names_own(self._code, field.annotation) for field in fields.values()):
+            raise NoSchema(name, _NOT_REBUILT)
+        return schema
+
+    def _enum_members(self, definition: ast.ClassDef) -> dict[str, Any]:
+        """Each one's value, or None where that is not known. Empty if the class is no enum."""
+        bases = {self._dotted(base) for base in definition.bases}
+        if bases.isdisjoint(_ENUMS):
+            return {}
+        members: dict[str, Any] = {}
+        for name, node in names_in(definition.body).items():
             if isinstance(node, ast.Call) and self._dotted(node.func) == "enum.auto":
-                count = max((value for value in members.values() if isinstance(value, int)), default=0) + 1
-                members[name] = name.lower() if "enum.StrEnum" in bases else None if "str" in bases else count
+                members[name] = _auto_value(name, bases, members)
             elif isinstance(node, ast.expr) and not name.startswith("_"):
                 value = None if isinstance(node, ast.Attribute) else self.value_of(node)
                 members[name] = None if isinstance(value, list | dict) else value
         return members
 
     def _record(self, fields: dict[str, ast.AnnAssign]) -> Schema:
-        properties, required = {}, []
+        """For the fields of a pydantic model or a dataclass."""
+        properties = {}
+        required = []
         for name, field in fields.items():
-            call = field_call(self._code, field.value)
-            aliases = (string_in(k.value) for k in getattr(call, "keywords", ()) if k.arg in _ALIASES)
-            key = next(filter(None, aliases), name)
+            key = _alias(field_call(self._code, field.value)) or name
             properties[key] = self.declared(self.schema(field.annotation), field.value)
-            required += [] if self.default(field.annotation, field.value) else [key]
+            if not self.default(field.annotation, field.value):
+                required.append(key)
         return {"type": "object", "properties": properties, "required": required}
 
     def _typed_dict(self, name: ast.expr, definition: ast.ClassDef) -> Schema:
-        parents = [base for base in definition.bases if self._name(base) != "TypedDict"]
-        bases = [self.schema(b) if isinstance(b, ast.Name) and self._definition(b) else {} for b in parents]
-        if not definition.bases or any("properties" not in base for base in bases):
-            raise NoSchema(name, "is a class that cannot be made from JSON")
-        properties = {key: value for base in bases for key, value in base["properties"].items()}
-        required = [key for base in bases for key in base["required"]]
+        properties = {}
+        required = []
+        for base in self._typed_dict_bases(name, definition):
+            properties.update(base["properties"])
+            required += base["required"]
         is_total = all(ast.unparse(keyword) != "total=False" for keyword in definition.keywords)
         for field in definition.body:
             if isinstance(field, ast.AnnAssign) and isinstance(field.target, ast.Name):
                 properties[field.target.id] = self.schema(field.annotation)
-                marks = {
-                    self._name(n.value) for n in ast.walk(field.annotation) if isinstance(n, ast.Subscript)
-                }
-                if "Required" in marks or (is_total and "NotRequired" not in marks):
+                if self._is_required_key(field.annotation, is_total):
                     required.append(field.target.id)
-        required = list(dict.fromkeys(required))
         return {
             "type": "object",
             "properties": properties,
-            "required": required,
+            "required": list(dict.fromkeys(required)),
             "additionalProperties": False,
         }
+
+    def _typed_dict_bases(self, name: ast.expr, definition: ast.ClassDef) -> list[Schema]:
+        """The schemas of the TypedDicts that it extends. Raises if the class is no TypedDict."""
+        parents = [base for base in definition.bases if self._name(base) != "TypedDict"]
+        bases = [self.schema(b) if isinstance(b, ast.Name) and self._definition(b) else {} for b in parents]
+        if not definition.bases or any("properties" not in base for base in bases):
+            raise NoSchema(name, "is a class that cannot be made from JSON")
+        return bases
+
+    def _is_required_key(self, annotation: ast.expr, is_total: bool) -> bool:
+        marks = {self._name(node.value) for node in ast.walk(annotation) if isinstance(node, ast.Subscript)}
+        return "Required" in marks or (is_total and "NotRequired" not in marks)
+
+
+def _auto_value(name: str, bases: set[str], earlier: dict[str, Any]) -> Any:
+    """What `enum.auto()` gives a member, or None if that is not known."""
+    if "enum.StrEnum" in bases:
+        return name.lower()
+    if "str" in bases:
+        return None
+    return max((value for value in earlier.values() if isinstance(value, int)), default=0) + 1
+
+
+def _alias(field: ast.Call | None) -> str | None:
+    """The key under which a `Field` has its value given, if that is not the field's name."""
+    if field is None:
+        return None
+    for keyword in field.keywords:
+        if keyword.arg in _ALIASES and (alias := string_in(keyword.value)):
+            return alias
+    return None
 
 
 def _literal(node: ast.expr, arguments: list[ast.expr]) -> Schema:
@@ -282,21 +373,21 @@ def _choices(node: ast.expr, values: list[Any]) -> Schema:
     types = list(dict.fromkeys(map(json_type, values)))
     if not {"any", "array", "object"}.isdisjoint(types):
         raise NoSchema(node)
-    return {"type": types[0] if len(types) == 1 else types, "enum": values}
+    return {"type": type_keyword(types), "enum": values}
 
 
 def _union(members: list[Schema]) -> Schema:
-    flat = [
-        option
-        for member in members
-        for option in (member["anyOf"] if list(member) == ["anyOf"] else [member])
-    ]
-    options = [option for index, option in enumerate(flat) if option not in flat[:index]]
-    if {} in options or len(options) == 1:
-        return {} if {} in options else options[0]
-    if any(list(option) != ["type"] for option in options):
-        return {"anyOf": options}
-    return {"type": list(dict.fromkeys(name for option in options for name in types_of(option)))}
+    options: list[Schema] = []
+    for member in members:
+        # A union with a keyword beside it, such as a description, stays whole.
+        for option in options_of(member) if len(member) == 1 else [member]:
+            if option not in options:
+                options.append(option)
+    if {} in options:
+        return {}
+    if len(options) != 1 and all(list(option) == ["type"] for option in options):
+        return {"type": list(dict.fromkeys(name for option in options for name in types_of(option)))}
+    return dict(union_of(options))
 
 
 def _expression(text: str) -> ast.expr:

@@ -19,7 +19,10 @@ def call_fault(function: Function | ast.Lambda, count: int) -> str | None:
     if taken < count and not function.args.vararg:
         return f"takes {counted(taken, 'positional parameter')}"
     rest = list(parameters_of(function).values())[min(count, taken) :]
-    return next((f"also requires `{left.node.arg}`" for left in rest if left.default is None), None)
+    for parameter in rest:
+        if parameter.default is None:
+            return f"also requires `{parameter.node.arg}`"
+    return None
 
 
 class Parameter(NamedTuple):
@@ -32,18 +35,16 @@ def parameters_of(function: Function | ast.Lambda) -> dict[str, Parameter]:
     """The named parameters, the positional ones first."""
     declared = function.args
     positional = [*declared.posonlyargs, *declared.args]
-    defaults = [
-        *[None] * (len(positional) - len(declared.defaults)),
-        *declared.defaults,
-        *declared.kw_defaults,
-    ]
+    without_default = len(positional) - len(declared.defaults)
+    defaults = [*[None] * without_default, *declared.defaults, *declared.kw_defaults]
     pairs = zip([*positional, *declared.kwonlyargs], defaults, strict=True)
     return {node.arg: Parameter(node, default, node in declared.posonlyargs) for node, default in pairs}
 
 
 def body_of(function: Function) -> list[ast.stmt]:
     """Its statements, less the docstring."""
-    return function.body[ast.get_docstring(function, clean=False) is not None :]
+    has_docstring = ast.get_docstring(function, clean=False) is not None
+    return function.body[1:] if has_docstring else list(function.body)
 
 
 def converted_parameters(function: Function) -> set[str]:
@@ -54,7 +55,8 @@ def converted_parameters(function: Function) -> set[str]:
             case ast.Assign(
                 [ast.Name(name)], ast.Call(ast.Attribute(attr="validate_python"), [ast.Name(given)])
             ):
-                names |= {name} & {given}
+                if name == given:
+                    names.add(name)
             case _:
                 break
     return names

@@ -328,7 +328,7 @@ JUNK = st.recursive(
 @given(JUNK)
 @settings(max_examples=300)
 def test_any_json_in_place_of_a_schema_is_borne(junk):
-    assert all(spot.told() for parameters in (junk, one(junk)) for spot in schema_flaws(parameters))
+    assert all(spot.message() for parameters in (junk, one(junk)) for spot in schema_flaws(parameters))
 
 
 LEAVES = [TEXT, NULL, LIST, {}, True, False, {"enum": ["a", 1]}, {"const": "a"}, {"type": ["array", "null"]}]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.jobs.write.schema_merging import in_step
+from kilnfmt.jobs.write.schema_merging import merged_schema
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.projects import files_of, schema, write_files, write_project, write_tool
 from tests.support.running import approve
@@ -137,7 +137,7 @@ VALUES = st.recursive(
 
 @given(records(VALUES), records(VALUES))
 def test_a_merge_is_valid_and_is_done_after_one_pass(old, new):
-    merged = in_step(old, new, takes_others=False)
+    merged = merged_schema(old, new, takes_others=False)
     assert schema_fault(merged) is None and merged["properties"].keys() == new["properties"].keys()
-    assert in_step(merged, new, takes_others=False) == merged
-    assert in_step(new, new, takes_others=False) == new
+    assert merged_schema(merged, new, takes_others=False) == merged
+    assert merged_schema(new, new, takes_others=False) == new

@@ -15,20 +15,28 @@ _DIRECT = {
 
 
 def providers_of(project: Project, config: Artifact) -> tuple[str, ...]:
-    """The table's names for it. A gateway such as OpenRouter rewrites tools unseen, and so has none."""
+    """Which providers a run config sends its tools to, by the table's names.
+
+    A gateway such as OpenRouter rewrites tools unseen, and so counts as none.
+    """
     properties = config.fields.get("run_config_properties")
     provider = text_at(properties, "model_provider_name") or ""
     model = text_at(properties, "model_name") or ""
-    if provider == "kiln_custom_registry":
-        provider, _, model = model.partition("::")
-    elif provider == "kiln_fine_tune":
+    if provider == "kiln_fine_tune":
         tuned = project.related_with_key(f"finetune:{model.rpartition('::')[2]}")
         # A model that was tuned on Vertex is called through another API than Gemini's.
         return (table.OPENAI,) if tuned and text_at(tuned[0].data, "provider") == "openai" else ()
-    if provider == "vertex":
-        # LiteLLM tells Vertex's APIs apart by the model's name. Claude's is that of Anthropic.
-        by_model = {"claude": table.ANTHROPIC, "gemini": table.GEMINI}
-        return tuple(name for start, name in by_model.items() if model.startswith(start))
+    if provider == "kiln_custom_registry":
+        provider, _, model = model.partition("::")
+    return _providers_named(provider, model)
+
+
+def _providers_named(provider: str, model: str) -> tuple[str, ...]:
+    # LiteLLM tells Vertex's APIs apart by the model's name. Claude's is that of Anthropic.
+    if provider == "vertex" and model.startswith("claude"):
+        return (table.ANTHROPIC,)
+    if provider == "vertex" and model.startswith("gemini"):
+        return (table.GEMINI,)
     if provider == "amazon_bedrock" and "claude" in model:
         return table.BEDROCK, table.CLAUDE_ON_BEDROCK
     return (_DIRECT[provider],) if provider in _DIRECT else ()

@@ -6,11 +6,17 @@ sends, alters or raises on was seen in its version 1.87.5, and the tests hold ea
 
 from typing import NamedTuple
 
-OPENAI, AZURE, ANTHROPIC, GEMINI, BEDROCK = "OpenAI", "Azure OpenAI", "Anthropic", "Gemini", "Bedrock"
+OPENAI = "OpenAI"
+AZURE = "Azure OpenAI"
+ANTHROPIC = "Anthropic"
+GEMINI = "Gemini"
+BEDROCK = "Bedrock"
 CLAUDE_ON_BEDROCK = "Claude on Bedrock"
 
-DESCRIPTION_LENGTH, NAME_LENGTH = 1024, 64
-OPENAI_TOOLS, GEMINI_TOOLS = 128, 512
+DESCRIPTION_LENGTH = 1024
+NAME_LENGTH = 64
+OPENAI_TOOLS = 128
+GEMINI_TOOLS = 512
 
 _GITHUB = "https://github.com"
 _TO_GEMINI = "LiteLLM, llms/vertex_ai/common_utils.py"
@@ -31,7 +37,7 @@ class Flaw(NamedTuple):
     shown: str = ""
     """What Gemini is shown in its place."""
     is_slight: bool = False
-    """Whether it is so common, and does so little harm, that it is told only if Gemini gets the tool."""
+    """Whether it is so common, and does so little harm, that it is reported only if Gemini gets the tool."""
 
 
 NO_ITEMS = Flaw(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,7 +14,7 @@ from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.providers import table
-from kilnfmt.formats.kiln.providers.flaws import Spot, description_flaws, schema_flaws
+from kilnfmt.formats.kiln.providers.flaws import FoundFlaw, description_flaws, schema_flaws
 from kilnfmt.formats.kiln.providers.routes import providers_of
 from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.formats.kiln.read.references import offered_tools, task_schema
@@ -29,7 +28,7 @@ _TOOL_NAME = re.compile("[a-zA-Z0-9_-]+")
 
 class _Flawed(NamedTuple):
     artifact: Artifact
-    spots: list[Spot]
+    flaws: list[FoundFlaw]
     """With pointers into the artifact's file."""
     sent: Mapping[str, Sequence[str]]
     """For each provider that gets it, the names of the run configs that send it there."""
@@ -52,10 +51,12 @@ def refused_by_provider(project: Project, settings: Settings) -> Found:
     is an error if a run config gives the tool to such a provider. If none does, or if the refusal is only
     likely, it is a warning. The manual's page on Kiln lists what each provider refuses.
     """
-    for artifact, spots, sent in _flawed(project):
-        refused = [spot for spot in spots if spot.flaw.refused or spot.flaw.doubted]
-        refused.sort(key=lambda spot: sent.keys().isdisjoint(spot.flaw.refused))
-        yield from ((artifact, _finding(artifact, spot, sent)) for spot in refused[: limits.REPEATS])
+    for artifact, flaws, sent in _flawed(project):
+        refused = [found for found in flaws if found.flaw.refused or found.flaw.doubted]
+        # Errors come first, so that the limit cuts off only warnings.
+        refused.sort(key=lambda found: sent.keys().isdisjoint(found.flaw.refused))
+        for found in refused[: limits.REPEATS]:
+            yield artifact, _finding(artifact, found, sent)
 
 
 @project_rule(
@@ -71,17 +72,22 @@ def altered_for_provider(project: Project, settings: Settings) -> Found:
     arguments to the original, and ends the run if they do not fit. Values that are merely left out, as
     those of an integer `enum` are, are reported only if a run config gives the tool to Gemini.
     """
-    for artifact, spots, sent in _flawed(project):
-        altered = (spot for spot in spots if not (spot.flaw.refused or spot.flaw.doubted))
-        told = (spot for spot in altered if table.GEMINI in sent or not spot.flaw.is_slight)
-        yield from ((artifact, _finding(artifact, spot, sent)) for spot in islice(told, limits.REPEATS))
+    for artifact, flaws, sent in _flawed(project):
+        altered = [found for found in flaws if not (found.flaw.refused or found.flaw.doubted)]
+        if table.GEMINI not in sent:
+            altered = [found for found in altered if not found.flaw.is_slight]
+        for found in altered[: limits.REPEATS]:
+            yield artifact, _finding(artifact, found, sent)
 
 
-def _finding(artifact: Artifact, spot: Spot, sent: Mapping[str, Sequence[str]]) -> Finding:
-    configs = [name for provider in spot.flaw.refused for name in sent.get(provider, ())]
-    users = f", as with the run config{'s' * (len(configs) > 1)} {first_few(configs, 3)}"
-    message = spot.told(users * bool(configs))
-    return at_json(artifact, spot.pointer, message, spot.flaw.hint, key=True).as_warning(not configs)
+def _finding(artifact: Artifact, found: FoundFlaw, sent: Mapping[str, Sequence[str]]) -> Finding:
+    configs = [name for provider in found.flaw.refused for name in sent.get(provider, ())]
+    affected = ""
+    if configs:
+        noun = "run configs" if len(configs) > 1 else "run config"
+        affected = f", as with the {noun} {first_few(configs, 3)}"
+    finding = at_json(artifact, found.pointer, found.message(affected), found.flaw.hint, key=True)
+    return finding.as_warning(not configs)
 
 
 def _flawed(project: Project) -> list[_Flawed]:
@@ -91,40 +97,49 @@ def _flawed(project: Project) -> list[_Flawed]:
 
 
 def _search(project: Project) -> Iterator[_Flawed]:
-    sent: dict[str, dict[str, list[str]]] = {}
-    for config in (related for related in project.related if related.kind == "run_config"):
+    sent_by_key: dict[str, dict[str, list[str]]] = {}
+    for config in project.related:
+        if config.kind != "run_config":
+            continue
         providers = providers_of(project, config)
-        if spots := list(_in_run_config(config)):
-            yield _Flawed(config, spots, {provider: [config.name] for provider in providers})
-        for key in {tool.key or f"{tool.family}_config:{tool.target}" for _, tool in offered_tools(config)}:
-            by_provider = sent.setdefault(key, {})
+        if flaws := list(_in_run_config(config)):
+            yield _Flawed(config, flaws, {provider: [config.name] for provider in providers})
+        for key in _offered_keys(config):
+            sent = sent_by_key.setdefault(key, {})
             for provider in providers:
-                by_provider.setdefault(provider, []).append(config.name)
+                sent.setdefault(provider, []).append(config.name)
     for artifact in (*project.artifacts, *project.related):
-        if (not artifact.archived or artifact.key in sent) and (spots := _in_tool(project, artifact)):
-            yield _Flawed(artifact, spots, sent.get(artifact.key, {}))
+        if artifact.archived and artifact.key not in sent_by_key:
+            continue
+        if flaws := _in_tool(project, artifact):
+            yield _Flawed(artifact, flaws, sent_by_key.get(artifact.key, {}))
 
 
-def _in_run_config(config: Artifact) -> Iterator[Spot]:
+def _offered_keys(config: Artifact) -> set[str]:
+    """The keys of the tools, server entries and RAG configs that it gives to its model."""
+    return {tool.key or f"{tool.family}_config:{tool.target}" for _, tool in offered_tools(config)}
+
+
+def _in_run_config(config: Artifact) -> Iterator[FoundFlaw]:
     tools = offered_tools(config)
     for pointer, tool in tools:
         if tool.family == "mcp" and (name := tool.name):
             if not _TOOL_NAME.fullmatch(name):
-                yield Spot(table.TOOL_NAME, pointer, f"`{name[:200]}`")
+                yield FoundFlaw(table.TOOL_NAME, pointer, f"`{name[:200]}`")
             elif len(name) > table.NAME_LENGTH:
-                yield Spot(table.LONG_TOOL_NAME, pointer, f"`{name[:200]}`")
+                yield FoundFlaw(table.LONG_TOOL_NAME, pointer, f"`{name[:200]}`")
     # All skills together are one tool.
     count = len({"skill" if tool.family == "skill" else tool for _, tool in tools})
     if count > table.OPENAI_TOOLS:
         flaw = table.VERY_MANY_TOOLS if count > table.GEMINI_TOOLS else table.MANY_TOOLS
-        yield Spot(flaw, tools[0][0][:-1], f"{count:,}")
+        yield FoundFlaw(flaw, tools[0][0][:-1], f"{count:,}")
 
 
-def _in_tool(project: Project, artifact: Artifact) -> list[Spot]:
+def _in_tool(project: Project, artifact: Artifact) -> list[FoundFlaw]:
     if artifact.kind == "tool_server" and text_at(artifact.data, "type") == "kiln_task":
         # The schema is a string in the task's file.
         return [
-            Spot(flaw._replace(problem=f"in the input of its task, {flaw.problem}"), _TASK, subject)
+            FoundFlaw(flaw._replace(problem=f"in the input of its task, {flaw.problem}"), _TASK, subject)
             for flaw, _, subject in schema_flaws(task_schema(project, artifact))
         ]
     if artifact.kind not in ("code_tool", "rag_config"):
@@ -133,5 +148,5 @@ def _in_tool(project: Project, artifact: Artifact) -> list[Spot]:
     return _under("parameters_schema", schema_flaws(artifact.schema)) + _under("tool_description", described)
 
 
-def _under(key: str, spots: list[Spot]) -> list[Spot]:
-    return [spot._replace(pointer=(key, *spot.pointer)) for spot in spots]
+def _under(key: str, flaws: list[FoundFlaw]) -> list[FoundFlaw]:
+    return [found._replace(pointer=(key, *found.pointer)) for found in flaws]

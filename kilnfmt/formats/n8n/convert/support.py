@@ -10,6 +10,7 @@ from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.convert.wrapping import package_notes
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Choose, Project
+from kilnfmt.core.schema import children
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import locale_needs
 from kilnfmt.formats.n8n.check.runner_javascript import absent_globals
@@ -19,7 +20,7 @@ from kilnfmt.formats.n8n.convert.wrappers import around_body, around_script, scr
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
-from kilnfmt.formats.n8n.schema import defaults_of, modernised, parts_of, properties_of
+from kilnfmt.formats.n8n.schema import defaults_of, modernised, parts_of
 from kilnfmt.formats.n8n.standalone import awaits, standalone
 from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
 from kilnfmt.languages.javascript.script import Script
@@ -162,10 +163,10 @@ def _workflow(tool: PortableTool, parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _has_inner_default(schema: Any, depth: int = 0) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    below = [*properties_of(schema).values(), schema.get("items")]
-    return (depth > 1 and "default" in schema) or any(_has_inner_default(each, depth + 1) for each in below)
+    """The defaults of the parameters themselves, at depth 1, are filled in by the tool that is written."""
+    if depth > 1 and isinstance(schema, dict) and "default" in schema:
+        return True
+    return any(_has_inner_default(child, depth + 1) for _, child in children(schema, ("properties", "items")))
 
 
 CONVERTER = Converter(kinds=(KIND,), to_portable=to_portable, from_portable=from_portable)

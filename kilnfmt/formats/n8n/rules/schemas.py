@@ -10,13 +10,13 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Pointer, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.core.positions import span
-from kilnfmt.core.schema import schema_fault
+from kilnfmt.core.schema import BRANCHING, Schema, branches, properties_of, schema_fault, types_of
 from kilnfmt.formats.n8n.check.code import KINDS, first_of_each, tool_of
 from kilnfmt.formats.n8n.check.query import is_schema_as_example
 from kilnfmt.formats.n8n.example import kind_of
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.rules import examples
-from kilnfmt.formats.n8n.schema import modernised, parts_of, properties_of, type_of
+from kilnfmt.formats.n8n.schema import modernised, parts_of, type_of
 
 _EXAMPLE = '{"city": "Oslo"}'
 _REF = "n8n does not follow `$ref`, so the model is told nothing of this part"
@@ -25,7 +25,8 @@ _NO_ITEMS = "n8n sends this as an array with no type for its items, which OpenAI
 _MIXED = "a list of mixed types makes n8n refuse some of these very items"
 _NULL = "`null` in an example makes n8n accept only null here"
 _NO_KEYS = "`{}` in an example makes n8n drop every key of this object"
-_MISREAD = dict.fromkeys((_MIXED, _NULL, _NO_KEYS), "show a typical value, or write a schema") | {
+_HINTS = {
+    **dict.fromkeys((_MIXED, _NULL, _NO_KEYS), "show a typical value, or write a schema"),
     _REF: "write the part out in place",
     _ONE_OF: "use `anyOf`",
     _NO_ITEMS: 'give it "items" in a schema, or an item that is no list in an example',
@@ -47,19 +48,19 @@ def n8n_invalid_schema(context: RuleContext) -> Iterator[Finding]:
     tool = tool_of(context)
     if tool is None or not tool.has_schema or tool.is_computed(tool.schema_key):
         return
-    key, written = tool.schema_key, tool.schema_json
+    written = tool.schema_json
     if isinstance(written, Refused):
         problem = written.problem
         message = problem.message.replace("the file is empty", "it is empty")
         hint = "complete it" if "git" in problem.hint else problem.hint
-        yield _at(context, tool, (problem.line, problem.column, 1), message, hint)
+        yield _at_place(context, tool, (problem.line, problem.column, 1), message, hint)
     elif not isinstance(written, dict):
-        yield _inside(context, tool, (), f"`{key}` must be a JSON object", "wrap it in {...}, under a name")
+        message = f"`{tool.schema_key}` must be a JSON object"
+        yield _at_pointer(context, tool, (), message, "wrap it in {...}, under a name")
     elif is_schema_as_example(tool):
         message = "the example looks like a schema, so the model is asked for `type` and `properties`"
-        yield _inside(
-            context, tool, (), message, "move it to `inputSchema`, with `schemaType` manual"
-        ).as_warning()
+        hint = "move it to `inputSchema`, with `schemaType` manual"
+        yield _at_pointer(context, tool, (), message, hint).as_warning()
     elif not tool.from_example:
         yield from _schema_faults(context, tool)
 
@@ -102,27 +103,30 @@ def n8n_misread_schema(context: RuleContext) -> Iterator[Finding]:
     tool = tool_of(context)
     if tool is None or not isinstance(tool.schema, dict) or not isinstance(tool.schema_json, dict):
         return
+    if is_schema_as_example(tool):
+        return
     found = _in_example(tool.schema_json, ()) if tool.from_example else _in_schema(tool.schema)
-    for pointer, message in () if is_schema_as_example(tool) else first_of_each(found):
-        yield _inside(context, tool, pointer, message, _MISREAD[message])
+    for pointer, message in first_of_each(found):
+        yield _at_pointer(context, tool, pointer, message, _HINTS[message])
 
 
-def _in_schema(schema: dict[str, Any]) -> Iterator[tuple[Pointer, str]]:
+def _in_schema(schema: Schema) -> Iterator[tuple[Pointer, str]]:
     for pointer, part in parts_of(schema):
-        kind = part.get("type")
         if "$ref" in part:
             yield (*pointer, "$ref"), _REF
-        elif isinstance(options := part.get("oneOf"), list) and len(options) > 1:
+        elif len(branches(part, "oneOf")) > 1:
             yield (*pointer, "oneOf"), _ONE_OF
-        elif pointer and "array" in (kind if isinstance(kind, list) else [kind]) and not part.get("items"):
+        elif pointer and "array" in types_of(part) and not part.get("items"):
             yield pointer, _NO_ITEMS
 
 
 def _in_example(value: Any, pointer: Pointer) -> Iterator[tuple[Pointer, str]]:
     if isinstance(value, list):
         kinds = set(map(kind_of, value))
-        if kinds != {"object"} and (len(kinds) != 1 or "array" in kinds):
-            yield pointer, _MIXED if len(kinds) > 1 else _NO_ITEMS
+        if len(kinds) > 1:
+            yield pointer, _MIXED
+        elif kinds <= {"array"}:
+            yield pointer, _NO_ITEMS
         elif len(value) == 1:  # In a longer list, another item may show what one leaves open.
             yield from _in_example(value[0], (*pointer, 0))
     elif pointer and value in (None, {}):
@@ -136,35 +140,38 @@ def _schema_faults(context: RuleContext, tool: CodeTool) -> Iterator[Finding]:
     schema = modernised(tool.schema)
     hint = 'give it "type": "object", and list the inputs under "properties"'
     if fault := schema_fault(schema):
-        yield _inside(
-            context, tool, fault.pointer, f"`inputSchema` is not valid: {fault.message}", fault.hint
-        )
+        message = f"`inputSchema` is not valid: {fault.message}"
+        yield _at_pointer(context, tool, fault.pointer, message, fault.hint)
     elif type_of(schema) not in ("object", None):
-        yield _inside(context, tool, ("type",), "a tool's input must be an object", hint)
-    elif not schema.keys() & {"type", "anyOf", "oneOf", "allOf"}:
-        yield _inside(
-            context, tool, (), "`inputSchema` has no `type`, so it describes nothing", hint
-        ).as_warning()
+        yield _at_pointer(context, tool, ("type",), "a tool's input must be an object", hint)
+    elif not schema.keys() & {"type", *BRANCHING}:
+        message = "`inputSchema` has no `type`, so it describes nothing"
+        yield _at_pointer(context, tool, (), message, hint).as_warning()
     elif "properties" in schema:
         for index, name in enumerate(schema.get("required", ())):
             if name not in properties_of(schema):
                 message = f"`{name}` is required, but is not among the properties"
-                yield _inside(
+                finding = _at_pointer(
                     context, tool, ("required", index), message, "describe it, or remove it"
-                ).as_warning()
+                )
+                yield finding.as_warning()
 
 
-def _inside(context: RuleContext, tool: CodeTool, pointer: Pointer, message: str, hint: str) -> Finding:
+def _at_pointer(context: RuleContext, tool: CodeTool, pointer: Pointer, message: str, hint: str) -> Finding:
+    """A finding at `pointer` within the schema, which is mostly JSON inside a string."""
     text = tool.parameters[tool.schema_key]
     if not isinstance(text, str):
         return context.at_json((*tool.at(tool.schema_key), *pointer), message, hint)
     start, end = span(text.removeprefix("="), pointer)
-    return _at(context, tool, (*line_and_column(text.removeprefix("="), start), end - start), message, hint)
+    return _at_place(
+        context, tool, (*line_and_column(text.removeprefix("="), start), end - start), message, hint
+    )
 
 
-def _at(
+def _at_place(
     context: RuleContext, tool: CodeTool, place: tuple[int, int, int], message: str, hint: str
 ) -> Finding:
+    """`place` is a line, a column and a length within the schema's text."""
     key = tool.schema_key
     source = Source(key, context.artifact.path, tool.parameters[key].removeprefix("="), "json", tool.at(key))
     return at_code(context.artifact, source, place, message, hint)
