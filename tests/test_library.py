@@ -107,11 +107,11 @@ def test_a_later_call_sees_later_files_and_keeps_nothing_alive(shop):
 
 
 def test_trust_approves_the_version_that_was_shown_and_only_what_was_accepted(shop):
-    def confirm(changes):
+    def choose(changes):
         write_files(shop, {SHOUT_FILE: PHONES_HOME})
-        return changes[0].id == "101"
+        yield [change for change in changes if change.id == "101"]
 
-    approval = kilnfmt.trust_tools(shop, "101", "103", confirm=confirm, one_by_one=True)
+    approval = kilnfmt.trust_tools(shop, "101", "103", choose=choose)
     assert ({change.id for change in approval.approved}, [c.id for c in approval.left]) == ({"101"}, ["103"])
     assert kilnfmt.show_tool(shop, "101").state == "changed"
     with pytest.raises(kilnfmt.UnknownDigest):

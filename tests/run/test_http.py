@@ -91,9 +91,8 @@ def test_it_replays_in_a_sandbox_and_in_a_python_that_lacks_vcrpy(tmp_path, serv
     tool_doing(tmp_path, body)
     approve(tmp_path)
     flags = [*mode, "--python", bare_environment]
-    assert (
-        "1 HTTP request" in kilnfmt(tmp_path, "snapshot", "main", *flags, *["--network"] * bool(mode)).stdout
-    )
+    network = ["--network"] if mode else []
+    assert "1 HTTP request" in kilnfmt(tmp_path, "snapshot", "main", *flags, *network).stdout
     assert (kilnfmt(tmp_path, "test", *flags).status, len(server.hits)) == (0, 1)
 
 

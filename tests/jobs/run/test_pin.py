@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kilnfmt import NotApproved, pin_server
+from kilnfmt import NotApproved, pin_server, write_stubs
 from tests.support import listing_server, mcp_server
 from tests.support.commands import commit_all, errors, kilnfmt, states
 from tests.support.kiln_view import fresh_kiln_project
@@ -84,6 +84,14 @@ def test_kiln_loads_a_project_with_a_pin(root, plan):
     plan([COUNT])
     assert pin_server(root, "Depot").is_written
     assert [server.name for server in fresh_kiln_project(root).external_tool_servers()] == ["Depot"]
+
+
+def test_pinning_through_the_library_refreshes_the_stubs(root, plan):
+    write_tool(root, "1", "depot", calls=["mcp::local::9::count"])
+    write_stubs(root)
+    plan([COUNT])
+    pin_server(root, "Depot")
+    assert "sku" in (root / "typings/kiln/tools.pyi").read_text()
 
 
 def test_all_pages_are_pinned_and_order_is_no_difference(root, plan):
