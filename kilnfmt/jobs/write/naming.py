@@ -34,10 +34,14 @@ def function_name_for(text: str) -> str:
     raise KilnfmtError(f"no function name can be made from `{text}`", "give one with --function")
 
 
-def require_free(project: Project, function: str, owner: Artifact | None = None) -> None:
-    """Refuse a function name that is unfit, or that a live tool other than `owner` has."""
+def require_valid_name(function: str) -> None:
     if fault := function_name_fault(function):
         raise KilnfmtError(f"the function name `{function}` {fault}", "give another with --function")
+
+
+def require_free(project: Project, function: str, owner: Artifact | None = None) -> None:
+    """Refuse a function name that is unfit, or that a live tool other than `owner` has."""
+    require_valid_name(function)
     for other in project.artifacts:
         if other.function_name == function and not (other.archived or other.part_of or other is owner):
             message = f"{other.name} ({other.id}) is already called `{function}`"

@@ -1,25 +1,24 @@
 """Start a tool for any host, from a template or from a function."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kilnfmt.convert.exporting import write_export
-from kilnfmt.convert.tool import PortableTool, converter_of
+from kilnfmt.convert.tool import Export, PortableTool, converter_of
 from kilnfmt.core.lookup import locate
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import AnyFormat, Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects
 from kilnfmt.formats.kiln.check.tool_calls import uses_in
-from kilnfmt.formats.kiln.model.names import function_name_fault
 from kilnfmt.formats.registry import NEW_FORMATS, export_targets
 from kilnfmt.jobs.migrate.converting import FINISHING
 from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.from_function import Derived, derive
-from kilnfmt.jobs.write.naming import function_name_for, title_of
-from kilnfmt.jobs.write.new_in_kiln import new_kiln_tool
-from kilnfmt.jobs.write.outcome import Outcome, written_outcome
+from kilnfmt.jobs.write.naming import function_name_for, require_valid_name, title_of
+from kilnfmt.jobs.write.new_in_kiln import _new_outcome, new_kiln_tool
+from kilnfmt.jobs.write.outcome import Outcome
 from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.policy import confirm, grant_to_template
@@ -46,56 +45,81 @@ def new_tool(
         approve = from_file is None
     if format not in NEW_FORMATS:
         raise KilnfmtError(f"there is no template for `{format}`", f"choose one of {', '.join(NEW_FORMATS)}")
-    function, derived = function or (function_name_for(name) if name is not None else None), None
+    if not function:
+        function = None if name is None else function_name_for(name)
+    derived = None
     if from_file is not None:
         derived = derive(os.fspath(from_file), function, description)
         derived = derived._replace(code=FINISHING.formatted([derived.code])[0])
-        function, description = (
-            function or function_name_for(derived.function),
-            description or derived.description,
-        )
+        function = function or function_name_for(derived.function)
+        description = description or derived.description
     if function is None:
         raise KilnfmtError("the tool needs a name", "give NAME, or --from FILE.py")
     if host := export_targets().get(format):
         description = description or f"{title_of(function)}."
-        outcome = _for_host(host, project, function, description, derived, approve)
+        outcome = _new_host_tool(host, project, function, description, derived, approve)
     else:
         outcome = new_kiln_tool(project, name or function, function, description, derived, approve=approve)
     keep_stubs_current(project)
     return outcome
 
 
-def _for_host(
+def _new_host_tool(
     host: AnyFormat, where: Where, function: str, description: str, derived: Derived | None, approve: bool
 ) -> Outcome:
-    if fault := function_name_fault(function):
-        raise KilnfmtError(f"the function name `{function}` {fault}", "give another with --function")
-    for use in uses_in(parsed(derived.code), ()) if derived else ():
-        raise KilnfmtError(
-            f"it calls `{use.name}` through Kiln, which {host.title} cannot", "leave out --format"
-        )
-    root, converter = locate(where or ".", [host.marker] if host.marker else []).root, converter_of(host)
-    assert converter.from_portable and converter.template
+    """For any host but Kiln, the tool is written as `export` would write it."""
+    require_valid_name(function)
     if derived:
-        made = converter.from_portable(
-            PortableTool(function, description, derived.schema, derived.code), root
-        )
-    else:
-        made = converter.template(function, description, root)
-    written = write_export(made, function, FINISHING, "choose another name")
-    (project,) = (p for p in find_projects(FolderTree(root), recursive=False) if p.format is host)
-    own = [artifact for artifact in project.artifacts if _is_among(project, artifact, written)]
+        _require_no_kiln_calls(host, derived.code)
+    root = locate(where or ".", [host.marker] if host.marker else []).root
+    export = _export(host, root, function, description, derived)
+    written = write_export(export, function, FINISHING, "choose another name")
+    project, own = _read_back(host, root, written)
     if approve and derived is None:
-        grant_to_template(store := Store(project), own)
+        store = Store(project)
+        grant_to_template(store, own)
         confirm(store, own)
-    called = next(filter(None, (artifact.function_name for artifact in own)), function)
-    notes = [*(derived.notes if derived else ()), *made.notes]
-    outcome = Outcome(None, title_of(function), called, Path(root), list(map(Path, written)), False, notes)
+    outcome = Outcome(
+        id=None,
+        name=title_of(function),
+        function_name=_function_name_in(own) or function,
+        folder=Path(root),
+        changed=list(map(Path, written)),
+        is_approved=False,
+        notes=list(export.notes),
+    )
     if not own:
         return outcome
-    paths = [path for artifact in own for path in artifact.files]
-    judged = written_outcome(project, own, paths, approve=approve and derived is not None)
+    judged = _new_outcome(project, own, approve=approve and derived is not None)
     return outcome._replace(id=judged.id, is_approved=judged.is_approved, unapproved=judged.unapproved)
+
+
+def _require_no_kiln_calls(host: AnyFormat, code: str) -> None:
+    if uses := list(uses_in(parsed(code), ())):
+        message = f"it calls `{uses[0].name}` through Kiln, which {host.title} cannot"
+        raise KilnfmtError(message, "leave out --format")
+
+
+def _export(host: AnyFormat, root: str, function: str, description: str, derived: Derived | None) -> Export:
+    converter = converter_of(host)
+    assert converter.from_portable and converter.template
+    if derived is None:
+        return converter.template(function, description, root)
+    export = converter.from_portable(PortableTool(function, description, derived.schema, derived.code), root)
+    return export._replace(notes=(*derived.notes, *export.notes))
+
+
+def _read_back(host: AnyFormat, root: str, written: Mapping[str, bytes]) -> tuple[Project, list[Artifact]]:
+    """The host's project at `root`, and in it what was just written."""
+    (project,) = (each for each in find_projects(FolderTree(root), recursive=False) if each.format is host)
+    return project, [artifact for artifact in project.artifacts if _is_among(project, artifact, written)]
+
+
+def _function_name_in(artifacts: Sequence[Artifact]) -> str | None:
+    for artifact in artifacts:
+        if artifact.function_name:
+            return artifact.function_name
+    return None
 
 
 def _is_among(project: Project, artifact: Artifact, written: Mapping[str, bytes]) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.project import Project
+from kilnfmt.core.schema import Schema
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.check.tool_calls import uses_in
@@ -28,14 +28,14 @@ from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.example_test import example_test
 from kilnfmt.jobs.write.from_function import Derived
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of
-from kilnfmt.jobs.write.outcome import Outcome, check_folder, written_outcome
+from kilnfmt.jobs.write.outcome import Outcome, check_folder, parts_in_folder, written_outcome
 from kilnfmt.languages.python.rewriting import docstring, parsed
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import confirm, grant_to_template
 from kilnfmt.trust.store import Store
 
-_SCHEMA: dict[str, object] = {
+_SCHEMA: Schema = {
     "type": "object",
     "properties": {"text": {"type": "string", "description": "The text to work on."}},
     "required": ["text"],
@@ -68,37 +68,62 @@ def new_kiln_tool(
     """`name` is a display name, or a function name to make one from."""
     root = open_project("." if project is None else project).root
     title = display_name(title_of(name) if is_function_name(name) else name)
-    told = description or f"{title}."
-    schema, code, notes = _SCHEMA, _CODE.format(docstring(f"{told}\n\n{_ARGUMENTS}")), list[str]()
-    if derived:
-        schema, narrowed = for_all_providers(derived.schema)
-        code, notes = derived.code, [*derived.notes, *narrowed]
-    was_killed, before = recover(root), read_kiln(FolderTree(str(root)))
-    for made_before in (a for a in before.artifacts if was_killed and a.kind == "code_tool"):
-        if made_before.function_name == function and [s.text for s in made_before.sources] == [code]:
-            parts = [artifact for artifact in before.artifacts if artifact.folder == made_before.folder]
-            confirm(Store(before), parts)
-            return _outcome(before, parts, approve=False)
+    summary = description or f"{title}."
+    schema, code, notes = _content(summary, derived)
+    was_killed = recover(root)
+    before = read_kiln(FolderTree(str(root)))
+    if was_killed and (parts := _made_before(before, function, code)):
+        confirm(Store(before), parts)
+        return _new_outcome(before, parts, approve=False)
     require_free(before, function)
     callees = _callees(before, code)
-    notes += [f"it may call {', '.join(f'`{c.name}`' for c in callees)}, as its code does"] * bool(callees)
-    tool = kiln_tool(title, function, told, schema, code, callees)
-    test, remarks = example_test(derived._replace(schema=schema), callees) if derived else (_TEST, [])
-    after, made = _add(root, before, tool, test, is_template=approve and not derived)
-    advice = f"the model is told only its name: write a docstring, then run `kilnfmt schema {function}`"
-    notes += remarks + ([] if description else [advice])
-    verdicts = check_folder(after, made[0].folder) if derived else []
-    return _outcome(after, made, approve=approve and bool(derived))._replace(notes=notes, verdicts=verdicts)
+    if callees:
+        notes.append(f"it may call {', '.join(f'`{c.name}`' for c in callees)}, as its code does")
+    tool = kiln_tool(title, function, summary, schema, code, callees)
+    if derived:
+        test, test_notes = example_test(derived._replace(schema=schema), callees)
+        notes += test_notes
+        after, made = _add(root, before, tool, test, is_template=False)
+        verdicts = check_folder(after, made[0].folder)
+        outcome = _new_outcome(after, made, approve=approve)._replace(verdicts=verdicts)
+    else:
+        after, made = _add(root, before, tool, _TEST, is_template=approve)
+        outcome = _new_outcome(after, made, approve=False)._replace(verdicts=[])
+    if not description:
+        notes.append(
+            f"the model is told only its name: write a docstring, then run `kilnfmt schema {function}`"
+        )
+    return outcome._replace(notes=notes)
+
+
+def _content(description: str, derived: Derived | None) -> tuple[Schema, str, list[str]]:
+    """The schema, the code and notes on them: those of the function, or else the template's."""
+    if derived is None:
+        return _SCHEMA, _CODE.format(docstring(f"{description}\n\n{_ARGUMENTS}")), []
+    schema, narrowed = for_all_providers(derived.schema)
+    return schema, derived.code, [*derived.notes, *narrowed]
+
+
+def _made_before(project: Project, function: str, code: str) -> list[Artifact]:
+    """The tool and its tests, if a run that was killed had written this very tool."""
+    for tool in project.artifacts:
+        if (
+            tool.kind == "code_tool"
+            and tool.function_name == function
+            and [s.text for s in tool.sources] == [code]
+        ):
+            return parts_in_folder(project, tool.folder)
+    return []
 
 
 def kiln_tool(
-    title: str, function: str, told: str, schema: dict[str, Any], code: str, callees: Sequence[AllowedCall]
+    title: str, function: str, description: str, schema: Schema, code: str, callees: Sequence[AllowedCall]
 ) -> CodeTool:
     try:
         tool = CodeTool(
             name=title,
             tool_function_name=function,
-            tool_description=told,
+            tool_description=description,
             tool_allowlist=[callee.entry for callee in callees],
             parameters_schema=schema,
             code=code,
@@ -116,7 +141,7 @@ def add_unapproved(root: Path, tool: CodeTool, test: str) -> Outcome:
     require_free(before, tool.tool_function_name)
     after, made = _add(root, before, tool, test, is_template=False)
     keep_stubs_current(root)
-    return _outcome(after, made, approve=False)
+    return _new_outcome(after, made, approve=False)
 
 
 def _add(
@@ -130,12 +155,13 @@ def _add(
         after = read_kiln(OverlayTree(before.tree, written))
         made = [a for a in after.artifacts if a.folder == folder and a.files.keys() <= written.keys()]
         if is_template:
-            grant_to_template(store := Store(after), made)
+            store = Store(after)
+            grant_to_template(store, made)
             change.last_step = lambda: confirm(store, made)
     return after, made
 
 
-def _outcome(project: Project, made: Sequence[Artifact], *, approve: bool) -> Outcome:
+def _new_outcome(project: Project, made: Sequence[Artifact], *, approve: bool) -> Outcome:
     return written_outcome(project, made, [path for part in made for path in part.files], approve=approve)
 
 

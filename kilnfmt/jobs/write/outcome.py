@@ -12,7 +12,7 @@ from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import find_one
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.core.transaction import was_killed
+from kilnfmt.core.transaction import Transaction, was_killed
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, open_path, projects_for
 from kilnfmt.formats.kiln.format import KILN, read_kiln
@@ -56,12 +56,13 @@ class Outcome(NamedTuple):
 
 def kiln_projects(where: Where, tool: str) -> list[Project]:
     """The projects in which to look for `tool`, each read from its own root."""
-    projects = projects_for(where, [tool])
-    roots = [project.tree.root and os.path.join(project.tree.root, project.root) for project in projects]
     found = []
-    for project, root in zip(projects, roots, strict=True):
-        if project.format is KILN and root:
-            found.append(read_kiln(FolderTree(root)) if recover(root) or project.root else project)
+    for project in projects_for(where, [tool]):
+        if project.format is not KILN or not project.tree.root:
+            continue
+        root = os.path.join(project.tree.root, project.root)
+        was_recovered = recover(root)
+        found.append(read_kiln(FolderTree(root)) if was_recovered or project.root else project)
     if not found:
         raise KilnfmtError(
             "this command changes Kiln projects, and none is here",
@@ -93,42 +94,57 @@ def require_kind(artifact: Artifact, kinds: Collection[str]) -> None:
 
 
 def require_metadata(artifact: Artifact) -> None:
-    for problem in artifact.problems if artifact.data is None else ():
+    if artifact.data is None and artifact.problems:
+        problem = artifact.problems[0]
         raise KilnfmtError(f"{problem.path}:{problem.line}: {problem.message}", problem.hint)
 
 
+def parts_in_folder(project: Project, folder: str | None) -> list[Artifact]:
+    """A tool or a judge, and then its tests."""
+    return [artifact for artifact in project.artifacts if artifact.folder == folder]
+
+
+def files_written(rewrites: Sequence[Rewrite]) -> dict[str, bytes]:
+    return {path: data for _, files in rewrites for path, data in files.items()}
+
+
 def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, str] | None = None) -> Outcome:
-    """Move a folder, and write the files in order. Describes the last artifact of `rewrites`."""
-    written = {path: data for _, files in rewrites for path, data in files.items()}
-    after, subject = read_kiln(OverlayTree(project.tree, written)), rewrites[-1][0]
+    """Write the files in order, and `move` a folder. Describes the last artifact of `rewrites`."""
+    written = files_written(rewrites)
+    after = read_kiln(OverlayTree(project.tree, written))
+    subject = rewrites[-1][0]
     result = next(artifact for artifact in after.artifacts if artifact.path == subject.path)
     if subject.path in written:
         _require_no_new_refusal(subject, result)
     with changing(project.location or "") as change:
         for artifact, files in rewrites:
             change.expect(as_read(project, artifact))
-            folder = artifact.folder or ""
-            update_files(
-                change, artifact.path, {relative(path, folder): data for path, data in files.items()}
-            )
+            by_name = {relative(path, artifact.folder or ""): data for path, data in files.items()}
+            update_files(change, artifact.path, by_name)
         if move:
-            links = (
-                link for link in links_through(project.location or "", move[:1]) if link.naming is not None
-            )
-            change.move(*move, {link.path: link.renamed(basename(move[1])) for link in links})
+            _move_folder(change, project, *move)
         carry_to_rewrite(project, after, written)
-    changed = list(written)
-    if move:
-        changed = [path.replace(f"{move[0]}/", f"{move[1]}/", 1) for path in changed] or [move[1]]
-    outcome = outcome_of(after, result, changed)
-    return outcome._replace(folder=on_disk(project, move[1])) if move else outcome
+    if move is None:
+        return outcome_of(after, result, list(written))
+    old, new = move
+    changed = [path.replace(f"{old}/", f"{new}/", 1) for path in written]
+    return outcome_of(after, result, changed or [new])._replace(folder=on_disk(project, new))
+
+
+def _move_folder(change: Transaction, project: Project, old: str, new: str) -> None:
+    """The links that name the folder follow it."""
+    links = links_through(project.location or "", [old])
+    change.move(
+        old, new, {link.path: link.renamed(basename(new)) for link in links if link.naming is not None}
+    )
 
 
 def outcome_of(
     project: Project, artifact: Artifact, changed: Sequence[str], status: Status | None = None
 ) -> Outcome:
     is_approved = (status or Status(project)).item(artifact).state == "trusted"
-    folder, paths = on_disk(project, artifact.folder or ""), [on_disk(project, path) for path in changed]
+    folder = on_disk(project, artifact.folder or "")
+    paths = [on_disk(project, path) for path in changed]
     return Outcome(artifact.id, artifact.name, artifact.function_name, folder, paths, is_approved)
 
 
@@ -152,7 +168,7 @@ def written_outcome(
 
 def check_folder(project: Project, folder: str | None) -> list[Verdict]:
     with CheckSession(FORMATS) as session:
-        return check_around(project, [a for a in project.artifacts if a.folder == folder], session)
+        return check_around(project, parts_in_folder(project, folder), session)
 
 
 def check_around(project: Project, inside: Sequence[Artifact], session: CheckSession) -> list[Verdict]:
@@ -173,5 +189,6 @@ def _require_no_new_refusal(before: Artifact, after: Artifact) -> None:
 
 
 def as_read(project: Project, artifact: Artifact) -> dict[str, bytes]:
+    """Its files and those of its tests, which must still be so when a change is written."""
     parts = (artifact, *(other for other in project.callers(artifact) if other.part_of))
     return {path: data for part in parts for path, data in part.files.items()}

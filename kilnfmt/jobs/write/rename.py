@@ -33,19 +33,11 @@ def rename_tool(
     """
     found, artifact = _find(project, tool, [function, new, name])
     require_metadata(artifact)
-    if new is not None and function is None and is_function_name(new):
-        function, old = new, artifact.function_name or ""
-        if name is None and artifact.name.casefold() in (old, title_of(old).casefold()):
-            name = title_of(new)
-    elif new is not None and name is None:
-        name = new
-    elif new is not None or (name is None and function is None):
-        raise KilnfmtError(
-            "give one new display name, one new function name, or both", "see `kilnfmt rename -h`"
-        )
-    changes, notes = {}, []
+    name, function = _new_names(artifact, new, name, function)
+    changes = {}
+    notes = []
     rewrites: list[Rewrite] = []
-    if name is not None and (name := display_name(name)) != artifact.fields.get("name"):
+    if name is not None and name != artifact.fields.get("name"):
         changes["name"] = name
     if function is not None and function != artifact.function_name:
         if not artifact.archived:
@@ -57,7 +49,7 @@ def rename_tool(
     content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     # The tool itself comes last: after a kill it still has its old name, so the same command finishes.
     rewrites.append((artifact, {artifact.path: content} if changes else {}))
-    move = _move(found, artifact, name) if name is not None else None
+    move = _folder_move(found, artifact, name)
     if move and (exposed := _no_longer_ignored(found, *move)):
         notes.append(f"its folder keeps its name, since git ignores {first_few(exposed)} only under that")
         move = None
@@ -66,24 +58,50 @@ def rename_tool(
     return outcome._replace(notes=notes)
 
 
+def _new_names(
+    tool: Artifact, new: str | None, name: str | None, function: str | None
+) -> tuple[str | None, str | None]:
+    """The display name and the function name, with `new` put in the place of the one that it looks like."""
+    if new is not None and function is None and is_function_name(new):
+        function = new
+        if name is None and _is_named_after_function(tool):
+            name = title_of(new)
+    elif new is not None and name is None:
+        name = new
+    elif new is not None or (name is None and function is None):
+        raise KilnfmtError(
+            "give one new display name, one new function name, or both", "see `kilnfmt rename -h`"
+        )
+    if name is not None:
+        name = display_name(name)
+    return name, function
+
+
+def _is_named_after_function(tool: Artifact) -> bool:
+    function = tool.function_name or ""
+    return tool.name.casefold() in (function, title_of(function).casefold())
+
+
 def _find(where: Where, tool: str, new_names: Sequence[str | None]) -> tuple[Project, Artifact]:
     """After a kill, the tool may have its new folder or its new names already."""
-    id = os.path.basename(
-        os.path.normpath(tool.removesuffix(layout.TOOL_CODE).removesuffix(layout.TOOL_FILE))
-    )
-    others = [id.partition(" - ")[0], *new_names] if is_unfinished(where) else []
+    other_names: list[str | None] = []
+    if is_unfinished(where):
+        folder = os.path.normpath(tool.removesuffix(layout.TOOL_CODE).removesuffix(layout.TOOL_FILE))
+        id = os.path.basename(folder).partition(" - ")[0]
+        other_names = [id, *new_names]
     try:
         return find_tool(where, tool, ("code_tool",))
     except KilnfmtError:
-        for other in filter(None, others):
+        for other in filter(None, other_names):
             with suppress(KilnfmtError):
                 return find_tool(where, other, ("code_tool",))
         raise
 
 
-def _move(project: Project, tool: Artifact, name: str) -> tuple[str, str] | None:
+def _folder_move(project: Project, tool: Artifact, name: str | None) -> tuple[str, str] | None:
+    """The tool's folder and the one that Kiln would make for `name`, if they differ."""
     folder = tool.folder or ""
-    if tool.id is None or parent(folder) != layout.TOOLS_FOLDER:
+    if name is None or tool.id is None or parent(folder) != layout.TOOLS_FOLDER:
         return None
     others = {fold(entry) for entry in project.tree.entries(parent(folder)) if entry != basename(folder)}
     wanted = join(parent(folder), free_folder_name(tool.id, name, others))

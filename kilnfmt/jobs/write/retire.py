@@ -1,6 +1,10 @@
 """Archive a tool or a server entry, or remove it."""
 
+from collections.abc import Sequence
+
 from kilnfmt.core.lookup import find_all, find_one
+from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.model.documents import revised
@@ -13,6 +17,7 @@ from kilnfmt.jobs.write.outcome import (
     find_tool,
     kiln_projects,
     outcome_of,
+    parts_in_folder,
     require_kind,
     require_metadata,
     rewrite,
@@ -26,32 +31,51 @@ _KINDS = ("code_tool", "tool_server")
 def archive_tool(project: Where, tool: str, *, undo: bool = False) -> Outcome:
     """Hide a tool from Kiln's pickers, or with `undo` show it again. It still runs wherever it is named."""
     projects = kiln_projects(project, tool)
-    archived = [
-        (p, a) for p, a in find_all(projects, tool, archived_too=True) if a.archived and not a.part_of
-    ]
-    found, artifact = archived[0] if undo and len(archived) == 1 else find_one(projects, tool)
-    if undo and len(archived) > 1:
-        raise KilnfmtError(f"`{tool}` names {len(archived)} archived tools", "give an id or a path instead")
+    found, artifact = _find_archived(projects, tool) if undo else find_one(projects, tool)
     require_kind(artifact, _KINDS)
     require_metadata(artifact)
-    changes: dict[str, object] = {"is_archived": not undo}
+    is_archived = not undo
+    content = _with_archived(artifact, is_archived)
+    files = {} if artifact.archived == is_archived else {artifact.path: content}
+    outcome = rewrite(found, [(artifact, files)])
+    keep_stubs_current(project, found.location)
+    return outcome._replace(notes=_namesake_notes(found, artifact) if undo else _user_notes(found, artifact))
+
+
+def _find_archived(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
+    """An archived tool wins over a live one of the same name."""
+    named = find_all(projects, tool, archived_too=True)
+    archived = [(project, each) for project, each in named if each.archived and not each.part_of]
+    if len(archived) == 1:
+        return archived[0]
+    found = find_one(projects, tool)
+    if archived:
+        raise KilnfmtError(f"`{tool}` names {len(archived)} archived tools", "give an id or a path instead")
+    return found
+
+
+def _with_archived(artifact: Artifact, is_archived: bool) -> bytes:
+    changes: dict[str, object] = {"is_archived": is_archived}
     if artifact.kind == "tool_server":
         if not isinstance(properties := artifact.fields.get("properties"), dict):
-            raise KilnfmtError(
-                f"{artifact.path} has no `properties` object", "`kilnfmt check` shows the place"
-            )
+            message = f"{artifact.path} has no `properties` object"
+            raise KilnfmtError(message, "`kilnfmt check` shows the place")
         changes = {"properties": properties | changes}
-    content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
-    outcome = rewrite(found, [(artifact, {} if artifact.archived != undo else {artifact.path: content})])
-    keep_stubs_current(project, found.location)
-    if not undo:
-        users = Referrers(found).of(artifact)
-        return outcome._replace(notes=[f"it still runs for {describe(users)}"] if users else [])
-    live = [a for a in found.artifacts if not (a.archived or a.part_of or a is artifact) and a.function_name]
-    namesakes = [other for other in live if other.function_name == artifact.function_name]
-    return outcome._replace(
-        notes=[f"{a.name} ({a.id}) is also called `{a.function_name}`" for a in namesakes]
-    )
+    return revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
+
+
+def _user_notes(project: Project, artifact: Artifact) -> list[str]:
+    users = Referrers(project).of(artifact)
+    return [f"it still runs for {describe(users)}"] if users else []
+
+
+def _namesake_notes(project: Project, artifact: Artifact) -> list[str]:
+    notes = []
+    for other in project.artifacts:
+        is_live = not (other.archived or other.part_of or other is artifact)
+        if is_live and other.function_name and other.function_name == artifact.function_name:
+            notes.append(f"{other.name} ({other.id}) is also called `{other.function_name}`")
+    return notes
 
 
 def remove_tool(project: Where, tool: str, *, force: bool = False) -> Outcome:
@@ -65,6 +89,6 @@ def remove_tool(project: Where, tool: str, *, force: bool = False) -> Outcome:
     outcome = outcome_of(found, artifact, [artifact.folder])
     with changing(found.location or "") as change:
         remove_folder(change, found, artifact, force=force)
-        dismiss(Store(found), [a for a in found.artifacts if a.folder == artifact.folder])
+        dismiss(Store(found), parts_in_folder(found, artifact.folder))
     keep_stubs_current(project, found.location)
     return outcome

@@ -32,25 +32,34 @@ _TOOLS = TOOL_LISTS["run_config"]
 
 def find_run_config(projects: Sequence[Project], name: str) -> tuple[Project, Artifact] | None:
     """`name` is an id, a name, a path, or TASK/NAME, in which either part may be an id."""
-    found: list[tuple[Project, Artifact, Artifact | None]] = []
+    found = []
+    labels = []
     for project in projects:
-        pairs = list(with_parents(project, "run_config", "task"))
-        configs = Project(project.format, project.tree, project.root, [config for config, _ in pairs])
-        plainly = set[str]()
-        with suppress(KilnfmtError):
-            plainly = {config.path for _, config in find_all([configs], name)}
-        found += [(project, c, task) for c, task in pairs if c.path in plainly or _is_named(name, task, c)]
+        for config, task in _run_configs_named(project, name):
+            found.append((project, config))
+            labels.append(f"{task.name if task else '?'}/{config.name} ({config.id})")
     if len(found) > 1:
-        names = [f"{task.name if task else '?'}/{config.name} ({config.id})" for _, config, task in found]
-        message = f"`{name}` names {len(found)} run configs: {first_few(names)}"
+        message = f"`{name}` names {len(found)} run configs: {first_few(labels)}"
         raise KilnfmtError(message, "give TASK/NAME, an id or a path instead")
-    return found[0][:2] if found else None
+    return found[0] if found else None
+
+
+def _run_configs_named(project: Project, name: str) -> list[tuple[Artifact, Artifact | None]]:
+    """Each with its task."""
+    pairs = list(with_parents(project, "run_config", "task"))
+    only_configs = Project(project.format, project.tree, project.root, [config for config, _ in pairs])
+    paths: set[str] = set()
+    with suppress(KilnfmtError):
+        paths = {config.path for _, config in find_all([only_configs], name)}
+    return [(config, task) for config, task in pairs if config.path in paths or _is_named(name, task, config)]
 
 
 def refuse_task(projects: Sequence[Project], name: str) -> None:
-    """It is a task's run configs that give it tools."""
+    """Raise if `name` is a task's: only its run configs are given tools."""
     for project in projects:
-        for task in (task for task in project.tasks if fold(name) in _names(task)):
+        for task in project.tasks:
+            if fold(name) not in _names(task):
+                continue
             files = [config.file for config in project.runs(task) if config.file.kind == "run_config"]
             names = first_few([f"`{task.name}/{file.name}`" for file in files])
             hint = f"give one of its run configs: {names}" if files else "make a run config for it in Kiln"
@@ -89,12 +98,13 @@ def give_tools(project: Project, config: Artifact, entries: list[object]) -> Out
     outcome = Outcome(config.id, config.name, None, folder, [], is_approved=True)
     if entries == given_tools(config):
         return outcome
-    content = _with_value(config.files[config.path].decode(), config.data, _TOOLS, entries).encode()
+    content = _with_json_value(config.files[config.path].decode(), config.data, _TOOLS, entries).encode()
     after = read_kiln(OverlayTree(project.tree, {config.path: content}))
-    verdicts = _caused(project, after, config)
+    verdicts = _new_verdicts(project, after, config)
     findings = [finding for verdict in verdicts for finding in verdict.findings]
-    for finding in (finding for finding in findings if finding.severity == "error"):
-        raise KilnfmtError(f"{config.path} is left as it is, because {finding.message}", finding.hint)
+    for finding in findings:
+        if finding.severity == "error":
+            raise KilnfmtError(f"{config.path} is left as it is, because {finding.message}", finding.hint)
     with changing(project.location or "") as change:
         change.expect(config.files)
         update_files(change, config.path, {basename(config.path): content})
@@ -110,7 +120,8 @@ def _unapproved_grants(project: Project, config: Artifact) -> list[str]:
     ]
 
 
-def _caused(before: Project, after: Project, config: Artifact) -> list[Verdict]:
+def _new_verdicts(before: Project, after: Project, config: Artifact) -> list[Verdict]:
+    """What `check` says of the run config in `after`, and did not say `before`."""
     with CheckSession(FORMATS) as session:
         settings = load_settings(before, session.rules)
 
@@ -120,18 +131,23 @@ def _caused(before: Project, after: Project, config: Artifact) -> list[Verdict]:
         return caused_since(checked([after], lambda _, a: a.path == config.path), [before], checked)
 
 
-def _with_value(text: str, data: Any, pointer: Pointer, value: object) -> str:
+def _with_json_value(text: str, data: Any, pointer: Pointer, value: object) -> str:
     """The JSON text with one value set, laid out as its neighbours are. No other byte changes."""
     holder = dig(data, pointer[:-1])
     if not holder:
-        return _with_value(text, data, pointer[:-1], {pointer[-1]: value})
+        return _with_json_value(text, data, pointer[:-1], {pointer[-1]: value})
     if pointer[-1] in holder:
-        (key_start, _), (start, end), lead = span(text, pointer, key=True), span(text, pointer), ""
+        key_start, _ = span(text, pointer, key=True)
+        start, end = span(text, pointer)
+        new_key = ""
     else:
         *_, last = members(text, span(text, pointer[:-1])[0])
-        key_start, start, end, lead = last.key_start, last.end, last.end, f",\n{json.dumps(pointer[-1])}: "
+        key_start = last.key_start
+        start = end = last.end
+        new_key = f",\n{json.dumps(pointer[-1])}: "
+    # The white space before that key, line break included, stands for each line break of the new text.
     margin = text[len(text[:key_start].rstrip()) : key_start]
-    step = re.match(r"\s*\{\s*\n([ \t]*)", text)
-    indent = step[1] if step and "\n" in margin else None
-    laid_out = lead + json.dumps(value, indent=indent, ensure_ascii=False)
+    first_indent = re.match(r"\s*\{\s*\n([ \t]*)", text)
+    indent = first_indent[1] if first_indent and "\n" in margin else None
+    laid_out = new_key + json.dumps(value, indent=indent, ensure_ascii=False)
     return text[:start] + laid_out.replace("\n", margin) + text[end:]

@@ -26,11 +26,25 @@ def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     found, artifact = find_tool(project, tool, ("code_tool",))
     require_metadata(artifact)
     require_readable(artifact)
-    old = artifact.schema
+    changes, notes = _changes_from_code(artifact)
+    diff = diff_versions(Version("", artifact.fields, {}), Version("", artifact.fields | changes, {}))
+    outcome = outcome_of(found, artifact, [])
+    if not check:
+        if changes:
+            content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
+            outcome = rewrite(found, [(artifact, {artifact.path: content})])
+        keep_stubs_current(project, found.location)
+    return outcome._replace(notes=notes, diff=diff)
+
+
+def _changes_from_code(tool: Artifact) -> tuple[dict[str, Any], list[str]]:
+    """The fields of its metadata that `run` says otherwise, and notes."""
+    old = tool.schema
     # A schema that Kiln would refuse has nothing to keep that can be relied on.
     is_sound = isinstance(old, dict) and isinstance(old.get("properties"), dict) and not schema_fault(old)
-    signature, entry = _signature(artifact, old["properties"] if is_sound else {})
-    schema, notes = signature.schema, signature.notes
+    signature, entry = _signature(tool, old["properties"] if is_sound else {})
+    schema = signature.schema
+    notes = signature.notes
     if not entry.gets_arguments:
         notes.append("run() has a decorator, which is taken to pass the arguments on as they are")
     if is_sound:
@@ -38,21 +52,17 @@ def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     if schema != old:
         schema, narrowed = for_all_providers(schema)
         notes += narrowed
-    changes: dict[str, Any] = {"parameters_schema": schema} if schema != old else {}
-    if signature.description.split() not in ([], artifact.description.split()):
+    changes: dict[str, Any] = {}
+    if schema != old:
+        changes["parameters_schema"] = schema
+    if signature.description.split() not in ([], tool.description.split()):
         changes["tool_description"] = signature.description
-    before, after = (Version("", fields, {}) for fields in (artifact.fields, artifact.fields | changes))
-    outcome = outcome_of(found, artifact, [])
-    if changes and not check:
-        content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
-        outcome = rewrite(found, [(artifact, {artifact.path: content})])
-    if not check:
-        keep_stubs_current(project, found.location)
-    return outcome._replace(notes=notes, diff=diff_versions(before, after))
+    return changes, notes
 
 
 def _signature(tool: Artifact, known: dict[str, Any]) -> tuple[Signature, EntryPoint]:
-    code, path = PythonCode(tool.sources[0]), tool.sources[0].path
+    code = PythonCode(tool.sources[0])
+    path = code.source.path
     if code.fault:
         raise KilnfmtError(
             f"{path}:{code.fault.line}: {code.fault.message}", code.fault.hint or "mend that first"
@@ -65,11 +75,15 @@ def _signature(tool: Artifact, known: dict[str, Any]) -> tuple[Signature, EntryP
     if entry.rebindings:
         message = f"{place}: `run` is bound again, so its signature may not be what Kiln calls"
         raise KilnfmtError(message, "keep one `def run`")
-    for name in (name for name, (_, default, _) in entry.parameters.items() if field_call(code, default)):
-        message = f"{place}: Kiln would give `{name}` its `Field` as the default value"
-        raise KilnfmtError(message, f"write `{name}: Annotated[TYPE, Field(...)] = DEFAULT`")
+    for name, parameter in entry.parameters.items():
+        if field_call(code, parameter.default):
+            message = f"{place}: Kiln would give `{name}` its `Field` as the default value"
+            raise KilnfmtError(message, f"write `{name}: Annotated[TYPE, Field(...)] = DEFAULT`")
     signature = signature_of(code, entry.function, place, known)
-    for name in (name for name in signature.not_plain if name not in converted_parameters(entry.function)):
-        message = f"{place}: `{name}` arrives as plain JSON, which is not what its annotation says"
-        raise KilnfmtError(message, f"begin run() with `{name} = TypeAdapter(TYPE).validate_python({name})`")
+    for name in signature.not_plain:
+        if name not in converted_parameters(entry.function):
+            message = f"{place}: `{name}` arrives as plain JSON, which is not what its annotation says"
+            raise KilnfmtError(
+                message, f"begin run() with `{name} = TypeAdapter(TYPE).validate_python({name})`"
+            )
     return signature, entry

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from docstring_parser import DocstringParam, ParseError, parse
 
-from kilnfmt.core.schema import PYTHON_TYPES, json_type
+from kilnfmt.core.schema import PYTHON_TYPES, Schema, json_type
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
-from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema
+from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 
@@ -29,36 +29,39 @@ class Signature(NamedTuple):
 def signature_of(code: PythonCode, function: Function, place: str, known: Container[str] = ()) -> Signature:
     """`place` is for messages. A parameter that is `known` elsewhere may go without a type."""
     _require_keywords(function, place)
-    summary, parts = documented(function)
-    properties, required, not_plain, notes = {}, [], [], []
+    summary, docs = documented(function)
+    properties = {}
+    required = []
+    not_plain = []
+    notes = []
     for name, parameter in parameters_of(function).items():
-        annotations, told = Annotations(code, converts=True), parts.get(name)
+        annotations = Annotations(code, converts=True)
         is_optional = annotations.default(parameter.node.annotation, parameter.default) is not None
         if name.startswith("_") and is_optional and name not in known:
             notes.append(f"`{name}` is not offered to the model, so it always has its default")
             continue
         try:
-            schema = _typed(code, annotations, parameter, told.type_name if told else None, name in known)
+            schema = _stated_type(code, annotations, parameter, docs.get(name))
         except (NoSchema, RecursionError) as error:
             if name not in known:
                 raise KilnfmtError(f"{place}: for `{name}`, {error}", _TYPES) from None
             schema = {}
             notes.append(f"`{name}` keeps its type in the schema, as {error}")
         if schema is None:
-            message = f"{place}: `{name}` has no annotation to make a schema from"
-            raise KilnfmtError(message, f"add one, such as `{name}: str`")
-        if description := " ".join(((told and told.description) or "").split()):
-            schema["description"] = schema.get("description", description)
-        properties[name] = annotations.declared(schema, parameter.default)
-        required += [] if is_optional else [name]
-        not_plain += [] if annotations.is_plain else [name]
+            schema = {} if name in known else _type_of_default(annotations, parameter, place)
+        properties[name] = annotations.declared(_described(schema, docs.get(name)), parameter.default)
+        if not is_optional:
+            required.append(name)
+        if not annotations.is_plain:
+            not_plain.append(name)
         notes += [f"the schema of `{name}` does not say `{unread}`" for unread in annotations.unread]
-    return Signature(
-        summary,
-        {"type": "object", "properties": properties, "required": required, "additionalProperties": False},
-        not_plain,
-        notes,
-    )
+    arguments = {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+    return Signature(summary, arguments, not_plain, notes)
 
 
 def documented(function: Function) -> tuple[str, dict[str, DocstringParam]]:
@@ -66,7 +69,8 @@ def documented(function: Function) -> tuple[str, dict[str, DocstringParam]]:
     text = ast.get_docstring(function) or ""
     try:
         docs = parse(text)
-        text, parts = docs.description or "", docs.params
+        text = docs.description or ""
+        parts = docs.params
     except (ParseError, IndexError, ValueError):
         parts = []
     paragraphs = (" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text))
@@ -74,35 +78,50 @@ def documented(function: Function) -> tuple[str, dict[str, DocstringParam]]:
 
 
 def _require_keywords(function: Function, place: str) -> None:
-    for parameter in (*function.args.posonlyargs, *filter(None, [function.args.vararg])):
-        message = f"{place}: `{parameter.arg}` cannot be passed by keyword, as Kiln does"
+    declared = function.args
+    positional = declared.posonlyargs[0] if declared.posonlyargs else declared.vararg
+    if positional:
+        message = f"{place}: `{positional.arg}` cannot be passed by keyword, as Kiln does"
         raise KilnfmtError(message, "make it an ordinary parameter")
-    for name in (name for name in parameters_of(function) if name in RESERVED_PARAMETERS):
-        raise KilnfmtError(f"{place}: a parameter `{name}` collides with Kiln's own", "rename it")
+    for name in parameters_of(function):
+        if name in RESERVED_PARAMETERS:
+            raise KilnfmtError(f"{place}: a parameter `{name}` collides with Kiln's own", "rename it")
 
 
-def _typed(
-    code: PythonCode, annotations: Annotations, parameter: Parameter, told: str | None, is_known: bool
+def _stated_type(
+    code: PythonCode, annotations: Annotations, parameter: Parameter, doc: DocstringParam | None
 ) -> Schema | None:
-    """From the annotation, or else the type that the docstring has `told`, or else that of the default."""
+    """From the annotation, or else from the type that the docstring gives."""
     if parameter.node.annotation is not None:
         return dict(annotations.schema(parameter.node.annotation))
-    with suppress(NoSchema, RecursionError):
-        if told:
-            return Annotations(code).schema(ast.Constant(_as_annotation(told)))
+    if doc and doc.type_name:
+        with suppress(NoSchema, RecursionError):
+            return Annotations(code).schema(ast.Constant(_as_annotation(doc.type_name)))
+    return None
+
+
+def _type_of_default(annotations: Annotations, parameter: Parameter, place: str) -> Schema:
     value = annotations.value_of(annotations.default(None, parameter.default))
-    if is_known:
-        return {}
-    return (
-        None
-        if value is None
-        else {"type": json_type(value)} | ({"items": {}} if isinstance(value, list) else {})
-    )
+    if value is None:
+        name = parameter.node.arg
+        message = f"{place}: `{name}` has no annotation to make a schema from"
+        raise KilnfmtError(message, f"add one, such as `{name}: str`")
+    if isinstance(value, list):
+        return {"type": "array", "items": {}}
+    return {"type": json_type(value)}
 
 
-def _as_annotation(told: str) -> str:
+def _described(schema: Schema, doc: DocstringParam | None) -> Schema:
+    """A description in the annotation wins over the docstring's."""
+    words = doc.description.split() if doc and doc.description else []
+    if words and "description" not in schema:
+        return schema | {"description": " ".join(words)}
+    return schema
+
+
+def _as_annotation(type_name: str) -> str:
     """A docstring's `list of strings, optional` is `list[str]`."""
-    text = re.sub(r",\s*(?:optional|required|default).*|`", "", told, flags=re.IGNORECASE).strip()
+    text = re.sub(r",\s*(?:optional|required|default).*|`", "", type_name, flags=re.IGNORECASE).strip()
     if choices := re.fullmatch(r"\{(.*)\}", text):
         return f"Literal[{choices[1]}]"
     words = "|".join(PYTHON_TYPES)
