@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import ErrorDetails, PydanticSerializationError, to_json
 
 from kilnfmt.core.model import Pointer
 from kilnfmt.errors import KilnfmtError
@@ -32,20 +32,24 @@ def refusals(kind: str, data: dict[str, Any]) -> list[Refusal]:
 def explain(error: ValidationError) -> Iterator[Refusal]:
     for detail in error.errors():
         pointer = tuple(step for step in detail["loc"] if step != "[key]")
-        cause = detail.get("ctx", {}).get("error")
-        hint = "correct the value; Kiln refuses the file as it is"
-        if isinstance(cause, Fault):
-            predicate, hint, inner = str(cause), cause.hint, cause.pointer
-        elif detail["type"] == "missing":
-            predicate, hint, inner = "is missing", f'add "{pointer[-1]}"', ()
-        elif detail["type"] == "string_too_short":
-            predicate, inner = "must not be empty", ()
-        else:
-            said = detail["msg"]
-            predicate = "must" + said.split(" should", 1)[1] if " should" in said else f"is refused: {said}"
-            predicate, inner = f"{predicate}, not {detail['input']!r:.60}", ()
-        field = ".".join(map(str, pointer or inner))
-        yield Refusal((*pointer, *inner), f"`{field}` {predicate}", hint)
+        fault = _as_fault(detail, pointer)
+        field = ".".join(map(str, pointer or fault.pointer))
+        yield Refusal((*pointer, *fault.pointer), f"`{field}` {fault}", fault.hint)
+
+
+def _as_fault(detail: ErrorDetails, pointer: Pointer) -> Fault:
+    """One of pydantic's errors, worded to follow the name of the field."""
+    cause = detail.get("ctx", {}).get("error")
+    if isinstance(cause, Fault):
+        return cause
+    if detail["type"] == "missing":
+        return Fault("is missing", f'add "{pointer[-1]}"')
+    hint = "correct the value; Kiln refuses the file as it is"
+    if detail["type"] == "string_too_short":
+        return Fault("must not be empty", hint)
+    _, should, demand = detail["msg"].partition(" should")
+    predicate = f"must{demand}" if should else f"is refused: {detail['msg']}"
+    return Fault(f"{predicate}, not {detail['input']!r:.60}", hint)
 
 
 def serialise(data: dict[str, Any], *, like: bytes = b"") -> bytes:

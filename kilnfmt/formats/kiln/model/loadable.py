@@ -17,7 +17,7 @@ from kilnfmt.languages.python.signatures import definitions
 
 CODE_BYTES = 64 * 1024
 ENTRY_POINTS = {"code_tool": "run", "code_judge": "score"}
-
+KILN_CODE = ("code_tool", "code_judge")
 
 _PROJECT_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("id", "created_at", "created_by", "name", "model_type"), (str,)),
@@ -33,7 +33,7 @@ _TOOL_TYPES = _PROJECT_TYPES | {
     "tool_allowlist": (list,),
 }
 _MODELS = {"project_file": ("project", _PROJECT_TYPES), "code_tool": ("code_tool", _TOOL_TYPES)}
-_MOMENT = r"2\d{3}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)?"
+_TIMESTAMP = r"2\d{3}-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-][01]\d:[0-5]\d)?"
 
 
 def code_size(text: str) -> int:
@@ -52,31 +52,40 @@ def code_fault(text: str, entry_point: str) -> str | None:
     return None if definitions(module, entry_point) else f"must define `{entry_point}` at its top level"
 
 
-KILN_CODE = ("code_tool", "code_judge")
-
-
 def is_plainly_valid(kind: str, data: dict[str, Any]) -> bool:
     """False means only that the models must decide."""
-    model_type, types = _MODELS.get(kind, ("", {}))
+    if kind not in _MODELS:
+        return False
+    model_type, types = _MODELS[kind]
     return (
-        bool(types)
-        and data.keys() == types.keys()
-        and all(type(data[key]) in types[key] for key in data)
-        and (data["v"], data["model_type"]) == (1, model_type)
-        and not any(isinstance(value, str) and re.search("[\ud800-\udfff]", value) for value in data.values())
-        and _is_moment(data["created_at"])
+        _has_just_these_fields(data, types)
+        and data["v"] == 1
+        and data["model_type"] == model_type
+        and _is_timestamp(data["created_at"])
         and name_fault(data["name"]) is None
         and (kind != "code_tool" or _is_plain_tool(data))
     )
 
 
+def _has_just_these_fields(data: dict[str, Any], types: dict[str, tuple[type, ...]]) -> bool:
+    if data.keys() != types.keys():
+        return False
+    for key, value in data.items():
+        has_lone_surrogate = isinstance(value, str) and re.search("[\ud800-\udfff]", value)
+        if type(value) not in types[key] or has_lone_surrogate:
+            return False
+    return True
+
+
 def _is_plain_tool(data: dict[str, Any]) -> bool:
-    schema, entries = data["parameters_schema"], data["tool_allowlist"]
+    schema = data["parameters_schema"]
+    entries = data["tool_allowlist"]
     return (
         data["timeout_seconds"] >= 1
         and data["tool_description"] != ""
         and re.fullmatch(FUNCTION_NAME, data["tool_function_name"]) is not None
         and all(map(_is_callable, entries))
+        # No entry is repeated, and none is the tool's own.
         and len({*entries, CODE_PREFIX + data["id"]}) == len(entries) + 1
         and schema.get("type") == "object"
         and "properties" in schema
@@ -89,8 +98,8 @@ def _is_callable(entry: object) -> bool:
     return tool_id is not None and tool_id.family not in ("skill", "unmanaged") and str(entry).isascii()
 
 
-def _is_moment(text: str) -> bool:
+def _is_timestamp(text: str) -> bool:
     try:
-        return re.fullmatch(_MOMENT, text) is not None and bool(datetime.fromisoformat(text))
+        return re.fullmatch(_TIMESTAMP, text) is not None and bool(datetime.fromisoformat(text))
     except ValueError:
         return False

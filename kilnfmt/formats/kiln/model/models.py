@@ -36,7 +36,7 @@ class Fault(ValueError):
         self.pointer = pointer
 
 
-def _name(name: str) -> str:
+def _validate_name(name: str) -> str:
     if fault := name_fault(name):
         nearest = tidy_name(name)[:NAME_LENGTH].strip("_ ")
         hint = f'Kiln would take "{nearest}"' if nearest else "give it a name"
@@ -44,14 +44,14 @@ def _name(name: str) -> str:
     return name
 
 
-def _function_name(name: str) -> str:
+def _validate_function_name(name: str) -> str:
     if not re.fullmatch(FUNCTION_NAME, name):
         hint = "use a lower-case letter, then up to 63 lower-case letters, digits and underscores"
         raise Fault(f"must be in snake_case, and {name!r} is not", hint)
     return name
 
 
-def _allowlist(entries: list[str]) -> list[str]:
+def _validate_allowlist(entries: list[str]) -> list[str]:
     seen = set()
     for index, entry in enumerate(entries):
         tool_id = parse_tool_id(entry)
@@ -67,7 +67,7 @@ def _allowlist(entries: list[str]) -> list[str]:
     return entries
 
 
-def _parameters(schema: dict[str, Any]) -> dict[str, Any]:
+def _validate_parameters(schema: dict[str, Any]) -> dict[str, Any]:
     if fault := schema_fault(schema):
         raise Fault(f"is not a valid JSON Schema: {fault.message}", fault.hint, fault.pointer)
     if schema.get("type") != "object":
@@ -89,14 +89,14 @@ Name = Annotated[
     Field(
         description="The name that people see.", json_schema_extra={"minLength": 1, "maxLength": NAME_LENGTH}
     ),
-    AfterValidator(_name),
+    AfterValidator(_validate_name),
 ]
 Allowlist = Annotated[
     list[str],
     Field(
         description="The ids of the tools that the code may call.", json_schema_extra={"uniqueItems": True}
     ),
-    AfterValidator(_allowlist),
+    AfterValidator(_validate_allowlist),
 ]
 
 
@@ -136,11 +136,11 @@ class Document(BaseModel):
     def _no_internal_keys(self) -> Self:
         # Kiln never writes these two, but it validates them as its own fields when it finds them.
         extra = self.model_extra or {}
-        for key, allowed in (("path", str | None), ("parent", type(None))):
-            if not isinstance(extra.get(key), allowed) and not (
-                key == "parent" and isinstance(self, ProjectFile)
-            ):
-                raise Fault("is a key that Kiln keeps for itself", "remove it", (key,))
+        message = "is a key that Kiln keeps for itself"
+        if not isinstance(extra.get("path"), str | None):
+            raise Fault(message, "remove it", ("path",))
+        if extra.get("parent") is not None and not isinstance(self, ProjectFile):
+            raise Fault(message, "remove it", ("parent",))
         return self
 
 
@@ -156,12 +156,12 @@ class ToolFields(Document):
     name: Name
     description: str | None = Field(default=None, description="Notes for the team. No model sees them.")
     is_archived: bool = Field(default=False, description="Hidden from pickers. It still runs where named.")
-    tool_function_name: Annotated[str, AfterValidator(_function_name)] = Field(
+    tool_function_name: Annotated[str, AfterValidator(_validate_function_name)] = Field(
         description="What the model and other tools call it.",
         json_schema_extra={"pattern": f"^{FUNCTION_NAME}$"},
     )
     tool_description: str = Field(min_length=1, description="What the model is told about the tool.")
-    parameters_schema: Annotated[dict[str, Any], AfterValidator(_parameters)] = Field(
+    parameters_schema: Annotated[dict[str, Any], AfterValidator(_validate_parameters)] = Field(
         description="A JSON Schema (Draft 2020-12) for the keyword arguments of run().",
         json_schema_extra={"required": ["type", "properties"], "properties": {"type": {"const": "object"}}},
     )

@@ -4,7 +4,6 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
-from itertools import chain, count
 
 from kilnfmt.trees.base import fold
 
@@ -54,8 +53,12 @@ def folder_name(id: str, name: str) -> str:
 def free_folder_name(id: str, name: str, taken: Collection[str]) -> str:
     """`folder_name`, numbered if need be. `taken` holds the `fold` of each folder that is there."""
     wanted = folder_name(id, name)
-    choices = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
-    return next(choice for choice in choices if fold(choice) not in taken)
+    choice = wanted
+    number = 1
+    while fold(choice) in taken:
+        number += 1
+        choice = f"{wanted} ({number})"
+    return choice
 
 
 def new_id() -> str:

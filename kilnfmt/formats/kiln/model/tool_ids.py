@@ -10,7 +10,9 @@ def _arguments(required: dict[str, Any], optional: dict[str, Any], **rest: Any) 
     return {"type": "object", "properties": required | optional, "required": list(required), **rest}
 
 
-_TEXT, _NUMBER, _OBJECT = {"type": "string"}, {"type": "number"}, {"type": "object"}
+_TEXT = {"type": "string"}
+_NUMBER = {"type": "number"}
+_OBJECT = {"type": "object"}
 _ARITHMETIC = _arguments({"a": _NUMBER, "b": _NUMBER}, {})
 _MODEL_CALL = {"prompt": _TEXT, "model": _TEXT, "provider": _TEXT}
 _MODEL_OPTIONS = {"input": _OBJECT, "system_prompt": _TEXT}

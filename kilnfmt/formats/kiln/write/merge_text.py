@@ -1,7 +1,6 @@
 """Merge two versions of the file, and mark what conflicts."""
 
 import json
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -17,20 +16,30 @@ _LINE_PAIRS = 25_000_000
 def merge_metadata(
     base: bytes, ours: bytes, theirs: bytes, marker_size: int, kind: str = "code_tool"
 ) -> tuple[bytes, bool]:
-    """Raises if a version is not a JSON object, as the base is not when both sides added the file."""
-    sides = [_parse(version) for version in (base, ours, theirs)]
-    is_valid = [not refusals(kind, side) for side in sides]
+    """The merged file, with its conflicts marked, and whether it has none.
+
+    Raises if a version is not a JSON object, as the base is not when both sides added the file.
+    """
+    mine, other = map(serialise, _merge_documents(kind, [_parse(each) for each in (base, ours, theirs)]))
+    is_clean = mine == other
+    text = mine if is_clean else _with_markers(mine, other, marker_size)
+    if b"\r\n" in ours:
+        text = text.replace(b"\n", b"\r\n")
+    return text, is_clean
+
+
+def _merge_documents(kind: str, versions: list[dict[str, Any]]) -> Merged:
+    """`versions` are the base, ours and theirs."""
+    is_valid = [not refusals(kind, version) for version in versions]
     if all(is_valid):
         # A default that Kiln's save has filled in on one side is not a change.
-        sides = [json.loads(serialise(canonical(kind, side))) for side in sides]
-    merged = merge_values(sides[0], sides[1], sides[2])
-    if any(refusals(kind, side) for side in merged):
-        merged = Merged(sides[1], sides[2]) if is_valid[1] and is_valid[2] else merged
-    else:
-        merged = Merged(*(canonical(kind, side) for side in merged))
-    mine, other = map(serialise, merged)
-    text = mine if mine == other else b"".join(_with_markers(mine, other, marker_size))
-    return text.replace(b"\n", b"\r\n") if b"\r\n" in ours else text, mine == other
+        versions = [json.loads(serialise(canonical(kind, version))) for version in versions]
+    base, ours, theirs = versions
+    merged = merge_values(base, ours, theirs)
+    if not any(refusals(kind, side) for side in merged):
+        return Merged(canonical(kind, merged.ours), canonical(kind, merged.theirs))
+    # Two versions that Kiln loads must not quietly merge into one that it refuses.
+    return Merged(ours, theirs) if all(is_valid[1:]) else merged
 
 
 def _parse(version: bytes) -> dict[str, Any]:
@@ -44,7 +53,7 @@ def _parse(version: bytes) -> dict[str, Any]:
     return data
 
 
-def _with_markers(ours: bytes, theirs: bytes, size: int) -> Iterator[bytes]:
+def _with_markers(ours: bytes, theirs: bytes, size: int) -> bytes:
     """One text that is `ours` if our side of each conflict is kept, and `theirs` if theirs is."""
     mine, other = ((text + b"\n").splitlines(keepends=True) for text in (ours, theirs))
     if len(mine) * len(other) > _LINE_PAIRS:
@@ -52,11 +61,19 @@ def _with_markers(ours: bytes, theirs: bytes, size: int) -> Iterator[bytes]:
     else:
         steps = SequenceMatcher(None, mine, other, autojunk=False).get_opcodes()
         blocks = [(tag == "equal", mine[a:b], other[c:d]) for tag, a, b, c, d in steps]
-    for is_shared, left, right in blocks[:-1] if blocks[-1][0] else blocks:
+    lines = []
+    for is_shared, left, right in blocks:
         if is_shared:
-            yield from left
+            lines += left
         else:
-            yield from (b"<" * size + b" ours\n", *left, b"=" * size + b"\n", *right)
-            yield b">" * size + b" theirs\n"
-    if blocks[-1][0]:
-        yield b"".join(blocks[-1][1]).removesuffix(b"\n")
+            lines += [
+                b"<" * size + b" ours\n",
+                *left,
+                b"=" * size + b"\n",
+                *right,
+                b">" * size + b" theirs\n",
+            ]
+    text = b"".join(lines)
+    # Kiln's files end with no line break, but a marker needs its own.
+    ends_in_conflict = not blocks[-1][0]
+    return text if ends_in_conflict else text.removesuffix(b"\n")

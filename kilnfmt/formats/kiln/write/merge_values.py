@@ -20,6 +20,7 @@ _SCHEMA_ROLES: dict[str, Role] = {
 }
 # A server's settings lie one level down.
 _TOOL_ROLES: dict[str, Role] = {"parameters_schema": "schema", "tool_allowlist": "set", "properties": "tool"}
+_RANGES = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"))
 
 
 class Merged(NamedTuple):
@@ -35,23 +36,40 @@ def merge_values(base: Any, ours: Any, theirs: Any, role: Role = "tool") -> Merg
     if _same(base, ours):
         return Merged(theirs, theirs)
     if role in ("set", "choices"):
-        # No `required` means none, but no `enum` means anything.
-        empty = [] if role == "set" else ABSENT
-        items = _merge_sets(*(empty if side is ABSENT else side for side in (base, ours, theirs)))
-        if items or (items is not None and role == "set"):
-            return Merged(items, items)
-    elif role != "value":
-        base = {} if base is ABSENT and role == "schemas" else base
-        if all(isinstance(side, dict) for side in (base, ours, theirs)):
-            merged = _merge_objects(base, ours, theirs, role)
-            if role != "schema" or not _clashes(base, ours, theirs, merged):
-                return merged
+        merged = _merge_lists(base, ours, theirs, role)
+    else:
+        merged = _merge_dicts(base, ours, theirs, role)
+    if merged:
+        return merged
+    # The same change on both sides, but for the order of keys, is no conflict.
     if ABSENT not in (ours, theirs) and _identity(ours) == _identity(theirs):
         return Merged(ours, ours)
     return Merged(ours, theirs)
 
 
-def _merge_objects(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any], role: Role) -> Merged:
+def _merge_lists(base: Any, ours: Any, theirs: Any, role: Role) -> Merged | None:
+    """None if they cannot be merged item by item."""
+    sides = [base, ours, theirs]
+    # No `required` means none, but no `enum` means anything.
+    if role == "set":
+        sides = [[] if side is ABSENT else side for side in sides]
+    items = _merge_sets(*sides)
+    if items is None or (role == "choices" and not items):
+        return None
+    return Merged(items, items)
+
+
+def _merge_dicts(base: Any, ours: Any, theirs: Any, role: Role) -> Merged | None:
+    """None if they cannot be merged key by key."""
+    if role == "schemas" and base is ABSENT:
+        base = {}
+    if role == "value" or not all(isinstance(side, dict) for side in (base, ours, theirs)):
+        return None
+    merged = _merge_keys(base, ours, theirs, role)
+    return None if role == "schema" and _clashes(base, ours, theirs, merged) else merged
+
+
+def _merge_keys(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any], role: Role) -> Merged:
     if role == "schemas" and _replaced_differently(list(base), list(ours), list(theirs)):
         return Merged(ours, theirs)
     roles = _TOOL_ROLES if role == "tool" else _SCHEMA_ROLES
@@ -86,16 +104,26 @@ def _interleave(base: list[str], ours: list[str], theirs: list[str]) -> list[str
     """The items of both sides, each new one beside its neighbour. A side that reordered sets the order."""
     shared = set(base) & set(ours) & set(theirs)
     old, mine, other = ([item for item in side if item in shared] for side in (base, ours, theirs))
-    first, second = (theirs, ours) if mine == old != other else (ours, theirs)
+    only_theirs_reordered = mine == old and other != old
+    first, second = (theirs, ours) if only_theirs_reordered else (ours, theirs)
+    return _inserted(first, second)
+
+
+def _inserted(first: list[str], second: list[str]) -> list[str]:
+    """`first`, with each item that only `second` has put before the shared item that follows it there."""
     known = set(first)
     waiting: list[str] = []
     before: dict[str, list[str]] = {}
     for item in second:
         if item in known:
-            before[item], waiting = before.get(item, []) + waiting, []
+            before.setdefault(item, []).extend(waiting)
+            waiting = []
         else:
             waiting.append(item)
-    return list(dict.fromkeys([*(x for item in first for x in (*before.get(item, ()), item)), *waiting]))
+    merged = []
+    for item in first:
+        merged += [*before.get(item, ()), item]
+    return list(dict.fromkeys(merged + waiting))
 
 
 def _clashes(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any], merged: Merged) -> bool:
@@ -112,19 +140,20 @@ def _clashes(base: dict[str, Any], ours: dict[str, Any], theirs: dict[str, Any],
 
 
 def _contradictions(schema: dict[str, Any]) -> set[str]:
-    required, properties, choices = schema.get("required"), schema.get("properties", {}), schema.get("enum")
-    found = set()
+    """A label for each way in which the keywords of one schema contradict each other."""
+    required = schema.get("required")
+    properties = schema.get("properties", {})
+    choices = schema.get("enum")
+    found = {low for low, high in _RANGES if _is_empty_range(schema.get(low), schema.get(high))}
     if isinstance(required, list) and isinstance(properties, dict):
         found |= {f"required {name}" for name in required if str(name) not in properties}
     if isinstance(choices, list) and "default" in schema and schema["default"] not in choices:
         found.add("default")
-    for low, high in (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems")):
-        if (
-            all(isinstance(schema.get(key), int | float) for key in (low, high))
-            and schema[low] > schema[high]
-        ):
-            found.add(low)
     return found
+
+
+def _is_empty_range(low: object, high: object) -> bool:
+    return isinstance(low, int | float) and isinstance(high, int | float) and low > high
 
 
 def _same(one: Any, other: Any) -> bool:

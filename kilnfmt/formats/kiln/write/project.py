@@ -30,7 +30,7 @@ from kilnfmt.trees.base import fold
 from kilnfmt.trees.folder import FolderTree
 
 
-def _code(code: str) -> str:
+def _validate_code(code: str) -> str:
     if fault := code_fault(code, "run"):
         raise Fault(fault, "`kilnfmt check` shows the place")
     return code
@@ -51,7 +51,7 @@ class CodeTool(ToolFields):
     """A Kiln code tool. A value that Kiln would refuse raises pydantic's `ValidationError`."""
 
     model_type: Literal["code_tool"] = "code_tool"
-    code: Annotated[str, AfterValidator(_code)]
+    code: Annotated[str, AfterValidator(_validate_code)]
 
     _origin: _Origin | None = PrivateAttr(default=None)
 
@@ -87,7 +87,8 @@ class KilnProject:
 
     def load_tools(self) -> tuple[list[CodeTool], list[KilnfmtError]]:
         """The tools that load, and an error for each that does not."""
-        tools, errors = [], []
+        tools = []
+        errors = []
         for artifact in self._read().artifacts:
             try:
                 tools.append(self._load(artifact))
@@ -118,8 +119,7 @@ class KilnProject:
         """Save several tools: all of them, or none."""
         pending = []
         for tool in tools:
-            origin = tool._origin
-            origin = origin if origin and self._holds(origin) and origin.id == tool.id else None
+            origin = self._stored_origin(tool)
             if origin is None or (_metadata(tool), tool.code) != (origin.metadata, origin.code):
                 require_savable(tool)
                 pending.append((tool, origin))
@@ -141,6 +141,11 @@ class KilnProject:
             remove_folder(change, read_kiln(FolderTree(str(self.root))), tool._origin.artifact, force=force)
         tool._origin = None
 
+    def _stored_origin(self, tool: CodeTool) -> _Origin | None:
+        """None if saving would add it: it is new, from another project, or has been given another id."""
+        origin = tool._origin
+        return origin if origin and self._holds(origin) and origin.id == tool.id else None
+
     def _holds(self, origin: _Origin) -> bool:
         return os.path.realpath(origin.root) == os.path.realpath(self.root)
 
@@ -156,14 +161,16 @@ class KilnProject:
         return read_tool(tree, folder, tree.entries(folder))
 
     def _load(self, artifact: Artifact) -> CodeTool:
-        for problem in artifact.problems:
+        if artifact.problems:
+            problem = artifact.problems[0]
             raise Refused(problem._replace(path=str(self.root / problem.path)))
         try:
             faults = [] if "model_type" in artifact.fields else refusals("code_tool", artifact.fields)
             tool = CodeTool.model_validate(artifact.fields | {"code": artifact.sources[0].text})
         except ValidationError as error:
             faults = list(explain(error))
-        for _, message, hint in faults:
+        if faults:
+            _, message, hint = faults[0]
             raise KilnfmtError(f"{self.root / artifact.path}: {message}", hint)
         try:
             tool._origin = self._origin_of(tool, artifact)
@@ -181,7 +188,8 @@ class KilnProject:
 
     def _update(self, change: Transaction, tool: CodeTool, origin: _Origin) -> str:
         artifact = origin.artifact
-        is_inline, files = bool(artifact.sources[0].pointer), {}
+        is_inline = bool(artifact.sources[0].pointer)
+        files = {}
         if tool.code != origin.code and not is_inline:
             files[layout.TOOL_CODE] = tool.code.encode()
         if _metadata(tool) != origin.metadata or (is_inline and tool.code != origin.code):

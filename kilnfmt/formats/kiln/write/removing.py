@@ -17,7 +17,8 @@ from kilnfmt.trees.committed import uncommitted
 
 def remove_folder(change: Transaction, project: Project, artifact: Artifact, *, force: bool) -> None:
     """`force` gives up what git could not bring back. It breaks no reference and no link."""
-    root, folder = project.location or "", artifact.folder or ""
+    root = project.location or ""
+    folder = artifact.folder or ""
     # First, so that whatever is saved during the checks stops the change.
     change.remove([folder])
     change.expect(artifact.files)

@@ -28,6 +28,7 @@ from kilnfmt.trees.base import FILE, Unreadable, is_within, parent
 _Edit = tuple[ast.expr | ast.alias, str]
 """A node that holds the old name, and what to write for that name."""
 _Finder = Callable[[PythonCode, str, str, bool], Iterator[_Edit]]
+"""Takes the code, the old name, the new one, and whether the code is a test."""
 
 
 class Renaming(NamedTuple):
@@ -51,57 +52,73 @@ def rename_calls(
     """
     if fault := function_name_fault(new):
         raise KilnfmtError(f"the function name `{new}` {fault}", "choose another, such as `word_count`")
-    old, result = tool.function_name or "", Renaming([], [])
-    if old == new:
-        return result
-    evals = _Evals(project, tool)
+    renamer = _Renamer(project, tool, new)
+    if renamer.old == new:
+        return renamer.result
     users = {user.path for user in Referrers(project).of(tool) if user is not successor}
     for artifact in project.artifacts:
-        is_caller, is_judge = artifact.path in users, artifact.kind == "code_judge"
-        if artifact.kind not in ENTRY_POINTS or not (is_caller or is_judge) or not only(artifact):
-            continue
-        finders: list[_Finder] = [_checks] if is_judge and evals.mean_the_tool(artifact) else []
-        if is_caller:
-            _require_renamable(project, artifact, new, successor)
-            if [callee.name for callee in project.allowed_calls(artifact)].count(old) > 1:
-                # Nothing says which of the two namesakes a call means.
-                result.mentions.extend(s.path for s in _sources(project, artifact) if old in s.text)
-                continue
-            finders.append(_calls)
-        files = _code_renamed(project, artifact, old, new, finders, result.mentions)
-        if is_caller:
-            files |= _snapshots_renamed(project, artifact, old, new, result.mentions)
+        if artifact.kind in ENTRY_POINTS and artifact.path in users:
+            if only(artifact):
+                _require_renamable(project, artifact, new, successor)
+                renamer.in_caller(artifact)
+        elif artifact.kind == "code_judge" and only(artifact):
+            renamer.in_other_judge(artifact)
+    renamer.in_evals(only)
+    return renamer.result
+
+
+class _Renamer:
+    """Gathers the rewrites for one new name, and what they leave for a person, in `result`."""
+
+    def __init__(self, project: Project, tool: Artifact, new: str) -> None:
+        self._project = project
+        self._tool = tool
+        self.old = tool.function_name or ""
+        self.new = new
+        self.result = Renaming([], [])
+
+    def in_caller(self, caller: Artifact) -> None:
+        """For a tool or a judge that has the tool in its allowlist."""
+        if [callee.name for callee in self._project.allowed_calls(caller)].count(self.old) > 1:
+            # Nothing says which of the two namesakes a call means.
+            self.result.mentions.extend(source.path for source in self._sources_with_name(caller))
+            return
+        files = self._code_renamed(caller, [*self._finders_of_checks(caller), _find_calls])
+        files |= self._snapshots_renamed(caller)
         if files:
-            result.callers.append((artifact, files))
+            self.result.callers.append((caller, files))
 
-    checks = [check for check in checked_names(project) if check.name == old and only(check.file)]
-    for path, of_file in grouped((check.file.path, check) for check in checks).items():
-        file = of_file[0].file
-        if evals.mean_the_tool(file):
-            text, pointers = decode_text(path, file.files[path]), [check.pointer for check in of_file]
-            result.callers.append(
-                (file._replace(folder=parent(path)), {path: _with_name(text, pointers, new)})
-            )
-        else:
-            result.mentions.append(path)
-    return result
+    def in_other_judge(self, judge: Artifact) -> None:
+        """A judge that cannot call the tool may still look for a model's calls to it."""
+        if files := self._code_renamed(judge, self._finders_of_checks(judge)):
+            self.result.callers.append((judge, files))
 
+    def in_evals(self, only: Callable[[Artifact], bool]) -> None:
+        """For the metadata that tells an eval which calls to look for."""
+        checks = [
+            check for check in checked_names(self._project) if check.name == self.old and only(check.file)
+        ]
+        for path, of_file in grouped((check.file.path, check) for check in checks).items():
+            file = of_file[0].file
+            if self._means_the_tool(file):
+                text = decode_text(path, file.files[path])
+                renamed = _with_name(text, [check.pointer for check in of_file], self.new)
+                self.result.callers.append((file._replace(folder=parent(path)), {path: renamed}))
+            else:
+                self.result.mentions.append(path)
 
-class _Evals:
-    """An eval sees only the name that a model called, which another tool may have too."""
+    def _finders_of_checks(self, artifact: Artifact) -> list[_Finder]:
+        return [_find_checks] if artifact.kind == "code_judge" and self._means_the_tool(artifact) else []
 
-    def __init__(self, project: Project, tool: Artifact) -> None:
-        self._project, self._tool = project, tool
+    def _means_the_tool(self, file: Artifact) -> bool:
+        """An eval sees only the name that a model called, which another tool may have too.
 
-    def mean_the_tool(self, file: Artifact) -> bool:
-        """By what the task around `file` is given under that name, or else by the whole project."""
-        given = {
-            tool.key
-            for config in self._project.run_configs
-            if is_within(file.path, parent(config.task.path))
-            for tool in config.tools
-            if tool.name == self._tool.function_name
-        }
+        This goes by what the task around `file` is given under that name, or else by the whole project.
+        """
+        given = set()
+        for config in self._project.run_configs:
+            if is_within(file.path, parent(config.task.path)):
+                given |= {tool.key for tool in config.tools if tool.name == self._tool.function_name}
         return (given or self._live_namesakes) <= {self._tool.key}
 
     @cached_property
@@ -109,9 +126,52 @@ class _Evals:
         callees = callable_tools(self._project)
         return {c.key for c in callees if c.name == self._tool.function_name and not c.archived}
 
+    def _sources_with_name(self, artifact: Artifact) -> list[Source]:
+        return [source for source in _sources(self._project, artifact) if self.old in source.text]
+
+    def _code_renamed(self, artifact: Artifact, finders: Sequence[_Finder]) -> dict[str, bytes]:
+        files = {}
+        for source in self._sources_with_name(artifact):
+            code = PythonCode(source)
+            if code.fault and _find_calls in finders:
+                message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
+                raise KilnfmtError(
+                    message, code.fault.hint if code.fault.needs else "mend the syntax error first"
+                )
+            if code.fault:
+                self.result.mentions.append(source.path)
+                continue
+            is_test = source not in artifact.sources
+            text = edited(source.text, renaming(code.lines, self.old, self._edits(code, finders, is_test)))
+            self._mention_what_is_left(PythonCode(source._replace(text=text)), finders, is_test)
+            if text != source.text:
+                files[source.path] = _stored(artifact, source, text)
+        return files
+
+    def _edits(self, code: PythonCode, finders: Sequence[_Finder], is_test: bool) -> list[_Edit]:
+        return [edit for find in finders for edit in find(code, self.old, self.new, is_test)]
+
+    def _mention_what_is_left(self, code: PythonCode, finders: Sequence[_Finder], is_test: bool) -> None:
+        lines = {node.lineno for node, _ in self._edits(code, finders, is_test)}
+        lines |= {node.lineno for node in code.nodes(ast.Constant) if node.value == self.old}
+        if _find_calls in finders:
+            lines |= {node.lineno for node in code.attributes(self.old) if not code.dotted(node)}
+        self.result.mentions.extend(f"{code.source.path}:{line}" for line in sorted(lines))
+
+    def _snapshots_renamed(self, caller: Artifact) -> dict[str, bytes]:
+        files = {}
+        known = {caller.path, *(source.path for source in _sources(self._project, caller))}
+        for path, content in _other_files(self._project, caller, known).items():
+            if (renamed := _snapshot_renamed(path, content, self.old, self.new)) != content:
+                files[path] = renamed
+            elif f'"{self.old}"'.encode() in content:
+                self.result.mentions.append(path)
+        return files
+
 
 def _require_renamable(project: Project, caller: Artifact, new: str, successor: Artifact | None) -> None:
-    for problem in caller.problems:
+    if caller.problems:
+        problem = caller.problems[0]
         message = f"cannot rename the calls in {problem.path}: {problem.message}"
         raise KilnfmtError(message, "mend that first; `kilnfmt check` shows the place")
     for callee in project.allowed_calls(caller):
@@ -126,47 +186,6 @@ def _sources(project: Project, caller: Artifact) -> list[Source]:
     return [*caller.sources, *(source for test in tests for source in test.sources)]
 
 
-def _code_renamed(
-    project: Project, caller: Artifact, old: str, new: str, finders: Sequence[_Finder], mentions: list[str]
-) -> dict[str, bytes]:
-    files = {}
-    for source in _sources(project, caller):
-        if old not in source.text:
-            continue
-        code, is_test = PythonCode(source), source not in caller.sources
-        if code.fault and _calls in finders:
-            message = f"cannot rename the calls in {source.path}:{code.fault.line}: {code.fault.message}"
-            raise KilnfmtError(
-                message, code.fault.hint if code.fault.needs else "mend the syntax error first"
-            )
-        if code.fault:
-            mentions.append(source.path)
-            continue
-        edits = [edit for find in finders for edit in find(code, old, new, is_test)]
-        after = PythonCode(source._replace(text=edited(source.text, renaming(code.lines, old, edits))))
-        left = [node for find in finders for node, _ in find(after, old, new, is_test)]
-        left += [node for node in after.nodes(ast.Constant) if node.value == old]
-        if _calls in finders:
-            left += [node for node in after.attributes(old) if not after.dotted(node)]
-        mentions.extend(f"{source.path}:{line}" for line in sorted({node.lineno for node in left}))
-        if after.source.text != source.text:
-            files[source.path] = _stored(caller, source, after.source.text)
-    return files
-
-
-def _snapshots_renamed(
-    project: Project, caller: Artifact, old: str, new: str, mentions: list[str]
-) -> dict[str, bytes]:
-    files = {}
-    known = {caller.path, *(source.path for source in _sources(project, caller))}
-    for path, content in _other_files(project, caller, known).items():
-        if (renamed := _snapshot_renamed(path, content, old, new)) != content:
-            files[path] = renamed
-        elif f'"{old}"'.encode() in content:
-            mentions.append(path)
-    return files
-
-
 def _with_name(text: str, pointers: Sequence[Pointer], name: str) -> bytes:
     """Every other byte of the JSON text stays."""
     for pointer in pointers:
@@ -175,17 +194,17 @@ def _with_name(text: str, pointers: Sequence[Pointer], name: str) -> bytes:
     return text.encode()
 
 
-def _checks(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
+def _find_checks(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
     return ((constant, new) for constant in names_given_to_helpers(code) if constant.value == old)
 
 
-def _calls(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
+def _find_calls(code: PythonCode, old: str, new: str, is_test: bool) -> Iterator[_Edit]:
     for attribute in code.attributes(old):
         if code.dotted(attribute.value) in MODULES:
             yield attribute, new
     for statement in code.nodes(ast.ImportFrom):
-        for alias in statement.names if statement.module in MODULES else ():
-            if alias.name == old:
+        for alias in statement.names:
+            if statement.module in MODULES and alias.name == old:
                 yield alias, new if alias.asname else f"{new} as {old}"
     for constant in code.nodes(ast.Constant):
         if constant.value == old and _names_a_tool(code, constant, is_test):
@@ -201,15 +220,19 @@ def _names_a_tool(code: PythonCode, constant: ast.Constant, is_test: bool) -> bo
         case ast.keyword(arg="name") as keyword:
             call = code.parent(keyword)
             return isinstance(call, ast.Call) and ast.unparse(call.func).startswith("kiln_tools.set")
-    compared = next((above for above, _ in code.ancestors(constant) if isinstance(above, ast.Compare)), None)
-    return (
-        is_test
-        and compared is not None
-        and bool(re.search(r"call.*\.name|\.name.*calls", ast.unparse(compared)))
-    )
+    return is_test and _is_compared_with_calls(code, constant)
+
+
+def _is_compared_with_calls(code: PythonCode, constant: ast.Constant) -> bool:
+    """As in `kiln_tools.calls[0].name == "old"`."""
+    for above, _ in code.ancestors(constant):
+        if isinstance(above, ast.Compare):
+            return bool(re.search(r"call.*\.name|\.name.*calls", ast.unparse(above)))
+    return False
 
 
 def _stored(caller: Artifact, source: Source, text: str) -> bytes:
+    """The file that holds `source`, with `text` in its place: inline code is in the metadata."""
     entry_point = ENTRY_POINTS[caller.kind]
     if source in caller.sources and (fault := code_fault(text, entry_point)):
         raise KilnfmtError(f"with the new name, the code of {caller.name} {fault}", "mend that first")
@@ -219,7 +242,10 @@ def _stored(caller: Artifact, source: Source, text: str) -> bytes:
 
 
 def with_value(data: Any, pointer: Pointer, value: object) -> Any:
-    return data | {pointer[0]: with_value(data[pointer[0]], pointer[1:], value)} if pointer else value
+    """A copy of `data` that has `value` at `pointer`."""
+    if not pointer:
+        return value
+    return data | {pointer[0]: with_value(data[pointer[0]], pointer[1:], value)}
 
 
 def _other_files(project: Project, caller: Artifact, known: set[str]) -> dict[str, bytes]:
@@ -236,10 +262,11 @@ def _snapshot_renamed(path: str, content: bytes, old: str, new: str) -> bytes:
     if not path.endswith(".snapshot.json"):
         return content
     try:
-        calls = parse_object(path, text := decode_text(path, content)).get("calls")
+        text = decode_text(path, content)
+        calls = parse_object(path, text).get("calls")
     except Refused:
         return content
-    numbered = enumerate(calls if isinstance(calls, list) else ())
-    return _with_name(
-        text, [("calls", n, "tool") for n, call in numbered if dig(call, ("tool",)) == old], new
-    )
+    if not isinstance(calls, list):
+        calls = []
+    pointers = [("calls", index, "tool") for index, call in enumerate(calls) if dig(call, ("tool",)) == old]
+    return _with_name(text, pointers, new)

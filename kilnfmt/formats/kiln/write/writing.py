@@ -33,13 +33,15 @@ def update_files(
     modes: Mapping[str, int] = {},
 ) -> None:
     """Write files beside `kiln_file`, or that file itself. `modes` are for those that are new."""
-    folder, own = parent(kiln_file), basename(kiln_file)
+    folder = parent(kiln_file)
+    own = basename(kiln_file)
     if own == layout.TOOL_FILE and own in files and layout.TOOL_CODE in files:
         # No rename swaps two files. Inline code wins over tool.py, so this one switches both at once.
         with suppress(ValueError):  # Kiln loads no file that holds a conflict, in any order.
-            data, code = json.loads(files[own]), files[layout.TOOL_CODE].decode()
+            data = json.loads(files[own])
+            code = files[layout.TOOL_CODE].decode()
             change.write(kiln_file, files[own] if "code" in data else serialise(data | {"code": code}))
-    for name in sorted(files, key=own.__eq__):
+    for name in sorted(files, key=lambda name: name == own):  # The `.kiln` file comes last.
         change.write(join(folder, name), files[name], modes.get(name))
     if files:
         # A running Kiln reads a tool again only if the mtime of its `.kiln` file has changed.
