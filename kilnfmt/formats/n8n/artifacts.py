@@ -28,7 +28,7 @@ def artifacts_in(path: str, data: bytes, document: Any) -> list[Artifact]:
         prefix = f"{basename(path)}#{label}/" if label else f"{basename(path)}#"
         tools = {at: node for at, node in workflow.nodes.items() if node.get("type") == CODE_TOOL}
         for at, own in zip(tools, _labels(list(tools.values())), strict=True):
-            artifacts.append(_artifact(path, data, prefix + own, CodeTool(workflow, at)))
+            artifacts.append(_tool_artifact(path, data, prefix + own, CodeTool(workflow, at)))
         others = {at: node for at, node in workflow.nodes.items() if runs_code(node)}
         for at, own in zip(others, _labels(list(others.values())), strict=True):
             artifacts.append(node_artifact(path, data, prefix + own, workflow, at))
@@ -38,7 +38,7 @@ def artifacts_in(path: str, data: bytes, document: Any) -> list[Artifact]:
 def _labelled_workflows(document: Any) -> Iterator[tuple[str, Workflow]]:
     """The labels go into stored ids, so those of the usual shapes depend on no workflow found elsewhere."""
     usual = list(workflows_in(document))
-    labels = _labels([each.fields for each in usual]) if len(usual) > 1 else ["" for _ in usual]
+    labels = _labels([each.fields for each in usual]) if len(usual) > 1 else [""] * len(usual)
     yield from zip(labels, usual, strict=True)
     seen = {at for workflow in usual for at in workflow.nodes}
     for at, workflow in workflows_anywhere(document):
@@ -59,38 +59,36 @@ def _labels(items: Sequence[dict[str, Any]]) -> list[str]:
     return list(labels)
 
 
-def _artifact(path: str, data: bytes, id: str, tool: CodeTool) -> Artifact:
-    name, code, description = (
-        tool.node.get("name"),
-        tool.parameters[tool.code_key],
-        tool.parameters["description"],
-    )
-    name = name if isinstance(name, str) and name else "Code Tool"
-    fault = None
-    if not isinstance(tool.node.get("parameters", {}), dict):
-        fault = "`parameters` must be an object"
-    elif not isinstance(code, str):
-        fault = f"`{tool.code_key}` must be a string"
-    role, language = ("code.py", "python") if tool.is_python else ("code.js", "javascript")
-    return Artifact(
+def _tool_artifact(path: str, data: bytes, id: str, tool: CodeTool) -> Artifact:
+    name = tool.node.get("name")
+    if not (isinstance(name, str) and name):
+        name = "Code Tool"
+    description = tool.parameters["description"]
+    artifact = Artifact(
         kind=KIND,
         id=id,
         name=name,
         path=path,
-        behaviour=_behaviour(tool),
+        behaviour=_tool_behaviour(tool),
         files={path: data},
-        sources=()
-        if fault
-        else (Source(role, path, code.removeprefix("="), language, tool.at(tool.code_key)),),
-        problems=(_problem(path, data, tool, f"{name}: {fault}"),) if fault else (),
         function_name=tool_name(tool.node) or None,
         description=description.removeprefix("=") if isinstance(description, str) else "",
         schema=tool.schema,
         data=tool,
     )
+    code = tool.parameters[tool.code_key]
+    if not isinstance(tool.node.get("parameters", {}), dict):
+        fault = "`parameters` must be an object"
+    elif not isinstance(code, str):
+        fault = f"`{tool.code_key}` must be a string"
+    else:
+        role, language = ("code.py", "python") if tool.is_python else ("code.js", "javascript")
+        source = Source(role, path, code.removeprefix("="), language, tool.at(tool.code_key))
+        return artifact._replace(sources=(source,))
+    return artifact._replace(problems=(_problem(path, data, tool, f"{name}: {fault}"),))
 
 
-def _behaviour(tool: CodeTool) -> dict[str, Any]:
+def _tool_behaviour(tool: CodeTool) -> dict[str, Any]:
     behaviour = {
         "name": tool_name(tool.node) or tool.parameters["name"],
         "description": tool.parameters["description"],

@@ -21,9 +21,10 @@ _LANGCHAIN: _Places = {
     ("code", "supplyData", "code"): "javascript",
 }
 
-EXECUTE_COMMAND, SSH = f"{BASE_NODES}executeCommand", f"{BASE_NODES}ssh"
+EXECUTE_COMMAND = f"{BASE_NODES}executeCommand"
+SSH = f"{BASE_NODES}ssh"
 RUN_WORKFLOWS = (f"{BASE_NODES}executeWorkflow", f"{AI_NODES}toolWorkflow", f"{AI_NODES}retrieverWorkflow")
-_ALWAYS: dict[str, _Places] = {
+_CODE_BY_TYPE: dict[str, _Places] = {
     f"{BASE_NODES}code": _SCRIPT,
     f"{BASE_NODES}aiTransform": _SCRIPT,
     f"{BASE_NODES}function": _FUNCTION,
@@ -49,16 +50,17 @@ def plain_type(node_type: object) -> str:
 
 
 def runs_code(node: Node) -> bool:
-    return _places(node) is not None
+    return _code_places(node) is not None
 
 
-def _places(node: Node) -> _Places | None:
+def _code_places(node: Node) -> _Places | None:
     """None for a node that runs no code."""
-    node_type, parameters = plain_type(node.get("type")), _parameters(node)
+    node_type = plain_type(node.get("type"))
+    parameters = _parameters(node)
     if node.get("type") == CODE_TOOL:
         return None
-    if node_type in _ALWAYS:
-        return _ALWAYS[node_type]
+    if node_type in _CODE_BY_TYPE:
+        return _CODE_BY_TYPE[node_type]
     if node_type in _SORT_BY_CODE:
         return _SORTING if "code" in parameters else None
     if node_type in RUN_WORKFLOWS:
@@ -75,10 +77,12 @@ def _is_community(node_type: str) -> bool:
 
 
 def node_artifact(path: str, data: bytes, id: str, workflow: Workflow, pointer: Pointer) -> Artifact:
-    """Its `data` is its place in the file."""
+    """For a node that runs code and is no Code Tool. The artifact's `data` is its place in the file."""
     node = workflow.nodes[pointer]
-    parameters, sources, computed = node.get("parameters", {}), [], []
-    for place, language in (_places(node) or {}).items():
+    parameters = node.get("parameters", {})
+    sources = []
+    computed = []
+    for place, language in (_code_places(node) or {}).items():
         code = _value_at(parameters, place)
         if not isinstance(code, str):
             continue

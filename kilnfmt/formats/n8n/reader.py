@@ -35,7 +35,7 @@ def read_folder(tree: Tree, folder: str, entries: Mapping[str, str]) -> list[Art
         try:
             artifacts += read_file(path, tree.read(path))
         except Unreadable as error:
-            artifacts += _unread(path, error)
+            artifacts += _unreadable_workflow(path, error)
     return _with_scripts(tree, folder, artifacts) or None
 
 
@@ -47,6 +47,7 @@ def _with_scripts(tree: Tree, folder: str, artifacts: list[Artifact]) -> list[Ar
     from kilnfmt.formats.programs import with_programs
 
     followed = with_programs(tree, folder, commands)
+    # That gives each command's artifact anew, in order, and then one for each script.
     callers = dict(zip(map(id, commands), followed, strict=False))
     return [callers.get(id(each), each) for each in artifacts] + followed[len(commands) :]
 
@@ -56,7 +57,7 @@ def read_named(tree: Tree, path: str) -> list[Artifact]:
     try:
         data = tree.read(path)
     except Unreadable as error:
-        return _unread(path, error) if re.match(_JSON_START, as_utf8(error.start)) else []
+        return _unreadable_workflow(path, error) if re.match(_JSON_START, as_utf8(error.start)) else []
     return read_file(path, data) if re.match(_JSON_START, as_utf8(data)) else []
 
 
@@ -71,7 +72,7 @@ def _is_json(path: str) -> bool:
     return path[-5:].lower() == ".json"
 
 
-def _unread(path: str, error: Unreadable) -> list[Artifact]:
+def _unreadable_workflow(path: str, error: Unreadable) -> list[Artifact]:
     """A name alone does not make a file a workflow, so one that is too large is searched from end to end."""
     if not (isinstance(error, TooLarge) and _may_be_workflow(error.pieces())):
         return []

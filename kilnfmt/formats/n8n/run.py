@@ -31,17 +31,18 @@ _ONE_STRING = {"properties": {"input": {"type": "string"}}, "required": ["input"
 
 
 def _prepare(request: Request) -> Job:
-    artifact, program = request.artifact, program_in(inside_tool)
+    artifact = request.artifact
+    program = program_in(inside_tool)
     profile = request.option(PROFILE)
     tool, code = _runnable(artifact, is_confined=profile == "sandbox")
-    source, label = artifact.sources[0], f"Code Tool '{artifact.name}'"
+    source = artifact.sources[0]
+    label = f"Code Tool '{artifact.name}'"
     query = _query(tool, request)
     payload = {"language": source.language, "code": source.text, "query": query}
     if isinstance(code, PythonCode):
         payload |= {"awaits": awaits(code), "as_proxy": bool(proxy_uses(tool, code))}
         return Job(program, payload, label, PYTHON_SECONDS, notes=_python_notes(tool, code))
     notes = [f"{need} may give other text in n8n: QuickJS has no locale data" for need in locale_needs(code)]
-
     payload |= {"objects_as_json": profile == "sandbox"}
     imports = ("quickjs", "_quickjs")
     return Job(program, payload, label, SCRIPT_SECONDS, imports=imports, own_python=True, notes=notes)
@@ -73,11 +74,12 @@ def _offers(_: Project, artifact: Artifact) -> list[Offer]:
 
 def _python_notes(tool: CodeTool, code: PythonCode) -> list[str]:
     """The code is run all the same: n8n 1 would run it, or an n8n 2 that is set up to."""
-    found = {
-        "it would fail in n8n 2, which has no": old_uses(tool, code),
-        "by default n8n 2 does not allow": refused_uses(code),
-    }
-    return [f"{start} {listed}" for start, uses in found.items() if (listed := phrases(uses))]
+    notes = []
+    if gone := phrases(old_uses(tool, code)):
+        notes.append(f"it would fail in n8n 2, which has no {gone}")
+    if refused := phrases(refused_uses(code)):
+        notes.append(f"by default n8n 2 does not allow {refused}")
+    return notes
 
 
 def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None:
@@ -89,11 +91,14 @@ def _refuse_what_the_sandbox_lacks(name: str, code: Script | PythonCode) -> None
 
 
 def _query(tool: CodeTool, request: Request) -> Any:
-    arguments, name = request.arguments, request.artifact.function_name or request.artifact.name
+    """The input as the code gets it."""
+    arguments = request.arguments
+    name = request.artifact.function_name or request.artifact.name
     if tool.has_schema:
         schema = modernised(tool.schema)
-        require_valid(enforced(schema), arguments, name, request.validator)
-        for fault in format_faults(enforced(schema), arguments):
+        demanded = enforced(schema)
+        require_valid(demanded, arguments, name, request.validator)
+        if fault := next(format_faults(demanded, arguments), None):
             message = f"the arguments do not fit the schema of {name}: {fault}"
             raise CallRefused(message, "n8n enforces `format`; give --args that fit it")
         return as_parsed(schema, arguments)

@@ -24,15 +24,15 @@ class Standalone(NamedTuple):
 
 
 def standalone(artifact: Artifact) -> Standalone:
-    tool, source = node_of(artifact), artifact.sources[0]
+    tool = node_of(artifact)
+    source = artifact.sources[0]
     code = PythonCode(source, "async def tool():") if tool.is_python else Script(source.text)
-    fault = _schema_fault(tool) if tool.has_schema and not tool.is_computed(tool.schema_key) else None
-    if code.fault:
-        line = code.fault.place[0] if isinstance(code.fault, Fault) else code.fault.line
-        fault = f"line {line} of its code does not compile: {code.fault.message}"
     needs = [str(need) for need in (script_needs(code) if isinstance(code, Script) else python_needs(code))]
-    computed = filter(tool.is_computed, [tool.code_key, *[tool.schema_key] * tool.has_schema])
-    return Standalone(tool, code, fault, needs + [f"the expression in `{key}`" for key in computed])
+    if tool.is_computed(tool.code_key):
+        needs.append(f"the expression in `{tool.code_key}`")
+    if tool.has_schema and tool.is_computed(tool.schema_key):
+        needs.append(f"the expression in `{tool.schema_key}`")
+    return Standalone(tool, code, _code_fault(code) or _schema_fault(tool), needs)
 
 
 def awaits(code: PythonCode) -> bool:
@@ -40,7 +40,16 @@ def awaits(code: PythonCode) -> bool:
     return not isinstance(parse_python(code.source.text, as_body="def tool():"), ast.Module)
 
 
+def _code_fault(code: Script | PythonCode) -> str | None:
+    if not code.fault:
+        return None
+    line = code.fault.place[0] if isinstance(code.fault, Fault) else code.fault.line
+    return f"line {line} of its code does not compile: {code.fault.message}"
+
+
 def _schema_fault(tool: CodeTool) -> str | None:
+    if not tool.has_schema or tool.is_computed(tool.schema_key):
+        return None
     if isinstance(tool.schema_json, Refused):
         return tool.schema_json.problem.message
     if not isinstance(tool.schema_json, dict):

@@ -70,33 +70,59 @@ class Workflow:
         return grouped(((tool_name(node), target), node) for node in enabled for target in self.targets(node))
 
 
-def workflows_in(value: Any, at: Pointer = ()) -> Iterator[Workflow]:
+def workflows_in(document: Any) -> Iterator[Workflow]:
     """One workflow, a list of them, or nodes copied from the canvas with or without their connections."""
-    if isinstance(value, dict) and isinstance(value.get("nodes"), list):
-        yield Workflow(value, {(*at, "nodes", index): node for index, node in enumerate(value["nodes"])})
-    if isinstance(value, dict) and not at and _is_node(value):
-        yield Workflow({}, {(): value})
-    elif isinstance(value, list) and len(at) < _WRAPPERS:
-        if not at and any(map(_is_node, value)):
-            yield Workflow({}, {(index,): node for index, node in enumerate(value)})
+    if _is_code_tool(document):
+        if _lists_nodes(document):
+            yield _workflow_at(document, ())
+        yield Workflow({}, {(): document})
+        return
+    if isinstance(document, list) and any(map(_is_code_tool, document)):
+        yield _loose_nodes(document)
+    yield from _wrapped_workflows(document, ())
+
+
+def _wrapped_workflows(value: Any, at: Pointer) -> Iterator[Workflow]:
+    if _lists_nodes(value):
+        yield _workflow_at(value, at)
+    if len(at) >= _WRAPPERS:
+        return
+    if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from workflows_in(item, (*at, index))
-    elif isinstance(value, dict) and len(at) < _WRAPPERS:
+            yield from _wrapped_workflows(item, (*at, index))
+    elif isinstance(value, dict):
         for key in ("data", "workflow", "workflows", "workflowData"):
-            yield from workflows_in(value.get(key), (*at, key))
+            yield from _wrapped_workflows(value.get(key), (*at, key))
 
 
 def workflows_anywhere(value: Any, at: Pointer = ()) -> Iterator[tuple[Pointer, Workflow]]:
     """All that looks like nodes, however it is wrapped. What a workflow holds besides them is data."""
-    if isinstance(value, dict) and isinstance(value.get("nodes"), list):
-        yield at, Workflow(value, {(*at, "nodes", index): node for index, node in enumerate(value["nodes"])})
-    elif isinstance(value, dict) and not at and "type" in value and "parameters" in value:
+    if isinstance(value, list):
+        if not at:
+            yield at, _loose_nodes(value)
+        for index, item in enumerate(value):
+            yield from workflows_anywhere(item, (*at, index))
+    elif not isinstance(value, dict):
+        return
+    elif _lists_nodes(value):
+        yield at, _workflow_at(value, at)
+    elif not at and "type" in value and "parameters" in value:
         yield at, Workflow({}, {(): value})
-    elif isinstance(value, dict | list):
-        if isinstance(value, list) and not at:
-            yield at, Workflow({}, {(index,): node for index, node in enumerate(value)})
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+    else:
+        for key, member in value.items():
             yield from workflows_anywhere(member, (*at, key))
+
+
+def _lists_nodes(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("nodes"), list)
+
+
+def _workflow_at(fields: dict[str, Any], at: Pointer) -> Workflow:
+    return Workflow(fields, {(*at, "nodes", index): node for index, node in enumerate(fields["nodes"])})
+
+
+def _loose_nodes(document: list[Any]) -> Workflow:
+    return Workflow({}, {(index,): node for index, node in enumerate(document)})
 
 
 def settings_of(node: Node) -> dict[str, Any]:
@@ -131,7 +157,7 @@ def plain_text(parameter: str) -> str | None:
     return None if parameter.startswith("=") and "{{" in parameter else parameter.removeprefix("=")
 
 
-def _is_node(value: Any) -> bool:
+def _is_code_tool(value: Any) -> bool:
     return _field(value, "type") == CODE_TOOL and "parameters" in value
 
 

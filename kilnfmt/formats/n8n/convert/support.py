@@ -10,7 +10,7 @@ from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.convert.wrapping import package_notes
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Choose, Project
-from kilnfmt.core.schema import children
+from kilnfmt.core.schema import Schema, children
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import locale_needs
 from kilnfmt.formats.n8n.check.runner_javascript import absent_globals
@@ -45,46 +45,62 @@ def to_portable(_: Project, artifact: Artifact, _name: str | None, option: Choos
     node, code, fault, losses = standalone(artifact)
     if fault:
         raise KilnfmtError(f"{artifact.name} ({artifact.path}): {fault}", "`kilnfmt check` shows the place")
-    schema = {"type": "object", "properties": {}} | modernised(node.schema or {}) if node.has_schema else None
+    schema = _portable_schema(node)
     if losses := [*losses, *_setting_losses(node, schema), *_code_losses(node, code)]:
         raise CannotKeep(artifact.name, losses, "Kiln has no place for these; rewrite the node without them")
-    notes = [] if schema else ["Its one string of input becomes the parameter `query`."]
     if isinstance(code, PythonCode):
         text = module_in(code) or around_body(code, schema, awaits=awaits(code))
-        notes += package_notes(text, "Kiln")
+        code_notes = list(package_notes(text, "Kiln"))
     else:
-        as_json = option(PROFILE) == "sandbox"
-        text = around_script(artifact.sources[0].text, schema, as_json)
-        notes.append(_NEEDS_QUICKJS)
-    if formats := _formats(schema):
-        notes.append(f"n8n enforced the format {formats}, and Kiln does not.")
-    description, team_notes = artifact.description, node.node.get("notes")
+        text = around_script(artifact.sources[0].text, schema, objects_as_json=option(PROFILE) == "sandbox")
+        code_notes = [_NEEDS_QUICKJS]
+    description = artifact.description
+    if description.startswith(" ="):
+        description = description[1:]  # `from_portable` put the space there.
+    team_notes = node.node.get("notes")
     return [
         PortableTool(
             function_name=artifact.function_name or artifact.name,
-            description=description[1:] if description.startswith(" =") else description,
+            description=description,
             schema=schema or TEXT_SCHEMA,
             code=text,
             name=artifact.name,
             archived=bool(node.node.get("disabled")),
             team_notes=team_notes if isinstance(team_notes, str) else None,
-            notes=tuple(notes),
+            notes=_import_notes(schema, code_notes),
         )
     ]
+
+
+def _portable_schema(node: CodeTool) -> Schema | None:
+    """None for a node that takes one string."""
+    if not node.has_schema:
+        return None
+    return {"type": "object", "properties": {}, **modernised(node.schema or {})}
+
+
+def _import_notes(schema: Schema | None, code_notes: list[str]) -> tuple[str, ...]:
+    if schema is None:
+        return "Its one string of input becomes the parameter `query`.", *code_notes
+    if formats := _formats(schema):
+        return *code_notes, f"n8n enforced the format {formats}, and Kiln does not."
+    return tuple(code_notes)
 
 
 def from_portable(tool: PortableTool, output: str) -> Export:
     """`output` is a .json file, or the folder for one."""
     path = output if output.lower().endswith(".json") else os.path.join(output, f"{tool.function_name}.json")
     # To n8n, a leading "=" makes a parameter an expression, and `{{ }}` in it JavaScript to run.
-    parameters: dict[str, Any] = {"description": " " * tool.description.startswith("=") + tool.description}
-    parameters |= _code_and_schema(tool)
+    description = f" {tool.description}" if tool.description.startswith("=") else tool.description
+    parameters = {"description": description, **_code_and_schema(tool)}
     text = json.dumps(_workflow(tool, parameters), indent=2, ensure_ascii=False)
     return Export({path: f"{text}\n"}, tuple(_export_notes(tool, parameters)))
 
 
-def _setting_losses(node: CodeTool, schema: dict[str, Any] | None) -> Iterator[str]:
-    yield from (f"the expression in `{key}`" for key in ("name", "description") if node.is_computed(key))
+def _setting_losses(node: CodeTool, schema: Schema | None) -> Iterator[str]:
+    for key in ("name", "description"):
+        if node.is_computed(key):
+            yield f"the expression in `{key}`"
     if _has_inner_default(schema):
         yield "a default below the top level of its schema"
     if schema and schema["type"] != "object":
@@ -100,11 +116,14 @@ def _code_losses(node: CodeTool, code: Script | PythonCode) -> list[str]:
 
 
 def _code_and_schema(tool: PortableTool) -> dict[str, Any]:
-    code, text = parsed(tool.code), json.dumps(tool.schema, indent=2, ensure_ascii=False)
+    code = parsed(tool.code)
+    text = json.dumps(tool.schema, indent=2, ensure_ascii=False)
     schema = {"specifyInputSchema": True, "schemaType": "manual", "inputSchema": text}
     if (script := script_in(code, None)) is not None:
-        if tool.schema == TEXT_SCHEMA or "query" not in Script(script).scopes.globals:
-            return {"jsCode": script} | ({} if tool.schema == TEXT_SCHEMA else schema)
+        if tool.schema == TEXT_SCHEMA:
+            return {"jsCode": script}
+        if "query" not in Script(script).scopes.globals:
+            return {"jsCode": script} | schema
         # The schema has been edited, and now says more than a node without one can.
         return {"jsCode": f"query = query.query;\n{script}"} | schema
     if (script := script_in(code, tool.schema)) is not None:
@@ -153,7 +172,8 @@ def _workflow(tool: PortableTool, parameters: dict[str, Any]) -> dict[str, Any]:
         }
 
     code_tool = node(tool.function_name, CODE_TOOL, NEWEST_VERSION, [140, 220], parameters)
-    code_tool |= {"notes": tool.team_notes} if tool.team_notes else {}
+    if tool.team_notes:
+        code_tool["notes"] = tool.team_notes
     return {
         "name": tool.name or tool.function_name,
         "nodes": [code_tool, node(_AGENT, f"{AI_NODES}agent", 2, [0, 0], {"options": {}})],

@@ -23,11 +23,12 @@ _EARLIER_RUNTIMES = ("ab12dd73dff597a6089286ff91629f6927e3051fc54a1145ece6ca5326
 
 
 def around_script(script: str, schema: _Schema, objects_as_json: bool) -> str:
-    signature, query = _entry(schema)
-    option = ", objects_as_json=True" * objects_as_json
+    """A Kiln tool's module that runs a node's JavaScript."""
+    signature, query = _entry_point(schema)
+    option = ", objects_as_json=True" if objects_as_json else ""
     return (
         '"""JavaScript from an n8n Code Tool. Running it needs the package quickjs-ng."""\n\n'
-        f"import json\n\nSCRIPT = {_block(script)}\n\n\n"
+        f"import json\n\nSCRIPT = {_script_literal(script)}\n\n\n"
         f"def {signature}:\n    return run_script(SCRIPT, {query}{option})\n\n\n"
         f"{inspect.getsource(run_script)}"
     )
@@ -40,18 +41,22 @@ def script_in(code: PythonCode, schema: _Schema) -> str | None:
             case ast.Assign(targets=[ast.Name(id="SCRIPT")], value=ast.Constant(value=str(block))):
                 script = block.removeprefix("\n").removesuffix("\n")
                 written = (syntax_tree(around_script(script, schema, option)) for option in (False, True))
-                if _outline(_updated(code.source.text)) in map(_outline, written):
+                if _outline(_with_current_runtime(code.source.text)) in map(_outline, written):
                     return script
     return None
 
 
 def around_body(code: PythonCode, schema: _Schema, *, awaits: bool) -> str:
-    signature, query = _entry(schema)
+    """A Kiln tool's module that runs a node's Python."""
+    signature, query = _entry_point(schema)
     inputs = [name for name in PYTHON_INPUTS if code.uses(name)] or ["query"]
     is_text = schema is None and not any(map(code.bindings, inputs))
     parameters = ", ".join(f"{name}: {'str' if is_text else 'Any'}" for name in inputs)
-    body = textwrap.indent(safe_to_indent(code).strip("\n"), "    ") + "\n    pass" * (not code.module.body)
-    async_, await_ = ("async ", "await ") if awaits else ("", "")
+    body = textwrap.indent(safe_to_indent(code).strip("\n"), "    ")
+    if not code.module.body:
+        body += "\n    pass"
+    async_ = "async " if awaits else ""
+    await_ = "await " if awaits else ""
     call = f"{await_}tool({', '.join([query] * len(inputs))})"
     return (
         '"""Python from an n8n Code Tool."""\n\nfrom typing import Any\n\n\n'
@@ -60,7 +65,7 @@ def around_body(code: PythonCode, schema: _Schema, *, awaits: bool) -> str:
     )
 
 
-def _entry(schema: _Schema) -> tuple[str, str]:
+def _entry_point(schema: _Schema) -> tuple[str, str]:
     """`run`'s signature, and the expression that makes `query` of its arguments."""
     if schema is None:
         return "run(query: str) -> str", "query"
@@ -68,16 +73,19 @@ def _entry(schema: _Schema) -> tuple[str, str]:
     return "run(**arguments: object) -> str", f"{literal(defaults)} | arguments" if defaults else "arguments"
 
 
-def _block(script: str) -> str:
+def _script_literal(script: str) -> str:
     """The script between two line breaks: as it is written, if a raw string can hold it."""
     is_plain = script.replace("\n", "").replace("\t", "").isprintable()
-    quotes = next((quotes for quotes in ('"""', "'''") if is_plain and quotes not in script), None)
-    return f"r{quotes}\n{script}\n{quotes}" if quotes else literal(f"\n{script}\n")
+    for quotes in ('"""', "'''"):
+        if is_plain and quotes not in script:
+            return f"r{quotes}\n{script}\n{quotes}"
+    return literal(f"\n{script}\n")
 
 
-def _updated(text: str) -> ast.Module:
+def _with_current_runtime(text: str) -> ast.Module:
     """The module with today's JavaScript in `run_script`, where it has an earlier version's."""
-    module, today = syntax_tree(text), syntax_tree(inspect.getsource(run_script))
+    module = syntax_tree(text)
+    today = syntax_tree(inspect.getsource(run_script))
     for node in _runtimes(module):
         if hashlib.sha256(str(node.value).encode(errors="replace")).hexdigest() in _EARLIER_RUNTIMES:
             node.value = _runtimes(today)[0].value
@@ -91,7 +99,5 @@ def _runtimes(module: ast.Module) -> list[ast.Constant]:
 
 def _outline(module: ast.Module) -> list[str]:
     """All that a module does, less its docstring and the text of its script."""
-    return [
-        ast.dump(statement.targets[0] if isinstance(statement, ast.Assign) else statement)
-        for statement in module.body[ast.get_docstring(module) is not None :]
-    ]
+    body = module.body if ast.get_docstring(module) is None else module.body[1:]
+    return [ast.dump(each.targets[0] if isinstance(each, ast.Assign) else each) for each in body]

@@ -2,7 +2,6 @@
 
 import ast
 import json
-from collections.abc import Iterator
 from types import CoroutineType
 from typing import Any
 
@@ -31,15 +30,14 @@ def main(payload: dict[str, Any], ask: Ask) -> str:
         return run_script(payload["code"], payload["query"], payload["objects_as_json"])
     except Exception as error:
         message = str(error) or type(error).__name__
-        details = "".join(
-            f"{type(error).__name__} in line {line} of the code\n" for line in [*_lines(error)][-1:]
-        )
+        line = _failing_line(error)
+        details = "" if line is None else f"{type(error).__name__} in line {line} of the code\n"
         raise Failure(message, details, f'There was an error: "{message}"') from None
 
 
 def _run_python(payload: dict[str, Any]) -> Any:
     body = ast.parse(payload["code"], _FILE).body
-    module = ast.parse(f"{'async ' * payload['awaits']}def tool(query): pass")
+    module = ast.parse("async def tool(query): pass" if payload["awaits"] else "def tool(query): pass")
     assert isinstance(module.body[0], ast.FunctionDef | ast.AsyncFunctionDef)
     module.body[0].body += body
     query = json.loads(json.dumps(payload["query"]), object_hook=_Object if payload["as_proxy"] else None)
@@ -53,9 +51,12 @@ def _run_python(payload: dict[str, Any]) -> Any:
     return result
 
 
-def _lines(error: Exception) -> Iterator[int]:
+def _failing_line(error: Exception) -> int | None:
+    """That of the innermost frame in the node's own code."""
+    line = None
     step = error.__traceback__
     while step:
         if step.tb_frame.f_code.co_filename == _FILE:
-            yield step.tb_lineno
+            line = step.tb_lineno
         step = step.tb_next
+    return line

@@ -28,7 +28,8 @@ def n8n_no_description(context: RuleContext) -> Iterator[Finding]:
     if tool is None or tool.node.get("disabled") or not isinstance(tool.parameters["description"], str):
         return
     if not context.artifact.description.strip():
-        message, hint = f"`{context.artifact.name}` has no description", "say what it does and what it takes"
+        message = f"`{context.artifact.name}` has no description"
+        hint = "say what it does and what it takes"
         yield context.at_json(tool.at("description"), message, hint, "the model sees only the name")
 
 

@@ -9,9 +9,9 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Pointer
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.n8n.check.code import KINDS, tool_of
-from kilnfmt.formats.n8n.node import DEFAULTS
+from kilnfmt.formats.n8n.node import DEFAULTS, CodeTool
 from kilnfmt.formats.n8n.rules import examples
-from kilnfmt.formats.n8n.workflows import NAME_LENGTH, is_named_by_parameter, version_of
+from kilnfmt.formats.n8n.workflows import NAME_LENGTH, Node, is_named_by_parameter, version_of
 
 _CHOICES = {"language": ("javaScript", "python"), "schemaType": ("fromJson", "manual")}
 
@@ -32,29 +32,37 @@ def n8n_invalid_name(context: RuleContext) -> Iterator[Finding]:
     if (tool := tool_of(context)) is None:
         return
     name = context.artifact.function_name or ""
-    if not is_named_by_parameter(tool.node):
-        place, hint = (*tool.pointer, "name"), "rename the node, using Latin letters"
-        if not name:
-            yield context.at_json(place, "the node has no name", hint)
-        elif not re.search("[a-zA-Z0-9]", name):
-            yield context.at_json(
-                place, f"the model would know this tool only as `{name}`", hint
-            ).as_warning()
-        elif not re.match("[a-zA-Z_]", name):
-            yield _refused_by_gemini(context, place, name)
-        return
-    place, hint = tool.at("name"), "use letters, digits and underscores, and start with a letter"
-    if not name and not tool.is_computed("name"):
-        finding = context.at_json(place, "the tool has no name", "set the node's Name parameter")
-        yield finding.as_warning(not tool.is_live)
+    if is_named_by_parameter(tool.node):
+        yield from _name_parameter_faults(context, tool, name)
+    else:
+        yield from _node_name_faults(context, tool, name)
+
+
+def _node_name_faults(context: RuleContext, tool: CodeTool, name: str) -> Iterator[Finding]:
+    place = (*tool.pointer, "name")
+    hint = "rename the node, using Latin letters"
+    if not name:
+        yield context.at_json(place, "the node has no name", hint)
+    elif not re.search("[a-zA-Z0-9]", name):
+        yield context.at_json(place, f"the model would know this tool only as `{name}`", hint).as_warning()
+    elif not re.match("[a-zA-Z_]", name):
+        yield _refused_by_gemini(context, place, name)
+
+
+def _name_parameter_faults(context: RuleContext, tool: CodeTool, name: str) -> Iterator[Finding]:
+    place = tool.at("name")
+    # Version 1 does not validate the name, so only what providers refuse counts there.
+    valid = r"[a-zA-Z_]\w*" if version_of(tool.node) > 1 else r"[\w-]+"
+    if not name:
+        if not tool.is_computed("name"):
+            finding = context.at_json(place, "the tool has no name", "set the node's Name parameter")
+            yield finding.as_warning(not tool.is_live)
     elif len(name) > NAME_LENGTH:
         yield context.at_json(place, f"the tool's name is longer than {NAME_LENGTH} characters", "shorten it")
-    # Version 1 does not validate the name, so only what providers refuse counts there.
-    elif name and not re.fullmatch(
-        r"[a-zA-Z_]\w*" if version_of(tool.node) > 1 else r"[\w-]+", name, re.ASCII
-    ):
+    elif not re.fullmatch(valid, name, re.ASCII):
+        hint = "use letters, digits and underscores, and start with a letter"
         yield context.at_json(place, f"`{name}` is not a valid name for a tool", hint)
-    elif name and not re.match("[a-zA-Z_]", name):
+    elif not re.match("[a-zA-Z_]", name):
         yield _refused_by_gemini(context, place, name)
 
 
@@ -77,18 +85,26 @@ def n8n_duplicate_name(context: RuleContext) -> Iterator[Finding]:
     """
     if (tool := tool_of(context)) is None:
         return
-    workflow, name, place = tool.workflow, context.artifact.function_name, (*tool.pointer, "name")
-    if len(workflow.named(tool.node.get("name"))) > 1:
-        yield context.at_json(
-            place, f"another node is also named `{tool.node['name']}`", "rename one of them"
-        )
-        return
-    for agent in workflow.agents(tool.node) if name and tool.is_live else ():
-        if other := next((n for n in workflow.tools_called(name or "", agent) if n is not tool.node), None):
-            message = f"`{agent['name']}` has another tool called `{name}`, the node `{other['name']}`"
-            place = tool.at("name") if is_named_by_parameter(tool.node) else place
-            yield context.at_json(place, message, "rename one of them", "the agent refuses to start")
-            return
+    name = context.artifact.function_name
+    place: Pointer = (*tool.pointer, "name")
+    if len(tool.workflow.named(tool.node.get("name"))) > 1:
+        message = f"another node is also named `{tool.node['name']}`"
+        yield context.at_json(place, message, "rename one of them")
+    elif name and tool.is_live and (namesake := _namesake(tool, name)):
+        agent, other = namesake
+        message = f"`{agent['name']}` has another tool called `{name}`, the node `{other['name']}`"
+        if is_named_by_parameter(tool.node):
+            place = tool.at("name")
+        yield context.at_json(place, message, "rename one of them", "the agent refuses to start")
+
+
+def _namesake(tool: CodeTool, name: str) -> tuple[Node, Node] | None:
+    """One of the tool's agents, and another tool which that agent knows by the same name."""
+    for agent in tool.workflow.agents(tool.node):
+        for other in tool.workflow.tools_called(name, agent):
+            if other is not tool.node:
+                return agent, other
+    return None
 
 
 @rule(
@@ -106,7 +122,8 @@ def n8n_not_connected(context: RuleContext) -> Iterator[Finding]:
     if tool is None or tool.is_live or tool.node.get("disabled"):
         return
     message = f"`{context.artifact.name}` is not connected to an agent"
-    for target in tool.workflow.targets(tool.node)[:1]:
+    if targets := tool.workflow.targets(tool.node):
+        target = targets[0]
         cause = "takes no tools" if tool.workflow.named(target) else "is not in the workflow"
         message += f": it leads to `{target}`, which {cause}"
     hint = "connect it to an agent's Tool input, or remove it"
@@ -127,19 +144,23 @@ def n8n_invalid_parameter(context: RuleContext) -> Iterator[Finding]:
     """
     if (tool := tool_of(context)) is None:
         return
-    for key, value in tool.written.items():
-        if key in _CHOICES and value not in _CHOICES[key]:
-            hint = f"write {' or '.join(f'`{choice}`' for choice in _CHOICES[key])}"
-            yield context.at_json(tool.at(key), f"n8n does not know this `{key}`", hint)
-        elif key in ("description", "specifyInputSchema") and type(value) is not type(DEFAULTS[key]):
-            wanted = "a string" if key == "description" else "true or false"
-            yield context.at_json(tool.at(key), f"`{key}` must be {wanted}", "correct the value")
-        elif key not in DEFAULTS and (nearest := did_you_mean(key.lower(), DEFAULTS, 0.7)):
-            finding = context.at_json(tool.at(key), f"n8n ignores `{key}`", nearest, key=True)
-            yield finding.as_warning()
-    unread, language = "jsCode" if tool.is_python else "pythonCode", tool.parameters["language"]
+    for key in tool.written:
+        yield from _parameter_faults(context, tool, key)
+    unread = "jsCode" if tool.is_python else "pythonCode"
+    language = tool.parameters["language"]
     if unread in tool.written and tool.code_key not in tool.written and language in _CHOICES["language"]:
         message = f"n8n ignores `{unread}` and runs its default code, as `language` is `{language}`"
-        yield context.at_json(
-            tool.at(unread), message, "set `language` to match the code", key=True
-        ).as_warning()
+        hint = "set `language` to match the code"
+        yield context.at_json(tool.at(unread), message, hint, key=True).as_warning()
+
+
+def _parameter_faults(context: RuleContext, tool: CodeTool, key: str) -> Iterator[Finding]:
+    value = tool.written[key]
+    if key in _CHOICES and value not in _CHOICES[key]:
+        hint = f"write {' or '.join(f'`{choice}`' for choice in _CHOICES[key])}"
+        yield context.at_json(tool.at(key), f"n8n does not know this `{key}`", hint)
+    elif key in ("description", "specifyInputSchema") and type(value) is not type(DEFAULTS[key]):
+        wanted = "a string" if key == "description" else "true or false"
+        yield context.at_json(tool.at(key), f"`{key}` must be {wanted}", "correct the value")
+    elif key not in DEFAULTS and (nearest := did_you_mean(key.lower(), DEFAULTS, 0.7)):
+        yield context.at_json(tool.at(key), f"n8n ignores `{key}`", nearest, key=True).as_warning()
