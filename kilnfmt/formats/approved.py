@@ -1,9 +1,9 @@
-"""Find projects by their approvals as well as by their looks. No pulled file can make one of these vanish."""
+"""Find projects by their stored approvals as well as by a search, so that no pulled file can hide one."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from kilnfmt.core.spelling import respelt
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, place_of, select
-from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.registry import FORMATS, Registered
 from kilnfmt.trees.base import Tree, Unreadable, parent
 from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trees.folder import FolderTree
@@ -32,6 +32,7 @@ class Found(NamedTuple):
 
 Approved = Mapping[tuple[str, str], Collection[Record]]
 """What has been approved in each project, by the name of its format and its real path."""
+_Key = tuple[str, str | None]
 
 
 def all_projects(tree: Tree, *, recursive: bool = True, signed: Approved | None = None) -> Found:
@@ -40,32 +41,52 @@ def all_projects(tree: Tree, *, recursive: bool = True, signed: Approved | None 
     With `signed`, those approvals take the place of this machine's.
     """
     assert tree.root is not None
-    top, formats = os.path.realpath(tree.root), {format.name: format for format in FORMATS}
-    found = {(p.format.name, p.location): p for p in find_projects(tree, recursive=recursive)}
+    found = {_key(project): project for project in find_projects(tree, recursive=recursive)}
     searched = set(found)
-    if signed is None:
-        places = [(name.rpartition("-")[0], location) for name, location in stores_within(top).items()]
-    else:
-        places = [(name, location) for name, location in signed if lies_in(location, top)]
-    for name, location in places:
-        format = formats.get(name)
-        root = "" if location == top else os.path.relpath(location, top).replace(os.sep, "/")
-        if format is None or (root and not recursive) or _is_in_other_checkout(tree, root):
+    for format, location, root in _approved_places(os.path.realpath(tree.root), signed):
+        if (root and not recursive) or _is_in_other_checkout(tree, root):
             continue
         if root and (format.name, location) not in found:
-            with suppress(Unreadable):  # What was approved there then counts as unreadable.
-                for project in find_projects(tree, root):
-                    found.setdefault((project.format.name, project.location), project)
+            _search_from(tree, root, found)
         known = found.get((format.name, location))
         if known and (format.marker or not format.reread):
             continue  # Its reader has seen all that it can.
         project = known or Project(format, tree, root, ())
-        # A link may have taken the folder's place since, so the store is found by where it was.
-        records = store_at(project, location).known.values() if signed is None else signed[name, location]
-        if fuller := _reread(project, records):
-            key = (format.name, fuller.location)
-            found[key] = fuller if known else found.get(key, fuller)
-    return Found(list(found.values()), [project for key, project in found.items() if key not in searched])
+        fuller = _reread(project, _records_of(project, location, signed))
+        if fuller and (known or _key(fuller) not in found):
+            found[_key(fuller)] = fuller
+    hidden = [project for key, project in found.items() if key not in searched]
+    return Found(list(found.values()), hidden)
+
+
+def _key(project: Project) -> _Key:
+    return project.format.name, project.location
+
+
+def _approved_places(top: str, signed: Approved | None) -> Iterator[tuple[Registered, str, str]]:
+    """For each project with approvals at or below `top`: its format, real path and root in the tree."""
+    if signed is None:
+        places = [(name.rpartition("-")[0], location) for name, location in stores_within(top).items()]
+    else:
+        places = [(name, location) for name, location in signed if lies_in(location, top)]
+    formats = {format.name: format for format in FORMATS}
+    for name, location in places:
+        if name in formats:
+            root = "" if location == top else os.path.relpath(location, top).replace(os.sep, "/")
+            yield formats[name], location, root
+
+
+def _records_of(project: Project, location: str, signed: Approved | None) -> Collection[Record]:
+    if signed is not None:
+        return signed[project.format.name, location]
+    # A link may have taken the folder's place since, so the store is found by where it was.
+    return store_at(project, location).known.values()
+
+
+def _search_from(tree: Tree, root: str, found: dict[_Key, Project]) -> None:
+    with suppress(Unreadable):  # What was approved there then counts as unreadable.
+        for project in find_projects(tree, root):
+            found.setdefault(_key(project), project)
 
 
 def open_approved(
@@ -92,8 +113,9 @@ def open_approved(
 
 
 def _reread(project: Project, approved: Collection[Record]) -> Project | None:
-    """The project read by force, if a file that was approved is there and was passed over."""
-    format, seen = project.format, {artifact.path for artifact in project.artifacts}
+    """If a file that was approved is still there but was not recognised: the project with that file read."""
+    format = project.format
+    seen = {artifact.path for artifact in project.artifacts}
     strays = [
         stray
         for record, stray in strays_among(project, approved)

@@ -45,7 +45,9 @@ def find_projects(
 
     `only_in` holds the folders to look in, folded, with all that lie above them.
     """
-    projects, view, pending = [], FoldedTree(tree), [start]
+    projects: list[Project] = []
+    view = FoldedTree(tree)
+    pending = [start]
     never = NEVER_SEARCHED - {".git"} if tree.root is None or tree.is_confined else NEVER_SEARCHED
     while pending:
         folder = pending.pop()
@@ -58,18 +60,43 @@ def find_projects(
             continue  # What kilnfmt may not list, a host run by the same user may not either.
         if ".git" in own and folder != start and is_other_checkout(tree, folder):
             continue
-        closed = set[str]()
-        for format in FORMATS:
-            artifacts = format.read(view, folder, entries)
-            if artifacts is not None:
-                project = respelt(format, view, folder, artifacts)
-                projects += [project] if project.artifacts or not artifacts else []
-                closed |= format.folders
-        below = [name for name, kind in own.items() if kind == FOLDER and name not in never]
-        for name in reversed(below) if recursive else ():
-            if fold(name) not in closed and (only_in is None or fold(join(folder, name)) in only_in):
-                pending.append(join(folder, name))
+        found, claimed = _read_folder(view, folder, entries)
+        projects += found
+        if recursive:
+            pending += reversed(_folders_to_search(folder, own, never, claimed, only_in))
     return projects
+
+
+def _read_folder(view: FoldedTree, folder: str, entries: dict[str, str]) -> tuple[list[Project], set[str]]:
+    """The projects whose root is `folder`, and the folded names of the subfolders that are their own."""
+    projects = []
+    claimed: set[str] = set()
+    for format in FORMATS:
+        artifacts = format.read(view, folder, entries)
+        if artifacts is None:
+            continue
+        project = respelt(format, view, folder, artifacts)
+        if project.artifacts or not artifacts:
+            projects.append(project)
+        claimed |= format.folders
+    return projects, claimed
+
+
+def _folders_to_search(
+    folder: str,
+    entries: dict[str, str],
+    never: frozenset[str],
+    claimed: set[str],
+    only_in: Container[str] | None,
+) -> list[str]:
+    found = []
+    for name, kind in entries.items():
+        if kind != FOLDER or name in never or fold(name) in claimed:
+            continue
+        path = join(folder, name)
+        if only_in is None or fold(path) in only_in:
+            found.append(path)
+    return found
 
 
 def select(place: Place, tree: Tree, search: Callable[..., list[Project]] = find_projects) -> Selection:
@@ -107,7 +134,8 @@ def _stands_for_project(place: Place, projects: Sequence[Project]) -> bool:
 
 
 def _no_tool(place: Place) -> KilnfmtError:
-    is_folder, shown = os.path.isdir(os.path.join(place.root, place.scope)), Paths(place.root)
+    is_folder = os.path.isdir(os.path.join(place.root, place.scope))
+    shown = Paths(place.root)
     fault = "holds no tool" if is_folder else "is no tool, and no part of one"
     hint = f"name a tool's file or folder, or the whole project: {shown('')}"
     return KilnfmtError(f"{shown(place.scope)} {fault}", hint)
@@ -115,22 +143,38 @@ def _no_tool(place: Place) -> KilnfmtError:
 
 def with_named_file(projects: list[Project], tree: Tree, path: str) -> list[Project] | None:
     """The projects and the file at `path`, which joins those of its folder. None if no format takes it."""
+    if not path:
+        return None
     for format in FORMATS:
-        if format.read_named and path and (artifacts := format.read_named(tree, path)):
-            beside = [p for p in projects if p.format is format and p.root == parent(path)]
-            held = [artifact for project in beside for artifact in project.artifacts]
-            others = [project for project in projects if project not in beside]
+        if format.read_named and (artifacts := format.read_named(tree, path)):
+            held: list[Artifact] = []
+            others = []
+            for project in projects:
+                if project.format is format and project.root == parent(path):
+                    held += project.artifacts
+                else:
+                    others.append(project)
             return [*others, Project(format, tree, parent(path), [*held, *artifacts])]
     return None
 
 
 def _joined(first: Project | None, second: Project) -> Project:
     """Two readings of one project as one. They differ if a file was named for only one of them."""
-    if first is None or first is second or (read := first.format.read_named) is None:
-        return first or second
-    known, found = ({basename(a.path) for a in project.artifacts} for project in (first, second))
-    added = [a for name in sorted(found - known) for a in read(first.tree, join(first.root, name))]
-    return Project(first.format, first.tree, first.root, [*first.artifacts, *added]) if added else first
+    if first is None:
+        return second
+    read_named = first.format.read_named
+    if first is second or read_named is None:
+        return first
+    added: list[Artifact] = []
+    for name in sorted(_file_names(second) - _file_names(first)):
+        added += read_named(first.tree, join(first.root, name))
+    if not added:
+        return first
+    return Project(first.format, first.tree, first.root, [*first.artifacts, *added])
+
+
+def _file_names(project: Project) -> set[str]:
+    return {basename(artifact.path) for artifact in project.artifacts}
 
 
 def open_path(
@@ -155,10 +199,12 @@ def projects_for(
     """The projects in which to look for TOOL arguments."""
     if where is not None:
         return list(open_path(where).projects)
-    paths = [tool for tool in tools if os.path.lexists(tool)]
+    paths: list[str | None] = [tool for tool in tools if os.path.lexists(tool)]
+    if len(paths) < len(tools) or not tools:
+        paths.append(None)  # A name is looked for in the current folder's project.
     projects: dict[tuple[str, str | None], Project] = {}
     failure = None
-    for path in [*paths, None] if len(paths) < len(tools) or not tools else paths:
+    for path in paths:
         try:
             for project in open_path(path).projects:
                 key = (project.format.name, project.location)
@@ -173,7 +219,9 @@ def projects_for(
 
 def place_of(path: str | os.PathLike[str] | None) -> Place:
     """With no path, all of the project that holds the current folder."""
-    return locate(".", markers())._replace(scope="") if path is None else locate(path, markers())
+    if path is None:
+        return locate(".", markers())._replace(scope="")
+    return locate(path, markers())
 
 
 def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tuple[list[Project], Filter]:

@@ -25,7 +25,10 @@ BUILT_FORMATS = (KILN.name, BASETOOL.name)
 
 def label_of(kind: str) -> str:
     """What people call a kind of artifact."""
-    return next((format for format in FORMATS if kind in format.kinds), KILN).label(kind)
+    for format in FORMATS:
+        if kind in format.kinds:
+            return format.label(kind)
+    return KILN.label(kind)
 
 
 def markers() -> list[str]:

@@ -20,15 +20,18 @@ _BUILD_FILES = frozenset(
 _SETTINGS_SUFFIXES = ("json", "jsonc", "toml", "yaml", "yml")
 # Each can name servers, hooks or tasks. A leading "/" stands for any folder.
 _AGENT_SETTINGS = (
-    *("/claude_desktop_config.json", "/.claude/settings.json", "/.claude/settings.local.json"),
-    *("/.claude-plugin/plugin.json", "/hooks.json", "/.codex/config.toml", "/.gemini/settings.json"),
-    *(
-        "/opencode.json",
-        "/opencode.jsonc",
-        "/.vscode/tasks.json",
-        "/devcontainer.json",
-        "/.devcontainer.json",
-    ),
+    "/claude_desktop_config.json",
+    "/.claude/settings.json",
+    "/.claude/settings.local.json",
+    "/.claude-plugin/plugin.json",
+    "/hooks.json",
+    "/.codex/config.toml",
+    "/.gemini/settings.json",
+    "/opencode.json",
+    "/opencode.jsonc",
+    "/.vscode/tasks.json",
+    "/devcontainer.json",
+    "/.devcontainer.json",
 )
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
@@ -40,7 +43,8 @@ def suffix_of(path: str) -> str:
 
 
 def reason_by_name(path: str) -> str | None:
-    name, suffix = basename(path).lower(), suffix_of(path)
+    name = basename(path).lower()
+    suffix = suffix_of(path)
     if suffix in _SCRIPT_SUFFIXES:
         return None if name.endswith(".d.ts") else SCRIPT
     if suffix in _PROGRAM_SUFFIXES:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from kilnfmt.core import unread
 from kilnfmt.core.lookup import Selection
-from kilnfmt.core.model import REACHED_CODE, SERVER
+from kilnfmt.core.model import REACHED_CODE, SERVER, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.unread import NotRead, telling_first
 from kilnfmt.core.worktrees import is_other_checkout
@@ -32,7 +32,16 @@ from kilnfmt.trees.base import (
 from kilnfmt.trees.checkouts import checkout_around
 
 # Files of each sort whose name says nothing are opened, the shallowest first, up to these bounds.
-_MOST_OPENED, _MOST_OPENED_BYTES = 2_000, 8 * 1024 * 1024
+_MOST_OPENED = 2_000
+_MOST_OPENED_BYTES = 8 * 1024 * 1024
+
+
+_PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", ".tox", ".nox"})
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# What hosts write by the thousand: at the top of a project, and anywhere below its tasks.
+_DATA_FOLDERS = ("documents", LOGS_FOLDER)
+_TASKS_FOLDER = "tasks"
+_RUNS_FOLDER = "runs"
 
 
 def not_read(tree: Tree, selection: Selection) -> list[NotRead]:
@@ -44,8 +53,7 @@ def not_read(tree: Tree, selection: Selection) -> list[NotRead]:
     found += _runnable_among(tree, listing.files, selection)
     # The scope may itself be a submodule, or lie in one.
     if listing.may_have_submodules or selection.scope:
-        scope = selection.scope
-        gaps = [g for g in submodule_gaps(tree) if is_within(g.path, scope) or is_within(scope, g.path)]
+        gaps = _submodule_gaps_at(tree, selection.scope)
         paths = {gap.path for gap in gaps}
         found = gaps + [file for file in found if file.path not in paths]
     return sorted(found, key=telling_first)
@@ -71,6 +79,10 @@ def submodule_gaps(tree: Tree) -> Iterator[NotRead]:
             yield NotRead(submodule.path, unread.UNFETCHED)
         elif submodule.checked_out != submodule.recorded:
             yield NotRead(submodule.path, unread.STALE)
+
+
+def _submodule_gaps_at(tree: Tree, scope: str) -> list[NotRead]:
+    return [gap for gap in submodule_gaps(tree) if is_within(gap.path, scope) or is_within(scope, gap.path)]
 
 
 def without_ignored(tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
@@ -123,15 +135,11 @@ def _runnable_by_content(tree: Tree, paths: list[str]) -> Iterator[NotRead]:
             return
 
 
-_PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", ".tox", ".nox"})
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-# What hosts write by the thousand: at the top of a project, and anywhere below its tasks.
-_DATA_FOLDERS = ("documents", LOGS_FOLDER)
-_TASKS_FOLDER, _RUNS_FOLDER = "tasks", "runs"
-
-
 class Listing:
-    """What lies at or below `start`, the shallowest first, less the files that `projects` were read from."""
+    """What lies at or below `start`, the shallowest first, less the files that `projects` were read from.
+
+    Data, caches and installed packages are not entered.
+    """
 
     def __init__(self, tree: Tree, projects: Sequence[Project], start: str = "") -> None:
         self.files: list[str] = []
@@ -140,21 +148,21 @@ class Listing:
         self.package_folders: list[str] = []
         self.unlisted_folders: list[str] = []
         self.may_have_submodules = False
-        self._tree, self._start = tree, start
+        self._tree = tree
+        self._start = start
         artifacts = [artifact for project in projects for artifact in project.artifacts]
         self._read = {path for artifact in artifacts for path in (artifact.path, *artifact.files)}
         self._own_folders = {join(p.root, name) for p in projects for name in p.format.folders}
         # Most folders of a large project are tools that hold nothing else, and need not be listed again.
-        self._read_whole = {
-            artifact.folder
-            for artifact in artifacts
-            if artifact.siblings
-            and self._read.issuperset(f"{artifact.folder}/{n}" for n in artifact.siblings)
-        }
+        self._read_whole = {artifact.folder for artifact in artifacts if self._is_read_whole(artifact)}
         self._tool_folders = {artifact.folder for artifact in artifacts}
         self._pending = deque([start])
         while self._pending:
             self._list(self._pending.popleft())
+
+    def _is_read_whole(self, artifact: Artifact) -> bool:
+        paths = (f"{artifact.folder}/{name}" for name in artifact.siblings)
+        return bool(artifact.siblings) and self._read.issuperset(paths)
 
     def _list(self, folder: str) -> None:
         try:
@@ -175,6 +183,9 @@ class Listing:
             # Git leaves an empty folder where it has not fetched a submodule.
             self.may_have_submodules |= ".git" in entries or not entries
         self.may_have_submodules |= ".gitmodules" in entries
+        self._add_entries(folder, entries)
+
+    def _add_entries(self, folder: str, entries: dict[str, str]) -> None:
         for name, kind in entries.items():
             if name in _PACKAGE_FOLDERS and kind in (FOLDER, LINK):
                 self.package_folders.append(join(folder, name))

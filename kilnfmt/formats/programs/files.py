@@ -1,4 +1,4 @@
-"""The files of the checkout around a project, which may reach above the root of its tree."""
+"""The files of the checkout around a project, which may lie above its tree's root, and how one is started."""
 
 import os
 import posixpath
@@ -23,6 +23,7 @@ from kilnfmt.trees.checkouts import checkout_around
 
 # What a package manager has installed is not the team's code, and differs from one machine to the next.
 INSTALLED = frozenset({".venv", "venv", "node_modules", "site-packages"})
+_SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", "/index.js", "/index.ts")
 COMPILED_ENDINGS = (".so", ".pyd", ".pyc")
 # No real path has so many, and each takes a level of Python's stack.
 _MOST_STEPS = 200
@@ -36,7 +37,8 @@ class CheckoutFiles:
     """Paths are the tree's, and may start with `..`."""
 
     def __init__(self, tree: Tree, root: str) -> None:
-        self.tree, self.root = tree, root
+        self.tree = tree
+        self.root = root
         self._entries: dict[str, dict[str, str]] = {}
         self._listings: dict[str, dict[str, str]] = {}
         self._stems: dict[str, dict[str, list[str]]] = {}
@@ -61,7 +63,9 @@ class CheckoutFiles:
         word = word.replace("\\", "/")
         if self._on_disk is None:
             path = posixpath.normpath(posixpath.join(folder, word))
-            path, steps = "" if path == "." else path, path.split("/")
+            steps = path.split("/")
+            if path == ".":
+                path = ""
         else:
             full = os.path.join(self._on_disk, folder, os.path.expanduser(word))
             if os.path.isabs(os.path.expanduser(word)):
@@ -100,9 +104,15 @@ class CheckoutFiles:
         real = ""
         for step in path.split("/"):
             if step != ".." and step not in self.entries(real):
-                step = next((name for name in self.entries(real) if fold(name) == fold(step)), step)
+                step = self._real_name(real, step)
             real = join(real, step)
         return real
+
+    def _real_name(self, folder: str, name: str) -> str:
+        for entry in self.entries(folder):
+            if fold(entry) == fold(name):
+                return entry
+        return name
 
     def is_spelt(self, path: str) -> bool:
         """Whether a file, and the folder that holds it, have the very names that `path` gives them."""
@@ -139,7 +149,8 @@ class CheckoutFiles:
     def is_folder(self, path: str) -> bool:
         if basename(path) in ("", "..") or is_within(self.root, path):
             return True
-        return (kind := self._kind(path)) == FOLDER or (kind == LINK and bool(self._listing(path)))
+        kind = self._kind(path)
+        return kind == FOLDER or (kind == LINK and bool(self._listing(path)))
 
     def _kind(self, path: str) -> str | None:
         folder = parent(path)
@@ -156,9 +167,6 @@ class CheckoutFiles:
         except ValueError:  # On another Windows drive.
             return full
         return "" if path == "." else path
-
-
-_SCRIPT_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".json", "/index.js", "/index.ts")
 
 
 class Script(NamedTuple):
@@ -185,4 +193,8 @@ class Start(NamedTuple):
 def script_file(path: str, interpreter: str, files: CheckoutFiles) -> str | None:
     """The file that an interpreter runs when it is given `path`."""
     endings = ("", "/__main__.py") if interpreter.startswith("py") else _SCRIPT_ENDINGS
-    return next(filter(files.is_file, ((path + ending).lstrip("/") for ending in endings)), None)
+    for ending in endings:
+        candidate = (path + ending).lstrip("/")
+        if files.is_file(candidate):
+            return candidate
+    return None

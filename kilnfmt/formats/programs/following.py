@@ -19,8 +19,27 @@ from kilnfmt.formats.programs.python_imports import Modules
 from kilnfmt.languages.python.imports import imports_in, may_be_among
 from kilnfmt.trees.base import Tree, parent
 
+if TYPE_CHECKING:
+    from kilnfmt.formats.programs.commands.launchers import Launchers
+
 # Links can give a few small files endless names.
 _LEAST_ROOM_TAKEN = 8 * 1024
+
+# Code without any of these words starts no program.
+_PYTHON_STARTS = (
+    "subprocess",
+    "system(",
+    "popen(",
+    "os.exec",
+    "spawn",
+    "exec(",
+    "runpy",
+    "_file_location",
+    "Stdio",
+)
+_JAVASCRIPT_STARTS = ("child_process", "execa", "spawn", "Worker", "StdioClient")
+_EXTENDS_PATH = ("sys.path", "addsitedir")
+_ASKS_WHERE_IT_IS = ("__file__", "__dirname", "import.meta")
 
 
 def with_programs(
@@ -44,10 +63,14 @@ def _also_calling(artifact: Artifact, keys: Sequence[str]) -> Artifact:
 
 
 class _Follower:
+    """Makes an item of each dependency, and goes on from there."""
+
     def __init__(
         self, files: CheckoutFiles, artifacts: Sequence[Artifact], provided: Collection[str]
     ) -> None:
-        self._files, self._artifacts, self._uses = files, artifacts, Uses(files, provided)
+        self._files = files
+        self._artifacts = artifacts
+        self._dependencies = _Dependencies(files, provided)
         self._room = limits.PROGRAM_BYTES
         # These four are by an item's key. The inner dicts are sets that keep their order.
         self._items: dict[str, Artifact] = {}
@@ -60,26 +83,31 @@ class _Follower:
     def calls_of(self, artifact: Artifact) -> list[str]:
         """The keys of the items that one of the project's own artifacts leads to directly."""
         if artifact.kind != SERVER:
-            return self._keys_of(self._uses.of_tool(artifact), artifact, {})
+            return self._keys_of(self._dependencies.of_tool(artifact), artifact, {})
         programs = self._programs_of.get(id(artifact), [])
-        further = self._keys_of(self._uses.of_server(artifact), artifact, self._covered_by(programs))
+        further = self._keys_of(self._dependencies.of_server(artifact), artifact, self._covered_by(programs))
         return [*(program.key for program in programs), *further]
 
     def reached_items(self) -> list[Artifact]:
         """An item is looked at again whenever a new way to it widens its search path."""
         while self._pending:
-            keys, self._pending = self._pending, {}
+            keys = self._pending
+            self._pending = {}
             for key in keys:
-                item, search = self._items[key], tuple(self._search[key])
-                starts = (start for source in item.sources for start in self._uses.of_file(source, search))
+                item = self._items[key]
+                search = tuple(self._search[key])
+                starts = (
+                    start for source in item.sources for start in self._dependencies.of_file(source, search)
+                )
                 self._calls[key] = self._keys_of(starts, item, self._covered_by([item]))
         return [self._finished(item) for item in self._items.values()]
 
     def _finished(self, item: Artifact) -> Artifact:
-        search, absent = tuple(self._search[item.key]), list[str]()
+        search = tuple(self._search[item.key])
+        absent: list[str] = []
         for source in item.sources:
             if source.language == "python":
-                absent += self._uses.modules.would_shadow(source, search)
+                absent += self._dependencies.modules.would_shadow(source, search)
         return _also_calling(item._replace(absent=tuple(dict.fromkeys(absent))), self._calls[item.key])
 
     def _read_programs(self, servers: Sequence[Artifact]) -> dict[int, list[Artifact]]:
@@ -152,11 +180,13 @@ class _Follower:
 
     def _add(self, item: Artifact) -> str:
         if item.key not in self._items:
-            self._items[item.key], self._search[item.key] = item, {}
+            self._items[item.key] = item
+            self._search[item.key] = {}
             self._pending[item.key] = None
         return item.key
 
     def _widen(self, key: str, search: Sequence[str]) -> None:
+        """Add folders to an item's search path."""
         for folder in search:
             if folder not in self._search[key] and self._files.is_folder(folder):
                 self._search[key][folder] = None
@@ -172,26 +202,9 @@ class _Follower:
         }
 
 
-if TYPE_CHECKING:
-    from kilnfmt.formats.programs.commands.launchers import Launchers
+class _Dependencies:
+    """The files of the checkout that one piece of code imports or starts."""
 
-_PYTHON_STARTS = (
-    "subprocess",
-    "system(",
-    "popen(",
-    "os.exec",
-    "spawn",
-    "exec(",
-    "runpy",
-    "_file_location",
-    "Stdio",
-)
-_JAVASCRIPT_STARTS = ("child_process", "execa", "spawn", "Worker", "StdioClient")
-_EXTENDS_PATH = ("sys.path", "addsitedir")
-_ASKS_WHERE_IT_IS = ("__file__", "__dirname", "import.meta")
-
-
-class Uses:
     def __init__(self, files: CheckoutFiles, provided: Collection[str]) -> None:
         self._files = files
         self._provided = tuple(f"{name}." for name in provided)
@@ -275,4 +288,5 @@ def _language_of(source: Source) -> str:
         if re.search(r"\buv\b", first_line):
             return "python"
         return "shell" if re.search(r"sh\b", first_line) else "other"
+    # A name with no suffix, such as Makefile, or the script of another shell.
     return "shell" if re.search(r"(?:^|/)\.?[^./]+$|\.(?:bat|cmd|ps1|mk)$", source.path, re.I) else "other"

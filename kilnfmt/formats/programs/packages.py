@@ -49,9 +49,9 @@ class Packages:
 
     def folders_with(self, name: str) -> list[str]:
         """The folders from which a module with this top-level name could be imported."""
-        return list(
-            dict.fromkeys([*self._beside_project.get(name, ()), *self._survey.importable.get(name, ())])
-        )
+        beside_project = self._beside_project.get(name, [])
+        elsewhere = self._survey.importable.get(name, [])
+        return list(dict.fromkeys(beside_project + elsewhere))
 
     @property
     def manifests(self) -> list[str]:
@@ -72,6 +72,7 @@ class Packages:
 
 
 def _survey(files: CheckoutFiles) -> _Survey:
+    """Walk the checkout from its top, the shallowest folders first."""
     survey = _Survey({}, [])
     pending = deque([(files.top, 0, False)])
     while pending:
@@ -82,28 +83,46 @@ def _survey(files: CheckoutFiles) -> _Survey:
         if not depth or any(name in entries for name in PYTHON_MANIFESTS):
             _add_project(folder, survey.importable, files)
             is_sample = False
+        if depth >= limits.PACKAGE_DEPTH:
+            continue
         may_hold_packages = not is_sample and "__init__.py" not in entries
-        for name, path in _subfolders(folder, files) if depth < limits.PACKAGE_DEPTH else ():
-            if may_hold_packages and name == "src":
-                _add_names(path, survey.importable, files)
-            if may_hold_packages and "__init__.py" in files.entries(path):
-                survey.importable.setdefault(name, []).append(folder)
+        for name, path in _subfolders(folder, files):
+            if may_hold_packages:
+                _add_subfolder(folder, name, path, survey.importable, files)
             pending.append((path, depth + 1, is_sample or name in _SAMPLES))
     return survey
 
 
+def _add_subfolder(
+    folder: str, name: str, path: str, importable: dict[str, list[str]], files: CheckoutFiles
+) -> None:
+    """Even with no manifest, a package can be imported, and so can all that is in a `src`."""
+    if name == "src":
+        _add_names(path, importable, files)
+    if "__init__.py" in files.entries(path):
+        importable.setdefault(name, []).append(folder)
+
+
 def _subfolders(folder: str, files: CheckoutFiles) -> list[tuple[str, str]]:
+    """The name and the path of each that may hold the team's own packages."""
     found = []
     data = _KILN_DATA if "project.kiln" in files.entries(folder) else ()
     for name, kind in files.entries(folder).items():
         if kind != FOLDER or name in _PASSED_OVER or name in data or _is_hidden_or_numbered(name):
             continue
-        path = files.spelt(join(folder, name)) if basename(folder) == ".." else join(folder, name)
-        entries = files.entries(path)
-        is_environment = any(marker in entries for marker in _ENVIRONMENT_MARKERS)
-        if not is_environment and not (".git" in entries and is_other_checkout(files.tree, path)):
+        path = join(folder, name)
+        if basename(folder) == "..":
+            path = files.spelt(path)  # It may lead back into the tree.
+        if not _is_environment_or_other_checkout(path, files):
             found.append((name, path))
     return found
+
+
+def _is_environment_or_other_checkout(folder: str, files: CheckoutFiles) -> bool:
+    entries = files.entries(folder)
+    if any(marker in entries for marker in _ENVIRONMENT_MARKERS):
+        return True
+    return ".git" in entries and is_other_checkout(files.tree, folder)
 
 
 def _is_hidden_or_numbered(name: str) -> bool:
@@ -112,6 +131,7 @@ def _is_hidden_or_numbered(name: str) -> bool:
 
 
 def _add_project(folder: str, importable: dict[str, list[str]], files: CheckoutFiles) -> None:
+    """Add what an editable install of the Python project in `folder` could make importable."""
     _add_names(folder, importable, files)
     for name in dict.fromkeys([*_SOURCE_FOLDERS, *_configured_folders(folder, files)]):
         path = files.resolve(folder, name)

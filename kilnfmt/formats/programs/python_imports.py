@@ -86,8 +86,9 @@ class Modules:
 
     def _files_in(self, folder: str, name: str) -> list[str]:
         if (folder, name) not in self._found:
-            names = [name, *self._taken_by_star(folder, name)]
-            paths = (path for each in names for path in self._loaded_by(folder, each))
+            paths = self._loaded_by(folder, name)
+            for submodule in self._taken_by_star(folder, name):
+                paths += self._loaded_by(folder, submodule)
             self._found[folder, name] = list(dict.fromkeys(paths))
         return self._found[folder, name]
 

@@ -27,7 +27,9 @@ class _Contents:
     """Collects the files of one item, until they fill `room` bytes."""
 
     def __init__(self, files: CheckoutFiles, main: str, room: int) -> None:
-        self._files, self._main, self._room = files, main, room
+        self._files = files
+        self._main = main
+        self._room = room
         self._reading = Reading(files.tree)
         self._sources: list[Source] = []
         self._binaries: dict[str, str] = {}
@@ -39,7 +41,8 @@ class _Contents:
         if self._room < 0:
             self._reading.problems.append(_over_limit(self._main))
             return None
-        name, language = self._files.name_of(path), _language(path, data, is_python)
+        name = self._files.name_of(path)
+        language = _language(path, data, is_python)
         try:
             text = decode_module(path, data) if language == "python" else data.decode()
         except Refused as refusal:
@@ -53,8 +56,11 @@ class _Contents:
 
     def item(self, kind: str) -> Artifact:
         name = self._files.name_of(self._main)
-        behaviour = {"file": name, "not_text": self._binaries} if self._binaries else {"file": name}
-        read, problems = self._reading.files, tuple(self._reading.problems)
+        behaviour: dict[str, object] = {"file": name}
+        if self._binaries:
+            behaviour["not_text"] = self._binaries
+        read = self._reading.files
+        problems = tuple(self._reading.problems)
         return Artifact(
             kind, name, name, self._main, behaviour, read, tuple(self._sources), problems=problems
         )
@@ -62,7 +68,8 @@ class _Contents:
 
 def read_program(ways: Sequence[Start], files: CheckoutFiles) -> Artifact:
     """A server's program with its imports. `ways` are the starts of one file, by all who name it."""
-    main, is_python = ways[0].path, any(way.is_python for way in ways)
+    main = ways[0].path
+    is_python = any(way.is_python for way in ways)
     search = dict.fromkeys(folder for way in ways for folder in way.search)
     contents = _Contents(files, main, limits.PROGRAM_BYTES)
 
@@ -70,7 +77,9 @@ def read_program(ways: Sequence[Start], files: CheckoutFiles) -> Artifact:
         source = contents.add(path, is_python and path == main)
         return list(_parts_imported_by(source, search, files)) if source else []
 
-    list(walk([main, *(path for way in ways for path in way.along)], read, key=str))
+    starts = [main, *(path for way in ways for path in way.along)]
+    for _ in walk(starts, read, key=str):
+        pass  # `read` collects the files.
     return contents.item(PROGRAM)
 
 
@@ -86,7 +95,8 @@ def read_file(start: Start, files: CheckoutFiles, room: int) -> Artifact:
 
 def read_script(manifest: str, script: Script, files: CheckoutFiles) -> Artifact:
     """One script of a manifest, so that a new version number or another script needs no approval."""
-    reading, name = Reading(files.tree), f"{files.name_of(manifest)}#{script.name}"
+    name = f"{files.name_of(manifest)}#{script.name}"
+    reading = Reading(files.tree)
     reading.raw(manifest)
     sources = (Source(name, manifest, f"{script.text}\n", script.language),)
     problems = tuple(reading.problems)
@@ -104,8 +114,11 @@ def _language(path: str, data: bytes, is_python: bool) -> str:
     shebang = data[:200].partition(b"\n")[0] if data.startswith(b"#!") else b""
     if (is_python or b"python" in shebang) and not path.lower().endswith(".pyz"):
         return "python"
-    by_shebang = "javascript" if b"node" in shebang else "shell" if shebang.endswith(b"sh") else "other"
-    return _LANGUAGES.get(path.rpartition(".")[2].lower(), by_shebang)
+    if by_suffix := _LANGUAGES.get(path.rpartition(".")[2].lower()):
+        return by_suffix
+    if b"node" in shebang:
+        return "javascript"
+    return "shell" if shebang.endswith(b"sh") else "other"
 
 
 def _parts_imported_by(source: Source, search: Iterable[str], files: CheckoutFiles) -> Iterator[str]:

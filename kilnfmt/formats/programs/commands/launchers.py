@@ -32,13 +32,21 @@ _LOADS_CODE = ("NODE_OPTIONS", "BASH_ENV")
 _INSTALLED_COMMAND = re.compile(r"(?:.*(?:bin|Scripts)[/\\])?[^/\\]+")
 
 
+_INSTALLS = frozenset({"uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pip"})
+_IGNORES_CURRENT_PROJECT = frozenset({"uvx", "pipx", "tool", "pip", "--project", "--no-project"})
+_NAMES_PACKAGE = frozenset({"--from", "--project", "--spec", "--with", "--with-editable", "--editable", "-e"})
+_BUILD_MODULES = ("setup", "hatch_build", "pdm_build")
+
+
 class Launchers:
     """In each method, `bases` are the folders in which the command may be run, the likeliest first."""
 
     def __init__(self, files: CheckoutFiles, modules: Modules) -> None:
-        self._files, self._modules, self._locator = files, modules, Locator(files)
+        self._files = files
+        self._modules = modules
+        self._locator = Locator(files)
         manifests = Manifests(files, modules.packages)
-        self._console_scripts = ConsoleScripts(modules, self._locator, manifests)
+        self._console_scripts = _ConsoleScripts(modules, self._locator, manifests)
         self.node = Node(files, self._locator, manifests)
 
     def of_server(self, behaviour: Mapping[str, Any]) -> Iterator[Start]:
@@ -65,6 +73,10 @@ class Launchers:
             yield from self._modules.starts(module, search)
         if "PYTHONPATH" in command.variables:
             yield from self._modules.starts_in(search, "sitecustomize")
+        yield from self._through_each_command(command, bases)
+
+    def _through_each_command(self, command: Command, bases: Sequence[str]) -> Iterator[Start]:
+        """Go through its simple commands, keeping track of the folders that each may run in."""
         here = self._locator.folders_named(command.current_folder, bases) or list(bases)
         for words in simple_commands(command.words):
             moves = values_after(CHANGES_FOLDER, words)
@@ -88,11 +100,10 @@ class Launchers:
         yield from self.node.started_by(words, here)
 
     def _recipes(self, names: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
-        for path in (
-            path for name in names for folder in here for path in self._locator.locate(folder, name)
-        ):
-            if self._files.is_file(path):
-                yield Start(path, (parent(path),))
+        for name in names:
+            for folder in here:
+                for path in filter(self._files.is_file, self._locator.locate(folder, name)):
+                    yield Start(path, (parent(path),))
 
 
 def _python_modules(words: Sequence[str]) -> Iterator[str]:
@@ -116,15 +127,13 @@ def _expanded(command: Command) -> Command:
     return command._replace(words=words)
 
 
-_INSTALLS = frozenset({"uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pip"})
-_IGNORES_CURRENT_PROJECT = frozenset({"uvx", "pipx", "tool", "pip", "--project", "--no-project"})
-_NAMES_PACKAGE = frozenset({"--from", "--project", "--spec", "--with", "--with-editable", "--editable", "-e"})
-_BUILD_MODULES = ("setup", "hatch_build", "pdm_build")
+class _ConsoleScripts:
+    """What Python's installers and launchers start: console scripts, and the code that builds a package."""
 
-
-class ConsoleScripts:
     def __init__(self, modules: Modules, locator: Locator, manifests: Manifests) -> None:
-        self._modules, self._locator, self._manifests = modules, locator, manifests
+        self._modules = modules
+        self._locator = locator
+        self._manifests = manifests
 
     def started_by(self, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
         """These launchers install a local package before they start it, which runs its build code."""
@@ -145,11 +154,9 @@ class ConsoleScripts:
         chosen: list[Start] = []
         if not _INSTALLS.isdisjoint(map(program_name, programs_in(words))):
             for folder in self._installed_by(words, here):
-                chosen += [
-                    each
-                    for each in self._manifests.console_scripts_in(folder)
-                    if each.script and each.script.name == name
-                ]
+                for start in self._manifests.console_scripts_in(folder):
+                    if start.script and start.script.name == name:
+                        chosen.append(start)
         for script in chosen or self._manifests.console_scripts(name):
             yield from self._with_module(script)
 

@@ -19,7 +19,8 @@ _ENTRY_POINT = re.compile(r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+=[ \t]*+["']?([\w
 
 class Manifests:
     def __init__(self, files: CheckoutFiles, packages: Packages) -> None:
-        self._files, self._packages = files, packages
+        self._files = files
+        self._packages = packages
         self._parsed: dict[str, Any] = {}
 
     def console_scripts(self, name: str) -> list[Start]:
@@ -35,7 +36,6 @@ class Manifests:
 
     def node_files(self, folder: str, key: str) -> list[str]:
         """The paths under this key of a package.json, as they are written."""
-
         return _paths_in(self._node(folder).get(key))
 
     def aliases_of(self, folder: str, name: str) -> Iterator[tuple[str, str]]:
@@ -70,9 +70,8 @@ class Manifests:
     def _console_scripts(self) -> dict[str, list[Start]]:
         manifests = [path for path in self._packages.manifests if basename(path) != NODE_MANIFEST]
         self._files.tree.prefetch(manifests)
-        return grouped(
-            (each.script.name, each) for path in manifests for each in self._scripts_of(path) if each.script
-        )
+        starts = (start for path in manifests for start in self._scripts_of(path))
+        return grouped((start.script.name, start) for start in starts if start.script)
 
     @cached_property
     def _node_packages(self) -> dict[str, list[str]]:
@@ -83,7 +82,8 @@ class Manifests:
         )
 
     def _node_names(self, folder: str) -> set[str]:
-        name, commands = self._node(folder).get("name"), set(_table(self._node(folder), "bin"))
+        name = self._node(folder).get("name")
+        commands = set(_table(self._node(folder), "bin"))
         if not isinstance(name, str):
             return commands
         if isinstance(self._node(folder).get("bin"), str):

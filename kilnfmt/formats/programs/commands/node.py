@@ -23,7 +23,9 @@ _PACKAGE = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)(/.*)?")
 
 class Node:
     def __init__(self, files: CheckoutFiles, locator: Locator, manifests: Manifests) -> None:
-        self._files, self._locator, self._manifests = files, locator, manifests
+        self._files = files
+        self._locator = locator
+        self._manifests = manifests
 
     def started_by(self, words: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
         """`words` are one simple command."""
@@ -36,11 +38,14 @@ class Node:
             for folder in self._locator.folders_named(_operand_of_node(words), here):
                 yield from self._module(folder, ".")
         if names & _RUNS_PACKAGES and names != {"exec"}:
-            named = [programs[-1], *values_after({"-p", "--package"}, words)]
-            paths = [word.removeprefix("file:") for word in named if re.search(r"^\.|[/\\]", word)]
-            for folder in self._locator.folders_named(paths, here):
-                yield from self._listed_under("bin", folder)
-                yield from self._scripts(folder, _ON_INSTALL)
+            yield from self._local_packages([programs[-1], *values_after({"-p", "--package"}, words)], here)
+
+    def _local_packages(self, named: Sequence[str], here: Sequence[str]) -> Iterator[Start]:
+        """What `npx FOLDER` runs. A word that is no path names a package of a registry."""
+        paths = [word.removeprefix("file:") for word in named if re.search(r"^\.|[/\\]", word)]
+        for folder in self._locator.folders_named(paths, here):
+            yield from self._listed_under("bin", folder)
+            yield from self._scripts(folder, _ON_INSTALL)
 
     def commands_called(self, name: str) -> Iterator[Start]:
         for folder in self._manifests.node_packages(name):
@@ -66,12 +71,14 @@ class Node:
         return named or self._locator.nearest_with([NODE_MANIFEST], here)
 
     def _scripts(self, folder: str, names: Sequence[str]) -> Iterator[Start]:
-        manifest, scripts = join(folder, NODE_MANIFEST), self._manifests.node_scripts(folder)
+        manifest = join(folder, NODE_MANIFEST)
+        scripts = self._manifests.node_scripts(folder)
         if self._manifests.is_broken(manifest):
             yield Start(manifest)  # Its scripts cannot be told apart, so all of it needs approval.
-        for name in (prefix + each for each in names for prefix in ("pre", "", "post")):
-            if name in scripts:
-                yield Start(manifest, (folder,), script=_as_script(name, scripts[name]))
+        for named in names:
+            for name in (f"pre{named}", named, f"post{named}"):
+                if name in scripts:
+                    yield Start(manifest, (folder,), script=_as_script(name, scripts[name]))
         if "start" in names and "start" not in scripts:
             yield from self._files_called(folder, "./server.js")
 
@@ -86,14 +93,22 @@ class Node:
             yield from self._files_called(folder, f"./{name}")
 
     def _files_called(self, folder: str, name: str) -> Iterator[Start]:
-        # TypeScript names a file by what it will be compiled to.
-        typescript = re.sub(r"\.([cm]?)js$", r".\1ts", name)
-        spellings = [name] if typescript == name else [name, typescript, f"{typescript}x"]
-        for path in (path for spelling in spellings for path in self._locator.locate(folder, spelling)):
-            stems = [join(path, "index")] if name in (".", "./") else [path, join(path, "index")]
-            for file in (stem + ending for stem in stems for ending in _ENDINGS):
-                if self._files.is_file(file):
-                    yield Start(file, (parent(file),))
+        for spelling in _with_typescript_sources(name):
+            for path in self._locator.locate(folder, spelling):
+                if name not in (".", "./"):
+                    yield from self._with_any_ending(path)
+                yield from self._with_any_ending(join(path, "index"))
+
+    def _with_any_ending(self, stem: str) -> Iterator[Start]:
+        for ending in _ENDINGS:
+            if self._files.is_file(file := stem + ending):
+                yield Start(file, (parent(file),))
+
+
+def _with_typescript_sources(name: str) -> list[str]:
+    """TypeScript names a file by what it will be compiled to."""
+    typescript = re.sub(r"\.([cm]?)js$", r".\1ts", name)
+    return [name] if typescript == name else [name, typescript, f"{typescript}x"]
 
 
 def _as_script(name: str, text: str) -> Script:
@@ -106,7 +121,9 @@ def _operand_of_node(words: Sequence[str]) -> list[str]:
     start = next(index for index, word in enumerate(words) if program_name(word) in _RUNS_FILES)
     rest = words[start + 1 :]
     operands = [word for word in rest if not word.startswith("-")]
-    return operands[:1] if rest[:1] == operands[:1] else operands[:1] + operands[-1:]
+    if rest[:1] == operands[:1]:
+        return operands[:1]
+    return operands[:1] + operands[-1:]
 
 
 def _script_names(words: Sequence[str]) -> list[str]:

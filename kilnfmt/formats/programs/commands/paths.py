@@ -1,7 +1,7 @@
-"""What an absolute path means in this clone, when it was written for another.
+"""The files and folders that a word may mean, in this clone or in the one that it was written for.
 
-Nothing says where its author keeps the checkout, so the longest ending of the path that exists here is taken.
-That goes by the checkout's files alone, and so gives one answer on every machine.
+Nothing says where its author keeps the checkout, so of an absolute path, the longest ending that exists here
+is taken. That goes by the checkout's files alone, and so gives one answer on every machine.
 """
 
 import posixpath
@@ -30,6 +30,11 @@ _HOLDS_OTHERS_PROGRAMS = re.compile(
 _LONGEST_PATH = 1024
 
 
+# Each word is looked for in each folder.
+MOST_FOLDERS = 256
+_BUILT = re.compile(r"(.*/|)(?:dist|build|out|lib)/(.+)\.([cm]?)js")
+
+
 Locate = Callable[[str, str], Iterable[str]]
 """Given a folder and a word: the paths in the checkout that the word may mean there."""
 
@@ -52,11 +57,13 @@ def absolute(word: str) -> str | None:
 
 
 def longest_match(word: str, files: CheckoutFiles) -> Match | None:
+    """The longest ending of an absolute path that exists in this checkout."""
     steps = (absolute(word) or "").split("/")
     if not INSTALLED.isdisjoint(steps):
         return None
     for count in range(1, len(steps)):
-        clone, ending = "/".join(steps[:count]), "/".join(steps[count:])
+        clone = "/".join(steps[:count])
+        ending = "/".join(steps[count:])
         # A bare name says too little: /opt/vendor/server.py is not the checkout's server.py.
         if _NEVER_A_CHECKOUT.fullmatch(clone) or ("/" not in ending and _HOLDS_OTHERS_PROGRAMS.match(clone)):
             continue
@@ -82,9 +89,13 @@ def within_clone(clone: str, word: str, files: CheckoutFiles) -> str | None:
     return files.resolve(files.top, f".{path[len(clone) :]}")
 
 
-# Each word is looked for in each folder.
-MOST_FOLDERS = 256
-_BUILT = re.compile(r"(.*/|)(?:dist|build|out|lib)/(.+)\.([cm]?)js")
+def named_folders(command: Command, bases: Sequence[str], locate: Locate, files: CheckoutFiles) -> list[str]:
+    """`bases`, and then the folders that the command names from there."""
+    folders = list(bases)
+    for word in dict.fromkeys(command.possible_paths):
+        for base in bases:
+            folders += filter(files.is_folder, locate(base, word))
+    return list(dict.fromkeys(folders))
 
 
 class Locator:
@@ -93,6 +104,7 @@ class Locator:
         self._meanings: dict[str, tuple[list[str], list[str]]] = {}
 
     def locate(self, folder: str, word: str) -> list[str]:
+        """The paths in the checkout that `word` may mean in `folder`. They need not exist."""
         if word not in self._meanings:
             spellings = list(_spellings(word))
             matches = (longest_match(spelling, self._files) for spelling in spellings)
@@ -113,7 +125,8 @@ class Locator:
 
     def folders_named(self, words: Iterable[str], here: Sequence[str]) -> list[str]:
         """For words that are known to name folders, so that one may be the top of another clone."""
-        files, found = self._files, list[str]()
+        files = self._files
+        found: list[str] = []
         for word in words:
             found += [path for folder in here for path in self.locate(folder, word) if files.is_folder(path)]
             if may_be_clone(word) and not _has_ending(word) and not longest_match(word, files):
@@ -149,10 +162,3 @@ def _spellings(word: str) -> Iterator[str]:
 
 def _has_ending(word: str) -> bool:
     return re.search(r"\.(?:[cm]?[jt]s|py|whl|tgz|gz)$", basename(word)) is not None
-
-
-def named_folders(command: Command, bases: Sequence[str], locate: Locate, files: CheckoutFiles) -> list[str]:
-    """`bases`, and then the folders that the command names from there."""
-    words = dict.fromkeys(command.possible_paths)
-    paths = (path for word in words for base in bases for path in locate(base, word))
-    return list(dict.fromkeys([*bases, *filter(files.is_folder, paths)]))

@@ -65,25 +65,37 @@ def named_files(
     command: Command, folders: Sequence[str], locate: Locate, files: CheckoutFiles
 ) -> Iterator[Start]:
     """The scripts that the command names by their paths, and the modules that it names with `-m`."""
-    words, search, interpreter = command.words, search_path(folders), ""
+    words = command.words
+    search = search_path(folders)
+    interpreter = ""  # One that has yet to be given its script.
     for index, (word, value) in enumerate(zip(words, command.values, strict=True)):
         if module := module_run_at(words, index):
-            yield from module_starts(f"{module}.__main__", search, files)
+            yield from _module_starts(f"{module}.__main__", search, files)
         if _MODULE_OPTION.fullmatch(word):
             interpreter = ""
             continue
-        is_operand = bool(interpreter) and not word.startswith("-")
+        given_to = "" if word.startswith("-") else interpreter
         is_command = index == 0 and "/" in word
-        for located in (path for folder in folders for path in locate(folder, value)):
-            path = script_file(located, interpreter, files) if is_operand else located
-            if path is None or not files.is_file(path):
-                continue
-            if is_operand or is_command or CODE_FILE.fullmatch(path) or files.peek(path).startswith(b"#!"):
-                yield Start(path, (parent(path), *search), (), is_operand and interpreter.startswith("py"))
-        if INTERPRETER.fullmatch(name := basename(word.replace("\\", "/"))):
+        for folder in folders:
+            for located in locate(folder, value):
+                if path := _file_run(located, given_to, is_command, files):
+                    yield Start(path, (parent(path), *search), is_python=given_to.startswith("py"))
+        name = basename(word.replace("\\", "/"))
+        if INTERPRETER.fullmatch(name):
             interpreter = name.lower()
-        elif is_operand and words[index - 1] not in ("-X", "-W"):
+        elif given_to and words[index - 1] not in ("-X", "-W"):
             interpreter = ""
+
+
+def _file_run(path: str, interpreter: str, is_command: bool, files: CheckoutFiles) -> str | None:
+    """The file that a word which leads to `path` runs, if any. `interpreter` is what is given that word."""
+    if interpreter:
+        return script_file(path, interpreter, files)
+    if not files.is_file(path):
+        return None
+    if is_command or CODE_FILE.fullmatch(path) or files.peek(path).startswith(b"#!"):
+        return path
+    return None
 
 
 def search_path(folders: Iterable[str]) -> tuple[str, ...]:
@@ -93,11 +105,13 @@ def search_path(folders: Iterable[str]) -> tuple[str, ...]:
 def module_run_at(words: Sequence[str], index: int) -> str | None:
     """The module's name, if the word at `index` is Python's `-m`."""
     option = _MODULE_OPTION.fullmatch(words[index])
-    name = (option[1] or "".join(words[index + 1 : index + 2])) if option else ""
+    if option is None:
+        return None
+    name = option[1] or "".join(words[index + 1 : index + 2])
     return name if re.fullmatch(r"\w+(?:\.\w+)*", name) else None
 
 
-def module_starts(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
+def _module_starts(name: str, search: tuple[str, ...], files: CheckoutFiles) -> Iterator[Start]:
     for folder in search:
         if found := files_that_may_run(name, folder, files):
             yield Start(found[-1], search, tuple(found[:-1]), is_python=True)
@@ -109,9 +123,14 @@ def _authors_clone(command: Command, files: CheckoutFiles) -> str | None:
     if any(files.resolve(files.top, word) is not None for word in words):
         return None
     matches = [match for word in words if (match := longest_match(word, files))]
-    # A script says more than a folder, whose name may be as common as `lib`.
-    for match in sorted(matches, key=lambda match: files.is_folder(match.path)):
-        return match.clone
+    if matches:
+        # A script says more than a folder, whose name may be as common as `lib`.
+        return min(matches, key=lambda match: files.is_folder(match.path)).clone
+    return _clone_given_to_interpreter(command)
+
+
+def _clone_given_to_interpreter(command: Command) -> str | None:
+    """As in `node /home/author/shop`, which runs the package at the top of the clone."""
     for before, word in zip(command.words, command.words[1:], strict=False):
         if INTERPRETER.fullmatch(basename(before)) and may_be_clone(word) and not CODE_FILE.fullmatch(word):
             return absolute(word)

@@ -1,4 +1,7 @@
-"""What the words of a command line mean, whatever files there are."""
+"""What the words of a command line mean, whatever files there are.
+
+Command lines come from server entries, from shell scripts, and from the literals in Python and JavaScript.
+"""
 
 import re
 import shlex
@@ -34,100 +37,7 @@ _RUNS_NO_FILE = re.compile(r"-[a-zA-Z]*[cme]|-m.+|--module.*|--eval|-p|/c")
 _SEPARATORS = frozenset({"&&", "||", ";", "|", "&"})
 
 
-class NeededPath(NamedTuple):
-    path: str
-    has_shell: bool
-    """Whether a shell reads it first."""
-
-
-def program_name(word: str) -> str:
-    """The name by which a program is known, wherever it is installed."""
-    name = re.split(r"[/\\]", word)[-1]
-    return re.sub(r"\.(?:exe|cmd)$", "", name, flags=re.I)
-
-
-def simple_commands(words: Sequence[str]) -> list[list[str]]:
-    parts = groupby(words, _SEPARATORS.__contains__)
-    return [list(part) for is_separator, part in parts if not is_separator]
-
-
-def programs_in(command: Sequence[str]) -> list[str]:
-    """The launchers at the start of a simple command, and then the word that they are given to start."""
-    programs: list[str] = []
-    may_be_value = False
-    for index, word in enumerate(command):
-        if index and command[index - 1] in _OPTIONS_WITH_VALUE:
-            may_be_value = False
-        elif index and (word.startswith("-") or word.lower() == "/c"):
-            may_be_value = "=" not in word and word.lower() not in _TAKES_NO_VALUE
-        elif not re.match(r"\w+=", word):
-            programs.append(word)
-            # A text for a shell is followed by its own words.
-            if not (program_name(word) in _PASSES_ON or may_be_value or " " in word):
-                break
-            may_be_value = False
-    return programs
-
-
-def values_after(options: Collection[str], words: Sequence[str]) -> list[str]:
-    values: list[str] = []
-    for index, word in enumerate(words):
-        option, _, value = word.partition("=")
-        if option in options:
-            values += [value] if value else words[index + 1 : index + 2]
-    return values
-
-
-def needed_paths(words: Sequence[str]) -> Iterator[NeededPath]:
-    """The scripts and folders that a command certainly looks for from the folder in which it is started."""
-    has_shell = False
-    for command in simple_commands(words):
-        if _runs_script_from_here(command):
-            yield NeededPath("package.json", has_shell)
-        starter, remaining = "", iter(command)
-        for word in remaining:
-            option, _, value = word.partition("=")
-            name = program_name(word).lower()
-            if option in CHANGES_FOLDER and not (option == "-C" and starter == "node"):
-                folder = value or next(remaining, "")
-                if folder and not folder.startswith("-"):
-                    yield NeededPath(folder, has_shell)
-                return
-            if option in _TAKES_A_VALUE:
-                value = value or next(remaining, "")
-                if value and (option == "--project" or (option == "--from" and value.startswith("."))):
-                    yield NeededPath(value, has_shell)
-            elif _RUNS_NO_FILE.fullmatch(word):
-                if starter not in SHELLS:
-                    break
-                if word.endswith("c"):
-                    starter, has_shell = "", True
-            elif not word.startswith("-") and "=" not in word:
-                if _is_path(word, starter):
-                    yield NeededPath(word, has_shell)
-                if not (INTERPRETER.fullmatch(name) or name in SHELLS | _FETCHERS | _RUNNERS):
-                    break
-                if not (name in ("run", "exec") and starter in _FETCHERS):
-                    starter = name
-
-
-def _runs_script_from_here(command: Sequence[str]) -> bool:
-    if program_name(command[0]) not in ("npm", "pnpm", "yarn") or values_after(CHANGES_FOLDER, command):
-        return False
-    return command[1:2] in (["start"], ["run"], ["run-script"])
-
-
-def _is_path(word: str, starter: str) -> bool:
-    """`starter` is the program that is given `word` to start, or "" if it is itself the command."""
-    if word.startswith(("./", ".\\", "../", "..\\", "~/")):
-        return True
-    if starter in _FETCHERS or word.startswith("@") or ":" in word:
-        return False
-    if starter in ("", "env", "exec", "nohup"):
-        return "/" in word or "\\" in word
-    if word.lower().endswith((".exe", ".cmd", ".bat")):
-        return False  # Windows finds these through PATH.
-    return CODE_FILE.fullmatch(word) is not None or ("/" in word and bool(INTERPRETER.fullmatch(starter)))
+_SEARCH_PATHS = ("PYTHONPATH", "PATH")
 
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%")
@@ -149,6 +59,197 @@ _LITERAL = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+class Command(NamedTuple):
+    words: Sequence[str]
+    current_folder: Sequence[str] = ()
+    """Empty unless the entry gives one."""
+    variables: Mapping[str, Any] = {}
+
+    @property
+    def values(self) -> list[str]:
+        """Its words, with `--option=` and `NAME=` taken off."""
+        return [word.partition("=")[2] or word for word in self.words]
+
+    @property
+    def possible_paths(self) -> list[str]:
+        """Each text that may be a path, and each part of one that may be a list of paths."""
+        texts = list(self.current_folder)
+        for name in _SEARCH_PATHS:
+            if isinstance(value := self.variables.get(name), str):
+                texts.append(value)
+        paths = []
+        for text in (*texts, *self.values):
+            paths += [text, *re.split("[:;]", text)]
+        return [path for path in paths if path]
+
+
+class NeededPath(NamedTuple):
+    path: str
+    has_shell: bool
+    """Whether a shell reads it first."""
+
+
+def command_of(behaviour: Mapping[str, Any]) -> Command | None:
+    """What a server entry runs, if it is a local one."""
+    properties = behaviour.get("properties")
+    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
+        return None
+    arguments = properties.get("args")
+    variables = properties.get("env_vars")
+    others = behaviour.get("other_keys")
+    folder = others.get("cwd") if isinstance(others, dict) else None
+    return Command(
+        words_of([program, *(arguments if isinstance(arguments, list) else ())]),
+        [folder] if isinstance(folder, str) else [],
+        variables if isinstance(variables, dict) else {},
+    )
+
+
+def program_name(word: str) -> str:
+    """The name by which a program is known, wherever it is installed."""
+    name = re.split(r"[/\\]", word)[-1]
+    return re.sub(r"\.(?:exe|cmd)$", "", name, flags=re.I)
+
+
+def simple_commands(words: Sequence[str]) -> list[list[str]]:
+    parts = groupby(words, _SEPARATORS.__contains__)
+    return [list(part) for is_separator, part in parts if not is_separator]
+
+
+def programs_in(command: Sequence[str]) -> list[str]:
+    """The launchers at the start of a simple command, and then the word that they are given to start."""
+    programs: list[str] = []
+    may_be_value = False  # After an unknown option, a word may be its value and not the program.
+    for index, word in enumerate(command):
+        if index and command[index - 1] in _OPTIONS_WITH_VALUE:
+            may_be_value = False
+        elif index and _is_option(word):
+            may_be_value = "=" not in word and word.lower() not in _TAKES_NO_VALUE
+        elif not re.match(r"\w+=", word):
+            programs.append(word)
+            if not (may_be_value or _is_followed_by_program(word)):
+                break
+            may_be_value = False
+    return programs
+
+
+def _is_option(word: str) -> bool:
+    return word.startswith("-") or word.lower() == "/c"
+
+
+def _is_followed_by_program(word: str) -> bool:
+    # A text for a shell is followed by its own words.
+    return program_name(word) in _PASSES_ON or " " in word
+
+
+def values_after(options: Collection[str], words: Sequence[str]) -> list[str]:
+    values: list[str] = []
+    for index, word in enumerate(words):
+        option, _, value = word.partition("=")
+        if option not in options:
+            continue
+        if value:
+            values.append(value)
+        elif index + 1 < len(words):
+            values.append(words[index + 1])
+    return values
+
+
+def needed_paths(words: Sequence[str]) -> list[NeededPath]:
+    """The scripts and folders that a command certainly looks for from the folder in which it is started."""
+    finder = _NeededPaths()
+    for command in simple_commands(words):
+        finder.read(command)
+        if finder.has_left_folder:
+            break
+    return finder.found
+
+
+class _NeededPaths:
+    """Reads simple commands in turn."""
+
+    def __init__(self) -> None:
+        self.found: list[NeededPath] = []
+        self.has_left_folder = False
+        self._has_shell = False
+        self._starter = ""
+        """The program that is given the next operand to start, or "" if that is itself the command."""
+
+    def read(self, command: Sequence[str]) -> None:
+        self._starter = ""
+        if _runs_script_from_here(command):
+            self._add("package.json")
+        remaining = iter(command)
+        for word in remaining:
+            if not self._read_word(word, remaining):
+                return
+
+    def _read_word(self, word: str, remaining: Iterator[str]) -> bool:
+        """Like the other steps, returns whether a later word can still be a needed path."""
+        option, _, value = word.partition("=")
+        if option in CHANGES_FOLDER and (self._starter, option) != ("node", "-C"):
+            self._change_folder(value or next(remaining, ""))
+            return False
+        if option in _TAKES_A_VALUE:
+            self._read_value(option, value or next(remaining, ""))
+        elif _RUNS_NO_FILE.fullmatch(word):
+            return self._read_code_option(word)
+        elif not word.startswith("-") and "=" not in word:
+            return self._read_operand(word)
+        return True
+
+    def _change_folder(self, folder: str) -> None:
+        if folder and not folder.startswith("-"):
+            self._add(folder)
+        self.has_left_folder = True
+
+    def _read_value(self, option: str, value: str) -> None:
+        if (option == "--project" and value) or (option == "--from" and value.startswith(".")):
+            self._add(value)
+
+    def _read_code_option(self, option: str) -> bool:
+        """What follows `-c` or `-m` is no file, but after a shell's `-c` it is another command."""
+        if self._starter not in SHELLS:
+            return False
+        if option.endswith("c"):
+            self._starter = ""
+            self._has_shell = True
+        return True
+
+    def _read_operand(self, word: str) -> bool:
+        if _is_path(word, self._starter):
+            self._add(word)
+        name = program_name(word).lower()
+        if not (INTERPRETER.fullmatch(name) or name in SHELLS | _FETCHERS | _RUNNERS):
+            return False
+        is_subcommand = name in ("run", "exec") and self._starter in _FETCHERS
+        if not is_subcommand:
+            self._starter = name
+        return True
+
+    def _add(self, path: str) -> None:
+        self.found.append(NeededPath(path, self._has_shell))
+
+
+def _runs_script_from_here(command: Sequence[str]) -> bool:
+    if program_name(command[0]) not in ("npm", "pnpm", "yarn") or values_after(CHANGES_FOLDER, command):
+        return False
+    return command[1:2] in (["start"], ["run"], ["run-script"])
+
+
+def _is_path(word: str, starter: str) -> bool:
+    """`starter` is the program that is given `word` to start, or "" if it is itself the command."""
+    if word.startswith(("./", ".\\", "../", "..\\", "~/")):
+        return True
+    if starter in _FETCHERS or word.startswith("@") or ":" in word:
+        return False
+    if starter in ("", "env", "exec", "nohup"):
+        return "/" in word or "\\" in word
+    if word.lower().endswith((".exe", ".cmd", ".bat")):
+        return False  # Windows finds these through PATH.
+    return CODE_FILE.fullmatch(word) is not None or ("/" in word and bool(INTERPRETER.fullmatch(starter)))
 
 
 def shell_words(text: str) -> list[str]:
@@ -207,39 +308,3 @@ def _split(line: str) -> list[str]:
         except ValueError:
             pass  # A quote that ends on another line.
     return re.findall(r"""[^\s"';&|()]+""", line)
-
-
-_SEARCH_PATHS = ("PYTHONPATH", "PATH")
-
-
-class Command(NamedTuple):
-    words: Sequence[str]
-    current_folder: Sequence[str] = ()
-    """Empty unless the entry gives one."""
-    variables: Mapping[str, Any] = {}
-
-    @property
-    def values(self) -> list[str]:
-        """Its words, with `--option=` and `NAME=` taken off."""
-        return [word.partition("=")[2] or word for word in self.words]
-
-    @property
-    def possible_paths(self) -> list[str]:
-        search = (self.variables.get(name) for name in _SEARCH_PATHS)
-        texts = (*self.current_folder, *(text for text in search if isinstance(text, str)), *self.values)
-        return [part for text in texts for part in (text, *re.split("[:;]", text)) if part]
-
-
-def command_of(behaviour: Mapping[str, Any]) -> Command | None:
-    """What a server entry runs, if it is a local one."""
-    properties = behaviour.get("properties")
-    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
-        return None
-    arguments, variables = properties.get("args"), properties.get("env_vars")
-    others = behaviour.get("other_keys")
-    folder = others.get("cwd") if isinstance(others, dict) else None
-    return Command(
-        words_of([program, *(arguments if isinstance(arguments, list) else ())]),
-        [folder] if isinstance(folder, str) else [],
-        variables if isinstance(variables, dict) else {},
-    )
