@@ -10,6 +10,7 @@ from kilnfmt.jobs.write.signature import documented
 from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.edits import Edit, edited, first_line, replaced
 from kilnfmt.languages.python.fields import field_call, without_default
 from kilnfmt.languages.python.models import model_of, names_own
@@ -33,7 +34,9 @@ from kilnfmt.languages.python.signatures import (
 
 def for_kiln(code: PythonCode, function: Function, not_plain: list[str], place: str) -> tuple[str, list[str]]:
     """The code with `function` as `run`, and notes on what else has changed."""
-    text, name, notes = code.source.text, function.name, []
+    text = code.source.text
+    name = function.name
+    notes = []
     converted = [parameter for parameter in not_plain if parameter not in converted_parameters(function)]
     if _has_rich_result(code, function):
         text = _with_json_result(code, function)
@@ -41,11 +44,12 @@ def for_kiln(code: PythonCode, function: Function, not_plain: list[str], place: 
     text = _with_plain_defaults(parsed(text), name)
     if converted:
         text = _with_conversions(parsed(text), name, converted)
-        notes.append(
-            f"run() first makes {', '.join(f'`{each}`' for each in converted)} from JSON, with pydantic"
-        )
+        listed = ", ".join(f"`{parameter}`" for parameter in converted)
+        notes.append(f"run() first makes {listed} from JSON, with pydantic")
     text = _with_models_rebuilt(parsed(pruned(text, code.source.text)))
-    return text if name == "run" else _as_run(parsed(freed(text, "run")), name, place), notes
+    if name != "run":
+        text = _as_run(parsed(freed(text, "run")), name, place)
+    return text, notes
 
 
 def described(code: PythonCode, name: str, description: str) -> tuple[str, bool]:
@@ -66,35 +70,39 @@ def described(code: PythonCode, name: str, description: str) -> tuple[str, bool]
 
 def _has_rich_result(code: PythonCode, function: Function) -> bool:
     """Whether it returns something that is not JSON yet, such as a model or a tuple."""
+    if function.returns and _is_rich_type(code, function.returns):
+        return True
+    return any(_is_rich_value(code, value) for value in code.returned(function))
+
+
+def _is_rich_type(code: PythonCode, annotation: ast.expr) -> bool:
     annotations = Annotations(code, converts=True)
     with suppress(NoSchema, RecursionError):
-        if function.returns is not None:
-            annotations.schema(function.returns)
-    words = {
-        getattr(node, "attr", None) or getattr(node, "id", "")
-        for node in ast.walk(function.returns or ast.Pass())
-    }
-    names = [node for node in ast.walk(function.returns or ast.Pass()) if isinstance(node, ast.Name)]
-    names += [
-        v.func for v in code.returned(function) if isinstance(v, ast.Call) and isinstance(v.func, ast.Name)
-    ]
-    is_built = any(model_of(code, name) for name in names) or "TextContent" in words
-    return (
-        not annotations.is_plain
-        or is_built
-        or any(isinstance(v, ast.Tuple | ast.Set) for v in code.returned(function))
-    )
+        annotations.schema(annotation)
+    if not annotations.is_plain:
+        return True
+    for node in ast.walk(annotation):
+        match node:
+            case ast.Name("TextContent") | ast.Attribute(attr="TextContent"):
+                return True
+            case ast.Name() if model_of(code, node):
+                return True
+    return False
+
+
+def _is_rich_value(code: PythonCode, value: ast.expr) -> bool:
+    if isinstance(value, ast.Call) and isinstance(value.func, ast.Name):
+        return bool(model_of(code, value.func))
+    return isinstance(value, ast.Tuple | ast.Set)
 
 
 def _with_json_result(code: PythonCode, function: Function) -> str:
     edits = []
     for value in code.returned(function):
-        brackets = 1 + isinstance(value, ast.Tuple | ast.Yield | ast.NamedExpr)
-        start, end = (value.lineno, value.col_offset), (value.end_lineno or 0, value.end_col_offset or 0)
-        edits += [
-            Edit(start, start, (), f" to_jsonable_python{'(' * brackets}"),
-            Edit(end, end, (), ")" * brackets),
-        ]
+        needs_brackets = isinstance(value, ast.Tuple | ast.Yield | ast.NamedExpr)
+        opening, closing = ("((", "))") if needs_brackets else ("(", ")")
+        edits.append(Edit(start_of(value), start_of(value), (), f" to_jsonable_python{opening}"))
+        edits.append(Edit(end_of(value), end_of(value), (), closing))
     code = parsed(edited(code.source.text, edits))
     returns = definitions(code.module, function.name)[-1].returns
     text = replaced(code.source.text, [(returns, "object")] if returns else [])
@@ -103,34 +111,44 @@ def _with_json_result(code: PythonCode, function: Function) -> str:
 
 def _with_plain_defaults(code: PythonCode, name: str) -> str:
     """Called plainly, `limit: int = Field(5, le=9)` would get the `Field` itself."""
-    function, annotations = definitions(code.module, name)[-1], Annotations(code)
-    header, defaults, is_marked = copy.deepcopy(function), [], False
-    for (node, given, _), new in zip(
-        parameters_of(function).values(), parameters_of(header).values(), strict=True
-    ):
-        defaults.append(annotations.default(node.annotation, given))
-        if (call := field_call(code, given)) and node.annotation and without_default(call).keywords:
-            marked = ast.Tuple([node.annotation, without_default(call)])
-            new.node.annotation, is_marked = ast.Subscript(ast.Name("Annotated"), marked), True
-    if defaults == [parameter.default for parameter in parameters_of(function).values()]:
+    function = definitions(code.module, name)[-1]
+    annotations = Annotations(code)
+    parameters = list(parameters_of(function).values())
+    defaults = [annotations.default(each.node.annotation, each.default) for each in parameters]
+    if defaults == [each.default for each in parameters]:
         return code.source.text
-    declared, count = header.args, len(header.args.args)
-    # Only a keyword can be required after a parameter that is not.
-    count = next((n for n in range(1, count) if defaults[n] is None and any(defaults[:n])), count)
-    every = [*declared.args, *declared.kwonlyargs]
-    declared.args, declared.defaults = every[:count], list(filter(None, defaults[:count]))
-    declared.kwonlyargs, declared.kw_defaults = every[count:], defaults[count:]
+    header = copy.deepcopy(function)
+    uses_annotated = False
+    for old, new in zip(parameters, parameters_of(header).values(), strict=True):
+        field = field_call(code, old.default)
+        if field and old.node.annotation and without_default(field).keywords:
+            marked = ast.Tuple([old.node.annotation, without_default(field)])
+            new.node.annotation = ast.Subscript(ast.Name("Annotated"), marked)
+            uses_annotated = True
+    _set_defaults(header.args, defaults)
     text = with_header(code, function, header)
-    return _importing(text, "typing", "Annotated") if is_marked else text
+    return _importing(text, "typing", "Annotated") if uses_annotated else text
+
+
+def _set_defaults(declared: ast.arguments, defaults: list[ast.expr | None]) -> None:
+    """`defaults` has an entry for each parameter, which is None for a required one."""
+    count = len(declared.args)
+    for index in range(1, count):
+        # Only a keyword can be required after a parameter that is not.
+        if defaults[index] is None and any(defaults[:index]):
+            count = index
+            break
+    every = [*declared.args, *declared.kwonlyargs]
+    declared.args = every[:count]
+    declared.defaults = [default for default in defaults[:count] if default]
+    declared.kwonlyargs = every[count:]
+    declared.kw_defaults = defaults[count:]
 
 
 def _with_conversions(code: PythonCode, name: str, converted: list[str]) -> str:
     function = definitions(code.module, name)[-1]
-    lines = []
-    for node, default, _ in map(parameters_of(function).__getitem__, converted):
-        kind = _to_convert_to(node.annotation or ast.Name("object"))
-        is_absent = isinstance(default, ast.Constant) and default.value is None and "None" not in kind
-        lines.append(f"{node.arg} = TypeAdapter({kind}{' | None' * is_absent}).validate_python({node.arg})")
+    parameters = parameters_of(function)
+    lines = [_conversion(parameters[each].node, parameters[each].default) for each in converted]
     first = (body_of(function) or function.body)[0]
     indentation = code.lines[first_line(first) - 1].encode()[: first.col_offset].decode()
     # A body may stand on its header's line.
@@ -138,6 +156,13 @@ def _with_conversions(code: PythonCode, name: str, converted: list[str]) -> str:
     start = (first_line(first), first.col_offset)
     text = edited(code.source.text, [Edit(start, start, (), between.join([*lines, ""]))])
     return _importing(text, "pydantic", "TypeAdapter")
+
+
+def _conversion(parameter: ast.arg, default: ast.expr | None) -> str:
+    kind = _to_convert_to(parameter.annotation or ast.Name("object"))
+    if isinstance(default, ast.Constant) and default.value is None and "None" not in kind:
+        kind += " | None"
+    return f"{parameter.arg} = TypeAdapter({kind}).validate_python({parameter.arg})"
 
 
 def _to_convert_to(annotation: ast.expr) -> str:
@@ -151,18 +176,32 @@ def _to_convert_to(annotation: ast.expr) -> str:
 def _with_models_rebuilt(code: PythonCode) -> str:
     """In Kiln, a model whose fields name anything but built-ins fails until it is rebuilt."""
     rebuilt = {ast.unparse(node.value) for node in code.attributes("model_rebuild")}
-    classes = [(node.name, node) for node in code.module.body if isinstance(node, ast.ClassDef)]
-    classes += [
-        (f"{name}.{n.name}", n) for name, node in classes for n in node.body if isinstance(n, ast.ClassDef)
-    ]
     lines = [
         f"{name}.model_rebuild()\n"
-        for name, node in classes
-        if name not in rebuilt and not node.decorator_list and (model := model_of(code, node))
-        if any(names_own(code, field.annotation) for field in model.fields.values())
+        for name, node in _classes_of(code)
+        if name not in rebuilt and _needs_rebuilding(code, node)
     ]
+    if not lines:
+        return code.source.text
     comment = "\n\n# Kiln postpones annotations, so pydantic has yet to look up the names in these.\n"
-    return code.source.text + comment * bool(lines) + "".join(lines)
+    return code.source.text + comment + "".join(lines)
+
+
+def _classes_of(code: PythonCode) -> list[tuple[str, ast.ClassDef]]:
+    """Those at the top level and then those directly in them, each with its dotted name."""
+    outer = [node for node in code.module.body if isinstance(node, ast.ClassDef)]
+    found = [(node.name, node) for node in outer]
+    for holder in outer:
+        found += [
+            (f"{holder.name}.{node.name}", node) for node in holder.body if isinstance(node, ast.ClassDef)
+        ]
+    return found
+
+
+def _needs_rebuilding(code: PythonCode, node: ast.ClassDef) -> bool:
+    if node.decorator_list or not (model := model_of(code, node)):
+        return False
+    return any(names_own(code, field.annotation) for field in model.fields.values())
 
 
 def _importing(text: str, module: str, name: str) -> str:

@@ -5,7 +5,9 @@ import copy
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,27 +35,45 @@ def bundled(path: str, text: str, function: str) -> Bundle:
     """`text` is that of the file at `path`."""
     main = Module(path, parsed(text))
     main.want({function})
-    modules, pending = {os.path.realpath(path): main}, [main]
-    for module in pending:
-        for statement in (s for s in module.kept if isinstance(s, ast.ImportFrom)):
-            file = file_of(module.path, module_named_by(statement))
-            if file is None or statement.names[0].name == "*":
-                continue
-            if (real := os.path.realpath(file)) not in modules:
-                if len(modules) == MOST_MODULES:
-                    message = f"{path}: `{function}` needs more than {MOST_MODULES} of the files around it"
-                    raise KilnfmtError(message, "install them as a package, and import that in the tool")
-                modules[real] = Module(file, read_module(file))
-            other = module.imports[statement] = modules[real]
-            pending += [other] * other.want({alias.name for alias in module.aliases(statement)})
-    ordered = list(postorder([main], lambda module: module.imports.values()))
-    for module in ordered:
-        _require_whole(module)
+    _follow_imports(main, function)
+    modules = list(postorder([main], lambda module: module.imports.values()))
+    copied = modules[:-1]
+    for module in modules:
+        _require_imports_copied(module)
+        _require_names_available(module)
         if module is not main:
             _require_not_ignored(module)
-    notes = [note for module in ordered for note in _set_elsewhere(module)]
-    notes += [f"copied in from {m.path}: {', '.join(sorted(m.wanted))}" for m in ordered if m is not main]
-    return Bundle(joined(ordered), list(_left_out(main)), notes)
+    notes = [note for module in modules for note in _set_elsewhere(module)]
+    notes += [f"copied in from {module.path}: {', '.join(sorted(module.wanted))}" for module in copied]
+    return Bundle(_joined(modules), list(_left_out(main)), notes)
+
+
+def _follow_imports(main: Module, function: str) -> None:
+    """Fill in the `imports` of `main`, and of each of the user's files that it leads to."""
+    modules = {os.path.realpath(main.path): main}
+    pending = deque([main])
+    while pending:
+        module = pending.popleft()
+        for statement, file in _own_imports(module):
+            real = os.path.realpath(file)
+            if real not in modules:
+                if len(modules) == MOST_MODULES:
+                    problem = f"`{function}` needs more than {MOST_MODULES} of the files around it"
+                    hint = "install them as a package, and import that in the tool"
+                    raise KilnfmtError(f"{main.path}: {problem}", hint)
+                modules[real] = Module(file, read_module(file))
+            other = module.imports[statement] = modules[real]
+            if other.want({alias.name for alias in module.aliases(statement)}):
+                pending.append(other)
+
+
+def _own_imports(module: Module) -> Iterator[tuple[ast.ImportFrom, str]]:
+    """Each needed import from one of the user's files, with that file."""
+    for statement in module.kept:
+        if not isinstance(statement, ast.ImportFrom) or statement.names[0].name == "*":
+            continue
+        if file := file_of(module.path, module_named_by(statement)):
+            yield statement, file
 
 
 def _require_not_ignored(module: Module) -> None:
@@ -65,100 +85,137 @@ def _require_not_ignored(module: Module) -> None:
         raise KilnfmtError(message, "read that from the environment, or take it as a parameter")
 
 
-def _require_whole(module: Module) -> None:
-    """Refuse what cannot be kept, by its name."""
-    code, path, kept = module.code, module.path, set(module.kept)
-    bound = {name for statement in kept for name in names_bound(code, statement)}
+def _refusal(module: Module, needed: str, why: str, hint: str) -> KilnfmtError:
+    return KilnfmtError(f"{module.path}: the function needs `{needed}`, {why}", hint)
 
-    def refuse(needed: str, why: str, hint: str) -> KilnfmtError:
-        return KilnfmtError(f"{path}: the function needs `{needed}`, {why}", hint)
 
-    for node, name in needed_imports(code):
-        top = _top(code, node)
-        is_copied = node in module.imports
-        is_read = node is not top or not isinstance(node, ast.Import) or name.partition(".")[0] in module.read
-        if top in kept and is_read and not is_copied and (name.startswith(".") or file_of(path, name)):
+def _require_imports_copied(module: Module) -> None:
+    kept = set(module.kept)
+    for node, name in needed_imports(module.code):
+        top = _top_statement(module.code, node)
+        if top not in kept or node in module.imports:
+            continue
+        if node is top and isinstance(node, ast.Import) and name.partition(".")[0] not in module.read:
+            continue  # Of `import a, b`, only the other is kept.
+        if name.startswith(".") or file_of(module.path, name):
             hint = "import its names with `from MODULE import NAME` at the top level, and they are copied in"
-            raise refuse(name, "a module of yours that Kiln cannot import", hint)
+            raise _refusal(module, name, "a module of yours that Kiln cannot import", hint)
+
+
+def _require_names_available(module: Module) -> None:
+    code = module.code
+    kept = set(module.kept)
+    bound = {name for statement in kept for name in names_bound(code, statement)}
     for name in sorted(module.read):
-        uses, setters = code.uses(name), _setters(code, name)
         if name == "__file__":
-            raise refuse(
-                name, "which a tool does not have", "take the path from the environment, or as a parameter"
+            hint = "take the path from the environment, or as a parameter"
+            raise _refusal(module, name, "which a tool does not have", hint)
+        is_set = name in bound or not kept.isdisjoint(_setters(code, name))
+        if not is_set and (code.top_level(name) or name in module.wanted):
+            raise _refusal(
+                module, name, "which its top level does not set", "set it there, or in the function"
             )
-        if name not in bound and kept.isdisjoint(setters) and (code.top_level(name) or name in module.wanted):
-            raise refuse(name, "which its top level does not set", "set it there, or in the function")
-        if name in module.lost and any(
-            isinstance(code.parent(use), ast.Attribute)
-            for use in uses
-            if _top(code, use) in kept and code.owner(use) is code.module
-        ):
-            raise refuse(name, "as its framework wraps it", "call it as a plain function")
+        if name in module.lost_decorators and _has_attribute_read(code, name, kept):
+            raise _refusal(module, name, "as its framework wraps it", "call it as a plain function")
         if name in module.servers:
-            raise refuse(name, "the server that it was written for", "take that use out of the function")
+            hint = "take that use out of the function"
+            raise _refusal(module, name, "the server that it was written for", hint)
 
 
-def _top(code: PythonCode, node: ast.AST) -> ast.AST:
-    return next((child for above, child in code.ancestors(node) if above is code.module), node)
+def _has_attribute_read(code: PythonCode, name: str, kept: set[ast.stmt]) -> bool:
+    """As in `search.invoke(...)`, which only a framework's wrapper offers."""
+    uses = (use for use in code.uses(name) if isinstance(code.parent(use), ast.Attribute))
+    return any(_top_statement(code, use) in kept and code.owner(use) is code.module for use in uses)
+
+
+def _top_statement(code: PythonCode, node: ast.AST) -> ast.AST:
+    for above, child in code.ancestors(node):
+        if above is code.module:
+            return child
+    return node
 
 
 def _setters(code: PythonCode, name: str) -> list[ast.AST]:
-    return [_top(code, binding) for binding in code.top_level(name)]
+    return [_top_statement(code, binding) for binding in code.top_level(name)]
 
 
 def _set_elsewhere(module: Module) -> Iterator[str]:
     for name in sorted(module.read):
-        for setter in [s for s in _setters(module.code, name) if s not in module.kept][:1]:
-            where = (
-                f"`{setter.name}`"
-                if isinstance(setter, Function | ast.ClassDef)
-                else "the script's main block"
-            )
-            yield f"`{name}` is also set by {where}, which is left out; each call starts afresh"
+        gone = [setter for setter in _setters(module.code, name) if setter not in module.kept]
+        if not gone:
+            continue
+        where = (
+            f"`{gone[0].name}`" if isinstance(gone[0], Function | ast.ClassDef) else "the script's main block"
+        )
+        yield f"`{name}` is also set by {where}, which is left out; each call starts afresh"
 
 
 def _left_out(module: Module) -> Iterator[str]:
-    code, kept = module.code, set(module.kept)
-    yield from (mark for name, marks in module.lost.items() if name in module.read for mark in marks)
-    gone = [s for s in code.module.body[ast.get_docstring(code.module) is not None :] if s not in kept]
-    imports = [s for s in gone if isinstance(s, ast.Import | ast.ImportFrom)]
-    for statement in imports:
-        name = getattr(statement, "module", None) or statement.names[0].name
-        yield from [f"the import of {name}"] * (name.partition(".")[0] not in sys.stdlib_module_names)
-    others = (statement for statement in gone if statement not in imports)
-    for other in sorted(others, key=lambda each: isinstance(each, Function | ast.ClassDef)):
-        line = getattr(other, "name", None) or ast.unparse(other).partition("\n")[0]
-        yield f"`{line if len(line) <= 40 else line[:37] + '...'}`"
+    """A phrase for each decorator and statement that is not kept, the most telling first."""
+    for name, decorators in module.lost_decorators.items():
+        if name in module.read:
+            yield from decorators
+    others = []
+    for statement in _statements_left_out(module):
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            name = getattr(statement, "module", None) or statement.names[0].name
+            if name.partition(".")[0] not in sys.stdlib_module_names:
+                yield f"the import of {name}"
+        else:
+            others.append(statement)
+    others.sort(key=lambda statement: isinstance(statement, Function | ast.ClassDef))
+    yield from map(_in_brief, others)
 
 
-_FUTURE = "from __future__ import annotations\n"
+def _statements_left_out(module: Module) -> list[ast.stmt]:
+    statements = module.code.module.body
+    if ast.get_docstring(module.code.module) is not None:
+        statements = statements[1:]
+    kept = set(module.kept)
+    return [statement for statement in statements if statement not in kept]
 
 
-def joined(modules: list[Module]) -> str:
-    """The last keeps its names. In the others, a name that means something else already gets a new one."""
-    texts, taken, names = [], dict[str, str | None](), dict[Module, dict[str, str]]()
-    every = [module.code.source.text for module in modules]
-    for module in reversed(modules):
-        names[module] = {}
-        for name in sorted(name for name in module.read if module.code.top_level(name)):
-            meaning = _meaning(module, name)
-            if taken.setdefault(name, meaning) != meaning:
-                names[module][name] = unused_name(f"{name}_{Path(module.path).stem}", *every)
-                every.append(names[module][name])
+def _in_brief(statement: ast.stmt) -> str:
+    line = getattr(statement, "name", None) or ast.unparse(statement).partition("\n")[0]
+    return f"`{line}`" if len(line) <= 40 else f"`{line[:37]}...`"
+
+
+def _joined(modules: list[Module]) -> str:
+    """What is needed of the modules, as one. The main one comes last."""
+    new_names = _new_names(modules)
+    texts = []
     for module in modules:
         text = _kept_text(module)
-        for old, new in names[module].items():
+        for old, new in new_names[module].items():
             text = renamed(parsed(text), old, new)
-        texts.append(_linked(parsed(text), module, names))
-    is_postponed = any(module.code.has_postponed_annotations for module in modules)
-    return _header(modules[-1].code) + _FUTURE * is_postponed + _imports_first(texts)
+        texts.append(_linked(parsed(text), module, new_names))
+    header = _header(modules[-1].code)
+    if any(module.code.has_postponed_annotations for module in modules):
+        header += "from __future__ import annotations\n"
+    return header + _imports_first(texts)
+
+
+def _new_names(modules: list[Module]) -> dict[Module, dict[str, str]]:
+    """The last keeps its names. In the others, a name that means something else already gets a new one."""
+    new_names: dict[Module, dict[str, str]] = {module: {} for module in modules}
+    meanings: dict[str, str] = {}
+    in_use = [module.code.source.text for module in modules]
+    for module in reversed(modules):
+        for name in sorted(filter(module.code.top_level, module.read)):
+            meaning = _meaning(module, name)
+            if meanings.setdefault(name, meaning) != meaning:
+                new_name = unused_name(f"{name}_{Path(module.path).stem}", *in_use)
+                new_names[module][name] = new_name
+                in_use.append(new_name)
+    return new_names
 
 
 def _meaning(module: Module, name: str) -> str:
     """The same text for two names that stand for one thing."""
     for statement, other in module.imports.items():
-        for alias in (alias for alias in statement.names if bound_name(alias) == name):
-            return _meaning(other, alias.name)
+        for alias in statement.names:
+            if bound_name(alias) == name:
+                return _meaning(other, alias.name)
     bindings = module.code.top_level(name)
     if len(bindings) == 1 and isinstance(bindings[0], ast.alias):
         return module.code.dotted(ast.Name(name)) or name
@@ -167,51 +224,54 @@ def _meaning(module: Module, name: str) -> str:
 
 def _kept_text(module: Module) -> str:
     """Each statement with the comments above it, and each import with only the names that are needed."""
-    code, parts, end = module.code, [], 0
+    code = module.code
     kept = set(module.kept)
-    for number, statement in enumerate(code.module.body):
-        start, after = first_line(statement), code.module.body[number + 1 : number + 2]
+    parts: list[str] = []
+    end = 0  # The last line of the statement before.
+    for statement, following in zip_longest(code.module.body, code.module.body[1:]):
+        start = first_line(statement)
         if statement in kept:
-            gap = code.lines[end : start - 1] if number else []
-            shares_line = start == end or any(other.lineno == statement.end_lineno for other in after)
-            text = (
-                ast.unparse(statement)
-                if shares_line
-                else "\n".join(code.lines[start - 1 : statement.end_lineno])
-            )
-            if (
-                isinstance(statement, ast.Import | ast.ImportFrom)
-                and module.aliases(statement) != statement.names
-            ):
-                text = _importing_only(statement, module.aliases(statement))
-            parts += [*gap, text]
+            if end:
+                parts += code.lines[end : start - 1]
+            shares_line = start == end or (following is not None and following.lineno == statement.end_lineno)
+            parts.append(_text_of(module, statement, shares_line))
         end = statement.end_lineno or start
     return "\n".join(parts).lstrip("\n") + "\n"
 
 
-def _linked(code: PythonCode, module: Module, names: dict[Module, dict[str, str]]) -> str:
+def _text_of(module: Module, statement: ast.stmt, shares_line: bool) -> str:
+    if isinstance(statement, ast.Import | ast.ImportFrom) and module.aliases(statement) != statement.names:
+        return _importing_only(statement, module.aliases(statement))
+    if shares_line:
+        return ast.unparse(statement)
+    return "\n".join(module.code.lines[first_line(statement) - 1 : statement.end_lineno])
+
+
+def _linked(code: PythonCode, module: Module, new_names: dict[Module, dict[str, str]]) -> str:
     """An import of what is now in the same file becomes nothing, or an assignment if it gave another name."""
-    sources = {(statement.level, statement.module): other for statement, other in module.imports.items()}
+    sources = {module_named_by(statement): other for statement, other in module.imports.items()}
     edits = []
-    for statement in (s for s in code.module.body if isinstance(s, ast.ImportFrom)):
-        if other := sources.get((statement.level, statement.module)):
-            pairs = (
-                (bound_name(alias), names[other].get(alias.name, alias.name)) for alias in statement.names
-            )
-            edits.append(
-                (statement, "\n".join(f"{here} = {there}" for here, there in pairs if here != there))
-            )
+    for statement in code.module.body:
+        if isinstance(statement, ast.ImportFrom) and (other := sources.get(module_named_by(statement))):
+            assignments = []
+            for alias in statement.names:
+                defined_as = new_names[other].get(alias.name, alias.name)
+                if bound_name(alias) != defined_as:
+                    assignments.append(f"{bound_name(alias)} = {defined_as}")
+            edits.append((statement, "\n".join(assignments)))
     return replaced(code.source.text, edits)
 
 
 def _imports_first(texts: list[str]) -> str:
     if len(texts) == 1:
         return texts[0]
-    code, lines = parsed("\n\n".join(texts)), dict[str, None]()
-    imports = [s for s in code.module.body if isinstance(s, ast.Import | ast.ImportFrom)]
-    for statement in imports:
-        lines |= dict.fromkeys(_importing_only(statement, [alias]) for alias in statement.names)
-    return "\n".join([*lines, "", replaced(code.source.text, ((statement, "") for statement in imports))])
+    code = parsed("\n\n".join(texts))
+    imports = [
+        statement for statement in code.module.body if isinstance(statement, ast.Import | ast.ImportFrom)
+    ]
+    lines = [_importing_only(statement, [alias]) for statement in imports for alias in statement.names]
+    rest = replaced(code.source.text, [(statement, "") for statement in imports])
+    return "\n".join([*dict.fromkeys(lines), "", rest])
 
 
 def _header(code: PythonCode) -> str:

@@ -29,6 +29,7 @@ _SUPPLIED = re.compile(
     r"\w*Context(?:Wrapper)?|RunnableConfig|ToolRuntime|\w*CallbackManager\w*|Injected[A-Z]\w*"
 )
 _REPORTS = ("debug", "info", "warning", "warn", "error", "log", "report_progress")
+_MOST_ASSIGNMENTS = 10
 
 
 class Declared(NamedTuple):
@@ -41,7 +42,7 @@ class Declared(NamedTuple):
 
 def framework_of(code: PythonCode, node: ast.expr) -> str | None:
     """The framework that an expression comes from, also through an object such as `mcp = FastMCP()`."""
-    for _ in range(10):
+    for _ in range(_MOST_ASSIGNMENTS):
         while isinstance(node, ast.Call | ast.Attribute | ast.Subscript):
             node = node.func if isinstance(node, ast.Call) else node.value
         if not isinstance(node, ast.Name) or not code.visible_bindings(node):
@@ -53,7 +54,7 @@ def framework_of(code: PythonCode, node: ast.expr) -> str | None:
     return None
 
 
-def is_frameworks(code: PythonCode, decorator: ast.expr) -> bool:
+def is_framework_decorator(code: PythonCode, decorator: ast.expr) -> bool:
     named = getattr(decorator, "func", decorator)
     last = getattr(named, "attr", None) or getattr(named, "id", "")
     return bool(framework_of(code, decorator) or _REGISTERS.fullmatch(last))
@@ -61,27 +62,28 @@ def is_frameworks(code: PythonCode, decorator: ast.expr) -> bool:
 
 def servers_in(code: PythonCode) -> set[str]:
     """The variables that hold a framework's server."""
-    return {
-        target.id
-        for statement in code.module.body
-        if isinstance(call := getattr(statement, "value", None), ast.Call) and framework_of(code, call)
-        if ast.unparse(call.func).rpartition(".")[2] in _SERVERS
-        for target in getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-        if isinstance(target, ast.Name)
-    }
+    names = set()
+    for statement in code.module.body:
+        match statement:
+            case ast.Assign(targets, ast.Call() as call) if _makes_server(code, call):
+                names |= {target.id for target in targets if isinstance(target, ast.Name)}
+            case ast.AnnAssign(ast.Name(name), value=ast.Call() as call) if _makes_server(code, call):
+                names.add(name)
+    return names
+
+
+def _makes_server(code: PythonCode, call: ast.Call) -> bool:
+    return bool(framework_of(code, call)) and ast.unparse(call.func).rpartition(".")[2] in _SERVERS
 
 
 def declared_for(code: PythonCode, function: Function) -> Declared:
-    given: dict[str | None, ast.AST | None] = {}
-    holder, names = code.scope(function), names_in(code.module.body)
-    if isinstance(holder, ast.ClassDef) and any(framework_of(code, base) for base in holder.bases):
-        given.update(names_in(holder.body).items() if function.name in ("_run", "forward") else ())
-    for call in (d for d in function.decorator_list if isinstance(d, ast.Call) and is_frameworks(code, d)):
-        given |= {
-            keyword.arg and keyword.arg.removesuffix("_override"): keyword.value for keyword in call.keywords
-        }
-        given |= {"name": call.args[0]} if call.args else {}
-    name, properties = constant_text(given.get("name"), names), dict[str, Schema]()
+    given = _settings_of(code, function)
+    names = names_in(code.module.body)
+    name = constant_text(given.get("name"), names)
+    # A route, such as "/weather", is no name.
+    if not re.fullmatch(r"[\w -]+", name or "", re.ASCII):
+        name = None
+    properties: dict[str, Schema] = {}
     if isinstance(model := given.get("args_schema"), ast.expr):
         with suppress(NoSchema, RecursionError):
             properties = Annotations(code, converts=True).schema(model).get("properties", {})
@@ -91,67 +93,108 @@ def declared_for(code: PythonCode, function: Function) -> Declared:
             typed = {"type": told["type"]} if told["type"] in PYTHON_TYPES else {}
             properties[key] = typed | {"description": str(told["description"])}
     description = constant_text(given.get("description"), names)
-    # A route, such as "/weather", is no name.
-    is_name = name and re.fullmatch(r"[\w -]+", name, re.ASCII)
-    return Declared(name if is_name else None, description and description.strip(), properties)
+    return Declared(name, description and description.strip(), properties)
+
+
+def _settings_of(code: PythonCode, function: Function) -> dict[str, ast.AST | None]:
+    """What a framework is told of a tool, by the attributes of its class and its decorators' arguments."""
+    given: dict[str, ast.AST | None] = {}
+    holder = code.scope(function)
+    if isinstance(holder, ast.ClassDef) and function.name in ("_run", "forward"):
+        is_frameworks_class = any(framework_of(code, base) for base in holder.bases)
+        if is_frameworks_class:
+            given.update(names_in(holder.body))
+    for decorator in function.decorator_list:
+        if isinstance(decorator, ast.Call) and is_framework_decorator(code, decorator):
+            given.update(_arguments_of(decorator))
+    return given
+
+
+def _arguments_of(decorator: ast.Call) -> dict[str, ast.expr]:
+    given = {each.arg.removesuffix("_override"): each.value for each in decorator.keywords if each.arg}
+    if decorator.args:
+        given["name"] = decorator.args[0]
+    return given
 
 
 def undecorated(code: PythonCode) -> tuple[str, dict[str, list[str]]]:
     """The code without frameworks' decorators and errors, and the decorators that each function has lost."""
-    edits, lost = [], dict[str, list[str]]()
+    edits = []
+    lost: dict[str, list[str]] = {}
     functions: list[Function] = [*code.nodes(ast.FunctionDef), *code.nodes(ast.AsyncFunctionDef)]
     for function in functions:
-        marks = function.decorator_list
+        decorators = function.decorator_list
         # Between the `@` and its expression there may be a bracket, and so may a line end.
-        starts = [_start_of(code, mark) for mark in marks] + [function.lineno]
-        for mark, start, end in zip(marks, starts, starts[1:], strict=False):
-            if is_frameworks(code, mark):
+        starts = [_line_of_at_sign(code, decorator) for decorator in decorators] + [function.lineno]
+        for decorator, start, end in zip(decorators, starts, starts[1:], strict=False):
+            if is_framework_decorator(code, decorator):
                 edits.append(Edit((start, 0), (end - 1, len(code.lines[end - 2].encode())), (), ""))
-                lost.setdefault(function.name, []).append(f"`@{ast.unparse(getattr(mark, 'func', mark))}`")
-    code = parsed(edited("\n".join(code.lines), edits))
-    raised = (node.exc.func for node in code.nodes(ast.Raise) if isinstance(node.exc, ast.Call))
-    caught = (part for node in code.nodes(ast.ExceptHandler) if node.type for part in ast.walk(node.type))
-    errors = [
-        node
-        for node in (*raised, *caught)
-        if isinstance(node, ast.Name | ast.Attribute)
-        and (code.dotted(node) or "").rpartition(".")[2] in _ERRORS
-        and framework_of(code, node)
-    ]
-    return replaced(code.source.text, ((node, "RuntimeError") for node in errors)), lost
+                shown = ast.unparse(getattr(decorator, "func", decorator))
+                lost.setdefault(function.name, []).append(f"`@{shown}`")
+    return _with_plain_errors(parsed(edited("\n".join(code.lines), edits))), lost
+
+
+def _line_of_at_sign(code: PythonCode, decorator: ast.expr) -> int:
+    return next(n for n in range(decorator.lineno, 0, -1) if code.lines[n - 1].lstrip().startswith("@"))
+
+
+def _with_plain_errors(code: PythonCode) -> str:
+    """The code with `RuntimeError` wherever it raises or catches a framework's error."""
+    named: list[ast.AST] = [node.exc.func for node in code.nodes(ast.Raise) if isinstance(node.exc, ast.Call)]
+    for handler in code.nodes(ast.ExceptHandler):
+        if handler.type:
+            named += ast.walk(handler.type)
+    edits = [(node, "RuntimeError") for node in named if _is_framework_error(code, node)]
+    return replaced(code.source.text, edits)
+
+
+def _is_framework_error(code: PythonCode, node: ast.AST) -> bool:
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return False
+    return (code.dotted(node) or "").rpartition(".")[2] in _ERRORS and bool(framework_of(code, node))
 
 
 def without_context(code: PythonCode, name: str, place: str) -> tuple[str, list[str]]:
     """The code without the parameters that a framework supplies, if they serve only to report progress."""
     function = definitions(code.module, name)[-1]
     supplied = [p.node for p in parameters_of(function).values() if _is_supplied(code, p.node)]
-    reports: dict[ast.stmt, None] = {}
-    for parameter in supplied:
-        for use in (use for use in code.uses(parameter.arg) if parameter in code.visible_bindings(use)):
-            statements = [above for above, _ in code.ancestors(use) if isinstance(above, ast.stmt)]
-            if not (found := [each for each in statements if _only_reports(each, parameter.arg)]):
-                shown = ast.unparse(above if isinstance(above := code.parent(use), ast.Attribute) else use)
-                message = f"{place}: it needs `{shown}`, which its framework supplies and Kiln does not"
-                raise KilnfmtError(
-                    message, "take the value as an ordinary parameter, or from the environment"
-                )
-            reports[found[-1]] = None
     if not supplied:
         return code.source.text, []
+    reports: dict[ast.stmt, None] = {}
+    for parameter in supplied:
+        for use in code.uses(parameter.arg):
+            if parameter in code.visible_bindings(use):
+                reports[_report_around(code, use, place)] = None
     code = parsed(without(code.source.text, reports, code))
-    function, gone = definitions(code.module, name)[-1], {parameter.arg for parameter in supplied}
-    header = copy.deepcopy(function)
-    declared, kept = header.args, [p for p in parameters_of(header).values() if p.node.arg not in gone]
-    declared.args = [p.node for p in kept if p.node in declared.args]
-    declared.defaults = [p.default for p in kept if p.default and p.node not in declared.kwonlyargs]
-    declared.kw_defaults = [p.default for p in kept if p.node in declared.kwonlyargs]
-    declared.kwonlyargs = [p.node for p in kept if p.node in declared.kwonlyargs]
-    with_reports = " with its reports of progress" * bool(reports)
+    function = definitions(code.module, name)[-1]
+    header = _without_parameters(function, {parameter.arg for parameter in supplied})
+    with_reports = " with its reports of progress" if reports else ""
     return with_header(code, function, header), [f"the parameter `{p.arg}`{with_reports}" for p in supplied]
 
 
-def _start_of(code: PythonCode, decorator: ast.expr) -> int:
-    return next(n for n in range(decorator.lineno, 0, -1) if code.lines[n - 1].lstrip().startswith("@"))
+def _report_around(code: PythonCode, use: ast.Name, place: str) -> ast.stmt:
+    """The outermost statement around a use of the context that only reports progress. Raises if none does."""
+    statements = [above for above, _ in code.ancestors(use) if isinstance(above, ast.stmt)]
+    for statement in reversed(statements):
+        if _only_reports(statement, use.id):
+            return statement
+    above = code.parent(use)
+    shown = ast.unparse(above if isinstance(above, ast.Attribute) else use)
+    message = f"{place}: it needs `{shown}`, which its framework supplies and Kiln does not"
+    raise KilnfmtError(message, "take the value as an ordinary parameter, or from the environment")
+
+
+def _without_parameters(function: Function, names: set[str]) -> Function:
+    header = copy.deepcopy(function)
+    kept = [parameter for name, parameter in parameters_of(header).items() if name not in names]
+    declared = header.args
+    by_keyword = [parameter for parameter in kept if parameter.node in declared.kwonlyargs]
+    by_position = [parameter for parameter in kept if parameter.node not in declared.kwonlyargs]
+    declared.args = [parameter.node for parameter in by_position if parameter.node in declared.args]
+    declared.defaults = [parameter.default for parameter in by_position if parameter.default]
+    declared.kwonlyargs = [parameter.node for parameter in by_keyword]
+    declared.kw_defaults = [parameter.default for parameter in by_keyword]
+    return header
 
 
 def _is_supplied(code: PythonCode, parameter: ast.arg) -> bool:

@@ -1,9 +1,8 @@
-"""One of the user's files, and the part of it that a function needs."""
+"""One of the user's files: the part of it that a function needs, and its imports of the others."""
 
 import ast
 import os
 import sys
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,26 +21,34 @@ from kilnfmt.languages.python.scopes import bound_name, names_in
 from kilnfmt.trees.base import Unreadable
 from kilnfmt.trees.folder import FolderTree
 
+_FOLDERS_ABOVE = 4
+
 
 class Module:
     def __init__(self, path: str, code: PythonCode) -> None:
-        text, self.lost = undecorated(code)
-        self.path, self.code = path, parsed(with_plain_imports(parsed(text), path, cache(_exports)))
+        text, self.lost_decorators = undecorated(code)
+        self.path = path
+        self.code = parsed(_ImportRewriter(parsed(text), path).rewritten())
         self.servers = servers_in(self.code)
         self.wanted: set[str] = set()
         self.kept: list[ast.stmt] = []
+        """The top-level statements that the wanted names need."""
         self.read: set[str] = set()
+        """The names that those read."""
         self.imports: dict[ast.ImportFrom, Module] = {}
+        """Those of them that import from another of the user's files."""
         self._slicer = Slicer(self.code, {"__file__", *self.servers})
 
     def want(self, names: set[str]) -> bool:
         """Returns whether any of them is new."""
-        if is_new := not names <= self.wanted:
-            self.wanted |= names
-            self.kept, self.read = self._slicer.needed_by(self.wanted)
-        return is_new
+        if names <= self.wanted:
+            return False
+        self.wanted |= names
+        self.kept, self.read = self._slicer.needed_by(self.wanted)
+        return True
 
     def aliases(self, statement: ast.Import | ast.ImportFrom) -> list[ast.alias]:
+        """Those of an import's names that are needed."""
         return [alias for alias in statement.names if alias.name == "*" or bound_name(alias) in self.read]
 
 
@@ -57,14 +64,11 @@ def read_module(path: str) -> PythonCode:
 
 
 def _exports(path: str) -> set[str]:
-    """A file that cannot be read has none. That is reported only if the function needs it."""
+    """The names that a file sets. One that cannot be read has none, and is reported only if it is needed."""
     try:
         return names_in(read_module(path).module.body).keys() - {"*"}
     except KilnfmtError:
         return set()
-
-
-_FOLDERS_ABOVE = 4
 
 
 def module_named_by(statement: ast.ImportFrom) -> str:
@@ -99,72 +103,120 @@ class _OtherFiles(NamedTuple):
         return os.path.isdir(path)
 
 
-def with_plain_imports(code: PythonCode, path: str, exports: Callable[[str], set[str]]) -> str:
-    """Each such import as `from MODULE import NAME` at the top level, where that means the same.
+class _Replacement(NamedTuple):
+    """What takes the place of one imported name."""
 
-    `exports` gives the names that a star import takes from a file.
+    imports: list[str]
+    edits: list[tuple[ast.AST, str]]
+    """To its uses."""
+
+
+class _ImportRewriter:
+    """Writes each import of the user's own files as `from MODULE import NAME` at the top level.
+
+    Only that form can be followed. An import is left alone where the new form would mean something else.
     """
-    edits: list[tuple[ast.AST, str]] = []
-    moved: list[str] = []
-    statements: list[ast.Import | ast.ImportFrom] = [*code.nodes(ast.Import), *code.nodes(ast.ImportFrom)]
-    for statement in statements:
-        changes = [_plainly(code, path, statement, alias, exports) for alias in statement.names]
-        if None in changes:
-            continue
-        lines = [line for change in changes if change for line in change[0]]
-        edits += [edit for change in changes if change for edit in change[1]]
-        is_top = statement in code.module.body
-        edits.append(
-            (
-                statement,
-                ("; " if ";" in code.lines[statement.lineno - 1] else "\n").join(lines)
-                if is_top and lines
-                else "pass",
-            )
-        )
-        moved += [] if is_top else lines
-    text = replaced(code.source.text, edits)
-    return "\n".join([text, *dict.fromkeys(moved), ""]) if moved else text
 
+    def __init__(self, code: PythonCode, path: str) -> None:
+        self._code = code
+        self._path = path
+        self._exports = cache(_exports)
 
-def _plainly(
-    code: PythonCode,
-    path: str,
-    statement: ast.Import | ast.ImportFrom,
-    alias: ast.alias,
-    exports: Callable[[str], set[str]],
-) -> tuple[list[str], list[tuple[ast.AST, str]]] | None:
-    """The imports that take the place of one name's, and the edits to its uses."""
-    name = bound_name(alias) or ""
-    source = module_named_by(statement) if isinstance(statement, ast.ImportFrom) else ""
-    whole = f"{source}{'.' * bool(source.strip('.'))}{alias.name}"
-    file = file_of(path, source) if source else None
-    if file and name == "*":
-        unbound = (each for each in sorted(exports(file)) if code.uses(each) and not code.top_level(each))
-        lines = [f"from {source} import {each}" for each in unbound]
-        return (lines, []) if lines else None
-    rivals = {code.imported(b).lstrip(".") if isinstance(b, ast.alias) else None for b in code.bindings(name)}
-    if file and (alias.name in exports(file) or not file_of(path, whole)):
-        is_free = statement in code.module.body or len(rivals) == 1
-        return ([f"from {source} import {ast.unparse(alias)}"], []) if is_free else None
-    if name == "*" or not file_of(path, whole) or len(rivals) > 1:
+    def rewritten(self) -> str:
+        code = self._code
+        edits: list[tuple[ast.AST, str]] = []
+        moved: list[str] = []
+        statements: list[ast.Import | ast.ImportFrom] = [*code.nodes(ast.Import), *code.nodes(ast.ImportFrom)]
+        for statement in statements:
+            replacement = self._of_statement(statement)
+            if replacement is None:
+                continue
+            edits += replacement.edits
+            if statement in code.module.body:
+                separator = "; " if ";" in code.lines[statement.lineno - 1] else "\n"
+                edits.append((statement, separator.join(replacement.imports) or "pass"))
+            else:
+                edits.append((statement, "pass"))
+                moved += replacement.imports
+        text = replaced(code.source.text, edits)
+        return "\n".join([text, *dict.fromkeys(moved), ""]) if moved else text
+
+    def _of_statement(self, statement: ast.Import | ast.ImportFrom) -> _Replacement | None:
+        imports = []
+        edits = []
+        for alias in statement.names:
+            replacement = self._of_name(statement, alias)
+            if replacement is None:
+                return None
+            imports += replacement.imports
+            edits += replacement.edits
+        return _Replacement(imports, edits)
+
+    def _of_name(self, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> _Replacement | None:
+        if isinstance(statement, ast.Import):
+            depth = 1 if alias.asname else alias.name.count(".") + 1
+            return self._of_module(alias.name, alias, depth)
+        source = module_named_by(statement)
+        file = file_of(self._path, source)
+        if alias.name == "*":
+            return self._of_star(source, file) if file else None
+        submodule = source + alias.name if source.endswith(".") else f"{source}.{alias.name}"
+        is_member = file and (alias.name in self._exports(file) or not file_of(self._path, submodule))
+        if not is_member:
+            return self._of_module(submodule, alias, 1)
+        if statement in self._code.module.body or self._has_one_meaning(alias):
+            return _Replacement([f"from {source} import {ast.unparse(alias)}"], [])
         return None
-    depth = 1 if source or alias.asname else alias.name.count(".") + 1
-    uses = [
-        (use, _attribute(code, use, depth)) for use in code.uses(name) if alias in code.visible_bindings(use)
-    ]
-    if not all(attribute and isinstance(attribute.ctx, ast.Load) for _, attribute in uses):
-        return None
-    lines, edits = [], list[tuple[ast.AST, str]]()
-    for member, nodes in grouped((node.attr, node) for _, node in uses if node).items():
-        local = (
-            unused_name(f"{name}_{member}", code.source.text)
-            if code.bindings(member) or code.uses(member)
-            else member
-        )
-        lines.append(f"from {whole} import {member}" + f" as {local}" * (local != member))
-        edits += [(node, local) for node in nodes]
-    return lines, edits
+
+    def _of_star(self, source: str, file: str) -> _Replacement | None:
+        code = self._code
+        needed = [
+            name for name in sorted(self._exports(file)) if code.uses(name) and not code.top_level(name)
+        ]
+        if not needed:
+            return None
+        return _Replacement([f"from {source} import {name}" for name in needed], [])
+
+    def _of_module(self, module: str, alias: ast.alias, depth: int) -> _Replacement | None:
+        """Each `module.member` becomes a name of its own. `depth` is as for `_attribute`."""
+        code = self._code
+        name = bound_name(alias) or ""
+        if not file_of(self._path, module) or not self._has_one_meaning(alias):
+            return None
+        members = self._members_read(name, alias, depth)
+        if members is None:
+            return None
+        imports = []
+        edits: list[tuple[ast.AST, str]] = []
+        for member, nodes in grouped((node.attr, node) for node in members).items():
+            if code.bindings(member) or code.uses(member):
+                local = unused_name(f"{name}_{member}", code.source.text)
+                imports.append(f"from {module} import {member} as {local}")
+            else:
+                local = member
+                imports.append(f"from {module} import {member}")
+            edits += [(node, local) for node in nodes]
+        return _Replacement(imports, edits)
+
+    def _members_read(self, name: str, alias: ast.alias, depth: int) -> list[ast.Attribute] | None:
+        """None if the module is also used in some other way, as by setting a member."""
+        members = []
+        for use in self._code.uses(name):
+            if alias in self._code.visible_bindings(use):
+                member = _attribute(self._code, use, depth)
+                if member is None or not isinstance(member.ctx, ast.Load):
+                    return None
+                members.append(member)
+        return members
+
+    def _has_one_meaning(self, alias: ast.alias) -> bool:
+        """Whether all that bind its name, in any scope, import the same thing."""
+        code = self._code
+        bindings = code.bindings(bound_name(alias) or "")
+        meanings = {
+            code.imported(each).lstrip(".") if isinstance(each, ast.alias) else None for each in bindings
+        }
+        return len(meanings) == 1
 
 
 def _attribute(code: PythonCode, use: ast.AST, depth: int) -> ast.Attribute | None:

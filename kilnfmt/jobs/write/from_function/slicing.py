@@ -18,7 +18,9 @@ _PREPARES = re.compile(
 _SHOWS = re.compile(
     r"run|serve|launch|start$|a?invoke|print|chat|kickoff|info$|debug$|warning$|error$|close$"
 )
-_ALWAYS = "the environment"
+_TYPE = re.compile(r"[\w.|,\[\] ]+")
+# Stands among the names for `os.environ`. Whatever changes that is always kept.
+_ENVIRONMENT = "the environment"
 
 
 class Slicer:
@@ -26,41 +28,60 @@ class Slicer:
         """Set-up that rests on a `missing` name, as of a log beside the file, is never taken."""
         self._missing = missing
         self._code = code
-        self._statements = [s for s in code.module.body if not _is_script(code, s)]
+        self._statements = [s for s in code.module.body if not _is_never_needed(s)]
         self._reads = {statement: set(self._names_read(statement)) for statement in self._statements}
         self._binders = grouped((name, s) for s in self._statements for name in names_bound(code, s))
 
     def needed_by(self, names: Collection[str]) -> tuple[list[ast.stmt], set[str]]:
         """The statements in their order, and every name that they read."""
-        readers = grouped((name, s) for s in self._statements for name in self._reads[s])
-        tool: list[ast.stmt] = [
-            s for name in names for s in self._binders.get(name, ()) if isinstance(s, Function)
-        ]
-        tool += [s for name in self._missing for s in readers.get(name, ())]
-        users = set(walk(tool, lambda s: (r for n in names_bound(self._code, s) for r in readers.get(n, ()))))
-        changers = grouped(
-            (name, s) for s in self._statements if s not in users for name in self._changed_by(s)
-        )
+        users = self._users_of(names)
+        set_up = [statement for statement in self._statements if statement not in users]
+        changers = grouped((name, statement) for statement in set_up for name in self._changed_by(statement))
 
         def sources(name: str) -> list[ast.stmt]:
-            is_unbound = name not in self._binders and name != _ALWAYS and not hasattr(builtins, name)
-            return [*self._binders.get("*" if is_unbound else name, ()), *changers.get(name, ())]
+            return [*self._binders_of(name), *changers.get(name, ())]
 
-        read = set(
-            walk([*names, _ALWAYS], lambda name: (n for s in sources(name) for n in self._reads[s]), str)
-        )
+        def read_for(name: str) -> Iterator[str]:
+            for statement in sources(name):
+                yield from self._reads[statement]
+
+        read = set(walk([*names, _ENVIRONMENT], read_for, key=str))
         kept = {statement for name in read for statement in sources(name)}
-        return [s for s in self._statements if s in kept], read - {_ALWAYS}
+        return [statement for statement in self._statements if statement in kept], read - {_ENVIRONMENT}
+
+    def _users_of(self, names: Collection[str]) -> set[ast.stmt]:
+        """The wanted functions, and all that rests on them or on a missing name. None of that is set-up."""
+        readers = grouped((name, each) for each in self._statements for name in self._reads[each])
+
+        def readers_of(statement: ast.stmt) -> Iterator[ast.stmt]:
+            for name in names_bound(self._code, statement):
+                yield from readers.get(name, ())
+
+        starts: list[ast.stmt] = []
+        for name in names:
+            starts += self._functions_named(name)
+        for name in self._missing:
+            starts += readers.get(name, ())
+        return set(walk(starts, readers_of))
+
+    def _binders_of(self, name: str) -> list[ast.stmt]:
+        """A name that nothing else explains may come from a star import."""
+        if name in self._binders or name == _ENVIRONMENT or hasattr(builtins, name):
+            return self._binders.get(name, [])
+        return self._binders.get("*", [])
+
+    def _functions_named(self, name: str) -> list[Function]:
+        return [statement for statement in self._binders.get(name, ()) if isinstance(statement, Function)]
 
     def _names_read(self, statement: ast.stmt) -> Iterator[str]:
         code = self._code
         for node in ast.walk(statement):
-            if isinstance(node, ast.Name) and code.owner(node) is code.module:
-                is_changed = isinstance(code.parent(node), ast.AugAssign)
-                yield from [node.id] if isinstance(node.ctx, ast.Load) or is_changed else ()
-            elif isinstance(node, ast.Constant) and isinstance(node.value, str) and code.is_annotation(node):
-                is_type = re.fullmatch(r"[\w.|,\[\] ]+", node.value)
-                yield from filter(code.top_level, re.findall(r"\w+", node.value) if is_type else ())
+            match node:
+                case ast.Name(name, context) if code.owner(node) is code.module:
+                    if isinstance(context, ast.Load) or isinstance(code.parent(node), ast.AugAssign):
+                        yield name
+                case ast.Constant(str() as text) if code.is_annotation(node) and _TYPE.fullmatch(text):
+                    yield from filter(code.top_level, re.findall(r"\w+", text))
 
     def _changed_by(self, statement: ast.stmt) -> set[str]:
         """The names whose values it prepares, other than by binding them."""
@@ -73,8 +94,10 @@ class Slicer:
     def _changed_at(self, node: ast.AST, *, is_top: bool) -> Iterator[str]:
         match node:
             case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                is_environment = self._code.dotted(node.value) == "os.environ"
-                yield from [_ALWAYS] if is_environment else self._root(node)
+                if self._code.dotted(node.value) == "os.environ":
+                    yield _ENVIRONMENT
+                elif name := self._global_at_root(node):
+                    yield name
             case ast.Name(ctx=ast.Store()) if not is_top and self._code.owner(node) is self._code.module:
                 yield node.id
             case ast.Expr(ast.Call(called, arguments)) if is_top or isinstance(called, ast.Attribute):
@@ -82,23 +105,38 @@ class Slicer:
 
     def _changed_by_call(self, called: ast.expr, arguments: list[ast.expr]) -> Iterator[str]:
         if isinstance(called, ast.Attribute):
-            if self._code.dotted(called.value) == "os.environ":
-                yield _ALWAYS
-            for name in self._root(called):
-                if _PREPARES.match(called.attr) if self._is_import(name) else not _SHOWS.match(called.attr):
-                    yield name
-            return
-        for own in (s for s in self._binders.get(getattr(called, "id", ""), ()) if isinstance(s, Function)):
-            changed = {name for node in ast.walk(own) for name in self._changed_at(node, is_top=False)}
-            if _PREPARES.match(own.name):
-                changed |= self._reads[own] | {name for given in arguments for name in self._root(given)}
-            yield from (name for name in changed if name == _ALWAYS or not self._is_import(name))
+            yield from self._changed_by_method(called)
+        elif isinstance(called, ast.Name):
+            for function in self._functions_named(called.id):
+                yield from self._changed_by_function(function, arguments)
 
-    def _root(self, node: ast.expr) -> list[str]:
+    def _changed_by_method(self, method: ast.Attribute) -> Iterator[str]:
+        """A library's function must look like set-up. An own object's method need only be no demo."""
+        if self._code.dotted(method.value) == "os.environ":
+            yield _ENVIRONMENT
+        name = self._global_at_root(method)
+        if name is None:
+            return
+        if self._is_import(name):
+            if _PREPARES.match(method.attr):
+                yield name
+        elif not _SHOWS.match(method.attr):
+            yield name
+
+    def _changed_by_function(self, function: Function, arguments: list[ast.expr]) -> set[str]:
+        changed = {name for node in ast.walk(function) for name in self._changed_at(node, is_top=False)}
+        if _PREPARES.match(function.name):
+            changed |= self._reads[function]
+            changed.update(filter(None, map(self._global_at_root, arguments)))
+        return {name for name in changed if name == _ENVIRONMENT or not self._is_import(name)}
+
+    def _global_at_root(self, node: ast.expr) -> str | None:
+        """The `a` of `a.b[c]`, if that is the module's."""
         while isinstance(node, ast.Attribute | ast.Subscript):
             node = node.value
-        is_global = isinstance(node, ast.Name) and self._code.owner(node) is self._code.module
-        return [node.id] if is_global and isinstance(node, ast.Name) else []
+        if isinstance(node, ast.Name) and self._code.owner(node) is self._code.module:
+            return node.id
+        return None
 
     def _is_import(self, name: str) -> bool:
         return all(isinstance(binding, ast.alias) for binding in self._code.top_level(name))
@@ -110,8 +148,8 @@ def names_bound(code: PythonCode, statement: ast.stmt) -> set[str]:
     return {name for node, name in named if name and code.home(node, name) is code.module}
 
 
-def _is_script(code: PythonCode, statement: ast.stmt) -> bool:
-    is_test = (
-        isinstance(statement, ast.If) and not statement.orelse and "__main__" in ast.unparse(statement.test)
-    )
-    return is_test or getattr(statement, "module", None) == "__future__"
+def _is_never_needed(statement: ast.stmt) -> bool:
+    """The main block, and imports from `__future__`, which are written anew."""
+    if isinstance(statement, ast.If):
+        return not statement.orelse and "__main__" in ast.unparse(statement.test)
+    return isinstance(statement, ast.ImportFrom) and statement.module == "__future__"
