@@ -65,7 +65,10 @@ def rest_of_checkout(tree: Tree, selection: Selection) -> list[NotRead]:
     top = root and checkout_around(root)
     if not top or top == root:
         return []
-    kinds = {artifact.kind for project in selection.projects for artifact in project.artifacts}
+    kinds: set[str] = set()
+    for project in selection.projects:
+        chosen = filter(selection.holds, project.artifacts)
+        kinds.update(artifact.kind for artifact in project.reach(chosen))
     if kinds.isdisjoint((SERVER, *REACHED_CODE)):
         return []
     return [NotRead(os.path.relpath(top, root).replace(os.sep, "/"), unread.REST)]
