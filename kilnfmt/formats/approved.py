@@ -44,17 +44,8 @@ def all_projects(tree: Tree, *, recursive: bool = True, signed: Approved | None 
     found = {_key(project): project for project in find_projects(tree, recursive=recursive)}
     searched = set(found)
     for format, location, root in _approved_places(os.path.realpath(tree.root), signed):
-        if (root and not recursive) or _is_in_other_checkout(tree, root):
-            continue
-        if root and (format.name, location) not in found:
-            _search_from(tree, root, found)
-        known = found.get((format.name, location))
-        if known and (format.marker or not format.reread):
-            continue  # Its reader has seen all that it can.
-        project = known or Project(format, tree, root, ())
-        fuller = _reread(project, _records_of(project, location, signed))
-        if fuller and (known or _key(fuller) not in found):
-            found[_key(fuller)] = fuller
+        if (recursive or not root) and not _is_in_other_checkout(tree, root):
+            _add_approved(Project(format, tree, root, ()), location, signed, found)
     hidden = [project for key, project in found.items() if key not in searched]
     return Found(list(found.values()), hidden)
 
@@ -74,6 +65,20 @@ def _approved_places(top: str, signed: Approved | None) -> Iterator[tuple[Regist
         if name in formats:
             root = "" if location == top else os.path.relpath(location, top).replace(os.sep, "/")
             yield formats[name], location, root
+
+
+def _add_approved(empty: Project, location: str, signed: Approved | None, found: dict[_Key, Project]) -> None:
+    """Add what the search missed at a place with approvals. `empty` has its format and its root."""
+    format = empty.format
+    if empty.root and (format.name, location) not in found:
+        _search_from(empty.tree, empty.root, found)
+    known = found.get((format.name, location))
+    if known and (format.marker or not format.reread):
+        return  # Its reader has seen all that it can.
+    project = known or empty
+    fuller = _reread(project, _records_of(project, location, signed))
+    if fuller and (known or _key(fuller) not in found):
+        found[_key(fuller)] = fuller
 
 
 def _records_of(project: Project, location: str, signed: Approved | None) -> Collection[Record]:

@@ -39,6 +39,7 @@ _PYTHON_2 = _table("""
 # Well-known packages whose names look like typos.
 _REAL = frozenset({"emails", "graph_lib", "importlab", "jsons", "locales", "pdoc", "polib", "pydo", "times"})
 _VOWELS = frozenset("aeiou")
+_LONG = 8
 
 
 def module_of_package(name: str) -> str | None:
@@ -92,19 +93,24 @@ def _is_typo(typed: str, meant: str) -> bool:
     end = _common_start(typed[start:][::-1], meant[start:][::-1])
     extra = typed[start : len(typed) - end]
     missing = meant[start : len(meant) - end]
-    is_long = len(meant) > 8
 
     if len(extra) == 2 and extra == missing[::-1]:
         return True  # jsno
     if start == 0 or extra.isdigit() or len(extra) > 1:
         return False
     if not extra:
-        return len(missing) == 1 or (missing == "es" and not end and is_long)  # statistic, dataclass
-    if is_long and end and len(missing) <= 1:
+        lacks_plural = missing == "es" and not end and len(meant) > _LONG  # dataclass
+        return len(missing) == 1 or lacks_plural  # statistic
+    return _is_stray_letter(extra, missing, typed[start - 1], is_last=not end, length=len(meant))
+
+
+def _is_stray_letter(letter: str, missing: str, before: str, *, is_last: bool, length: int) -> bool:
+    """Whether a letter that stands in place of `missing`, in a name of this length, is a typo."""
+    if length > _LONG and not is_last and len(missing) <= 1:
         return True  # collektions
     if missing:
-        return len(meant) > 5 and {extra, missing} <= _VOWELS  # calender
-    return extra in (typed[start - 1], "_" if end else "s")  # hashllib, date_time, maths
+        return length > 5 and {letter, missing} <= _VOWELS  # calender
+    return letter in (before, "s" if is_last else "_")  # hashllib, maths, date_time
 
 
 def _common_start(one: str, other: str) -> int:
