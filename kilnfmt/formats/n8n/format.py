@@ -33,7 +33,7 @@ def _run() -> "RunSupport":
 
 
 def _convert() -> "Converter":
-    from kilnfmt.formats.n8n.convert.support import CONVERTER
+    from kilnfmt.formats.n8n.convert import CONVERTER
 
     return CONVERTER
 

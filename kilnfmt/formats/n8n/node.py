@@ -7,7 +7,7 @@ from typing import Any
 
 from kilnfmt.core.decoding import Refused, parse_json
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.formats.n8n.example import schema_of
+from kilnfmt.formats.n8n.schema import schema_from_example
 from kilnfmt.formats.n8n.workflows import Node, Workflow, plain_text, version_of
 
 DEFAULTS: dict[str, Any] = {
@@ -70,7 +70,7 @@ class CodeTool:
         if not self.has_schema or self.is_computed(self.schema_key) or isinstance(self.schema_json, Refused):
             return None
         if self.from_example:
-            return schema_of([self.schema_json], all_required=version_of(self.node) >= 1.3)
+            return schema_from_example([self.schema_json], all_required=version_of(self.node) >= 1.3)
         return self.schema_json
 
 

@@ -11,12 +11,12 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import lacking, locale_needs
 from kilnfmt.formats.n8n.check.runner_python import old_uses, phrases, proxy_uses, refused_uses
-from kilnfmt.formats.n8n.enforcing import enforced, format_faults
 from kilnfmt.formats.n8n.inside import tool as inside_tool
 from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import as_parsed, modernised
 from kilnfmt.formats.n8n.standalone import awaits, standalone
+from kilnfmt.formats.n8n.validation import enforced, format_faults
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.run.job import CallRefused, Job, program_in

@@ -9,8 +9,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
 from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.read.references import Referrers, describe
-from kilnfmt.formats.kiln.write.removing import remove_folder
-from kilnfmt.formats.kiln.write.writing import changing
+from kilnfmt.formats.kiln.write.writing import changing, remove_folder
 from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.outcome import (
     Outcome,

@@ -19,8 +19,7 @@ from kilnfmt.core.schema import (
 from kilnfmt.core.schema import Schema as Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, string_in
-from kilnfmt.languages.python.fields import constraints_of, default_of, field_call
-from kilnfmt.languages.python.models import model_of, names_own
+from kilnfmt.languages.python.models import constraints_of, default_of, field_call, model_of, names_own
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.scopes import Definitions, names_in
 

@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from kilnfmt.formats.n8n.convert.support import TEXT_SCHEMA
-from kilnfmt.formats.n8n.convert.wrappers import around_script
+from kilnfmt.formats.n8n.convert import TEXT_SCHEMA
 from kilnfmt.formats.n8n.facts import N8N_2
+from kilnfmt.formats.n8n.wrapping import around_script
 from tests.generated import ROOT
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.n8n import CITY, in_node, node, write_workflow

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from kilnfmt import run_tool
-from kilnfmt.formats.n8n.enforcing import FORMATS
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.node import DEFAULTS
+from kilnfmt.formats.n8n.validation import FORMATS
 from kilnfmt.formats.n8n.workflows import tool_name
 from kilnfmt.run.job import CallRefused
 from tests.support.commands import kilnfmt

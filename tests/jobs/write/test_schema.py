@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kilnfmt.core.schema import schema_fault
-from kilnfmt.jobs.write.schema_merging import merged_schema
+from kilnfmt.jobs.write.schema import merged_schema
 from tests.support.commands import findings, kilnfmt, states
 from tests.support.projects import files_of, schema, write_files, write_project, write_tool
 from tests.support.running import approve

@@ -15,7 +15,6 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.providers import table
 from kilnfmt.formats.kiln.providers.flaws import FoundFlaw, description_flaws, schema_flaws
-from kilnfmt.formats.kiln.providers.routes import providers_of
 from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.formats.kiln.read.references import offered_tools, task_schema
 from kilnfmt.formats.kiln.rules.project import Found
@@ -24,6 +23,14 @@ from kilnfmt.formats.kiln.rules.project_examples import given, taking
 _KINDS = ("code_tool", "run_config", "tool_server")
 _TASK = ("properties", "task_id")
 _TOOL_NAME = re.compile("[a-zA-Z0-9_-]+")
+
+_PROVIDER_NAMES = {
+    "openai": table.OPENAI,
+    "azure_openai": table.AZURE,
+    "anthropic": table.ANTHROPIC,
+    "gemini_api": table.GEMINI,
+    "amazon_bedrock": table.BEDROCK,
+}
 
 
 class _Flawed(NamedTuple):
@@ -101,7 +108,7 @@ def _search(project: Project) -> Iterator[_Flawed]:
     for config in project.related:
         if config.kind != "run_config":
             continue
-        providers = providers_of(project, config)
+        providers = _providers_of(project, config)
         if flaws := list(_in_run_config(config)):
             yield _Flawed(config, flaws, {provider: [config.name] for provider in providers})
         for key in _offered_keys(config):
@@ -150,3 +157,31 @@ def _in_tool(project: Project, artifact: Artifact) -> list[FoundFlaw]:
 
 def _under(key: str, flaws: list[FoundFlaw]) -> list[FoundFlaw]:
     return [found._replace(pointer=(key, *found.pointer)) for found in flaws]
+
+
+def _providers_of(project: Project, config: Artifact) -> tuple[str, ...]:
+    """Which providers a run config sends its tools to, by the table's names.
+
+    A gateway such as OpenRouter rewrites tools unseen, and so counts as none.
+    """
+    properties = config.fields.get("run_config_properties")
+    provider = text_at(properties, "model_provider_name") or ""
+    model = text_at(properties, "model_name") or ""
+    if provider == "kiln_fine_tune":
+        tuned = project.related_with_key(f"finetune:{model.rpartition('::')[2]}")
+        # A model that was tuned on Vertex is called through another API than Gemini's.
+        return (table.OPENAI,) if tuned and text_at(tuned[0].data, "provider") == "openai" else ()
+    if provider == "kiln_custom_registry":
+        provider, _, model = model.partition("::")
+    return _providers_named(provider, model)
+
+
+def _providers_named(provider: str, model: str) -> tuple[str, ...]:
+    # LiteLLM tells Vertex's APIs apart by the model's name. Claude's is that of Anthropic.
+    if provider == "vertex" and model.startswith("claude"):
+        return (table.ANTHROPIC,)
+    if provider == "vertex" and model.startswith("gemini"):
+        return (table.GEMINI,)
+    if provider == "amazon_bedrock" and "claude" in model:
+        return table.BEDROCK, table.CLAUDE_ON_BEDROCK
+    return (_PROVIDER_NAMES[provider],) if provider in _PROVIDER_NAMES else ()

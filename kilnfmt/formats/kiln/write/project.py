@@ -24,8 +24,7 @@ from kilnfmt.formats.kiln.model.loadable import code_fault
 from kilnfmt.formats.kiln.model.models import Fault, ToolFields
 from kilnfmt.formats.kiln.model.names import free_folder_name
 from kilnfmt.formats.kiln.read.reader import read_tool
-from kilnfmt.formats.kiln.write.removing import remove_folder
-from kilnfmt.formats.kiln.write.writing import changing, update_files
+from kilnfmt.formats.kiln.write.writing import changing, remove_folder, update_files
 from kilnfmt.trees.base import fold
 from kilnfmt.trees.folder import FolderTree
 

@@ -13,10 +13,9 @@ from kilnfmt.core.positions import span
 from kilnfmt.core.schema import BRANCHING, Schema, branches, properties_of, schema_fault, types_of
 from kilnfmt.formats.n8n.check.code import KINDS, first_of_each, tool_of
 from kilnfmt.formats.n8n.check.query import is_schema_as_example
-from kilnfmt.formats.n8n.example import kind_of
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.rules import examples
-from kilnfmt.formats.n8n.schema import modernised, parts_of, type_of
+from kilnfmt.formats.n8n.schema import kind_of, modernised, parts_of, type_of
 
 _EXAMPLE = '{"city": "Oslo"}'
 _REF = "n8n does not follow `$ref`, so the model is told nothing of this part"

@@ -15,14 +15,13 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.n8n.check.needs import locale_needs
 from kilnfmt.formats.n8n.check.runner_javascript import absent_globals
 from kilnfmt.formats.n8n.check.runner_python import phrases, proxy_uses, refused_uses
-from kilnfmt.formats.n8n.convert.body import body_for, module_in
-from kilnfmt.formats.n8n.convert.wrappers import around_body, around_script, script_in
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.formats.n8n.schema import defaults_of, modernised, parts_of
 from kilnfmt.formats.n8n.standalone import awaits, standalone
 from kilnfmt.formats.n8n.workflows import AI_NODES, CODE_TOOL, NEWEST_VERSION
+from kilnfmt.formats.n8n.wrapping import around_body, around_script, body_for, module_in, script_in
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.rewriting import parsed

@@ -1,1 +1,0 @@
-"""Import and export n8n Code Tools."""
