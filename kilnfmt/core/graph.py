@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 _T = TypeVar("_T")
 _K = TypeVar("_K")
+_F = TypeVar("_F")
 
 
 def grouped(pairs: Iterable[tuple[_K, _T]]) -> dict[_K, list[_T]]:
@@ -54,24 +55,74 @@ def postorder(
                 yield path.pop()
 
 
-def nearest_targets(
-    targets: Iterable[_T], backward: Callable[[_T], Iterable[_T]], most: int
-) -> dict[int, list[_T]]:
-    """By its `id()`, each node's `most` nearest targets, nearest first. A target is the nearest to itself.
+class Held(Generic[_T, _F]):
+    """A fact as one node holds it: as its own, or from a node that it calls."""
 
-    One walk back from all targets at once, in which a node passes on `most` of them and no more.
+    __slots__ = ("calls", "fact", "node", "source")
+
+    def __init__(self, node: _T, fact: _F, source: "Held[_T, _F] | None" = None) -> None:
+        self.node = node
+        self.fact = fact
+        self.source = source
+        """The same fact, one call nearer to its owner."""
+        self.calls: int = source.calls + 1 if source else 0
+
+    def callees(self) -> Iterator[_T]:
+        """The nodes on the way to the fact, its owner last."""
+        step = self.source
+        while step:
+            yield step.node
+            step = step.source
+
+
+def pass_to_callers(
+    known: Iterable[Held[_T, _F]],
+    callers: Callable[[_T], Iterable[_T]],
+    most: int,
+    group: Callable[[_F], Hashable] = lambda _: None,
+) -> list[Held[_T, _F]]:
+    """What the nodes gain from all that they reach, nearest first, and among equals in the order given.
+
+    Beside its own, a node takes the `most` nearest facts of each group. So for one group the work is linear
+    in the graph, even where everything reaches everything. Nodes and facts are told apart by their `id()`.
     """
-    arrived = {id(target): (target, [target]) for target in targets}
-    found = {key: {key: target} for key, (target, _) in arrived.items()}
-    while arrived:
-        passing, arrived = arrived.values(), {}
-        for node, news in passing:
-            for earlier in backward(node):
-                known = found.setdefault(id(earlier), {})
-                for target in news:
-                    if len(known) == most:
-                        break
-                    if id(target) not in known:
-                        known[id(target)] = target
-                        arrived.setdefault(id(earlier), (earlier, []))[1].append(target)
-    return {key: list(known.values()) for key, known in found.items()}
+    starts = sorted(known, key=lambda held: held.calls)
+    gained: list[Held[_T, _F]] = []
+    for_group = grouped((group(held.fact), held) for held in starts)
+    for of_one_group in for_group.values():
+        gained += _pass_group(of_one_group, callers, most)
+    rank = {id(held.fact): number for number, held in enumerate(starts)}
+    return sorted(gained, key=lambda held: (held.calls, rank[id(held.fact)]))
+
+
+def _pass_group(
+    starts: list[Held[_T, _F]], callers: Callable[[_T], Iterable[_T]], most: int
+) -> Iterator[Held[_T, _F]]:
+    holding = {(id(held.node), id(held.fact)) for held in starts}
+    taken: dict[int, int] = {}
+    with_room: dict[int, Iterable[_T]] = {}
+    given, passed = deque(starts), deque[Held[_T, _F]]()
+    while given or passed:
+        # Both queues are in order of distance, so the nearest fact of all is at the head of one.
+        is_given_next = given and (not passed or given[0].calls <= passed[0].calls)
+        held = given.popleft() if is_given_next else passed.popleft()
+        if id(held.node) not in with_room:
+            with_room[id(held.node)] = callers(held.node)
+        # A caller that is full is dropped, so that no later fact has to look at it.
+        takers = [caller for caller in with_room[id(held.node)] if taken.get(id(caller), 0) < most]
+        with_room[id(held.node)] = takers
+        for caller in takers:
+            if (id(caller), id(held.fact)) not in holding:
+                holding.add((id(caller), id(held.fact)))
+                taken[id(caller)] = taken.get(id(caller), 0) + 1
+                passed.append(Held(caller, held.fact, held))
+                yield passed[-1]
+
+
+def nearest_targets(
+    targets: Iterable[_T], callers: Callable[[_T], Iterable[_T]], most: int
+) -> dict[int, list[_T]]:
+    """By its `id()`, each node's `most` nearest targets, nearest first. A target is the nearest to itself."""
+    own = list({id(target): Held(target, target) for target in targets}.values())
+    nearest = grouped((id(held.node), held.fact) for held in (*own, *pass_to_callers(own, callers, most)))
+    return {node: found[:most] for node, found in nearest.items()}

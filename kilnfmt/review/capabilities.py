@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
-from kilnfmt.core.graph import walk
+from kilnfmt.core.graph import Held, pass_to_callers
 from kilnfmt.core.model import PROGRAM, REACHED_CODE, SERVER, Artifact, Source
 from kilnfmt.core.places import at_code, json_line, text_of
 from kilnfmt.core.project import Project
@@ -38,10 +37,6 @@ class Capability(NamedTuple):
     """The line within `source`, which differs from `line` for code inside a JSON string."""
     words: str = ""
     flow: Flow | None = None
-
-
-_Step = tuple[Artifact, Capability, int]
-"""A capability as an artifact has it, and the `id()` of the one that it started as."""
 
 
 def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
@@ -115,21 +110,13 @@ def capabilities_in(project: Project) -> dict[int, list[Capability]]:
     """Each artifact's capabilities, its own first, by its `id()`."""
     found = {id(artifact): own_capabilities(project, artifact) for artifact in project.artifacts}
     callers = {id(artifact): callers_of(project, artifact) for artifact in project.artifacts}
-    reached: Counter[tuple[int, object]] = Counter()
-
-    def onward(step: _Step) -> Iterator[_Step]:
-        callee, capability, origin = step
-        passed = capability._replace(via=(callee.name, *capability.via))
-        for caller in callers[id(callee)]:
-            if reached[id(caller), _sort_of(capability)] < REACHED_PER_KIND:
-                yield caller, passed, origin
-
-    # One walk up from every capability at once, so each caller meets the nearest first.
-    starts = [(artifact, own, id(own)) for artifact in project.artifacts for own in found[id(artifact)]]
-    steps = walk(starts, onward, lambda step: (id(step[0]), step[2]))
-    for caller, capability, _ in islice(steps, len(starts), None):
-        reached[id(caller), _sort_of(capability)] += 1
-        found[id(caller)].append(capability)
+    own = [Held(artifact, each) for artifact in project.artifacts for each in found[id(artifact)]]
+    # Nearer ones come first, so each way is one name longer than one that is known already.
+    ways = {held: held.fact.via for held in own}
+    for held in pass_to_callers(own, lambda callee: callers[id(callee)], REACHED_PER_KIND, _sort_of):
+        assert held.source
+        ways[held] = (held.source.node.name, *ways[held.source])
+        found[id(held.node)].append(held.fact._replace(via=ways[held]))
     return found
 
 

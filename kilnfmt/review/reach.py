@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from heapq import heappop, heappush
-from itertools import count, islice
+from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
-from kilnfmt.core.graph import walk
+from kilnfmt.core.graph import Held, pass_to_callers, walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.languages.library import NETWORK
@@ -29,17 +29,19 @@ _NAMED_CALLS = 5
 COMPARED_CALLEES = 100
 
 
-class _Route(NamedTuple):
+class _OwnKind(NamedTuple):
+    kind: str
     owner: Artifact
-    calls: int = 0
-    first: tuple[str, ...] = ()
-    """The names along the first few calls."""
 
-    @property
-    def via(self) -> tuple[str, ...]:
-        if self.calls <= _NAMED_CALLS:
-            return self.first
-        return (*self.first[:-2], f"{self.calls - _NAMED_CALLS + 1:,} more", self.owner.name)
+
+_Route = Held[Artifact, _OwnKind]
+
+
+def _via(route: _Route) -> tuple[str, ...]:
+    names = tuple(callee.name for callee in islice(route.callees(), _NAMED_CALLS))
+    if route.calls <= _NAMED_CALLS:
+        return names
+    return (*names[:-2], f"{route.calls - _NAMED_CALLS + 1:,} more", route.fact.owner.name)
 
 
 class Reach:
@@ -62,10 +64,11 @@ class Reach:
     def nearest(self, start: Artifact, kind: str) -> Capability:
         """The nearest place that gives `start` one of its kinds."""
         route = self._routes_from(start)[kind]
-        if id(route.owner) not in self._places:
-            self._places[id(route.owner)] = own_capabilities(self._project, route.owner)
-        place = next(place for place in self._places[id(route.owner)] if place.kind == kind)
-        return place._replace(via=route.via + place.via)
+        owner = route.fact.owner
+        if id(owner) not in self._places:
+            self._places[id(owner)] = own_capabilities(self._project, owner)
+        place = next(place for place in self._places[id(owner)] if place.kind == kind)
+        return place._replace(via=_via(route) + place.via)
 
     def gained(self, artifact: Artifact, then: "Reach", earlier: Artifact | None) -> tuple[str, ...]:
         """Kinds of capability, then what is newly named or sent, unless a new kind says enough.
@@ -119,7 +122,7 @@ class Reach:
         return self._routes[id(start)]
 
     def _explore(self, start: Artifact) -> None:
-        """Find the routes of all that `start` reaches, by passing the shortest back from callee to caller."""
+        """Find the routes of all that `start` reaches. The search stops where they are known already."""
         callers: dict[int, list[Artifact]] = {}
 
         def onward(artifact: Artifact) -> list[Artifact]:
@@ -128,17 +131,11 @@ class Reach:
                 callers.setdefault(id(callee), []).append(artifact)
             return callees
 
-        waiting: list[tuple[int, int, Artifact, str, _Route]] = []
-        turns = count()
+        known: list[_Route] = []
         for artifact in list(walk([start], onward)):
             if id(artifact) not in self._routes:
                 own = self._own_kinds(artifact)
-                self._routes[id(artifact)] = dict.fromkeys(own, _Route(artifact))
-            for kind, route in self._routes[id(artifact)].items():
-                heappush(waiting, (route.calls, next(turns), artifact, kind, route))
-        while waiting:
-            _, _, callee, kind, route = heappop(waiting)
-            passed = _Route(route.owner, route.calls + 1, (callee.name, *route.first)[:_NAMED_CALLS])
-            for caller in callers.get(id(callee), ()):
-                if self._routes[id(caller)].setdefault(kind, passed) is passed:
-                    heappush(waiting, (passed.calls, next(turns), caller, kind, passed))
+                self._routes[id(artifact)] = {kind: Held(artifact, _OwnKind(kind, artifact)) for kind in own}
+            known += self._routes[id(artifact)].values()
+        for route in pass_to_callers(known, lambda each: callers.get(id(each), ()), 1, attrgetter("kind")):
+            self._routes[id(route.node)].setdefault(route.fact.kind, route)
