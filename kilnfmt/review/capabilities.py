@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.graph import Held, pass_to_callers
 from kilnfmt.core.model import PROGRAM, REACHED_CODE, SERVER, Artifact, Source
-from kilnfmt.core.places import at_code, json_line, text_of
+from kilnfmt.core.places import at_code, json_line, lines_of, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.languages.library import DYNAMIC_CODE, KINDS
 from kilnfmt.review.endpoints import server_uses
@@ -149,3 +149,44 @@ def _metadata_uses(project: Project, artifact: Artifact) -> list[MetadataUse]:
     of_host = review_support(project).metadata_uses
     metadata_uses = list(server_uses(artifact.behaviour)) if artifact.kind == SERVER else []
     return metadata_uses + list(of_host(artifact.kind, artifact.behaviour) if of_host else ())
+
+
+_STEP_CHARACTERS = 120
+
+
+class FlowStep(NamedTuple):
+    line: int
+    """In the file. For code inside a JSON string, that is the same for every step."""
+    code_line: int
+    code: str
+
+
+class ValueFlow(NamedTuple):
+    origin: str
+    """One of "argument", "reply", "environment" and "file"."""
+    sink: str
+    """One of "shell", "eval", "sql", "path", "host" and "network"."""
+    name: str
+    detail: str
+    path: str
+    line: int
+    is_grave: bool
+    via: tuple[str, ...]
+    steps: tuple[FlowStep, ...]
+
+
+def value_flow(fact: Capability, flow: Flow) -> ValueFlow:
+    lines = lines_of(fact.source.text) if fact.source else []
+    is_inline = bool(fact.source and fact.source.pointer)
+    steps = tuple(
+        FlowStep(fact.line if is_inline else number, number, _clipped(lines[number - 1]))
+        for number in flow.lines
+        if 0 < number <= len(lines)
+    )
+    place = fact.path, fact.line
+    return ValueFlow(flow.origin, flow.sink, flow.name, fact.detail, *place, flow.is_grave, fact.via, steps)
+
+
+def _clipped(line: str) -> str:
+    line = line[:10_000].strip()
+    return line if len(line) <= _STEP_CHARACTERS else f"{line[: _STEP_CHARACTERS - 3]}..."

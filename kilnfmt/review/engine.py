@@ -8,13 +8,19 @@ from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.review.capabilities import capabilities_in
-from kilnfmt.review.changes import Difference, changes, paired_with_base, with_earlier
+from kilnfmt.review.changes import (
+    ChangedPrompt,
+    Difference,
+    changed_pins,
+    changed_prompts,
+    changes,
+    paired_with_base,
+    with_earlier,
+)
 from kilnfmt.review.endpoints import urls_in
 from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant, grants
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, reading_order
-from kilnfmt.review.pins import changed_pins
-from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
 from kilnfmt.trees.base import is_within
 from kilnfmt.trees.sources import OpenSource
 from kilnfmt.trust.diff import diff_artifact, diff_versions

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from kilnfmt.languages import library
+
 HOST, VARIABLE, PATH, PROGRAM, FLOW = "host", "variable", "path", "program", "flow"
 SENT = "sent"
 """A value that leaves in an ordinary way, as an argument does in a URL's query. It is no flow."""
@@ -18,6 +20,17 @@ TOOL, PACKAGE = "tool", "package"
 
 SOME_HOST = "a computed host"
 CHOSEN_BY = {ARGUMENT: "a host that the model chooses", REPLY: "a host that another tool chooses"}
+
+KIND_BEHIND = {
+    HOST: library.NETWORK,
+    NETWORK: library.NETWORK,
+    VARIABLE: library.ENVIRONMENT,
+    PATH: library.FILESYSTEM,
+    PROGRAM: library.PROCESS,
+    SHELL: library.PROCESS,
+    EVAL: library.DYNAMIC_CODE,
+}
+"""For a kind of fact or a sink, the capability that it takes."""
 
 _SINKS = {SHELL: "a shell", EVAL: "eval", SQL: "SQL text", PATH: "a path", HOST: "the host of a URL"}
 

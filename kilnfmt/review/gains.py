@@ -14,8 +14,7 @@ from kilnfmt.languages.library import KINDS
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
 from kilnfmt.review.kept import KeptKinds
-from kilnfmt.review.naming import gain_in
-from kilnfmt.review.reach import Reach
+from kilnfmt.review.reach import Reach, gain_in
 from kilnfmt.review.risk import Risk, risk_by
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version, version_of

@@ -20,15 +20,13 @@ from kilnfmt.languages.library import (
     UNKNOWN_PACKAGE,
 )
 from kilnfmt.review import facts
-from kilnfmt.review.capabilities import Capability, in_order
+from kilnfmt.review.capabilities import Capability, ValueFlow, in_order, value_flow
+from kilnfmt.review.changes import ChangedPin, ChangedPrompt, PinState
 from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
-from kilnfmt.review.pins import ChangedPin, PinState
-from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.risk import Risk, mark_of
 from kilnfmt.review.sentence import sentence
-from kilnfmt.review.steps import ValueFlow, value_flow
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.lineage import Predecessor
 from kilnfmt.trust.status import Item, State

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from kilnfmt.core.graph import Held, pass_to_callers, walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.languages.library import NETWORK
+from kilnfmt.languages.library import NETWORK, UNKNOWN_PACKAGE
+from kilnfmt.review import facts
 from kilnfmt.review.capabilities import (
     Capability,
     calls_of,
@@ -21,7 +22,7 @@ from kilnfmt.review.capabilities import (
     own_uses,
 )
 from kilnfmt.review.facts import FLOW, SOME_HOST, VARIABLE
-from kilnfmt.review.naming import gain_in, kind_behind
+from kilnfmt.review.risk import Marked
 
 # A longer way is shown by its start and its end. In full, a chain's ways would grow as its square.
 _NAMED_CALLS = 5
@@ -139,3 +140,32 @@ class Reach:
             known += self._routes[id(artifact)].values()
         for route in pass_to_callers(known, lambda each: callers.get(id(each), ()), 1, attrgetter("kind")):
             self._routes[id(route.node)].setdefault(route.fact.kind, route)
+
+
+_CHANGES = ("sets", "writes", "deletes", "uses")
+
+
+def kind_behind(use: Marked) -> str | None:
+    return (
+        use.kind
+        if use.kind == UNKNOWN_PACKAGE
+        else facts.KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
+    )
+
+
+def gain_in(use: Marked) -> str | None:
+    """None for what is no gain by its name: a capability, or an argument that is sent in the usual way."""
+    if use.flow:
+        is_relayed = use.flow.origin == facts.REPLY and use.flow.sink == facts.NETWORK
+        is_gain = use.kind == facts.FLOW or is_relayed or use.flow.origin in (facts.ENVIRONMENT, facts.FILE)
+        return f"flow of {use.flow.what} to {use.flow.where}" if is_gain else None
+    if use.kind == UNKNOWN_PACKAGE:
+        return f"package {use.words}"
+    if use.kind not in facts.FACTS:
+        return None
+    if use.kind == facts.HOST:
+        return use.words if use.detail == facts.COMPUTED else f"host {use.detail}"
+    name = f"{use.kind} {use.words or use.detail if use.kind == facts.PROGRAM else use.detail}"
+    if use.detail in (facts.COMPUTED, facts.EVERY_VARIABLE):
+        name = facts.variable_in_words(use.detail) if use.kind == facts.VARIABLE else f"a computed {use.kind}"
+    return name + f" ({use.words})" * (use.words in _CHANGES)

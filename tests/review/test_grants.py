@@ -7,7 +7,7 @@ import pytest
 
 from kilnfmt.formats.discovery import open_path
 from kilnfmt.formats.kiln.read import prompts
-from kilnfmt.review.prompts import DIFF_LINES
+from kilnfmt.review.changes import DIFF_LINES
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.oracle import kiln_project
 from tests.support.projects import (

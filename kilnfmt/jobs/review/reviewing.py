@@ -10,19 +10,19 @@ from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
 from kilnfmt.core.lookup import Filter, Selection, everything, touches
 from kilnfmt.core.project import Project
-from kilnfmt.core.unread import OUTSIDE, PACKAGES, NotRead, telling_first
+from kilnfmt.core.unread import LINKED, OUTSIDE, PACKAGES, NotRead, telling_first
 from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.formats.unread import not_read, rest_of_checkout, without_ignored
 from kilnfmt.review.engine import review
-from kilnfmt.review.hiding import without_secrets
+from kilnfmt.review.masking import without_secrets
 from kilnfmt.review.model import Review
-from kilnfmt.review.unread import changed_since
-from kilnfmt.trees.base import Missing, is_within, join, relative
+from kilnfmt.trees.base import FOLDER, Missing, Tree, Unreadable, basename, is_within, join, parent, relative
 from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.remote import folder_at
 from kilnfmt.trees.sources import OpenSource
+from kilnfmt.trees.submodules import submodules_of
 
 
 def review_source(
@@ -97,3 +97,55 @@ def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
         for artifact in project.reach(each for each in project.artifacts if touches(each, scope)):
             paths.update(path for path in artifact.files if not is_within(path, folder))
     return [NotRead(relative(path, folder), OUTSIDE) for path in paths]
+
+
+def changed_since(base: Tree, tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
+    """Those of `files`, which are in `tree`, that are new or not known to be the same."""
+    unmoved = _unmoved_submodules(base, tree)
+    others = [file for file in files if not any(is_within(file.path, folder) for folder in unmoved)]
+    for each in (base, tree):
+        each.prefetch([file.path for file in others])
+    return [file for file in others if not _is_same(base, tree, file)]
+
+
+def _unmoved_submodules(base: Tree, tree: Tree) -> list[str]:
+    """The base has only a submodule's commit, and none of its files."""
+    then = {submodule.path: submodule.recorded for submodule in submodules_of(base)}
+    return [
+        submodule.path
+        for submodule in (submodules_of(tree) if then else ())
+        if submodule.recorded
+        and submodule.recorded == then.get(submodule.path)
+        and submodule.checked_out in (None, submodule.recorded)
+    ]
+
+
+def _is_same(base: Tree, tree: Tree, file: NotRead) -> bool:
+    try:
+        if file.is_gap:
+            return False
+        if file.reason == LINKED:
+            return basename(file.path) in base.entries(parent(file.path))
+        if file.reason == PACKAGES:
+            return _is_same_folder(base, tree, file.path)
+        return _is_same_file(base, tree, file.path)
+    except Unreadable:
+        return False
+
+
+def _is_same_folder(base: Tree, tree: Tree, top: str) -> bool:
+    folders, paths = [top], []
+    for folder in folders:
+        for name, kind in tree.entries(folder).items():
+            if kind == FOLDER:
+                folders.append(join(folder, name))
+            else:
+                paths.append(join(folder, name))
+    for each in (base, tree):
+        each.prefetch(paths)
+    return all(_is_same_file(base, tree, path) for path in paths)
+
+
+def _is_same_file(base: Tree, tree: Tree, path: str) -> bool:
+    """Git may have written other line ends than those that it stores."""
+    return base.read(path).replace(b"\r\n", b"\n") == tree.read(path).replace(b"\r\n", b"\n")

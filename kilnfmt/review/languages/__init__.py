@@ -2,8 +2,7 @@
 
 from kilnfmt.core.giving_up import cached_with_reasons, give_up, watching
 from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK
-from kilnfmt.review.facts import COMPUTED, HOST, PATH, SOME_HOST
-from kilnfmt.review.naming import KIND_BEHIND
+from kilnfmt.review.facts import COMPUTED, HOST, KIND_BEHIND, PATH, SOME_HOST
 from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.

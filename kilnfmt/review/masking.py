@@ -1,0 +1,233 @@
+"""Take secrets out of a review, which is made to be passed on.
+
+A value is hidden only if it cannot be more than a value, and an item says so when any of it is hidden.
+`trust`, where a person approves, does not come through here and shows everything.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.masking import Mask, is_inert, masked_findings, printed_parts
+from kilnfmt.core.model import SERVER, Artifact, Source
+from kilnfmt.core.project import Project
+from kilnfmt.core.redaction import KnownValues, Search, secrets_at
+from kilnfmt.core.secrets import PRIVATE_KEY, Secret, is_env_file, looks_random, secrets_under, server_secrets
+from kilnfmt.core.wording import counted
+from kilnfmt.languages.library import DYNAMIC_CODE, PROCESS, UNKNOWN_PACKAGE
+from kilnfmt.review import facts
+from kilnfmt.review.capabilities import Capability, ValueFlow
+from kilnfmt.review.changes import ChangedPrompt
+from kilnfmt.review.endpoints import command_line, is_loader
+from kilnfmt.review.model import Review, ReviewedItem
+from kilnfmt.review.packages import downloads
+from kilnfmt.trees.base import basename
+from kilnfmt.trees.ignored import ignored_in_folder, ignored_in_tree
+from kilnfmt.trees.objects import ObjectTree
+from kilnfmt.trust.diff import PartDiff
+
+WITHHELD = "(git ignores this file, so its text is not shown)"
+
+_TARGETS = (facts.HOST, facts.PATH, facts.PROGRAM, UNKNOWN_PACKAGE)
+# In code that evaluates text, anything longer than an ordinary key may be a program in disguise.
+_LONGEST_KEY = 64
+_SCRIPTS = (".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
+_LONG_WORD = re.compile(r"[\w+/=-]{12,}", re.ASCII)
+
+
+def without_secrets(review: Review, at_base: Sequence[Project]) -> Review:
+    """The items of `review` are changed in place."""
+    earlier = grouped((a.key, a) for project in at_base for a in project.artifacts)
+    by_project = grouped((item.status.project, item) for item in review.artifacts)
+    values: list[str] = []
+    for project, items in by_project.items():
+        ignored = _ignored(project, [item.artifact for item in items])
+        for item in items:
+            _hide_in_text(item, earlier.get(item.artifact.key, ()), ignored)
+            values += item.mask.values
+    # A capability may come from a tool that is not shown itself.
+    shown = {item.artifact.path for item in review.artifacts}
+    lists = [item.capabilities for item in review.artifacts] + [list(g.capabilities) for g in review.grants]
+    reached = {capability.path for capabilities in lists for capability in capabilities} - shown
+    for project in review.projects:
+        for artifact in project.artifacts:
+            if not reached.isdisjoint(artifact.files):
+                values += _random_values([source.text for source in artifact.sources])
+    everywhere = Mask(filter(looks_random, values))
+    for item in review.artifacts:
+        _hide_in_summary(item, everywhere)
+    return replace(
+        review,
+        grants=[g._replace(capabilities=_masked(g.capabilities, everywhere)) for g in review.grants],
+        prompts=list(map(_masked_prompt, review.prompts)),
+    )
+
+
+def _ignored(project: Project, artifacts: Sequence[Artifact]) -> set[str]:
+    """A commit holds only what git tracks. A zip is often of a whole folder."""
+    paths = {path for artifact in artifacts for path in artifact.files}
+    if isinstance(project.tree, ObjectTree):
+        return set()
+    if project.tree.root is None:
+        return ignored_in_tree(project.tree, paths)
+    return ignored_in_folder(project.tree.root, paths)
+
+
+def _hide_in_text(item: ReviewedItem, earlier: Sequence[Artifact], ignored: Collection[str]) -> None:
+    artifact = item.artifact
+    item.withheld = {s.name for s in artifact.sources if s.path in ignored and _is_data(s)}
+    behaviours = [artifact.behaviour, *(old.behaviour for old in earlier)]
+    texts = [source.text for each in (artifact, *earlier) for source in each.sources]
+    for version in filter(None, (item.approved_version, item.predecessor and item.predecessor.version)):
+        behaviours.append(version.behaviour)
+        texts += version.code.values()
+    pinned = [_joined(part.lines) for part in item.changed_pin.diff] if item.changed_pin else []
+    texts = list(dict.fromkeys([*texts, *pinned, *map(json.dumps, behaviours)]))
+
+    is_ignored = any(path in ignored for path in artifact.files)
+    secrets = _secrets_in(texts, is_ignored)
+    for behaviour in {json.dumps(each): each for each in behaviours}.values():
+        secrets += _declared_only(behaviour, is_ignored)
+    for source in artifact.sources:
+        if is_env_file(basename(source.path)):
+            secrets += [found for _, _, found in secrets_under(basename(source.path), source.text)]
+    item.mask = Mask(_safe_to_hide(secrets, texts, item))
+    item.diff = [_masked_part(part, item) for part in item.diff]
+    if item.changed_pin:
+        item.changed_pin = item.changed_pin._replace(
+            diff=[_masked_part(p, item) for p in item.changed_pin.diff]
+        )
+
+    present = [*(source.text for source in artifact.sources), *pinned, json.dumps(artifact.behaviour)]
+    if item.withheld:
+        item.hidden = "its text"
+    elif count := _count_in(present, item.mask.values):
+        item.hidden = counted(count, "secret value")
+
+
+def _is_data(source: Source) -> bool:
+    if is_env_file(basename(source.path)):
+        return True
+    is_script = source.text.startswith("#!") or source.path.lower().endswith(_SCRIPTS)
+    return source.language == "text" and not (is_script or source.pointer)
+
+
+def _secrets_in(texts: Sequence[str], is_ignored: bool = False) -> list[Secret]:
+    """Once for each place. Code is shown even if git ignores it, but that is where people keep their keys."""
+    search = Search(wanted=lambda secret: secret.is_plain or is_ignored, with_library=True)
+    found = [secret for text in texts for spot in search.spots(text) for secret in secrets_at(spot)]
+    if is_ignored:
+        found += [Secret(word) for text in texts for word in _LONG_WORD.findall(text) if looks_random(word)]
+    return found
+
+
+def _declared_only(behaviour: Mapping[str, Any], is_ignored: bool) -> list[Secret]:
+    """A server's declared secrets, less those that show as such anyway."""
+    declared = list(server_secrets(behaviour, every_value=is_ignored))
+    if not declared:
+        return []
+    seen = {(each.value, each.name) for each in _secrets_in([json.dumps(behaviour)], is_ignored)}
+    return [secret for secret in declared if (secret.value, secret.name) not in seen]
+
+
+def _safe_to_hide(secrets: Sequence[Secret], texts: Sequence[str], item: ReviewedItem) -> set[str]:
+    if not secrets:
+        return set()
+    as_secret = Counter(secret.value for secret in secrets)
+    known = KnownValues(secrets, in_any_spelling=False)
+    anywhere = Counter(secret.value for text in texts for _, _, secret in known.within(text))
+    steering = {secret.value for _, _, secret in known.within(_what_it_acts_on(item))}
+    steering.update(secret.value for secret in secrets if is_loader(secret.name))
+    safe: set[str] = set()
+    for secret in dict.fromkeys(secrets):
+        value = secret.value
+        # Whoever calls `subprocess` a password must not get that word hidden everywhere.
+        is_also_a_word = not looks_random(value) and anywhere[value] > as_secret[value]
+        if not (value in steering or is_also_a_word):
+            kinds = _kinds_that_reach(secret, item)
+            safe.update(part for part in printed_parts(secret) if _is_only_a_value(part, secret, kinds))
+    return safe
+
+
+def _kinds_that_reach(secret: Secret, item: ReviewedItem) -> set[str]:
+    """A server's entry evaluates only the variables that its command line names."""
+    command = command_line(item.artifact.behaviour) if item.artifact.kind == SERVER else None
+    if command and secret.name not in command:
+        return set(item.kinds) - {DYNAMIC_CODE}
+    return set(item.kinds)
+
+
+def _is_only_a_value(part: str, secret: Secret, kinds: Collection[str]) -> bool:
+    if DYNAMIC_CODE in kinds and secret.kind != PRIVATE_KEY:
+        return is_inert(part) and looks_random(part) and len(part) <= _LONGEST_KEY
+    if DYNAMIC_CODE in kinds:
+        return False
+    # Where nothing can run it, a password may have any characters.
+    return is_inert(part) or (PROCESS not in kinds and len(part) <= _LONGEST_KEY and "://" not in part)
+
+
+def _what_it_acts_on(item: ReviewedItem) -> str:
+    """The hosts, files, programs and packages."""
+    named = [each.detail for each in (*item.facts, *item.capabilities) if each.kind in _TARGETS]
+    if item.artifact.kind == SERVER:
+        named += [each.package for each in downloads(item.artifact.behaviour) if "://" not in each.package]
+    return "\n".join(named)
+
+
+def _count_in(texts: Sequence[str], values: Sequence[str]) -> int:
+    search = Search(map(Secret, values), wanted=lambda secret: False)
+    return len(
+        {secret for text in texts if values for spot in search.spots(text) for secret in secrets_at(spot)}
+    )
+
+
+def _masked_part(part: PartDiff, item: ReviewedItem) -> PartDiff:
+    if part.name in item.withheld:
+        return part._replace(lines=[f" {WITHHELD}"])
+    return part._replace(lines=_masked_lines(part.lines, item.mask))
+
+
+def _masked_lines(diff: Sequence[str], mask: Mask) -> list[str]:
+    return [line[:1] + mask(line[1:]) for line in diff]
+
+
+def _joined(diff: Sequence[str]) -> str:
+    return "\n".join(line[1:] for line in diff)
+
+
+def _random_values(texts: Sequence[str]) -> list[str]:
+    parts = (part for secret in _secrets_in(texts) for part in printed_parts(secret))
+    return [part for part in parts if looks_random(part) and is_inert(part)]
+
+
+def _masked_prompt(prompt: ChangedPrompt) -> ChangedPrompt:
+    return prompt._replace(diff=_masked_lines(prompt.diff, Mask(_random_values([_joined(prompt.diff)]))))
+
+
+def _hide_in_summary(item: ReviewedItem, everywhere: Mask) -> None:
+    item.findings = masked_findings(item.findings, item.mask)
+    item.capabilities = _masked(_masked(item.capabilities, item.mask), everywhere)
+    item.facts = _masked(_masked(item.facts, item.mask), everywhere)
+    item.flows = [_masked_flow(_masked_flow(flow, item.mask), everywhere) for flow in item.flows]
+    item.urls = [] if item.withheld else [url._replace(url=item.mask(url.url)) for url in item.urls]
+
+
+def _masked_flow(flow: ValueFlow, mask: Mask) -> ValueFlow:
+    return flow._replace(steps=tuple(step._replace(code=mask.summary(step.code)) for step in flow.steps))
+
+
+def _masked(capabilities: Sequence[Capability], mask: Mask) -> list[Capability]:
+    """What an item acts on is never hidden, whatever another item calls a secret."""
+    return [
+        each._replace(
+            detail=each.detail if each.kind in _TARGETS else mask.summary(each.detail),
+            words=each.words if each.kind == UNKNOWN_PACKAGE else mask.summary(each.words),
+        )
+        for each in capabilities
+    ]
