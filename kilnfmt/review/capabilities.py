@@ -13,7 +13,7 @@ from kilnfmt.languages.library import DYNAMIC_CODE, KINDS
 from kilnfmt.review.endpoints import server_uses
 from kilnfmt.review.facts import FACTS, Flow
 from kilnfmt.review.languages import uses_in
-from kilnfmt.review.risk import MARKS, Marked, mark_of
+from kilnfmt.review.risk import FACT_FACTORS, AnyUse, risk_factor_of, risk_factors_of
 from kilnfmt.review.support import CodeUse, Entry, MetadataUse, ReviewSupport, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
@@ -21,6 +21,7 @@ from kilnfmt.review.support import CodeUse, Entry, MetadataUse, ReviewSupport, r
 REACHED_PER_KIND = 20
 # Of its own, this many of each kind. Finding the place of each takes a pass over its file.
 OWN_PER_KIND = 100
+_STEP_CHARACTERS = 120
 
 
 class Capability(NamedTuple):
@@ -41,7 +42,7 @@ class Capability(NamedTuple):
 
 def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
     """Each kind of capability once, the gravest first."""
-    present = set(kinds).difference(FACTS, MARKS)
+    present = set(kinds).difference(FACTS, FACT_FACTORS)
     return (*(kind for kind in KINDS if kind in present), *sorted(present.difference(KINDS)))
 
 
@@ -70,10 +71,13 @@ def own_uses(project: Project, artifact: Artifact) -> list[CodeUse | MetadataUse
     ]
 
 
-def own_marks(project: Project, artifact: Artifact) -> set[str]:
+def own_risk_factors(project: Project, artifact: Artifact) -> set[str]:
     """Its own kinds of capability, and what else bears on its risk."""
-    marks = set(filter(None, map(mark_of, own_uses(project, artifact))))
-    return marks | {DYNAMIC_CODE} if artifact.problems else marks
+    factors = risk_factors_of(own_uses(project, artifact))
+    return factors | {DYNAMIC_CODE} if artifact.problems else factors
+
+
+own_marks = own_risk_factors  # MOVED
 
 
 def own_capabilities(
@@ -86,24 +90,34 @@ def own_capabilities(
     listed: Counter[object] = Counter()
 
     def has_room(use: CodeUse | MetadataUse) -> bool:
-        listed[_sort_of(use)] += only(use)
-        return only(use) and listed[_sort_of(use)] <= OWN_PER_KIND
+        if not only(use):
+            return False
+        group = _limit_group(use)
+        listed[group] += 1
+        return listed[group] <= OWN_PER_KIND
 
     for source, use in code_uses(review_support(project), artifact):
         if has_room(use):
-            line = at_code(artifact, source, (use.line, use.column, 1), "").line
-            found.append(Capability(use.kind, source.path, line, use.detail, (), source, use.line, *use[-2:]))
-    settings = filter(has_room, _metadata_uses(project, artifact))
-    return found + [from_metadata(use, *_place(project, artifact, use)) for use in settings]
+            found.append(_from_code(use, artifact, source))
+    for setting in _metadata_uses(project, artifact):
+        if has_room(setting):
+            path, line = _place(project, artifact, setting)
+            found.append(from_metadata(setting, path, line))
+    return found
+
+
+def _from_code(use: CodeUse, artifact: Artifact, source: Source) -> Capability:
+    line = at_code(artifact, source, (use.line, use.column, 1), "").line
+    return Capability(use.kind, source.path, line, use.detail, (), source, use.line, use.words, use.flow)
 
 
 def from_metadata(use: MetadataUse, path: str, line: int) -> Capability:
     return Capability(use.kind, path, line, use.detail, use.via, words=use.words, flow=use.flow)
 
 
-def _sort_of(use: Marked) -> tuple[str, str | None]:
-    """Limits hold for each sort, so that no number of harmless facts can push out a grave one."""
-    return use.kind, mark_of(use)
+def _limit_group(use: AnyUse) -> tuple[str, str | None]:
+    """Limits hold for each group, so that no number of harmless facts can push out a grave one."""
+    return use.kind, risk_factor_of(use)
 
 
 def capabilities_in(project: Project) -> dict[int, list[Capability]]:
@@ -113,7 +127,7 @@ def capabilities_in(project: Project) -> dict[int, list[Capability]]:
     own = [Held(artifact, each) for artifact in project.artifacts for each in found[id(artifact)]]
     # Nearer ones come first, so each way is one name longer than one that is known already.
     ways = {held: held.fact.via for held in own}
-    for held in pass_to_callers(own, lambda callee: callers[id(callee)], REACHED_PER_KIND, _sort_of):
+    for held in pass_to_callers(own, lambda callee: callers[id(callee)], REACHED_PER_KIND, _limit_group):
         assert held.source
         ways[held] = (held.source.node.name, *ways[held.source])
         found[id(held.node)].append(held.fact._replace(via=ways[held]))
@@ -123,35 +137,49 @@ def capabilities_in(project: Project) -> dict[int, list[Capability]]:
 def _place(project: Project, artifact: Artifact, use: MetadataUse) -> tuple[str, int]:
     if use.beside:
         path = next(path for path in artifact.files if path.endswith(use.beside))
-        lines = enumerate(split_lines(text_of(artifact, path)), 1)
-        return path, next(
-            (n for n, line in lines if line.lstrip(" \t\"'").startswith(str(use.pointer[0]))), 1
-        )
+        return path, _line_of_key(text_of(artifact, path), str(use.pointer[0]))
     in_file = review_support(project).in_file
     return artifact.path, json_line(artifact, in_file(artifact, use.pointer) if in_file else use.pointer)
 
 
+def _line_of_key(settings: str, key: str) -> int:
+    for number, line in enumerate(split_lines(settings), 1):
+        if line.lstrip(" \t\"'").startswith(key):
+            return number
+    return 1
+
+
 def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, CodeUse]]:
-    provided = frozenset(support.modules.get(artifact.kind, ()))
-    if len(artifact.sources) > 1:
-        names = (source.name.removesuffix(".py").split("/") for source in artifact.sources)
-        # A program's files are named from the project's root, and imported from any folder on the way.
-        provided |= {step for steps in names for step in (steps if artifact.kind == PROGRAM else steps[:1])}
-    entry = support.entry(artifact) if support.entry and artifact.sources else Entry()
-    if artifact.kind in REACHED_CODE:
-        entry = Entry(decorator="tool")  # As the MCP libraries mark what the model may call.
+    provided = frozenset(support.modules.get(artifact.kind, ())) | _own_modules(artifact)
+    entry = _entry(support, artifact)
     for source in artifact.sources:
         host = support.names.get(source.language)
-        yield from ((source, use) for use in uses_in(source.language, source.text, host, provided, entry))
+        for use in uses_in(source.language, source.text, host, provided, entry):
+            yield source, use
+
+
+def _own_modules(artifact: Artifact) -> set[str]:
+    """The names by which the artifact's files can import each other."""
+    modules: set[str] = set()
+    if len(artifact.sources) > 1:
+        for source in artifact.sources:
+            steps = source.name.removesuffix(".py").split("/")
+            # A program's files are named from the project's root, and imported from any folder on the way.
+            modules.update(steps if artifact.kind == PROGRAM else steps[:1])
+    return modules
+
+
+def _entry(support: ReviewSupport, artifact: Artifact) -> Entry:
+    if artifact.kind in REACHED_CODE:
+        return Entry(decorator="tool")  # As the MCP libraries mark what the model may call.
+    return support.entry(artifact) if support.entry and artifact.sources else Entry()
 
 
 def _metadata_uses(project: Project, artifact: Artifact) -> list[MetadataUse]:
-    of_host = review_support(project).metadata_uses
-    metadata_uses = list(server_uses(artifact.behaviour)) if artifact.kind == SERVER else []
-    return metadata_uses + list(of_host(artifact.kind, artifact.behaviour) if of_host else ())
-
-
-_STEP_CHARACTERS = 120
+    uses = list(server_uses(artifact.behaviour)) if artifact.kind == SERVER else []
+    if of_host := review_support(project).metadata_uses:
+        uses += of_host(artifact.kind, artifact.behaviour)
+    return uses
 
 
 class FlowStep(NamedTuple):
@@ -162,6 +190,8 @@ class FlowStep(NamedTuple):
 
 
 class ValueFlow(NamedTuple):
+    """A flow as a reader sees it: each step, with its line and its code."""
+
     origin: str
     """One of "argument", "reply", "environment" and "file"."""
     sink: str

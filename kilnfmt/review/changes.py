@@ -1,7 +1,7 @@
 """How a source differs from an earlier commit: in its artifacts, its servers' pins, and its prompts."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.decoding import split_lines
@@ -14,6 +14,11 @@ from kilnfmt.trees.base import Tree
 from kilnfmt.trust.diff import PartDiff, diff_texts
 from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.lineage import Predecessor, by_family, predecessor_of
+
+# Of a prompt's longer diff, only lines that name a tool are kept.
+DIFF_LINES = 200
+
+PinState = Literal["new", "changed", "removed"]
 
 
 class Difference(NamedTuple):
@@ -28,68 +33,110 @@ def paired_with_base(
     projects: Sequence[Project], at_base: Sequence[Project], tree: Tree, base: Tree
 ) -> list[tuple[Project, Project]]:
     """Each project as it was and as it is. Where it is on one side only, the other is empty."""
-    earlier = {(project.format.name, project.root): project for project in at_base}
-    pairs = [(earlier.pop((now.format.name, now.root), _emptied(now, base)), now) for now in projects]
-    return pairs + [(gone, _emptied(gone, tree)) for gone in earlier.values()]
+    pairs, gone = _paired_by_root(projects, at_base)
+    present = [(before or _emptied(now, base), now) for before, now in pairs]
+    return present + [(before, _emptied(before, tree)) for before in gone]
 
 
 def with_earlier(
     projects: Sequence[Project], at_base: Sequence[Project]
 ) -> Iterator[tuple[Project | None, Project]]:
     """Each project that can have tasks, after what it was. One whose folder has moved is known by its id."""
-
-    def identity(project: Project) -> tuple[str, str | None]:
-        return project.format.name, project.format.identify and project.format.identify(project)
-
-    earlier = {(project.format.name, project.root): project for project in at_base}
-    pairs = [(earlier.pop((now.format.name, now.root), None), now) for now in projects]
-    moved = {identity(project): project for project in earlier.values()}
+    pairs, gone = _paired_by_root(projects, at_base)
+    moved = {_identity(project): project for project in gone}
+    moved.pop(None, None)
     for before, now in pairs:
         if now.format.run_configs:
-            yield before or (moved.get(identity(now)) if identity(now)[1] else None), now
+            yield before or moved.get(_identity(now)), now
+
+
+def _paired_by_root(
+    projects: Sequence[Project], at_base: Sequence[Project]
+) -> tuple[list[tuple[Project | None, Project]], list[Project]]:
+    """Each project after the one that stood in its place, and then those whose place is now empty."""
+    earlier = {(project.format.name, project.root): project for project in at_base}
+    pairs = [(earlier.pop((now.format.name, now.root), None), now) for now in projects]
+    return pairs, list(earlier.values())
+
+
+def _identity(project: Project) -> tuple[str, str] | None:
+    project_id = project.format.identify and project.format.identify(project)
+    return (project.format.name, project_id) if project_id else None
 
 
 def changes(before: Project, after: Project) -> Iterator[Difference]:
     """What is new, changed or removed. As for approvals, a cosmetic change is none."""
-    then, now = Reach(before), Reach(after)
-    at_path = {(old.kind, old.path): old for old in before.artifacts if not after.with_key(old.key)}
+    comparison = _Comparison(before, after)
     matched = set()
-    gone = by_family(
-        after, filter(None, (_as_it_was(before, a) for a in before.artifacts if not after.with_key(a.key)))
-    )
     for artifact in after.artifacts:
-        digest = digest_of(artifact)
-        namesakes = sorted(before.with_key(artifact.key), key=lambda old: old.path != artifact.path)
-        same = next((old for old in namesakes if digest_of(old) == digest), None)
-        old = same or next(iter(namesakes), None)
-        if old is None and (artifact.id is None or artifact.folder is not None):
-            old = at_path.get((artifact.kind, artifact.path))  # Its id was changed, or cannot be read.
+        old, is_identical = comparison.earlier_version(artifact)
         matched.add(id(old))
-        # What cannot be read is never known to be the same. A task's calls lie in another file.
-        is_same = same and not artifact.problems
-        if same and is_same and (artifact.sources or same.calls == artifact.calls):
+        # What cannot be read is never known to be the same.
+        is_same = is_identical and not artifact.problems
+        # A task's calls lie in another file, so they may change while its digest does not.
+        if is_same and old and (artifact.sources or old.calls == artifact.calls):
             continue
-        original = None if old else predecessor_of(after, artifact, partial(_as_it_was, before), gone)
-        earlier = before.with_key(artifact._replace(id=original.id).key)[0] if original else old
-        gained = now.gained(artifact, then, earlier if earlier and not earlier.problems else None)
-        if gained or not is_same:
-            yield Difference(old, artifact, gained, original)
-    yield from (Difference(old, None) for old in before.artifacts if id(old) not in matched)
+        difference = comparison.difference(old, artifact)
+        if difference.gains or not is_same:
+            yield difference
+    for old in before.artifacts:
+        if id(old) not in matched:
+            yield Difference(old, None)
 
 
-def _as_it_was(before: Project, artifact: Artifact) -> Predecessor | None:
-    readable = (old for old in before.with_key(artifact.key)[:1] if old.id is not None and not old.problems)
-    return next((Predecessor(old.id, old.name, version_of(old)) for old in readable), None)
+class _Comparison:
+    def __init__(self, before: Project, after: Project) -> None:
+        self._before = before
+        self._after = after
+        self._then = Reach(before)
+        self._now = Reach(after)
+        gone = [old for old in before.artifacts if not after.with_key(old.key)]
+        self._gone_by_path = {(old.kind, old.path): old for old in gone}
+        self._gone_by_family = by_family(after, filter(None, map(self._as_predecessor, gone)))
+
+    def earlier_version(self, artifact: Artifact) -> tuple[Artifact | None, bool]:
+        """What it was, if anything, and whether that has the same digest."""
+        digest = digest_of(artifact)
+        namesakes = sorted(self._before.with_key(artifact.key), key=lambda old: old.path != artifact.path)
+        for old in namesakes:
+            if digest_of(old) == digest:
+                return old, True
+        if namesakes:
+            return namesakes[0], False
+        if artifact.id is None or artifact.folder is not None:
+            # Its id was changed, or cannot be read.
+            return self._gone_by_path.get((artifact.kind, artifact.path)), False
+        return None, False
+
+    def difference(self, old: Artifact | None, artifact: Artifact) -> Difference:
+        """A new artifact that is an edited copy is compared with its original."""
+        baseline = old
+        original = None
+        if old is None:
+            original = predecessor_of(self._after, artifact, self._as_predecessor, self._gone_by_family)
+        if original:
+            baseline = self._before.with_key(artifact._replace(id=original.id).key)[0]
+        if baseline and baseline.problems:
+            baseline = None
+        return Difference(old, artifact, self._now.gained(artifact, self._then, baseline), original)
+
+    def _as_predecessor(self, artifact: Artifact) -> Predecessor | None:
+        namesakes = self._before.with_key(artifact.key)
+        if not namesakes:
+            return None
+        old = namesakes[0]
+        if old.id is None or old.problems:
+            return None
+        return Predecessor(old.id, old.name, version_of(old))
 
 
 def _emptied(project: Project, tree: Tree) -> Project:
     return Project(project.format._replace(read_related=None), tree, project.root, ())
 
 
-PinState = Literal["new", "changed", "removed"]
-
-
 class ChangedPin(NamedTuple):
+    """No digest covers a pin, so a change to one does not show as a change to its server."""
+
     server: Artifact
     state: PinState
     path: str
@@ -101,19 +148,29 @@ class ChangedPin(NamedTuple):
 def changed_pins(before: Project | None, after: Project) -> Iterator[ChangedPin]:
     """A change of layout or order is none. One whose bytes cannot be had is never known to be the same."""
     earlier: dict[object, Artifact | None] = {}
-    for server in _servers(before) if before else ():
-        earlier |= dict.fromkeys(_known_by(server), before.pin_of(server) if before else None)
+    if before:
+        for server in _servers(before):
+            earlier |= dict.fromkeys(_known_by(server), before.pin_of(server))
     for server in _servers(after):
-        old = next((earlier[sign] for sign in _known_by(server) if sign in earlier), None)
-        new = after.pin_of(server)
-        if (pin := new or old) is None:
-            continue
-        are_sound = not any(each.problems for each in (old, new) if each)
-        diff = diff_texts(_parts(after, old, are_sound), _parts(after, new, are_sound))
-        if diff or not (old and new and new.files):
-            state: PinState = "changed" if old and new else "new" if new else "removed"
-            problem = new.problems[0].message if new and new.problems else None
-            yield ChangedPin(server, state, pin.path, diff, problem)
+        old_pins = [earlier[sign] for sign in _known_by(server) if sign in earlier]
+        if change := _changed_pin(after, server, old_pins[0] if old_pins else None):
+            yield change
+
+
+def _changed_pin(project: Project, server: Artifact, old: Artifact | None) -> ChangedPin | None:
+    new = project.pin_of(server)
+    diff = _pin_diff(project, old, new)
+    if new is None:
+        return ChangedPin(server, "removed", old.path, diff, None) if old else None
+    if old and new.files and not diff:
+        return None
+    problem = new.problems[0].message if new.problems else None
+    return ChangedPin(server, "changed" if old else "new", new.path, diff, problem)
+
+
+def _pin_diff(project: Project, old: Artifact | None, new: Artifact | None) -> Sequence[PartDiff]:
+    are_sound = not any(pin.problems for pin in (old, new) if pin)
+    return diff_texts(_pin_texts(project, old, are_sound), _pin_texts(project, new, are_sound))
 
 
 def _servers(project: Project) -> list[Artifact]:
@@ -125,17 +182,15 @@ def _known_by(server: Artifact) -> list[object]:
     return [(server.key, server.path), (server.key, None), (None, server.path)]
 
 
-def _parts(project: Project, pin: Artifact | None, are_sound: bool) -> dict[str, str]:
+def _pin_texts(project: Project, pin: Artifact | None, are_sound: bool) -> dict[str, str]:
     if pin and are_sound and project.format.pin_parts:
         return {f"pinned {name}": text for name, text in project.format.pin_parts(pin.fields).items()}
     return {"pin": text_of(pin, pin.path)} if pin else {}
 
 
-# Of a longer diff, only lines that name a tool are kept.
-DIFF_LINES = 200
-
-
 class ChangedPrompt(NamedTuple):
+    """A prompt or a skill that is new or changed, and that names a tool."""
+
     label: str
     path: str
     line: int
@@ -153,33 +208,47 @@ def changed_prompts(before: Project | None, after: Project) -> Iterator[ChangedP
     old = [prompt._replace(text=_tidied(prompt.text)) for prompt in before.prompts()] if before else []
     earlier = {(prompt.owner, prompt.place): prompt for prompt in old}
     known = {(p.owner, place, p.text, p.problem) for p in old for place in (p.place, None)}
-    names: set[str] | None = None
+    tool_names = cache(partial(_tool_names, after))
     for prompt in after.prompts():
-        was, text = earlier.get((prompt.owner, prompt.place)), _tidied(prompt.text)
-        # A new run config freezes a copy of a prompt that its task already has.
-        is_known = (prompt.owner, was and prompt.place, text, prompt.problem) in known
-        if is_known and (text or not prompt.problem):
+        was = earlier.get((prompt.owner, prompt.place))
+        text = _tidied(prompt.text)
+        # A new run config freezes a copy of a prompt that its task already has, so then any place will do.
+        place = prompt.place if was else None
+        has_no_bytes = prompt.problem and not text
+        if (prompt.owner, place, text, prompt.problem) in known and not has_no_bytes:
             continue
         change = ChangedPrompt(prompt.label, prompt.path, prompt.line or 1, "changed" if was else "new", ())
         if prompt.problem:
             yield change._replace(problem=prompt.problem)
-            continue
-        names = _tool_names(after) if names is None else names
-        named = list(prompt.naming(names))
-        if tools := dict.fromkeys(name for _, name in (*named, *(was.naming(names) if was else ()))):
-            diff = _diff(was.text if was else None, text)
-            kept = diff if len(diff) <= DIFF_LINES else _naming(prompt, diff, set(tools))
-            line = named[0][0] if named else change.line
-            yield change._replace(
-                line=line, tools=list(tools), diff=kept, lines_left_out=len(diff) - len(kept)
-            )
+        elif described := _with_tools_and_diff(change, was, prompt, tool_names()):
+            yield described
+
+
+def _with_tools_and_diff(
+    change: ChangedPrompt, was: Prompt | None, prompt: Prompt, tool_names: set[str]
+) -> ChangedPrompt | None:
+    """None if neither version names a tool."""
+    mentions = list(prompt.naming(tool_names))
+    old_mentions = was.naming(tool_names) if was else ()
+    tools = list(dict.fromkeys(name for _, name in (*mentions, *old_mentions)))
+    if not tools:
+        return None
+    diff = _prompt_diff(was, prompt)
+    kept = diff if len(diff) <= DIFF_LINES else _lines_naming(prompt, diff, set(tools))
+    line = mentions[0][0] if mentions else change.line
+    return change._replace(line=line, tools=tools, diff=kept, lines_left_out=len(diff) - len(kept))
 
 
 def _tool_names(project: Project) -> set[str]:
-    names = {artifact.function_name for artifact in project.artifacts}
-    names |= {call.name for artifact in project.artifacts for call in project.allowed_calls(artifact)}
-    names |= {tool.name for config in project.run_configs for tool in config.tools if tool.is_callable}
-    names |= {name for pin in project.related if pin.kind == PIN for name in pin.behaviour}
+    names: set[str | None] = set()
+    for artifact in project.artifacts:
+        names.add(artifact.function_name)
+        names.update(call.name for call in project.allowed_calls(artifact))
+    for config in project.run_configs:
+        names.update(tool.name for tool in config.tools if tool.is_callable)
+    for related in project.related:
+        if related.kind == PIN:
+            names.update(related.behaviour)
     return {name for name in names if name}.union(project.format.host_tools)
 
 
@@ -187,12 +256,14 @@ def _tidied(text: str) -> str:
     return "\n".join(line.rstrip() for line in split_lines(text)).strip()
 
 
-def _diff(old: str | None, new: str) -> list[str]:
-    before, after = ({} if text is None else {"text": f"{text}\n"} for text in (old, new))
+def _prompt_diff(was: Prompt | None, prompt: Prompt) -> list[str]:
+    before = {"text": f"{was.text}\n"} if was else {}
+    after = {"text": f"{_tidied(prompt.text)}\n"}
     return [line for part in diff_texts(before, after) for line in part.lines]
 
 
-def _naming(prompt: Prompt, diff: Sequence[str], names: set[str]) -> list[str]:
+def _lines_naming(prompt: Prompt, diff: Sequence[str], names: set[str]) -> list[str]:
     """Lines that were added or taken out come before those that only stand near them."""
     numbers = {n - 1 for n, _ in prompt._replace(text="\n".join(diff), line=None).naming(names)}
-    return [diff[n] for n in sorted(sorted(numbers, key=lambda n: (diff[n][0] == " ", n))[:DIFF_LINES])]
+    changed_first = sorted(numbers, key=lambda number: (diff[number][0] == " ", number))
+    return [diff[number] for number in sorted(changed_first[:DIFF_LINES])]

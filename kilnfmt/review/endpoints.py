@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import split_lines
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
 from kilnfmt.review import facts
@@ -41,8 +41,8 @@ def command_line(behaviour: Mapping[str, Any]) -> str | None:
     properties = _properties(behaviour)
     if not properties.get("command"):
         return None
-    command, arguments = _texts(properties["command"]), _texts(properties.get("args"))
-    return shlex.join(command + _without_secrets(arguments, behaviour))
+    arguments = _without_secrets(_texts(properties.get("args")), behaviour)
+    return shlex.join(_texts(properties["command"]) + arguments)
 
 
 def _without_secrets(arguments: list[str], behaviour: Mapping[str, Any]) -> list[str]:
@@ -81,35 +81,53 @@ def without_port(host: str) -> str:
 
 
 def server_uses(behaviour: Mapping[str, Any]) -> Iterator[MetadataUse]:
-    properties = _properties(behaviour)
     if command := command_line(behaviour):
-        yield MetadataUse(PROCESS, ("properties", "command"), f"runs: {command}")
-        started = _texts(properties["command"])[0]
-        yield MetadataUse(facts.PROGRAM, ("properties", "command"), started, words=command[:200])
-        program = re.split(r"[/\\]", _texts(properties["command"])[0])[-1].partition(".")[0].lower()
-        fetchers = [program] if program in _FETCHERS else [d.launcher for d in downloads(behaviour)]
-        for fetcher in fetchers[:1]:
-            yield MetadataUse(NETWORK, ("properties", "command"), f"{fetcher} downloads what it runs")
-        if _INLINE_CODE.search(command):
-            yield MetadataUse(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
+        yield from _command_uses(behaviour, command)
     if host := remote_host(behaviour):
         yield MetadataUse(NETWORK, ("properties", "server_url"), f"connects to: {host}")
         yield MetadataUse(facts.HOST, ("properties", "server_url"), without_port(host))
-    variables = properties.get("env_vars")
-    if isinstance(variables, dict) and variables:
-        yield MetadataUse(ENVIRONMENT, ("properties", "env_vars"), f"sets {', '.join(variables)}")
-        for name in variables:
-            yield MetadataUse(facts.VARIABLE, ("properties", "env_vars", name), name, words="sets")
-        for name in filter(is_loader, variables):
-            yield MetadataUse(
-                DYNAMIC_CODE, ("properties", "env_vars", name), f"{name} changes which code is loaded"
-            )
+    yield from _variable_uses(_properties(behaviour).get("env_vars"))
+    yield from _secret_uses(_properties(behaviour))
+
+
+def _command_uses(behaviour: Mapping[str, Any], command: str) -> Iterator[MetadataUse]:
+    pointer = ("properties", "command")
+    program = _texts(_properties(behaviour)["command"])[0]
+    yield MetadataUse(PROCESS, pointer, f"runs: {command}")
+    yield MetadataUse(facts.PROGRAM, pointer, program, words=command[:200])
+    if fetcher := _fetcher(program, behaviour):
+        yield MetadataUse(NETWORK, pointer, f"{fetcher} downloads what it runs")
+    if _INLINE_CODE.search(command):
+        yield MetadataUse(DYNAMIC_CODE, ("properties", "args"), "code on the command line")
+
+
+def _fetcher(program: str, behaviour: Mapping[str, Any]) -> str | None:
+    """The first program on the command line that downloads what it runs."""
+    name = re.split(r"[/\\]", program)[-1].partition(".")[0].lower()
+    if name in _FETCHERS:
+        return name
+    download = next(downloads(behaviour), None)
+    return download.launcher if download else None
+
+
+def _variable_uses(variables: object) -> Iterator[MetadataUse]:
+    if not isinstance(variables, dict) or not variables:
+        return
+    pointer = ("properties", "env_vars")
+    yield MetadataUse(ENVIRONMENT, pointer, f"sets {', '.join(variables)}")
+    for name in variables:
+        yield MetadataUse(facts.VARIABLE, (*pointer, name), name, words="sets")
+    for name in filter(is_loader, variables):
+        yield MetadataUse(DYNAMIC_CODE, (*pointer, name), f"{name} changes which code is loaded")
+
+
+def _secret_uses(properties: Mapping[str, Any]) -> Iterator[MetadataUse]:
     for key in ("secret_env_var_keys", "secret_header_keys"):
-        if secrets := _texts(properties.get(key)):
+        secrets = _texts(properties.get(key))
+        if secrets:
             yield MetadataUse(ENVIRONMENT, ("properties", key), f"is given your secret {', '.join(secrets)}")
-            yield from (
-                MetadataUse(facts.VARIABLE, ("properties", key), name, words="is given") for name in secrets
-            )
+        for name in secrets:
+            yield MetadataUse(facts.VARIABLE, ("properties", key), name, words="is given")
 
 
 def _properties(behaviour: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -119,21 +137,33 @@ def _properties(behaviour: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _texts(value: Any) -> list[str]:
     """An entry is shown even if its host would refuse it, so a value may be of any type."""
-    values = value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    values = value if isinstance(value, list) else [value]
     return [item if isinstance(item, str) else json.dumps(item) for item in values]
 
 
 def urls_in(artifact: Artifact) -> list[Url]:
     """Each distinct URL, at its first place."""
     found: dict[str, Url] = {}
-    for source in artifact.sources:
-        for number, line in enumerate(split_lines(source.text) if "://" in source.text else (), 1):
-            for match in _URL.finditer(line):
-                url, host = without_credentials(match[0].rstrip(".,;)")), host_in(match[0].rstrip(".,;)"))
-                if len(found) >= 2 * URLS_PER_ARTIFACT:
-                    return list(found.values())
-                is_full = len(found) >= URLS_PER_ARTIFACT
-                if url not in found and not (is_full and any(seen.host == host for seen in found.values())):
-                    place = at_code(artifact, source, (number, match.start() + 1, 1), "")
-                    found[url] = Url(url, host, source.path, place.line)
+    for source, number, match in _url_matches(artifact):
+        if len(found) >= 2 * URLS_PER_ARTIFACT:
+            break
+        written = match[0].rstrip(".,;)")
+        url = without_credentials(written)
+        host = host_in(written)
+        is_surplus = len(found) >= URLS_PER_ARTIFACT and any(seen.host == host for seen in found.values())
+        if url not in found and not is_surplus:
+            place = at_code(artifact, source, (number, match.start() + 1, 1), "")
+            found[url] = Url(url, host, source.path, place.line)
     return list(found.values())
+
+
+def _url_matches(artifact: Artifact) -> Iterator[tuple[Source, int, re.Match[str]]]:
+    """Each with its source and the number of its line."""
+    for source in artifact.sources:
+        if "://" not in source.text:
+            continue
+        for number, line in enumerate(split_lines(source.text), 1):
+            for match in _URL.finditer(line):
+                yield source, number, match

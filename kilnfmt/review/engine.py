@@ -1,6 +1,6 @@
 """Review a source. It has no say in the result: none of its configuration or suppressions is read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from kilnfmt.core.finding import Verdict, caused_since
@@ -28,6 +28,8 @@ from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Item, Status
 
 Check = Callable[[Sequence[Project], Filter], list[Verdict]]
+_Pairs = Sequence[tuple[Project, Project]]
+"""Each project as it was at the base, and as it is."""
 
 
 def review(
@@ -37,28 +39,18 @@ def review(
     verdicts = check(selection.projects, lambda _, artifact: selection.holds(artifact))
     unclaimed = {id(verdict.artifact): verdict for verdict in verdicts if verdict.findings}
     pairs = paired_with_base(selection.projects, at_base, source.tree, source.base) if source.base else []
-    if source.base:
-        listed = [_since_base(before, after) for before, after in pairs]
-    else:
-        listed = [_since_approval(project) for project in selection.projects]
     items = []
-    for group in listed:
-        chosen = [item for item in group if selection.holds(item.artifact)]
-        capabilities = capabilities_in(chosen[0].status.project) if chosen else {}
-        for item in chosen:
-            if item.state != "removed":
-                parts = (item.artifact, item.status.project.pin_of(item.artifact))
-                own = filter(None, (unclaimed.pop(id(part), None) for part in parts))
-                item.findings = [finding for verdict in own for finding in verdict.findings]
-                item.describe(capabilities[id(item.artifact)])
-                item.urls = urls_in(item.artifact)
+    for of_one_project in _items_by_project(selection, pairs):
+        chosen = [item for item in of_one_project if selection.holds(item.artifact)]
+        _describe(chosen, unclaimed)
         items += chosen
-    elsewhere = list(unclaimed.values())
-    if source.base and elsewhere:
-        # Of the findings in files that have not changed, those that a change elsewhere has caused.
-        elsewhere = [v for v in caused_since(elsewhere, [before for before, _ in pairs], check) if v.findings]
-    given, prompts = _handed_to_tasks(selection, at_base, verdicts) if source.base else ([], [])
     items.sort(key=reading_order)
+    elsewhere = list(unclaimed.values())
+    given: list[Grant] = []
+    prompts: list[ChangedPrompt] = []
+    if source.base:
+        elsewhere = _caused_by_changes(elsewhere, pairs, check)
+        given, prompts = _handed_to_tasks(selection, at_base, verdicts)
     return Review(
         source.name,
         base,
@@ -71,6 +63,37 @@ def review(
     )
 
 
+def _items_by_project(selection: Selection, pairs: _Pairs) -> list[Iterator[ReviewedItem]]:
+    """Against the base if there is one, and otherwise against the approvals."""
+    if pairs:
+        return [_since_base(before, after) for before, after in pairs]
+    return [_since_approval(project) for project in selection.projects]
+
+
+def _describe(items: Sequence[ReviewedItem], unclaimed: dict[int, Verdict]) -> None:
+    """Fill in the items of one project. Each takes its own verdict, and its pin's, out of `unclaimed`."""
+    if not items:
+        return
+    project = items[0].status.project
+    capabilities = capabilities_in(project)
+    for item in items:
+        if item.state == "removed":
+            continue
+        for part in (item.artifact, project.pin_of(item.artifact)):
+            if verdict := unclaimed.pop(id(part), None):
+                item.findings += verdict.findings
+        item.describe(capabilities[id(item.artifact)])
+        item.urls = urls_in(item.artifact)
+
+
+def _caused_by_changes(verdicts: list[Verdict], pairs: _Pairs, check: Check) -> list[Verdict]:
+    """Of the findings in files that have not changed, those that a change elsewhere has caused."""
+    if not verdicts:
+        return []
+    caused = caused_since(verdicts, [before for before, _ in pairs], check)
+    return [verdict for verdict in caused if verdict.findings]
+
+
 def _handed_to_tasks(
     selection: Selection, at_base: Sequence[Project], verdicts: Sequence[Verdict]
 ) -> tuple[list[Grant], list[ChangedPrompt]]:
@@ -81,17 +104,29 @@ def _handed_to_tasks(
         # What a server tells the model counts as that server's own.
         return misleading([*found.get(id(artifact), ()), *found.get(id(project.pin_of(artifact)), ())])
 
-    given, prompts = [], []
+    given: list[Grant] = []
+    prompts: list[ChangedPrompt] = []
     for before, after in with_earlier(selection.projects, at_base):
         held = [artifact for artifact in after.artifacts if selection.holds(artifact)]
-        keys, names = {artifact.key for artifact in held}, {artifact.function_name for artifact in held}
-        for grant in grants(before, after, partial(misleads, after)):
-            if is_within(grant.path, selection.scope) or grant.given is None or grant.given.key in keys:
-                given.append(grant)
-        for prompt in changed_prompts(before, after):
-            if is_within(prompt.path, selection.scope) or prompt.problem or names.intersection(prompt.tools):
-                prompts.append(prompt)
+        given += _grants_about(held, selection.scope, grants(before, after, partial(misleads, after)))
+        prompts += _prompts_about(held, selection.scope, changed_prompts(before, after))
     return given, prompts
+
+
+def _grants_about(artifacts: Sequence[Artifact], scope: str, found: Iterable[Grant]) -> Iterator[Grant]:
+    keys = {artifact.key for artifact in artifacts}
+    for grant in found:
+        if is_within(grant.path, scope) or grant.given is None or grant.given.key in keys:
+            yield grant
+
+
+def _prompts_about(
+    artifacts: Sequence[Artifact], scope: str, found: Iterable[ChangedPrompt]
+) -> Iterator[ChangedPrompt]:
+    names = {artifact.function_name for artifact in artifacts}
+    for prompt in found:
+        if is_within(prompt.path, scope) or prompt.problem or names.intersection(prompt.tools):
+            yield prompt
 
 
 def _since_approval(project: Project) -> Iterator[ReviewedItem]:
@@ -114,8 +149,9 @@ def _since_base(before: Project, after: Project) -> Iterator[ReviewedItem]:
         if new:
             diff = diff_artifact(predecessor.version if predecessor else old and version_of(old), new)
             item = ReviewedItem(status.item(new), "changed" if old else "new", gained, diff, predecessor)
-            item.changed_pin = pins.get(id(new))
-            item.diff += item.changed_pin.diff if item.changed_pin else ()
+            if pin := pins.get(id(new)):
+                item.changed_pin = pin
+                item.diff += pin.diff
             yield item
         elif old:
             gone = Item(status, old, "removed", digest_of(old), None)

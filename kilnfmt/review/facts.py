@@ -4,7 +4,12 @@ from typing import NamedTuple
 
 from kilnfmt.languages import library
 
-HOST, VARIABLE, PATH, PROGRAM, FLOW = "host", "variable", "path", "program", "flow"
+# The kinds of fact.
+HOST = "host"
+VARIABLE = "variable"
+PATH = "path"
+PROGRAM = "program"
+FLOW = "flow"
 SENT = "sent"
 """A value that leaves in an ordinary way, as an argument does in a URL's query. It is no flow."""
 FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT)
@@ -13,10 +18,20 @@ FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT)
 COMPUTED = "computed"
 EVERY_VARIABLE = "*"
 
-ARGUMENT, REPLY, ENVIRONMENT, FILE = "argument", "reply", "environment", "file"
-SHELL, EVAL, SQL, NETWORK = "shell", "eval", "sql", "network"
-TOOL, PACKAGE = "tool", "package"
-"""Another tool and an unknown package: where a value goes from there is not seen."""
+# Where a flow starts.
+ARGUMENT = "argument"
+REPLY = "reply"
+ENVIRONMENT = "environment"
+FILE = "file"
+
+# Where it ends, if not in a PATH or a HOST.
+SHELL = "shell"
+EVAL = "eval"
+SQL = "sql"
+NETWORK = "network"
+TOOL = "tool"
+PACKAGE = "package"
+"""An unknown one. Where a value goes from there, or from another TOOL, is not seen."""
 
 SOME_HOST = "a computed host"
 CHOSEN_BY = {ARGUMENT: "a host that the model chooses", REPLY: "a host that another tool chooses"}

@@ -15,7 +15,7 @@ from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.endpoints import command_line, remote_host
 from kilnfmt.review.kept import KeptKinds
 from kilnfmt.review.reach import Reach, gain_in
-from kilnfmt.review.risk import Risk, risk_by
+from kilnfmt.review.risk import Risk, risk_from_factors
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version, version_of
 from kilnfmt.trust.status import Item, Status, by_project
@@ -52,9 +52,8 @@ class _Approved:
             return item.artifact
         if id(item.artifact) not in self._artifacts:
             version = item.approved_version
-            self._artifacts[id(item.artifact)] = version and _as_artifact(
-                version, item.artifact, item.status.project
-            )
+            approved = _as_artifact(version, item.artifact, item.status.project) if version else None
+            self._artifacts[id(item.artifact)] = approved
         return self._artifacts[id(item.artifact)]
 
     def _with_key(self, key: str) -> list[Artifact]:
@@ -121,21 +120,22 @@ class Change(Item):
     @property
     def kinds(self) -> tuple[str, ...]:
         """All that it can do, by itself or through its calls."""
-        return in_order(self._marks)
+        return in_order(self._risk_factors)
 
     @property
     def misleads(self) -> list[str]:
         """The ways in which it is not what it looks like. Without findings, few can be seen."""
         is_inline = self.artifact.folder is not None and any(s.pointer for s in self.artifact.sources)
-        return [HIDES_CODE] * is_inline + misleading(self.findings)
+        ways = misleading(self.findings)
+        return [HIDES_CODE, *ways] if is_inline else ways
 
     @property
     def risk(self) -> Risk:
         """How much harm it could do if it meant to. That says nothing of whether it does."""
-        return "high" if self.misleads else risk_by(self._marks)
+        return "high" if self.misleads else risk_from_factors(self._risk_factors)
 
     @property
-    def _marks(self) -> set[str]:
+    def _risk_factors(self) -> set[str]:
         if self.state == "removed" or (self.is_stray and not self.artifact.problems):
             return set()
         return self.status.derived(_Approved).now.kinds(self.artifact)
@@ -168,31 +168,41 @@ class Change(Item):
     @property
     def launches(self) -> str | None:
         """For an MCP server entry, "runs: COMMAND" or "connects to: HOST"."""
-        behaviour = self.artifact.behaviour if self.kind == SERVER else {}
-        command, host = command_line(behaviour), remote_host(behaviour)
-        return (
-            "; ".join(filter(None, [command and f"runs: {command}", host and f"connects to: {host}"])) or None
-        )
+        if self.kind != SERVER:
+            return None
+        ways = []
+        if command := command_line(self.artifact.behaviour):
+            ways.append(f"runs: {command}")
+        if host := remote_host(self.artifact.behaviour):
+            ways.append(f"connects to: {host}")
+        return "; ".join(ways) or None
 
 
 def riskiest_first(items: Iterable[Item]) -> list[Change]:
     """In the order in which to read them, which docs/trust.md gives."""
-
-    def order(change: Change) -> tuple[object, ...]:
-        is_high, is_new = change.risk == "high", change.state == "new" and not change.replaces
-        if change.is_layout_only:
-            rank = 6
-        elif is_high and is_new and change.kind == SERVER:
-            rank = 2  # Every local server starts a process, so that says less than a tool's gain does.
-        elif change.gains:
-            rank = 0 if is_high else 3 if is_new else 1
-        else:
-            rank = 2 if is_high else 5 if is_new else 4
-        # A flood of new files must not bury a change to what was approved.
-        gravity = [kind not in change.gains for kind in KINDS]
-        return change.state == "removed", not change.revoked, rank, is_new, gravity
-
-    changes = sorted((item if isinstance(item, Change) else Change(item) for item in items), key=order)
+    changes = [item if isinstance(item, Change) else Change(item) for item in items]
+    changes.sort(key=_reading_order)
     for status in by_project(changes):
         status.derived(_Approved).kept.save()
     return changes
+
+
+def _reading_order(change: Change) -> tuple[object, ...]:
+    is_new = change.state == "new" and not change.replaces
+    lacked_gains = [kind not in change.gains for kind in KINDS]
+    # `is_new` comes before the gains, since a flood of new files must not bury a change to what was approved.
+    return change.state == "removed", not change.revoked, _rank(change, is_new), is_new, lacked_gains
+
+
+def _rank(change: Change, is_new: bool) -> int:
+    """From 0, for what should be read first."""
+    is_high = change.risk == "high"
+    if change.is_layout_only:
+        return 6
+    if is_high:
+        # Every local server starts a process, so that says less than a tool's gain does.
+        is_new_server = is_new and change.kind == SERVER
+        return 0 if change.gains and not is_new_server else 2
+    if change.gains:
+        return 3 if is_new else 1
+    return 5 if is_new else 4

@@ -59,35 +59,61 @@ class Grant(NamedTuple):
 def grants(before: Project | None, after: Project, misleads: Misleads) -> list[Grant]:
     """In the order of their files."""
     news = list(_newly_given(before, after))
-    abilities, found = _Abilities(after, [tool for _, tool in news if tool]), []
+    abilities = _Abilities(after, [tool for _, tool in news if tool])
+    found = []
     for config, tool in news:
-        names, path = (config.task.name, config.file.name), config.file.path
         if tool is None:
-            problem = config.file.problems[0]
-            unknown = Capability(DYNAMIC_CODE, path, problem.line, f"may give any tool: {problem.message}")
-            found.append(Grant(*names, None, None, path, problem.line, [unknown], (), config, None))
-        else:
-            ways = [way for provider in after.with_key(tool.key or "") for way in misleads(provider)]
-            can = abilities.of(config, tool)
-            found.append(Grant(*names, tool.name, tool.id, path, tool.line, can, ways, config, tool))
+            found.append(_unreadable_grant(config))
+            continue
+        grant = Grant(
+            task=config.task.name,
+            run_config=config.file.name,
+            tool=tool.name,
+            tool_id=tool.id,
+            path=config.file.path,
+            line=tool.line,
+            capabilities=abilities.of(config, tool),
+            misleads=[way for provider in after.with_key(tool.key or "") for way in misleads(provider)],
+            config=config,
+            given=tool,
+        )
+        found.append(grant)
     return found
 
 
+def _unreadable_grant(config: RunConfig) -> Grant:
+    path = config.file.path
+    problem = config.file.problems[0]
+    return Grant(
+        task=config.task.name,
+        run_config=config.file.name,
+        tool=None,
+        tool_id=None,
+        path=path,
+        line=problem.line,
+        capabilities=[Capability(DYNAMIC_CODE, path, problem.line, f"may give any tool: {problem.message}")],
+        misleads=(),
+        config=config,
+        given=None,
+    )
+
+
 def _newly_given(before: Project | None, after: Project) -> Iterator[tuple[RunConfig, GivenTool | None]]:
-    old, new = _by_task(before.run_configs if before else ()), _by_task(after.run_configs)
+    """With no tool, a run config that has changed and cannot be read."""
+    old = _by_task(before.run_configs if before else ())
+    new = _by_task(after.run_configs)
     moved = {
         configs[0].task.key: configs for path, configs in old.items() if not _is_same(configs, new.get(path))
     }
     for path, configs in new.items():
-        earlier = _Task(old[path] if _is_same(configs, old.get(path)) else moved.get(configs[0].task.key, []))
+        has_stayed = _is_same(configs, old.get(path))
+        earlier = _EarlierTask(old[path] if has_stayed else moved.get(configs[0].task.key, []))
         for config in configs:
-            if config.file.problems:
-                yield from () if _content(config) in earlier.unreadable else [(config, None)]
-                continue
-            had = earlier.baselines(config, before)
-            for tool in {tool.id: tool for tool in config.tools}.values():
-                if not all((tool.id, True) in tools or (tool.id, tool.found) in tools for tools in had):
+            if not config.file.problems:
+                for tool in earlier.new_tools(config, before):
                     yield config, tool
+            elif _content(config) not in earlier.unreadable:
+                yield config, None
 
 
 def _by_task(configs: Iterable[RunConfig]) -> dict[str, list[RunConfig]]:
@@ -103,7 +129,7 @@ def _content(config: RunConfig) -> bytes | None:
     return config.file.files.get(config.file.path)
 
 
-class _Task:
+class _EarlierTask:
     """What a task's run configs gave it before."""
 
     def __init__(self, configs: Sequence[RunConfig]) -> None:
@@ -114,7 +140,14 @@ class _Task:
         self._by_default = _had(config for config in configs if config.is_default)
         self.unreadable = {_content(config) for config in configs if config.file.problems} - {None}
 
-    def baselines(self, config: RunConfig, before: Project | None) -> list[_Had]:
+    def new_tools(self, config: RunConfig, before: Project | None) -> Iterator[GivenTool]:
+        """One that was missing and has now arrived is new too."""
+        baselines = self._baselines(config, before)
+        for tool in {tool.id: tool for tool in config.tools}.values():
+            if not all((tool.id, True) in had or (tool.id, tool.found) in had for had in baselines):
+                yield tool
+
+    def _baselines(self, config: RunConfig, before: Project | None) -> list[_Had]:
         """A tool is no news only if it is in all of these."""
         key = config.file.key
         earlier = self._configs.get((key, config.file.path)) or self._configs.get((key, ""))
@@ -122,10 +155,15 @@ class _Task:
         found = [_had([earlier]) if earlier else self._of_kind.get(config.kind, set())]
         if config.is_default and not (earlier and earlier.is_default):
             found.append(self._by_default)
-        ran_it = {tool.key for tool in earlier.run_by} if earlier else set()
-        if before and any(before.with_key(tool.key) and tool.key not in ran_it for tool in config.run_by):
+        if before and _has_new_runner(config, earlier, before):
             found.append(set())  # Whoever may call that tool now reaches all that this gives.
         return found
+
+
+def _has_new_runner(config: RunConfig, earlier: RunConfig | None, before: Project) -> bool:
+    """Whether a task tool that was there before has been pointed at this run config."""
+    ran_it = {tool.key for tool in earlier.run_by} if earlier else set()
+    return any(before.with_key(tool.key) and tool.key not in ran_it for tool in config.run_by)
 
 
 def _had(configs: Iterable[RunConfig]) -> _Had:
@@ -161,24 +199,38 @@ class _Abilities:
     @cached_property
     def _through_tasks(self) -> dict[int, list[Capability]]:
         """A task that is used as a tool can use the host's tools too, which are not among its calls."""
-        runs: dict[int, list[Capability]] = {}
+        hosted: dict[int, list[Capability]] = {}
         for config in self._project.run_configs:
-            hosted = self._built_ins(config) if config.run_by else {}
-            distinct = {(c.kind, c.detail): (t, c) for t in config.tools for c in hosted.get(t.pointer, ())}
             for runner in config.run_by:
-                passed = (can._replace(via=(runner.name, tool.name)) for tool, can in distinct.values())
-                runs.setdefault(id(runner), []).extend(passed)
-        runners = [artifact for artifact in self._reached.artifacts if runs.get(id(artifact))]
+                hosted.setdefault(id(runner), []).extend(self._hosted_through(runner, config))
+        runners = [artifact for artifact in self._reached.artifacts if hosted.get(id(artifact))]
         nearest = nearest_targets(runners, self._reached.callers, REACHED_PER_KIND)
-        return {key: [can for runner in found for can in runs[id(runner)]] for key, found in nearest.items()}
+        return {
+            key: [each for runner in found for each in hosted[id(runner)]] for key, found in nearest.items()
+        }
+
+    def _hosted_through(self, runner: Artifact, config: RunConfig) -> list[Capability]:
+        """What the host's tools in a run config can do, each once."""
+        distinct = {}
+        for tool in config.tools:
+            for capability in self._built_ins(config).get(tool.pointer, ()):
+                distinct[capability.kind, capability.detail] = capability._replace(
+                    via=(runner.name, tool.name)
+                )
+        return list(distinct.values())
 
     def _built_ins(self, config: RunConfig) -> dict[Pointer, list[Capability]]:
         if id(config) not in self._from_host:
-            found = self._from_host[id(config)] = {}
-            lines = {tool.pointer: tool.line for tool in config.tools}
-            uses = review_support(self._project).metadata_uses
-            for use in uses(config.file.kind, config.file.fields) if uses else ():
-                if use.pointer in lines:
-                    capability = from_metadata(use._replace(via=()), config.file.path, lines[use.pointer])
-                    found.setdefault(use.pointer, []).append(capability)
+            self._from_host[id(config)] = self._read_built_ins(config)
         return self._from_host[id(config)]
+
+    def _read_built_ins(self, config: RunConfig) -> dict[Pointer, list[Capability]]:
+        metadata_uses = review_support(self._project).metadata_uses
+        if metadata_uses is None:
+            return {}
+        lines = {tool.pointer: tool.line for tool in config.tools}
+        return grouped(
+            (use.pointer, from_metadata(use._replace(via=()), config.file.path, lines[use.pointer]))
+            for use in metadata_uses(config.file.kind, config.file.fields)
+            if use.pointer in lines
+        )

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from kilnfmt.core.graph import grouped
+from kilnfmt.core.lookup import everything
 from kilnfmt.core.masking import Mask, is_inert, masked_findings, printed_parts
 from kilnfmt.core.model import SERVER, Artifact, Source
 from kilnfmt.core.project import Project
@@ -43,30 +44,36 @@ _LONG_WORD = re.compile(r"[\w+/=-]{12,}", re.ASCII)
 
 def without_secrets(review: Review, at_base: Sequence[Project]) -> Review:
     """The items of `review` are changed in place."""
-    earlier = grouped((a.key, a) for project in at_base for a in project.artifacts)
-    by_project = grouped((item.status.project, item) for item in review.artifacts)
-    values: list[str] = []
-    for project, items in by_project.items():
-        ignored = _ignored(project, [item.artifact for item in items])
-        for item in items:
-            _hide_in_text(item, earlier.get(item.artifact.key, ()), ignored)
-            values += item.mask.values
-    # A capability may come from a tool that is not shown itself.
-    shown = {item.artifact.path for item in review.artifacts}
-    lists = [item.capabilities for item in review.artifacts] + [list(g.capabilities) for g in review.grants]
-    reached = {capability.path for capabilities in lists for capability in capabilities} - shown
-    for project in review.projects:
-        for artifact in project.artifacts:
-            if not reached.isdisjoint(artifact.files):
-                values += _random_values([source.text for source in artifact.sources])
+    values = _hide_in_items(review.artifacts, at_base) + _values_in_unshown_callees(review)
     everywhere = Mask(filter(looks_random, values))
     for item in review.artifacts:
         _hide_in_summary(item, everywhere)
-    return replace(
-        review,
-        grants=[g._replace(capabilities=_masked(g.capabilities, everywhere)) for g in review.grants],
-        prompts=list(map(_masked_prompt, review.prompts)),
-    )
+    grants = [grant._replace(capabilities=_masked(grant.capabilities, everywhere)) for grant in review.grants]
+    return replace(review, grants=grants, prompts=list(map(_masked_prompt, review.prompts)))
+
+
+def _hide_in_items(items: Sequence[ReviewedItem], at_base: Sequence[Project]) -> list[str]:
+    """Gives the values that were hidden."""
+    earlier = grouped((artifact.key, artifact) for project in at_base for artifact in project.artifacts)
+    values: list[str] = []
+    for project, its_items in grouped((item.status.project, item) for item in items).items():
+        ignored = _ignored(project, [item.artifact for item in its_items])
+        for item in its_items:
+            _hide_in_text(item, earlier.get(item.artifact.key, ()), ignored)
+            values += item.mask.values
+    return values
+
+
+def _values_in_unshown_callees(review: Review) -> list[str]:
+    """A capability may come from a tool that is not shown itself."""
+    reached = {capability.path for item in review.artifacts for capability in item.capabilities}
+    reached.update(capability.path for grant in review.grants for capability in grant.capabilities)
+    reached.difference_update(item.artifact.path for item in review.artifacts)
+    values = []
+    for _, artifact in everything(review.projects):
+        if not reached.isdisjoint(artifact.files):
+            values += _random_values([source.text for source in artifact.sources])
+    return values
 
 
 def _ignored(project: Project, artifacts: Sequence[Artifact]) -> set[str]:
@@ -81,34 +88,60 @@ def _ignored(project: Project, artifacts: Sequence[Artifact]) -> set[str]:
 
 def _hide_in_text(item: ReviewedItem, earlier: Sequence[Artifact], ignored: Collection[str]) -> None:
     artifact = item.artifact
-    item.withheld = {s.name for s in artifact.sources if s.path in ignored and _is_data(s)}
-    behaviours = [artifact.behaviour, *(old.behaviour for old in earlier)]
-    texts = [source.text for each in (artifact, *earlier) for source in each.sources]
-    for version in filter(None, (item.approved_version, item.predecessor and item.predecessor.version)):
-        behaviours.append(version.behaviour)
-        texts += version.code.values()
+    item.withheld = {
+        source.name for source in artifact.sources if source.path in ignored and _is_data(source)
+    }
     pinned = [_joined(part.lines) for part in item.changed_pin.diff] if item.changed_pin else []
-    texts = list(dict.fromkeys([*texts, *pinned, *map(json.dumps, behaviours)]))
-
+    code, behaviours = _all_versions(item, earlier)
+    texts = list(dict.fromkeys([*code, *pinned, *map(json.dumps, behaviours)]))
     is_ignored = any(path in ignored for path in artifact.files)
+    secrets = _all_secrets(artifact, texts, behaviours, is_ignored)
+    item.mask = Mask(_safe_to_hide(secrets, texts, item))
+    _mask_diffs(item)
+    item.hidden = _what_is_hidden(item, pinned)
+
+
+def _all_versions(
+    item: ReviewedItem, earlier: Sequence[Artifact]
+) -> tuple[list[str], list[Mapping[str, Any]]]:
+    """The code and the behaviour of each version that a diff may show."""
+    code: list[str] = []
+    behaviours = []
+    for artifact in (item.artifact, *earlier):
+        code += [source.text for source in artifact.sources]
+        behaviours.append(artifact.behaviour)
+    for version in (item.approved_version, item.predecessor and item.predecessor.version):
+        if version:
+            code += version.code.values()
+            behaviours.append(version.behaviour)
+    return code, behaviours
+
+
+def _all_secrets(
+    artifact: Artifact, texts: Sequence[str], behaviours: Sequence[Mapping[str, Any]], is_ignored: bool
+) -> list[Secret]:
     secrets = _secrets_in(texts, is_ignored)
-    for behaviour in {json.dumps(each): each for each in behaviours}.values():
+    distinct = {json.dumps(behaviour): behaviour for behaviour in behaviours}
+    for behaviour in distinct.values():
         secrets += _declared_only(behaviour, is_ignored)
     for source in artifact.sources:
         if is_env_file(basename(source.path)):
             secrets += [found for _, _, found in secrets_under(basename(source.path), source.text)]
-    item.mask = Mask(_safe_to_hide(secrets, texts, item))
-    item.diff = [_masked_part(part, item) for part in item.diff]
-    if item.changed_pin:
-        item.changed_pin = item.changed_pin._replace(
-            diff=[_masked_part(p, item) for p in item.changed_pin.diff]
-        )
+    return secrets
 
-    present = [*(source.text for source in artifact.sources), *pinned, json.dumps(artifact.behaviour)]
+
+def _mask_diffs(item: ReviewedItem) -> None:
+    item.diff = [_masked_part(part, item) for part in item.diff]
+    if pin := item.changed_pin:
+        item.changed_pin = pin._replace(diff=[_masked_part(part, item) for part in pin.diff])
+
+
+def _what_is_hidden(item: ReviewedItem, pinned: Sequence[str]) -> str | None:
     if item.withheld:
-        item.hidden = "its text"
-    elif count := _count_in(present, item.mask.values):
-        item.hidden = counted(count, "secret value")
+        return "its text"
+    code = [source.text for source in item.artifact.sources]
+    count = _count_in([*code, *pinned, json.dumps(item.artifact.behaviour)], item.mask.values)
+    return counted(count, "secret value") if count else None
 
 
 def _is_data(source: Source) -> bool:
@@ -139,20 +172,29 @@ def _declared_only(behaviour: Mapping[str, Any], is_ignored: bool) -> list[Secre
 def _safe_to_hide(secrets: Sequence[Secret], texts: Sequence[str], item: ReviewedItem) -> set[str]:
     if not secrets:
         return set()
-    as_secret = Counter(secret.value for secret in secrets)
     known = KnownValues(secrets, in_any_spelling=False)
-    anywhere = Counter(secret.value for text in texts for _, _, secret in known.within(text))
-    steering = {secret.value for _, _, secret in known.within(_what_it_acts_on(item))}
-    steering.update(secret.value for secret in secrets if is_loader(secret.name))
+    kept = _steering_values(secrets, known, item) | _ordinary_words(secrets, known, texts)
     safe: set[str] = set()
     for secret in dict.fromkeys(secrets):
-        value = secret.value
-        # Whoever calls `subprocess` a password must not get that word hidden everywhere.
-        is_also_a_word = not looks_random(value) and anywhere[value] > as_secret[value]
-        if not (value in steering or is_also_a_word):
+        if secret.value not in kept:
             kinds = _kinds_that_reach(secret, item)
             safe.update(part for part in printed_parts(secret) if _is_only_a_value(part, secret, kinds))
     return safe
+
+
+def _steering_values(secrets: Sequence[Secret], known: KnownValues, item: ReviewedItem) -> set[str]:
+    """Those that say what the item acts on, or which code it loads."""
+    values = {secret.value for _, _, secret in known.within(_what_it_acts_on(item))}
+    return values | {secret.value for secret in secrets if is_loader(secret.name)}
+
+
+def _ordinary_words(secrets: Sequence[Secret], known: KnownValues, texts: Sequence[str]) -> set[str]:
+    """Whoever calls `subprocess` a password must not get that word hidden everywhere."""
+    as_secret = Counter(secret.value for secret in secrets)
+    anywhere = Counter(secret.value for text in texts for _, _, secret in known.within(text))
+    return {
+        value for value, count in as_secret.items() if anywhere[value] > count and not looks_random(value)
+    }
 
 
 def _kinds_that_reach(secret: Secret, item: ReviewedItem) -> set[str]:
@@ -181,10 +223,10 @@ def _what_it_acts_on(item: ReviewedItem) -> str:
 
 
 def _count_in(texts: Sequence[str], values: Sequence[str]) -> int:
+    if not values:
+        return 0
     search = Search(map(Secret, values), wanted=lambda secret: False)
-    return len(
-        {secret for text in texts if values for spot in search.spots(text) for secret in secrets_at(spot)}
-    )
+    return len({secret for text in texts for spot in search.spots(text) for secret in secrets_at(spot)})
 
 
 def _masked_part(part: PartDiff, item: ReviewedItem) -> PartDiff:

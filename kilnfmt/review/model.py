@@ -25,7 +25,7 @@ from kilnfmt.review.changes import ChangedPin, ChangedPrompt, PinState
 from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
-from kilnfmt.review.risk import Risk, mark_of
+from kilnfmt.review.risk import Risk, risk_factors_of
 from kilnfmt.review.sentence import sentence
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.lineage import Predecessor
@@ -60,7 +60,13 @@ class ReviewedItem(Change):
         "inline_code",
         "pin",
         "hidden",
-        *("summary", "hosts", "variables", "paths", "programs", "packages", "flows"),
+        "summary",
+        "hosts",
+        "variables",
+        "paths",
+        "programs",
+        "packages",
+        "flows",
     )
 
     def __init__(
@@ -72,11 +78,11 @@ class ReviewedItem(Change):
         predecessor: Predecessor | None = None,
     ) -> None:
         super().__init__(item)
-        self.approved, self.inline_code = (
-            item.state == "trusted",
-            any(s.pointer for s in item.artifact.sources),
-        )
-        self.state, self.gains, self.diff = state, gains, list(diff)
+        self.approved = item.state == "trusted"
+        self.inline_code = any(source.pointer for source in item.artifact.sources)
+        self.state = state
+        self.gains = gains
+        self.diff = list(diff)
         self.predecessor = predecessor
         self.changed_pin: ChangedPin | None = None
         self.capabilities: list[Capability] = []
@@ -130,17 +136,21 @@ class ReviewedItem(Change):
         """The gravest first. What is private and goes to another tool may reach that tool's network."""
         found = []
         for fact in self.facts:
-            is_relayed = fact.flow and fact.flow.sink == facts.TOOL and fact.flow.is_private
-            if fact.flow and (fact.kind == facts.FLOW or (is_relayed and NETWORK in self.kinds)):
-                found.append(value_flow(fact, fact.flow._replace(sink=NETWORK) if is_relayed else fact.flow))
+            flow = fact.flow
+            if flow is None:
+                continue
+            if flow.sink == facts.TOOL and flow.is_private and NETWORK in self.kinds:
+                found.append(value_flow(fact, flow._replace(sink=facts.NETWORK)))
+            elif fact.kind == facts.FLOW:
+                found.append(value_flow(fact, flow))
         return sorted(found, key=lambda flow: not flow.is_grave)
 
     def _names(self, kind: str) -> list[str]:
         return sorted({fact.detail for fact in self.facts if fact.kind == kind})
 
     @property
-    def _marks(self) -> set[str]:
-        return set(filter(None, map(mark_of, (*self.capabilities, *self.facts))))
+    def _risk_factors(self) -> set[str]:
+        return risk_factors_of((*self.capabilities, *self.facts))
 
     @property
     def own_kinds(self) -> tuple[str, ...]:

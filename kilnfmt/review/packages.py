@@ -90,24 +90,44 @@ def downloads(behaviour: Mapping[str, Any]) -> Iterator[Download]:
 
 def _launched(name: str, words: Iterator[str]) -> Iterator[Download]:
     """Takes the launcher's own words from `words`, up to and with what it runs."""
-    packages, is_settled = [], False
+    packages = []
+    is_settled = False
     for word in words:
-        option, has_value, value = word.partition("=")
         launcher = _LAUNCHERS.get(name) or _BY_FIRST_WORDS[name]
         if word.startswith("-"):
-            is_settled |= option in _SETTLED or (option == "-c" and launcher is _PYTHON)
-            if option in launcher.naming:
-                packages.append(value if has_value else next(words, ""))
-            elif option in launcher.valued and not has_value:
-                next(words, "")
+            is_settled |= _settles_version(launcher, word)
+            if (package := _read_option(launcher, word, words)) is not None:
+                packages.append(package)
         elif name in _LAUNCHERS:
-            packages = packages or [word] * launcher.runs_operand
+            if launcher.runs_operand and not packages:
+                packages.append(word)
             break
-        elif (name := f"{name} {word}") not in _BY_FIRST_WORDS:
-            return
-    for package in packages if name in _LAUNCHERS and not is_settled else ():
-        if package and not _LOCAL.fullmatch(package := package[:_LONGEST]):
-            launcher = _LAUNCHERS[name]
+        else:
+            name = f"{name} {word}"  # A subcommand, as in `uv tool run`.
+            if name not in _BY_FIRST_WORDS:
+                return
+    if name in _LAUNCHERS and not is_settled:
+        yield from _remote_packages(name, packages)
+
+
+def _settles_version(launcher: _Launcher, word: str) -> bool:
+    option = word.partition("=")[0]
+    return option in _SETTLED or (option == "-c" and launcher is _PYTHON)
+
+
+def _read_option(launcher: _Launcher, word: str, words: Iterator[str]) -> str | None:
+    """Takes its value from `words` if that stands there. Gives the package, if the option names one."""
+    option, has_value, value = word.partition("=")
+    if not has_value and (option in launcher.naming or option in launcher.valued):
+        value = next(words, "")
+    return value if option in launcher.naming else None
+
+
+def _remote_packages(name: str, packages: list[str]) -> Iterator[Download]:
+    launcher = _LAUNCHERS[name]
+    for written in packages:
+        package = written[:_LONGEST]
+        if package and not _LOCAL.fullmatch(package):
             yield Download(name, package, launcher.pinned.fullmatch(package) is not None, launcher.exact)
 
 

@@ -1,4 +1,4 @@
-"""The kinds of capability that an artifact has or can reach, and the shortest way to each."""
+"""The kinds of capability that an artifact has or can reach, the shortest way to each, and what is new."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,16 +18,17 @@ from kilnfmt.review.capabilities import (
     code_kinds,
     in_order,
     own_capabilities,
-    own_marks,
+    own_risk_factors,
     own_uses,
 )
-from kilnfmt.review.facts import FLOW, SOME_HOST, VARIABLE
-from kilnfmt.review.risk import Marked
+from kilnfmt.review.risk import AnyUse
 
 # A longer way is shown by its start and its end. In full, a chain's ways would grow as its square.
 _NAMED_CALLS = 5
 # Of the artifacts that a changed list of calls reaches, the nearest are compared by what they name.
 COMPARED_CALLEES = 100
+# To do one of these to a path or a variable is another gain than to read it.
+_CHANGING_VERBS = ("sets", "writes", "deletes", "uses")
 
 
 class _OwnKind(NamedTuple):
@@ -54,8 +55,9 @@ class Reach:
         with_key: Callable[[str], Sequence[Artifact]] | None = None,
         kinds_of: Callable[[Artifact], set[str]] | None = None,
     ) -> None:
-        self._project, self._with_key = project, with_key or project.with_key
-        self._own_kinds = kinds_of or partial(own_marks, project)
+        self._project = project
+        self._with_key = with_key or project.with_key
+        self._own_kinds = kinds_of or partial(own_risk_factors, project)
         self._routes: dict[int, dict[str, _Route]] = {}
         self._places: dict[int, list[Capability]] = {}
 
@@ -79,39 +81,43 @@ class Reach:
         kinds = self.kinds(artifact)
         if earlier is None or not kinds:
             return in_order(kinds)
-        had, own = code_kinds(self._project, earlier), code_kinds(self._project, artifact)
+        had = code_kinds(self._project, earlier)
+        own = code_kinds(self._project, artifact)
         new = in_order((kinds - then.kinds(earlier)) | (own - had))
-        # In code that could already send things away, each new variable and flow matters.
-        facts = self.new_facts(artifact, then, earlier)
-        exact = (
-            gain_in(fact) or ""
-            for fact in facts
-            if kind_behind(fact) not in new or (NETWORK in had and fact.kind in (VARIABLE, FLOW))
-        )
-        return (*new, *dict.fromkeys(exact))
+        named = []
+        for fact in self.new_facts(artifact, then, earlier):
+            # In code that could already send things away, each new variable and flow matters.
+            may_leak = NETWORK in had and fact.kind in (facts.VARIABLE, facts.FLOW)
+            if may_leak or _kind_behind(fact) not in new:
+                named.append(gain_in(fact) or "")
+        return (*new, *dict.fromkeys(named))
 
     def new_facts(self, artifact: Artifact, then: "Reach", earlier: Artifact) -> list[Capability]:
         """The hosts, variables, paths, programs, packages and flows that `earlier` lacked, flows first."""
-        before, now = (Counter(map(gain_in, own_uses(self._project, each))) for each in (earlier, artifact))
-        known = set(before) - ({SOME_HOST} if now[SOME_HOST] > before[SOME_HOST] else set())
-        found = self._named(artifact, known)
+        before = Counter(map(gain_in, own_uses(self._project, earlier)))
+        now = Counter(map(gain_in, own_uses(self._project, artifact)))
+        known = {None, *before}
+        if now[facts.SOME_HOST] > before[facts.SOME_HOST]:
+            known.discard(facts.SOME_HOST)  # Only their number tells computed hosts apart.
+        found = self._unknown_facts(artifact, known)
         if not set(artifact.calls) <= set(earlier.calls):
-            known.update(
-                gain_in(use) for old in then._nearest(earlier) for use in own_uses(then._project, old)
-            )
-            for callee in self._nearest(artifact):
-                found += [fact._replace(via=(callee.name,)) for fact in self._named(callee, known)]
+            for old_callee in then._nearest_callees(earlier):
+                known.update(map(gain_in, own_uses(then._project, old_callee)))
+            for callee in self._nearest_callees(artifact):
+                found += [fact._replace(via=(callee.name,)) for fact in self._unknown_facts(callee, known)]
         return sorted(found, key=lambda fact: not (fact.flow and fact.flow.is_grave))
 
-    def _named(self, artifact: Artifact, known: set[str | None]) -> list[Capability]:
-        known.add(None)
+    def _unknown_facts(self, artifact: Artifact, known: set[str | None]) -> list[Capability]:
+        """One place for each gain that is not among `known`, to which it is then added."""
         found = own_capabilities(
             self._project, artifact._replace(problems=()), lambda use: gain_in(use) not in known
         )
         known.update(map(gain_in, found))
-        return list({gain_in(fact): fact for fact in reversed(found)}.values())[::-1]
+        # Each is given at its first place, in the order of the last places.
+        first_places = {gain_in(fact): fact for fact in reversed(found)}
+        return list(reversed(first_places.values()))
 
-    def _nearest(self, start: Artifact) -> list[Artifact]:
+    def _nearest_callees(self, start: Artifact) -> list[Artifact]:
         return list(islice(walk([start], self._callees), 1, COMPARED_CALLEES + 1))
 
     def _callees(self, artifact: Artifact) -> list[Artifact]:
@@ -142,30 +148,41 @@ class Reach:
             self._routes[id(route.node)].setdefault(route.fact.kind, route)
 
 
-_CHANGES = ("sets", "writes", "deletes", "uses")
+def _kind_behind(use: AnyUse) -> str | None:
+    if use.kind == UNKNOWN_PACKAGE:
+        return use.kind
+    return facts.KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
 
 
-def kind_behind(use: Marked) -> str | None:
-    return (
-        use.kind
-        if use.kind == UNKNOWN_PACKAGE
-        else facts.KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
-    )
+def gain_in(use: AnyUse) -> str | None:
+    """The words by which a fact is known as a gain. Two facts with the same words are the same gain.
 
-
-def gain_in(use: Marked) -> str | None:
-    """None for what is no gain by its name: a capability, or an argument that is sent in the usual way."""
+    None for a capability, and for an argument that is sent in the usual way.
+    """
     if use.flow:
-        is_relayed = use.flow.origin == facts.REPLY and use.flow.sink == facts.NETWORK
-        is_gain = use.kind == facts.FLOW or is_relayed or use.flow.origin in (facts.ENVIRONMENT, facts.FILE)
-        return f"flow of {use.flow.what} to {use.flow.where}" if is_gain else None
+        return _gain_in_flow(use.kind, use.flow)
     if use.kind == UNKNOWN_PACKAGE:
         return f"package {use.words}"
     if use.kind not in facts.FACTS:
         return None
     if use.kind == facts.HOST:
         return use.words if use.detail == facts.COMPUTED else f"host {use.detail}"
-    name = f"{use.kind} {use.words or use.detail if use.kind == facts.PROGRAM else use.detail}"
-    if use.detail in (facts.COMPUTED, facts.EVERY_VARIABLE):
-        name = facts.variable_in_words(use.detail) if use.kind == facts.VARIABLE else f"a computed {use.kind}"
-    return name + f" ({use.words})" * (use.words in _CHANGES)
+    name = _name_of_fact(use)
+    return f"{name} ({use.words})" if use.words in _CHANGING_VERBS else name
+
+
+def _gain_in_flow(kind: str, flow: facts.Flow) -> str | None:
+    relays_reply = flow.origin == facts.REPLY and flow.sink == facts.NETWORK
+    if kind == facts.FLOW or relays_reply or flow.origin in (facts.ENVIRONMENT, facts.FILE):
+        return f"flow of {flow.what} to {flow.where}"
+    return None
+
+
+def _name_of_fact(fact: AnyUse) -> str:
+    if fact.detail in (facts.COMPUTED, facts.EVERY_VARIABLE):
+        if fact.kind == facts.VARIABLE:
+            return facts.variable_in_words(fact.detail)
+        return f"a computed {fact.kind}"
+    if fact.kind == facts.PROGRAM:
+        return f"program {fact.words or fact.detail}"
+    return f"{fact.kind} {fact.detail}"

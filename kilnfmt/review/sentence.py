@@ -1,89 +1,171 @@
-"""What goes where, in one sentence."""
+"""Describe in one sentence what a tool does with its capabilities."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
-from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, variable_in_words
+from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, Flow, variable_in_words
 
 NAMES_IN_A_SENTENCE = 5
-_CLAUSES, _CALLEES = 4, 3
+_MOST_CLAUSES = 4
+_MOST_CALLEES = 3
 _LOOKS = "looks at"
-# For a capability of which no fact says more: the kind of fact that would, and the words to use instead.
-_UNNAMED = {
-    DYNAMIC_CODE: ("", "runs code that this review cannot see"),
-    PROCESS: (facts.PROGRAM, "controls processes"),
-    NETWORK: (facts.HOST, "uses the network"),
-    FILESYSTEM: (facts.PATH, "uses files"),
-    ENVIRONMENT: (facts.VARIABLE, "uses the environment"),
+
+# For a capability: the kind of fact that would say more of it, and the words to use if there is none.
+_EXPLAINED_BY = {
+    PROCESS: facts.PROGRAM,
+    NETWORK: facts.HOST,
+    FILESYSTEM: facts.PATH,
+    ENVIRONMENT: facts.VARIABLE,
 }
+_IN_GENERAL = {
+    DYNAMIC_CODE: "runs code that this review cannot see",
+    PROCESS: "controls processes",
+    NETWORK: "uses the network",
+    FILESYSTEM: "uses files",
+    ENVIRONMENT: "uses the environment",
+}
+
+_ByKind = Mapping[str, Sequence[Capability]]
 
 
 def sentence(capabilities: Iterable[Capability]) -> str:
     """It continues "it", as in "sends WEATHER_KEY and `city` to api.example.com". The gravest comes first."""
-    groups = grouped((capability.via[:1], capability) for capability in capabilities)
-    parts = list(_clauses(groups.pop((), [])))
-    reached = [(name, clauses) for (name,), own in groups.items() if (clauses := list(_clauses(own)))]
-    parts += [f"{_listed(clauses, _CLAUSES)} (through {name})" for name, clauses in reached[:_CALLEES]]
-    parts += [f"does more through {len(reached) - _CALLEES:,} more"] * (len(reached) > _CALLEES)
+    by_callee = grouped((capability.via[:1], capability) for capability in capabilities)
+    own = _clauses(by_callee.pop((), []))
+    through_callees = []
+    for (callee,), found in by_callee.items():
+        if clauses := _clauses(found):
+            through_callees.append(f"{_listed(clauses, _MOST_CLAUSES)} (through {callee})")
+    parts = own + through_callees[:_MOST_CALLEES]
+    if len(through_callees) > _MOST_CALLEES:
+        parts.append(f"does more through {len(through_callees) - _MOST_CALLEES:,} more")
     return "; ".join(parts)
 
 
-def _clauses(found: Sequence[Capability]) -> Iterator[str]:
+def _clauses(found: Sequence[Capability]) -> list[str]:
     by_kind = grouped((capability.kind, capability) for capability in found)
-    flows = [c.flow for kind in (facts.FLOW, facts.SENT) for c in by_kind.get(kind, ()) if c.flow]
-    flows.sort(key=lambda flow: not flow.is_grave)
-    for where, what in grouped((flow.where, flow.what) for flow in flows if not flow.target).items():
-        yield f"lets {_listed(what)} reach {where}"
-    sent = grouped((flow.target, flow.what) for flow in flows if flow.sink == facts.NETWORK)
-    # Hosts that get the same are named together.
-    alike = grouped((_listed(what), host) for host, what in sent.items())
-    yield from (f"sends {what} to {_listed(hosts)}" for what, hosts in list(alike.items())[:_CLAUSES])
-    named = {host for hosts in list(alike.values())[:_CLAUSES] for host in hosts}
-    named |= {CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST}
-    hosts = [host.words or host.detail for host in by_kind.get(facts.HOST, ())]
-    if others := [host for host in hosts if host not in named]:
+    with_flows = [*by_kind.get(facts.FLOW, ()), *by_kind.get(facts.SENT, ())]
+    flows = sorted((fact.flow for fact in with_flows if fact.flow), key=lambda flow: not flow.is_grave)
+    hosts = by_kind.get(facts.HOST, [])
+    return [
+        *_injection_clauses(flows),
+        *_network_clauses(flows, hosts),
+        *_program_clauses(by_kind.get(facts.PROGRAM, [])),
+        *_path_clauses(by_kind.get(facts.PATH, [])),
+        *_handover_clauses(flows),
+        *_variable_clauses(by_kind.get(facts.VARIABLE, []), flows, hosts),
+        *_capability_clauses(by_kind, flows),
+    ]
+
+
+def _injection_clauses(flows: Sequence[Flow]) -> Iterator[str]:
+    by_sink = grouped((flow.where, flow.what) for flow in flows if not flow.target)
+    for sink, values in by_sink.items():
+        yield f"lets {_listed(values)} reach {sink}"
+
+
+def _network_clauses(flows: Sequence[Flow], hosts: Sequence[Capability]) -> Iterator[str]:
+    """What is sent where, and then the hosts that no clause has named yet."""
+    named = {CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST}
+    for values, receivers in _receivers_by_values(flows)[:_MOST_CLAUSES]:
+        named.update(receivers)
+        yield f"sends {values} to {_listed(receivers)}"
+    all_hosts = [host.words or host.detail for host in hosts]
+    if others := [host for host in all_hosts if host not in named]:
         yield f"connects to {_listed(others)}"
-    if programs := by_kind.get(facts.PROGRAM):
-        yield f"runs {_listed([_named(program.words or program.detail, 'program') for program in programs])}"
-    paths = grouped((path.words, _named(path.detail, "path")) for path in by_kind.get(facts.PATH, ()))
-    used = {path for verb, named in paths.items() if verb != _LOOKS for path in named}
-    paths[_LOOKS] = [path for path in paths.pop(_LOOKS, ()) if path not in used]
-    yield from (f"{verb} {_listed(named)}" for verb, named in paths.items() if named)
-    secrets = [flow for flow in flows if flow.origin in (facts.ENVIRONMENT, facts.FILE) and flow.target]
-    handed = [f for f in flows if f.sink == facts.PACKAGE or (f.sink == facts.TOOL and f in secrets)]
-    for target, what in list(grouped((flow.target, flow.what) for flow in handed).items())[:_CLAUSES]:
-        yield f"hands {_listed(what)} to {target}"
-    told = {flow.name for flow in secrets} | {c.words.rpartition(" ")[2] for c in by_kind.get(facts.HOST, ())}
-    variables = (
-        (c.words, variable_in_words(c.detail))
-        for c in by_kind.get(facts.VARIABLE, ())
-        if c.detail not in told
+
+
+def _receivers_by_values(flows: Sequence[Flow]) -> list[tuple[str, list[str]]]:
+    """Hosts that are sent the same values are named together."""
+    by_host = grouped((flow.target, flow.what) for flow in flows if flow.sink == facts.NETWORK)
+    return list(grouped((_listed(values), host) for host, values in by_host.items()).items())
+
+
+def _program_clauses(programs: Sequence[Capability]) -> Iterator[str]:
+    if programs:
+        names = [_named(program.words or program.detail, "program") for program in programs]
+        yield f"runs {_listed(names)}"
+
+
+def _path_clauses(paths: Sequence[Capability]) -> Iterator[str]:
+    """A path that is looked at is named last, and only if nothing else is done with it."""
+    by_verb = grouped((path.words, _named(path.detail, "path")) for path in paths)
+    looked_at = by_verb.pop(_LOOKS, [])
+    used: set[str] = set()
+    for verb, names in by_verb.items():
+        used.update(names)
+        yield f"{verb} {_listed(names)}"
+    if only_looked_at := [name for name in looked_at if name not in used]:
+        yield f"{_LOOKS} {_listed(only_looked_at)}"
+
+
+def _handover_clauses(flows: Sequence[Flow]) -> Iterator[str]:
+    """All that goes to an unknown package, and the user's own data that goes to another tool."""
+    by_receiver = grouped(
+        (flow.target, flow.what)
+        for flow in flows
+        if flow.sink == facts.PACKAGE or (flow.sink == facts.TOOL and _sends_own_data(flow))
     )
-    yield from (f"{verb} {_listed(names)}" for verb, names in grouped(variables).items())
+    for receiver, values in list(by_receiver.items())[:_MOST_CLAUSES]:
+        yield f"hands {_listed(values)} to {receiver}"
+
+
+def _sends_own_data(flow: Flow) -> bool:
+    return flow.origin in (facts.ENVIRONMENT, facts.FILE) and bool(flow.target)
+
+
+def _variable_clauses(
+    variables: Sequence[Capability], flows: Sequence[Flow], hosts: Sequence[Capability]
+) -> Iterator[str]:
+    """Those that no clause has named yet, as a value that is sent or in "the host in BASE_URL"."""
+    named = {flow.name for flow in flows if _sends_own_data(flow)}
+    named.update(host.words.rpartition(" ")[2] for host in hosts)
+    others = [variable for variable in variables if variable.detail not in named]
+    for verb, names in grouped((each.words, variable_in_words(each.detail)) for each in others).items():
+        yield f"{verb} {_listed(names)}"
+
+
+def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[str]:
+    """For each kind of capability of which no fact has said more."""
     for kind in in_order(by_kind):
-        fact, words = _UNNAMED.get(kind, ("", f"uses {kind.replace('-', ' ')}"))
         if kind == UNKNOWN_PACKAGE:
-            packages = list(dict.fromkeys(c.words for c in by_kind[kind]))
-            yield f"uses the unknown package{'s' * (len(packages) > 1)} {_listed(packages)}"
-        elif fact not in by_kind and not (kind == DYNAMIC_CODE and any(f.sink == facts.EVAL for f in flows)):
-            yield from dict.fromkeys(c.words for c in by_kind[kind] if c.words)
-            if details := [c.detail for c in by_kind[kind] if not (c.words or _is_said(c, by_kind))]:
-                yield f"{words} ({details[0]})"
+            packages = list(dict.fromkeys(capability.words for capability in by_kind[kind]))
+            noun = "package" if len(packages) == 1 else "packages"
+            yield f"uses the unknown {noun} {_listed(packages)}"
+        elif not _is_explained(kind, by_kind, flows):
+            yield from _general_clauses(kind, by_kind[kind], names_paths=facts.PATH in by_kind)
+
+
+def _is_explained(kind: str, by_kind: _ByKind, flows: Sequence[Flow]) -> bool:
+    if kind == DYNAMIC_CODE:
+        return any(flow.sink == facts.EVAL for flow in flows)
+    return _EXPLAINED_BY.get(kind) in by_kind
+
+
+def _general_clauses(kind: str, capabilities: Sequence[Capability], *, names_paths: bool) -> Iterator[str]:
+    """Those that have their own words, and one example of the rest."""
+    yield from dict.fromkeys(capability.words for capability in capabilities if capability.words)
+    details = [capability.detail for capability in capabilities if not capability.words]
+    if names_paths:
+        # A path that starts with `~` says already that the home folder is looked up.
+        details = [detail for detail in details if "expanduser" not in detail]
+    if details:
+        words = _IN_GENERAL.get(kind, f"uses {kind.replace('-', ' ')}")
+        yield f"{words} ({details[0]})"
 
 
 def _named(name: str, noun: str) -> str:
     return f"a {COMPUTED} {noun}" if name == COMPUTED else name
 
 
-def _is_said(capability: Capability, kinds: Collection[str]) -> bool:
-    """A path that starts with `~` says that the home folder is looked up."""
-    return "expanduser" in capability.detail and facts.PATH in kinds
-
-
 def _listed(names: Sequence[str], most: int = NAMES_IN_A_SENTENCE) -> str:
+    """As in "a, b and 3 more". One name more than `most` is shown, since "1 more" would be no shorter."""
     names = list(dict.fromkeys(names))
-    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names or [""]
-    return f"{', '.join(first)} and {last}" if first else last
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"

@@ -110,7 +110,8 @@ def _class(tool: PortableTool, text: str) -> str:
 
 def to_portable(_: Project, artifact: Artifact, _name: str | None, _option: Choose) -> list[PortableTool]:
     text = artifact.sources[0].text.replace("\r\n", "\n")
-    code, settings = parsed(text), artifact.behaviour
+    code = parsed(text)
+    settings = artifact.behaviour
     found = _convertible(artifact, code)
     schema = found.values["input_schema"]
     category = found.values.get("category")
@@ -129,27 +130,33 @@ def to_portable(_: Project, artifact: Artifact, _name: str | None, _option: Choo
 
 
 def _convertible(artifact: Artifact, code: PythonCode) -> ToolClass:
-    classes, hint = tool_classes(code.module), "mend it first; `kilnfmt check` shows the place"
+    """The file's one tool. Raises if it is faulty, or needs what Kiln cannot give it."""
+    hint = "mend it first; `kilnfmt check` shows the place"
+    classes = tool_classes(code.module)
     if len(classes) != 1:
         raise KilnfmtError(f"{artifact.path} must hold one tool, and holds {len(classes)}", hint)
     found = classes[0]
-    for fault in setting_faults(artifact.behaviour).values():
-        raise KilnfmtError(f"{sidecar_path(artifact.path)}: {fault}", hint)
+    if faults := list(setting_faults(artifact.behaviour).values()):
+        raise KilnfmtError(f"{sidecar_path(artifact.path)}: {faults[0]}", hint)
     for field, kind in (("name", str), ("description", str), ("input_schema", dict)):
         if not isinstance(found.values.get(field), kind):
             raise KilnfmtError(f"{artifact.path}: `{field}` is not a literal {kind.__name__}", hint)
     parameters = host_parameters(found.execute) if isinstance(found.execute, ast.FunctionDef) else []
     if len(parameters) != 2:
         raise KilnfmtError(f"{artifact.path} has no plain execute(self, params, ctx)", hint)
-    losses = []
-    for use in code.uses(parameters[1].arg):
-        if parameters[1] in code.visible_bindings(use):
-            attribute = getattr(code.parent(use), "attr", None)
-            losses.append(f"`ctx.{attribute}`" if attribute else f"`ctx` (line {use.lineno})")
-    if losses:
+    if losses := _context_uses(code, parameters[1]):
         hint = "Kiln gives a tool no context; take those values as parameters instead"
         raise CannotKeep(f"{found.values['name']} ({artifact.path})", losses, hint)
     return found
+
+
+def _context_uses(code: PythonCode, context: ast.arg) -> list[str]:
+    uses = []
+    for use in code.uses(context.arg):
+        if context in code.visible_bindings(use):
+            attribute = getattr(code.parent(use), "attr", None)
+            uses.append(f"`ctx.{attribute}`" if attribute else f"`ctx` (line {use.lineno})")
+    return uses
 
 
 def _as_exported(tool: PortableTool, code: PythonCode, found: ToolClass) -> PortableTool | None:
@@ -166,37 +173,57 @@ def _with_run(original: str) -> str:
     """The class, less what only the host read, and a `run` that calls it."""
     code = parsed(freed(original, "run"))
     (found,) = tool_classes(code.module)
-    read = {node.attr for node in code.nodes(ast.Attribute)} | {c.value for c in code.nodes(ast.Constant)} - {
-        key.value for node in code.nodes(ast.Dict) for key in node.keys if isinstance(key, ast.Constant)
-    }
     # These are in code_tool.kiln from now on, and a second copy would drift.
-    moved = []
-    for statement in found.node.body:
-        field = next(iter(names_in([statement])), None)
-        uses = [use for use in code.uses(field or "") if code.scope(use) is found.node]
-        moved += [statement] if field in FIELDS and field not in read and not uses else []
-    text = without(code.source.text, moved, code)
+    text = without(code.source.text, _unused_fields(code, found.node), code)
     text += f"\n\ndef run(**params) -> str:\n    return {found.node.name}().execute(params, None)\n"
     return _without_host(text, original)
 
 
+def _unused_fields(code: PythonCode, tool_class: ast.ClassDef) -> list[ast.stmt]:
+    """The statements that set a field which only the host reads."""
+    read = _attributes_read(code)
+    unused = []
+    for statement in tool_class.body:
+        field = next(iter(names_in([statement])), "")
+        if field not in FIELDS or field in read:
+            continue
+        if not any(code.scope(use) is tool_class for use in code.uses(field)):
+            unused.append(statement)
+    return unused
+
+
+def _attributes_read(code: PythonCode) -> set[object]:
+    """Any string that is not the key of a dict may be meant for `getattr`."""
+    constants = {constant.value for constant in code.nodes(ast.Constant)}
+    keys = {key.value for node in code.nodes(ast.Dict) for key in node.keys if isinstance(key, ast.Constant)}
+    return {*(constants - keys), *(node.attr for node in code.nodes(ast.Attribute))}
+
+
 def _without_host(text: str, original: str) -> str:
-    code = parsed(text)
+    code = parsed(replaced(text, _host_name_edits(parsed(text))))
+    return pruned(without(code.source.text, _host_imports(code), code), original)
+
+
+def _host_name_edits(code: PythonCode) -> list[tuple[ast.AST, str]]:
+    """Each of the host's classes becomes `object`, or nothing where it is the only base of a class."""
     edits: list[tuple[ast.AST, str]] = []
     for node in (*code.nodes(ast.Name), *code.nodes(ast.Attribute)):
         module, _, name = (code.dotted(node) or "").rpartition(".")
         if name in _HOST_NAMES and module in ("", HOST_MODULE, SERVER_MODULE):
             is_only_base = getattr(code.parent(node), "bases", None) == [node]
             edits.append((node, "" if is_only_base else "object"))
-    quoted = (
-        node for node in code.nodes(ast.Constant) if node.value in _HOST_NAMES and code.is_annotation(node)
-    )
-    code = parsed(replaced(text, [*edits, *((node, "object") for node in quoted)]))
-    imports: list[ast.stmt] = [
-        n for n in code.nodes(ast.ImportFrom) if n.module in (HOST_MODULE, SERVER_MODULE)
+    for constant in code.nodes(ast.Constant):
+        if constant.value in _HOST_NAMES and code.is_annotation(constant):
+            edits.append((constant, "object"))
+    return edits
+
+
+def _host_imports(code: PythonCode) -> list[ast.stmt]:
+    from_host = [node for node in code.nodes(ast.ImportFrom) if node.module in (HOST_MODULE, SERVER_MODULE)]
+    of_host = [
+        node for node in code.nodes(ast.Import) if [alias.name for alias in node.names] == [HOST_MODULE]
     ]
-    imports += [n for n in code.nodes(ast.Import) if [alias.name for alias in n.names] == [HOST_MODULE]]
-    return pruned(without(code.source.text, imports, code), original)
+    return [*from_host, *of_host]
 
 
 CONVERTER = Converter(

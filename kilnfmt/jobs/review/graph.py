@@ -1,6 +1,7 @@
 """Say who may call whom: for one tool, or for all."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from kilnfmt.core.graph import walk
@@ -32,17 +33,33 @@ class ToolDetails(Item):
 
     def __init__(self, item: Item) -> None:
         super().__init__(item.status, item.artifact, item.state, item.digest, item.record)
-        project, artifact = item.status.project, item.artifact
-        self.signature, self.description = _signature(artifact), artifact.description
-        callers = [*project.callers(artifact), *(a for a in project.related if artifact.key in a.calls)]
-        self.callers = [_label(project, a) for a in callers if a.part_of is None and a is not artifact]
-        self.tasks, self.last_result = project.tasks_given(artifact), last_result(item)
-        self.callees = [_label(project, a) for a in project.callees(artifact) if a is not artifact]
-        # One server may provide several tools, and the code calls those by their own names.
-        self.callees += [
-            f"{c.name} (MCP tool)" for c in project.allowed_calls(artifact) if c.found and c.is_served
-        ]
-        self.callees += _outside_callees(project, artifact)
+        project = item.status.project
+        artifact = item.artifact
+        self.signature = _signature(artifact)
+        self.description = artifact.description
+        self.callers = _caller_labels(project, artifact)
+        self.callees = _callee_labels(project, artifact)
+        self.tasks = project.tasks_given(artifact)
+        self.last_result = last_result(item)
+
+
+def _caller_labels(project: Project, artifact: Artifact) -> list[str]:
+    callers = [
+        *project.callers(artifact),
+        *(other for other in project.related if artifact.key in other.calls),
+    ]
+    return [
+        _label(project, caller) for caller in callers if caller.part_of is None and caller is not artifact
+    ]
+
+
+def _callee_labels(project: Project, artifact: Artifact) -> list[str]:
+    labels = [_label(project, callee) for callee in project.callees(artifact) if callee is not artifact]
+    # One server may provide several tools, and the code calls those by their own names.
+    for call in project.allowed_calls(artifact):
+        if call.found and call.is_served:
+            labels.append(f"{call.name} (MCP tool)")
+    return labels + _outside_callees(project, artifact)
 
 
 def show_tool(project: Where, tool: str) -> ToolDetails:
@@ -62,6 +79,7 @@ def call_graph(path: Where = None, *, tool: str | None = None) -> list[GraphNode
 
 
 def _start(projects: Sequence[Project], name: str) -> Artifact:
+    """The tool of that name, or else the task or run config. With neither, the error is about tools."""
     try:
         find_all(projects, name)
     except KilnfmtError as error:
@@ -76,75 +94,91 @@ def _start(projects: Sequence[Project], name: str) -> Artifact:
     return find_one(projects, name)[1]
 
 
-_Thing = Artifact | RunConfig | GivenTool | str
+_Node = Artifact | RunConfig | GivenTool | str
 """A given tool is one of a server's. A string is the label of what calls nothing and is no artifact."""
 
 
 def _add_project(nodes: list[GraphNode], project: Project, start: Artifact | None) -> None:
-    def targets(thing: _Thing) -> Sequence[_Thing]:
-        if isinstance(thing, str):
-            return ()
-        if isinstance(thing, GivenTool):
-            return project.with_key(thing.key or "")
-        if isinstance(thing, RunConfig):
-            return [one for tool in thing.tools for one in _given(project, tool)]
-        if configs := project.runs(thing):
-            return configs
-        callees = [callee for callee in project.callees(thing) if callee is not thing]
-        return [*callees, *_outside_callees(project, thing)]
+    reached = list(walk(_roots(project, start), partial(_targets, project), _key))
+    numbers = {_key(node): number for number, node in enumerate(reached, len(nodes))}
+    for node in reached:
+        targets = dict.fromkeys(numbers[_key(target)] for target in _targets(project, node))
+        nodes.append(GraphNode(_label(project, node), list(targets)))
 
-    def key(thing: _Thing) -> object:
-        if isinstance(thing, GivenTool):
-            return thing.key, thing.name
-        return thing if isinstance(thing, str) else id(thing)
 
-    roots = (*(artifact for artifact in project.artifacts if artifact.part_of is None), *project.tasks)
-    starts: list[_Thing] = [root for root in roots if root is start]
+def _roots(project: Project, start: Artifact | None) -> Sequence[_Node]:
+    whole = [*(artifact for artifact in project.artifacts if artifact.part_of is None), *project.tasks]
     if start is None:
-        starts += [root for root in roots if not project.format.is_grant(root.kind)]
-    starts += [config for config in project.run_configs if config.file is start]
-    things = list(walk(starts, targets, key))
-    numbers = {key(thing): number for number, thing in enumerate(things, len(nodes))}
-    for thing in things:
-        label = thing if isinstance(thing, str) else _label(project, thing)
-        nodes.append(GraphNode(label, list(dict.fromkeys(numbers[key(target)] for target in targets(thing)))))
+        return [artifact for artifact in whole if not project.format.is_grant(artifact.kind)]
+    configs = [config for config in project.run_configs if config.file is start]
+    return [*(artifact for artifact in whole if artifact is start), *configs]
 
 
-def _given(project: Project, tool: GivenTool) -> Sequence[_Thing]:
+def _targets(project: Project, node: _Node) -> Sequence[_Node]:
+    if isinstance(node, str):
+        return ()
+    if isinstance(node, GivenTool):
+        return project.with_key(node.key or "")
+    if isinstance(node, RunConfig):
+        return [target for tool in node.tools for target in _given(project, tool)]
+    if configs := project.runs(node):
+        return configs
+    callees = [callee for callee in project.callees(node) if callee is not node]
+    return [*callees, *_outside_callees(project, node)]
+
+
+def _key(node: _Node) -> object:
+    if isinstance(node, GivenTool):
+        return node.key, node.name
+    return node if isinstance(node, str) else id(node)
+
+
+def _given(project: Project, tool: GivenTool) -> Sequence[_Node]:
     if tool.key:
         return [tool] if tool.is_served else project.with_key(tool.key)
     if not tool.found:
         return [f"{tool.id} (missing)"]
-    kind = "provided by the host" if tool.is_callable else tool.kind
-    return [f"{tool.name} ({kind}{', archived' * tool.archived})"]
+    notes = "provided by the host" if tool.is_callable else tool.kind
+    if tool.archived:
+        notes += ", archived"
+    return [f"{tool.name} ({notes})"]
 
 
-def _label(project: Project, artifact: Artifact | RunConfig | GivenTool) -> str:
-    if isinstance(artifact, GivenTool):
-        return f"{artifact.name} ({artifact.kind})"
-    if isinstance(artifact, RunConfig):
-        notes = [
-            artifact.kind,
-            *["default"] * artifact.is_default,
-            *["unreadable"] * bool(artifact.file.problems),
-        ]
-        return f"{artifact.file.name} ({', '.join(notes)})"
-    kind = project.format.kinds.get(artifact.kind)
-    notes = [] if kind and kind.goes_unsaid else [label_of(artifact.kind)]
-    notes += ["archived"] if artifact.archived else []
-    name = artifact.function_name or artifact.name
+def _label(project: Project, node: _Node) -> str:
+    if isinstance(node, str):
+        return node
+    if isinstance(node, GivenTool):
+        return f"{node.name} ({node.kind})"
+    if isinstance(node, RunConfig):
+        return _run_config_label(node)
+    kind = project.format.kinds.get(node.kind)
+    notes = [] if kind and kind.goes_unsaid else [label_of(node.kind)]
+    if node.archived:
+        notes.append("archived")
+    name = node.function_name or node.name
     return f"{name} ({', '.join(notes)})" if notes else name
+
+
+def _run_config_label(config: RunConfig) -> str:
+    notes = [config.kind]
+    if config.is_default:
+        notes.append("default")
+    if config.file.problems:
+        notes.append("unreadable")
+    return f"{config.file.name} ({', '.join(notes)})"
 
 
 def _outside_callees(project: Project, artifact: Artifact) -> list[str]:
     """Labels for what the artifact may call that is no artifact of the project."""
-    return [
-        f"{callee.name} (provided by the host)"
-        if callee.found and callee.name
-        else f"{callee.entry} (missing)"
-        for callee in project.allowed_calls(artifact)
-        if not (callee.key and project.with_key(callee.key))
-    ]
+    labels = []
+    for callee in project.allowed_calls(artifact):
+        if callee.key and project.with_key(callee.key):
+            continue
+        if callee.found and callee.name:
+            labels.append(f"{callee.name} (provided by the host)")
+        else:
+            labels.append(f"{callee.entry} (missing)")
+    return labels
 
 
 def _signature(artifact: Artifact) -> str | None:

@@ -37,12 +37,7 @@ def review_source(
         def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
             return check(projects, session, UNDER_REVIEW, only=only, progress=progress)
 
-        try:
-            at_base = find_projects(opened.base) if opened.base else []
-        except Missing:
-            at_base = []
-        if opened.base and not opened.scope.lower().endswith(".json"):
-            at_base = with_named_file(at_base, opened.base, opened.scope) or at_base
+        at_base = _projects_at_base(opened)
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
@@ -53,44 +48,75 @@ def review_source(
         return replace(result, not_read=sorted(unread, key=telling_first))
 
 
+def _projects_at_base(source: OpenSource) -> Sequence[Project]:
+    if not source.base:
+        return []
+    try:
+        projects = find_projects(source.base)
+    except Missing:
+        projects = []
+    if source.scope.lower().endswith(".json"):
+        return projects
+    return with_named_file(projects, source.base, source.scope) or projects
+
+
 def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Project]) -> list[NotRead]:
     found = not_read(source.tree, selection)
     if source.base:
         if source.is_local:
             found = without_ignored(source.tree, found)  # They are no part of the change.
-        # A file that has dropped out of sight is news, even if it is the same.
-        was_read = {path for _, artifact in everything(at_base) for path in artifact.files}
-        changed = set(changed_since(source.base, source.tree, found))
-        return [file for file in found if file in changed or file.path in was_read]
+        return _changed_or_dropped(found, source.base, source.tree, at_base)
     if source.is_local:
-        # A received folder may have been made to ignore anything, so only its packages are left out.
-        packages = [file for file in found if file.reason == PACKAGES]
-        ignored = set(packages).difference(without_ignored(source.tree, packages))
-        found = [file for file in found if file not in ignored]
+        found = _without_ignored_packages(source.tree, found)
         return found + _code_outside(source, selection) + rest_of_checkout(source.tree, selection)
     return found
 
 
-def _changed_outside(source: OpenSource, base: str) -> list[NotRead]:
-    """For a project in a subfolder. Its items may run what lies around it, in ways that are not followed."""
+def _changed_or_dropped(
+    files: list[NotRead], base: Tree, tree: Tree, at_base: Sequence[Project]
+) -> list[NotRead]:
+    """A file that has dropped out of sight is news, even if it is the same."""
+    was_read = {path for _, artifact in everything(at_base) for path in artifact.files}
+    changed = set(_changed_since(base, tree, files))
+    return [file for file in files if file in changed or file.path in was_read]
+
+
+def _without_ignored_packages(tree: Tree, files: list[NotRead]) -> list[NotRead]:
+    """A received folder may have been made to ignore anything, so only its packages are left out."""
+    packages = [file for file in files if file.reason == PACKAGES]
+    ignored = set(packages).difference(without_ignored(tree, packages))
+    return [file for file in files if file not in ignored]
+
+
+def _enclosing_checkout(source: OpenSource) -> tuple[str, str] | None:
+    """For a source in a subfolder of a checkout: the top of that checkout, and the subfolder's path in it."""
     root = os.path.realpath(source.tree.root or "")
     top = checkout_around(root)
     if top is None or top == root:
+        return None
+    return top, place_in_checkout(root)
+
+
+def _changed_outside(source: OpenSource, base: str) -> list[NotRead]:
+    """For a project in a subfolder. Its items may run what lies around it, in ways that are not followed."""
+    enclosing = _enclosing_checkout(source)
+    if enclosing is None:
         return []
-    checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
+    top, folder = enclosing
+    checkout = FolderTree(top, confined=True)
     found = without_ignored(checkout, not_read(checkout, Selection(find_projects(checkout))))
     outside = [file for file in found if not is_within(file.path, folder)]
-    changed = changed_since(folder_at(top, base), checkout, outside)
+    changed = _changed_since(folder_at(top, base), checkout, outside)
     return [file._replace(path=relative(file.path, folder)) for file in changed]
 
 
 def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
     """With no base, a review reads only its source. In a subfolder, its items may run the code around it."""
-    root = os.path.realpath(source.tree.root or "")
-    top = checkout_around(root)
-    if top is None or top == root:
+    enclosing = _enclosing_checkout(source)
+    if enclosing is None:
         return []
-    checkout, folder = FolderTree(top, confined=True), place_in_checkout(root)
+    top, folder = enclosing
+    checkout = FolderTree(top, confined=True)
     scope = join(folder, selection.scope).removesuffix("/")
     paths: set[str] = set()
     for project in find_projects(checkout, folder):
@@ -99,7 +125,7 @@ def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
     return [NotRead(relative(path, folder), OUTSIDE) for path in paths]
 
 
-def changed_since(base: Tree, tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
+def _changed_since(base: Tree, tree: Tree, files: Sequence[NotRead]) -> list[NotRead]:
     """Those of `files`, which are in `tree`, that are new or not known to be the same."""
     unmoved = _unmoved_submodules(base, tree)
     others = [file for file in files if not any(is_within(file.path, folder) for folder in unmoved)]
@@ -111,9 +137,11 @@ def changed_since(base: Tree, tree: Tree, files: Sequence[NotRead]) -> list[NotR
 def _unmoved_submodules(base: Tree, tree: Tree) -> list[str]:
     """The base has only a submodule's commit, and none of its files."""
     then = {submodule.path: submodule.recorded for submodule in submodules_of(base)}
+    if not then:
+        return []
     return [
         submodule.path
-        for submodule in (submodules_of(tree) if then else ())
+        for submodule in submodules_of(tree)
         if submodule.recorded
         and submodule.recorded == then.get(submodule.path)
         and submodule.checked_out in (None, submodule.recorded)
@@ -134,7 +162,8 @@ def _is_same(base: Tree, tree: Tree, file: NotRead) -> bool:
 
 
 def _is_same_folder(base: Tree, tree: Tree, top: str) -> bool:
-    folders, paths = [top], []
+    folders = [top]
+    paths = []
     for folder in folders:
         for name, kind in tree.entries(folder).items():
             if kind == FOLDER:

@@ -54,28 +54,32 @@ def _uses_in(
     else:
         return (CodeUse(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
     found: dict[object, CodeUse] = {}
-    for use in sorted(_agreeing(list(uses)), key=lambda use: (use.line, use.column)):
+    for use in sorted(_reconciled(list(uses)), key=lambda use: (use.line, use.column)):
         found.setdefault((use.kind, use.line, use.detail, use.words), use)
     return tuple(found.values())
 
 
-def _agreeing(uses: list[CodeUse]) -> list[CodeUse]:
+def _reconciled(uses: list[CodeUse]) -> list[CodeUse]:
     """Names and values are followed apart. What only one of the two has found is never left out."""
     kinds = {use.kind for use in uses}
-    if HOST not in kinds:
-        calls = [
-            use for use in uses if use.kind == NETWORK and not use.detail.startswith(("import", "require"))
-        ]
-        is_local = any(use.kind == PATH for use in uses)  # A library for SQL may open a file instead.
-        calls = [use for use in calls if not use.words and not (is_local and "sql" in use.detail)]
-        uses += [use._replace(kind=HOST, detail=COMPUTED, words=SOME_HOST) for use in calls[:1]]
-    for use in list(uses):
+    if HOST not in kinds and (request := _first_request(uses, has_paths=PATH in kinds)):
+        uses.append(request._replace(kind=HOST, detail=COMPUTED, words=SOME_HOST))
+    implied = []
+    for use in uses:
         kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
         if kind and kind not in kinds:
             kinds.add(kind)
-            uses.append(
-                CodeUse(
-                    kind, use.line, use.column, use.detail if use.flow else f"the {use.kind} {use.detail}"
-                )
-            )
-    return uses
+            detail = use.detail if use.flow else f"the {use.kind} {use.detail}"
+            implied.append(CodeUse(kind, use.line, use.column, detail))
+    return uses + implied
+
+
+def _first_request(uses: list[CodeUse], *, has_paths: bool) -> CodeUse | None:
+    """The first use of the network that is more than an import, or the mention of a type."""
+    for use in uses:
+        if use.kind != NETWORK or use.words or use.detail.startswith(("import", "require")):
+            continue
+        may_open_a_file = has_paths and "sql" in use.detail
+        if not may_open_a_file:
+            return use
+    return None

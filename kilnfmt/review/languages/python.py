@@ -148,21 +148,31 @@ def _reference(names: Names, node: ast.AST, name: str) -> _Found | None:
     kind = names.library.kind_of(name)
     if kind is None:
         return None  # Reported at its import, or reviewed in its own right.
-    is_namespace = name in names.library.namespaces or (not kind and names.is_module(name))
-    if not kind and not is_namespace:
-        return None
+    if name in names.library.namespaces or (not kind and names.is_module(name)):
+        if name != "pathlib.Path" and _is_module_passed_on(names, node):
+            return _Found(node, DYNAMIC_CODE, f"the module {name}, used as a value")
+    elif kind and (detail := _detail_of_use(names, node, name)):
+        return _Found(node, kind, detail)
+    return None
+
+
+def _is_module_passed_on(names: Names, node: ast.AST) -> bool:
     value, above = _outermost(names.code, node)
-    is_owner = isinstance(above, ast.Attribute) or _is_literal_getattr(names, above, value)
-    if is_namespace:
-        if is_owner or name == "pathlib.Path" or not _escapes(names, value, above):
-            return None
-        return _Found(node, DYNAMIC_CODE, f"the module {name}, used as a value")
-    if is_owner and name != "sys.modules":
-        return None  # The member that is taken decides.
-    detail: str | None = name.removeprefix("builtins.")
+    return not _takes_member(names, value, above) and _escapes(names, value, above)
+
+
+def _takes_member(names: Names, value: ast.AST, above: ast.AST | None) -> bool:
+    return isinstance(above, ast.Attribute) or _is_literal_getattr(names, above, value)
+
+
+def _detail_of_use(names: Names, node: ast.AST, name: str) -> str | None:
+    value, above = _outermost(names.code, node)
+    if name != "sys.modules" and _takes_member(names, value, above):
+        return None  # The member decides.
+    shown = name.removeprefix("builtins.")
     if isinstance(above, ast.Call) and above.func is value:
-        detail = _detail_of_call(names, name.removeprefix("builtins."), above)
-    return _Found(node, kind, detail) if detail else None
+        return _detail_of_call(names, shown, above)
+    return shown
 
 
 def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:

@@ -29,31 +29,20 @@ _Variable = tuple[ast.AST, str]
 
 class Names:
     def __init__(self, code: PythonCode, library: Library) -> None:
-        self.code, self.library = code, library
-        self.imports = [
-            (alias, self.library.canonical(_absolute(code, alias))) for alias in code.nodes(ast.alias)
-        ]
-        self._stars = {name.removesuffix(".*") for alias, name in self.imports if alias.name == "*"}
-        self.settled = len(self._stars) <= _MOST
+        self.code = code
+        self.library = library
+        self.imports = [(alias, library.canonical(_absolute(code, alias))) for alias in code.nodes(ast.alias)]
+        stars = {name.removesuffix(".*") for alias, name in self.imports if alias.name == "*"}
+        self.settled = len(stars) <= _MOST
         """False if there are more aliases than were followed."""
-        self._stars = set(sorted(self._stars)[:_MOST])
+        self._stars = sorted(stars)[:_MOST]
         self._modules = {
-            self.library.canonical(alias.name) for node in code.nodes(ast.Import) for alias in node.names
+            library.canonical(alias.name) for node in code.nodes(ast.Import) for alias in node.names
         }
         self._values: dict[_Variable, set[str]] = {}
         self._meanings: dict[ast.AST, set[str]] = {}
-        for alias, name in self.imports:
-            if alias.name != "*":
-                is_part = isinstance(code.parent(alias), ast.Import) and not alias.asname
-                self._bind(
-                    alias,
-                    bound_name(alias) or "",
-                    {library.canonical(code.imported(alias)) if is_part else name},
-                )
-        for _ in range(_ROUNDS):
-            if not self._follow_aliases() or not self.settled:
-                return
-        self.settled = False
+        self._bind_imports()
+        self._settle()
 
     def meanings(self, node: ast.AST) -> set[str]:
         """The dotted names that `node` may stand for. A built-in is "builtins.open"."""
@@ -71,6 +60,21 @@ class Names:
     def holding_modules(self) -> set[ast.AST]:
         """The scopes that have a module among their variables."""
         return {scope for (scope, _), names in self._values.items() if any(map(self.is_module, names))}
+
+    def _bind_imports(self) -> None:
+        for alias, name in self.imports:
+            if alias.name == "*":
+                continue
+            if isinstance(self.code.parent(alias), ast.Import) and not alias.asname:
+                name = self.library.canonical(self.code.imported(alias))  # `import a.b` binds only `a`.
+            self._bind(alias, bound_name(alias) or "", {name})
+
+    def _settle(self) -> None:
+        """Follow aliases until no variable gains a meaning."""
+        for _ in range(_ROUNDS):
+            if not self._follow_aliases() or not self.settled:
+                return
+        self.settled = False
 
     def _follow_aliases(self) -> bool:
         """Work out each expression, inner ones first. Returns whether any variable gained a meaning."""
@@ -98,79 +102,96 @@ class Names:
         match node:
             case ast.Name(ctx=ast.Load()):
                 return self._look_up(node)
-            case ast.Attribute(value=ast.Attribute(attr=held)) if not self.meanings(node.value):
-                # Whatever `thing` is, `thing.os.system` is most likely just that.
-                name = self.library.canonical(f"{held.lstrip('_')}.{node.attr}")
-                return (
-                    {name}
-                    if held.lstrip("_") in REEXPORTED_MODULES and name in self.library.listed
-                    else set()
-                )
             case ast.Attribute():
-                return self._members(node.value, node.attr)
+                return self._work_out_attribute(node)
+            case ast.Call():
+                return self._work_out_call(node)
             case ast.IfExp():
                 return self.meanings(node.body) | self.meanings(node.orelse)
             case ast.BoolOp():
                 return {name for value in node.values for name in self.meanings(value)}
             case ast.NamedExpr():
                 return self.meanings(node.value)
-            case ast.Subscript() if "sys.modules" in self.meanings(node.value) and string_in(node.slice):
-                return {self.library.canonical(string_in(node.slice) or "")}
-            case ast.Call(args=[owner, name, *_]) if "builtins.getattr" in self.meanings(node.func):
-                return self._members(owner, attribute) if (attribute := string_in(name)) else set()
-            case ast.Call(args=[name, *_]) if _IMPORTERS & self.meanings(node.func) and string_in(name):
-                module = string_in(name) or ""
-                is_whole = "importlib.import_module" in self.meanings(node.func)
-                return {
-                    self.library.canonical(module),
-                    self.library.canonical(module if is_whole else module.partition(".")[0]),
-                }
+            case ast.Subscript() if "sys.modules" in self.meanings(node.value):
+                if module := string_in(node.slice):
+                    return {self.library.canonical(module)}
+        return set()
+
+    def _work_out_attribute(self, node: ast.Attribute) -> set[str]:
+        if not isinstance(node.value, ast.Attribute) or self.meanings(node.value):
+            return self._members(node.value, node.attr)
+        # Whatever `thing` is, `thing.os.system` is most likely just that.
+        module = node.value.attr.lstrip("_")
+        if module not in REEXPORTED_MODULES:
+            return set()
+        name = self.library.canonical(f"{module}.{node.attr}")
+        return {name} if name in self.library.listed else set()
+
+    def _work_out_call(self, call: ast.Call) -> set[str]:
+        """Only `getattr` and the functions that import give a name, and only if it is a literal."""
+        called = self.meanings(call.func)
+        if "builtins.getattr" in called and len(call.args) > 1:
+            attribute = string_in(call.args[1])
+            return self._members(call.args[0], attribute) if attribute else set()
+        if called & _IMPORTERS and call.args and (module := string_in(call.args[0])):
+            found = {self.library.canonical(module)}
+            if "importlib.import_module" not in called:
+                found.add(self.library.canonical(module.partition(".")[0]))  # `__import__` may give this.
+            return found
         return set()
 
     def _members(self, owner: ast.AST, attribute: str) -> set[str]:
         return {self.library.member(name, attribute) for name in self.meanings(owner)}
 
     def _look_up(self, use: ast.Name) -> set[str]:
-        name, module, scope = use.id, self.code.module, self.code.owner(use)
-        bound, found = self.code.variables(name), set(self._values.get((scope, name), ()))
+        scope = self.code.owner(use)
+        found = set(self._values.get((scope, use.id), ()))
+        bindings = self.code.variables(use.id)
         # A class falls back on the global name until its own is bound; a function never does.
-        falls_back = isinstance(scope, ast.ClassDef) and not self._is_bound_by(use, bound[scope], scope)
-        if scope is not module and not falls_back:
-            return found
-        found |= self._values.get((module, name), set())
+        falls_back = isinstance(scope, ast.ClassDef) and not self._is_bound_by(use, bindings[scope], scope)
+        if scope is self.code.module or falls_back:
+            found |= self._look_up_global(use)
+        return found
+
+    def _look_up_global(self, use: ast.Name) -> set[str]:
+        name = use.id
+        module = self.code.module
+        bindings = self.code.variables(name)
+        found = set(self._values.get((module, name), ()))
         starred = {self.library.canonical(f"{star}.{name}") for star in self._stars}
         if name == "__builtins__":
             found.add("builtins")
         elif hasattr(builtins, name) or f"builtins.{name}" in self.library.listed:
-            if not self._is_bound_by(use, bound.get(module, []), module):
+            if not self._is_bound_by(use, bindings.get(module, []), module):
                 found.add(f"builtins.{name}")
-        elif module not in bound:
+        elif module not in bindings:
             return found | starred
-        return found | {name for name in starred if name in self.library.listed}
+        return found | {member for member in starred if member in self.library.listed}
 
     def _is_bound_by(self, use: ast.Name, bindings: list[ast.AST], scope: ast.Module | ast.ClassDef) -> bool:
         """Whether one of `bindings` is sure to have run, and to still hold, when `use` is reached."""
-        if len(bindings) > _MOST:
+        if len(bindings) > _MOST or any(map(_unbinds, bindings)):
             return False
-        for node in bindings:
-            if isinstance(node, ast.ExceptHandler) or isinstance(getattr(node, "ctx", None), ast.Del):
-                return False
-        for node in bindings:
-            statement = node if isinstance(node, ast.stmt) else self.code.parent(node)
-            while isinstance(statement, ast.Tuple | ast.List):
-                statement = self.code.parent(statement)
-            if isinstance(statement, ast.For | ast.AsyncFor):
-                if _start(statement.body[0]) <= _start(use) < _end(statement.body[-1]):
-                    return True
-            elif isinstance(statement, ast.stmt) and self.code.parent(statement) is scope:
-                if isinstance(statement, ast.AugAssign) or getattr(statement, "value", True) is None:
-                    continue
-                if _end(statement) <= _start(use):
-                    return True
-                # A function's body waits for a call, and none is made until the name is bound.
-                if isinstance(self.code.evaluated_in(use), Function) and _end(statement) < self._first_call:
-                    return True
-        return False
+        return any(self._has_run(self._statement_of(binding), use, scope) for binding in bindings)
+
+    def _statement_of(self, binding: ast.AST) -> ast.AST | None:
+        statement = binding if isinstance(binding, ast.stmt) else self.code.parent(binding)
+        while isinstance(statement, ast.Tuple | ast.List):
+            statement = self.code.parent(statement)
+        return statement
+
+    def _has_run(self, statement: ast.AST | None, use: ast.Name, scope: ast.AST) -> bool:
+        """Whether `statement` is sure to have bound its name when `use` is reached."""
+        if isinstance(statement, ast.For | ast.AsyncFor):
+            return _start(statement.body[0]) <= _start(use) < _end(statement.body[-1])
+        if not isinstance(statement, ast.stmt) or self.code.parent(statement) is not scope:
+            return False
+        if isinstance(statement, ast.AugAssign) or getattr(statement, "value", True) is None:
+            return False
+        if _end(statement) <= _start(use):
+            return True
+        # A function's body waits for a call, and none is made until the name is bound.
+        return isinstance(self.code.evaluated_in(use), Function) and _end(statement) < self._first_call
 
     @cached_property
     def _first_call(self) -> tuple[float, int]:
@@ -188,6 +209,11 @@ class Names:
             for node in postorder(list[ast.AST](self.code.module.body), ast.iter_child_nodes)
             if isinstance(node, ast.expr)
         ]
+
+
+def _unbinds(binding: ast.AST) -> bool:
+    """The end of an `except` block deletes its name too."""
+    return isinstance(binding, ast.ExceptHandler) or isinstance(getattr(binding, "ctx", None), ast.Del)
 
 
 def _start(node: ast.stmt | ast.expr) -> tuple[int, int]:

@@ -94,9 +94,12 @@ def basetool_invalid_settings(context: RuleContext) -> Iterator[Finding]:
     `network` and `active` are true or false, and `timeout` is 1 to 120 seconds. Any other key is ignored,
     and gives a warning.
     """
-    artifact, path = context.artifact, sidecar_path(context.artifact.path)
+    artifact = context.artifact
+    path = sidecar_path(artifact.path)
     faults = setting_faults(DEFAULTS | dict(artifact.behaviour))
-    for key in (key for key in artifact.behaviour if key in faults or key not in DEFAULTS):
+    for key in artifact.behaviour:
+        if key in DEFAULTS and key not in faults:
+            continue
         written = re.search(rf"""(?m)^[ \t"'\[]*({re.escape(key)})\b""", text_of(artifact, path))
         place = written.span(1) if written else (0, 1)
         if key in faults:
