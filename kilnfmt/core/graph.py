@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from typing import Generic, TypeVar
 
 _T = TypeVar("_T")
@@ -87,36 +88,66 @@ def pass_to_callers(
     in the graph, even where everything reaches everything. Nodes and facts are told apart by their `id()`.
     """
     starts = sorted(known, key=lambda held: held.calls)
+    groups = grouped((group(held.fact), held) for held in starts)
     gained: list[Held[_T, _F]] = []
-    for_group = grouped((group(held.fact), held) for held in starts)
-    for of_one_group in for_group.values():
+    for of_one_group in groups.values():
         gained += _pass_group(of_one_group, callers, most)
-    rank = {id(held.fact): number for number, held in enumerate(starts)}
-    return sorted(gained, key=lambda held: (held.calls, rank[id(held.fact)]))
+    if len(groups) > 1:
+        rank = {id(held.fact): number for number, held in enumerate(starts)}
+        gained.sort(key=lambda held: (held.calls, rank[id(held.fact)]))
+    return gained
+
+
+class _Receiver(Generic[_T]):
+    """A node, while the facts of one group are passed on."""
+
+    __slots__ = ("callers", "facts", "node", "room")
+
+    def __init__(self, node: _T, room: int) -> None:
+        self.node = node
+        self.room = room
+        self.facts: set[int] = set()
+        self.callers: list[_Receiver[_T]] | None = None
 
 
 def _pass_group(
     starts: list[Held[_T, _F]], callers: Callable[[_T], Iterable[_T]], most: int
-) -> Iterator[Held[_T, _F]]:
-    holding = {(id(held.node), id(held.fact)) for held in starts}
-    taken: dict[int, int] = {}
-    with_room: dict[int, Iterable[_T]] = {}
-    given, passed = deque(starts), deque[Held[_T, _F]]()
-    while given or passed:
-        # Both queues are in order of distance, so the nearest fact of all is at the head of one.
-        is_given_next = given and (not passed or given[0].calls <= passed[0].calls)
-        held = given.popleft() if is_given_next else passed.popleft()
-        if id(held.node) not in with_room:
-            with_room[id(held.node)] = callers(held.node)
+) -> list[Held[_T, _F]]:
+    receivers: dict[int, _Receiver[_T]] = {}
+
+    def receiver_for(node: _T) -> _Receiver[_T]:
+        return receivers.get(id(node)) or receivers.setdefault(id(node), _Receiver(node, most))
+
+    for held in starts:
+        receiver_for(held.node).facts.add(id(held.fact))
+    gained: list[Held[_T, _F]] = []
+    for held in _nearest_first(starts, gained):
+        callee = receivers[id(held.node)]
+        if callee.callers is None:
+            callee.callers = list(map(receiver_for, callers(held.node)))
+        fact = id(held.fact)
         # A caller that is full is dropped, so that no later fact has to look at it.
-        takers = [caller for caller in with_room[id(held.node)] if taken.get(id(caller), 0) < most]
-        with_room[id(held.node)] = takers
-        for caller in takers:
-            if (id(caller), id(held.fact)) not in holding:
-                holding.add((id(caller), id(held.fact)))
-                taken[id(caller)] = taken.get(id(caller), 0) + 1
-                passed.append(Held(caller, held.fact, held))
-                yield passed[-1]
+        with_room = []
+        for caller in callee.callers:
+            if caller.room:
+                with_room.append(caller)
+                if fact not in caller.facts:
+                    caller.facts.add(fact)
+                    caller.room -= 1
+                    gained.append(Held(caller.node, held.fact, held))
+        callee.callers = with_room
+    return gained
+
+
+def _nearest_first(starts: list[Held[_T, _F]], growing: list[Held[_T, _F]]) -> Iterator[Held[_T, _F]]:
+    """Merge two lists that are each in order of distance. The second grows while it is read."""
+    done = 0
+    for start in starts:
+        while done < len(growing) and growing[done].calls < start.calls:
+            yield growing[done]
+            done += 1
+        yield start
+    yield from islice(growing, done, None)
 
 
 def nearest_targets(
