@@ -69,3 +69,8 @@ def test_importing_the_version_or_a_submodule_loads_nothing_else():
     code = "import sys; known = set(sys.modules); from kilnfmt import __version__, errors\n"
     code += "print(*sorted(set(sys.modules) - known))"
     assert run(sys.executable, "-c", code, cwd=ROOT) == "kilnfmt kilnfmt.errors\n"
+
+
+def test_no_public_name_needs_an_optional_package():
+    code = "import sys; from kilnfmt import *; print({'mcp', 'openai', 'markdown_it'} & set(sys.modules))"
+    assert run(sys.executable, "-c", code, cwd=ROOT) == "set()\n"

@@ -15,7 +15,6 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, place_of
 from kilnfmt.jobs.options import options_of, valid_options
 from kilnfmt.jobs.serve.gate import Gate
-from kilnfmt.jobs.serve.server import Calls
 from kilnfmt.jobs.trust.status import trust_status
 from kilnfmt.run import limits
 from kilnfmt.run.forking import Forks
@@ -48,7 +47,7 @@ def serve_tools(
     if find_spec("mcp") is None:
         raise KilnfmtError("serving needs the MCP SDK", "install kilnfmt with its extra, kilnfmt[mcp]")
     from kilnfmt.jobs.serve import transports
-    from kilnfmt.jobs.serve.server import ToolServer
+    from kilnfmt.jobs.serve.server import Calls, ToolServer
 
     where = os.path.abspath(path or place_of(None).root)
     chosen = valid_options(options)
