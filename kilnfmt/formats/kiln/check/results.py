@@ -8,7 +8,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.core.graph import walk
 from kilnfmt.formats.kiln.check.entry_point import entry_point
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.containers import taken_apart
+from kilnfmt.languages.python.values.pieces import taken_apart
 
 _DUMPERS = ("json.dumps", "json.dump")
 

@@ -1,0 +1,191 @@
+"""Which keys the dicts that a function returns have, as far as the code shows them being put in."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kilnfmt.core.giving_up import give_up
+from kilnfmt.core.graph import walk
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.paths import blocks_of, own_function, start_of, statement_of
+from kilnfmt.languages.python.signatures import Function
+
+_STEPS, _DEPTH = 20_000, 50
+_READERS = ("get", "keys", "values", "items", "copy")
+_READING_CALLS = ("len", "print", "dict", "sorted", "list", "str", "repr", "json.dumps")
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+
+
+class Keys(NamedTuple):
+    node: ast.expr
+    """The expression that gives the dict."""
+    possible: dict[str, ast.expr]
+    """Each key that is known to be put in on some path, with where that is."""
+    certain: tuple[str, ...]
+    """Those that it has on every path."""
+    is_open: bool = False
+    """Whether it may have others."""
+    doubtful: tuple[str, ...] = ()
+    """Those that are put in only under one `if` that has no `else`."""
+
+
+def returned_keys(code: PythonCode, function: Function) -> Iterator[Keys]:
+    """One for each dict that can be returned, through conditional expressions and the file's functions."""
+    reader = _Reader(code)
+    for node in walk(code.returned(function), reader.alternatives):
+        if not reader.alternatives(node):
+            yield reader.keys(node)
+
+
+class _Reader:
+    def __init__(self, code: PythonCode) -> None:
+        self._code = code
+        self._steps = _STEPS
+        self._open: set[ast.expr] = set()
+
+    def alternatives(self, node: ast.expr) -> list[ast.expr]:
+        match node:
+            case ast.IfExp():
+                return [node.body, node.orelse]
+            case ast.Call(ast.Name() as name) | ast.Await(ast.Call(ast.Name() as name)):
+                return self._code.returned(own) if (own := own_function(self._code, name)) else []
+        return []
+
+    def keys(self, node: ast.expr) -> Keys:
+        steps = 1 + len(getattr(node, "keys", ())) + len(getattr(node, "keywords", ()))
+        if node in self._open or not self._can_afford(steps):
+            return _unknown(node)
+        self._open.add(node)
+        try:
+            return self._keys(node)
+        finally:
+            self._open.remove(node)
+
+    def _keys(self, node: ast.expr) -> Keys:
+        match node:
+            case ast.Dict():
+                pairs = zip(node.keys, node.values, strict=True)
+                return _all_of(node, [self._key(key) if key else self.keys(value) for key, value in pairs])
+            case ast.BinOp(op=ast.BitOr()):
+                return _all_of(node, [self.keys(node.left), self.keys(node.right)])
+            case ast.Call(ast.Attribute(original, "copy"), [], []):
+                return _all_of(node, [self.keys(original)])
+            case ast.Call() if self._code.dotted(node.func) == "dict":
+                return self._arguments(node)
+            case ast.Name():
+                return self._variable(node)
+        options = self.alternatives(node)
+        return _one_of(node, list(map(self.keys, options))) if options else _unknown(node)
+
+    def _key(self, node: ast.expr) -> Keys:
+        text = string_in(self._code.resolved(node))
+        return _unknown(node) if text is None else Keys(node, {text: node}, (text,))
+
+    def _arguments(self, call: ast.Call) -> Keys:
+        """What `dict(...)` or `update(...)` puts in."""
+        named = [
+            Keys(call, {k.arg: k.value}, (k.arg,)) if k.arg else self.keys(k.value) for k in call.keywords
+        ]
+        return _all_of(call, [*map(self.keys, call.args), *named])
+
+    def _can_afford(self, steps: int) -> bool:
+        self._steps -= steps
+        if self._steps < 0 or len(self._open) > _DEPTH:
+            give_up(f"the keys of its result take more than {_STEPS:,} steps, or {_DEPTH} levels, to find")
+            return False
+        return True
+
+    def _variable(self, name: ast.Name) -> Keys:
+        """Nothing is known of one that any other code gets hold of, or that anything is taken out of."""
+        code, values, changes = self._code, [], list[tuple[ast.AST, Keys]]()
+        if not self._can_afford(len(code.uses(name.id)) + len(code.bindings(name.id))):
+            return _unknown(name)
+        for binding in code.visible_bindings(name):
+            match code.parent(binding):
+                case ast.Assign(targets=[_], value=value) | ast.AnnAssign(value=ast.expr() as value):
+                    values.append(value)
+                case ast.AugAssign(op=ast.BitOr(), value=value) as statement:
+                    changes.append((statement, self.keys(value)))
+                case ast.AnnAssign():
+                    pass
+                case _:
+                    return _unknown(name)
+        for use in code.uses(name.id):
+            if isinstance(use.ctx, ast.Load) and code.owner(use) is code.owner(name) and not self._reads(use):
+                if (added := self._added(use)) is None:
+                    return _unknown(name)
+                changes.append((use, added))
+        # Through another name, or as a function's result, the same dict may be changed elsewhere.
+        if not values or any(isinstance(value, ast.Name) for value in values):
+            return _unknown(name)
+        changes = [(place, added) for place, added in changes if self._may_precede(place, name)]
+        parts, conditional = [_one_of(name, list(map(self.keys, values)))], list[str]()
+        for place, added in changes:
+            condition = self._condition(place, name)
+            parts.append(added if condition is None and len(values) == 1 else added._replace(certain=()))
+            conditional += added.certain if isinstance(condition, ast.If) and not condition.orelse else ()
+        whole, every = _all_of(name, parts), Counter(key for part in parts for key in part.possible)
+        return whole._replace(doubtful=tuple(key for key in conditional if every[key] == 1))
+
+    def _reads(self, use: ast.Name) -> bool:
+        match self._code.parent(use):
+            case ast.Subscript(ctx=ast.Load()) | ast.Return() | ast.Compare() | ast.FormattedValue():
+                return True
+            case ast.If() | ast.UnaryOp() | ast.BinOp() | ast.For() | ast.comprehension():
+                return True
+            case ast.IfExp() as choice:
+                return use is choice.test or isinstance(self._code.parent(choice), ast.Return)
+            case ast.Dict(keys, values):
+                return keys[values.index(use)] is None if use in values else False
+            case ast.Attribute(attr=method):
+                return method in _READERS
+            case ast.Call(func):
+                return self._code.dotted(func) in _READING_CALLS
+        return False
+
+    def _added(self, use: ast.Name) -> Keys | None:
+        above = self._code.parent(use)
+        match above, above and self._code.parent(above):
+            case ast.Subscript(slice=key, ctx=ast.Store()), _:
+                return self._key(key)
+            case ast.Attribute(attr="setdefault"), ast.Call(args=[key, *_]):
+                return self._key(key)
+            case ast.Attribute(attr="update"), ast.Call() as call if call.func is above:
+                return self._arguments(call)
+        return None
+
+    def _may_precede(self, change: ast.AST, use: ast.Name) -> bool:
+        is_later = start_of(change) > start_of(use)
+        is_local = self._code.scope(change) is self._code.scope(use) is self._code.owner(use)
+        return not (is_later and is_local) or any(isinstance(n, _LOOPS) for n, _ in self._code.ancestors(use))
+
+    def _condition(self, change: ast.AST, use: ast.Name) -> ast.AST | None:
+        """What may keep `change` from happening before `use` is reached: None if nothing can."""
+        code = self._code
+        statement = statement_of(code, change)
+        holder = code.parent(statement)
+        is_plain = isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign) or (
+            isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+        )
+        for above, child in code.ancestors(use):
+            if above is holder and is_plain and statement.lineno < getattr(child, "lineno", 0):
+                blocks = blocks_of(above)
+                return None if any(statement in block and child in block for block in blocks) else statement
+        return holder if is_plain else statement
+
+
+def _unknown(node: ast.expr) -> Keys:
+    return Keys(node, {}, (), is_open=True)
+
+
+def _all_of(node: ast.expr, parts: list[Keys]) -> Keys:
+    possible = {key: place for part in reversed(parts) for key, place in part.possible.items()}
+    certain = tuple(dict.fromkeys(key for part in parts for key in part.certain))
+    return Keys(node, possible, certain, any(part.is_open for part in parts))
+
+
+def _one_of(node: ast.expr, options: list[Keys]) -> Keys:
+    common = set.intersection(*(set(option.certain) for option in options))
+    return _all_of(node, options)._replace(certain=tuple(key for key in options[0].certain if key in common))
