@@ -9,7 +9,7 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import arguments_given
+from kilnfmt.languages.python.control_flow import arguments_given
 from kilnfmt.languages.python.values.known import KnownValues
 from kilnfmt.languages.python.values.tracing import Value, lookup_in
 

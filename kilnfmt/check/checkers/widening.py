@@ -10,7 +10,7 @@ from collections import Counter
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
-from kilnfmt.languages.python.paths import own_function
+from kilnfmt.languages.python.control_flow import own_function
 
 _CONTAINERS: dict[type, str] = {
     ast.Dict: "dict",

@@ -11,8 +11,8 @@ from kilnfmt.core.places import at_node
 from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import call_of, is_handled
-from kilnfmt.languages.python.patterns import FUNCTIONS, Pattern, missing_group, pattern_of
+from kilnfmt.languages.python.control_flow import call_of, is_handled
+from kilnfmt.languages.python.regexes import FUNCTIONS, Pattern, missing_group, pattern_of
 from kilnfmt.languages.python.values.pieces import is_a_dict
 
 

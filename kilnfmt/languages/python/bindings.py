@@ -3,7 +3,14 @@
 import ast
 
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import are_too_many, blocks_of, end_of, holds, start_of, statement_of
+from kilnfmt.languages.python.control_flow import (
+    are_too_many,
+    blocks_of,
+    end_of,
+    holds,
+    start_of,
+    statement_of,
+)
 
 _Loop = ast.For | ast.AsyncFor | ast.While
 

@@ -8,7 +8,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.formats.basetool.classes import ToolClass, tool_classes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import statement_of
+from kilnfmt.languages.python.control_flow import statement_of
 from kilnfmt.languages.python.signatures import Function
 
 _READ_ONLY = ("get", "keys", "values", "items", "copy")

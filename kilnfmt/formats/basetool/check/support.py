@@ -16,7 +16,7 @@ from kilnfmt.core.shapes import Shape
 from kilnfmt.formats.basetool.check.code import declared, host_parameters, lookups, tool_class
 from kilnfmt.formats.basetool.classes import HOST_MODULE
 from kilnfmt.formats.basetool.rules import classes, execute, host
-from kilnfmt.languages.python.paths import start_of
+from kilnfmt.languages.python.control_flow import start_of
 
 
 @cache

@@ -10,7 +10,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.basetool.check.code import declared, lookups, tool_class
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
-from kilnfmt.languages.python.endings import can_end
+from kilnfmt.languages.python.fall_through import can_end
 
 _KINDS = ("basetool",)
 _NOT_TEXT = re.compile(r"(?:dict|list|tuple|set|int|float|bool|bytes|None|Counter|Decimal|date|datetime)\b")

@@ -15,8 +15,8 @@ from kilnfmt.formats.kiln.check.entry_point import signature
 from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
-from kilnfmt.languages.python.paths import start_of
-from kilnfmt.languages.python.patterns import may_not_match
+from kilnfmt.languages.python.control_flow import start_of
+from kilnfmt.languages.python.regexes import may_not_match
 from kilnfmt.languages.python.signatures import Parameter, converted_parameters
 from kilnfmt.languages.python.values.known import KnownValues
 

@@ -8,7 +8,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.core.model import AllowedCall
 from kilnfmt.core.shapes import Shape, known_arguments
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import call_of
+from kilnfmt.languages.python.control_flow import call_of
 
 MODULES = ("kiln.tools", "kiln.async_tools")
 EXCEPTIONS = ("ToolNotAllowed", "ToolTimeout", "ToolCallError")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.shapes import subschemas
+from kilnfmt.core.schema import subschemas
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import always_runs, is_handled
+from kilnfmt.languages.python.control_flow import always_runs, is_handled
 
 _TOOL = ("code_tool",)
 _CASE = parameters(text="string", case={"type": "string", "enum": ["upper", "lower"]})

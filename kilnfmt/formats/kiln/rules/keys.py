@@ -15,7 +15,7 @@ from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import always_runs, is_handled
+from kilnfmt.languages.python.control_flow import always_runs, is_handled
 from kilnfmt.languages.python.values.tracing import Lookup, Value, lookup_in
 
 _MISSING = ("KeyError", "LookupError")

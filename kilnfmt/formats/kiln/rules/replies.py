@@ -13,7 +13,7 @@ from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
 from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import call_of, is_handled, mentions, own_function
+from kilnfmt.languages.python.control_flow import call_of, is_handled, mentions, own_function
 
 _ASYNC = "from kiln import async_tools\n\n\nasync def run(text: str) -> str:"
 _AWAITED = caller("return await async_tools.lookup(key=text)", head=_ASYNC)

@@ -9,7 +9,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import MEMOISERS, entry_point
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import call_of, followed, start_of
+from kilnfmt.languages.python.control_flow import call_of, followed, start_of
 
 _CHANGERS = (
     "append",

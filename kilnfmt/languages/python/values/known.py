@@ -8,7 +8,7 @@ from functools import cached_property
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import are_too_many, call_of, followed, own_function
+from kilnfmt.languages.python.control_flow import are_too_many, call_of, followed, own_function
 from kilnfmt.languages.python.values.tracing import Tracer, Value
 
 _ADDERS = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import arguments_given, call_of, own_function
+from kilnfmt.languages.python.control_flow import arguments_given, call_of, own_function
 
 _MAKERS = ("dict", "list", "collections.defaultdict", "collections.OrderedDict")
 _READERS = ("len", "bool", "str", "print", "sorted", "dict", "json.dumps")

@@ -9,7 +9,7 @@ from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import walk
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import blocks_of, own_function, start_of, statement_of
+from kilnfmt.languages.python.control_flow import blocks_of, own_function, start_of, statement_of
 from kilnfmt.languages.python.signatures import Function
 
 _STEPS, _DEPTH = 20_000, 50

@@ -13,7 +13,7 @@ from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.paths import arguments_given, own_function
+from kilnfmt.languages.python.control_flow import arguments_given, own_function
 
 _DEPTH, _ALTERNATIVES = 100, 256
 _TABLE = 32
