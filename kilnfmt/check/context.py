@@ -17,6 +17,9 @@ from kilnfmt.core.model import AllowedCall, Artifact, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.values.keys import KeyUses
+from kilnfmt.languages.python.values.known import KnownValues
+from kilnfmt.languages.python.values.tracing import Inputs, Value
 
 if TYPE_CHECKING:
     from kilnfmt.review.support import ReviewSupport
@@ -32,6 +35,10 @@ class Dialect(NamedTuple):
     """The modules that the host provides: the text of a `.pyi` for each dotted name."""
     body_of: Callable[[RuleContext], str] | None = None
     """Where the code is only a function's body: that function's `def` line. `Any` may be used in it."""
+    inputs: Callable[[RuleContext], Inputs] | None = None
+    """Where values enter the code. The shared rules about keys and enums follow them from there."""
+    has_key_rules: Callable[[RuleContext, Value], bool] | None = None
+    """Whether the format's own rules judge the keys of this object, so that the shared ones must not."""
     annotate: Callable[[RuleContext, ShadowFile], None] | None = None
     """Adds to mypy's copy what the host knows and the code does not say."""
     postponed_annotations: tuple[str, ...] = ()
@@ -95,6 +102,15 @@ class RuleContext:
     @property
     def compiles(self) -> bool:
         return bool(self.python) and self.code.fault is None
+
+    @cached_property
+    def values(self) -> KnownValues:
+        """What is known of the values in `code`."""
+        return KnownValues(self.code, self.dialect.inputs(self) if self.dialect.inputs else Inputs())
+
+    @cached_property
+    def key_uses(self) -> KeyUses:
+        return KeyUses(self.values)
 
     def evaluates(self, code: PythonCode, node: ast.AST) -> bool:
         """False for a part of an annotation that Python never works out."""

@@ -2,14 +2,13 @@
 
 import ast
 import re
-from collections import Counter
 
 from kilnfmt.check.checkers.schema_types import ANY_DICT, received_type
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import ANY, Shape, Shapes
-from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.control_flow import arguments_given
+from kilnfmt.languages.python.values.helpers import function_of
+from kilnfmt.languages.python.values.keys import key_mentions
 from kilnfmt.languages.python.values.known import KnownValues
 from kilnfmt.languages.python.values.tracing import Value, lookup_in
 
@@ -19,27 +18,9 @@ _LOOSE = _GLUE | {"Any", "object", "list", "List", "Sequence", "Iterable", "dict
 
 def type_values(shadow: ShadowFile, values: KnownValues) -> None:
     """Type the look-ups in values from outside, and the parameters of helpers that are given them."""
-    code = shadow.code
-    candidates: list[ast.expr] = [*code.nodes(ast.Subscript), *code.nodes(ast.Call)]
-    typed = [(node, value) for node in candidates if (value := _from_outside(values, node))]
-    repeats = key_mentions(code) if typed else Counter()
-    for node, value in typed:
-        lookup, is_single = lookup_in(node), len({shape.type for shape in value.shapes}) == 1
-        # mypy cannot narrow a cast, so one of several types is named only if nothing else tests the key.
-        is_whole = is_single or (lookup and value.origin == "schema" and repeats[lookup.key] == 1)
-        shadow.cast(node, python_type(values, value.shapes) if is_whole else f"{HELPERS}.Any")
-    for parameter in code.nodes(ast.arg):
-        function = code.parent(code.parent(parameter) or parameter)
-        if isinstance(function, ast.Lambda) or code.is_entry_point(function):
-            continue
-        given = values.of(parameter)
-        types = {shape.type for shape in given.shapes} if given else set()
-        is_plain = given and (given.origin != "code" or types.isdisjoint(("array", "object", "null")))
-        # Of several types, a caller may have ruled some out.
-        is_whole = len(types) == 1 or shadow.unchecked.issuperset(arguments_given(code, parameter))
-        if given and is_plain and is_whole and _says_less(parameter.annotation, ()):
-            type_parameter(shadow, values, parameter, given.shapes)
-            shadow.typed_by_callers.add(function)
+    _type_lookups(shadow, values)
+    for parameter in shadow.code.nodes(ast.arg):
+        _type_by_callers(shadow, values, parameter)
 
 
 def type_parameter(shadow: ShadowFile, values: KnownValues, parameter: ast.arg, shapes: Shapes) -> None:
@@ -60,21 +41,52 @@ def python_type(values: KnownValues, shapes: Shapes) -> str:
     return received_type(shapes, object_type, values.may_change)
 
 
-def key_mentions(code: PythonCode) -> Counter[str]:
-    """How often each string is written, other than as a key of a new dict or one that is stored to."""
-    keys = {key for display in code.nodes(ast.Dict) for key in display.keys}
-    keys |= {
-        node.slice
-        for node in code.nodes(ast.Subscript)
-        if isinstance(node.ctx, ast.Store) and isinstance(code.parent(node), ast.Assign)
-    }
-    return Counter(n.value for n in code.nodes(ast.Constant) if isinstance(n.value, str) and n not in keys)
+def _type_lookups(shadow: ShadowFile, values: KnownValues) -> None:
+    code = shadow.code
+    candidates: list[ast.expr] = [*code.nodes(ast.Subscript), *code.nodes(ast.Call)]
+    if values.inputs.may_be_proxies:
+        candidates += code.nodes(ast.Attribute)
+    typed = [(node, value) for node in candidates if (value := _from_outside(values, node))]
+    if not typed:
+        return
+    mentions = key_mentions(code)
+    for node, value in typed:
+        lookup = lookup_in(node)
+        is_only_mention = lookup is not None and value.origin == "schema" and mentions[lookup.key] == 1
+        # mypy cannot narrow a cast, so one of several types is named only if nothing else tests the key.
+        if len(value.types) == 1 or is_only_mention:
+            shadow.cast(node, python_type(values, value.shapes))
+        else:
+            shadow.cast(node, f"{HELPERS}.Any")
 
 
 def _from_outside(values: KnownValues, node: ast.expr) -> Value | None:
-    is_parsed = isinstance(node, ast.Call) and values.code.dotted(node.func) == "json.loads"
-    value = values.of(node) if is_parsed or lookup_in(node) else None
+    """The value of a look-up, a parsed reply or a call of a method, which mypy takes for anything."""
+    is_untyped = values.lookup(node) is not None
+    if isinstance(node, ast.Call) and not is_untyped:
+        is_untyped = node in values.inputs.values or _is_untyped_method(values, node.func)
+    value = values.of(node) if is_untyped else None
     return value if value and value.origin != "code" else None
+
+
+def _is_untyped_method(values: KnownValues, node: ast.expr) -> bool:
+    method = values.helpers.function(node) if isinstance(node, ast.Attribute) else None
+    return method is not None and method.returns is None
+
+
+def _type_by_callers(shadow: ShadowFile, values: KnownValues, parameter: ast.arg) -> None:
+    function = function_of(shadow.code, parameter)
+    if isinstance(function, ast.Lambda) or shadow.code.is_entry_point(function):
+        return
+    given = values.of(parameter)
+    if given is None or not _says_less(parameter.annotation, ()):
+        return
+    is_plain = given.origin != "code" or given.types.isdisjoint(("array", "object", "null"))
+    # Of several types, a caller may have ruled some out.
+    is_whole = len(given.types) == 1 or shadow.unchecked.issuperset(values.helpers.arguments(parameter))
+    if is_plain and is_whole:
+        type_parameter(shadow, values, parameter, given.shapes)
+        shadow.typed_by_callers.add(function)
 
 
 def _says_less(annotation: ast.expr | None, shapes: Shapes) -> bool:

@@ -11,6 +11,7 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.control_flow import own_function
+from kilnfmt.languages.python.values.usage import Effect, usage_of
 
 _CONTAINERS: dict[type, str] = {
     ast.Dict: "dict",
@@ -20,7 +21,6 @@ _CONTAINERS: dict[type, str] = {
     ast.Set: "set",
     ast.SetComp: "set",
 }
-_MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault"})
 
 
 def widen_types(shadow: ShadowFile) -> None:
@@ -30,23 +30,29 @@ def widen_types(shadow: ShadowFile) -> None:
         if isinstance(gathered, ast.Await):
             shadow.cast(gathered, f"{HELPERS}.List[{HELPERS}.Any]")
     for call in code.calls("functools.reduce"):
-        for start in (node for node in call.args[2:] if isinstance(node, ast.Dict | ast.List)):
-            shadow.wrap(start, f"{HELPERS}.as_any")
+        for start in call.args[2:]:
+            if isinstance(start, ast.Dict | ast.List):
+                shadow.wrap(start, f"{HELPERS}.as_any")
     stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
     for statement in code.nodes(ast.Assign):
-        value, target = statement.value, statement.targets[0]
-        if is_none(value):
-            if _is_set_elsewhere(code, statement, target):
-                shadow.wrap(value, f"{HELPERS}.as_any")
-        elif _has_replaced_values(code, value, target):
-            shadow.wrap(value, f"{HELPERS}.as_any")
-        elif isinstance(target, ast.Attribute) and stores[target.attr] > 1:
-            # Unlike a variable, an attribute keeps for mypy the type of its first value.
-            shadow.wrap(value, f"{HELPERS}.as_any")
-        elif (container := _container(code, value)) and isinstance(target, ast.Name | ast.Attribute):
-            is_special = isinstance(target, ast.Name) and target.id.startswith("__")
-            if not is_special and (_is_mixed(value) or _is_changed(code, target)):
-                shadow.wrap(value, f"{HELPERS}.as_{container}")
+        if wider := _wider_type(code, statement, stores):
+            shadow.wrap(statement.value, f"{HELPERS}.as_{wider}")
+
+
+def _wider_type(code: PythonCode, statement: ast.Assign, attribute_stores: Counter[str]) -> str | None:
+    """What an assigned value is to count as: "any", a container of anything, or None for what it is."""
+    value, target = statement.value, statement.targets[0]
+    if is_none(value):
+        return "any" if _is_set_elsewhere(code, statement, target) else None
+    if _has_replaced_values(code, value, target):
+        return "any"
+    if isinstance(target, ast.Attribute):
+        # Unlike a variable, an attribute keeps for mypy the type of its first value.
+        return "any" if attribute_stores[target.attr] > 1 else _container(code, value)
+    if not isinstance(target, ast.Name) or target.id.startswith("__"):
+        return None
+    container = _container(code, value)
+    return container if container and (_is_mixed(value) or _may_change(code, target)) else None
 
 
 def _container(code: PythonCode, value: ast.expr) -> str | None:
@@ -59,17 +65,11 @@ def _container(code: PythonCode, value: ast.expr) -> str | None:
 
 def _has_replaced_values(code: PythonCode, value: ast.expr, target: ast.expr) -> bool:
     """Whether it is a `defaultdict` whose values may no longer be of its factory's type."""
-    if not (
-        isinstance(target, ast.Name)
-        and code.dotted(getattr(value, "func", value)) == "collections.defaultdict"
-    ):
+    maker = code.dotted(getattr(value, "func", value))
+    if not isinstance(target, ast.Name) or maker != "collections.defaultdict":
         return False
-    items = (code.parent(use) for use in code.uses(target.id))
-    return any(
-        isinstance(getattr(item, "ctx", None), ast.Store) and isinstance(code.parent(item), ast.Assign)
-        for item in items
-        if item
-    )
+    usages = (usage_of(code, use) for use in code.uses(target.id))
+    return any(usage.effect is Effect.ADDS and not usage.method for usage in usages)
 
 
 def _is_mixed(value: ast.expr) -> bool:
@@ -83,23 +83,27 @@ def _is_mixed(value: ast.expr) -> bool:
     return not isinstance(value, ast.SetComp)
 
 
-def _is_changed(code: PythonCode, target: ast.Name | ast.Attribute) -> bool:
-    if isinstance(target, ast.Attribute) or isinstance(code.scope(target), ast.ClassDef):
+def _may_change(code: PythonCode, variable: ast.Name) -> bool:
+    """Whether the container in a variable, or one inside that, may come to hold something else."""
+    if isinstance(code.scope(variable), ast.ClassDef):
         return True
-    if any(isinstance(code.parent(binding), ast.AugAssign) for binding in code.bindings(target.id)):
+    if any(isinstance(code.parent(binding), ast.AugAssign) for binding in code.bindings(variable.id)):
         return True
-    for use in code.uses(target.id):
-        above = code.parent(use)
-        while isinstance(above, ast.Subscript) and isinstance(above.ctx, ast.Load):
-            above = code.parent(above)
-        if isinstance(above, ast.Subscript) or (isinstance(above, ast.Attribute) and above.attr in _MUTATORS):
-            return True
-        is_handed_on = isinstance(above, ast.Assign) or (
-            isinstance(above, ast.Call) and own_function(code, above.func)
-        )
-        if is_handed_on and above is code.parent(use):
-            return True
-    return False
+    return any(_is_handed_on(code, use) or _is_stored_to(code, use) for use in code.uses(variable.id))
+
+
+def _is_handed_on(code: PythonCode, use: ast.Name) -> bool:
+    above = code.parent(use)
+    if isinstance(above, ast.Call):
+        return own_function(code, above.func) is not None
+    return isinstance(above, ast.Assign)
+
+
+def _is_stored_to(code: PythonCode, container: ast.expr) -> bool:
+    usage = usage_of(code, container)
+    while usage.effect is Effect.INDEXES and isinstance(usage.node, ast.expr):
+        usage = usage_of(code, usage.node)
+    return usage.effect in (Effect.ADDS, Effect.UPDATES)
 
 
 def _is_set_elsewhere(code: PythonCode, statement: ast.Assign, target: ast.expr) -> bool:

@@ -12,7 +12,6 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.schema import JSON_TYPES
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import signature
-from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.control_flow import start_of
@@ -31,7 +30,7 @@ class Trial(NamedTuple):
 
 
 def type_parameters(context: RuleContext, shadow: ShadowFile) -> None:
-    values = context.derived(known_values)
+    values = context.values
     _type_entry_point(context, shadow, values)
     type_values(shadow, values)
 

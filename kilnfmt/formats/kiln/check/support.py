@@ -13,6 +13,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
+from kilnfmt.formats.kiln.check.values import inputs
 from kilnfmt.formats.kiln.model.layout import UNKNOWN_JUDGE
 from kilnfmt.formats.kiln.model.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
 from kilnfmt.formats.kiln.model.names import name_fault
@@ -20,10 +21,8 @@ from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules import (
     arguments,
     calls,
-    choices,
     evals,
     imports,
-    keys,
     loading,
     namespace,
     parameters,
@@ -86,13 +85,14 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
 CHECK = CheckSupport(
     rules=[
         *rules_in(loading, imports, namespace, runtime, state, waiting),
-        *rules_in(signature, parameters, keys, choices, results),
+        *rules_in(signature, parameters, results),
         *rules_in(calls, arguments, replies),
         *rules_in(project, run_configs, providers, evals, pins, servers),
     ],
     dialect=Dialect(
         KILN_CODE,
         stubs=kiln_stubs,
+        inputs=inputs,
         annotate=_annotate,
         postponed_annotations=("code_tool",),
         entry_points=ENTRY_POINTS,

@@ -14,19 +14,23 @@ from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.values.known import KnownValues
-from kilnfmt.languages.python.values.tracing import Value, default_shapes, either
+from kilnfmt.languages.python.values.tracing import Inputs, Value, default_shapes, either
 
 PROSE = (Shape("string", {"format": "prose"}),)
 """A reply that is certain not to be JSON."""
 _JSON_START = re.compile(r'\s*(?:$|[-"\[{\d]|true|false|null|NaN|Infinity)')
 
 
-def known_values(context: RuleContext) -> KnownValues:
-    seeds: dict[ast.AST, Value] = dict(_arguments(context))
+def inputs(context: RuleContext) -> Inputs:
+    values: dict[ast.AST, Value] = dict(_arguments(context))
     for _, call, shapes in context.derived(parsed_replies):
         if shapes is not PROSE:
-            seeds[call] = Value(shapes, "reply")
-    return KnownValues(context.code, seeds)
+            values[call] = Value(shapes, "reply")
+    return Inputs(values)
+
+
+def known_values(context: RuleContext) -> KnownValues:
+    return context.values
 
 
 def parsed_replies(context: RuleContext) -> list[tuple[Use, ast.Call, Shapes]]:
@@ -68,7 +72,7 @@ def _reply(text: str) -> Shapes:
     results = code.returned(entry.function)
     if results and all(map(_is_prose, results)):
         return PROSE
-    values, parts = KnownValues(code, {}), []
+    values, parts = KnownValues(code), []
     for result in results:
         match result:
             case ast.Call(function, [dumped]) if code.dotted(function) == "json.dumps":

@@ -1,7 +1,7 @@
 """The shared rules' befores and afters, as Kiln projects."""
 
 from kilnfmt.check.rule import Example
-from kilnfmt.formats.kiln.rules.examples import PLAIN, TOOL_FOLDER, changed, metadata_text, tool
+from kilnfmt.formats.kiln.rules.examples import PLAIN, TOOL_FOLDER, changed, metadata_text, parameters, tool
 from kilnfmt.formats.kiln.rules.project_examples import local_server
 
 _CONFLICT = f"<<<<<<< HEAD\n{PLAIN}=======\n{PLAIN.replace('upper', 'title')}>>>>>>> topic\n"
@@ -17,6 +17,13 @@ def run(text: str) -> str:
     shop = sqlite3.connect("shop.db")
     return str(shop.execute({}).fetchall())
 """
+_GREET = 'def run(user: dict) -> str:\n    return "Hello, " + user{}\n'
+_USER = parameters(
+    user=parameters(("name",), name="string", title="string") | {"additionalProperties": False}
+)
+_CASE = parameters(text="string", case={"type": "string", "enum": ["upper", "lower"]})
+_BRANCH = 'def run(text: str, case: str) -> str:\n    return text.upper() if case == "{}" else text.lower()\n'
+_TABLE = "CASES = {{{}}}\n\n\ndef run(text: str, case: str) -> str:\n    return CASES[case](text)\n"
 _SOUND = tool(PLAIN)
 
 
@@ -67,6 +74,22 @@ SHARED_EXAMPLES = {
     "in-place-result": (
         tool("def run(text: str):\n    return text.split().sort()\n"),
         tool("def run(text: str):\n    return sorted(text.split())\n"),
+    ),
+    "unknown-key": (
+        tool(_GREET.format('["nmae"]'), parameters_schema=_USER),
+        tool(_GREET.format('["name"]'), parameters_schema=_USER),
+    ),
+    "optional-key": (
+        tool(_GREET.format('["title"]'), parameters_schema=_USER),
+        tool(_GREET.format('.get("title", "friend")'), parameters_schema=_USER),
+    ),
+    "impossible-value": (
+        tool(_BRANCH.format("Upper"), parameters_schema=_CASE),
+        tool(_BRANCH.format("upper"), parameters_schema=_CASE),
+    ),
+    "unhandled-value": (
+        tool(_TABLE.format('"upper": str.upper'), parameters_schema=_CASE),
+        tool(_TABLE.format('"upper": str.upper, "lower": str.lower'), parameters_schema=_CASE),
     ),
     "missing-file": (
         changed({"tool.py": None}, _listing("code_tool.kiln")),

@@ -8,8 +8,9 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.places import at_code
-from kilnfmt.formats.n8n.check import query_javascript, query_python
 from kilnfmt.formats.n8n.check.query import whole_query
+from kilnfmt.formats.n8n.check.query_javascript import QueryUses
+from kilnfmt.formats.n8n.check.query_python import PythonQuery
 from kilnfmt.formats.n8n.names import KIND, PROFILE
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.languages.javascript.nodes import Node
@@ -55,12 +56,10 @@ def first_of_each(found: Iterable[tuple[_N, str]]) -> list[tuple[_N, str]]:
     return [(nodes[0], what) for what, nodes in grouped((what, node) for node, what in found).items()]
 
 
-def query_uses(context: RuleContext) -> query_javascript.QueryUses | query_python.QueryUses | None:
+def query_uses(context: RuleContext) -> QueryUses | PythonQuery | None:
     """None if its code does not compile. Ask for it through `context.derived`."""
     if (tool := tool_of(context)) is None:
         return None
     if script := script_of(context):
-        return query_javascript.QueryUses(script, whole_query(tool))
-    if context.compiles:
-        return query_python.QueryUses(context.code, whole_query(tool) if tool.has_schema else None)
-    return None
+        return QueryUses(script, whole_query(tool))
+    return context.derived(PythonQuery) if context.compiles else None

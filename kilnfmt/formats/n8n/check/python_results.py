@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from kilnfmt.core.schema import PYTHON_TYPES
-from kilnfmt.formats.n8n.check.query import Part
+from kilnfmt.formats.n8n.check.query_python import QueryParts
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.python.code import PythonCode
 
@@ -32,12 +32,12 @@ def reaches_end(shadow: ShadowFile) -> bool:
     return _END in shadow.rejected or not shadow.code.module.body
 
 
-def refused_results(shadow: ShadowFile, parts: Mapping[Any, Part]) -> Iterator[tuple[ast.expr, str]]:
+def refused_results(shadow: ShadowFile, parts: QueryParts) -> Iterator[tuple[ast.expr, str]]:
     """Each result that is sure to be neither a string nor a number, with its type."""
     for value in _results(shadow.code):
         name = shadow.revealed.get(value, "").replace("builtins.", "")
-        if value in parts:
-            name = PYTHON_TYPES.get(type_of(parts[value].schema) or "", "")
+        if part := parts.at(value):
+            name = PYTHON_TYPES.get(type_of(part.schema) or "", "")
         if (match := _REFUSED.fullmatch(name)) and "] | " not in name:
             yield value, match[1]
 

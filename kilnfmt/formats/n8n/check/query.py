@@ -29,6 +29,14 @@ class Misuse(NamedTuple):
     """False where the code has a fallback."""
 
 
+class Unchecked(NamedTuple):
+    """A place where an optional value is used as if it were sure to be there."""
+
+    node: Node | ast.AST
+    part: Part
+    is_fatal: bool = True
+
+
 def whole_query(tool: CodeTool) -> Part | None:
     if not tool.has_schema:
         return Part("query", {"type": "string"})

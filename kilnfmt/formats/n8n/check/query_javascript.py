@@ -1,6 +1,6 @@
 """Follow `query` through a script: into its properties, through aliases and through destructuring."""
 
-from kilnfmt.formats.n8n.check.query import Misuse, Part, inside, take_one, why_absent
+from kilnfmt.formats.n8n.check.query import Misuse, Part, Unchecked, inside, take_one, why_absent
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.javascript.nodes import ACCESSES, Node
 from kilnfmt.languages.javascript.scopes import is_assigned
@@ -31,8 +31,7 @@ class QueryUses:
         self._script = script
         self.parts: dict[Node, Part] = {}
         """The expressions that are known to be `query` or a value inside it."""
-        self.unchecked: list[tuple[Node, Part]] = []
-        """Where an optional value is used as if it were sure to be there."""
+        self.unchecked: list[Unchecked] = []
         self._misuses: list[Misuse] = []
         self._tested: set[str] = set()
         self._sniffed: set[str] = set()
@@ -50,7 +49,7 @@ class QueryUses:
         self.misuses = [
             misuse for misuse in self._misuses if misuse.part.path not in self._sniffed | self._added
         ]
-        self.unchecked = [(node, part) for node, part in self.unchecked if part.path not in self._tested]
+        self.unchecked = [use for use in self.unchecked if use.part.path not in self._tested]
 
     def _follow(self, node: Node, part: Part) -> None:
         above, callee = node.parent, self._callee(node)
@@ -69,7 +68,7 @@ class QueryUses:
 
     def _access(self, access: Node, part: Part) -> None:
         if part.optional_in and access.field("optional_chain") is None:
-            self.unchecked.append((access["object"], part))
+            self.unchecked.append(Unchecked(access["object"], part))
         key = self._script.key(access)
         if key == "hasOwnProperty":
             self._tested |= {

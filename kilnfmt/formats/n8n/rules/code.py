@@ -149,9 +149,11 @@ def n8n_optional_unchecked(context: RuleContext) -> Iterator[Finding]:
     that is made from an example gives nothing.
     """
     uses, tool = context.derived(query_uses), tool_of(context)
-    if uses and tool and not tool.from_example:
-        for node, part in {part.path: (node, part) for node, part in reversed(uses.unchecked)}.values():
-            message = f"`{part.path}` is optional in the schema, but the code never checks for it"
-            hint = 'give it a fallback, or add it to "required"'
-            finding = at(context, node, message, hint, "the call fails whenever the model leaves this out")
-            yield finding.as_warning("required" not in part.optional_in)
+    if uses is None or tool is None or tool.from_example:
+        return
+    fatal_first = sorted(uses.unchecked, key=lambda use: not use.is_fatal)
+    for (node, part, is_fatal), path in first_of_each((use, use.part.path) for use in fatal_first):
+        message = f"`{path}` is optional in the schema, but the code never checks for it"
+        hint = 'give it a fallback, or add it to "required"'
+        finding = at(context, node, message, hint, "the call fails whenever the model leaves this out")
+        yield finding.as_warning(not is_fatal or "required" not in part.optional_in)

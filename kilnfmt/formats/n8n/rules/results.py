@@ -3,7 +3,7 @@
 import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
@@ -12,6 +12,8 @@ from kilnfmt.core.wording import a
 from kilnfmt.formats.n8n.check import python_results
 from kilnfmt.formats.n8n.check.code import KINDS, at, in_sandbox, query_uses, script_of
 from kilnfmt.formats.n8n.check.query import Part
+from kilnfmt.formats.n8n.check.query_javascript import QueryUses
+from kilnfmt.formats.n8n.check.query_python import PythonQuery
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.javascript.flow import Equals, falls_off_end
@@ -22,6 +24,17 @@ from kilnfmt.languages.javascript.values import Kinds, alternatives
 _WRONG_TYPE = 'the agent gets "Wrong output type returned"'
 _ENUM_VALUES = 200
 """Each value costs a pass over the script."""
+
+
+class _Ends(NamedTuple):
+    """How code can end with no result."""
+
+    returns: bool
+    """Whether it has a `return` at all."""
+    empty_returns: Sequence[Node | ast.AST]
+    last: Node | ast.AST | None = None
+    """Its last statement, if a path gets past that."""
+    is_doubtful: bool = False
 
 
 @rule(
@@ -37,33 +50,40 @@ def n8n_missing_return(context: RuleContext) -> Iterator[Finding]:
     The code is a function's body, so the value of its last expression is not its result. Branches that cover
     every value of a required `enum` count as complete.
     """
-    empty: Sequence[Node | ast.AST] = ()
-    last: Node | ast.AST | None = None
-    returns_any = is_doubtful = False
     if script := script_of(context):
-        empty, returns_any = [node for node in script.returns() if not node.children], bool(script.returns())
-        if falls_off_end(script) and not _covers_an_enum(script, _parts(context)):
-            statements = (
-                node for node in reversed(script.root.children) if node.type != "function_declaration"
-            )
-            last = next(statements, script.root)
+        ends = _javascript_ends(context, script)
     elif context.shadows:
-        code = context.code
-        returns = code.returns(None)
-        empty, returns_any = [node for node in returns if node.value is None], bool(returns)
-        if python_results.reaches_end(context.shadows[0]):
-            last = code.module.body[-1] if code.module.body else code.module
-            # mypy does not know the schema, and so cannot tell that the branches cover an enum.
-            is_doubtful = returns_any and '"enum"' in json.dumps(context.artifact.schema)
-    for statement in empty:
+        ends = _python_ends(context)
+    else:
+        return
+    for statement in ends.empty_returns:
         hint = "return a string, starting on the same line as `return`"
         yield at(context, statement, "this `return` has no value", hint, _WRONG_TYPE)
-    if last:
+    if ends.last:
         message = (
-            "a path reaches the end with no `return`" if returns_any else "the code never returns a value"
+            "a path reaches the end with no `return`" if ends.returns else "the code never returns a value"
         )
-        finding = at(context, last, message, "end every path with `return` and a string", _WRONG_TYPE)
-        yield finding.as_warning(is_doubtful)
+        finding = at(context, ends.last, message, "end every path with `return` and a string", _WRONG_TYPE)
+        yield finding.as_warning(ends.is_doubtful)
+
+
+def _javascript_ends(context: RuleContext, script: Script) -> _Ends:
+    returns = script.returns()
+    ends = _Ends(bool(returns), [node for node in returns if not node.children])
+    if not falls_off_end(script) or _covers_an_enum(script, _parts(context)):
+        return ends
+    statements = [node for node in script.root.children if node.type != "function_declaration"]
+    return ends._replace(last=statements[-1] if statements else script.root)
+
+
+def _python_ends(context: RuleContext) -> _Ends:
+    module, returns = context.code.module, context.code.returns(None)
+    ends = _Ends(bool(returns), [node for node in returns if node.value is None])
+    if not python_results.reaches_end(context.shadows[0]):
+        return ends
+    # mypy does not know an enum's values, and so cannot tell that the branches cover them.
+    is_doubtful = bool(returns) and '"enum"' in json.dumps(context.artifact.schema)
+    return ends._replace(last=module.body[-1] if module.body else module, is_doubtful=is_doubtful)
 
 
 @rule(
@@ -80,36 +100,51 @@ def n8n_returned_object(context: RuleContext) -> Iterator[Finding]:
     passes, as text. So does a Python value that JSON cannot hold, such as a set, in n8n 2 only: that gives a
     warning. The `sandbox` profile turns objects into JSON, so there only `undefined` and functions count.
     """
-    parts = _parts(context)
-    for node, name in python_results.refused_results(context.shadows[0], parts) if context.shadows else ():
-        message = f"the tool returns {a(name)}, and n8n takes only a string or a number"
-        finding = at(context, node, message, "convert it, as with str(...)", _WRONG_TYPE)
+    if script := script_of(context):
+        yield from _javascript_results(context, script)
+    elif context.shadows:
+        yield from _python_results(context)
+
+
+def _python_results(context: RuleContext) -> Iterator[Finding]:
+    for node, name in python_results.refused_results(context.shadows[0], context.derived(PythonQuery).parts):
         if name.endswith(("dict", "Dict", "Counter", "list", "tuple", "bool", "None")):
-            yield finding
+            message = f"the tool returns {a(name)}, and n8n takes only a string or a number"
+            yield at(context, node, message, "convert it, as with str(...)", _WRONG_TYPE)
         else:
             message = f"the tool returns {a(name)}, which n8n 1 refuses and n8n 2 passes through str()"
             yield at(context, node, message, "make the text yourself").as_warning()
-    if (script := script_of(context)) is None:
-        return
+
+
+def _javascript_results(context: RuleContext, script: Script) -> Iterator[Finding]:
+    parts = _parts(context)
     kinds = Kinds(script, lambda node: type_of(parts[node].schema) if node in parts else None)
-    refused = {"undefined", "function"} | (
-        set() if in_sandbox(context) else {"object", "array", "boolean", "null"}
-    )
     writes_itself = "toJSON" in script.root.text
-    values = (each for node in script.returns() for child in node.children for each in alternatives(child))
-    for value, kind in ((each, kind) for each in values if (kind := kinds.of(each) or "") in refused):
-        hint = "return a string" if kind in ("undefined", "function") else "wrap it in JSON.stringify(...)"
+    for value in _returned_values(script):
+        kind = kinds.of(value) or ""
+        if kind in ("undefined", "function"):
+            hint = "return a string"
+        elif kind in ("object", "array", "boolean", "null") and not in_sandbox(context):
+            hint = "wrap it in JSON.stringify(...)"
+        else:
+            continue
         message = f"the tool returns {a(kind)}, and n8n takes only a string or a number"
-        is_doubtful = _is_sniffed(script, value) or (kind == "object" and writes_itself)
+        is_doubtful = _is_type_tested(script, value) or (kind == "object" and writes_itself)
         yield at(context, value, message, hint, _WRONG_TYPE).as_warning(is_doubtful)
 
 
-def _parts(context: RuleContext) -> Mapping[Any, Part]:
+def _returned_values(script: Script) -> Iterator[Node]:
+    for statement in script.returns():
+        for child in statement.children:
+            yield from alternatives(child)
+
+
+def _parts(context: RuleContext) -> Mapping[Node, Part]:
     uses = context.derived(query_uses)
-    return uses.parts if uses else {}
+    return uses.parts if isinstance(uses, QueryUses) else {}
 
 
-def _is_sniffed(script: Script, value: Node) -> bool:
+def _is_type_tested(script: Script, value: Node) -> bool:
     """Whether the code asks for the type of this variable, and so may return it only as a string."""
     reads = script.scopes.variable(value).reads if script.scopes.is_name(value) else []
     return any(read.parent.has("typeof") for read in reads)

@@ -11,10 +11,10 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.control_flow import blocks_of, own_function, start_of, statement_of
 from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.values.usage import Effect, Usage, usage_of
 
-_STEPS, _DEPTH = 20_000, 50
-_READERS = ("get", "keys", "values", "items", "copy")
-_READING_CALLS = ("len", "print", "dict", "sorted", "list", "str", "repr", "json.dumps")
+_STEPS = 20_000
+_DEPTH = 50
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
@@ -29,6 +29,11 @@ class Keys(NamedTuple):
     """Whether it may have others."""
     doubtful: tuple[str, ...] = ()
     """Those that are put in only under one `if` that has no `else`."""
+
+
+class _Addition(NamedTuple):
+    place: ast.AST
+    keys: Keys
 
 
 def returned_keys(code: PythonCode, function: Function) -> Iterator[Keys]:
@@ -99,62 +104,62 @@ class _Reader:
 
     def _variable(self, name: ast.Name) -> Keys:
         """Nothing is known of one that any other code gets hold of, or that anything is taken out of."""
-        code, values, changes = self._code, [], list[tuple[ast.AST, Keys]]()
+        code = self._code
         if not self._can_afford(len(code.uses(name.id)) + len(code.bindings(name.id))):
             return _unknown(name)
-        for binding in code.visible_bindings(name):
-            match code.parent(binding):
-                case ast.Assign(targets=[_], value=value) | ast.AnnAssign(value=ast.expr() as value):
-                    values.append(value)
-                case ast.AugAssign(op=ast.BitOr(), value=value) as statement:
-                    changes.append((statement, self.keys(value)))
-                case ast.AnnAssign():
-                    pass
-                case _:
-                    return _unknown(name)
-        for use in code.uses(name.id):
-            if isinstance(use.ctx, ast.Load) and code.owner(use) is code.owner(name) and not self._reads(use):
-                if (added := self._added(use)) is None:
-                    return _unknown(name)
-                changes.append((use, added))
+        values = self._assigned(name)
         # Through another name, or as a function's result, the same dict may be changed elsewhere.
         if not values or any(isinstance(value, ast.Name) for value in values):
             return _unknown(name)
-        changes = [(place, added) for place, added in changes if self._may_precede(place, name)]
-        parts, conditional = [_one_of(name, list(map(self.keys, values)))], list[str]()
-        for place, added in changes:
-            condition = self._condition(place, name)
-            parts.append(added if condition is None and len(values) == 1 else added._replace(certain=()))
-            conditional += added.certain if isinstance(condition, ast.If) and not condition.orelse else ()
-        whole, every = _all_of(name, parts), Counter(key for part in parts for key in part.possible)
-        return whole._replace(doubtful=tuple(key for key in conditional if every[key] == 1))
+        additions = self._additions(name)
+        return _unknown(name) if additions is None else self._combined(name, values, additions)
 
-    def _reads(self, use: ast.Name) -> bool:
-        match self._code.parent(use):
-            case ast.Subscript(ctx=ast.Load()) | ast.Return() | ast.Compare() | ast.FormattedValue():
-                return True
-            case ast.If() | ast.UnaryOp() | ast.BinOp() | ast.For() | ast.comprehension():
-                return True
-            case ast.IfExp() as choice:
-                return use is choice.test or isinstance(self._code.parent(choice), ast.Return)
-            case ast.Dict(keys, values):
-                return keys[values.index(use)] is None if use in values else False
-            case ast.Attribute(attr=method):
-                return method in _READERS
-            case ast.Call(func):
-                return self._code.dotted(func) in _READING_CALLS
-        return False
+    def _assigned(self, name: ast.Name) -> list[ast.expr]:
+        """Each value that is assigned to a variable. Nothing, if it is also bound in another way."""
+        values = []
+        for binding in self._code.visible_bindings(name):
+            match self._code.parent(binding):
+                case ast.Assign(targets=[_], value=value) | ast.AnnAssign(value=ast.expr() as value):
+                    values.append(value)
+                case ast.AugAssign(op=ast.BitOr()) | ast.AnnAssign():
+                    pass
+                case _:
+                    return []
+        return values
 
-    def _added(self, use: ast.Name) -> Keys | None:
-        above = self._code.parent(use)
-        match above, above and self._code.parent(above):
-            case ast.Subscript(slice=key, ctx=ast.Store()), _:
-                return self._key(key)
-            case ast.Attribute(attr="setdefault"), ast.Call(args=[key, *_]):
-                return self._key(key)
-            case ast.Attribute(attr="update"), ast.Call() as call if call.func is above:
-                return self._arguments(call)
+    def _additions(self, name: ast.Name) -> list[_Addition] | None:
+        """What is put into a variable's dict. None if a use does anything but read it or add to it."""
+        code, additions = self._code, []
+        for statement in map(code.parent, code.visible_bindings(name)):
+            if isinstance(statement, ast.AugAssign):
+                additions.append(_Addition(statement, self.keys(statement.value)))
+        for use in code.uses(name.id):
+            usage = usage_of(code, use)
+            if code.owner(use) is code.owner(name) and not usage.only_reads:
+                if (added := self._added(usage)) is None:
+                    return None
+                additions.append(_Addition(use, added))
+        return [addition for addition in additions if self._may_precede(addition.place, name)]
+
+    def _added(self, usage: Usage) -> Keys | None:
+        if usage.effect in (Effect.ADDS, Effect.UPDATES) and usage.key:
+            return self._key(usage.key)
+        if usage.method == "update" and isinstance(usage.node, ast.Call):
+            return self._arguments(usage.node)
         return None
+
+    def _combined(self, name: ast.Name, values: list[ast.expr], additions: list[_Addition]) -> Keys:
+        parts = [_one_of(name, [self.keys(value) for value in values])]
+        under_a_lone_if: list[str] = []
+        for place, added in additions:
+            condition = self._condition(place, name)
+            is_certain = condition is None and len(values) == 1
+            parts.append(added if is_certain else added._replace(certain=()))
+            if isinstance(condition, ast.If) and not condition.orelse:
+                under_a_lone_if += added.certain
+        times_added = Counter(key for part in parts for key in part.possible)
+        doubtful = tuple(key for key in under_a_lone_if if times_added[key] == 1)
+        return _all_of(name, parts)._replace(doubtful=doubtful)
 
     def _may_precede(self, change: ast.AST, use: ast.Name) -> bool:
         is_later = start_of(change) > start_of(use)

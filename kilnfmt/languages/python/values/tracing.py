@@ -4,7 +4,7 @@ The answer holds only if nothing has changed a container on the way. `known.py` 
 """
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.giving_up import give_up
@@ -13,14 +13,18 @@ from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.control_flow import arguments_given, own_function
+from kilnfmt.languages.python.values.helpers import Helpers, function_of
 
-_DEPTH, _ALTERNATIVES = 100, 256
+_DEPTH = 100
+_ALTERNATIVES = 256
 _TABLE = 32
 """A literal with more items than this is a table of data. Its items may be anything, as far as this knows."""
 _SAME_ITEMS = ("sorted", "list", "reversed", "dict", "copy.copy", "copy.deepcopy")
 _TAKE_A_KEY = ("sorted", "min", "max")
 _CASINGS = ("lower", "upper", "casefold", "title", "capitalize", "strip")
+_SPLITTERS = ("split", "splitlines")
+_TYPE_TESTS = ("isinstance", "type", "hasattr")
+_PROXY_METHODS = frozenset({*dir(dict), "to_py"})
 _NULL = Shape("null", values=(None,))
 
 Origin = Literal["schema", "reply", "code"]
@@ -36,6 +40,27 @@ class Value(NamedTuple):
     def present(self) -> Shapes:
         """Its shapes when it is not null."""
         return tuple(shape for shape in self.shapes if shape.type != "null")
+
+    @property
+    def types(self) -> set[str]:
+        return {shape.type for shape in self.shapes}
+
+    def is_only(self, type: str) -> bool:
+        """Whether it is of this JSON type whenever it is not null."""
+        return self.types - {"null"} == {type}
+
+
+class Inputs(NamedTuple):
+    """Where values enter a tool's code. This is all that a format says of them."""
+
+    values: Mapping[ast.AST, Value] = {}
+    """The parameters, names and calls whose values come from outside."""
+    classes: Sequence[ast.ClassDef] = ()
+    """If the tool is a class: that, and then those in the file that it inherits from."""
+    members: Mapping[str, ast.AST | None] = {}
+    """What `self.name` stands for in those classes."""
+    may_be_proxies: bool = False
+    """Whether an object may be JavaScript's, which has its keys as attributes, and a method `to_py`."""
 
 
 class Lookup(NamedTuple):
@@ -71,15 +96,13 @@ def default_shapes(default: ast.expr | None) -> Shapes:
 
 
 class Tracer:
-    def __init__(self, code: PythonCode, seeds: Mapping[ast.AST, Value]) -> None:
-        """`seeds` are the parameters and calls whose values come from outside."""
+    def __init__(self, code: PythonCode, inputs: Inputs) -> None:
         self.code = code
-        self._found: dict[ast.AST, Value | None] = dict(seeds)
+        self.inputs = inputs
+        self.helpers = Helpers(code, inputs.classes, inputs.members)
+        self._found: dict[ast.AST, Value | None] = {}
         self._depth = 0
-        tests = (call for name in ("isinstance", "type", "hasattr") for call in code.calls(name))
-        tested = [call.args[0] for call in tests if call.args]
-        # Code that asks for a value's type does not count on the schema.
-        self._doubted = set(map(ast.dump, tested))
+        self._type_tested = _type_tested(code)
 
     def trace(self, node: ast.AST) -> Value | None:
         """For an expression, or for the name or parameter that binds a variable."""
@@ -89,15 +112,34 @@ class Tracer:
                 return None
             self._found[node] = None  # A value that depends on itself is unknown.
             self._depth += 1
-            value = self._bound(node) if isinstance(getattr(node, "ctx", None), ast.Store) else self._of(node)
+            value = self.inputs.values.get(node) or self._follow(node)
             self._depth -= 1
-            is_plain = isinstance(node, ast.Name | ast.Subscript) or lookup_in(node)
-            is_doubted = value and self._doubted and is_plain and ast.dump(node) in self._doubted
-            self._found[node] = None if is_doubted else value
-        return self._found.get(node)
+            if value and not self._is_type_tested(node):
+                self._found[node] = value
+        return self._found[node]
 
-    def _of(self, node: ast.AST) -> Value | None:
-        if lookup := lookup_in(node):
+    def lookup(self, node: ast.AST) -> Lookup | None:
+        """As `lookup_in`, and also `holder.key` where the holder may be a proxy."""
+        if not isinstance(node, ast.Attribute):
+            return lookup_in(node)
+        is_key = self.inputs.may_be_proxies and node.attr not in _PROXY_METHODS
+        if is_key and isinstance(node.ctx, ast.Load):
+            holder = self.trace(node.value)
+            if holder and holder.origin == "schema":
+                return Lookup(node.value, node.attr, raises=True)
+        return None
+
+    def _is_type_tested(self, node: ast.AST) -> bool:
+        """Code that asks for a value's type does not count on the schema."""
+        if not self._type_tested:
+            return False
+        is_plain = isinstance(node, ast.Name | ast.Subscript | ast.Attribute) or lookup_in(node) is not None
+        return is_plain and ast.dump(node) in self._type_tested
+
+    def _follow(self, node: ast.AST) -> Value | None:
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            return self._bound(node)
+        if lookup := self.lookup(node):
             return self._member(lookup)
         match node:
             case ast.Name():
@@ -105,6 +147,15 @@ class Tracer:
                 return self.trace(binding) if isinstance(binding, ast.Name | ast.arg) else None
             case ast.arg():
                 return self._argument(node)
+            case ast.Attribute():
+                member = self.helpers.member(node)
+                return self.trace(member) if isinstance(member, ast.expr) else None
+            case ast.Call():
+                return self._result(node)
+        return self._expression(node)
+
+    def _expression(self, node: ast.AST) -> Value | None:
+        match node:
             case ast.Await(ast.Call(name)):
                 return self._returned(name, ast.AsyncFunctionDef)
             case ast.NamedExpr(_, inner) | ast.Subscript(inner, ast.Slice()):
@@ -115,72 +166,79 @@ class Tracer:
                 return value._replace(shapes=(*value.present, *default_shapes(last)))
             case ast.IfExp(_, first, second):
                 return either(map(self.trace, (first, second)))
-            case ast.Call():
-                return self._result(node)
         return self._literal(node)
 
     def _literal(self, node: ast.AST) -> Value | None:
-        def shapes(*parts: ast.expr) -> Shapes:
-            value = either(map(self.trace, parts)) if len(parts) <= _TABLE else None
-            return ANY if value is None or value.taken_from else value.shapes
-
         match node:
             case ast.Constant(value) if json_type(value) != "any":
                 shape = Shape(json_type(value))
             case ast.JoinedStr():
                 shape = Shape("string")
-            case ast.Dict(keys, values) if keys and all(string_in(key) is not None for key in keys):
-                members = {
-                    str(string_in(key)): shapes(value) for key, value in zip(keys, values, strict=True)
-                }
-                closed = {"additionalProperties": False}
-                shape = Shape("object", closed, properties=members, required=frozenset(members))
-            case ast.Dict() | ast.DictComp():
+            case ast.Dict():
+                shape = self._dict_shape(node)
+            case ast.DictComp():
                 shape = Shape("object", extra=ANY)
             case ast.List(items):
-                shape = Shape("array", items=shapes(*items))
+                shape = Shape("array", items=self._item_shapes(items))
             case ast.ListComp(item):
-                shape = Shape("array", items=shapes(item))
+                shape = Shape("array", items=self._item_shapes([item]))
             case _:
                 return None
         return Value((shape,))
 
+    def _dict_shape(self, node: ast.Dict) -> Shape:
+        keys = [string_in(key) for key in node.keys]
+        if not keys or None in keys:
+            return Shape("object", extra=ANY)
+        members = {str(key): self._item_shapes([value]) for key, value in zip(keys, node.values, strict=True)}
+        closed = {"additionalProperties": False}
+        return Shape("object", closed, properties=members, required=frozenset(members))
+
+    def _item_shapes(self, items: list[ast.expr]) -> Shapes:
+        value = either(map(self.trace, items)) if len(items) <= _TABLE else None
+        return ANY if value is None or value.taken_from else value.shapes
+
     def _result(self, call: ast.Call) -> Value | None:
-        name = self.code.dotted(call.func)
-        if own_function(self.code, call.func):
+        if self.helpers.function(call.func):
             return self._returned(call.func, ast.FunctionDef)
-        match call:
-            case ast.Call(args=[first]) if name in _SAME_ITEMS and not (name == "dict" and call.keywords):
-                value, kind = self.trace(first), "object" if name == "dict" else "array"
-                return value if value and ("copy" in name or _all_of(value, kind)) else None
-            case ast.Call(args=[first]) if name in _TAKE_A_KEY and "default" not in (
-                k.arg for k in call.keywords
-            ):
-                return self._item(first)
-            case ast.Call(args=[_]) if name == "len":
-                return Value((Shape("integer"),))
-            case ast.Call(ast.Attribute(holder, "copy"), []):
-                return self.trace(holder)
-            case ast.Call(ast.Attribute(holder, method)) if (text := self.trace(holder)) and _all_of(
-                text, "string"
-            ):
-                if method in ("split", "splitlines"):
-                    return Value((Shape("array", items=(Shape("string"),)),))
-                if method in _CASINGS and not call.args:
-                    cased = (s.values and tuple(getattr(v, method)() for v in s.values) for s in text.present)
-                    return text._replace(shapes=tuple(Shape("string", values=values) for values in cased))
-            case ast.Call(ast.Attribute(ast.Name(), "split" | "splitlines")) if not name:
-                return Value((Shape("array", items=ANY),))
+        name = self.code.dotted(call.func)
+        if name in (*_SAME_ITEMS, *_TAKE_A_KEY, "len"):
+            return self._built_in_result(name, call) if len(call.args) == 1 else None
+        return self._method_result(call, call.func) if isinstance(call.func, ast.Attribute) else None
+
+    def _built_in_result(self, name: str, call: ast.Call) -> Value | None:
+        keywords = [keyword.arg for keyword in call.keywords]
+        if name == "len":
+            return Value((Shape("integer"),))
+        if name in ("min", "max"):
+            return None if "default" in keywords else self._item(call.args[0])
+        if name == "dict" and keywords:
+            return None
+        value = self.trace(call.args[0])
+        if value is None or name.startswith("copy."):
+            return value
+        return value if value.is_only("object" if name == "dict" else "array") else None
+
+    def _method_result(self, call: ast.Call, method: ast.Attribute) -> Value | None:
+        holder = self.trace(method.value)
+        if method.attr == "copy" or (method.attr == "to_py" and self.inputs.may_be_proxies):
+            return None if call.args else holder
+        if holder and holder.is_only("string"):
+            return _string_result(holder, method.attr, call)
+        is_variable = isinstance(method.value, ast.Name) and not self.code.dotted(method)
+        if is_variable and method.attr in _SPLITTERS:
+            return Value((Shape("array", items=ANY),))
         return None
 
     def _returned(self, name: ast.expr, kind: type) -> Value | None:
-        function = own_function(self.code, name)
-        is_plain = function and type(function) is kind and not self.code.yields(function)
-        return either(map(self.trace, self.code.returned(function))) if is_plain else None
+        function = self.helpers.function(name)
+        if function is None or type(function) is not kind or self.code.yields(function):
+            return None
+        return either(map(self.trace, self.code.returned(function)))
 
     def _member(self, lookup: Lookup) -> Value | None:
         holder = self.trace(lookup.holder)
-        if holder is None or not _all_of(holder, "object"):
+        if holder is None or not holder.is_only("object"):
             return None
         objects = holder.present
         shapes = [shape for each in objects for shape in each.properties.get(lookup.key, _extra(each))]
@@ -193,21 +251,21 @@ class Tracer:
             case ast.Call(ast.Attribute(holder, "values"), []):
                 return self._any_member(holder)
         array = self.trace(iterable)
-        is_array = array and _all_of(array, "array")
-        return (
-            _taken(array, [item for each in array.present for item in each.items])
-            if array and is_array
-            else None
-        )
+        if array is None or not array.is_only("array"):
+            return None
+        return _taken(array, [item for each in array.present for item in each.items])
 
     def _any_member(self, node: ast.expr) -> Value | None:
         holder = self.trace(node)
-        if holder is None or not _all_of(holder, "object"):
+        if holder is None or not holder.is_only("object"):
             return None
-        members = (shapes for each in holder.present for shapes in (*each.properties.values(), _extra(each)))
-        found = _taken(holder, [shape for shapes in members for shape in shapes])
+        shapes: list[Shape] = []
+        for each in holder.present:
+            for member in (*each.properties.values(), _extra(each)):
+                shapes += member
+        found = _taken(holder, shapes)
         # Of a record with values of several types, the code knows which it takes, and we do not.
-        return found if found and len({shape.type for shape in found.shapes}) == 1 else None
+        return found if found and len(found.types) == 1 else None
 
     def _bound(self, target: ast.AST) -> Value | None:
         above = self.code.parent(target)
@@ -215,13 +273,23 @@ class Tracer:
             return self.trace(above.value) if above.value else None
         if isinstance(above, ast.For | ast.comprehension):
             return self._item(above.iter)
-        loop = self.code.parent(above) if isinstance(above, ast.Tuple) else None
-        if not isinstance(above, ast.Tuple) or not isinstance(loop, ast.For | ast.comprehension):
+        if not isinstance(above, ast.Tuple):
             return None
-        match loop.iter, above.elts.index(target):  # type: ignore[arg-type]
+        index = above.elts.index(target)  # type: ignore[arg-type]
+        match self.code.parent(above):
+            case ast.For(iter=rows) | ast.comprehension(iter=rows):
+                return self._column(rows, index, len(above.elts))
+            case ast.Assign(value=ast.Tuple(values)) if len(values) == len(above.elts):
+                is_starred = any(isinstance(node, ast.Starred) for node in (*values, *above.elts))
+                return None if is_starred else self.trace(values[index])
+        return None
+
+    def _column(self, rows: ast.expr, index: int, width: int) -> Value | None:
+        """One of the variables of a loop that unpacks each row."""
+        match rows, index:
             case ast.Call(ast.Name("enumerate"), [items, *_]), 1:
                 return self._item(items)
-            case ast.Call(ast.Name("zip"), columns), index if len(columns) == len(above.elts):
+            case ast.Call(ast.Name("zip"), columns), _ if len(columns) == width:
                 return self._item(columns[index])
             case ast.Call(ast.Attribute(holder, "items"), []), 1:
                 return self._any_member(holder)
@@ -229,16 +297,17 @@ class Tracer:
 
     def _argument(self, parameter: ast.arg) -> Value | None:
         """What a helper is given, if each of its callers gives something known."""
-        function = self.code.parent(self.code.parent(parameter) or parameter)
+        function = function_of(self.code, parameter)
         if isinstance(function, ast.Lambda):
             return self._item_for_key(function)
-        return either(map(self.trace, arguments_given(self.code, parameter)))
+        return either(map(self.trace, self.helpers.arguments(parameter)))
 
     def _item_for_key(self, function: ast.Lambda) -> Value | None:
+        """What the lambda in `sorted(items, key=lambda item: ...)` is given."""
         keyword = self.code.parent(function)
-        match (
-            self.code.parent(keyword) if isinstance(keyword, ast.keyword) and keyword.arg == "key" else None
-        ):
+        if not isinstance(keyword, ast.keyword) or keyword.arg != "key":
+            return None
+        match self.code.parent(keyword):
             case ast.Call(ast.Name(name), [items]) if name in _TAKE_A_KEY:
                 return self._item(items)
             case ast.Call(ast.Attribute(items, "sort"), []):
@@ -249,18 +318,44 @@ class Tracer:
 def either(values: Iterable[Value | None]) -> Value | None:
     """One value that may be any of these. Unknown if one of them is."""
     every = list(values)
-    known = [value for value in every if value]
-    shapes = {id(shape): shape for value in known for shape in value.shapes}
-    taken = {(id(shape), key): (shape, key) for value in known for shape, key in value.taken_from}
-    if not known or len(known) < len(every):
+    if not every:
         return None
-    if max(len(shapes), len(taken)) > _ALTERNATIVES:
+    shapes: dict[int, Shape] = {}
+    taken_from: dict[tuple[int, str | None], tuple[Shape, str | None]] = {}
+    origins: set[Origin] = set()
+    for value in every:
+        if value is None:
+            return None
+        shapes |= {id(shape): shape for shape in value.shapes}
+        taken_from |= {(id(shape), key): (shape, key) for shape, key in value.taken_from}
+        origins.add(value.origin)
+    if max(len(shapes), len(taken_from)) > _ALTERNATIVES:
         give_up(f"a value has more than {_ALTERNATIVES} alternatives")
         return None
-    origins = {value.origin for value in known}
-    return Value(
-        tuple(shapes.values()), origins.pop() if len(origins) == 1 else "code", tuple(taken.values())
-    )
+    origin = origins.pop() if len(origins) == 1 else "code"
+    return Value(tuple(shapes.values()), origin, tuple(taken_from.values()))
+
+
+def _type_tested(code: PythonCode) -> set[str]:
+    """The dump of each expression whose type the code asks for, itself or through a variable."""
+    tested = [call.args[0] for call in code.calls(*_TYPE_TESTS) if call.args]
+    variables = {(code.owner(node), node.id): node for node in tested if isinstance(node, ast.Name)}
+    for variable in variables.values():
+        statements = map(code.parent, code.visible_bindings(variable))
+        tested += [statement.value for statement in statements if isinstance(statement, ast.Assign)]
+    return set(map(ast.dump, tested))
+
+
+def _string_result(text: Value, method: str, call: ast.Call) -> Value | None:
+    if method in _SPLITTERS:
+        return Value((Shape("array", items=(Shape("string"),)),))
+    if method not in _CASINGS or call.args:
+        return None
+    shapes = []
+    for shape in text.present:
+        values = shape.values and tuple(getattr(value, method)() for value in shape.values)
+        shapes.append(Shape("string", values=values))
+    return text._replace(shapes=tuple(shapes))
 
 
 def _taken(holder: Value, shapes: list[Shape], key: str | None = None) -> Value | None:
@@ -273,7 +368,3 @@ def _taken(holder: Value, shapes: list[Shape], key: str | None = None) -> Value 
 def _extra(shape: Shape) -> Shapes:
     """A caller that is told of some properties keeps to those, unless it is invited to add others."""
     return shape.extra if shape.invites_extras or not shape.properties else ()
-
-
-def _all_of(value: Value, type: str) -> bool:
-    return {shape.type for shape in value.present} == {type}
