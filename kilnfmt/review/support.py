@@ -36,7 +36,6 @@ class CodeUse(NamedTuple):
 
 
 Use = CodeUse  # MOVED
-CallRule = Row  # MOVED
 
 
 class Entry(NamedTuple):
@@ -75,10 +74,6 @@ class HostNames(NamedTuple):
     @property
     def all_rows(self) -> tuple[Row, ...]:
         return (*self.rows, *(Row(names, kind) for kind, names in self.listed))
-
-    @property
-    def calls(self) -> tuple[Row, ...]:
-        return self.all_rows
 
 
 class MetadataUse(NamedTuple):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from kilnfmt.check.context import RuleContext
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from kilnfmt.core.model import Source
     from kilnfmt.review.support import CodeUse, ReviewSupport
 
-SINK_WORDS = SimpleNamespace(search=lambda text: python.may_inject(text) or javascript.may_inject(text))
 _HINTS = {
     facts.SHELL: "pass a list of words with a fixed program and no shell, or limit the value to an enum",
     facts.EVAL: "parse the value instead, as with json.loads or ast.literal_eval",
