@@ -1,13 +1,16 @@
-"""The wording that all the forms of a review share."""
+"""The wording that all the forms of a review share. `pull` uses that for what tasks have been given."""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
+from kilnfmt.core.tasks import RunConfig
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.unread import NO_ITEMS
+from kilnfmt.report.status import NO_ITEMS
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
@@ -141,3 +144,42 @@ def handed_summary(grants: Sequence[Grant], prompts: Sequence[ChangedPrompt]) ->
 def callers(item: ReviewedItem) -> list[str]:
     artifact = item.artifact
     return [a.name for a in callers_of(item.status.project, artifact) if a is not artifact and not a.part_of]
+
+
+def riskiest(grants: Sequence[Grant]) -> list[Grant]:
+    return sorted(grants, key=lambda grant: RISKS.index(grant.risk))
+
+
+def tool_name(grant: Grant) -> str:
+    return "unknown tools" if grant.tool is None else grant.tool
+
+
+def tool_note(grant: Grant) -> str:
+    """Such as "code tool, archived"."""
+    if grant.given is None:
+        return "cannot be read"
+    return grant.given.kind + ", missing" * grant.missing + ", archived" * grant.given.archived
+
+
+def config_kind(config: RunConfig) -> str:
+    return "default " * config.is_default + config.kind
+
+
+def kinds_of(grant: Grant) -> tuple[str, ...]:
+    """What is not known is counted as dynamic code, but it would mislead to call it that."""
+    return () if grant.given is None or grant.missing else grant.kinds
+
+
+def ability(grant: Grant) -> str:
+    if grant.given and grant.given.found and not grant.given.is_callable:
+        return "gives the model instructions"
+    if grant.given is None or grant.missing:
+        return grant.capabilities[0].detail
+    return grant.summary or NOTHING_FOUND
+
+
+def prompt_note(prompt: ChangedPrompt) -> str:
+    if prompt.problem:
+        return f"may name any tool: {prompt.problem}"
+    left_out = f" ({counted(prompt.lines_left_out, 'more line')} of the diff not shown)"
+    return f"names {first_few(prompt.tools, 10)}{left_out * bool(prompt.lines_left_out)}"

@@ -1,33 +1,4 @@
-"""What `status` and `review` say of all that their answer does not cover."""
-
-from collections.abc import Sequence
-
-from kilnfmt.core import unread
-from kilnfmt.core.graph import grouped
-from kilnfmt.core.unread import NotRead
-from kilnfmt.core.wording import counted
-
-NO_ITEMS = "Nothing was found: there is no tool, judge, test or server here."
-
-# A project may have any number of these, so they are counted. The rest are named.
-_COUNTED = {unread.PROGRAM: "compiled program", unread.COMMANDS: "build file", unread.SCRIPT: "script"}
-_NOTES = {unread.UNFETCHED: "submodule", unread.STALE: "submodule", unread.UNLISTED: "cannot be listed"}
-_MOST_NAMED, _MOST_NAMED_OF_COUNTED = 5, 3
-
-
-def not_read_line(files: Sequence[NotRead]) -> str:
-    """Such as "Not read: .mcp.json, 72 scripts"."""
-    named = [_with_note(file) for file in files if file.reason not in _COUNTED]
-    parts = named[:_MOST_NAMED]
-    if len(named) > _MOST_NAMED:
-        parts.append(f"{len(named) - _MOST_NAMED:,} more like these")
-    for reason, paths in grouped((f.reason, f.path) for f in files if f.reason in _COUNTED).items():
-        count = counted(len(paths), _COUNTED[reason])
-        parts.append(f"{count} ({', '.join(paths)})" if len(paths) <= _MOST_NAMED_OF_COUNTED else count)
-    return f"Not read: {', '.join(parts)}"
-
-
-def _with_note(file: NotRead) -> str:
-    if file.reason == unread.REST:
-        return file.reason
-    return f"{file.path} ({_NOTES[file.reason]})" if file.reason in _NOTES else file.path
+# MOVED
+# ruff: noqa
+from kilnfmt.report.status import NO_ITEMS as NO_ITEMS
+from kilnfmt.report.status import not_read_line as not_read_line

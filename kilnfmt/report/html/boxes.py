@@ -9,7 +9,7 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import GivenTool, RunConfig
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.grants import config_kind, riskiest
+from kilnfmt.report.review import config_kind, riskiest
 from kilnfmt.report.terminal import display_width, visible
 from kilnfmt.review.capabilities import callees_of, callers_of
 from kilnfmt.review.model import Review, ReviewedItem

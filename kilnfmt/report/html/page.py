@@ -11,7 +11,7 @@ from markupsafe import Markup
 from kilnfmt import __version__
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report import grants, review
+from kilnfmt.report import review
 from kilnfmt.report.html import code, graph
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
@@ -35,7 +35,6 @@ def review_html(result: Review) -> str:
     return environment.from_string(_template("review.html")).render(
         review=result,
         wording=review,
-        handed=grants,
         graph=graph.call_graph(result),
         box_size=(graph.WIDTH, graph.HEIGHT),
         listings=code.listings,

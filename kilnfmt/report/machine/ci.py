@@ -1,21 +1,29 @@
-"""Findings for CI services: as SARIF 2.1.0, and as GitHub's annotations."""
+"""Reports for CI services: findings as SARIF 2.1.0 or GitHub's annotations, and tests as JUnit XML."""
+
+from __future__ import annotations
 
 import json
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 from kilnfmt import __version__
 from kilnfmt.core.finding import Finding
-from kilnfmt.jobs.check.explain import Explanation
-from kilnfmt.report.terminal import visible
-from kilnfmt.report.text.rules import examples_of, paragraphs
+from kilnfmt.report.terminal import visible, visible_lines
+from kilnfmt.report.text.check import examples_of, paragraphs
+
+if TYPE_CHECKING:
+    from kilnfmt.jobs.check.explain import Explanation
+    from kilnfmt.run.testing import Case, Suite
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 # GitHub allows a description 1,024 characters, and older servers 1,000.
 _LONGEST_DESCRIPTION = 1000
+_JUNIT_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 
 
 def findings_sarif(findings: Sequence[Finding], rules: Sequence[Explanation]) -> str:
@@ -89,3 +97,36 @@ def _data(text: str) -> str:
 def _property(text: str) -> str:
     escaped = text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
     return visible(escaped).replace(":", "%3A").replace(",", "%2C").replace("##[", "## [")
+
+
+def junit_xml(suites: Sequence[Suite]) -> bytes:
+    root = ElementTree.Element("testsuites", _totals([case for suite in suites for case in suite.cases]))
+    root.set("name", "kilnfmt")
+    for suite in suites:
+        folder = visible(suite.path)
+        parent = ElementTree.SubElement(root, "testsuite", _totals(suite.cases), name=visible(suite.name))
+        for case in suite.cases:
+            # Control characters are written out, as XML has no way to hold them.
+            file, _, name = visible(case.name).partition("::")
+            place = {"classname": folder, "name": name or file, "file": f"{folder}/{file}"}
+            element = ElementTree.SubElement(parent, "testcase", place, time=f"{case.seconds:.3f}")
+            if case.state in _JUNIT_TAGS:
+                details = visible_lines(case.details)
+                message = next((line[1:].strip() for line in details.split("\n") if line[:2] == "E "), None)
+                detail = ElementTree.SubElement(
+                    element, _JUNIT_TAGS[case.state], message=message or case.state
+                )
+                detail.text = details
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _totals(cases: Sequence[Case]) -> dict[str, str]:
+    counts = Counter(case.state for case in cases)
+    return {
+        "tests": str(len(cases)),
+        "failures": str(counts["failed"]),
+        "errors": str(counts["error"]),
+        "skipped": str(counts["skipped"]),
+        "time": f"{sum(case.seconds for case in cases):.3f}",
+    }

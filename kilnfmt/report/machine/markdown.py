@@ -6,8 +6,22 @@ from collections.abc import Sequence
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.wording import counted, fenced
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.grants import ability, config_kind, kinds_of, prompt_note, riskiest, tool_name, tool_note
-from kilnfmt.report.review import NOTHING_FOUND, callers, facts, headline, not_read_title, remarks, standing
+from kilnfmt.report.review import (
+    NOTHING_FOUND,
+    ability,
+    callers,
+    config_kind,
+    facts,
+    headline,
+    kinds_of,
+    not_read_title,
+    prompt_note,
+    remarks,
+    riskiest,
+    standing,
+    tool_name,
+    tool_note,
+)
 from kilnfmt.report.terminal import visible, visible_code
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import Review, ReviewedItem

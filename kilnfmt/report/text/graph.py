@@ -1,9 +1,17 @@
-"""A call graph as a tree."""
+"""What `graph` and `show` print."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from kilnfmt.formats.registry import label_of
 from kilnfmt.jobs.review.graph import GraphNode
-from kilnfmt.report.terminal import visible
+from kilnfmt.report.status import approvers
+from kilnfmt.report.terminal import STATE_COLOURS, Paint, visible
+
+if TYPE_CHECKING:
+    from kilnfmt.jobs.review.graph import ToolDetails
 
 # Deeper levels start a tree of their own, so that a long chain does not make each line longer.
 _TREE_DEPTH = 20
@@ -30,3 +38,39 @@ def graph_tree(nodes: Sequence[GraphNode]) -> str:
         if number not in expanded:
             lines += branch(number, "", "", ())
     return "\n".join(lines)
+
+
+def tool_text(tool: ToolDetails, paint: Paint) -> str:
+    fields: dict[str, Sequence[str | None]] = {
+        "signature": [tool.signature],
+        "tells model": tool.description.splitlines(),
+        "id": [tool.id],
+        "path": [tool.path],
+        "called by": tool.callers or ["nothing"],
+        "given to": tool.tasks,
+        "may call": tool.callees or ["nothing"],
+        "unreadable": tool.problems,
+        "digest": [tool.digest],
+        "approved by": approvers(tool),
+        "revoked by": tool.revoked_by,
+        "replaces": [tool.predecessor and f"{tool.predecessor.name} ({tool.replaces})"],
+        "held up by": [f"{other.name}, which is not approved" for other in tool.held_up_by],
+        "last result": _last_result(tool),
+    }
+    lines = [f"{paint(visible(tool.name), 'bold')} ({label_of(tool.kind)}{', archived' * tool.archived})"]
+    lines.append(f"  {'state':12} {paint(tool.state, STATE_COLOURS[tool.state])}")
+    for title, values in fields.items():
+        lines += [f"  {'' if n else title:12} {visible(v)}" for n, v in enumerate(filter(None, values))]
+    return "\n".join(lines)
+
+
+def _last_result(tool: ToolDetails) -> list[str]:
+    if (last := tool.last_result) is None:
+        return []
+    ending = (
+        f"{'returned' if last['ok'] else 'failed'} at {last['time']}, after {last['seconds'] * 1000:.0f} ms"
+    )
+    return [
+        ending + ", in another version" * (last["digest"] != tool.digest),
+        *last["output"].splitlines()[:10],
+    ]

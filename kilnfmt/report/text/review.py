@@ -1,15 +1,36 @@
 """A review as text."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
 from kilnfmt.core.finding import Findings, Verdict
-from kilnfmt.report.review import NOTHING_FOUND, facts, headline, not_read_title, remarks, standing
-from kilnfmt.report.terminal import Paint, visible
-from kilnfmt.report.text.changes import diff_lines, gains_note, step_line
-from kilnfmt.report.text.findings import findings_text
-from kilnfmt.report.text.grants import handed_text, rated_lines
-from kilnfmt.report.unread import not_read_line
+from kilnfmt.core.paths import Paths
+from kilnfmt.report.review import (
+    NOTHING_FOUND,
+    ability,
+    config_kind,
+    facts,
+    headline,
+    kinds_of,
+    not_read_title,
+    prompt_note,
+    remarks,
+    riskiest,
+    standing,
+    tool_name,
+    tool_note,
+)
+from kilnfmt.report.status import not_read_line
+from kilnfmt.report.terminal import Paint, visible, visible_code
+from kilnfmt.report.text.check import findings_text
+from kilnfmt.report.text.diff import diff_lines, gains_note, step_line
+from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
+from kilnfmt.review.prompts import ChangedPrompt
 
 _MOST_NOT_READ = 100
+_RISK_COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
 
 
 def review_text(review: Review, paint: Paint) -> str:
@@ -66,3 +87,40 @@ def _item_text(item: ReviewedItem, paint: Paint) -> str:
     if item.diff and risk:
         lines += ["", *diff_lines(item.diff, paint, item)]
     return "\n".join(lines)
+
+
+def rated_lines(risk: str, name: str, what: str, notes: Iterable[str], paint: Paint) -> list[str]:
+    """A heading that leads with the risk, and the painted `notes` under the name."""
+    mark = paint((risk or "-").ljust(6), "bold", _RISK_COLOURS.get(risk, "dim"))
+    return [f"{mark}  {paint(visible(name), 'bold')}  {what}", *(f"{'':8}{note}" for note in notes)]
+
+
+def handed_text(
+    grants: Sequence[Grant], prompts: Sequence[ChangedPrompt], paint: Paint, paths: Paths
+) -> list[str]:
+    """A block for each."""
+    blocks = [_grant_text(grant, paint, paths) for grant in riskiest(grants)]
+    return blocks + [_prompt_text(prompt, paint, paths) for prompt in prompts]
+
+
+def _grant_text(grant: Grant, paint: Paint, paths: Paths) -> str:
+    kinds = ", ".join(kinds_of(grant))
+    given = f"newly given to the task {grant.task}, by its {config_kind(grant.config)} {grant.run_config}"
+    notes = [
+        paint(visible(given), "bold", "yellow"),
+        paint(visible(f"{paths(grant.path)}:{grant.line}"), "dim"),
+        *(paint(f"it {phrase}", "red") for phrase in grant.misleads),
+        f"{paint(kinds, 'cyan')}{'  ' * bool(kinds)}{visible(ability(grant))}",
+    ]
+    return "\n".join(rated_lines(grant.risk, tool_name(grant), tool_note(grant), notes, paint))
+
+
+def _prompt_text(prompt: ChangedPrompt, paint: Paint, paths: Paths) -> str:
+    return "\n".join(
+        [
+            f"{paint(prompt.state.ljust(7), 'bold')} {paint(visible(prompt.label), 'bold')}",
+            f"{'':8}{paint(visible(prompt_note(prompt)), 'bold', 'yellow')}",
+            f"{'':8}{paint(visible(f'{paths(prompt.path)}:{prompt.line}'), 'dim')}",
+            *(paint.diff(visible_code(line)) for line in prompt.diff),
+        ]
+    )

@@ -1,15 +1,26 @@
-"""What a call gave. The result goes to stdout, and all else to stderr."""
+"""What `run`, `test` and `pin` print. A call's result goes to stdout, and all else about it to stderr."""
 
 from __future__ import annotations
 
+import shlex
 import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import Paint, print_error, table, visible, visible_code, visible_lines
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.run.job import RunResult
 from kilnfmt.run.own_snapshots import NOT_RECORDED_HERE, ForeignSnapshot
+
+if TYPE_CHECKING:
+    from kilnfmt.jobs.run.pin import Pin
+    from kilnfmt.run.testing import Case, Suite
+
+_COLOURS = {"passed": "green", "failed": "red", "error": "red", "skipped": "yellow"}
 
 
 def print_outcome(outcome: RunResult) -> None:
@@ -67,3 +78,60 @@ def _print_result(result: str) -> None:
         sys.stdout.buffer.write(f"{result}\n".encode(errors="backslashreplace"))
     else:
         print(result)
+
+
+def suite_text(suite: Suite, paint: Paint) -> str:
+    """One line, and under it what went wrong."""
+    name = visible(suite.name)
+    if suite.refusal:
+        lines = [f"{paint('FAIL', 'bold', 'red')}  {name}  not run, because these are not approved:"]
+        rest = [*unapproved_lines(suite.refusal, paint), f"help: {suite.refusal.hint}"]
+        return "\n".join([*lines, *(f"      {line}" for line in rest)])
+    bad = [case for case in suite.cases if case.is_bad]
+    verdict = paint("FAIL", "bold", "red") if bad else paint("ok  ", "green")
+    lines = [f"{verdict}  {name}  {_tally(suite.cases, paint)}"]
+    for copy in suite.untested_copies:
+        command = shlex.join(["kilnfmt", "replace", suite.tool.id or "OLD", copy.id or "NEW"])
+        lines.append(
+            f"      {paint.note(f'its live copy, {copy.name}, has no tests; `{command}` copies these')}"
+        )
+    for case in bad:
+        lines += [
+            "",
+            f"  {paint(case.state, 'red')}  {paint(visible(f'{suite.path}/{case.name}'), 'bold')}",
+        ]
+        details = visible_lines(case.details).split("\n")
+        lines += [f"    {paint.diff(line)}".rstrip() for line in details]
+    return "\n".join(lines) + ("\n" if bad else "")
+
+
+def summary_text(suites: Sequence[Suite], paint: Paint) -> str:
+    cases = [case for suite in suites for case in suite.cases]
+    archived = sum(suite.tool.archived for suite in suites)
+    aside = f" ({archived:,} archived)" if archived else ""
+    return f"{_tally(cases, paint)} in {counted(len(suites), 'tool')}{aside}."
+
+
+def _tally(cases: Sequence[Case], paint: Paint) -> str:
+    counts = Counter(case.state for case in cases)
+    texts = {state: f"{counts[state]:,} {state}" for state in _COLOURS} | {
+        "error": counted(counts["error"], "error")
+    }
+    return (
+        ", ".join(paint(texts[state], _COLOURS[state]) for state in _COLOURS if counts[state]) or "no tests"
+    )
+
+
+def pinned_text(pin: Pin, paint: Paint) -> str:
+    # These load the review, which `run` has no use for.
+    from kilnfmt.report.text.diff import diff_lines
+    from kilnfmt.report.text.write import path_from_here
+
+    path, tools = path_from_here(pin.path), counted(len(pin.tools), "tool")
+    if pin.is_written:
+        verdict = f"Pinned {tools} of {pin.server} in {path}."
+    elif pin.diff:
+        verdict = f"{pin.server} differs from {path}. If the change is sound, pin it again without --check."
+    else:
+        verdict = f"{pin.server} is as pinned, with {tools}."
+    return "\n".join([*diff_lines(pin.diff, paint), visible(verdict), *map(paint.note, pin.notes)])

@@ -1,0 +1,221 @@
+"""What `status`, `list`, `trust` and `untrust` print."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kilnfmt.core.graph import grouped
+from kilnfmt.core.paths import Paths
+from kilnfmt.core.wording import counted, first_few
+from kilnfmt.formats.registry import label_of
+from kilnfmt.limits import REACHED
+from kilnfmt.report.status import NO_ITEMS, approvers, not_read_line, stray_note
+from kilnfmt.report.terminal import Paint, table, visible
+from kilnfmt.trust.status import Item
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from kilnfmt.jobs.trust.approving import Approval, TakenOver
+    from kilnfmt.jobs.trust.signing import Revocation, Signing
+    from kilnfmt.jobs.trust.status import Items
+    from kilnfmt.trust.elsewhere import Elsewhere
+    from kilnfmt.trust.signing.signers import Signer
+    from kilnfmt.trust.signing.verifying import Ignored
+
+_REASONS = 10
+
+
+def status_text(items: Items[Item], paint: Paint, *, is_gate: bool = False) -> str:
+    pending = [item for item in items if item.needs_approval]
+    lines = _rows(items, pending, paint, is_gate)
+    lines += _ignored_lines(items.ignored_signatures, is_gate)
+    lines += _approver_lines(items)
+    if pending:
+        lines += elsewhere_note(items.approved_elsewhere) + revoked_advice(pending)
+    lines.append(_verdict(items, len(pending), is_gate))
+    if items.not_read:
+        lines.append(visible(not_read_line(items.not_read)))
+    return "\n".join(lines)
+
+
+def _verdict(items: Items[Item], pending: int, is_gate: bool) -> str:
+    present = sum(item.state != "removed" for item in items)
+    if pending:
+        return f"Not approved: {pending:,} of {present:,}. {_advice(items, is_gate)}"
+    if items.troubles:
+        return visible(f"Cannot vouch for this checkout: {items.troubles[0].message}.")
+    return f"Everything is approved ({counted(present, 'item')})." if present else NO_ITEMS
+
+
+def _advice(items: Items[Item], is_gate: bool) -> str:
+    if not is_gate:
+        return "Read and approve with `kilnfmt trust`."
+    if items.troubles:
+        return visible(f"First, {items.troubles[0].message}.")
+    return "A signer approves with `kilnfmt trust --sign`."
+
+
+def elsewhere_note(elsewhere: Elsewhere | None) -> list[str]:
+    if elsewhere is None:
+        return []
+    command = f"kilnfmt trust --from {shlex.quote(elsewhere.path)}"
+    return [
+        visible(
+            f"You approved {elsewhere.items:,} of these in another checkout. Take that over with `{command}`."
+        )
+    ]
+
+
+def revoked_advice(items: Sequence[Item]) -> list[str]:
+    is_any = any(item.status.approvals.is_barred(item.digest) for item in items)
+    return ["A version that a signer has revoked cannot be approved: change or remove it."] * is_any
+
+
+def _rows(items: Sequence[Item], pending: Sequence[Item], paint: Paint, is_gate: bool) -> list[str]:
+    shown: list[tuple[Item, str]] = []
+    if pending:
+        from kilnfmt.report.text.diff import gist
+        from kilnfmt.review.gains import riskiest_first
+
+        shown += [(change, gist(change)) for change in riskiest_first(pending)]
+    shown += [(i, "") for i in items if not i.needs_approval and (i.state == "removed" or i.held_up_by)]
+    rows, lines = [(item.state, item.name, label_of(item.kind), item.path, note) for item, note in shown], []
+    for (item, _), line in zip(shown, table(rows, paint), strict=True):
+        notes = item.problems
+        if item.is_stray:
+            notes += _notes_on_signed_stray(item) if is_gate else [stray_note(item)]
+        if item.state == "trusted":
+            names = [other.name for other in item.held_up_by]
+            notes = [f"reaches unapproved {first_few(names, 3)}{', at least' * (len(names) == REACHED)}"]
+        lines += [line, *(f"{'':9}{visible(note)}" for note in notes)]
+    return lines
+
+
+def _notes_on_signed_stray(item: Item) -> list[str]:
+    from kilnfmt.trust.signing.dismissals import removal_digest
+
+    if item.problems or item.record is None:
+        return ["it was signed, and its file can no longer be read"]
+    return [
+        f"{item.path} is still there, but this is no longer found in it.",
+        "If that is right, a signer runs `kilnfmt trust --sign`. In a clone that never had it, they run",
+        f"`kilnfmt untrust --sign --digest {removal_digest(item.record)}`.",
+    ]
+
+
+def _ignored_lines(ignored: Sequence[Ignored], is_gate: bool) -> list[str]:
+    counts, examples = Counter(i.reason for i in ignored), {i.reason: i.path for i in ignored}
+    lines = [
+        visible(
+            f"Signature ignored: {examples[reason]} {reason}{f' ({count - 1:,} more like it)' * (count > 1)}."
+        )
+        for reason, count in counts.most_common(_REASONS)
+    ]
+    if len(counts) > _REASONS:
+        lines.append("More are ignored. `--format json` lists them all.")
+    if not is_gate and any("not accepted" in reason for reason in counts):
+        lines.append("If a key is a teammate's, accept it with `kilnfmt signers add NAME KEY.pub`.")
+    return lines
+
+
+def _approver_lines(items: Sequence[Item]) -> list[str]:
+    if not any(item.approved_by for item in items):
+        return []
+    approved = grouped(
+        (name, item.name + " (tests)" * bool(item.artifact.part_of))
+        for item in items
+        if item.state == "trusted"
+        for name in approvers(item)
+    )
+    return [visible(f"Approved by {name}: {first_few(names)}.") for name, names in sorted(approved.items())]
+
+
+def list_text(items: Sequence[Item], paint: Paint) -> str:
+    if not items:
+        return NO_ITEMS
+    rows = [
+        (i.state, label_of(i.kind), i.id or "-", i.function_name or "-", i.name + " (archived)" * i.archived)
+        for i in items
+    ]
+    return "\n".join(table([("STATE", "KIND", "ID", "FUNCTION", "NAME"), *rows], paint))
+
+
+def approval_text(approval: Approval, signing: Signing | None) -> str:
+    approved, left = approval
+    rest = f" Not approved: {len(left):,}." if left else ""
+    lines = [
+        f"Approved {counted(len(approved), 'item')}.{rest}" if approved or left else "Nothing needs approval."
+    ]
+    if signing:
+        lines += _signing_lines(signing)
+    return "\n".join(lines)
+
+
+def _signing_lines(signing: Signing) -> list[str]:
+    if signing.files:
+        lines = [f"  signed  {_described(item)}" for item in signing.items]
+        lines += [visible(f"  gone    {name}") for name in signing.dismissed]
+        lines += _to_commit(f"Signed {counted(signing.signed, 'item')}.", signing.files)
+    else:
+        lines = ["There is nothing that you have read and this key has not signed."]
+    if signing.left_out:
+        names = first_few([item.name for item in signing.left_out])
+        lines.append(visible(f"Left out, since you have not been shown them: {names}."))
+        lines.append("`kilnfmt trust TOOL --sign` shows all of one, and asks.")
+    return lines
+
+
+def signer_question(signer: Signer) -> str:
+    return visible(
+        f"That checkout accepts {signer.name} ({signer.fingerprint}) as a signer. Accept them here too?"
+    )
+
+
+def taken_over_text(taken: TakenOver) -> str:
+    lines = [f"  approved  {_described(item)}" for item in taken.approved]
+    for signer in taken.signers:
+        lines.append(visible(f"Signatures by {signer.name} ({signer.fingerprint}) now count here too."))
+    for signer in taken.declined:
+        advice = "`kilnfmt signers add` would change that"
+        lines.append(
+            visible(f"Signatures by {signer.name} ({signer.fingerprint}) do not count here. {advice}.")
+        )
+    rest = f" Not approved: {len(taken.left):,}. Read and approve with `kilnfmt trust`." if taken.left else ""
+    return "\n".join([*lines, f"Took over the approval of {counted(len(taken.approved), 'item')}.{rest}"])
+
+
+def _described(item: Item) -> str:
+    return visible(f"{item.digest[:12]}  {item.name}  {label_of(item.kind)}")
+
+
+def withdrawn_text(withdrawn: Items[Item]) -> str:
+    lines = [f"Withdrew the approval of {counted(len(withdrawn), 'item')}."]
+    if names := [item.name for item in withdrawn.still_signed]:
+        lines.append(visible(f"Still trusted through a signer: {first_few(names)}."))
+        lines.append("`kilnfmt untrust --digest` overrules that for one version.")
+    return "\n".join(lines)
+
+
+def revocation_text(revocation: Revocation, is_signed: bool) -> str:
+    lines = [
+        visible(
+            f"Revoked {digest[:12]}, " + (f"a version of {name}." if name else "which nothing here has had.")
+        )
+        for digest, name in revocation.versions.items()
+    ]
+    if revocation.files:
+        lines += _to_commit("Signed.", revocation.files)
+    else:
+        lines.append(
+            "This key had signed that already." if is_signed else "That holds in this checkout only."
+        )
+    return "\n".join(lines)
+
+
+def _to_commit(done: str, files: Sequence[Path]) -> list[str]:
+    paths = (visible(f"  {Paths(str(file.parent))(file.name)}") for file in files)
+    return [f"{done} Commit and push {'this' if len(files) == 1 else 'these'}:", *paths]
