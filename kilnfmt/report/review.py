@@ -10,7 +10,7 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.tasks import RunConfig
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.report.status import NO_ITEMS
+from kilnfmt.report.status import NO_ITEMS, revoked_note, with_archived
 from kilnfmt.review.capabilities import callers_of
 from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
@@ -41,41 +41,58 @@ class Fact(NamedTuple):
 
 
 def facts(item: ReviewedItem) -> Iterator[Fact]:
-    artifact = item.artifact
-    for source in artifact.sources:
-        if source.pointer and artifact.folder is not None:
-            hidden = f"; the {source.name} beside it is never run" * (source.name in artifact.siblings)
-            yield Fact("inline code", f"the code that runs is in this file{hidden}", basename(source.path))
-    for flow in item.flows[:_FLOWS]:
-        steps = () if flow.via else flow.steps
-        yield Fact(FLOW, flow.detail, short_place(item, flow.path, flow.line), flow.via, steps)
-    for flow in item.flows[_FLOWS : _FLOWS + 1]:
-        yield Fact(
-            FLOW, f"{len(item.flows) - _FLOWS:,} more, which JSON lists", short_place(item, *flow[4:6])
-        )
-    for kind, named in grouped((fact.kind, fact) for fact in item.facts if not fact.flow).items():
-        if len(names := list(dict.fromkeys(fact.detail for fact in named))) > NAMES_IN_A_SENTENCE:
-            yield Fact(f"{kind}s", ", ".join(names), short_place(item, named[0].path, named[0].line))
+    yield from _inline_code_facts(item)
+    yield from _flow_facts(item)
+    yield from _long_lists_of_names(item)
     for kind in item.kinds:
         for capability in item.capabilities:
             if capability.kind == kind:
                 place = short_place(item, capability.path, capability.line)
                 yield Fact(kind, capability.detail, place, capability.via)
     for url in item.urls:
-        yield Fact(
-            "URL", url.url if url.host in url.url else f"{url.url} ({url.host})", short_place(item, *url[2:])
-        )
+        text = url.url if url.host in url.url else f"{url.url} ({url.host})"
+        yield Fact("URL", text, short_place(item, url.path, url.line))
+
+
+def _inline_code_facts(item: ReviewedItem) -> Iterator[Fact]:
+    artifact = item.artifact
+    for source in artifact.sources:
+        if source.pointer and artifact.folder is not None:
+            text = "the code that runs is in this file"
+            if source.name in artifact.siblings:
+                text += f"; the {source.name} beside it is never run"
+            yield Fact("inline code", text, basename(source.path))
+
+
+def _flow_facts(item: ReviewedItem) -> Iterator[Fact]:
+    for flow in item.flows[:_FLOWS]:
+        steps = () if flow.via else flow.steps
+        yield Fact(FLOW, flow.detail, short_place(item, flow.path, flow.line), flow.via, steps)
+    if left_out := item.flows[_FLOWS:]:
+        place = short_place(item, left_out[0].path, left_out[0].line)
+        yield Fact(FLOW, f"{len(left_out):,} more, which JSON lists", place)
+
+
+def _long_lists_of_names(item: ReviewedItem) -> Iterator[Fact]:
+    """The hosts, paths and so on, where there are more than the item's summary names."""
+    for kind, named in grouped((fact.kind, fact) for fact in item.facts if not fact.flow).items():
+        names = list(dict.fromkeys(fact.detail for fact in named))
+        if len(names) > NAMES_IN_A_SENTENCE:
+            yield Fact(f"{kind}s", ", ".join(names), short_place(item, named[0].path, named[0].line))
 
 
 def remarks(item: ReviewedItem) -> list[str]:
     """What to know before reading its diff."""
-    original, notes = item.predecessor, [f"revoked by {first_few(item.revoked_by, 3)}"] * item.revoked
-    notes += [pin_note(item.changed_pin)] if item.changed_pin else []
+    notes = []
+    if item.revoked:
+        notes.append(revoked_note(item))
+    if item.changed_pin:
+        notes.append(pin_note(item.changed_pin))
     if item.hidden and item.state != "removed":
         notes.append(f"shown without {item.hidden}, so approve it only with `kilnfmt trust`, which shows all")
-    return notes + (
-        [f"a copy of {original.name} ({original.id}), and compared with that"] if original else []
-    )
+    if original := item.predecessor:
+        notes.append(f"a copy of {original.name} ({original.id}), and compared with that")
+    return notes
 
 
 def pin_note(pin: ChangedPin) -> str:
@@ -83,9 +100,9 @@ def pin_note(pin: ChangedPin) -> str:
     return f"pinned in a file that cannot be used: {pin.problem}" if pin.problem else _PINNED[pin.state]
 
 
-def standing(item: ReviewedItem) -> str:
+def kind_and_state(item: ReviewedItem) -> str:
     """Such as "code tool, new, archived"."""
-    return f"{label_of(item.kind)}, {item.state}{', archived' * item.archived}"
+    return with_archived(f"{label_of(item.kind)}, {item.state}", item.archived)
 
 
 def short_place(item: ReviewedItem, path: str, line: int) -> str:
@@ -96,13 +113,17 @@ def short_place(item: ReviewedItem, path: str, line: int) -> str:
 
 def headline(review: Review) -> str:
     present = [item for item in review.artifacts if item.state != "removed"]
-    scope = _changes(review) if review.base is not None else _contents(review, len(present))
-    risks = Counter(item.risk for item in present) + Counter(grant.risk for grant in review.grants)
-    by_risk = ", ".join(f"{risks[risk]:,} {risk}" for risk in RISKS if risks[risk])
-    errors, warnings = (
-        counted(sum(f.severity == kind for f in review.findings), kind) for kind in ("error", "warning")
-    )
-    return f"{scope}.{f' Risk: {by_risk}.' if by_risk else ''} {errors}, {warnings}."
+    sentences = [_changes(review) if review.base is not None else _contents(review, len(present))]
+    if by_risk := _count_by_risk([*present, *review.grants]):
+        sentences.append(f"Risk: {by_risk}")
+    severities = Counter(finding.severity for finding in review.findings)
+    sentences.append(f"{counted(severities['error'], 'error')}, {counted(severities['warning'], 'warning')}")
+    return ". ".join(sentences) + "."
+
+
+def _count_by_risk(rated: Sequence[ReviewedItem | Grant]) -> str:
+    risks = Counter(each.risk for each in rated)
+    return ", ".join(f"{risks[risk]:,} {risk}" for risk in RISKS if risks[risk])
 
 
 def _contents(review: Review, present: int) -> str:
@@ -116,7 +137,7 @@ def _contents(review: Review, present: int) -> str:
 def _changes(review: Review) -> str:
     states = Counter(item.state for item in review.artifacts)
     changed = ", ".join(f"{states[s]:,} {s}" for s in ("new", "changed", "removed") if states[s])
-    phrases = [changed, handed_summary(review.grants, review.prompts)]
+    phrases = [changed, grants_summary(review.grants, review.prompts)]
     if review.not_read:
         unread = f"{counted(len(review.not_read), 'change')} that may run and went unread"
         phrases = [*phrases, unread] if any(phrases) else ["No item has changed", unread]
@@ -127,23 +148,27 @@ def not_read_title(review: Review) -> str:
     return "Not read" if review.base is None else "Not read, and new or changed"
 
 
-def handed_summary(grants: Sequence[Grant], prompts: Sequence[ChangedPrompt]) -> str:
-    """What tasks have been handed, counted. Empty if nothing."""
-    tools = sum(grant.tool is not None for grant in grants)
-    naming = sum(not prompt.problem for prompt in prompts)
-    tasks = len({grant.config.task.path for grant in grants if grant.tool is not None})
-    unread = len(grants) - tools + len(prompts) - naming
-    phrases = [
-        tools and f"{counted(tools, 'tool')} newly given to {counted(tasks, 'task')}",
-        naming and f"{counted(naming, 'changed prompt')} naming a tool",
-        unread and f"{counted(unread, 'file')} for a task that cannot be read",
-    ]
-    return "; ".join(phrase for phrase in phrases if phrase)
+def grants_summary(grants: Sequence[Grant], prompts: Sequence[ChangedPrompt]) -> str:
+    """What tasks have been given, counted. Empty if nothing."""
+    known = [grant for grant in grants if grant.tool is not None]
+    readable = [prompt for prompt in prompts if not prompt.problem]
+    phrases = []
+    if known:
+        tasks = {grant.config.task.path for grant in known}
+        phrases.append(f"{counted(len(known), 'tool')} newly given to {counted(len(tasks), 'task')}")
+    if readable:
+        phrases.append(f"{counted(len(readable), 'changed prompt')} naming a tool")
+    if unread := len(grants) - len(known) + len(prompts) - len(readable):
+        phrases.append(f"{counted(unread, 'file')} for a task that cannot be read")
+    return "; ".join(phrases)
 
 
 def callers(item: ReviewedItem) -> list[str]:
     artifact = item.artifact
     return [a.name for a in callers_of(item.status.project, artifact) if a is not artifact and not a.part_of]
+
+
+# Grants: the tools and prompts that tasks have been given
 
 
 def riskiest(grants: Sequence[Grant]) -> list[Grant]:
@@ -158,11 +183,12 @@ def tool_note(grant: Grant) -> str:
     """Such as "code tool, archived"."""
     if grant.given is None:
         return "cannot be read"
-    return grant.given.kind + ", missing" * grant.missing + ", archived" * grant.given.archived
+    kind = f"{grant.given.kind}, missing" if grant.missing else grant.given.kind
+    return with_archived(kind, grant.given.archived)
 
 
 def config_kind(config: RunConfig) -> str:
-    return "default " * config.is_default + config.kind
+    return f"default {config.kind}" if config.is_default else config.kind
 
 
 def kinds_of(grant: Grant) -> tuple[str, ...]:
@@ -181,5 +207,7 @@ def ability(grant: Grant) -> str:
 def prompt_note(prompt: ChangedPrompt) -> str:
     if prompt.problem:
         return f"may name any tool: {prompt.problem}"
-    left_out = f" ({counted(prompt.lines_left_out, 'more line')} of the diff not shown)"
-    return f"names {first_few(prompt.tools, 10)}{left_out * bool(prompt.lines_left_out)}"
+    note = f"names {first_few(prompt.tools, 10)}"
+    if prompt.lines_left_out:
+        note += f" ({counted(prompt.lines_left_out, 'more line')} of the diff not shown)"
+    return note

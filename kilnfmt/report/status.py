@@ -12,10 +12,12 @@ from kilnfmt.trust.approvals import YOU
 from kilnfmt.trust.status import Item
 
 NO_ITEMS = "Nothing was found: there is no tool, judge, test or server here."
+
 # A project may have any number of these, so they are counted. The rest are named.
 _COUNTED = {unread.PROGRAM: "compiled program", unread.COMMANDS: "build file", unread.SCRIPT: "script"}
 _NOTES = {unread.UNFETCHED: "submodule", unread.STALE: "submodule", unread.UNLISTED: "cannot be listed"}
-_MOST_NAMED, _MOST_NAMED_OF_COUNTED = 5, 3
+_MOST_NAMED = 5
+_MOST_NAMED_OF_COUNTED = 3
 
 
 def not_read_line(files: Sequence[NotRead]) -> str:
@@ -41,10 +43,16 @@ def revoked_note(item: Item) -> str:
 
 
 def approvers(item: Item) -> list[str]:
-    return item.approved_by + [YOU] * item.status.approvals.is_own(item.artifact, item.digest)
+    if item.status.approvals.is_own(item.artifact, item.digest):
+        return [*item.approved_by, YOU]
+    return item.approved_by
 
 
 def stray_note(item: Item) -> str:
     if item.problems:
         return "once you know that no host loads it, `kilnfmt untrust` dismisses it"
     return f"{item.path} is still there, but this is no longer found in it. Approving dismisses it."
+
+
+def with_archived(words: str, is_archived: bool) -> str:
+    return f"{words}, archived" if is_archived else words

@@ -18,14 +18,17 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Source
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import in_order
-from kilnfmt.review.facts import FLOW
+from kilnfmt.review.facts import FLOW, Flow
 from kilnfmt.review.hiding import WITHHELD
 from kilnfmt.review.model import ReviewedItem
 
 # Some of Pygments' patterns take quadratic time. Past any of these, code is shown without colours.
-HIGHLIGHTED_LINES, HIGHLIGHTED_WIDTH, HIGHLIGHT_SECONDS = 2_000, 400, 1
+HIGHLIGHTED_LINES = 2_000
+HIGHLIGHTED_WIDTH = 400
+HIGHLIGHT_SECONDS = 1
 # A browser stalls on much more. The page says where code is cut off.
-SHOWN_CHARACTERS, SHOWN_LINES = 512 * 1024, 20_000
+SHOWN_CHARACTERS = 512 * 1024
+SHOWN_LINES = 20_000
 
 _CLASSES = {
     Token.Comment: "c",
@@ -76,44 +79,72 @@ def spoken(sentence: str) -> Markup:
 
 def listings(item: ReviewedItem) -> tuple[list[Listing], list[Finding]]:
     """The item's code, and those of its findings that are not on a line of it."""
-    found, placed = [], set()
-    for source in item.artifact.sources:
-        text = WITHHELD if source.name in item.withheld else item.mask(source.text)
-        lines = split_lines(text[:SHOWN_CHARACTERS])
-        is_whole = len(text) <= SHOWN_CHARACTERS and len(lines) <= SHOWN_LINES
-        kinds = grouped((c.source_line, c.kind) for c in item.capabilities if c.source is source)
-        own = [f.flow for f in item.facts if f.source is source and not f.via and f.kind == FLOW and f.flow]
-        ends = grouped((flow.lines[-1], f"{flow.what} \N{RIGHTWARDS ARROW} {flow.where}") for flow in own)
-        tones = {n: "medium" for flow in own for n in flow.lines}
-        tones |= {n: "high" for flow in own if flow.is_grave for n in flow.lines}
-        findings = grouped((_line_in(source, finding), finding) for finding in item.findings)
-        if not lines[-1] and len(lines) not in findings:
-            lines.pop()
-        numbered = [
-            Line(n, html, in_order(kinds.get(n, ())), findings.get(n, []), ends.get(n, []), tones.get(n, ""))
-            for n, html in enumerate(highlighted(lines[:SHOWN_LINES], source.language), 1)
-        ]
-        placed |= {id(finding) for line in numbered for finding in line.findings}
-        found.append(Listing(source, numbered, is_whole))
+    found = [_listing(item, source) for source in item.artifact.sources]
+    placed: set[int] = set()
+    for listing in found:
+        for line in listing.lines:
+            placed.update(map(id, line.findings))
     return found, [finding for finding in item.findings if id(finding) not in placed]
 
 
+def _listing(item: ReviewedItem, source: Source) -> Listing:
+    text = WITHHELD if source.name in item.withheld else item.mask(source.text)
+    lines = split_lines(text[:SHOWN_CHARACTERS])
+    is_whole = len(text) <= SHOWN_CHARACTERS and len(lines) <= SHOWN_LINES
+    kinds = grouped((c.source_line, c.kind) for c in item.capabilities if c.source is source)
+    findings = grouped((_line_in(source, finding), finding) for finding in item.findings)
+    ends, tones = _flow_marks(_flows_in(item, source))
+    if not lines[-1] and len(lines) not in findings:
+        lines.pop()
+    numbered = [
+        Line(n, html, in_order(kinds.get(n, ())), findings.get(n, []), ends.get(n, []), tones.get(n, ""))
+        for n, html in enumerate(highlighted(lines[:SHOWN_LINES], source.language), 1)
+    ]
+    return Listing(source, numbered, is_whole)
+
+
+def _flows_in(item: ReviewedItem, source: Source) -> list[Flow]:
+    own = (fact for fact in item.facts if fact.source is source and not fact.via)
+    return [fact.flow for fact in own if fact.kind == FLOW and fact.flow]
+
+
+def _flow_marks(flows: list[Flow]) -> tuple[dict[int, list[str]], dict[int, str]]:
+    """By line: `Line.flows` and `Line.flow_tone`."""
+    ends = grouped((flow.lines[-1], f"{flow.what} \N{RIGHTWARDS ARROW} {flow.where}") for flow in flows)
+    tones: dict[int, str] = {}
+    for flow in flows:
+        for line in flow.lines:
+            if flow.is_grave:
+                tones[line] = "high"
+            else:
+                tones.setdefault(line, "medium")
+    return ends, tones
+
+
 def highlighted(lines: list[str], language: str) -> list[Markup]:
-    lexer, text = _lexer(language), "\n".join(lines) + "\n"
-    if not lexer or len(lines) > HIGHLIGHTED_LINES or max(map(len, lines), default=0) > HIGHLIGHTED_WIDTH:
-        return list(map(shown, lines))
-    deadline = process_time() + HIGHLIGHT_SECONDS
-    in_time = takewhile(lambda _: process_time() < deadline, lexer.get_tokens_unprocessed(text))
-    tokens = [(_class_of(token), piece) for _, token, piece in in_time]
-    # Colours are a convenience; that the page shows exactly the code is not.
-    if "".join(piece for _, piece in tokens) != text:
+    tokens = _tokens(lines, language)
+    if tokens is None:
         return list(map(shown, lines))
     rows: list[list[str]] = [[]]
     for name, piece in tokens:
         for index, part in enumerate(piece.split("\n")):
-            rows += [[]] if index else []
+            if index:
+                rows.append([])
             rows[-1].append(f'<span class="{name}">{shown(part)}</span>' if name and part else shown(part))
     return [Markup("".join(row)) for row in rows[: len(lines)]]
+
+
+def _tokens(lines: list[str], language: str) -> list[tuple[str, str]] | None:
+    """The CSS class and the text of each. None if the code must go without colours."""
+    lexer = _lexer(language)
+    if not lexer or len(lines) > HIGHLIGHTED_LINES or max(map(len, lines), default=0) > HIGHLIGHTED_WIDTH:
+        return None
+    text = "\n".join(lines) + "\n"
+    deadline = process_time() + HIGHLIGHT_SECONDS
+    in_time = takewhile(lambda _: process_time() < deadline, lexer.get_tokens_unprocessed(text))
+    tokens = [(_class_of(token), piece) for _, token, piece in in_time]
+    # Colours are a convenience; that the page shows exactly the code is not.
+    return tokens if "".join(piece for _, piece in tokens) == text else None
 
 
 def _line_in(source: Source, finding: Finding) -> int:
@@ -135,4 +166,7 @@ def _lexer(language: str) -> Lexer | None:
 
 @cache
 def _class_of(token: tuple[str, ...]) -> str:
-    return next((name for kind, name in _CLASSES.items() if token[: len(kind)] == kind), "")
+    for kind, name in _CLASSES.items():
+        if token[: len(kind)] == kind:
+            return name
+    return ""

@@ -29,7 +29,8 @@ def review_html(result: Review) -> str:
         "shown": code.shown,
         "spoken": code.spoken,
     }
-    style, script = _template("review.css"), _template("review.js")
+    style = _template("review.css")
+    script = _template("review.js")
     # Only this script and this style may run, so a slip in escaping still could not run or load anything.
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
     return environment.from_string(_template("review.html")).render(
@@ -55,7 +56,8 @@ def _as_text(value: object) -> object:
 def _metadata(item: ReviewedItem) -> Markup:
     """Coloured only where it is all there is to read: else it would be most of a large page's elements."""
     text = item.mask(json.dumps(item.artifact.behaviour, indent=2, ensure_ascii=False))
-    lines, has_code = text.split("\n"), bool(item.artifact.sources)
+    lines = text.split("\n")
+    has_code = bool(item.artifact.sources)
     return Markup("\n").join(map(code.shown, lines) if has_code else code.highlighted(lines, "json"))
 
 

@@ -61,7 +61,8 @@ def _plain(text: str) -> str:
 
 
 def _descriptor(rule: Explanation) -> dict[str, Any]:
-    summary, description = rule.summary, rule.text
+    summary = rule.summary
+    description = rule.text
     if rule.severity is None:
         # Ruff's page has sections, and mypy has one line.
         purpose = re.search(r"(?:## What it does\s+|\Amypy:\S+ )((?:.+\n?)+)", rule.reference)
@@ -71,12 +72,15 @@ def _descriptor(rule: Explanation) -> dict[str, Any]:
     blocks += (
         f"{title}, in `{name}`:\n\n{textwrap.indent(code, '    ')}" for title, name, code in examples_of(rule)
     )
-    return {
+    descriptor = {
         "id": rule.name,
         "shortDescription": {"text": textwrap.shorten(summary, _LONGEST_DESCRIPTION)},
         "fullDescription": {"text": textwrap.shorten(description, _LONGEST_DESCRIPTION)},
         "help": dict.fromkeys(("text", "markdown"), "\n\n".join(blocks)),
-    } | ({"defaultConfiguration": {"level": rule.severity}} if rule.severity else {})
+    }
+    if rule.severity:
+        descriptor["defaultConfiguration"] = {"level": rule.severity}
+    return descriptor
 
 
 def findings_github(findings: Sequence[Finding]) -> str:
@@ -103,22 +107,30 @@ def junit_xml(suites: Sequence[Suite]) -> bytes:
     root = ElementTree.Element("testsuites", _totals([case for suite in suites for case in suite.cases]))
     root.set("name", "kilnfmt")
     for suite in suites:
-        folder = visible(suite.path)
         parent = ElementTree.SubElement(root, "testsuite", _totals(suite.cases), name=visible(suite.name))
-        for case in suite.cases:
-            # Control characters are written out, as XML has no way to hold them.
-            file, _, name = visible(case.name).partition("::")
-            place = {"classname": folder, "name": name or file, "file": f"{folder}/{file}"}
-            element = ElementTree.SubElement(parent, "testcase", place, time=f"{case.seconds:.3f}")
-            if case.state in _JUNIT_TAGS:
-                details = visible_lines(case.details)
-                message = next((line[1:].strip() for line in details.split("\n") if line[:2] == "E "), None)
-                detail = ElementTree.SubElement(
-                    element, _JUNIT_TAGS[case.state], message=message or case.state
-                )
-                detail.text = details
+        parent.extend([_test_case(case, visible(suite.path)) for case in suite.cases])
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _test_case(case: Case, folder: str) -> ElementTree.Element:
+    # Control characters are written out, as XML has no way to hold them.
+    file, _, name = visible(case.name).partition("::")
+    place = {"classname": folder, "name": name or file, "file": f"{folder}/{file}"}
+    element = ElementTree.Element("testcase", place, time=f"{case.seconds:.3f}")
+    if case.state in _JUNIT_TAGS:
+        details = visible_lines(case.details)
+        message = _first_error_line(details) or case.state
+        ElementTree.SubElement(element, _JUNIT_TAGS[case.state], message=message).text = details
+    return element
+
+
+def _first_error_line(details: str) -> str:
+    """pytest marks them with an E."""
+    for line in details.split("\n"):
+        if line.startswith("E "):
+            return line[1:].strip()
+    return ""
 
 
 def _totals(cases: Sequence[Case]) -> dict[str, str]:

@@ -13,15 +13,16 @@ from kilnfmt.report.review import (
     config_kind,
     facts,
     headline,
+    kind_and_state,
     kinds_of,
     not_read_title,
     prompt_note,
     remarks,
     riskiest,
-    standing,
     tool_name,
     tool_note,
 )
+from kilnfmt.report.status import with_archived
 from kilnfmt.report.terminal import visible, visible_code
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import Review, ReviewedItem
@@ -30,7 +31,8 @@ from kilnfmt.review.prompts import ChangedPrompt
 # GitHub refuses a comment of more than 65,536 characters.
 COMMENT_BYTES = 60_000
 # So that one item with thousands of findings or lines cannot push all the others out.
-_ITEM_BYTES, _CELL_CHARACTERS = 12_000, 300
+_ITEM_BYTES = 12_000
+_CELL_CHARACTERS = 300
 
 _MARKER = "<!-- kilnfmt review -->"
 _RISK_MARKS = {
@@ -51,17 +53,19 @@ def review_markdown(review: Review) -> str:
     if review.artifacts:
         lines += ["| Risk | Name | Kind | State | Can do | Findings |", "|---|---|---|---|---|---|"]
         lines += [*_fitted(list(map(_row, review.artifacts)), COMMENT_BYTES // 3, "row"), ""]
-    sections = [_section(item) for item in review.artifacts if item.state != "removed"]
-    if review.prompts:
-        prompts = _fitted(list(map(_prompt_section, review.prompts)), _ITEM_BYTES, "prompt")
-        sections.insert(0, "\n".join(["**Prompts and skills that name a tool**", "", *prompts, ""]))
-    if others := [_finding(finding) for verdict in review.elsewhere for finding in verdict.findings]:
-        sections.insert(
-            0, "\n".join(["**In other files**", "", *_fitted(others, _ITEM_BYTES, "finding"), ""])
-        )
     ending = ["", f"> {review.caveat}", *_not_read(review)]
     room = COMMENT_BYTES - len("\n".join([*lines, *ending]).encode())
-    return "\n".join([*lines, *_fitted(sections, room, "item"), *ending])
+    return "\n".join([*lines, *_fitted(_sections(review), room, "item"), *ending])
+
+
+def _sections(review: Review) -> list[str]:
+    sections = []
+    if others := [_finding(finding) for verdict in review.elsewhere for finding in verdict.findings]:
+        sections.append("\n".join(["**In other files**", "", *_fitted(others, _ITEM_BYTES, "finding"), ""]))
+    if review.prompts:
+        prompts = _fitted(list(map(_prompt_section, review.prompts)), _ITEM_BYTES, "prompt")
+        sections.append("\n".join(["**Prompts and skills that name a tool**", "", *prompts, ""]))
+    return sections + [_item_section(item) for item in review.artifacts if item.state != "removed"]
 
 
 def _not_read(review: Review) -> list[str]:
@@ -73,7 +77,9 @@ def _not_read(review: Review) -> list[str]:
 
 def _literal(text: str) -> str:
     """Text from a project, as code: that is also what keeps GitHub from making links and mentions of it."""
-    text = visible(text[:_CELL_CHARACTERS]) + "..." * (len(text) > _CELL_CHARACTERS)
+    if len(text) > _CELL_CHARACTERS:
+        text = f"{text[:_CELL_CHARACTERS]}..."
+    text = visible(text)
     if text.strip() and not re.search(r"[`|<>\[\]\\]", text):
         return f"`{text}`"
     # A code span has no way to escape these that holds in every table and renderer.
@@ -81,42 +87,33 @@ def _literal(text: str) -> str:
 
 
 def _row(item: ReviewedItem) -> str:
-    artifact = item.artifact
-    kinds = [f"**gains {kind}**" if kind in item.gains else kind for kind in item.kinds]
-    risk = "" if item.state == "removed" else f"{_RISK_MARKS[item.risk]} {item.risk}"
-    exact = [gain for gain in item.gains if gain not in item.kinds]
-    kinds += [f"**gains** {_listed(exact, 5)}"] * bool(exact)
-    can = ", ".join(kinds + item.misleads) or (risk and NOTHING_FOUND)
+    is_removed = item.state == "removed"
+    can = [f"**gains {kind}**" if kind in item.gains else kind for kind in item.kinds]
+    if other_gains := [gain for gain in item.gains if gain not in item.kinds]:
+        can.append(f"**gains** {_listed(other_gains, 5)}")
+    can += item.misleads
+    if not can and not is_removed:
+        can.append(NOTHING_FOUND)
     cells = [
-        risk,
-        _literal(artifact.name),
-        label_of(artifact.kind),
-        item.state + ", archived" * item.archived,
-        can,
+        "" if is_removed else f"{_RISK_MARKS[item.risk]} {item.risk}",
+        _literal(item.artifact.name),
+        label_of(item.artifact.kind),
+        with_archived(item.state, item.archived),
+        ", ".join(can),
         str(len(item.findings) or ""),
     ]
     return f"| {' | '.join(cells)} |"
 
 
-def _section(item: ReviewedItem) -> str:
+def _item_section(item: ReviewedItem) -> str:
     artifact = item.artifact
-    notes = [f"- it {_literal(item.summary)}"] if item.summary else []
-    notes += [f"- in {_literal(artifact.folder or artifact.path)}"]
-    notes += [f"- {_literal(note)}" for note in remarks(item)]
-    if names := callers(item):
-        notes.append(f"- called by {_listed(names)}")
-    if tasks := item.status.project.tasks_given(artifact):
-        notes.append(f"- given to {_listed(tasks)}")
-    for fact in facts(item):
-        via = f" through {_listed(fact.via, joint=' → ', rest='...')}" if fact.via else ""
-        notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
-        notes += [f"  - line {step.code_line}: {_literal(step.code)}" for step in fact.steps]
+    tag = "<details open>" if item.risk == "high" else "<details>"
+    # Markdown is not read inside a summary, so only the form that is all HTML will do.
+    name = f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code>"
     lines = [
-        f"<details{' open' * (item.risk == 'high')}><summary>{standing(item)}: "
-        # Markdown is not read inside this tag, so only the form that is all HTML will do.
-        f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code></summary>",
+        f"{tag}<summary>{kind_and_state(item)}: {name}</summary>",
         "",
-        *_fitted(notes, _ITEM_BYTES // 3, "line"),
+        *_fitted(_item_notes(item), _ITEM_BYTES // 3, "line"),
         *_fitted(list(map(_finding, item.findings)), _ITEM_BYTES // 3, "finding"),
         "",
     ]
@@ -127,6 +124,22 @@ def _section(item: ReviewedItem) -> str:
     if shown == diff and not artifact.problems and not item.hidden:
         lines += [f"Approve this version: `kilnfmt trust --digest {item.digest}`", ""]
     return "\n".join([*lines, "</details>", ""])
+
+
+def _item_notes(item: ReviewedItem) -> list[str]:
+    artifact = item.artifact
+    notes = [f"- it {_literal(item.summary)}"] if item.summary else []
+    notes.append(f"- in {_literal(artifact.folder or artifact.path)}")
+    notes += [f"- {_literal(note)}" for note in remarks(item)]
+    if names := callers(item):
+        notes.append(f"- called by {_listed(names)}")
+    if tasks := item.status.project.tasks_given(artifact):
+        notes.append(f"- given to {_listed(tasks)}")
+    for fact in facts(item):
+        via = f" through {_listed(fact.via, joint=' → ', rest='...')}" if fact.via else ""
+        notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
+        notes += [f"  - line {step.code_line}: {_literal(step.code)}" for step in fact.steps]
+    return notes
 
 
 def _grant_row(grant: Grant) -> str:
@@ -162,7 +175,10 @@ def _finding(finding: Finding) -> str:
 
 
 def _listed(names: Sequence[str], most: int = 10, joint: str = ", ", rest: str = "and more") -> str:
-    return joint.join([*map(_literal, names[:most]), *[rest] * (len(names) > most)])
+    shown = [_literal(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(rest)
+    return joint.join(shown)
 
 
 def _entities(text: str) -> str:

@@ -31,14 +31,20 @@ def draft_text(trial: Trial, paint: Paint) -> str:
     return "\n".join(f"{paint(title, 'bold')}\n{_indented(text)}" for title, text in parts.items())
 
 
-def fate_text(trial: Trial, paint: Paint) -> str:
+def trial_text(trial: Trial, paint: Paint) -> str:
+    """How a draft has fared in the check and in its tests."""
     lines = [visible(f"error: {fault}") for fault in trial.faults]
-    lines += [findings_text(trial.findings, paint)] * bool(trial.findings)
-    for case in (case for case in trial.cases if case.is_bad):
-        lines += [f"{paint('FAIL', 'red')}  {visible(case.name)}", _indented(case.details[-2000:])]
-    tests = counted(sum(case.state == "passed" for case in trial.cases), "test")
-    passes = paint(f"The draft passes the check, and {tests} in the sandbox.", "green")
-    return "\n".join([*lines, passes if trial.passed else paint("The draft does not pass.", "red")])
+    if trial.findings:
+        lines.append(findings_text(trial.findings, paint))
+    for case in trial.cases:
+        if case.is_bad:
+            lines += [f"{paint('FAIL', 'red')}  {visible(case.name)}", _indented(case.details[-2000:])]
+    if trial.passed:
+        tests = counted(sum(case.state == "passed" for case in trial.cases), "test")
+        lines.append(paint(f"The draft passes the check, and {tests} in the sandbox.", "green"))
+    else:
+        lines.append(paint("The draft does not pass.", "red"))
+    return "\n".join(lines)
 
 
 def conversations_text(conversations: Sequence[Conversation], paint: Paint) -> str:

@@ -43,7 +43,8 @@ def commit_text(findings: Findings, paint: Paint) -> str:
 
 
 def _block(finding: Finding, paint: Paint) -> Iterator[str]:
-    colour, excerpt = _COLOURS[finding.severity], finding.excerpt
+    colour = _COLOURS[finding.severity]
+    excerpt = finding.excerpt
     heading = paint(f"{finding.severity}[{finding.rule}]", "bold", colour)
     yield f"{heading}: {paint(visible(finding.message), 'bold')}"
     number = f" {excerpt.line}" if excerpt else "  "
@@ -61,9 +62,9 @@ def _block(finding: Finding, paint: Paint) -> Iterator[str]:
 
 def _marker(excerpt: Excerpt) -> tuple[str, str]:
     start = excerpt.column - 1
-    return " " * _columns(excerpt.text[:start]), "^" * max(
-        1, _columns(excerpt.text[start : start + excerpt.width])
-    )
+    indent = _columns(excerpt.text[:start])
+    width = _columns(excerpt.text[start : start + excerpt.width])
+    return " " * indent, "^" * max(1, width)
 
 
 def _columns(text: str) -> int:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import revoked_note, stray_note
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
+from kilnfmt.review.capabilities import Capability
 from kilnfmt.review.facts import HOST, PROGRAM
 from kilnfmt.review.gains import Change
 from kilnfmt.review.naming import gain_in
@@ -17,7 +18,8 @@ from kilnfmt.trust.status import Item
 
 LAYOUT_ONLY = "only comments and layout"
 _SUMMARY_ROWS = 10
-_GAINS, _NEW_FACTS = 12, 30
+_GAINS = 12
+_NEW_FACTS = 30
 
 
 def changes_text(changes: Sequence[Change], paint: Paint) -> str:
@@ -34,8 +36,14 @@ def step_line(step: FlowStep, paint: Paint) -> str:
 
 def gist(change: Change) -> str:
     """What matters most about a change, for one line of a list."""
-    notes = [revoked_note(change)] * change.revoked + [LAYOUT_ONLY] * change.is_layout_only
-    notes += _gains_and_risk(change) + ([change.launches] if change.launches else [])
+    notes = []
+    if change.revoked:
+        notes.append(revoked_note(change))
+    if change.is_layout_only:
+        notes.append(LAYOUT_ONLY)
+    notes += _gains_and_risk(change)
+    if change.launches:
+        notes.append(change.launches)
     if change.predecessor:
         notes.append(f"compared with {change.predecessor.name} ({change.replaces})")
     return "; ".join(notes)
@@ -43,21 +51,56 @@ def gist(change: Change) -> str:
 
 def _gains_and_risk(change: Change) -> list[str]:
     """The line may be cut short, so the gravest comes first, and nothing is said twice."""
-    gains = () if change.artifact.problems or (change.launches and change.state == "new") else change.gains
-    facts = {gain_in(fact): fact for fact in change.new_facts} if set(gains) - set(change.kinds) else {}
-    grave = [gain for gain in gains if gain in facts and (flow := facts[gain].flow) and flow.is_grave]
-    said = {*grave, *(g for g, fact in facts.items() if change.launches and fact.kind in (HOST, PROGRAM))}
-    others = [gain for gain in gains if gain not in said]
-    gained = [gains_note(others or grave)] if others or grave else []
-    if change.risk != "high" or change.is_layout_only or (change.launches and not gained):
-        return gained
-    risk = f"high risk: {first_few(grave, _GAINS)}" if grave and others else "high risk"
+    gains = _gains_for_gist(change)
+    facts = _facts_behind(gains, change)
+    grave, others = _grave_and_other_gains(gains, facts, change)
+    notes = [gains_note(others or grave)] if others or grave else []
+    if change.risk != "high" or change.is_layout_only or (change.launches and not notes):
+        return notes
+    if grave and others:
+        return [f"high risk: {first_few(grave, _GAINS)}", *notes]
     # Kinds alone are too short to push anything off the line.
-    return [risk, *gained] if facts else [*gained, risk]
+    return ["high risk", *notes] if facts else [*notes, "high risk"]
+
+
+def _gains_for_gist(change: Change) -> Sequence[str]:
+    """For a new server, the command that it runs says it all."""
+    if change.artifact.problems or (change.launches and change.state == "new"):
+        return ()
+    return change.gains
+
+
+def _facts_behind(gains: Sequence[str], change: Change) -> dict[str | None, Capability]:
+    """The new facts by their wording as gains, unless only kinds of capability were gained."""
+    if set(gains) <= set(change.kinds):
+        return {}
+    return {gain_in(fact): fact for fact in change.new_facts}
+
+
+def _grave_and_other_gains(
+    gains: Sequence[str], facts: dict[str | None, Capability], change: Change
+) -> tuple[list[str], list[str]]:
+    """A host or a program is left out if the server's command, which names it, is shown too."""
+    grave = []
+    others = []
+    for gain in gains:
+        fact = facts.get(gain)
+        if fact and fact.flow and fact.flow.is_grave:
+            grave.append(gain)
+        elif not (fact and change.launches and fact.kind in (HOST, PROGRAM)):
+            others.append(gain)
+    return grave, others
 
 
 def summary_text(changes: Sequence[Change], paint: Paint) -> str:
     """What there is to read, before any of it is shown."""
+    rows = table([(c.state, c.name, label_of(c.kind), gist(c)) for c in changes[:_SUMMARY_ROWS]], paint)
+    if len(changes) > _SUMMARY_ROWS:
+        rows.append(f"and {len(changes) - _SUMMARY_ROWS:,} more")
+    return "\n".join([paint(_summary_headline(changes), "bold"), *(f"  {row}" for row in rows)])
+
+
+def _summary_headline(changes: Sequence[Change]) -> str:
     counts = {
         "of high risk": sum(c.risk == "high" and not c.is_layout_only for c in changes),
         "with gains": sum(bool(c.gains) for c in changes),
@@ -65,69 +108,76 @@ def summary_text(changes: Sequence[Change], paint: Paint) -> str:
     }
     kinds = "".join(f", {count:,} {words}" for words, count in counts.items() if count)
     lines = sum(part.added + part.removed for change in changes for part in change.diff)
-    head = (
-        f"{counted(len(changes), 'item')} to read ({counted(lines, 'line')}){kinds}. The riskiest come first."
-    )
-    rows = table([(c.state, c.name, label_of(c.kind), gist(c)) for c in changes[:_SUMMARY_ROWS]], paint)
-    rows += [f"and {len(changes) - _SUMMARY_ROWS:,} more"] * (len(changes) > _SUMMARY_ROWS)
-    return "\n".join([paint(head, "bold"), *(f"  {row}" for row in rows)])
+    size = f"{counted(len(changes), 'item')} to read ({counted(lines, 'line')})"
+    return f"{size}{kinds}. The riskiest come first."
 
 
 def refusal_text(change: Change) -> str:
-    reason = (
-        "until it can be read" if change.problems else f"in this version, which was {revoked_note(change)}"
-    )
-    return visible(f"{change.name} cannot be approved {reason}.")
+    if change.problems:
+        return visible(f"{change.name} cannot be approved until it can be read.")
+    return visible(f"{change.name} cannot be approved in this version, which was {revoked_note(change)}.")
 
 
 def change_text(change: Change, paint: Paint, *, whole: bool = False) -> str:
     """With `whole`, the lines that have not changed are shown too."""
-    artifact, paths = change.artifact, change.status.paths
+    artifact = change.artifact
     state = paint(change.state, "bold", STATE_COLOURS[change.state])
-    lines = [f"{state}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}"]
+    heading = f"{state}  {paint(visible(artifact.name), 'bold')}  {label_of(artifact.kind)}"
     if change.risk == "high":
-        lines[0] += f"  {paint('high risk', 'bold', 'red')}"
-    lines.append(f"  digest {change.digest}")
-    lines += [paint(f"  it {phrase}", "red") for phrase in change.misleads]
-    if change.revoked:
-        lines.append(paint(visible(f"  this version was {revoked_note(change)}"), "bold", "red"))
-    if original := change.predecessor:
-        note = f"  a copy of {original.name} ({original.id}), compared with the approved version of that"
-        lines.append(paint(visible(note), "bold"))
-    if change.is_layout_only:
-        lines.append(paint(f"  {LAYOUT_ONLY} have changed", "green"))
-    lines += [visible(f"  cannot be read: {problem}") for problem in change.problems]
-    if change.is_stray:
-        lines.append(visible(f"  {stray_note(change)}"))
-    if launch := change.launches:
-        lines.append(visible(f"  {launch}"))
-    if gained := change.gains:
-        lines.append(paint(visible(f"  {gains_note(gained)}"), "bold", "yellow"))
-        places = [change.place_of(kind) for kind in gained if kind in change.kinds]
-        for place in (*places, *change.new_facts[:_NEW_FACTS]):
-            what = f"{place.kind}: {place.detail}" if place in places else gain_in(place)
-            via = f", through {' > '.join(place.via)}" if place.via else ""
-            lines.append(visible(f"    {what}{via} ({paths(place.path)}:{place.line})"))
-        lines += [f"    and {len(change.new_facts) - _NEW_FACTS:,} more"] * (
-            len(change.new_facts) > _NEW_FACTS
-        )
+        heading += f"  {paint('high risk', 'bold', 'red')}"
+    lines = [heading, f"  digest {change.digest}", *_remark_lines(change, paint)]
+    if change.gains:
+        lines += _gain_lines(change, paint)
     if change.state == "changed" and change.approved_version is None:
         lines.append("  the approved text is missing from the store, so all of this version is shown")
     diff = diff_artifact(change.approved_version, artifact, whole=True) if whole else change.diff
     return "\n".join(lines + diff_lines(diff, paint, change))
 
 
+def _remark_lines(change: Change, paint: Paint) -> Iterator[str]:
+    for phrase in change.misleads:
+        yield paint(f"  it {phrase}", "red")
+    if change.revoked:
+        yield paint(visible(f"  this version was {revoked_note(change)}"), "bold", "red")
+    if original := change.predecessor:
+        note = f"  a copy of {original.name} ({original.id}), compared with the approved version of that"
+        yield paint(visible(note), "bold")
+    if change.is_layout_only:
+        yield paint(f"  {LAYOUT_ONLY} have changed", "green")
+    for problem in change.problems:
+        yield visible(f"  cannot be read: {problem}")
+    if change.is_stray:
+        yield visible(f"  {stray_note(change)}")
+    if launch := change.launches:
+        yield visible(f"  {launch}")
+
+
+def _gain_lines(change: Change, paint: Paint) -> Iterator[str]:
+    """The gains, and then where each comes from."""
+    yield paint(visible(f"  {gains_note(change.gains)}"), "bold", "yellow")
+    kinds = [change.place_of(kind) for kind in change.gains if kind in change.kinds]
+    for place in (*kinds, *change.new_facts[:_NEW_FACTS]):
+        what = f"{place.kind}: {place.detail}" if place in kinds else gain_in(place)
+        via = f", through {' > '.join(place.via)}" if place.via else ""
+        yield visible(f"    {what}{via} ({change.status.paths(place.path)}:{place.line})")
+    if len(change.new_facts) > _NEW_FACTS:
+        yield f"    and {len(change.new_facts) - _NEW_FACTS:,} more"
+
+
 def diff_lines(parts: Sequence[PartDiff], paint: Paint, item: Item | None = None) -> list[str]:
     """With the `item` that they are of, each part is headed by its path."""
-    places = {}
-    if item:
-        places = {
-            s.name: item.status.paths(s.path) + f" (inline {s.name})" * bool(s.pointer)
-            for s in item.artifact.sources
-        }
-        places[METADATA] = item.path + " (metadata)" * (item.path in places.values())
+    headings = _part_headings(item) if item else {}
     lines = []
     for part in parts:
-        lines.append(paint(visible(f"=== {places.get(part.name, part.name)}"), "bold"))
+        lines.append(paint(visible(f"=== {headings.get(part.name, part.name)}"), "bold"))
         lines += [paint.diff(visible_code(line)) for line in part.lines]
     return lines
+
+
+def _part_headings(item: Item) -> dict[str, str]:
+    headings = {}
+    for source in item.artifact.sources:
+        path = item.status.paths(source.path)
+        headings[source.name] = f"{path} (inline {source.name})" if source.pointer else path
+    headings[METADATA] = f"{item.path} (metadata)" if item.path in headings.values() else item.path
+    return headings

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from kilnfmt.formats.registry import label_of
-from kilnfmt.jobs.review.graph import GraphNode
-from kilnfmt.report.status import approvers
+from kilnfmt.jobs.review.graph import GraphNode, ToolDetails
+from kilnfmt.report.status import approvers, with_archived
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, visible
-
-if TYPE_CHECKING:
-    from kilnfmt.jobs.review.graph import ToolDetails
 
 # Deeper levels start a tree of their own, so that a long chain does not make each line longer.
 _TREE_DEPTH = 20
@@ -25,7 +21,12 @@ def graph_tree(nodes: Sequence[GraphNode]) -> str:
     def branch(number: int, lead: str, indent: str, path: tuple[int, ...]) -> Iterator[str]:
         node = nodes[number]
         if node.targets and (number in expanded or len(path) >= _TREE_DEPTH):
-            note = "cycle" if number in path else "see above" if number in expanded else "see below"
+            if number in path:
+                note = "cycle"
+            elif number in expanded:
+                note = "see above"
+            else:
+                note = "see below"
             yield f"{lead}{visible(node.label)} [{note}]"
             return
         expanded.add(number)
@@ -57,20 +58,20 @@ def tool_text(tool: ToolDetails, paint: Paint) -> str:
         "held up by": [f"{other.name}, which is not approved" for other in tool.held_up_by],
         "last result": _last_result(tool),
     }
-    lines = [f"{paint(visible(tool.name), 'bold')} ({label_of(tool.kind)}{', archived' * tool.archived})"]
+    lines = [f"{paint(visible(tool.name), 'bold')} ({with_archived(label_of(tool.kind), tool.archived)})"]
     lines.append(f"  {'state':12} {paint(tool.state, STATE_COLOURS[tool.state])}")
     for title, values in fields.items():
-        lines += [f"  {'' if n else title:12} {visible(v)}" for n, v in enumerate(filter(None, values))]
+        for index, value in enumerate(filter(None, values)):
+            lines.append(f"  {'' if index else title:12} {visible(value)}")
     return "\n".join(lines)
 
 
 def _last_result(tool: ToolDetails) -> list[str]:
-    if (last := tool.last_result) is None:
+    last = tool.last_result
+    if last is None:
         return []
-    ending = (
-        f"{'returned' if last['ok'] else 'failed'} at {last['time']}, after {last['seconds'] * 1000:.0f} ms"
-    )
-    return [
-        ending + ", in another version" * (last["digest"] != tool.digest),
-        *last["output"].splitlines()[:10],
-    ]
+    verb = "returned" if last["ok"] else "failed"
+    heading = f"{verb} at {last['time']}, after {last['seconds'] * 1000:.0f} ms"
+    if last["digest"] != tool.digest:
+        heading += ", in another version"
+    return [heading, *last["output"].splitlines()[:10]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.paths import Paths
@@ -23,43 +24,63 @@ if TYPE_CHECKING:
 _ROWS = 10
 _PARTS = 3
 # A long name or command must not push the rest of the alarm off the screen.
-_NAME_WIDTH, _NOTE_WIDTH = 40, 100
+_NAME_WIDTH = 40
+_NOTE_WIDTH = 100
 
 
 def alarm_text(alarm: Alarm, paint: Paint, *, is_sequel: bool = False) -> str:
-    """`is_sequel` continues an alarm that the same git command has already printed."""
+    """Short enough to be read in the middle of git's own output.
+
+    `is_sequel` continues an alarm that the same git command has already printed.
+    """
     prefix = paint("kilnfmt:", "bold", "red")
     lines = [f"{prefix} {visible(str(trouble))}" for trouble in alarm.troubles]
-    if not alarm.changes:
-        return "\n".join(lines)
-    count = len(alarm.changes)
+    if alarm.changes:
+        changes = riskiest_first(alarm.changes)
+        lines.append(f"{prefix} {paint(_headline(len(changes), is_sequel), 'bold')}")
+        lines += _change_lines(changes, paint)
+        if not is_sequel:
+            lines += _advice(changes)
+        lines += _hidden_project_lines(alarm)
+    return "\n".join(lines)
+
+
+def _headline(count: int, is_sequel: bool) -> str:
     if is_sequel:
-        headline = f"and {count:,} more"
-    elif count == 1:
-        headline = "1 change in this checkout is not approved"
-    else:
-        headline = f"{count:,} changes in this checkout are not approved"
-    lines.append(f"{prefix} {paint(headline, 'bold')}")
-    changes = riskiest_first(alarm.changes)
-    lines += [f"  {line}" for line in table(list(map(_row, changes[:_ROWS])), paint)]
+        return f"and {count:,} more"
+    if count == 1:
+        return "1 change in this checkout is not approved"
+    return f"{count:,} changes in this checkout are not approved"
+
+
+def _change_lines(changes: Sequence[Change], paint: Paint) -> list[str]:
+    lines = [f"  {line}" for line in table(list(map(_row, changes[:_ROWS])), paint)]
     if rest := changes[_ROWS:]:
         grave = sum(change.risk == "high" for change in rest)
         among = f" ({grave:,} of high risk)" if grave else ""
         lines.append(f"  and {len(rest):,} more{among}, which `kilnfmt status` lists")
-    if not is_sequel:
-        lines += elsewhere_note(approved_elsewhere(changes)) + revoked_advice(changes)
-        if not all(change.status.approvals.is_barred(change.digest) for change in changes):
-            lines.append(f"Read and approve {'it' if count == 1 else 'them'} with `kilnfmt trust`.")
-    affected = {id(change.status.project) for change in alarm.changes}
-    for project in [project for project in alarm.hidden if id(project) in affected][:_ROWS]:
+    return lines
+
+
+def _advice(changes: Sequence[Change]) -> list[str]:
+    lines = elsewhere_note(approved_elsewhere(changes)) + revoked_advice(changes)
+    if not all(change.status.approvals.is_barred(change.digest) for change in changes):
+        lines.append(f"Read and approve {'it' if len(changes) == 1 else 'them'} with `kilnfmt trust`.")
+    return lines
+
+
+def _hidden_project_lines(alarm: Alarm) -> Iterator[str]:
+    changed = {id(change.status.project) for change in alarm.changes}
+    hidden = [project for project in alarm.hidden if id(project) in changed]
+    for project in hidden[:_ROWS]:
         folder = Paths(project.tree.root)(project.root)
         command = f"kilnfmt -C {shlex.quote(folder)} trust"
-        lines.append(visible(f"A search from here no longer finds the project in {folder}: use `{command}`."))
-    return "\n".join(lines)
+        yield visible(f"A search from here no longer finds the project in {folder}: use `{command}`.")
 
 
 def _row(change: Change) -> tuple[str, str, str, str]:
-    artifact, what = change.artifact, label_of(change.kind)
+    artifact = change.artifact
+    what = label_of(change.kind)
     name = _clipped(artifact.name, _NAME_WIDTH)
     if artifact.problems:
         return change.state, name, what, _clipped(artifact.problems[0].message, _NOTE_WIDTH)
@@ -67,7 +88,9 @@ def _row(change: Change) -> tuple[str, str, str, str]:
         return change.state, name, what, _clipped(f"no longer recognised in {change.path}", _NOTE_WIDTH)
     if (change.state == "changed" or change.replaces) and artifact.sources and (parts := change.diff):
         counts = [f"{_clipped(part.name, _NAME_WIDTH)} +{part.added} -{part.removed}" for part in parts]
-        what = ", ".join(counts[:_PARTS] + ["..."] * (len(counts) > _PARTS))
+        what = ", ".join(counts[:_PARTS])
+        if len(counts) > _PARTS:
+            what += ", ..."
     return change.state, name, what, _clipped(gist(change), _NOTE_WIDTH)
 
 
@@ -76,29 +99,42 @@ def _clipped(text: str, width: int) -> str:
 
 
 def incoming_text(incoming: Incoming, paint: Paint) -> str:
-    # The alarm loads this module, and has no use for these.
-    from kilnfmt.report.review import handed_summary
-    from kilnfmt.report.text.review import handed_text
+    """What a `pull` would bring."""
+    # The alarm has no use for the review's modules, so they are loaded only here.
+    from kilnfmt.report.text.review import grant_blocks
 
     fetched = incoming.fetched
-    source, paths = visible(f"{fetched.upstream} at {fetched.commit[:12]}"), Paths(fetched.root)
-    total = len(incoming.changes) + len(incoming.removed)
-    news = [f"{counted(total, 'change')} to what can run"] * bool(total)
-    news += filter(None, [handed_summary(incoming.grants, incoming.prompts)])
-    news += [counted(len(incoming.pins), "changed pin")] * bool(incoming.pins)
+    source = visible(f"{fetched.upstream} at {fetched.commit[:12]}")
+    paths = Paths(fetched.root)
+    news = _news(incoming)
     if not news:
         return f"{source} changes no tool, judge, test or server."
     blocks = [paint(f"{source} brings {'; '.join(news)}.", "bold")]
-    blocks += handed_text(incoming.grants, incoming.prompts, paint, paths)
+    blocks += grant_blocks(incoming.grants, incoming.prompts, paint, paths)
     blocks += [_pin_text(server, pin, paint) for server, pin in incoming.pins]
-    blocks += [change_text(change, paint) for change in incoming.changes if change.needs_approval]
-    rows = [
-        ("trusted", entry.name, label_of(entry.kind), _why_trusted(entry))
-        for entry in incoming.changes
-        if not entry.needs_approval
-    ]
+    rows = []
+    for change in incoming.changes:
+        if change.needs_approval:
+            blocks.append(change_text(change, paint))
+        else:
+            rows.append(("trusted", change.name, label_of(change.kind), _why_trusted(change)))
     rows += [("removed", gone.name, label_of(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
-    return "\n\n".join([*blocks, *(["\n".join(table(rows, paint))] if rows else [])]) + "\n"
+    if rows:
+        blocks.append("\n".join(table(rows, paint)))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _news(incoming: Incoming) -> list[str]:
+    from kilnfmt.report.review import grants_summary
+
+    news = []
+    if total := len(incoming.changes) + len(incoming.removed):
+        news.append(f"{counted(total, 'change')} to what can run")
+    if granted := grants_summary(incoming.grants, incoming.prompts):
+        news.append(granted)
+    if incoming.pins:
+        news.append(counted(len(incoming.pins), "changed pin"))
+    return news
 
 
 def _pin_text(server: Change, pin: ChangedPin, paint: Paint) -> str:

@@ -31,22 +31,33 @@ def plan_text(migration: Migration, paint: Paint) -> str:
         (step.action, step.name, label_of(step.kind), step.id, _remarks(step)) for step in migration.steps
     ]
     blocks = [table(rows, paint)]
-    for step in migration.steps:
-        lines = diff_lines(step.diff, paint)
-        if step.gains:
-            lines.insert(0, paint(visible(f"  {gains_note(step.gains)}"), "bold", "yellow"))
-        if lines:
-            blocks.append([paint(visible(f"{step.action} {step.folder}"), "bold"), *lines])
+    blocks += [_step_diff(step, paint) for step in migration.steps]
     if migration.rewritten:
         title = paint("follow a new function name", "bold")
         blocks.append([title, *diff_lines(migration.rewritten, paint)])
-    removals = [f"remove from the source: {folder}" for folder in migration.removed]
-    blocks.append([visible(line) for line in (*removals, *(note.message for note in migration.shared))])
-    notes = {"warning": migration.notes, "not copied": migration.skipped, "not moved": migration.kept}
-    blocks.append([paint.problem(label, n.message, n.hint) for label in notes for n in notes[label]])
-    paths = Paths(str(migration.dest))
-    blocks.append([paint.problem("conflict", paths(path)) for path in migration.conflicts])
+    blocks += _closing_blocks(migration, paint)
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _step_diff(step: Step, paint: Paint) -> list[str]:
+    lines = diff_lines(step.diff, paint)
+    if step.gains:
+        lines.insert(0, paint(visible(f"  {gains_note(step.gains)}"), "bold", "yellow"))
+    if not lines:
+        return []
+    return [paint(visible(f"{step.action} {step.folder}"), "bold"), *lines]
+
+
+def _closing_blocks(migration: Migration, paint: Paint) -> list[list[str]]:
+    """What happens to the source, what went wrong, and the conflicts."""
+    source = [visible(f"remove from the source: {folder}") for folder in migration.removed]
+    source += [visible(note.message) for note in migration.shared]
+    labelled = {"warning": migration.notes, "not copied": migration.skipped, "not moved": migration.kept}
+    problems = []
+    for label, notes in labelled.items():
+        problems += [paint.problem(label, note.message, note.hint) for note in notes]
+    paths = Paths(str(migration.dest))
+    return [source, problems, [paint.problem("conflict", paths(path)) for path in migration.conflicts]]
 
 
 def would_change(migration: Migration) -> bool:
@@ -55,9 +66,13 @@ def would_change(migration: Migration) -> bool:
 
 def migration_text(migration: Migration, done: str = "Migrated") -> str:
     counts = Counter(step.action for step in migration.steps)
-    numbers = (counts["add"], counts["update"], counts["reuse"], len(migration.removed))
-    words = ("added", "updated", "already there", "removed from the source")
-    tally = ", ".join(f"{number:,} {word}" for number, word in zip(numbers, words, strict=True) if number)
+    numbers = {
+        "added": counts["add"],
+        "updated": counts["update"],
+        "already there": counts["reuse"],
+        "removed from the source": len(migration.removed),
+    }
+    tally = ", ".join(f"{number:,} {words}" for words, number in numbers.items() if number)
     if not migration.steps:
         return "There is no tool to migrate."
     if not migration.is_done:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.paths import Paths
@@ -12,12 +12,12 @@ from kilnfmt.report.review import (
     config_kind,
     facts,
     headline,
+    kind_and_state,
     kinds_of,
     not_read_title,
     prompt_note,
     remarks,
     riskiest,
-    standing,
     tool_name,
     tool_note,
 )
@@ -37,7 +37,7 @@ def review_text(review: Review, paint: Paint) -> str:
     since = "" if review.base is None else f" since {review.base}"
     blocks = [f"{paint(visible(f'Review of {review.source}{since}'), 'bold')}\n{headline(review)}"]
     blocks += [paint.problem("warning", warning) for warning in review.warnings]
-    blocks += handed_text(review.grants, review.prompts, paint, FROM_ROOT)
+    blocks += grant_blocks(review.grants, review.prompts, paint, FROM_ROOT)
     blocks += [_item_text(item, paint) for item in review.artifacts]
     if review.elsewhere:
         blocks += [
@@ -66,27 +66,35 @@ def _not_read_text(review: Review, paint: Paint) -> str:
 
 def _item_text(item: ReviewedItem, paint: Paint) -> str:
     artifact = item.artifact
-    risk = "" if item.state == "removed" else item.risk
-    notes = [paint(visible(item.summary or NOTHING_FOUND), "bold")] if risk else []
-    notes.append(paint(visible(artifact.folder or artifact.path), "dim"))
-    if risk:
-        if not item.hidden:
-            notes.append(paint(f"digest {item.digest}", "dim"))
-        notes += [paint(visible(note), "bold") for note in remarks(item)]
-        notes += [paint(f"it {phrase}", "red") for phrase in item.misleads]
-        notes += [paint(visible(gains_note(item.gains)), "bold", "yellow")] if item.gains else []
-        for fact in facts(item):
-            via = f"through {' > '.join(fact.via)}: " if fact.via else ""
-            place = paint(visible(f"({fact.place})"), "dim")
-            notes.append(f"{paint(fact.label.ljust(15), 'cyan')}  {visible(via + fact.text)}  {place}")
-            notes += [f"{'':15}{step_line(step, paint)}" for step in fact.steps]
-    lines = rated_lines(risk, artifact.name, standing(item), notes, paint)
+    path = paint(visible(artifact.folder or artifact.path), "dim")
+    if item.state == "removed":
+        lines = rated_lines("", artifact.name, kind_and_state(item), [path], paint)
+    else:
+        notes = [paint(visible(item.summary or NOTHING_FOUND), "bold"), path, *_item_notes(item, paint)]
+        lines = rated_lines(item.risk, artifact.name, kind_and_state(item), notes, paint)
     if item.findings:
         verdict = Verdict(item.status.project, artifact, list(item.findings))
         lines += ["", findings_text(Findings([verdict], FROM_ROOT), paint)]
-    if item.diff and risk:
+    if item.diff and item.state != "removed":
         lines += ["", *diff_lines(item.diff, paint, item)]
     return "\n".join(lines)
+
+
+def _item_notes(item: ReviewedItem, paint: Paint) -> Iterator[str]:
+    if not item.hidden:
+        yield paint(f"digest {item.digest}", "dim")
+    for note in remarks(item):
+        yield paint(visible(note), "bold")
+    for phrase in item.misleads:
+        yield paint(f"it {phrase}", "red")
+    if item.gains:
+        yield paint(visible(gains_note(item.gains)), "bold", "yellow")
+    for fact in facts(item):
+        via = f"through {' > '.join(fact.via)}: " if fact.via else ""
+        place = paint(visible(f"({fact.place})"), "dim")
+        yield f"{paint(fact.label.ljust(15), 'cyan')}  {visible(via + fact.text)}  {place}"
+        for step in fact.steps:
+            yield f"{'':15}{step_line(step, paint)}"
 
 
 def rated_lines(risk: str, name: str, what: str, notes: Iterable[str], paint: Paint) -> list[str]:
@@ -95,22 +103,23 @@ def rated_lines(risk: str, name: str, what: str, notes: Iterable[str], paint: Pa
     return [f"{mark}  {paint(visible(name), 'bold')}  {what}", *(f"{'':8}{note}" for note in notes)]
 
 
-def handed_text(
+def grant_blocks(
     grants: Sequence[Grant], prompts: Sequence[ChangedPrompt], paint: Paint, paths: Paths
 ) -> list[str]:
-    """A block for each."""
+    """A block for each tool and each prompt that a task has been given."""
     blocks = [_grant_text(grant, paint, paths) for grant in riskiest(grants)]
     return blocks + [_prompt_text(prompt, paint, paths) for prompt in prompts]
 
 
 def _grant_text(grant: Grant, paint: Paint, paths: Paths) -> str:
     kinds = ", ".join(kinds_of(grant))
+    can = visible(ability(grant))
     given = f"newly given to the task {grant.task}, by its {config_kind(grant.config)} {grant.run_config}"
     notes = [
         paint(visible(given), "bold", "yellow"),
         paint(visible(f"{paths(grant.path)}:{grant.line}"), "dim"),
         *(paint(f"it {phrase}", "red") for phrase in grant.misleads),
-        f"{paint(kinds, 'cyan')}{'  ' * bool(kinds)}{visible(ability(grant))}",
+        f"{paint(kinds, 'cyan')}  {can}" if kinds else can,
     ]
     return "\n".join(rated_lines(grant.risk, tool_name(grant), tool_note(grant), notes, paint))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.wording import counted
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kilnfmt.jobs.run.pin import Pin
     from kilnfmt.run.testing import Case, Suite
 
+# Every state of a test, in the order in which they are counted.
 _COLOURS = {"passed": "green", "failed": "red", "error": "red", "skipped": "yellow"}
 
 
@@ -89,20 +90,25 @@ def suite_text(suite: Suite, paint: Paint) -> str:
         return "\n".join([*lines, *(f"      {line}" for line in rest)])
     bad = [case for case in suite.cases if case.is_bad]
     verdict = paint("FAIL", "bold", "red") if bad else paint("ok  ", "green")
-    lines = [f"{verdict}  {name}  {_tally(suite.cases, paint)}"]
+    lines = [f"{verdict}  {name}  {_tally(suite.cases, paint)}", *_untested_copy_lines(suite, paint)]
+    for case in bad:
+        lines += ["", *_failure_lines(suite, case, paint)]
+    if bad:
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _untested_copy_lines(suite: Suite, paint: Paint) -> Iterator[str]:
     for copy in suite.untested_copies:
         command = shlex.join(["kilnfmt", "replace", suite.tool.id or "OLD", copy.id or "NEW"])
-        lines.append(
-            f"      {paint.note(f'its live copy, {copy.name}, has no tests; `{command}` copies these')}"
-        )
-    for case in bad:
-        lines += [
-            "",
-            f"  {paint(case.state, 'red')}  {paint(visible(f'{suite.path}/{case.name}'), 'bold')}",
-        ]
-        details = visible_lines(case.details).split("\n")
-        lines += [f"    {paint.diff(line)}".rstrip() for line in details]
-    return "\n".join(lines) + ("\n" if bad else "")
+        note = f"its live copy, {copy.name}, has no tests; `{command}` copies these"
+        yield f"      {paint.note(note)}"
+
+
+def _failure_lines(suite: Suite, case: Case, paint: Paint) -> Iterator[str]:
+    yield f"  {paint(case.state, 'red')}  {paint(visible(f'{suite.path}/{case.name}'), 'bold')}"
+    for line in visible_lines(case.details).split("\n"):
+        yield f"    {paint.diff(line)}".rstrip()
 
 
 def summary_text(suites: Sequence[Suite], paint: Paint) -> str:
@@ -114,12 +120,11 @@ def summary_text(suites: Sequence[Suite], paint: Paint) -> str:
 
 def _tally(cases: Sequence[Case], paint: Paint) -> str:
     counts = Counter(case.state for case in cases)
-    texts = {state: f"{counts[state]:,} {state}" for state in _COLOURS} | {
-        "error": counted(counts["error"], "error")
-    }
-    return (
-        ", ".join(paint(texts[state], _COLOURS[state]) for state in _COLOURS if counts[state]) or "no tests"
-    )
+    parts = []
+    for state, colour in _COLOURS.items():
+        if count := counts[state]:
+            parts.append(paint(counted(count, "error") if state == "error" else f"{count:,} {state}", colour))
+    return ", ".join(parts) or "no tests"
 
 
 def pinned_text(pin: Pin, paint: Paint) -> str:
@@ -127,7 +132,8 @@ def pinned_text(pin: Pin, paint: Paint) -> str:
     from kilnfmt.report.text.diff import diff_lines
     from kilnfmt.report.text.write import path_from_here
 
-    path, tools = path_from_here(pin.path), counted(len(pin.tools), "tool")
+    path = path_from_here(pin.path)
+    tools = counted(len(pin.tools), "tool")
     if pin.is_written:
         verdict = f"Pinned {tools} of {pin.server} in {path}."
     elif pin.diff:

@@ -30,6 +30,7 @@ _REASONS = 10
 
 
 def status_text(items: Items[Item], paint: Paint, *, is_gate: bool = False) -> str:
+    """Only what needs attention, and then who has approved the rest."""
     pending = [item for item in items if item.needs_approval]
     lines = _rows(items, pending, paint, is_gate)
     lines += _ignored_lines(items.ignored_signatures, is_gate)
@@ -71,28 +72,40 @@ def elsewhere_note(elsewhere: Elsewhere | None) -> list[str]:
 
 
 def revoked_advice(items: Sequence[Item]) -> list[str]:
-    is_any = any(item.status.approvals.is_barred(item.digest) for item in items)
-    return ["A version that a signer has revoked cannot be approved: change or remove it."] * is_any
+    if any(item.status.approvals.is_barred(item.digest) for item in items):
+        return ["A version that a signer has revoked cannot be approved: change or remove it."]
+    return []
 
 
 def _rows(items: Sequence[Item], pending: Sequence[Item], paint: Paint, is_gate: bool) -> list[str]:
-    shown: list[tuple[Item, str]] = []
-    if pending:
-        from kilnfmt.report.text.diff import gist
-        from kilnfmt.review.gains import riskiest_first
-
-        shown += [(change, gist(change)) for change in riskiest_first(pending)]
-    shown += [(i, "") for i in items if not i.needs_approval and (i.state == "removed" or i.held_up_by)]
-    rows, lines = [(item.state, item.name, label_of(item.kind), item.path, note) for item, note in shown], []
+    shown = _pending_with_gists(pending) if pending else []
+    for item in items:
+        if not item.needs_approval and (item.state == "removed" or item.held_up_by):
+            shown.append((item, ""))
+    rows = [(item.state, item.name, label_of(item.kind), item.path, note) for item, note in shown]
+    lines = []
     for (item, _), line in zip(shown, table(rows, paint), strict=True):
-        notes = item.problems
-        if item.is_stray:
-            notes += _notes_on_signed_stray(item) if is_gate else [stray_note(item)]
-        if item.state == "trusted":
-            names = [other.name for other in item.held_up_by]
-            notes = [f"reaches unapproved {first_few(names, 3)}{', at least' * (len(names) == REACHED)}"]
-        lines += [line, *(f"{'':9}{visible(note)}" for note in notes)]
+        lines.append(line)
+        lines += [f"{'':9}{visible(note)}" for note in _notes_under(item, is_gate)]
     return lines
+
+
+def _pending_with_gists(pending: Sequence[Item]) -> list[tuple[Item, str]]:
+    # These load the review, which is not needed when everything is approved.
+    from kilnfmt.report.text.diff import gist
+    from kilnfmt.review.gains import riskiest_first
+
+    return [(change, gist(change)) for change in riskiest_first(pending)]
+
+
+def _notes_under(item: Item, is_gate: bool) -> list[str]:
+    if item.state == "trusted":
+        names = [other.name for other in item.held_up_by]
+        note = f"reaches unapproved {first_few(names, 3)}"
+        return [f"{note}, at least" if len(names) == REACHED else note]
+    if not item.is_stray:
+        return item.problems
+    return item.problems + (_notes_on_signed_stray(item) if is_gate else [stray_note(item)])
 
 
 def _notes_on_signed_stray(item: Item) -> list[str]:
@@ -108,13 +121,12 @@ def _notes_on_signed_stray(item: Item) -> list[str]:
 
 
 def _ignored_lines(ignored: Sequence[Ignored], is_gate: bool) -> list[str]:
-    counts, examples = Counter(i.reason for i in ignored), {i.reason: i.path for i in ignored}
-    lines = [
-        visible(
-            f"Signature ignored: {examples[reason]} {reason}{f' ({count - 1:,} more like it)' * (count > 1)}."
-        )
-        for reason, count in counts.most_common(_REASONS)
-    ]
+    counts = Counter(each.reason for each in ignored)
+    examples = {each.reason: each.path for each in ignored}
+    lines = []
+    for reason, count in counts.most_common(_REASONS):
+        more = f" ({count - 1:,} more like it)" if count > 1 else ""
+        lines.append(visible(f"Signature ignored: {examples[reason]} {reason}{more}."))
     if len(counts) > _REASONS:
         lines.append("More are ignored. `--format json` lists them all.")
     if not is_gate and any("not accepted" in reason for reason in counts):
@@ -126,7 +138,7 @@ def _approver_lines(items: Sequence[Item]) -> list[str]:
     if not any(item.approved_by for item in items):
         return []
     approved = grouped(
-        (name, item.name + " (tests)" * bool(item.artifact.part_of))
+        (name, f"{item.name} (tests)" if item.artifact.part_of else item.name)
         for item in items
         if item.state == "trusted"
         for name in approvers(item)
@@ -137,11 +149,11 @@ def _approver_lines(items: Sequence[Item]) -> list[str]:
 def list_text(items: Sequence[Item], paint: Paint) -> str:
     if not items:
         return NO_ITEMS
-    rows = [
-        (i.state, label_of(i.kind), i.id or "-", i.function_name or "-", i.name + " (archived)" * i.archived)
-        for i in items
-    ]
-    return "\n".join(table([("STATE", "KIND", "ID", "FUNCTION", "NAME"), *rows], paint))
+    rows = [("STATE", "KIND", "ID", "FUNCTION", "NAME")]
+    for item in items:
+        name = f"{item.name} (archived)" if item.archived else item.name
+        rows.append((item.state, label_of(item.kind), item.id or "-", item.function_name or "-", name))
+    return "\n".join(table(rows, paint))
 
 
 def approval_text(approval: Approval, signing: Signing | None) -> str:
@@ -201,18 +213,16 @@ def withdrawn_text(withdrawn: Items[Item]) -> str:
 
 
 def revocation_text(revocation: Revocation, is_signed: bool) -> str:
-    lines = [
-        visible(
-            f"Revoked {digest[:12]}, " + (f"a version of {name}." if name else "which nothing here has had.")
-        )
-        for digest, name in revocation.versions.items()
-    ]
+    lines = []
+    for digest, name in revocation.versions.items():
+        what = f"a version of {name}" if name else "which nothing here has had"
+        lines.append(visible(f"Revoked {digest[:12]}, {what}."))
     if revocation.files:
         lines += _to_commit("Signed.", revocation.files)
+    elif is_signed:
+        lines.append("This key had signed that already.")
     else:
-        lines.append(
-            "This key had signed that already." if is_signed else "That holds in this checkout only."
-        )
+        lines.append("That holds in this checkout only.")
     return "\n".join(lines)
 
 

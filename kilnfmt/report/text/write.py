@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 def outcome_text(outcome: Outcome, done: str, idle: str = "", *, mentions_approval: bool = True) -> str:
     """`done` or `idle` heads the text, as something or nothing was changed."""
-    paint, root = Paint(), outcome.folder.anchor
+    paint = Paint()
+    root = outcome.folder.anchor
     lines = [visible(done if outcome.changed else idle)]
     lines += [visible(f"  {Paths(root)(str(path.resolve()))}") for path in outcome.changed]
     lines += diff_lines(outcome.diff, paint)
