@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Tree
+    from tree_sitter import Tree, TreeCursor
 
 SCRIPT_BYTES = 256 * 1024
 """Room for a bundled library. A syntax tree takes some hundred times the memory of its text."""
@@ -90,7 +90,10 @@ class Node:
 
     def field(self, role: str) -> Node | None:
         # Only lists have many children, and those have no fields.
-        return next((child for child in self.children[:8] if child.role == role), None)
+        for child in self.children[:8]:
+            if child.role == role:
+                return child
+        return None
 
     def __getitem__(self, role: str) -> Node:
         """A field that the grammar demands. Where broken code lacks it, an empty node."""
@@ -126,33 +129,44 @@ def parse(code: bytes) -> tuple[list[Node], bool]:
     Where it assumed a token, there is a node of type "MISSING", with that token.
     """
     tree = _tree(code)
-    if tree.root_node.has_error and (eased := _eased(code)) != code:
-        tree = _tree(eased)
+    if tree.root_node.has_error and (respelled := _respelled(code)) != code:
+        tree = _tree(respelled)
     cursor = tree.walk()
     nodes: list[Node] = []
     above: list[Node] = []
     while True:
-        raw = cursor.node
-        assert raw is not None
-        parent, kind = above[-1] if above else None, raw.type
-        if raw.is_missing or (raw.is_named and kind not in ("comment", "html_comment")):
-            role = cursor.field_name or ""
-            node = Node(code, "MISSING" if raw.is_missing else kind, raw.byte_range, parent, role)
-            node.tokens |= {kind: 1} if raw.is_missing else {}
+        if node := _add_to(above[-1] if above else None, cursor, code):
             nodes.append(node)
-            if parent:
-                parent.children.append(node)
             if cursor.goto_first_child():
                 above.append(node)
                 if len(above) > SCRIPT_DEPTH:
                     raise OverLimit(f"nests more than {SCRIPT_DEPTH:,} levels deep")
                 continue
-        elif parent and not raw.is_named:
-            parent.tokens[kind] = parent.tokens.get(kind, 0) + 1
         while not cursor.goto_next_sibling():
             if not cursor.goto_parent():
                 return nodes, tree.root_node.has_error
             above.pop()
+
+
+def _add_to(parent: Node | None, cursor: TreeCursor, code: bytes) -> Node | None:
+    """Add what is under the cursor to `parent`, as a child or as a token. Returns it if it is a child."""
+    raw = cursor.node
+    assert raw is not None
+    kind = raw.type
+    if raw.is_missing:
+        node = Node(code, "MISSING", raw.byte_range, parent, cursor.field_name or "")
+        node.tokens[kind] = 1
+    elif not raw.is_named:
+        if parent:
+            parent.tokens[kind] = parent.tokens.get(kind, 0) + 1
+        return None
+    elif kind in ("comment", "html_comment"):
+        return None
+    else:
+        node = Node(code, kind, raw.byte_range, parent, cursor.field_name or "")
+    if parent:
+        parent.children.append(node)
+    return node
 
 
 def tokens(text: str) -> list[tuple[bool, bytes]] | None:
@@ -161,17 +175,19 @@ def tokens(text: str) -> list[tuple[bool, bytes]] | None:
     None for code that does not parse.
     """
     code = text.encode("utf-8", "surrogatepass")
-    found, end, pending = [], 0, [_tree(code).root_node]
-    if pending[0].has_error:
+    root = _tree(code).root_node
+    if root.has_error:
         return None
+    found = []
+    end = 0
+    pending = [root]
     while pending:
         node = pending.pop()
         if node.child_count and node.type not in ("string", "template_string", "regex"):
             pending += reversed(node.children)
         elif node.type not in ("comment", "program"):
-            found.append(
-                (bool(end) and b"\n" in code[end : node.start_byte], code[node.start_byte : node.end_byte])
-            )
+            starts_line = bool(end) and b"\n" in code[end : node.start_byte]
+            found.append((starts_line, code[node.start_byte : node.end_byte]))
             end = node.end_byte
     return found
 
@@ -194,7 +210,7 @@ def _tree(code: bytes) -> Tree:
     return tree
 
 
-def _eased(code: bytes) -> bytes:
+def _respelled(code: bytes) -> bytes:
     """Respell, at the same length, two line starts before which tree-sitter fails to assume a semicolon."""
     code = re.sub(rb"(?<=\n)([ \t]*)in(?=[_$0-9])", rb"\1In", code)
     return re.sub(rb"(?m)^([ \t]*\})[\r\n](?=\s*\[\.\.\.)", rb"\1;", code)

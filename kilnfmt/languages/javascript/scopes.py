@@ -35,9 +35,11 @@ class Variable:
     def values(self) -> list[Node | None]:
         """All that it is ever given, with None for what is not a plain assignment."""
         declared = [
-            name for name in self.declarations if name.parent.type != "variable_declarator" or _given(name)
+            name
+            for name in self.declarations
+            if name.parent.type != "variable_declarator" or _assigned_value(name)
         ]
-        return [_given(name) for name in (*declared, *self.writes)]
+        return [_assigned_value(name) for name in (*declared, *self.writes)]
 
     @property
     def pattern_entry(self) -> Node | None:
@@ -56,25 +58,32 @@ class Scopes:
         self.globals: dict[str, Variable] = {}
         self._variables: dict[Node, Variable] = {}
         self._enclosing: dict[Node, Node] = {}
+        self._hoisted: dict[tuple[Node | None, str], Variable] = {}
         for node in nodes:
             parent = node.parent
             self._enclosing[node] = parent if parent.type in _SCOPES else self._enclosing.get(parent, parent)
         names = [node for node in nodes if node.type in NAME_NODES]
         for node in names:
             if scope := self._declared_in(node):
-                name = unescaped(node.text)
-                variable = self._variables[node] = self.declared.setdefault((scope, name), Variable(name))
-                variable.declarations.append(node)
-        # Outside strict mode, a function that is declared in a block is also seen after that block.
-        self._hoisted = {
-            (node.parent.function, unescaped(node.text)): self._variables[node]
-            for node in names
-            if node.parent.type == "function_declaration" and node in self._variables
-        }
+                self._declare(node, scope)
         for node in names:
             if node not in self._variables:
-                variable = self._variables[node] = self._look_up(node)
-                (variable.writes if is_assigned(node) else variable.reads).append(node)
+                self._resolve(node)
+
+    def _declare(self, node: Node, scope: Node) -> None:
+        name = unescaped(node.text)
+        variable = self._variables[node] = self.declared.setdefault((scope, name), Variable(name))
+        variable.declarations.append(node)
+        # Outside strict mode, a function that is declared in a block is also seen after that block.
+        if node.parent.type == "function_declaration":
+            self._hoisted[node.parent.function, name] = variable
+
+    def _resolve(self, node: Node) -> None:
+        variable = self._variables[node] = self._look_up(node)
+        if is_assigned(node):
+            variable.writes.append(node)
+        else:
+            variable.reads.append(node)
 
     def is_name(self, node: Node) -> bool:
         return node in self._variables
@@ -97,8 +106,10 @@ class Scopes:
         return node
 
     def _declared_in(self, name: Node) -> Node | None:
+        """The scope in which this occurrence of a name declares it, if it does."""
         target = binding_target(name)
-        holder, role = target.parent, target.role
+        holder = target.parent
+        role = target.role
         if holder.type == "variable_declarator" and role == "name":
             return _body(holder) if holder.parent.has("var") else self._enclosing[holder]
         if holder.type == "for_in_statement" and role == "left" and holder.has("var", "let", "const"):
@@ -108,7 +119,8 @@ class Scopes:
         return holder if role in ("name", "parameter", "parameters") and holder.type in _SCOPES else None
 
     def _look_up(self, node: Node) -> Variable:
-        name, scope = unescaped(node.text), node
+        name = unescaped(node.text)
+        scope = node
         while scope.parent is not scope:
             scope = self._enclosing[scope]
             found = self.declared.get((scope, name))
@@ -121,14 +133,18 @@ class Scopes:
 
 def binding_target(node: Node) -> Node:
     """The outermost pattern that gives `node` its value, or else `node` itself."""
-    while True:
-        above = node.parent
-        with_default = above.type.endswith("assignment_pattern") and node.role == "left"
-        if not (
-            above.type in _PATTERNS or with_default or (above.type, node.role) == ("pair_pattern", "value")
-        ):
-            return node
-        node = above
+    while _is_bound_by_parent(node):
+        node = node.parent
+    return node
+
+
+def _is_bound_by_parent(node: Node) -> bool:
+    kind = node.parent.type
+    if kind == "pair_pattern":
+        return node.role == "value"
+    if kind.endswith("assignment_pattern"):
+        return node.role == "left"
+    return kind in _PATTERNS
 
 
 def is_assigned(node: Node) -> bool:
@@ -145,7 +161,7 @@ def _body(node: Node) -> Node:
     return node.function["body"] if node.function else list(node.ancestors())[-1]
 
 
-def _given(name: Node) -> Node | None:
+def _assigned_value(name: Node) -> Node | None:
     holder = name.parent
     if holder.type == "variable_declarator":
         return holder.field("value")

@@ -15,6 +15,7 @@ from kilnfmt.languages.javascript.syntax import first_fault
 
 _NAME_LENGTH = 1000
 """Text is worked out only to serve as a name, and each `a + a` could double it."""
+_LOADERS = ("require", "import", "module.require")
 _GLOBAL_OBJECTS = ("globalThis", "global", "this")
 
 
@@ -102,43 +103,49 @@ class Script:
         finally:
             self._following.remove(node)
 
-    def _dotted(self, node: Node, _hops: int) -> str | None:
-        if node.type in ("await_expression", "sequence_expression") and node.children:
-            return self.dotted(node.children[-1], _hops + 1)
-        if node.type in ("this", "import"):
-            return node.type if node.type == "import" or node.this_owner is None else None
-        if node.type == "call_expression":
-            module = self.loaded_module(node, _hops + 1)
-            return module and f"node:{module.removeprefix('node:')}"
+    def _dotted(self, node: Node, hops: int) -> str | None:
+        match node.type:
+            case "await_expression" | "sequence_expression" if node.children:
+                return self.dotted(node.children[-1], hops + 1)
+            case "import":
+                return "import"
+            case "this":
+                return "this" if node.this_owner is None else None
+            case "call_expression":
+                module = self.loaded_module(node, hops + 1)
+                return module and f"node:{module.removeprefix('node:')}"
+            case "object_pattern":
+                return self._dotted_pattern(node, hops)
         if node.type in ACCESSES:
-            return _joined(self.dotted(node["object"], _hops + 1), self.key(node))
-        if node.role == "value" and node.parent.type == "pair_pattern" and node.type == "object_pattern":
-            return self._taken_apart(node.parent, _hops)
-        if node.type == "object_pattern":
-            source = node.parent.field("value") or node.parent.field("right")
-            return self.dotted(source, _hops + 1) if source else None
-        if not self.scopes.is_name(node):
-            return None
-        variable = self.scopes.variable(node)
+            return _joined(self.dotted(node["object"], hops + 1), self.key(node))
+        return self._dotted_name(node, hops) if self.scopes.is_name(node) else None
+
+    def _dotted_pattern(self, pattern: Node, hops: int) -> str | None:
+        """The object that it takes apart."""
+        if pattern.role == "value" and pattern.parent.type == "pair_pattern":
+            return self._dotted_entry(pattern.parent, hops)
+        source = pattern.parent.field("value") or pattern.parent.field("right")
+        return self.dotted(source, hops + 1) if source else None
+
+    def _dotted_name(self, name: Node, hops: int) -> str | None:
+        variable = self.scopes.variable(name)
         if not variable.declarations and not variable.writes:
             return variable.name
         if entry := variable.pattern_entry:
-            return self._taken_apart(entry, _hops)
-        return self.dotted(variable.value, _hops + 1) if variable.value else None
+            return self._dotted_entry(entry, hops)
+        return self.dotted(variable.value, hops + 1) if variable.value else None
 
     def loaded_module(self, call: Node, _hops: int = 0) -> str | None:
         """The module that a call of `require` or `import` loads, if it is one and the name is fixed."""
-        arguments, called = call["arguments"].children, call["function"].bare
+        arguments = call["arguments"].children
+        called = call["function"].bare
         if called.type in ACCESSES and self.key(called) != "require":
             return None  # So a long chain of methods is not followed to its start.
-        is_loader = arguments and self.dotted(call["function"], _hops) in (
-            "require",
-            "import",
-            "module.require",
-        )
-        return self.string(arguments[0]) if is_loader else None
+        if arguments and self.dotted(call["function"], _hops) in _LOADERS:
+            return self.string(arguments[0])
+        return None
 
-    def _taken_apart(self, entry: Node, hops: int) -> str | None:
+    def _dotted_entry(self, entry: Node, hops: int) -> str | None:
         return _joined(self.dotted(entry.parent, hops + 1), self.key(entry))
 
     def _piece(self, node: Node, hops: int) -> str | None:

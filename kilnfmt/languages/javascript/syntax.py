@@ -39,59 +39,79 @@ def _parse_error(nodes: list[Node]) -> tuple[Node, str]:
         if later.end > node.end or later.start >= node.end:
             break
         node = later
+    return node, _parse_error_message(node)
+
+
+def _parse_error_message(node: Node) -> str:
     if node.type == "MISSING":
-        token = node.keyword
-        return node, "a name or a value is missing" if token == "identifier" else f"`{token}` is missing"
+        return (
+            "a name or a value is missing" if node.keyword == "identifier" else f"`{node.keyword}` is missing"
+        )
     for opening, closing in ("()", "[]", "{}"):
         if node.tokens.get(opening, 0) > node.tokens.get(closing, 0):
-            return node, f"a `{opening}` is never closed, or what it holds does not parse"
+            return f"a `{opening}` is never closed, or what it holds does not parse"
     if node.has('"', "'", "`"):
-        return node, "a string is never closed"
+        return "a string is never closed"
     shown = node.text.strip().split("\n")[0]
-    return node, f"unexpected `{shown if len(shown) <= 30 else shown[:27] + '...'}`"
+    return f"unexpected `{shown if len(shown) <= 30 else shown[:27] + '...'}`"
 
 
 def _early_error(node: Node) -> str | None:
+    return _name_error(node) or _context_error(node) or _statement_error(node) or _expression_error(node)
+
+
+def _name_error(node: Node) -> str | None:
     match node.type:
         case "identifier" if node.text in _RESERVED:
             return f"`{node.text}` is a reserved word, and cannot stand here"
-        case "identifier" | "property_identifier" if not node.text.isascii() and (stray := _stray(node.text)):
-            return f"unexpected `{stray}`"
-        case "shorthand_property_identifier" | "shorthand_property_identifier_pattern" if (
-            node.text in _RESERVED | {"this", "true", "false", "null"}
-        ):
-            return f"`{node.text}` is a reserved word, and needs a `:` here"
-        case "object" | "object_pattern" | "arguments" if _has_stray_comma(node):
-            return "there is a `,` too many"
-        case "function_expression" | "class" if node.parent.type == "expression_statement":
-            return None if node.field("name") else "a declaration needs a name"
+        case "identifier" | "property_identifier" if not node.text.isascii():
+            return _character_error(node.text)
+        case "shorthand_property_identifier" | "shorthand_property_identifier_pattern":
+            if node.text in _RESERVED or node.text in ("this", "true", "false", "null"):
+                return f"`{node.text}` is a reserved word, and needs a `:` here"
+    return None
+
+
+def _context_error(node: Node) -> str | None:
+    """What would be right in a module, or in another kind of function or statement."""
+    match node.type:
         case "import_statement" | "export_statement":
-            return (
-                f"`{node.type.partition('_')[0]}` works only in a module, and this code is a function's body"
-            )
+            keyword = node.type.partition("_")[0]
+            return f"`{keyword}` works only in a module, and this code is a function's body"
         case "meta_property" if node.has("import"):
             return "`import.meta` works only in a module"
-        case "jsx_element" | "jsx_self_closing_element" | "decorator" | "hash_bang_line":
-            return f"unexpected `{node.text[0]}`"
         case "await_expression" | "for_in_statement" if node.has("await") and not _may_await(node):
             return "`await` is inside a function that is not `async`"
-        case "yield_expression" if node.children and not (node.function and node.function.has("*")):
-            return "`yield` is outside a generator" if node.children[0].text[:1].isalnum() else None
+        case "yield_expression" if not _may_yield(node):
+            return "`yield` is outside a generator"
         case "break_statement" | "continue_statement" if not _has_target(node):
             return f"`{node.keyword}` has no {'such label' if node.children else 'loop'} around it"
-        case "variable_declarator" if node.field("value") is None:
-            needs_one = node.parent.has("const") or node["name"].type.endswith("_pattern")
-            return f"`{node['name'].text}` is declared without a value" if needs_one else None
+    return None
+
+
+def _statement_error(node: Node) -> str | None:
+    match node.type:
+        case "function_expression" | "class" if node.parent.type == "expression_statement":
+            return None if node.field("name") else "a declaration needs a name"
+        case "variable_declarator" if _lacks_value(node):
+            return f"`{node['name'].text}` is declared without a value"
         case "lexical_declaration" | "class_declaration" if _is_lone_body(node):
             return "a declaration needs braces around it here"
         case "try_statement" if len(node.children) == 1:
             return "`try` has neither `catch` nor `finally`"
         case "switch_body" if sum(case.type == "switch_default" for case in node.children) > 1:
             return "the `switch` has two defaults"
+    return None
+
+
+def _expression_error(node: Node) -> str | None:
+    match node.type:
+        case "object" | "object_pattern" | "arguments" if _has_stray_comma(node):
+            return "there is a `,` too many"
+        case "jsx_element" | "jsx_self_closing_element" | "decorator" | "hash_bang_line":
+            return f"unexpected `{node.text[0]}`"
         case "assignment_expression" | "augmented_assignment_expression" | "update_expression":
-            target = node.children[0].bare
-            is_valid = target.type in _ASSIGNABLE and target.field("optional_chain") is None
-            return None if is_valid else "this cannot be assigned to"
+            return None if _is_assignable(node.children[0].bare) else "this cannot be assigned to"
         case "binary_expression":
             return _operator_error(node)
         case "regex":
@@ -101,14 +121,33 @@ def _early_error(node: Node) -> str | None:
     return None
 
 
-def _stray(name: str) -> str | None:
-    return next(
-        (each for each in name if not (f"a{each}".isidentifier() or each in "$\\{}\u200c\u200d")), None
-    )
+def _is_assignable(target: Node) -> bool:
+    return target.type in _ASSIGNABLE and target.field("optional_chain") is None
+
+
+def _lacks_value(declarator: Node) -> bool:
+    if declarator.field("value"):
+        return False
+    return declarator.parent.has("const") or declarator["name"].type.endswith("_pattern")
+
+
+def _may_yield(node: Node) -> bool:
+    if node.function and node.function.has("*"):
+        return True
+    # Elsewhere `yield` is an ordinary name, so `yield` alone and `yield (x)` compile.
+    return not (node.children and node.children[0].text[:1].isalnum())
+
+
+def _character_error(name: str) -> str | None:
+    for character in name:
+        if not f"a{character}".isidentifier() and character not in "$\\{}\u200c\u200d":
+            return f"unexpected `{character}`"
+    return None
 
 
 def _has_stray_comma(node: Node) -> bool:
-    commas, items = node.tokens.get(",", 0), node.children
+    commas = node.tokens.get(",", 0)
+    items = node.children
     if commas != len(items) or not items:
         return commas > len(items)
     return b"," not in node.encoded[items[-1].end - node.start :]
@@ -141,8 +180,10 @@ def _is_lone_body(statement: Node) -> bool:
 def _operator_error(node: Node) -> str | None:
     if node.has("**") and node["left"].type == "unary_expression":
         return "the left side of `**` needs parentheses"
-    others = ("||", "&&") if node.has("??") else ("??",) if node.has("||", "&&") else ()
-    if any(side.type == "binary_expression" and side.has(*others) for side in node.children):
+    if not node.has("??", "||", "&&"):
+        return None
+    clashing = ("||", "&&") if node.has("??") else ("??",)
+    if any(side.type == "binary_expression" and side.has(*clashing) for side in node.children):
         return "`??` needs parentheses beside `||` or `&&`"
     return None
 

@@ -30,7 +30,7 @@ _RESULTS = {
     "undefined": "console.log .forEach",
 }
 _CALLS = {name: kind for kind, names in _RESULTS.items() for name in names.split()}
-_MADE = {"Promise": None, "Array": "array", "Date": "date", "String": "string", "Number": "number"}
+_CONSTRUCTORS = {"Promise": None, "Array": "array", "Date": "date", "String": "string", "Number": "number"}
 _KEEP_THE_KIND = ("slice", "concat", "sort", "reverse")
 _COMPARISONS = ("==", "===", "!=", "!==", "<", "<=", ">", ">=", "in", "instanceof")
 _DEPTH = 100
@@ -40,7 +40,8 @@ class Kinds:
     """`given` knows the kinds of what the host passes in. A promise has the kind of its result."""
 
     def __init__(self, script: Script, given: Callable[[Node], str | None]) -> None:
-        self._script, self._given = script, given
+        self._script = script
+        self._given = given
         self._known: dict[Node, str | None] = {}
         self._methods = {
             script.key(node) or node["name"].text for node in script.nodes("pair", "method_definition")
@@ -70,7 +71,7 @@ class Kinds:
                 return self._common(node.children[1:], depth)
             case "new_expression":
                 made = self._script.dotted(node["constructor"])
-                return _MADE.get(made or "", "object")
+                return _CONSTRUCTORS.get(made or "", "object")
             case "unary_expression" | "binary_expression" if node.has("!", *_COMPARISONS):
                 return "boolean"
             case "call_expression":
@@ -80,10 +81,7 @@ class Kinds:
     def _result(self, called: Node, depth: int) -> str | None:
         function = self._script.scopes.followed(called)
         if function.type in FUNCTIONS:
-            if function["body"].type != "statement_block":
-                return self.of(function["body"], depth)
-            results = [next(iter(node.children), None) for node in self._script.returns(function)]
-            return None if function.has("*") else self._common(results, depth)
+            return self._returned_by(function, depth)
         name = self._script.dotted(called) or ""
         if name in _CALLS or called.type not in ACCESSES:
             return _CALLS.get(name)
@@ -93,6 +91,14 @@ class Kinds:
         if method in _KEEP_THE_KIND:
             return kind if (kind := self.of(called["object"], depth)) in ("array", "string") else None
         return _CALLS.get(f".{method}")
+
+    def _returned_by(self, function: Node, depth: int) -> str | None:
+        if function["body"].type != "statement_block":
+            return self.of(function["body"], depth)
+        if function.has("*"):
+            return None
+        results = [node.children[0] if node.children else None for node in self._script.returns(function)]
+        return self._common(results, depth)
 
     def _common(self, nodes: Iterable[Node | None], depth: int) -> str | None:
         kinds = {self.of(node, depth) for node in nodes}

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from kilnfmt.languages.javascript.flow import falls_off_end
+from kilnfmt.languages.javascript.control_flow import falls_off_end
 from kilnfmt.languages.javascript.nodes import SCRIPT_BYTES
 from kilnfmt.languages.javascript.script import Script
 from tests.support.n8n import in_node
