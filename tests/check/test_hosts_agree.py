@@ -92,6 +92,9 @@ WORKING = {
     "added": Case('user["age"] = 1\nreturn str(user["age"])'),
     "added by a helper": Case('helper(user)\nreturn str(user["age"])', helper='u["age"] = 1'),
     "added through a list": Case('for u in (user, {}):\n    u["age"] = 1\nreturn str(user["age"])'),
+    "added in an earlier round": Case(
+        'for i in range(2):\n    if i:\n        return str(user["age"])\n    user["age"] = 1\nreturn ""'
+    ),
     "filled in": Case('user.setdefault("title", "")\nreturn user["title"]'),
     "converted": Case('user["name"] = len(user["name"])\nreturn str(user["name"] - 1)'),
     "type is tested": Case(
@@ -159,12 +162,71 @@ HOSTS = {
 }
 
 
+def body_of(code, schema=None, **more):
+    return lambda folder: write_workflow(folder, node(code, schema, python=True, **more))
+
+
+def execute(body, schema=SCHEMA, members=""):
+    return lambda folder: write_files(folder, {"a.py": basetool(body, input_schema=schema) + members})
+
+
+WITH_DEFAULT = schema([], n={"type": "integer", "default": 1})
+EITHER = schema([], a="string", b="string") | {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}
+BY_UNIT = 'if params["unit"] == "m":\n    return self.title(params)\nreturn ""'
+TITLE = '    def title(self, params):\n        return params["title"]\n'
+TABLE = '    UNITS = {"m": "metre"}\n'
+OWN_WAYS = {
+    "n8n fills in a default": (body_of('return _query["n"] + 1', WITH_DEFAULT), []),
+    "a BaseTool does not": (
+        execute('return str(params["n"])', WITH_DEFAULT),
+        ["error basetool-optional-param"],
+    ),
+    "n8n drops other keys": (
+        body_of('return _query["zip"]', schema(a="string")),
+        ["error n8n-query-mismatch"],
+    ),
+    "an example's number may be whole": (body_of('return "a" * _query["n"]', example='{"n": 3}'), []),
+    "an example's keys are sent": (body_of('return _query["a"]', example='{"a": ""}', version=1.2), []),
+    "text is parsed": (body_of('import json\nreturn json.loads(_query)["a"]'), []),
+    "a proxy's parts": (body_of('return query["user"].name + str(query.users.length)', SCHEMA), []),
+    "a proxy is converted": (body_of('return query.to_py()["nmae"]', SCHEMA), ["error n8n-query-mismatch"]),
+    "a number's attribute": (body_of('return _query["n"].upper()', SCHEMA), ["error n8n-query-mismatch"]),
+    "params under another name": (
+        execute('p = params\nreturn p["txt"]'),
+        ["error basetool-undeclared-param"],
+    ),
+    "read before it is set": (
+        execute('text = params["txt"]\nparams.update(age=1)\nreturn text'),
+        ["error basetool-undeclared-param"],
+    ),
+    "a part is read before it is set": (
+        body_of('text = _query["user"]["title"]\n_query["user"]["title"] = ""\nreturn text', SCHEMA),
+        ["error n8n-optional-unchecked"],
+    ),
+    "tested and then read": (
+        execute('return params["txt"] if "txt" in params else ""'),
+        ["warning basetool-undeclared-param"],
+    ),
+    "one key or the other": (execute('return params["a"] if "a" in params else params["b"]', EITHER), []),
+    "a method for one choice": (execute(BY_UNIT, schema(["unit"], unit="string", title="string"), TITLE), []),
+    "a table in the class": (execute('return self.UNITS[params["unit"]]', members=TABLE), [UNHANDLED]),
+    "which is searched first": (
+        execute(
+            'unit = params["unit"]\nreturn self.UNITS[unit] if unit in self.UNITS else ""', members=TABLE
+        ),
+        [],
+    ),
+}
+
+
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
     root = tmp_path_factory.mktemp("hosts")
     for host, write in HOSTS.items():
         for name, case in CASES.items():
             write(root / f"{host} - {name}", case)
+    for name, (write, _) in OWN_WAYS.items():
+        write(root / f"own - {name}")
     return check_each(root)
 
 
@@ -186,3 +248,8 @@ def test_a_fault_is_reported_once_on_every_host(found, host, name):
 @pytest.mark.parametrize("name", [name for name in CASES if name not in FAULTS])
 def test_working_code_passes_on_every_host(found, host, name):
     assert verdict(found, host, name) == []
+
+
+@pytest.mark.parametrize("name", OWN_WAYS)
+def test_what_only_one_host_does_is_taken_into_account(found, name):
+    assert verdict(found, "own", name) == OWN_WAYS[name][1]

@@ -10,7 +10,8 @@ from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.core.project import Format, Kind, Option
-from kilnfmt.review.support import NETWORK, HostNames, ReviewSupport
+from kilnfmt.languages.library import NETWORK
+from kilnfmt.review.support import HostNames, ReviewSupport
 from kilnfmt.run.job import Job, Program
 from kilnfmt.run.support import RunSupport
 from kilnfmt.trees.base import join

@@ -7,8 +7,8 @@ from typing import Any
 from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.check.shadow import ShadowFile
+from kilnfmt.core.decoding import repeated_keys, span
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.positions import repeated_keys, span
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts

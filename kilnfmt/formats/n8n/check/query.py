@@ -4,9 +4,10 @@ import ast
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from kilnfmt.core.schema import properties_of
 from kilnfmt.core.wording import a, did_you_mean
 from kilnfmt.formats.n8n.node import CodeTool
-from kilnfmt.formats.n8n.schema import drops_other_keys, is_optional, modernised, properties_of, type_of
+from kilnfmt.formats.n8n.schema import drops_other_keys, is_optional, modernised, type_of
 from kilnfmt.languages.javascript.nodes import Node
 
 

@@ -20,7 +20,7 @@ _LEARN_NOTHING = (Effect.PRINTS, Effect.INDEXES, Effect.UPDATES)
 
 
 class KeyUse(NamedTuple):
-    """A look-up or a test of a constant key, in objects that the code adds no such key to."""
+    """A look-up or a test of a constant key, in objects that the code cannot have added that key to."""
 
     node: ast.expr
     holder: ast.expr
@@ -115,7 +115,8 @@ class KeyUses:
         value = self._values.of(lookup.holder)
         if value is None or not value.is_only("object"):
             return None
-        if any(self._values.may_change(shape, lookup.key) for shape in value.present):
+        may_be_added = any(self._values.may_change(shape, lookup.key) for shape in value.present)
+        if may_be_added and not self._values.is_as_given(lookup.holder, value):
             return None
         return KeyUse(node, lookup.holder, lookup.key, lookup.raises, value)
 

@@ -10,7 +10,18 @@ from typing import NamedTuple
 from kilnfmt.core.graph import walk
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.control_flow import MOST_PLACES, are_too_many, followed, own_function
+from kilnfmt.languages.python.control_flow import (
+    MOST_PLACES,
+    are_too_many,
+    end_of,
+    followed,
+    mentions,
+    own_function,
+    start_of,
+    statement_of,
+)
+from kilnfmt.languages.python.scopes import Comprehension
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.values.tracing import Inputs, Tracer, Value
 from kilnfmt.languages.python.values.usage import ADDERS, Effect, Usage, changes_in, usage_of
 
@@ -18,6 +29,7 @@ _CONTAINERS = ("object", "array")
 _PASSING_ON: tuple[type[ast.expr], ...] = (ast.Name, ast.Subscript, ast.Attribute, ast.Call)
 _READING_MODULES = ("logging.", "json.", "pprint.", "sys.")
 
+_Repeating = ast.For | ast.AsyncFor | ast.While | Comprehension
 _Stores = dict[int | str, set[str | None]]
 """The keys that are stored to, by a container's identity, or by its type if it might be any."""
 
@@ -53,6 +65,21 @@ class KnownValues:
         if _has(self._stores[id(container)], key):
             return True
         return _has(self._stores[container.type], key) and id(container) not in self._confined
+
+    def is_as_given(self, node: ast.expr, value: Value) -> bool:
+        """Whether an argument's container is still untouched here, whatever the code does to it later."""
+        if value.origin != "schema" or not self._runs_once(node):
+            return False
+        if not all(map(self._is_traced, self.inputs.values)):
+            return False
+        containers = [*value.present, *(holder for holder, _ in value.taken_from)]
+        identities = set(map(id, containers))
+        for container in containers:
+            for place, usage in self.usages(container):
+                is_let_out = not identities.isdisjoint(map(id, self._let_out(container, usage)))
+                if (usage.changes or is_let_out) and place is not node and not self._is_later(place, node):
+                    return False
+        return True
 
     def settled(self, shapes: Shapes) -> Shapes:
         """The shapes that a value has once all the code has run, with no claim about what it changes."""
@@ -108,6 +135,19 @@ class KnownValues:
             # A function from elsewhere that is called for its effect may fill in what it is given.
             if isinstance(bare.value, ast.Call) and self._is_from_elsewhere(bare.value.func):
                 yield from (_Store(argument, ()) for argument in bare.value.args)
+
+    def _runs_once(self, node: ast.expr) -> bool:
+        """Whether it stands in what the host runs, outside any loop."""
+        code, scope = self.code, self.code.scope(node)
+        is_entry = isinstance(scope, Function) and code.is_entry_point(scope) and not mentions(code, scope)
+        if scope is not None and not is_entry:
+            return False
+        return not any(isinstance(above, _Repeating) for above, _ in code.ancestors(node))
+
+    def _is_later(self, place: ast.expr, node: ast.expr) -> bool:
+        """Whether it comes after the whole statement of `node`, in the same function."""
+        is_beside = self.code.scope(place) is self.code.scope(node)
+        return is_beside and start_of(place) >= end_of(statement_of(self.code, node))
 
     def _is_dormant(self, node: ast.AST) -> bool:
         return self.code.is_dormant(getattr(node, "lineno", 0))
