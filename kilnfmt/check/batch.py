@@ -27,21 +27,15 @@ class Batch:
         self._found: dict[RuleContext, list[Finding]] = {context: [] for context in contexts}
         self._type_errors: dict[RuleContext, list[Finding]] = {}
         copies = [(context, code) for context in contexts for code in context.python if code.fault is None]
-        typed = [copy for copy in copies if copy[0].artifact.part_of is None]
+        self._mypys: list[MypyRun] = []
+        self._ruffs: list[RuffRun] = []
         with contextlib.ExitStack() as started:
-            self._mypys, self._ruffs = list[MypyRun](), list[RuffRun]()
-            for group in _grouped(typed, lambda settings: settings.python_version):
-                self._mypys.append(MypyRun(group, session))
-                started.callback(self._mypys[-1].close)
-            for group in _grouped(copies, lambda s: (s.python_version, s.ruff_select, s.suppressions)):
-                self._ruffs.append(RuffRun(group, session.folder))
-                started.callback(self._ruffs[-1].checker.stop)
-            # These rules fill the time in which mypy works, on these files or else on its cache.
-            for mypy in () if session.has_leader else self._mypys:
-                mypy.start()
+            self._prepare_checkers(copies, session, started)
+            # The untyped rules fill the time in which mypy works, on these files or else on its cache.
+            if not session.has_leader:
+                self._start_mypy()
             self._apply_rules(typed=False)
-            for mypy in self._mypys:
-                mypy.start()
+            self._start_mypy()
             self.close = started.pop_all().close
 
     def finish(self) -> list[list[Finding]]:
@@ -57,6 +51,21 @@ class Batch:
         self._apply_rules(typed=True)
         return [self._conclude(context) for context in self._contexts]
 
+    def _prepare_checkers(
+        self, copies: list[_Copy], session: CheckSession, started: contextlib.ExitStack
+    ) -> None:
+        typed = [(context, code) for context, code in copies if context.artifact.part_of is None]
+        for group in _grouped(typed, lambda settings: settings.python_version):
+            self._mypys.append(MypyRun(group, session))
+            started.callback(self._mypys[-1].close)
+        for group in _grouped(copies, lambda s: (s.python_version, s.ruff_select, s.suppressions)):
+            self._ruffs.append(RuffRun(group, session.folder))
+            started.callback(self._ruffs[-1].checker.stop)
+
+    def _start_mypy(self) -> None:
+        for mypy in self._mypys:
+            mypy.start()
+
     def _apply_rules(self, *, typed: bool) -> None:
         for context, rules in self._contexts.items():
             found = self._found[context]
@@ -67,21 +76,34 @@ class Batch:
 
     def _conclude(self, context: RuleContext) -> list[Finding]:
         found = self._found[context]
-        passed_limits = limits_passed(context, [*found, *self._type_errors.get(context, ())])
-        # Once a line has an error, whatever else mypy says of it is most likely an echo. So is a
-        # warning at the very place of another.
-        explained = {_line(finding) for finding in found if finding.severity == "error"}
-        marked = {finding[:3] for finding in found}
-        for finding in self._type_errors.get(context, ()):
-            if _line(finding) not in explained and (finding.severity == "error" or finding[:3] not in marked):
-                found.append(finding)
-                explained.update([_line(finding)] if finding.severity == "error" else [])
+        from_mypy = self._type_errors.get(context, [])
+        passed_limits = limits_passed(context, [*found, *from_mypy])
+        found += _without_echoes(from_mypy, found)
         distinct = {(_line(f), f.rule, f.message, f.severity, f.subject): f for f in reversed(found)}
         found = unsuppressed(context, list(distinct.values()))
         if context.artifact.part_of is not None:
             # No host loads a tool's tests, so nothing in them can break the tool.
             found = [finding.as_warning(finding.rule != OVER_LIMIT) for finding in found]
         return found + unsuppressed(context, passed_limits)
+
+
+def _without_echoes(from_mypy: list[Finding], others: list[Finding]) -> list[Finding]:
+    """Once a line has an error, whatever else mypy says of it is most likely an echo.
+
+    So is a warning at the very place of another finding.
+    """
+    explained = {_line(finding) for finding in others if finding.severity == "error"}
+    marked = {(finding.path, finding.line, finding.column) for finding in others}
+    kept = []
+    for finding in from_mypy:
+        if _line(finding) in explained:
+            continue
+        if finding.severity == "error":
+            kept.append(finding)
+            explained.add(_line(finding))
+        elif (finding.path, finding.line, finding.column) not in marked:
+            kept.append(finding)
+    return kept
 
 
 def _grouped(copies: list[_Copy], key: Callable[[Settings], Hashable]) -> list[list[_Copy]]:

@@ -44,8 +44,10 @@ class Rule(NamedTuple):
     def findings(self, context: RuleContext, most: int) -> list[Finding]:
         """What its check finds first. If that fails, the context is told, and what was found stands."""
         found: list[Finding] = []
+        if self.check is None:
+            return found
         try:
-            for finding in islice(self.check(context), most) if self.check else ():
+            for finding in islice(self.check(context), most):
                 found.append(self.stamp(finding))
         except Exception:
             with context.guard(f"the rule {self.name}"):

@@ -76,11 +76,13 @@ class RuleBook:
         """The first of each of these rules, which must need only the artifact. Raises if one fails."""
         from kilnfmt.check.context import RuleContext
 
-        context, found = RuleContext.alone(artifact, settings), list[Finding]()
+        context = RuleContext.alone(artifact, settings)
+        found: list[Finding] = []
         for rule in self.for_kind(project.format, artifact.kind):
             if rule.name in names:
                 found += rule.findings(context, 1)
-        for failure in context.failures:
+        if context.failures:
+            failure = context.failures[0]
             raise KilnfmtError(f"{failure.path}: {failure.message}", "read that file yourself")
         return found
 

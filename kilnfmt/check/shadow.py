@@ -13,6 +13,7 @@ from typing import NamedTuple
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
+from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.edits import Edit, edited
 from kilnfmt.languages.python.parsing import meaning
 
@@ -46,12 +47,13 @@ class ShadowFile:
         """Helpers whose parameters were given types from their calls. They may have branches for others."""
         self.union_lines: set[int] = set()
         """Where an operand, or the owner of a method, is of one of several types."""
-        self._above = [*preamble, *(["from typing import Any", code.header] if code.header else [])]
+        self._above = list(preamble)
         self._below: list[tuple[str, Hashable]] = []
         self._insertions: dict[int, list[Edit]] = {}
         self._probes: dict[tuple[int, int], ast.expr] = {}
         self._count = 0
         if code.header:
+            self._above += ["from typing import Any", code.header]
             for line in range(1, len(code.lines) + 1):
                 self.insert(line, 0, _INDENT)
 
@@ -63,7 +65,8 @@ class ShadowFile:
     def surround(self, node: ast.expr, before: str, after: str) -> None:
         """Where several start or end at one place, the longer expression is the outer, then the earlier."""
         self._count += 1
-        start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+        start = start_of(node)
+        end = end_of(node)
         self.insert(*start, f"{before}(", (1, -end[0], -end[1], self._count))
         self.insert(*end, f"){after}", (-1, -start[0], -start[1], -self._count))
 
@@ -78,11 +81,11 @@ class ShadowFile:
         """Learn an expression's type, from mypy unless it is evident."""
         if evident := evident_type(node):
             self.revealed[node] = evident
-        elif (
-            self.is_placed(node)
-            and self._probes.setdefault(self._start(node.lineno, node.col_offset), node) is node
-        ):
-            self.wrap(node, "reveal_type")
+        elif self.is_placed(node):
+            # mypy tells only where an expression starts, so one probe at most can start there.
+            probe = self._probes.setdefault(self._start(*start_of(node)), node)
+            if probe is node:
+                self.wrap(node, "reveal_type")
 
     def append(self, line: str, tag: Hashable = None) -> None:
         self._below.append((line, tag))
@@ -96,8 +99,11 @@ class ShadowFile:
 
     def text(self) -> bytes:
         code = edited("\n".join(self.code.lines), chain.from_iterable(self._insertions.values()))
-        ending = [f"{_INDENT}pass"] if self.code.header and not self.code.module.body else []
-        return "\n".join([*self._above, code, *ending, *(line for line, _ in self._below)]).encode()
+        lines = [*self._above, code]
+        if self.code.header and not self.code.module.body:
+            lines.append(f"{_INDENT}pass")
+        lines += [line for line, _ in self._below]
+        return "\n".join(lines).encode()
 
     def place(self, start: tuple[int, int], end: tuple[int, int]) -> tuple[int, int, int] | None:
         """Map a checker's lines and byte offsets to a place in the source, if they lie in it."""

@@ -96,6 +96,6 @@ def _says_less(annotation: ast.expr | None, shapes: Shapes) -> bool:
     text = annotation.id if isinstance(annotation, ast.Name) else ast.unparse(annotation)
     words = set(re.findall(r"\w+", text.replace("[str, ", "[")))
     scalars = {PYTHON_TYPES.get(shape.type) for shape in shapes} - {"None"}
-    covered = words | ({"int"} if "float" in words else set())
+    covered = {*words, "int"} if "float" in words else words
     is_wider = words <= _GLUE | {"str", "int", "float", "bool"} and bool(scalars) and scalars <= covered
     return is_wider or (words <= _LOOSE and None not in scalars)

@@ -13,6 +13,7 @@ _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.
 _SCALARS = {json: f"{HELPERS}.{name.title()}" for json, name in PYTHON_TYPES.items()} | {"null": "None"}
 ANY_DICT = f"{HELPERS}.Dict[{_ANY}, {_ANY}]"
+_UNTYPED = {"null": "None", "any": f"{HELPERS}.anything"}
 _MOST_SAMPLES = 1_000
 
 
@@ -45,9 +46,9 @@ def accepted_type(shapes: Shapes) -> str:
     def one(shape: Shape) -> str:
         if shape.type == "array":
             return f"{HELPERS}.Array[{accepted_type(shape.items)}]"
-        return (
-            f"{HELPERS}.Mapping[{_ANY}, {_ANY}]" if shape.type == "object" else _SCALARS.get(shape.type, _ANY)
-        )
+        if shape.type == "object":
+            return f"{HELPERS}.Mapping[{_ANY}, {_ANY}]"
+        return _SCALARS.get(shape.type, _ANY)
 
     return _union(map(one, shapes))
 
@@ -89,22 +90,21 @@ def _samples(shapes: Shapes) -> Iterator[Sample]:
             for item in samples(shape.items) or [Sample("", "nothing")]:
                 yield Sample(f"[{item.expression}]", f"an array that holds {item.meaning}")
         elif shape.type == "object":
-            yield from _object_samples(shape)
+            yield from _record_samples(shape) if shape.properties else _map_samples(shape.extra)
         else:
-            expression = {"null": "None", "any": f"{HELPERS}.anything"}.get(
-                shape.type, f"{HELPERS}.{shape.type}"
-            )
-            yield Sample(expression, describe((shape,)))
+            yield Sample(_UNTYPED.get(shape.type, f"{HELPERS}.{shape.type}"), describe((shape,)))
 
 
-def _object_samples(shape: Shape) -> Iterator[Sample]:
-    if not shape.properties:
-        typed = [] if any(extra.type == "any" for extra in shape.extra) else samples(shape.extra)
-        for value in typed:
-            yield Sample(f"{{{HELPERS}.string: {value.expression}}}", f"an object that holds {value.meaning}")
-        if not typed:
-            yield Sample(f"{{**{HELPERS}.anything}}", "an object")
-        return
+def _map_samples(values: Shapes) -> Iterator[Sample]:
+    """For an object that lists no properties."""
+    typed = [] if any(shape.type == "any" for shape in values) else samples(values)
+    for value in typed:
+        yield Sample(f"{{{HELPERS}.string: {value.expression}}}", f"an object that holds {value.meaning}")
+    if not typed:
+        yield Sample(f"{{**{HELPERS}.anything}}", "an object")
+
+
+def _record_samples(shape: Shape) -> Iterator[Sample]:
     options = {name: found for name, shapes in shape.properties.items() if (found := samples(shapes))}
     least = dict.fromkeys(sorted(shape.required), f"{HELPERS}.anything")
     absent = ", ".join(json.dumps(name) for name in options if name not in least)

@@ -52,7 +52,8 @@ def name_case(project: Project, settings: Settings) -> Iterator[tuple[Artifact, 
     systems keep only one, so teammates run different code.
     """
     for artifact in project.artifacts:
-        for real, wanted in artifact.misspelt[:1]:
+        if artifact.misspelt:
+            real, wanted = artifact.misspelt[0]
             steps = zip(real.split("/"), wanted.split("/"), strict=False)
             has, needs = next((has, needs) for has, needs in steps if has != needs)
             message = f"{project.format.title} looks for `{needs}`, and on Linux does not find `{has}`"
@@ -134,9 +135,10 @@ def check_failed(context: RuleContext) -> Iterator[Finding]:
     for code in _unreported(context):
         if code.fault and code.fault.needs and code.fault.needs <= context.settings.python_version:
             yield _at_fault(context, code, code.fault)
-    for failure in (failure for failure in context.failures if failure.rule != OVER_LIMIT):
-        message = f"{UNCHECKED}: {failure.message}"
-        yield failure._replace(message=message, hint="simplify the code, or exclude it in kilnfmt.toml")
+    for failure in context.failures:
+        if failure.rule != OVER_LIMIT:
+            message = f"{UNCHECKED}: {failure.message}"
+            yield failure._replace(message=message, hint="simplify the code, or exclude it in kilnfmt.toml")
 
 
 @rule("error")
@@ -146,6 +148,8 @@ def unknown_rule(context: RuleContext) -> Iterator[Finding]:
     The comment silences nothing, though it looks as if it did.
     """
     for comment in context.derived(suppressions):
-        for name in comment.names if comment.is_ours else ():
+        if not comment.is_ours:
+            continue
+        for name in comment.names:
             if hint := context.why_unknown(name):
                 yield at_code(context.artifact, comment.source, comment.place, f"unknown rule `{name}`", hint)

@@ -12,7 +12,7 @@ from kilnfmt.check.rules.prompt_injection import injections_in, strings_in
 from kilnfmt.core.decoding import line_and_column, split_lines
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.masking import STARS
-from kilnfmt.core.model import PIN, SERVER, Artifact
+from kilnfmt.core.model import PIN, SERVER, Artifact, Source
 from kilnfmt.core.packing import as_bytes
 from kilnfmt.core.places import at_code, at_offset, at_text, text_of
 from kilnfmt.core.redaction import plain_secrets, plain_spots, secrets_at
@@ -64,7 +64,8 @@ def _secrets_in_settings(artifact: Artifact) -> Iterator[Finding]:
 
 
 def _secrets_in_stored_file(artifact: Artifact) -> Iterator[Finding]:
-    name, text = basename(artifact.path), text_of(artifact, artifact.path)
+    name = basename(artifact.path)
+    text = text_of(artifact, artifact.path)
     if artifact.kind == PIN:
         hint = "write it again with `kilnfmt pin`"
     elif name == MIGRATION_RECORD:
@@ -108,35 +109,47 @@ def invisible_character(context: RuleContext) -> Iterator[Finding]:
     """
     artifact = context.artifact
     for source in artifact.sources:
-        lines = split_lines(source.text) if _SUSPECT.search(source.text) else []
-        for number, line in enumerate(lines, 1):
-            if match := _hidden(line):
-                hint = f"remove it, or write it as the escape {ascii(match[0])[1:-1]}"
-                yield at_code(
-                    artifact, source, (number, match.start() + 1, 1), _named(match[0], "the code"), hint
-                )
-    inline = [source.pointer for source in artifact.sources]
+        yield from _hidden_in_code(artifact, source)
     if isinstance(artifact.data, dict) and artifact.folder is not None:
-        for pointer, text, is_key in strings_in(artifact.data):
-            if pointer not in inline and (match := _hidden(text)):
-                yield context.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
-    elif match := _hidden(f"{artifact.name}\n{artifact.description}") if artifact.part_of is None else None:
-        yield at_text(
-            artifact, match[0], _named(match[0], f"the name or description of {artifact.name}"), "remove it"
-        )
+        yield from _hidden_in_metadata(context)
+    elif artifact.part_of is None and (match := _hidden(f"{artifact.name}\n{artifact.description}")):
+        message = _named(match[0], f"the name or description of {artifact.name}")
+        yield at_text(artifact, match[0], message, "remove it")
+
+
+def _hidden_in_code(artifact: Artifact, source: Source) -> Iterator[Finding]:
+    if not _SUSPECT.search(source.text):
+        return
+    for number, line in enumerate(split_lines(source.text), 1):
+        if match := _hidden(line):
+            hint = f"remove it, or write it as the escape {ascii(match[0])[1:-1]}"
+            yield at_code(
+                artifact, source, (number, match.start() + 1, 1), _named(match[0], "the code"), hint
+            )
+
+
+def _hidden_in_metadata(context: RuleContext) -> Iterator[Finding]:
+    inline_code = [source.pointer for source in context.artifact.sources]
+    for pointer, text, is_key in strings_in(context.artifact.data):
+        if pointer not in inline_code and (match := _hidden(text)):
+            yield context.at_json(pointer, _named(match[0], f"`{pointer[-1]}`"), "remove it", key=is_key)
 
 
 def _hidden(text: str) -> re.Match[str] | None:
+    """The first suspect character that is no part of an emoji or a word."""
     for match in _SUSPECT.finditer(text):
-        before = (
-            text[: match.start()][-3:].removesuffix("\ufe0f")[-1:]
-            if match[0] == "\u200d"
-            else text[match.start() - 1 : match.start()]
-        )
-        is_keycap = text[match.end() : match.end() + 1] == "\u20e3"
-        if not (match[0] in _JOINERS and (is_keycap or not (before.isascii() or _SUSPECT.match(before)))):
+        if match[0] not in _JOINERS or not _joins_something(text, match.start()):
             return match
     return None
+
+
+def _joins_something(text: str, index: int) -> bool:
+    if text[index + 1 : index + 2] == "\u20e3":  # A keycap, which stands on an ASCII digit.
+        return True
+    before = text[max(0, index - 2) : index]
+    if text[index] == "\u200d":
+        before = before.removesuffix("\ufe0f")  # An emoji's selector comes before its joiner.
+    return not before[-1:].isascii() and not _SUSPECT.match(before[-1:])
 
 
 def _named(character: str, place: str) -> str:

@@ -36,7 +36,8 @@ def _faults(code: PythonCode, call: ast.Call, pattern: Pattern) -> Iterator[tupl
     if pattern.fault:
         hint = "correct it, or use re.escape() for plain text"
         yield pattern.node, f"this regular expression is invalid: {pattern.fault}", hint
-    for node, group in () if pattern.fault else _groups(code, call):
+        return
+    for node, group in _groups(code, call):
         if missing_group(pattern, group):
             yield node, f"the regular expression has no group {group!r}", "put that part of it in brackets"
 
@@ -44,14 +45,30 @@ def _faults(code: PythonCode, call: ast.Call, pattern: Pattern) -> Iterator[tupl
 def _groups(code: PythonCode, call: ast.Call) -> Iterator[tuple[ast.AST, int | str]]:
     """The groups that are asked of a search's match, or named in a substitution."""
     name = code.dotted(call.func)
-    if name in ("re.sub", "re.subn") and (text := string_in(next(iter(call.args[1:]), None))):
-        found = re.findall(r"\\\\|\\([1-9])(?!\d)|\\g<(\w+)>", text)
-        yield from ((call.args[1], int(g) if g.isdecimal() else g) for pair in found for g in pair if g)
-    for user, _ in consumers(code, call) if name in ("re.search", "re.match", "re.fullmatch") else ():
-        asked = call_of(code, user) if isinstance(user, ast.Attribute) and user.attr == "group" else None
-        for node in asked.args if asked else [user.slice] if isinstance(user, ast.Subscript) else ():
-            if isinstance(node, ast.Constant) and isinstance(node.value, int | str):
-                yield node, node.value
+    if name in ("re.sub", "re.subn") and len(call.args) > 1:
+        yield from _groups_in_replacement(call.args[1])
+    elif name in ("re.search", "re.match", "re.fullmatch"):
+        for user, _ in consumers(code, call):
+            for node in _groups_asked(code, user):
+                if isinstance(node, ast.Constant) and isinstance(node.value, int | str):
+                    yield node, node.value
+
+
+def _groups_in_replacement(replacement: ast.expr) -> Iterator[tuple[ast.AST, int | str]]:
+    # An escaped backslash is matched only so that it is passed over.
+    for number, name in re.findall(r"\\\\|\\([1-9])(?!\d)|\\g<(\w+)>", string_in(replacement) or ""):
+        if group := number or name:
+            yield replacement, int(group) if group.isdecimal() else group
+
+
+def _groups_asked(code: PythonCode, user: ast.AST) -> list[ast.expr]:
+    """What `match[...]` or `match.group(...)` is given."""
+    match user:
+        case ast.Subscript(slice=group):
+            return [group]
+        case ast.Attribute(attr="group") if call := call_of(code, user):
+            return call.args
+    return []
 
 
 @rule("warning")
@@ -61,16 +78,18 @@ def in_place_result(context: RuleContext) -> Iterator[Finding]:
     They change the list or the dict where it is, and return `None`.
     """
     for code in context.python:
-        methods = (call_of(code, node) for name in ("sort", "reverse") for node in code.attributes(name))
-        updates = (call_of(code, node) for node in code.attributes("update") if is_a_dict(code, node.value))
-        for call in (
-            *(call for call in methods if call and not call.args),
-            *filter(None, updates),
-            *code.calls("random.shuffle"),
-        ):
+        for call in _in_place_calls(code):
             if not isinstance(code.parent(call), ast.Expr | ast.Lambda):
-                message, hint = (
-                    "this changes the value where it is, and gives None",
-                    "call it on a line of its own, or use sorted() or `|`",
-                )
+                message = "this changes the value where it is, and gives None"
+                hint = "call it on a line of its own, or use sorted() or `|`"
                 yield at_node(context.artifact, code.source, call, message, hint)
+
+
+def _in_place_calls(code: PythonCode) -> Iterator[ast.Call]:
+    for method in (*code.attributes("sort"), *code.attributes("reverse")):
+        if (call := call_of(code, method)) and not call.args:
+            yield call
+    for method in code.attributes("update"):
+        if (call := call_of(code, method)) and is_a_dict(code, method.value):
+            yield call
+    yield from code.calls("random.shuffle")

@@ -25,23 +25,45 @@ def reaching_binding(code: PythonCode, use: ast.Name) -> ast.AST | None:
     bindings = [binding for binding in bindings if not _only_fills_in(code, binding, use.id)]
     if any(code.scope(b) is not code.scope(use) for b in bindings if not isinstance(b, ast.arg)):
         return bindings[0] if len(bindings) == 1 else None
-    earlier = [binding for binding in bindings if _takes_effect(code, binding) <= start_of(use)]
-    last = max(earlier, key=start_of, default=None)
-    if last is None or not _comes_first(code, last, use):
-        return None
-    loops = [above for above, _ in code.ancestors(use) if isinstance(above, _Loop) and not holds(above, last)]
-    return None if any(holds(loop, binding) for loop in loops for binding in bindings) else last
+    last = _last_before(code, bindings, use)
+    return None if last is None or _may_be_rebound_in_a_loop(code, bindings, last, use) else last
 
 
 def consumers(code: PythonCode, value: ast.expr) -> list[tuple[ast.AST, ast.expr]]:
     """Each node that is handed `value`, directly or through a variable that then holds nothing else."""
     above = code.parent(value)
-    target = above.targets[0] if isinstance(above, ast.Assign) else getattr(above, "target", None)
-    if not isinstance(above, ast.Assign | ast.AnnAssign | ast.NamedExpr) or not isinstance(target, ast.Name):
-        return [(above, value)] if above else []
+    match above:
+        case (
+            ast.Assign([ast.Name() as target, *_])
+            | ast.AnnAssign(ast.Name() as target)
+            | ast.NamedExpr(target)
+        ):
+            return _users_of(code, target)
+    return [(above, value)] if above else []
+
+
+def _users_of(code: PythonCode, target: ast.Name) -> list[tuple[ast.AST, ast.expr]]:
     uses = [] if are_too_many(code.bindings(target.id)) else code.uses(target.id)
     names = [name for name in uses if reaching_binding(code, name) is target]
     return [(user, name) for name in names if (user := code.parent(name))]
+
+
+def _last_before(code: PythonCode, bindings: list[ast.AST], use: ast.Name) -> ast.AST | None:
+    """The last binding above `use`, if every way there passes it."""
+    earlier = [binding for binding in bindings if _takes_effect(code, binding) <= start_of(use)]
+    last = max(earlier, key=start_of, default=None)
+    return last if last and _comes_first(code, last, use) else None
+
+
+def _may_be_rebound_in_a_loop(
+    code: PythonCode, bindings: list[ast.AST], last: ast.AST, use: ast.Name
+) -> bool:
+    """Whether `use` is in a loop that does not pass `last` again, and whose earlier round may bind anew."""
+    for above, _ in code.ancestors(use):
+        is_after_last = isinstance(above, _Loop) and not holds(above, last)
+        if is_after_last and any(holds(above, binding) for binding in bindings):
+            return True
+    return False
 
 
 def _only_fills_in(code: PythonCode, binding: ast.AST, name: str) -> bool:

@@ -9,9 +9,14 @@ from kilnfmt.languages.python.scopes import Definitions
 VALUE_PARTS = 100_000
 """Constants that refer to each other can double with every line."""
 
-
-_EVIDENT: dict[type, str] = {ast.JoinedStr: "str", ast.Tuple: "tuple"}
-_EVIDENT |= {ast.Dict: "dict", ast.DictComp: "dict", ast.List: "list", ast.ListComp: "list"}
+_EVIDENT: dict[type, str] = {
+    ast.JoinedStr: "str",
+    ast.Tuple: "tuple",
+    ast.Dict: "dict",
+    ast.DictComp: "dict",
+    ast.List: "list",
+    ast.ListComp: "list",
+}
 
 
 class NotConstant(Exception):
@@ -24,7 +29,9 @@ def constant(node: ast.AST | None, names: Definitions) -> Any:
 
     def value(node: ast.AST | None) -> Any:
         nonlocal budget
-        budget -= 1 + len(str(node.value)) // 100 if isinstance(node, ast.Constant) else 1
+        budget -= 1
+        if isinstance(node, ast.Constant):
+            budget -= len(str(node.value)) // 100  # A long text counts as many parts.
         if budget <= 0:
             give_up(f"a constant has more than {VALUE_PARTS:,} parts")
             raise NotConstant

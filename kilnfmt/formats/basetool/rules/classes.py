@@ -11,7 +11,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import at_file, at_node
 from kilnfmt.core.project import Project
-from kilnfmt.core.schema import SchemaFault, schema_fault
+from kilnfmt.core.schema import BRANCHING, SchemaFault, schema_fault
 from kilnfmt.formats.basetool.check.code import host_parameters, tool_class
 from kilnfmt.formats.basetool.classes import FIELDS, HOST_MODULE, PREFIX, SERVER_MODULE, ToolClass, classes_of
 from kilnfmt.formats.basetool.rules.examples import CODE, example
@@ -20,6 +20,7 @@ from kilnfmt.languages.python.signatures import Function, call_fault
 
 _KINDS = ("basetool",)
 _REFUSED = "the host refuses the tool"
+_DECLARE_MORE = frozenset({*BRANCHING, "patternProperties", "$ref"})
 _NEEDED = {
     "name": f'name = "{PREFIX}..."',
     "description": 'description = "..."',
@@ -36,13 +37,12 @@ def basetool_no_class(context: RuleContext) -> Iterator[Finding]:
     gives a warning; kilnfmt takes the first.
     """
     artifact = context.artifact
-    if context.compiles and not classes_of(artifact):
+    classes = classes_of(artifact)
+    if context.compiles and not classes:
         message = "no class at the top level of this file inherits from BaseTool"
         yield at_file(artifact, artifact.path, None, message, "write `class MyTool(BaseTool):`")
-    for extra in classes_of(artifact)[1:]:
-        message = (
-            f"`{extra.node.name}` is a second tool in this file, after `{classes_of(artifact)[0].node.name}`"
-        )
+    for extra in classes[1:]:
+        message = f"`{extra.node.name}` is a second tool in this file, after `{classes[0].node.name}`"
         yield context.at(extra.node, message, "move it to a file of its own").as_warning()
 
 
@@ -69,10 +69,12 @@ def basetool_missing_member(context: RuleContext) -> Iterator[Finding]:
 
     The host checks for all four when the tool is saved.
     """
-    if found := tool_class(context):
-        for member in (member for member in _NEEDED if member not in found.members):
-            message, hint = f"`{found.node.name}` has no `{member}`", f"add `{_NEEDED[member]}`"
-            finding = context.at(found.node, message, hint, _REFUSED)
+    if (found := tool_class(context)) is None:
+        return
+    for member, example_line in _NEEDED.items():
+        if member not in found.members:
+            message = f"`{found.node.name}` has no `{member}`"
+            finding = context.at(found.node, message, f"add `{example_line}`", _REFUSED)
             yield finding._replace(severity="warning", label="") if found.is_open else finding
 
 
@@ -82,8 +84,10 @@ def basetool_unreadable_member(context: RuleContext) -> Iterator[Finding]:
 
     It cannot be checked, shown or converted. Literals, and constants made of them, can be read.
     """
-    if found := tool_class(context):
-        for field in (field for field in FIELDS if field in found.members and field not in found.values):
+    if (found := tool_class(context)) is None:
+        return
+    for field in FIELDS:
+        if field in found.members and field not in found.values:
             message = f"`{field}` cannot be read without running the file, so it is not checked"
             yield context.at(found.members[field] or found.node, message, "write it as a literal")
 
@@ -95,20 +99,28 @@ def basetool_invalid_member(context: RuleContext) -> Iterator[Finding]:
     The name is in snake_case and starts with `custom_`. The other two are text, and the description is
     not empty.
     """
-    found = tool_class(context)
-    for field, value in found.values.items() if found else ():
-        place = (found and found.members[field]) or ast.Pass()
-        if field == "name" and not (isinstance(value, str) and re.fullmatch(f"{PREFIX}[a-z0-9_]+", value)):
-            words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", str(value)).lower())
-            meant = PREFIX + ("_".join(words).removeprefix(PREFIX) or "tool")
-            message = f"the name must be in snake_case and start with `{PREFIX}`, but is {value!r:.80}"
-            yield context.at(place, message, f'write "{meant:.80}"', _REFUSED)
-        elif field == "description" and not (isinstance(value, str) and value.strip()):
-            yield context.at(
-                place, "the description must be text, and not empty", "say what the tool does", _REFUSED
-            )
-        elif field == "category" and not isinstance(value, str | None):
-            yield context.at(place, "the category must be text", "correct it, or leave it out", _REFUSED)
+    if (found := tool_class(context)) is None:
+        return
+    for field, value in found.values.items():
+        if fault := _member_fault(field, value):
+            yield context.at(found.members[field] or found.node, *fault, _REFUSED)
+
+
+def _member_fault(field: str, value: object) -> tuple[str, str] | None:
+    """A message and a hint."""
+    if field == "name" and not (isinstance(value, str) and re.fullmatch(f"{PREFIX}[a-z0-9_]+", value)):
+        message = f"the name must be in snake_case and start with `{PREFIX}`, but is {value!r:.80}"
+        return message, f'write "{_valid_name(str(value)):.80}"'
+    if field == "description" and not (isinstance(value, str) and value.strip()):
+        return "the description must be text, and not empty", "say what the tool does"
+    if field == "category" and not isinstance(value, str | None):
+        return "the category must be text", "correct it, or leave it out"
+    return None
+
+
+def _valid_name(name: str) -> str:
+    words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return PREFIX + ("_".join(words).removeprefix(PREFIX) or "tool")
 
 
 @rule("error", _KINDS, before=example('"string"', '"str"'), after=example())
@@ -121,28 +133,25 @@ def basetool_invalid_schema(context: RuleContext) -> Iterator[Finding]:
     if found is None or "input_schema" not in found.values:
         return
     schema = found.values["input_schema"]
-    if not isinstance(schema, dict):
-        fault: SchemaFault | None = SchemaFault("it must be a dict", f"write {_NEEDED['input_schema']}", ())
-    elif not (fault := schema_fault(schema)) and schema.get("type") != "object":
-        fault = SchemaFault('it must have "type": "object"', "arguments always come as one object", ("type",))
-    if fault:
-        yield context.at(
-            _part(found, fault.pointer), f"`input_schema` is not valid: {fault.message}", fault.hint
-        )
-        return
-    if "properties" in schema and not schema.keys() & {
-        "patternProperties",
-        "allOf",
-        "anyOf",
-        "oneOf",
-        "$ref",
-    }:
+    if fault := _schema_fault(schema):
+        message = f"`input_schema` is not valid: {fault.message}"
+        yield context.at(_part(found, fault.pointer), message, fault.hint)
+    elif "properties" in schema and _DECLARE_MORE.isdisjoint(schema):
         for index, name in enumerate(schema.get("required", ())):
             if name not in schema["properties"]:
                 message = f"`{name}` is required, but is not among the properties"
-                yield context.at(
-                    _part(found, ("required", index)), message, "describe it there, or correct the name"
-                )
+                hint = "describe it there, or correct the name"
+                yield context.at(_part(found, ("required", index)), message, hint)
+
+
+def _schema_fault(schema: object) -> SchemaFault | None:
+    if not isinstance(schema, dict):
+        return SchemaFault("it must be a dict", f"write {_NEEDED['input_schema']}", ())
+    if fault := schema_fault(schema):
+        return fault
+    if schema.get("type") != "object":
+        return SchemaFault('it must have "type": "object"', "arguments always come as one object", ("type",))
+    return None
 
 
 def _part(found: ToolClass, pointer: Pointer) -> ast.AST:
@@ -174,17 +183,20 @@ def basetool_wrong_signature(context: RuleContext) -> Iterator[Finding]:
     hint = f"write `{_NEEDED['execute']}`"
     if isinstance(start := found.members.get("__init__"), Function) and (fault := call_fault(start, 1)):
         yield context.at(start, f"the host passes nothing to __init__, but it {fault}", "give that a default")
-    if isinstance(found.execute, ast.AsyncFunctionDef):
-        yield context.at(found.execute, "`execute` is async, but the host never awaits it", hint)
-    elif found.execute and not found.execute.decorator_list and (fault := call_fault(found.execute, 3)):
-        yield context.at(found.execute, f"the host calls execute(self, params, ctx), but it {fault}", hint)
-    elif found.execute and [parameter.arg for parameter in host_parameters(found.execute)] == [
-        "ctx",
-        "params",
-    ]:
-        yield context.at(found.execute, "`ctx` and `params` are in the wrong order", hint)
-    elif isinstance(value := found.members.get("execute"), ast.Constant):
+    if found.execute and (message := _execute_fault(found.execute)):
+        yield context.at(found.execute, message, hint)
+    if isinstance(value := found.members.get("execute"), ast.Constant):
         yield context.at(value, "`execute` must be a method", hint)
+
+
+def _execute_fault(execute: Function) -> str | None:
+    if isinstance(execute, ast.AsyncFunctionDef):
+        return "`execute` is async, but the host never awaits it"
+    if not execute.decorator_list and (fault := call_fault(execute, 3)):
+        return f"the host calls execute(self, params, ctx), but it {fault}"
+    if [parameter.arg for parameter in host_parameters(execute)] == ["ctx", "params"]:
+        return "`ctx` and `params` are in the wrong order"
+    return None
 
 
 @project_rule(
@@ -199,13 +211,11 @@ def basetool_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Art
     The model calls a tool by its name, so only one of them can be reached.
     """
     first: dict[str, Artifact] = {}
-    for tool in (tool for tool in project.artifacts if tool.function_name and not tool.archived):
-        if (other := first.setdefault(tool.function_name or "", tool)) is not tool:
+    for tool in project.artifacts:
+        if not tool.function_name or tool.archived:
+            continue
+        if (other := first.setdefault(tool.function_name, tool)) is not tool:
             message = f"`{tool.function_name}` is also the name of the tool in {other.id}"
             hint = "rename one, or set `active = false` in its sidecar"
-            yield (
-                tool,
-                at_node(
-                    tool, tool.sources[0], classes_of(tool)[0].members["name"] or ast.Pass(), message, hint
-                ),
-            )
+            found = classes_of(tool)[0]
+            yield tool, at_node(tool, tool.sources[0], found.members["name"] or found.node, message, hint)

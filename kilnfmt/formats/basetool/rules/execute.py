@@ -125,8 +125,8 @@ def basetool_result_not_text(context: RuleContext) -> Iterator[Finding]:
         return
     hint = "return text, as with str() or json.dumps()"
     code = context.code
-    for node in code.yields(execute):
-        yield context.at(node, "`execute` must return a str, but it is a generator", hint)
+    if yields := code.yields(execute):
+        yield context.at(yields[0], "`execute` must return a str, but it is a generator", hint)
         return
     for statement in code.returns(execute):
         revealed = context.shadows[0].revealed.get(statement.value, "Any") if statement.value else "None"
@@ -155,4 +155,5 @@ def _not_text(revealed: str) -> str | None:
     while (shorter := re.sub(r"\[[^][]*\]|\([^()]*\)", "", flat)) != flat:
         flat = shorter
     members = [member.rpartition(".")[2].strip("? ") for member in flat.split("|")]
-    return None if "Any" in members else next(filter(_NOT_TEXT.fullmatch, members), None)
+    refused = [member for member in members if _NOT_TEXT.fullmatch(member)]
+    return refused[0] if refused and "Any" not in members else None

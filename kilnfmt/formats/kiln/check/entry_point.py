@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
@@ -57,21 +58,15 @@ def entry_point(context: RuleContext) -> EntryPoint | None:
 
 
 def find_entry_point(code: PythonCode, name: str) -> EntryPoint | None:
-    functions = definitions(code.module, name)
+    functions = _implementations(code, name)
     if not functions:
         return None
-    functions = [
-        f for f in functions if "typing.overload" not in map(code.dotted, f.decorator_list)
-    ] or functions
-    function, wrappers = functions[-1], list(functions[-1].decorator_list)
+    function = functions[-1]
+    wrappers = list(function.decorator_list)
     rebindings: list[ast.AST] = list(functions[1:])
-    for binding in code.top_level(name):
-        line = getattr(binding, "lineno", 0)
-        if line <= (function.end_lineno or 0) or not _rebinds(code, binding) or code.is_dormant(line):
-            continue
-        value = getattr(code.parent(binding), "value", None)
-        if isinstance(value, ast.Call) and any(isinstance(a, ast.Name) and a.id == name for a in value.args):
-            wrappers.append(value.func)
+    for binding in _later_bindings(code, function):
+        if wrapper := _wrapper_at(code, binding, name):
+            wrappers.append(wrapper)
         else:
             rebindings.append(binding)
     is_last = all(binding in functions for binding in rebindings)
@@ -91,7 +86,8 @@ def arguments(context: RuleContext) -> Shape | None:
 
 def signature(context: RuleContext) -> tuple[EntryPoint, Shape] | None:
     """Both sides of Kiln's call, if they can be compared."""
-    entry, passed = context.derived(entry_point), context.derived(arguments)
+    entry = context.derived(entry_point)
+    passed = context.derived(arguments)
     return (entry, passed) if entry and entry.gets_arguments and passed else None
 
 
@@ -101,6 +97,28 @@ def or_from_code(context: RuleContext, hint: str) -> str:
     is_plain = tool.function_name and not tool.archived and re.fullmatch(FUNCTION_NAME, tool.function_name)
     name = tool.function_name if is_plain else shlex.quote(tool.id or tool.path)
     return f"{hint}; or run `kilnfmt schema {name}`" if tool.kind == "code_tool" else hint
+
+
+def _implementations(code: PythonCode, name: str) -> list[Function]:
+    """The functions of that name, less the overloads, unless there are only those."""
+    functions = definitions(code.module, name)
+    return [f for f in functions if "typing.overload" not in map(code.dotted, f.decorator_list)] or functions
+
+
+def _later_bindings(code: PythonCode, function: Function) -> Iterator[ast.AST]:
+    """Where the function's name is bound again, after it and in code that runs."""
+    for binding in code.top_level(function.name):
+        line = getattr(binding, "lineno", 0)
+        if line > (function.end_lineno or 0) and _rebinds(code, binding) and not code.is_dormant(line):
+            yield binding
+
+
+def _wrapper_at(code: PythonCode, binding: ast.AST, name: str) -> ast.expr | None:
+    """The `wrap` of `run = wrap(run)`."""
+    value = getattr(code.parent(binding), "value", None)
+    if isinstance(value, ast.Call) and any(isinstance(a, ast.Name) and a.id == name for a in value.args):
+        return value.func
+    return None
 
 
 def _rebinds(code: PythonCode, binding: ast.AST) -> bool:
@@ -116,21 +134,30 @@ def _outermost(wrapper: ast.expr) -> ast.expr:
 
 def _forwards_arguments(code: PythonCode, wrapper: ast.expr) -> bool:
     """Whether a decorator in this file only ever calls what it wraps as `f(*args, **kwargs)`, untouched."""
+    inner = _catch_all_in(code, wrapper)
+    if inner is None or inner.args.kwarg is None:
+        return False
+    calls = []
+    for use in ast.walk(inner):
+        if isinstance(use, ast.Name) and use.id == inner.args.kwarg.arg:
+            above = code.parent(use)
+            if isinstance(above, ast.Subscript | ast.Attribute) or not isinstance(use.ctx, ast.Load):
+                return False
+            if isinstance(above, ast.keyword):
+                calls.append(code.parent(above))
+    return bool(calls) and all(map(_passes_only_stars, calls))
+
+
+def _catch_all_in(code: PythonCode, wrapper: ast.expr) -> Function | ast.Lambda | None:
+    """A decorator's one function that has `**kwargs`, if that names no parameter beside it."""
     found = definitions(code.module, wrapper.id) if isinstance(wrapper, ast.Name) else []
     if len(found) != 1:
-        return False
-    nested = [node for node in ast.walk(found[0]) if isinstance(node, Function | ast.Lambda | ast.ClassDef)]
-    catch_alls = [node for node in nested if not isinstance(node, ast.ClassDef) and node.args.kwarg]
-    if len(catch_alls) != 1 or catch_alls[0].args.args or catch_alls[0].args.kwonlyargs:
-        return False
-    keywords = getattr(catch_alls[0].args.kwarg, "arg", "")
-    uses = [node for node in ast.walk(catch_alls[0]) if isinstance(node, ast.Name) and node.id == keywords]
-    calls = [code.parent(above) for use in uses if isinstance(above := code.parent(use), ast.keyword)]
-    is_changed = any(
-        isinstance(code.parent(use), ast.Subscript | ast.Attribute) or not isinstance(use.ctx, ast.Load)
-        for use in uses
-    )
-    return bool(calls) and not is_changed and all(_passes_only_stars(call) for call in calls)
+        return None
+    functions = [node for node in ast.walk(found[0]) if isinstance(node, Function | ast.Lambda)]
+    match [function for function in functions if function.args.kwarg]:
+        case [only] if not (only.args.args or only.args.kwonlyargs):
+            return only
+    return None
 
 
 def _passes_only_stars(call: ast.AST | None) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from kilnfmt.languages.python.code import PythonCode
 
@@ -30,6 +31,17 @@ def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool, is_key: b
     Only types that are known to fail count. A tuple is fine inside a result, but not as the result
     or as a key.
     """
+    for name, is_outermost in _held_types(revealed):
+        stands_alone = (is_whole or is_key) and is_outermost
+        is_refused = _NOT_JSON.fullmatch(name) or (name == "tuple" and stands_alone)
+        if is_refused or _is_refused_class(code, name, stands_alone and not is_key):
+            return "function" if name == "def" else re.sub(r"^(__tool__|_collections_abc|typing)\.", "", name)
+    return None
+
+
+def _held_types(revealed: str) -> Iterator[tuple[str, bool]]:
+    """The names in one of mypy's types that say what a value holds, and whether each is the outermost."""
+    # For each open bracket: whether it lists what a container holds, as that of a callable does not.
     opened: list[bool] = []
     previous = ""
     for token in _NAME.findall(revealed.replace("builtins.", "")):
@@ -37,26 +49,14 @@ def unserialisable(code: PythonCode, revealed: str, *, is_whole: bool, is_key: b
             opened.append(_TRANSPARENT.fullmatch(previous) is not None or previous.startswith("__tool__."))
         elif token in "])":
             opened = opened[:-1]
-        elif (
-            all(opened)
-            and previous != "fallback="
-            and not (previous == "(" and token.startswith("__tool__."))
-        ):
-            is_result = (is_whole or is_key) and (
-                not opened or (previous == "[" and revealed.startswith("Literal"))
-            )
-            if (
-                (token == "tuple" and is_result)
-                or _NOT_JSON.fullmatch(token)
-                or _is_refused_class(code, token, is_result and not is_key)
-            ):
-                return (
-                    "function"
-                    if token == "def"
-                    else re.sub(r"^(__tool__|_collections_abc|typing)\.", "", token)
-                )
+        elif all(opened) and not _is_a_label(previous, token):
+            yield token, not opened or (previous == "[" and revealed.startswith("Literal"))
         previous = token
-    return None
+
+
+def _is_a_label(previous: str, token: str) -> bool:
+    """mypy names the class of a named tuple or a TypedDict beside its items, though JSON never sees that."""
+    return previous == "fallback=" or (previous == "(" and token.startswith("__tool__."))
 
 
 def _is_refused_class(code: PythonCode, name: str, is_result: bool) -> bool:

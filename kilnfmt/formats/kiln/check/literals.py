@@ -9,11 +9,14 @@ from kilnfmt.core.schema import json_type
 from kilnfmt.core.shapes import Shape, Shapes, describe
 from kilnfmt.languages.python.code import PythonCode
 
-_BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
+_Bounds = dict[str, tuple[Callable[[Any, Any], Any], str]]
+_NUMBER_BOUNDS: _Bounds = {
     "minimum": (operator.ge, "be at least {}"),
     "maximum": (operator.le, "be at most {}"),
     "exclusiveMinimum": (operator.gt, "be more than {}"),
     "exclusiveMaximum": (operator.lt, "be less than {}"),
+}
+_LENGTH_BOUNDS: _Bounds = {
     "minLength": (operator.ge, "have at least {} characters"),
     "maxLength": (operator.le, "have at most {} characters"),
 }
@@ -37,49 +40,64 @@ def keyword_values(code: PythonCode, call: ast.Call) -> tuple[dict[str, tuple[as
 def violations(code: PythonCode, node: ast.expr, shapes: Shapes) -> Iterator[Violation]:
     """Where `node` is certain to fail every one of `shapes`, and what it must be instead."""
     value = _written_out(code, node)
-    if isinstance(value, ast.Set | ast.SetComp | ast.GeneratorExp) or isinstance(
-        getattr(value, "value", 0), bytes
-    ):
+    is_bytes = isinstance(value, ast.Constant) and isinstance(value.value, bytes)
+    if is_bytes or isinstance(value, ast.Set | ast.SetComp | ast.GeneratorExp):
         yield node, "cannot be turned into JSON"
     elif isinstance(value, ast.IfExp):
-        yield from (
-            fault for branch in (value.body, value.orelse) for fault in violations(code, branch, shapes)
-        )
+        yield from violations(code, value.body, shapes)
+        yield from violations(code, value.orelse, shapes)
     elif (kind := _kind(value)) and not any(shape.type == "any" for shape in shapes):
-        fitting = [
-            shape for shape in shapes if shape.type == kind or (kind, shape.type) == ("integer", "number")
-        ]
-        faults = [list(_within(code, value, shape)) for shape in fitting]
-        if not fitting:
-            yield node, f"must be {describe(shapes)}, not {describe((Shape(kind),))}"
-        elif all(faults):
-            yield from ((node if place is value else place, fault) for place, fault in faults[0])
+        for place, fault in _against_all(code, value, kind, shapes):
+            yield node if place is value else place, fault
 
 
-def _within(code: PythonCode, node: ast.expr, shape: Shape) -> Iterator[Violation]:
+def _against_all(code: PythonCode, value: ast.expr, kind: str, shapes: Shapes) -> list[Violation]:
+    """Nothing if one shape may accept a literal. Otherwise, what the first of its type has against it."""
+    fitting = [shape for shape in shapes if shape.type == kind or (kind, shape.type) == ("integer", "number")]
+    if not fitting:
+        return [(value, f"must be {describe(shapes)}, not {describe((Shape(kind),))}")]
+    faults = [list(_against(code, value, shape)) for shape in fitting]
+    return faults[0] if all(faults) else []
+
+
+def _against(code: PythonCode, node: ast.expr, shape: Shape) -> Iterator[Violation]:
     if isinstance(node, ast.List | ast.Tuple):
         for item in node.elts:
-            yield from (
-                (place, f"holds an item that {fault}") for place, fault in violations(code, item, shape.items)
-            )
-    elif (members := _members(node)) is not None:
-        yield from ((node, f"lacks the key {name!r}") for name in sorted(shape.required - members.keys()))
-        for name, (_, value) in members.items():
-            if name not in shape.properties and shape.is_closed:
-                yield value, f"must not have the key {name!r}"
-            for place, fault in violations(code, value, shape.properties.get(name, shape.extra)):
-                yield place, f"has a {name!r} that {fault}"
+            for place, fault in violations(code, item, shape.items):
+                yield place, f"holds an item that {fault}"
     elif isinstance(node, ast.Constant | ast.UnaryOp):
-        constant = ast.literal_eval(node)
-        if shape.values is not None and constant not in shape.values:
-            yield node, f"must be {describe((shape,))}, not {constant!r:.60}"
-        for keyword, (holds, demand) in _BOUNDS.items():
-            bound, is_length = shape.keywords.get(keyword), keyword.endswith("Length")
-            applies = type(bound) in (int, float) and shape.type in (
-                ("string",) if is_length else ("integer", "number")
-            )
-            if applies and not holds(len(constant) if is_length else constant, bound):
-                yield node, f"must {demand.format(bound)}"
+        for fault in _constant_faults(ast.literal_eval(node), shape):
+            yield node, fault
+    else:
+        yield from _dict_faults(code, node, shape)
+
+
+def _dict_faults(code: PythonCode, node: ast.expr, shape: Shape) -> Iterator[Violation]:
+    if (members := _members(node)) is None:
+        return
+    for name in sorted(shape.required - members.keys()):
+        yield node, f"lacks the key {name!r}"
+    for name, (_, value) in members.items():
+        if name not in shape.properties and shape.is_closed:
+            yield value, f"must not have the key {name!r}"
+        for place, fault in violations(code, value, shape.properties.get(name, shape.extra)):
+            yield place, f"has a {name!r} that {fault}"
+
+
+def _constant_faults(constant: Any, shape: Shape) -> Iterator[str]:
+    if shape.values is not None and constant not in shape.values:
+        yield f"must be {describe((shape,))}, not {constant!r:.60}"
+    if shape.type == "string":
+        yield from _bound_faults(len(constant), shape, _LENGTH_BOUNDS)
+    elif shape.type in ("integer", "number"):
+        yield from _bound_faults(constant, shape, _NUMBER_BOUNDS)
+
+
+def _bound_faults(number: float, shape: Shape, bounds: _Bounds) -> Iterator[str]:
+    for keyword, (holds, demand) in bounds.items():
+        bound = shape.keywords.get(keyword)
+        if type(bound) in (int, float) and not holds(number, bound):
+            yield f"must {demand.format(bound)}"
 
 
 def _kind(node: ast.expr) -> str | None:

@@ -38,26 +38,31 @@ def type_parameters(context: RuleContext, shadow: ShadowFile) -> None:
 def _type_entry_point(context: RuleContext, shadow: ShadowFile, values: KnownValues) -> None:
     if not (found := context.derived(signature)):
         return
-    (entry, passed), trials = found, []
+    entry, passed = found
+    trials: list[tuple[str, Trial]] = []
     converted = converted_parameters(entry.function)
-    for name, (node, default, _) in entry.parameters.items():
+    for name, parameter in entry.parameters.items():
+        node, default, _ = parameter
         if (value := values.of(node)) is None or name in converted:
             continue
-        shapes = passed.properties[name]
         if default and (name in passed.required or node.annotation is None):
             shadow.wrap(default, f"{HELPERS}.as_any")
         type_parameter(shadow, values, node, value.shapes)
         shadow.unchecked.update(_unchecked_uses(context.code, node, value.shapes))
-        if node.annotation and not _plainly_fits(shadow, node.annotation, shapes):
-            annotation = _annotation(entry.parameters[name])
-            seen = as_far_as_seen(
-                shapes, _levels(context.code, annotation), "Literal" in context.code.source.text
-            )
-            trials += [(annotation, Trial(name, sample)) for sample in samples(seen)]
+        trials += _trials(context.code, parameter, passed.properties[name])
     if trials:
         shadow.append("def _kilnfmt_trials() -> None:")
     for number, (annotation, trial) in enumerate(trials):
         shadow.append(f"    _{number}: {annotation} = {trial.sample.expression}", trial)
+
+
+def _trials(code: PythonCode, parameter: Parameter, shapes: Shapes) -> list[tuple[str, Trial]]:
+    """The samples to try against a parameter's annotation, each with the text of that."""
+    if parameter.node.annotation is None or _plainly_fits(code, parameter.node.annotation, shapes):
+        return []
+    annotation = _annotation(parameter)
+    seen = as_far_as_seen(shapes, _levels(code, annotation), sees_values="Literal" in code.source.text)
+    return [(annotation, Trial(parameter.node.arg, sample)) for sample in samples(seen)]
 
 
 def _unchecked_uses(code: PythonCode, parameter: ast.arg, shapes: Shapes) -> Iterator[ast.expr]:
@@ -74,11 +79,13 @@ def _unchecked_uses(code: PythonCode, parameter: ast.arg, shapes: Shapes) -> Ite
         yield call
 
 
-def _plainly_fits(shadow: ShadowFile, annotation: ast.expr, shapes: Shapes) -> bool:
+def _plainly_fits(code: PythonCode, annotation: ast.expr, shapes: Shapes) -> bool:
     """The usual case, which mypy need not be asked about."""
     name = annotation.id if isinstance(annotation, ast.Name) else ""
-    fits = {JSON_TYPES.get(name), *["integer"] * (name == "float")} - {"array", "object"}
-    return not shadow.code.bindings(name) and all(shape.type in fits for shape in shapes)
+    fits = {JSON_TYPES.get(name)} - {"array", "object"}
+    if name == "float":
+        fits.add("integer")
+    return not code.bindings(name) and all(shape.type in fits for shape in shapes)
 
 
 def _levels(code: PythonCode, annotation: str) -> float:

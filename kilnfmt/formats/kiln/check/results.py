@@ -24,44 +24,42 @@ class Part(NamedTuple):
 
 def result_parts(context: RuleContext) -> list[Part]:
     """The result, taken apart as far as the code shows it being put together."""
-    entry, code = context.derived(entry_point), context.code
-    return (
-        _all_parts(code, [Part(v, 0) for v in code.returned(entry.function)])
-        if entry and entry.gives_result
-        else []
-    )
+    entry = context.derived(entry_point)
+    if entry is None or not entry.gives_result:
+        return []
+    return _all_parts(context.code, [Part(value, 0) for value in context.code.returned(entry.function)])
 
 
 def dumped_parts(context: RuleContext) -> list[Part]:
     """Likewise for what `json.dumps` is given, unless it is told how to deal with other types."""
     code = context.code
-    calls = [call for call in code.calls(*_DUMPERS) if call.args and not code.is_dormant(call.lineno)]
-    plain = (
-        call
-        for call in calls
-        if all(k.arg not in ("default", "cls", "skipkeys", None) for k in call.keywords)
-    )
-    return _all_parts(code, [Part(call.args[0], 1, whole=call) for call in plain])
+    starts = []
+    for call in code.calls(*_DUMPERS):
+        is_plain = all(keyword.arg not in ("default", "cls", "skipkeys", None) for keyword in call.keywords)
+        if call.args and is_plain and not code.is_dormant(call.lineno):
+            starts.append(Part(call.args[0], 1, whole=call))
+    return _all_parts(code, starts)
 
 
 def _all_parts(code: PythonCode, starts: list[Part]) -> list[Part]:
-    stands_for_others: set[Part] = set()
-    known: dict[Hashable, bool] = {}
+    """These parts and all inside them, less those that only stand for others, as a variable does."""
+    stands_for_others: dict[Hashable, bool] = {}
+
+    def identity(part: Part) -> Hashable:
+        """A variable is taken apart once, however often it is named."""
+        if isinstance(part.node, ast.Name):
+            return code.owner(part.node), part.node.id, part.depth, part.is_key
+        return part
 
     def onward(part: Part) -> Iterator[Part]:
-        # A variable is taken apart once, however often it is named.
-        variable = (
-            (code.owner(part.node), part.node.id, *part[1:3]) if isinstance(part.node, ast.Name) else part
-        )
-        if variable in known:
-            stands_for_others.update([part] if known[variable] else [])
+        if identity(part) in stands_for_others:
             return
         same, inner, keys = taken_apart(code, part.node)
-        known[variable] = bool(same)
-        stands_for_others.update([part] if same else [])
+        stands_for_others[identity(part)] = bool(same)
+        depth = min(part.depth + 1, 2)
         yield from (part._replace(node=node) for node in same)
-        for nodes, is_key in ((inner, False), (keys, True)):
-            yield from (Part(node, min(part.depth + 1, 2), is_key, part.whole) for node in nodes)
+        yield from (Part(node, depth, whole=part.whole) for node in inner)
+        yield from (Part(node, depth, is_key=True, whole=part.whole) for node in keys)
 
-    parts = list(walk(starts, onward, key=lambda part: part[:3]))
-    return [part for part in parts if part not in stands_for_others]
+    parts = list(walk(starts, onward, key=lambda part: (part.node, part.depth, part.is_key)))
+    return [part for part in parts if not stands_for_others[identity(part)]]

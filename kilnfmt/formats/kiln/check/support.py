@@ -19,14 +19,11 @@ from kilnfmt.formats.kiln.model.loadable import CODE_BYTES, ENTRY_POINTS, KILN_C
 from kilnfmt.formats.kiln.model.names import name_fault
 from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules import (
-    arguments,
     calls,
     evals,
     imports,
     loading,
-    namespace,
     parameters,
-    pins,
     project,
     providers,
     replies,
@@ -51,21 +48,28 @@ def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
 
 def _repaired_metadata(artifact: Artifact, text: str) -> str:
     """Edits the text in place, so that everything else in the file stays as its author left it."""
+    return _with_normal_name(artifact, _without_repeated_tools(artifact, text))
+
+
+def _without_repeated_tools(artifact: Artifact, text: str) -> str:
     entries = list(tool_entries(artifact.kind, artifact.data))
     for index in reversed(range(len(entries))):
         if entries[index][1] in (entry for _, entry in entries[:index]):
             pointer = entries[index][0]
             previous: Any = pointer[-1]
             text = text[: span(text, (*pointer[:-1], previous - 1))[1]] + text[span(text, pointer)[1] :]
-    name = artifact.data.get("name") if isinstance(artifact.data, dict) else None
-    if (
-        isinstance(name, str)
-        and name_fault(name)
-        and not name_fault(spelt := unicodedata.normalize("NFKD", name))
-    ):
-        start, end = span(text, ("name",))
-        text = text[:start] + json.dumps(spelt, ensure_ascii=False) + text[end:]
     return text
+
+
+def _with_normal_name(artifact: Artifact, text: str) -> str:
+    name = artifact.data.get("name") if isinstance(artifact.data, dict) else None
+    if not isinstance(name, str) or not name_fault(name):
+        return text
+    normal = unicodedata.normalize("NFKD", name)
+    if name_fault(normal):
+        return text
+    start, end = span(text, ("name",))
+    return text[:start] + json.dumps(normal, ensure_ascii=False) + text[end:]
 
 
 def _formatted_metadata(artifact: Artifact) -> bytes | None:
@@ -75,19 +79,19 @@ def _formatted_metadata(artifact: Artifact) -> bytes | None:
     if artifact.kind not in MODELS or artifact.data is None:
         return None
     before = artifact.files[artifact.path]
-    for refusal in refusals(artifact.kind, artifact.fields):
-        raise KilnfmtError(refusal.message)
-    for first, _ in repeated_keys(before.decode()):
-        raise KilnfmtError(f"the key {first.key!r} is given twice, and one value would be lost")
+    if refused := list(refusals(artifact.kind, artifact.fields)):
+        raise KilnfmtError(refused[0].message)
+    if repeated := [first.key for first, _ in repeated_keys(before.decode())]:
+        raise KilnfmtError(f"the key {repeated[0]!r} is given twice, and one value would be lost")
     return serialise(canonical(artifact.kind, artifact.fields), like=before)
 
 
 CHECK = CheckSupport(
     rules=[
-        *rules_in(loading, imports, namespace, runtime, state, waiting),
+        *rules_in(loading, imports, runtime, state, waiting),
         *rules_in(signature, parameters, results),
-        *rules_in(calls, arguments, replies),
-        *rules_in(project, run_configs, providers, evals, pins, servers),
+        *rules_in(calls, replies),
+        *rules_in(project, run_configs, providers, evals, servers),
     ],
     dialect=Dialect(
         KILN_CODE,

@@ -1,7 +1,7 @@
 """Find where code uses `kiln.tools` and `kiln.async_tools`, through any import or plain alias."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.check.context import RuleContext
@@ -33,22 +33,17 @@ def uses(context: RuleContext) -> list[Use]:
 
 
 def uses_in(code: PythonCode, allowed_calls: Sequence[AllowedCall]) -> list[Use]:
-    found = []
     if "kiln" not in code.source.text:
         return []
+    found = []
     shapes: dict[str, Shape | None] = {}
-    candidates: list[ast.expr] = [*code.nodes(ast.Attribute), *code.nodes(ast.Call)]
-    candidates += [call.func for call in code.nodes(ast.Call) if isinstance(call.func, ast.Name)]
-    candidates += [name for alias in _imported_tools(code) for name in code.uses(alias.asname or alias.name)]
-    for node in dict.fromkeys(candidates):
-        module, _, name = (_target(code, node) or "").rpartition(".")
-        if module in MODULES and name not in NOT_TOOLS and not code.is_dormant(node.lineno):
-            call = call_of(code, node)
-            callees = [callee for callee in allowed_calls if callee.name == name and callee.found]
-            if not name.startswith("__") and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-                if name not in shapes:
-                    shapes[name] = known_arguments(callees[0].schema) if len(callees) == 1 else None
-                found.append(Use(name, node, module == "kiln.async_tools", call, callees, shapes[name]))
+    for node, module, name in _tools_named(code):
+        callees = [callee for callee in allowed_calls if callee.name == name and callee.found]
+        if name not in shapes:
+            shapes[name] = known_arguments(callees[0].schema) if len(callees) == 1 else None
+        found.append(
+            Use(name, node, module == "kiln.async_tools", call_of(code, node), callees, shapes[name])
+        )
     return sorted(found, key=lambda use: (use.node.lineno, use.node.col_offset))
 
 
@@ -62,6 +57,25 @@ def names_are_computed(code: PythonCode) -> bool:
         if not (isinstance(above, ast.Call) and _target(code, above)):
             return True
     return False
+
+
+def _tools_named(code: PythonCode) -> Iterator[tuple[ast.expr, str, str]]:
+    """Each expression that runs and stands for a tool, with its module and the tool's name."""
+    for node in _candidates(code):
+        module, _, name = (_target(code, node) or "").rpartition(".")
+        if module not in MODULES or name in NOT_TOOLS or name.startswith("__"):
+            continue
+        is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        if is_read and not code.is_dormant(node.lineno):
+            yield node, module, name
+
+
+def _candidates(code: PythonCode) -> list[ast.expr]:
+    nodes: list[ast.expr] = [*code.nodes(ast.Attribute), *code.nodes(ast.Call)]
+    nodes += [call.func for call in code.nodes(ast.Call) if isinstance(call.func, ast.Name)]
+    for alias in _imported_tools(code):
+        nodes += code.uses(alias.asname or alias.name)
+    return list(dict.fromkeys(nodes))
 
 
 def _imported_tools(code: PythonCode) -> list[ast.alias]:

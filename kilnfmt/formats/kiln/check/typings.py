@@ -74,7 +74,8 @@ def _functions(keyword: str, name: str, described: dict[str, str]) -> Iterator[s
     forms = described if len(described) <= _MOST_NAMESAKES else {_ANYTHING: ""}
     for parameters, description in forms.items():
         body = f"\n    {docstring(description)}" if description.strip() else " ..."
-        yield "@_t.overload\n" * (len(forms) > 1) + f"{keyword} {name}({parameters}) -> _b.str:{body}\n"
+        function = f"{keyword} {name}({parameters}) -> _b.str:{body}\n"
+        yield f"@_t.overload\n{function}" if len(forms) > 1 else function
 
 
 def _parameters(schema: object) -> str:
@@ -86,7 +87,10 @@ def _parameters(schema: object) -> str:
         if is_plain_name(name)
     ]
     is_open = shape.invites_extras or len(named) < len(shape.properties.keys() | shape.required)
-    return ", ".join(["*"] * bool(named) + named + [_ANYTHING] * is_open)
+    parameters = ["*", *named] if named else []
+    if is_open:
+        parameters.append(_ANYTHING)
+    return ", ".join(parameters)
 
 
 def _type(shapes: Shapes) -> str:
@@ -102,15 +106,26 @@ def _type(shapes: Shapes) -> str:
 
 
 def _description(project: Project, tool: AllowedCall) -> str:
-    told, shape = "", known_arguments(tool.schema)
-    for provider in project.with_key(tool.key or "")[:1]:
-        pin = project.pin_of(provider)
-        told = pin.behaviour.get(tool.name or "", {}).get("description") if pin else provider.description
-    lines = [
-        f"    {name}: {' '.join(said.split())}"
-        for name, shapes in (shape.properties.items() if shape else ())
-        if shapes and isinstance(said := shapes[0].keywords.get("description"), str)
-    ]
-    return "\n".join(
-        [told if isinstance(told, str) else "", *(["", "Args:", *lines] if lines else [])]
-    ).strip()
+    description = _own_description(project, tool)
+    if lines := _argument_lines(tool.schema):
+        description = "\n".join([description, "", "Args:", *lines])
+    return description.strip()
+
+
+def _own_description(project: Project, tool: AllowedCall) -> str:
+    providers = project.with_key(tool.key or "")
+    if not providers:
+        return ""
+    pin = project.pin_of(providers[0])
+    text = pin.behaviour.get(tool.name or "", {}).get("description") if pin else providers[0].description
+    return text if isinstance(text, str) else ""
+
+
+def _argument_lines(schema: object) -> list[str]:
+    if (shape := known_arguments(schema)) is None:
+        return []
+    lines = []
+    for name, shapes in shape.properties.items():
+        if shapes and isinstance(text := shapes[0].keywords.get("description"), str):
+            lines.append(f"    {name}: {' '.join(text.split())}")
+    return lines

@@ -7,7 +7,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.check.tool_calls import uses
+from kilnfmt.formats.kiln.check.tool_calls import Use, uses
 from kilnfmt.formats.kiln.check.values import PROSE, parsed_replies
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller
@@ -46,47 +46,52 @@ def reply_is_text(context: RuleContext) -> Iterator[Finding]:
     code = context.code
     for use, call, shapes in context.derived(parsed_replies):
         if shapes is PROSE:
-            message, hint = f"`{use.name}` replies with prose, which is not JSON", "use the text as it is"
-            finding = context.at(call, message, hint, "raises JSONDecodeError")
+            message = f"`{use.name}` replies with prose, which is not JSON"
+            finding = context.at(call, message, "use the text as it is", "raises JSONDecodeError")
             yield finding.as_warning(is_handled(code, call, "JSONDecodeError", "ValueError"))
     for use in context.derived(uses):
-        if use.call is None or not use.callees:
-            continue
-        above = code.parent(use.call)
-        if isinstance(above, ast.Await) != use.is_async:
-            continue
-        for user, reply in consumers(code, above if isinstance(above, ast.Await) else use.call):
+        for user, reply in _reply_users(code, use):
             if misuse := _misuse(code, user, reply, use.name in _ARITHMETIC):
                 hint = f"convert it first, with {'json.loads' if misuse == 'dict' else 'float'}(...)"
                 message = f"the reply of `{use.name}` is a str, but is used as a {misuse}"
                 yield context.at(reply, message, hint, "a tool always replies with text")
 
 
+def _reply_users(code: PythonCode, use: Use) -> list[tuple[ast.AST, ast.expr]]:
+    """Where the reply goes, unless a missing or needless `await` means that there is none."""
+    if use.call is None or not use.callees:
+        return []
+    above = code.parent(use.call)
+    if isinstance(above, ast.Await):
+        return consumers(code, above) if use.is_async else []
+    return [] if use.is_async else consumers(code, use.call)
+
+
 def _misuse(code: PythonCode, user: ast.AST, reply: ast.expr, is_numeric: bool) -> str | None:
+    """What the reply is taken for, if that is no string."""
     match user:
-        case (
-            ast.Subscript(slice=ast.Constant(value=str()))
-            | ast.Attribute(attr="get" | "items" | "keys" | "values")
+        case ast.Subscript(holder, ast.Constant(str())) | ast.Attribute(
+            holder, "get" | "items" | "keys" | "values"
         ):
-            return "dict" if user.value is reply else None
+            return "dict" if holder is reply else None
         case ast.BinOp(op=ast.Mult()):
             return "number" if is_numeric else None
+    return "number" if _needs_a_number(code, user, reply) else None
+
+
+def _needs_a_number(code: PythonCode, user: ast.AST, reply: ast.expr) -> bool:
+    match user:
+        case ast.BinOp(left, ast.Div(), right) if right is reply:
+            return _is_number(left)  # Anything else may be a path.
         case ast.BinOp(op=ast.Sub() | ast.Div() | ast.FloorDiv() | ast.Pow()):
-            is_path = isinstance(user.op, ast.Div) and user.right is reply and not _is_number(user.left)
-            return None if is_path else "number"
-        case ast.BinOp(op=ast.Add(), left=left, right=right) | ast.Compare(left=left, comparators=[right]):
-            return "number" if _is_number(left) or _is_number(right) else None
-        case ast.FormattedValue(
-            conversion=-1, format_spec=ast.JoinedStr(values=[ast.Constant(value=str(spec))])
-        ):
-            return "number" if spec.endswith((*"dfeg%", ",")) else None
-        case ast.Call(args=[first, *_]) if first is reply and code.dotted(user.func) in (
-            "round",
-            "abs",
-            "range",
-        ):
-            return "number"
-    return None
+            return True
+        case ast.BinOp(left, ast.Add(), right) | ast.Compare(left, _, [right]):
+            return _is_number(left) or _is_number(right)
+        case ast.FormattedValue(conversion=-1, format_spec=ast.JoinedStr([ast.Constant(str() as spec)])):
+            return spec.endswith((*"dfeg%", ","))
+        case ast.Call(function, [first, *_]) if first is reply:
+            return code.dotted(function) in ("round", "abs", "range")
+    return False
 
 
 def _is_number(node: ast.expr) -> bool:
@@ -100,23 +105,39 @@ def missing_await(context: RuleContext) -> Iterator[Finding]:
     What it names does not run, and the code holds a coroutine where it expects the result.
     """
     code = context.code
-    calls = [(use.call, use.name) for use in context.derived(uses) if use.is_async and use.call]
-    for function in code.nodes(ast.AsyncFunctionDef):
-        named = (use for use in mentions(code, function) if own_function(code, use))
-        made = [call for use in named if (call := call_of(code, use))]
-        if not code.yields(function):
-            calls += [(call, function.name) for call in made]
-            continue
-        for user, value in (pair for call in made for pair in consumers(code, call)):
-            if _iterates(code, user, value):
-                message = f"`{function.name}` is an async generator, but is iterated as a plain one"
-                yield context.at(value, message, "use `async for`", "raises TypeError")
-    for call, name in calls:
+    yield from _plainly_iterated(context)
+    for call, name in _coroutines(context):
         users = consumers(code, call)
-        if users and all(_cannot_await(context, code, user) for user, _ in users):
-            is_async = isinstance(code.scope(call), ast.AsyncFunctionDef)
-            hint = "put `await` before it" + ("" if is_async else ", in an `async def`")
+        if users and all(_cannot_await(context, user) for user, _ in users):
+            hint = "put `await` before it"
+            if not isinstance(code.scope(call), ast.AsyncFunctionDef):
+                hint += ", in an `async def`"
             yield context.at(call, f"the call to `{name}` is never awaited", hint, "this is a coroutine")
+
+
+def _coroutines(context: RuleContext) -> Iterator[tuple[ast.Call, str]]:
+    """Each call that gives one, with the name of what is called."""
+    for use in context.derived(uses):
+        if use.is_async and use.call:
+            yield use.call, use.name
+    for function in context.code.nodes(ast.AsyncFunctionDef):
+        if not context.code.yields(function):
+            yield from ((call, function.name) for call in _calls_of(context.code, function))
+
+
+def _plainly_iterated(context: RuleContext) -> Iterator[Finding]:
+    code = context.code
+    for generator in filter(code.yields, code.nodes(ast.AsyncFunctionDef)):
+        message = f"`{generator.name}` is an async generator, but is iterated as a plain one"
+        for call in _calls_of(code, generator):
+            for user, value in consumers(code, call):
+                if _iterates(code, user, value):
+                    yield context.at(value, message, "use `async for`", "raises TypeError")
+
+
+def _calls_of(code: PythonCode, function: ast.AsyncFunctionDef) -> list[ast.Call]:
+    names = (use for use in mentions(code, function) if own_function(code, use))
+    return [call for name in names if (call := call_of(code, name))]
 
 
 def _iterates(code: PythonCode, user: ast.AST, value: ast.expr) -> bool:
@@ -129,24 +150,20 @@ def _iterates(code: PythonCode, user: ast.AST, value: ast.expr) -> bool:
     )
 
 
-def _cannot_await(context: RuleContext, code: PythonCode, user: ast.AST) -> bool:
-    if isinstance(user, ast.Return):
-        entry = context.derived(entry_point)
-        return (
-            entry is not None
-            and code.scope(user) is entry.function
-            and isinstance(entry.function, ast.AsyncFunctionDef)
-        )
-    if isinstance(user, ast.Call):
-        return code.dotted(user.func) in _READERS
-    if isinstance(user, ast.Attribute):
-        return user.attr != "close" and not user.attr.startswith("_")
-    is_test = isinstance(user, ast.If | ast.UnaryOp) and isinstance(
-        getattr(user, "test", getattr(user, "operand", None)), ast.Call
-    )
-    return is_test or isinstance(
-        user, ast.Expr | ast.FormattedValue | ast.BinOp | ast.Compare | ast.Subscript | ast.For
-    )
+def _cannot_await(context: RuleContext, user: ast.AST) -> bool:
+    """Whether this use of a coroutine surely does not lead to its being awaited."""
+    match user:
+        case ast.Return():
+            entry = context.derived(entry_point)
+            is_result = entry is not None and context.code.scope(user) is entry.function
+            return is_result and isinstance(context.code.scope(user), ast.AsyncFunctionDef)
+        case ast.Call(function):
+            return context.code.dotted(function) in _READERS
+        case ast.Attribute(attr=name):
+            return name != "close" and not name.startswith("_")
+        case ast.If(test=ast.Call()) | ast.UnaryOp(operand=ast.Call()):
+            return True
+    return isinstance(user, ast.Expr | ast.FormattedValue | ast.BinOp | ast.Compare | ast.Subscript | ast.For)
 
 
 @rule(
@@ -163,22 +180,22 @@ def needless_await(context: RuleContext) -> Iterator[Finding]:
     `json()` of a response from `httpx` or `requests`.
     """
     code = context.code
-    for response in awaited_json(code) if context.shadows else ():
-        if context.shadows[0].revealed.get(response, "").startswith(("httpx.", "requests.")):
+    revealed = context.shadows[0].revealed if context.shadows else {}
+    for response in awaited_json(code):
+        if revealed.get(response, "").startswith(("httpx.", "requests.")):
             yield context.at(response, "the `json()` of this response is not async", "remove the `await`")
     for use in context.derived(uses):
-        if not use.is_async and use.call:
-            for user, _ in consumers(code, use.call):
-                if isinstance(user, ast.Await) or (
-                    isinstance(user, ast.Call) and code.dotted(user.func) in _WAITERS
-                ):
-                    message = f"`tools.{use.name}` is not async, so its reply cannot be awaited"
-                    yield context.at(
-                        use.call,
-                        message,
-                        "call it through `async_tools`, or do not await it",
-                        "this is a str",
-                    )
+        if not use.is_async and use.call and _is_awaited(code, use.call):
+            message = f"`tools.{use.name}` is not async, so its reply cannot be awaited"
+            hint = "call it through `async_tools`, or do not await it"
+            yield context.at(use.call, message, hint, "this is a str")
+
+
+def _is_awaited(code: PythonCode, call: ast.Call) -> bool:
+    return any(
+        isinstance(user, ast.Await) or (isinstance(user, ast.Call) and code.dotted(user.func) in _WAITERS)
+        for user, _ in consumers(code, call)
+    )
 
 
 def awaited_json(code: PythonCode) -> list[ast.expr]:

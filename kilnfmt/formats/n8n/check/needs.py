@@ -124,7 +124,6 @@ def reached(script: Script, names: Collection[str]) -> Found:
     reads = [read for variable in script.scopes.globals.values() for read in variable.reads]
     entries = [entry for pattern in script.nodes("object_pattern") for entry in pattern.children]
     for node in (*reads, *script.nodes(*ACCESSES), *entries):
-        if (name := script.dotted(node.field("value") or node) or "") in names and not node.parent.has(
-            "typeof"
-        ):
+        name = script.dotted(node.field("value") or node) or ""
+        if name in names and not node.parent.has("typeof"):
             yield node, name

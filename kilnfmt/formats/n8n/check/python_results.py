@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.formats.n8n.check.query_python import QueryParts
 from kilnfmt.formats.n8n.schema import type_of
@@ -43,7 +44,10 @@ def refused_results(shadow: ShadowFile, parts: QueryParts) -> Iterator[tuple[ast
 
 
 def _results(code: PythonCode) -> list[ast.expr]:
-    pending = code.returned(None)
-    for value in pending:
-        pending += [value.body, value.orelse] if isinstance(value, ast.IfExp) else []
-    return [value for value in pending if not isinstance(value, ast.IfExp)]
+    """Each returned expression, with a conditional one taken apart into its branches."""
+    every = walk(code.returned(None), _branches)
+    return [value for value in every if not _branches(value)]
+
+
+def _branches(value: ast.expr) -> list[ast.expr]:
+    return [value.body, value.orelse] if isinstance(value, ast.IfExp) else []

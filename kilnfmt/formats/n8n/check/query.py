@@ -41,9 +41,9 @@ class Unchecked(NamedTuple):
 def whole_query(tool: CodeTool) -> Part | None:
     if not tool.has_schema:
         return Part("query", {"type": "string"})
-    return (
-        None if tool.schema is None or is_schema_as_example(tool) else Part("query", modernised(tool.schema))
-    )
+    if tool.schema is None or is_schema_as_example(tool):
+        return None
+    return Part("query", modernised(tool.schema))
 
 
 def is_schema_as_example(tool: CodeTool) -> bool:
@@ -61,20 +61,20 @@ def inside(part: Part, key: str) -> Part | None:
 
 def why_absent(part: Part, key: str, members: Mapping[str, Collection[str]]) -> tuple[str, str] | None:
     """A message and a hint, if the part is sure to lack `key`. `members` holds each type's own names."""
-    kind, known = type_of(part.schema), properties_of(part.schema)
+    kind = type_of(part.schema)
     if kind is None or key in members[kind] or inside(part, key):
         return None
+    if part.path == "query" and kind == "string":
+        hint = f"turn on Specify Input Schema and declare `{key}`, or parse the string first"
+        return f"`query` is a string, as the node has no input schema, so it has no `{key}`", hint
     if kind != "object":
-        if part.path == "query" and kind == "string":
-            hint = f"turn on Specify Input Schema and declare `{key}`, or parse the string first"
-            return f"`query` is a string, as the node has no input schema, so it has no `{key}`", hint
-        return (
-            f"`{part.path}` is {a(kind)} in the schema, so it has no `{key}`",
-            "change the code or the schema",
-        )
-    if not drops_other_keys(part.schema):
-        return None
-    nearest = did_you_mean(key, known)
+        message = f"`{part.path}` is {a(kind)} in the schema, so it has no `{key}`"
+        return message, "change the code or the schema"
+    return _why_dropped(part, key, members) if drops_other_keys(part.schema) else None
+
+
+def _why_dropped(part: Part, key: str, members: Mapping[str, Collection[str]]) -> tuple[str, str]:
+    nearest = did_you_mean(key, properties_of(part.schema))
     if key in members["string"] and not nearest:
         return f"`{part.path}` is an object in the schema, not a string, so it has no `{key}`", take_one(part)
     hint = nearest or f"add `{key}` to the schema"

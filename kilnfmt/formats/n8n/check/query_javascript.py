@@ -34,27 +34,28 @@ class QueryUses:
         self.unchecked: list[Unchecked] = []
         self._misuses: list[Misuse] = []
         self._tested: set[str] = set()
-        self._sniffed: set[str] = set()
+        self._type_tested: set[str] = set()
         self._added: set[str] = set()
+        self._pending: list[tuple[Node, Part]] = []
         query = script.scopes.globals.get("query")
-        self._pending = (
-            [(read, whole) for read in query.reads] if whole and query and not query.writes else []
-        )
+        if whole and query and not query.writes:
+            self._pending += [(read, whole) for read in query.reads]
         for node, part in self._pending:
             if node not in self.parts:
                 self.parts[node] = part
                 self._follow(node.wrapped, part)
         # Code that asks what type it was given is written for more than one.
-        self.parts = {node: part for node, part in self.parts.items() if part.path not in self._sniffed}
+        self.parts = {node: part for node, part in self.parts.items() if part.path not in self._type_tested}
         self.misuses = [
-            misuse for misuse in self._misuses if misuse.part.path not in self._sniffed | self._added
+            misuse for misuse in self._misuses if misuse.part.path not in self._type_tested | self._added
         ]
         self.unchecked = [use for use in self.unchecked if use.part.path not in self._tested]
 
     def _follow(self, node: Node, part: Part) -> None:
-        above, callee = node.parent, self._callee(node)
+        above = node.parent
+        callee = self._callee(node)
         if above.has("typeof", "instanceof") or callee == "Array.isArray":
-            self._sniffed.add(part.path)
+            self._type_tested.add(part.path)
         if has_fallback(node) or is_assigned(node):
             self._tested.add(part.path)
         if above.type in ACCESSES and node.role == "object":
@@ -77,12 +78,10 @@ class QueryUses:
         if is_assigned(access) and not inside(part, key or ""):
             self._added.add(part.path)
         elif is_assigned(access):
-            self._sniffed.add(f"{part.path}.{key}")
-        if (
-            key is not None
-            and not key.isdigit()
-            and (found := self._take(access, part, key, has_fallback(access)))
-        ):
+            self._type_tested.add(f"{part.path}.{key}")
+        if key is None or key.isdigit():
+            return
+        if found := self._take(access, part, key, has_fallback(access)):
             self._pending.append((access, found))
 
     def _bind(self, target: Node, part: Part) -> None:
@@ -90,11 +89,18 @@ class QueryUses:
             variable = self._script.scopes.variable(target)
             if len(variable.declarations) == 1 and not variable.writes:
                 self._pending += [(read, part) for read in variable.reads]
-        for entry in target.children if target.type == "object_pattern" else ():
-            key, value = self._script.key(entry), entry.field("value") or entry
-            has_default = value.type.endswith("assignment_pattern")
-            if key is not None and (found := self._take(entry, part, key, has_default)) and not has_default:
-                self._bind(value, found)
+        elif target.type == "object_pattern":
+            for entry in target.children:
+                self._destructure(entry, part)
+
+    def _destructure(self, entry: Node, part: Part) -> None:
+        if (key := self._script.key(entry)) is None:
+            return
+        value = entry.field("value") or entry
+        has_default = value.type.endswith("assignment_pattern")
+        found = self._take(entry, part, key, has_default)
+        if found and not has_default:
+            self._bind(value, found)
 
     def _take(self, node: Node, part: Part, key: str, tolerant: bool) -> Part | None:
         if absent := why_absent(part, key, _MEMBERS):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.places import at_code
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.n8n.check.code import (
@@ -78,6 +79,14 @@ def n8n_undefined_name(context: RuleContext) -> Iterator[Finding]:
     if (script := script_of(context)) is None:
         return
     yield from _not_in_n8n(context, script)
+    yield from _undeclared(context, script)
+    for variable in script.scopes.declared.values():
+        if variable.reads and _is_too_early(variable.reads[0], variable.declarations[0]):
+            message = f"`{variable.name}` is read before its declaration has given it a value"
+            yield at(context, variable.reads[0], message, "declare it earlier, or rename it", "this throws")
+
+
+def _undeclared(context: RuleContext, script: Script) -> Iterator[Finding]:
     known = N8N_2.portable | N8N_2.provided
     own = [*sorted(N8N_2.portable), *(name for _, name in script.scopes.declared)][:500]
     for node, name in first_of_each((node, node.text) for node in unbound_names(script)):
@@ -88,26 +97,29 @@ def n8n_undefined_name(context: RuleContext) -> Iterator[Finding]:
         hint = nearest or "declare it; the tool's input is `query`"
         finding = at(context, node, f"`{name}` is not defined", hint, "this throws")
         yield finding.as_warning(not nearest or name[0] == "$")
-    variables = script.scopes.declared.values()
-    for early in (v for v in variables if v.reads and _is_too_early(v.reads[0], v.declarations[0])):
-        message = f"`{early.name}` is read before its declaration has given it a value"
-        yield at(context, early.reads[0], message, "declare it earlier, or rename it", "this throws")
 
 
 def _not_in_n8n(context: RuleContext, script: Script) -> Iterator[Finding]:
     # The sandbox's own rules name what it is known to lack, and it may have the rest.
     told = {node for node, _ in lacking(script)} if in_sandbox(context) else set()
-    places: dict[str, list[Node]] = {}
-    for node, name in absent_globals(script):
-        places.setdefault(name, []).extend({node} - told)
-    for name, nodes in ((name, nodes) for name, nodes in places.items() if nodes):
-        sure = next((node for node in nodes if not may_be_harmless(script, node)), None)
+    places = grouped((name, node) for node, name in absent_globals(script) if node not in told)
+    for name, nodes in places.items():
+        failing = _first_that_fails(script, nodes)
         hint = _INSTEAD.get(name, "do without it, or move this step to a node of its own")
-        finding = at(context, sure or nodes[0], f"n8n 2 does not define `{name}`", hint, "this fails")
-        yield finding.as_warning(sure is None or in_sandbox(context))
-    for node, name in () if in_sandbox(context) else first_of_each(missing_helpers(script)):
+        finding = at(context, failing or nodes[0], f"n8n 2 does not define `{name}`", hint, "this fails")
+        yield finding.as_warning(failing is None or in_sandbox(context))
+    if in_sandbox(context):
+        return
+    for node, name in first_of_each(missing_helpers(script)):
         hint = f"its helpers are {', '.join(sorted(N8N_2.helpers))}"
         yield at(context, node, f"n8n 2 has no working `{name}`", hint, "this throws").as_warning()
+
+
+def _first_that_fails(script: Script, nodes: list[Node]) -> Node | None:
+    for node in nodes:
+        if not may_be_harmless(script, node):
+            return node
+    return None
 
 
 def _is_too_early(read: Node, declared: Node) -> bool:
@@ -130,8 +142,9 @@ def n8n_query_mismatch(context: RuleContext) -> Iterator[Finding]:
     the schema does not list. Code that tests the type of `query` is left alone, and code that has a
     fallback gets a warning.
     """
-    uses = context.derived(query_uses)
-    for misuse in sorted(uses.misuses, key=lambda each: not each.is_fatal) if uses else ():
+    if (uses := context.derived(query_uses)) is None:
+        return
+    for misuse in sorted(uses.misuses, key=lambda each: not each.is_fatal):
         finding = at(context, misuse.node, misuse.message, misuse.hint, misuse.label)
         yield finding.as_warning(not misuse.is_fatal)
 

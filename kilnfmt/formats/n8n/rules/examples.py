@@ -14,8 +14,11 @@ _SANDBOX = {"kilnfmt.toml": 'n8n-profile = "sandbox"\n'}
 def code(text: str, schema: Any = None, *, sandbox: bool = False, python: bool = False) -> Example:
     """A connected node with this code."""
     key = "pythonCode" if python else "jsCode"
-    parameters: dict[str, Any] = {key: text} | ({"language": "python"} if python else {})
-    shown = {key: text} | (_SANDBOX if sandbox else {})
+    parameters: dict[str, Any] = {key: text}
+    if python:
+        parameters["language"] = "python"
+    settings = _SANDBOX if sandbox else {}
+    shown = {key: text} | settings
     if schema is not None:
         shown["inputSchema"] = json.dumps(schema)
         parameters |= {
@@ -23,7 +26,7 @@ def code(text: str, schema: Any = None, *, sandbox: bool = False, python: bool =
             "schemaType": "manual",
             "inputSchema": shown["inputSchema"],
         }
-    files = {FILE: _workflow([_node("Lookup", 1.3, parameters)])} | (_SANDBOX if sandbox else {})
+    files = {FILE: _workflow([_node("Lookup", 1.3, parameters)])} | settings
     return Example(files, shown)
 
 

@@ -88,7 +88,7 @@ class _Contents:
         self._first = first
         maker = getattr(first.value if isinstance(first, ast.Await) else first, "func", None)
         is_from_a_helper = maker is not None and own_function(code, maker) is not None
-        self._is_called_for = maker is not None
+        self._is_from_a_call = maker is not None
         self._has_unseen_keys = is_from_a_helper or isinstance(first, ast.DictComp | ast.ListComp)
         is_made = maker is not None and code.dotted(maker) in _MAKERS
         self.is_a_container = is_from_a_helper or is_made or isinstance(first, _Display)
@@ -115,7 +115,7 @@ class _Contents:
         key = ast.dump(target.slice)
         if self._has_unseen_keys or key in self._stored:
             return False
-        may_hold_keys = self._stored or self.inner or self._is_called_for
+        may_hold_keys = self._stored or self.inner or self._is_from_a_call
         if may_hold_keys and not isinstance(target.slice, ast.Constant):
             return False
         self._stored.update({key}, _keys_in(value))
