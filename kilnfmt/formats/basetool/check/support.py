@@ -7,7 +7,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from kilnfmt.check.checkers.casts import type_values
+from kilnfmt.check.checkers.schema_types import type_values
 from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.check.shadow import HELPERS, ShadowFile

@@ -10,10 +10,9 @@ from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.decoding import repeated_keys, span
 from kilnfmt.core.model import Artifact
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.check.parameter_types import type_parameters
 from kilnfmt.formats.kiln.check.results import dumped_parts, result_parts
 from kilnfmt.formats.kiln.check.stubs import kiln_stubs
-from kilnfmt.formats.kiln.check.values import inputs
+from kilnfmt.formats.kiln.check.values import inputs, type_parameters
 from kilnfmt.formats.kiln.model.layout import UNKNOWN_JUDGE
 from kilnfmt.formats.kiln.model.loadable import CODE_BYTES, ENTRY_POINTS, KILN_CODE, code_size
 from kilnfmt.formats.kiln.model.names import name_fault

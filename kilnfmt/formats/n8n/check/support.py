@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 
-from kilnfmt.check.checkers.casts import type_values
+from kilnfmt.check.checkers.schema_types import type_values
 from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.formats.n8n.check.code import tool_of
-from kilnfmt.formats.n8n.check.python_results import ask_mypy
 from kilnfmt.formats.n8n.check.query_python import PythonQuery, inputs
 from kilnfmt.formats.n8n.facts import PYTHON_GLOBALS
 from kilnfmt.formats.n8n.names import KIND, NODE_KIND
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS
 from kilnfmt.formats.n8n.rules import code, descriptions, nodes, results, runner, sandbox, schemas
+from kilnfmt.formats.n8n.rules.results import ask_mypy
 from kilnfmt.languages.python.values.tracing import Value
 
 _BODY = "<body>"

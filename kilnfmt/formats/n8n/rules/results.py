@@ -2,28 +2,36 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
+from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.graph import walk
+from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.wording import a
-from kilnfmt.formats.n8n.check import python_results
 from kilnfmt.formats.n8n.check.code import KINDS, at, in_sandbox, query_uses, script_of
 from kilnfmt.formats.n8n.check.query import Part
 from kilnfmt.formats.n8n.check.query_javascript import QueryUses
-from kilnfmt.formats.n8n.check.query_python import PythonQuery
+from kilnfmt.formats.n8n.check.query_python import PythonQuery, QueryParts
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.schema import type_of
 from kilnfmt.languages.javascript.flow import Equals, falls_off_end
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.javascript.values import Kinds, alternatives
+from kilnfmt.languages.python.code import PythonCode
 
 _WRONG_TYPE = 'the agent gets "Wrong output type returned"'
 _ENUM_VALUES = 200
 """Each value costs a pass over the script."""
+_END = "the end of the code"
+_REFUSED = re.compile(
+    r"(dict|list|tuple|set|frozenset|bytes|bool|None|datetime\.\w+|collections\.\w+)(\[.*\])?"
+)
 
 
 class _Ends(NamedTuple):
@@ -79,7 +87,7 @@ def _javascript_ends(context: RuleContext, script: Script) -> _Ends:
 def _python_ends(context: RuleContext) -> _Ends:
     module, returns = context.code.module, context.code.returns(None)
     ends = _Ends(bool(returns), [node for node in returns if node.value is None])
-    if not python_results.reaches_end(context.shadows[0]):
+    if not _reaches_end(context.shadows[0]):
         return ends
     # mypy does not know an enum's values, and so cannot tell that the branches cover them.
     is_doubtful = bool(returns) and '"enum"' in json.dumps(context.artifact.schema)
@@ -107,7 +115,7 @@ def n8n_returned_object(context: RuleContext) -> Iterator[Finding]:
 
 
 def _python_results(context: RuleContext) -> Iterator[Finding]:
-    for node, name in python_results.refused_results(context.shadows[0], context.derived(PythonQuery).parts):
+    for node, name in _refused_results(context.shadows[0], context.derived(PythonQuery).parts):
         if name.endswith(("dict", "Dict", "Counter", "list", "tuple", "bool", "None")):
             message = f"the tool returns {a(name)}, and n8n takes only a string or a number"
             yield at(context, node, message, "convert it, as with str(...)", _WRONG_TYPE)
@@ -170,3 +178,34 @@ def _assuming(script: Script, parts: Mapping[Node, Part], part: Part, value: Any
         return None
 
     return equals
+
+
+def ask_mypy(shadow: ShadowFile) -> None:
+    for value in _results(shadow.code):
+        shadow.reveal(value)
+    # mypy objects to this line only if it can be reached.
+    shadow.append('    0 + ""', _END)
+
+
+def _reaches_end(shadow: ShadowFile) -> bool:
+    return _END in shadow.rejected or not shadow.code.module.body
+
+
+def _refused_results(shadow: ShadowFile, parts: QueryParts) -> Iterator[tuple[ast.expr, str]]:
+    """Each result that is sure to be neither a string nor a number, with its type."""
+    for value in _results(shadow.code):
+        name = shadow.revealed.get(value, "").replace("builtins.", "")
+        if part := parts.at(value):
+            name = PYTHON_TYPES.get(type_of(part.schema) or "", "")
+        if (match := _REFUSED.fullmatch(name)) and "] | " not in name:
+            yield value, match[1]
+
+
+def _results(code: PythonCode) -> list[ast.expr]:
+    """Each returned expression, with a conditional one taken apart into its branches."""
+    every = walk(code.returned(None), _branches)
+    return [value for value in every if not _branches(value)]
+
+
+def _branches(value: ast.expr) -> list[ast.expr]:
+    return [value.body, value.orelse] if isinstance(value, ast.IfExp) else []
