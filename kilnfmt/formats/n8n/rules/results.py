@@ -19,7 +19,7 @@ from kilnfmt.formats.n8n.check.query_javascript import QueryUses
 from kilnfmt.formats.n8n.check.query_python import PythonQuery, QueryParts
 from kilnfmt.formats.n8n.rules import examples
 from kilnfmt.formats.n8n.schema import type_of
-from kilnfmt.languages.javascript.flow import Equals, falls_off_end
+from kilnfmt.languages.javascript.control_flow import Equals, falls_off_end
 from kilnfmt.languages.javascript.nodes import Node
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.javascript.values import Kinds, alternatives
