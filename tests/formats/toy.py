@@ -10,7 +10,7 @@ from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.core.project import Format, Kind, Option
-from kilnfmt.languages.library import NETWORK
+from kilnfmt.languages.library import NETWORK, Row
 from kilnfmt.review.support import HostNames, ReviewSupport
 from kilnfmt.run.job import Job, Program
 from kilnfmt.run.support import RunSupport
@@ -98,7 +98,7 @@ BARE_TOY = Format("toy", "Toy", {"toy": Kind("toy")}, read, found_by="toys", cod
 TOY = BARE_TOY._replace(
     options=(VOICE,),
     check=lambda: CheckSupport([toy_without_run]),
-    review=lambda: ReviewSupport({"python": HostNames(((NETWORK, "toybox.fetch"),))}),
+    review=lambda: ReviewSupport({"python": HostNames(rows=(Row("toybox.fetch", NETWORK),))}),
     run=lambda: RunSupport(frozenset({"toy"}), prepare),
     convert=lambda: Converter(("toy",), to_portable, from_portable),
 )
