@@ -31,6 +31,13 @@ from kilnfmt.trees.ignored import ignored_in_source
 from kilnfmt.trees.listed import MemoryTree
 
 
+class _Choice(NamedTuple):
+    project: Project
+    artifact: Artifact
+    name: str | None
+    """The one tool that is wanted of it. With None, all are."""
+
+
 class Imported(NamedTuple):
     tool: CodeTool
     origin: str
@@ -58,10 +65,10 @@ def import_tools(
 ) -> Import:
     """Convert `tools`, or all, from a file, a folder, a zip or a git URL. One refusal stops them all."""
     project = open_project(dest)
+    if isinstance(tools, str):
+        tools = [tools]
     with open_source(os.fspath(source)) as opened:
-        return import_into(
-            project, select_in(opened), [tools] if isinstance(tools, str) else tools, FINISHING, force=force
-        )
+        return _import_into(project, select_in(opened), tools, force=force)
 
 
 def export_tool(
@@ -73,37 +80,101 @@ def export_tool(
     return export(projects_for(project, [tool]), tool, targets[to], os.fspath(output), FINISHING, force=force)
 
 
-def import_into(
-    dest: KilnProject, source: Selection, names: Sequence[str], finishing: Finishing, *, force: bool
-) -> Import:
-    """Convert the tools with these names, or with none all in `source`. Nothing is approved."""
-    chosen, left = _choose(source, names)
+def _import_into(dest: KilnProject, source: Selection, names: Sequence[str], *, force: bool) -> Import:
+    chosen, others = _choose(source, names)
+    found, refusals, without_tools = _portable_tools(chosen)
+    if not found and not refusals:
+        raise KilnfmtError("the source holds no tool to import", "`kilnfmt list` there shows what it holds")
+    planned, unfit = _plan_import(dest, found, force=force)
+    refusals += unfit
+    refusals += _refusals(*_as_project(planned))
+    if refusals:
+        return Import(refusals=refusals)
+    dest.save_all(item.tool for item in planned)
+    return Import(planned, left=others + without_tools)
+
+
+def _choose(source: Selection, names: Sequence[str]) -> tuple[list[_Choice], list[Artifact]]:
+    """What to convert, and with no `names` what the source holds besides."""
+    projects = [project for project in source.projects if project.format is not KILN]
+    if not projects:
+        raise KilnfmtError("the source is a Kiln project already", "copy its tools with `kilnfmt migrate`")
+    tools = []
+    others = []
+    for project, artifact in everything(projects):
+        if not source.holds(artifact):
+            continue
+        if artifact.kind in converter_of(project.format).kinds:
+            tools.append(_Choice(project, artifact, None))
+        else:
+            others.append(_Choice(project, artifact, None))
+    if names:
+        return _choose_by_name(source, projects, tools, names), []
+    # With no tool at all, each of the others gets a refusal that says what it is.
+    return tools or others, [choice.artifact for choice in others]
+
+
+def _choose_by_name(
+    source: Selection, projects: Sequence[Project], tools: Sequence[_Choice], names: Sequence[str]
+) -> list[_Choice]:
+    narrowed = []
+    for project in projects:
+        own = [choice.artifact for choice in tools if choice.project is project]
+        narrowed.append(Project(project.format, project.tree, project.root, own))
+    chosen = []
+    for name in names:
+        try:
+            part, artifact = find_one(narrowed, name)
+            project = projects[narrowed.index(part)]
+        except KilnfmtError:
+            # It may name something that is no tool, which deserves a refusal that says so.
+            project, artifact = find_one(projects, name)
+            if not source.holds(artifact):
+                raise
+        chosen.append(_Choice(project, artifact, name))
+    return chosen
+
+
+def _portable_tools(
+    chosen: Sequence[_Choice],
+) -> tuple[list[tuple[Artifact, PortableTool]], list[KilnfmtError], list[Artifact]]:
+    """The tools, each after its artifact; the refusals; and the artifacts that turn out to hold no tool."""
+    ignored = _ignored_files(chosen)
     found: list[tuple[Artifact, PortableTool]] = []
     refusals = []
-    paths = grouped((project, path) for project, artifact, _ in chosen for path in artifact.files)
-    ignored = {path for project, files in paths.items() for path in ignored_in_source(project.tree, files)}
+    without_tools = []
     for project, artifact, name in chosen:
-        if private := sorted(ignored.intersection(artifact.files)):
-            message = f"git ignores {private[0]}, so it is not copied into a tool that would be committed"
+        if private := ignored.intersection(artifact.files):
+            message = f"git ignores {min(private)}, so it is not copied into a tool that would be committed"
             refusals.append(KilnfmtError(message, "commit it first, or choose the others with --tool"))
             continue
         try:
-            tools = tools_in(project, artifact, name, finishing.options_of(project))
+            tools = tools_in(project, artifact, name, options_of(project))
         except KilnfmtError as error:
             refusals.append(error)
             continue
-        left += [] if tools else [artifact]
-        found += [
-            (artifact, tool) for tool in tools if not any(a is artifact and t == tool for a, t in found)
-        ]
-    if not found and not refusals:
-        raise KilnfmtError("the source holds no tool to import", "`kilnfmt list` there shows what it holds")
+        if not tools:
+            without_tools.append(artifact)
+        # Two names may lead to one tool.
+        earlier = [tool for holder, tool in found if holder is artifact]
+        found += [(artifact, tool) for tool in tools if tool not in earlier]
+    return found, refusals, without_tools
+
+
+def _ignored_files(chosen: Sequence[_Choice]) -> set[str]:
+    paths = grouped((project, path) for project, artifact, _ in chosen for path in artifact.files)
+    return {path for project, files in paths.items() for path in ignored_in_source(project.tree, files)}
+
+
+def _plan_import(
+    dest: KilnProject, found: Sequence[tuple[Artifact, PortableTool]], *, force: bool
+) -> tuple[list[Imported], list[KilnfmtError]]:
     is_rerun = recover(dest.root)
     present = {tool.tool_function_name: tool for tool in dest.tools() if not tool.is_archived}
+    codes = _formatted([tool.code for _, tool in found])
     planned: dict[str, Imported] = {}
-    for (artifact, tool), code in zip(
-        found, finishing.formatted([tool.code for _, tool in found]), strict=True
-    ):
+    refusals = []
+    for (artifact, tool), code in zip(found, codes, strict=True):
         try:
             item = _plan_tool(
                 tool._replace(code=code), artifact.path, present, force=force, is_rerun=is_rerun
@@ -112,52 +183,42 @@ def import_into(
             refusals.append(error)
             continue
         name = item.tool.tool_function_name
-        if (other := planned.setdefault(name, item)) is not item:
-            message = f"tools in {other.origin} and {item.origin} would both be called `{name}`"
+        if name in planned:
+            message = f"tools in {planned[name].origin} and {item.origin} would both be called `{name}`"
             refusals.append(KilnfmtError(message, "rename one, or choose one with --tool"))
-    refusals += finishing.refusals(*_as_project(list(planned.values())))
-    if refusals:
-        return Import(refusals=refusals)
-    dest.save_all(item.tool for item in planned.values())
-    return Import(list(planned.values()), left=left)
-
-
-def _choose(
-    source: Selection, names: Sequence[str]
-) -> tuple[list[tuple[Project, Artifact, str | None]], list[Artifact]]:
-    projects = [project for project in source.projects if project.format is not KILN]
-    if not projects:
-        raise KilnfmtError("the source is a Kiln project already", "copy its tools with `kilnfmt migrate`")
-    held = [(p, a) for p, a in everything(projects) if source.holds(a)]
-    tools = [(p, a) for p, a in held if a.kind in converter_of(p.format).kinds]
-    if not names:
-        others = [a for p, a in held if a.kind not in converter_of(p.format).kinds]
-        return [(p, a, None) for p, a in tools or held], others
-    narrowed = [Project(p.format, p.tree, p.root, [a for q, a in tools if q is p]) for p in projects]
-    chosen: list[tuple[Project, Artifact, str | None]] = []
-    for name in names:
-        try:
-            part, artifact = find_one(narrowed, name)
-            chosen.append((projects[narrowed.index(part)], artifact, name))
-        except KilnfmtError:
-            # It may name something that is no tool, which deserves a refusal that says so.
-            project, artifact = find_one(projects, name)
-            if not source.holds(artifact):
-                raise
-            chosen.append((project, artifact, name))
-    return chosen, []
+        else:
+            planned[name] = item
+    return list(planned.values()), refusals
 
 
 def _plan_tool(
     tool: PortableTool, origin: str, present: dict[str, CodeTool], *, force: bool, is_rerun: bool
 ) -> Imported:
     tool = _for_providers(tool)
-    name, notes = tool.function_name, tool.notes
+    fields = _kiln_fields(tool, origin)
+    made = _validated(fields, origin)
+    old = present.get(tool.function_name)
+    if old is None:
+        return Imported(made, origin, False, tool.notes)
+    if is_rerun and all(getattr(old, key) == value for key, value in fields.items()):
+        return Imported(old, origin, False, tool.notes)  # The killed run got this far.
+    if not force:
+        message = f"the project already has a tool called `{tool.function_name}` (id {old.id})"
+        raise KilnfmtError(message, "pass --force to replace it")
+    # The id stays, so that all that refers to the tool still does.
+    for key, value in fields.items():
+        if key != "description" or value is not None:
+            setattr(old, key, value)
+    return Imported(old, origin, True, tool.notes)
+
+
+def _kiln_fields(tool: PortableTool, origin: str) -> dict[str, Any]:
+    name = tool.function_name
     if reserved := [key for key in RESERVED_PARAMETERS if key in tool.schema.get("properties", ())]:
         losses = [f"its parameter `{key}`, a name that Kiln keeps for itself" for key in reserved]
         raise CannotKeep(tool.name or name, losses, f"rename it in {origin}, then import it again")
     title = tidy_name(tidy_name(tool.name)[:NAME_LENGTH]) or tidy_name(name.replace("_", " ").title())
-    fields: dict[str, Any] = {
+    return {
         "name": title,
         "description": tool.team_notes,
         "is_archived": tool.archived,
@@ -168,25 +229,15 @@ def _plan_tool(
         "tool_allowlist": [],
         "code": tool.code,
     }
+
+
+def _validated(fields: dict[str, Any], origin: str) -> CodeTool:
     try:
-        made = CodeTool(**fields)
+        return CodeTool(**fields)
     except ValidationError as error:
         _, message, _ = next(explain(error))
         hint = f"mend it in {origin}, then import it again"
-        raise KilnfmtError(f"Kiln would refuse {tool.function_name}: {message}", hint) from None
-    if name not in present:
-        return Imported(made, origin, False, notes)
-    if is_rerun and all(getattr(present[name], key) == value for key, value in fields.items()):
-        return Imported(present[name], origin, False, notes)  # The killed run got this far.
-    if not force:
-        message = f"the project already has a tool called `{name}` (id {present[name].id})"
-        raise KilnfmtError(message, "pass --force to replace it")
-    # The id stays, so that all that refers to the tool still does.
-    old = present[name]
-    for key, value in fields.items():
-        if key != "description" or value is not None:
-            setattr(old, key, value)
-    return Imported(old, origin, True, notes)
+        raise KilnfmtError(f"Kiln would refuse {fields['tool_function_name']}: {message}", hint) from None
 
 
 def _for_providers(tool: PortableTool) -> PortableTool:
@@ -224,9 +275,10 @@ def _refusals(files: Mapping[str, bytes], owners: Mapping[str, str]) -> list[Kil
         if errors := [finding for finding in findings if finding.severity == "error"]:
             causes = "; ".join(dict.fromkeys(f"{error.message} [{error.rule}]" for error in errors[:10]))
             message = f"{owners.get(artifact.path, artifact.name)} would not work once converted: {causes}"
-            refusals.append(
-                KilnfmtError(message, ": ".join(filter(None, ["change the original first", errors[0].hint])))
-            )
+            hint = "change the original first"
+            if errors[0].hint:
+                hint += f": {errors[0].hint}"
+            refusals.append(KilnfmtError(message, hint))
     return refusals
 
 

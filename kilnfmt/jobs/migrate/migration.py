@@ -21,11 +21,11 @@ from kilnfmt.formats.kiln.read.references import Referrers, describe
 from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.formats.kiln.write.writing import links_through, recover
 from kilnfmt.jobs.migrate.plan.copies import Copy
-from kilnfmt.jobs.migrate.plan.notes import stranded
+from kilnfmt.jobs.migrate.plan.notes import unavailable_callees
 from kilnfmt.jobs.migrate.plan.planner import Plan, make_plan, read_destination
-from kilnfmt.jobs.migrate.record import lf, recorded_ties, source_name, ties_to
+from kilnfmt.jobs.migrate.record import recorded_ties, source_name, ties_to, with_lf
 from kilnfmt.jobs.migrate.results import Migration, Note
-from kilnfmt.jobs.migrate.source import as_source, chosen_tools, needs, source_project
+from kilnfmt.jobs.migrate.source import as_source, chosen_tools, dependencies, source_project
 from kilnfmt.jobs.migrate.writing import remove_originals, write_plan
 from kilnfmt.trees.sources import OpenSource
 
@@ -40,10 +40,11 @@ class _Job(NamedTuple):
     update: bool
 
 
-class Removal(NamedTuple):
-    leaving: list[Copy]
-    shared: list[Note]
-    kept: list[Note]
+class _Stay(NamedTuple):
+    """Something that a move copies, and must leave in the source."""
+
+    copy: Copy
+    reason: Note
 
 
 def migrate_tools(
@@ -63,24 +64,31 @@ def migrate_tools(
     and stops the migration by returning False. `update` merges what the record ties to the source, and
     replaces anything else under an incoming id, which is refused if there is no `confirm` to ask.
     """
-    root, tools = open_project(dest).root, [tools] if isinstance(tools, str) else tools
+    root = open_project(dest).root
+    if isinstance(tools, str):
+        tools = [tools]
     with open_source(os.fspath(source)) as opened:
         if move and not opened.is_local:
             raise KilnfmtError(
                 f"nothing can be moved out of {opened.name}", "leave out --move, or give a folder"
             )
         job = _Job(opened, root, os.fspath(dest), tools, renames or {}, move, update)
-        plan = _plan(job, recovers=not dry_run)
+        plan = _plan_migration(job, recovers=not dry_run)
         if dry_run or (confirm and not confirm(plan.migration)):
             return plan.migration
-        if not confirm and (names := [step.name for step in plan.migration.steps if step.overwrites]):
-            raise KilnfmtError(
-                f"no record ties {first_few(names)} to what {job.shown_dest} has under the same id",
-                "pass `confirm` to overwrite that, or leave out `update` to have both",
-            )
+        if not confirm:
+            _refuse_to_overwrite(plan.migration, job.shown_dest)
         if plan.migration.removed:
             return _move(job, plan.migration, plan.source.project.location or "")
         return write_plan(plan, carries_approval=True)
+
+
+def _refuse_to_overwrite(migration: Migration, shown_dest: str) -> None:
+    if names := [step.name for step in migration.steps if step.overwrites]:
+        raise KilnfmtError(
+            f"no record ties {first_few(names)} to what {shown_dest} has under the same id",
+            "pass `confirm` to overwrite that, or leave out `update` to have both",
+        )
 
 
 def _move(job: _Job, shown: Migration, origin: str) -> Migration:
@@ -89,7 +97,7 @@ def _move(job: _Job, shown: Migration, origin: str) -> Migration:
         stamps = {folder: stamp_of(os.path.join(origin, folder)) for folder in shown.removed}
         plan = None
         with suppress(KilnfmtError):
-            plan = _plan(job, recovers=True)
+            plan = _plan_migration(job, recovers=True)
         if plan is None or plan.migration != shown:
             message = f"{job.source.name} or {job.shown_dest} has changed since it was read"
             raise KilnfmtError(message, "nothing was written or removed; run the command again")
@@ -102,30 +110,41 @@ def _move(job: _Job, shown: Migration, origin: str) -> Migration:
     return migration
 
 
-def _plan(job: _Job, *, recovers: bool) -> Plan:
+def _plan_migration(job: _Job, *, recovers: bool) -> Plan:
     """With `recovers`, it is to be carried out, so what a killed run has left is first cleared up."""
     selection, project = _read_source(job, recovers)
     source = as_source(source_name(job.source.name, project.location, job.dest), project, job.source)
     dest = read_destination(job.dest, job.shown_dest)
-    moved = [tool for tool in job.tools if job.move and not _has(project, tool) and _has(dest.project, tool)]
+    moved = _moved_already(job, project, dest.project)
     named = [tool for tool in job.tools if tool not in moved]
-    chosen = chosen_tools(project, named, selection) if named or not moved else []
+    # With no names at all, every tool would be chosen.
+    chosen = [] if moved and not named else chosen_tools(project, named, selection)
     ties = ties_to(source, recorded_ties(dest.project, dest.origins)) if job.update else {}
     renames = {find_one([project], old)[1].key: new for old, new in job.renames.items()}
     plan = make_plan(source, dest, chosen, ties, renames=renames, replaces=job.update)
     if plan.unfit and (job.tools or selection.scope):
         raise KilnfmtError(f"nothing was migrated: {plan.unfit[0].message}", plan.unfit[0].hint)
 
-    notes = [Note(f"`{tool}` is in the destination and not in the source", "") for tool in moved]
-    for copy in (copy for copy in plan.copies if copy.kept):
-        message = f"{copy.step.name} keeps {', '.join(copy.kept)}, which only the destination has changed"
-        notes.append(Note(message, ""))
-    migration = plan.migration._replace(notes=[*notes, *plan.migration.notes])
+    migration = plan.migration._replace(notes=[*_opening_notes(moved, plan.copies), *plan.migration.notes])
     if job.move:
-        leaving, shared, kept = removal(plan.copies, project, dest.project)
-        removed = [copy.original.artifact.folder or "" for copy in leaving]
-        migration = migration._replace(removed=removed, shared=shared, kept=kept)
+        migration = _with_removals(migration, plan.copies, project, dest.project)
     return plan._replace(migration=migration)
+
+
+def _moved_already(job: _Job, source: Project, dest: Project) -> list[str]:
+    """The named tools that an earlier run of the same move has taken over."""
+    if not job.move:
+        return []
+    return [tool for tool in job.tools if not _has(source, tool) and _has(dest, tool)]
+
+
+def _opening_notes(moved: Sequence[str], copies: Sequence[Copy]) -> Iterator[Note]:
+    for tool in moved:
+        yield Note(f"`{tool}` is in the destination and not in the source", "")
+    for copy in copies:
+        if copy.kept:
+            kept = ", ".join(copy.kept)
+            yield Note(f"{copy.step.name} keeps {kept}, which only the destination has changed", "")
 
 
 def _read_source(job: _Job, recovers: bool) -> tuple[Selection, Project]:
@@ -158,55 +177,74 @@ def _has(project: Project, tool: str) -> bool:
         return False
 
 
-def removal(planned: Sequence[Copy], source: Project, dest: Project) -> Removal:
+def _with_removals(migration: Migration, copies: Sequence[Copy], source: Project, dest: Project) -> Migration:
+    """Decide what a move may take out of the source."""
+    leaving = {copy.original.artifact.path: copy for copy in copies}
+    shared = []
+    kept = []
+    for copy, reason in _staying(copies, source, dest):
+        del leaving[copy.original.artifact.path]
+        note = reason._replace(message=f"{copy.step.name} stays in the source: {reason.message}")
+        if copy.step.is_chosen:
+            kept.append(note)
+        else:
+            shared.append(note)
+    removed = [copy.original.artifact.folder or "" for copy in leaving.values()]
+    return migration._replace(removed=removed, shared=shared, kept=kept)
+
+
+def _staying(copies: Sequence[Copy], source: Project, dest: Project) -> list[_Stay]:
+    """What stays for a reason of its own, and then all that it calls or links to."""
+    by_path = {copy.original.artifact.path: copy for copy in copies}
+    used = list(_used_or_incomplete(copies, source, dest))
+    linked, links_of = _link_targets(copies, source, dest)
+
+    def held_back_by(stay: _Stay) -> list[_Stay]:
+        user = stay.copy.original.artifact
+        reason = Note(f"it is still used by {describe([user])}", "move that first")
+        called = [by_path[callee.path] for callee in dependencies(source, user) if callee.path in by_path]
+        return [_Stay(copy, reason) for copy in (*called, *links_of.get(id(stay.copy), ()))]
+
+    return list(walk(used + linked, held_back_by, lambda stay: id(stay.copy)))
+
+
+def _used_or_incomplete(copies: Sequence[Copy], source: Project, dest: Project) -> Iterator[_Stay]:
     referrers = Referrers(source)
-    leaving = {copy.original.artifact.path: copy for copy in planned}
-    failed = {copy.original.artifact.key for copy in planned if copy.failures}
-    staying: list[tuple[Copy, Note]] = []
-    for copy in planned:
+    copied = {copy.original.artifact.path for copy in copies}
+    failed = {copy.original.artifact.key for copy in copies if copy.failures}
+    for copy in copies:
         artifact = copy.original.artifact
-        if users := [user for user in referrers.of(artifact) if user.path not in leaving]:
+        if users := [user for user in referrers.of(artifact) if user.path not in copied]:
             hint = "take it out of those first, or move them too if they are tools"
-            staying.append((copy, Note(f"it is still used by {describe(users)}", hint)))
+            yield _Stay(copy, Note(f"it is still used by {describe(users)}", hint))
         elif (
             not _is_whole(copy)
             or failed.intersection(artifact.calls)
-            or any(stranded(artifact, source, dest))
+            or any(unavailable_callees(artifact, source, dest))
         ):
-            hint = (
-                f"once the copy is whole, run `kilnfmt remove {artifact.id or artifact.function_name}` there"
-            )
-            staying.append((copy, Note("its copy is not complete", hint)))
+            name = artifact.id or artifact.function_name
+            hint = f"once the copy is whole, run `kilnfmt remove {name}` there"
+            yield _Stay(copy, Note("its copy is not complete", hint))
 
+
+def _link_targets(
+    copies: Sequence[Copy], source: Project, dest: Project
+) -> tuple[list[_Stay], dict[int, list[Copy]]]:
+    """What a link from elsewhere leads into; and by its `id()`, what each copy's own links lead into."""
     root = source.location or ""
-    by_folder = {entry_of(os.path.join(root, copy.original.artifact.folder or "")): copy for copy in planned}
-    linked_from: dict[int, list[Copy]] = {}
+    by_folder = {entry_of(os.path.join(root, copy.original.artifact.folder or "")): copy for copy in copies}
+    linked = []
+    links_of: dict[int, list[Copy]] = {}
     for link in links_through(root, by_folder, dest.location or ""):
         target = by_folder.get(link.folder)
-        if target and (owner := holder(link.path, by_folder)):
-            linked_from.setdefault(id(by_folder[owner]), []).append(target)
-        elif target:
+        if target is None:
+            continue
+        if owner := holder(link.path, by_folder):
+            links_of.setdefault(id(by_folder[owner]), []).append(target)
+        else:
             message = f"the link {Paths(root)(link.path)} leads into its folder"
-            staying.append((target, Note(message, "replace that with a copy of the file, or remove it")))
-
-    def held_back(stay: tuple[Copy, Note]) -> Iterator[tuple[Copy, Note]]:
-        user = stay[0].original.artifact
-        why = Note(f"it is still used by {describe([user])}", "move that first")
-        called = (leaving[callee.path] for callee in needs(source, user) if callee.path in leaving)
-        return ((copy, why) for copy in (*called, *linked_from.get(id(stay[0]), ())))
-
-    staying = list(walk(staying, held_back, lambda stay: id(stay[0])))
-    for copy, _ in staying:
-        del leaving[copy.original.artifact.path]
-    notes = [
-        (d.step.is_chosen, why._replace(message=f"{d.step.name} stays in the source: {why.message}"))
-        for d, why in staying
-    ]
-    return Removal(
-        list(leaving.values()),
-        [note for is_chosen, note in notes if not is_chosen],
-        [note for is_chosen, note in notes if is_chosen],
-    )
+            linked.append(_Stay(target, Note(message, "replace that with a copy of the file, or remove it")))
+    return linked, links_of
 
 
 def _is_whole(copy: Copy) -> bool:
@@ -214,8 +252,8 @@ def _is_whole(copy: Copy) -> bool:
     if copy.notes or copy.failures or copy.conflicts or copy.kept:
         return False
     for name, content in copy.sent.items():
-        held = copy.afterwards(name)
-        is_same = lf(held or b"") == lf(content) if name.endswith(".py") else held == content
+        held = copy.new_content(name)
+        is_same = with_lf(held or b"") == with_lf(content) if name.endswith(".py") else held == content
         if not is_same and name != copy.metadata_file:
             return False
     return True

@@ -21,18 +21,21 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.read.children import text_at
 from kilnfmt.formats.kiln.read.references import project_id, successor_of
-from kilnfmt.jobs.migrate.source import Source, holders
+from kilnfmt.jobs.migrate.source import Source, find_by_key
 from kilnfmt.trees.base import basename, join
 from kilnfmt.trees.ignored import ignored_in_folder
 from kilnfmt.trees.remote import without_credentials
 
-FILE, VERSION = "kilnfmt-sources.json", 1
+FILE = "kilnfmt-sources.json"
+VERSION = 1
 FUNCTION = "tool_function_name"
 # 20,000 tools of 2 KiB take about 60 MiB.
 _MOST_BYTES = 256 * 1024 * 1024
 _MOST_TEXT_BYTES = 128 * 1024
 _NESTED = "properties"
+_RESTORE = "restore it from git, or delete it: `migrate --update` then asks before it replaces a tool"
 
+# The keys by which an item is recognised in a source of another name.
 _TRAITS = ("created_at", "name", FUNCTION, "tool_description")
 
 
@@ -43,11 +46,11 @@ class Origin(NamedTuple):
     digest: str
     """The item's digest in the source."""
     files: Mapping[str, str]
-    """The mark of each file but the metadata, by its name."""
+    """The `short_hash` of each file but the metadata, by its name."""
     metadata: Mapping[str, str]
-    """The mark of each of `keys_of`."""
+    """The `short_hash` of each of `keys_of`."""
     texts: Mapping[str, str] = {}
-    """The text files themselves, as the base of a merge. One counts only if it has its mark."""
+    """The text files themselves, as the base of a merge. One counts only if its hash is on record."""
     function: str | None = None
     """The function name that the copy was given in place of the source's."""
     project: str | None = None
@@ -82,16 +85,7 @@ def read_origins(root: Path) -> dict[str, Origin]:
     path = root / FILE
     if not os.path.lexists(path):
         return {}
-    hint = "restore it from git, or delete it: `migrate --update` then asks before it replaces a tool"
-    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
-        raise KilnfmtError(f"{path} is not a file of at most {_MOST_BYTES >> 20} MiB", hint)
-    try:
-        document = parse_object(str(path), decode_leniently(str(path), path.read_bytes()))
-    except Refused as refusal:
-        raise KilnfmtError(refusal.message, hint) from None
-    except OSError as error:
-        raise KilnfmtError(f"cannot read {path}: {error.strerror}", "check its permissions") from None
-    match document:
+    match _read_document(path):
         case {"version": int(version)} if version > VERSION:
             raise KilnfmtError(f"a newer kilnfmt wrote {path}", "upgrade kilnfmt")
         case {"version": int() | float(), "items": dict(items)}:
@@ -102,7 +96,18 @@ def read_origins(root: Path) -> dict[str, Origin]:
             fault = f"its entry for {damaged[0][:80]} is damaged"
         case _:
             fault = "it needs a `version` and `items`"
-    raise KilnfmtError(f"{path} is not a record of migrated items: {fault}", hint)
+    raise KilnfmtError(f"{path} is not a record of migrated items: {fault}", _RESTORE)
+
+
+def _read_document(path: Path) -> dict[str, Any]:
+    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
+        raise KilnfmtError(f"{path} is not a file of at most {_MOST_BYTES >> 20} MiB", _RESTORE)
+    try:
+        return parse_object(str(path), decode_leniently(str(path), path.read_bytes()))
+    except Refused as refusal:
+        raise KilnfmtError(refusal.message, _RESTORE) from None
+    except OSError as error:
+        raise KilnfmtError(f"cannot read {path}: {error.strerror}", "check its permissions") from None
 
 
 def _origin(item: Any) -> Origin | None:
@@ -114,20 +119,27 @@ def _origin(item: Any) -> Origin | None:
     optional = (text for text in (origin.source_id, origin.function, origin.project) if text is not None)
     if not all(isinstance(text, str) for text in (origin.source, *optional, *chain.from_iterable(tables))):
         return None
-    # The names of its files are read, and deleted, in the item's folder.
-    steps = {step for name in (*origin.files, *origin.texts) for step in re.split(r"[/\\]", name)}
-    return origin if origin.source.isprintable() and steps.isdisjoint(("", ".", "..")) else None
+    if not origin.source.isprintable() or not all(map(_stays_inside, (*origin.files, *origin.texts))):
+        return None
+    return origin
+
+
+def _stays_inside(name: str) -> bool:
+    """A file's name in the record is read, and deleted, in the item's folder."""
+    return {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", name))
 
 
 def recorded_metadata(present: Artifact, earlier: Origin) -> dict[str, Any] | None:
     """As it arrived, if the record has its text."""
     with suppress(ValueError, RecursionError, KeyError):
         data = json.loads(earlier.texts[basename(present.path)])
-        return data if isinstance(data, dict) and marks(keys_of(data)) == earlier.metadata else None
+        return data if isinstance(data, dict) and short_hashes(keys_of(data)) == earlier.metadata else None
     return None
 
 
-def fit_to_commit(origins: Mapping[str, Origin], folders: Mapping[str, str], root: Path) -> dict[str, Origin]:
+def without_secret_texts(
+    origins: Mapping[str, Origin], folders: Mapping[str, str], root: Path
+) -> dict[str, Origin]:
     """Without each text that may be a secret, whoever recorded it. `folders` are the items', by key."""
     paths = [join(folders[key], name) for key in folders for name in origins[key].texts]
     ignored = ignored_in_folder(root, paths)
@@ -139,16 +151,15 @@ def fit_to_commit(origins: Mapping[str, Origin], folders: Mapping[str, str], roo
             return False
         return not plain_spots(text, name)
 
-    return {
-        key: origin._replace(
-            texts={name: text for name, text in origin.texts.items() if is_fit(key, name, text)}
-        )
-        for key, origin in origins.items()
-    }
+    fit = {}
+    for key, origin in origins.items():
+        texts = {name: text for name, text in origin.texts.items() if is_fit(key, name, text)}
+        fit[key] = origin._replace(texts=texts)
+    return fit
 
 
 def texts_of(files: Mapping[str, bytes]) -> dict[str, str]:
-    texts = ((name, as_text(lf(data))) for name, data in files.items() if len(data) <= _MOST_TEXT_BYTES)
+    texts = ((name, as_text(with_lf(data))) for name, data in files.items() if len(data) <= _MOST_TEXT_BYTES)
     return {name: text for name, text in texts if text is not None}
 
 
@@ -181,7 +192,8 @@ def source_name(given: str, location: str | None, dest: Path) -> str:
             return os.path.relpath(os.path.realpath(path), os.path.realpath(dest)).replace(os.sep, "/")
         except ValueError:  # On another Windows drive.
             return os.path.basename(path)
-    return re.sub(r"\?[^#]*", "", re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", without_credentials(given)))
+    without_password = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", without_credentials(given))
+    return re.sub(r"\?[^#]*", "", without_password)  # A query may hold a token.
 
 
 def keys_of(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,31 +210,34 @@ def with_key(data: Mapping[str, Any], key: str, other: Mapping[str, Any]) -> dic
     if inner and outer == _NESTED and isinstance(data.get(outer), dict):
         theirs = other[outer] if isinstance(other.get(outer), dict) else {}
         return {**data, outer: with_key(data[outer], inner, theirs)}
-    return {**data, key: other[key]} if key in other else {k: v for k, v in data.items() if k != key}
+    if key in other:
+        return {**data, key: other[key]}
+    return {name: value for name, value in data.items() if name != key}
 
 
-def mark(part: object) -> str:
+def short_hash(part: object) -> str:
     """A short hash of a file's content, or of a value of the metadata."""
-    data = lf(part) if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+    data = with_lf(part) if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
     return sha256(data).hexdigest()[:16]
 
 
-def marks(parts: Mapping[str, Any]) -> dict[str, str]:
-    return {name: mark(part) for name, part in parts.items()}
+def short_hashes(parts: Mapping[str, Any]) -> dict[str, str]:
+    return {name: short_hash(part) for name, part in parts.items()}
 
 
-def lf(content: bytes) -> bytes:
+def with_lf(content: bytes) -> bytes:
     """Git changes the line ends of text from one checkout to another."""
     return content if b"\0" in content else content.replace(b"\r\n", b"\n")
 
 
 def recorded_ties(dest: Project, origins: Mapping[str, Origin]) -> list[Tie]:
     """What was removed from the destination is not brought back."""
-    return [
-        Tie(key.partition(":")[2], found[0], origin)
-        for key, origin in origins.items()
-        if origin.source_id is not None and len(found := holders(dest, key)) == 1
-    ]
+    ties = []
+    for key, origin in origins.items():
+        found = find_by_key(dest, key)
+        if origin.source_id is not None and len(found) == 1:
+            ties.append(Tie(key.partition(":")[2], found[0], origin))
+    return ties
 
 
 def ties_to(source: Source, recorded: Sequence[Tie]) -> dict[str, Tie]:
@@ -232,36 +247,41 @@ def ties_to(source: Source, recorded: Sequence[Tie]) -> dict[str, Tie]:
     ties = [tie for tie in elsewhere if _is_from(source.project, identity, tie)]
     ties += [tie for tie in recorded if tie.origin.source == source.name]
     taken = {tie.source_key for tie in ties}
-    return {found.key: tie for tie in ties if (found := _now(source.project, tie, taken))}
+    return {found.key: tie for tie in ties if (found := _current_version(source.project, tie, taken))}
 
 
 def _is_from(project: Project, identity: str | None, tie: Tie) -> bool:
     """For a source under another name, such as a newer zip. An id alone could be a stranger's too."""
-    same = holders(project, tie.source_key)
+    same = find_by_key(project, tie.source_key)
     if not same:
         return identity is not None and tie.origin.project == identity
-    fields, sent = same[0].fields, tie.origin
-    traits = sum(key in fields and sent.metadata.get(key) == mark(fields[key]) for key in _TRAITS)
-    traits += any(sent.files.get(layout.TOOL_CODE) == mark(code.text.encode()) for code in same[0].sources)
+    fields = same[0].fields
+    sent = tie.origin
+    traits = sum(key in fields and sent.metadata.get(key) == short_hash(fields[key]) for key in _TRAITS)
+    traits += any(
+        sent.files.get(layout.TOOL_CODE) == short_hash(code.text.encode()) for code in same[0].sources
+    )
     if "properties" in fields:  # A server entry has few other traits.
         traits += identity is not None and sent.project == identity
     return traits >= 2
 
 
-def _now(project: Project, tie: Tie, taken: set[str]) -> Artifact | None:
+def _current_version(project: Project, tie: Tie, taken: set[str]) -> Artifact | None:
     """Kiln's app edits a tool by cloning it, and archiving or deleting the original."""
-    same = next(iter(holders(project, tie.source_key)), None)
-    is_live = same is not None and not same.archived
-    if is_live or tie.present.kind != "code_tool" or tie.origin.metadata.get("is_archived") == mark(True):
+    found = find_by_key(project, tie.source_key)
+    same = found[0] if found else None
+    came_archived = tie.origin.metadata.get("is_archived") == short_hash(True)
+    if (same and not same.archived) or tie.present.kind != "code_tool" or came_archived:
         return same
     if same is None and project.unidentified:
         return None  # It may be there still, and only unreadable.
     key = f"code_tool:{successor_of(project, same or tie.present)}"
+    clones = project.with_key(key)
     # The destination may have taken the clone as a tool of its own.
-    return same if key in taken else next(iter(project.with_key(key)), same)
+    return clones[0] if clones and key not in taken else same
 
 
-def stand_ins(project: Project, ties: Mapping[str, Tie]) -> dict[str, str]:
+def followed_clones(project: Project, ties: Mapping[str, Tie]) -> dict[str, str]:
     """For each archived tool whose clone the destination follows, the key of that clone."""
     found = {}
     for tool in project.artifacts:
@@ -277,21 +297,18 @@ def names_to_keep(project: Project, ties: Mapping[str, Tie], clones: Mapping[str
     names = {key: _name_here(tie, key) for key, tie in ties.items()}
     for original, clone in clones.items():
         names[original] = names[clone] or project.with_key(clone)[0].function_name
-    return {
-        tool.key: name
-        for tool in project.artifacts
-        if tool.kind == "code_tool" and not tool.problems
-        if (name := names.get(tool.key)) and name != tool.function_name
-    }
+    differing = {}
+    for tool in project.artifacts:
+        name = names.get(tool.key)
+        if name and name != tool.function_name and tool.kind == "code_tool" and not tool.problems:
+            differing[tool.key] = name
+    return differing
 
 
 def _name_here(tie: Tie, key: str) -> str | None:
-    present, origin = tie.present, tie.origin
-    if origin.function:
-        return origin.function
+    """The name that was given with --rename, or that the tool had before the source cloned it."""
+    if tie.origin.function:
+        return tie.origin.function
     if key != tie.source_key:
-        return text_at(recorded_metadata(present, origin), FUNCTION) or present.function_name
-    # A record of hashes alone does not say whether the name is from --rename.
-    if not origin.texts and origin.metadata.get(FUNCTION) == mark(present.function_name):
-        return present.function_name
+        return text_at(recorded_metadata(tie.present, tie.origin), FUNCTION) or tie.present.function_name
     return None

@@ -71,19 +71,25 @@ def source_project(selection: Selection, name: str, tools: Sequence[str]) -> Pro
     projects = [project for project in selection.projects if project.format is KILN]
     if not projects:
         raise KilnfmtError(f"{name} holds no Kiln project", "convert its tools with `kilnfmt import`")
-    if len(projects) > 1:
-        projects = [project for project in projects if project.root == ""] or projects
-    if len(projects) > 1 and tools:
+    project = projects[0] if len(projects) == 1 else _one_of(projects, name, tools)
+    if project.root and project.location:
+        # A link to the rest of SOURCE is still a link out of the project.
+        return read_kiln(FolderTree(project.location, confined=True))
+    return project
+
+
+def _one_of(projects: list[Project], name: str, tools: Sequence[str]) -> Project:
+    """The project at the top of the source, or else the one that has all the tools."""
+    for project in projects:
+        if project.root == "":
+            return project
+    if tools:
         projects = list(dict.fromkeys(find_one(projects, tool)[0] for tool in tools))
     if len(projects) > 1:
         roots = ", ".join(project.root for project in projects[:5])
         message = f"{name} holds {len(projects)} Kiln projects: {roots}"
         raise KilnfmtError(message, "give one of them as SOURCE, or name tools of one with --tool")
-    project = projects[0]
-    if project.root and project.location:
-        # A link to the rest of SOURCE is still a link out of the project.
-        return read_kiln(FolderTree(project.location, confined=True))
-    return project
+    return projects[0]
 
 
 def as_source(name: str, project: Project, opened: OpenSource) -> Source:
@@ -95,66 +101,80 @@ def chosen_tools(project: Project, tools: Sequence[str], selection: Selection) -
     """The tools named, or else all that SOURCE points at."""
     if not tools:
         return [a for a in project.artifacts if a.kind == "code_tool" and selection.holds(a)]
-    chosen = {}
-    for tool in tools:
-        artifact = find_one([project], tool)[1]
-        if artifact.part_of:
-            artifact = next(a for a in project.artifacts if a.folder == artifact.folder)
-        if artifact.kind in REACHED_CODE:
-            raise KilnfmtError(f"`{tool}` is code of the checkout, which does not travel", "copy it by hand")
-        if artifact.kind not in TRAVELLING or (artifact.kind == "tool_server" and artifact.function_name):
-            raise KilnfmtError(
-                f"`{tool}` belongs to a task, and cannot travel without it", "name a code tool"
-            )
-        chosen[artifact.path] = artifact
-    return list(chosen.values())
+    chosen = [_named_tool(project, tool) for tool in tools]
+    return list({artifact.path: artifact for artifact in chosen}.values())
 
 
-def needs(project: Project, artifact: Artifact) -> list[Artifact]:
+def _named_tool(project: Project, tool: str) -> Artifact:
+    _, artifact = find_one([project], tool)
+    if artifact.part_of:  # Tests stand for their tool.
+        artifact = next(a for a in project.artifacts if a.folder == artifact.folder)
+    if artifact.kind in REACHED_CODE:
+        raise KilnfmtError(f"`{tool}` is code of the checkout, which does not travel", "copy it by hand")
+    is_task_tool = artifact.kind == "tool_server" and artifact.function_name
+    if artifact.kind not in TRAVELLING or is_task_tool:
+        raise KilnfmtError(f"`{tool}` belongs to a task, and cannot travel without it", "name a code tool")
+    return artifact
+
+
+def dependencies(project: Project, artifact: Artifact) -> list[Artifact]:
     """The code tools and MCP server entries that `artifact` calls. A task used as a tool cannot travel."""
-    found = [
-        callee for key in artifact.calls for callee in holders(project, key) if callee.kind in TRAVELLING
-    ]
-    return [c for c in found if c.kind == "code_tool" or dig(c.data, ("type",)) != "kiln_task"]
+    callees = [callee for key in artifact.calls for callee in find_by_key(project, key)]
+    return [callee for callee in callees if _can_travel(callee)]
 
 
-def holders(project: Project, key: str) -> Sequence[Artifact]:
+def _can_travel(artifact: Artifact) -> bool:
+    if artifact.kind == "tool_server":
+        return bool(dig(artifact.data, ("type",)) != "kiln_task")
+    return artifact.kind == "code_tool"
+
+
+def find_by_key(project: Project, key: str) -> Sequence[Artifact]:
     """What has this key, or seems by its folder's name to have it but does not parse."""
+    if found := project.with_key(key):
+        return found
     kind, _, id = key.partition(":")
-    return project.with_key(key) or [
-        a
-        for a in project.unidentified
-        if a.kind == kind and basename(a.folder or a.path).startswith(f"{id} - ")
-    ]
+    unparsed = [artifact for artifact in project.unidentified if artifact.kind == kind]
+    return [a for a in unparsed if basename(a.folder or a.path).startswith(f"{id} - ")]
 
 
-def gather(
+def read_tools(
     source: Source, chosen: Sequence[Artifact], callees: Callable[[Artifact], list[Artifact]]
 ) -> tuple[list[ToolFiles], list[Note]]:
     """The files of each tool that can go and of all that it needs, and a note for each that cannot."""
-    project, reached = source.project, list(walk(chosen, callees))
-    listings = {
-        id(artifact): _listing(project.tree, artifact.folder or artifact.path) for artifact in reached
-    }
-    ignored = ignored_in_source(
-        source.tree, [path for listing in listings.values() for path in listing.files]
-    )
+    project = source.project
+    reached = list(walk(chosen, callees))
+    listings = {id(each): _listing(project.tree, each.folder or each.path) for each in reached}
+    paths = [path for listing in listings.values() for path in listing.files]
+    ignored = ignored_in_source(source.tree, paths)
+    unfit = _unfit(project, reached, callees, ignored)
 
+    originals = []
+    allowance = TOTAL_BYTES
+    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], callees):
+        original = _tool_files(source, artifact, listings[id(artifact)], ignored, allowance)
+        originals.append(original)
+        allowance -= sum(map(len, original.files.values()))
+    return originals, list(unfit.values())
+
+
+def _unfit(
+    project: Project,
+    reached: Sequence[Artifact],
+    callees: Callable[[Artifact], list[Artifact]],
+    ignored: set[str],
+) -> dict[int, Note]:
+    """By its `id()`, why an item cannot be copied: for a fault of its own, or of something that it needs."""
     unfit = {id(artifact): note for artifact in reached if (note := _fault(project, artifact, ignored))}
     callers = grouped((id(callee), artifact) for artifact in reached for callee in callees(artifact))
-    held_back = [artifact for artifact in reached if id(artifact) in unfit]
-    for callee in held_back:
+    pending = [artifact for artifact in reached if id(artifact) in unfit]
+    for callee in pending:
         for caller in callers.get(id(callee), ()):
             if id(caller) not in unfit:
                 message = f"{caller.name} needs {callee.name}, which cannot be copied"
                 unfit[id(caller)] = Note(message, "mend that first")
-                held_back.append(caller)
-
-    originals, allowance = [], TOTAL_BYTES
-    for artifact in walk([tool for tool in chosen if id(tool) not in unfit], callees):
-        originals.append(_pack(source, artifact, listings[id(artifact)], ignored, allowance))
-        allowance -= sum(map(len, originals[-1].files.values()))
-    return originals, list(unfit.values())
+                pending.append(caller)
+    return unfit
 
 
 def ignored_note(artifact: Artifact, names: Sequence[str], side: str) -> Note:
@@ -163,8 +183,12 @@ def ignored_note(artifact: Artifact, names: Sequence[str], side: str) -> Note:
 
 
 def secret_keys(data: Any) -> list[str]:
-    lists = (dig(data, ("properties", key)) for key in _SECRETS.values())
-    return [key for keys in lists if isinstance(keys, list) for key in keys if isinstance(key, str)]
+    found = []
+    for holder in _SECRETS.values():
+        keys = dig(data, ("properties", holder))
+        if isinstance(keys, list):
+            found += [key for key in keys if isinstance(key, str)]
+    return found
 
 
 def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
@@ -180,13 +204,15 @@ def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
 
 def _fault(project: Project, artifact: Artifact, ignored: set[str]) -> Note | None:
     """One tool that Kiln refuses would make all the destination's tools fail to list."""
-    for path in sorted(ignored.intersection(artifact.files)):
-        return Note(f"git ignores {path}", "if it holds no secret, `git add --force` it; or copy it by hand")
+    if private := ignored.intersection(artifact.files):
+        hint = "if it holds no secret, `git add --force` it; or copy it by hand"
+        return Note(f"git ignores {min(private)}", hint)
     hint = "mend it in the source; `kilnfmt check` shows the place"
-    for problem in artifact.problems:
+    if artifact.problems:
+        problem = artifact.problems[0]
         return Note(f"{problem.path}: {problem.message}", problem.hint or hint)
-    for refusal in refusals(artifact.kind, artifact.fields):
-        return Note(f"{artifact.path}: {refusal.message}", hint)
+    if refused := list(refusals(artifact.kind, artifact.fields)):
+        return Note(f"{artifact.path}: {refused[0].message}", hint)
     for source in artifact.sources:
         if fault := code_fault(source.text, "run"):
             return Note(f"{source.path} {fault}", hint)
@@ -197,7 +223,8 @@ def _fault(project: Project, artifact: Artifact, ignored: set[str]) -> Note | No
 
 
 def _listing(tree: Tree, folder: str) -> _Listing:
-    found, pending = _Listing([], []), [folder]
+    found = _Listing([], [])
+    pending = [folder]
     for inner in pending:
         try:
             entries = tree.entries(inner)
@@ -218,32 +245,17 @@ def _listing(tree: Tree, folder: str) -> _Listing:
     return found
 
 
-def _pack(
+def _tool_files(
     source: Source, artifact: Artifact, listing: _Listing, ignored: set[str], allowance: int
 ) -> ToolFiles:
-    root, failures = artifact.folder or "", list(listing.failures)
-    # A disk that ignores case may spell its own files otherwise, and the destination's may not.
-    own = {path: basename(path).lower() for path in artifact.files}
-    files, modes = dict[str, bytes](), dict[str, int]()
-    for path in listing.files:
-        name = own.get(path) or relative(path, root)
-        if path in ignored:
-            continue
-        try:
-            files[name] = artifact.files[path] if path in own else source.project.tree.read(path)
-            if mode := source.tree.mode_of(path):
-                modes[name] = mode
-        except Unreadable as error:
-            failures.append(Unreadable(path, error.cause, error.hint))
-        if (allowance := allowance - len(files.get(name, b""))) < 0:
-            message = (
-                f"with {path}, the tools hold over {TOTAL_BYTES >> 20} MiB, the most that one run copies"
-            )
-            raise KilnfmtError(message, "migrate a few tools at a time, with --tool")
-    files |= {own[path]: content for path, content in artifact.files.items()}
+    root = artifact.folder or ""
+    wanted = [path for path in listing.files if path not in ignored]
+    files, modes, failures = _read_files(source, artifact, wanted, allowance)
+    failures = listing.failures + failures
 
     notes = [Note(f"{e.message}, so it is left behind", e.hint or "copy it by hand") for e in failures]
-    if left := [relative(path, root) for path in listing.files if path in ignored]:
+    left = [relative(path, root) for path in listing.files if path in ignored]
+    if left:
         notes.append(ignored_note(artifact, left, "source"))
     data = without_secrets(artifact.fields) if artifact.kind == "tool_server" else artifact.fields
     if data != artifact.data:
@@ -251,3 +263,30 @@ def _pack(
         notes.append(Note(message, "enter it in Kiln's settings for the server, and take it out of the file"))
     unread = [relative(error.path, root) for error in failures]
     return ToolFiles(artifact, data, files, modes, unread, left, notes)
+
+
+def _read_files(
+    source: Source, artifact: Artifact, paths: Sequence[str], allowance: int
+) -> tuple[dict[str, bytes], dict[str, int], list[Unreadable]]:
+    """The contents and the modes, by name, and what could not be read. `allowance` is in bytes."""
+    # A disk that ignores case may spell its own files otherwise, and the destination's may not.
+    own = {path: basename(path).lower() for path in artifact.files}
+    files: dict[str, bytes] = {}
+    modes = {}
+    failures = []
+    for path in paths:
+        name = own.get(path) or relative(path, artifact.folder or "")
+        try:
+            files[name] = artifact.files[path] if path in own else source.project.tree.read(path)
+            if mode := source.tree.mode_of(path):
+                modes[name] = mode
+        except Unreadable as error:
+            failures.append(Unreadable(path, error.cause, error.hint))
+        allowance -= len(files.get(name, b""))
+        if allowance < 0:
+            message = (
+                f"with {path}, the tools hold over {TOTAL_BYTES >> 20} MiB, the most that one run copies"
+            )
+            raise KilnfmtError(message, "migrate a few tools at a time, with --tool")
+    files |= {own[path]: content for path, content in artifact.files.items()}
+    return files, modes, failures

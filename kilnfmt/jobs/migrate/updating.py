@@ -18,7 +18,7 @@ from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.jobs.migrate.plan.planner import Destination, Plan, make_plan, read_destination
 from kilnfmt.jobs.migrate.record import FILE, Tie, recorded_ties, ties_to
 from kilnfmt.jobs.migrate.results import Migration, Note
-from kilnfmt.jobs.migrate.source import Source, as_source, holders, source_project
+from kilnfmt.jobs.migrate.source import Source, as_source, find_by_key, source_project
 from kilnfmt.jobs.migrate.writing import write_plan
 from kilnfmt.trees.remote import is_url, without_credentials
 from kilnfmt.trees.sources import OpenSource, is_bare_repository
@@ -72,8 +72,7 @@ def update_tools(
                 for plan in _plans(opened, source, root, set(wanted)):
                     conflicts = list(map(Paths(str(root)), plan.migration.conflicts))
                     update = Update(shown, plan.migration, conflicts)
-                    is_declined = not check and update.is_outdated and confirm and not confirm(update)
-                    if not (check or is_declined):
+                    if not check and _is_accepted(update, confirm):
                         update = update._replace(migration=write_plan(plan, carries_approval=False))
                     updates.append(update)
         except KilnfmtError as error:
@@ -81,20 +80,27 @@ def update_tools(
     return updates
 
 
+def _is_accepted(update: Update, confirm: Callable[[Update], bool] | None) -> bool:
+    return confirm is None or not update.is_outdated or confirm(update)
+
+
 def _named(root: Path, tools: Sequence[str]) -> list[Tie]:
     dest = read_destination(root)
     ties = recorded_ties(dest.project, dest.origins)
+    if not tools:
+        return ties
     named = {find_one([dest.project], tool)[1].folder: tool for tool in tools}
-    for folder in named.keys() - {tie.present.folder for tie in ties}:
-        raise KilnfmtError(
-            f"{FILE} does not say where `{named[folder]}` came from",
-            "only what `kilnfmt migrate` brought can be updated",
-        )
-    return [tie for tie in ties if not tools or tie.present.folder in named]
+    recorded = {tie.present.folder for tie in ties}
+    for folder, tool in named.items():
+        if folder not in recorded:
+            hint = "only what `kilnfmt migrate` brought can be updated"
+            raise KilnfmtError(f"{FILE} does not say where `{tool}` came from", hint)
+    return [tie for tie in ties if tie.present.folder in named]
 
 
 def _located(source: str, root: Path, may_fetch: Callable[[str], bool] | None) -> str:
-    path, shown = os.path.normpath(os.path.join(os.path.realpath(root), source)), without_credentials(source)
+    path = os.path.normpath(os.path.join(os.path.realpath(root), source))
+    shown = without_credentials(source)
     # On Windows, merely looking at such a path signs in to its host.
     is_shared = source.replace("\\", "/").startswith("//")
     is_remote = is_shared or (is_url(source) and not os.path.lexists(path))
@@ -111,7 +117,6 @@ def _located(source: str, root: Path, may_fetch: Callable[[str], bool] | None) -
 def _plans(opened: OpenSource, name: str, root: Path, wanted: set[str]) -> Iterator[Plan]:
     """`wanted` are paths in the destination. Each plan is made once the one before it has been written."""
     selection = select_in(opened)
-    # A repository may hold several projects. An item is from the first that has its id, or else the last.
     projects = [project for project in selection.projects if project.format is KILN]
     if opened.is_local or not projects:
         projects = [source_project(selection, opened.name, ())]
@@ -121,26 +126,34 @@ def _plans(opened: OpenSource, name: str, root: Path, wanted: set[str]) -> Itera
         recorded = [
             tie
             for tie in recorded_ties(dest.project, dest.origins)
-            if tie.origin.source == name and tie.present.path not in done
-            if _has(project, tie) or not any(_has(later, tie) for later in projects[number:])
+            if tie.origin.source == name
+            and tie.present.path not in done
+            and _belongs_to(project, tie, later=projects[number:])
         ]
-        done |= {tie.present.path for tie in recorded}
-        if any(tie.present.path in wanted for tie in recorded):
-            yield _plan(as_source(name, project, opened), dest, recorded, wanted)
+        paths = {tie.present.path for tie in recorded}
+        done |= paths
+        if paths & wanted:
+            yield _plan_update(as_source(name, project, opened), dest, recorded, wanted)
 
 
-def _plan(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: set[str]) -> Plan:
+def _plan_update(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: set[str]) -> Plan:
     project = source.project
+    # Of two copies of one item the later counts, so the wanted ones go last.
     ties = ties_to(source, sorted(recorded, key=lambda tie: tie.present.path in wanted))
     by_key = {artifact.key: artifact for artifact in project.artifacts}
     plan = make_plan(source, dest, [by_key[key] for key in ties if ties[key].present.path in wanted], ties)
-    notes, skipped = list(plan.migration.notes), list(plan.migration.skipped)
-    followed = {tie.present.path for tie in ties.values()}
-    for tie in recorded:
+    unmatched = wanted - {tie.present.path for tie in ties.values()}
+    passed_over = [tie for tie in recorded if tie.present.path in unmatched]
+    return plan._replace(migration=_with_notes_on(passed_over, project, plan.migration))
+
+
+def _with_notes_on(passed_over: Sequence[Tie], project: Project, migration: Migration) -> Migration:
+    """Say why each of these items gets nothing from the source's `project`."""
+    notes = list(migration.notes)
+    skipped = list(migration.skipped)
+    for tie in passed_over:
         name = tie.present.name
-        if tie.present.path in followed or tie.present.path not in wanted:
-            continue
-        if holders(project, tie.source_key):
+        if find_by_key(project, tie.source_key):
             message = f"{name} ({tie.id}) is a second copy of one tool, and is passed over"
             notes.append(Note(message, "give its id to update it"))
         elif unreadable := [each for each in project.unidentified if each.kind == tie.present.kind]:
@@ -150,8 +163,11 @@ def _plan(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: se
             )
         else:
             notes.append(Note(f"the source no longer has {name}, which stays as it is", ""))
-    return plan._replace(migration=plan.migration._replace(notes=notes, skipped=skipped))
+    return migration._replace(notes=notes, skipped=skipped)
 
 
-def _has(project: Project, tie: Tie) -> bool:
-    return bool(project.with_key(tie.source_key))
+def _belongs_to(project: Project, tie: Tie, later: Sequence[Project]) -> bool:
+    """Of a repository's several projects, an item is from the first that has its id, if any has."""
+    if project.with_key(tie.source_key):
+        return True
+    return not any(other.with_key(tie.source_key) for other in later)

@@ -13,10 +13,11 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import changing, stored_folders, update_files
 from kilnfmt.jobs.migrate import record
-from kilnfmt.jobs.migrate.plan.copies import Copy
+from kilnfmt.jobs.migrate.plan.copies import Copy, written_files
 from kilnfmt.jobs.migrate.plan.planner import Plan
+from kilnfmt.jobs.migrate.plan.renames import Rewrite
 from kilnfmt.jobs.migrate.results import Migration
-from kilnfmt.jobs.migrate.source import holders
+from kilnfmt.jobs.migrate.source import find_by_key
 from kilnfmt.trees.base import join
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_copies, carry_to_rewrite, dismiss
@@ -25,41 +26,52 @@ from kilnfmt.trust.store import Store
 
 
 def write_plan(plan: Plan, *, carries_approval: bool) -> Migration:
-    root, dest = plan.migration.dest, plan.dest.project
-    rewritten: dict[str, bytes] = {}
-    replaced: dict[str, bytes] = {}
+    root = plan.migration.dest
     with changing(root) as change:
         # Otherwise an id that was free when the plan was made might now be used twice.
         if stored_folders(root) != plan.dest.folders:
-            raise KilnfmtError(f"tools came or went in {dest.location} meanwhile", "run the command again")
+            message = f"tools came or went in {plan.dest.project.location} meanwhile"
+            raise KilnfmtError(message, "run the command again")
         # A half-written merge would look like the destination's own edits to the next run.
         change.is_undone_after_a_kill = True
-        for artifact, old, files in plan.rewrites:
-            change.expect({join(artifact.folder or "", name): content for name, content in old.items()})
-            update_files(change, artifact.path, files)
-            rewritten |= {join(artifact.folder or "", name): content for name, content in files.items()}
+        rewritten = _write_rewrites(change, plan.rewrites)
+        replaced: dict[str, bytes] = {}
         for copy in _callees_first(plan.copies):
             replaced |= _write_copy(change, copy)
         _write_record(change, plan)
         backup = _back_up(replaced)
-
-        written = {path: content for copy in plan.copies for path, content in copy.written.items()}
-        after = read_kiln(OverlayTree(dest.tree, rewritten | written)) if written or rewritten else dest
-        if rewritten:
-            carry_to_rewrite(dest, after, rewritten)
-        if carries_approval:
-            unapproved = carry_to_copies(
-                plan.source.project, after, {copy.step.folder for copy in plan.copies}
-            )
-        else:
-            changed = {copy.step.folder for copy in plan.copies if copy.step.files}
-            unapproved = sum(item.artifact.folder in changed for item in Status(after).unapproved)
+        unapproved = _settle_approvals(plan, rewritten, carries_approval)
     return plan.migration._replace(is_done=True, unapproved=unapproved, backup=backup)
+
+
+def _write_rewrites(change: Transaction, rewrites: Sequence[Rewrite]) -> dict[str, bytes]:
+    """Gives the new content of the destination's own files, by path."""
+    rewritten: dict[str, bytes] = {}
+    for artifact, old, files in rewrites:
+        folder = artifact.folder or ""
+        change.expect({join(folder, name): content for name, content in old.items()})
+        update_files(change, artifact.path, files)
+        rewritten |= {join(folder, name): content for name, content in files.items()}
+    return rewritten
+
+
+def _settle_approvals(plan: Plan, rewritten: dict[str, bytes], carries_approval: bool) -> int:
+    """Carry over the approvals that still hold, and count the arriving items that have none."""
+    dest = plan.dest.project
+    files = rewritten | written_files(plan.copies)
+    after = read_kiln(OverlayTree(dest.tree, files)) if files else dest
+    if rewritten:
+        carry_to_rewrite(dest, after, rewritten)
+    if carries_approval:
+        return carry_to_copies(plan.source.project, after, {copy.step.folder for copy in plan.copies})
+    changed = {copy.step.folder for copy in plan.copies if copy.step.files}
+    return sum(item.artifact.folder in changed for item in Status(after).unapproved)
 
 
 def _write_copy(change: Transaction, copy: Copy) -> dict[str, bytes]:
     """Gives the files that it replaces or deletes, by path."""
-    folder, files = copy.step.folder, copy.step.files
+    folder = copy.step.folder
+    files = copy.step.files
     if copy.step.action == "add":
         change.add(folder, files, copy.original.modes)
         return {}
@@ -71,15 +83,17 @@ def _write_copy(change: Transaction, copy: Copy) -> dict[str, bytes]:
 
 
 def _write_record(change: Transaction, plan: Plan) -> None:
-    root, dest = plan.migration.dest, plan.dest.project
+    root = plan.migration.dest
+    dest = plan.dest.project
     before = record.read_origins(root)
     recorded = {key: origin for key, origin in before.items() if dest.with_key(key) or dest.unidentified}
-    folders = {key: present.folder or present.path for key in recorded for present in holders(dest, key)}
+    folders = {key: present.folder or present.path for key in recorded for present in find_by_key(dest, key)}
     for copy in plan.copies:
         key = f"{copy.step.kind}:{copy.step.id}"
         if copy.origin:
-            recorded[key], folders[key] = copy.origin.without(copy.original.ignored), copy.step.folder
-    recorded = record.fit_to_commit(recorded, folders, root)
+            recorded[key] = copy.origin.without(copy.original.ignored)
+            folders[key] = copy.step.folder
+    recorded = record.without_secret_texts(recorded, folders, root)
     if recorded != before:
         change.write(record.FILE, record.serialised(recorded))
 
@@ -96,7 +110,11 @@ def remove_originals(plan: Plan, stamps: Mapping[str, Stamp]) -> None:
 def _callees_first(copies: Sequence[Copy]) -> list[Copy]:
     """Outside a cycle, no tool then appears before what it calls."""
     by_key = {copy.original.artifact.key: copy for copy in copies}
-    return list(postorder(copies, lambda copy: filter(None, map(by_key.get, copy.original.artifact.calls))))
+
+    def callees(copy: Copy) -> list[Copy]:
+        return [by_key[key] for key in copy.original.artifact.calls if key in by_key]
+
+    return list(postorder(copies, callees))
 
 
 def _back_up(files: Mapping[str, bytes]) -> Path | None:

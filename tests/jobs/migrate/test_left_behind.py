@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from kilnfmt.jobs.migrate.record import FILE, mark
+from kilnfmt.jobs.migrate.record import FILE, short_hash
 from tests.support.commands import commit_all, git, kilnfmt
 from tests.support.projects import (
     files_of,
@@ -103,7 +103,10 @@ def test_an_update_drops_such_text_from_an_earlier_record_and_keeps_the_file(sho
     migrate(shop, dest)
     record = json.loads((dest / FILE).read_text())
     item = record["items"]["code_tool:104"]
-    assert (item["texts"]["keys/shop.txt"], item["files"]["keys/shop.txt"]) == (SECRET, mark(SECRET.encode()))
+    assert (item["texts"]["keys/shop.txt"], item["files"]["keys/shop.txt"]) == (
+        SECRET,
+        short_hash(SECRET.encode()),
+    )
     del item["project"]
     (dest / FILE).write_text(json.dumps(record))
     write_files(shop if cause == "source ignores" else dest, {".gitignore": "keys/\n"})

@@ -56,7 +56,7 @@ def test_check_says_what_is_outdated_and_writes_nothing(shop, dest):
 @pytest.mark.parametrize("record", ["current", "of hashes alone"])
 def test_both_sides_edits_are_kept_in_a_teammates_clone_and_nothing_is_approved(shop, dest, record):
     if record != "current":
-        edit_record(dest, lambda item: (item.pop("texts"), item.pop("function")))
+        edit_record(dest, lambda item: item.update(texts={}))
     commit_all(dest)
     git(dest, "clone", "-c", "core.autocrlf=true", ".", clone := dest.with_name("clone"))
     change(clone, "BOTTOM = 1", "BOTTOM = 2")
@@ -161,11 +161,18 @@ def test_a_rename_made_by_migrate_is_kept(shop, tmp_path, record):
     dest = write_project(tmp_path / "dest")
     kilnfmt(dest, "migrate", shop, ".", "--tool", "greet", "--rename", "shout=yell")
     if record != "current":
-        edit_record(dest, lambda item: (item.pop("texts"), item.pop("function")))
+        edit_record(dest, lambda item: item.update(texts={}))
     assert kilnfmt(dest, "update", "--check").status == 0
     change(shop, "Hi ", "Ho ", f"{GREET}/tool.py")
     assert kilnfmt(dest, "update", "--yes").status == 0
     assert '"Ho " + tools.yell' in (dest / GREET / "tool.py").read_text()
+
+
+def test_a_rename_in_the_source_arrives_though_the_record_has_only_hashes(shop, dest):
+    edit_record(dest, lambda item: item.update(texts={}))
+    edit_json(shop / METADATA, tool_function_name="yell")
+    assert kilnfmt(dest, "update", "--yes").status == 0
+    assert fields(dest)["tool_function_name"] == "yell"
 
 
 def test_a_url_is_named_and_fetched_only_with_consent(shop, dest):

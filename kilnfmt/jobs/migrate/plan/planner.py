@@ -1,4 +1,4 @@
-"""Work out what `migrate` or `update` writes in the destination. Nothing is written here."""
+"""The one planner, for `migrate` and for `update`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,13 +9,13 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import stored_folders
-from kilnfmt.jobs.migrate.plan.copies import Copy, Target, incoming, place
+from kilnfmt.jobs.migrate.plan.copies import Copy, Target, choose_targets, make_copies
 from kilnfmt.jobs.migrate.plan.merging import completed, merged, replaced
 from kilnfmt.jobs.migrate.plan.notes import all_notes, with_missing_code
 from kilnfmt.jobs.migrate.plan.renames import Rewrite, follow_renames, with_renames
-from kilnfmt.jobs.migrate.record import Origin, Tie, names_to_keep, read_origins, stand_ins
+from kilnfmt.jobs.migrate.record import Origin, Tie, followed_clones, names_to_keep, read_origins
 from kilnfmt.jobs.migrate.results import Migration, Note
-from kilnfmt.jobs.migrate.source import TRAVELLING, Source, gather, needs
+from kilnfmt.jobs.migrate.source import TRAVELLING, Source, ToolFiles, dependencies, read_tools
 from kilnfmt.trees.base import join
 from kilnfmt.trees.folder import FolderTree
 
@@ -39,10 +39,27 @@ class Plan(NamedTuple):
     """Why some of the source's tools cannot be copied at all."""
 
 
+class _SourceView:
+    """The source with the destination's function names, and with each followed clone for its original."""
+
+    def __init__(self, project: Project, clones: Mapping[str, str]) -> None:
+        self.project = project
+        self.clones = clones
+        self._by_path = {each.path: each for each in project.artifacts if each.kind in TRAVELLING}
+
+    def current(self, artifact: Artifact) -> Artifact:
+        if artifact.key in self.clones:
+            return self.project.with_key(self.clones[artifact.key])[0]
+        return self._by_path[artifact.path]
+
+    def callees(self, artifact: Artifact) -> list[Artifact]:
+        return [self.current(callee) for callee in dependencies(self.project, artifact)]
+
+
 def read_destination(root: Path, shown: str = ".") -> Destination:
-    return Destination(
-        shown, stored_folders(root), read_kiln(FolderTree(str(root), confined=True)), read_origins(root)
-    )
+    folders = stored_folders(root)
+    project = read_kiln(FolderTree(str(root), confined=True))
+    return Destination(shown, folders, project, read_origins(root))
 
 
 def make_plan(
@@ -59,44 +76,48 @@ def make_plan(
     What is tied is merged. Where the destination has another item under an incoming id, the incoming one
     gets a new id, unless it `replaces` that.
     """
-    clones = stand_ins(source.project, ties)
+    clones = followed_clones(source.project, ties)
     names = {**names_to_keep(source.project, ties, clones), **renames}
-    project, mentions = with_renames(source.project, names)
-    by_path = {artifact.path: artifact for artifact in project.artifacts if artifact.kind in TRAVELLING}
+    renamed, mentions = with_renames(source.project, names)
+    view = _SourceView(renamed, clones)
+    wanted = [view.current(artifact) for artifact in chosen]
+    originals, unfit = read_tools(source._replace(project=renamed), wanted, view.callees)
 
-    def current(artifact: Artifact) -> Artifact:
-        return project.with_key(clones[artifact.key])[0] if artifact.key in clones else by_path[artifact.path]
-
-    def callees(artifact: Artifact) -> list[Artifact]:
-        return [current(callee) for callee in needs(project, artifact)]
-
-    wanted = [current(artifact) for artifact in chosen]
-    originals, unfit = gather(source._replace(project=project), wanted, callees)
-    targets = {key: Target(tie.id, tie.present) for key, tie in ties.items()}
-    targets |= {original: targets[clone] for original, clone in clones.items()}
-    untied = [original.artifact for original in originals if original.artifact.key not in ties]
-    targets |= place(untied, project, dest.project, targets, replaces=replaces)
-    paths = {artifact.path for artifact in wanted}
-    copies = [
-        _onto_present(copy, ties, dest, replaces)
-        for copy in incoming(source, originals, targets, dest.project, paths, names)
-    ]
-    copies = _still_needed(copies, ties, callees)
+    targets = _targets(originals, view, dest.project, ties, replaces)
+    copies = make_copies(source, originals, targets, dest.project, {tool.path for tool in wanted}, names)
+    copies = [_onto_present(copy, ties, dest, replaces) for copy in copies]
+    copies = _still_needed(copies, ties, view.callees)
     copies, rewrites, on_names = follow_renames(copies, ties, dest.project)
     copies, on_code = with_missing_code(copies, source.project, dest.project)
-    migration = Migration(
-        dest=Path(dest.project.location or ""),
-        steps=[copy.step for copy in copies],
-        notes=[*all_notes(copies, ties, project, dest.project, dest.shown), *mentions, *on_names, *on_code],
-        skipped=[*unfit, *(note for copy in copies for note in copy.failures)],
-        conflicts=[join(copy.step.folder, name) for copy in copies for name in copy.conflicts],
-    )
+
+    notes = [*all_notes(copies, ties, renamed, dest.project, dest.shown), *mentions, *on_names, *on_code]
+    migration = _summary(dest.project, copies, notes, unfit)
     if ties or replaces:
         # A plain migration has no use for the analysis, which is slow to import.
         from kilnfmt.jobs.migrate.plan.preview import with_preview
 
         migration = with_preview(migration, copies, rewrites, dest.project)
     return Plan(migration, source, dest, copies, rewrites, unfit)
+
+
+def _targets(
+    originals: Sequence[ToolFiles], view: _SourceView, dest: Project, ties: Mapping[str, Tie], replaces: bool
+) -> dict[str, Target]:
+    """Where each item goes, by its key in the source."""
+    targets = {key: Target(tie.id, tie.present) for key, tie in ties.items()}
+    targets |= {original: targets[clone] for original, clone in view.clones.items()}
+    untied = [original.artifact for original in originals if original.artifact.key not in ties]
+    return targets | choose_targets(untied, view.project, dest, targets, replaces=replaces)
+
+
+def _summary(dest: Project, copies: Sequence[Copy], notes: list[Note], unfit: list[Note]) -> Migration:
+    skipped = list(unfit)
+    conflicts = []
+    for copy in copies:
+        skipped += copy.failures
+        conflicts += [join(copy.step.folder, name) for name in copy.conflicts]
+    steps = [copy.step for copy in copies]
+    return Migration(Path(dest.location or ""), steps, notes, skipped, conflicts=conflicts)
 
 
 def _onto_present(copy: Copy, ties: Mapping[str, Tie], dest: Destination, replaces: bool) -> Copy:
@@ -120,7 +141,7 @@ def _still_needed(
         if copy.original.artifact.key not in ties:
             return called
         # Searched as text, since it may hold a conflict.
-        metadata = (copy.afterwards(copy.metadata_file) or b"").decode(errors="replace")
+        metadata = (copy.new_content(copy.metadata_file) or b"").decode(errors="replace")
         return [
             each for each in called if f'::{each.step.id}"' in metadata or f"::{each.step.id}::" in metadata
         ]
