@@ -1,7 +1,7 @@
 """A secret that a commit adds is an error, because git would keep it for good. One that it had is not."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.check.config import is_excluded
@@ -37,7 +37,8 @@ def secrets_in(projects: Sequence[Project], paths: Collection[str]) -> list[Foun
     found: dict[object, FoundSecret] = {}
     for project in projects:
         for each in _secrets_of(project, set(paths)):
-            found.setdefault((*each.finding[:3], each.finding.subject), each)
+            finding = each.finding
+            found.setdefault((finding.path, finding.line, finding.column, finding.subject), each)
     return list(found.values())
 
 
@@ -92,25 +93,37 @@ def _how_to_allow(artifact: Artifact, finding: Finding) -> str:
 def _secrets_of(project: Project, paths: set[str]) -> Iterator[FoundSecret]:
     artifacts = (*project.artifacts, *project.related)
     owners = grouped((path, artifact) for artifact in artifacts for path in artifact.files if path in paths)
-    reported, code = set[tuple[str, str]](), set[str]()
-    for artifact in {id(owner): owner for group in owners.values() for owner in group}.values():
-        code.update(source.path for source in artifact.sources if not source.pointer)
+    touched = [artifact for artifact in artifacts if not paths.isdisjoint(artifact.files)]
+    reported = set()
+    for artifact in touched:
         for finding in _findings(artifact):
             if finding.path in paths:
                 reported.add((finding.path, finding.subject))
                 yield FoundSecret(project, artifact, finding)
     # The rule reads what a host acts on. Git also keeps the rest of those files, and the files around them.
-    folders = {artifact.folder for artifact in project.artifacts}
-    rest = sorted(
-        path
-        for path in paths - code
-        if path in owners or folders & folders_above([path]) or _belongs_to(project, path)
-    )
-    project.tree.prefetch(rest)
-    for file in filter(None, (_as_artifact(project, path) for path in rest)):
+    for file in _other_files(project, paths - _code_files(touched), owners):
         for finding in _findings(file):
             if (finding.path, finding.subject) not in reported:
                 yield FoundSecret(project, owners.get(file.path, [file])[0], finding)
+
+
+def _code_files(artifacts: Sequence[Artifact]) -> set[str]:
+    """The paths of the files that are code from end to end."""
+    return {source.path for artifact in artifacts for source in artifact.sources if not source.pointer}
+
+
+def _other_files(project: Project, paths: set[str], owned: Container[str]) -> Iterator[Artifact]:
+    """Each of `paths` that is part of the project, as an artifact of its own."""
+    folders = {artifact.folder for artifact in project.artifacts}
+    wanted = [
+        path
+        for path in sorted(paths)
+        if path in owned or folders & folders_above([path]) or _belongs_to(project, path)
+    ]
+    project.tree.prefetch(wanted)
+    for path in wanted:
+        if file := _as_artifact(project, path):
+            yield file
 
 
 def _belongs_to(project: Project, path: str) -> bool:

@@ -5,7 +5,7 @@ Each earlier finding accounts for one later finding at most, so a second of the 
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.graph import grouped
@@ -15,12 +15,16 @@ from kilnfmt.core.project import Project
 from kilnfmt.trees.base import basename
 
 _T = TypeVar("_T")
-_Placed = tuple[str, Artifact]
-"""An artifact, after the root of its project."""
 
 _QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
 _LINE_NUMBER = re.compile(r"\bline \d+")
 _WORD = re.compile(r"\w+")
+
+
+class _Placed(NamedTuple):
+    root: str
+    """That of the artifact's project."""
+    artifact: Artifact
 
 
 class Predecessors:
@@ -38,12 +42,12 @@ class Predecessors:
             return paths.get(id(artifact)) or old_paths.get(artifact.path, artifact.path)
 
         likenesses: list[Callable[[_Placed], Hashable]] = [
-            lambda placed: (placed[1].key, placed[1].path),
-            lambda placed: (placed[1].key, path(placed[1])),
-            lambda placed: (placed[1].key, placed[0]),
-            lambda placed: (placed[1].kind, placed[1].path),
-            lambda placed: (placed[1].kind, path(placed[1])),
-            lambda placed: placed[1].key,
+            lambda placed: (placed.artifact.key, placed.artifact.path),
+            lambda placed: (placed.artifact.key, path(placed.artifact)),
+            lambda placed: (placed.artifact.key, placed.root),
+            lambda placed: (placed.artifact.kind, placed.artifact.path),
+            lambda placed: (placed.artifact.kind, path(placed.artifact)),
+            lambda placed: placed.artifact.key,
         ]
         pairs = [(old, new) for (_, old), (_, new) in _paired(earlier, list(_placed(after)), likenesses)]
         self._predecessors = {id(new): old for old, new in pairs}
@@ -112,7 +116,7 @@ def _names(artifact: Artifact) -> tuple[str | None, ...]:
 def _placed(projects: Iterable[Project]) -> Iterator[_Placed]:
     for project in projects:
         for artifact in (*project.artifacts, *project.related):
-            yield project.root, artifact
+            yield _Placed(project.root, artifact)
 
 
 def _paired(
@@ -127,4 +131,5 @@ def _paired(
                 yield candidates.pop(), new
             else:
                 unpaired.append(new)
-        earlier, later = [old for group in waiting.values() for old in reversed(group)], unpaired
+        earlier = [old for group in waiting.values() for old in reversed(group)]
+        later = unpaired

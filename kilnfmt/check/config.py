@@ -24,7 +24,7 @@ _PYTHONS = {dotted(version): version for version in VERSIONS}
 
 def load_settings(project: Project, rules: RuleBook) -> Settings:
     """The settings of the nearest file at or above the project, up to the top of the repository."""
-    for holder, path, data in _candidates(project.tree, project.root):
+    for holder, path, data in _candidates(project):
         shown = _absolute(holder, path)
         table = _table(shown, data)
         if table is not None:
@@ -42,16 +42,23 @@ def table_at(tree: Tree, path: str) -> object:
         return str(error)
 
 
-def _candidates(tree: Tree, folder: str) -> Iterator[tuple[Tree, str, bytes]]:
+def _candidates(project: Project) -> Iterator[tuple[Tree, str, bytes]]:
     """The files that may hold settings, nearest first."""
-    while True:
-        for path in (join(folder, name) for name in CONFIG_FILES):
+    for tree, folder in _folders_upwards(project.tree, project.root):
+        for name in CONFIG_FILES:
+            path = join(folder, name)
             try:
                 yield tree, path, tree.read(path)
             except Missing:
                 continue
             except Unreadable as error:
                 raise KilnfmtError(f"{_absolute(tree, path)} {error.cause}", error.hint) from None
+
+
+def _folders_upwards(tree: Tree, folder: str) -> Iterator[tuple[Tree, str]]:
+    """`folder`, and each one above it up to the top of the repository, even beyond the tree."""
+    while True:
+        yield tree, folder
         if tree.root is not None and os.path.lexists(os.path.join(tree.root, folder, ".git")):
             return
         if folder:
@@ -124,46 +131,51 @@ def _settings(path: str, table: Any, rules: RuleBook) -> Settings:
 
 
 def _fault(key: str, value: Any, options: Mapping[str, Option], rules: RuleBook) -> tuple[str, str] | None:
-    if key not in (keys := (*_LISTS, "strict", "python-version", *options, "version")):
+    """What is wrong with one key of the table, and what to do about it."""
+    keys = (*_LISTS, "strict", "python-version", *options, "version")
+    if key not in keys:
         return f"unknown key `{key}`", did_you_mean(key.lower(), keys) or f"use {', '.join(keys)}"
-    if key in _LISTS and not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
-        return f"`{key}` must be a list of strings", f'write {key} = ["..."]'
+    if key in _LISTS:
+        return _list_fault(key, value, rules)
     if key == "strict" and not isinstance(value, bool):
         return "`strict` must be true or false", "write it without quotes"
     if key in options and value not in options[key].choices:
         return f"unknown {key.replace('-', ' ')} {value!r}", f"use {' or '.join(options[key].choices)}"
     if key == "python-version":
         return _version_fault(value)
-    for name in value if key == "packages" else ():
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            return f"`{name}` in `packages` is not a package's name", 'give the name alone, such as "pandas"'
-    for name in value if key in ("select", "ignore", "warn") else ():
-        if hint := rules.why_unknown(name):
-            return f"unknown rule `{name}` in `{key}`", hint
-    if key == "allowed-secrets" and not all(re.fullmatch("[0-9a-f]{12}", digest) for digest in value):
+    return None
+
+
+def _list_fault(key: str, value: Any, rules: RuleBook) -> tuple[str, str] | None:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        return f"`{key}` must be a list of strings", f'write {key} = ["..."]'
+    for item in value:
+        if fault := _item_fault(key, item, rules):
+            return fault
+    return None
+
+
+def _item_fault(key: str, item: str, rules: RuleBook) -> tuple[str, str] | None:
+    if key == "packages" and not re.fullmatch(r"\w[\w.-]*", item):
+        return f"`{item}` in `packages` is not a package's name", 'give the name alone, such as "pandas"'
+    if key in ("select", "ignore", "warn") and (hint := rules.why_unknown(item)):
+        return f"unknown rule `{item}` in `{key}`", hint
+    if key == "allowed-secrets" and not re.fullmatch("[0-9a-f]{12}", item):
         # The entry is not repeated, since it may be the secret itself.
         return "`allowed-secrets` takes digests of 12 characters", "give the one that the commit check prints"
-    for name in value if key == "ruff-select" else ():
-        if not re.fullmatch(r"[A-Z]+\d*", name):
-            return (
-                f"`{name}` in `ruff-select` is not a ruff rule",
-                'give codes or prefixes, such as "B" or "S307"',
-            )
+    if key == "ruff-select" and not re.fullmatch(r"[A-Z]+\d*", item):
+        hint = 'give codes or prefixes, such as "B" or "S307"'
+        return f"`{item}` in `ruff-select` is not a ruff rule", hint
     return None
 
 
 def _version_fault(value: Any) -> tuple[str, str] | None:
     if not isinstance(value, str):
-        example = (
-            repr(value) if repr(value) in _PYTHONS else "3.10" if value == 3.1 else dotted(DEFAULT_PYTHON)
-        )
-        return (
-            "`python-version` must be a string: as a number, 3.10 is 3.1",
-            f'write python-version = "{example}"',
-        )
+        meant = "3.10" if value == 3.1 else repr(value)
+        example = meant if meant in _PYTHONS else dotted(DEFAULT_PYTHON)
+        message = "`python-version` must be a string: as a number, 3.10 is 3.1"
+        return message, f'write python-version = "{example}"'
     if value not in _PYTHONS:
-        return (
-            f"kilnfmt cannot check for Python {value!r}",
-            f"set `python-version` to one of {', '.join(_PYTHONS)}",
-        )
+        hint = f"set `python-version` to one of {', '.join(_PYTHONS)}"
+        return f"kilnfmt cannot check for Python {value!r}", hint
     return None

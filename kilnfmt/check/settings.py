@@ -39,7 +39,8 @@ UNDER_REVIEW = Settings(suppressions=False)
 """For code whose author must have no say in what is reported."""
 
 
-OVER_LIMIT, SECRET = "over-limit", "secret"
+OVER_LIMIT = "over-limit"
+SECRET = "secret"
 UNSILENCEABLE = frozenset(
     {"check-failed", OVER_LIMIT, "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
     | {"bad-encoding", "missing-file", "unreadable-file"}

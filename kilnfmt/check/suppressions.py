@@ -27,7 +27,8 @@ class Suppression(NamedTuple):
 def suppressions(context: RuleContext) -> list[Suppression]:
     if not context.settings.suppressions:
         return []
-    return [found for source in context.artifact.sources if "ignore" in source.text for found in _in(source)]
+    sources = [source for source in context.artifact.sources if "ignore" in source.text]
+    return [found for source in sources for found in _suppressions_in(source)]
 
 
 def unsuppressed(context: RuleContext, findings: list[Finding]) -> list[Finding]:
@@ -45,26 +46,40 @@ def _silences(comment: Suppression, finding: Finding) -> bool:
     return not comment.names or covers(comment.names, rule)
 
 
-def _in(source: Source) -> Iterator[Suppression]:
+def _suppressions_in(source: Source) -> Iterator[Suppression]:
     lines = split_lines(source.text)
     for number, column, comment in _comments(source, lines):
         stands_alone = not lines[number - 1][:column].strip()
         for match in (*_OURS.finditer(comment), *_MYPYS.finditer(comment)):
-            names = tuple(filter(None, (name.strip() for name in (match["names"] or "").split(","))))
-            is_ours, is_for_file = match.re is _OURS, bool(match["file"])
-            if not is_ours:
-                names = tuple(f"mypy:{name}" for name in names) or ("mypy",)
-                is_for_file |= stands_alone and all(line.lstrip()[:1] in ("", "#") for line in lines[:number])
-            covered = range(number, number + 1)
-            if is_ours:
-                covered = range(number, number + 2) if stands_alone else _lines_ending_at(number, lines)
+            is_ours = match.re is _OURS
             place = (number, column + match.start() + 1, len(match[0]))
-            yield Suppression(source, place, names, None if is_for_file else covered, is_ours)
+            if match["file"]:
+                covered = None
+            elif is_ours:
+                covered = range(number, number + 2) if stands_alone else _lines_ending_at(number, lines)
+            else:
+                covered = _lines_for_mypy(number, lines, stands_alone)
+            yield Suppression(source, place, _rule_names(match["names"] or "", is_ours), covered, is_ours)
+
+
+def _rule_names(listed: str, is_ours: bool) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in listed.split(",") if name.strip())
+    if is_ours:
+        return names
+    return tuple(f"mypy:{name}" for name in names) or ("mypy",)
+
+
+def _lines_for_mypy(number: int, lines: list[str], stands_alone: bool) -> range | None:
+    """A `type: ignore` before any code is for the whole file."""
+    if stands_alone and all(line.lstrip()[:1] in ("", "#") for line in lines[:number]):
+        return None
+    return range(number, number + 1)
 
 
 def _lines_ending_at(number: int, lines: list[str]) -> range:
     """A formatter that splits a line leaves its comment on the closing bracket. It still means them all."""
-    last, first = lines[number - 1], number
+    last = lines[number - 1]
+    first = number
     if last.lstrip().startswith((")", "]", "}")):
         deeper = last[: len(last) - len(last.lstrip())] + " "
         first -= 1

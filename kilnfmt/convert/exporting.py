@@ -58,18 +58,28 @@ def write_export(
 ) -> dict[str, bytes]:
     """Format, check and write a tool's files. `if_taken` is the hint for a file that is there already."""
     files = _finished({**made.files, **made.scaffold}, finishing)
-    is_rerun = any(recover(folder, "") for folder in _folders_above(files) if was_killed(folder))
+    is_rerun = _recover_above(files)
     for path in made.files:
         if os.path.isdir(path):
             raise KilnfmtError(f"{path} is a folder", "give --output another path")
-        if os.path.lexists(path) and not (force or (is_rerun and Path(path).read_bytes() == files[path])):
+        if not force and _is_taken(path, files[path], is_rerun):
             raise KilnfmtError(f"{path} exists already", if_taken)
     checked = _relative(files) if made.standalone is None else _finished(made.standalone, finishing)
-    for refusal in finishing.refusals(checked, dict.fromkeys(checked, name)):
-        raise refusal
+    if refusals := finishing.refusals(checked, dict.fromkeys(checked, name)):
+        raise refusals[0]
     wanted = {path: data for path, data in files.items() if path in made.files or not os.path.lexists(path)}
     _write(wanted)
     return wanted
+
+
+def _recover_above(files: Mapping[str, bytes]) -> bool:
+    """Clear up after an export that was killed, and tell whether there was one."""
+    return any(recover(folder, "") for folder in _folders_above(files) if was_killed(folder))
+
+
+def _is_taken(path: str, content: bytes, is_rerun: bool) -> bool:
+    """What a killed run of the same export has written does not count."""
+    return os.path.lexists(path) and not (is_rerun and Path(path).read_bytes() == content)
 
 
 def _finished(files: Mapping[str, str], finishing: Finishing) -> dict[str, bytes]:
@@ -82,12 +92,8 @@ def _finished(files: Mapping[str, str], finishing: Finishing) -> dict[str, bytes
 def _in_utf8(code: str) -> str:
     """A host that imports the file would obey a coding comment, and so read other code."""
     lines = code.split("\n", 2)
-    return "\n".join(
-        [
-            *(re.sub(r"^([ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", line) for line in lines[:2]),
-            *lines[2:],
-        ]
-    )
+    lines[:2] = [re.sub(r"^([ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+", r"\1utf-8", line) for line in lines[:2]]
+    return "\n".join(lines)
 
 
 def _relative(files: Mapping[str, bytes]) -> dict[str, bytes]:

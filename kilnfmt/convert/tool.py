@@ -84,8 +84,8 @@ def tools_in(
             f"the {label} {artifact.name} ({artifact.path}) is not a tool's code",
             "only a tool that stands alone can be converted; `kilnfmt list` shows what is here",
         )
-    for problem in artifact.problems:
-        raise Refused(problem)
+    if artifact.problems:
+        raise Refused(artifact.problems[0])
     return [_completed(tool) for tool in converter.to_portable(project, artifact, name, option)]
 
 
@@ -93,7 +93,8 @@ def _completed(tool: PortableTool) -> PortableTool:
     """Refuse a broken schema, and give the tool a name and a description that every host accepts."""
     if fault := schema_fault(dict(tool.schema)):
         raise KilnfmtError(f"the schema of {tool.function_name} is not valid: {fault.message}", fault.hint)
-    name, notes = snake_case(tool.function_name) or "tool", []
+    name = snake_case(tool.function_name) or "tool"
+    notes = []
     if name != tool.function_name:
         notes.append(f"`{tool.function_name}` is now `{name}`, as the name must be in snake_case.")
     if not tool.description.strip():

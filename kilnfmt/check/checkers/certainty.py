@@ -38,6 +38,7 @@ _RAISED = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
 
 _TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|[\[\]()|]|[^\[\]()|']+""")
 _NUMBER, _TEXT, _BYTES, _ITEMS, _DICT = "number", "text", "bytes", "items", "dict"
+# Classes of one family can often stand for each other at run time.
 _FAMILIES = {
     **dict.fromkeys(("int", "float", "bool"), _NUMBER),
     **dict.fromkeys(("str", "LiteralString"), _TEXT),
@@ -55,6 +56,7 @@ _FAMILIES = {
     },
     **{name: name for name in ("Response", "Session", "Client", "AsyncClient", "CompletedProcess", "UUID")},
 }
+# The families that each expected type takes.
 _ACCEPTED = {
     **{name: {family} for name, family in _FAMILIES.items()},
     **{
@@ -71,9 +73,9 @@ _ACCEPTED = {
 
 def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
     """Whether the line raises when it is reached, or plainly contradicts an annotation."""
-    code, call = shadow.code, _call_at(shadow.code, node, said)
-    is_about_a_key = said.code == "dict-item" or (said.code == "index" and ' for "dict[' in said.message)
-    if code.is_annotation(node) or is_about_a_key or _has_a_stand_in(code, call.func if call else node):
+    code = shadow.code
+    call = _call_at(code, node, said)
+    if code.is_annotation(node) or _is_about_a_key(said) or _has_fallback(code, call.func if call else node):
         return False
     if said.code == "return-value":
         return _never_returns_what_it_says(shadow, code.scope(node))
@@ -81,29 +83,62 @@ def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
         return _is_clash(said)
     if is_handled(code, node, *_RAISED):
         return False
-    if (
-        said.code == "call-arg"
-        or said.message.startswith("Too many positional")
-        or "multiple" in said.message
-    ):
+    if _is_about_arity(said):
         return call is not None and _cannot_be_called_so(code, call, said)
     return said.code in _ALWAYS or _has_the_wrong_type(shadow, node, call, said)
 
 
+def _is_about_a_key(said: Diagnostic) -> bool:
+    return said.code == "dict-item" or (said.code == "index" and ' for "dict[' in said.message)
+
+
+def _is_about_arity(said: Diagnostic) -> bool:
+    return (
+        said.code == "call-arg"
+        or said.message.startswith("Too many positional")
+        or "multiple" in said.message
+    )
+
+
 def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None, said: Diagnostic) -> bool:
-    code, pair = shadow.code, _GIVEN_AND_EXPECTED.search(said.message)
-    types = [pair["given"]] if pair else re.findall(_TYPES.get(said.code, "(?!)"), said.message)
-    is_given = pair is not None or said.code == "call-overload"
-    if is_given and not _is_strict(code, call, said):
-        return said.code == "arg-type" and _is_clash(said) and bool(call and own_function(code, call.func))
-    is_beside_a_union = not shadow.union_lines.isdisjoint(range(start_of(call or node)[0], said.place[0] + 1))
-    if said.code == "union-attr" or is_beside_a_union or any(len(members(t)) > 1 for t in types):
+    code = shadow.code
+    pair = _GIVEN_AND_EXPECTED.search(said.message)
+    if (pair or said.code == "call-overload") and not _is_strict(code, call, said):
+        return _contradicts_own_annotation(code, call, said)
+    types = [pair["given"]] if pair else _types_at_fault(said)
+    if _involves_a_union(shadow, call or node, said, types):
         return _is_unchecked(shadow, node, said) and always_runs(code, node)
-    # A None may have been replaced in a way that mypy does not follow.
-    if ("None" in types or code.scope(node) in shadow.typed_by_callers) and not always_runs(code, node):
+    if _may_be_ruled_out(shadow, node, types):
         return False
     if pair:
         return _is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
+    return _lacks_the_operation(shadow, node, said, types)
+
+
+def _contradicts_own_annotation(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> bool:
+    return said.code == "arg-type" and _is_clash(said) and bool(call and own_function(code, call.func))
+
+
+def _types_at_fault(said: Diagnostic) -> list[str]:
+    return re.findall(_TYPES[said.code], said.message) if said.code in _TYPES else []
+
+
+def _involves_a_union(shadow: ShadowFile, node: ast.AST, said: Diagnostic, types: list[str]) -> bool:
+    lines = range(start_of(node)[0], said.place[0] + 1)
+    if said.code == "union-attr" or not shadow.union_lines.isdisjoint(lines):
+        return True
+    return any(len(members(type)) > 1 for type in types)
+
+
+def _may_be_ruled_out(shadow: ShadowFile, node: ast.AST, types: list[str]) -> bool:
+    """A condition may keep a None, or what one caller passes, from a line in a way that mypy cannot follow."""
+    is_doubtful = "None" in types or shadow.code.scope(node) in shadow.typed_by_callers
+    return is_doubtful and not always_runs(shadow.code, node)
+
+
+def _lacks_the_operation(shadow: ShadowFile, node: ast.AST, said: Diagnostic, types: list[str]) -> bool:
+    """Whether a value surely cannot be called, indexed or the like, or surely lacks the attribute."""
+    code = shadow.code
     if said.message == "Module not callable":
         return code.dotted(node) is not None and call_of(code, node) is not None
     if may_be_overridden(code, said.message) or _may_be_one_member(code, node, said):
@@ -141,7 +176,7 @@ def _never_returns_what_it_says(shadow: ShadowFile, function: ast.AST | None) ->
     return isinstance(function, Function) and all(v.lineno in lines for v in shadow.code.returned(function))
 
 
-def _has_a_stand_in(code: PythonCode, node: ast.AST) -> bool:
+def _has_fallback(code: PythonCode, node: ast.AST) -> bool:
     """Whether it is an import with a fallback, such as None. mypy may see only the fallback."""
     return {isinstance(binding, ast.alias) for binding in code.visible_bindings(node)} == {True, False}
 
@@ -151,9 +186,15 @@ def _call_at(code: PythonCode, node: ast.AST, said: Diagnostic) -> ast.Call | No
     if said.code in ("attr-defined", "union-attr", "operator", "index"):
         return None
     calls = [(above, child) for above, child in code.ancestors(node) if isinstance(above, ast.Call)]
-    named = (call for call, _ in calls if _is_named(code, call, said))
-    given = (call for call, child in calls if child is not call.func and said.code != "call-arg")
-    return next(named, None) or next(given, None)
+    for call, _ in calls:
+        if _is_named(code, call, said):
+            return call
+    if said.code == "call-arg":
+        return None
+    for call, child in calls:
+        if child is not call.func:
+            return call
+    return None
 
 
 def _is_named(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
@@ -180,33 +221,38 @@ def _is_strict(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> boo
 def _is_unchecked(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
     """Whether the value at fault really comes in each form, and is used where it stands or by its name."""
     code = shadow.code
-    for value in shadow.unchecked:
-        above = code.parent(value)
-        target = above.targets[0] if isinstance(above, ast.Assign) and isinstance(value, ast.Call) else None
-        uses = code.uses(target.id) if isinstance(target, ast.Name) else []
-        first = min(uses, key=start_of) if uses and code.assigned_value(uses[0]) is value else value
-        is_at_it = start_of(first) == start_of(node)
-        match said.code, code.parent(first):
-            case "operator", ast.BinOp() | ast.Compare(
-                ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]
-            ) as sum_:
-                is_at_it = any(above is sum_ for above, _ in code.ancestors(node))
-            case "call-overload", ast.Call(function, [_]):
-                is_at_it = start_of(function) == start_of(node)
-            case (
-                "union-attr" | "index" | "arg-type",
-                ast.Attribute() | ast.Subscript() | ast.Call() | ast.For() | ast.comprehension(),
-            ):
-                pass
-            case _:
-                continue
-        if is_at_it:
-            return True
+    return any(_is_used_at(code, _first_use(code, value), node, said) for value in shadow.unchecked)
+
+
+def _first_use(code: PythonCode, value: ast.expr) -> ast.expr:
+    """If the value is a call that is only assigned to a name: the first use of that. Else the value."""
+    match value, code.parent(value):
+        case ast.Call(), ast.Assign([ast.Name(name), *_]):
+            uses = code.uses(name)
+            if uses and code.assigned_value(uses[0]) is value:
+                return min(uses, key=start_of)
+    return value
+
+
+def _is_used_at(code: PythonCode, use: ast.expr, node: ast.AST, said: Diagnostic) -> bool:
+    """Whether the complaint, which mypy places at `node`, is about what is done with `use`."""
+    operation = code.parent(use)
+    match said.code, operation:
+        case "operator", ast.BinOp() | ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
+            return any(above is operation for above, _ in code.ancestors(node))
+        case "call-overload", ast.Call(function, [_]):
+            return start_of(function) == start_of(node)
+        case (
+            "union-attr" | "index" | "arg-type",
+            ast.Attribute() | ast.Subscript() | ast.Call() | ast.For() | ast.comprehension(),
+        ):
+            return start_of(use) == start_of(node)
     return False
 
 
 def _has_no_subclass(shadow: ShadowFile, node: ast.AST, type: str) -> bool:
-    code, name = shadow.code, members(type)[0]
+    code = shadow.code
+    name = members(type)[0]
     if name == "type":
         return code.dotted(node) is not None or _is_plain_class(shadow, type[5:-1])
     if name == "Callable" and isinstance(node, ast.Name):
@@ -214,35 +260,46 @@ def _has_no_subclass(shadow: ShadowFile, node: ast.AST, type: str) -> bool:
     if name in ("dict", "list", "tuple"):
         # What is annotated as one of these is often a subclass with more to it, as a parsed feed is.
         is_promised = any(getattr(binding, "annotation", None) for binding in code.visible_bindings(node))
-        is_extended = any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
-        return not is_extended and (code.is_entry_point(code.scope(node)) or not is_promised)
+        return not _is_extended(code, name) and (code.is_entry_point(code.scope(node)) or not is_promised)
     return is_concrete(name) or _is_plain_class(shadow, name)
 
 
 def _is_plain_class(shadow: ShadowFile, type: str) -> bool:
     """Whether it is a class of the host's, or one that this file defines and makes, and nothing extends."""
-    code, name = shadow.code, members(type)[0]
-    is_open = code.uses("setattr") or code.attributes("__dict__") or "extra" in code.source.text
-    is_base = any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
+    code = shadow.code
+    name = members(type)[0]
+    may_gain_members = code.uses("setattr") or code.attributes("__dict__") or "extra" in code.source.text
+    if may_gain_members or _is_extended(code, name):
+        return False
     is_own = any(isinstance(node, ast.ClassDef) for node in code.bindings(name))
     is_made = any(
         call_of(code, use) or isinstance(code.parent(use), ast.Attribute) for use in code.uses(name)
     )
-    return ((is_own and is_made) or name in shadow.host_classes) and not (is_open or is_base)
+    return (is_own and is_made) or name in shadow.host_classes
+
+
+def _is_extended(code: PythonCode, name: str) -> bool:
+    return any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
 
 
 def members(type: str) -> list[str]:
     """The outermost name of each alternative: "list" and "None" for `list[int | str] | None`."""
-    found, depth = [""], 0
+    found = [""]
+    depth = 0
     for token in _TOKENS.findall(re.sub(r"Literal\[(['b]|True|False|-?\d)", _literal_class, type)):
-        depth = max(0, depth + (token in "[(") - (token in "])"))
-        if token == "|" and not depth:
+        if token in ("[", "("):
+            depth += 1
+        elif token in ("]", ")"):
+            depth = max(0, depth - 1)
+        elif depth == 0 and token == "|":
             found.append("")
-        elif not depth and token not in "])":
+        elif depth == 0:
             found[-1] += token
-    return [
-        re.sub(r"^(?:def|overloaded)\b.*", "Callable", name.strip(' "?')).rpartition(".")[2] for name in found
-    ]
+    return [_class_name(name) for name in found]
+
+
+def _class_name(written: str) -> str:
+    return re.sub(r"^(?:def|overloaded)\b.*", "Callable", written.strip(' "?')).rpartition(".")[2]
 
 
 def is_concrete(type: str) -> bool:

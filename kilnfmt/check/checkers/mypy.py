@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
@@ -53,7 +53,8 @@ class MypyRun:
     """
 
     def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], session: CheckSession) -> None:
-        self._session, self._cache = session, session.mypy_cache
+        self._session = session
+        self._cache = session.mypy_cache
         self._version = dotted(copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
@@ -82,7 +83,8 @@ class MypyRun:
         return self._checker
 
     def finish(self) -> None:
-        modules, ended = list(self._shadows), self.start().wait()
+        modules = list(self._shadows)
+        ended = self.start().wait()
         if _crashed(modules, ended) and not self._cache.startswith(self._session.folder):
             # The shared cache may be damaged or unwritable. The next run makes a new one.
             shutil.rmtree(self._cache, ignore_errors=True)
@@ -106,7 +108,7 @@ class MypyRun:
         if context.dialect.annotate:
             context.dialect.annotate(context, shadow)
         widen_types(shadow)
-        infer_results(shadow)
+        _infer_results(shadow)
         for statement in code.nodes(ast.Return):
             # Where no return type is declared, mypy expects Any, and lets that excuse a generic call's
             # arguments. Inside `(...,)[0]` it expects nothing.
@@ -116,17 +118,14 @@ class MypyRun:
 
     def _provide(self, shadow: ShadowFile, stubs: Mapping[str, str]) -> None:
         """Point the file's imports of the host's modules at stubs that were made for it."""
-        code, provided = shadow.code, {name.partition(".")[0] for name in stubs}
-        shadow.host_classes.update(
-            name for text in stubs.values() for name in re.findall(r"class (\w+)", text)
-        )
-        for statement in code.nodes(ast.ImportFrom):
-            if not statement.level and (statement.module or "").partition(".")[0] in provided:
-                line = code.lines[statement.lineno - 1].encode()
-                if word := re.compile(rb"from\s+(?=\w)").match(line, statement.col_offset):
-                    shadow.insert(statement.lineno, word.end(), self._stub_prefix(stubs))
-        for alias in (alias for statement in code.nodes(ast.Import) for alias in statement.names):
-            if (top := alias.name.partition(".")[0]) in provided:
+        provided = {name.partition(".")[0] for name in stubs}
+        for text in stubs.values():
+            shadow.host_classes.update(re.findall(r"class (\w+)", text))
+        for line, column in _from_imports_of(shadow.code, provided):
+            shadow.insert(line, column, self._stub_prefix(stubs))
+        for alias in shadow.code.nodes(ast.alias):
+            top = alias.name.partition(".")[0]
+            if top in provided and isinstance(shadow.code.parent(alias), ast.Import):
                 prefix = self._stub_prefix(stubs)
                 binding = "" if alias.asname else f"{prefix}{top} as {top}, "
                 shadow.insert(alias.lineno, alias.col_offset, binding + prefix)
@@ -164,13 +163,15 @@ class MypyRun:
 
     def _split(self, modules: list[str], ended: Ended) -> list[list[str]]:
         """After a crash or a stall, set the likeliest files apart, so that all the others are checked."""
-        refused = re.findall(r"(m\d+)\.py", ended.stdout)[-1:] if ended.status == 2 else []
-        suspects = (_begun(ended) or refused)[-1:]
-        if not suspects or suspects[0] not in modules:
-            return [modules[: len(modules) // 2], modules[len(modules) // 2 :]]
-        begun = {*_begun(ended), *suspects}
-        passed = [module for module in modules if module in begun and module not in suspects]
-        return list(filter(None, [suspects, passed, [module for module in modules if module not in begun]]))
+        suspect = _suspect(ended)
+        if suspect is None or suspect not in modules:
+            middle = len(modules) // 2
+            return [modules[:middle], modules[middle:]]
+        begun = set(_begun(ended))
+        others = [module for module in modules if module != suspect]
+        passed = [module for module in others if module in begun]
+        waiting = [module for module in others if module not in begun]
+        return [group for group in ([suspect], passed, waiting) if group]
 
     def _record(self, report: Mapping[str, object]) -> None:
         with contextlib.suppress(KeyError):  # Reports about the stubs are of no use to anyone.
@@ -194,6 +195,15 @@ class MypyRun:
         return re.sub(r"_JSONObject\d+", "dict", message)
 
 
+def _from_imports_of(code: PythonCode, packages: set[str]) -> Iterator[tuple[int, int]]:
+    """Where the module's name starts in each `from ... import` of these packages."""
+    for statement in code.nodes(ast.ImportFrom):
+        if not statement.level and (statement.module or "").partition(".")[0] in packages:
+            line = code.lines[statement.lineno - 1].encode()
+            if word := re.compile(rb"from\s+(?=\w)").match(line, statement.col_offset):
+                yield statement.lineno, word.end()
+
+
 def _succeeded(modules: list[str], ended: Ended) -> bool:
     is_whole = set(modules) <= set(_begun(ended)) and "Traceback" not in ended.stderr
     return (
@@ -207,6 +217,14 @@ def _crashed(modules: list[str], ended: Ended) -> bool:
     return ended.status is not None and not _succeeded(modules, ended)
 
 
+def _suspect(ended: Ended) -> str | None:
+    """The module that mypy began last, or else the one that it refused to start with."""
+    modules = _begun(ended)
+    if not modules and ended.status == 2:
+        modules = re.findall(r"(m\d+)\.py", ended.stdout)
+    return modules[-1] if modules else None
+
+
 def _begun(ended: Ended) -> list[str]:
     return re.findall(r"^BEGUN (\w+)", ended.stderr, re.MULTILINE)
 
@@ -216,17 +234,33 @@ def _own_file(name: str) -> bytes:
         return stream.read()
 
 
-def infer_results(shadow: ShadowFile) -> None:
+def _infer_results(shadow: ShadowFile) -> None:
+    """Let mypy see what a helper with no annotation returns, which it would otherwise take for anything.
+
+    Each `return` reports its value's class to the plugin, and each call that is checked later asks for it.
+    """
     code = shadow.code
-    for function in (node for node in code.module.body if isinstance(node, Function) and not node.returns):
-        uses = (use for use in code.uses(function.name) if own_function(code, use) is function)
-        calls = [call for use in uses if (call := call_of(code, use))]
+    for function in code.module.body:
+        if not isinstance(function, Function) or function.returns:
+            continue
+        calls = _calls_of(code, function)
         if not calls or code.yields(function):
             continue
         results = code.returned(function)
         for number, result in enumerate(results):
             shadow.surround(result, f"{HELPERS}.gives({function.lineno}, {number}, ", ")")
-        is_async = isinstance(function, ast.AsyncFunctionDef)
-        for value in (code.parent(call) if is_async else call for call in calls):
-            if isinstance(value, ast.Await if is_async else ast.Call) and shadow.is_placed(value):
+        for value in _values_of(code, function, calls):
+            if shadow.is_placed(value):
                 shadow.surround(value, f"{HELPERS}.given({function.lineno}, {len(results)}, ", ")")
+
+
+def _calls_of(code: PythonCode, function: Function) -> list[ast.Call]:
+    uses = [use for use in code.uses(function.name) if own_function(code, use) is function]
+    return [call for use in uses if (call := call_of(code, use))]
+
+
+def _values_of(code: PythonCode, function: Function, calls: list[ast.Call]) -> Sequence[ast.expr]:
+    """The expressions that have the function's result: the calls, or for an async one their `await`s."""
+    if isinstance(function, ast.FunctionDef):
+        return calls
+    return [above for above in map(code.parent, calls) if isinstance(above, ast.Await)]

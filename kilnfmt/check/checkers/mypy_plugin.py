@@ -12,6 +12,7 @@ from mypy.plugin import FunctionContext, MethodSigContext, Plugin
 from mypy.types import (
     FunctionLike,
     Instance,
+    ProperType,
     TupleType,
     Type,
     UnionType,
@@ -38,7 +39,8 @@ class ShadowsPlugin(Plugin):
 
 def _note_union(context: MethodSigContext) -> FunctionLike:
     """mypy tries a method on each member of a union, and then complains as if that member were all."""
-    node, checker = context.context, context.api
+    node = context.context
+    checker = context.api
     owner = getattr(node.callee, "expr", None) if isinstance(node, CallExpr) else getattr(node, "base", None)
     type = checker.lookup_type_or_none(owner) if owner and isinstance(checker, TypeChecker) else None
     if isinstance(get_proper_type(type), UnionType):
@@ -53,7 +55,7 @@ def _announce(context: FunctionContext) -> Type:
 
 
 def _gives(context: FunctionContext) -> Type:
-    """Note the type of one of a helper's results. inference.py writes these calls, and those below."""
+    """Note the type of one of a helper's results. mypy.py writes these calls, and those below."""
     helper, number = _numbers(context)
     _RESULTS.setdefault((context.api.path, helper), {})[number] = context.arg_types[2][0]
     return context.arg_types[2][0]
@@ -62,19 +64,25 @@ def _gives(context: FunctionContext) -> Type:
 def _given(context: FunctionContext) -> Type:
     """The class of a helper's results, if all have been seen and agree. What they hold stays unknown."""
     helper, count = _numbers(context)
+    unknown = context.default_return_type
     results = [get_proper_type(type) for type in _RESULTS.get((context.api.path, helper), {}).values()]
-    classes = {result.type if isinstance(result, Instance) else None for result in results}
-    if len(results) == count and len(classes) == 1 and (only := classes.pop()):
-        return fill_typevars_with_any(only)
-    lengths = {result.length() if isinstance(result, TupleType) else None for result in results}
-    if (
-        len(results) == count
-        and len(lengths) == 1
-        and isinstance(first := results[0], TupleType)
-        and find_unpack_in_list(first.items) is None
-    ):
-        return first.copy_modified(items=[context.default_return_type] * first.length())
-    return context.default_return_type
+    if not results or len(results) != count:
+        return unknown
+    first = results[0]
+    if not all(_is_alike(first, other) for other in results):
+        return unknown
+    if isinstance(first, Instance):
+        return fill_typevars_with_any(first.type)
+    if isinstance(first, TupleType) and find_unpack_in_list(first.items) is None:
+        return first.copy_modified(items=[unknown] * first.length())
+    return unknown
+
+
+def _is_alike(one: ProperType, other: ProperType) -> bool:
+    """Whether they are of one class, or are tuples of one length."""
+    if isinstance(one, Instance) and isinstance(other, Instance):
+        return one.type is other.type
+    return isinstance(one, TupleType) and isinstance(other, TupleType) and one.length() == other.length()
 
 
 def _numbers(context: FunctionContext) -> list[int]:

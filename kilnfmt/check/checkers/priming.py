@@ -18,11 +18,7 @@ _IMPORTED = re.compile(r"^[ \t]*(?:from +\w+|import +[\w., ]+)", re.MULTILINE)
 def prime_mypy(session: CheckSession, artifacts: Iterable[Artifact], settings: Settings) -> None:
     """This works in the background. The session's later runs wait for it, so as not to repeat its work."""
     texts = [source.text for a in artifacts for source in a.sources if source.language == "python"]
-    statements = " ".join(statement for text in texts for statement in _IMPORTED.findall(text))
-    named = {"builtins", *re.findall(r"(?<![.\w])\w+", statements)}
-    folder = os.path.join(session.mypy_cache, dotted(settings.python_version))
-    cached = {name.partition(".")[0] for name in (os.listdir(folder) if os.path.isdir(folder) else ())}
-    if texts and (lacking := named.intersection((*sys.stdlib_module_names, *LIBRARIES)) - cached):
+    if texts and (lacking := _libraries_in(texts) - _cached(session, settings)):
         from kilnfmt.check.checkers.mypy import MypyRun
         from kilnfmt.check.context import RuleContext
 
@@ -30,3 +26,16 @@ def prime_mypy(session: CheckSession, artifacts: Iterable[Artifact], settings: S
         context = RuleContext.alone(Artifact("", None, "", source.path, {}, {}, (source,)), settings)
         run = MypyRun([(context, context.code)], session)
         session.go_after(run.start(), run.close)
+
+
+def _libraries_in(texts: list[str]) -> set[str]:
+    statements = " ".join(statement for text in texts for statement in _IMPORTED.findall(text))
+    named = {"builtins", *re.findall(r"(?<![.\w])\w+", statements)}
+    return named.intersection((*sys.stdlib_module_names, *LIBRARIES))
+
+
+def _cached(session: CheckSession, settings: Settings) -> set[str]:
+    folder = os.path.join(session.mypy_cache, dotted(settings.python_version))
+    if not os.path.isdir(folder):
+        return set()
+    return {name.partition(".")[0] for name in os.listdir(folder)}

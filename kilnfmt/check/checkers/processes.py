@@ -56,10 +56,13 @@ class Checker:
 
     def wait(self) -> Ended:
         """Wait for as long as its output keeps growing. Time in which it gets no turn does not count."""
-        written, worked, since = -1, 0.0, 0.0
+        written = -1
+        worked = since = 0.0
         while (status := self._process.poll()) is None:
             if (now := sum(map(os.path.getsize, self._outputs))) != written:
-                written, worked, since = now, self._seconds_worked(), time.monotonic()
+                written = now
+                worked = self._seconds_worked()
+                since = time.monotonic()
             elif self._has_stalled(worked, since):
                 self.stop()
                 break
@@ -91,14 +94,13 @@ class Checker:
 def why_it_failed(name: str, ended: Ended) -> str:
     if ended.status is None:
         return f"{name} got no further in {limits.CHECKER_SECONDS} seconds"
-    said = [
-        line
-        for line in f"{ended.stdout}\n{ended.stderr}".splitlines()
-        if line.strip() and line[:5] != "BEGUN"
-    ]
-    if said and (refusal := re.search(r'^{.*"message": "(.*?)", "', said[-1])):
+    lines = f"{ended.stdout}\n{ended.stderr}".splitlines()
+    said = [line for line in lines if line.strip() and not line.startswith("BEGUN")]
+    if not said:
+        return f"{name} crashed (exit status {ended.status})"
+    if refusal := re.search(r'^{.*"message": "(.*?)", "', said[-1]):
         return f"{name} cannot read it ({refusal[1][:200]})"
-    return f"{name} crashed ({said[-1][:200] if said else f'exit status {ended.status}'})"
+    return f"{name} crashed ({said[-1][:200]})"
 
 
 def write_files(folder: str, files: dict[str, bytes]) -> None:

@@ -13,7 +13,7 @@ from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, writ
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.settings import DEFAULT_PYTHON
 from kilnfmt.check.shadow import ShadowFile
-from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
@@ -49,14 +49,17 @@ class RuffRun:
     """One run, for artifacts that have the same settings."""
 
     def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], scratch: str) -> None:
-        self._copies, self._scratch = copies, scratch
+        self._copies = copies
+        self._scratch = scratch
         self._shadows = [ShadowFile(code) for _, code in copies]
-        folder, settings = tempfile.mkdtemp(dir=scratch), copies[0][0].settings
+        settings = copies[0][0].settings
+        folder = tempfile.mkdtemp(dir=scratch)
         write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
         options = [f"--select={','.join((*DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={LEFT_OUT}"]
         # A few of the rules are still in preview. A prefix in `ruff-select` takes in no others that are.
         options += ["--preview", "--config=lint.explicit-preview-rules=true"]
-        options += [] if settings.suppressions else ["--ignore-noqa"]
+        if not settings.suppressions:
+            options.append("--ignore-noqa")
         command = ruff_command(settings.python_version, "check", "code", "--output-format=json", *options)
         self.checker = Checker(command, folder)
 
@@ -70,7 +73,8 @@ class RuffRun:
             number = int(os.path.basename(report["filename"])[1:-3])
             if counts[number, report["code"]] == limits.REPEATS:
                 continue
-            context, shadow = self._copies[number][0], self._shadows[number]
+            context, _ = self._copies[number]
+            shadow = self._shadows[number]
             finding = None
             if report["code"] in (None, "invalid-syntax") and (needs := added_in(report["message"])):
                 finding = _too_new(context, shadow, report, needs)
@@ -78,7 +82,7 @@ class RuffRun:
                 context.failures.append(
                     _failure(context, shadow.code, f"ruff cannot read it ({report['message']})")
                 )
-            elif (finding := lint_finding(context, shadow, report)) is None:
+            elif (finding := _lint_finding(context, shadow, report)) is None:
                 continue  # What is not reported does not count towards the limit.
             counts[number, report["code"]] += 1
             if finding:
@@ -99,20 +103,28 @@ class RuffRun:
 
 
 def _too_new(context: RuleContext, shadow: ShadowFile, report: dict[str, Any], needs: Version) -> Finding:
-    row, column = report["location"]["row"], report["location"]["column"] - (4 if shadow.code.header else 0)
-    line = (shadow.place((row, 0), (row, 0)) or (1,))[0]
-    return too_new_for_host(context, shadow.code, line, column, needs)
+    line, column = _start_of(shadow, report)
+    return too_new_for_host(context, shadow.code, line or 1, column, needs)
+
+
+def _start_of(shadow: ShadowFile, report: dict[str, Any]) -> tuple[int | None, int]:
+    """The line and column in the source. There is no line for a report on text that was inserted."""
+    # Ruff counts characters, and a function body's shadow file is only shifted by lines and an indent.
+    row = report["location"]["row"]
+    origin = shadow.place((row, 0), (row, 0))
+    indent = 4 if shadow.code.header else 0
+    return origin[0] if origin else None, report["location"]["column"] - indent
 
 
 def too_new_for_host(
     context: RuleContext, code: PythonCode, line: int, column: int, needs: Version
 ) -> Finding:
-    target, first = dotted(context.settings.python_version), dotted(needs)
+    target = dotted(context.settings.python_version)
+    first = dotted(needs)
     message = f"syntax error: this came with Python {first}, and the code is to run on {target}"
     hint = f'write it for {target}, or set python-version = "{first}" in kilnfmt.toml if the host has that'
-    return at_code(context.artifact, code.source, (line, column, 1), message, hint)._replace(
-        rule="syntax-error"
-    )
+    finding = at_code(context.artifact, code.source, (line, column, 1), message, hint)
+    return finding._replace(rule="syntax-error")
 
 
 def _failure(context: RuleContext, code: PythonCode, cause: str) -> Finding:
@@ -148,14 +160,15 @@ def _formatted(texts: Sequence[str], version: Version) -> list[str | None]:
     with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
         write_files(folder, {f"code/m{number}.py": text.encode() for number, text in valid.items()})
         ended = Checker(ruff_command(version, "format", "code"), folder).wait()
-        if ended.status != 0:
-            if len(valid) == 1 and ended.status != 2:
-                return [None] * len(texts)
-            if len(valid) == 1:
-                raise KilnfmtError(why_it_failed("ruff", ended), "correct the code, or reinstall kilnfmt")
-            middle = len(texts) // 2
-            return [*_formatted(texts[:middle], version), *_formatted(texts[middle:], version)]
-        return [_read(folder, number) if number in valid else None for number in range(len(texts))]
+        if ended.status == 0:
+            return [_read(folder, number) if number in valid else None for number in range(len(texts))]
+    if len(valid) > 1:
+        # Halve the texts until the one that ruff cannot cope with stands alone.
+        middle = len(texts) // 2
+        return [*_formatted(texts[:middle], version), *_formatted(texts[middle:], version)]
+    if ended.status == 2:
+        raise KilnfmtError(why_it_failed("ruff", ended), "correct the code, or reinstall kilnfmt")
+    return [None] * len(texts)
 
 
 def _read(folder: str, number: int) -> str:
@@ -163,27 +176,28 @@ def _read(folder: str, number: int) -> str:
         return stream.read().decode()
 
 
-def lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:
-    start, end, code = report["location"], report["end_location"], shadow.code
-    # Ruff counts characters, and a function body's shadow file is only shifted by lines and an indent.
-    origin = shadow.place((start["row"], 0), (start["row"], 0))
-    if origin is None:
+def _lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:
+    code = shadow.code
+    line, column = _start_of(shadow, report)
+    if line is None:
         return None
-    line, column = origin[0], start["column"] - (4 if code.header else 0)
-    width = end["column"] - start["column"] if end["row"] == start["row"] else len(code.lines[line - 1])
-    severity: Severity = "error" if report["code"] in _DEFINITE_BUGS else "warning"
     if report["code"] in ("RET502", "RET503") and _is_said_elsewhere(code, line, column):
         return None
-    hint = _HINTS.get(report["code"]) or (report.get("fix") or {}).get("message") or f"see {report['url']}"
+    start, end = report["location"], report["end_location"]
+    width = end["column"] - start["column"] if end["row"] == start["row"] else len(code.lines[line - 1])
+    is_error = report["code"] in _DEFINITE_BUGS and not _never_fails(context, code, line, column)
+    finding = at_code(context.artifact, code.source, (line, column, width), report["message"], _hint(report))
+    return finding._replace(rule=f"ruff:{report['code']}", severity="error" if is_error else "warning")
+
+
+def _hint(report: dict[str, Any]) -> str:
     if report["code"] == "F821":
         name = report["message"].split("`")[1]
-        hint = (
+        return (
             f"add `import {name}`" if name in sys.stdlib_module_names else f"define or import `{name}` first"
         )
-    if severity == "error" and _never_fails(context, code, line, column):
-        severity = "warning"
-    finding = at_code(context.artifact, code.source, (line, column, width), report["message"], hint)
-    return finding._replace(rule=f"ruff:{report['code']}", severity=severity)
+    fix = report.get("fix") or {}
+    return _HINTS.get(report["code"]) or fix.get("message") or f"see {report['url']}"
 
 
 def _is_said_elsewhere(code: PythonCode, line: int, column: int) -> bool:
@@ -195,8 +209,10 @@ def _is_said_elsewhere(code: PythonCode, line: int, column: int) -> bool:
 
 
 def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int) -> bool:
+    if code.is_dormant(line):
+        return True
     node = code.node_at(line, column)
-    if code.is_dormant(line) or node is None:
-        return code.is_dormant(line)
+    if node is None:
+        return False
     is_passed_by = is_for_elsewhere(code, node) or follows_an_ending(code, node)
     return is_passed_by or "NameError" in code.caught(node) or not context.evaluates(code, node)

@@ -94,12 +94,17 @@ def type_errors(context: RuleContext) -> Iterator[Finding]:
             severity = _severity(context, shadow, diagnostic)
             counts[diagnostic.code, severity] += 1
             if severity and counts[diagnostic.code, severity] <= limits.REPEATS:
-                hint = (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
-                message = diagnostic.message.replace("__tool__.", "")
-                if _UNCALLED.match(message):
-                    message, hint = _UNCALLED.sub("A function", message), "call it first, with ()"
+                message, hint = _wording(diagnostic)
                 finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)
                 yield finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
+
+
+def _wording(diagnostic: Diagnostic) -> tuple[str, str]:
+    """The message and the hint."""
+    message = diagnostic.message.replace("__tool__.", "")
+    if _UNCALLED.match(message):
+        return _UNCALLED.sub("A function", message), "call it first, with ()"
+    return message, (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
 
 
 def is_about_items(diagnostic: Diagnostic) -> bool:
@@ -107,31 +112,43 @@ def is_about_items(diagnostic: Diagnostic) -> bool:
 
 
 def _severity(context: RuleContext, shadow: ShadowFile, diagnostic: Diagnostic) -> Severity | None:
-    code, (line, column, _) = shadow.code, diagnostic.place
-    is_stored = diagnostic.code == "assignment" or is_about_items(diagnostic)
-    if not (is_stored or _matters(context, code, diagnostic)):
+    code = shadow.code
+    line, column, _ = diagnostic.place
+    if not _is_about_storing(diagnostic) and not _matters(context, code, diagnostic):
         return None
     node = code.node_at(line, column) or code.module
-    if _is_harmless(code, node, diagnostic) or (is_stored and not _breaks_a_promise(code, node, diagnostic)):
+    if _is_noise(code, node, diagnostic):
         return None
-    if diagnostic.code == "possibly-undefined" and _is_idle(code, node):
-        return None
-    severity: Severity | None = "error"
-    if missing := missing_member(code, diagnostic):
-        severity = severity_of_absence(code, node, *missing)
-    if (
-        diagnostic.code in _WARNINGS
-        or diagnostic.message == "Return value expected"
-        or (severity == "error" and not is_certain(shadow, node, diagnostic))
-    ):
-        severity = "warning"
+    severity = _severity_if_reached(shadow, node, diagnostic)
     if code.is_dormant(line):
         # It fails no call, so what is only unsure there is not worth a line.
         return "warning" if severity == "error" else None
     return severity
 
 
-def _is_idle(code: PythonCode, name: ast.AST) -> bool:
+def _is_about_storing(diagnostic: Diagnostic) -> bool:
+    return diagnostic.code == "assignment" or is_about_items(diagnostic)
+
+
+def _is_noise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
+    if _is_harmless(code, node, diagnostic):
+        return True
+    if _is_about_storing(diagnostic) and not _breaks_an_annotation(code, node, diagnostic):
+        return True
+    return diagnostic.code == "possibly-undefined" and _may_be_undefined(code, node)
+
+
+def _severity_if_reached(shadow: ShadowFile, node: ast.AST, diagnostic: Diagnostic) -> Severity | None:
+    if diagnostic.code in _WARNINGS or diagnostic.message == "Return value expected":
+        return "warning"
+    if missing := _missing_member(shadow.code, diagnostic):
+        severity = _severity_of_absence(shadow.code, node, *missing)
+        if severity != "error":
+            return severity
+    return "error" if is_certain(shadow, node, diagnostic) else "warning"
+
+
+def _may_be_undefined(code: PythonCode, name: ast.AST) -> bool:
     """Whether a name that may be undefined is an optional import, or is read only after a failure."""
     is_imported = any(isinstance(binding, ast.alias) for binding in code.bindings(getattr(name, "id", "")))
     is_in_handler = any(isinstance(above, ast.ExceptHandler) for above, _ in code.ancestors(name))
@@ -173,23 +190,30 @@ def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> boo
     attribute = re.search(r'has no attribute "(\w+)"', message)
     if attribute is None or _BUILT_IN.match(message):
         return False
-    # The stubs leave out private names, and code may add attributes or get them from a subclass.
-    is_stored = any(isinstance(a.ctx, ast.Store) for a in code.attributes(attribute[1]))
-    is_own = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(attribute[1]))
-    return re.fullmatch(r"_\w*[^_]", attribute[1]) is not None or is_stored or is_own
+    return _may_have_attribute(code, node, attribute[1])
+
+
+def _may_have_attribute(code: PythonCode, node: ast.AST, name: str) -> bool:
+    """The stubs leave out private names, and code may add attributes or get them from a subclass."""
+    is_private = re.fullmatch(r"_\w*[^_]", name) is not None
+    is_stored = any(isinstance(attribute.ctx, ast.Store) for attribute in code.attributes(name))
+    is_own = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(name))
+    return is_private or is_stored or is_own
 
 
 def _is_about_a_made_class(code: PythonCode, message: str) -> bool:
     """Whether it names a class whose decorator or metaclass, unknown to mypy, may write its methods."""
-    classes = (node for name in re.findall(r'"(?:type\[)?(\w+)', message) for node in code.bindings(name))
-    for node in (node for node in classes if isinstance(node, ast.ClassDef)):
-        has_metaclass = any(k.arg == "metaclass" for k in node.keywords)
+    names = re.findall(r'"(?:type\[)?(\w+)', message)
+    for node in code.nodes(ast.ClassDef):
+        if node.name not in names:
+            continue
+        has_metaclass = any(keyword.arg == "metaclass" for keyword in node.keywords)
         if has_metaclass or not all(mark.endswith("dataclass") for mark in code.decorators(node)):
             return True
     return False
 
 
-def _breaks_a_promise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
+def _breaks_an_annotation(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
     """Whether the type that a value does not fit was declared, rather than inferred."""
     for above, child in code.ancestors(node):
         if isinstance(above, ast.Call) and is_about_items(diagnostic) and child is not above.func:
@@ -205,17 +229,22 @@ def _breaks_a_promise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -
     return False
 
 
-def missing_member(code: PythonCode, diagnostic: Diagnostic) -> tuple[str, str] | None:
+def _missing_member(code: PythonCode, diagnostic: Diagnostic) -> tuple[str, str] | None:
     """The module and the name, if mypy says that the one lacks the other."""
     if found := re.search(r'module named "([\w.]+)\.(\w+)"', diagnostic.message):
         return found[1], found[2]
     if not (found := re.match(r'Module (?:"([\w.]+)" )?.* attribute "(\w+)"', diagnostic.message)):
         return None
-    holders = (node.value for node in code.attributes(found[2]) if node.lineno == diagnostic.place[0])
-    return found[1] or next(filter(None, map(code.dotted, holders)), ""), found[2]
+    module, name = found.groups()
+    if module:
+        return module, name
+    for node in code.attributes(name):
+        if node.lineno == diagnostic.place[0] and (holder := code.dotted(node.value)):
+            return holder, name
+    return "", name
 
 
-def severity_of_absence(code: PythonCode, node: ast.AST, module: str, name: str) -> Severity | None:
+def _severity_of_absence(code: PythonCode, node: ast.AST, module: str, name: str) -> Severity | None:
     """Stubs leave out what is private, undocumented, only imported, or for another platform."""
     if name.startswith("_") or f"{module}.{name}".startswith(_PASSED_ON):
         return None

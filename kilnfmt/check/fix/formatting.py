@@ -1,5 +1,7 @@
 """Format a project: metadata as its host writes it, and Python as ruff does."""
 
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from kilnfmt.check.checkers.ruff import format_python
@@ -8,10 +10,13 @@ from kilnfmt.check.fix.writing import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.lookup import Filter
-from kilnfmt.core.model import REACHED_CODE
+from kilnfmt.core.model import REACHED_CODE, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+
+_Outcomes = Iterator[tuple[str, bytes | str]]
+"""Each file's path, with its formatted bytes or the reason why it is left alone."""
 
 
 class Formatted(NamedTuple):
@@ -23,36 +28,65 @@ class Formatted(NamedTuple):
 
 
 def formatted(project: Project, support: CheckSupport, settings: Settings, only: Filter) -> Formatted:
-    every = (*project.artifacts, *project.related)
     artifacts = [
-        a
-        for a in every
-        if a.kind not in REACHED_CODE and only(project, a) and not is_excluded(settings, project, a)
+        artifact
+        for artifact in (*project.artifacts, *project.related)
+        if artifact.kind not in REACHED_CODE
+        and only(project, artifact)
+        and not is_excluded(settings, project, artifact)
     ]
-    skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
     results: dict[str, bytes] = {}
-    for artifact in artifacts:
-        try:
-            if support.format_metadata and (metadata := support.format_metadata(artifact)) is not None:
-                results[artifact.path] = metadata
-        except KilnfmtError as error:
-            skipped[artifact.path] = error.message
-    # Code inside a JSON string stays as it is.
-    sources = [(a, s) for a in artifacts for s in a.sources if s.language == "python" and not s.pointer]
-    texts = format_python([source.text for _, source in sources], settings.python_version)
-    for (artifact, source), text in zip(sources, texts, strict=True):
-        if text is None:
-            skipped[source.path] = _why_unparsed(source.text)
-        elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
-            skipped[source.path] = f"once formatted, the code would be too large for {project.format.title}"
-        elif source.text.encode() == artifact.files.get(source.path):
-            results[source.path] = text.encode()
-    read = {path: data for artifact in artifacts for path, data in artifact.files.items()}
-    changes = {path: data for path, data in results.items() if data != read[path]}
+    skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
+    for path, outcome in chain(_metadata(artifacts, support), _code(project, artifacts, support, settings)):
+        if isinstance(outcome, bytes):
+            results[path] = outcome
+        else:
+            skipped[path] = outcome
+    changes = _differing(results, artifacts)
     for path in sorted(altered(project, changes)):
         skipped[path] = NOT_THE_SAME
         del changes[path], results[path]
     return Formatted(changes, skipped, len(results))
+
+
+def _metadata(artifacts: Sequence[Artifact], support: CheckSupport) -> _Outcomes:
+    if support.format_metadata is None:
+        return
+    for artifact in artifacts:
+        try:
+            content = support.format_metadata(artifact)
+        except KilnfmtError as error:
+            yield artifact.path, error.message
+        else:
+            if content is not None:
+                yield artifact.path, content
+
+
+def _code(
+    project: Project, artifacts: Sequence[Artifact], support: CheckSupport, settings: Settings
+) -> _Outcomes:
+    sources = list(_python_files(artifacts))
+    texts = format_python([source.text for _, source in sources], settings.python_version)
+    for (artifact, source), text in zip(sources, texts, strict=True):
+        if text is None:
+            yield source.path, _why_unparsed(source.text)
+        elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
+            yield source.path, f"once formatted, the code would be too large for {project.format.title}"
+        elif source.text.encode() == artifact.files.get(source.path):
+            yield source.path, text.encode()
+
+
+def _python_files(artifacts: Sequence[Artifact]) -> Iterator[tuple[Artifact, Source]]:
+    for artifact in artifacts:
+        for source in artifact.sources:
+            # Code inside a JSON string stays as it is.
+            if source.language == "python" and not source.pointer:
+                yield artifact, source
+
+
+def _differing(files: dict[str, bytes], artifacts: Sequence[Artifact]) -> dict[str, bytes]:
+    read = {path: data for artifact in artifacts for path, data in artifact.files.items()}
+    return {path: data for path, data in files.items() if data != read[path]}
 
 
 def _why_unparsed(text: str) -> str:

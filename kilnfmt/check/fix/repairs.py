@@ -18,6 +18,7 @@ from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.decoding import Refused, decode_leniently
 from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -30,6 +31,8 @@ _ROUNDS = 4
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])')
 # Merely importing one of these does something.
 _ACTIVE_MODULES = frozenset({"antigravity", "readline", "rlcompleter", "site", "this", "__hello__"})
+_FIXED_BY_RUFF = ("ruff:F401", "ruff:F541")
+# Through these, code can use a name that ruff takes for unused.
 _LOOKUPS = ("eval", "exec", "globals", "locals", "vars", "__import__", "get_type_hints", "modules", "__doc__")
 
 
@@ -54,24 +57,29 @@ def fixed_files(
 
 
 def _repairs(verdict: Verdict, support: CheckSupport) -> Iterator[tuple[str, bytes]]:
-    artifact = verdict.artifact
     for finding in verdict.findings:
-        data = artifact.files.get(finding.path, b"")
+        data = verdict.artifact.files.get(finding.path, b"")
         try:
-            if finding.rule == "bad-encoding":
-                text = decode_leniently(finding.path, data)
-                # A file that is damaged by zero bytes passes for UTF-16, and then reads as nonsense.
-                is_legible = len(text) < 2 or re.search("[!-~]", text[1:])
-                yield from [(finding.path, text.encode())] if is_legible and text.encode() != data else []
-            elif finding.rule == "invalid-json":
-                text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", data.decode())
-                json.loads(text)
-                yield from [(finding.path, text.encode())] if text.encode() != data else []
-            elif finding.rule == "invalid-metadata" and finding.path == artifact.path and support.repair:
-                text = support.repair(artifact, data.decode())
-                yield from [(finding.path, text.encode())] if text.encode() != data else []
+            text = _repaired(verdict.artifact, finding, data, support)
+            if text is not None and text.encode() != data:
+                yield finding.path, text.encode()
         except (ValueError, RecursionError, Refused):
             continue  # More is wrong with it than a safe fix can mend, and the finding stays.
+
+
+def _repaired(artifact: Artifact, finding: Finding, data: bytes, support: CheckSupport) -> str | None:
+    if finding.rule == "bad-encoding":
+        text = decode_leniently(finding.path, data)
+        # A file that is damaged by zero bytes passes for UTF-16, and then reads as nonsense.
+        is_legible = len(text) < 2 or re.search("[!-~]", text[1:])
+        return text if is_legible else None
+    if finding.rule == "invalid-json":
+        text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", data.decode())
+        json.loads(text)  # Raises if trailing commas were not all that was wrong.
+        return text
+    if finding.rule == "invalid-metadata" and finding.path == artifact.path and support.repair:
+        return support.repair(artifact, data.decode())
+    return None
 
 
 def _tidied(verdicts: Sequence[Verdict], provided: Sequence[str], version: Version) -> dict[str, bytes]:
@@ -80,13 +88,16 @@ def _tidied(verdicts: Sequence[Verdict], provided: Sequence[str], version: Versi
     # `import a.b` also makes `a.b` reachable through any other name for `a`.
     inert = {*standard_modules(version), "collections.abc", *provided} - _ACTIVE_MODULES
     for verdict in verdicts:
-        for source in (source for source in verdict.artifact.sources if not source.pointer):
-            found = [
-                f for f in verdict.findings if f.path == source.path and f.rule in ("ruff:F401", "ruff:F541")
-            ]
-            if found and (codes := _safe_codes(verdict.artifact, PythonCode(source), found, inert)):
+        fixable = grouped((each.path, each) for each in verdict.findings if each.rule in _FIXED_BY_RUFF)
+        for source in verdict.artifact.sources:
+            if source.pointer or source.path not in fixable:
+                continue
+            if codes := _safe_codes(verdict.artifact, PythonCode(source), fixable[source.path], inert):
                 groups.setdefault(codes, {})[source.path] = source.text.encode()
-    return {path: data for codes, files in groups.items() for path, data in _ruff_fix(codes, files, version)}
+    tidied: dict[str, bytes] = {}
+    for codes, files in groups.items():
+        tidied.update(_ruff_fix(codes, files, version))
+    return tidied
 
 
 def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], inert: set[str]) -> str:
@@ -96,11 +107,8 @@ def _safe_codes(artifact: Artifact, code: PythonCode, found: list[Finding], iner
     codes = {finding.rule.removeprefix("ruff:") for finding in found}
     unused = [code.node_at(f.line, f.column) for f in found if f.rule == "ruff:F401"]
     # Other files may import names from a module that has no folder of its own, or from a test's helper.
-    if (
-        artifact.folder is None
-        or artifact.part_of is not None
-        or not all(_is_inert_import(i, inert) for i in unused)
-    ):
+    may_be_imported = artifact.folder is None or artifact.part_of is not None
+    if may_be_imported or not all(_is_inert_import(statement, inert) for statement in unused):
         codes.discard("F401")
     return ",".join(sorted(codes))
 

@@ -3,6 +3,7 @@
 import ast
 import os
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Project
@@ -19,33 +20,43 @@ NOT_THE_SAME = "its host would read the result as other code"
 
 def rewrite(project: Project, files: Mapping[str, bytes]) -> tuple[list[str], list[KilnfmtError]]:
     """The paths that were written, and why the others were not. Trust is carried forward."""
-    root, written, errors = project.location or "", {}, []
-    owners = {path: a.path for a in project.artifacts for path in a.files if a.path not in files}
-
-    def inside(path: str) -> str:
-        """Where a link leads, since it is the target that is rewritten."""
-        real = real_path_inside(root, os.path.join(project.tree.root or "", path))
-        return os.path.relpath(real, root).replace(os.sep, "/")
-
-    read = {path: data for a in (*project.artifacts, *project.related) for path, data in a.files.items()}
-    if not (files or was_killed(root, project.format.staging_in)):
+    root = project.location or ""
+    if not files and not was_killed(root, project.format.staging_in):
         return [], []
+    # A host that reloads by date looks at an artifact's main file, so that is touched when its code changes.
+    main_files = {path: a.path for a in project.artifacts for path in a.files if a.path not in files}
+    read = _files_read(project)
+    written = {}
+    errors = []
     try:
         with transaction(root, project.format.staging_in) as change:
             for path, data in files.items():
                 try:
-                    change.expect({inside(path): read[path] if path in read else project.tree.read(path)})
-                    if path in owners:
-                        change.touch(inside(owners[path]))
+                    target = _link_target(project, path)
+                    change.expect({target: read[path] if path in read else project.tree.read(path)})
+                    if path in main_files:
+                        change.touch(_link_target(project, main_files[path]))
                 except KilnfmtError as error:
                     errors.append(error)
                 else:
-                    change.write(inside(path), data)
+                    change.write(target, data)
                     written[path] = data
             carry_to_rewrite(project, with_files(project, written), written)
     except KilnfmtError as error:
         return [], [*errors, error]
     return list(written), errors
+
+
+def _files_read(project: Project) -> dict[str, bytes]:
+    artifacts = (*project.artifacts, *project.related)
+    return {path: data for artifact in artifacts for path, data in artifact.files.items()}
+
+
+def _link_target(project: Project, path: str) -> str:
+    """Where a path leads, as seen from the project. Of a link it is the target that is rewritten."""
+    root = project.location or ""
+    real = real_path_inside(root, os.path.join(project.tree.root or "", path))
+    return os.path.relpath(real, root).replace(os.sep, "/")
 
 
 def with_files(project: Project, files: Mapping[str, bytes]) -> Project:
@@ -61,11 +72,12 @@ def altered(project: Project, files: Mapping[str, bytes], *, tidies: bool = Fals
     if not files:
         return set()
     after = {(a.key, a.path): a for a in with_files(project, files).artifacts}
-    found = set()
+    found: set[str] = set()
     for old in project.artifacts:
         if (written := files.keys() & old.files) and not old.problems:
             new = after.get((old.key, old.path))
-            found |= set() if new and _is_same(old, new, tidies) else written
+            if new is None or not _is_same(old, new, tidies):
+                found |= written
     return found
 
 
@@ -78,45 +90,74 @@ def _is_same(old: Artifact, new: Artifact, tidies: bool) -> bool:
 def _is_same_code(old: Source, new: Source, tidies: bool) -> bool:
     if old.text == new.text:
         return True
-    before, after = _Plain(tidies), _Plain(tidies)
-    was = meaning(old.text, before.module) if old.language == "python" else None
-    if was is None or was != meaning(new.text, after.module):
+    if old.language != "python":
+        return False
+    before = _normalised(old.text, tidies)
+    after = _normalised(new.text, tidies)
+    if before.dump is None or before.dump != after.dump:
         return False
     # Even if the host ignores a coding comment, pytest obeys one that has moved up to the first lines.
-    if "coding" in new.text and meaning(new.text.encode(), _Plain(tidies).module) != meaning(
-        old.text.encode(), _Plain(tidies).module
-    ):
+    if "coding" in new.text and not _decode_alike(old.text, new.text, tidies):
         return False
+    # Imports may go, but none may come or move.
     remaining = iter(before.imports)
     return all(kept in remaining for kept in after.imports)
 
 
-class _Plain:
-    """Takes out of a module what a formatter may change, and with `tidies` sets its imports aside."""
+def _decode_alike(old: str, new: str, tidies: bool) -> bool:
+    return _normalised(old.encode(), tidies).dump == _normalised(new.encode(), tidies).dump
 
-    def __init__(self, tidies: bool) -> None:
-        self._tidies = tidies
-        self.imports: list[tuple[object, ...]] = []
 
-    def module(self, module: ast.Module) -> ast.Module:
-        if self._tidies:
-            for node in module.body:
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    origin = (node.module, node.level) if isinstance(node, ast.ImportFrom) else ()
-                    self.imports += [(*origin, alias.name, alias.asname) for alias in node.names]
-            module.body = [node for node in module.body if not isinstance(node, ast.Import | ast.ImportFrom)]
+class _Normalised(NamedTuple):
+    dump: str | None
+    """Of its syntax tree. None if it does not parse."""
+    imports: list[tuple[object, ...]]
+
+
+def _normalised(code: str | bytes, tidies: bool) -> _Normalised:
+    """Code less what a formatter may change. With `tidies`, its imports are set aside and f-prefixes go."""
+    imports: list[tuple[object, ...]] = []
+
+    def simplify(module: ast.Module) -> ast.Module:
+        if tidies:
+            imports.extend(_take_imports(module))
             module = _WithoutPrefixes().visit(module)
-        for inner in ast.walk(module):
-            if isinstance(inner, ast.Constant):
-                inner.kind = None
-            elif isinstance(inner, ast.Delete):
-                inner.targets = [
-                    e for t in inner.targets for e in (t.elts if isinstance(t, ast.Tuple) else [t])
-                ]
-            elif isinstance(inner, ast.Expr) and isinstance(text := inner.value, ast.Constant):
-                # A docstring is indented anew.
-                text.value = " ".join(text.value.split()) if isinstance(text.value, str) else text.value
+        for node in ast.walk(module):
+            _drop_style(node)
         return module
+
+    return _Normalised(meaning(code, simplify), imports)
+
+
+def _take_imports(module: ast.Module) -> list[tuple[object, ...]]:
+    """Removes the imports at the top level, and gives a value for each name that they bind."""
+    imports: list[tuple[object, ...]] = []
+    rest = []
+    for node in module.body:
+        if isinstance(node, ast.ImportFrom):
+            imports += [(node.module, node.level, alias.name, alias.asname) for alias in node.names]
+        elif isinstance(node, ast.Import):
+            imports += [(alias.name, alias.asname) for alias in node.names]
+        else:
+            rest.append(node)
+    module.body = rest
+    return imports
+
+
+def _drop_style(node: ast.AST) -> None:
+    if isinstance(node, ast.Constant):
+        node.kind = None  # The prefix u.
+    elif isinstance(node, ast.Delete):
+        # `del (a, b)` is `del a, b`.
+        targets = []
+        for target in node.targets:
+            targets += target.elts if isinstance(target, ast.Tuple) else [target]
+        node.targets = targets
+    elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        # A docstring is indented anew.
+        text = node.value.value
+        if isinstance(text, str):
+            node.value.value = " ".join(text.split())
 
 
 class _WithoutPrefixes(ast.NodeTransformer):
