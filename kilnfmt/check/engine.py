@@ -1,11 +1,11 @@
 """Check projects: recall what is known, judge the rest in batches, then apply the project-wide rules."""
 
-import contextlib
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.check.cache import FindingsCache
@@ -21,6 +21,9 @@ from kilnfmt.core.model import REACHED_CODE, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 from kilnfmt.core.stored_files import stored_files
+
+if TYPE_CHECKING:
+    from kilnfmt.check.batch import Batch
 
 # One run of mypy takes a whole ordinary project. Larger ones are split, to bound memory and use each core.
 _BATCH_SIZE = 600
@@ -40,6 +43,35 @@ class _Pending(NamedTuple):
     key: str
 
 
+class _ProjectCheck:
+    """The verdicts on one project. Those that the cache lacks are `pending`, and are filled in later."""
+
+    def __init__(self, project: Project, settings: Settings, session: CheckSession) -> None:
+        self.project = project
+        self.settings = settings
+        self.cache = FindingsCache(project, session.cache)
+        self.verdicts: list[Verdict] = []
+        self.pending: list[_Pending] = []
+        self._modules = LocalModules(project)
+        # Rule choice is applied afterwards, so that changing it costs nothing.
+        self._key_settings = settings._replace(
+            select=(), ignore=(), warn=(), exclude=(), strict=False, allowed_secrets=()
+        )
+
+    def add(self, artifact: Artifact) -> None:
+        if artifact.kind in REACHED_CODE:
+            self.verdicts.append(Verdict(self.project, artifact, []))
+            return
+        calls = self.project.allowed_calls(artifact)
+        modules = self._modules.named_by(artifact)
+        key = self.cache.key(artifact, calls, modules, self._key_settings)
+        known = self.cache.recall(key)
+        verdict = Verdict(self.project, artifact, known or [])
+        self.verdicts.append(verdict)
+        if known is None:
+            self.pending.append(_Pending(verdict, calls, modules, self._key_settings, self.cache, key))
+
+
 def check(
     projects: Sequence[Project],
     session: CheckSession,
@@ -53,46 +85,43 @@ def check(
 
     With `stored`, that includes snapshots and the record of migrations.
     """
-    cache = session.cache
-    pending: list[_Pending] = []
-    work = []
+    checks = []
     for project in projects:
-        chosen = settings if isinstance(settings, Settings) else settings(project)
-        findings_cache, modules, verdicts = FindingsCache(project, cache), LocalModules(project), []
-        # Rule choice is applied afterwards, so that changing it costs nothing.
-        bearing = chosen._replace(select=(), ignore=(), warn=(), exclude=(), strict=False, allowed_secrets=())
-        for artifact in chain(_judged(project), stored_files(project) if stored else ()):
-            if (only and not only(project, artifact)) or is_excluded(chosen, project, artifact):
-                continue
-            if artifact.kind in REACHED_CODE:
-                verdicts.append(Verdict(project, artifact, []))
-                continue
-            calls, local = project.allowed_calls(artifact), modules.named_by(artifact)
-            known = findings_cache.recall(key := findings_cache.key(artifact, calls, local, bearing))
-            verdicts.append(Verdict(project, artifact, known or []))
-            if known is None:
-                pending.append(_Pending(verdicts[-1], calls, local, bearing, findings_cache, key))
-        work.append((project, chosen, findings_cache, verdicts))
+        own = settings if isinstance(settings, Settings) else settings(project)
+        project_check = _ProjectCheck(project, own, session)
+        for artifact in _chosen(project, own, only, stored):
+            project_check.add(artifact)
+        checks.append(project_check)
+    pending = [item for each in checks for item in each.pending]
     try:
         if pending:
             _judge(pending, session, progress)
     finally:
-        for _, _, findings_cache, _ in work:
-            findings_cache.save()
-    if cache and pending:
-        cache.prune()
-    return [
-        verdict
-        for project, chosen, _, verdicts in work
-        for verdict in _complete(project, chosen, verdicts, session.rules)
-    ]
+        for each in checks:
+            each.cache.save()
+    if session.cache and pending:
+        session.cache.prune()
+    verdicts: list[Verdict] = []
+    for each in checks:
+        verdicts += _complete(each.project, each.settings, each.verdicts, session.rules)
+    return verdicts
+
+
+def _chosen(project: Project, settings: Settings, only: Filter | None, stored: bool) -> Iterator[Artifact]:
+    artifacts = _judged(project)
+    if stored:
+        artifacts = chain(artifacts, stored_files(project))
+    for artifact in artifacts:
+        if (only is None or only(project, artifact)) and not is_excluded(settings, project, artifact):
+            yield artifact
 
 
 def circumstances(
     project: Project, settings: Settings, rules: RuleBook
 ) -> Iterator[tuple[Artifact, Hashable]]:
     """Each artifact, with all that its verdict is made from. Where that is equal, so are the verdicts."""
-    keys, modules = FindingsCache(project, None), LocalModules(project)
+    keys = FindingsCache(project, None)
+    modules = LocalModules(project)
     related = grouped((id(artifact), found) for artifact, found in rules.project_findings(project, settings))
     for artifact in _judged(project):
         key = keys.key(artifact, project.allowed_calls(artifact), modules.named_by(artifact), settings)
@@ -107,49 +136,65 @@ def _judged(project: Project) -> Iterator[Artifact]:
 
 
 def _judge(pending: list[_Pending], session: CheckSession, progress: Progress | None) -> None:
+    """Fill in the pending verdicts. While ruff and mypy work on one batch, the next is prepared."""
+    _warm_up(pending, session)
+    waiting = deque(_even_groups(pending))
+    running: deque[tuple[list[_Pending], Batch]] = deque()
+    at_once = min(os.cpu_count() or 1, _MOST_AT_ONCE)
+    done = 0
+    try:
+        while waiting or running:
+            if progress:
+                progress(done, len(pending))
+            if waiting and len(running) < at_once:
+                group = waiting.popleft()
+                running.append((group, _start_batch(group, session)))
+            else:
+                group, batch = running[0]
+                _finish_batch(group, batch)
+                running.popleft()
+                batch.close()
+                done += len(group)
+    finally:
+        for _, batch in running:
+            batch.close()
+
+
+def _warm_up(pending: list[_Pending], session: CheckSession) -> None:
     if any(item.verdict.artifact.sources for item in pending):
         session.warm_up()
     if len(pending) >= _WORTH_PRIMING:
         from kilnfmt.check.checkers.priming import prime_mypy
 
         prime_mypy(session, (item.verdict.artifact for item in pending), pending[0].settings)
+
+
+def _start_batch(group: list[_Pending], session: CheckSession) -> "Batch":
     from kilnfmt.check.batch import Batch
     from kilnfmt.check.context import RuleContext
-    from kilnfmt.check.rule import Rule
 
-    def prepared(item: _Pending) -> tuple[RuleContext, Sequence[Rule]]:
-        support, artifact = session.rules.support(item.verdict.project.format), item.verdict.artifact
+    work = {}
+    for item in group:
+        project, artifact, _ = item.verdict
         context = RuleContext(
             artifact,
             item.allowed_calls,
             item.settings,
-            support.dialect,
+            session.rules.support(project.format).dialect,
             session.rules.why_unknown,
             item.local_modules,
-            item.verdict.project.format.review,
+            project.format.review,
         )
-        return context, session.rules.for_kind(item.verdict.project.format, artifact.kind)
+        work[context] = session.rules.for_kind(project.format, artifact.kind)
+    return Batch(work, session)
 
-    running: deque[tuple[list[_Pending], Batch]] = deque()
-    at_once, done = min(os.cpu_count() or 1, _MOST_AT_ONCE), 0
-    groups = deque(_even_groups(pending))
-    with contextlib.ExitStack() as cleanup:
-        cleanup.callback(lambda: [batch.close() for _, batch in running])
-        while groups or running:
-            if progress:
-                progress(done, len(pending))
-            if groups and len(running) < at_once:
-                group = groups.popleft()
-                running.append((group, Batch(dict(map(prepared, group)), session)))
-                continue
-            group, batch = running[0]
-            for item, findings in zip(group, map(_without_echoes, batch.finish()), strict=True):
-                item.verdict.findings.extend(findings)
-                # A crash or a stall may have been the machine's fault.
-                if not any(finding.rule == "check-failed" for finding in findings):
-                    item.findings_cache.remember(item.key, findings)
-            running.popleft()[1].close()
-            done += len(group)
+
+def _finish_batch(group: list[_Pending], batch: "Batch") -> None:
+    for item, findings in zip(group, map(_without_echoes, batch.finish()), strict=True):
+        item.verdict.findings.extend(findings)
+        # A crash or a stall may have been the machine's fault.
+        if not any(finding.rule == "check-failed" for finding in findings):
+            item.findings_cache.remember(item.key, findings)
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
@@ -159,14 +204,15 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 
 
 def _even_groups(pending: list[_Pending]) -> Iterator[list[_Pending]]:
-    count = -(-len(pending) // _BATCH_SIZE)
-    size = -(-len(pending) // count)
+    count = math.ceil(len(pending) / _BATCH_SIZE)
+    size = math.ceil(len(pending) / count)
     return (pending[start : start + size] for start in range(0, len(pending), size))
 
 
 def _complete(
     project: Project, settings: Settings, verdicts: list[Verdict], rules: RuleBook
 ) -> Iterator[Verdict]:
+    """Add what the project rules and the reader have found, and apply the settings."""
     if not verdicts:
         return
     by_artifact = {id(verdict.artifact): verdict for verdict in verdicts}

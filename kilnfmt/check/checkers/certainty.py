@@ -131,7 +131,7 @@ def _involves_a_union(shadow: ShadowFile, node: ast.AST, said: Diagnostic, types
 
 
 def _may_be_ruled_out(shadow: ShadowFile, node: ast.AST, types: list[str]) -> bool:
-    """A condition may keep a None, or what one caller passes, from a line in a way that mypy cannot follow."""
+    """A condition that mypy cannot follow may keep a None, or what one caller passes, from the line."""
     is_doubtful = "None" in types or shadow.code.scope(node) in shadow.typed_by_callers
     return is_doubtful and not always_runs(shadow.code, node)
 

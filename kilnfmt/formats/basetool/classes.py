@@ -43,38 +43,54 @@ def classes_of(artifact: Artifact) -> ToolClasses:
 def tool_classes(module: ast.Module) -> ToolClasses:
     """The subclasses at the top level that no other one inherits from."""
     names = names_in(module.body)
-    roots = {"BaseTool"} | {
-        node.asname
-        for node in own_nodes(*module.body)
-        if isinstance(node, ast.alias) and node.name == "BaseTool" and node.asname
-    }
-    lineages: dict[str, tuple[ast.ClassDef, ...]] = {}
-    for node in (node for node in module.body if isinstance(node, ast.ClassDef)):
-        above = (c for base in node.bases if isinstance(base, ast.Name) for c in lineages.get(base.id, ()))
-        # A class that two bases share comes after both, as in Python's own order.
-        lineages[node.name] = (node, *reversed(dict.fromkeys(reversed(list(above)))))
+    roots = _names_for_base_tool(module)
+    lineages = _lineages(module)
     inherited = {ancestor for lineage in lineages.values() for ancestor in lineage[1:]}
     found = []
-    for lineage in (lineage for lineage in lineages.values() if lineage[0] not in inherited):
+    for lineage in lineages.values():
         bases = {last_name(base) for node in lineage for base in node.bases}
-        if bases & roots:
+        if bases & roots and lineage[0] not in inherited:
             foreign = bases - roots - lineages.keys() - {"object", "ABC"}
-            found.append(_tool_class(lineage, names, bool(foreign or any(c.decorator_list for c in lineage))))
+            is_open = bool(foreign) or any(node.decorator_list for node in lineage)
+            found.append(_tool_class(lineage, names, is_open))
     return ToolClasses(found)
 
 
+def _names_for_base_tool(module: ast.Module) -> set[str]:
+    names = {"BaseTool"}
+    for node in own_nodes(*module.body):
+        if isinstance(node, ast.alias) and node.name == "BaseTool" and node.asname:
+            names.add(node.asname)
+    return names
+
+
+def _lineages(module: ast.Module) -> dict[str, tuple[ast.ClassDef, ...]]:
+    """By name, each class at the top level, followed by those in the file that it inherits from."""
+    lineages: dict[str, tuple[ast.ClassDef, ...]] = {}
+    for node in module.body:
+        if not isinstance(node, ast.ClassDef):
+            continue
+        above: list[ast.ClassDef] = []
+        for base in node.bases:
+            if isinstance(base, ast.Name):
+                above += lineages.get(base.id, ())
+        # A class that two bases share comes after both, as in Python's own order.
+        lineages[node.name] = (node, *reversed(dict.fromkeys(reversed(above))))
+    return lineages
+
+
 def last_name(node: ast.expr) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _tool_class(lineage: tuple[ast.ClassDef, ...], names: Definitions, is_open: bool) -> ToolClass:
     members: dict[str, ast.AST | None] = {}
     for node in reversed(lineage):
         members |= {name: _unwrapped(member) for name, member in names_in(node.body).items()}
-    if isinstance(start := members.get("__init__"), Function):
-        for part in ast.walk(start):
-            if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store) and part.attr in FIELDS:
-                members[part.attr] = None
+    if isinstance(constructor := members.get("__init__"), Function):
+        members |= dict.fromkeys(_fields_set_in(constructor))
     values = {}
     for field in members.keys() & FIELDS:
         try:
@@ -86,10 +102,16 @@ def _tool_class(lineage: tuple[ast.ClassDef, ...], names: Definitions, is_open: 
     return ToolClass(lineage[0], lineage, members, values, is_open)
 
 
+def _fields_set_in(method: Function) -> list[str]:
+    attributes = [node for node in ast.walk(method) if isinstance(node, ast.Attribute)]
+    return [node.attr for node in attributes if isinstance(node.ctx, ast.Store) and node.attr in FIELDS]
+
+
 def _unwrapped(member: ast.AST | None) -> ast.AST | None:
-    if not (
-        isinstance(member, Function) and any(last_name(d).endswith("property") for d in member.decorator_list)
-    ):
+    """For a property: the expression that it returns, or None if it does more than that."""
+    if not isinstance(member, Function):
+        return member
+    if not any(last_name(decorator).endswith("property") for decorator in member.decorator_list):
         return member
     body = member.body[1:] if ast.get_docstring(member) is not None else member.body
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Return) else None

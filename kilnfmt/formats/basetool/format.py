@@ -14,7 +14,7 @@ from kilnfmt.core.model import CHECKOUT_CODE, Artifact
 from kilnfmt.core.project import Format, Kind
 from kilnfmt.core.spelling import folded
 from kilnfmt.formats.programs import with_programs
-from kilnfmt.trees.base import FOLDER, Tree, Unreadable, fold, join
+from kilnfmt.trees.base import FOLDER, Tree, Unreadable, basename, fold, join
 
 _HOST_IMPORT = rb"(?:from|import)[\s\\]+(?:app\.plugins\.)?base\b"
 _HOST_MODULES = ("base", "app.plugins.base")
@@ -42,20 +42,25 @@ def read_folder(
     tools = []
     for name in names:
         path = join(folder, name)
-        try:
-            data = tree.read(path)
-        except Unreadable as error:
-            # Only the sidecar tells such a file from any other Python.
-            if fold(f"{name[:-3]}.toml") in present or path in known:
-                tools.append(
-                    Artifact("basetool", name, name[:-3], path, {}, {}, problems=(unreadable(error),))
-                )
-            continue
-        if path in known or _may_be_tool(as_utf8(data)):
-            from kilnfmt.formats.basetool.reader import read_tool
-
-            tools += filter(None, [read_tool(tree, path, data, present, is_known=path in known)])
+        if tool := _read_if_tool(tree, path, present, is_known=path in known):
+            tools.append(tool)
     return with_programs(tree, folder, tools, provided=_HOST_MODULES) if tools else None
+
+
+def _read_if_tool(tree: Tree, path: str, entries: Mapping[str, str], *, is_known: bool) -> Artifact | None:
+    try:
+        data = tree.read(path)
+    except Unreadable as error:
+        name = basename(path)
+        # Only the sidecar tells such a file from any other Python.
+        if is_known or fold(f"{name[:-3]}.toml") in entries:
+            return Artifact("basetool", name, name[:-3], path, {}, {}, problems=(unreadable(error),))
+        return None
+    if not is_known and not _may_be_tool(as_utf8(data)):
+        return None
+    from kilnfmt.formats.basetool.reader import read_tool
+
+    return read_tool(tree, path, data, entries, is_known=is_known)
 
 
 def _may_be_tool(data: bytes) -> bool:

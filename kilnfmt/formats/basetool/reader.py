@@ -6,7 +6,7 @@ The settings that the host keeps outside a tool's code are in its sidecar, `<fil
 import ast
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.decoding import (
@@ -42,33 +42,25 @@ def read_tool(
     tree: Tree, path: str, data: bytes, entries: Mapping[str, str], *, is_known: bool = False
 ) -> Artifact | None:
     """`entries` are folded. `data` lists each `ToolClass`, or is None if the code does not compile."""
-    reading, name = Reading(tree), basename(path)
+    name = basename(path)
+    reading = Reading(tree)
     reading.files[path] = data
-    sources, classes = [], None
-    try:
-        text = decode_text(path, data)
-        sources.append(Source(name, path, text))
-        module = parse_file(path, text)
-    except Refused as refusal:
-        text, module = as_utf8(data).decode(errors="replace"), refusal.problem
+    sources, module = _parse(path, data)
     has_sidecar = fold(sidecar_path(name)) in entries
-    # Beside a base.py, `from base import BaseTool` is most likely about that file. Tests import it too.
-    import_tells = has_sidecar or not entries.keys() & {f"{HOST_MODULE}.py", HOST_MODULE}
-    import_tells &= not name.startswith(("test_", "conftest."))
+    import_is_enough = _is_import_enough(name, entries, has_sidecar)
     if isinstance(module, Problem):
-        has_shape = re.search(_CUSTOM_NAME, text) and "input_schema" in text and "def execute" in text
-        if not (
-            is_known
-            or has_shape
-            or (re.search(_IMPORT_LINE, text) and (import_tells or "SandboxToolContext" in text))
-        ):
-            return None
         reading.problems.append(module)
-    elif not _is_tool(module, classes := tool_classes(module), import_tells) and not is_known:
+        classes = None
+        is_tool = _looks_like_a_tool(as_utf8(data).decode(errors="replace"), import_is_enough)
+    else:
+        classes = tool_classes(module)
+        is_tool = _is_tool(module, classes, import_is_enough)
+    if not is_tool and not is_known:
         return None
     settings = read_sidecar(reading, sidecar_path(path)) if has_sidecar else {}
     values = classes[0].values if classes else {}
-    function_name, description = values.get("name"), values.get("description")
+    function_name = values.get("name")
+    description = values.get("description")
     return Artifact(
         kind="basetool",
         id=name,
@@ -76,7 +68,7 @@ def read_tool(
         path=path,
         behaviour=DEFAULTS | settings,
         files=reading.files,
-        sources=tuple(sources),
+        sources=sources,
         problems=tuple(reading.problems),
         function_name=function_name if isinstance(function_name, str) else None,
         description=description if isinstance(description, str) else "",
@@ -87,28 +79,59 @@ def read_tool(
     )
 
 
-def _is_tool(module: ast.Module, classes: ToolClasses, import_tells: bool) -> bool:
-    imported = set()
-    for node in own_nodes(*module.body):
-        if isinstance(node, ast.ImportFrom):
-            imported |= {(f"{'.' * node.level}{node.module or ''}", alias.name) for alias in node.names}
-        elif isinstance(node, ast.Import):
-            imported |= {(alias.name, "*") for alias in node.names}
-        elif isinstance(node, ast.ClassDef) and node.name == "BaseTool":
-            return False
+def _parse(path: str, data: bytes) -> tuple[tuple[Source, ...], ast.Module | Problem]:
+    """The file's source, unless it cannot be decoded, and its syntax tree or why there is none."""
+    try:
+        text = decode_text(path, data)
+    except Refused as refusal:
+        return (), refusal.problem
+    return (Source(basename(path), path, text),), parse_file(path, text)
+
+
+def _is_import_enough(name: str, entries: Mapping[str, str], has_sidecar: bool) -> bool:
+    """Beside a base.py, `from base import BaseTool` is most likely about that file. Tests import it too."""
+    if name.startswith(("test_", "conftest.")):
+        return False
+    return has_sidecar or entries.keys().isdisjoint((f"{HOST_MODULE}.py", HOST_MODULE))
+
+
+def _looks_like_a_tool(text: str, import_is_enough: bool) -> bool:
+    """For code that does not parse."""
+    if re.search(_CUSTOM_NAME, text) and "input_schema" in text and "def execute" in text:
+        return True
+    return re.search(_IMPORT_LINE, text) is not None and (import_is_enough or "SandboxToolContext" in text)
+
+
+def _is_tool(module: ast.Module, classes: ToolClasses, import_is_enough: bool) -> bool:
+    nodes = list(own_nodes(*module.body))
+    if any(isinstance(node, ast.ClassDef) and node.name == "BaseTool" for node in nodes):
+        return False
+    if any(map(_has_host_shape, classes)):
+        return True
+    imported = list(_imported_names(nodes))
     from_host = {name for source, name in imported if source in (HOST_MODULE, SERVER_MODULE)}
-    if any(_has_host_shape(found) for found in classes):
-        return True
     if not classes:
-        # Other code may import these too, so beside a base.py it takes an attempt at `execute`.
-        attempt = any(getattr(node, "name", None) in ("execute", "run") for node in ast.walk(module))
-        has_both = {"BaseTool", "SandboxToolContext"} <= from_host
-        return (has_both and (attempt or import_tells)) or (
-            "BaseTool" in from_host and import_tells and attempt
-        )
-    if any(name == "SandboxToolContext" for _, name in imported):
+        return _is_meant_as_a_tool(module, from_host, import_is_enough)
+    if "SandboxToolContext" in [name for _, name in imported]:
         return True
-    return import_tells and bool(from_host & {"BaseTool", "*"})
+    return import_is_enough and bool(from_host & {"BaseTool", "*"})
+
+
+def _imported_names(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+    """Each module with each name that is taken from it. A plain `import` takes "*"."""
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            source = "." * node.level + (node.module or "")
+            yield from ((source, alias.name) for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from ((alias.name, "*") for alias in node.names)
+
+
+def _is_meant_as_a_tool(module: ast.Module, from_host: set[str], import_is_enough: bool) -> bool:
+    """For a file with no subclass. Other code may import `BaseTool` too, so it takes two more signs."""
+    has_entry_point = any(getattr(node, "name", None) in ("execute", "run") for node in ast.walk(module))
+    signs = ["SandboxToolContext" in from_host, import_is_enough, has_entry_point]
+    return "BaseTool" in from_host and sum(signs) >= 2
 
 
 def _has_host_shape(found: ToolClass) -> bool:
@@ -136,7 +159,8 @@ def read_sidecar(reading: Reading, path: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         cause, _, where = str(error).partition(" (at ")
         place = [int(number) for number in re.findall(r"\d+", where)[:2]]
-        message, hint = f"{basename(path)} is not valid TOML: {cause}", "correct the TOML at this place"
+        message = f"{basename(path)} is not valid TOML: {cause}"
+        hint = "correct the TOML at this place"
         problem = Problem("basetool-invalid-settings", path, message, hint, *place)
         reading.problems.append(conflict_in(path, text) or problem)
     return {}

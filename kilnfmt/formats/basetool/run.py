@@ -35,11 +35,12 @@ _CONTEXT = {
 
 
 def _loadable_name(tool: Artifact) -> str:
-    name, hint = tool.function_name or tool.name, "`kilnfmt check` shows the place"
+    name = tool.function_name or tool.name
+    hint = "`kilnfmt check` shows the place"
     if not classes_of(tool):
         raise CallRefused(f"{tool.path} has no class that inherits from BaseTool", hint)
-    for fault in setting_faults(tool.behaviour).values():
-        raise CallRefused(f"{sidecar_path(tool.path)}: {fault}", hint)
+    if faults := list(setting_faults(tool.behaviour).values()):
+        raise CallRefused(f"{sidecar_path(tool.path)}: {faults[0]}", hint)
     if tool.schema is not None and (broken := schema_fault(tool.schema)):
         raise CallRefused(f"the input_schema of {name} is not valid: {broken.message}", hint)
     return name
@@ -50,7 +51,8 @@ def _offers(_: Project, tool: Artifact) -> list[Offer]:
 
 
 def _prepare(request: Request) -> Job:
-    tool, settings = request.artifact, request.artifact.behaviour
+    tool = request.artifact
+    settings = tool.behaviour
     name = _loadable_name(tool)
     if not isinstance(request.arguments, dict):
         raise CallRefused(
@@ -59,9 +61,12 @@ def _prepare(request: Request) -> Job:
     require_valid(tool.schema or {}, request.arguments, name, request.validator)
 
     def finish(outcome: RunResult) -> RunResult:
-        inactive = [] if settings["active"] else [f"{name} is not active, so its host offers it to no model"]
-        took = [f"took {outcome.seconds * 1000:.0f} ms"] * request.is_trial
-        return outcome._replace(notes=[*outcome.notes, *inactive, *took])
+        notes = list(outcome.notes)
+        if not settings["active"]:
+            notes.append(f"{name} is not active, so its host offers it to no model")
+        if request.is_trial:
+            notes.append(f"took {outcome.seconds * 1000:.0f} ms")
+        return outcome._replace(notes=notes)
 
     payload = {
         "code": tool.sources[0].text,
@@ -71,19 +76,27 @@ def _prepare(request: Request) -> Job:
         "context": _context(request.context),
     }
     # As on the host, each run starts in an empty folder.
-    program, label = program_in(inside_tool), f"Tool '{name}'"
-    return Job(program, payload, label, settings["timeout"], settings["network"], {}, finish=finish)
+    return Job(
+        program_in(inside_tool),
+        payload,
+        f"Tool '{name}'",
+        settings["timeout"],
+        settings["network"],
+        {},
+        finish=finish,
+    )
 
 
 def _context(given: Any) -> dict[str, Any]:
     """The host gives all of a record's keys, so one that is left out gets a plain value."""
-    values = {} if given is None else given
-    if error := next(validator(_CONTEXT).iter_errors(values), None) if values != {} else None:
+    if given is None or given == {}:
+        return {}
+    if error := next(validator(_CONTEXT).iter_errors(given), None):
         hint = """give some of project, assistant, user and conversation_id: '{"user": {"id": 7}}'"""
-        raise KilnfmtError(f"--ctx is not what the host would give: {error.message[:200]}", hint)
+        raise KilnfmtError(f"--context is not what the host would give: {error.message[:200]}", hint)
     return {
         key: _RECORDS.get(key, {}) | value if isinstance(value, dict) else value
-        for key, value in values.items()
+        for key, value in given.items()
     }
 
 

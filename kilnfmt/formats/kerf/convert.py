@@ -8,8 +8,8 @@ import ast
 import json
 import os
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from kilnfmt.convert.tool import CannotKeep, Converter, Export, PortableTool
 from kilnfmt.convert.wrapping import AS_TEXT, call_of_run, extended, indented, package_notes, with_own_imports
@@ -47,6 +47,7 @@ _COLLECT = (
 )
 
 
+_MERGED = "**(input_data | params)"
 DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"
 KEPT_FIELDS: dict[str, type] = {
     "name": str,
@@ -73,9 +74,9 @@ def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -
         raise KilnfmtError(f"`{name}` is a condition, and Kiln has none", "choose a tool")
     if tools or found.opaque:
         _require_alone(file, code, found)
-    return [
-        _convert(code, found, tools[key]) for key in ([name] if name in tools else tools) if key is not None
-    ]
+    if name is not None and name in tools:
+        return [_convert(code, found, tools[name])]
+    return [_convert(code, found, known) for known in tools.values()]
 
 
 def _as_exported(text: str, found: Registrations) -> PortableTool | None:
@@ -105,18 +106,23 @@ def _require_alone(file: Artifact, code: PythonCode, found: Registrations) -> No
         for node, module in needed_imports(code)
         if module.partition(".")[0] in beside and not _is_only_annotation(code, node)
     ]
-    losses += ["`__file__`, as a Kiln tool has no files beside it"] if code.uses("__file__") else []
-    losses += [
-        f"what line {getattr(node, 'lineno', 1)} does with the manager, which only running it would tell"
-        for node in found.opaque
-    ]
-    for node in ast.walk(found.register) if found.register else ():
-        if isinstance(node, ast.Subscript) and getattr(node.value, "attr", None) in ("tools", "conditions"):
-            losses.append(f"its nested call to `{ast.unparse(node)}`")
+    if code.uses("__file__"):
+        losses.append("`__file__`, as a Kiln tool has no files beside it")
+    losses += _uses_of_the_manager(found)
     if losses:
-        raise CannotKeep(
-            file.path, losses, "make the file stand alone, and register each tool by a literal name"
-        )
+        hint = "make the file stand alone, and register each tool by a literal name"
+        raise CannotKeep(file.path, losses, hint)
+
+
+def _uses_of_the_manager(found: Registrations) -> Iterator[str]:
+    """What `register` does besides registering, each as something that a conversion would lose."""
+    for node in found.opaque:
+        yield f"what line {getattr(node, 'lineno', 1)} does with the manager, which only running it would tell"
+    if found.register is None:
+        return
+    for node in ast.walk(found.register):
+        if isinstance(node, ast.Subscript) and getattr(node.value, "attr", None) in ("tools", "conditions"):
+            yield f"its nested call to `{ast.unparse(node)}`"
 
 
 def _is_only_annotation(code: PythonCode, node: ast.AST) -> bool:
@@ -128,33 +134,43 @@ def _is_only_annotation(code: PythonCode, node: ast.AST) -> bool:
 def _convert(code: PythonCode, found: Registrations, known: Registration) -> PortableTool:
     if isinstance(known.function, ast.AsyncFunctionDef):
         raise KilnfmtError(f"`{known.name}` is async, so it fails in Kerf", "make it a plain function")
-    text, functions = code.source.text, set()
-    if (
-        isinstance(found.register, Function)
-        and isinstance(known.target, ast.Name)
-        and _only_registers(code, found)
-    ):
-        functions = {other.target.id for other in found.known if isinstance(other.target, ast.Name)}
-        text = without(text, [found.register], code)
-        body = [f"result = {known.target.id}(input_data, params or {{}})"]
-    else:
-        body = [*_COLLECT, f"result = registered[{known.name!r}](input_data, params or {{}})"]
+    text, body, functions = _call_of_tool(code, found, known)
     schema, annotation = signature_of(code, known)
     if annotation == ": Any" and not code.top_level("Any"):
         text = with_import(text, "from typing import Any")
     header = f"\n\ndef run(input_data{annotation}, params: dict | None = None) -> str:\n"
     text = extended(text, lambda text: header + indented(with_own_imports(parsed(text), [*body, AS_TEXT])))
     text = pruned(text, code.source.text, functions)
-    conditions = ", ".join(f"`{other.name}`" for other in found.known if other.role == "condition")
-    notes = (f"Kiln has no conditions, so these stay behind: {conditions}.",) if conditions else ()
-    return PortableTool(known.name, known.summary, schema, text, notes=(*notes, *package_notes(text, "Kiln")))
+    notes = []
+    if conditions := [f"`{other.name}`" for other in found.known if other.role == "condition"]:
+        notes.append(f"Kiln has no conditions, so these stay behind: {', '.join(conditions)}.")
+    notes += package_notes(text, "Kiln")
+    return PortableTool(known.name, known.summary, schema, text, notes=tuple(notes))
+
+
+def _call_of_tool(
+    code: PythonCode, found: Registrations, known: Registration
+) -> tuple[str, list[str], set[str]]:
+    """The code to keep, the lines by which `run` calls the tool, and the functions that may now be unused."""
+    text = code.source.text
+    if (
+        isinstance(found.register, Function)
+        and isinstance(known.target, ast.Name)
+        and _only_registers(code, found)
+    ):
+        functions = {other.target.id for other in found.known if isinstance(other.target, ast.Name)}
+        body = [f"result = {known.target.id}(input_data, params or {{}})"]
+        return without(text, [found.register], code), body, functions
+    return text, [*_COLLECT, f"result = registered[{known.name!r}](input_data, params or {{}})"], set()
 
 
 def _only_registers(code: PythonCode, found: Registrations) -> bool:
     """Whether `register` does nothing else, so that it can go and `run` can call the function itself."""
     assert isinstance(found.register, Function)
     calls = [known.call for known in found.known]
-    statements = found.register.body[ast.get_docstring(found.register) is not None :]
+    statements = found.register.body
+    if ast.get_docstring(found.register) is not None:
+        statements = statements[1:]
     is_own = found.register.name == "register" and not code.uses("register")
     return is_own and all(
         isinstance(statement, ast.Expr) and statement.value in calls for statement in statements
@@ -164,10 +180,11 @@ def _only_registers(code: PythonCode, found: Registrations) -> bool:
 def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any], str]:
     """The schema of `run(input_data, params)`, and the annotation to write after `input_data`."""
     kind = _input_type(code, known)
-    keys = dict.fromkeys(found[1] for use in _uses(code, known, 1)[1] if (found := code.keyed(use)))
+    _, uses_of_params = _parameter(code, known, 1)
+    keys = dict.fromkeys(found[1] for use in uses_of_params if (found := code.keyed(use)))
     options = f"Options, among them: {', '.join(keys)}." if keys else "Options, if any."
     typed = {"type": JSON_TYPES[kind]} if kind else {}
-    parameter = _uses(code, known, 0)[0]
+    parameter, _ = _parameter(code, known, 0)
     if kind in (None, "list") and parameter and parameter.annotation:
         try:
             typed = Annotations(code).schema(parameter.annotation)
@@ -188,24 +205,35 @@ def signature_of(code: PythonCode, known: Registration) -> tuple[dict[str, Any],
 
 def _input_type(code: PythonCode, known: Registration) -> str | None:
     """A chain starts with text, but a step may be meant to follow one that gives something else."""
-    parameter, names = _uses(code, known, 0)
-    uses = list(map(code.parent, names))
-    if parameter and parameter.annotation:
-        written = ast.unparse(parameter.annotation).lower()
-        kind = written.partition("[")[0]
-        return kind if kind in JSON_TYPES and kind != "bool" and "|" not in written else None
-    given_to = {code.dotted(use.func) for use in uses if isinstance(use, ast.Call)}
-    methods = {use.attr for use in uses if isinstance(use, ast.Attribute)}
+    parameter, uses = _parameter(code, known, 0)
+    if parameter is None or parameter.annotation is None:
+        return _type_from_uses(code, uses)
+    written = ast.unparse(parameter.annotation).lower()
+    kind = written.partition("[")[0]
+    return kind if kind in JSON_TYPES and kind != "bool" and "|" not in written else None
+
+
+def _type_from_uses(code: PythonCode, uses: list[ast.Name]) -> str | None:
+    given_to = set()
+    methods = set()
+    is_iterated = False
+    for above in map(code.parent, uses):
+        if isinstance(above, ast.Call):
+            given_to.add(code.dotted(above.func))
+        elif isinstance(above, ast.Attribute):
+            methods.add(above.attr)
+        elif isinstance(above, ast.For | ast.comprehension):
+            is_iterated = True
     if "isinstance" in given_to:
         return None
-    if methods & {"items", "keys", "values"} or any(map(code.keyed, names)):
+    if methods & {"items", "keys", "values"} or any(map(code.keyed, uses)):
         return "dict"
-    is_iterated = any(isinstance(use, ast.For | ast.comprehension) for use in uses)
-    may_be_other = is_iterated or given_to & {"sum", "sorted", "max", "min", "json.dumps"}
-    return None if (may_be_other and not methods) or methods - set(dir(str)) else "str"
+    if methods:
+        return "str" if methods <= set(dir(str)) else None
+    return None if is_iterated or given_to & {"sum", "sorted", "max", "min", "json.dumps"} else "str"
 
 
-def _uses(code: PythonCode, known: Registration, index: int) -> tuple[ast.arg | None, list[ast.Name]]:
+def _parameter(code: PythonCode, known: Registration, index: int) -> tuple[ast.arg | None, list[ast.Name]]:
     """One of the tool's parameters, and each use of it."""
     parameters = [*known.function.args.posonlyargs, *known.function.args.args] if known.function else []
     if index >= len(parameters):
@@ -219,7 +247,7 @@ def from_portable(tool: PortableTool, output: str) -> Export:
     name = tool.function_name
     code = with_postponed_annotations(freed(tool.code, "register"))
     text = extended(code, lambda code: adapter(tool._replace(code=code)))
-    notes = (_arguments(tool.schema)[2], "Kerf enforces neither the schema nor the timeout.")
+    notes = (_passing(tool.schema).note, "Kerf enforces neither the schema nor the timeout.")
     return _placed(name, text, output)._replace(notes=(*notes, *package_notes(code, "Kerf")))
 
 
@@ -244,11 +272,8 @@ def _placed(name: str, text: str, output: str) -> Export:
 def _in_project(folder: str, name: str) -> tuple[str, dict[str, str]]:
     """The tool's path, and the files with which `kerf run NAME` works."""
     above, last = os.path.split(folder)
-    root = (
-        above
-        if last == layout.TOOLS_FOLDER and os.path.exists(os.path.join(above, layout.MARKER))
-        else folder
-    )
+    is_tools_folder = last == layout.TOOLS_FOLDER and os.path.exists(os.path.join(above, layout.MARKER))
+    root = above if is_tools_folder else folder
     workflow = json.dumps({"tool_chain": [{"tool": name}]}, indent=2) + "\n"
     return os.path.join(root, layout.TOOLS_FOLDER, f"{name}.py"), {
         os.path.join(root, layout.MARKER): "",
@@ -262,7 +287,9 @@ def _require_loaded_alone(path: str, name: str) -> None:
     if file.startswith("_"):
         raise KilnfmtError(f"Kerf would not load {path}", "choose a name that does not start with `_`")
     root, last = os.path.split(folder)
-    for other in read_files(FolderTree(root), "") if last == layout.TOOLS_FOLDER else ():
+    if last != layout.TOOLS_FOLDER:
+        return
+    for other in read_files(FolderTree(root), ""):
         if name in other.aliases and other.path != f"{last}/{file}":
             message = f"{os.path.join(root, other.path)} registers `{name}` already"
             raise KilnfmtError(message, "rename one of the two, or remove that one")
@@ -277,7 +304,7 @@ def adapter(tool: PortableTool) -> str:
         for field, value in fields.items()
         if value != PortableTool._field_defaults.get(field, ())
     }
-    before, arguments, _ = _arguments(tool.schema)
+    before, arguments, _ = _passing(tool.schema)
     return (
         f"\n\n{DIVIDER}{unused_name('KILN_TOOL', tool.code)} = {literal(kept)}\n\n\n"
         f"def {function}(input_data, params):\n{indented(call_of_run(tool.code, arguments, before))}\n\n"
@@ -285,36 +312,59 @@ def adapter(tool: PortableTool) -> str:
     )
 
 
-def _arguments(schema: Mapping[str, Any]) -> tuple[tuple[str, ...], str, str]:
-    """How a step's input and params become keyword arguments: the lines, the arguments, and the words."""
+class _Passing(NamedTuple):
+    """How a step's input and params become the keyword arguments of `run`."""
+
+    lines: tuple[str, ...]
+    """What comes before the call."""
+    arguments: str
+    note: str
+    """The same, for whoever exports the tool."""
+
+
+def _passing(schema: Mapping[str, Any]) -> _Passing:
     types = {
         name: spec.get("type") if isinstance(spec, dict) else None
         for name, spec in schema["properties"].items()
     }
     required: list[str] = list(schema.get("required", ()))
     if list(types) == ["input_data", "params"] and types["params"] == "object":
-        return (), "input_data=input_data, params=params", "It takes the step's input and params as they are."
+        note = "It takes the step's input and params as they are."
+        return _Passing((), "input_data=input_data, params=params", note)
     if not types and not required:
-        return (), "**params", "It does not use the step's input."
-    merged = "**(input_data | params)"
-    if text := next((name for name in required or types if types.get(name) == "string"), None):
-        given = f"{{{text!r}: input_data}}"
-        if others := [name for name in required if name != text]:
-            given += f" if params.keys() >= {{{', '.join(map(repr, others))}}} else json.loads(input_data)"
-        words = f"The step's input is `{text}`, and its params are the other arguments."
-        words += " Without those that are required, the input must be a JSON object of all." if others else ""
-        return ("if not isinstance(input_data, dict):", f"    input_data = {given}"), merged, words
-    if len(required) == 1 and types.get(only := required[0]) in ("integer", "number", "boolean", "array"):
-        lines = (
-            f"if isinstance(input_data, str) and {only!r} not in params:",
-            "    input_data = json.loads(input_data)",
-            "if not isinstance(input_data, dict):",
-            f"    input_data = {{{only!r}: input_data}}",
-        )
-        return lines, merged, f"The step's input is `{only}` as JSON, and its params are the other arguments."
+        return _Passing((), "**params", "It does not use the step's input.")
+    strings = [name for name in required or types if types.get(name) == "string"]
+    if strings and strings[0]:
+        return _input_as_string(strings[0], required)
+    if len(required) == 1 and types.get(required[0]) in ("integer", "number", "boolean", "array"):
+        return _input_as_json(required[0])
+    return _input_as_object()
+
+
+def _input_as_string(name: str, required: list[str]) -> _Passing:
+    given = f"{{{name!r}: input_data}}"
+    note = f"The step's input is `{name}`, and its params are the other arguments."
+    if others := [repr(other) for other in required if other != name]:
+        given += f" if params.keys() >= {{{', '.join(others)}}} else json.loads(input_data)"
+        note += " Without those that are required, the input must be a JSON object of all."
+    return _Passing(("if not isinstance(input_data, dict):", f"    input_data = {given}"), _MERGED, note)
+
+
+def _input_as_json(name: str) -> _Passing:
+    lines = (
+        f"if isinstance(input_data, str) and {name!r} not in params:",
+        "    input_data = json.loads(input_data)",
+        "if not isinstance(input_data, dict):",
+        f"    input_data = {{{name!r}: input_data}}",
+    )
+    note = f"The step's input is `{name}` as JSON, and its params are the other arguments."
+    return _Passing(lines, _MERGED, note)
+
+
+def _input_as_object() -> _Passing:
     parse = 'json.loads(input_data) if str(input_data).lstrip().startswith("{") else {}'
-    words = "Its arguments are the step's params, and the step's input if that is a JSON object."
-    return ("if not isinstance(input_data, dict):", f"    input_data = {parse}"), merged, words
+    note = "Its arguments are the step's params, and the step's input if that is a JSON object."
+    return _Passing(("if not isinstance(input_data, dict):", f"    input_data = {parse}"), _MERGED, note)
 
 
 CONVERTER = Converter(

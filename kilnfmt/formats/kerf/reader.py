@@ -9,7 +9,7 @@ from kilnfmt.core.decoding import Reading, Refused, unreadable
 from kilnfmt.core.model import Artifact, Problem, Source
 from kilnfmt.core.spelling import folded
 from kilnfmt.formats.kerf import layout
-from kilnfmt.formats.kerf.registrations import read_registrations, registered_by
+from kilnfmt.formats.kerf.registrations import Registration, read_registrations, registered_by
 from kilnfmt.formats.kerf.workflows import STEP_DEFAULTS
 from kilnfmt.formats.programs import with_programs
 from kilnfmt.languages.python.parsing import decode_module, parse_file
@@ -41,37 +41,47 @@ def read_all(tree: Tree, root: str) -> list[Artifact]:
 
 def read_files(tree: Tree, root: str) -> list[Artifact]:
     """`data` holds a file's `Registrations` if Kerf executes it and it compiles."""
-    paths, unlisted = walk(tree, root, layout.TOOLS_FOLDER, "kerf_file")
-    tree.prefetch(paths)
-    caches = [path for path in paths if layout.is_cache(path)]
-    paths = [path for path in paths if not layout.is_litter(path)]
-    siblings = tuple(
-        sorted({relative(relative(path, root), layout.TOOLS_FOLDER).split("/")[0] for path in paths})
-    )
-    files = [*(_read_file(tree, root, path)._replace(siblings=siblings) for path in paths), *unlisted]
-    files += filter(None, (_suspect_cache(tree, root, path) for path in caches))
+    found, unlisted = walk(tree, root, layout.TOOLS_FOLDER, "kerf_file")
+    tree.prefetch(found)
+    paths = [path for path in found if not layout.is_litter(path)]
+    top = join(root, layout.TOOLS_FOLDER)
+    siblings = tuple(sorted({relative(path, top).partition("/")[0] for path in paths}))
+    files = [_read_file(tree, root, path)._replace(siblings=siblings) for path in paths]
+    files += unlisted
+    for path in filter(layout.is_cache, found):
+        if cache := _suspect_cache(tree, root, path):
+            files.append(cache)
+    return _with_registered_names(files)
+
+
+def _with_registered_names(files: list[Artifact]) -> list[Artifact]:
     keys = [file.key for file in files]
     # The last registration of a name wins, so that is the file which the name leads to.
-    owners = {(r.role, r.name): file.id for file in files for r in registered_by(file).known}
+    owners = {(known.role, known.name): file.id for file in files for known in registered_by(file).known}
+    result = []
     for index, file in enumerate(files):
         if layout.is_loaded(file.id or ""):
-            won = [r for r in registered_by(file).known if owners[r.role, r.name] == file.id]
-            first = next((r for r in won if r.role == "tool"), None)
-            files[index] = file._replace(
-                # Kerf executes all the files before it calls any, and each can replace another's tools.
-                calls=(*keys[:index], *keys[index + 1 :]),
-                function_name=first.name if first else None,
-                aliases=tuple(dict.fromkeys(r.name for r in won)),
-                description=first.summary if first else "",
-            )
-    return files
+            won = [known for known in registered_by(file).known if owners[known.role, known.name] == file.id]
+            # Kerf executes all the files before it calls any, and each can replace another's tools.
+            file = _named_after(file, won)._replace(calls=(*keys[:index], *keys[index + 1 :]))
+        result.append(file)
+    return result
+
+
+def _named_after(file: Artifact, registered: list[Registration]) -> Artifact:
+    file = file._replace(aliases=tuple(dict.fromkeys(known.name for known in registered)))
+    for known in registered:
+        if known.role == "tool":
+            return file._replace(function_name=known.name, description=known.summary)
+    return file
 
 
 def _suspect_cache(tree: Tree, root: str, path: str) -> Artifact | None:
     """Nobody can read bytecode, so this can never be approved."""
     from kilnfmt.formats.kerf.caches import why_suspect
 
-    reading, id = Reading(tree), relative(path, root)
+    id = relative(path, root)
+    reading = Reading(tree)
     data = reading.raw(path)
     if data is not None and (cause := why_suspect(tree, path, data)):
         message = f"{basename(path)} {cause}"
@@ -85,11 +95,13 @@ def _suspect_cache(tree: Tree, root: str, path: str) -> Artifact | None:
 
 
 def _read_file(tree: Tree, root: str, path: str) -> Artifact:
-    reading, id = Reading(tree), relative(path, root)
+    id = relative(path, root)
     name = relative(id, layout.TOOLS_FOLDER)
+    reading = Reading(tree)
     data = reading.raw(path)
     behaviour: dict[str, Any] = {"file": id}
-    sources, registrations = [], None
+    sources = []
+    registrations = None
     if data is not None:
         try:
             is_python = path.lower().endswith(".py")
@@ -124,7 +136,8 @@ def walk(tree: Tree, root: str, name: str, kind: str) -> tuple[list[str], list[A
     A link to a folder is followed, but no further link inside it, which rules out loops. Such a link
     is given as a file, and then fails to read.
     """
-    paths, unlisted = [], []
+    paths = []
+    unlisted = []
     pending = [(join(root, name), False)]
     for folder, is_linked in pending:
         try:
@@ -132,8 +145,10 @@ def walk(tree: Tree, root: str, name: str, kind: str) -> tuple[list[str], list[A
         except Missing:
             continue
         except Unreadable as error:
-            id, problems = relative(folder, root), (unreadable(error),)
-            unlisted.append(Artifact(kind, id, basename(folder), folder, {}, {}, problems=problems))
+            id = relative(folder, root)
+            unlisted.append(
+                Artifact(kind, id, basename(folder), folder, {}, {}, problems=(unreadable(error),))
+            )
             continue
         for entry, what in entries.items():
             path = join(folder, entry)
@@ -159,32 +174,40 @@ def read_workflows(
     paths = [path for path in paths if path.lower().endswith(".json")]
     tree.prefetch(paths)
     executed = tuple(file.key for file in files)
+    started = tuple(server.key for server in servers)
     tool_names = {alias for file in files for alias in file.aliases}
     for path in paths:
-        reading, id = Reading(tree), relative(path, root)
-        data = reading.json_object(path)
-        if data is not None and "nodes" in data and data.keys().isdisjoint(layout.WORKFLOW_KEYS):
-            continue  # An n8n export, which has a reader of its own.
-        name = relative(id, layout.WORKFLOWS_FOLDER).removesuffix(".json")
-        behaviour = {} if data is None else _workflow_behaviour(data, reading, root)
-        schemas = [join(root, inside)] if (inside := _schema_file(data or {})) else []
-        yield Artifact(
-            kind="kerf_workflow",
-            id=id,
-            name=name,
-            path=path,
-            behaviour=behaviour,
-            files=reading.files,
-            # The servers are started only for the model's step.
-            calls=(*executed, *(server.key for server in servers))
-            if behaviour.get("task_type")
-            else executed,
-            problems=tuple(reading.problems),
-            function_name=None if name in tool_names else name,
-            data=data,
-            absent=tuple(file for file in schemas if file not in reading.files),
-        )
+        if workflow := _read_workflow(tree, root, path):
+            yield workflow._replace(
+                # The servers are started only for the model's step.
+                calls=executed + started if workflow.behaviour.get("task_type") else executed,
+                function_name=None if workflow.name in tool_names else workflow.name,
+            )
     yield from unlisted
+
+
+def _read_workflow(tree: Tree, root: str, path: str) -> Artifact | None:
+    reading = Reading(tree)
+    data = reading.json_object(path)
+    if data is not None and "nodes" in data and data.keys().isdisjoint(layout.WORKFLOW_KEYS):
+        return None  # An n8n export, which has a reader of its own.
+    id = relative(path, root)
+    behaviour = {} if data is None else _workflow_behaviour(data, reading, root)
+    schema = _schema_file(data or {})
+    absent: tuple[str, ...] = ()
+    if schema and join(root, schema) not in reading.files:
+        absent = (join(root, schema),)
+    return Artifact(
+        kind="kerf_workflow",
+        id=id,
+        name=relative(id, layout.WORKFLOWS_FOLDER).removesuffix(".json"),
+        path=path,
+        behaviour=behaviour,
+        files=reading.files,
+        problems=tuple(reading.problems),
+        data=data,
+        absent=absent,
+    )
 
 
 def _schema_file(data: dict[str, Any]) -> str | None:
@@ -203,7 +226,8 @@ def _workflow_behaviour(data: dict[str, Any], reading: Reading, root: str) -> di
         behaviour["tool_chain"] = [_without_defaults(step, STEP_DEFAULTS) for step in chain]
     if (inside := _schema_file(data)) is not None:
         # A schema that is missing or broken is for `check` to report: the workflow itself can be read.
-        schema, path = Reading(reading.tree), join(root, inside)
+        path = join(root, inside)
+        schema = Reading(reading.tree)
         content: Any = schema.json_object(path)
         if content is None and path in schema.files:
             content = f"sha256:{sha256(schema.files[path]).hexdigest()}"
@@ -221,8 +245,12 @@ def _without_defaults(fields: Any, defaults: dict[str, Any]) -> Any:
 
 
 def read_servers(tree: Tree, root: str) -> list[Artifact]:
-    """One artifact for each server. A file with none that can be read is one artifact itself."""
-    reading, path = Reading(tree), join(root, layout.SERVERS_FILE)
+    """One artifact for each server in mcp.json, which Kerf hands whole to the program that calls the model.
+
+    A file with no server that can be read is one artifact itself.
+    """
+    path = join(root, layout.SERVERS_FILE)
+    reading = Reading(tree)
     data = reading.json_object(path)
     whole = Artifact(
         kind="kerf_file",
@@ -249,11 +277,13 @@ def read_servers(tree: Tree, root: str) -> list[Artifact]:
 
 
 def _server_behaviour(name: str, server: dict[str, Any], rest: dict[str, Any]) -> dict[str, Any]:
-    other = {key: value for key, value in server.items() if key not in _KILN_KEYS}
-    return {
+    behaviour: dict[str, Any] = {
         "name": name,
         "type": "remote_mcp" if "url" in server and "command" not in server else "local_mcp",
         "properties": {_KILN_KEYS[key]: value for key, value in server.items() if key in _KILN_KEYS},
-        **({"other_keys": other} if other else {}),
-        **({"rest_of_file": rest} if rest else {}),
     }
+    if other := {key: value for key, value in server.items() if key not in _KILN_KEYS}:
+        behaviour["other_keys"] = other
+    if rest:
+        behaviour["rest_of_file"] = rest
+    return behaviour

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
@@ -19,49 +19,75 @@ from kilnfmt.run.support import Offer, Request, RunSupport
 
 SECONDS = 60
 """Kerf sets no limit. This is Kiln's default."""
-_INPUT_KEYS = ("input", "input_data")
 _ONE_STRING = {"properties": {"input_data": {"type": "string"}}, "required": ["input_data"]}
 
 
+class _Call(NamedTuple):
+    """The part of a job that differs between a workflow and a tool."""
+
+    label: str
+    payload: dict[str, Any]
+    notes: Sequence[str] = ()
+
+
 def _prepare(request: Request) -> Job:
-    artifact = request.artifact
     given, params = _input_and_params(request.arguments)
-    # Kerf skips a file that it cannot load. Only the sandbox lets such a file get this far.
-    present = [f for f in request.project.artifacts if (f.id or "").startswith(f"{layout.TOOLS_FOLDER}/")]
-    notes = [f"{file.id} is left out: {file.problems[0].message}" for file in present if file.problems]
-    files = {file.id or "": file.files[file.path] for file in present if not file.problems}
-    payload: dict[str, Any] = {"files": sorted(filter(layout.is_loaded, files)), "input": given}
-    if artifact.kind == "kerf_workflow":
-        _require_shape(artifact)
-        if params:
-            raise KilnfmtError("a workflow takes only an input", "its steps' params are in its own file")
-        label = f"Kerf workflow '{artifact.name}'"
-        payload |= {"input": given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)}
-        payload |= {"steps": [step for _, step in steps(artifact)]}
-        if task := artifact.fields.get("task_type"):
-            notes.append(f"no model is called: this is the input that its {task} step would get")
+    if request.artifact.kind == "kerf_workflow":
+        call = _workflow_call(request.artifact, given, params)
     else:
-        name = _tool_name(artifact, request.tool)
-        roles = {known.role for known in registered_by(artifact).known if known.name == name}
-        role = "condition" if roles == {"condition"} else "tool"
-        label = f"Kerf {role} '{name or artifact.name}'"
-        payload |= {"tool": name, "role": role, "file": artifact.id, "params": params}
-    return Job(program_in(chain), payload, label, SECONDS, files=files, notes=notes)
+        call = _tool_call(request.artifact, request.tool, given, params)
+    files, notes = _tool_files(request.project)
+    payload = {"files": sorted(filter(layout.is_loaded, files)), **call.payload}
+    return Job(program_in(chain), payload, call.label, SECONDS, files=files, notes=[*notes, *call.notes])
+
+
+def _tool_files(project: Project) -> tuple[dict[str, bytes], list[str]]:
+    """The files under tools/, by path, and a note on each that is left out."""
+    files = {}
+    notes = []
+    for file in project.artifacts:
+        if not file.id or not file.id.startswith(f"{layout.TOOLS_FOLDER}/"):
+            continue
+        # Kerf skips a file that it cannot load. Only the sandbox lets such a file get this far.
+        if file.problems:
+            notes.append(f"{file.id} is left out: {file.problems[0].message}")
+        else:
+            files[file.id] = file.files[file.path]
+    return files, notes
+
+
+def _workflow_call(workflow: Artifact, given: Any, params: dict[str, Any]) -> _Call:
+    _require_shape(workflow)
+    if params:
+        raise KilnfmtError("a workflow takes only an input", "its steps' params are in its own file")
+    payload = {
+        "input": given if isinstance(given, str) else json.dumps(given, ensure_ascii=False),
+        "steps": [step for _, step in steps(workflow)],
+    }
+    notes = []
+    if task := workflow.fields.get("task_type"):
+        notes.append(f"no model is called: this is the input that its {task} step would get")
+    return _Call(f"Kerf workflow '{workflow.name}'", payload, notes)
+
+
+def _tool_call(file: Artifact, typed: str, given: Any, params: dict[str, Any]) -> _Call:
+    name = _tool_name(file, typed)
+    roles = {known.role for known in registered_by(file).known if known.name == name}
+    role = "condition" if roles == {"condition"} else "tool"
+    payload = {"input": given, "tool": name, "role": role, "file": file.id, "params": params}
+    return _Call(f"Kerf {role} '{name or file.name}'", payload)
 
 
 def _require_shape(workflow: Artifact) -> None:
-    for _, message, hint in shape_faults(workflow.fields):
+    if faults := list(shape_faults(workflow.fields)):
+        _, message, hint = faults[0]
         raise CallRefused(f"Kerf would refuse {workflow.path}: {message}", hint)
 
 
 def _offers(_: Project, artifact: Artifact) -> list[Offer]:
     """A file's tools, and a workflow that calls no model."""
     if artifact.kind == "kerf_workflow":
-        _require_shape(artifact)
-        chain = ", then ".join(step["tool"] for _, step in steps(artifact))
-        is_whole = chain and not artifact.fields.get("task_type")
-        name = artifact.function_name
-        return [Offer(name, f"Pass a text through {chain}.", _ONE_STRING)] if name and is_whole else []
+        return _workflow_offers(artifact)
     if not artifact.aliases:
         return []
     # `run` has no use for these.
@@ -77,32 +103,35 @@ def _offers(_: Project, artifact: Artifact) -> list[Offer]:
     ]
 
 
+def _workflow_offers(workflow: Artifact) -> list[Offer]:
+    _require_shape(workflow)
+    tools = ", then ".join(step["tool"] for _, step in steps(workflow))
+    if not tools or not workflow.function_name or workflow.fields.get("task_type"):
+        return []
+    return [Offer(workflow.function_name, f"Pass a text through {tools}.", _ONE_STRING)]
+
+
 def _input_and_params(arguments: Any) -> tuple[Any, dict[str, Any]]:
     """--args is the input itself, or an object of the input and the params."""
-    key = (
-        next((key for key in _INPUT_KEYS if key in arguments), None) if isinstance(arguments, dict) else None
-    )
-    if key is None:
+    if not isinstance(arguments, dict) or arguments.keys().isdisjoint(("input", "input_data")):
         return arguments, {}
+    key = "input" if "input" in arguments else "input_data"
     params = arguments.get("params", {})
     if not isinstance(params, dict):
-        raise KilnfmtError(
-            '"params" in --args must be an object', """write '{"input": "...", "params": {}}'"""
-        )
-    return arguments[key], {
-        name: value for name, value in arguments.items() if name not in (key, "params")
-    } | params
+        hint = """write '{"input": "...", "params": {}}'"""
+        raise KilnfmtError('"params" in --args must be an object', hint)
+    others = {name: value for name, value in arguments.items() if name not in (key, "params")}
+    return arguments[key], others | params
 
 
 def _tool_name(file: Artifact, typed: str) -> str | None:
     """None stands for the one tool that the file will turn out to register."""
     if (found := file.parsed(Registrations)) is None:
         raise KilnfmtError(f"Kerf does not load {file.path}", "give the name of a tool or of a workflow")
-    tools = [known for known in found.known if known.role == "tool"]
-    names = list(dict.fromkeys(known.name for known in tools or found.known))
+    names = _runnable_names(found)
     if typed in names:
         return typed
-    is_file = typed.casefold() in (file.name.casefold(), (file.id or "").casefold()) or os.path.lexists(typed)
+    is_file = _names_the_file(typed, file)
     if typed in file.aliases and not is_file:
         return typed
     if found.opaque:
@@ -112,6 +141,16 @@ def _tool_name(file: Artifact, typed: str) -> str | None:
             f"{file.path} registers {', '.join(names) or 'no tool'}", "give the name of one tool"
         )
     return names[0]
+
+
+def _runnable_names(found: Registrations) -> list[str]:
+    """Those of its tools, or with none those of its conditions."""
+    tools = [known for known in found.known if known.role == "tool"]
+    return list(dict.fromkeys(known.name for known in tools or found.known))
+
+
+def _names_the_file(typed: str, file: Artifact) -> bool:
+    return typed.casefold() in (file.name.casefold(), (file.id or "").casefold()) or os.path.lexists(typed)
 
 
 def _may_register(project: Project, tool: str) -> Sequence[Artifact]:

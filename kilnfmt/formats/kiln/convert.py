@@ -14,8 +14,8 @@ def to_portable(
 ) -> list[PortableTool]:
     source = artifact.sources[0]
     hint = "mend it first; `kilnfmt check` shows the place"
-    for refusal in refusals("code_tool", artifact.fields):
-        raise KilnfmtError(f"{artifact.path}: {refusal.message}", hint)
+    if refused := list(refusals("code_tool", artifact.fields)):
+        raise KilnfmtError(f"{artifact.path}: {refused[0].message}", hint)
     if fault := code_fault(source.text, "run"):
         raise KilnfmtError(f"{source.path} {fault}", hint)
     losses = [

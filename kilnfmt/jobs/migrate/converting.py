@@ -27,6 +27,7 @@ from kilnfmt.formats.kiln.write.project import CodeTool, KilnProject, open_proje
 from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.formats.registry import FORMATS, export_targets
 from kilnfmt.jobs.options import options_of
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.trees.ignored import ignored_in_source
 from kilnfmt.trees.listed import MemoryTree
 
@@ -68,7 +69,9 @@ def import_tools(
     if isinstance(tools, str):
         tools = [tools]
     with open_source(os.fspath(source)) as opened:
-        return _import_into(project, select_in(opened), tools, force=force)
+        result = _import_into(project, select_in(opened), tools, force=force)
+    keep_stubs_current(project.root)
+    return result
 
 
 def export_tool(
@@ -246,7 +249,7 @@ def _for_providers(tool: PortableTool) -> PortableTool:
         spot for spot in schema_flaws(schema) + description_flaws(tool.description) if not spot.flaw.is_slight
     ]
     notes += [
-        f"This could not be rewritten: {spot.told()}. To mend it, {spot.flaw.hint}." for spot in left[:10]
+        f"This could not be rewritten: {spot.message()}. To mend it, {spot.flaw.hint}." for spot in left[:10]
     ]
     return tool._replace(schema=schema, notes=(*tool.notes, *notes))
 

@@ -27,6 +27,7 @@ from kilnfmt.jobs.migrate.record import recorded_ties, source_name, ties_to, wit
 from kilnfmt.jobs.migrate.results import Migration, Note
 from kilnfmt.jobs.migrate.source import as_source, chosen_tools, dependencies, source_project
 from kilnfmt.jobs.migrate.writing import remove_originals, write_plan
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.trees.sources import OpenSource
 
 
@@ -80,7 +81,9 @@ def migrate_tools(
             _refuse_to_overwrite(plan.migration, job.shown_dest)
         if plan.migration.removed:
             return _move(job, plan.migration, plan.source.project.location or "")
-        return write_plan(plan, carries_approval=True)
+        migration = write_plan(plan, carries_approval=True)
+    keep_stubs_current(root)
+    return migration
 
 
 def _refuse_to_overwrite(migration: Migration, shown_dest: str) -> None:
@@ -107,6 +110,7 @@ def _move(job: _Job, shown: Migration, origin: str) -> Migration:
         except KilnfmtError as error:
             message = f"the tools are in {job.shown_dest}, but the job is not finished: {error.message}"
             raise KilnfmtError(message, error.hint) from error
+    keep_stubs_current(job.dest, origin)
     return migration
 
 

@@ -20,6 +20,7 @@ from kilnfmt.jobs.migrate.record import FILE, Tie, recorded_ties, ties_to
 from kilnfmt.jobs.migrate.results import Migration, Note
 from kilnfmt.jobs.migrate.source import Source, as_source, find_by_key, source_project
 from kilnfmt.jobs.migrate.writing import write_plan
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.trees.remote import is_url, without_credentials
 from kilnfmt.trees.sources import OpenSource, is_bare_repository
 
@@ -77,6 +78,8 @@ def update_tools(
                     updates.append(update)
         except KilnfmtError as error:
             updates.append(Update(shown, trouble=error))
+    if not check:
+        keep_stubs_current(root)
     return updates
 
 

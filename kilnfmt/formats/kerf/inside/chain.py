@@ -42,7 +42,8 @@ class _Unregistered(ValueError):
 
 
 def main(payload: dict[str, Any], _ask: Ask) -> str:
-    manager, given = Manager(), payload["input"]
+    manager = Manager()
+    given = payload["input"]
     try:
         added = {path: _load(manager, path) for path in payload["files"]}
         if "steps" in payload:
@@ -62,7 +63,8 @@ def main(payload: dict[str, Any], _ask: Ask) -> str:
 
 
 def _call(manager: Manager, name: str, payload: dict[str, Any]) -> Any:
-    given, params = payload["input"], payload["params"]
+    given = payload["input"]
+    params = payload["params"]
     if payload["role"] == "tool" and (name in manager.tools or name not in manager.conditions):
         return _registered(manager.tools, "tool", name)(given, params)
     if isinstance(given, dict) and list(given) == ["last_output"]:

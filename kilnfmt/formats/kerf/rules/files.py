@@ -14,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, registered_by
 from kilnfmt.languages.python.code import needed_imports
-from kilnfmt.languages.python.signatures import call_fault
+from kilnfmt.languages.python.signatures import Function, call_fault
 
 _KINDS = ("kerf_file",)
 _SKIPPED = "Kerf skips the file"
@@ -67,21 +67,26 @@ def kerf_wrong_arity(context: RuleContext) -> Iterator[Finding]:
         hint = "write `def register(manager):`"
         yield context.at(found.register, f"Kerf calls register(manager), but it {fault}", hint, _SKIPPED)
     for known in found.known:
-        parameters = ", ".join(_SIGNATURES[known.role])
-        given = [*known.call.args, *known.call.keywords]
-        if len(given) != 2 and not any(
-            getattr(part, "arg", "") is None or isinstance(part, ast.Starred) for part in given
-        ):
+        if not _may_pass_two_arguments(known.call):
             message = f"register_{known.role}() takes a name and a function"
             yield context.at(known.call, message, "pass exactly those two", _SKIPPED)
-        elif known.function:
-            fault = call_fault(known.function, len(_SIGNATURES[known.role]))
-            declared = sum(isinstance(node, ast.arg) for node in ast.iter_child_nodes(known.function.args))
-            if not fault and known.role == "tool" and declared < 2:
-                fault = "declares only one parameter"
-            if fault:
-                message = f"Kerf calls the {known.role} `{known.name}` with ({parameters}), but it {fault}"
-                yield context.at(known.function, message, f"give it the parameters ({parameters})")
+        elif known.function and (fault := _signature_fault(known.function, known.role)):
+            parameters = ", ".join(_SIGNATURES[known.role])
+            message = f"Kerf calls the {known.role} `{known.name}` with ({parameters}), but it {fault}"
+            yield context.at(known.function, message, f"give it the parameters ({parameters})")
+
+
+def _may_pass_two_arguments(call: ast.Call) -> bool:
+    if any(isinstance(argument, ast.Starred) for argument in call.args):
+        return True
+    return any(keyword.arg is None for keyword in call.keywords) or len(call.args) + len(call.keywords) == 2
+
+
+def _signature_fault(function: Function | ast.Lambda, role: str) -> str | None:
+    if fault := call_fault(function, len(_SIGNATURES[role])):
+        return fault
+    declared = sum(isinstance(node, ast.arg) for node in ast.iter_child_nodes(function.args))
+    return "declares only one parameter" if role == "tool" and declared < 2 else None
 
 
 @rule("error", _KINDS, before=_example(f"async {_FILE}"), after=_example(_FILE))
@@ -111,13 +116,11 @@ def kerf_unknown_method(context: RuleContext) -> Iterator[Finding]:
 
 
 def _unknown_methods(found: Registrations) -> list[ast.Attribute]:
-    nodes = ast.walk(found.register) if found.register and found.opaque else ()
-    called = (node.func for node in nodes if isinstance(node, ast.Call))
-    return [
-        f
-        for f in called
-        if isinstance(f, ast.Attribute) and f.value in found.opaque and f.attr not in _MANAGER
-    ]
+    if found.register is None or not found.opaque:
+        return []
+    called = [node.func for node in ast.walk(found.register) if isinstance(node, ast.Call)]
+    methods = [function for function in called if isinstance(function, ast.Attribute)]
+    return [method for method in methods if method.value in found.opaque and method.attr not in _MANAGER]
 
 
 @rule(
@@ -187,16 +190,21 @@ def kerf_postponed_dataclass(context: RuleContext) -> Iterator[Finding]:
         return
     postponed = any(isinstance(binding, ast.alias) for binding in code.bindings("annotations"))
     for node in code.nodes(ast.ClassDef):
-        decorators = (d.func if isinstance(d, ast.Call) else d for d in node.decorator_list)
-        if "dataclasses.dataclass" in map(code.dotted, decorators) and not code.is_dormant(node.lineno):
-            for field in (field.annotation for field in node.body if isinstance(field, ast.AnnAssign)):
-                if postponed or isinstance(getattr(field, "value", None), str):
-                    message = (
-                        f"the dataclass `{node.name}` cannot be made in Kerf, as this annotation is a string"
-                    )
-                    hint = "remove `from __future__ import annotations` or the quotes, or use a NamedTuple"
-                    yield context.at(field, message, hint, _SKIPPED)
-                    break
+        if "dataclasses.dataclass" not in code.decorators(node) or code.is_dormant(node.lineno):
+            continue
+        if annotation := _first_string_annotation(node, postponed):
+            message = f"the dataclass `{node.name}` cannot be made in Kerf, as this annotation is a string"
+            hint = "remove `from __future__ import annotations` or the quotes, or use a NamedTuple"
+            yield context.at(annotation, message, hint, _SKIPPED)
+
+
+def _first_string_annotation(definition: ast.ClassDef, postponed: bool) -> ast.expr | None:
+    for field in definition.body:
+        if isinstance(field, ast.AnnAssign):
+            is_quoted = isinstance(getattr(field.annotation, "value", None), str)
+            if postponed or is_quoted:
+                return field.annotation
+    return None
 
 
 @project_rule(

@@ -64,7 +64,9 @@ def kerf_unknown_key(context: RuleContext) -> Iterator[Finding]:
         *((("tool_chain", index), step, layout.STEP_KEYS) for index, step in steps(context.artifact)),
     ]
     for pointer, keys, known in objects:
-        for key in (key for key in keys if key not in (*known, *_REMARKS) and not key.startswith(("_", "$"))):
+        for key in keys:
+            if key in known or key in _REMARKS or key.startswith(("_", "$")):
+                continue
             meant = _suggestion(key, known)
             hint = meant or f"remove it; the keys here are {', '.join(known)}"
             finding = context.at_json(
@@ -86,7 +88,8 @@ def kerf_missing_template_param(context: RuleContext) -> Iterator[Finding]:
     fails before the model is called, and no fallback applies.
     """
     data = context.artifact.fields
-    task, given = data.get("task_type"), data.get("template_params", {})
+    task = data.get("task_type")
+    given = data.get("template_params", {})
     needed = layout.TASK_TYPES.get(task) if isinstance(task, str) else None
     if needed and isinstance(given, dict) and needed not in given:
         message = f"the task type `{task}` needs `{needed}` in `template_params`"
@@ -109,10 +112,8 @@ def kerf_missing_schema(context: RuleContext) -> Iterator[Finding]:
     Kerf takes that for a failure of the model, so every run ends in the fallback. A path that leads out
     of the project cannot be checked or approved, and gives a warning.
     """
-    given, read = (
-        context.artifact.fields.get("schema_path"),
-        context.artifact.behaviour.get("schema_path"),
-    )
+    given = context.artifact.fields.get("schema_path")
+    read = context.artifact.behaviour.get("schema_path")
     if not isinstance(given, str) or not given:
         return
     pointer = ("schema_path",)
@@ -144,9 +145,9 @@ def kerf_unknown_name(project: Project, _: Settings) -> Iterator[tuple[Artifact,
                 hint = (
                     _suggestion(name, registered) or f"register it in tools/ with manager.register_{role}()"
                 )
-                message = f"no {role} called `{name}` is registered" + (
-                    f", unless by {unread[0].id}" if unread else ""
-                )
+                message = f"no {role} called `{name}` is registered"
+                if unread:
+                    message += f", unless by {unread[0].id}"
                 finding = at_json(workflow, ("tool_chain", index, role), message, hint)
                 yield workflow, finding.as_warning(unread)
 
@@ -167,7 +168,8 @@ def kerf_missing_param(project: Project, _: Settings) -> Iterator[tuple[Artifact
         tool = str(step.get("tool"))
         needed = None if tool in replaced else _NEEDED_PARAMS.get(tool)
         if needed and isinstance(step["params"], dict) and needed not in step["params"]:
-            pointer, hint = ("tool_chain", index, "tool"), f'add "{needed}" to the "params" of this step'
+            pointer = ("tool_chain", index, "tool")
+            hint = f'add "{needed}" to the "params" of this step'
             yield workflow, at_json(workflow, pointer, f"`{tool}` needs the parameter `{needed}`", hint)
 
 

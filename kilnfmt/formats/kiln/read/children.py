@@ -45,6 +45,12 @@ def dig(data: Any, pointer: Pointer) -> Any:
     return data
 
 
+def list_at(data: Any, pointer: Pointer) -> list[Any]:
+    """The list at `pointer`. Anything else counts as an empty one."""
+    value = dig(data, pointer)
+    return value if isinstance(value, list) else []
+
+
 def text_at(data: Any, key: str) -> str | None:
     value = data.get(key) if isinstance(data, dict) else None
     return value if isinstance(value, str) else None

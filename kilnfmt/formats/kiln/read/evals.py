@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.model import layout
-from kilnfmt.formats.kiln.read.children import dig, text_at
+from kilnfmt.formats.kiln.read.children import dig, list_at, text_at
 from kilnfmt.formats.kiln.read.references import documents
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.trees.base import parent
@@ -34,11 +34,9 @@ def checked_names(project: Project) -> Iterator[CheckedName]:
         if isinstance(name := dig(evaluation.data, _IN_TEMPLATE), str):
             yield CheckedName(name, evaluation, evaluation, _IN_TEMPLATE)
         folder = parent(evaluation.path)
-        for config in documents(
-            project.tree, folder, "eval_config", (layout.JUDGES_FOLDER,), layout.JUDGE_FILE
-        ):
-            expected = dig(config.data, _EXPECTED)
-            for index, entry in enumerate(expected if isinstance(expected, list) else ()):
+        configs = documents(project.tree, folder, "eval_config", (layout.JUDGES_FOLDER,), layout.JUDGE_FILE)
+        for config in configs:
+            for index, entry in enumerate(list_at(config.data, _EXPECTED)):
                 if isinstance(name := dig(entry, ("tool_name",)), str):
                     yield CheckedName(name, evaluation, config, (*_EXPECTED, index, "tool_name"))
 
@@ -67,6 +65,5 @@ def score_key(name: str) -> str:
 
 def score_keys(evaluation: Any) -> list[str]:
     """The keys for a parsed `eval.kiln`."""
-    scores = dig(evaluation, ("output_scores",))
-    names = [text_at(score, "name") for score in scores] if isinstance(scores, list) else []
+    names = [text_at(score, "name") for score in list_at(evaluation, ("output_scores",))]
     return list(dict.fromkeys(score_key(name) for name in names if name is not None))

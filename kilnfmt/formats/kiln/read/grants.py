@@ -10,7 +10,7 @@ from kilnfmt.core.decoding import Reading, as_utf8, split_lines, unreadable
 from kilnfmt.core.model import Artifact, Pointer, Problem, Source
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.tool_ids import CALL_KILN_API
-from kilnfmt.formats.kiln.read.children import children, dig, subfolders, text_at
+from kilnfmt.formats.kiln.read.children import children, list_at, subfolders, text_at
 from kilnfmt.formats.kiln.read.references import given_entries
 from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join
 
@@ -31,7 +31,8 @@ def read_grants(tree: Tree, root: str) -> Iterator[tuple[Artifact, list[str | No
     """Each grant, with the ids of the configs that make it. Its `data` is where the first of them does."""
     # The search for judges reports a task's folder that cannot be listed.
     for folder, entries in subfolders(tree, join(root, "tasks"), []):
-        givers, names = _Givers(), set(map(fold, entries))
+        givers = _Givers()
+        names = set(map(fold, entries))
         for kind, (step, file) in layout.CONFIGS.items():
             if step in names:
                 _read_configs(tree, _config_paths(tree, folder, step, file, givers), kind, givers)
@@ -77,7 +78,8 @@ def _unsure(problem: Problem) -> Problem:
 
 
 def _grant(tree: Tree, folder: str, givers: _Givers) -> Artifact:
-    reading, task_path = Reading(tree), join(folder, layout.TASK_FILE)
+    task_path = join(folder, layout.TASK_FILE)
+    reading = Reading(tree)
     task = reading.json_object(task_path)
     task_id = text_at(task, "id") or basename(folder)
     path = next(iter(givers.places)) if givers.places else givers.problems[0].path
@@ -99,8 +101,7 @@ def _instructions(path: str, task: object) -> Iterator[Source]:
     for key in ("instruction", "thinking_instruction"):
         if text := text_at(task, key):
             yield Source(key, path, _trimmed(text), "text", (key,))
-    requirements = dig(task, ("requirements",))
-    for index, requirement in enumerate(requirements if isinstance(requirements, list) else ()):
+    for index, requirement in enumerate(list_at(task, ("requirements",))):
         if text := text_at(requirement, "instruction"):
             pointer = ("requirements", index, "instruction")
             yield Source(f"requirement {index + 1}", path, _trimmed(text), "text", pointer)

@@ -8,7 +8,7 @@ from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project
 from kilnfmt.core.tasks import Prompt
-from kilnfmt.formats.kiln.read.children import dig
+from kilnfmt.formats.kiln.read.children import dig, list_at
 from kilnfmt.formats.kiln.read.tasks import all_documents, line_finder, tasks_view
 from kilnfmt.trees.base import FILE, FOLDER, Missing, Unreadable, join, relative
 from kilnfmt.trees.folded import FoldedTree
@@ -56,38 +56,47 @@ def prompts(project: Project) -> Iterator[Prompt]:
     view = tasks_view(project)
     for task in project.tasks:
         yield from _in_document(task, task, "task")
-        saved = all_documents(view, task.folder, "prompt", "prompts", "prompt.kiln") if task.folder else []
-        for prompt in saved:
-            yield from _in_document(task, prompt, "saved prompt")
+        if task.folder:
+            for prompt in all_documents(view, task.folder, "prompt", "prompts", "prompt.kiln"):
+                yield from _in_document(task, prompt, "saved prompt")
         for config in project.runs(task):
             # One that cannot be read is reported for its tools.
-            yield from () if config.file.problems else _in_document(task, config.file, config.kind)
+            if not config.file.problems:
+                yield from _in_document(task, config.file, config.kind)
+    yield from _in_skills(view, project.root)
+
+
+def _in_skills(view: FoldedTree, root: str) -> Iterator[Prompt]:
     room = SKILL_BYTES
-    for skill in all_documents(view, project.root, "skill", "skills", "skill.kiln"):
+    for skill in all_documents(view, root, "skill", "skills", "skill.kiln"):
         yield from _in_document(skill, skill, "skill")
-        for path, content in _skill_files(view, skill.folder) if skill.folder else ():
-            place = relative(path, skill.folder or "")
+        if not skill.folder:
+            continue
+        for path, content in _skill_files(view, skill.folder):
+            place = relative(path, skill.folder)
             page = Prompt(skill.key, place, f"{place} of the skill {skill.name}", path, "")
             if isinstance(content, Unreadable):
                 yield page._replace(problem=unreadable(content).message)
-            elif (room := room - len(content)) < 0:
+                continue
+            room -= len(content)
+            if room < 0:
                 yield page._replace(problem=f"the skills hold more than {SKILL_BYTES >> 20} MiB")
                 return
-            else:
-                yield from _with_text(page, content)
+            yield from _with_text(page, content)
 
 
 def _in_document(owner: Artifact, document: Artifact, kind: str) -> Iterator[Prompt]:
-    label, path = f"the {kind} {document.name}", document.path
+    label = f"the {kind} {document.name}"
+    path = document.path
     if document.problems:
-        text, problem = text_of(document, path), document.problems[0].message
-        yield Prompt(owner.key, document.key, label, path, text, problem=problem)
+        problem = document.problems[0].message
+        yield Prompt(owner.key, document.key, label, path, text_of(document, path), problem=problem)
         return
     texts = [(at, part, dig(document.data, at)) for at, part in _TEXTS[document.kind].items()]
-    requirements = document.fields.get("requirements") if document.kind == "task" else None
-    for index, requirement in enumerate(requirements if isinstance(requirements, list) else ()):
-        instruction = dig(requirement, ("instruction",))
-        texts.append((("requirements", index, "instruction"), "requirement", instruction))
+    if document.kind == "task":
+        for index, requirement in enumerate(list_at(document.data, ("requirements",))):
+            instruction = dig(requirement, ("instruction",))
+            texts.append((("requirements", index, "instruction"), "requirement", instruction))
     line_of = line_finder(document)
     for at, part, text in texts:
         if isinstance(text, str):

@@ -29,7 +29,7 @@ _TOOL_DEFAULTS: dict[str, Any] = {"v": 1, "timeout_seconds": 60, "tool_allowlist
 _JUDGE_DEFAULTS: dict[str, Any] = {"reference_keys": [], "timeout_seconds": 180, "tool_allowlist": []}
 _LONGEST_NAME = 64
 
-# Those of kiln-ai 1.2.0.
+# The judges of kiln-ai 1.2.0 that run no code.
 _OLDER_CONFIG_TYPES = ("g_eval", "llm_as_judge")
 _TYPES_WITHOUT_CODE = (
     "llm_judge",
@@ -98,7 +98,8 @@ def _with_tests(tree: Tree, tool: Artifact) -> Iterator[Artifact]:
 
 
 def read_tool(tree: Tree, folder: str, entries: Mapping[str, str]) -> Artifact:
-    reading, path = Reading(tree), join(folder, layout.TOOL_FILE)
+    path = join(folder, layout.TOOL_FILE)
+    reading = Reading(tree)
     data = reading.json_object(path)
     sources = _code(reading, path, data, (), join(folder, layout.TOOL_CODE))
     fields = data or {}
@@ -129,12 +130,15 @@ def _is_test_file(name: str) -> bool:
 
 def _read_tests(tree: Tree, folder: str, tool: Artifact) -> Artifact:
     """Tests can import any Python file in their folder, so all of those are approved together."""
-    reading, sources, failures = Reading(tree), [], list[Unreadable]()
+    reading = Reading(tree)
+    sources = []
+    failures: list[Unreadable] = []
     code = layout.CODE_FILES[tool.kind]
     for path, _ in files_under(tree, folder, failures):
         if fold(path).endswith(".py") and fold(relative(path, folder)) != code:
             text = reading.text(path)
-            sources += [] if text is None else [Source(relative(path, folder), path, text)]
+            if text is not None:
+                sources.append(Source(relative(path, folder), path, text))
     reading.problems += map(unreadable, failures)
     main = f"test_{code}" if f"test_{code}" in tool.siblings else next(filter(_is_test_file, tool.siblings))
     return Artifact(
@@ -162,7 +166,8 @@ def _servers(tree: Tree, root: str, granted_by: Mapping[str | None, tuple[str, .
     tree.prefetch([join(folder, layout.SERVER_FILE) for folder, _ in folders])
     task_calls = cache(lambda: run_config_calls(tree, root))
     for folder, _ in folders:
-        reading, path = Reading(tree), join(folder, layout.SERVER_FILE)
+        path = join(folder, layout.SERVER_FILE)
+        reading = Reading(tree)
         data = reading.json_object(path)
         behaviour = {"v": 1} | _without(data, _COSMETIC) if data is not None else {}
         properties = dig(data, ("properties",))
@@ -198,42 +203,49 @@ def _judges(tree: Tree, root: str) -> Iterator[Artifact]:
         [join(folder, name) for folder, _ in folders for name in (layout.JUDGE_FILE, layout.JUDGE_CODE)]
     )
     for folder, entries in folders:
-        reading, path = Reading(tree), join(folder, layout.JUDGE_FILE)
-        data = reading.json_object(path)
-        behaviour: dict[str, Any] = {}
+        reading = Reading(tree)
+        data = reading.json_object(join(folder, layout.JUDGE_FILE))
         # A config that does not parse may well be a code judge, so only one that does is passed over.
-        if data is not None:
-            if dig(data, ("properties", "type")) != "code_eval":
-                yield from _unknown_judge(reading, folder, data)
-                continue
-            behaviour = {"v": 1, "model_name": None, "model_provider": None} | _without(data, _COSMETIC)
-            behaviour["properties"] = _JUDGE_DEFAULTS | _without(data["properties"], frozenset({"code"}))
-        has_code = data is not None or layout.JUDGE_CODE in folded(entries)
-        sources = (
-            _code(reading, path, data, ("properties",), join(folder, layout.JUDGE_CODE)) if has_code else ()
-        )
-        judge = Artifact(
-            kind="code_judge",
-            id=text_at(data, "id"),
-            name=_name(data, folder),
-            path=path,
-            behaviour=behaviour,
-            files=reading.files,
-            sources=sources,
-            calls=artifact_keys(dig(data, ("properties", "tool_allowlist"))),
-            problems=tuple(reading.problems),
-            folder=folder,
-            siblings=tuple(entries),
-            data=data,
-        )
-        yield from _with_tests(tree, judge)
+        if data is None or dig(data, ("properties", "type")) == "code_eval":
+            yield from _with_tests(tree, _code_judge(reading, folder, entries, data))
+        else:
+            yield from _unknown_judge(reading, folder, data)
     yield from unlisted("code_judge", failures)
 
 
+def _code_judge(
+    reading: Reading, folder: str, entries: Mapping[str, str], data: dict[str, Any] | None
+) -> Artifact:
+    path = join(folder, layout.JUDGE_FILE)
+    behaviour: dict[str, Any] = {}
+    if data is not None:
+        behaviour = {"v": 1, "model_name": None, "model_provider": None} | _without(data, _COSMETIC)
+        behaviour["properties"] = _JUDGE_DEFAULTS | _without(data["properties"], frozenset({"code"}))
+    sources: tuple[Source, ...] = ()
+    if data is not None or layout.JUDGE_CODE in folded(entries):
+        sources = _code(reading, path, data, ("properties",), join(folder, layout.JUDGE_CODE))
+    return Artifact(
+        kind="code_judge",
+        id=text_at(data, "id"),
+        name=_name(data, folder),
+        path=path,
+        behaviour=behaviour,
+        files=reading.files,
+        sources=sources,
+        calls=artifact_keys(dig(data, ("properties", "tool_allowlist"))),
+        problems=tuple(reading.problems),
+        folder=folder,
+        siblings=tuple(entries),
+        data=data,
+    )
+
+
 def _unknown_judge(reading: Reading, folder: str, data: dict[str, Any]) -> Iterator[Artifact]:
+    """A newer Kiln may run a judge whose type kilnfmt does not know, so whatever looks like code counts."""
     if is_known_to_run_no_code(data):
         return
-    path, behaviour = join(folder, layout.JUDGE_FILE), _without(data, _COSMETIC)
+    path = join(folder, layout.JUDGE_FILE)
+    behaviour = _without(data, _COSMETIC)
     sources = (*code_inline(path, behaviour), *code_beside(reading, folder))
     if sources or reading.problems:
         yield Artifact(
@@ -253,7 +265,8 @@ def _unknown_judge(reading: Reading, folder: str, data: dict[str, Any]) -> Itera
 
 def _code(reading: Reading, path: str, data: Any, holder: Pointer, code_path: str) -> tuple[Source, ...]:
     """The code that Kiln would run: an inline `code` key wins, and the file is then never read."""
-    name, fields = basename(code_path), dig(data, holder) or {}
+    name = basename(code_path)
+    fields = dig(data, holder) or {}
     if "code" not in fields:
         text = reading.text(code_path)
         return () if text is None else (Source(name, code_path, text),)
@@ -273,7 +286,8 @@ def _without(fields: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
 
 
 def is_known_to_run_no_code(config: dict[str, Any]) -> bool:
-    config_type, judge_type = config.get("config_type", "g_eval"), dig(config, ("properties", "type"))
+    config_type = config.get("config_type", "g_eval")
+    judge_type = dig(config, ("properties", "type"))
     if config_type in _OLDER_CONFIG_TYPES:
         return judge_type is None or judge_type in _TYPES_WITHOUT_CODE
     return config_type == "v2" and judge_type in _TYPES_WITHOUT_CODE

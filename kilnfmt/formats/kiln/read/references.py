@@ -22,7 +22,7 @@ from kilnfmt.formats.kiln.model.tool_ids import (
     artifact_keys,
     parse_tool_id,
 )
-from kilnfmt.formats.kiln.read.children import children, dig, text_at
+from kilnfmt.formats.kiln.read.children import children, dig, list_at, text_at
 from kilnfmt.formats.kiln.read.servers import pinned_schema, read_pins, served_id
 from kilnfmt.trees.base import Tree, Unreadable, basename, join, parent
 
@@ -67,8 +67,9 @@ def run_config_calls(tree: Tree, root: str) -> dict[str | None, tuple[str, ...]]
 
 def tool_entries(kind: str, data: Any) -> Iterator[tuple[Pointer, str]]:
     """Every tool id that a parsed file of this kind lists, with its place in the file."""
-    entries = dig(data, TOOL_LISTS[kind]) if kind in TOOL_LISTS else None
-    for index, entry in enumerate(entries if isinstance(entries, list) else ()):
+    if kind not in TOOL_LISTS:
+        return
+    for index, entry in enumerate(list_at(data, TOOL_LISTS[kind])):
         if isinstance(entry, str):
             yield (*TOOL_LISTS[kind], index), entry
     if kind == "run_config" and isinstance(entry := dig(data, _SINGLE_MCP_TOOL), str):
@@ -110,19 +111,22 @@ def callable_tools(project: Project) -> list[AllowedCall]:
     for artifact in (*project.artifacts, *project.related):
         if artifact.kind in ("code_tool", "code_judge"):
             entries |= dict.fromkeys(entry for _, entry in tool_entries(artifact.kind, artifact.data))
-        if artifact.id is None or artifact.archived:
-            continue
-        if prefix := _PREFIXES.get(artifact.kind):
-            entries[prefix + artifact.id] = None
-        elif artifact.kind == SERVER and artifact.function_name:
-            entries[f"kiln_task::{artifact.id}"] = None
-        elif pin := project.pin_of(artifact):
-            entries |= dict.fromkeys(served_id(artifact, name) for name in pin.behaviour)
-    return [
-        callee
-        for entry in entries
-        if (callee := _resolve(project, (), entry)) and callee.found and callee.name
-    ]
+        entries |= dict.fromkeys(_tool_ids_of(project, artifact))
+    callees = (_resolve(project, (), entry) for entry in entries)
+    return [callee for callee in callees if callee and callee.found and callee.name]
+
+
+def _tool_ids_of(project: Project, artifact: Artifact) -> list[str]:
+    """The entries by which an allowlist can name a live artifact, or the tools that it serves."""
+    if artifact.id is None or artifact.archived:
+        return []
+    if prefix := _PREFIXES.get(artifact.kind):
+        return [prefix + artifact.id]
+    if artifact.kind == SERVER and artifact.function_name:
+        return [f"kiln_task::{artifact.id}"]
+    if pin := project.pin_of(artifact):
+        return [served_id(artifact, name) for name in pin.behaviour]
+    return []
 
 
 def callable_by_name(project: Project) -> dict[str, AllowedCall]:
@@ -147,20 +151,26 @@ def _resolve(project: Project, pointer: Pointer, entry: str) -> AllowedCall | No
             entry, pointer, tool_id.name, found=_is_unparsed(project, tool_id.target), is_served=is_served
         )
     target = targets[0]
-    if tool_id.family == "rag":
-        name, schema = text_at(target.data, "tool_name"), RAG_SCHEMA
-    elif tool_id.family == "task":
-        name, schema = target.function_name, task_schema(project, target)
-    elif is_served:
-        # It counts as found whatever the pin says, or a pin could hide it from a review.
-        name, schema = tool_id.name, pinned_schema(project, target, tool_id.name or "")
-    else:
-        name, schema = target.function_name, target.schema
+    name, schema = _name_and_schema(project, tool_id, target)
     # Most servers pass over an argument that their schema does not forbid.
     is_open = is_served or any(re.search(r"def run\([^)]*\*\*", source.text) for source in target.sources)
     call = AllowedCall(entry, pointer, name, schema, True, target.archived, is_open, tool_id.key, is_served)
-    call = call._replace(code=target.sources[0].text) if target.sources else call
-    return call._replace(successor=successor_of(project, target)) if target.archived else call
+    if target.sources:
+        call = call._replace(code=target.sources[0].text)
+    if target.archived:
+        call = call._replace(successor=successor_of(project, target))
+    return call
+
+
+def _name_and_schema(project: Project, tool_id: ToolId, target: Artifact) -> tuple[str | None, Any]:
+    if tool_id.family == "rag":
+        return text_at(target.data, "tool_name"), RAG_SCHEMA
+    if tool_id.family == "task":
+        return target.function_name, task_schema(project, target)
+    if tool_id.family == "mcp":
+        # It counts as found whatever the pin says, or a pin could hide it from a review.
+        return tool_id.name, pinned_schema(project, target, tool_id.name or "")
+    return target.function_name, target.schema
 
 
 def successor_of(project: Project, tool: Artifact) -> str | None:
@@ -176,13 +186,14 @@ def _is_unparsed(project: Project, id: str) -> bool:
 
 
 def task_schema(project: Project, server: Artifact) -> Any:
-    for task in project.related_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}"):
-        text = text_at(task.data, "input_json_schema")
-        try:
-            return parse_json(task.path, text) if text else PLAIN_TASK_SCHEMA
-        except Refused:
-            return None
-    return None
+    tasks = project.related_with_key(f"task:{dig(server.data, ('properties', 'task_id'))}")
+    if not tasks:
+        return None
+    text = text_at(tasks[0].data, "input_json_schema")
+    try:
+        return parse_json(tasks[0].path, text) if text else PLAIN_TASK_SCHEMA
+    except Refused:
+        return None
 
 
 def _project_file(project: Project) -> Artifact:

@@ -39,19 +39,29 @@ def served_tool(project: Project, typed: str) -> tuple[Artifact, str] | None:
         typed = f"{tool_id.target}::{tool_id.name}"
     # No server's name can hold one of the separators, since Kiln forbids them all in names.
     parts = re.split(r"::|[:/.]", typed, maxsplit=1)
-    servers = [a for a in project.artifacts if a.kind == SERVER and text_at(a.data, "type") in TRANSPORTS]
-    spelt = re.sub(r"[\W_]", "", fold(parts[0]))
-    named = [a for a in servers if a.id == parts[0]] or [
-        a for a in servers if spelt and re.sub(r"[\W_]", "", fold(a.name)) == spelt
-    ]
-    named = [server for server in named if not server.archived] or named
-    if len(parts) < 2 or not parts[1] or not named:
+    if len(parts) < 2 or not parts[1]:
         return None
+    server, tool = parts
+    named = _servers_called(project, server)
+    named = [each for each in named if not each.archived] or named
     if len(named) > 1:
-        raise KilnfmtError(
-            f"{len(named)} servers are called `{parts[0]}`", f"give an id: {named[0].id}:{parts[1]}"
-        )
-    return named[0], parts[1]
+        raise KilnfmtError(f"{len(named)} servers are called `{server}`", f"give an id: {named[0].id}:{tool}")
+    return (named[0], tool) if named else None
+
+
+def _servers_called(project: Project, typed: str) -> list[Artifact]:
+    """By id, or else by name, whatever its case and punctuation."""
+    servers = [a for a in project.artifacts if a.kind == SERVER and text_at(a.data, "type") in TRANSPORTS]
+    if with_id := [server for server in servers if server.id == typed]:
+        return with_id
+    letters = _letters_of(typed)
+    if not letters:
+        return []
+    return [server for server in servers if _letters_of(server.name) == letters]
+
+
+def _letters_of(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold(name))
 
 
 def pin_path(server: Artifact) -> str:
@@ -79,8 +89,9 @@ def parse_pin(server: Artifact, content: bytes) -> Artifact:
         data = parse_object(pin.path, decode_leniently(pin.path, content))
     except Refused as refusal:
         return pin._replace(problems=(refusal.problem._replace(hint=_AGAIN),))
-    # What is not a sound pin is still searched for orders and invisible characters.
-    pin, version = pin._replace(data=data), data.get("version")
+    # What is not a sound pin is still searched for prompt injection and invisible characters.
+    pin = pin._replace(data=data)
+    version = data.get("version")
     if type(version) is int and version > VERSION:
         message = f"{PIN_FILE} is of version {version}, and this kilnfmt reads only version {VERSION}"
         return pin._replace(problems=(Problem("invalid-pin", pin.path, message, UPGRADE),))
@@ -97,16 +108,21 @@ def pinned_schema(project: Project, server: Artifact, name: str) -> Any:
 def in_order(listing: Mapping[str, Any]) -> dict[str, Any]:
     """The pin of a server's instructions and tools, the same in whatever order it has sent them."""
     tools = [{"name": tool["name"]} | _sorted(tool) for tool in listing["tools"]]
-    instructions = {"instructions": listing["instructions"]} if listing.get("instructions") else {}
-    return {"version": VERSION, **instructions, "tools": sorted(tools, key=lambda tool: tool["name"])}
+    pin: dict[str, Any] = {"version": VERSION}
+    if listing.get("instructions"):
+        pin["instructions"] = listing["instructions"]
+    pin["tools"] = sorted(tools, key=lambda tool: tool["name"])
+    return pin
 
 
 def pin_parts(pin: Mapping[str, Any]) -> dict[str, str]:
     """A text for each tool and each other key, so that a diff says whose lines it shows."""
-    others = [(f"key {key}", pin[key]) for key in sorted(pin.keys() - {"version", "instructions", "tools"})]
-    told = [("instructions", pin["instructions"])] if pin.get("instructions") else []
-    tools = [(f"tool {tool['name']}", tool) for tool in in_order(pin)["tools"]]
-    return {name: "".join(map(pin_text, values)) for name, values in grouped(told + tools + others).items()}
+    parts = []
+    if pin.get("instructions"):
+        parts.append(("instructions", pin["instructions"]))
+    parts += [(f"tool {tool['name']}", tool) for tool in in_order(pin)["tools"]]
+    parts += [(f"key {key}", pin[key]) for key in sorted(pin.keys() - {"version", "instructions", "tools"})]
+    return {name: "".join(map(pin_text, values)) for name, values in grouped(parts).items()}
 
 
 def pin_text(value: Any) -> str:

@@ -63,7 +63,8 @@ def line_finder(document: Artifact) -> Callable[[Pointer], int]:
 
 
 def run_configs(project: Project) -> list[RunConfig]:
-    view, found = tasks_view(project), []
+    view = tasks_view(project)
+    found = []
     servers = grouped(
         (text_at(server.fields.get("properties"), "run_config_id"), server)
         for server in project.artifacts
@@ -73,13 +74,15 @@ def run_configs(project: Project) -> list[RunConfig]:
         # A fine-tune is named by several ids, its own last.
         default = (text_at(task.data, "default_run_config_id") or "").rpartition("::")[2]
         for label, config in _configs_of(view, task):
-            tools, run_by = list(_tools(project, config)), servers.get(config.id, ()) if config.id else ()
+            tools = list(_tools(project, config))
+            run_by = servers.get(config.id, ()) if config.id else ()
             found.append(RunConfig(config, label, task, tools, config.id == default, run_by))
     return found
 
 
 def _tools(project: Project, config: Artifact) -> Iterator[GivenTool]:
-    calls, line_of = {call.pointer: call for call in allowed_calls(project, config)}, line_finder(config)
+    calls = {call.pointer: call for call in allowed_calls(project, config)}
+    line_of = line_finder(config)
     for pointer, entry in given_entries(config.kind, config.data):
         tool_id = parse_tool_id(entry)
         kind = _FAMILIES.get(tool_id.family if tool_id else "", "tool")
@@ -96,6 +99,6 @@ def _tools(project: Project, config: Artifact) -> Iterator[GivenTool]:
             )
         elif tool_id and tool_id.family == "skill":
             tool = tool._replace(is_callable=False)
-            for skill in project.related_with_key(f"skill:{tool_id.target}")[:1]:
-                tool = tool._replace(name=skill.name, found=True, archived=skill.archived)
+            if skills := project.related_with_key(f"skill:{tool_id.target}"):
+                tool = tool._replace(name=skills[0].name, found=True, archived=skills[0].archived)
         yield tool
