@@ -27,7 +27,7 @@ class _Placed(NamedTuple):
     artifact: Artifact
 
 
-class Predecessors:
+class Baseline:
     """Which artifact of `before` each one of `after` used to be. `renames` gives moved files' new paths."""
 
     def __init__(

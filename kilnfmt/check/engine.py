@@ -116,7 +116,7 @@ def _chosen(project: Project, settings: Settings, only: Filter | None, stored: b
             yield artifact
 
 
-def circumstances(
+def verdict_inputs(
     project: Project, settings: Settings, rules: RuleBook
 ) -> Iterator[tuple[Artifact, Hashable]]:
     """Each artifact, with all that its verdict is made from. Where that is equal, so are the verdicts."""
@@ -249,3 +249,6 @@ def _unreadable(artifact: Artifact) -> Iterator[Finding]:
         place = (line, column, 1) if path in artifact.files and rule != OVER_LIMIT else None
         finding = at_file(artifact, path, place, message, hint)._replace(rule=rule)
         yield finding.as_warning(artifact.part_of and rule != OVER_LIMIT)
+
+
+circumstances = verdict_inputs  # MOVED

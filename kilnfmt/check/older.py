@@ -1,3 +1,5 @@
 # MOVED
 # ruff: noqa
-from kilnfmt.check.baseline import Predecessors as Predecessors
+from kilnfmt.check.baseline import Baseline as Predecessors
+
+__all__ = ["Predecessors"]

@@ -17,7 +17,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.fall_through import follows_an_ending
+from kilnfmt.languages.python.fall_through import is_unreachable
 from kilnfmt.languages.python.grammar import added_in, ruff_command, ruff_program
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.languages.python.paths import is_for_elsewhere
@@ -32,7 +32,7 @@ _DEFINITE_BUGS = frozenset(
 )
 _LIKELY_BUGS = """F W605 B005 B006 B012 B015 B020 B023 B025 B034 B909 PLE1141 PLW0133 PLW0177 PLW0711 RUF027
     RET502 RET503 S113 ASYNC210 ASYNC212 ASYNC220 ASYNC221 ASYNC222 ASYNC251""".split()  # noqa: SIM905
-DEFAULT_RULES = (*_LIKELY_BUGS, *sorted(_DEFINITE_BUGS))
+_DEFAULT_RULES = (*_LIKELY_BUGS, *sorted(_DEFINITE_BUGS))
 _HINTS = {
     "RET502": "return a value here too",
     "RET503": "return a value on every path: as it is, one gives None",
@@ -42,7 +42,7 @@ _HINTS = {
     **dict.fromkeys(("ASYNC220", "ASYNC221", "ASYNC222"), "use asyncio.create_subprocess_exec"),
 }
 # mypy sees through a star import, and kilnfmt itself compiles the code.
-LEFT_OUT = "F405,F404,F822"
+_LEFT_OUT = "F405,F404,F822"
 
 
 class RuffRun:
@@ -55,7 +55,7 @@ class RuffRun:
         settings = copies[0][0].settings
         folder = tempfile.mkdtemp(dir=scratch)
         write_files(folder, {f"code/m{n}.py": shadow.text() for n, shadow in enumerate(self._shadows)})
-        options = [f"--select={','.join((*DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={LEFT_OUT}"]
+        options = [f"--select={','.join((*_DEFAULT_RULES, *settings.ruff_select))}", f"--ignore={_LEFT_OUT}"]
         # A few of the rules are still in preview. A prefix in `ruff-select` takes in no others that are.
         options += ["--preview", "--config=lint.explicit-preview-rules=true"]
         if not settings.suppressions:
@@ -214,5 +214,5 @@ def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int)
     node = code.node_at(line, column)
     if node is None:
         return False
-    is_passed_by = is_for_elsewhere(code, node) or follows_an_ending(code, node)
+    is_passed_by = is_for_elsewhere(code, node) or is_unreachable(code, node)
     return is_passed_by or "NameError" in code.caught(node) or not context.evaluates(code, node)

@@ -11,7 +11,7 @@ from kilnfmt.core.spelling import read_project
 from kilnfmt.core.transaction import transaction, was_killed
 from kilnfmt.core.writing import real_path_inside
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.languages.python.parsing import meaning
+from kilnfmt.languages.python.parsing import syntax_dump
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.policy import carry_to_rewrite
 
@@ -126,7 +126,7 @@ def _normalised(code: str | bytes, tidies: bool) -> _Normalised:
             _drop_style(node)
         return module
 
-    return _Normalised(meaning(code, simplify), imports)
+    return _Normalised(syntax_dump(code, simplify), imports)
 
 
 def _take_imports(module: ast.Module) -> list[tuple[object, ...]]:

@@ -93,7 +93,7 @@ def _context(given: Any) -> dict[str, Any]:
         return {}
     if error := next(validator(_CONTEXT).iter_errors(given), None):
         hint = """give some of project, assistant, user and conversation_id: '{"user": {"id": 7}}'"""
-        raise KilnfmtError(f"--context is not what the host would give: {error.message[:200]}", hint)
+        raise KilnfmtError(f"--ctx is not what the host would give: {error.message[:200]}", hint)
     return {
         key: _RECORDS.get(key, {}) | value if isinstance(value, dict) else value
         for key, value in given.items()

@@ -26,12 +26,12 @@ from kilnfmt.languages.python.constants import NotConstant, constant
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import (
     docstring,
-    freed,
     literal,
     parsed,
     pruned,
     unused_name,
     with_import,
+    with_name_unused,
     with_postponed_annotations,
     without,
 )
@@ -48,8 +48,8 @@ _COLLECT = (
 
 
 _MERGED = "**(input_data | params)"
-DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"
-KEPT_FIELDS: dict[str, type] = {
+_DIVIDER = "# Kerf reads none of this. It lets `kilnfmt import` restore the tool as it was.\n"
+_KEPT_FIELDS: dict[str, type] = {
     "name": str,
     "description": str,
     "schema": dict,
@@ -65,7 +65,7 @@ def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -
     text = file.sources[0].text.replace("\r\n", "\n")
     if restored := _as_exported(text, registrations):
         return [restored._replace(notes=package_notes(restored.code, "Kiln"))]
-    code = parsed(freed(text, "run"))
+    code = parsed(with_name_unused(text, "run"))
     if code.fault:
         raise KilnfmtError(f"{file.path} cannot be converted: {code.fault.message}", "make the file smaller")
     found = read_registrations(code.module)
@@ -81,7 +81,7 @@ def to_portable(_: Project, file: Artifact, name: str | None, _option: Choose) -
 
 def _as_exported(text: str, found: Registrations) -> PortableTool | None:
     """The Kiln tool that this file was written from, if what `export` added to it is unchanged."""
-    code, divider, added = text.rpartition(f"\n{DIVIDER}")
+    code, divider, added = text.rpartition(f"\n{_DIVIDER}")
     if not divider or len(found.known) != 1 or parsed(code).fault:
         return None
     statements = parsed(added).module.body
@@ -90,11 +90,11 @@ def _as_exported(text: str, found: Registrations) -> PortableTool | None:
         tool = PortableTool(found.known[0].name, code=code, **fields)
     except (NotConstant, TypeError):
         return None
-    if not all(isinstance(value, KEPT_FIELDS.get(field, ())) for field, value in fields.items()):
+    if not all(isinstance(value, _KEPT_FIELDS.get(field, ())) for field, value in fields.items()):
         return None
     if "properties" not in tool.schema or schema_fault(tool.schema):
         return None
-    is_unchanged = ast.dump(syntax_tree(adapter(tool))) == ast.dump(ast.Module(statements, []))
+    is_unchanged = ast.dump(syntax_tree(_adapter(tool))) == ast.dump(ast.Module(statements, []))
     return tool._replace(code=pruned(code, text)) if is_unchanged else None
 
 
@@ -117,7 +117,8 @@ def _require_alone(file: Artifact, code: PythonCode, found: Registrations) -> No
 def _uses_of_the_manager(found: Registrations) -> Iterator[str]:
     """What `register` does besides registering, each as something that a conversion would lose."""
     for node in found.opaque:
-        yield f"what line {getattr(node, 'lineno', 1)} does with the manager, which only running it would tell"
+        line = getattr(node, "lineno", 1)
+        yield f"what line {line} does with the manager, which only running it would tell"
     if found.register is None:
         return
     for node in ast.walk(found.register):
@@ -245,8 +246,8 @@ def _parameter(code: PythonCode, known: Registration, index: int) -> tuple[ast.a
 def from_portable(tool: PortableTool, output: str) -> Export:
     """`output` is a .py file, or a project or its tools/, which is made if need be."""
     name = tool.function_name
-    code = with_postponed_annotations(freed(tool.code, "register"))
-    text = extended(code, lambda code: adapter(tool._replace(code=code)))
+    code = with_postponed_annotations(with_name_unused(tool.code, "register"))
+    text = extended(code, lambda code: _adapter(tool._replace(code=code)))
     notes = (_passing(tool.schema).note, "Kerf enforces neither the schema nor the timeout.")
     return _placed(name, text, output)._replace(notes=(*notes, *package_notes(code, "Kerf")))
 
@@ -295,10 +296,10 @@ def _require_loaded_alone(path: str, name: str) -> None:
             raise KilnfmtError(message, "rename one of the two, or remove that one")
 
 
-def adapter(tool: PortableTool) -> str:
+def _adapter(tool: PortableTool) -> str:
     """What follows the tool's own code."""
     function = unused_name(f"{tool.function_name}_step", tool.code)
-    fields = {field: getattr(tool, field) for field in KEPT_FIELDS}
+    fields = {field: getattr(tool, field) for field in _KEPT_FIELDS}
     kept = {
         field: value
         for field, value in fields.items()
@@ -306,7 +307,7 @@ def adapter(tool: PortableTool) -> str:
     }
     before, arguments, _ = _passing(tool.schema)
     return (
-        f"\n\n{DIVIDER}{unused_name('KILN_TOOL', tool.code)} = {literal(kept)}\n\n\n"
+        f"\n\n{_DIVIDER}{unused_name('KILN_TOOL', tool.code)} = {literal(kept)}\n\n\n"
         f"def {function}(input_data, params):\n{indented(call_of_run(tool.code, arguments, before))}\n\n"
         f"def register(manager):\n    manager.register_tool({tool.function_name!r}, {function})\n"
     )

@@ -87,20 +87,27 @@ class PythonCode(Scopes):
         """The exceptions, by their last name, that are caught around `node` within its function."""
         names: set[str] = set()
         for above, child in self.ancestors(node):
-            listed: list[ast.expr] = []
-            if isinstance(above, ast.Try | ast.TryStar) and child in above.body:
-                listed = [handler.type or ast.Name("BaseException") for handler in above.handlers]
-            elif isinstance(above, ast.With) and child in above.body:
-                calls = (item.context_expr for item in above.items if isinstance(item.context_expr, ast.Call))
-                listed = [
-                    a for call in calls if self.dotted(call.func) == "contextlib.suppress" for a in call.args
-                ]
-            elif isinstance(above, Function | ast.Lambda):
+            if isinstance(above, Function | ast.Lambda):
                 break
-            for part in (part for expression in listed for part in ast.walk(expression)):
-                if isinstance(part, ast.Name | ast.Attribute):
-                    names.add((self.dotted(part) or ast.unparse(part)).rpartition(".")[2])
+            if isinstance(above, ast.Try | ast.TryStar | ast.With) and child in above.body:
+                for listed in self._handled_by(above):
+                    names |= self._last_names(listed)
         return names
+
+    def _handled_by(self, statement: ast.Try | ast.TryStar | ast.With) -> list[ast.expr]:
+        """What its `except` clauses list, or what it gives to `suppress`."""
+        if not isinstance(statement, ast.With):
+            return [handler.type or ast.Name("BaseException") for handler in statement.handlers]
+        listed = []
+        for item in statement.items:
+            manager = item.context_expr
+            if isinstance(manager, ast.Call) and self.dotted(manager.func) == "contextlib.suppress":
+                listed += manager.args
+        return listed
+
+    def _last_names(self, expression: ast.expr) -> set[str]:
+        parts = [part for part in ast.walk(expression) if isinstance(part, ast.Name | ast.Attribute)]
+        return {(self.dotted(part) or ast.unparse(part)).rpartition(".")[2] for part in parts}
 
     def returns(self, function: Function | None) -> list[ast.Return]:
         """A function's own `return` statements, or with None those of a source that is only a body."""
@@ -166,7 +173,8 @@ class PythonCode(Scopes):
         found = None
         for node in self._by_line.get(line, ()):
             end = (node.end_lineno or 0, node.end_col_offset or 0)
-            found = node if (node.lineno, node.col_offset) <= place < end else found
+            if (node.lineno, node.col_offset) <= place < end:
+                found = node
         return found
 
     @cached_property
@@ -193,9 +201,13 @@ class PythonCode(Scopes):
 
     @cached_property
     def _first_exits(self) -> dict[ast.AST | None, tuple[int, int]]:
-        exits = (node for kind in _EXITS for node in self.nodes(kind))
-        ends = (((node.end_lineno or 0, node.end_col_offset or 0), self.scope(node)) for node in exits)
-        return {scope: end for end, scope in sorted(ends, key=lambda pair: pair[0], reverse=True)}
+        first: dict[ast.AST | None, tuple[int, int]] = {}
+        for kind in _EXITS:
+            for node in self.nodes(kind):
+                scope = self.scope(node)
+                end = (node.end_lineno or 0, node.end_col_offset or 0)
+                first[scope] = min(end, first.get(scope, end))
+        return first
 
     @cached_property
     def _attributes(self) -> dict[str, list[ast.Attribute]]:

@@ -21,14 +21,17 @@ class Edit(NamedTuple):
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
     """The edits must not overlap. Whole lines that are removed take their line end with them."""
-    data, result, done = text.encode(), bytearray(), 0
+    data = text.encode()
+    result = bytearray()
+    done = 0
     starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]
     for (first, start), (last, end), _, new in sorted(edits):
         result += data[done : starts[first - 1] + start] + new.encode()
         done = starts[last - 1] + end
         if not new and not start and data.startswith(b"\n", done):
-            # What stood between two gaps leaves one.
-            done += 1 + (result.endswith(b"\n\n") and data.startswith(b"\n\n", done))
+            # What stood between two blank lines leaves only one of them.
+            is_between_blanks = result.endswith(b"\n\n") and data.startswith(b"\n\n", done)
+            done += 2 if is_between_blanks else 1
     return (result + data[done:]).decode()
 
 
@@ -44,13 +47,15 @@ def replacing(node: Any, text: str) -> Edit:
 
 def renaming(lines: Sequence[str], old: str, nodes: Iterable[tuple[Any, str]]) -> set[Edit]:
     """In each node, put its text in the place of the word `old`: an attribute's last, any other's first."""
-    word, edits = re.compile(rb"\b%b\b" % re.escape(old.encode())), set()
+    word = re.compile(rb"\b%b\b" % re.escape(old.encode()))
+    edits = set()
     for node, new in nodes:
         is_attribute = isinstance(node, ast.Attribute)
         number = node.end_lineno if is_attribute else node.lineno
         line = lines[number - 1].encode()
         end = node.end_col_offset if node.end_lineno == number else len(line)
-        if found := word.search(line, end - len(old.encode()) if is_attribute else node.col_offset, end):
+        start = end - len(old.encode()) if is_attribute else node.col_offset
+        if found := word.search(line, start, end):
             edits.add(Edit((number, found.start()), (number, found.end()), (), new))
     return edits
 

@@ -11,11 +11,13 @@ from kilnfmt import limits
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.standard import Version, dotted
 
-# Python's compiler refuses these too. The others would be right in a module, and wrong in a function's body.
-_ANYWHERE, _IN_A_MODULE = "F404,F407,F622,F701,F702,F707,PLE0115,PLE0118,PLE1700", ",F704,F706"
+# Ruff's rules for what Python's compiler refuses too.
+_ANYWHERE = "F404,F407,F622,F701,F702,F707,PLE0115,PLE0118,PLE1700"
+# `yield`, `await` and `return` outside a function, which are right in a source that is only a body.
+_IN_A_MODULE = "F704,F706"
 
 
-class Objection(NamedTuple):
+class SyntaxReport(NamedTuple):
     line: int
     column: int
     message: str
@@ -44,9 +46,9 @@ def added_in(message: str) -> Version | None:
 
 
 @lru_cache(16)
-def objections(text: str, version: Version, *, is_body: bool) -> tuple[Objection, ...]:
+def syntax_reports(text: str, version: Version, *, is_body: bool) -> tuple[SyntaxReport, ...]:
     """All that keeps that Python from compiling the text, in order. Raises if ruff gives no answer."""
-    rules = f"--select={_ANYWHERE}{'' if is_body else _IN_A_MODULE}"
+    rules = f"--select={_ANYWHERE}" if is_body else f"--select={_ANYWHERE},{_IN_A_MODULE}"
     try:
         answer = subprocess.run(
             ruff_command(version, "check", "-", rules, "--ignore-noqa", "--output-format=json"),
@@ -58,8 +60,10 @@ def objections(text: str, version: Version, *, is_body: bool) -> tuple[Objection
         reports = json.loads(answer.stdout)
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise KilnfmtError(f"ruff could not read the code: {error}") from error
-    found = (
-        Objection(r["location"]["row"], r["location"]["column"], r["message"], added_in(r["message"]))
-        for r in reports
-    )
-    return tuple(sorted(found, key=lambda objection: objection[:2]))
+    found = []
+    for report in reports:
+        place = report["location"]
+        found.append(
+            SyntaxReport(place["row"], place["column"], report["message"], added_in(report["message"]))
+        )
+    return tuple(sorted(found, key=lambda each: (each.line, each.column)))

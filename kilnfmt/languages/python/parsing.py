@@ -63,7 +63,9 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
             return module
     except SyntaxError as error:
         fault = SyntaxFault(error.msg, max(error.lineno or 1, 1), max(error.offset or 1, 1))
-        return fault if module or VERSIONS[-1] <= RUNNING else _reconsidered(fault, text, as_body is not None)
+        if module or VERSIONS[-1] <= RUNNING:
+            return fault
+        return _reconsidered(fault, text, as_body is not None)
     except ValueError as error:
         return SyntaxFault(str(error))
     except (RecursionError, MemoryError):
@@ -72,32 +74,50 @@ def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | Synta
 
 def _reconsidered(fault: SyntaxFault, text: str, is_body: bool) -> SyntaxFault:
     """What the running Python cannot parse may be right in a later one, or be wrong only further down."""
-    from kilnfmt.languages.python.grammar import objections
-
     may_be_newer = RUNNING < (3, 12) and fault.message in _OLD_F_STRING_LIMITS
+    found = _faults_by_ruff(fault, text, is_body, may_be_newer)
+    if found is None:
+        return fault
+    errors = [each for each in found if not each.needs]
+    newer = [each for each in found if each.needs]
+    if may_be_newer and fault.line not in [error.line for error in errors]:
+        newer.append(SyntaxFault("", fault.line, 1, (3, 12)))
+    if not newer:
+        return fault
+    if not errors:
+        return _too_new(newer)
+    # If newer syntax is what stopped this Python, the real error is the one that ruff has found.
+    return errors[0] if min(each.line for each in newer) <= fault.line else fault
+
+
+def _faults_by_ruff(
+    fault: SyntaxFault, text: str, is_body: bool, may_be_newer: bool
+) -> list[SyntaxFault] | None:
+    """None if ruff gives no answer, or has nothing to add to `fault`."""
+    from kilnfmt.languages.python.grammar import syntax_reports
+
     # Ruff is slow on a large file that is no Python at all, and the text up to the fault tells that.
     start = sum(len(line) + len("\r\n") for line in split_lines(text)[: fault.line - 1])
     opening = text[: start + fault.column + _LOOK_AHEAD]
     try:
-        if not (may_be_newer or any(each.needs for each in objections(opening, RUNNING, is_body=is_body))):
-            return fault
-        found = objections(text, RUNNING, is_body=is_body)
+        if not may_be_newer and not any(
+            each.needs for each in syntax_reports(opening, RUNNING, is_body=is_body)
+        ):
+            return None
+        found = syntax_reports(text, RUNNING, is_body=is_body)
     except KilnfmtError:
-        return fault
-    errors = [SyntaxFault(message, line, column) for line, column, message, needs in found if not needs]
-    newer = [(needs, line, column) for line, column, _, needs in found if needs]
-    if may_be_newer and all(error.line != fault.line for error in errors):
-        newer.append(((3, 12), fault.line, 1))
-    if not newer or (errors and all(line > fault.line for _, line, _ in newer)):
-        return fault
-    if errors:
-        return errors[0]
-    needs, line, column = max(newer, key=lambda each: each[0])
+        return None
+    return [SyntaxFault(each.message, each.line, each.column, each.needs) for each in found]
+
+
+def _too_new(faults: list[SyntaxFault]) -> SyntaxFault:
+    newest = max(faults, key=lambda fault: fault.needs or RUNNING)
+    assert newest.needs
     message = (
-        f"it uses syntax of Python {dotted(needs)}, "
+        f"it uses syntax of Python {dotted(newest.needs)}, "
         f"and reading that needs a newer Python than the {dotted(RUNNING)} that runs kilnfmt"
     )
-    return SyntaxFault(message, line, column, needs)
+    return newest._replace(message=message)
 
 
 def too_much_code(path: str) -> Problem:
@@ -123,7 +143,7 @@ def decode_module(path: str, data: bytes) -> str:
     try:
         with _quietly():
             text = decode_source(plain)
-        if text.encode() != plain.removeprefix(BOM_UTF8) and meaning(text) != meaning(data):
+        if text.encode() != plain.removeprefix(BOM_UTF8) and syntax_dump(text) != syntax_dump(data):
             raise ValueError("Python would compile other code than that text")
     except (SyntaxError, LookupError, ValueError) as error:
         decode_text(path, data.removeprefix(BOM_UTF8))
@@ -131,11 +151,12 @@ def decode_module(path: str, data: bytes) -> str:
         hint = "save it as UTF-8, without the comment"
         raise Refused(Problem("bad-encoding", path, message, hint)) from None
     # Digests, and the files that are written back, keep each line's own end.
-    lines, ends = text.split("\n"), [*map(bytes.decode, re.findall(rb"\r\n?|\n", data)), ""]
+    lines = text.split("\n")
+    ends = [*map(bytes.decode, re.findall(rb"\r\n?|\n", data)), ""]
     return "".join(map(str.__add__, lines, ends)) if len(lines) == len(ends) else text
 
 
-def meaning(
+def syntax_dump(
     code: str | bytes, simplify: Callable[[ast.Module], ast.AST] = lambda module: module
 ) -> str | None:
     """Equal for two pieces of code that compile to the same. None for one that does not parse."""
@@ -158,3 +179,6 @@ def _quietly() -> Iterator[None]:
     with _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+meaning = syntax_dump  # MOVED

@@ -32,7 +32,9 @@ def pattern_of(code: PythonCode, call: ast.Call) -> Pattern | None:
     if name not in FUNCTIONS or node is None or None in keywords:
         return None
     text = string_in(code.resolved(node))
-    flags = _flags(code, keywords.get("flags") or next(iter(call.args[_FLAGS_AT[name[3:]] :]), None))
+    position = _FLAGS_AT[name.removeprefix("re.")]
+    positional = call.args[position] if position < len(call.args) else None
+    flags = _flags(code, keywords.get("flags") or positional)
     if text is None or flags is None:
         return None
     return Pattern(node, *_parsed(text, flags))
@@ -77,10 +79,15 @@ def missing_group(pattern: Pattern, group: int | str) -> bool:
 
 def _flags(code: PythonCode, node: ast.expr | None) -> int | None:
     """Only VERBOSE changes what is valid."""
-    parts = [node] if node else []
-    for part in parts:
-        parts += [part.left, part.right] if isinstance(part, ast.BinOp) else []
-    names = [code.dotted(part) or "" for part in parts if not isinstance(part, ast.BinOp)]
+    if node is None:
+        return 0
+    names = []
+    pending = [node]
+    for part in pending:
+        if isinstance(part, ast.BinOp):
+            pending += [part.left, part.right]
+        else:
+            names.append(code.dotted(part) or "")
     if not all(name.startswith("re.") for name in names):
         return None
     return re.VERBOSE if any(name.endswith((".X", ".VERBOSE")) for name in names) else 0

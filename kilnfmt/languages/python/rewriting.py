@@ -23,21 +23,38 @@ def parsed(text: str) -> PythonCode:
 
 def with_import(text: str, line: str) -> str:
     """`text` with one more import among those that it starts with, about where isort would put it."""
-    code, module = parsed(text), line.split()[1]
-    body = code.module.body
-    end = (body[0].end_lineno or 0) if ast.get_docstring(code.module) is not None else 0
-    is_standard = module in sys.stdlib_module_names
-    for statement in body[bool(end) :] if module != "__future__" else ():
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            break
-        is_earlier = isinstance(statement, ast.Import) and statement.names[0].name < module
-        if is_standard and not is_earlier and getattr(statement, "module", None) != "__future__":
+    code = parsed(text)
+    module = line.split()[1]
+    end = _line_before_import(code.module, module)
+    added = [line] if module in sys.stdlib_module_names else ["", line]
+    return "\n".join([*code.lines[:end], *added, *code.lines[end:]])
+
+
+def _line_before_import(tree: ast.Module, module: str) -> int:
+    """The number of the line after which the import of `module` goes, or 0."""
+    statements = tree.body
+    end = 0
+    if ast.get_docstring(tree) is not None:
+        end = statements[0].end_lineno or 0
+        statements = statements[1:]
+    for statement in statements:
+        if not _goes_before(statement, module):
             break
         end = statement.end_lineno or 0
-    return "\n".join([*code.lines[:end], *([] if is_standard else [""]), line, *code.lines[end:]])
+    return end
 
 
-def freed(text: str, name: str) -> str:
+def _goes_before(statement: ast.stmt, module: str) -> bool:
+    if module == "__future__" or not isinstance(statement, ast.Import | ast.ImportFrom):
+        return False
+    if module not in sys.stdlib_module_names:
+        return True
+    if isinstance(statement, ast.ImportFrom):
+        return statement.module == "__future__"
+    return statement.names[0].name < module
+
+
+def with_name_unused(text: str, name: str) -> str:
     """`text` with no `name` at its top level any more."""
     code = parsed(text)
     return renamed(code, name, unused_name(f"own_{name}", text)) if code.top_level(name) else text
@@ -58,7 +75,9 @@ def renamed(code: PythonCode, old: str, new: str) -> str:
 
 def with_header(code: PythonCode, function: Function, header: Function) -> str:
     """The code with the parameters of `header`, which is a changed copy of `function`."""
-    header.body, header.decorator_list, first = [ast.Pass()], [], function.body[0]
+    header.body = [ast.Pass()]
+    header.decorator_list = []
+    first = function.body[0]
     line = first_line(first)
     before = code.lines[line - 1].encode()[: first.col_offset].decode()
     # Comments that stand between the two stay.
@@ -84,23 +103,28 @@ def without(text: str, statements: Iterable[ast.stmt], code: PythonCode) -> str:
 def pruned(text: str, before: str, functions: Collection[str] = ()) -> str:
     """`text` less those of `functions` that nothing uses, and the imports that only `before` used."""
     code = parsed(text)
-    unused = [
-        n
-        for n in code.module.body
-        if isinstance(n, Function) and n.name in functions and not code.uses(n.name)
-    ]
-    if unused:
+    definitions = [node for node in code.module.body if isinstance(node, Function)]
+    if unused := [node for node in definitions if node.name in functions and not code.uses(node.name)]:
+        # Another of them may have been used only by these.
         return pruned(without(text, unused, code), before, functions)
-    earlier, edits = parsed(before), []
+    return replaced(text, _shortened_imports(code, parsed(before)))
+
+
+def _shortened_imports(code: PythonCode, earlier: PythonCode) -> list[tuple[ast.AST, str]]:
+    """Each import of a name that `earlier` used and `code` does not, with its new text."""
+
+    def is_kept(alias: ast.alias) -> bool:
+        name = alias.asname or alias.name.partition(".")[0]
+        return not earlier.uses(name) or _is_mentioned(code, name)
+
+    edits: list[tuple[ast.AST, str]] = []
     for node in code.module.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [(alias, alias.asname or alias.name.partition(".")[0]) for alias in node.names]
-            # A name may also be used in an annotation that is quoted.
-            kept = [a for a, name in names if not earlier.uses(name) or _is_mentioned(code, name)]
-            if len(kept) < len(names) and ";" not in code.lines[(node.end_lineno or 1) - 1]:
+            kept = list(filter(is_kept, node.names))
+            if len(kept) < len(node.names) and ";" not in code.lines[(node.end_lineno or 1) - 1]:
                 node.names = kept
                 edits.append((node, ast.unparse(node) if kept else ""))
-    return replaced(text, edits)
+    return edits
 
 
 def with_postponed_annotations(text: str) -> str:
@@ -108,18 +132,31 @@ def with_postponed_annotations(text: str) -> str:
     code = parsed(text)
     if code.bindings("annotations"):
         return text
-    for use in (use for use in code.nodes(ast.Name) if code.is_annotation(use)):
-        bindings = code.visible_bindings(use)
-        ready = (b for b in bindings if getattr(b, "end_lineno", 0) <= use.lineno)
-        if bindings and all(code.is_dormant(getattr(binding, "lineno", 0)) for binding in ready):
-            return with_import(text, "from __future__ import annotations")
-    for operation in (node for node in code.nodes(ast.BinOp) if code.is_annotation(node)):
-        if any(isinstance(getattr(side, "value", None), str) for side in (operation.left, operation.right)):
-            return with_import(text, "from __future__ import annotations")
+    if _annotates_with_undefined_name(code) or _annotates_with_quoted_union(code):
+        return with_import(text, "from __future__ import annotations")
     return text
 
 
+def _annotates_with_undefined_name(code: PythonCode) -> bool:
+    """With a name that is defined only further down, or only for a type checker."""
+    for use in filter(code.is_annotation, code.nodes(ast.Name)):
+        bindings = code.visible_bindings(use)
+        earlier = [binding for binding in bindings if getattr(binding, "end_lineno", 0) <= use.lineno]
+        if bindings and all(code.is_dormant(getattr(binding, "lineno", 0)) for binding in earlier):
+            return True
+    return False
+
+
+def _annotates_with_quoted_union(code: PythonCode) -> bool:
+    """As in `"Node" | None`."""
+    for union in filter(code.is_annotation, code.nodes(ast.BinOp)):
+        if any(isinstance(getattr(side, "value", None), str) for side in (union.left, union.right)):
+            return True
+    return False
+
+
 def _is_mentioned(code: PythonCode, name: str) -> bool:
+    """A name may also be used in an annotation that is quoted."""
     quoted = (node.value for node in code.nodes(ast.Constant) if code.is_annotation(node))
     return bool(code.uses(name)) or any(name in value for value in quoted if isinstance(value, str))
 
@@ -145,7 +182,9 @@ def docstring(text: str) -> str:
     )
     lines = re.sub(r'"(?="|\Z)', r'\\"', escaped).split("\n")
     rest = "".join(f"\n    {line}".rstrip(" ") for line in lines[1:])
-    return f'"""{lines[0]}{rest}' + "\n    " * bool(rest) + '"""'
+    if not rest:
+        return f'"""{lines[0]}"""'
+    return f'"""{lines[0]}{rest}\n    """'
 
 
 def unused_name(wanted: str, *texts: str) -> str:
@@ -160,3 +199,6 @@ def unused_name(wanted: str, *texts: str) -> str:
         number += 1
         name = f"{stem}_{number}"
     return name
+
+
+freed = with_name_unused  # MOVED

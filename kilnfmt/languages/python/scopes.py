@@ -16,7 +16,8 @@ _N = TypeVar("_N", bound=ast.AST)
 Scope = Function | ast.Lambda | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Named = Function | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
-_SCOPES, _COMPREHENSIONS = frozenset(get_args(Scope)), frozenset(get_args(Comprehension))
+_SCOPES = frozenset(get_args(Scope))
+_COMPREHENSIONS = frozenset(get_args(Comprehension))
 
 
 class _Index(NamedTuple):
@@ -94,8 +95,8 @@ class Scopes:
 
     def owner(self, use: ast.Name) -> ast.AST:
         """The nearest scope that has a variable of this name and that `use` can see, or else the module."""
-        variables, scope = self.variables(use.id), self.evaluated_in(use)
-        start = scope
+        variables = self.variables(use.id)
+        start = scope = self.evaluated_in(use)
         while scope is not self.module and self._declared.get((scope, use.id)) is not ast.Global:
             if scope in variables and (scope is start or not isinstance(scope, ast.ClassDef)):
                 return scope
@@ -140,13 +141,16 @@ class Scopes:
 
     @cached_property
     def _index(self) -> _Index:
-        """The one walk over the tree."""
+        """The one walk over the tree. It visits every node of every source, so it calls no helper."""
         by_class, parents, scopes = index = _Index({}, {}, {})
         pending: list[ast.AST] = [self.module]
         for node in pending:
-            kind, outer = type(node), scopes.get(node, self.module)
+            kind = type(node)
             by_class.setdefault(kind, []).append(node)
-            for field in () if kind is ast.Name or kind is ast.Constant else node._fields:
+            if kind is ast.Name or kind is ast.Constant:
+                continue
+            outer = scopes.get(node, self.module)
+            for field in node._fields:
                 if field == "ctx" or not (value := getattr(node, field, None)):
                     continue
                 scope = node if kind in _COMPREHENSIONS or (field == "body" and kind in _SCOPES) else outer

@@ -45,7 +45,7 @@ def mentions(project: Project, names: Collection[str]) -> Iterator[Mention]:
         yield from (Mention(prompt.path, line, name, prompt.label) for line, name in prompt.naming(wanted))
 
 
-def still_said(project: Project, name: str | None, in_code: Sequence[str]) -> list[str]:
+def old_name_notes(project: Project, name: str | None, in_code: Sequence[str]) -> list[str]:
     """A note for each place that has a function's old name: those `in_code`, and the prompts and skills."""
     found = mentions(project, [name] if name else [])
     places = dict.fromkeys([*in_code, *(f"{m.path}:{m.line}: {m.label}" for m in found)])
@@ -131,3 +131,6 @@ def _with_text(page: Prompt, content: bytes) -> Iterator[Prompt]:
     except UnicodeDecodeError:
         if page.place == _MAIN_PAGE:
             yield page._replace(problem=f"{_MAIN_PAGE} is not saved as UTF-8")
+
+
+still_said = old_name_notes  # MOVED

@@ -17,6 +17,7 @@ from kilnfmt.formats.kiln.check.tool_calls import Use, names_are_computed, uses
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX
 from kilnfmt.formats.kiln.rules.examples import GOOD_CALL, LOOKUP, caller, lookup, run_config, tool
+from kilnfmt.languages.python.code import PythonCode
 
 _REFERRERS = (*KILN_CODE, "run_config", "finetune")
 _CALLING_CODE = GOOD_CALL.shown["tool.py"]
@@ -34,19 +35,26 @@ def call_not_allowed(context: RuleContext) -> Iterator[Finding]:
     """
     if any(callee.found and callee.name is None for callee in context.allowed_calls):
         return  # A callee's own file is broken, and this may be its name.
-    allowed = [callee.name for callee in context.allowed_calls if callee.name and callee.found]
     for use in context.derived(uses):
         is_alias = context.code.assigned_value(use.node)
         if not use.callees and not is_alias:
-            built_in = BUILT_INS.get(f"kiln_tool::{use.name}")
-            meant = built_in[0] if built_in and built_in[0] in allowed else use.name
-            own_name = context.artifact.function_name or context.artifact.id
-            hint = did_you_mean(meant, allowed) or f"allow it with `kilnfmt allow {own_name} {use.name}`"
-            finding = context.at(
-                use.node, f"`{use.name}` is not in the allowlist", hint, "raises ToolNotAllowed"
-            )
+            message = f"`{use.name}` is not in the allowlist"
+            finding = context.at(use.node, message, _how_to_allow(context, use.name), "raises ToolNotAllowed")
             is_expected = "ToolNotAllowed" in context.code.caught(use.node)
             yield finding.as_warning(is_expected)
+
+
+def _how_to_allow(context: RuleContext, name: str) -> str:
+    allowed = _allowed_names(context)
+    # The code may have used a built-in's id for its function name.
+    built_in = BUILT_INS.get(f"kiln_tool::{name}")
+    meant = built_in[0] if built_in and built_in[0] in allowed else name
+    own_name = context.artifact.function_name or context.artifact.id
+    return did_you_mean(meant, allowed) or f"allow it with `kilnfmt allow {own_name} {name}`"
+
+
+def _allowed_names(context: RuleContext) -> list[str]:
+    return [callee.name for callee in context.allowed_calls if callee.name and callee.found]
 
 
 @rule(
@@ -66,7 +74,7 @@ def ambiguous_call(context: RuleContext) -> Iterator[Finding]:
     which clones a tool under a new id. If the name is never called, this is only a warning.
     """
     called = {use.name: use for use in reversed(context.derived(uses))}
-    for name, count in Counter(c.name for c in context.allowed_calls if c.name and c.found).items():
+    for name, count in Counter(_allowed_names(context)).items():
         if count > 1:
             twins = [callee for callee in context.allowed_calls if callee.name == name]
             message = f"`{name}` is ambiguous: it could be {' or '.join(twin.entry for twin in twins)}"
@@ -134,7 +142,9 @@ def archived_tool_in_use(context: RuleContext) -> Iterator[Finding]:
     It still runs. Kiln's app edits a tool by cloning it, so this is often the version before the edit.
     `kilnfmt replace` moves every use to the clone.
     """
-    for callee in () if context.artifact.archived else context.allowed_calls:
+    if context.artifact.archived:
+        return
+    for callee in context.allowed_calls:
         if callee.archived:
             message = f"`{callee.name or callee.entry}` is archived, but still in use"
             hint = "name its successor instead, or unarchive it"
@@ -155,13 +165,11 @@ def positional_argument(context: RuleContext) -> Iterator[Finding]:
     Tools take keywords only, so the call raises `ToolCallError`.
     """
     for use, call in _calls(context):
-        for argument in [argument for argument in call.args if not isinstance(argument, ast.Starred)][:1]:
+        if positional := [argument for argument in call.args if not isinstance(argument, ast.Starred)]:
             names = list(use.arguments.properties) if use.arguments else []
             keywords = ", ".join(f"{name}=..." for name in names[: len(call.args)] or ["name"])
-            hint = f"write {use.name}({keywords})"
-            yield context.at(
-                argument, f"`{use.name}` takes keyword arguments only", hint, "raises ToolCallError"
-            )
+            message = f"`{use.name}` takes keyword arguments only"
+            yield context.at(positional[0], message, f"write {use.name}({keywords})", "raises ToolCallError")
 
 
 @rule(
@@ -180,15 +188,16 @@ def unknown_argument(context: RuleContext) -> Iterator[Finding]:
         shape = use.arguments
         if shape is None or shape.invites_extras:
             continue
-        for name, (place, _) in keyword_values(context.code, call)[0].items():
-            if name not in shape.properties and name not in shape.required:
-                hint = (
-                    did_you_mean(name, shape.properties)
-                    or f"it takes {', '.join(shape.properties) or 'none'}"
-                )
-                finding = context.at(place, f"`{use.name}` has no argument `{name}`", hint, "the call fails")
-                is_let_through = use.callees[0].takes_any_keyword and not shape.is_closed
-                yield finding._replace(severity="warning", label="") if is_let_through else finding
+        given, _ = keyword_values(context.code, call)
+        for name, (place, _) in given.items():
+            if name in shape.properties or name in shape.required:
+                continue
+            message = f"`{use.name}` has no argument `{name}`"
+            hint = did_you_mean(name, shape.properties) or f"it takes {', '.join(shape.properties) or 'none'}"
+            if use.callees[0].takes_any_keyword and not shape.is_closed:
+                yield context.at(place, message, hint).as_warning()
+            else:
+                yield context.at(place, message, hint, "the call fails")
 
 
 @rule(
@@ -228,33 +237,38 @@ def wrong_argument(context: RuleContext) -> Iterator[Finding]:
     for use, call in _calls(context):
         if use.arguments is None:
             continue
-        for name, (_, value) in keyword_values(code, call)[0].items():
+        given, _ = keyword_values(code, call)
+        for name, (_, value) in given.items():
             shapes = use.arguments.properties.get(name)
             if shapes is None:
                 continue
             faults = list(violations(code, value, shapes)) or _type_faults(context, use, name, value)
-            for node, fault in faults[:1]:
-                message, hint = (
-                    f"`{name}` of `{use.name}` {fault}",
-                    f"pass what the schema of `{use.name}` allows",
-                )
-                yield context.at(node, message, hint, "raises ToolCallError")
+            if faults:
+                node, fault = faults[0]
+                hint = f"pass what the schema of `{use.name}` allows"
+                yield context.at(node, f"`{name}` of `{use.name}` {fault}", hint, "raises ToolCallError")
 
 
 def _type_faults(context: RuleContext, use: Use, name: str, value: ast.expr) -> list[tuple[ast.expr, str]]:
     """What mypy said about one argument, in the schema's words."""
     assert use.arguments is not None
-    code, wanted = context.code, describe(use.arguments.properties[name])
-    for said in (
-        context.shadows[0].diagnostics if context.shadows and not isinstance(value, ast.Constant) else ()
-    ):
+    if not context.shadows or isinstance(value, ast.Constant):
+        return []
+    wanted = describe(use.arguments.properties[name])
+    for said in context.shadows[0].diagnostics:
         given = re.search(r'incompatible (?:item )?type "?(.*?)"?; expected', said.message)
-        node = code.node_at(*said.place[:2])
-        if given is None or node is None or re.search(_VAGUE, given[1]):
+        if given is None or re.search(_VAGUE, given[1]) or not _covers(context.code, value, said.place):
             continue
-        if value in (node, *(above for above, _ in code.ancestors(node))):
-            if said.message.startswith(f'Argument "{name}" to "{use.name}"'):
-                return [(value, f"must be {wanted}, not `{given[1]}`")]
-            if is_about_items(said) and isinstance(value, ast.List | ast.ListComp):
-                return [(value, f"must be {wanted}, but its items have another type")]
+        if said.message.startswith(f'Argument "{name}" to "{use.name}"'):
+            return [(value, f"must be {wanted}, not `{given[1]}`")]
+        if is_about_items(said) and isinstance(value, ast.List | ast.ListComp):
+            return [(value, f"must be {wanted}, but its items have another type")]
     return []
+
+
+def _covers(code: PythonCode, value: ast.expr, place: tuple[int, int, int]) -> bool:
+    line, column, _ = place
+    node = code.node_at(line, column)
+    if node is None:
+        return False
+    return node is value or any(above is value for above, _ in code.ancestors(node))

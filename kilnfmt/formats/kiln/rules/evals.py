@@ -8,6 +8,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import project_rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.model import Artifact
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
@@ -37,7 +38,8 @@ def judge_keys(project: Project, settings: Settings) -> Found:
     """
     for judge, evaluation in with_parents(project, "code_judge", "eval"):
         if expected := score_keys(evaluation and evaluation.data):
-            context, findings = RuleContext.alone(judge, settings), list[Finding]()
+            context = RuleContext.alone(judge, settings)
+            findings: list[Finding] = []
             with context.guard("the rule judge-keys"):
                 findings += islice(_mismatches(context, expected), limits.REPEATS)
             yield from ((judge, finding) for finding in findings + context.failures)
@@ -48,15 +50,26 @@ def _mismatches(context: RuleContext, expected: list[str]) -> Iterator[Finding]:
     if entry is None or not entry.gives_result:
         return
     for keys in returned_keys(context.code, entry.function):
-        extra = [key for key in keys.certain if key not in expected]
-        missing = [key for key in expected if key not in keys.possible and not keys.is_open]
-        if extra or missing:
-            yield _mismatch(context, keys, extra, missing, expected, "returns")
-            continue
-        extra = [key for key in keys.possible if key not in expected]
-        missing = [key for key in keys.doubtful if key in expected and not keys.is_open]
-        if extra or missing:
-            yield _mismatch(context, keys, extra, missing, expected, "may return").as_warning()
+        if finding := _certain_mismatch(context, keys, expected) or _possible_mismatch(
+            context, keys, expected
+        ):
+            yield finding
+
+
+def _certain_mismatch(context: RuleContext, keys: Keys, expected: list[str]) -> Finding | None:
+    extra = [key for key in keys.certain if key not in expected]
+    missing = [key for key in expected if key not in keys.possible and not keys.is_open]
+    if not extra and not missing:
+        return None
+    return _mismatch(context, keys, extra, missing, expected, "returns")
+
+
+def _possible_mismatch(context: RuleContext, keys: Keys, expected: list[str]) -> Finding | None:
+    extra = [key for key in keys.possible if key not in expected]
+    missing = [key for key in keys.doubtful if key in expected and not keys.is_open]
+    if not extra and not missing:
+        return None
+    return _mismatch(context, keys, extra, missing, expected, "may return").as_warning()
 
 
 def _mismatch(
@@ -94,10 +107,14 @@ def eval_unknown_tool(project: Project, settings: Settings) -> Found:
     for check in islice((check for check in checks if check.name not in known), limits.REPEATS):
         yield check.evaluation, at_json(check.file, check.pointer, *_no_such_tool(check.name, known))
     for judge in judges:
-        context = RuleContext.alone(judge, settings)
-        unknown = (name for name in names_given_to_helpers(context.code) if name.value not in known)
-        for name in islice(dict.fromkeys(unknown), limits.REPEATS):
-            yield judge, context.at(name, *_no_such_tool(str(name.value), known))
+        yield from _unknown_in_judge(judge, known, settings)
+
+
+def _unknown_in_judge(judge: Artifact, known: set[str], settings: Settings) -> Found:
+    context = RuleContext.alone(judge, settings)
+    unknown = (name for name in names_given_to_helpers(context.code) if name.value not in known)
+    for name in islice(dict.fromkeys(unknown), limits.REPEATS):
+        yield judge, context.at(name, *_no_such_tool(str(name.value), known))
 
 
 def _function_names(project: Project) -> set[str]:

@@ -51,9 +51,11 @@ def missing_entry_point(context: RuleContext) -> Iterator[Finding]:
 
     Kiln looks for that very statement. A method, an import, a lambda or a `def` under `if` does not count.
     """
-    code, name = context.code, ENTRY_POINTS[context.artifact.kind]
+    code = context.code
+    name = ENTRY_POINTS[context.artifact.kind]
     if context.compiles and not definitions(code.module, name):
-        message, label = f"there is no `def {name}` at the top level", "Kiln refuses to load this code"
+        message = f"there is no `def {name}` at the top level"
+        label = "Kiln refuses to load this code"
         hint = f"define `def {name}(...)` or `async def {name}(...)`, not indented"
         near = code.bindings(name)
         if near:
@@ -99,12 +101,13 @@ def repeated_key(context: RuleContext) -> Iterator[Finding]:
     is only a warning.
     """
     artifact = context.artifact
-    text = text_of(artifact, artifact.path) if artifact.data is not None else "{}"
+    if artifact.data is None:
+        return
+    text = text_of(artifact, artifact.path)
     for first, last in repeated_keys(text):
-        message, label = f"the key {first.key!r} is given twice", "Kiln ignores this one"
-        finding = at_offset(
-            artifact, artifact.path, (first.key_start, first.key_end), message, "remove one", label
-        )
+        message = f"the key {first.key!r} is given twice"
+        place = (first.key_start, first.key_end)
+        finding = at_offset(artifact, artifact.path, place, message, "remove one", "Kiln ignores this one")
         is_same = text[first.start : first.end] == text[last.start : last.end]
         yield finding.as_warning(is_same)
 
@@ -121,22 +124,29 @@ def unusable_schema(context: RuleContext) -> Iterator[Finding]:
     Kiln loads such a tool, and fails only when it is called. A `$ref` to another document is a warning:
     Kiln would try to download it on every call, and kilnfmt never does.
     """
+    yield from _broken_references(context)
+    shape = context.derived(arguments) or known_arguments(context.artifact.schema)
+    if shape and shape.is_closed:
+        for name in sorted(shape.required - shape.properties.keys()):
+            message = f"`{name}` is required, but is not among the properties"
+            pointer = (*_SCHEMA, "required")
+            yield context.at_json(pointer, message, "add or remove it", "no call can pass", key=True)
+
+
+def _broken_references(context: RuleContext) -> Iterator[Finding]:
     schema = context.artifact.schema
     parts = list(subschemas(schema))
-    has_own_names = any("$id" in part or "$anchor" in part or "$dynamicAnchor" in part for _, part in parts)
+    # With these, a reference is not a plain pointer.
+    if any(part.keys() & {"$id", "$anchor", "$dynamicAnchor"} for _, part in parts):
+        return
     for pointer, part in parts:
-        reference, place = part.get("$ref"), (*_SCHEMA, *pointer, "$ref")
-        if not isinstance(reference, str) or has_own_names:
+        reference = part.get("$ref")
+        if not isinstance(reference, str):
             continue
+        place = (*_SCHEMA, *pointer, "$ref")
         if "://" in reference:
             message = f"the schema refers to another document, {reference}, which is not checked"
             yield context.at_json(place, message, 'copy it into "$defs"').as_warning()
-        elif resolve(schema, reference) is None or resolve(schema, reference) is part:
+        elif (target := resolve(schema, reference)) is None or target is part:
             label = "every call that uses this fails"
             yield context.at_json(place, f"`{reference}` leads to no schema", 'define it in "$defs"', label)
-    shape = context.derived(arguments) or known_arguments(schema)
-    for name in sorted(shape.required - shape.properties.keys()) if shape and shape.is_closed else ():
-        message = f"`{name}` is required, but is not among the properties"
-        yield context.at_json(
-            (*_SCHEMA, "required"), message, "add or remove it", "no call can pass", key=True
-        )

@@ -48,19 +48,37 @@ def default_mismatch(context: RuleContext) -> Iterator[Finding]:
 
 def _defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, Shapes]]:
     """Each expression that stands in for an absent property: a default, or what replaces a None."""
-    code, values = context.code, context.derived(known_values)
-    if found := context.derived(signature):
-        for name, (_, default, _) in found[0].parameters.items():
-            if default and name not in found[1].required:
-                for node in _replacements(code, name) if is_none(default) else [default]:
-                    yield name, node, found[1].properties.get(name, ())
-    for call in code.nodes(ast.Call):
-        if (lookup := lookup_in(call)) and lookup.fallback and (holder := values.of(lookup.holder)):
-            for shape in (shape for shape in holder.shapes if lookup.key not in shape.required):
-                yield lookup.key, lookup.fallback, shape.properties.get(lookup.key, ())
+    yield from _parameter_defaults(context)
+    yield from _lookup_defaults(context)
+
+
+def _parameter_defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, Shapes]]:
+    if not (found := context.derived(signature)):
+        return
+    entry, passed = found
+    for name, parameter in entry.parameters.items():
+        if parameter.default is None or name in passed.required:
+            continue
+        shapes = passed.properties.get(name, ())
+        if is_none(parameter.default):
+            yield from ((name, node, shapes) for node in _replacements(context.code, name))
+        else:
+            yield name, parameter.default, shapes
+
+
+def _lookup_defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, Shapes]]:
+    """Such as the 10 in `options.get("limit", 10)`."""
+    values = context.derived(known_values)
+    for call in context.code.nodes(ast.Call):
+        lookup = lookup_in(call)
+        if lookup and lookup.fallback and (holder := values.of(lookup.holder)):
+            for shape in holder.shapes:
+                if lookup.key not in shape.required:
+                    yield lookup.key, lookup.fallback, shape.properties.get(lookup.key, ())
 
 
 def _replacements(code: PythonCode, name: str) -> Iterator[ast.expr]:
+    """The `x` of `name or x`, and of `if name is None: name = x`."""
     for use in code.uses(name):
         above = code.parent(use)
         match above, above and code.parent(above):
@@ -78,12 +96,16 @@ def unused_parameter(context: RuleContext) -> Iterator[Finding]:
 
     The model takes trouble over it, and what it sends is ignored.
     """
-    found, code = context.derived(signature), context.code
+    code = context.code
+    found = context.derived(signature)
     if found is None or code.uses("locals") or code.uses("vars"):
         return
-    (entry, passed), hint = found, "use it, or take it out of the schema and of run()"
+    entry, passed = found
+    hint = "use it, or take it out of the schema and of run()"
     read = _keys_read(code, entry.function.args.kwarg)
-    for name in (name for name, shapes in passed.properties.items() if shapes and entry.takes(name)):
+    for name, shapes in passed.properties.items():
+        if not shapes or not entry.takes(name):
+            continue
         message = f"`{name}` is in the schema, but the code never reads it"
         if parameter := entry.parameters.get(name):
             if not _is_read(code, parameter.node):

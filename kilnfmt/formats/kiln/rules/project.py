@@ -8,7 +8,7 @@ from kilnfmt.check.rule import Example, project_rule, rule
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.places import at_file, at_json
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.model import layout
@@ -38,8 +38,10 @@ def _clashes(
 ) -> Iterator[tuple[Artifact, Artifact]]:
     """Each artifact that shares its key, with one of those that it shares it with."""
     groups = grouped((key(artifact), artifact) for artifact in artifacts)
-    for group in (group for group in groups.values() if len(group) > 1):
-        yield from ((artifact, group[1 if artifact is group[0] else 0]) for artifact in group)
+    for first, *others in groups.values():
+        if others:
+            yield first, others[0]
+            yield from ((artifact, first) for artifact in others)
 
 
 def _folders(*names: str) -> dict[str, str]:
@@ -90,7 +92,9 @@ def duplicate_function_name(context: RuleContext) -> Iterator[Finding]:
     and its successor.
     """
     seen: dict[str | None, str] = {}
-    for callee in (callee for callee in context.allowed_calls if callee.name and callee.found):
+    for callee in context.allowed_calls:
+        if not callee.name or not callee.found:
+            continue
         if callee.name in seen:
             message = f"`{callee.name}` is also the function name of {seen[callee.name]}"
             hint = "remove one of the two, or rename it"
@@ -114,22 +118,27 @@ def inline_code(project: Project, settings: Settings) -> Found:
     the same code, this is only a warning.
     """
     for artifact in project.artifacts:
-        for source in (s for s in artifact.sources if s.pointer and artifact.kind in KILN_CODE):
-            hides = source.name in artifact.siblings
+        for source in artifact.sources:
+            if not source.pointer or artifact.kind not in KILN_CODE:
+                continue
+            hides = _hides_other_code(project, artifact, source)
             if hides:
-                try:
-                    beside = project.tree.read(join(artifact.folder or "", source.name))
-                    hides = beside.splitlines() != source.text.encode(errors="replace").splitlines()
-                except Unreadable:
-                    pass
-            message = (
-                f"the inline code hides {source.name}"
-                if hides
-                else f"the code is inline, not in {source.name}"
-            )
+                message = f"the inline code hides {source.name}"
+            else:
+                message = f"the code is inline, not in {source.name}"
             hint = f"put the code that should run in {source.name}, and remove this key"
             finding = at_json(artifact, source.pointer, message, hint, "this is what Kiln runs", key=True)
             yield artifact, finding.as_warning(not hides)
+
+
+def _hides_other_code(project: Project, artifact: Artifact, inline: Source) -> bool:
+    if inline.name not in artifact.siblings:
+        return False
+    try:
+        beside = project.tree.read(join(artifact.folder or "", inline.name))
+    except Unreadable:
+        return True
+    return beside.splitlines() != inline.text.encode(errors="replace").splitlines()
 
 
 @project_rule(
@@ -168,21 +177,20 @@ def stale_folder_name(project: Project, settings: Settings) -> Found:
     """
     for artifact in project.artifacts:
         if (
-            artifact.kind == "code_tool"
-            and artifact.id
-            and artifact.folder
-            and artifact.folder != project.root
+            artifact.kind != "code_tool"
+            or not artifact.id
+            or not artifact.folder
+            or artifact.folder == project.root
         ):
-            actual = basename(artifact.folder)
-            if actual == f"{artifact.id} - {artifact.name}" or name_fault(artifact.name):
-                continue
-            expected = folder_name(artifact.id, artifact.name)
-            if unicodedata.normalize("NFKD", actual) != expected:
-                message = f"the folder is called `{actual}`, but Kiln would call it `{expected}`"
-                yield (
-                    artifact,
-                    at_json(artifact, ("name",), message, "`kilnfmt rename` or `git mv` mends this"),
-                )
+            continue
+        actual = basename(artifact.folder)
+        if actual == f"{artifact.id} - {artifact.name}" or name_fault(artifact.name):
+            continue
+        expected = folder_name(artifact.id, artifact.name)
+        if unicodedata.normalize("NFKD", actual) != expected:
+            message = f"the folder is called `{actual}`, but Kiln would call it `{expected}`"
+            hint = "`kilnfmt rename` or `git mv` mends this"
+            yield artifact, at_json(artifact, ("name",), message, hint)
 
 
 @project_rule(
@@ -200,10 +208,9 @@ def orphan_code(project: Project, settings: Settings) -> Found:
     for folder, entries in subfolders(project.tree, join(project.root, layout.TOOLS_FOLDER), [], skip=known):
         if layout.TOOL_CODE in entries:
             message = f"there is no {layout.TOOL_FILE} beside this, so Kiln does not see a tool"
-            yield (
-                project.related[0],
-                Finding(join(folder, layout.TOOL_CODE), 1, 1, message, "add it, or remove the folder"),
-            )
+            finding = Finding(join(folder, layout.TOOL_CODE), 1, 1, message, "add it, or remove the folder")
+            project_file = project.related[0]
+            yield project_file, finding
 
 
 def _task_tool(run_config_id: str) -> Example:
@@ -226,14 +233,13 @@ def missing_task(project: Project, settings: Settings) -> Found:
     Every call to that tool fails. If the entry is archived, this is only a warning.
     """
     for server in project.artifacts:
-        if server.kind == "tool_server" and dig(server.data, ("type",)) == "kiln_task":
-            for kind in ("task", "run_config"):
-                pointer = ("properties", f"{kind}_id")
-                if isinstance(id := dig(server.data, pointer), str) and not project.related_with_key(
-                    f"{kind}:{id}"
-                ):
-                    message = f"there is no {kind.replace('_', ' ')} with the id {id}"
-                    finding = at_json(
-                        server, pointer, message, "restore it, or remove this entry", "every call fails"
-                    )
-                    yield server, finding.as_warning(server.archived)
+        if server.kind != "tool_server" or dig(server.data, ("type",)) != "kiln_task":
+            continue
+        for kind in ("task", "run_config"):
+            pointer = ("properties", f"{kind}_id")
+            id = dig(server.data, pointer)
+            if isinstance(id, str) and not project.related_with_key(f"{kind}:{id}"):
+                message = f"there is no {kind.replace('_', ' ')} with the id {id}"
+                hint = "restore it, or remove this entry"
+                finding = at_json(server, pointer, message, hint, "every call fails")
+                yield server, finding.as_warning(server.archived)

@@ -39,13 +39,13 @@ def scoring(key: str) -> Example:
 
 def forbidding(name: str) -> Example:
     """A tool, and an eval that fails a run which calls `name`."""
-    example, folder = tool(), f"{_TASK}/evals/600 - Safe"
+    folder = f"{_TASK}/evals/600 - Safe"
     check = {"type": "tool_call_check", "expected_tools": [{"tool_name": name}], "match_mode": "never"}
     files = {
         f"{folder}/eval.kiln": json.dumps({"id": "600"}),
         f"{folder}/configs/700 - Never/eval_config.kiln": json.dumps({"id": "700", "properties": check}),
     }
-    return Example({**example.files, **files}, {"eval_config.kiln": excerpt(check)})
+    return Example({**tool().files, **files}, {"eval_config.kiln": excerpt(check)})
 
 
 def local_server(**properties: Any) -> Example:

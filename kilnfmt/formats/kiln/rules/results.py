@@ -14,7 +14,7 @@ from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.fall_through import can_end
+from kilnfmt.languages.python.fall_through import can_fall_through
 from kilnfmt.languages.python.models import model_of
 from kilnfmt.languages.python.paths import is_conditional, is_handled
 from kilnfmt.languages.python.signatures import parameters_of
@@ -47,10 +47,9 @@ def entry_point_yields(context: RuleContext) -> Iterator[Finding]:
     Kiln gets a generator object, which it cannot serialise, and the body never runs.
     """
     entry = context.derived(entry_point)
-    if entry and entry.gives_result:
-        for node in context.code.yields(entry.function)[:1]:
-            hint = "collect the values in a list, and return that"
-            yield context.at(node, f"{entry.name} is a generator", hint, "every call fails")
+    if entry and entry.gives_result and (yields := context.code.yields(entry.function)):
+        hint = "collect the values in a list, and return that"
+        yield context.at(yields[0], f"{entry.name} is a generator", hint, "every call fails")
 
 
 @rule(
@@ -67,7 +66,8 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
     Sets, bytes, dates, generators and other objects are not, and dict keys must be plain values. The
     same goes for what the code gives `json.dumps` with no `default`.
     """
-    entry, code = context.derived(entry_point), context.code
+    code = context.code
+    entry = context.derived(entry_point)
     if entry is None or code.yields(entry.function):
         return
     for part in (*context.derived(result_parts), *context.derived(dumped_parts)):
@@ -76,11 +76,15 @@ def unserialisable_result(context: RuleContext) -> Iterator[Finding]:
         # Kiln awaits a coroutine that a plain `def` returns.
         is_awaited = name == "Coroutine" and part.depth == 0 and isinstance(entry.function, ast.FunctionDef)
         if name and not is_awaited:
-            # Of several types the code may have ruled this one out, and of a helper's results its caller.
-            is_one_of = "|" in re.sub(r" \| None\b", "", revealed) or _is_a_choice(code, part.node)
-            is_caught = part.whole and is_handled(code, part.whole, "TypeError")
             finding = _refusal(context, part, name, is_inner="[" in revealed.partition(name)[0])
-            yield finding.as_warning(is_one_of or is_caught or may_be_overridden(code, revealed))
+            yield finding.as_warning(_may_be_harmless(code, part, revealed))
+
+
+def _may_be_harmless(code: PythonCode, part: Part, revealed: str) -> bool:
+    # Of several types the code may have ruled this one out, and of a helper's results its caller.
+    is_one_of = "|" in re.sub(r" \| None\b", "", revealed) or _is_a_choice(code, part.node)
+    is_caught = part.whole is not None and is_handled(code, part.whole, "TypeError")
+    return is_one_of or is_caught or may_be_overridden(code, revealed)
 
 
 def _refusal(context: RuleContext, part: Part, name: str, *, is_inner: bool) -> Finding:
@@ -91,9 +95,12 @@ def _refusal(context: RuleContext, part: Part, name: str, *, is_inner: bool) -> 
         return context.at(
             part.node, f"a value of type `{name}` is turned into JSON", hint, "raises TypeError"
         )
-    place = (
-        "as a dict key" if part.is_key else "inside its result" if part.depth or is_inner else "as its result"
-    )
+    if part.is_key:
+        place = "as a dict key"
+    elif part.depth or is_inner:
+        place = "inside its result"
+    else:
+        place = "as its result"
     message = f"run() returns a value of type `{name}` {place}"
     return context.at(part.node, message, hint, "Kiln cannot serialise this")
 
@@ -117,17 +124,23 @@ def no_result(context: RuleContext) -> Iterator[Finding]:
     The model then gets `null`, and a judge fails: what is printed is not the result. Write `-> None` if that
     is meant. With any other annotation, `mypy:return` says this, and for a helper `ruff:RET503` does.
     """
-    entry, code = context.derived(entry_point), context.code
+    code = context.code
+    entry = context.derived(entry_point)
     if entry is None or not entry.gives_result or entry.function.returns or code.yields(entry.function):
         return
     for part in context.derived(result_parts):
         # mypy and `in-place-result` say this of methods and of the file's own functions.
-        is_imported = isinstance(part.node, ast.Call) and "." in (code.dotted(part.node.func) or "")
-        if is_imported and _type_of(context, part) == "None":
+        if _is_library_call(code, part.node) and _type_of(context, part) == "None":
             yield context.at(part.node, "this call has no result", "return something else", "this gives None")
-    if can_end(entry.function.body):
-        message = f"{entry.name} returns nothing" + (" on one path" if code.returned(entry.function) else "")
+    if can_fall_through(entry.function.body):
+        message = f"{entry.name} returns nothing"
+        if code.returned(entry.function):
+            message += " on one path"
         yield context.at(entry.function, message, "return a value on every path", "this gives None")
+
+
+def _is_library_call(code: PythonCode, node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and "." in (code.dotted(node.func) or "")
 
 
 @rule(
@@ -142,23 +155,25 @@ def judge_result(context: RuleContext) -> Iterator[Finding]:
 
     Kiln refuses anything else, booleans included.
     """
-    entry, code = context.derived(entry_point), context.code
+    code = context.code
+    entry = context.derived(entry_point)
     if entry is None or not entry.gives_result or code.yields(entry.function):
         return
     hint = 'return a dict such as {"name": 1.0}'
     if not code.returned(entry.function):
         yield context.at(entry.function, "score() returns nothing", hint, "Kiln refuses the result")
     for part in context.derived(result_parts):
-        name = re.sub(r"^Literal\[(?:True|False)\]", "bool", _type_of(context, part)).removeprefix(
-            "builtins."
-        )
-        refused = "str|bool|None|list|tuple|set|" + ("dict" if part.depth else "int|float")
-        if (
-            part.depth < 2
-            and not part.is_key
-            and (match := re.fullmatch(rf"({refused})(\[[^|]*\])?\??", name))
-        ):
-            what = "a score of" if part.depth else "a value of"
-            yield context.at(
-                part.node, f"score() returns {what} type `{match[1]}`", hint, "Kiln refuses the result"
-            )
+        if name := _refused_score_type(part, _type_of(context, part)):
+            what = "a score" if part.depth else "a value"
+            message = f"score() returns {what} of type `{name}`"
+            yield context.at(part.node, message, hint, "Kiln refuses the result")
+
+
+def _refused_score_type(part: Part, revealed: str) -> str | None:
+    """The type's name, if the whole result is surely no dict, or one of its values surely no number."""
+    if part.depth > 1 or part.is_key:
+        return None
+    name = re.sub(r"^Literal\[(?:True|False)\]", "bool", revealed).removeprefix("builtins.")
+    refused = "str|bool|None|list|tuple|set|" + ("dict" if part.depth else "int|float")
+    match = re.fullmatch(rf"({refused})(\[[^|]*\])?\??", name)
+    return match[1] if match else None

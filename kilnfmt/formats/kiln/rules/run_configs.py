@@ -19,7 +19,8 @@ from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import given
 
 _PROPERTIES = "run_config_properties"
-_PROVIDER, _MODE = "model_provider_name", "structured_output_mode"
+_PROVIDER = "model_provider_name"
+_MODE = "structured_output_mode"
 _FAILS = "every run with this config fails"
 _BY_FUNCTION = ("function_calling", "function_calling_weak")
 _CHOICES = {
@@ -77,30 +78,36 @@ def _in_values(config: Artifact, properties: dict[str, Any]) -> Iterator[Finding
 
 
 def _in_tools(config: Artifact, properties: dict[str, Any], task: Artifact | None) -> Iterator[Finding]:
-    tools, provider = offered_tools(config), properties.get(_PROVIDER)
+    tools = offered_tools(config)
     for pointer, entry in tools:
         if entry.family == "unmanaged":
             message = "an unmanaged tool cannot be named in a run config"
             yield at_json(config, pointer, message, "remove it; the calling program supplies it", _FAILS)
-    if tools and provider == "typesafe":
-        message, hint = "TypeSafe's models take no tools or skills", "remove them, or use another provider"
-        yield at_json(config, (_PROPERTIES, _PROVIDER), message, hint, _FAILS)
+    if tools and properties.get(_PROVIDER) == "typesafe":
+        message = "TypeSafe's models take no tools or skills"
+        yield at_json(
+            config, (_PROPERTIES, _PROVIDER), message, "remove them, or use another provider", _FAILS
+        )
     elif tools and task and dig(task.data, ("output_json_schema",)):
-        mode, hint = (
-            properties.get(_MODE) or "unknown",
-            f'set "{_MODE}" to "json_schema", or another JSON mode',
-        )
-        message = (
-            f"Kiln refuses tools where a task's output comes by function calling, as in the mode `{mode}`"
-        )
-        if mode in _BY_FUNCTION or (mode == "default" and provider not in ("ollama", "docker_model_runner")):
-            yield at_json(config, (_PROPERTIES, _MODE), message, hint, _FAILS)
-        elif mode == "unknown":
-            yield at_json(config, (_PROPERTIES, _MODE), f"{message} with many models", hint).as_warning()
+        yield from _in_output_mode(config, properties)
+
+
+def _in_output_mode(config: Artifact, properties: dict[str, Any]) -> Iterator[Finding]:
+    """For a config that has tools, of a task that has an output schema."""
+    mode = properties.get(_MODE) or "unknown"
+    is_local = properties.get(_PROVIDER) in ("ollama", "docker_model_runner")
+    message = f"Kiln refuses tools where a task's output comes by function calling, as in the mode `{mode}`"
+    hint = f'set "{_MODE}" to "json_schema", or another JSON mode'
+    if mode in _BY_FUNCTION or (mode == "default" and not is_local):
+        yield at_json(config, (_PROPERTIES, _MODE), message, hint, _FAILS)
+    elif mode == "unknown":
+        yield at_json(config, (_PROPERTIES, _MODE), f"{message} with many models", hint).as_warning()
 
 
 def _in_skills(project: Project, config: Artifact) -> Iterator[Finding]:
     skills = {entry.target: pointer for pointer, entry in offered_tools(config) if entry.family == "skill"}
+    if not skills:
+        return
     named: dict[str, str] = {}
     for id, pointer in skills.items():
         if not (found := project.related_with_key(f"skill:{id}")):
@@ -109,7 +116,7 @@ def _in_skills(project: Project, config: Artifact) -> Iterator[Finding]:
         elif (first := named.setdefault(found[0].name, id)) != id:
             message = f"`{found[0].name}` is also the name of the skill {first}"
             yield at_json(config, pointer, message, "remove one of the two, or rename it", _FAILS)
-    for callee in project.allowed_calls(config) if skills else ():
+    for callee in project.allowed_calls(config):
         if callee.name == "skill":
             message = "this tool is called `skill`, as is the one through which Kiln offers skills"
             yield at_json(config, callee.pointer, message, "rename the tool", _FAILS)

@@ -6,7 +6,7 @@ The namespace is empty, and annotations are postponed.
 import ast
 import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
@@ -61,6 +61,9 @@ _UNAVAILABLE = {
 }
 _EXITS = ("sys.exit", "exit", "quit", "builtins.exit", "builtins.quit", "os._exit", "os.abort")
 
+_Located = Iterator[tuple[ast.expr, Finding]]
+"""Findings, each after the expression that must run for it to matter."""
+
 
 @rule(
     "error",
@@ -79,13 +82,16 @@ def never_defined(context: RuleContext) -> Iterator[Finding]:
         return
     for name in code.nodes(ast.Name):
         lines = [getattr(binding, "lineno", 0) for binding in code.visible_bindings(name)]
-        if not lines or not all(map(code.is_dormant, lines)) or code.is_dormant(name.lineno):
-            continue
-        if context.evaluates(code, name) and not (
-            hasattr(builtins, name.id) or "NameError" in code.caught(name)
-        ):
+        if lines and all(map(code.is_dormant, lines)) and _fails_if_undefined(context, name):
             message = f"`{name.id}` is defined only on line {lines[0]}, which Kiln never runs"
             yield context.at(name, message, "move that line to the top level", "raises NameError")
+
+
+def _fails_if_undefined(context: RuleContext, name: ast.Name) -> bool:
+    code = context.code
+    if code.is_dormant(name.lineno) or not context.evaluates(code, name):
+        return False
+    return not hasattr(builtins, name.id) and "NameError" not in code.caught(name)
 
 
 @rule(
@@ -103,76 +109,87 @@ def unresolved_annotation(context: RuleContext) -> Iterator[Finding]:
     `NameError`. A `ClassVar` that holds a constant is only a warning.
     """
     code = context.code
-    if (
-        context.artifact.kind not in context.dialect.postponed_annotations
-        and not code.has_postponed_annotations
-    ):
+    is_postponed_by_kiln = context.artifact.kind in context.dialect.postponed_annotations
+    if not is_postponed_by_kiln and not code.has_postponed_annotations:
         return
-    for node in (node for node in code.nodes(ast.ClassDef) if not code.is_dormant(node.lineno)):
+    for node in code.nodes(ast.ClassDef):
+        if code.is_dormant(node.lineno):
+            continue
         if model := model_of(code, node):
             yield from _undefined_model(context, node, model)
         if "dataclasses.dataclass" in code.decorators(node):
-            yield from _markers(context, code, node)
-        hinted = (
-            call
-            for use in code.uses(node.name)
-            if isinstance(call := code.parent(use), ast.Call) and len(call.args) == 1 and not call.keywords
-        )
-        names = [
-            n.id for field in _fields(node) for n in ast.walk(field.annotation) if isinstance(n, ast.Name)
-        ]
-        unknown = [name for name in names if not hasattr(builtins, name)]
-        for call in (
-            call for call in hinted if unknown and code.dotted(call.func) == "typing.get_type_hints"
-        ):
-            message = f"`{unknown[0]}` cannot be looked up from the class `{node.name}`"
-            yield context.at(call, message, "pass globals() as the second argument", "raises NameError")
+            yield from _dataclass_markers(context, node)
+        yield from _failing_type_hints(context, node)
+
+
+def _failing_type_hints(context: RuleContext, definition: ast.ClassDef) -> Iterator[Finding]:
+    code = context.code
+    unknown = _names_beyond_builtins(field.annotation for field in _fields(definition))
+    if not unknown:
+        return
+    for use in code.uses(definition.name):
+        match code.parent(use):
+            case ast.Call(function, [_], []) as call if code.dotted(function) == "typing.get_type_hints":
+                message = f"`{unknown[0].id}` cannot be looked up from the class `{definition.name}`"
+                yield context.at(call, message, "pass globals() as the second argument", "raises NameError")
+
+
+def _names_beyond_builtins(annotations: Iterable[ast.expr]) -> list[ast.Name]:
+    nodes = [node for annotation in annotations for node in ast.walk(annotation)]
+    return [node for node in nodes if isinstance(node, ast.Name) and not hasattr(builtins, node.id)]
 
 
 def _undefined_model(context: RuleContext, definition: ast.ClassDef, model: Model) -> Iterator[Finding]:
     """pydantic sees only the built-ins, and the locals where the model is defined or first used."""
     code = context.code
-    annotations = (field.annotation for field in model.fields.values())
-    names = [
-        name for annotation in annotations for name in ast.walk(annotation) if isinstance(name, ast.Name)
-    ]
-    own = {each.name for each in model.classes}
-    unseen = [
-        n for n in names if not (hasattr(builtins, n.id) or n.id in own) and code.owner(n) is code.module
-    ]
-    uses = [call for use in code.uses(definition.name) if (call := _building(code, use))] if unseen else []
-    needs = [call for call in uses if getattr(call.func, "attr", "") != "model_rebuild" or not call.keywords]
-    is_rebuilt_unseen = any(not model_of(code, node.value) for node in code.attributes("model_rebuild"))
-    # A use at the top level sees every name, and completes the model for good.
-    if (
-        not needs
-        or is_rebuilt_unseen
-        or len(needs) < len(uses)
-        or any(code.scope(call) is None for call in uses)
-    ):
+    unseen = _first_module_name(code, model)
+    if unseen is None:
         return
-    is_unsure = len(code.variables(unseen[0].id)) > 1 or all(
-        is_handled(code, c, "PydanticUserError") for c in needs
-    )
-    message = f"pydantic cannot look up `{unseen[0].id}` for the model `{definition.name}` in Kiln"
+    calls = [call for use in code.uses(definition.name) if (call := _building(code, use))]
+    if not calls or _may_be_completed(code, calls):
+        return
+    is_caught = all(is_handled(code, call, "PydanticUserError") for call in calls)
+    message = f"pydantic cannot look up `{unseen.id}` for the model `{definition.name}` in Kiln"
     hint = f"add `{definition.name}.model_rebuild()` at the top level, below all that it names"
-    yield context.at(unseen[0], message, hint, f"line {needs[0].lineno} fails on every call").as_warning(
-        is_unsure
-    )
+    finding = context.at(unseen, message, hint, f"line {calls[0].lineno} fails on every call")
+    yield finding.as_warning(is_caught or len(code.variables(unseen.id)) > 1)
+
+
+def _first_module_name(code: PythonCode, model: Model) -> ast.Name | None:
+    """The first name in the model's annotations that only the module's globals would give."""
+    own = {each.name for each in model.classes}
+    for name in _names_beyond_builtins(field.annotation for field in model.fields.values()):
+        if name.id not in own and code.owner(name) is code.module:
+            return name
+    return None
+
+
+def _may_be_completed(code: PythonCode, calls: list[ast.Call]) -> bool:
+    for call in calls:
+        # A use at the top level sees every name, and completes the model for good.
+        if code.scope(call) is None:
+            return True
+        # A keyword may hand it a namespace.
+        if getattr(call.func, "attr", "") == "model_rebuild" and call.keywords:
+            return True
+    # What is rebuilt under some other name, as in a loop, may be this model.
+    return any(not model_of(code, node.value) for node in code.attributes("model_rebuild"))
 
 
 def _building(code: PythonCode, use: ast.Name) -> ast.Call | None:
     """The call, if this use of a model needs it to be complete."""
+    if code.is_dormant(use.lineno):
+        return None
     above = code.parent(use)
-    is_method = isinstance(above, ast.Attribute) and _NEEDS_FIELDS.fullmatch(above.attr)
-    return None if code.is_dormant(use.lineno) else call_of(code, above if above and is_method else use)
+    if isinstance(above, ast.Attribute) and _NEEDS_FIELDS.fullmatch(above.attr):
+        return call_of(code, above)
+    return call_of(code, use)
 
 
-def _markers(context: RuleContext, code: PythonCode, node: ast.ClassDef) -> Iterator[Finding]:
+def _dataclass_markers(context: RuleContext, node: ast.ClassDef) -> Iterator[Finding]:
     for field in _fields(node):
-        marker = code.dotted(
-            field.annotation.value if isinstance(field.annotation, ast.Subscript) else field.annotation
-        )
+        generic = field.annotation.value if isinstance(field.annotation, ast.Subscript) else field.annotation
+        marker = context.code.dotted(generic)
         if marker is not None and marker in _MARKERS:
             message = f"in Kiln, a dataclass takes `{marker.rpartition('.')[2]}` for an ordinary field"
             finding = context.at(field.annotation, message, "remove the annotation, or write a plain class")
@@ -198,21 +215,30 @@ def own_folder(context: RuleContext) -> Iterator[Finding]:
 
     Code that is run from a string has no `__file__`, and the current folder is Kiln's, not the tool's.
     """
-    code, hint = context.code, "put the data in the code, or take it as an argument"
+    code = context.code
+    hint = "put the data in the code, or take it as an argument"
     for name in (*code.uses("__file__"), *code.uses("__path__")):
-        is_tested = any(constant.value == name.id for constant in code.nodes(ast.Constant))
-        is_handled = is_tested or "NameError" in code.caught(name) or code.visible_bindings(name)
-        if not is_handled and not code.is_dormant(name.lineno):
-            yield context.at(
-                name, f"`{name.id}` does not exist when Kiln runs this code", hint, "raises NameError"
-            )
+        if not _may_be_missing(code, name) and not code.is_dormant(name.lineno):
+            message = f"`{name.id}` does not exist when Kiln runs this code"
+            yield context.at(name, message, hint, "raises NameError")
     for call in code.nodes(ast.Call):
-        path = string_in(code.resolved(call.args[0])) if call.args else None
-        if path is not None and not code.is_dormant(call.lineno):
-            first = path.removeprefix("./").partition("/")[0]
-            if first in context.artifact.siblings and code.dotted(call.func) in _FILE_READERS:
-                message = f"`{path}` lies beside the code, but Kiln runs in another folder"
-                yield context.at(call, message, hint, "the file is not found")
+        path = _path_opened_by(code, call)
+        if path is not None and path.removeprefix("./").partition("/")[0] in context.artifact.siblings:
+            message = f"`{path}` lies beside the code, but Kiln runs in another folder"
+            yield context.at(call, message, hint, "the file is not found")
+
+
+def _may_be_missing(code: PythonCode, name: ast.Name) -> bool:
+    """Whether the code tests for the name, catches its absence, or sets it itself."""
+    is_tested = any(constant.value == name.id for constant in code.nodes(ast.Constant))
+    return is_tested or "NameError" in code.caught(name) or bool(code.visible_bindings(name))
+
+
+def _path_opened_by(code: PythonCode, call: ast.Call) -> str | None:
+    path = string_in(code.resolved(call.args[0])) if call.args else None
+    if path is None or code.is_dormant(call.lineno) or code.dotted(call.func) not in _FILE_READERS:
+        return None
+    return path
 
 
 @rule(
@@ -228,75 +254,111 @@ def not_in_worker(context: RuleContext) -> Iterator[Finding]:
     `multiprocessing`. `async def run` is already inside an event loop, and a plain `run` is in none. Exiting
     ends the worker with no result, which is an error if it always happens, and otherwise a warning.
     """
-    code, entry = context.code, context.derived(entry_point)
+    entry = context.derived(entry_point)
     if entry is None:
         return
-    for node, finding in (*_unavailable(context), *_exits(context), *_loops(context, entry.function)):
-        if not code.is_dormant(node.lineno):
+    has_own_stdin = _replaces_stdin(context.code)
+    found = [*_unavailable_calls(context, has_own_stdin), *_models_without_module(context)]
+    if not has_own_stdin:
+        found += _reads_of_stdin_or_argv(context)
+    found += _argument_parsers(context)
+    found += _exits(context)
+    found += _event_loop_faults(context, entry.function)
+    for node, finding in found:
+        if not context.code.is_dormant(node.lineno):
             yield finding
 
 
-def _unavailable(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
+def _replaces_stdin(code: PythonCode) -> bool:
+    """By an assignment, or by a patch that names it."""
+    attributes = (*code.attributes("stdin"), *code.attributes("input"))
+    if any(isinstance(node.ctx, ast.Store) for node in attributes):
+        return True
+    return any(node.value in ("sys.stdin", "builtins.input", "stdin") for node in code.nodes(ast.Constant))
+
+
+def _unavailable_calls(context: RuleContext, has_own_stdin: bool) -> _Located:
     code = context.code
-    is_fed = any(
-        isinstance(node.ctx, ast.Store) for name in ("stdin", "input") for node in code.attributes(name)
-    )
-    is_fed |= any(node.value in ("sys.stdin", "builtins.input", "stdin") for node in code.nodes(ast.Constant))
     for call in code.nodes(ast.Call):
         name = (code.dotted(call.func) or "").removeprefix("builtins.")
-        if name == "input" and is_fed:
+        if name == "input" and has_own_stdin:
             continue
         if found := _UNAVAILABLE.get(name) or _UNAVAILABLE.get(name.rpartition(".")[0]):
-            finding = context.at(call.func, f"`{name}` fails here: {found[0]}", found[1])
-            # A helper may be told not to, and a debugger stands behind a switch.
-            is_for_a_call = code.is_entry_point(code.scope(call)) and name not in _DEBUGGERS
-            is_caught = code.caught(call) or is_handled(code, call, "EOFError")
-            yield call, finding.as_warning(is_caught or not (is_for_a_call or always_runs(code, call)))
-    for call in () if code.top_level("__name__") else code.calls("pydantic.create_model"):
+            cause, hint = found
+            finding = context.at(call.func, f"`{name}` fails here: {cause}", hint)
+            yield call, finding.as_warning(not _fails_the_call(code, call, name))
+
+
+def _fails_the_call(code: PythonCode, call: ast.Call, name: str) -> bool:
+    if code.caught(call) or is_handled(code, call, "EOFError"):
+        return False
+    # A helper may be told not to, and a debugger stands behind a switch.
+    is_for_a_call = code.is_entry_point(code.scope(call)) and name not in _DEBUGGERS
+    return is_for_a_call or always_runs(code, call)
+
+
+def _models_without_module(context: RuleContext) -> _Located:
+    code = context.code
+    if code.top_level("__name__"):
+        return
+    for call in code.calls("pydantic.create_model"):
         if all(keyword.arg not in ("__module__", None) for keyword in call.keywords):
             message = "`create_model` fails here: it asks for the name of a module, and the code is in none"
             yield call, context.at(call.func, message, 'pass __module__="tool"').as_warning(code.caught(call))
-    empty: list[ast.expr] = [
-        *code.attributes("stdin"),
-        *code.attributes("argv"),
-        *code.uses("stdin"),
-        *code.uses("argv"),
-    ]
-    for node in (
-        *(node for node in empty if code.dotted(node) in _NOT_THE_TOOLS),
-        *code.calls(*_NOT_THE_TOOLS),
-    ):
-        message = (
-            f"`{ast.unparse(node):.40}` holds nothing for a tool: Kiln gives it no input and no command line"
-        )
-        yield from () if is_fed else [(node, context.at(node, message, _AS_ARGUMENT).as_warning())]
-    for call in filter(None, (call_of(code, node) for node in code.attributes("parse_args"))):
+
+
+def _reads_of_stdin_or_argv(context: RuleContext) -> _Located:
+    code = context.code
+    candidates: list[ast.expr] = [*code.attributes("stdin"), *code.attributes("argv")]
+    candidates += [*code.uses("stdin"), *code.uses("argv")]
+    reads = [node for node in candidates if code.dotted(node) in _NOT_THE_TOOLS]
+    for node in (*reads, *code.calls(*_NOT_THE_TOOLS)):
+        written = ast.unparse(node)
+        message = f"`{written:.40}` holds nothing for a tool: Kiln gives it no input and no command line"
+        yield node, context.at(node, message, _AS_ARGUMENT).as_warning()
+
+
+def _argument_parsers(context: RuleContext) -> _Located:
+    for call in _method_calls(context.code, "parse_args"):
         if not call.args and not call.keywords:
             yield call, context.at(call, "this parses Kiln's own command line", _AS_ARGUMENT).as_warning()
 
 
-def _exits(context: RuleContext) -> Iterator[tuple[ast.expr, Finding]]:
+def _method_calls(code: PythonCode, name: str) -> list[ast.Call]:
+    return [call for node in code.attributes(name) if (call := call_of(code, node))]
+
+
+def _exits(context: RuleContext) -> _Located:
     code = context.code
-    raised = [name for name in code.uses("SystemExit") if isinstance(statement_of(code, name), ast.Raise)]
-    killed = [call for call in code.calls("os.kill") if call.args and call.args[0] in code.calls("os.getpid")]
-    for node in (*raised, *(call.func for call in (*code.calls(*_EXITS), *killed))):
+    for node in _ways_to_exit(code):
         message = f"`{code.dotted(node)}` ends Kiln's worker with no result"
-        hint, label = "return a value, or raise an exception", "the model is told only that the tool crashed"
+        hint = "return a value, or raise an exception"
+        finding = context.at(node, message, hint, "the model is told only that the tool crashed")
         is_caught = not code.caught(node).isdisjoint(("SystemExit", "BaseException"))
         function = code.function_around(node)
         is_certain = always_runs(code, node) and (function is None or code.is_entry_point(function))
-        yield node, context.at(node, message, hint, label).as_warning(is_caught or not is_certain)
+        yield node, finding.as_warning(is_caught or not is_certain)
 
 
-def _loops(context: RuleContext, entry: Function) -> Iterator[tuple[ast.expr, Finding]]:
-    code = context.code
-    if "asyncio" not in code.source.text or "nest_asyncio" in code.source.text:
+def _ways_to_exit(code: PythonCode) -> list[ast.expr]:
+    raised = [name for name in code.uses("SystemExit") if isinstance(statement_of(code, name), ast.Raise)]
+    killed = [call for call in code.calls("os.kill") if call.args and call.args[0] in code.calls("os.getpid")]
+    return [*raised, *(call.func for call in (*code.calls(*_EXITS), *killed))]
+
+
+def _event_loop_faults(context: RuleContext, entry: Function) -> _Located:
+    text = context.code.source.text
+    if "asyncio" not in text or "nest_asyncio" in text:
         return
-    methods = [node for name in ("run_until_complete", "run_forever") for node in code.attributes(name)]
-    starts = [
-        *code.calls("asyncio.run", "asyncio.Runner"),
-        *filter(None, (call_of(code, m) for m in methods)),
-    ]
+    yield from _nested_event_loops(context)
+    if isinstance(entry, ast.FunctionDef):
+        yield from _missing_event_loop(context, entry)
+
+
+def _nested_event_loops(context: RuleContext) -> _Located:
+    code = context.code
+    starts = code.calls("asyncio.run", "asyncio.Runner")
+    starts += _method_calls(code, "run_until_complete") + _method_calls(code, "run_forever")
     for call in starts:
         if any(isinstance(code.scope(place), ast.AsyncFunctionDef) for place in ways_to(code, call)):
             message = f"`{ast.unparse(call.func):.60}` fails inside a running event loop"
@@ -305,7 +367,11 @@ def _loops(context: RuleContext, entry: Function) -> Iterator[tuple[ast.expr, Fi
             is_unsure = is_asked and not isinstance(code.scope(call), ast.AsyncFunctionDef)
             finding = context.at(call.func, message, "use `await`", "raises RuntimeError")
             yield call, finding.as_warning(is_unsure or is_handled(code, call, "RuntimeError"))
+
+
+def _missing_event_loop(context: RuleContext, entry: ast.FunctionDef) -> _Located:
+    code = context.code
     for call in code.calls("asyncio.create_task", "asyncio.get_running_loop"):
-        if isinstance(entry, ast.FunctionDef) and code.scope(call) in (entry, None) and not code.caught(call):
+        if code.scope(call) in (entry, None) and not code.caught(call):
             message = f"`{code.dotted(call.func)}` needs a running event loop, and there is none here"
             yield call, context.at(call.func, message, "write `async def run`", "raises RuntimeError")

@@ -21,7 +21,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.model.layout import PIN_FILE
 from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
-from kilnfmt.formats.kiln.read.children import dig, text_at
+from kilnfmt.formats.kiln.read.children import dig, list_at, text_at
 from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import parameters, run_config
 from kilnfmt.formats.kiln.rules.project_examples import local_server
@@ -69,7 +69,7 @@ def unknown_server_tool(project: Project, settings: Settings) -> Iterator[tuple[
     # Each suggestion goes through all of a server's tools, so only the first findings get one.
     numbers = count()
     for artifact in (*project.artifacts, *project.related):
-        for pointer, name, pin in islice(_lacking(project, artifact), limits.REPEATS):
+        for pointer, name, pin in islice(_unpinned_tools(project, artifact), limits.REPEATS):
             meant = did_you_mean(name, pin.behaviour) if next(numbers) < limits.REPEATS else None
             command = shlex.join(["kilnfmt", "pin", pin.id or ""])
             hint = meant or f"remove the entry, or if the server has it by now, run `{command}`"
@@ -79,13 +79,13 @@ def unknown_server_tool(project: Project, settings: Settings) -> Iterator[tuple[
             yield artifact, finding.as_warning(artifact.kind == "finetune")
 
 
-def _lacking(project: Project, artifact: Artifact) -> Iterator[tuple[Pointer, str, Artifact]]:
+def _unpinned_tools(project: Project, artifact: Artifact) -> Iterator[tuple[Pointer, str, Artifact]]:
     for pointer, entry in tool_entries(artifact.kind, artifact.data):
         if (tool_id := parse_tool_id(entry)) and tool_id.family == "mcp":
-            for server in project.with_key(tool_id.key or "")[:1]:
-                pin = project.pin_of(server)
-                if pin and not pin.problems and tool_id.name not in pin.behaviour:
-                    yield pointer, tool_id.name or "", pin
+            servers = project.with_key(tool_id.key or "")
+            pin = project.pin_of(servers[0]) if servers else None
+            if pin and not pin.problems and tool_id.name not in pin.behaviour:
+                yield pointer, tool_id.name or "", pin
 
 
 @rule("warning", (PIN,))
@@ -116,13 +116,10 @@ def server_path(project: Project, settings: Settings) -> Iterator[tuple[Artifact
     for server in project.artifacts:
         if server.kind != SERVER or text_at(server.data, "type") != "local_mcp":
             continue
-        arguments = dig(server.data, ("properties", "args"))
-        given = [dig(server.data, ("properties", "command"))]
-        if isinstance(arguments, list):
-            given += arguments
+        given = [dig(server.data, ("properties", "command")), *list_at(server.data, ("properties", "args"))]
         for path, has_shell in needed_paths(words_of(given, keep_whole=False)):
             if not _leads_somewhere(path, has_shell):
-                yield server, _finding(project, server, _pointer_to(path, given), path)
+                yield server, _path_finding(project, server, _pointer_to(path, given), path)
                 break
 
 
@@ -139,7 +136,7 @@ def _pointer_to(path: str, given: list[object]) -> Pointer:
     return ("properties", "command")
 
 
-def _finding(project: Project, server: Artifact, pointer: Pointer, path: str) -> Finding:
+def _path_finding(project: Project, server: Artifact, pointer: Pointer, path: str) -> Finding:
     if home := _HOME.match(path):
         message = f"Kiln starts this server with no shell, so nothing expands `{path}`"
         hint = f"write `../../../{path[home.end() :]}`, which leads from Kiln's folder to the home folder"

@@ -5,15 +5,18 @@ import keyword
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from typing import Any
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
+from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import json_line
-from kilnfmt.core.shapes import resolve
+from kilnfmt.core.shapes import Shape, resolve
 from kilnfmt.formats.kiln.check.entry_point import (
     JUDGE_ARGUMENTS,
     MEMOISERS,
+    EntryPoint,
     arguments,
     entry_point,
     or_from_code,
@@ -22,6 +25,7 @@ from kilnfmt.formats.kiln.check.entry_point import (
 from kilnfmt.formats.kiln.check.parameter_types import Trial
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
+from kilnfmt.formats.kiln.read.children import dig
 from kilnfmt.formats.kiln.rules.examples import PLAIN, judge, parameters, tool
 
 _TOOL = ("code_tool",)
@@ -51,28 +55,39 @@ def property_not_accepted(context: RuleContext) -> Iterator[Finding]:
     """
     if not (found := context.derived(signature)):
         return
-    (entry, passed), label = found, "the call fails whenever the model sends this"
+    entry, passed = found
+    label = "the call fails whenever the model sends this"
     spare = [name for name in entry.parameters if name not in passed.properties]
-    sendable = [name for name, shapes in passed.properties.items() if shapes]
-    for name in [
-        *sendable,
-        *(() if passed.is_closed else sorted(passed.required - passed.properties.keys())),
-    ]:
-        if entry.takes(name) or name in entry.parameters:
-            continue
-        hint = f"add a parameter `{name}` to run(), or remove the property"
-        if not name.isidentifier() or keyword.iskeyword(name):
-            hint = "no parameter can have this name: rename the property, or take **kwargs"
-        elif nearest := get_close_matches(name, spare, 1):
-            hint = f"run() has `{nearest[0]}`: give both the same name"
-        message, hint = f"run() does not take `{name}`", or_from_code(context, hint)
-        yield context.at_json((*_PROPERTIES, name), message, hint, label, key=True)
+    for name in _sendable_names(passed):
+        if not entry.takes(name) and name not in entry.parameters:
+            hint = or_from_code(context, _how_to_accept(name, spare))
+            yield context.at_json(
+                (*_PROPERTIES, name), f"run() does not take `{name}`", hint, label, key=True
+            )
     if passed.invites_extras and entry.function.args.kwarg is None:
         key = "patternProperties" if passed.keywords.get("patternProperties") else "additionalProperties"
-        message, hint = "the schema invites other properties, but run() takes none", "add **kwargs to run()"
-        finding = context.at_json(("parameters_schema", key), message, hint, label, key=True)
+        message = "the schema invites other properties, but run() takes none"
+        finding = context.at_json(
+            ("parameters_schema", key), message, "add **kwargs to run()", label, key=True
+        )
         # `true` only spells out the default, under which a model keeps to the listed properties.
         yield finding.as_warning(passed.keywords.get(key) is True)
+
+
+def _sendable_names(passed: Shape) -> list[str]:
+    names = [name for name, shapes in passed.properties.items() if shapes]
+    if not passed.is_closed:
+        names += sorted(passed.required - passed.properties.keys())
+    return names
+
+
+def _how_to_accept(name: str, spare: list[str]) -> str:
+    """`spare` are the parameters that no property has the name of."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        return "no parameter can have this name: rename the property, or take **kwargs"
+    if nearest := get_close_matches(name, spare, 1):
+        return f"run() has `{nearest[0]}`: give both the same name"
+    return f"add a parameter `{name}` to run(), or remove the property"
 
 
 @rule(
@@ -92,10 +107,8 @@ def parameter_not_in_schema(context: RuleContext) -> Iterator[Finding]:
         for name, parameter in entry.parameters.items():
             if passed.properties.get(name) or name in passed.required:
                 continue
-            hint, label = (
-                or_from_code(context, f'add it to "properties" in {_where(context, "properties")}'),
-                "the model never sends this",
-            )
+            hint = or_from_code(context, f'add it to "properties" in {_where(context, "properties")}')
+            label = "the model never sends this"
             if parameter.default is None:
                 message = f"run() requires `{name}`, but the schema has no such property"
                 yield context.at(parameter.node, message, f"give it a default, or {hint}", label)
@@ -124,12 +137,8 @@ def optional_without_default(context: RuleContext) -> Iterator[Finding]:
                 hint = f'give it a default, or add "{name}" to "required" in {_where(context, "required")}'
                 if "default" in passed.properties[name][0].keywords:
                     hint += "; Kiln does not fill in the schema's default"
-                yield context.at(
-                    parameter.node,
-                    message,
-                    or_from_code(context, hint),
-                    "the call fails whenever the model leaves this out",
-                )
+                label = "the call fails whenever the model leaves this out"
+                yield context.at(parameter.node, message, or_from_code(context, hint), label)
 
 
 @rule("error", KILN_CODE, before=tool(PLAIN.replace("text: str", "text: str, /")), after=tool(PLAIN))
@@ -162,13 +171,10 @@ def reserved_name(context: RuleContext) -> Iterator[Finding]:
     passed = context.derived(arguments)
     for name in RESERVED_PARAMETERS:
         if passed and (passed.properties.get(name) or name in passed.required):
-            message, label = (
-                f"the parameter name `{name}` is reserved by Kiln",
-                "the call fails before run() starts",
-            )
-            yield context.at_json(
-                (*_PROPERTIES, name), message, "rename it, here and in run()", label, key=True
-            )
+            message = f"the parameter name `{name}` is reserved by Kiln"
+            hint = "rename it, here and in run()"
+            label = "the call fails before run() starts"
+            yield context.at_json((*_PROPERTIES, name), message, hint, label, key=True)
     if context.artifact.function_name == "task_response":
         message = "the function name `task_response` is reserved by Kiln"
         yield context.at_json(
@@ -184,10 +190,14 @@ def entry_point_rebound(context: RuleContext) -> Iterator[Finding]:
     `run = wrap(run)` is a decorator in other words, and is fine.
     """
     entry = context.derived(entry_point)
-    for node in entry.rebindings if entry else ():
-        name = getattr(entry and entry.function, "name", "")
-        message, label = f"`{name}` is bound again here", "the earlier def is not what Kiln calls"
-        yield context.at(node, message, f"keep one `def {name}`, and give this another name", label)
+    if entry is None:
+        return
+    name = entry.function.name
+    for node in entry.rebindings:
+        hint = f"keep one `def {name}`, and give this another name"
+        yield context.at(
+            node, f"`{name}` is bound again here", hint, "the earlier def is not what Kiln calls"
+        )
 
 
 @rule(
@@ -205,28 +215,38 @@ def schema_type_mismatch(context: RuleContext) -> Iterator[Finding]:
     """
     if not (found := context.derived(signature)) or not context.shadows:
         return
-    (entry, passed), reported = found, set()
-    for trial, said in context.shadows[0].rejected.items():
-        if isinstance(trial, Trial) and said.code in _MISMATCHES and trial.parameter not in reported:
-            node = entry.parameters[trial.parameter].node
-            assert node.annotation is not None
-            # A schema that lists no properties says nothing against a TypedDict's.
-            if said.message.startswith("Missing key") and "{**" in trial.sample.expression:
-                continue
-            reported.add(trial.parameter)
-            annotation = ast.unparse(node.annotation)
-            message = (
-                f"`{trial.parameter}` is annotated `{annotation}`, but may be given {trial.sample.meaning}"
-            )
-            hint = "change the annotation"
-            if context.artifact.kind == "code_tool":
-                hint += f", or the schema in {_where(context, 'properties', trial.parameter)}"
-            finding = context.at(
-                node, message, or_from_code(context, hint), "the code gets a type that it does not expect"
-            )
-            is_tuple = _LIST_FOR_TUPLE.search(said.message) is not None
-            yield finding.as_warning(is_tuple)
-    for wrapper in (wrapper for wrapper in entry.wrappers if context.code.dotted(wrapper) in MEMOISERS):
+    entry, passed = found
+    for trial, said in _first_rejections(context.shadows[0]):
+        node = entry.parameters[trial.parameter].node
+        assert node.annotation is not None
+        annotation = ast.unparse(node.annotation)
+        message = f"`{trial.parameter}` is annotated `{annotation}`, but may be given {trial.sample.meaning}"
+        hint = "change the annotation"
+        if context.artifact.kind == "code_tool":
+            hint += f", or the schema in {_where(context, 'properties', trial.parameter)}"
+        label = "the code gets a type that it does not expect"
+        finding = context.at(node, message, or_from_code(context, hint), label)
+        yield finding.as_warning(_LIST_FOR_TUPLE.search(said.message) is not None)
+    yield from _unhashable_arguments(context, entry, passed)
+
+
+def _first_rejections(shadow: ShadowFile) -> Iterator[tuple[Trial, Diagnostic]]:
+    """For each parameter, the first sample from the schema that mypy has refused for its annotation."""
+    reported = set()
+    for trial, said in shadow.rejected.items():
+        if not isinstance(trial, Trial) or said.code not in _MISMATCHES or trial.parameter in reported:
+            continue
+        # A schema that lists no properties says nothing against a TypedDict's.
+        if said.message.startswith("Missing key") and "{**" in trial.sample.expression:
+            continue
+        reported.add(trial.parameter)
+        yield trial, said
+
+
+def _unhashable_arguments(context: RuleContext, entry: EntryPoint, passed: Shape) -> Iterator[Finding]:
+    for wrapper in entry.wrappers:
+        if context.code.dotted(wrapper) not in MEMOISERS:
+            continue
         for name, shapes in passed.properties.items():
             if name in entry.parameters and any(shape.type in ("array", "object") for shape in shapes):
                 message = (
@@ -243,7 +263,8 @@ def judge_parameters(context: RuleContext) -> Iterator[Finding]:
     those that are named, so `**kwargs` gets nothing.
     """
     if found := context.derived(signature):
-        entry, known = found[0], JUDGE_ARGUMENTS.properties
+        entry, _ = found
+        known = JUDGE_ARGUMENTS.properties
         hint = f"Kiln can pass {', '.join(known)}"
         unknown = [p for name, p in entry.parameters.items() if name not in known and p.default is None]
         for parameter in unknown:
@@ -267,15 +288,17 @@ def undescribed_parameter(context: RuleContext) -> Iterator[Finding]:
     The model has only its name and its type to go by.
     """
     schema = context.artifact.schema
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    for name, part in properties.items() if isinstance(properties, dict) else ():
-        if isinstance(part, dict):
-            target = resolve(schema, part["$ref"]) if isinstance(part.get("$ref"), str) else None
-            if not any(
-                isinstance(p, dict) and str(p.get("description") or "").strip() for p in (part, target)
-            ):
-                pointer = ("parameters_schema", "properties", name)
-                hint = (
-                    or_from_code(context, 'add a "description" for the model') + " once the docstring has one"
-                )
-                yield context.at_json(pointer, f"the parameter `{name}` has no description", hint, key=True)
+    properties = dig(schema, ("properties",))
+    if not isinstance(properties, dict):
+        return
+    for name, part in properties.items():
+        if isinstance(part, dict) and not _is_described(schema, part):
+            message = f"the parameter `{name}` has no description"
+            hint = or_from_code(context, 'add a "description" for the model') + " once the docstring has one"
+            yield context.at_json((*_PROPERTIES, name), message, hint, key=True)
+
+
+def _is_described(schema: Any, part: dict[str, Any]) -> bool:
+    """Itself, or by what it refers to."""
+    target = resolve(schema, part["$ref"]) if isinstance(part.get("$ref"), str) else None
+    return any(str(dig(each, ("description",)) or "").strip() for each in (part, target))

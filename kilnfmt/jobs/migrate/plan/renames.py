@@ -8,7 +8,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model.documents import revised
-from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.read.prompts import old_name_notes
 from kilnfmt.formats.kiln.write.renaming import Renaming, rename_calls
 from kilnfmt.jobs.migrate.plan.copies import Copy, read_present, written_files
 from kilnfmt.jobs.migrate.record import FUNCTION, Tie, short_hash
@@ -75,7 +75,7 @@ def follow_renames(
                 rewrites[caller.path] = Rewrite(caller, {**before, **earlier.old}, {**earlier.files, **files})
         if not rename.is_local:
             notes.append(Note(f"the function name `{rename.old}` becomes `{rename.new}`", ""))
-            notes += [Note(message, "") for message in still_said(dest, rename.old, renaming.mentions)]
+            notes += [Note(message, "") for message in old_name_notes(dest, rename.old, renaming.mentions)]
     return list(by_folder.values()), list(rewrites.values()), notes
 
 
