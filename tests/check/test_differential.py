@@ -50,37 +50,46 @@ def generate(seed):
     names = chance.sample(["a", "b", "c", "context"] if chance.random() < 0.1 else ["a", "b", "c"], 2)
     properties = {name: chance.choice(SCHEMAS) for name in names}
     required = [name for name in names if chance.random() < 0.6]
-    parameters, checks = [], []
-    for name in [name for name in names if chance.random() < 0.93] + ["spare"] * (chance.random() < 0.15):
-        schema, values = properties.get(name, SCHEMAS[0])
-        # A string that happens to be "a" says nothing about all strings.
-        choices = [a for a in fitting(values) if "Literal" not in a or "enum" in schema]
-        wrong = [a for a in ANNOTATIONS if a not in fitting(values)]
-        annotation = chance.choice(choices if chance.random() < 0.85 else wrong)
-        has_default = chance.random() < (0.3 if name in required else 0.85)
-        parameters.append((has_default, f"{name}: {annotation}" + " = UNSET" * has_default))
-        checks.append(f"    assert {name} is UNSET or ({ANNOTATIONS[annotation].format(name)})\n")
-    listed = [text for _, text in sorted(parameters)]
-    style = chance.choice(["plain"] * 5 + ["keyword", "positional", "kwargs"]) if listed else "plain"
-    listed = {
-        "plain": listed,
-        "keyword": ["*", *listed],
-        "positional": [*listed, "/"],
-        "kwargs": [*listed, "**kw"],
-    }
-    head = f"{chance.choice(['', 'async '])}def run({', '.join(listed[style])}):\n"
-    code = f"from typing import Any, Literal\nUNSET: Any = object()\n{head}{''.join(checks)}    return 1\n"
     schema = {
         "type": "object",
-        "properties": {n: s for n, (s, _) in properties.items()},
+        "properties": {name: part for name, (part, _) in properties.items()},
         "required": required,
+        "$defs": {"words": {"type": "array", "items": {"type": "string"}}},
     }
-    schema["$defs"] = {"words": {"type": "array", "items": {"type": "string"}}}
-    calls = [
-        dict(zip(names, values, strict=True)) for values in product(*(v for _, v in properties.values()))
-    ]
+    return generate_code(chance, properties, required), schema, covering_calls(properties, required)
+
+
+def generate_code(chance, properties, required):
+    names = [name for name in properties if chance.random() < 0.93]
+    if chance.random() < 0.15:
+        names.append("spare")
+    parameters = []
+    checks = ""
+    for name in names:
+        annotation = choose_annotation(chance, *properties.get(name, SCHEMAS[0]))
+        has_default = chance.random() < (0.3 if name in required else 0.85)
+        default = " = UNSET" if has_default else ""
+        parameters.append((has_default, f"{name}: {annotation}{default}"))
+        checks += f"    assert {name} is UNSET or ({ANNOTATIONS[annotation].format(name)})\n"
+    listed = ", ".join(text for _, text in sorted(parameters))
+    if listed:
+        listed = chance.choice([listed] * 5 + [f"*, {listed}", f"{listed}, /", f"{listed}, **kw"])
+    head = f"{chance.choice(['', 'async '])}def run({listed}):\n"
+    return f"from typing import Any, Literal\nUNSET: Any = object()\n{head}{checks}    return 1\n"
+
+
+def choose_annotation(chance, schema, values):
+    # A string that happens to be "a" says nothing about all strings.
+    right = [name for name in fitting(values) if "Literal" not in name or "enum" in schema]
+    wrong = [name for name in ANNOTATIONS if name not in fitting(values)]
+    return chance.choice(right if chance.random() < 0.85 else wrong)
+
+
+def covering_calls(properties, required):
+    combinations = product(*(values for _, values in properties.values()))
+    calls = [dict(zip(properties, values, strict=True)) for values in combinations]
     least = {name: calls[0][name] for name in required}
-    return code, schema, [calls[0], *(call for call in (calls[-1], least) if call != calls[0])]
+    return [calls[0], *(call for call in (calls[-1], least) if call != calls[0])]
 
 
 @pytest.fixture(scope="module")
