@@ -37,7 +37,11 @@ _STRICT = re.compile(
 _RAISED = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
 
 _TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|[\[\]()|]|[^\[\]()|']+""")
-_NUMBER, _TEXT, _BYTES, _ITEMS, _DICT = "number", "text", "bytes", "items", "dict"
+_NUMBER = "number"
+_TEXT = "text"
+_BYTES = "bytes"
+_ITEMS = "items"
+_DICT = "dict"
 # Classes of one family can often stand for each other at run time.
 _FAMILIES = {
     **dict.fromkeys(("int", "float", "bool"), _NUMBER),

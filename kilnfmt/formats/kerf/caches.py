@@ -24,7 +24,8 @@ def why_suspect(tree: Tree, path: str, data: bytes) -> str | None:
     optimize = _OPTIMISATIONS.get(steps[-1].lower(), 0)
     stem = ".".join(steps[: -2 if optimize else -1])
     # Python caches a file that is called just ".py" as it would "py.py".
-    for name in ("py.py", ".py") if stem.lower() == "py" else (f"{stem}.py",):
+    sources = ["py.py", ".py"] if stem.lower() == "py" else [f"{stem}.py"]
+    for name in sources:
         if cause := _compare(tree, path, data, join(parent(parent(path)), name), optimize):
             return cause
     return None
@@ -77,5 +78,6 @@ def _was_written_here(cached: Times | None, source: Times | None) -> bool:
     """Whether it was written after its source arrived, and not unpacked or copied with an earlier date."""
     if cached is None or source is None:
         return False
-    (cached_modified, cached_changed), (_, source_changed) = cached, source
+    cached_modified, cached_changed = cached
+    _, source_changed = source
     return abs(cached_changed - cached_modified) <= _CLOCK_SECONDS and cached_modified >= source_changed

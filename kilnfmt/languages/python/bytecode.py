@@ -160,7 +160,8 @@ class _Reader:
         return int.from_bytes(self._take(size), "little")
 
     def _take(self, size: int) -> bytes:
-        start, self._position = self._position, self._position + size
+        start = self._position
+        self._position += size
         if self._position > len(self._data):
             raise Malformed
         return self._data[start : self._position]

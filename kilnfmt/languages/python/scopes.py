@@ -113,7 +113,8 @@ class Scopes:
 
     def _written_in(self, binding: ast.AST) -> ast.AST:
         """The scope of the variable that `binding` sets, were there no `global` and no `nonlocal`."""
-        above, scope = self.parent(binding), self.evaluated_in(binding)
+        above = self.parent(binding)
+        scope = self.evaluated_in(binding)
         if isinstance(binding, ast.arg) and above:
             return self.parent(above) or scope
         while isinstance(above, ast.NamedExpr) and isinstance(scope, Comprehension):
@@ -163,7 +164,8 @@ class Scopes:
                     scope = scopes[outer]
                 for child in value if type(value) is list else (value,):
                     if isinstance(child, ast.AST):
-                        parents[child], scopes[child] = node, scope
+                        parents[child] = node
+                        scopes[child] = scope
                         pending.append(child)
         return index
 

@@ -24,10 +24,12 @@ class SandboxToolContext:
 
 
 def main(payload: dict[str, Any], _ask: Ask) -> str:
-    base, tool = ModuleType("base"), ModuleType("custom_tool")
+    base = ModuleType("base")
+    tool = ModuleType("custom_tool")
     vars(base).update(BaseTool=BaseTool, SandboxToolContext=SandboxToolContext)
     sys.modules.update(base=base, custom_tool=tool)
-    code, file = payload["code"], payload["file"]
+    code = payload["code"]
+    file = payload["file"]
     linecache.cache[file] = (len(code), None, io.StringIO(code, newline=None).readlines(), file)
     try:
         exec(compile(code, file, "exec", dont_inherit=True), vars(tool))

@@ -296,7 +296,8 @@ def is_known_to_run_no_code(config: dict[str, Any]) -> bool:
 def code_inline(path: str, value: Any, at: Pointer = ()) -> Iterator[Source]:
     """Each text, at any depth, whose key says that it is code."""
     if isinstance(value, dict | list):
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, member in members:
             yield from code_inline(path, member, (*at, key))
     elif isinstance(value, str) and value and str(at[-1]).rpartition("_")[2] in _CODE_KEYS:
         yield Source(".".join(map(str, at)), path, value, "unknown", at)
