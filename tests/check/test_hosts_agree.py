@@ -100,6 +100,9 @@ WORKING = {
     "type is tested": Case(
         "count = n\nif isinstance(count, str):\n    return count.strip()\nreturn str(count)"
     ),
+    "type is matched": Case(
+        'count = n\nmatch count:\n    case str():\n        return count.strip()\nreturn ""'
+    ),
     "table is searched": Case('table = {"m": ""}\nif unit in table:\n    return table[unit]\nreturn ""'),
     "refuses other values": Case(
         'if unit == "m":\n    return "a"\nif unit == "km":\n    return "b"\nraise ValueError(unit)'

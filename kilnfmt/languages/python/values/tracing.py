@@ -339,6 +339,10 @@ def either(values: Iterable[Value | None]) -> Value | None:
 def _type_tested(code: PythonCode) -> set[str]:
     """The dump of each expression whose type the code asks for, itself or through a variable."""
     tested = [call.args[0] for call in code.calls(*_TYPE_TESTS) if call.args]
+    for match in code.nodes(ast.Match):
+        patterns = (part for case in match.cases for part in ast.walk(case.pattern))
+        if any(isinstance(pattern, ast.MatchClass) for pattern in patterns):
+            tested.append(match.subject)
     variables = {(code.owner(node), node.id): node for node in tested if isinstance(node, ast.Name)}
     for variable in variables.values():
         statements = map(code.parent, code.visible_bindings(variable))
