@@ -1,4 +1,6 @@
 import os
+import signal
+import sys
 import venv
 
 import pytest
@@ -10,6 +12,11 @@ from tests.support.team import copy_team, make_team
 
 # Without this, importing kiln-ai tries to download a price list.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+# The tests start Python thousands of times, and each would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# A shell's background job ignores Ctrl-C, and so would the commands that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
