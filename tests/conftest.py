@@ -6,8 +6,10 @@ import venv
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.commands import git, kilnfmt
 from tests.support.programs import require
 from tests.support.projects import shop_project
+from tests.support.signing import accept, make_key, sign
 from tests.support.team import copy_team, make_team
 
 # Without this, importing kiln-ai tries to download a price list.
@@ -64,6 +66,27 @@ def prepared_team(tmp_path_factory):
 def team(tmp_path, prepared_team):
     """Your clone of `shop`, all approved, and a teammate's."""
     return copy_team(prepared_team, tmp_path)
+
+
+@pytest.fixture
+def lead(tmp_path):
+    return make_key(tmp_path / "lead")
+
+
+@pytest.fixture
+def other(tmp_path):
+    return make_key(tmp_path / "other")
+
+
+@pytest.fixture
+def signed(team, lead):
+    """The teammate has signed everything. You accept their key, and have approved nothing yourself."""
+    sign(team.theirs, lead)
+    team.push({})
+    git(team.mine, "pull", "-q")
+    assert kilnfmt(team.mine, "untrust", "--all").status == 0
+    accept(team.mine, lead)
+    return team
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def test_no_engine_or_report_names_a_format():
     [
         (r"\.(approve|revoke)\(", ["trust.policy"]),
         (r'\["git", |from git import', ["trees.git"]),
-        (r"\bflock\(", ["core.locks"]),
+        (r"\bFileLock\(", ["core.locks", "trust.files"]),
         # The first for its public names, and the others for what is sent to a child process.
         (
             r"(?m)^ *from (importlib import .*import_module|pkgutil)",
