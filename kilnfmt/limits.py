@@ -25,5 +25,7 @@ PACKAGE_DEPTH = 5
 """How many folders below the top of a checkout its packages and their manifests are looked for."""
 SIGNED_FILE_BYTES = 1024 * 1024
 """Of a signed file, and of a file of keys."""
-SIGNED_FILES, SIGNED_BYTES = 50_000, 64 * 1024 * 1024
+SIGNED_FILES = 50_000
+"""In one project."""
+SIGNED_BYTES = 64 * 1024 * 1024
 """Of all the signed files of a project."""

@@ -191,6 +191,11 @@ def _installation() -> bytes:
         except OSError:
             continue
         facts += sorted(name for name in names if name.startswith(_CHECKERS) and "-" in name)
+    return sha256(ascii(facts + _own_files()).encode()).digest()
+
+
+def _own_files() -> list[object]:
+    facts: list[object] = []
     pending = [_PACKAGE]
     for folder in pending:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
@@ -198,4 +203,4 @@ def _installation() -> bytes:
                 facts.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
             elif entry.is_dir() and entry.name != "__pycache__":
                 pending.append(entry.path)
-    return sha256(ascii(facts).encode()).digest()
+    return facts

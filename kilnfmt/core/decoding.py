@@ -228,17 +228,20 @@ def members(text: str, start: int) -> Iterator[Member]:
     """The members of the object or array at `start`, repeated keys included."""
     if text[start] not in "{[":
         return
-    position, index = _skip(text, start + 1), 0
+    position = _skip(text, start + 1)
+    index = 0
     while text[position] not in "}]":
         if text[start] == "{":
             key, key_end = _raw_decode(text, position)
             value_start = _skip(text, key_end)
             end = _raw_decode(text, value_start)[1]
         else:
-            key, value_start = index, position
+            key = index
+            value_start = position
             end = key_end = _raw_decode(text, position)[1]
         yield Member(key, position, key_end, value_start, end)
-        position, index = _skip(text, end), index + 1
+        position = _skip(text, end)
+        index = index + 1
 
 
 @lru_cache(maxsize=32)
@@ -256,9 +259,13 @@ def repeated_keys(text: str) -> list[tuple[Member, Member]]:
     """Each member that a later one of the same key overrides, with that later one."""
     repeats: list[bool] = []
     json.loads(text, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
-    found, pending = [], [_skip(text, 0)] if any(repeats) else []
+    if not any(repeats):
+        return []
+    found = []
+    pending = [_skip(text, 0)]
     for start in pending:
-        every, last = list(members(text, start)), _members_by_key(text, start)
+        every = list(members(text, start))
+        last = _members_by_key(text, start)
         found += [(member, last[member.key]) for member in every if member != last[member.key]]
         pending += [member.start for member in every]
     return found

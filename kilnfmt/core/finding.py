@@ -84,18 +84,8 @@ class Findings(list[Finding]):
     """Findings as they are reported: each once, with its path as seen from the current folder."""
 
     def __init__(self, verdicts: Sequence[Verdict] = (), paths: Paths | None = None) -> None:
+        super().__init__(_as_reported(verdicts, paths))
         projects = {verdict.project for verdict in verdicts}
-        shown = {root: paths or Paths(root) for root in {project.tree.root for project in projects}}
-        distinct: dict[Finding, Finding] = {}
-        for project, artifact, findings in verdicts:
-            for found in (f._replace(path=shown[project.tree.root](f.path)) for f in findings):
-                where = (
-                    f" (in {artifact.name}, line {found.code_line} of its code)" if found.code_line else ""
-                )
-                distinct.setdefault(
-                    found, found._replace(message=found.message + where, artifact=artifact.name)
-                )
-        super().__init__(distinct.values())
         runnable = {id(artifact) for project in projects for artifact in project.artifacts}
         self.checked = sum(id(verdict.artifact) in runnable for verdict in verdicts)
         """How many things that can run were checked."""
@@ -108,3 +98,17 @@ class Findings(list[Finding]):
         """The files that were rewritten before the check."""
         self.troubles: list[KilnfmtError] = []
         """Why others were not."""
+
+
+def _as_reported(verdicts: Sequence[Verdict], paths: Paths | None) -> list[Finding]:
+    roots = {verdict.project.tree.root for verdict in verdicts}
+    paths_by_root = {root: paths or Paths(root) for root in roots}
+    distinct: dict[Finding, Finding] = {}
+    for project, artifact, findings in verdicts:
+        for finding in findings:
+            placed = finding._replace(path=paths_by_root[project.tree.root](finding.path))
+            message = placed.message
+            if placed.code_line:
+                message += f" (in {artifact.name}, line {placed.code_line} of its code)"
+            distinct.setdefault(placed, placed._replace(message=message, artifact=artifact.name))
+    return list(distinct.values())

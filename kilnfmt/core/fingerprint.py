@@ -19,11 +19,16 @@ Fingerprint = list[tuple[str, str, bytes]]
 
 _Answer = bytes | dict[str, str] | Unreadable
 
-_LIST, _READ, _TIMES = "L", "R", "T"
+# A question is one of these letters and a path.
+_LIST = "L"
+_READ = "R"
+_TIMES = "T"
 _WORTH_A_SECOND_CORE = 500
 # A checkout may hold any amount of data, and a hook's memory must not grow with it. 20,000 tools take
 # 80,000 questions. With more than the bound, there is no fingerprint.
-_KEPT_BYTES, _BYTES_PER_NAME, _MOST_QUESTIONS = 16 * 1024 * 1024, 250, 150_000
+_KEPT_BYTES = 16 * 1024 * 1024
+_BYTES_PER_NAME = 250
+_MOST_QUESTIONS = 150_000
 
 
 class RecordingTree(Tree):
@@ -40,6 +45,7 @@ class RecordingTree(Tree):
         self._recorded: set[str] = set()
         self._questions = bytearray()
         self._halves = sha256(), sha256()
+        """The answers go to each in turn, so that two cores can check them."""
         self._hashed: dict[bytes, bytes] = {}
         """For each list of questions that was put again. Fingerprints of one checkout mostly share one."""
         self.asked = 0
@@ -75,20 +81,20 @@ class RecordingTree(Tree):
         return self._hashed[questions] == hashes
 
     def _hashes(self, questions: list[str]) -> bytes:
-        """Of each half. A helper that fails leaves its hash out, and then nothing matches."""
+        """Of each half. A child process that fails leaves its hash out, and then nothing matches."""
         first, second = questions[::2], questions[1::2]
         reading, writing = os.pipe()
-        with open(reading, "rb") as from_helper:
-            helper = _fork() if len(first) > _WORTH_A_SECOND_CORE else None
-            if helper == 0:
+        with open(reading, "rb") as from_child:
+            child = _fork() if len(first) > _WORTH_A_SECOND_CORE else None
+            if child == 0:
                 try:
                     os.write(writing, self._hash(second))
                 finally:
                     os._exit(0)
             os.close(writing)
-            hashes = self._hash(first) + (from_helper.read() if helper else self._hash(second))
-        if helper:
-            os.waitpid(helper, 0)
+            hashes = self._hash(first) + (from_child.read() if child else self._hash(second))
+        if child:
+            os.waitpid(child, 0)
         return hashes
 
     def _ask(self, question: str) -> _Answer:
@@ -111,9 +117,9 @@ class RecordingTree(Tree):
                 answer = self._from_base(question)
             except Unreadable as error:
                 # Its frames lead back to this tree, whose answers would then wait for the garbage collector.
-                answer, error.__traceback__, error.__context__, error.__cause__ = error, None, None, None
-            content = answer.start if isinstance(answer, Unreadable) else answer
-            size = _BYTES_PER_NAME + len(content) * (1 if isinstance(content, bytes) else _BYTES_PER_NAME)
+                error.__traceback__ = error.__context__ = error.__cause__ = None
+                answer = error
+            size = _BYTES_PER_NAME + _size_of(answer)
             if size <= self._room:
                 self._kept[question] = answer
                 self._room -= size
@@ -151,12 +157,15 @@ class Inputs:
 
     def depend_on(self, path: str, names_above: tuple[str, ...] = ()) -> None:
         """Note that the result also rests on what `path` is, and on these files in the folders above it."""
-        self._note(*os.path.split(folder := os.path.abspath(path)))
-        while names_above:
+        folder = os.path.abspath(path)
+        self._note(*os.path.split(folder))
+        while True:
             for name in names_above:
                 self._note(folder, name)
-            if folder == (folder := os.path.dirname(folder)):
-                break
+            above = os.path.dirname(folder)
+            if above == folder:
+                return
+            folder = above
 
     def fingerprint(self) -> Fingerprint:
         used = [(root, tree) for root, tree in self._trees.items() if tree.asked]
@@ -174,6 +183,14 @@ class Inputs:
             self.tree(folder).read(name)
         except Unreadable:
             return  # That, too, has been recorded.
+
+
+def _size_of(answer: _Answer) -> int:
+    if isinstance(answer, bytes):
+        return len(answer)
+    if isinstance(answer, Unreadable):
+        return len(answer.start)
+    return len(answer) * _BYTES_PER_NAME
 
 
 def _parts(answer: _Answer) -> tuple[bytes, bytes]:

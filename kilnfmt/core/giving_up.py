@@ -28,7 +28,7 @@ def at_most(items: Iterable[_T], most: int, reason: str) -> Iterator[_T]:
     """The first `most` items. Gives up only if one more is asked for, and there is one."""
     rest = iter(items)
     yield from islice(rest, most)
-    for _ in islice(rest, 1):
+    if list(islice(rest, 1)):
         give_up(reason)
 
 

@@ -28,34 +28,43 @@ class Link(NamedTuple):
 
 def links_into(folders: Collection[str], near: Iterable[str], skip: Container[str]) -> list[Link]:
     """Looks in the checkouts of the projects in `near`, but not in the folders with a name in `skip`."""
-    entries, found = set(map(entry_of, folders)), []
-    for path in (
-        dict.fromkeys(link for top in set(map(_top, near)) for link in _links(top, skip)) if entries else ()
-    ):
-        steps = os.readlink(path).split(os.sep)
-        ways = (
-            entry_of(os.path.join(os.path.dirname(path), os.sep.join(steps[: n + 1])))
-            for n in range(len(steps))
-        )
-        named = [(n, way) for n, way in enumerate(ways) if way in entries and steps[n] not in ("", ".", "..")]
-        if named:
-            found.append(Link(path, named[-1][1], steps, named[-1][0]))
-        elif folder := holder(os.path.realpath(path), entries):
-            found.append(Link(path, folder, steps, None))
-    return sorted(found)
+    entries = set(map(entry_of, folders))
+    if not entries:
+        return []
+    paths: set[str] = set()
+    for top in set(map(_top, near)):
+        paths.update(_links(top, skip))
+    return sorted(link for path in paths if (link := _link_into(path, entries)))
+
+
+def _link_into(path: str, folders: Container[str]) -> Link | None:
+    steps = os.readlink(path).split(os.sep)
+    for index in reversed(range(len(steps))):
+        reached = entry_of(os.path.join(os.path.dirname(path), os.sep.join(steps[: index + 1])))
+        if reached in folders and steps[index] not in ("", ".", ".."):
+            return Link(path, reached, steps, index)
+    if folder := holder(os.path.realpath(path), folders):
+        return Link(path, folder, steps, None)
+    return None
 
 
 def holder(path: str, folders: Container[str]) -> str | None:
     """Which of `folders` is or holds `path`."""
     while path not in folders:
-        if path == (path := os.path.dirname(path)):
+        above = os.path.dirname(path)
+        if above == path:
             return None
+        path = above
     return path
 
 
 def _top(root: str) -> str:
-    top = checkout_around(root := os.path.realpath(root))
-    return root if top in (None, os.path.realpath(os.path.expanduser("~"))) else str(top)
+    """Where to search. A checkout of the whole home folder would be too much."""
+    root = os.path.realpath(root)
+    top = checkout_around(root)
+    if top is None or top == os.path.realpath(os.path.expanduser("~")):
+        return root
+    return top
 
 
 def _links(top: str, skip: Container[str]) -> Iterator[str]:
@@ -63,14 +72,14 @@ def _links(top: str, skip: Container[str]) -> Iterator[str]:
     for folder in pending:
         with suppress(OSError):
             entries = list(os.scandir(folder))
-            if (
-                folder != top
-                and any(e.name == ".git" for e in entries)
-                and is_other_checkout(FolderTree(folder), "")
-            ):
+            has_git = any(entry.name == ".git" for entry in entries)
+            if has_git and folder != top and is_other_checkout(FolderTree(folder), ""):
                 continue
-            yield from (entry.path for entry in entries if entry.is_symlink())
-            pending += [e.path for e in entries if e.name not in skip and e.is_dir(follow_symlinks=False)]
+            for entry in entries:
+                if entry.is_symlink():
+                    yield entry.path
+                elif entry.name not in skip and entry.is_dir():
+                    pending.append(entry.path)
 
 
 def entry_of(path: str) -> str:

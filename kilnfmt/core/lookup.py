@@ -45,16 +45,17 @@ def find_all(
 
     Without `archived_too`, a name that a live tool has does not name its archived copies.
     """
-
-    def live(named: list[tuple[Project, Artifact]]) -> list[tuple[Project, Artifact]]:
-        return [pair for pair in named if archived_too or not pair[1].archived] or named
-
     pairs = list(everything(projects))
+
+    def matching(is_named: Callable[[Artifact], bool]) -> list[tuple[Project, Artifact]]:
+        named = [(project, artifact) for project, artifact in pairs if is_named(artifact)]
+        return named if archived_too else _preferring_live(named)
+
     found = (
-        [pair for pair in pairs if pair[1].id == tool]
-        or live([pair for pair in pairs if pair[1].function_name == tool or tool in pair[1].aliases])
+        [(project, artifact) for project, artifact in pairs if artifact.id == tool]
+        or matching(lambda artifact: artifact.function_name == tool or tool in artifact.aliases)
         or _at_path(projects, tool)
-        or live([pair for pair in pairs if fold(pair[1].name) == fold(tool)])
+        or matching(lambda artifact: fold(artifact.name) == fold(tool))
     )
     if not found:
         names = {artifact.function_name or artifact.name for _, artifact in pairs}
@@ -63,11 +64,15 @@ def find_all(
     return found
 
 
+def _preferring_live(found: list[tuple[Project, Artifact]]) -> list[tuple[Project, Artifact]]:
+    return [(project, artifact) for project, artifact in found if not artifact.archived] or found
+
+
 def find_one(projects: Sequence[Project], tool: str) -> tuple[Project, Artifact]:
     """The one artifact that a TOOL argument names. A tool wins over its tests and its archived copies."""
     found = find_all(projects, tool)
-    found = [pair for pair in found if pair[1].part_of is None] or found
-    found = [pair for pair in found if not pair[1].archived] or found
+    tools = [(project, artifact) for project, artifact in found if artifact.part_of is None]
+    found = _preferring_live(tools or found)
     if len(found) > 1:
         places = ", ".join(artifact.folder or f"{artifact.path} ({artifact.id})" for _, artifact in found[:5])
         raise KilnfmtError(f"`{tool}` names {len(found)} things: {places}", "give an id or a path instead")
@@ -84,15 +89,21 @@ def meant_server(projects: Sequence[Project], typed: str) -> str | None:
 def _at_path(projects: Sequence[Project], path: str) -> list[tuple[Project, Artifact]]:
     found = []
     for project in projects:
-        inside = path
-        if project.tree.root is not None and os.path.lexists(path):
-            inside = os.path.relpath(path, project.tree.root)
-        inside = os.path.normpath(inside).replace(os.sep, "/")
-        inside = "" if inside == "." and path else inside
-        exact = [artifact for artifact in project.artifacts if inside in artifact.files]
-        near = exact or [artifact for artifact in project.artifacts if touches(artifact, inside)]
-        found += [(project, artifact) for artifact in near]
+        inside = _path_in_tree(project, path)
+        named = [artifact for artifact in project.artifacts if inside in artifact.files]
+        if not named:
+            named = [artifact for artifact in project.artifacts if touches(artifact, inside)]
+        found += [(project, artifact) for artifact in named]
     return found
+
+
+def _path_in_tree(project: Project, path: str) -> str:
+    """A path that is on disk counts from the current folder, and any other from the root of the tree."""
+    inside = path
+    if project.tree.root is not None and os.path.lexists(path):
+        inside = os.path.relpath(path, project.tree.root)
+    inside = os.path.normpath(inside).replace(os.sep, "/")
+    return "" if inside == "." and path else inside
 
 
 Filter = Callable[[Project, Artifact], bool]
@@ -113,10 +124,17 @@ def locate(path: str | os.PathLike[str], markers: Sequence[str]) -> Place:
     full = os.path.abspath(path)
     if not os.path.lexists(full):
         raise KilnfmtError(f"{os.fspath(path)} does not exist", "check the path's spelling")
-    nearest = root = full if os.path.isdir(full) else os.path.dirname(full)
-    while not (in_project := any(os.path.isfile(os.path.join(root, marker)) for marker in markers)):
-        if root == os.path.dirname(root) or is_other_checkout(FolderTree(root), ""):
-            root = nearest
-            break
-        root = os.path.dirname(root)
-    return Place(root, "" if root == full else os.path.relpath(full, root).replace(os.sep, "/"), in_project)
+    nearest = full if os.path.isdir(full) else os.path.dirname(full)
+    project_root = _project_around(nearest, markers)
+    root = project_root or nearest
+    scope = "" if root == full else os.path.relpath(full, root).replace(os.sep, "/")
+    return Place(root, scope, in_project=project_root is not None)
+
+
+def _project_around(folder: str, markers: Sequence[str]) -> str | None:
+    """The search ends at the top of a linked worktree, which is no part of the checkout that it lies in."""
+    while not any(os.path.isfile(os.path.join(folder, marker)) for marker in markers):
+        if folder == os.path.dirname(folder) or is_other_checkout(FolderTree(folder), ""):
+            return None
+        folder = os.path.dirname(folder)
+    return folder

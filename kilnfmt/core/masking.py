@@ -90,14 +90,18 @@ def findings_without_secrets(artifact: Artifact, findings: list[Finding]) -> lis
     """A finding may quote a line that also holds a secret, whatever its rule."""
     if not findings:
         return findings
-    secrets = [*server_secrets(artifact.behaviour), *plain_secrets(json.dumps(artifact.behaviour))]
-    for path in {finding.path for finding in findings} & artifact.files.keys():
-        secrets += _secrets_in_file(artifact.files[path])
-    mask = Mask(part for secret in secrets for part in printed_parts(secret))
+    mask = _mask_for(artifact, {finding.path for finding in findings})
     # A file that is no code may be one such as .env, of which any line can be private.
     data_files = {s.path for s in artifact.sources if s.language == "text" and not s.pointer}
     findings = [f._replace(excerpt=None) if f.path in data_files else f for f in findings]
     return masked_findings(findings, mask)
+
+
+def _mask_for(artifact: Artifact, paths: set[str]) -> Mask:
+    secrets = [*server_secrets(artifact.behaviour), *plain_secrets(json.dumps(artifact.behaviour))]
+    for path in paths & artifact.files.keys():
+        secrets += _secrets_in_file(artifact.files[path])
+    return Mask(part for secret in secrets for part in printed_parts(secret))
 
 
 def masked_findings(findings: Sequence[Finding], mask: Mask) -> list[Finding]:
@@ -121,7 +125,8 @@ def _secrets_in_file(data: bytes) -> list[Secret]:
 
 
 def _masked_excerpt(excerpt: Excerpt, mask: Mask) -> Excerpt:
-    text, start = mask.summary(excerpt.text), excerpt.column - 1
+    text = mask.summary(excerpt.text)
+    start = excerpt.column - 1
     if text == excerpt.text:
         return excerpt
     column = min(len(mask.summary(excerpt.text[:start])), len(text)) + 1

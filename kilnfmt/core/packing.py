@@ -21,7 +21,8 @@ from kilnfmt.errors import KilnfmtError
 BASE64 = re.compile(
     r"(?<![\w+/-])(?:(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/]*+|[\w+/-]{10,}+)={0,2}", re.ASCII
 )
-_FROM_URL_SAFE, _TO_URL_SAFE = str.maketrans("-_", "+/"), str.maketrans("+/", "-_")
+_FROM_URL_SAFE = str.maketrans("-_", "+/")
+_TO_URL_SAFE = str.maketrans("+/", "-_")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
 
 _COMPRESSIONS = {
@@ -94,12 +95,12 @@ def unpacked(data: bytes, most: int) -> Unpacked | None:
     """None if it is not packed. Raises `Sealed` if it cannot be opened within `most` bytes."""
     opened: Unpacked | None
     if data.startswith(_MAGIC):
-        kind = next(kind for magic, kind in _COMPRESSIONS.items() if data.startswith(magic))
+        [kind] = [kind for magic, kind in _COMPRESSIONS.items() if data.startswith(magic)]
         opened = _decompressed(kind, data, most)
     elif data.startswith(_ZLIB_STARTS):
         opened = _inflated(data, most)
     else:
-        return _narrowed(data)
+        return _from_utf16(data)
     if opened and len(opened.data) > most:
         raise Sealed("compressed data that is too large to search")
     return opened
@@ -158,7 +159,7 @@ def _refuse_to_zip(_: bytes) -> bytes:
     raise Sealed("a zip with a secret in it")
 
 
-def _narrowed(data: bytes) -> Unpacked | None:
+def _from_utf16(data: bytes) -> Unpacked | None:
     """UTF-16, as UTF-8. With no mark at its start, it shows by the zeros between its first letters."""
     encoding = _WIDE_ENCODINGS.get(data[:2])
     if encoding is None and b"\0" in data[:2] and len(data) >= 8:
@@ -183,9 +184,11 @@ def unescaped(text: str, escapes: re.Pattern[str] = ANY_ESCAPE) -> Unescaped:
     """One layer of them is undone."""
     pieces: list[str] = []
     # After each escape: the offset in the result, and that in `text`.
-    ends, origins = [0], [0]
+    ends = [0]
+    origins = [0]
     for match in escapes.finditer(text):
-        plain, meant = text[origins[-1] : match.start()], _meaning(match[0])
+        plain = text[origins[-1] : match.start()]
+        meant = _meaning(match[0])
         pieces += (plain, meant)
         ends.append(ends[-1] + len(plain) + len(meant))
         origins.append(match.end())

@@ -33,7 +33,9 @@ def at_code(
 ) -> Finding:
     """`place` is the line, the column and the width within `source.text`, in characters from 1."""
     lines = lines_of(source.text)
-    line, column, width = min(max(place[0], 1), len(lines)), max(place[1], 1), place[2]
+    line = min(max(place[0], 1), len(lines))
+    column = max(place[1], 1)
+    width = place[2]
     excerpt = _excerpt(lines[line - 1], line, column, width)._replace(embedded=bool(source.pointer))
     if source.pointer:
         starts = [0, *(end.end() for end in re.finditer(r"\r\n|\r|\n", source.text))]
@@ -110,6 +112,9 @@ def _excerpt(text: str, line: int, column: int, width: int) -> Excerpt:
     width = max(1, min(width, len(text) - column + 1, _EXCERPT_WIDTH // 2))
     if len(text) > _EXCERPT_WIDTH:
         start = max(0, column - _EXCERPT_WIDTH // 3)
-        lead, tail = "..." * bool(start), "..." * (start + _EXCERPT_WIDTH < len(text))
-        text, column = lead + text[start : start + _EXCERPT_WIDTH] + tail, column - start + len(lead)
+        end = start + _EXCERPT_WIDTH
+        lead = "..." if start else ""
+        tail = "..." if end < len(text) else ""
+        text = lead + text[start:end] + tail
+        column += len(lead) - start
     return Excerpt(text, line, column, width)

@@ -72,8 +72,11 @@ class Prompt(NamedTuple):
 
     def naming(self, names: Container[str]) -> Iterator[tuple[int, str]]:
         """Each line of the file that has one of the names as a whole word, with that name."""
-        for number, line in enumerate([self.text] if self.line else split_lines(self.text), self.line or 1):
-            yield from ((number, word) for word in dict.fromkeys(_words(line)) if word in names)
+        lines = [self.text] if self.line else split_lines(self.text)
+        for number, line in enumerate(lines, self.line or 1):
+            for word in dict.fromkeys(_words(line)):
+                if word in names:
+                    yield number, word
 
 
 def _words(line: str) -> Iterator[str]:

@@ -20,6 +20,7 @@ from kilnfmt.core.secrets import (
     Sighting,
     is_secret_name,
     is_secret_number,
+    is_word,
     looks_random,
     secrets_by_library,
     secrets_in,
@@ -79,7 +80,8 @@ def as_one_secret(spot: Spot) -> Spot:
 
 def replaced(text: str, spots: Iterable[Spot], stand_in: Callable[[Secret], str]) -> str:
     """A stand-in must need no escape. May raise `Sealed`."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, end, content in spots:
         if isinstance(content, Secret):
             new = stand_in(content)
@@ -107,21 +109,28 @@ def without_fragments(text: str, values: Iterable[str], stand_in: str) -> str:
     pieces = {value[at : at + SHORTEST] for value in values for at in range(len(value) - SHORTEST + 1)}
     if not pieces:
         return text
-    kept = []
-    for number, part in enumerate(text.split("...")):
-        start, end = 0, len(part)
-        while number and part[start : start + SHORTEST] in pieces:
-            start += 1
-        if start:
-            part = stand_in + part[start + SHORTEST - 1 :]
-            end = len(part)
-        while end >= SHORTEST and part[end - SHORTEST : end] in pieces:
-            end -= 1
-        kept.append(part if end == len(part) else part[: end - SHORTEST + 1] + stand_in)
-    return "...".join(kept)
+    first, *others = text.split("...")
+    parts = [first, *(_without_leading_fragment(part, pieces, stand_in) for part in others)]
+    return "...".join(_without_trailing_fragment(part, pieces, stand_in) for part in parts)
+
+
+def _without_leading_fragment(text: str, pieces: set[str], stand_in: str) -> str:
+    start = 0
+    while text[start : start + SHORTEST] in pieces:
+        start += 1
+    return stand_in + text[start + SHORTEST - 1 :] if start else text
+
+
+def _without_trailing_fragment(text: str, pieces: set[str], stand_in: str) -> str:
+    end = len(text)
+    while end >= SHORTEST and text[end - SHORTEST : end] in pieces:
+        end -= 1
+    return text if end == len(text) else text[: end - SHORTEST + 1] + stand_in
 
 
 class Search:
+    """Looks for secrets in a text and in all that is wrapped in it, within one budget for unpacking."""
+
     def __init__(
         self,
         known: Iterable[Secret] = (),
@@ -131,7 +140,8 @@ class Search:
     ) -> None:
         """`known` are found wherever they occur. Of the others, those that are `wanted`."""
         self._known = KnownValues(known)
-        self._wanted, self._with_library = wanted, with_library
+        self._wanted = wanted
+        self._with_library = with_library
         self._room = UNPACKED_BYTES
         self.sealed: list[Sealed] = []
         """What could not be opened, and so went unsearched."""
@@ -175,7 +185,8 @@ class Search:
         data = packing.from_base64(word)
         if not data:
             return None
-        text, spots = as_text(data), self._in_packed(data, layers)
+        text = as_text(data)
+        spots = self._in_packed(data, layers)
         if not spots and packing.is_text(text):
             spots = self._in_text(text, "", layers)
         return _Packed(text, spots, lambda new: packing.to_base64(as_bytes(new), word)) if spots else None
@@ -232,7 +243,7 @@ class Search:
     def _in_key(self, key: str) -> list[Spot]:
         """Someone's password may be `password`, and the key of that name must stay."""
         spots = self._in_text(key, "", 0)
-        return [spot for spot in spots if not _is_word(key[spot.start : spot.end])]
+        return [spot for spot in spots if not is_word(key[spot.start : spot.end])]
 
     def _in_number(self, name: str, token: re.Match[str]) -> list[Spot]:
         secret = self._known.get(token[0])
@@ -274,12 +285,15 @@ def _name_of_item(items: list[Any], index: int) -> str | None:
     before = items[index - 1] if index else None
     if not isinstance(before, str) or not isinstance(items[index], str) or items[index].startswith("-"):
         return None
-    if re.fullmatch(r"--?[\w-]+", before):
+    if re.fullmatch(r"--?[\w-]+", before) or (len(items) == 2 and _is_name_with_secret(*items)):
         return before
-    # A pair of names, as under `required`, is no name with its value.
-    if len(items) != 2 or (items[1].isidentifier() and not looks_random(items[1])):
-        return None
-    return before if re.fullmatch(r"[\w-]+", before) and is_secret_name(before) else None
+    return None
+
+
+def _is_name_with_secret(name: str, value: str) -> bool:
+    if value.isidentifier() and not looks_random(value):
+        return False  # A pair of names, as under `required`.
+    return bool(re.fullmatch(r"[\w-]+", name)) and is_secret_name(name)
 
 
 def _in_original(spot: Spot, view: Unescaped, offset: int, escape: Callable[[str], str]) -> Spot:
@@ -318,19 +332,16 @@ def _merged(spots: list[Spot]) -> list[Spot]:
     return merged
 
 
-def _is_word(text: str) -> bool:
-    return text.isalpha() and len(text) < 16
-
-
 class KnownValues:
     """Finds any number of values in one pass over a text."""
 
     def __init__(self, secrets: Iterable[Secret], *, in_any_spelling: bool = True) -> None:
         long_enough = [secret for secret in secrets if len(secret.value) >= SHORTEST]
         self._secrets = {secret.value: secret for secret in reversed(long_enough)}
-        for secret in long_enough if in_any_spelling else ():
-            for spelling in _spellings(secret.value):
-                self._secrets.setdefault(spelling, secret)
+        if in_any_spelling:
+            for secret in long_enough:
+                for spelling in _spellings(secret.value):
+                    self._secrets.setdefault(spelling, secret)
         lengths: dict[str, set[int]] = {}
         for spelling in self._secrets:
             lengths.setdefault(spelling[:SHORTEST], set()).add(len(spelling))
@@ -358,14 +369,17 @@ class KnownValues:
     @cached_property
     def _possible_start(self) -> re.Pattern[str]:
         """Lets the regular expression engine skip most of a text."""
-        columns = ("".join(sorted(set(column))) for column in zip(*self._lengths, strict=True))
-        return re.compile(f"(?={''.join(f'[{re.escape(column)}]' for column in columns)})")
+        pattern = ""
+        for characters in zip(*self._lengths, strict=True):
+            pattern += "[" + re.escape("".join(sorted(set(characters)))) + "]"
+        return re.compile(f"(?={pattern})")
 
 
 def _is_part_of_longer(text: str, start: int, end: int) -> bool:
     """A password that is a word or a number is not in every longer word or number."""
-    found, neighbours = text[start:end], text[max(0, start - 1) : start] + text[end : end + 1]
-    if _is_word(found):
+    found = text[start:end]
+    neighbours = text[max(0, start - 1) : start] + text[end : end + 1]
+    if is_word(found):
         return any(map(str.isalpha, neighbours))
     return found.isdigit() and any(map(str.isdigit, neighbours))
 

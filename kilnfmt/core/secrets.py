@@ -166,7 +166,7 @@ def is_placeholder(value: str) -> bool:
 
 def secrets_under(name: str, value: str) -> Iterator[Sighting]:
     """In a value that parsed data holds under `name`: a JSON field, a header or a variable."""
-    if name.lower() in ("cookie", "set-cookie") and "=" in value:
+    if _is_cookie_header(name, value):
         yield from _cookies(value)
     elif ".env" in name and is_env_file(name.rpartition("/")[2]):
         yield from _settings(value)
@@ -187,24 +187,32 @@ def is_secret_number(name: str, digits: str) -> bool:
 def secrets_in(text: str) -> Iterator[Sighting]:
     """Those that show by their shape, or by a name before them, in code or any other text."""
     if len(text) >= 16 and any(cue in text for cue in _SHAPE_CUES):
-        kinds = list(_SHAPES)
-        for match in _SHAPE.finditer(text):
-            if HIDDEN not in match[0]:
-                yield *match.span(), Secret(match[0], kinds[(match.lastindex or 1) - 1])
+        yield from _by_shape(text)
     if "://" in text:
-        for match in _PASSWORD_IN_URL.finditer(text):
-            password = unescaped(match["password"]).text
-            if not _NO_VALUE.search(password):
-                is_sample = password.lower() in (match["user"].lower(), "password", "passwd", "secret")
-                is_plain = len(password) >= SHORTEST and not (is_sample or is_placeholder(password))
-                yield *match.span("password"), Secret(password, "a password", is_plain)
-        for match in _TOKEN_IN_URL.finditer(text):
-            if looks_random(match[1]) and not is_placeholder(match[1]):
-                yield *match.span(1), Secret(match[1], "an access token")
+        yield from _in_urls(text)
     if any(sign in text for sign in ("=", ":", "<", "--", "(")):
         yield from _after_names(text)
     if header := _HEADER_ROW.match(text):
         yield from _in_columns(text, header)
+
+
+def _by_shape(text: str) -> Iterator[Sighting]:
+    kinds = list(_SHAPES)
+    for match in _SHAPE.finditer(text):
+        if HIDDEN not in match[0]:
+            yield *match.span(), Secret(match[0], kinds[(match.lastindex or 1) - 1])
+
+
+def _in_urls(text: str) -> Iterator[Sighting]:
+    for match in _PASSWORD_IN_URL.finditer(text):
+        password = unescaped(match["password"]).text
+        if not _NO_VALUE.search(password):
+            is_sample = password.lower() in (match["user"].lower(), "password", "passwd", "secret")
+            is_plain = len(password) >= SHORTEST and not (is_sample or is_placeholder(password))
+            yield *match.span("password"), Secret(password, "a password", is_plain)
+    for match in _TOKEN_IN_URL.finditer(text):
+        if looks_random(match[1]) and not is_placeholder(match[1]):
+            yield *match.span(1), Secret(match[1], "an access token")
 
 
 def secrets_by_library(text: str) -> Iterator[Sighting]:
@@ -248,7 +256,9 @@ def _declarations(behaviour: Mapping[str, Any], every_value: bool = False) -> It
         return
     for table, listing in (("env_vars", "secret_env_var_keys"), ("headers", "secret_header_keys")):
         names = properties.get(table if every_value else listing)
-        for name in names if isinstance(names, list | dict) else ():
+        if not isinstance(names, list | dict):
+            continue
+        for name in names:
             if isinstance(name, str):
                 yield properties.get(table), name
 
@@ -257,12 +267,18 @@ def secrets_in_variable(name: str, value: str, *, is_declared: bool = False) -> 
     """Of an address or a JSON document, only parts are secret: a tool needs the rest to work at all."""
     is_named = is_declared or is_secret_name(name)
     if "://" in value:
-        parts = _LONG_WORD.findall(value.split("/", 3)[-1]) if value.count("/") > 2 else []
-        yield from (Secret(part) for part in parts if looks_random(part))
+        yield from _in_path_of_url(value)
     elif value.startswith("{") and value.rstrip().endswith("}"):
         return
     elif len(value) >= SHORTEST and (is_named or (len(value) >= 16 and looks_random(value))):
         yield Secret(value, name=name)
+
+
+def _in_path_of_url(url: str) -> list[Secret]:
+    if url.count("/") <= 2:
+        return []
+    path = url.split("/", 3)[-1]
+    return [Secret(word) for word in _LONG_WORD.findall(path) if looks_random(word)]
 
 
 def is_env_file(file_name: str) -> bool:
@@ -310,8 +326,8 @@ def _named(name: str, text: str, start: int, form: _Form) -> Sighting | None:
 
 
 def _is_likely(hint: _Hint, value: str, form: _Form) -> bool:
-    is_word = value.isalpha() and len(value) < 16
-    if form == "bare" and (is_word or _CODE.fullmatch(value)) and not re.search(r"\d", value):
+    """Whether it is to be kept out of a snapshot."""
+    if form == "bare" and _reads_as_code_or_prose(value):
         return False
     if hint == "password":
         return True
@@ -319,45 +335,64 @@ def _is_likely(hint: _Hint, value: str, form: _Form) -> bool:
         return False
     if hint == "key":
         return looks_random(value) and not _IDENTIFIER.fullmatch(value)
-    return looks_random(value) or value.isdigit() or not (is_word or _IDENTIFIER.fullmatch(value))
+    return looks_random(value) or value.isdigit() or not (is_word(value) or _IDENTIFIER.fullmatch(value))
+
+
+def _reads_as_code_or_prose(value: str) -> bool:
+    return bool(is_word(value) or _CODE.fullmatch(value)) and not _has_digit(value)
+
+
+def is_word(value: str) -> bool:
+    return value.isalpha() and len(value) < 16
+
+
+def _has_digit(value: str) -> bool:
+    return re.search(r"\d", value) is not None
 
 
 def _is_plain(name: str, hint: _Hint, value: str, form: _Form) -> bool:
+    """Whether a likely secret is sure enough to be reported."""
     if hint == "key" or len(value) < SHORTEST or is_placeholder(value):
         return False
-    has_digit = re.search(r"\d", value) is not None
-    is_data = form in ("field", "setting")
     if form in ("bare", "setting") and _EXPRESSION.match(value):
         return False
     if form == "bare":
-        return looks_random(value) and len(value) >= 12
+        return _is_long_and_random(value)
     if " " in value:
-        return is_data and has_digit and len(value.split()) <= 4
-    if hint == "password" or (is_data and name.isupper()):
-        return is_data or (has_digit and len(value) > SHORTEST)
-    if name.lower().endswith("token"):
-        return has_digit and len(value) > SHORTEST
-    return looks_random(value) and len(value) >= 12
+        return form != "quoted" and _has_digit(value) and len(value.split()) <= 4
+    return _is_plain_word(name, hint, value, is_data=form != "quoted")
+
+
+def _is_plain_word(name: str, hint: _Hint, value: str, *, is_data: bool) -> bool:
+    if is_data and (hint == "password" or name.isupper()):
+        return True
+    if hint == "password" or name.lower().endswith("token"):
+        return _has_digit(value) and len(value) > SHORTEST
+    return _is_long_and_random(value)
+
+
+def _is_long_and_random(value: str) -> bool:
+    return len(value) >= 12 and looks_random(value)
 
 
 def _after_names(text: str) -> Iterator[Sighting]:
-    taken = 0
+    searched_to = 0
     for match in _NAME.finditer(text):
         name = match["name"] or match["flag"] or match["tag"] or match["field"] or match["read"]
-        if match.end() < taken or _hint_in(name) is None:
+        if match.end() < searched_to or _hint_in(name) is None:
             continue
-        value, form = _value_after(text, match)
-        if value is None:
+        found, form = _value_after(text, match)
+        if found is None:
             continue
-        group = value.lastindex or 1
-        taken = value.end()
-        if name.lower() in ("cookie", "set-cookie") and "=" in value[group]:
-            for start, end, secret in _cookies(value[group]):
-                yield value.start(group) + start, value.start(group) + end, secret
-        elif sighting := _named(name, value[group], value.start(group), form):
+        start, end = found.span(found.lastindex or 1)
+        value = text[start:end]
+        searched_to = found.end()
+        if _is_cookie_header(name, value):
+            yield from _cookies(value, start)
+        elif sighting := _named(name, value, start, form):
             yield sighting
         elif form == "quoted":
-            taken = match.end()  # A URL under such a name may have a secret of its own.
+            searched_to = match.end()  # A URL under such a name may have a secret of its own.
 
 
 def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, _Form]:
@@ -373,6 +408,11 @@ def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, 
         return value if is_closed else None, "setting"
     if name["field"]:
         return _REST_OF_LINE.match(text, position), "setting"
+    return _unquoted_value(text, name, position)
+
+
+def _unquoted_value(text: str, name: re.Match[str], position: int) -> tuple[re.Match[str] | None, _Form]:
+    """After `NAME=`, `name: ` or `--name `. What stands before the name tells a setting from code."""
     before = text[max(0, name.start() - 7) : name.start()]
     starts_line = not before or before.endswith(("\n", "export "))
     is_tight = name[0] == f"{name['name']}="
@@ -386,25 +426,37 @@ def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, 
 
 def _in_columns(table: str, header: re.Match[str]) -> Iterator[Sighting]:
     """In CSV, a cell goes by the name of its column."""
-    separator = header[1]
-    names = [name.strip('" \r\n') for name in header[0].split(separator)]
-    cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{separator}\r\n]*+))({separator}?)')
+    names = [name.strip('" \r\n') for name in header[0].split(header[1])]
     if not any(map(_hint_in, names)):
         return
-    position, column = header.end(), 0
-    while position < len(table) and (found := cell.match(table, position)):
-        group = 2 if found[1] is None else 1
-        if column < len(names) and (
-            sighting := _named(names[column], found[group], found.start(group), "field")
-        ):
+    for column, start, value in _cells(table, header.end(), separator=header[1]):
+        if column < len(names) and (sighting := _named(names[column], value, start, "field")):
             yield sighting
-        column = column + 1 if found[3] else 0
-        position = found.end() if found[3] else table.find("\n", found.end()) + 1 or len(table)
 
 
-def _cookies(header: str) -> Iterator[Sighting]:
+def _cells(table: str, position: int, separator: str) -> Iterator[tuple[int, int, str]]:
+    """The column, offset and text of each cell from `position` on."""
+    pattern = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{separator}\r\n]*+))({separator}?)')
+    column = 0
+    while position < len(table) and (cell := pattern.match(table, position)):
+        group = 2 if cell[1] is None else 1
+        yield column, cell.start(group), cell[group]
+        if cell[3]:
+            column += 1
+            position = cell.end()
+        else:
+            column = 0
+            position = table.find("\n", cell.end()) + 1 or len(table)
+
+
+def _is_cookie_header(name: str, value: str) -> bool:
+    return name.lower() in ("cookie", "set-cookie") and "=" in value
+
+
+def _cookies(header: str, start: int = 0) -> Iterator[Sighting]:
     for match in _COOKIE.finditer(header):
-        name, value = match[1], unescaped(match[2]).text
+        name = match[1]
+        value = unescaped(match[2]).text
         if name.lower() not in _COOKIE_ATTRIBUTES and len(value) >= SHORTEST and not _NO_VALUE.search(value):
             is_plain = looks_random(value) and not is_placeholder(value)
-            yield *match.span(2), Secret(value, "a cookie", is_plain, name)
+            yield start + match.start(2), start + match.end(2), Secret(value, "a cookie", is_plain, name)

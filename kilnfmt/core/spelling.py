@@ -11,24 +11,40 @@ from kilnfmt.trees.folded import FoldedTree
 def read_project(format: AnyFormat, tree: Tree, root: str) -> Project:
     """The project at `root`, without a search for others. It is empty if there is none."""
     view = FoldedTree(tree)
-    return respelt(format, view, root, format.read(view, root, view.entries(root)) or ())
+    return project_with_real_paths(format, view, root, format.read(view, root, view.entries(root)) or ())
 
 
-def respelt(format: AnyFormat, view: FoldedTree, root: str, artifacts: Sequence[Artifact]) -> Project:
+def project_with_real_paths(
+    format: AnyFormat, view: FoldedTree, root: str, artifacts: Sequence[Artifact]
+) -> Project:
     """The project that has these artifacts, which were read through `view`."""
-    if view.odd:
-        real = [_with_real_paths(artifact, view) for artifact in artifacts]
-        # Folders that are twins each show all that both hold.
-        others = [twin for twin in view.spellings(root) if twin != root]
-        own = [a for a in real if not any(is_within(a.path, twin) for twin in others)]
-        distinct: dict[object, Artifact] = {}
-        for artifact in sorted(own, key=lambda artifact: len(artifact.misspelt)):
-            distinct.setdefault((artifact.key, *artifact.files), artifact)
-        kept, read = set(map(id, distinct.values())), {path for a in own for path in a.files}
-        artifacts = [
-            a._replace(problems=(*a.problems, *_clashes(a, view, read))) for a in own if id(a) in kept
-        ]
-    return Project(format, view.base, root, artifacts)
+    if not view.odd:
+        return Project(format, view.base, root, artifacts)
+    own = _outside_twins([_with_real_paths(artifact, view) for artifact in artifacts], view, root)
+    read = {path for artifact in own for path in artifact.files}
+    distinct = [
+        artifact._replace(problems=(*artifact.problems, *_clashes(artifact, view, read)))
+        for artifact in _each_once(own)
+    ]
+    return Project(format, view.base, root, distinct)
+
+
+respelt = project_with_real_paths  # MOVED
+
+
+def _outside_twins(artifacts: list[Artifact], view: FoldedTree, root: str) -> list[Artifact]:
+    """Folders whose names differ only in case each show all that both hold."""
+    twins = [twin for twin in view.spellings(root) if twin != root]
+    return [artifact for artifact in artifacts if not any(is_within(artifact.path, twin) for twin in twins)]
+
+
+def _each_once(artifacts: list[Artifact]) -> list[Artifact]:
+    """Of those read from the same files under several spellings, the one that is spelt most exactly."""
+    best: dict[object, Artifact] = {}
+    for artifact in sorted(artifacts, key=lambda artifact: len(artifact.misspelt)):
+        best.setdefault((artifact.key, *artifact.files), artifact)
+    kept = set(map(id, best.values()))
+    return [artifact for artifact in artifacts if id(artifact) in kept]
 
 
 def folded(entries: Mapping[str, str]) -> dict[str, str]:

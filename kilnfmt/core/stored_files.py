@@ -1,6 +1,6 @@
 """The files that kilnfmt writes into a project for the user to commit, other than pins."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -32,16 +32,19 @@ def stored_files(project: Project) -> Iterator[Artifact]:
 def _stored_paths(project: Project) -> Iterator[str]:
     for tool in project.artifacts:
         if tool.folder is not None and tool.part_of is None:
-            yield from (join(tool.folder, name) for name in tool.siblings if name.endswith(SNAPSHOT_SUFFIX))
+            yield from _snapshots_among(tool.folder, tool.siblings)
     at_root = _entries(project, project.root)
     if at_root.get(MIGRATION_RECORD, FOLDER) != FOLDER:
         yield join(project.root, MIGRATION_RECORD)
-    shelf = snapshot_shelf(project)
-    for name in _entries(project, shelf) if "snapshots" in at_root else ():
-        folder = join(shelf, name)
-        yield from (
-            join(folder, file) for file in _entries(project, folder) if file.endswith(SNAPSHOT_SUFFIX)
-        )
+    if "snapshots" in at_root:
+        shelf = snapshot_shelf(project)
+        for name in _entries(project, shelf):
+            folder = join(shelf, name)
+            yield from _snapshots_among(folder, _entries(project, folder))
+
+
+def _snapshots_among(folder: str, names: Iterable[str]) -> list[str]:
+    return [join(folder, name) for name in names if name.endswith(SNAPSHOT_SUFFIX)]
 
 
 def _entries(project: Project, folder: str) -> dict[str, str]:

@@ -15,7 +15,6 @@ import stat
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import file_digest, sha256
-from itertools import chain
 from typing import NamedTuple
 
 from kilnfmt.core.locks import locked, require_editable
@@ -39,6 +38,14 @@ class _Rename(NamedTuple):
     """A copy of the file that the rename replaces."""
     stamp: Stamp | None = None
 
+    def undo(self) -> None:
+        if os.path.lexists(self.old):
+            return  # It never happened.
+        if self.displaced:
+            os.replace(self.displaced, self.new)
+        else:
+            os.replace(self.new, self.old)
+
 
 class _Undo(NamedTuple):
     """A line of the journal."""
@@ -54,7 +61,9 @@ class Transaction:
     """The steps of one change, in order. Paths are relative to its root."""
 
     def __init__(self, root: str, staging: str, confined: bool) -> None:
-        self._root, self._staging, self._confined = root, staging, confined
+        self._root = root
+        self._staging = staging
+        self._confined = confined
         self._renames: list[_Rename] = []
         self._written: list[str] = []
         self._made: list[str] = []
@@ -75,7 +84,8 @@ class Transaction:
 
     def add(self, folder: str, files: Mapping[str, bytes], modes: Mapping[str, int] = {}) -> None:
         """Add a folder that holds `files`, all at once."""
-        target, staged = self._entry(folder), self._staged_path()
+        target = self._entry(folder)
+        staged = self._staged_path()
         os.mkdir(staged)
         for name, data in files.items():
             path = os.path.join(staged, name)
@@ -86,7 +96,9 @@ class Transaction:
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """A file that is there keeps its permissions. A link is replaced, not followed."""
-        target, staged, displaced = self._entry(path), self._staged_path(), None
+        target = self._entry(path)
+        staged = self._staged_path()
+        displaced = None
         current = self._latest.get(target, target)
         if os.path.lexists(current):
             displaced = shutil.copy2(current, self._staged_path(), follow_symlinks=False)
@@ -99,7 +111,8 @@ class Transaction:
 
     def delete(self, path: str) -> None:
         """Delete one file."""
-        target, aside = self._entry(path), self._staged_path()
+        target = self._entry(path)
+        aside = self._staged_path()
         self._renames.append(_Rename(target, aside))
         self._undos.append(_Undo(target, None, aside))
 
@@ -114,13 +127,14 @@ class Transaction:
 
         The links go first and all other steps last, so that after a kill the same change can be made again.
         """
-        old, new = self._entry(folder), self._entry(new_folder)
+        old = self._entry(folder)
+        new = self._entry(new_folder)
         first = []
         for path, target in links.items():
-            os.symlink(target, staged := self._staged_path())
-            first.append(
-                _Rename(staged, path, shutil.copy2(path, self._staged_path(), follow_symlinks=False))
-            )
+            staged = self._staged_path()
+            os.symlink(target, staged)
+            displaced = shutil.copy2(path, self._staged_path(), follow_symlinks=False)
+            first.append(_Rename(staged, path, displaced))
         later = [step._replace(new=step.new.replace(old + os.sep, new + os.sep)) for step in self._renames]
         self._renames = [*first, _Rename(old, new), *later]
         self._stale = [file.replace(old + os.sep, new + os.sep) for file in self._stale]
@@ -157,9 +171,8 @@ class Transaction:
         except BaseException:
             # Undoing stops at a step that fails: each state on the way back is one that a host can load.
             with suppress(OSError):
-                for old, new, displaced, _ in reversed(begun):
-                    if not os.path.lexists(old):
-                        os.replace(*((displaced, new) if displaced else (new, old)))
+                for rename in reversed(begun):
+                    rename.undo()
             raise
         flush_all({os.path.dirname(rename.new) for rename in self._renames}, folders=True)
 
@@ -221,9 +234,11 @@ def transaction(
 
     Unless `confined` is off, no step may follow a link out of `root`.
     """
-    require_editable(real := os.path.realpath(root))
+    real = os.path.realpath(root)
+    require_editable(real)
     with _working_in(real):
-        _recover(real, staging := _staging_folder(real, staging_in))
+        staging = _staging_folder(real, staging_in)
+        _recover(real, staging)
         change = Transaction(real, staging, confined)
         try:
             yield change
@@ -247,16 +262,17 @@ def was_killed(root: str, staging_in: str = "") -> bool:
 
 def stamp_of(folder: str) -> Stamp:
     """Changes when anything in the folder is saved, added or removed, and not when it is renamed."""
-    inside = () if os.path.islink(folder) else os.walk(folder)
-    found = (
-        (path, os.lstat(path))
-        for top, *names in inside
-        for name in chain(*names)
-        if (path := os.path.join(top, name))
-    )
-    return frozenset(
-        (path[len(folder) :], s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in found
-    )
+    if os.path.islink(folder):
+        return frozenset()
+    stamp = set()
+    for top, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            path = os.path.join(top, name)
+            status = os.lstat(path)
+            stamp.add(
+                (path[len(folder) :], status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            )
+    return frozenset(stamp)
 
 
 def _recover(root: str, staging: str) -> bool:
@@ -264,14 +280,20 @@ def _recover(root: str, staging: str) -> bool:
         return False
     real_path_inside(root, staging)
     _undo_journal(root, os.path.join(staging, _JOURNAL))
-    for group in os.listdir(groups) if os.path.isdir(groups := os.path.join(staging, _REMOVED)) else ():
-        removed = os.path.join(groups, group)
-        for name in os.listdir(removed):
-            target = os.path.join(real_path_inside(root, os.path.join(root, group)), name)
-            if not os.path.lexists(target):
-                os.replace(os.path.join(removed, name), target)
+    _put_back(root, os.path.join(staging, _REMOVED))
     shutil.rmtree(staging, ignore_errors=True)
     return True
+
+
+def _put_back(root: str, removed: str) -> None:
+    """`removed` holds the folders that were being removed, each at its path in the project."""
+    if not os.path.isdir(removed):
+        return
+    for group in os.listdir(removed):
+        for name in os.listdir(os.path.join(removed, group)):
+            target = os.path.join(real_path_inside(root, os.path.join(root, group)), name)
+            if not os.path.lexists(target):
+                os.replace(os.path.join(removed, group, name), target)
 
 
 def _undo_journal(root: str, journal: str) -> None:
@@ -309,5 +331,12 @@ def _working_in(root: str) -> Iterator[None]:
         with locked(root):
             yield
     except OSError as error:
-        named = [path for path in (error.filename2, error.filename) if isinstance(path, str)]
-        raise cannot_write(next((path for path in named if STAGING not in path), root), error) from error
+        raise cannot_write(_users_path(error) or root, error) from error
+
+
+def _users_path(error: OSError) -> str | None:
+    """The path in an error that the user knows, which a staged one is not."""
+    for path in (error.filename2, error.filename):
+        if isinstance(path, str) and STAGING not in path:
+            return path
+    return None

@@ -26,7 +26,10 @@ def counted(number: int, noun: str) -> str:
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """Such as "a, b, c and 2 more"."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
 
 
 def fenced(text: str, language: str) -> str:

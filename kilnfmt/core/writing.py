@@ -72,7 +72,8 @@ def flush_all(paths: Collection[str], *, folders: bool = False) -> None:
 
 def real_path_inside(root: str | os.PathLike[str], path: str | os.PathLike[str]) -> str:
     """Resolve `path`'s links, and refuse if they lead out of `root`."""
-    real_root, real = os.path.realpath(root), os.path.realpath(path)
+    real_root = os.path.realpath(root)
+    real = os.path.realpath(path)
     if real != real_root and not real.startswith(real_root.rstrip(os.sep) + os.sep):
         raise KilnfmtError(
             f"{os.fspath(path)} leads out of the project, to {real}",

@@ -25,7 +25,9 @@ EXPANSION_RATIO = 100
 # Each level of a path is stored, so the cost of one name grows with the square of its depth.
 PATH_DEPTH = 100
 
-_UTF8_FLAG, _ENCRYPTED_FLAG, _UNICODE_PATH = 0x800, 0x1, 0x7075
+_UTF8_FLAG = 0x800
+_ENCRYPTED_FLAG = 0x1
+_UNICODE_PATH = 0x7075
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, ValueError, NotImplementedError)
 _UNSAFE = "do not unpack it; ask for a zip made with `git archive`"
 
@@ -131,7 +133,8 @@ def _name(info: zipfile.ZipInfo) -> str:
     position = 0
     while position + 4 <= len(info.extra):
         tag, size = struct.unpack_from("<HH", info.extra, position)
-        field, position = info.extra[position + 4 : position + 4 + size], position + 4 + size
+        field = info.extra[position + 4 : position + 4 + size]
+        position = position + 4 + size
         if tag == _UNICODE_PATH and field[5:] and field[1:5] == struct.pack("<L", zlib.crc32(raw)):
             return field[5:].decode()
     try:
@@ -144,8 +147,8 @@ def _refuse_files_as_folders(archive: str, files: set[str]) -> None:
     """A link with members below it is how a zip writes outside its folder."""
     folders = {parent(path) for path in files}
     while folders := folders - {""}:
-        for path in sorted(folders & files):
-            raise KilnfmtError(f"{archive} holds {path} both as a folder and as a file or link", _UNSAFE)
+        if both := folders & files:
+            raise KilnfmtError(f"{archive} holds {min(both)} both as a folder and as a file or link", _UNSAFE)
         folders = {parent(path) for path in folders}
 
 

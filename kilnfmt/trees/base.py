@@ -102,10 +102,11 @@ def is_within(path: str, folder: str) -> bool:
 
 def relative(path: str, folder: str) -> str:
     """`path` as seen from `folder`."""
-    if not folder or path.startswith(folder + "/") or path == folder:
-        return path[len(folder) + 1 :] if folder else path
-    above = parent(folder)
-    return "../" + relative(path, above)
+    if not folder:
+        return path
+    if path.startswith(folder + "/") or path == folder:
+        return path[len(folder) + 1 :]
+    return "../" + relative(path, parent(folder))
 
 
 def fold(name: str) -> str:

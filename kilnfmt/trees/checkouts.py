@@ -14,8 +14,10 @@ def checkout_around(path: str) -> str | None:
     """The top of the nearest checkout that is or holds `path`."""
     folder = os.path.abspath(path)
     while not os.path.lexists(os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        above = os.path.dirname(folder)
+        if above == folder:
             return None
+        folder = above
     return folder
 
 
@@ -46,7 +48,8 @@ def superproject(top: str) -> str | None:
 
 def registered_path(top: str) -> str | None:
     """How the repository of the checkout around `top` has written it down, if as one of its worktrees."""
-    outer, own = checkout_around(os.path.dirname(top)), git_folder(top)
+    outer = checkout_around(os.path.dirname(top))
+    own = git_folder(top)
     if outer is None or os.path.dirname(own) != os.path.join(common_folder(outer), "worktrees"):
         return None
     written = pointer(own, "gitdir")

@@ -12,7 +12,9 @@ class FoldedTree(Tree):
     """
 
     def __init__(self, base: Tree) -> None:
-        self.root, self.is_confined, self.base = base.root, base.is_confined, base
+        self.root = base.root
+        self.is_confined = base.is_confined
+        self.base = base
         self.odd: dict[str, list[str]] = {}
         """By folded path, the real paths of all that was seen to have a twin or another spelling."""
 
@@ -32,7 +34,9 @@ class FoldedTree(Tree):
             for name, kind in entries.items():
                 merged.setdefault(name, kind)
                 found.setdefault(fold(join(place, name)), []).append(join(place, name))
-        self.odd |= {key: paths for key, paths in found.items() if paths[1:] or parent(paths[0]) != folder}
+        for key, paths in found.items():
+            if len(paths) > 1 or parent(paths[0]) != folder:
+                self.odd[key] = paths
         return dict(sorted(merged.items()))
 
     def read(self, path: str) -> bytes:
@@ -50,10 +54,11 @@ class FoldedTree(Tree):
         return self.base.times(self.spellings(path)[0])
 
     def _listings(self, folder: str) -> dict[str, dict[str, str]]:
-        if not (
-            (listings := self._listed(folder))
-            or (self._look_for(folder) and (listings := self._listed(folder)))
-        ):
+        """The entries of each folder that is spelt like this one."""
+        listings = self._listed(folder)
+        if not listings and self._look_for(folder):
+            listings = self._listed(folder)
+        if not listings:
             raise Missing(folder)
         return listings
 

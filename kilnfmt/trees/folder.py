@@ -34,7 +34,8 @@ class FolderTree(Tree):
     root: str
 
     def __init__(self, root: str, *, confined: bool = False) -> None:
-        self.root, self.is_confined = os.path.abspath(root), confined
+        self.root = os.path.abspath(root)
+        self.is_confined = confined
         self._prefix = os.path.join(self.root, "")
         self._bound = os.path.join(os.path.realpath(root), "") if confined else None
 

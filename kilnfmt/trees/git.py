@@ -17,8 +17,6 @@ from kilnfmt.trees.programs import find_program
 # A repository's own config may name programs. These settings keep git's read-only plumbing from
 # starting any of them, and make an object id mean that object.
 _INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "--no-replace-objects")
-
-
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # Set by git for a hook. They would turn every command here towards the user's own repository.
 _OWN_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -34,7 +32,9 @@ def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bo
     A partial clone fetches missing objects through programs that its config names, so that stays
     off unless the caller, knowing that the repository is the user's own, sets `fetch_missing`.
     """
-    environment = os.environ | ({} if fetch_missing else _OFFLINE) | {"GIT_OPTIONAL_LOCKS": "0"}
+    environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}
+    if not fetch_missing:
+        environment |= _OFFLINE
     with _start(folder, [*_INERT, *arguments], environment, stdin=PIPE, stdout=PIPE, stderr=PIPE) as git:
         output, errors = git.communicate(stdin)
     if git.returncode:
@@ -165,7 +165,8 @@ def _finish(git: Popen[bytes], seconds: float, most_bytes: int) -> bytes:
     assert git.stdout is not None
     hint = "review a copy of the files without their .git folder"
     # Read in a thread, since a program that git has started may keep the pipe open after git is killed.
-    output, stream = bytearray(), git.stdout
+    output = bytearray()
+    stream = git.stdout
 
     def drain() -> None:
         with stream:

@@ -15,7 +15,8 @@ from kilnfmt.trees.checkouts import checkout_around, common_folder, pointer
 from kilnfmt.trees.git import GitError, bounded, plumbing, resolve_commit, split_paths
 from kilnfmt.trees.objects import Blobs
 
-_SECONDS, _LISTING_BYTES = 120, 64 * 1024 * 1024
+_SECONDS = 120
+_LISTING_BYTES = 64 * 1024 * 1024
 # During a pull, HEAD moves only after the hooks have run.
 _EVERY_BRANCH = ("--ignore-missing", "HEAD", "FETCH_HEAD", "--branches", "--remotes")
 _MOST_TIPS = 200
@@ -39,10 +40,8 @@ class PastFile(NamedTuple):
 
 def first_commit(top: str) -> str | None:
     """Where the line of first parents starts. In a shallow clone, that is where it was cut."""
-    return (
-        _git(top, "rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "HEAD", "--").strip()
-        or None
-    )
+    commit = _git(top, "rev-list", "--max-parents=0", "--first-parent", "--ignore-missing", "HEAD", "--")
+    return commit.strip() or None
 
 
 def branch_tips(top: str) -> list[str]:
@@ -59,12 +58,16 @@ def files_on_any_branch(top: str, folder_name: str, searched: Sequence[str]) -> 
     The history of the `searched` commits is left out.
     """
     commits = (*_EVERY_BRANCH, "--not", *searched[:_MOST_TIPS])
-    return _files_in(top, folder_name, commits, set() if searched else _folders_of_tasks(top, folder_name))
+    return _files_in_history(
+        top, folder_name, commits, set() if searched else _folders_of_tasks(top, folder_name)
+    )
 
 
 def files_on_this_branch(top: str, folder_name: str) -> list[PastFile]:
     """The same, for the whole history of HEAD alone."""
-    return _files_in(top, folder_name, ("--ignore-missing", "HEAD"), _folders_of_tasks(top, folder_name))
+    return _files_in_history(
+        top, folder_name, ("--ignore-missing", "HEAD"), _folders_of_tasks(top, folder_name)
+    )
 
 
 def contents_of(top: str, files: Sequence[PastFile], most_bytes: int) -> Iterator[tuple[PastFile, bytes]]:
@@ -82,7 +85,9 @@ def contents_of(top: str, files: Sequence[PastFile], most_bytes: int) -> Iterato
             yield file, data
 
 
-def _files_in(top: str, folder_name: str, commits: Sequence[str], avoided: set[str]) -> list[PastFile]:
+def _files_in_history(
+    top: str, folder_name: str, commits: Sequence[str], avoided: set[str]
+) -> list[PastFile]:
     # `rev-list --objects` names each object once, so a later commit could hide one by moving it.
     places = _patterns_around(top, folder_name, commits, avoided) if avoided else [_anywhere("", folder_name)]
     listing = _git(top, *_EVERY_CHANGE, *commits, "--", *places)
@@ -92,10 +97,12 @@ def _files_in(top: str, folder_name: str, commits: Sequence[str], avoided: set[s
 
 def _folders_of_tasks(top: str, folder_name: str) -> set[str]:
     """A host may commit each of 50,000 runs by itself, and git would compare all of them for each commit."""
-    sizes, needed = Counter[str](), set()
+    sizes = Counter[str]()
+    needed = set()
     for path in _git(top, "ls-files", "-z", "--", ":(glob)**/tasks/**").split("\0")[:-1]:
         folder = join(f"/{path}".partition("/tasks/")[0][1:], "tasks")
-        sizes[folder] += "/runs/" in path
+        if "/runs/" in path:
+            sizes[folder] += 1
         if parent(folder_name) in path or not folder.isprintable():
             needed.add(folder)
     return {folder for folder, size in sizes.items() if size >= _MANY_RUNS} - needed
@@ -107,7 +114,8 @@ def _patterns_around(top: str, folder_name: str, commits: Sequence[str], avoided
     for folder in avoided:
         while (folder := parent(folder)) not in above:
             above.add(folder)
-    history, patterns = _git(top, "rev-list", *commits, "--").split(), []
+    history = _git(top, "rev-list", *commits, "--").split()
+    patterns = []
     for folder in sorted(above):
         patterns.append(f":(literal){join(folder, folder_name)}")
         others = _subfolders_ever_in(top, folder, history) - above - avoided
@@ -164,7 +172,7 @@ def uncommitted(folder: str, passed_over: Collection[str]) -> list[str]:
     It compares by itself, since `git status` runs the filters that a repository's config names.
     """
     ids = _ids_in_head(folder)
-    return [path for path in _files(folder, passed_over) if not _is_among(path, ids)]
+    return [path for path in _files_on_disk(folder, passed_over) if not _is_among(path, ids)]
 
 
 def _ids_in_head(folder: str) -> set[str]:
@@ -175,7 +183,7 @@ def _ids_in_head(folder: str) -> set[str]:
     return {line.split()[2] for line in split_paths(listed)}
 
 
-def _files(folder: str, passed_over: Collection[str]) -> Iterator[str]:
+def _files_on_disk(folder: str, passed_over: Collection[str]) -> Iterator[str]:
     """Deleting a link loses nothing of what it leads to, so links are left out."""
     pending = [] if os.path.islink(folder) else [folder]
     while pending:

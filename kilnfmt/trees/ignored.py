@@ -51,15 +51,25 @@ def ignored_in_source(tree: Tree, paths: Collection[str]) -> set[str]:
     """For a folder, a zip or a commit. A link counts as ignored if the file that it leads to is."""
     if tree.root:
         root = os.path.realpath(tree.root)
-        links = [path for path in paths if os.path.islink(os.path.join(root, path))]
-        targets = {link: _as_git_names(os.path.realpath(os.path.join(root, link)), root) for link in links}
-        ignored = ignored_in_folder(root, [*paths, *(t for t in targets.values() if not t.startswith("../"))])
+        targets = _targets_inside(root, paths)
+        ignored = ignored_in_folder(root, [*paths, *targets.values()])
     elif isinstance(tree, ListedTree):
         targets = {link: target for link, target in tree.links().items() if target}
         ignored = ignored_in_tree(tree, [*paths, *targets.values()])
     else:
         return set()  # All that a fetched commit holds is tracked.
     return {path for path in paths if path in ignored or targets.get(path) in ignored}
+
+
+def _targets_inside(root: str, paths: Collection[str]) -> dict[str, str]:
+    """Where each link among `paths` leads, unless that is outside `root` and not among them."""
+    targets = {}
+    for path in paths:
+        if os.path.islink(os.path.join(root, path)):
+            target = _as_git_names(os.path.realpath(os.path.join(root, path)), root)
+            if not target.startswith("../") or target in paths:
+                targets[path] = target
+    return targets
 
 
 def _ignored_without_git(root: str, paths: Collection[str]) -> set[str]:
@@ -95,13 +105,15 @@ def _folders_above(paths: Iterable[str]) -> set[str]:
     folders = set()
     for path in paths:
         # The rules are written to disk, where such a name could lead elsewhere.
-        if any(
-            step.lower() in ("..", ".git") or "\\" in step or ":" in step for step in path.split("/")[:-1]
-        ):
+        if any(map(_is_unsafe_folder_name, path.split("/")[:-1])):
             path = ""
         while (path := parent(path)) not in folders:
             folders.add(path)
     return folders
+
+
+def _is_unsafe_folder_name(name: str) -> bool:
+    return name.lower() in ("..", ".git") or "\\" in name or ":" in name
 
 
 def _ignored_in_checkout(top: str, root: str, files: dict[str, str]) -> set[str] | None:
@@ -119,15 +131,21 @@ def _ignored_in_checkout(top: str, root: str, files: dict[str, str]) -> set[str]
         return None
     if not excluded:
         return set()
+    tracked = _tracked_among(top, excluded)
+    if whole in excluded and whole not in tracked:
+        return None
+    return {path for path, name in names.items() if name in excluded and name not in tracked}
+
+
+def _tracked_among(top: str, names: Collection[str]) -> set[str]:
+    """The files at or below `names` that git tracks, with the folders above them. It may give others too."""
     # Beside 50,000 run files, listing all that git tracks would double the time of `status`.
-    places = [f":(literal){name}" for name in excluded] if len(excluded) <= _MOST_PATHSPECS else []
+    places = [f":(literal){name}" for name in names] if len(names) <= _MOST_PATHSPECS else []
     tracked = set(_git(top, "ls-files", "-z", "--", *places).split("\0"))
     for name in list(tracked):
         while (name := parent(name)) and name not in tracked:
             tracked.add(name)
-    if whole in excluded and whole not in tracked:
-        return None
-    return {path for path, name in names.items() if name in excluded and name not in tracked}
+    return tracked
 
 
 def _as_git_names(file: str, top: str) -> str:

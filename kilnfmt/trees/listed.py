@@ -60,7 +60,8 @@ class ListedTree(Tree):
         for folder, entries in self._folders.items():
             if LINK not in entries.values():
                 continue
-            for path in (join(folder, name) for name, kind in entries.items() if kind == LINK):
+            links = [join(folder, name) for name, kind in entries.items() if kind == LINK]
+            for path in links:
                 try:
                     found[path] = self._resolve(path)[0]
                 except Unreadable:
@@ -78,7 +79,9 @@ class ListedTree(Tree):
         return is_lock_text(target) and target not in entries
 
     def _folder(self, path: str) -> dict[str, str]:
-        folders, below = self._folders, None
+        """The entries of a folder, which is made along with those above it if need be."""
+        folders = self._folders
+        below = None
         here = path
         while (entries := folders.get(here)) is None:
             folders[here] = {} if below is None else {below: FOLDER}
@@ -92,33 +95,45 @@ class ListedTree(Tree):
         folder, _, name = path.rpartition("/")
         if (kind := self._folders.get(folder, {}).get(name)) in (FILE, FOLDER):
             return path, kind
-        real, kind, hops, target = "", FOLDER, 0, ""
+        return self._resolve_step_by_step(path)
+
+    def _resolve_step_by_step(self, path: str) -> tuple[str, str]:
+        real = target = ""
+        kind = FOLDER
+        hops = 0
         # Each step remembers whether a link's target supplied it, to tell dangling from missing.
-        steps = [(step, False) for step in reversed(path.split("/"))]
+        steps = _steps_of(path, from_link=False)
         while steps:
             step, from_link = steps.pop()
-            if step in ("", "."):
-                continue
             if step == "..":
                 if not real:
                     raise escaping(path, target)
-                real, kind = parent(real), FOLDER
+                real = parent(real)
+                kind = FOLDER
                 continue
-            kind = self._folders.get(real, {}).get(step)
-            if kind is None:
+            found = self._folders.get(real, {}).get(step)
+            if found is None:
                 raise dangling(path, target) if from_link else Missing(path)
-            if kind == LINK:
-                target, kind, hops = os.fsdecode(self._content(join(real, step))), FOLDER, hops + 1
+            if found == LINK:
+                target = os.fsdecode(self._content(join(real, step)))
+                kind = FOLDER
+                hops += 1
                 if target.startswith("/"):
                     raise escaping(path, target)
                 if hops > limits.LINK_HOPS:
                     raise dangling(path, target)
-                steps += [(part, True) for part in reversed(target.split("/"))]
-            elif kind in (FILE, FOLDER):
+                steps += _steps_of(target, from_link=True)
+            elif found in (FILE, FOLDER):
                 real = join(real, step)
+                kind = found
             else:
                 raise self._special(join(real, step))
         return real, kind
+
+
+def _steps_of(path: str, *, from_link: bool) -> list[tuple[str, bool]]:
+    """A stack, with the first step on top."""
+    return [(step, from_link) for step in reversed(path.split("/")) if step not in ("", ".")]
 
 
 class MemoryTree(ListedTree):
@@ -134,7 +149,8 @@ class OverlayTree(Tree):
     """Shows `base` as it would be once `files` were written over it."""
 
     def __init__(self, base: Tree, files: Mapping[str, bytes]) -> None:
-        self.root, self.is_confined = base.root, base.is_confined
+        self.root = base.root
+        self.is_confined = base.is_confined
         self._base = base
         self._files = files
         self._added = MemoryTree(files)

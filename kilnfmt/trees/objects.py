@@ -17,7 +17,9 @@ _BATCH_BYTES = 8 * 1024 * 1024
 GitObject = tuple[str, str]
 """A mode and an object id."""
 
-_ABSENT, _SUBMODULE, _CONFLICT = "000000", "160000", "conflict"
+_ABSENT = "000000"
+_SUBMODULE = "160000"
+_CONFLICT = "conflict"
 _KINDS = {"120000": LINK, _SUBMODULE: SPECIAL, _CONFLICT: SPECIAL}
 _EMPTY_BLOBS = {
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
@@ -32,7 +34,8 @@ class Blobs:
     """
 
     def __init__(self, repository: str, fetch_missing: bool) -> None:
-        self._repository, self._fetch_missing = repository, fetch_missing
+        self._repository = repository
+        self._fetch_missing = fetch_missing
         self._sizes: dict[str, int | None] = {}
         self._coming: deque[str] = deque()
         self._held: dict[str, bytes] = {}
@@ -64,7 +67,8 @@ class Blobs:
         return streamed(self._repository, "cat-file", "blob", oid, piece_bytes=limits.START_BYTES)
 
     def _load_next(self) -> None:
-        batch, total = dict[str, int](), 0
+        batch: dict[str, int] = {}
+        total = 0
         while self._coming:
             size = self._sizes[self._coming[0]]
             if size is not None and size <= limits.FILE_BYTES:
@@ -75,7 +79,8 @@ class Blobs:
             self._coming.popleft()
         if total + sum(map(len, self._held.values())) > _BATCH_BYTES:
             self._held = {}
-        output, position = self._git("cat-file", ("--buffer", "--batch"), batch), 0
+        output = self._git("cat-file", ("--buffer", "--batch"), batch)
+        position = 0
         for oid, size in batch.items():
             start = output.index(b"\n", position) + 1
             position = start + size + 1
@@ -116,7 +121,8 @@ class ObjectTree(ListedTree):
     def with_objects(self, objects: Mapping[str, GitObject | None]) -> Self:
         """A tree that differs in these paths, where None means no file. It is quicker than listing one."""
         other = copy(self)
-        other._objects, other._folders = dict(self._objects), dict(self._folders)
+        other._objects = dict(self._objects)
+        other._folders = dict(self._folders)
         other._listings = {}
         for folder in folders_above(objects) & self._folders.keys():
             other._folders[folder] = dict(self._folders[folder])
@@ -167,7 +173,9 @@ class ObjectTree(ListedTree):
 
     def stamps(self, folder: str) -> dict[str, str]:
         """For each subfolder that holds only plain files, a text that changes whenever one of them does."""
-        prefix, files, odd = f"{folder}/", dict[str, list[str]](), set()
+        prefix = f"{folder}/"
+        files: dict[str, list[str]] = {}
+        odd = set()
         for path, (mode, oid) in self._objects.items():
             if path.startswith(prefix):
                 name, _, below = path[len(prefix) :].partition("/")

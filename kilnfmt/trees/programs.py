@@ -22,10 +22,11 @@ def programs_on_path(name: str, suffixes: Sequence[str] = (".exe",)) -> Iterator
     Windows itself would look in the current folder first, as any system does for a relative folder of PATH.
     """
     names = [name + suffix for suffix in suffixes] if sys.platform == "win32" else [name]
-    paths = (os.path.join(folder, each) for folder in os.get_exec_path() for each in names)
-    return (
-        path for path in paths if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.X_OK)
-    )
+    for folder in os.get_exec_path():
+        for each in names:
+            path = os.path.join(folder, each)
+            if os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.X_OK):
+                yield path
 
 
 def _checkout_prefix(path: str) -> str | None:

@@ -17,7 +17,8 @@ FETCH_SECONDS = 600
 # Finding a commit takes milliseconds, unless a received .git has a named pipe in place of a file.
 LOOKUP_SECONDS = 5
 # Folders that repeat each other let a few kilobytes list a billion files. This is about half a million.
-LISTING_BYTES, LISTING_SECONDS = 128 * 1024 * 1024, 30
+LISTING_BYTES = 128 * 1024 * 1024
+LISTING_SECONDS = 30
 
 _PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _URL = re.compile(r"(?P<scheme>[A-Za-z][\w+.-]*)://|(?P<helper>[\w+.-]*)::|(?:[^/\\@:]+@)?[^/\\@:]{2,}:")
@@ -147,7 +148,8 @@ class CommitFolder(Tree):
 
 
 def _refuse_programs(url: str) -> None:
-    shown, match = without_credentials(url), _URL.match(url)
+    shown = without_credentials(url)
+    match = _URL.match(url)
     hint = "give an https://, ssh://, git:// or file:// URL, or USER@HOST:PATH"
     if re.match(r"(?:\w+://)?(?:[^/@]*@)?\[?-", url):
         raise KilnfmtError(f"refusing {shown}: git or ssh would take it for an option", hint)

@@ -22,6 +22,7 @@ from kilnfmt.trees.objects import index_tree
 _PICK = re.compile(r"(?:p|pick|r|reword|s|squash|f|fixup)(?: -[cC])? ([0-9a-f]+)")
 _BOOKKEEPING = ("#", "label ", "update-ref ")
 
+_SUBMODULE_MODE = "160000"
 MARKER_SIZE = 7
 
 
@@ -56,16 +57,15 @@ def settings(root: str, key: str) -> list[Setting]:
 
 def submodules(root: str) -> Iterator[str]:
     """The top of each submodule that is checked out, at any depth."""
-    if os.path.exists(os.path.join(root, ".gitmodules")):
-        for line in split_paths(plumbing(root, "ls-files", "--stage", "-z")):
-            top = os.path.join(root, line.partition("\t")[2])
-            if (
-                line.startswith("160000")
-                and os.path.exists(os.path.join(top, ".git"))
-                and not os.path.islink(top)
-            ):
-                yield top
-                yield from submodules(top)
+    if not os.path.exists(os.path.join(root, ".gitmodules")):
+        return
+    for line in split_paths(plumbing(root, "ls-files", "--stage", "-z")):
+        if not line.startswith(_SUBMODULE_MODE):
+            continue
+        top = os.path.join(root, line.partition("\t")[2])
+        if os.path.exists(os.path.join(top, ".git")) and not os.path.islink(top):
+            yield top
+            yield from submodules(top)
 
 
 def merging_in(root: str) -> list[str]:
@@ -93,7 +93,8 @@ def is_unfinished(root: str) -> bool:
 def paths_about_to_change(root: str) -> set[str]:
     """The files that a running rebase will rewrite before it next stops."""
     folder = git_path(root, "rebase-merge")
-    current, commits = _steps(folder, "done")[-1:], []
+    current = _steps(folder, "done")[-1:]
+    commits = []
     for step in _steps(folder, "git-rebase-todo"):
         if not (pick := _PICK.match(step)):
             break
@@ -118,7 +119,8 @@ class _Files(Mapping[str, bytes]):
     """Read on demand, since a stash may hold any amount of data."""
 
     def __init__(self, tree: Tree, paths: list[str]) -> None:
-        self._tree, self._paths = tree, set(paths)
+        self._tree = tree
+        self._paths = set(paths)
 
     def __getitem__(self, path: str) -> bytes:
         return self._tree.read(path)

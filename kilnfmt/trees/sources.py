@@ -56,13 +56,13 @@ def open_source(
 
     With `or_ref`, what is neither a path nor a URL is looked up in the current repository.
     """
-    if or_ref and not os.path.lexists(source):
+    is_path = os.path.lexists(source)
+    may_be_ref = or_ref and not is_path
+    if may_be_ref:
         _refuse_path_in_commit(source)
-    if (is_url(source) and not os.path.lexists(source)) or is_bare_repository(source):
+    if (is_url(source) and not is_path) or is_bare_repository(source):
         with fetched(os.path.abspath(source) if os.path.isdir(source) else source, base) as (tree, earlier):
             yield OpenSource(without_credentials(source), tree, base=earlier)
-    elif os.path.exists(source) and not (os.path.isdir(source) or os.path.isfile(source)):
-        raise KilnfmtError(f"{source} is a pipe or a device", "give a folder, a zip file or a git URL")
     elif _is_zip(source):
         from kilnfmt.trees.archive import open_zip
 
@@ -70,17 +70,24 @@ def open_source(
             raise KilnfmtError(f"{source} is a zip, which has no history", "leave out --base, or give a URL")
         with open_zip(source, not_wrappers=not_wrappers) as archive:
             yield OpenSource(source, archive)
-    elif or_ref and source and not os.path.lexists(source) and (trees := commit_here(source, base)):
+    elif may_be_ref and source and (trees := commit_here(source, base)):
         yield OpenSource(source, trees[0], base=trees[1], is_commit=True, warnings=_if_behind(source, base))
     else:
-        root, scope = locate(source)
-        warnings = _if_also_ref(source) if or_ref else ()
-        if base is None:
-            yield OpenSource(source, FolderTree(root, confined=True), scope, warnings=warnings)
-        else:
-            earlier = folder_at(root, base)
-            earlier.root = root
-            yield OpenSource(source, _InCheckout(root), scope, earlier, warnings=warnings)
+        yield _open_path(source, locate, base, or_ref)
+
+
+def _open_path(
+    source: str, locate: Callable[[str], tuple[str, str]], base: str | None, or_ref: bool
+) -> OpenSource:
+    if os.path.exists(source) and not (os.path.isdir(source) or os.path.isfile(source)):
+        raise KilnfmtError(f"{source} is a pipe or a device", "give a folder, a zip file or a git URL")
+    root, scope = locate(source)
+    warnings = _if_also_ref(source) if or_ref else ()
+    if base is None:
+        return OpenSource(source, FolderTree(root, confined=True), scope, warnings=warnings)
+    earlier = folder_at(root, base)
+    earlier.root = root
+    return OpenSource(source, _InCheckout(root), scope, earlier, warnings=warnings)
 
 
 class _InCheckout(FolderTree):
@@ -123,9 +130,9 @@ def _if_behind(ref: str, base: str | None) -> tuple[str, ...]:
 
 def _if_also_ref(path: str) -> tuple[str, ...]:
     ref = ref_here(path)
-    return (
-        (f"{path} is both a path and a ref, and the path was read. For the ref, give {ref}",) if ref else ()
-    )
+    if not ref:
+        return ()
+    return (f"{path} is both a path and a ref, and the path was read. For the ref, give {ref}",)
 
 
 def is_bare_repository(path: str) -> bool:
