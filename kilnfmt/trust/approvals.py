@@ -43,7 +43,9 @@ class Approvals:
     def __init__(self, project: Project, allowed_signers: bytes | None = None) -> None:
         """With `allowed_signers`, only signatures by those count, and nothing on this machine does."""
         self.store = store_at(project, None) if allowed_signers else Store(project)
-        self.project, self._location, self._allowed = project, project.location, allowed_signers
+        self.project = project
+        self._location = project.location
+        self._allowed = allowed_signers
         self.signatures = self._read_signatures() if allowed_signers or self._may_have_signers() else None
         self.troubles: list[KilnfmtError] = self.signatures.troubles if self.signatures else []
         if self.store.trouble:
@@ -71,9 +73,10 @@ class Approvals:
     def shown_through(self, digest: str) -> list[str]:
         """The versions back to one that the owner was shown, if this is only a rewrite of that."""
         line = self.lineage(digest)
-        origins = [self.store.origins.direct.get(each) for each in line]
-        root = next((index for index, origin in enumerate(origins) if origin in (SHOWN, TEMPLATE)), 0)
-        return line[1 : root + 1]
+        for index, each in enumerate(line):
+            if self.store.origins.direct.get(each) in (SHOWN, TEMPLATE):
+                return line[1 : index + 1]
+        return []
 
     def lineage(self, digest: str) -> list[str]:
         """The unrevoked versions on whose approval this one can rest, itself first."""
@@ -103,11 +106,12 @@ class Approvals:
         """The digests that count for an item, the latest last: the owner's, and the signers'."""
         own = self.store.records.get(key)
         signed = self.signatures.records.get(key) if self.signatures else None
-        lists = [
-            [digest for digest in own.digests if self._stands(digest)] if own else [],
-            [digest for digest in signed.digests if not self.revoked_by(digest)] if signed else [],
-        ]
-        return list(filter(None, lists))
+        lists = []
+        if own:
+            lists.append([digest for digest in own.digests if self._stands(digest)])
+        if signed:
+            lists.append([digest for digest in signed.digests if not self.revoked_by(digest)])
+        return [digests for digests in lists if digests]
 
     def _revoking_signers(self, digest: str) -> list[str]:
         if self.signatures is None:
@@ -156,29 +160,42 @@ class Approvals:
 
 @contextmanager
 def depending_on_stores(inputs: Inputs, folder: str) -> Iterator[list[Approvals]]:
-    """Tie the block's result to all approvals of `folder`'s checkout. It lists those that it reads."""
-    used, state = list[Approvals](), inputs.tree(state_folder())
-    with suppress(Unreadable):
-        state.entries(PROJECTS)
-    paths = _files_of(
-        os.path.join(state_folder(), PROJECTS, name) for name in stores_within(checkout_of(folder))
-    )
-    with suppress(Unreadable):
-        paths += [os.path.join(state_folder(), SIGNERS, name) for name in state.entries(SIGNERS)]
-    before = {path: _checksum(inputs, path) for path in paths}
+    """Tie the block's result to all approvals of `folder`'s checkout. The block lists those that it reads."""
+    before = {path: _checksum(inputs, path) for path in _state_files(inputs, folder)}
+    used: list[Approvals] = []
     yield used
     for path in _files_of(filter(None, (approvals.store.folder for approvals in used))):
         # What is there now and was not listed before may have come after it was read.
-        inputs.is_cacheable &= path in before or not _checksum(inputs, path)
+        if path not in before and _checksum(inputs, path):
+            inputs.is_cacheable = False
     # The files were read twice, and the result stands only if they did not change in between.
-    inputs.is_cacheable &= all(_checksum(Inputs(), path) == seen for path, seen in before.items())
+    if any(_checksum(Inputs(), path) != checksum for path, checksum in before.items()):
+        inputs.is_cacheable = False
     for approvals in used:
-        inputs.is_cacheable &= approvals.store.folder is not None and not approvals.troubles
-        if approvals.signatures:
-            from kilnfmt.trust.signing.signatures import history_marks
+        _depend_on(inputs, approvals)
 
-            for place in history_marks(approvals.project.location or ""):
-                _checksum(inputs, os.path.join(*place))
+
+def _state_files(inputs: Inputs, folder: str) -> list[str]:
+    """Those of the checkout's stores, and the lists of signers. `inputs` notices when a new one appears."""
+    state = inputs.tree(state_folder())
+    with suppress(Unreadable):
+        state.entries(PROJECTS)
+    stores = [os.path.join(state_folder(), PROJECTS, name) for name in stores_within(checkout_of(folder))]
+    paths = _files_of(stores)
+    with suppress(Unreadable):
+        paths += [os.path.join(state_folder(), SIGNERS, name) for name in state.entries(SIGNERS)]
+    return paths
+
+
+def _depend_on(inputs: Inputs, approvals: Approvals) -> None:
+    if approvals.store.folder is None or approvals.troubles:
+        inputs.is_cacheable = False
+    if approvals.signatures:
+        from kilnfmt.trust.signing.signatures import history_marks
+
+        # A fetch may bring a revocation without changing a file.
+        for folder, name in history_marks(approvals.project.location or ""):
+            _checksum(inputs, os.path.join(folder, name))
 
 
 def depend_on_other_stores(inputs: Inputs, names: Iterable[str]) -> None:
@@ -191,9 +208,11 @@ def _files_of(stores: Iterable[str]) -> list[str]:
 
 
 def _checksum(inputs: Inputs, path: str) -> bytes:
+    """Reading it also adds it to the fingerprint. Empty if it cannot be read."""
     folder, name = os.path.split(path)
     try:
         return sha256(inputs.tree(folder).read(name)).digest()
     except Unreadable as error:
-        inputs.is_cacheable &= isinstance(error, Missing)  # Otherwise a withdrawal would go unnoticed.
+        if not isinstance(error, Missing):
+            inputs.is_cacheable = False  # A withdrawal would go unnoticed.
         return b""

@@ -28,25 +28,26 @@ from kilnfmt.trust.digest import Version, digest_of, version_of
 _MOST_COMMITS = 10
 
 # An edit leaves half of the two texts in common, or else nearly all of the old one within the new.
-_IN_COMMON, _SURVIVING = 0.5, 0.85
+_IN_COMMON = 0.5
+_SURVIVING = 0.85
 # One name for thousands of tools must not cost the square of their number.
 _MOST_CANDIDATES = 50
 
 
 class Baselines:
     def __init__(self, project: Project, approvals: Approvals) -> None:
-        self._project, self._approvals = project, approvals
+        self._project = project
+        self._approvals = approvals
         self._searched: set[str] = set()
         self._found: dict[str, Version] = {}
 
     def version(self, key: str, now: Artifact) -> Version | None:
         """The owner's latest approved version or the signers', whichever is more like `now`."""
-        latest = (
-            next(filter(None, map(self._text, reversed(ds))), None) for ds in self._approvals.standing(key)
-        )
-        versions = list(filter(None, latest))
-        if len(versions) < 2:
-            return next(iter(versions), None)
+        versions = list(filter(None, map(self._latest_text, self._approvals.standing(key))))
+        if not versions:
+            return None
+        if len(versions) == 1:
+            return versions[0]
         return max(versions, key=lambda version: likeness(version, version_of(now)))
 
     def predecessor(self, artifact: Artifact) -> Predecessor | None:
@@ -62,10 +63,21 @@ class Baselines:
 
     @cached_property
     def _gone(self) -> Gone:
-        store, project = self._approvals.store, self._project
-        records = (r for key, r in store.known.items() if r.id is not None and not project.with_key(key))
-        versions = ((r, store.version(ds[-1])) for r in records for ds in self._approvals.standing(r.key))
-        return by_family(project, (Predecessor(r.id, r.name, version) for r, version in versions if version))
+        store = self._approvals.store
+        gone = []
+        for key, record in store.known.items():
+            if record.id is None or self._project.with_key(key):
+                continue
+            for digests in self._approvals.standing(record.key):
+                if version := store.version(digests[-1]):
+                    gone.append(Predecessor(record.id, record.name, version))
+        return by_family(self._project, gone)
+
+    def _latest_text(self, digests: list[str]) -> Version | None:
+        for digest in reversed(digests):
+            if version := self._text(digest):
+                return version
+        return None
 
     def _text(self, digest: str) -> Version | None:
         if version := self._approvals.store.version(digest):
@@ -115,11 +127,12 @@ def predecessor_of(
         return None
     if artifact.part_of:
         # What accompanies a copy follows what accompanied the original.
-        for owner in project.with_key(artifact.part_of)[:1]:
-            if original := predecessor_of(project, owner, earlier, gone):
-                companion = earlier(artifact._replace(id=original.id, name=original.name))
-                return companion and _most_alike(artifact, [companion])
-        return None
+        owners = project.with_key(artifact.part_of)
+        original = predecessor_of(project, owners[0], earlier, gone) if owners else None
+        if original is None:
+            return None
+        companion = earlier(artifact._replace(id=original.id, name=original.name))
+        return companion and _most_alike(artifact, [companion])
     if (family := project.family_of(artifact)) is None:
         return None
     # It is the original that gets archived, never the copy alone.
@@ -137,11 +150,14 @@ def by_family(project: Project, gone: Iterable[Predecessor]) -> Gone:
 def _most_alike(artifact: Artifact, candidates: Sequence[Predecessor]) -> Predecessor | None:
     if not candidates:
         return None
-    best, found, pairs = 0.0, None, _pairs(version_of(artifact))
+    best = 0.0
+    found = None
+    pairs = _pairs(version_of(artifact))
     for candidate in candidates:
         in_common, surviving = _measures(_pairs(candidate.version), pairs)
         if in_common >= best and (in_common >= _IN_COMMON or surviving >= _SURVIVING):
-            best, found = in_common, candidate
+            best = in_common
+            found = candidate
     return found
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.errors import KilnfmtError
@@ -22,48 +22,72 @@ class Elsewhere(NamedTuple):
 
 def other_stores(status: Status, stores: dict[str, str]) -> dict[str, str]:
     """Those of `stores` that are of the same format, and not the project's own."""
-    own, prefix = os.path.basename(status.store.folder or ""), f"{status.project.format.name}-"
+    own = os.path.basename(status.store.folder or "")
+    prefix = f"{status.project.format.name}-"
     return {name: place for name, place in stores.items() if name.startswith(prefix) and name != own}
 
 
 def approved_elsewhere(unapproved: Sequence[Item]) -> Elsewhere | None:
-    groups = by_project(i for i in unapproved if i.status.store.folder and not (i.revoked or i.is_stray))
-    stores, counts = all_stores() if groups else {}, Counter[str]()
+    candidates = [
+        item for item in unapproved if item.status.store.folder and not (item.revoked or item.is_stray)
+    ]
+    counts = _counts_by_checkout(candidates) if candidates else None
+    if not counts:
+        return None
+    best = max(counts, key=lambda path: (counts[path], os.path.isdir(path)))
+    return Elsewhere(best, counts[best]) if best else None
+
+
+def _counts_by_checkout(unapproved: Sequence[Item]) -> Counter[str]:
+    stores = all_stores()
+    counts = Counter[str]()
     opened: dict[str, Store] = {}
-    for status, items in groups.items():
+    for status, items in by_project(unapproved).items():
         here = status.project.location or ""
         for name, location in other_stores(status, stores).items():
             # Another project of this checkout has approvals of its own on purpose, unless it has moved here.
-            if not (os.path.isdir(location) and checkout_of(location) == checkout_of(here)):
-                other = opened[name] = opened.get(name) or store_at(status.project, location)
-                if count := _count(status, items, other):
-                    counts[_counterpart(here, location)] += count
-    best = max(counts, key=lambda path: (counts[path], os.path.isdir(path)), default=None)
-    return Elsewhere(best, counts[best]) if best else None
+            if os.path.isdir(location) and checkout_of(location) == checkout_of(here):
+                continue
+            if name not in opened:
+                opened[name] = store_at(status.project, location)
+            if count := _count(status, items, opened[name]):
+                counts[_counterpart(here, location)] += count
+    return counts
 
 
 def sources_in(path: str, statuses: Sequence[Status]) -> Iterator[tuple[Status, Store]]:
     """For each project here, the store of the same project at or below `path`, if there is one."""
     tops = {os.path.abspath(path), os.path.realpath(path)}
-    below = {n: place for n, place in all_stores().items() if any(lies_in(place, top) for top in tops)}
-    exact = {
-        status: name
-        for status in statuses
-        for name, place in other_stores(status, below).items()
-        if _counterpart(status.project.location or "", place) in tops
-    }
+    below = {name: place for name, place in all_stores().items() if any(lies_in(place, top) for top in tops)}
+    exact = _stores_at_same_place(statuses, below, tops)
     spare = {name: place for name, place in below.items() if name not in exact.values()}
     for status in statuses:
         places = [below[exact[status]]] if status in exact else other_stores(status, spare).values()
-        stores = [store_at(status.project, place) for place in sorted(places, key=len)]
-        for trouble in (store.trouble for store in stores if store.trouble):
-            raise KilnfmtError(
-                trouble.message, "nothing was taken over; read and approve with `kilnfmt trust`"
-            )
-        keys = set(map(status.store.key, status.project.artifacts))
-        best = max(stores, key=lambda store: len(keys & store.known.keys()), default=None)
-        if best and not keys.isdisjoint(best.known):
-            yield status, best
+        if store := _store_with_most_in_common(status, places):
+            yield status, store
+
+
+def _stores_at_same_place(
+    statuses: Sequence[Status], stores: dict[str, str], tops: set[str]
+) -> dict[Status, str]:
+    """For each project, the name of the store that lies below one of `tops` as it does in its checkout."""
+    found = {}
+    for status in statuses:
+        for name, place in other_stores(status, stores).items():
+            if _counterpart(status.project.location or "", place) in tops:
+                found[status] = name
+    return found
+
+
+def _store_with_most_in_common(status: Status, places: Iterable[str]) -> Store | None:
+    stores = [store_at(status.project, place) for place in sorted(places, key=len)]
+    for store in stores:
+        if store.trouble:
+            hint = "nothing was taken over; read and approve with `kilnfmt trust`"
+            raise KilnfmtError(store.trouble.message, hint)
+    keys = set(map(status.store.key, status.project.artifacts))
+    best = max(stores, key=lambda store: len(keys & store.known.keys()), default=None)
+    return best if best and not keys.isdisjoint(best.known) else None
 
 
 def _signers_for(store: Store) -> list[Signer]:
@@ -71,9 +95,12 @@ def _signers_for(store: Store) -> list[Signer]:
     folder = store.project.location or ""
     if os.path.isdir(folder):
         return signers_of(checkout_of(folder))
-    while not os.path.exists(list_path(folder)) and not os.path.isdir(above := os.path.dirname(folder)):
-        if folder == (folder := above):
+    # The checkout is gone, so its top is whichever of the vanished folders has a list.
+    while not os.path.exists(list_path(folder)):
+        above = os.path.dirname(folder)
+        if above == folder or os.path.isdir(above):
             break
+        folder = above
     return signers_of(folder)
 
 

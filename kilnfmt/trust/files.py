@@ -30,7 +30,8 @@ def read(path: str, parse: Callable[[dict[str, Any]], _T], version: int = 1) -> 
     """`parse` is given the content, which for a missing file is empty. It reads up to `version`."""
     try:
         with open(path, "rb") as stream:
-            head, body = stream.readline(), stream.read()
+            head = stream.readline()
+            body = stream.read()
         header = json.loads(head)
         if header["version"] > version:
             raise KilnfmtError(f"a newer kilnfmt wrote {path}", "upgrade kilnfmt")

@@ -38,13 +38,23 @@ def _is_same(language: str, old: str, new: str) -> bool:
     if len(new) > limits.CODE_BYTES or not all(line.replace("\t", "").isprintable() for line in added):
         return False
     if language == "javascript":
-        try:
-            return (before := tokens(old)) is not None and before == tokens(new)
-        except OverLimit:
-            return False
-    if language != "python" or (was := meaning(old)) is None or was != meaning(new):
+        return _is_same_javascript(old, new)
+    return language == "python" and _is_same_python(old, new)
+
+
+def _is_same_javascript(old: str, new: str) -> bool:
+    try:
+        before = tokens(old)
+        return before is not None and before == tokens(new)
+    except OverLimit:
         return False
+
+
+def _is_same_python(old: str, new: str) -> bool:
+    before = meaning(old)
+    if before is None or before != meaning(new):
+        return False
+    if "coding" not in old + new:
+        return True
     # Whatever imports the file obeys a coding comment, and may then see other code.
-    return (
-        "coding" not in old + new or len({meaning(text.encode(errors="replace")) for text in (old, new)}) == 1
-    )
+    return meaning(old.encode(errors="replace")) == meaning(new.encode(errors="replace"))

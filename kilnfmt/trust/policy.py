@@ -23,11 +23,16 @@ from kilnfmt.trust.strays import remains_of
 
 def accept(store: Store, shown: Sequence[Item]) -> None:
     """Record that the user has agreed to these items. Those that cannot be approved are passed over."""
-    readable = [item for item in shown if not item.artifact.problems]
-    gone = [item.artifact for item in readable if item.is_stray or item.state == "removed"]
+    approved = []
+    gone = []
+    for item in shown:
+        if item.artifact.problems:
+            continue
+        if item.is_stray or item.state == "removed":
+            gone.append(item.artifact)
+        elif item.needs_approval and item.can_be_approved:
+            approved.append(item.artifact)
     dismissed = store.known.keys() & map(store.key, gone)
-    wanted = [item for item in readable if item.needs_approval and not item.is_stray]
-    approved = [item.artifact for item in wanted if item.can_be_approved]
     if approved or dismissed:
         store.approve(approved, SHOWN, seen_removed=dismissed)
 
@@ -60,25 +65,32 @@ def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, byte
     """
     status = Status(before)
     # One file may hold several artifacts, so the path alone does not say which of them was approved.
-    trusted = {(e.artifact.key, e.artifact.path): e for e in status.items if e.state == "trusted"}
-    rewrites = [
-        (old.digest, artifact)
-        for artifact in after.artifacts
-        if (old := trusted.get((artifact.key, artifact.path)))
-        and not artifact.problems
-        and all(
-            data == written.get(path, old.artifact.files.get(path)) for path, data in artifact.files.items()
-        )
-        and old.digest != (digest := digest_of(artifact))
-        and not status.approvals.revoked_by(digest)
-    ]
+    trusted = {
+        (item.artifact.key, item.artifact.path): item for item in status.items if item.state == "trusted"
+    }
+    rewrites = []
+    for artifact in after.artifacts:
+        old = trusted.get((artifact.key, artifact.path))
+        if old is None or not _is_rewrite_of(old.artifact, artifact, written):
+            continue
+        digest = digest_of(artifact)
+        if digest != old.digest and not status.approvals.revoked_by(digest):
+            rewrites.append((old.digest, artifact))
     if rewrites:
         status.store.approve_rewrites(rewrites)
 
 
+def _is_rewrite_of(old: Artifact, new: Artifact, written: Mapping[str, bytes]) -> bool:
+    """Whether `new` is sound, and each of its files was either just written or is as in `old`."""
+    if new.problems:
+        return False
+    return all(data == written.get(path, old.files.get(path)) for path, data in new.files.items())
+
+
 def carry_to_copies(source: Project, dest: Project, folders: Collection[str]) -> int:
     """Approve what is in these folders of `dest` exactly as `source` has approved it. Counts the rest."""
-    status, approvals = Status(dest), Approvals(source)
+    status = Status(dest)
+    approvals = Approvals(source)
     arrived = [item for item in status.unapproved if item.artifact.folder in folders]
     withdrawn = set(status.store.origins.withdrawn)
     # A signature counts for one project, so only the owner's own approvals travel.
@@ -108,7 +120,8 @@ def carry_to_successor(project: Project, old: Artifact, new: Artifact) -> Callab
 
 def take_over(status: Status, other: Store) -> None:
     """Add what the user has approved and revoked in another checkout of theirs."""
-    here, view = set(map(status.store.key, status.project.artifacts)), FoldedTree(status.project.tree)
+    here = set(map(status.store.key, status.project.artifacts))
+    view = FoldedTree(status.project.tree)
     theirs = (record for key, record in other.known.items() if key not in here)
     absent = {r.key for r in theirs if r.removal_seen or not remains_of(r, view, status.project.root)}
     status.store.take_over(other, absent)
@@ -120,12 +133,15 @@ def withdraw(status: Status, items: Sequence[Item], *, everything: bool = False)
     `everything` also takes the records of what is gone and no longer reported.
     """
     named = {item.record.key: item for item in items if item.record}
-    records = {key: r for key, r in status.store.known.items() if everything or key in named}
-    gone = {key: named.get(key) or status.removed(record) for key, record in records.items()}
-    had_one = [item for key, item in gone.items() if key in status.store.records or item.is_stray]
+    records = {key: record for key, record in status.store.known.items() if everything or key in named}
+    had_approval = []
+    for key, record in records.items():
+        item = named.get(key) or status.removed(record)
+        if key in status.store.records or item.is_stray:
+            had_approval.append(item)
     if records or items:
         status.store.revoke(records, [item.digest for item in items])
-    return had_one
+    return had_approval
 
 
 def note_removed_signers(store: Store, fingerprints: Iterable[str]) -> None:
@@ -143,25 +159,36 @@ def remember(status: Status) -> None:
 
     The text of each signed version is what a later change is compared with.
     """
-    store, signatures = status.store, status.approvals.signatures
+    store = status.store
+    signatures = status.approvals.signatures
     if signatures is None or store.folder is None:
         return
-    memory = store.memory
-    revoked = {
-        d: keys for d, keys in signatures.revokers.items() if set(keys) - set(memory.revoked.get(d, ()))
-    }
+    revoked = _new_revocations(store, signatures.revokers)
+    seen = _newly_seen(status)
+    identities = None
+    if signatures.identities and not store.memory.identities:
+        identities = signatures.identities
+    if revoked or seen or identities:
+        with suppress(KilnfmtError):  # A state folder that is read-only can still be looked through.
+            store.learn(revoked=revoked, seen=seen, identities=identities)
+
+
+def _new_revocations(store: Store, revokers: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    known = store.memory.revoked
+    return {digest: keys for digest, keys in revokers.items() if set(keys).difference(known.get(digest, ()))}
+
+
+def _newly_seen(status: Status) -> list[Artifact]:
+    """What is trusted through a signature alone, and is not in the store's memory yet."""
+    store = status.store
     known = store.known
-    seen = [
+    return [
         item.artifact
         for item in status.items
         if item.state == "trusted"
         and not store.is_recorded(item.artifact, item.digest)
         and not _is_remembered(item, known.get(store.key(item.artifact)))
     ]
-    identities = None if memory.identities else signatures.identities or None
-    if revoked or seen or identities:
-        with suppress(KilnfmtError):  # A state folder that is read-only can still be looked through.
-            store.learn(revoked=revoked, seen=seen, identities=identities)
 
 
 def _is_remembered(item: Item, record: Record | None) -> bool:

@@ -39,10 +39,17 @@ class Item:
         self, status: Status, artifact: Artifact, state: State, digest: str, record: Record | None
     ) -> None:
         """The artifact of a removed one holds only what its record remembers."""
-        self.status, self.artifact, self.record = status, artifact, record
-        self.state, self.digest, self.needs_approval = state, digest, state in ("new", "changed")
-        self.kind, self.id, self.name = artifact.kind, artifact.id, artifact.name
-        self.function_name, self.archived = artifact.function_name, artifact.archived
+        self.status = status
+        self.artifact = artifact
+        self.record = record
+        self.state = state
+        self.digest = digest
+        self.needs_approval = state in ("new", "changed")
+        self.kind = artifact.kind
+        self.id = artifact.id
+        self.name = artifact.name
+        self.function_name = artifact.function_name
+        self.archived = artifact.archived
 
     @property
     def format(self) -> str:
@@ -94,8 +101,9 @@ class Item:
     def is_latest_signed(self) -> bool:
         """Whether it is signed, and no later version of it is. A return to an old one deserves a look."""
         signatures = self.status.approvals.signatures
-        record = signatures and self.approved_by and signatures.records[self.status.store.key(self.artifact)]
-        return bool(record and record.digests[-1] == self.digest)
+        if not (signatures and self.approved_by):
+            return False
+        return signatures.records[self.status.store.key(self.artifact)].digests[-1] == self.digest
 
     @property
     def revoked_by(self) -> list[str]:
@@ -144,9 +152,11 @@ class Status:
         once_signed: Collection[Record] = (),
     ) -> None:
         """The gate has no store to remember what was here, so it gives what was `once_signed`."""
-        self.project, self.paths = project, paths or Paths(project.tree.root)
+        self.project = project
+        self.paths = paths or Paths(project.tree.root)
         self.approvals = Approvals(project, allowed_signers)
-        self.store, self.troubles = self.approvals.store, self.approvals.troubles
+        self.store = self.approvals.store
+        self.troubles = self.approvals.troubles
         self.strays: set[int] = set()
         self.items = self._compare()
         if once_signed:
@@ -191,26 +201,34 @@ class Status:
         return nearest_targets(unapproved, self.project.callers, limits.REACHED + 1)
 
     def _compare(self) -> list[Item]:
-        root, records = self.project.root, self.store.known
+        root = self.project.root
+        records = self.store.known
         keys = [self.store.key(artifact) for artifact in self.project.artifacts]
         absent = {key: records[key] for key in sorted(records.keys() - keys)}
         by_path = {(record.kind, record.path): key for key, record in absent.items()}
         items = []
         for artifact, key in zip(self.project.artifacts, keys, strict=True):
-            digest, record = digest_of(artifact), self.approvals.record(key)
+            digest = digest_of(artifact)
+            record = self.approvals.record(key)
             if record is None and absent and (artifact.id is None or artifact.folder is not None):
                 # Its id was changed or cannot be read, but it stands where an approved one stood.
                 record = absent.pop(by_path.get((artifact.kind, relative(artifact.path, root)), ""), None)
-            state: State = "trusted"
-            if not self.approvals.counts(artifact, digest):
-                state = "changed" if record and self.approvals.standing(record.key) else "new"
-            items.append(Item(self, artifact, state, digest, record))
-        for record, stray in strays_among(self.project, absent.values()) if absent else ():
-            if stray is None and not record.removal_seen:
-                items.append(self.removed(record))
-            elif stray and is_reported(record, stray):
-                items.append(self._stray(record, stray))
+            items.append(Item(self, artifact, self._state_of(artifact, digest, record), digest, record))
+        if absent:
+            items += self._removed_or_stray(absent.values())
         return items
+
+    def _state_of(self, artifact: Artifact, digest: str, record: Record | None) -> State:
+        if self.approvals.counts(artifact, digest):
+            return "trusted"
+        return "changed" if record and self.approvals.standing(record.key) else "new"
+
+    def _removed_or_stray(self, absent: Iterable[Record]) -> Iterator[Item]:
+        for record, stray in strays_among(self.project, absent):
+            if stray is None and not record.removal_seen:
+                yield self.removed(record)
+            elif stray and is_reported(record, stray):
+                yield self._stray(record, stray)
 
     def _undismissed(self, once_signed: Iterable[Record]) -> Iterator[Item]:
         from kilnfmt.trust.signing.dismissals import removal_digest

@@ -32,7 +32,9 @@ _WEAKEST_FIRST = (UNRECORDED, TEMPLATE, SHOWN)
 
 PROJECTS = "projects"
 """The part of the state folder that holds every store."""
-APPROVALS, MEMORY, _VERSIONS = "approvals.jsonl", "memory.jsonl", "versions.jsonl"
+APPROVALS = "approvals.jsonl"
+MEMORY = "memory.jsonl"
+_VERSIONS = "versions.jsonl"
 OWNER = ""
 """Stands for the checkout's owner where a key's fingerprint would stand for a signer."""
 _APPROVALS_VERSION = 2
@@ -122,8 +124,11 @@ class _Contents(NamedTuple):
 
 def all_stores() -> dict[str, str]:
     """Map the name of each store on this machine to its project's real path."""
-    home, found = os.path.join(state_folder(), PROJECTS), {}
-    for name in sorted(os.listdir(home)) if os.path.isdir(home) else ():
+    home = os.path.join(state_folder(), PROJECTS)
+    found = {}
+    if not os.path.isdir(home):
+        return {}
+    for name in sorted(os.listdir(home)):
         try:
             with open(os.path.join(home, name, APPROVALS), "rb") as stream:
                 found[name] = os.fspath(json.loads(stream.readline(_HEADER_BYTES))["project"])
@@ -232,8 +237,10 @@ class Store:
     def revoke(self, keys: Collection[str], present: Iterable[str] = ()) -> None:
         """Forget every version under these keys. No take-over brings back those, or the `present` ones."""
         with self._changing() as now:
-            tables = (now.records, now.memory.seen)
-            gone = _digests_in([table.pop(key) for table in tables for key in table.keys() & keys])
+            gone: set[str] = set()
+            for table in (now.records, now.memory.seen):
+                for key in table.keys() & keys:
+                    gone.update(table.pop(key).digests)
             now.origins.withdraw([*gone, *present])
             now.origins.forget(gone - _digests_in(now.records.values()))
             for digest in gone - _digests_in([*now.records.values(), *now.memory.seen.values()]):
@@ -282,7 +289,8 @@ class Store:
         """Add each one's version to its record, and give the digests."""
         digests = []
         for artifact in artifacts:
-            for problem in artifact.problems:
+            if artifact.problems:
+                problem = artifact.problems[0]
                 raise KilnfmtError(f"cannot approve {problem.path}: {problem.message}", problem.hint)
             record = self._keep_text(now, artifact)
             _extend(now.records, record)
@@ -306,7 +314,8 @@ class Store:
             memory = files.read_or_set_aside(self._path(MEMORY), _memory)
             records, origins = files.read_or_set_aside(self._path(APPROVALS), _approvals, _APPROVALS_VERSION)
             versions = files.read_or_set_aside(self._path(_VERSIONS), _versions)
-            texts_before, had_memory = len(versions), any(memory)
+            texts_before = len(versions)
+            had_memory = any(memory)
             yield _Contents(records, origins, memory, versions)
             # Text arrives first and leaves last, so that a kill leaves no approval without its text.
             if len(versions) >= texts_before:
@@ -316,7 +325,10 @@ class Store:
             self._write(APPROVALS, {"records": records, "origins": origins._asdict()}, _APPROVALS_VERSION)
             if len(versions) < texts_before:
                 self._write(_VERSIONS, {"versions": versions})
-        self.records, self.origins, self.memory, self._versions = records, origins, memory, versions
+        self.records = records
+        self.origins = origins
+        self.memory = memory
+        self._versions = versions
         self.trouble = None
 
     def _write(self, name: str, content: object, version: int = 1) -> None:
@@ -360,7 +372,8 @@ def _mark_removed(now: _Contents, keys: Iterable[str], is_seen: bool) -> None:
 
 def _add_revocations(now: _Contents, new: Mapping[str, Collection[str]]) -> None:
     """The owner's own revocation also takes their approval away. A signer's only outranks it."""
-    records, memory = now.records, now.memory
+    records = now.records
+    memory = now.memory
     for digest, revokers in new.items():
         memory.revoked[digest] = sorted({*memory.revoked.get(digest, ()), *revokers})
     for key, record in list(records.items()):

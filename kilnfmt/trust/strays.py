@@ -32,7 +32,8 @@ def remains_of(record: Record, view: FoldedTree, root: str) -> Artifact | None:
 
 def strays_among(project: Project, absent: Iterable[Record]) -> Iterator[tuple[Record, Artifact | None]]:
     """Each record that no artifact has, with its remains if a host may still run them. If not, it is gone."""
-    view, goes_quietly = FoldedTree(project.tree), project.format.goes_quietly
+    view = FoldedTree(project.tree)
+    goes_quietly = project.format.goes_quietly
     # A folder belongs to one thing, so if another has it now, the earlier one has truly gone.
     taken = {artifact.path for artifact in project.artifacts if artifact.folder is not None}
     for record in absent:

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kilnfmt.core.lookup import Selection, find_all
+from kilnfmt.core.model import Artifact
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, projects_for
@@ -90,23 +91,42 @@ def trust_from(
     `accept_signer` is asked about each of its signers. What has been untrusted or removed here stays so.
     """
     statuses, _ = named(project, ())
-    if not (sources := list(sources_in(os.fspath(path), statuses))):
+    sources = list(sources_in(os.fspath(path), statuses))
+    if not sources:
         message = f"this machine holds no approvals of this project from {os.path.abspath(path)}"
         raise KilnfmtError(message, "give the path that another checkout had when you approved them")
     offered = {status: new_signers(status, other) for status, other in sources}
-    signers = list(dict.fromkeys(chain.from_iterable(offered.values())))
-    accepted = [signer for signer in signers if accept_signer and accept_signer(signer)]
-    result = TakenOver([], [], accepted, [signer for signer in signers if signer not in accepted])
+    accepted, declined = _ask_about(chain.from_iterable(offered.values()), accept_signer)
+    result = TakenOver([], [], accepted, declined)
     for status, other in sources:
         policy.take_over(status, other)
         if added := [signer for signer in offered[status] if signer in accepted]:
             change_signers(checkout_of(status.project.location or ""), partial(_with, added))
     for before in statuses:
-        policy.remember(after := Status(before.project))
+        after = Status(before.project)
+        policy.remember(after)
         result.left.extend(after.unapproved)
-        now = (after.item(item.artifact) for item in before.unapproved if not item.is_stray)
-        result.approved.extend(item for item in now if not item.needs_approval)
+        result.approved.extend(_newly_approved(before, after))
     return result
+
+
+def _newly_approved(before: Status, after: Status) -> list[Item]:
+    now = [after.item(item.artifact) for item in before.unapproved if not item.is_stray]
+    return [item for item in now if not item.needs_approval]
+
+
+def _ask_about(
+    signers: Iterable[Signer], accept: Callable[[Signer], bool] | None
+) -> tuple[list[Signer], list[Signer]]:
+    """Those who are accepted, and those who are not. Each is asked about once."""
+    accepted = []
+    declined = []
+    for signer in dict.fromkeys(signers):
+        if accept and accept(signer):
+            accepted.append(signer)
+        else:
+            declined.append(signer)
+    return accepted, declined
 
 
 def _with(new: list[Signer], old: list[Signer]) -> list[Signer]:
@@ -149,10 +169,19 @@ def offer_items(items: Sequence[Item], choose: Choose) -> Approval:
 def _confirmed(
     confirm: Callable[[Items[Change]], bool] | None, one_by_one: bool, changes: Sequence[Change]
 ) -> Iterator[Sequence[Change]]:
-    for status, all_shown in by_project(changes).items():
-        singles = [[change] for change in all_shown if one_by_one and change.needs_approval]
-        rest = [change for change in all_shown if not (one_by_one and change.needs_approval)]
-        yield from (s for s in (*singles, rest) if s and (confirm is None or confirm(Items(s, [status]))))
+    for status, of_project in by_project(changes).items():
+        batches = _one_by_one(of_project) if one_by_one else [of_project]
+        for batch in batches:
+            if confirm is None or confirm(Items(batch, [status])):
+                yield batch
+
+
+def _one_by_one(changes: Sequence[Change]) -> list[list[Change]]:
+    """Each that needs approval alone, and then the removals together."""
+    batches = [[change] for change in changes if change.needs_approval]
+    if rest := [change for change in changes if not change.needs_approval]:
+        batches.append(rest)
+    return batches
 
 
 def untrust_tools(project: Where = None, *tools: str, everything: bool = False) -> Items[Item]:
@@ -184,21 +213,22 @@ def named(
     items = [item for status in statuses for item in status.items]
     if not tools:
         return statuses, [item for item in items if selection.holds(item.artifact)]
-    chosen = set()
+    chosen: set[int] = set()
     for tool in tools:
-        try:
-            found = [
-                artifact for _, artifact in find_all(selection.projects, tool, archived_too=archived_too)
-            ]
-        except KilnfmtError:
-            found = []
-            if not any(_is_gone_and_named(item, tool) for item in items):
-                raise
-        found += [
-            item.artifact for item in items if (item.is_stray or not found) and _is_gone_and_named(item, tool)
-        ]
-        chosen |= set(map(id, found))
+        chosen.update(map(id, _named_by(tool, selection, items, archived_too)))
     return statuses, [item for item in items if id(item.artifact) in chosen]
+
+
+def _named_by(tool: str, selection: Selection, items: Sequence[Item], archived_too: bool) -> list[Artifact]:
+    """A removed item is named only if nothing present is. A stray one is named in any case."""
+    gone = [item for item in items if _is_gone_and_named(item, tool)]
+    try:
+        present = find_all(selection.projects, tool, archived_too=archived_too)
+    except KilnfmtError:
+        if not gone:
+            raise
+        return [item.artifact for item in gone]
+    return [artifact for _, artifact in present] + [item.artifact for item in gone if item.is_stray]
 
 
 def _is_gone_and_named(item: Item, tool: str) -> bool:

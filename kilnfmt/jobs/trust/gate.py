@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 
 from kilnfmt import limits
@@ -58,7 +57,7 @@ class Gate:
         records = {key: list(signed.records.values()) for key, signed in self._signed.items()}
         self.selection = open_approved(path, signed=records)
         locations = {self._root, *(project.location or "" for project in self.selection.projects)}
-        self.has_signers = not any(map(partial(_can_be_changed_from, signers), map(checkout_of, locations)))
+        self.has_signers = not any(_can_be_changed_from(signers, checkout_of(each)) for each in locations)
         if not self.has_signers:
             message = f"{signers} is in the checkout, so whoever changes a tool can add their own key"
             hint = "take the file from somewhere that a pull request cannot change"
@@ -73,7 +72,7 @@ class Gate:
         ]
         self.troubles += self._changed_identities()
         self.troubles += self._submodules_outside()
-        self.troubles += self._sparseness()
+        self.troubles += self._files_left_out()
 
     def _submodules_outside(self) -> Iterator[KilnfmtError]:
         """Any of them may hold what a tool imports or a server starts."""
@@ -96,7 +95,7 @@ class Gate:
                     message = f"the project in {place} has changed its id, from `{former}` to `{now}`"
                     yield KilnfmtError(message, "if that is right, a signer runs `kilnfmt trust --sign`")
 
-    def _sparseness(self) -> Iterator[KilnfmtError]:
+    def _files_left_out(self) -> Iterator[KilnfmtError]:
         top = checkout_around(self._root)
         if top is None:
             return
@@ -146,7 +145,8 @@ def _signed_for(status: Status, signed: SignedProjects) -> Signed:
 
 def _ever_signed(root: str) -> SignedProjects:
     """A change can delete an approval along with what it hides, so the history counts too."""
-    tree, top = FolderTree(root), checkout_around(root)
+    tree = FolderTree(root)
+    top = checkout_around(root)
     tops = [top] if top else []
     tops += (os.path.join(root, each.path) for each in submodules_of(tree) if each.checked_out)
     files = chain(_approvals_on_disk(tree), *map(approvals_in_history, tops))

@@ -71,53 +71,82 @@ def sign_tools(
     """
     statuses, items = wanted(project, tools, digests)
     keys = {status: SigningKey(status.project, key) for status in by_project(items)}
-    # What only another signer has read is offered when it is named, and then all of it is shown.
-    unread = [item for item in _approved_unseen(items) if tools or digests or _is_own(item)]
-    changes = riskiest_first([*map(_whole, unread), *(item for item in items if item.state != "trusted")])
-    approval = offer(Items(changes, statuses), choose or (lambda _: ()))
-    signed, files = list[Item](), list[Path]()
-    for status, shown in by_project(filter(_may_sign, items)).items():
-        new, written = keys[status].publish(APPROVES, list(map(_entry, shown)))
-        digests_signed = {entry["digest"] for entry in new}
-        signed += (item for item in shown if item.digest in digests_signed)
-        files += map(Path, written)
+    is_by_name = bool(tools or digests)
+    approval = offer(Items(_to_show(items, is_by_name), statuses), choose or (lambda _: ()))
+    signed, files = _publish_approvals(items, keys)
     dismissed = []
-    for status, dismissals in dismissals_to_sign(list(keys) if tools or digests else statuses):
+    for status, dismissals in dismissals_to_sign(list(keys) if is_by_name else statuses):
         new, written = SigningKey(status.project, key).publish(REVOKES, dismissals)
         dismissed += [entry["name"] or "" for entry in new]
         files += map(Path, written)
     return Signing(approval, len(signed), files, signed, _approved_unseen(items), dismissed)
 
 
+def _to_show(items: Sequence[Item], is_by_name: bool) -> list[Change]:
+    """What only another signer has read is offered when it is named, and then all of it is shown."""
+    unread = [item for item in _approved_unseen(items) if is_by_name or _is_own(item)]
+    unapproved = [item for item in items if item.state != "trusted"]
+    return riskiest_first([*map(_as_if_new, unread), *unapproved])
+
+
+def _publish_approvals(
+    items: Sequence[Item], keys: dict[Status, SigningKey]
+) -> tuple[list[Item], list[Path]]:
+    """Gives what was newly signed, and the files written."""
+    signed: list[Item] = []
+    files: list[Path] = []
+    for status, shown in by_project(filter(_may_sign, items)).items():
+        new, written = keys[status].publish(APPROVES, list(map(_entry, shown)))
+        digests = {entry["digest"] for entry in new}
+        signed += [item for item in shown if item.digest in digests]
+        files += map(Path, written)
+    return signed, files
+
+
 def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key = None) -> Revocation:
     """Retire these versions here, whoever has approved them. With `sign`, for all who accept the key too."""
     statuses, _ = named(project, ())
-    found: dict[Status, dict[str, Record | None]] = {}
-    for prefix in digest_prefixes(digests):
-        holders = [
-            (s, digest, r) for s in statuses for digest, r in _versions(s) if digest.startswith(prefix)
-        ]
-        for status, digest, record in holders:
-            found.setdefault(status, {}).setdefault(digest, record)
-        if holders:
-            continue
-        if not (sign and len(prefix) == 64):
-            hint = "to revoke it for others all the same, give all 64 digits and --sign"
-            raise UnknownDigest(
-                f"no version that is here, or was approved here, has the digest {prefix}", hint
-            )
-        found.setdefault(statuses[0], {})[prefix] = None
-    keys = {status: SigningKey(status.project, key) for status in found if sign}
+    found = _versions_to_revoke(statuses, digest_prefixes(digests), sign)
+    keys = {}
+    if sign:
+        keys = {status: SigningKey(status.project, key) for status in found}
     result = Revocation({}, [])
     for status, versions in found.items():
         policy.retire(status.store, versions)
-        result.versions.update({digest: record and record.name for digest, record in versions.items()})
+        for digest, record in versions.items():
+            result.versions[digest] = record.name if record else None
         if sign:
-            entries = [
-                entry_for(r._replace(digests=[d])) if r else {"digest": d} for d, r in versions.items()
-            ]
-            result.files.extend(map(Path, keys[status].publish(REVOKES, entries)[1]))
+            entries = [_revocation_entry(digest, record) for digest, record in versions.items()]
+            _, written = keys[status].publish(REVOKES, entries)
+            result.files.extend(map(Path, written))
     return result
+
+
+def _versions_to_revoke(
+    statuses: Sequence[Status], prefixes: Sequence[str], sign: bool
+) -> dict[Status, dict[str, Record | None]]:
+    """For each project, the whole digests, each with what had it."""
+    found: dict[Status, dict[str, Record | None]] = {}
+    for prefix in prefixes:
+        is_known = False
+        for status in statuses:
+            for digest, record in _versions(status):
+                if digest.startswith(prefix):
+                    found.setdefault(status, {}).setdefault(digest, record)
+                    is_known = True
+        if is_known:
+            continue
+        if not (sign and len(prefix) == 64):
+            message = f"no version that is here, or was approved here, has the digest {prefix}"
+            raise UnknownDigest(
+                message, "to revoke it for others all the same, give all 64 digits and --sign"
+            )
+        found.setdefault(statuses[0], {})[prefix] = None
+    return found
+
+
+def _revocation_entry(digest: str, record: Record | None) -> Entry:
+    return entry_for(record._replace(digests=[digest])) if record else {"digest": digest}
 
 
 def list_signers(project: Where = None) -> list[Signer]:
@@ -142,7 +171,8 @@ def add_signer(project: Where, name: str, key: str | os.PathLike[str]) -> Signer
 def remove_signer(project: Where, name: str) -> list[Signer]:
     """Stop counting every key of this name, or the one with this fingerprint. Their revocations lapse too."""
     signers = list_signers(project)
-    if not (gone := [signer for signer in signers if name in (signer.name, signer.fingerprint)]):
+    gone = [signer for signer in signers if name in (signer.name, signer.fingerprint)]
+    if not gone:
         hint = did_you_mean(name, [signer.name for signer in signers]) or "`kilnfmt signers list` shows them"
         raise KilnfmtError(f"no signer here is called `{name}`", hint)
     for checkout in _checkouts(project):
@@ -182,18 +212,25 @@ def _approved_unseen(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if item.state == "trusted" and not _may_sign(item)]
 
 
-def _whole(item: Item) -> Change:
+def _as_if_new(item: Item) -> Change:
     change = Change(item)
-    change.needs_approval, change.approved_version = True, None
+    change.needs_approval = True
+    change.approved_version = None
     return change
 
 
 def _versions(status: Status) -> Iterator[tuple[str, Record]]:
     """Every digest that is known here, with what had it."""
-    store, signatures = status.store, status.approvals.signatures
-    present = (store.record_of(i.artifact, i.digest) for i in status.items if i.state != "removed")
-    tables = (store.records, store.memory.seen, signatures.records if signatures else {})
-    for record in (*present, *(record for table in tables for record in table.values())):
+    store = status.store
+    records = [
+        store.record_of(item.artifact, item.digest) for item in status.items if item.state != "removed"
+    ]
+    records += store.records.values()
+    records += store.memory.seen.values()
+    if status.approvals.signatures:
+        records += status.approvals.signatures.records.values()
+    for record in records:
         for digest in record.digests:
             # A copy may be a rewrite of a version that only its source ever held.
-            yield from ((each, record) for each in dict.fromkeys([digest, *status.approvals.lineage(digest)]))
+            for each in dict.fromkeys([digest, *status.approvals.lineage(digest)]):
+                yield each, record

@@ -64,8 +64,9 @@ def trust_status(
     """
     inputs = _inputs or Inputs()
     items = _status_here(path, inputs) if signers is None else _status_at_gate(path, os.fspath(signers))
-    # A kept answer would leave the troubles out, and the gate reads more than `inputs` holds.
-    inputs.is_cacheable &= signers is None and not items.troubles
+    # A cached answer would leave the troubles out, and the gate reads more than `inputs` holds.
+    if signers is not None or items.troubles:
+        inputs.is_cacheable = False
     return items
 
 
@@ -84,12 +85,18 @@ def _status_here(path: Where, inputs: Inputs) -> Items[Item]:
     items.troubles += (gap_trouble(file) for file in items.not_read if file.reason == UNLISTED)
     if any(status.approvals.signatures or status.unapproved for status in statuses):
         items.ignored_signatures = _ignored_signatures(statuses)
-    if unapproved := [item for item in items if item.needs_approval]:
-        from kilnfmt.trust.elsewhere import approved_elsewhere
-
-        depend_on_other_stores(inputs, all_stores())
-        items.approved_elsewhere = approved_elsewhere(unapproved)
+    items.approved_elsewhere = _approved_elsewhere(items, inputs)
     return items
+
+
+def _approved_elsewhere(items: Sequence[Item], inputs: Inputs) -> Elsewhere | None:
+    unapproved = [item for item in items if item.needs_approval]
+    if not unapproved:
+        return None
+    from kilnfmt.trust.elsewhere import approved_elsewhere
+
+    depend_on_other_stores(inputs, all_stores())
+    return approved_elsewhere(unapproved)
 
 
 def _status_at_gate(path: Where, signers: str) -> Items[Item]:
@@ -126,7 +133,11 @@ def _ignored_signatures(statuses: Sequence[Status]) -> list[Ignored]:
         for status in statuses
         for ignored in status.approvals.ignored
     )
-    return [i for (i, projects), count in reports.items() if i.reason != OTHER_FORMAT or count == projects]
+    return [
+        ignored
+        for (ignored, projects), count in reports.items()
+        if ignored.reason != OTHER_FORMAT or count == projects
+    ]
 
 
 def list_tools(path: Where = None) -> Items[Item]:

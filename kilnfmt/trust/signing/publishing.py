@@ -37,7 +37,8 @@ class SigningKey:
 
     def __init__(self, project: Project, path: str | os.PathLike[str] | None) -> None:
         """With no `path`, the key is git's `user.signingkey`."""
-        self._project, self._root = project, project.location or ""
+        self._project = project
+        self._root = project.location or ""
         require_editable(self._root)
         self._ssh = SshKeygen(self._root)
         self._key = self._configured() if path is None else os.path.abspath(os.path.expanduser(path))
@@ -82,12 +83,11 @@ class SigningKey:
             if file.statement.fields.get("key") == self._fingerprint
             and file.statement.fields["project"] == identities[0]
         ]
-        return {
-            _subject(verb, entry)
-            for file, key in zip(files, keys_behind(self._project, files), strict=True)
-            if key == self._fingerprint
-            for entry in file.statement.fields.get(verb, ())
-        }
+        subjects: set[tuple[object, ...]] = set()
+        for file, key in zip(files, keys_behind(self._project, files), strict=True):
+            if key == self._fingerprint:
+                subjects.update(_subject(verb, entry) for entry in file.statement.fields.get(verb, ()))
+        return subjects
 
     def _configured(self) -> str:
         if not (value := self._setting("user.signingkey")):
@@ -100,7 +100,8 @@ class SigningKey:
         return os.path.join(checkout_around(self._root) or self._root, value)
 
     def _setting(self, name: str) -> str | None:
-        return next((setting.value for setting in reversed(settings(self._root, name))), None)
+        values = settings(self._root, name)
+        return values[-1].value if values else None
 
     @contextmanager
     def _key_file(self) -> Iterator[str]:

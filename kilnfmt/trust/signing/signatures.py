@@ -50,8 +50,10 @@ class Ignored(NamedTuple):
 
 def files_in(project: Project, ignored: list[Ignored]) -> Iterator[tuple[str, bytes]]:
     """The path and content of each signed file that the project holds now."""
-    tree, paths = project.tree, list[str]()
-    for folder in (join(project.root, folder) for folder in FOLDERS.values()):
+    tree = project.tree
+    paths: list[str] = []
+    for inside in FOLDERS.values():
+        folder = join(project.root, inside)
         try:
             names = [n for n, kind in tree.entries(folder).items() if kind != FOLDER and n.endswith(SUFFIX)]
         except Missing:
@@ -139,7 +141,8 @@ def _verify(statements: Iterable[Statement], location: str) -> list[str | None]:
 def within_limits(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
     room = limits.SIGNED_BYTES
     for count, (name, data) in enumerate(contents, 1):
-        if (room := room - len(data)) < 0 or count > limits.SIGNED_FILES:
+        room -= len(data)
+        if room < 0 or count > limits.SIGNED_FILES:
             bounds = f"{limits.SIGNED_FILES:,} files or {limits.SIGNED_BYTES >> 20} MiB"
             message = f".kilnfmt holds more than {bounds}, so no signature counts"
             raise KilnfmtError(message, "delete its approvals, and sign what is there now afresh")
@@ -150,7 +153,9 @@ class Signatures:
     """With `allowed_signers`, the lines of such a file take the place of the checkout's own list."""
 
     def __init__(self, project: Project, memory: Memory, allowed_signers: bytes | None = None) -> None:
-        self._project, self._memory, self._allowed = project, memory, allowed_signers
+        self._project = project
+        self._memory = memory
+        self._allowed = allowed_signers
         self._location = location = project.location or ""
         self.names: dict[str, str] = {}
         """The name of each accepted key, by its fingerprint."""
@@ -182,7 +187,8 @@ class Signatures:
         """With no signer accepted, the files are read only if somebody asks for this."""
         if self.names or self._allowed or self.troubles:
             return self._ignored
-        project, ignored = self._project, list[Ignored]()
+        project = self._project
+        ignored: list[Ignored] = []
         try:
             files = parsed(project, files_in(project, ignored), ignored)
         except KilnfmtError:
@@ -199,16 +205,21 @@ class Signatures:
         if find_program("ssh-keygen", self._location) is None:
             message = "signatures count for nothing here, since ssh-keygen is not on PATH"
             raise KilnfmtError(message, "install OpenSSH 8.2 or later")
-        keys, identities = keys_behind(project, files), identities_of(project)
-        self.valid_keys = self._name(self._allowed, files, keys) if self._allowed else set(self.names)
+        keys = keys_behind(project, files)
+        identities = identities_of(project)
+        self.valid_keys = self._name_keys(self._allowed, files, keys) if self._allowed else set(self.names)
+        self._add_revocations(files, keys)
         for file, key in zip(files, keys, strict=True):
-            # What is bad is bad in every project, so a change of id or folder sheds no revocation.
-            for digest in file.statement.revokes if key in self.names else ():
-                self.revokers.setdefault(digest, []).append(key or "")
-        for file, key in zip(files, keys, strict=True):
-            reason = self._weigh(file, key, identities)
+            reason = self._count_approvals(file, key, identities)
             if reason and file.checksum in present:
                 self._ignored.append(Ignored(file.path, reason))
+
+    def _add_revocations(self, files: list[SignedFile], keys: list[str | None]) -> None:
+        """What is bad is bad in every project, so a change of id or folder sheds no revocation."""
+        for file, key in zip(files, keys, strict=True):
+            if key is not None and key in self.names:
+                for digest in file.statement.revokes:
+                    self.revokers.setdefault(digest, []).append(key)
 
     def _revocations_in_history(self) -> list[SignedFile]:
         """A deleted file can still revoke, but never approves. A history with gaps is a trouble."""
@@ -226,7 +237,7 @@ class Signatures:
                 self.troubles.append(error)
         return [file for file in found if not file.statement.approves]
 
-    def _weigh(self, file: SignedFile, key: str | None, identities: list[str]) -> str | None:
+    def _count_approvals(self, file: SignedFile, key: str | None, identities: list[str]) -> str | None:
         """Count what the file approves, or give the reason not to."""
         if key is None:
             return "has a signature that does not match: it is forged, altered or cut short"
@@ -239,7 +250,8 @@ class Signatures:
         if self.troubles:
             return None  # A revocation that could not be read may be of any of these.
         # A pull may change the project's id, to bring in another's approvals.
-        claimed, first = file.statement.fields["project"], self._memory.identities or identities
+        claimed = file.statement.fields["project"]
+        first = self._memory.identities or identities
         if claimed not in (*identities, *first):
             return f"was signed for another project ({claimed})"
         if claimed not in identities or claimed not in first:
@@ -252,7 +264,8 @@ class Signatures:
         for record, entry in zip(file.statement.approves, file.statement.fields[APPROVES], strict=True):
             if any(map(self._is_revoked, entry.get(SOURCES, ()))):
                 continue  # Its signer read only what it was made from.
-            name, digest = record.key, record.digests[0]
+            name = record.key
+            digest = record.digests[0]
             self.approvers.setdefault((name, digest), []).append(key)
             self.paths.setdefault(digest, file.path)
             if self.records.setdefault(name, record) is not record:
@@ -262,14 +275,15 @@ class Signatures:
         remembered = self._memory.revoked.get(digest, ())
         return digest in self.revokers or any(key == OWNER or key in self.names for key in remembered)
 
-    def _name(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> set[str]:
+    def _name_keys(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> set[str]:
         """Name the keys that the lines accept, and give those that they accept today.
 
         A key that has expired approves nothing, but what it has revoked stays revoked.
         """
         from kilnfmt.trust.signing.ssh import SshKeygen
 
-        ssh, valid = SshKeygen(self._location), set()
+        ssh = SshKeygen(self._location)
+        valid = set()
         signed = grouped((key, file.statement) for key, file in zip(keys, files, strict=True) if key)
         for key, statements in signed.items():
             # One file speaks for its key: the latest, whose certificate is the least likely to have expired.

@@ -31,7 +31,8 @@ class Signer(NamedTuple):
 
 def checkouts_holding(location: str) -> list[str]:
     """The top of the checkout around `location`, and then of each one that has it as a submodule."""
-    tops, top = [], checkout_around(location)
+    tops = []
+    top = checkout_around(location)
     while top:
         tops.append(top)
         top = superproject(top)
@@ -71,7 +72,8 @@ def read_signer(name: str, path: str) -> Signer:
 
     if not name.strip() or not name.isprintable():
         raise KilnfmtError(f"`{name}` cannot name a signer", "give a name or an e-mail address")
-    lines, hint = _key_lines(path), "give one OpenSSH public key, such as ~/.ssh/id_ed25519.pub"
+    lines = _key_lines(path)
+    hint = "give one OpenSSH public key, such as ~/.ssh/id_ed25519.pub"
     if any("PRIVATE KEY" in line for line in lines):
         raise KilnfmtError(f"{path} is a private key, which its owner must keep to themselves", hint)
     if lines and "BEGIN SSH2 PUBLIC KEY" in lines[0]:

@@ -34,7 +34,8 @@ class SshKeygen:
 
     def fingerprint_of_file(self, path: str) -> str | None:
         """Of a public or a private key. It needs no passphrase."""
-        return next(iter(self._fingerprints(path)), None)
+        fingerprints = self._fingerprints(path)
+        return fingerprints[0] if fingerprints else None
 
     def sign(self, key_path: str, messages: Sequence[bytes]) -> list[str]:
         """All in one run, so that a passphrase is asked for once."""
@@ -43,7 +44,7 @@ class SshKeygen:
             if done.returncode:
                 hint = "give the private key, or load it into ssh-agent and give the public one"
                 raise KilnfmtError(f"ssh-keygen cannot sign with {key_path}: {_complaint(done)}", hint)
-            return list(map(_text_of, (f"{path}.sig" for path in paths)))
+            return [_text_of(f"{path}.sig") for path in paths]
 
     def signer_of(self, message: bytes, signature: bytes) -> str | None:
         """The fingerprint of the key that made this signature of this message. None if no key did."""

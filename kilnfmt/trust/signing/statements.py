@@ -14,7 +14,8 @@ from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
 from kilnfmt.trust.store import Record
 
 FORMAT_VERSION = 1
-APPROVES, REVOKES = "approves", "revokes"
+APPROVES = "approves"
+REVOKES = "revokes"
 FOLDERS = {APPROVES: ".kilnfmt/approvals", REVOKES: ".kilnfmt/revocations"}
 SUFFIX = ".json"
 SOURCES = "from"
@@ -67,17 +68,17 @@ def parse(data: bytes) -> Statement:
         fields = parse_object("it", decode_leniently("it", data))
     except Refused as refusal:
         raise Malformed(refusal.problem.message.removeprefix("it ")) from None
-    if type(version := fields.get("version")) is int and version > FORMAT_VERSION:
+    version = fields.get("version")
+    if type(version) is int and version > FORMAT_VERSION:
         raise Malformed(f"has version {version}, so it needs a newer kilnfmt")
     lines = fields.pop("signature", None)
-    match fields:
-        case {"version": 1, "format": str(), "project": str(), "by": str(), "date": str()} if _are_texts(
-            lines
-        ):
-            signature = "".join(f"{line}\n" for line in lines).encode(errors="replace")
-            approves, revokes = (_entries(fields.get(verb, [])) for verb in (APPROVES, REVOKES))
-            return Statement(fields, signature, list(map(_record, approves)), [e["digest"] for e in revokes])
-    raise Malformed("lacks its version, format, project, signer, date or signature")
+    has_texts = all(isinstance(fields.get(key), str) for key in ("format", "project", "by", "date"))
+    if version != FORMAT_VERSION or not has_texts or not _are_texts(lines):
+        raise Malformed("lacks its version, format, project, signer, date or signature")
+    signature = "".join(f"{line}\n" for line in lines).encode(errors="replace")
+    approves = _entries(fields.get(APPROVES, []))
+    revokes = _entries(fields.get(REVOKES, []))
+    return Statement(fields, signature, list(map(_record, approves)), [entry["digest"] for entry in revokes])
 
 
 def _entries(listed: Any) -> list[dict[str, Any]]:
@@ -91,7 +92,10 @@ def _entries(listed: Any) -> list[dict[str, Any]]:
 
 
 def _record(entry: dict[str, Any]) -> Record:
-    kind, id, name, path = entry.get("kind"), entry.get("id"), entry.get("name"), entry.get("path")
+    kind = entry.get("kind")
+    id = entry.get("id")
+    name = entry.get("name")
+    path = entry.get("path")
     if (
         isinstance(kind, str)
         and isinstance(name, str)
