@@ -75,7 +75,8 @@ class CheckSession:
     def start_mypy(self, folder: str, arguments: list[str]) -> Checker:
         self.warm_up()
         self.wait_for_leader()
-        checker, self._waiting = self._waiting, None
+        checker = self._waiting
+        self._waiting = None
         assert checker is not None
         checker.send(os.fsencode("\0".join([folder, *arguments])))
         return checker

@@ -57,7 +57,9 @@ def check_tools(
         raise KilnfmtError(
             "a fix changes the working copy, so it cannot be made to what is staged", "fix, then stage"
         )
-    paths, chosen, inputs = _paths(path, more), valid_options(options), _inputs or Inputs()
+    paths = _paths(path, more)
+    chosen = valid_options(options)
+    inputs = _inputs or Inputs()
     with CheckSession(FORMATS, use_cache=use_cache) as session:
 
         @cache
@@ -65,22 +67,40 @@ def check_tools(
             own = load_settings(project, session.rules)
             return own._replace(strict=own.strict or strict, options={**own.options, **chosen})
 
-        fixed, troubles = _fix(paths, session, settings) if fix else ([], [])
+        fixed: list[str] = []
+        troubles: list[KilnfmtError] = []
+        if fix:
+            fixed, troubles = _fix(paths, session, settings)
+        older = 0
         if staged:
             from kilnfmt.jobs.check.commit import check_commit
 
             verdicts, older = check_commit(paths, unstaged, session, settings, progress)
         else:
-            for each in paths or ["."]:
-                inputs.depend_on(each, (*markers(), *CONFIG_FILES, ".git"))
-            projects, only = working_copy(paths, inputs.tree)
-            verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
-            verdicts, older = _without_ignored_secrets(verdicts, inputs), 0
+            verdicts = _check_working_copy(paths, inputs, session, settings, progress)
     findings = Findings(verdicts)
-    findings.passed &= not any(verdict.findings and settings(verdict.project).strict for verdict in verdicts)
-    findings.older, findings.fixed, findings.troubles = older, fixed, troubles
-    inputs.is_cacheable &= not (staged or fix or any(finding.rule == "check-failed" for finding in findings))
+    findings.older = older
+    findings.fixed = fixed
+    findings.troubles = troubles
+    if any(verdict.findings and settings(verdict.project).strict for verdict in verdicts):
+        findings.passed = False
+    if staged or fix or any(finding.rule == "check-failed" for finding in findings):
+        inputs.is_cacheable = False
     return findings
+
+
+def _check_working_copy(
+    paths: Sequence[str],
+    inputs: Inputs,
+    session: CheckSession,
+    settings: Callable[[Project], Settings],
+    progress: Progress | None,
+) -> list[Verdict]:
+    for path in paths or ["."]:
+        inputs.depend_on(path, (*markers(), *CONFIG_FILES, ".git"))
+    projects, only = working_copy(paths, inputs.tree)
+    verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
+    return [_without_ignored_secrets(verdict, inputs) for verdict in verdicts]
 
 
 def warm_cache(root: str) -> None:
@@ -100,7 +120,8 @@ def format_tools(path: Where = None, *more: str | os.PathLike[str], dry_run: boo
     from kilnfmt.check.fix.writing import rewrite
 
     projects, only = working_copy(_paths(path, more), Inputs().tree)
-    rules, done = RuleBook(FORMATS), Formatting([], {}, [], 0)
+    rules = RuleBook(FORMATS)
+    done = Formatting([], {}, [], 0)
     for project in projects:
         changes, skipped, examined = formatted(
             project, rules.support(project.format), load_settings(project, rules), only
@@ -120,7 +141,8 @@ def _fix(
     from kilnfmt.check.fix.writing import rewrite
 
     projects, only = working_copy(paths, Inputs().tree)
-    fixed, troubles = list[str](), list[KilnfmtError]()
+    fixed: list[str] = []
+    troubles: list[KilnfmtError] = []
     for project in projects:
         if files := fixed_files(project, session, settings(project), only):
             require_editable(project.location or "")
@@ -134,21 +156,17 @@ def _paths(path: Where, more: Sequence[str | os.PathLike[str]]) -> list[str]:
     return [os.fspath(each) for each in (path, *more) if each is not None]
 
 
-def _without_ignored_secrets(verdicts: list[Verdict], inputs: Inputs) -> list[Verdict]:
-    """For the working copy. What is staged will be committed, whatever git would ignore."""
-    kept = []
-    for verdict in verdicts:
-        paths, root = set(filter(None, map(_env_file_of, verdict.findings))), verdict.project.tree.root
-        if paths and root:
-            from kilnfmt.trees.ignored import ignored_in_folder
+def _without_ignored_secrets(verdict: Verdict, inputs: Inputs) -> Verdict:
+    """A .env file that git ignores is where a secret belongs. What is staged is committed all the same."""
+    env_files = set(filter(None, map(_env_file_of, verdict.findings)))
+    root = verdict.project.tree.root
+    if not (env_files and root):
+        return verdict
+    from kilnfmt.trees.ignored import ignored_in_folder
 
-            inputs.is_cacheable = False  # Git's answer is no part of a fingerprint.
-            ignored = ignored_in_folder(root, paths)
-            verdict = verdict._replace(
-                findings=[f for f in verdict.findings if _env_file_of(f) not in ignored]
-            )
-        kept.append(verdict)
-    return kept
+    inputs.is_cacheable = False  # Git's answer is no part of a fingerprint.
+    ignored = ignored_in_folder(root, env_files)
+    return verdict._replace(findings=[each for each in verdict.findings if _env_file_of(each) not in ignored])
 
 
 def _env_file_of(finding: Finding) -> str | None:

@@ -69,25 +69,36 @@ def check_commit(
     )
     older = comparison.older_errors(verdicts)
     secrets = [verdict for verdict in comparison.added_secrets() if is_in_scope(verdict.artifact)]
-    added = {(f.path, f.line, f.subject) for verdict in secrets for f in verdict.findings}
+    return _without_older(verdicts, older, secrets, settings) + secrets, len(older)
+
+
+def _without_older(
+    verdicts: Sequence[Verdict], older: set[int], added_secrets: Sequence[Verdict], settings: SettingsOf
+) -> list[Verdict]:
+    added = {(f.path, f.line, f.subject) for verdict in added_secrets for f in verdict.findings}
 
     def is_shown(project: Project, finding: Finding) -> bool:
         if finding.rule != SECRET:
             return id(finding) not in older
-        # An added one is shown as an error, below. Under `strict`, an older one would stop the commit.
+        # An added one is shown apart, as an error. Under `strict`, an older one would stop the commit.
         return (finding.path, finding.line, finding.subject) not in added and not settings(project).strict
 
-    shown = [v._replace(findings=[f for f in v.findings if is_shown(v.project, f)]) for v in verdicts]
-    return shown + secrets, len(older)
+    return [
+        verdict._replace(findings=[f for f in verdict.findings if is_shown(verdict.project, f)])
+        for verdict in verdicts
+    ]
 
 
 class _Comparison:
     def __init__(self, change: StagedChange, session: CheckSession, settings: SettingsOf) -> None:
-        self._change, self._session, self._settings = change, session, settings
+        self._change = change
+        self._session = session
+        self._settings = settings
 
     def affected(self) -> set[int]:
         """The `id()` of each artifact whose verdict may differ from the one at HEAD."""
-        change, found = self._change, set[int]()
+        change = self._change
+        found: set[int] = set()
         for project in change.projects:
             if change.has_new_settings(project):
                 found.update(map(id, (*project.artifacts, *project.related)))
@@ -144,8 +155,10 @@ class _Comparison:
             return self._settings(project)
         except KilnfmtError:
             # The commit mends the configuration, and does not answer for all that this brings to light.
-            same = (now for now in self._change.projects if now.root == project.root)
-            return self._settings(next(same, self._change.projects[0]))
+            for now in self._change.projects:
+                if now.root == project.root:
+                    return self._settings(now)
+            return self._settings(self._change.projects[0])
 
 
 def _failing(verdicts: Sequence[Verdict], settings: SettingsOf) -> list[Verdict]:
@@ -181,8 +194,10 @@ class StagedChange:
     ) -> None:
         self.root = checkout_root(path)
         bulk = tuple(name for format in FORMATS for name in format.bulk_files)
-        originals = {p: held for p, held in staged_originals(self.root).items() if not p.endswith(bulk)}
-        if any(path.endswith(format.code_suffixes) for path in originals for format in FORMATS):
+        originals = {
+            path: held for path, held in staged_originals(self.root).items() if not path.endswith(bulk)
+        }
+        if any(map(_is_code, originals)):
             session.warm_up()
         index = index_tree(self.root, leave_out=bulk)
         self._head = index.with_objects(originals)
@@ -198,7 +213,11 @@ class StagedChange:
         self._narrowing = Narrowing(self._search, looked_in)
         if self.changed and not self._reconfigured:
             self._narrowing.settle(self.tree, self._head, index, self.changed, session.cache)
-        self.projects = self._read(self.tree, self._narrowing.projects_in) if self.changed else []
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        """The projects as the commit would leave them."""
+        return self._read(self.tree, self._narrowing.projects_in) if self.changed else []
 
     @cached_property
     def earlier(self) -> list[Project]:
@@ -247,6 +266,10 @@ class StagedChange:
         return projects
 
 
+def _is_code(path: str) -> bool:
+    return any(path.endswith(format.code_suffixes) for format in FORMATS)
+
+
 def _may_run(paths: Iterable[str], index: ObjectTree) -> list[str]:
     """The projects elsewhere whose servers or tools may run one of these files, wherever it lies."""
     scripts = [path for path in paths if path.endswith(_SCRIPTS)]
@@ -271,7 +294,8 @@ def _with_links(changed: set[str], index: ObjectTree, head: ObjectTree) -> set[s
 
 
 def _read_all(root: str, paths: list[str]) -> dict[str, bytes]:
-    folder, found = FolderTree(root), {}
+    folder = FolderTree(root)
+    found = {}
     for path in paths:
         try:
             found[path] = folder.read(path)

@@ -64,7 +64,8 @@ def explain_rule(name: str) -> Explanation:
 
 def explain_reported(names: Iterable[str]) -> list[Explanation]:
     """The rules of some findings. Of a code that ruff or mypy will not explain, only its checker's part."""
-    own, explained = {rule.name: rule for rule in list_rules()}, []
+    own = {rule.name: rule for rule in list_rules()}
+    explained = []
     for name in dict.fromkeys(names):
         try:
             explained.append(own.get(name) or explain_rule(name))

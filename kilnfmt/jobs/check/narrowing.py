@@ -41,14 +41,17 @@ class _Outline(NamedTuple):
     """The function names that it has or calls."""
 
 
-class _Hiding(Tree):
+class _HidingTree(Tree):
     """Leaves some names out of the listings of some folders."""
 
     def __init__(self, base: Tree, hidden: Mapping[str, Collection[str]]) -> None:
-        self.root, self._base, self._hidden = base.root, base, hidden
+        self.root = base.root
+        self._base = base
+        self._hidden = hidden
 
     def entries(self, folder: str) -> dict[str, str]:
-        entries, hidden = self._base.entries(folder), self._hidden.get(folder)
+        entries = self._base.entries(folder)
+        hidden = self._hidden.get(folder)
         return {name: kind for name, kind in entries.items() if name not in hidden} if hidden else entries
 
     def read(self, path: str) -> bytes:
@@ -62,8 +65,9 @@ class Narrowing:
     """Stands in for `search`, which looks in `folders`. Until it is settled it leaves nothing out."""
 
     def __init__(self, search: Callable[[Tree], list[Project]], folders: Collection[str]) -> None:
-        self._search, self._folders = search, folders
-        self._homes: list[_Home] = []
+        self._search = search
+        self._folders = folders
+        self._tools_folders: list[_ToolsFolder] = []
         self._unread: dict[str, dict[str, tuple[str, ...]]] = {}
         """By the root of each project."""
 
@@ -71,28 +75,36 @@ class Narrowing:
         self, tree: Tree, head: Tree, index: ObjectTree, changed: Collection[str], cache: CacheFolder | None
     ) -> None:
         """Choose what to leave out. `tree` and `head` differ from `index` at most in the `changed` paths."""
-        places = _homes(index, sorted(self._folders), changed)
-        homes = [_Home(format, path, index, changed, cache) for format, path in places]
-        self._homes = [home for home in homes if len(home.stamps) >= _WORTH_KEEPING]
-        if not self._homes:
+        places = _tools_folders(index, sorted(self._folders), changed)
+        tools_folders = [_ToolsFolder(format, path, index, changed, cache) for format, path in places]
+        self._tools_folders = [
+            tools_folder for tools_folder in tools_folders if len(tools_folder.stamps) >= _WORTH_KEEPING
+        ]
+        if not self._tools_folders:
             return
         now = self.projects_in(tree)
-        for home in self._homes:
-            if project := home.project_among(now):
-                home.remember(project)
+        for tools_folder in self._tools_folders:
+            if project := tools_folder.project_among(now):
+                tools_folder.remember(project)
         before = self.projects_in(head)
-        for home in self._homes:
-            for name in home.bearing_on(home.project_among(now), home.project_among(before)):
-                del home.outlines[name]
-            self._unread[parent(home.path)] = home.unread()
+        for tools_folder in self._tools_folders:
+            for name in tools_folder.bearing_on(
+                tools_folder.project_among(now), tools_folder.project_among(before)
+            ):
+                del tools_folder.outlines[name]
+            self._unread[parent(tools_folder.path)] = tools_folder.unread()
 
     def projects_in(self, tree: Tree) -> list[Project]:
         """Without the folders that have an outline."""
-        found = self._search(_Hiding(tree, {home.path: home.outlines for home in self._homes}))
+        found = self._search(
+            _HidingTree(
+                tree, {tools_folder.path: tools_folder.outlines for tools_folder in self._tools_folders}
+            )
+        )
         return [Project(p.format, tree, p.root, p.artifacts, self._unread.get(p.root, {})) for p in found]
 
 
-class _Home:
+class _ToolsFolder:
     """The folder in which a project keeps a folder for each tool."""
 
     def __init__(
@@ -115,7 +127,10 @@ class _Home:
                 self.outlines[name] = _Outline._make(cached)
 
     def project_among(self, projects: Iterable[Project]) -> Project | None:
-        return next((p for p in projects if p.format is self._format and p.root == parent(self.path)), None)
+        for project in projects:
+            if project.format is self._format and project.root == parent(self.path):
+                return project
+        return None
 
     def unread(self) -> dict[str, tuple[str, ...]]:
         return {f"{self.path}/{name}": outline.functions for name, outline in self.outlines.items()}
@@ -142,33 +157,48 @@ class _Home:
         def holding(names: Iterable[str]) -> list[str]:
             return [folder for name in names for folder in holders.pop(name, ())]
 
-        steady = self._steady_keys(now, before)
-        changed_names = {step.removesuffix(".py") for path in self._changed for step in path.split("/")}
-        starts = [
-            folder
-            for folder, outline in outlines.items()
-            if not (steady.issuperset(outline.calls) and changed_names.isdisjoint(outline.imports))
-        ]
-        # An import of a module that lies in other tools' folders is reported with the first of them.
-        starts += {
-            file: folder for folder in sorted(outlines, reverse=True) for file in outlines[folder].files
-        }.values()
+        starts = [*self._affected(now, before), *self._first_with_each_file()]
         for project in (now, before):
             rest = self._not_outlined(project)
             starts += holding(_names(project, rest))
             starts += holding(key for artifact in rest for key in artifact.calls)
         return set(walk(starts, lambda folder: holding(outlines[folder].names + outlines[folder].calls), str))
 
+    def _affected(self, now: Project, before: Project) -> list[str]:
+        """The outlined folders that call or import something that the commit may change."""
+        steady = self._steady_keys(now, before)
+        changed_names = {step.removesuffix(".py") for path in self._changed for step in path.split("/")}
+        return [
+            folder
+            for folder, outline in self.outlines.items()
+            if not (steady.issuperset(outline.calls) and changed_names.isdisjoint(outline.imports))
+        ]
+
+    def _first_with_each_file(self) -> Iterable[str]:
+        """An import of a module that lies in other tools' folders is reported with the first of them."""
+        first: dict[str, str] = {}
+        for folder in sorted(self.outlines):
+            for file in self.outlines[folder].files:
+                first.setdefault(file, folder)
+        return first.values()
+
     def _steady_keys(self, now: Project, before: Project) -> set[str]:
         """What is the same to a caller in both trees. An archived tool never is: it may gain a successor."""
         steady = {key for outline in self.outlines.values() for key in outline.live}
         steady -= {name for outline in self.outlines.values() if not outline.live for name in outline.names}
-        rest, earlier_rest = self._not_outlined(now), self._not_outlined(before)
+        tools, others = self._tools_and_others(now)
+        earlier_tools, earlier_others = self._tools_and_others(before)
         # A call to anything but a tool is described by several files, as a server's is by its pin.
-        others = [artifact for artifact in rest if not self._folder_of(artifact)]
-        if others == [artifact for artifact in earlier_rest if not self._folder_of(artifact)]:
+        if others == earlier_others:
             steady |= {_NO_TOOL, *(artifact.key for artifact in others if not artifact.archived)}
-        return steady - {artifact.key for artifact in (*rest, *earlier_rest) if self._folder_of(artifact)}
+        return steady - {artifact.key for artifact in (*tools, *earlier_tools)}
+
+    def _tools_and_others(self, project: Project) -> tuple[list[Artifact], list[Artifact]]:
+        """What has no outline: that whose folder lies here, and all else."""
+        rest = self._not_outlined(project)
+        tools = [artifact for artifact in rest if self._folder_of(artifact)]
+        others = [artifact for artifact in rest if not self._folder_of(artifact)]
+        return tools, others
 
     def _not_outlined(self, project: Project) -> list[Artifact]:
         # Reached code is not checked, and is there only if a tool that imports it has been read.
@@ -183,12 +213,16 @@ class _Home:
         return basename(artifact.folder) if artifact.folder and parent(artifact.folder) == self.path else ""
 
 
-def _unchanged_stamps(index: ObjectTree, home: str, changed: Collection[str]) -> dict[str, str]:
-    doubtful = {fold(relative(path, home).partition("/")[0]) for path in changed if is_within(path, home)}
+def _unchanged_stamps(index: ObjectTree, tools_folder: str, changed: Collection[str]) -> dict[str, str]:
+    doubtful = {
+        fold(relative(path, tools_folder).partition("/")[0])
+        for path in changed
+        if is_within(path, tools_folder)
+    }
     # Names that are one on some disks are read as one.
-    spellings = Counter(map(fold, index.entries(home)))
+    spellings = Counter(map(fold, index.entries(tools_folder)))
     doubtful.update(name for name, count in spellings.items() if count > 1)
-    return {name: stamp for name, stamp in index.stamps(home).items() if fold(name) not in doubtful}
+    return {name: stamp for name, stamp in index.stamps(tools_folder).items() if fold(name) not in doubtful}
 
 
 def _outline(project: Project, artifacts: list[Artifact]) -> _Outline:
@@ -196,8 +230,9 @@ def _outline(project: Project, artifacts: list[Artifact]) -> _Outline:
     calls: list[str] = []
     imports: set[str] = set()
     functions: list[str | None] = []
-    # Tests call their own tool, which says nothing of other folders.
-    for artifact in (artifact for artifact in artifacts if artifact.part_of is None):
+    for artifact in artifacts:
+        if artifact.part_of is not None:
+            continue  # Tests call their own tool, which says nothing of other folders.
         calls += (key for key in artifact.calls if key.partition(":")[0] not in REACHED_CODE)
         callees = project.allowed_calls(artifact)
         functions += [artifact.function_name, *(callee.name for callee in callees if not callee.code)]
@@ -222,16 +257,22 @@ def _names(project: Project, artifacts: Iterable[Artifact]) -> Iterator[str]:
             yield family
 
 
-def _homes(
+def _tools_folders(
     index: ObjectTree, folders: Collection[str], changed: Collection[str]
 ) -> Iterator[tuple[AnyFormat, str]]:
     """The folders of tools that exist under one spelling only, before the commit and after it."""
     for format in FORMATS:
         if not (format.tools_in and format.marker):
             continue
-        for root in (folder for folder in folders if index.holds(join(folder, format.marker))):
-            entries = index.entries(root)
-            tops = {relative(path, root).partition("/")[0] for path in changed if is_within(path, root)}
-            spellings = {name for name in (*entries, *tops) if fold(name) == format.tools_in}
-            if entries.get(format.tools_in) == FOLDER and len(spellings) == 1:
+        for root in folders:
+            if index.holds(join(root, format.marker)) and _has_one_spelling(
+                index, root, format.tools_in, changed
+            ):
                 yield format, join(root, format.tools_in)
+
+
+def _has_one_spelling(index: ObjectTree, root: str, folder_name: str, changed: Collection[str]) -> bool:
+    entries = index.entries(root)
+    changed_names = {relative(path, root).partition("/")[0] for path in changed if is_within(path, root)}
+    spellings = {name for name in (*entries, *changed_names) if fold(name) == folder_name}
+    return entries.get(folder_name) == FOLDER and len(spellings) == 1

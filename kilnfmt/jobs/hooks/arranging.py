@@ -16,8 +16,12 @@ _SENTINEL = "reference-transaction"
 
 
 def jobs_for(*, with_pre_commit: bool) -> dict[str, str]:
-    checked = (scripts.MERGE_HOOK,) if with_pre_commit else (scripts.COMMIT_HOOK, scripts.MERGE_HOOK)
-    return dict.fromkeys(scripts.SYNC_HOOKS, scripts.ALARM) | dict.fromkeys(checked, scripts.CHECK)
+    """The script that each of kilnfmt's hooks runs."""
+    jobs = dict.fromkeys(scripts.SYNC_HOOKS, scripts.ALARM)
+    if not with_pre_commit:
+        jobs[scripts.COMMIT_HOOK] = scripts.CHECK
+    jobs[scripts.MERGE_HOOK] = scripts.CHECK
+    return jobs
 
 
 def foreign_folder(root: str, common: Path) -> Path | None:
@@ -29,26 +33,43 @@ def foreign_folder(root: str, common: Path) -> Path | None:
 
 
 def arrange(root: str, common: Path, jobs: Mapping[str, str], *, is_in_hook: bool = False) -> Iterator[str]:
-    default, own = common / "hooks", common / hooks_path.OWN_FOLDER
-    if (foreign := foreign_folder(root, common)) is None:
+    """Yields notes for the user.
+
+    A git that is running goes on looking in the folder that it started with, so a hook never clears one.
+    """
+    default = common / "hooks"
+    own = common / hooks_path.OWN_FOLDER
+    foreign = foreign_folder(root, common)
+    if foreign is None:
         yield from _fill(root, default, jobs, None)
         if managers.needs_default_folder(root, hook_folder.content(default / scripts.COMMIT_HOOK)):
             hooks_path.unpin(root, common)
         else:
             hooks_path.pin(root, common, hooks_path.DEFAULT_FOLDER)
-        # The git that is running goes on looking in the folder that it started with.
-        yield from () if is_in_hook else clear(own)
+        if not is_in_hook:
+            yield from clear(own)
         return
     yield from _fill(root, own, jobs, foreign)
     hooks_path.pin(root, common, hooks_path.OWN_FOLDER)
-    if not is_in_hook:
-        yield from () if default.is_symlink() else clear(default)
-    elif not default.is_symlink() and any(hook_folder.has_our_hook(default, hook) for hook in jobs):
-        for hook in scripts.USUAL_HOOKS:
-            if hook_folder.is_running(default, hook) or not os.path.lexists(default / hook):
-                script = scripts.hook_script(hook, _pieces(hook, jobs, foreign), "..")
-                if not managers.is_framework(hook_folder.content(default / hook)):
-                    yield from hook_folder.write_hook(default / hook, script)
+    if default.is_symlink():
+        return
+    if is_in_hook:
+        yield from _forward_to(foreign, default, jobs)
+    else:
+        yield from clear(default)
+
+
+def _forward_to(foreign: Path, default: Path, jobs: Mapping[str, str]) -> Iterator[str]:
+    """Have kilnfmt's hooks in the default folder run the user's too, for the git that is still using it."""
+    if not any(hook_folder.has_our_hook(default, hook) for hook in jobs):
+        return
+    for hook in scripts.USUAL_HOOKS:
+        path = default / hook
+        is_ours_or_free = hook_folder.is_running(default, hook) or not os.path.lexists(path)
+        if is_ours_or_free and not managers.is_framework(hook_folder.content(path)):
+            yield from hook_folder.write_hook(
+                path, scripts.hook_script(hook, _pieces(hook, jobs, foreign), "..")
+            )
 
 
 def clear(folder: Path) -> Iterator[str]:
@@ -59,19 +80,34 @@ def clear(folder: Path) -> Iterator[str]:
 
 
 def _fill(root: str, folder: Path, jobs: Mapping[str, str], foreign: Path | None) -> Iterator[str]:
-    wanted = {*jobs, *[_SENTINEL] * managers.uses_lefthook(root)}
-    wanted |= {hook for hook in scripts.ALL_HOOKS if hook_folder.is_lefthooks(folder, hook)}
-    if foreign:
-        wanted |= {*scripts.USUAL_HOOKS, *(hook for hook in scripts.RARE_HOOKS if (foreign / hook).is_file())}
+    wanted = _wanted_hooks(root, folder, jobs, foreign)
+    to_common = "../.." if foreign else ".."
     for hook in scripts.ALL_HOOKS:
         if hook in wanted:
             for_lfs = not (foreign and (foreign / hook).exists())
-            pieces, to_common = _pieces(hook, jobs, foreign), "../.." if foreign else ".."
-            yield from hook_folder.add_hook(folder, hook, pieces, to_common, for_lfs=for_lfs)
+            yield from hook_folder.add_hook(
+                folder, hook, _pieces(hook, jobs, foreign), to_common, for_lfs=for_lfs
+            )
         else:
             yield from hook_folder.remove_hook(folder, hook)
     hook_folder.tidy(folder)
 
 
+def _wanted_hooks(root: str, folder: Path, jobs: Mapping[str, str], foreign: Path | None) -> set[str]:
+    wanted = set(jobs)
+    if managers.uses_lefthook(root):
+        wanted.add(_SENTINEL)
+    wanted.update(hook for hook in scripts.ALL_HOOKS if hook_folder.is_lefthooks(folder, hook))
+    if foreign:
+        wanted.update(scripts.USUAL_HOOKS)
+        wanted.update(hook for hook in scripts.RARE_HOOKS if (foreign / hook).is_file())
+    return wanted
+
+
 def _pieces(hook: str, jobs: Mapping[str, str], foreign: Path | None) -> list[str]:
-    return [scripts.RUN_CONFIGURED] * bool(foreign) + ([jobs[hook]] if hook in jobs else [])
+    pieces = []
+    if foreign:
+        pieces.append(scripts.RUN_CONFIGURED)
+    if hook in jobs:
+        pieces.append(jobs[hook])
+    return pieces

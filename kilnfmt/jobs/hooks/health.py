@@ -25,7 +25,8 @@ def guarded_top(top: str) -> str:
 
 def is_untouched(top: str) -> bool:
     """Whether nothing that bears on the hooks has changed since they were last fitted."""
-    common, home = common_folder(top), os.path.expanduser("~")
+    common = common_folder(top)
+    home = os.path.expanduser("~")
     folders = [os.path.join(common, name) for name in ("hooks", "kilnfmt/hooks")]
     settings = [os.path.join(common, name) for name in ("config", "config.worktree", "kilnfmt")]
     settings += [os.environ.get("GIT_CONFIG_GLOBAL", ""), f"{home}/.gitconfig", f"{home}/.config/git/config"]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from kilnfmt.core.writing import write_atomic
@@ -22,26 +21,36 @@ def add_hook(
 
     `for_lfs` leaves room for a later `git lfs install`.
     """
-    slot, kept = _slot(folder, hook), kept_folder(folder) / hook
-    if os.path.lexists(slot) and not scripts.is_ours(found := content(slot)):
-        kept.parent.mkdir(exist_ok=True)
-        earlier = content(kept)
-        is_renewal = any(kind(found) and kind(earlier) for kind in (managers.is_lefthook, managers.is_lfs))
-        if _is_kept(folder, hook) and earlier != found and not is_renewal:
-            yield f"The {hook} hook was replaced since the last install. The older one is {_set_aside(kept)}."
-        os.replace(slot, kept)
-        yield f"Kept the {hook} hook that was there. It still runs first, from {kept.parent}."
+    slot = _slot(folder, hook)
+    kept = kept_folder(folder) / hook
+    if os.path.lexists(slot) and not scripts.is_ours(content(slot)):
+        yield from _keep_hook(folder, hook, slot)
     # lefthook leaves what it evicts there, and refuses to evict again while it lies there.
     yield from delete_hook(folder / f"{hook}.old")
-    opening, first = b"", [scripts.MEND]
+    opening = b""
+    first = [scripts.MEND]
     if slot.name == hook and managers.is_lfs(lfs := content(kept)) and os.access(kept, os.X_OK):
         opening = managers.opening_for_lfs(lfs)
     elif _is_kept(folder, hook):
-        # lefthook replaces hooks as it runs.
-        first += [scripts.RUN_KEPT, *[scripts.MEND] * managers.is_lefthook(content(kept))]
+        first.append(scripts.RUN_KEPT)
+        if managers.is_lefthook(content(kept)):
+            first.append(scripts.MEND)  # lefthook replaces hooks as it runs.
     elif for_lfs and slot.name == hook and hook in managers.LFS_HOOKS:
         opening = managers.opening_for_lfs(b"")
     yield from write_hook(slot, scripts.hook_script(hook, [*first, *pieces], to_common, opening))
+
+
+def _keep_hook(folder: Path, hook: str, slot: Path) -> Iterator[str]:
+    """Move someone else's hook from `slot` into the kept folder."""
+    kept = kept_folder(folder) / hook
+    found = content(slot)
+    kept.parent.mkdir(exist_ok=True)
+    earlier = content(kept)
+    is_renewal = any(kind(found) and kind(earlier) for kind in (managers.is_lefthook, managers.is_lfs))
+    if _is_kept(folder, hook) and earlier != found and not is_renewal:
+        yield f"The {hook} hook was replaced since the last install. The older one is {_set_aside(kept)}."
+    os.replace(slot, kept)
+    yield f"Kept the {hook} hook that was there. It still runs first, from {kept.parent}."
 
 
 def remove_hook(folder: Path, hook: str) -> Iterator[str]:
@@ -96,18 +105,22 @@ def _keep_edits(path: Path) -> Iterator[str]:
 
 
 def _set_aside(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.saved-{number}") for number in count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+    number = 1
+    while os.path.lexists(aside := path.with_name(f"{path.name}.saved-{number}")):
+        number += 1
+    return path.rename(aside)
 
 
 def tidy(folder: Path) -> None:
     """Remove what a killed write has left, the links that the hooks have made, and an empty kept folder."""
     kept = kept_folder(folder)
-    for path in (path for hook in scripts.ALL_HOOKS for path in folder.glob(f".{hook}.*.tmp")):
-        path.unlink()
-    for path in kept.iterdir() if kept.is_dir() else ():
-        if not _is_kept(folder, path.name):
+    for hook in scripts.ALL_HOOKS:
+        for path in folder.glob(f".{hook}.*.tmp"):
             path.unlink()
+    if kept.is_dir():
+        for path in kept.iterdir():
+            if not _is_kept(folder, path.name):
+                path.unlink()
     with suppress(OSError):
         kept.rmdir()
 
@@ -124,6 +137,6 @@ def _slot(folder: Path, hook: str) -> Path:
 def _is_kept(folder: Path, name: str) -> bool:
     """Whether the kept folder holds more under this name than a link to the neighbour."""
     path = kept_folder(folder) / name
-    return os.path.lexists(path) and not (
-        path.is_symlink() and os.readlink(path) == f"../{folder.name}/{name}"
-    )
+    if path.is_symlink():
+        return os.readlink(path) != f"../{folder.name}/{name}"
+    return os.path.lexists(path)

@@ -17,13 +17,16 @@ from kilnfmt.trees.checkouts import git_folder
 OWN_FOLDER = "kilnfmt/hooks"
 DEFAULT_FOLDER = "kilnfmt/../hooks"
 """Git's default, spelt so that a hook can tell this setting from one of the user's."""
-_INCLUDE, _ABSOLUTE = "kilnfmt/config", "kilnfmt/linked-config"
+_INCLUDE = "kilnfmt/config"
+_ABSOLUTE = "kilnfmt/linked-config"
 
 
 def users_folder(root: str) -> Path | None:
     """core.hooksPath as it would be without kilnfmt."""
-    values = repository.settings(root, "core.hooksPath")
-    return next((Path(root, s.value) for s in reversed(values) if not _is_ours(s.value)), None)
+    for setting in reversed(repository.settings(root, "core.hooksPath")):
+        if not _is_ours(setting.value):
+            return Path(root, setting.value)
+    return None
 
 
 def folder_in_use(root: str, common: Path) -> Path:
@@ -33,16 +36,7 @@ def folder_in_use(root: str, common: Path) -> Path:
 
 def pin(root: str, common: Path, folder: str) -> None:
     """Have git use OWN_FOLDER or DEFAULT_FOLDER, whatever else is set."""
-    absolute = f"{common.as_posix()}/{folder}"
-    # A relative path survives a move of the checkout, but serves neither linked worktrees nor a push into it.
-    near = os.path.relpath(common, os.path.realpath(root)) if git_folder(root) == str(common) else None
-    near = ".git" if common.name == ".git" and not (near or "").endswith(".git") else near
-    text = _setting(f"{Path(near).as_posix()}/{folder}" if near else absolute)
-    for pattern in ("**/worktrees/*", re.sub(r"[*?\[\\]", r"\\\g<0>", common.as_posix())):
-        text += f'[includeIf "gitdir:{_escaped(pattern)}"]\n\tpath = {os.path.basename(_ABSOLUTE)}\n'
-    for name, content in ((_ABSOLUTE, _setting(absolute)), (_INCLUDE, text)):
-        if not (common / name).is_file() or (common / name).read_bytes() != os.fsencode(content):
-            write_atomic(common / name, os.fsencode(content))
+    _write_includes(root, common, folder)
     if _is_winning(root):
         return
     repository.ask(root, "config", "--local", "--unset-all", "include.path", f"^{_INCLUDE}$")
@@ -54,6 +48,33 @@ def pin(root: str, common: Path, folder: str) -> None:
             f"core.hooksPath is set to {winner.value} in a {winner.scope} setting that outranks kilnfmt",
             f"move it to the first [core] section of {common / 'config'}, then install again",
         )
+
+
+def _write_includes(root: str, common: Path, folder: str) -> None:
+    """A relative path survives a move of the checkout.
+
+    But it serves neither linked worktrees nor a push into it, so those get the absolute one.
+    """
+    absolute = f"{common.as_posix()}/{folder}"
+    near = _relative_common(root, common)
+    text = _setting(f"{Path(near).as_posix()}/{folder}" if near else absolute)
+    for pattern in ("**/worktrees/*", re.sub(r"[*?\[\\]", r"\\\g<0>", common.as_posix())):
+        text += f'[includeIf "gitdir:{_escaped(pattern)}"]\n\tpath = {os.path.basename(_ABSOLUTE)}\n'
+    _write_if_changed(common / _ABSOLUTE, _setting(absolute))
+    _write_if_changed(common / _INCLUDE, text)
+
+
+def _relative_common(root: str, common: Path) -> str | None:
+    """The repository's `.git` folder as seen from its main checkout, if that can be told."""
+    near = os.path.relpath(common, os.path.realpath(root)) if git_folder(root) == str(common) else None
+    if common.name == ".git" and not (near or "").endswith(".git"):
+        return ".git"
+    return near
+
+
+def _write_if_changed(path: Path, text: str) -> None:
+    if not path.is_file() or path.read_bytes() != os.fsencode(text):
+        write_atomic(path, os.fsencode(text))
 
 
 def is_pinned(common: Path) -> bool:
@@ -69,7 +90,8 @@ def unpin(root: str, common: Path) -> None:
 
 
 def _is_winning(root: str) -> bool:
-    return any(_is_ours(setting.value) for setting in repository.settings(root, "core.hooksPath")[-1:])
+    values = repository.settings(root, "core.hooksPath")
+    return bool(values) and _is_ours(values[-1].value)
 
 
 def _is_ours(value: str) -> bool:

@@ -20,7 +20,8 @@ from kilnfmt.trees import repository
 from kilnfmt.trees.checkouts import common_folder, pointer
 from kilnfmt.trees.git import checkout_root
 
-_BEGIN, _END = b"# kilnfmt: begin\n", b"# kilnfmt: end\n"
+_BEGIN = b"# kilnfmt: begin\n"
+_END = b"# kilnfmt: end\n"
 _DRIVER = "merge.kilnfmt"
 _STAMP_VERSION = 1
 
@@ -50,7 +51,8 @@ def uninstall_hooks(
     return _collected(_uninstall(checkout_root(os.fspath(path))), on_note)
 
 
-def _collected(notes: Iterator[str], on_note: Callable[[str], object] | None) -> list[str]:
+def _collected(notes: Iterator[str], on_note: Callable[[str], object] | None = None) -> list[str]:
+    """Do a job that works as its notes are taken."""
     collected = []
     for note in notes:
         collected.append(note)
@@ -67,7 +69,7 @@ def _install(root: str, *, with_pre_commit: bool) -> Iterator[str]:
         yield pre_commit.add_entry(root)
     yield from _install_in(root, with_pre_commit)
     for submodule in repository.submodules(root):
-        yield from _install_in(submodule, _leaves_commits(submodule))
+        yield from _install_in(submodule, _uses_pre_commit(submodule))
         yield f"Installed in the submodule {os.path.relpath(submodule, root)} too."
     if not with_pre_commit:
         yield "Installed the commit check, the alarm and the merge driver."
@@ -84,16 +86,17 @@ def _uninstall(root: str) -> Iterator[str]:
     for top in (*repository.submodules(root), root):
         common = Path(common_folder(top))
         folders = {common / hooks_path.OWN_FOLDER, (common / "hooks").resolve()}
-        folders |= {
-            folder.resolve() for folder in [hooks_path.users_folder(top)] if folder and folder.is_dir()
-        }
-        was_installed |= repository.ask(top, "config", "--local", "--remove-section", _DRIVER) is not None
-        was_installed |= any(hook_folder.has_our_hook(f, hook) for f in folders for hook in scripts.MANAGED)
+        users_folder = hooks_path.users_folder(top)
+        if users_folder and users_folder.is_dir():
+            folders.add(users_folder.resolve())
+        had_driver = repository.ask(top, "config", "--local", "--remove-section", _DRIVER) is not None
+        if had_driver or any(hook_folder.has_our_hook(f, hook) for f in folders for hook in scripts.MANAGED):
+            was_installed = True
         (common / STAMP).unlink(missing_ok=True)
         hooks_path.unpin(top, common)
         for folder in sorted(folders):
             yield from arranging.clear(folder)
-        yield from _hand_over(common)
+        yield from _remove_own_folder(common)
         _set_block(common / "info/attributes", [])
         _set_block(common / "info/exclude", [])
         with suppress(OSError):
@@ -109,28 +112,27 @@ def mend(root: str) -> tuple[bool, bool]:
     with locked(common):
         before = [hook_folder.content(folder / hook) for folder in folders for hook in scripts.ALL_HOOKS]
         was_off = not set(silent_hooks(root)[0]).isdisjoint(scripts.SYNC_HOOKS)
-        with_pre_commit = _leaves_commits(root)
-        list(
-            arranging.arrange(
-                root, common, arranging.jobs_for(with_pre_commit=with_pre_commit), is_in_hook=True
-            )
-        )
+        with_pre_commit = _uses_pre_commit(root)
+        jobs = arranging.jobs_for(with_pre_commit=with_pre_commit)
+        _collected(arranging.arrange(root, common, jobs, is_in_hook=True))
         _stamp(common, with_pre_commit)
         after = [hook_folder.content(folder / hook) for folder in folders for hook in scripts.ALL_HOOKS]
     for submodule in repository.submodules(root):
-        list(() if is_installed(submodule) else _install_in(submodule, with_pre_commit=False))
+        if not is_installed(submodule):
+            _collected(_install_in(submodule, with_pre_commit=False))
     return before != after, was_off
 
 
 def silent_hooks(root: str) -> tuple[list[str], str]:
     """The hooks that were installed and that git no longer runs, and the command that brings them back."""
     common = Path(common_folder(root))
-    with_pre_commit, folder = _leaves_commits(root), hooks_path.folder_in_use(root, common)
+    with_pre_commit = _uses_pre_commit(root)
+    folder = hooks_path.folder_in_use(root, common)
     expected = arranging.jobs_for(with_pre_commit=with_pre_commit)
     if not (common / STAMP).exists():
         del expected[scripts.MERGE_HOOK]  # The first release had none.
     silent = [hook for hook in expected if not hook_folder.is_running(folder, hook)]
-    return silent, "kilnfmt install" + " --pre-commit" * with_pre_commit
+    return silent, "kilnfmt install --pre-commit" if with_pre_commit else "kilnfmt install"
 
 
 def _install_in(root: str, with_pre_commit: bool) -> Iterator[str]:
@@ -151,7 +153,7 @@ def _install_in(root: str, with_pre_commit: bool) -> Iterator[str]:
         _stamp(common, with_pre_commit)
 
 
-def _hand_over(common: Path) -> Iterator[str]:
+def _remove_own_folder(common: Path) -> Iterator[str]:
     """Remove kilnfmt's own folder, unless another program has put hooks there."""
     own = common / hooks_path.OWN_FOLDER
     if own.is_dir() and (left := sorted(os.listdir(own))):
@@ -167,7 +169,7 @@ def _stamp(common: Path, with_pre_commit: bool) -> None:
     os.utime(common / STAMP)  # Later than the rename, which has changed its folder.
 
 
-def _leaves_commits(root: str) -> bool:
+def _uses_pre_commit(root: str) -> bool:
     """Whether the commit check was left to pre-commit."""
     try:
         return bool(json.loads(pointer(common_folder(root), STAMP))["pre_commit"])
@@ -189,9 +191,12 @@ def _set_block(path: Path, lines: Sequence[str]) -> None:
     before = path.read_bytes() if path.exists() else b""
     after = re.sub(re.escape(_BEGIN) + b".*?" + re.escape(_END), b"", before, flags=re.DOTALL)
     if lines:
-        after += b"\n" if after and not after.endswith(b"\n") else b""
+        if after and not after.endswith(b"\n"):
+            after += b"\n"
         after += _BEGIN + b"".join(os.fsencode(f"{line}\n") for line in lines) + _END
-    if after != before and after:
+    if after == before:
+        return
+    if after:
         write_atomic(path.resolve(), after)
-    elif after != before:
+    else:
         path.unlink()

@@ -117,7 +117,8 @@ class _Document:
         return config
 
     def _indent_like_repos(self) -> None:
-        dash, item = 2, 4
+        dash = 2
+        item = 4
         if self.repos and not self.repos.fa.flow_style():
             dash = self.repos.lc.col
             item = max(self.repos.lc.item(0)[1], dash + 2)
@@ -145,6 +146,7 @@ def _write(root: str, text: str) -> None:
 
 def _program() -> str | None:
     """The `kilnfmt` command that belongs to this Python."""
-    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-    found = (shutil.which("kilnfmt", path=sysconfig.get_path("scripts", scheme)) for scheme in schemes)
-    return next((Path(path).as_posix() for path in found if path), None)
+    for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
+        if path := shutil.which("kilnfmt", path=sysconfig.get_path("scripts", scheme)):
+            return Path(path).as_posix()
+    return None

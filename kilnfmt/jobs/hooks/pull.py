@@ -1,7 +1,7 @@
 """Read what a pull would bring before it arrives, and approve just that."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,7 @@ from kilnfmt.trees.git import GitError, checkout_root
 from kilnfmt.trees.objects import commit_tree
 from kilnfmt.trust import policy
 from kilnfmt.trust.digest import digest_of
-from kilnfmt.trust.status import Status, by_project
+from kilnfmt.trust.status import Item, Status, by_project
 from kilnfmt.trust.store import Store
 
 
@@ -71,43 +71,65 @@ def pull_changes(
 
 
 def read_incoming(fetched: upstream.Fetched) -> Incoming:
-    theirs, at_base = commit_tree(fetched.root, fetched.commit, fetch_missing=True), []
-    unseen = set(theirs.mount_submodules().items())
+    theirs = commit_tree(fetched.root, fetched.commit, fetch_missing=True)
+    unfetched = set(theirs.mount_submodules().items())
+    before: list[Project] = []
     if fetched.base:
         base = commit_tree(fetched.root, fetched.base, fetch_missing=True)
-        unseen -= set(base.mount_submodules().items())
-        at_base = all_projects(base).projects
-    before, found = list(everything(at_base)), all_projects(theirs)
-    known = {(_identity(*pair), digest_of(pair[1])) for pair in before}
-    statuses = [Status(project) for project in found.projects]
-    was_there = {identity for identity, _ in known}
+        unfetched -= set(base.mount_submodules().items())
+        before = all_projects(base).projects
+    after = all_projects(theirs).projects
+    statuses = [Status(project) for project in after]
     search = _Search(statuses)
     changes = riskiest_first(
-        search.change(status.project, item.artifact)
-        for status in statuses
-        for item in status.items
-        if item.state != "removed"
-        and (identity := _identity(status.project, item.artifact), item.digest) not in known
-        # What only this checkout has, and has not pushed, is missing from their files too.
-        if not item.is_stray or identity in was_there
+        search.change(item.status.project, item.artifact) for item in _new_or_changed(before, statuses)
     )
-    staying = {_identity(*pair) for pair in everything(found.projects)}
-    staying |= {_identity(change.status.project, change.artifact) for change in changes}
-    # What has lost its id, or can no longer be read, is still there.
-    paths = {artifact.path for _, artifact in everything(found.projects) if artifact.id is None}
-    removed = [pair for pair in before if _identity(*pair) not in staying and pair[1].path not in paths]
-    hint = "once it is checked out, `kilnfmt trust` shows what it holds"
-    troubles = [
-        KilnfmtError(f"what changes in the submodule {path} cannot be shown yet", hint)
-        for path, _ in sorted(unseen)
-    ]
-    troubles += [trouble for status in statuses for trouble in status.troubles]
-    given, prompts, pins = [], list[ChangedPrompt](), list[tuple[Change, ChangedPin]]()
-    for earlier, project in with_earlier(found.projects, at_base):
+    troubles = [_unfetched_submodule(path) for path, _ in sorted(unfetched)]
+    for status in statuses:
+        troubles += status.troubles
+    given: list[Grant] = []
+    prompts: list[ChangedPrompt] = []
+    pins: list[tuple[Change, ChangedPin]] = []
+    for earlier, project in with_earlier(after, before):
         given += grants(earlier, project, partial(search.misleads, project))
         prompts += changed_prompts(earlier, project)
         pins += [(search.change(project, pin.server), pin) for pin in changed_pins(earlier, project)]
+    removed = _removed(before, after, changes)
     return Incoming(fetched, changes, removed, troubles + search.troubles, given, prompts, pins)
+
+
+def _new_or_changed(before: Sequence[Project], statuses: Sequence[Status]) -> Iterator[Item]:
+    versions = {
+        (_identity(project, artifact), digest_of(artifact)) for project, artifact in everything(before)
+    }
+    identities = {identity for identity, _ in versions}
+    for status in statuses:
+        for item in status.items:
+            identity = _identity(status.project, item.artifact)
+            if item.state == "removed" or (identity, item.digest) in versions:
+                continue
+            # What only this checkout has, and has not pushed, is missing from their files too.
+            if not item.is_stray or identity in identities:
+                yield item
+
+
+def _removed(
+    before: Sequence[Project], after: Sequence[Project], changes: Sequence[Change]
+) -> list[tuple[Project, Artifact]]:
+    staying = {_identity(project, artifact) for project, artifact in everything(after)}
+    staying |= {_identity(change.status.project, change.artifact) for change in changes}
+    # What has lost its id, or can no longer be read, is still there.
+    unidentified = {artifact.path for _, artifact in everything(after) if artifact.id is None}
+    return [
+        (project, artifact)
+        for project, artifact in everything(before)
+        if _identity(project, artifact) not in staying and artifact.path not in unidentified
+    ]
+
+
+def _unfetched_submodule(path: str) -> KilnfmtError:
+    hint = "once it is checked out, `kilnfmt trust` shows what it holds"
+    return KilnfmtError(f"what changes in the submodule {path} cannot be shown yet", hint)
 
 
 class _Search:
@@ -146,15 +168,22 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
     is_done, said = upstream.integrate(incoming.fetched, edit=edit, at_terminal=at_terminal, env=env)
     if not is_done and not repository.is_unfinished(root):
         raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
-    conflicted, approved = repository.conflicted_paths(root), 0
-    for status, changes in by_project(incoming.changes).items():
-        pending = (change for change in changes if change.needs_approval and change.can_be_approved)
-        shown = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
+    conflicted = repository.conflicted_paths(root)
+    approved = _approve(incoming.changes, conflicted)
+    return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
+
+
+def _approve(shown: Sequence[Change], conflicted: set[str]) -> int:
+    """Gives how many were approved."""
+    count = 0
+    for status, changes in by_project(shown).items():
+        pending = [change for change in changes if change.needs_approval and change.can_be_approved]
+        arrived = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
         # The store is found anew: the pull may have turned a link into the project's real folder.
         project = status.project
-        policy.accept(Store(Project(project.format, project.tree, project.root, ())), shown)
-        approved += len(shown)
-    return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
+        policy.accept(Store(Project(project.format, project.tree, project.root, ())), arrived)
+        count += len(arrived)
+    return count
 
 
 def _identity(project: Project, artifact: Artifact) -> tuple[str, str, str]:

@@ -10,7 +10,8 @@ from pathlib import Path
 import kilnfmt
 from kilnfmt.jobs.hooks.managers import WATCHED
 
-COMMIT_HOOK, MERGE_HOOK = "pre-commit", "pre-merge-commit"
+COMMIT_HOOK = "pre-commit"
+MERGE_HOOK = "pre-merge-commit"
 # The smallest set that sees every way in which git changes files. post-merge and post-rewrite miss many.
 SYNC_HOOKS = ("post-index-change", "post-checkout", "post-applypatch")
 MANAGED = (COMMIT_HOOK, MERGE_HOOK, *SYNC_HOOKS)
@@ -24,8 +25,11 @@ USUAL_HOOKS = (
 RARE_HOOKS = ("push-to-checkout", "proc-receive", "reference-transaction")
 ALL_HOOKS = (*USUAL_HOOKS, *RARE_HOOKS)
 
-MEND, RUN_KEPT, RUN_CONFIGURED = "mend.sh", "run-kept.sh", "run-configured.sh"
-CHECK, ALARM = "commit-check.sh", "sync-alarm.sh"
+MEND = "mend.sh"
+RUN_KEPT = "run-kept.sh"
+RUN_CONFIGURED = "run-configured.sh"
+CHECK = "commit-check.sh"
+ALARM = "sync-alarm.sh"
 
 _SHEBANG = b"#!/bin/sh\n"
 _MARK = b"# Written by `kilnfmt install`; `kilnfmt uninstall` removes it. Checksum: "

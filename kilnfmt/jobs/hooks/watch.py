@@ -136,10 +136,8 @@ def changes_in(
     """
     import watchfiles
 
-    paths = (Path(os.path.realpath(folder)) for folder in folders)
-    present = {next(filter(Path.is_dir, (path, *path.parents))) for path in paths}
     events = watchfiles.watch(
-        *present,
+        *set(map(_nearest_folder, folders)),
         watch_filter=None,
         debounce=_LONGEST_WAIT_MS,
         step=_SAVE_MS,
@@ -160,6 +158,13 @@ def changes_in(
             stop.wait(_POLL_SECONDS)
             idle()
     yield
+
+
+def _nearest_folder(path: str) -> Path:
+    folder = Path(os.path.realpath(path))
+    while not folder.is_dir() and folder != folder.parent:
+        folder = folder.parent
+    return folder
 
 
 def _scan(tree: FolderTree) -> Alarm:

@@ -26,7 +26,9 @@ class _Reading(NamedTuple):
 class Gate:
     def __init__(self, read: Callable[[Inputs], Iterable[Item]], log: Callable[[str], object]) -> None:
         """Raises if there is no project. Should it go later, nothing is served until it is back."""
-        self._read, self._log, self._lock = read, log, Lock()
+        self._read = read
+        self._log = log
+        self._lock = Lock()
         self._last = _Reading(Catalogue())
         self.changes = 0
         """How often the list of tools has changed. A client may have seen one that was then undone."""
@@ -61,10 +63,13 @@ class Gate:
         return _Reading(catalogue, fingerprint if inputs.is_cacheable else None)
 
     def _adopt(self, reading: _Reading) -> None:
-        self.changes += reading.catalogue.listing() != self._last.catalogue.listing()
-        said, self._last = set(self._last.catalogue.notes), reading
-        for note in (note for note in reading.catalogue.notes if note not in said):
-            self._log(note)
+        if reading.catalogue.listing() != self._last.catalogue.listing():
+            self.changes += 1
+        logged = set(self._last.catalogue.notes)
+        self._last = reading
+        for note in reading.catalogue.notes:
+            if note not in logged:
+                self._log(note)
 
 
 def _is_untouched(item: Item) -> bool:
@@ -72,18 +77,24 @@ def _is_untouched(item: Item) -> bool:
     project = item.status.project
     reached = reach(project, item.artifact)
     # A signature can lie in any new file, and programs and modules are run from the disk.
-    if item.status.approvals.signatures or any(
-        artifact.kind in (SERVER, *REACHED_CODE) for artifact in reached
-    ):
+    runs_from_disk = any(artifact.kind in (SERVER, *REACHED_CODE) for artifact in reached)
+    if item.status.approvals.signatures or runs_from_disk:
         return False
     files = {path: data for artifact in reached for path, data in artifact.files.items()}
-    folders, disk = set[str](), FolderTree(os.fspath(project.tree.root or ""))
-    for folder in files:
-        while folder != project.root and folder:
-            folders.add(folder := parent(folder))
+    disk = FolderTree(os.fspath(project.tree.root or ""))
     try:
-        return all(disk.read(path) == data for path, data in files.items()) and all(
-            disk.entries(folder) == project.tree.entries(folder) for folder in folders
-        )
+        if any(disk.read(path) != data for path, data in files.items()):
+            return False
+        folders = _folders_above(files, project.root)
+        return all(disk.entries(folder) == project.tree.entries(folder) for folder in folders)
     except Unreadable:
         return False
+
+
+def _folders_above(paths: Iterable[str], root: str) -> set[str]:
+    folders = set()
+    for path in paths:
+        while path and path != root:
+            path = parent(path)
+            folders.add(path)
+    return folders

@@ -169,19 +169,10 @@ def offer_items(items: Sequence[Item], choose: Choose) -> Approval:
 def _confirmed(
     confirm: Callable[[Items[Change]], bool] | None, one_by_one: bool, changes: Sequence[Change]
 ) -> Iterator[Sequence[Change]]:
-    for status, of_project in by_project(changes).items():
-        batches = _one_by_one(of_project) if one_by_one else [of_project]
-        for batch in batches:
-            if confirm is None or confirm(Items(batch, [status])):
-                yield batch
-
-
-def _one_by_one(changes: Sequence[Change]) -> list[list[Change]]:
-    """Each that needs approval alone, and then the removals together."""
-    batches = [[change] for change in changes if change.needs_approval]
-    if rest := [change for change in changes if not change.needs_approval]:
-        batches.append(rest)
-    return batches
+    for status, all_shown in by_project(changes).items():
+        singles = [[change] for change in all_shown if one_by_one and change.needs_approval]
+        rest = [change for change in all_shown if not (one_by_one and change.needs_approval)]
+        yield from (s for s in (*singles, rest) if s and (confirm is None or confirm(Items(s, [status]))))
 
 
 def untrust_tools(project: Where = None, *tools: str, everything: bool = False) -> Items[Item]:

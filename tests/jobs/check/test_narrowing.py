@@ -159,7 +159,7 @@ def test_the_verdict_is_that_of_the_whole_project(root, change, monkeypatch):
         stage(root)
         narrowed = found(root)
         with monkeypatch.context() as whole:
-            whole.setattr(narrowing, "_homes", lambda *_: ())
+            whole.setattr(narrowing, "_tools_folders", lambda *_: ())
             assert narrowed == found(root)
         before += narrowed
         git(root, "reset", "-q", "--hard")
