@@ -1,0 +1,3 @@
+from tests.trust.conftest import lead, other, signed
+
+__all__ = ["lead", "other", "signed"]
