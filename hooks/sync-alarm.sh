@@ -7,10 +7,10 @@ fi
 # post-index-change also fires for `git status` and `git add`, and passes 1 if files have changed. But a
 # few commands pass 0 all the same, or change the files only after their last hook.
 when=now
-case $parent in *apply* | *checkout* | *read-tree* | *stash*) when=perhaps-later ;; esac
+case $parent in *apply* | *read-tree* | *stash*) when=perhaps-later ;; esac
 [ -d "${GIT_DIR:-.git}/rebase-apply" ] && when=perhaps-later
 if [ @HOOK@ = post-index-change ] && [ "$1" != 1 ]; then
-    [ $when = now ] && exit "$status"
+    case $parent in *checkout*) ;; *) [ $when = now ] && exit "$status" ;; esac
     when=perhaps
 fi
 @KILNFMT@ $when </dev/null

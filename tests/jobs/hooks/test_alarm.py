@@ -48,6 +48,8 @@ SYNCS = {
     "restore": ["restore --source origin/main code_tools"],
     "reset": ["reset --hard origin/main"],
     "stash pop": ["restore --source origin/main code_tools", "stash", "stash pop"],
+    "stash branch": ["restore --source origin/main code_tools", "stash", "stash branch other"],
+    "stash --keep-index": ["checkout origin/main -- code_tools", "restore -s HEAD .", "stash --keep-index"],
     "cherry-pick": ["cherry-pick main..origin/main"],
     "revert": ["merge origin/main", "revert --no-edit HEAD~", "revert --no-edit HEAD"],
     "am": ["format-patch --output ../mail main..origin/main", "am ../mail"],
