@@ -1,7 +1,6 @@
 """The `kilnfmt` group of commands."""
 
 import os
-from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -24,8 +23,6 @@ SECTIONS = {
     "Agents": ("serve", "build"),
 }
 COMMANDS = [name for names in SECTIONS.values() for name in names]
-# These can change what a tool may call, or how.
-_RETYPING = (*SECTIONS["Write"], "pin", "update", "migrate", "import", "build")
 # Called by git, not by people.
 _HIDDEN = ("merge-driver",)
 # What people try first, and what they are after.
@@ -140,19 +137,11 @@ class _LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        only_reads = not {"--check", "--dry-run", "-n", "--list"}.isdisjoint(ctx.args)
         try:
-            status = super().invoke(ctx)
+            return super().invoke(ctx)
         except BrokenPipeError as error:
             # Given its errno, click would exit with 1, which here means that errors were found.
             raise BrokenPipeError from error
-        if ctx.invoked_subcommand in _RETYPING and not only_reads:
-            from kilnfmt.jobs.stubs import refresh_stubs
-
-            # The command's own work is done. `kilnfmt stubs` says what keeps these from being written.
-            with suppress(KilnfmtError):
-                refresh_stubs()
-        return status
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The three jobs fill the first screen, so the options come after the commands."""
