@@ -38,7 +38,9 @@ REMOVED_FLAGS = {
     ("serve", "--allow-network"): "--allow-network",
     ("snapshot", "--allow-network"): "--allow-network",
     ("test", "--allow-network"): "--allow-network",
+    ("allow", "--remove"): "allow --remove",
     ("build", "--function"): "build --function",
+    ("export", "--to"): "export --to",
     ("graph", "tree"): "graph --format tree",
     ("new", "--name"): "new --name NAME",
     ("python", "--undo"): "python --undo",
@@ -47,7 +49,10 @@ REMOVED_FLAGS = {
     ("test", "--junit-xml"): "test --junit-xml",
     ("test", "--junitxml"): "test --junitxml",
 }
-REMOVED_ARGUMENTS = {}
+REMOVED_ARGUMENTS = {
+    ("trust_tools", "confirm"): "trust_tools(confirm=ask)",
+    ("trust_tools", "one_by_one"): "trust_tools(confirm=ask, one_by_one=True)",
+}
 KEYWORDS = "helpdesk/code_tools/820000000001 - Find Keywords"
 CONFIG = """\
 version = 1

@@ -65,6 +65,10 @@ def test_a_flag_has_one_meaning_one_metavar_and_one_short_form(flag):
         assert len(set(map(meaning_of, FLAGS[flag]))) == 1, set(map(meaning_of, FLAGS[flag]))
 
 
+def test_no_option_has_two_long_spellings():
+    assert [option.opts for _, option in OPTIONS if sum(flag[1] == "-" for flag in option.opts) > 1] == []
+
+
 def test_every_command_accepts_yes_and_only_those_that_heed_it_list_it(shop):
     commands = [context for context in contexts() if not isinstance(context.command, click.Group)]
     for context in commands:
@@ -114,9 +118,8 @@ def test_build_refuses_an_unfit_name_by_its_own_flag(shop, name):
     assert result.status == 2 and "--name" in result.stderr and "--function" not in result.stderr
 
 
-@pytest.mark.parametrize("flag", ["--format", "--to"])
-def test_export_takes_the_host_by_either_flag(shop, flag):
-    succeeds(shop, "export", "shout", flag, "basetool", "-o", "../shout.py")
+def test_export_takes_the_host_as_its_format(shop):
+    succeeds(shop, "export", "shout", "--format", "basetool", "-o", "../shout.py")
     assert "(BaseTool)" in (shop.parent / "shout.py").read_text()
 
 

@@ -200,9 +200,7 @@ def import_(source: str, dest: str, tools: tuple[str, ...], force: bool) -> int:
 
 @click.command("export", epilog=ABOUT_TOOL)
 @tool_argument
-@any_format_option(
-    "It is that of the host.", "--to", type=click.Choice(list(export_targets())), required=True
-)
+@any_format_option("It is that of the host.", type=click.Choice(list(export_targets())), required=True)
 @output_option("The file, or the folder.", required=True, type=click.Path())
 @replacing_force("a file that is there")
 def export(tool: str, format_: str, output: str, force: bool) -> int:

@@ -211,9 +211,9 @@ def remove(tool: str, force: bool) -> None:
 @click.command("allow", epilog=ABOUT_TOOL)
 @tool_argument
 @click.argument("callees", metavar="CALLEE...", nargs=-1, required=True, shell_complete=complete_tool)
-@undo_option("Take CALLEE off the allowlist.", "--remove", "remove")
+@undo_option("Take CALLEE off the allowlist.")
 @force_option
-def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
+def allow(tool: str, callees: tuple[str, ...], undo: bool) -> None:
     """Let a tool, a judge or a run config call a tool.
 
     For a run config, TOOL is its id, its name, TASK/NAME or its path.
@@ -228,9 +228,9 @@ def allow(tool: str, callees: tuple[str, ...], remove: bool) -> None:
       kilnfmt allow order_quote --undo llm
       kilnfmt allow "Support/With Tools" order_quote
     """
-    outcome = kilnfmt.allow_tool(None, tool, *callees, remove=remove)
+    outcome = kilnfmt.allow_tool(None, tool, *callees, remove=undo)
     names = ", ".join(callees)
-    if remove:
+    if undo:
         done = f"{outcome.name} may no longer call {names}:"
         unchanged = f"{outcome.name} already may not call {names}."
     else:
