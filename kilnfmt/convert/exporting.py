@@ -41,7 +41,7 @@ def export(
         project, artifact = find_one(projects, name)
     from_portable = converter_of(to).from_portable
     if from_portable is None:
-        raise KilnfmtError(f"kilnfmt cannot write {to.title} tools", "give --to another format")
+        raise KilnfmtError(f"kilnfmt cannot write {to.title} tools", "give --format another format")
     if project.format is to:
         raise KilnfmtError(f"{artifact.name} is in that format already", f"copy {artifact.path} instead")
     tools = tools_in(project, artifact, name, finishing.options_of(project))

@@ -133,7 +133,7 @@ def test_allow_refuses_a_tool_that_the_pin_lacks_but_takes_one_off(shop):
     before, result = files_of(shop), kilnfmt(shop, "allow", "shout", "Depot:count")
     assert (result.status, files_of(shop)) == (2, before) and "did you mean `counts`" in result.stderr
     assert kilnfmt(shop, "allow", "shout", "Depot:counts").status == 0
-    assert kilnfmt(shop, "allow", "stock", "--remove", "Depot:count").status == 0
+    assert kilnfmt(shop, "allow", "stock", "--undo", "Depot:count").status == 0
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_pin_lowers_no_risk(shop):
 def test_a_pin_goes_where_its_server_goes(shop, tmp_path):
     pin(shop, COUNT)
     content, dest = (shop / PIN).read_bytes(), write_project(tmp_path / "dest")
-    assert kilnfmt(shop, "allow", "Agent", "--remove", "stock").status == 0
+    assert kilnfmt(shop, "allow", "Agent", "--undo", "stock").status == 0
     assert kilnfmt(tmp_path, "migrate", shop, dest, "--tool", "stock", "--move", "--yes").status == 0
     assert (dest / PIN).read_bytes() == content and not (shop / PIN).exists()
     assert [kilnfmt(dest, "remove", name, "--force").status for name in ("stock", "Depot")] == [0, 0]

@@ -101,7 +101,7 @@ def test_fmt_writes_the_hosts_syntax_as_far_as_it_can_read_it_back(tmp_path):
         "fmt source",
         "review source",
         "migrate source dest",
-        "-C source export shout --to kerf --output ../shout.py",
+        "-C source export shout --format kerf --output ../shout.py",
         "-C source run shout --args {}",
         "-C dest new shout --from ../function.py",
         "import kerf dest",

@@ -80,7 +80,7 @@ def exported(root, to):
         write_tool(
             root / "kiln", f"10{id}", name, code, parameters, tool_description=NASTY, timeout_seconds=7
         )
-        succeed(root / "kiln", "export", name, "--to", to, "--output", root / to)
+        succeed(root / "kiln", "export", name, "--format", to, "--output", root / to)
     assert findings(root / to) == []
     succeed(root, "fmt", "--check", to)
     return root / to
@@ -149,7 +149,7 @@ def test_kerf_tools_give_the_same_output_in_kiln_and_when_exported_again(tmp_pat
         )
         expected = expected if isinstance(expected, str) else json.dumps(expected, ensure_ascii=False)
         assert in_kiln(kiln, new, {"input_data": text, "params": params}) == expected
-        succeed(kiln, "export", new, "--to", "kerf", "--output", again := tmp_path / "again")
+        succeed(kiln, "export", new, "--format", "kerf", "--output", again := tmp_path / "again")
         assert (
             kerf_output(write_kerf(again, workflows={"w": [{"tool": new, "params": params}]}), "w", text)
             == expected
@@ -166,7 +166,7 @@ def test_basetools_give_the_same_output_in_kiln_and_keep_their_settings_when_exp
     succeed(tmp_path, "import", source, kiln := write_project(tmp_path / "kiln"))
     assert findings(kiln) == []
     for name in ("custom_reading_time", "custom_shout"):
-        succeed(kiln, "export", name, "--to", "basetool", "--output", tmp_path / "again" / f"{name}.py")
+        succeed(kiln, "export", name, "--format", "basetool", "--output", tmp_path / "again" / f"{name}.py")
         for root in (source, tmp_path / "again"):
             succeed(root, "trust", "--all", "--yes")
             assert (
@@ -183,7 +183,7 @@ def test_basetools_give_the_same_output_in_kiln_and_keep_their_settings_when_exp
 @pytest.mark.kiln
 def test_a_coding_comment_does_not_change_what_an_exported_tool_gives(tmp_path):
     write_tool(tmp_path, "101", "accent", '# coding: latin-1\ndef run(text):\n    return "é"\n')
-    succeed(tmp_path, "export", "accent", "--to", "kerf", "--output", "out")
+    succeed(tmp_path, "export", "accent", "--format", "kerf", "--output", "out")
     assert kerf_output(tmp_path / "out", "accent", "") == in_kiln(tmp_path, "accent", {"text": ""}) == "é"
 
 
@@ -191,7 +191,7 @@ def test_a_coding_comment_does_not_change_what_an_exported_tool_gives(tmp_path):
 def test_an_exported_file_that_was_edited_is_imported_with_the_edit(tmp_path):
     write_tool(tmp_path / "kiln", "101", "shout")
     for to, arguments in (("kerf", {"input_data": "a"}), ("basetool", {"text": "a"})):
-        succeed(tmp_path / "kiln", "export", "shout", "--to", to, "--output", tmp_path / to)
+        succeed(tmp_path / "kiln", "export", "shout", "--format", to, "--output", tmp_path / to)
         (file,) = (tmp_path / to).rglob("*.py")
         file.write_text(file.read_text().replace("return run(", "return '!' + run("))
         succeed(tmp_path, "import", file, back := write_project(tmp_path / f"from {to}"))
@@ -204,7 +204,7 @@ def test_a_tool_moves_between_two_other_hosts_and_the_network_setting_follows_it
         write_kerf(tmp_path / "kerf", {"a.py": code}),
         "export",
         "fetch",
-        "--to",
+        "--format",
         "basetool",
         "-o",
         tmp_path / "out",

@@ -93,16 +93,19 @@ def test_an_export_that_would_lose_something_names_it(shop, tool, to, named):
         shop, "105", "spawn", "import subprocess\ndef run(text):\n    return subprocess.getoutput(text)\n"
     )
     write_tool(shop, "106", "truncate")
-    assert named in refusal(shop, "export", tool, "--to", to, "--output", "out")
+    assert named in refusal(shop, "export", tool, "--format", to, "--output", "out")
 
 
 def test_an_export_replaces_nothing_unless_asked(tmp_path, shop):
     kerf = write_kerf(tmp_path / "kerf", {"shout.py": kerf_tool("old")}, {"shout": ["uppercase"]})
-    command, workflow = ("export", "101", "--to", "kerf", "--output"), files_of(kerf)["workflows/shout.json"]
+    command, workflow = (
+        ("export", "101", "--format", "kerf", "--output"),
+        files_of(kerf)["workflows/shout.json"],
+    )
     assert "--force" in refusal(tmp_path, *command, "kerf")
     assert kilnfmt(tmp_path, *command, "kerf/tools", "--force").status == 0
     assert files_of(kerf)["workflows/shout.json"] == workflow
     assert "registers `shout` already" in refusal(tmp_path, *command, "kerf/tools/other.py")
     assert "would not load" in refusal(tmp_path, *command, "kerf/tools/_other.py")
     write_files(tmp_path, {"b.toml": "network = true"})
-    assert "b.toml exists" in refusal(tmp_path, "export", "101", "--to", "basetool", "--output", "b.py")
+    assert "b.toml exists" in refusal(tmp_path, "export", "101", "--format", "basetool", "--output", "b.py")

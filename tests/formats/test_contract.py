@@ -225,7 +225,7 @@ def test_a_format_that_only_reads_is_refused_by_the_other_jobs_in_words(root, tm
         ["run", "shout"],
         ["snapshot", "shout"],
         ["test", "shout"],
-        ["export", "shout", "--to", "kerf", "-o", tmp_path / "out"],
+        ["export", "shout", "--format", "kerf", "-o", tmp_path / "out"],
         ["import", ".", dest],
         ["rename", "shout", "yell"],
     ):

@@ -60,22 +60,19 @@ def trust_tools(
     *tools: str,
     everything: bool = False,
     digests: Sequence[str] | None = None,
-    confirm: Callable[[Items[Change]], bool] | None = None,
-    one_by_one: bool = False,
     choose: Choose | None = None,
 ) -> Approval:
     """Approve `tools`, or `everything`, exactly as they were read; with `digests`, only those versions.
 
-    `confirm` is shown each project's changes, or each change, and declines them by returning False.
-    `choose` takes its place for a caller that wants to see them all first. With either, and no `tools`,
-    all that is unapproved is offered.
+    `choose` is given the changes, and yields lists of those that it accepts. With it, and no `tools`, all
+    that is unapproved is offered.
     """
-    if not (tools or everything or confirm or choose) and digests is None:
-        hint = "name some tools or digests, give `confirm` or `choose`, or pass everything=True"
+    if not (tools or everything or choose) and digests is None:
+        hint = "name some tools or digests, give `choose`, or pass everything=True"
         raise KilnfmtError("nothing was approved", hint)
     statuses, items = wanted(project, tools, digests)
     changes = riskiest_first(item for item in items if item.state != "trusted")
-    approval = offer(Items(changes, statuses), choose or partial(_confirmed, confirm, one_by_one))
+    approval = offer(Items(changes, statuses), choose or _accept_all)
     if approval.approved and not approval.left:
         from kilnfmt.jobs.hooks.alarm import prepare_hooks
 
@@ -166,13 +163,8 @@ def offer_items(items: Sequence[Item], choose: Choose) -> Approval:
     return offer(Items(riskiest_first(items), by_project(items)), choose)
 
 
-def _confirmed(
-    confirm: Callable[[Items[Change]], bool] | None, one_by_one: bool, changes: Sequence[Change]
-) -> Iterator[Sequence[Change]]:
-    for status, all_shown in by_project(changes).items():
-        singles = [[change] for change in all_shown if one_by_one and change.needs_approval]
-        rest = [change for change in all_shown if not (one_by_one and change.needs_approval)]
-        yield from (s for s in (*singles, rest) if s and (confirm is None or confirm(Items(s, [status]))))
+def _accept_all(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
+    yield changes
 
 
 def untrust_tools(project: Where = None, *tools: str, everything: bool = False) -> Items[Item]:

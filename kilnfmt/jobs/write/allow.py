@@ -148,7 +148,7 @@ def _require_no_namesake(
     for other in _resolved(project, caller, entries):
         if other.found and other.name == callee.name:
             message = f"{caller.name} may already call another `{callee.name}`, and Kiln would call neither"
-            raise KilnfmtError(message, f"take {other.entry} out with --remove, or rename one of the two")
+            raise KilnfmtError(message, f"take {other.entry} out with --undo, or rename one of the two")
 
 
 def _validate_skill(project: Project, caller: Artifact, id: str) -> list[str]:

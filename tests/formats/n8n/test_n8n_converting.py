@@ -74,7 +74,7 @@ def imported(project, *tools):
 
 def exported(project, name):
     path = project.parent / "out" / f"{name}.json"
-    result = kilnfmt(project, "export", name, "--to", "n8n", "--output", path)
+    result = kilnfmt(project, "export", name, "--format", "n8n", "--output", path)
     assert result.status == 0, result.output
     return json.loads(path.read_bytes())["nodes"][0]["parameters"]
 
@@ -154,7 +154,7 @@ def test_an_export_says_what_an_administrator_must_allow(project, tmp_path):
     write_tool(
         project, "1", "quote", "import re\n\n\ndef run(text):\n    return re.escape(text)\n", parameters
     )
-    said = kilnfmt(project, "export", "quote", "--to", "n8n", "--output", tmp_path / "out.json").output
+    said = kilnfmt(project, "export", "quote", "--format", "n8n", "--output", tmp_path / "out.json").output
     assert "allows the import of `re`." in said
     assert "enforces the format `email`" in said
 
@@ -222,5 +222,5 @@ def test_what_kiln_cannot_keep_is_refused_by_name_with_nothing_written(project, 
 
 def test_what_a_function_body_cannot_hold_is_refused(project, tmp_path):
     write_tool(project, "1", "shout", "from math import *\n\n\ndef run(text):\n    return pi\n")
-    result = kilnfmt(project, "export", "shout", "--to", "n8n", "--output", tmp_path / "out.json")
+    result = kilnfmt(project, "export", "shout", "--format", "n8n", "--output", tmp_path / "out.json")
     assert ("import *" in result.stderr, (tmp_path / "out.json").exists()) == (True, False)

@@ -150,7 +150,7 @@ def test_only_what_the_named_tools_need_comes_along(shop, dest):
 
 
 def test_a_callee_that_was_removed_here_stays_removed(shop, dest):
-    kilnfmt(dest, "allow", "greet", "--remove", "shout")
+    kilnfmt(dest, "allow", "greet", "--undo", "shout")
     assert kilnfmt(dest, "remove", "shout", "--force").status == 0
     change(shop, "Hi ", "Ho ", f"{GREET}/tool.py")
     assert kilnfmt(dest, "update", "--yes").status == 0 and not (dest / SHOUT).exists()

@@ -48,7 +48,7 @@ def test_a_callee_is_allowed_once_and_taken_off_by_the_same_name(shop, callee, e
     for _ in range(2):
         assert kilnfmt(shop, "allow", "shout", callee).status == 0
         assert kiln_tools(shop)["101"].tool_allowlist == [entry]
-    assert kilnfmt(shop, "allow", "shout", "--remove", callee).status == 0
+    assert kilnfmt(shop, "allow", "shout", "--undo", callee).status == 0
     assert files_of(shop) == before
 
 

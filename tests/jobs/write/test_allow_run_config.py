@@ -35,7 +35,7 @@ def test_a_run_config_is_given_tools_once_and_has_them_taken_away(shop, name):
         assert result.status == 0 and "not approved" not in result.stdout
         assert kiln_tools_given(shop) == [*GIVEN, "kiln_tool::code::101", "mcp::local::301::count"]
     assert set(states(shop).values()) == {"trusted"}
-    assert kilnfmt(shop, "allow", name, "--remove", "shout", "count").status == 0
+    assert kilnfmt(shop, "allow", name, "--undo", "shout", "count").status == 0
     assert files_of(shop) == before
 
 
@@ -55,7 +55,7 @@ def test_only_the_list_changes_however_the_file_is_laid_out(shop, before, indent
     write_files(shop, {CONFIG: saved(before)})
     assert kilnfmt(shop, "allow", "Agent", "add").status == 0
     assert (shop / CONFIG).read_bytes() == saved({"tools_config": {"tools": ["kiln_tool::add_numbers"]}})
-    assert kilnfmt(shop, "allow", "Agent", "add", "--remove").status == 0
+    assert kilnfmt(shop, "allow", "Agent", "add", "--undo").status == 0
     assert kiln_tools_given(shop) == []
 
 
@@ -110,4 +110,4 @@ def test_a_run_config_is_given_a_skill(shop, skill):
     assert kilnfmt(shop, "allow", "Agent", skill, "--yes").status == 0
     tools = json.loads((shop / CONFIG).read_text())["run_config_properties"]["tools_config"]["tools"]
     assert tools == [*GIVEN, "kiln_tool::skill::9"]
-    assert (kilnfmt(shop, "allow", "Agent", skill, "--remove").status, files_of(shop)) == (0, before)
+    assert (kilnfmt(shop, "allow", "Agent", skill, "--undo").status, files_of(shop)) == (0, before)

@@ -72,7 +72,7 @@ WRITING = [
     "migrate . ../dest --tool twin --move",
     "migrate . ../dest --tool greet --update",
     pytest.param("import ../flows .", marks=pytest.mark.slow),
-    pytest.param("export lone --to kerf --output ../out", marks=pytest.mark.slow),
+    pytest.param("export lone --format kerf --output ../out", marks=pytest.mark.slow),
 ]
 
 

@@ -100,7 +100,7 @@ def _require_unused(project: Project, artifact: Artifact) -> None:
     if users := [user for user in Referrers(project).of(named) if user.path != artifact.path]:
         raise KilnfmtError(
             f"{artifact.name} is still used by {describe(users)}",
-            "take it out of those first (with `kilnfmt allow CALLER --remove`), or archive it",
+            "take it out of those first (with `kilnfmt allow CALLER --undo`), or archive it",
         )
 
 

@@ -114,7 +114,7 @@ def _on_present(copy: Copy, present: Artifact, shown_dest: str) -> Iterator[Note
 
 
 def _disallow(tool: Artifact, entry: str) -> str:
-    return f"kilnfmt allow {tool.function_name} --remove {shlex.quote(entry)}"
+    return f"kilnfmt allow {tool.function_name} --undo {shlex.quote(entry)}"
 
 
 def _dangling(tool: Artifact, source: Project, dest: Project) -> Iterator[Note]:
