@@ -6,9 +6,6 @@ Git hooks import this package many times a day, so nothing is loaded until it is
 
 __version__ = "0.1.0"
 
-if False:  # The two `ignored_imports` lines in pyproject.toml must match something.
-    import kilnfmt.errors  # noqa: F401
-
 _modules_by_name: dict[str, str] = {}
 
 

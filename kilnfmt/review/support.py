@@ -59,8 +59,6 @@ class Entry(NamedTuple):
 class HostNames(NamedTuple):
     """What a host adds to one language's table of libraries."""
 
-    listed: tuple[tuple[str, str], ...] = ()
-    """Pairs of a kind of capability and the names that have it."""
     rows: tuple[Row, ...] = ()
     gateways: tuple[str, ...] = ()
     """In JavaScript, objects whose members differ in what they can do."""
@@ -70,10 +68,6 @@ class HostNames(NamedTuple):
     """Objects whose members are variables or secrets."""
     own_files: tuple[str, ...] = ()
     """In Python, files beside the code that are reviewed with it, so that reading them is no capability."""
-
-    @property
-    def all_rows(self) -> tuple[Row, ...]:
-        return (*self.rows, *(Row(names, kind) for kind, names in self.listed))
 
 
 class MetadataUse(NamedTuple):

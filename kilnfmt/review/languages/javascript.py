@@ -25,7 +25,7 @@ class _Found(NamedTuple):
 
 def uses(text: str, host: HostNames, entry: Entry) -> Iterator[CodeUse]:
     script = Script(text)
-    library = library_with(host.all_rows, host.gateways)
+    library = library_with(host.rows, host.gateways)
     if script.fault:
         line, column, _ = script.fault.place
         yield CodeUse(DYNAMIC_CODE, line, column, f"code that does not parse ({script.fault.message})")

@@ -53,7 +53,7 @@ def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) ->
             yield CodeUse(DYNAMIC_CODE, fault.line, fault.column, f"code that {trouble} ({fault.message})")
             return
     yield from _odd_encodings(code)
-    names = Names(code, library_with(host.all_rows, host.proxies))
+    names = Names(code, library_with(host.rows, host.proxies))
     if not names.settled:
         give_up("it has more aliases than kilnfmt follows")
         yield CodeUse(DYNAMIC_CODE, 1, 1, "more aliases than kilnfmt follows")

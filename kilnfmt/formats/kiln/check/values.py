@@ -40,10 +40,6 @@ def inputs(context: RuleContext) -> Inputs:
     return Inputs(values)
 
 
-def known_values(context: RuleContext) -> KnownValues:
-    return context.values
-
-
 def parsed_replies(context: RuleContext) -> list[tuple[Use, ast.Call, Shapes]]:
     """Each `json.loads` of a reply whose shape is certain."""
     found = []

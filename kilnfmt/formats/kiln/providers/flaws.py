@@ -54,9 +54,6 @@ class FoundFlaw(NamedTuple):
             effects.append(f"{table.GEMINI} is shown {flaw.shown}")
         return f"{flaw.problem.format(self.subject)}: {'; '.join(effects)}"
 
-    def told(self) -> str:
-        return self.message()
-
 
 class _Part(NamedTuple):
     pointer: Pointer

@@ -9,7 +9,6 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import Shapes
 from kilnfmt.formats.kiln.check.entry_point import or_from_code, signature
-from kilnfmt.formats.kiln.check.values import known_values
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
@@ -68,7 +67,7 @@ def _parameter_defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, S
 
 def _lookup_defaults(context: RuleContext) -> Iterator[tuple[str, ast.expr, Shapes]]:
     """Such as the 10 in `options.get("limit", 10)`."""
-    values = context.derived(known_values)
+    values = context.values
     for call in context.code.nodes(ast.Call):
         lookup = lookup_in(call)
         if lookup and lookup.fallback and (holder := values.of(lookup.holder)):

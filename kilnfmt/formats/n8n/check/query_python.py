@@ -205,8 +205,3 @@ class PythonQuery:
     def _is_caught(self, node: ast.expr) -> bool:
         raised = ("KeyError", "LookupError", "AttributeError", "TypeError")
         return bool(self._code.caught(node)) or is_handled(self._code, node, *raised)
-
-
-class QueryUses:
-    def __init__(self, code: PythonCode, whole: Part | None) -> None:
-        self.parts = QueryParts(KnownValues(code, query_inputs(code, whole))).proxy_uses()

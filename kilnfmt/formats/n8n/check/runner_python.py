@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.n8n.check.query import whole_query
-from kilnfmt.formats.n8n.check.query_python import QueryUses
+from kilnfmt.formats.n8n.check.query_python import QueryParts, query_inputs
 from kilnfmt.formats.n8n.facts import N8N_2
 from kilnfmt.formats.n8n.node import CodeTool
 from kilnfmt.languages.python.code import PythonCode, imports_among
 from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.guards import guards_of
+from kilnfmt.languages.python.values.known import KnownValues
 
 Found = Iterator[tuple[ast.AST, str]]
 
@@ -65,12 +66,8 @@ def imports(code: PythonCode) -> list[tuple[ast.stmt, str]]:
 
 def proxy_uses(tool: CodeTool, code: PythonCode) -> list[ast.Attribute]:
     """Where Python takes `query` for the proxy that n8n 1 gives it, as in `query.city`."""
-    parts = QueryUses(code, whole_query(tool) if tool.has_schema else None).parts
-    return [
-        node
-        for node in code.nodes(ast.Attribute)
-        if node in parts or (node.value in parts and node.attr == "to_py")
-    ]
+    whole = whole_query(tool) if tool.has_schema else None
+    return QueryParts(KnownValues(code, query_inputs(code, whole))).proxy_uses()
 
 
 def read_before_set(code: PythonCode, name: str) -> ast.Name | None:
