@@ -12,7 +12,7 @@ from kilnfmt.cli.app import SECTIONS, kilnfmt
 from kilnfmt.formats.kiln.model.models import MODELS
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.check.explain import BORROWED
-from kilnfmt.report.text.rules import examples_of, paragraphs
+from kilnfmt.report.text.check import examples_of, paragraphs
 
 ROOT = Path(__file__).parent.parent
 COMMANDS_INTRODUCTION = """\

@@ -11,13 +11,13 @@ import pytest
 
 from kilnfmt import KilnfmtError, limits
 from kilnfmt.jobs.build.conversation import Conversation, Draft, Message, save_conversation
+from kilnfmt.jobs.build.dialogue import draft_in
 from kilnfmt.jobs.build.endpoint import Endpoint
-from kilnfmt.jobs.build.replies import draft_in
 from kilnfmt.jobs.migrate import record
 from kilnfmt.jobs.write.from_function import derive
+from kilnfmt.run.http_recording import Interaction
 from kilnfmt.run.job import Exchange
 from kilnfmt.run.snapshots import Snapshot, snapshot_text
-from kilnfmt.run.tape import Interaction
 from tests.support.commands import commit_all, errors, kilnfmt, states
 from tests.support.damage import RESAVED, mutated
 from tests.support.models import Raw, answer, completion, scripted_model

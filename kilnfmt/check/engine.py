@@ -249,6 +249,3 @@ def _unreadable(artifact: Artifact) -> Iterator[Finding]:
         place = (line, column, 1) if path in artifact.files and rule != OVER_LIMIT else None
         finding = at_file(artifact, path, place, message, hint)._replace(rule=rule)
         yield finding.as_warning(artifact.part_of and rule != OVER_LIMIT)
-
-
-circumstances = verdict_inputs  # MOVED

@@ -15,7 +15,7 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
 from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.edits import Edit, edited
-from kilnfmt.languages.python.parsing import meaning
+from kilnfmt.languages.python.parsing import syntax_dump
 
 HELPERS = "_kilnfmt"
 """The stub module that insertions may use."""
@@ -138,7 +138,7 @@ class ShadowFile:
         if not any(isinstance(above, ast.JoinedStr) for above, _ in self.code.ancestors(node)):
             return True
         written = self.code.lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset]
-        return node.lineno == node.end_lineno and meaning(written) == meaning(ast.unparse(node))
+        return node.lineno == node.end_lineno and syntax_dump(written) == syntax_dump(ast.unparse(node))
 
     def _start(self, line: int, offset: int) -> tuple[int, int]:
         """Where an expression starts for mypy, which passes over opening brackets as in `(a + b) / 2`."""

@@ -107,7 +107,7 @@ class HookRun:
     def _print(self, alarm: Alarm) -> None:
         from kilnfmt.jobs.hooks.repeats import without_repeats
         from kilnfmt.report.terminal import Paint
-        from kilnfmt.report.text.alarm import alarm_text
+        from kilnfmt.report.text.hooks import alarm_text
 
         alarm, is_sequel = without_repeats(self._root, alarm, self._gits)
         if not alarm.is_quiet:

@@ -15,9 +15,9 @@ import click
 
 from kilnfmt.cli.options import ask_line, confirm, require_terminal, warn
 from kilnfmt.core.wording import counted
+from kilnfmt.report.status import NO_ITEMS
 from kilnfmt.report.terminal import Paint, visible
-from kilnfmt.report.text.changes import change_text, changes_text, refusal_text, summary_text
-from kilnfmt.report.unread import NO_ITEMS
+from kilnfmt.report.text.diff import change_text, changes_text, refusal_text, summary_text
 from kilnfmt.trees.programs import find_program
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from kilnfmt.jobs.build.conversation import Conversation
 from kilnfmt.jobs.build.trial import Trial
 from kilnfmt.jobs.build.user import BuildUser
 from kilnfmt.report.terminal import Paint, visible, visible_lines
-from kilnfmt.report.text.approving import approval_text
-from kilnfmt.report.text.building import draft_text, fate_text
-from kilnfmt.report.text.written import outcome_text
+from kilnfmt.report.text.build import draft_text, trial_text
+from kilnfmt.report.text.trust import approval_text
+from kilnfmt.report.text.write import outcome_text
 
 
 class TerminalUser(BuildUser, AbstractContextManager["TerminalUser"]):
@@ -47,7 +47,7 @@ class TerminalUser(BuildUser, AbstractContextManager["TerminalUser"]):
     def sees(self, trial: Trial) -> None:
         if trial.passed:
             self._show(trial)
-        print(fate_text(trial, self._paint), flush=True)
+        print(trial_text(trial, self._paint), flush=True)
 
     def consents(self, trial: Trial, need: str) -> bool:
         if not has_terminal():

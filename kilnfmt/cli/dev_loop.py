@@ -13,8 +13,8 @@ from kilnfmt.cli.commands.run import snapshot_question
 from kilnfmt.cli.options import has_terminal
 from kilnfmt.core.wording import first_few
 from kilnfmt.report.terminal import Paint, print_error, visible
-from kilnfmt.report.text.tests import suite_text
-from kilnfmt.report.text.written import outcome_text
+from kilnfmt.report.text.run import suite_text
+from kilnfmt.report.text.write import outcome_text
 from kilnfmt.run.runner import RunOptions
 
 _APPROVE_KEY = "a"

@@ -18,10 +18,10 @@ from kilnfmt.core.schema import (
     branches,
     json_type,
     properties_of,
+    resolve,
+    subschemas,
     types_of,
 )
-from kilnfmt.core.schema import resolve as resolve  # MOVED
-from kilnfmt.core.schema import subschemas as subschemas  # MOVED
 from kilnfmt.core.wording import a
 
 _MAX_DEPTH = 16

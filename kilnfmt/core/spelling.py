@@ -29,9 +29,6 @@ def project_with_real_paths(
     return Project(format, view.base, root, distinct)
 
 
-respelt = project_with_real_paths  # MOVED
-
-
 def _outside_twins(artifacts: list[Artifact], view: FoldedTree, root: str) -> list[Artifact]:
     """Folders whose names differ only in case each show all that both hold."""
     twins = [twin for twin in view.spellings(root) if twin != root]

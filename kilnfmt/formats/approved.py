@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kilnfmt.core.lookup import Selection
 from kilnfmt.core.model import REACHED_CODE
 from kilnfmt.core.project import Project
-from kilnfmt.core.spelling import respelt
+from kilnfmt.core.spelling import project_with_real_paths
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, find_projects, place_of, select
@@ -132,7 +132,9 @@ def _reread(project: Project, approved: Collection[Record]) -> Project | None:
         if format.reread:
             view = FoldedTree(project.tree)
             paths = {stray.path for stray in strays if stray.kind not in REACHED_CODE}
-            return respelt(format, view, project.root, format.reread(view, project.root, paths))
+            return project_with_real_paths(
+                format, view, project.root, format.reread(view, project.root, paths)
+            )
     return project
 
 

@@ -11,7 +11,7 @@ from kilnfmt.core.lookup import Filter, Place, Selection, locate, touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
-from kilnfmt.core.spelling import respelt
+from kilnfmt.core.spelling import project_with_real_paths
 from kilnfmt.core.unread import SKILL
 from kilnfmt.core.worktrees import is_other_checkout
 from kilnfmt.errors import KilnfmtError
@@ -75,7 +75,7 @@ def _read_folder(view: FoldedTree, folder: str, entries: dict[str, str]) -> tupl
         artifacts = format.read(view, folder, entries)
         if artifacts is None:
             continue
-        project = respelt(format, view, folder, artifacts)
+        project = project_with_real_paths(format, view, folder, artifacts)
         if project.artifacts or not artifacts:
             projects.append(project)
         claimed |= format.folders

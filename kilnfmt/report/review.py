@@ -7,18 +7,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.tasks import RunConfig
+from kilnfmt.core.project import RunConfig
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import NO_ITEMS, revoked_note, with_archived
-from kilnfmt.review.capabilities import callers_of
+from kilnfmt.review.capabilities import FlowStep, callers_of
+from kilnfmt.review.changes import ChangedPin, ChangedPrompt
 from kilnfmt.review.facts import FLOW
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
-from kilnfmt.review.pins import ChangedPin
-from kilnfmt.review.prompts import ChangedPrompt
 from kilnfmt.review.sentence import NAMES_IN_A_SENTENCE
-from kilnfmt.review.steps import FlowStep
 from kilnfmt.trees.base import basename, is_within, relative
 
 NOTHING_FOUND = "no capability found"

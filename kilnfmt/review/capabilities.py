@@ -77,9 +77,6 @@ def own_risk_factors(project: Project, artifact: Artifact) -> set[str]:
     return factors | {DYNAMIC_CODE} if artifact.problems else factors
 
 
-own_marks = own_risk_factors  # MOVED
-
-
 def own_capabilities(
     project: Project, artifact: Artifact, only: Callable[[CodeUse | MetadataUse], bool] = lambda _: True
 ) -> list[Capability]:

@@ -7,13 +7,12 @@ from typing import Literal, NamedTuple
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import PIN, SERVER, Artifact
 from kilnfmt.core.places import text_of
-from kilnfmt.core.project import Project
-from kilnfmt.core.tasks import Prompt
+from kilnfmt.core.project import Project, Prompt
 from kilnfmt.review.reach import Reach
 from kilnfmt.trees.base import Tree
+from kilnfmt.trust.baselines import Predecessor, by_family, predecessor_of
 from kilnfmt.trust.diff import PartDiff, diff_texts
 from kilnfmt.trust.digest import digest_of, version_of
-from kilnfmt.trust.lineage import Predecessor, by_family, predecessor_of
 
 # Of a prompt's longer diff, only lines that name a tool are kept.
 DIFF_LINES = 200

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped, nearest_targets
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.core.project import Project
-from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.core.project import GivenTool, Project, RunConfig
 from kilnfmt.languages.library import DYNAMIC_CODE
 from kilnfmt.review.capabilities import REACHED_PER_KIND, Capability, capabilities_in, from_metadata, in_order
 from kilnfmt.review.risk import Risk, risk_of

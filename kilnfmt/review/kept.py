@@ -2,7 +2,7 @@
 
 from kilnfmt.core.cache import CacheFolder, ValueCache
 from kilnfmt.core.model import Artifact
-from kilnfmt.review.capabilities import own_marks
+from kilnfmt.review.capabilities import own_risk_factors
 from kilnfmt.trust.status import Status
 
 # Fewer are read sooner than the cache is opened and written.
@@ -23,7 +23,7 @@ class KeptKinds:
         digest = self._status.item(artifact).digest
         kinds: set[str] | None = self._cache.get(digest)
         if kinds is None or artifact.problems:
-            kinds = own_marks(self._status.project, artifact)
+            kinds = own_risk_factors(self._status.project, artifact)
             self._cache.put(digest, kinds)
         return kinds
 

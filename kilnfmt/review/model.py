@@ -27,8 +27,8 @@ from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.risk import Risk, risk_factors_of
 from kilnfmt.review.sentence import sentence
+from kilnfmt.trust.baselines import Predecessor
 from kilnfmt.trust.diff import PartDiff
-from kilnfmt.trust.lineage import Predecessor
 from kilnfmt.trust.status import Item, State
 
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")

@@ -9,15 +9,9 @@ from typing import Any, NamedTuple
 
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.project import Project
-from kilnfmt.languages.library import DYNAMIC_CODE as DYNAMIC_CODE  # MOVED
-from kilnfmt.languages.library import ENVIRONMENT as ENVIRONMENT  # MOVED
-from kilnfmt.languages.library import FILESYSTEM as FILESYSTEM  # MOVED
-from kilnfmt.languages.library import HARMLESS as HARMLESS  # MOVED
-from kilnfmt.languages.library import KINDS as KINDS  # MOVED
-from kilnfmt.languages.library import NETWORK as NETWORK  # MOVED
-from kilnfmt.languages.library import PROCESS as PROCESS  # MOVED
-from kilnfmt.languages.library import UNKNOWN_PACKAGE as UNKNOWN_PACKAGE  # MOVED
-from kilnfmt.languages.library import Row
+from kilnfmt.languages.library import (
+    Row,
+)
 from kilnfmt.review.facts import Flow
 
 
@@ -33,9 +27,6 @@ class CodeUse(NamedTuple):
     words: str = ""
     """What is done with a path or a variable, how a sentence names a host, or the name of a package."""
     flow: Flow | None = None
-
-
-Use = CodeUse  # MOVED
 
 
 class Entry(NamedTuple):

@@ -13,7 +13,7 @@ from contextlib import suppress
 from threading import Lock
 
 from kilnfmt.core import packing
-from kilnfmt.core.escapes import unescaped
+from kilnfmt.core.packing import unescaped
 from kilnfmt.core.redaction import LAYERS, UNPACKED_BYTES
 from kilnfmt.core.secrets import HIDDEN, SHORTEST
 

@@ -6,7 +6,7 @@ import re
 from kilnfmt import limits
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.languages.javascript.nodes import OverLimit, tokens
-from kilnfmt.languages.python.parsing import meaning
+from kilnfmt.languages.python.parsing import syntax_dump
 from kilnfmt.trust.digest import Version, version_of
 
 # Code that reads its own text can act on a comment.
@@ -51,10 +51,10 @@ def _is_same_javascript(old: str, new: str) -> bool:
 
 
 def _is_same_python(old: str, new: str) -> bool:
-    before = meaning(old)
-    if before is None or before != meaning(new):
+    before = syntax_dump(old)
+    if before is None or before != syntax_dump(new):
         return False
     if "coding" not in old + new:
         return True
     # Whatever imports the file obeys a coding comment, and may then see other code.
-    return meaning(old.encode(errors="replace")) == meaning(new.encode(errors="replace"))
+    return syntax_dump(old.encode(errors="replace")) == syntax_dump(new.encode(errors="replace"))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kilnfmt.formats.kiln.read.pins import in_order
+from kilnfmt.formats.kiln.read.servers import in_order
 from tests.support.commands import commit_all, kilnfmt
 from tests.support.projects import edit_json, write_files, write_run_config, write_server
 from tests.support.received import MARKUP, reviewed

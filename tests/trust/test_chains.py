@@ -1,7 +1,6 @@
 """The work on a chain or a cycle of calls, and what is printed of it, grow no faster than the tools."""
 
 import sys
-from importlib import import_module
 
 import pytest
 
@@ -36,7 +35,6 @@ def effort(root, arguments):
 @pytest.mark.slow
 @pytest.mark.parametrize("is_cycle", [False, True])
 def test_three_times_the_tools_cost_about_three_times_as_much(tmp_path, monkeypatch, is_cycle):
-    import_module("kilnfmt.report.text.status")  # Imported later, it would keep the lower limit for good.
     monkeypatch.setattr("kilnfmt.limits.REACHED", 5)
     small, large = (chain(tmp_path / str(size), size, is_cycle=is_cycle) for size in (80, 240))
     kilnfmt(small, "diff")

@@ -8,8 +8,8 @@ from kilnfmt.check.checkers.libraries import may_be_overridden
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
+from kilnfmt.languages.python.control_flow import always_runs, call_of, is_handled, own_function, start_of
 from kilnfmt.languages.python.models import model_of
-from kilnfmt.languages.python.paths import always_runs, call_of, is_handled, own_function, start_of
 from kilnfmt.languages.python.signatures import Function
 
 _GIVEN_AND_EXPECTED = re.compile(

@@ -18,7 +18,7 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.places import at_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.paths import call_of, own_function
+from kilnfmt.languages.python.control_flow import call_of, own_function
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.standard import dotted
 

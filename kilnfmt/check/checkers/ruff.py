@@ -19,8 +19,8 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.fall_through import is_unreachable
 from kilnfmt.languages.python.grammar import added_in, ruff_command, ruff_program
+from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
-from kilnfmt.languages.python.paths import is_for_elsewhere
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.standard import RUNNING, Version, dotted
 
@@ -214,5 +214,5 @@ def _never_fails(context: RuleContext, code: PythonCode, line: int, column: int)
     node = code.node_at(line, column)
     if node is None:
         return False
-    is_passed_by = is_for_elsewhere(code, node) or is_unreachable(code, node)
+    is_passed_by = is_guarded(code, node) or is_unreachable(code, node)
     return is_passed_by or "NameError" in code.caught(node) or not context.evaluates(code, node)

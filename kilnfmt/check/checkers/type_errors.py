@@ -22,8 +22,8 @@ from kilnfmt.core.finding import Finding, Severity
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
+from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.parsing import syntax_tree
-from kilnfmt.languages.python.paths import is_for_elsewhere
 from kilnfmt.languages.python.scopes import names_in
 from kilnfmt.languages.python.standard import standard_modules, typeshed
 
@@ -248,7 +248,7 @@ def _severity_of_absence(code: PythonCode, node: ast.AST, module: str, name: str
     """Stubs leave out what is private, undocumented, only imported, or for another platform."""
     if name.startswith("_") or f"{module}.{name}".startswith(_PASSED_ON):
         return None
-    if is_for_elsewhere(code, node):
+    if is_guarded(code, node):
         return None
     if module.partition(".")[0] in LIBRARIES:
         return "warning" if name in sys.stdlib_module_names or "." in module else "error"

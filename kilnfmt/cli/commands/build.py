@@ -108,7 +108,7 @@ def build(
 
 
 def _list_conversations() -> None:
-    from kilnfmt.report.text.building import conversations_text
+    from kilnfmt.report.text.build import conversations_text
 
     found = kilnfmt.list_builds()
     warn(each for each in found if isinstance(each, KilnfmtError))

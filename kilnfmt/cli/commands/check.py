@@ -22,7 +22,7 @@ from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.machine.documents import findings_json
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.findings import commit_text, findings_text, summary
+from kilnfmt.report.text.check import commit_text, findings_text, summary
 
 
 @click.command("check")
@@ -154,7 +154,7 @@ def explain(name: str | None) -> None:
       kilnfmt explain optional-without-default
       kilnfmt explain ruff:F821
     """
-    from kilnfmt.report.text.rules import rule_list, rule_text
+    from kilnfmt.report.text.check import rule_list, rule_text
 
     if name is None:
         print(rule_list(kilnfmt.list_rules()))

@@ -16,7 +16,7 @@ from kilnfmt.cli.options import (
     yes_option,
 )
 from kilnfmt.report.terminal import Paint
-from kilnfmt.report.text.written import written_text
+from kilnfmt.report.text.write import written_text
 from kilnfmt.run.runner import RunOptions
 
 

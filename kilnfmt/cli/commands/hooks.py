@@ -21,9 +21,8 @@ from kilnfmt.cli.options import (
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.alarm import alarm_text
-from kilnfmt.report.text.changes import incoming_text
-from kilnfmt.report.text.status import elsewhere_note
+from kilnfmt.report.text.hooks import alarm_text, incoming_text
+from kilnfmt.report.text.trust import elsewhere_note
 from kilnfmt.trust.elsewhere import approved_elsewhere
 
 _FILE = click.Path(exists=True, dir_okay=False)

@@ -26,8 +26,15 @@ from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import export_targets
 from kilnfmt.report.machine.documents import migration_json
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.migration import migration_text, plan_text, update_text, updated_text, would_change
-from kilnfmt.report.text.written import exported_text, imported_text
+from kilnfmt.report.text.migrate import (
+    exported_text,
+    imported_text,
+    migration_text,
+    plan_text,
+    update_text,
+    updated_text,
+    would_change,
+)
 
 _only_tools = tool_option("May be repeated.", "tools", multiple=True)
 

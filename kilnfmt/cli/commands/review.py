@@ -23,8 +23,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.machine.diagrams import graph_dot, graph_mermaid
 from kilnfmt.report.machine.documents import item_json, review_json
 from kilnfmt.report.terminal import Paint, show_progress, visible
-from kilnfmt.report.text.graph import graph_tree
-from kilnfmt.report.text.items import tool_text
+from kilnfmt.report.text.graph import graph_tree, tool_text
 
 _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json"}
 

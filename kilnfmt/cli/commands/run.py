@@ -268,8 +268,8 @@ def test(
       kilnfmt test --sandbox --junit results.xml
     """
     from kilnfmt.jobs.run.testing import NO_TESTS_HINT
-    from kilnfmt.report.machine.junit import junit_xml
-    from kilnfmt.report.text.tests import suite_text, summary_text
+    from kilnfmt.report.machine.ci import junit_xml
+    from kilnfmt.report.text.run import suite_text, summary_text
 
     def show(done: list[kilnfmt.Suite], total: int) -> None:
         show_progress("")
@@ -369,7 +369,7 @@ def pin(server: str, dry_run: bool, check: bool, how: RunOptions) -> int:
       kilnfmt pin Inventory
       kilnfmt pin Inventory --check
     """
-    from kilnfmt.report.text.written import pinned_text
+    from kilnfmt.report.text.run import pinned_text
 
     try:
         pinned = kilnfmt.pin_server(None, server, check=dry_run, **how)

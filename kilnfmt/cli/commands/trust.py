@@ -23,11 +23,17 @@ from kilnfmt.cli.options import (
 )
 from kilnfmt.cli.replay import Replay
 from kilnfmt.report.machine.documents import items_json, signers_json, status_json
+from kilnfmt.report.status import NO_ITEMS
 from kilnfmt.report.terminal import Paint, print_error, table, visible
-from kilnfmt.report.text import approving
-from kilnfmt.report.text.items import list_text
-from kilnfmt.report.text.status import status_text
-from kilnfmt.report.unread import NO_ITEMS
+from kilnfmt.report.text.trust import (
+    approval_text,
+    list_text,
+    revocation_text,
+    signer_question,
+    status_text,
+    taken_over_text,
+    withdrawn_text,
+)
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.trust.approving import Choose
@@ -101,7 +107,7 @@ def diff(tools: tuple[str, ...], exit_code: bool) -> int:
       kilnfmt diff search_help
     """
     from kilnfmt.cli.approving import page
-    from kilnfmt.report.text.changes import changes_text
+    from kilnfmt.report.text.diff import changes_text
 
     changes = kilnfmt.diff_tools(None, *tools)
     warn(changes.troubles)
@@ -159,7 +165,7 @@ def trust(
         if tools or digests or sign:
             raise click.UsageError("--from takes over all approvals: leave out TOOL, --digest and --sign.")
         taken_over = kilnfmt.trust_from(None, source, accept_signer=partial(_accepts_signer, yes))
-        print(approving.taken_over_text(taken_over))
+        print(taken_over_text(taken_over))
         return 0
     return _approve(tools, digests or None, chooser(at_once=all_, yes=yes), sign=sign, key=key)
 
@@ -177,7 +183,7 @@ def _approve(
     except kilnfmt.UnknownDigest as error:
         print_error(error)
         return 1
-    print(approving.approval_text(approval, signing))
+    print(approval_text(approval, signing))
     return int(bool(approval.left))
 
 
@@ -205,10 +211,10 @@ def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: 
     if not digests:
         withdrawn = kilnfmt.untrust_tools(None, *tools, everything=all_)
         warn(withdrawn.troubles)
-        print(approving.withdrawn_text(withdrawn))
+        print(withdrawn_text(withdrawn))
         return 0
     try:
-        print(approving.revocation_text(kilnfmt.revoke_versions(None, *digests, sign=sign, key=key), sign))
+        print(revocation_text(kilnfmt.revoke_versions(None, *digests, sign=sign, key=key), sign))
     except kilnfmt.UnknownDigest as error:
         print_error(error)
         return 1
@@ -216,7 +222,7 @@ def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: 
 
 
 def _accepts_signer(yes: bool, signer: "kilnfmt.Signer") -> bool:
-    return yes or (has_terminal() and confirm(approving.signer_question(signer)))
+    return yes or (has_terminal() and confirm(signer_question(signer)))
 
 
 def _require_sign(sign: bool, key: str | None) -> None:

@@ -18,7 +18,7 @@ from kilnfmt.cli.options import (
     yes_option,
 )
 from kilnfmt.formats.registry import NEW_FORMATS
-from kilnfmt.report.text.written import outcome_text, unapproved_text
+from kilnfmt.report.text.write import outcome_text, unapproved_text
 
 
 @click.command("new")

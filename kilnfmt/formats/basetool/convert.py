@@ -21,17 +21,17 @@ from kilnfmt.formats.basetool.classes import (
     ToolClass,
     tool_classes,
 )
-from kilnfmt.formats.basetool.sidecar import DEFAULTS, TIMEOUTS, setting_faults, sidecar_path
+from kilnfmt.formats.basetool.reader import DEFAULTS, TIMEOUTS, setting_faults, sidecar_path
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import (
-    freed,
     literal,
     parsed,
     pruned,
     unused_name,
     with_import,
+    with_name_unused,
     with_postponed_annotations,
     without,
 )
@@ -66,7 +66,7 @@ def from_portable(tool: PortableTool, output: str) -> Export:
         raise CannotKeep(tool.function_name, [loss], "lower timeout_seconds first")
     text = tool.code
     for name in _HOST_NAMES:
-        text = freed(text, name)
+        text = with_name_unused(text, name)
     network = needs_network(parsed(text))
     text = with_postponed_annotations(text)
     settings = {"network": network, "timeout": tool.timeout_seconds, "active": not tool.archived}
@@ -171,7 +171,7 @@ def _as_exported(tool: PortableTool, code: PythonCode, found: ToolClass) -> Port
 
 def _with_run(original: str) -> str:
     """The class, less what only the host read, and a `run` that calls it."""
-    code = parsed(freed(original, "run"))
+    code = parsed(with_name_unused(original, "run"))
     (found,) = tool_classes(code.module)
     # These are in code_tool.kiln from now on, and a second copy would drift.
     text = without(code.source.text, _unused_fields(code, found.node), code)

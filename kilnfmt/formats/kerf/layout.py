@@ -1,7 +1,6 @@
 """The names that Kerf fixes."""
 
-from kilnfmt.trees.base import basename, parent
-from kilnfmt.trees.editors import is_backup
+from kilnfmt.trees.base import basename, is_backup, parent
 
 MARKER = ".kerf"
 CONFIG_FILE = "kerf.toml"

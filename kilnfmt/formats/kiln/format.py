@@ -17,7 +17,7 @@ from kilnfmt.trees.base import Tree
 if TYPE_CHECKING:
     from kilnfmt.check.rule import CheckSupport
     from kilnfmt.convert.tool import Converter
-    from kilnfmt.core.tasks import Prompt, RunConfig
+    from kilnfmt.core.project import Prompt, RunConfig
     from kilnfmt.review.support import ReviewSupport
     from kilnfmt.run.support import RunSupport
 

@@ -144,8 +144,7 @@ def _tool_behaviour(tool: CodeTool) -> dict[str, Any]:
 
 
 def _problem(path: str, data: bytes, tool: CodeTool, message: str) -> Problem:
-    from kilnfmt.core.decoding import decode_leniently, line_and_column
-    from kilnfmt.core.positions import span
+    from kilnfmt.core.decoding import decode_leniently, line_and_column, span
 
     text = decode_leniently(path, data)
     place = line_and_column(text, span(text, tool.at(tool.code_key))[0])

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kilnfmt.core.model import Artifact, Pointer
-from kilnfmt.formats.n8n.code_nodes import EXECUTE_COMMAND, RUN_WORKFLOWS, SSH, plain_type
-from kilnfmt.formats.n8n.example import schema_of
+from kilnfmt.formats.n8n.artifacts import EXECUTE_COMMAND, RUN_WORKFLOWS, SSH, plain_type
 from kilnfmt.formats.n8n.names import NODE_KIND
 from kilnfmt.formats.n8n.node import PYTHON_INPUTS, node_of
+from kilnfmt.formats.n8n.schema import schema_from_example
 from kilnfmt.languages.javascript.library import URL_OR_OPTIONS
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, HARMLESS, NETWORK, PROCESS, Row
 from kilnfmt.review.facts import FACTS
@@ -91,7 +91,7 @@ def _entry(artifact: Artifact) -> Entry:
         return Entry()  # No model hands it arguments.
     schema = artifact.behaviour.get("inputSchema")
     if "jsonSchemaExample" in artifact.behaviour:
-        schema = schema_of([artifact.behaviour["jsonSchemaExample"]], all_required=False)
+        schema = schema_from_example([artifact.behaviour["jsonSchemaExample"]], all_required=False)
     return Entry(names=PYTHON_INPUTS, unchecked=("$input", "$json"), schema=json.dumps(schema))
 
 

@@ -12,8 +12,16 @@ from typing import Any
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Pointer
-from kilnfmt.core.schema import BRANCHING, Schema, children, json_type, map_children, subschemas, union_of
-from kilnfmt.core.schema import properties_of as properties_of  # MOVED
+from kilnfmt.core.schema import (
+    BRANCHING,
+    Schema,
+    children,
+    json_type,
+    map_children,
+    properties_of,
+    subschemas,
+    union_of,
+)
 
 # The subschemas that n8n reads. It also takes a list for `items`, which `modernised` makes `prefixItems`.
 _READ = ("properties", "items", "additionalProperties", *BRANCHING)

@@ -15,7 +15,7 @@ from kilnfmt.formats.n8n.schema import defaults_of
 from kilnfmt.languages.python.code import PythonCode, imported_modules
 from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.parsing import syntax_tree
-from kilnfmt.languages.python.rewriting import freed, literal, parsed, unused_name, without
+from kilnfmt.languages.python.rewriting import literal, parsed, unused_name, with_name_unused, without
 from kilnfmt.languages.python.signatures import definitions
 
 _MARK = "# Call run() as Kiln does."
@@ -54,7 +54,7 @@ def body_for(tool: PortableTool) -> str:
         raise CannotKeep(tool.name or tool.function_name, losses, hint)
     text = without(tool.code, [each for each in code.module.body if _never_runs(code, each)], code)
     for name in PYTHON_INPUTS:
-        text = freed(text, name)
+        text = with_name_unused(text, name)
     text = replaced(text, _quoted_annotations(parsed(text)))
     text = safe_to_indent(parsed(text)).strip("\n")
     ending = _call_of_run(text, imports_json=_may_import_json(text))

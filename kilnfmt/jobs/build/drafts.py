@@ -27,15 +27,15 @@ from kilnfmt.jobs.build.trial import Need, Trial, Workbench
 from kilnfmt.jobs.write.from_function.adapting import for_kiln
 from kilnfmt.jobs.write.from_function.choosing import choose
 from kilnfmt.jobs.write.naming import require_free, title_of
-from kilnfmt.jobs.write.new_in_kiln import kiln_tool
+from kilnfmt.jobs.write.new import kiln_tool
 from kilnfmt.jobs.write.signature import signature_of
+from kilnfmt.languages.library import NETWORK
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import own_capabilities
 from kilnfmt.review.sentence import sentence
-from kilnfmt.review.support import NETWORK
 from kilnfmt.run.launch import Sandbox
 from kilnfmt.run.testing import Suite, run_suites
 from kilnfmt.trees.base import basename

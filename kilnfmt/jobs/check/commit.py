@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import CONFIG_FILES, table_at
-from kilnfmt.check.engine import Progress, check, circumstances
+from kilnfmt.check.engine import Progress, check, verdict_inputs
 from kilnfmt.check.settings import SECRET, Settings
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.lookup import touches
@@ -104,7 +104,7 @@ class _Comparison:
                 found.update(map(id, (*project.artifacts, *project.related)))
                 continue
             before = self._circumstances_at_head(project)
-            for artifact, now in circumstances(project, self._settings(project), self._session.rules):
+            for artifact, now in verdict_inputs(project, self._settings(project), self._session.rules):
                 if now not in before or not change.beside_the_commit.isdisjoint(artifact.files):
                     found.add(id(artifact))
         return found
@@ -118,11 +118,11 @@ class _Comparison:
         ]
         if not failing:
             return set()
-        from kilnfmt.check.older import Predecessors
+        from kilnfmt.check.baseline import Baseline
 
         older: set[int] = set()
         for commit in self._change.parents():
-            predecessors = Predecessors(commit.projects, self._change.projects, commit.renames)
+            predecessors = Baseline(commit.projects, self._change.projects, commit.renames)
             only = predecessors.of_any(failing)
             earlier = check(commit.projects, self._session, self._earlier_settings, only=only)
             older.update(map(id, predecessors.repeated(failing, _failing(earlier, self._earlier_settings))))
@@ -146,7 +146,7 @@ class _Comparison:
     def _circumstances_at_head(self, project: Project) -> set[Hashable]:
         for earlier in self._change.earlier:
             if earlier.format is project.format and earlier.root == project.root:
-                found = circumstances(earlier, self._settings(project), self._session.rules)
+                found = verdict_inputs(earlier, self._settings(project), self._session.rules)
                 return {each for _, each in found}
         return set()
 

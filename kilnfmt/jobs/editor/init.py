@@ -13,8 +13,8 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.formats.kiln.model.models import ProjectFile
 from kilnfmt.jobs.hooks.health import is_installed
+from kilnfmt.jobs.hooks.install import install_hooks
 from kilnfmt.jobs.hooks.scripts import shipped
-from kilnfmt.jobs.hooks.syncing import install_hooks
 from kilnfmt.jobs.stubs import Written, refresh_stubs, write_stubs
 from kilnfmt.jobs.write.naming import display_name
 from kilnfmt.trees import repository

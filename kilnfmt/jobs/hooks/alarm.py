@@ -76,6 +76,3 @@ def prepare_hooks(folders: Iterable[str]) -> None:
 def identity(item: Item) -> str:
     """The same for every version of an item."""
     return f"{item.artifact.path} {item.artifact.key}"
-
-
-scan_checkout = scan_root  # MOVED

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.write.merge_text import merge_metadata
+from kilnfmt.formats.kiln.write.merge import merge_metadata
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.repository import MARKER_SIZE, merge_files
 

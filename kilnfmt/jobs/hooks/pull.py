@@ -12,11 +12,9 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING
-from kilnfmt.review.changes import with_earlier
+from kilnfmt.review.changes import ChangedPin, ChangedPrompt, changed_pins, changed_prompts, with_earlier
 from kilnfmt.review.gains import MISLEADING, Change, riskiest_first
 from kilnfmt.review.grants import Grant, grants
-from kilnfmt.review.pins import ChangedPin, changed_pins
-from kilnfmt.review.prompts import ChangedPrompt, changed_prompts
 from kilnfmt.trees import repository, upstream
 from kilnfmt.trees.git import GitError, checkout_root
 from kilnfmt.trees.objects import commit_tree

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from kilnfmt.core.graph import walk
 from kilnfmt.core.lookup import find_all, find_one
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Project
+from kilnfmt.core.project import GivenTool, Project, RunConfig
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import Shape, Shapes, known_arguments
-from kilnfmt.core.tasks import GivenTool, RunConfig
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.registry import label_of

@@ -13,7 +13,7 @@ from kilnfmt.core.wording import did_you_mean
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, projects_for
 from kilnfmt.formats.kiln.format import KILN
-from kilnfmt.formats.kiln.read.pins import UPGRADE, in_order, parse_pin, pin_parts, pin_path, pin_text
+from kilnfmt.formats.kiln.read.servers import UPGRADE, in_order, parse_pin, pin_parts, pin_path, pin_text
 from kilnfmt.formats.kiln.run.servers import live_listing
 from kilnfmt.formats.kiln.write.writing import changing
 from kilnfmt.jobs.stubs import keep_stubs_current

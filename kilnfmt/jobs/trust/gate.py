@@ -17,8 +17,7 @@ from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, find_projects, place_of
 from kilnfmt.formats.registry import FORMATS
 from kilnfmt.formats.runnable import reason_by_name
-from kilnfmt.formats.unread import submodule_gaps
-from kilnfmt.formats.walking import Listing
+from kilnfmt.formats.unread import Listing, submodule_gaps
 from kilnfmt.trees.base import Unreadable, parent
 from kilnfmt.trees.checkouts import checkout_around, common_folder
 from kilnfmt.trees.folder import FolderTree

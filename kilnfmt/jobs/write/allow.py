@@ -10,10 +10,10 @@ from typing import Any
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
+from kilnfmt.core.decoding import members, span
 from kilnfmt.core.finding import Verdict, caused_since
 from kilnfmt.core.lookup import Filter, find_all, find_one, meant_server
 from kilnfmt.core.model import SERVER, AllowedCall, Artifact, Pointer
-from kilnfmt.core.positions import members, span
 from kilnfmt.core.project import Project
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError

@@ -12,13 +12,12 @@ from kilnfmt.core.model import AllowedCall, Artifact, Source
 from kilnfmt.core.schema import PYTHON_TYPES, union_types, validator
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, shapes_of
 from kilnfmt.formats.kiln.review import REVIEW
-from kilnfmt.jobs.write.from_function import Derived
-from kilnfmt.jobs.write.from_function.example import Example
+from kilnfmt.jobs.write.from_function import Derived, Example
+from kilnfmt.languages.library import DYNAMIC_CODE, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.rewriting import literal, parsed
 from kilnfmt.languages.python.signatures import definitions
 from kilnfmt.review.capabilities import code_uses
-from kilnfmt.review.support import DYNAMIC_CODE, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 
 _HARMS = {
     NETWORK: "uses the network",

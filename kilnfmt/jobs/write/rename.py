@@ -13,7 +13,7 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import revised
 from kilnfmt.formats.kiln.model.names import free_folder_name
 from kilnfmt.formats.kiln.read.children import files_under
-from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.read.prompts import old_name_notes
 from kilnfmt.formats.kiln.write.renaming import rename_calls
 from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.jobs.write.naming import display_name, is_function_name, require_free, title_of
@@ -45,7 +45,7 @@ def rename_tool(
         renaming = rename_calls(found, artifact, function)
         changes["tool_function_name"] = function
         rewrites += renaming.callers
-        notes = still_said(found, artifact.function_name, renaming.mentions)
+        notes = old_name_notes(found, artifact.function_name, renaming.mentions)
     content = revised(artifact.kind, artifact.fields, changes, like=artifact.files[artifact.path])
     # The tool itself comes last: after a kill it still has its old name, so the same command finishes.
     rewrites.append((artifact, {artifact.path: content} if changes else {}))

@@ -15,7 +15,7 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import revised, serialise
 from kilnfmt.formats.kiln.model.tool_ids import CODE_PREFIX
 from kilnfmt.formats.kiln.read.children import dig, files_under
-from kilnfmt.formats.kiln.read.prompts import still_said
+from kilnfmt.formats.kiln.read.prompts import old_name_notes
 from kilnfmt.formats.kiln.read.references import Referrers, describe, tool_entries
 from kilnfmt.formats.kiln.write.renaming import Renaming, rename_calls, with_value
 from kilnfmt.formats.kiln.write.writing import changing, update_files
@@ -211,5 +211,5 @@ def _name_notes(
     if old == successor.function_name:
         return []
     command = shlex.join(["kilnfmt", "rename", successor.id or "", "--function", old])
-    notes = still_said(project, old, mentions)
+    notes = old_name_notes(project, old, mentions)
     return [*notes, f"prompts that say `{old}` are not changed; `{command}` takes that name over"]

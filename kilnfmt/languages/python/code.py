@@ -11,7 +11,7 @@ from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
-from kilnfmt.languages.python.reach import dormant_lines
+from kilnfmt.languages.python.reachability import dormant_lines
 from kilnfmt.languages.python.scopes import Scopes
 from kilnfmt.languages.python.signatures import Function
 

@@ -62,6 +62,3 @@ def _can_leave_match(statement: ast.Match) -> bool:
 
 def _holds(kind: type[ast.stmt], *statements: ast.stmt) -> bool:
     return any(isinstance(node, kind) for node in own_nodes(*statements))
-
-
-can_end = can_fall_through  # MOVED

@@ -8,7 +8,7 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.schema import Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant
-from kilnfmt.languages.python.paths import followed
+from kilnfmt.languages.python.control_flow import followed
 from kilnfmt.languages.python.scopes import Definitions
 from kilnfmt.languages.python.signatures import Function
 

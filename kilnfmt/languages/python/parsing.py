@@ -179,6 +179,3 @@ def _quietly() -> Iterator[None]:
     with _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
-
-
-meaning = syntax_dump  # MOVED

@@ -10,8 +10,8 @@ from typing import Any
 
 from kilnfmt.core.model import Source
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import blocks_of
 from kilnfmt.languages.python.edits import Edit, edited, first_line, renaming, replaced, replacing
-from kilnfmt.languages.python.paths import blocks_of
 from kilnfmt.languages.python.signatures import Function
 
 _PIECE = 72
@@ -199,6 +199,3 @@ def unused_name(wanted: str, *texts: str) -> str:
         number += 1
         name = f"{stem}_{number}"
     return name
-
-
-freed = with_name_unused  # MOVED

@@ -8,8 +8,7 @@ from unicodedata import east_asian_width
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.project import Project
-from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.core.project import GivenTool, Project, RunConfig
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.review import config_kind, riskiest
 from kilnfmt.report.terminal import display_width, visible

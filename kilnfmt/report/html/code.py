@@ -19,7 +19,7 @@ from kilnfmt.core.model import Source
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.capabilities import in_order
 from kilnfmt.review.facts import FLOW, Flow
-from kilnfmt.review.hiding import WITHHELD
+from kilnfmt.review.masking import WITHHELD
 from kilnfmt.review.model import ReviewedItem
 
 # Some of Pygments' patterns take quadratic time. Past any of these, code is shown without colours.

@@ -11,11 +11,11 @@ from markupsafe import Markup
 from kilnfmt import __version__
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
+from kilnfmt.languages.library import KINDS
 from kilnfmt.report import review
 from kilnfmt.report.html import code, graph
 from kilnfmt.report.terminal import visible
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
-from kilnfmt.review.support import KINDS
 
 
 def review_html(result: Review) -> str:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from kilnfmt.core.finding import Finding
     from kilnfmt.jobs.migrate.results import Migration
     from kilnfmt.jobs.trust.status import Items
+    from kilnfmt.review.capabilities import ValueFlow
     from kilnfmt.review.model import Review
-    from kilnfmt.review.steps import ValueFlow
     from kilnfmt.trust.signing.signers import Signer
     from kilnfmt.trust.status import Item
 

@@ -24,9 +24,9 @@ from kilnfmt.report.review import (
 )
 from kilnfmt.report.status import with_archived
 from kilnfmt.report.terminal import visible, visible_code
+from kilnfmt.review.changes import ChangedPrompt
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import Review, ReviewedItem
-from kilnfmt.review.prompts import ChangedPrompt
 
 # GitHub refuses a comment of more than 65,536 characters.
 COMMENT_BYTES = 60_000

@@ -8,11 +8,10 @@ from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import revoked_note, stray_note
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
-from kilnfmt.review.capabilities import Capability
+from kilnfmt.review.capabilities import Capability, FlowStep
 from kilnfmt.review.facts import HOST, PROGRAM
 from kilnfmt.review.gains import Change
-from kilnfmt.review.naming import gain_in
-from kilnfmt.review.steps import FlowStep
+from kilnfmt.review.reach import gain_in
 from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 

@@ -19,7 +19,7 @@ from kilnfmt.trust.status import Item
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.hooks.pull import Incoming
-    from kilnfmt.review.pins import ChangedPin
+    from kilnfmt.review.changes import ChangedPin
 
 _ROWS = 10
 _PARTS = 3

@@ -18,7 +18,7 @@ from kilnfmt.report.text.write import path_from_here, wrote_lines
 
 if TYPE_CHECKING:
     from kilnfmt.convert.exporting import Exported
-    from kilnfmt.jobs.migrate.importing import Import
+    from kilnfmt.jobs.migrate.converting import Import
 
 _RESOLVE = (
     "Resolve each conflict between its markers. Of a file that is not text, keep yours or the one "

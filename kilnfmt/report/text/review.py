@@ -25,9 +25,9 @@ from kilnfmt.report.status import not_read_line
 from kilnfmt.report.terminal import Paint, visible, visible_code
 from kilnfmt.report.text.check import findings_text
 from kilnfmt.report.text.diff import diff_lines, gains_note, step_line
+from kilnfmt.review.changes import ChangedPrompt
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem
-from kilnfmt.review.prompts import ChangedPrompt
 
 _MOST_NOT_READ = 100
 _RISK_COLOURS = {"high": "red", "medium": "yellow", "low": "green"}

@@ -14,7 +14,7 @@ from kilnfmt.formats.registry import label_of
 from kilnfmt.report.terminal import Paint, print_error, table, visible, visible_code, visible_lines
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.run.job import RunResult
-from kilnfmt.run.own_snapshots import NOT_RECORDED_HERE, ForeignSnapshot
+from kilnfmt.run.snapshots import NOT_RECORDED_HERE, ForeignSnapshot
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.run.pin import Pin

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from kilnfmt import limits
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
-from kilnfmt.limits import REACHED
 from kilnfmt.report.status import NO_ITEMS, approvers, not_read_line, stray_note
 from kilnfmt.report.terminal import Paint, table, visible
 from kilnfmt.trust.status import Item
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from kilnfmt.jobs.trust.signing import Revocation, Signing
     from kilnfmt.jobs.trust.status import Items
     from kilnfmt.trust.elsewhere import Elsewhere
+    from kilnfmt.trust.signing.signatures import Ignored
     from kilnfmt.trust.signing.signers import Signer
-    from kilnfmt.trust.signing.verifying import Ignored
 
 _REASONS = 10
 
@@ -102,7 +102,7 @@ def _notes_under(item: Item, is_gate: bool) -> list[str]:
     if item.state == "trusted":
         names = [other.name for other in item.held_up_by]
         note = f"reaches unapproved {first_few(names, 3)}"
-        return [f"{note}, at least" if len(names) == REACHED else note]
+        return [f"{note}, at least" if len(names) == limits.REACHED else note]
     if not item.is_stray:
         return item.problems
     return item.problems + (_notes_on_signed_stray(item) if is_gate else [stray_note(item)])

@@ -22,8 +22,8 @@ from kilnfmt.review.flows.values import TooComplex
 from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 if TYPE_CHECKING:
+    from kilnfmt.languages.javascript.library import Library
     from kilnfmt.languages.javascript.script import Script
-    from kilnfmt.review.languages.javascript_library import Library
     from kilnfmt.review.languages.python_names import Names
 
 # The budget of an analysis.

@@ -26,7 +26,7 @@ from kilnfmt.review.flows.values import (
     tainted,
     union,
 )
-from kilnfmt.review.services import is_private_file, is_private_variable
+from kilnfmt.review.risk import is_private_file, is_private_variable
 from kilnfmt.review.support import CodeUse
 
 _MAX_STEPS = 12

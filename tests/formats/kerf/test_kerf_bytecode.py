@@ -9,7 +9,7 @@ from importlib.util import source_hash
 
 import pytest
 
-from kilnfmt.jobs.hooks.alarm import scan_checkout
+from kilnfmt.jobs.hooks.alarm import scan_root
 from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from kilnfmt.languages.python import bytecode
 from tests.support.commands import commit_all, kilnfmt, states
@@ -75,7 +75,7 @@ def test_stale_bytecode_counts_from_the_moment_that_its_date_fits(root):
     os.utime(source, (1000, 1000))
     cache(root, REORDERED)
     os.utime(source, (2000, 2000))
-    assert scan_checkout(str(root)).is_quiet and is_known_quiet(str(root))
+    assert scan_root(str(root)).is_quiet and is_known_quiet(str(root))
     os.utime(source, (1000, 1000))
     assert (is_known_quiet(str(root)), unapproved(root)) == (False, [CACHE])
     source.unlink()

@@ -1,6 +1,6 @@
 import pytest
 
-from kilnfmt.formats.kiln.read.judges import is_known_to_run_no_code
+from kilnfmt.formats.kiln.read.reader import is_known_to_run_no_code
 from tests.support.commands import errors, kilnfmt, states
 from tests.support.projects import edit_json, write_files, write_judge, write_project
 

@@ -7,7 +7,7 @@ import pytest
 
 from kilnfmt import limits
 from kilnfmt.formats.n8n.reader import read_file
-from kilnfmt.jobs.hooks.alarm import scan_checkout
+from kilnfmt.jobs.hooks.alarm import scan_root
 from kilnfmt.jobs.hooks.clean_states import is_known_quiet
 from kilnfmt.trust.digest import digest_of
 from tests.support.commands import commit_all, errors, git, kilnfmt, states
@@ -138,6 +138,6 @@ def test_a_remembered_answer_ends_when_a_large_file_becomes_a_workflow(tmp_path)
     padding = " " * limits.FILE_BYTES
     write_files(tmp_path, {"flow.json": json.dumps(SHELL), "large.json": padding + "{}"})
     kilnfmt(tmp_path, "trust", "--all", "--yes")
-    assert scan_checkout(str(tmp_path)).is_quiet and is_known_quiet(str(tmp_path))
+    assert scan_root(str(tmp_path)).is_quiet and is_known_quiet(str(tmp_path))
     write_files(tmp_path, {"large.json": padding + json.dumps(SHELL)})
     assert (is_known_quiet(str(tmp_path)), kilnfmt(tmp_path, "status").status) == (False, 1)

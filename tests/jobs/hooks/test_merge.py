@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.write.merge_text import merge_metadata
+from kilnfmt.formats.kiln.write.merge import merge_metadata
 from tests.support.commands import KILNFMT, commit_all, git, kilnfmt
 from tests.support.kiln_view import kiln_tools
 from tests.support.projects import schema, write_json, write_tool

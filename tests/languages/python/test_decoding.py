@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kilnfmt.core.decoding import Refused
-from kilnfmt.languages.python.parsing import decode_module, meaning
+from kilnfmt.languages.python.parsing import decode_module, syntax_dump
 from tests.support.commands import kilnfmt
 from tests.support.other_hosts import kerf_tool, write_kerf
 from tests.support.projects import SHOUT, files_of, write_tool
@@ -42,7 +42,7 @@ def test_the_text_compiles_to_what_the_bytes_do_or_is_refused(encoding, pieces):
     except Refused:
         assert encoding != "latin-1"
         return
-    assert meaning(data) in (None, meaning(text))
+    assert syntax_dump(data) in (None, syntax_dump(text))
 
 
 def test_line_ends_stay_so_that_digests_do():

@@ -12,7 +12,7 @@ from kilnfmt.formats.basetool.check.code import is_params, tool_class
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import always_runs, statement_of, ways_to
-from kilnfmt.languages.python.fall_through import can_end
+from kilnfmt.languages.python.fall_through import can_fall_through
 from kilnfmt.languages.python.values.keys import KeyUse, without_echoes
 
 _KINDS = ("basetool",)
@@ -133,7 +133,7 @@ def basetool_result_not_text(context: RuleContext) -> Iterator[Finding]:
         if kind := _not_text(revealed):
             finding = context.at(statement, f"`execute` must return a str, but this can be {kind}", hint)
             yield finding.as_warning(_may_be_text_here(context, statement))
-    if can_end(execute.body):
+    if can_fall_through(execute.body):
         finding = context.at(
             execute, "`execute` can reach its end, and then returns None", "add a last `return`"
         )

@@ -10,9 +10,9 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_offset, text_of
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.basetool.check.calls import network_calls, rejected_calls
+from kilnfmt.formats.basetool.reader import DEFAULTS, setting_faults, sidecar_path
 from kilnfmt.formats.basetool.rules.classes import is_host_import
 from kilnfmt.formats.basetool.rules.examples import RESULT, example
-from kilnfmt.formats.basetool.sidecar import DEFAULTS, setting_faults, sidecar_path
 from kilnfmt.languages.python.code import needed_imports
 from kilnfmt.trees.base import basename
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from kilnfmt.core.decoding import unreadable
 from kilnfmt.core.model import Artifact, Pointer
 from kilnfmt.core.places import text_of
-from kilnfmt.core.project import Project
-from kilnfmt.core.tasks import Prompt
+from kilnfmt.core.project import Project, Prompt
 from kilnfmt.formats.kiln.read.children import dig, list_at
 from kilnfmt.formats.kiln.read.tasks import all_documents, line_finder, tasks_view
 from kilnfmt.trees.base import FILE, FOLDER, Missing, Unreadable, join, relative
@@ -131,6 +130,3 @@ def _with_text(page: Prompt, content: bytes) -> Iterator[Prompt]:
     except UnicodeDecodeError:
         if page.place == _MAIN_PAGE:
             yield page._replace(problem=f"{_MAIN_PAGE} is not saved as UTF-8")
-
-
-still_said = old_name_notes  # MOVED

@@ -19,8 +19,7 @@ from kilnfmt.formats.kiln.read.children import children, dig, files_under, text_
 from kilnfmt.formats.kiln.read.grants import read_grants
 from kilnfmt.formats.kiln.read.references import run_config_calls
 from kilnfmt.formats.programs import with_programs
-from kilnfmt.trees.base import Tree, Unreadable, basename, fold, join, relative
-from kilnfmt.trees.editors import is_backup
+from kilnfmt.trees.base import Tree, Unreadable, basename, fold, is_backup, join, relative
 
 # No host or model acts on these. Every other key, known or not, is part of the digest.
 _COSMETIC = frozenset({"name", "description", "created_at", "created_by", "is_archived"})

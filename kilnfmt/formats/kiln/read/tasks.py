@@ -4,12 +4,11 @@ import re
 from bisect import bisect
 from collections.abc import Callable, Iterator
 
+from kilnfmt.core.decoding import span
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import SERVER, Artifact, Pointer
 from kilnfmt.core.places import text_of
-from kilnfmt.core.positions import span
-from kilnfmt.core.project import Project
-from kilnfmt.core.tasks import GivenTool, RunConfig
+from kilnfmt.core.project import GivenTool, Project, RunConfig
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
 from kilnfmt.formats.kiln.read.children import children, text_at, unlisted

@@ -12,8 +12,7 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import describe
 from kilnfmt.core.wording import did_you_mean
-from kilnfmt.formats.kiln.check.literals import keyword_values, violations
-from kilnfmt.formats.kiln.check.tool_calls import Use, names_are_computed, uses
+from kilnfmt.formats.kiln.check.tool_calls import Use, keyword_values, names_are_computed, uses, violations
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX
 from kilnfmt.formats.kiln.rules.examples import GOOD_CALL, LOOKUP, caller, lookup, run_config, tool

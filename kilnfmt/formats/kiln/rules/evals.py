@@ -23,7 +23,7 @@ from kilnfmt.formats.kiln.read.evals import (
 from kilnfmt.formats.kiln.read.references import callable_tools, with_parents
 from kilnfmt.formats.kiln.rules.project import Found
 from kilnfmt.formats.kiln.rules.project_examples import forbidding, scoring
-from kilnfmt.languages.python.dict_keys import Keys, returned_keys
+from kilnfmt.languages.python.values.returned_keys import Keys, returned_keys
 
 # Kiln adds these to a model's tools by itself: to load a skill, and to give a structured answer.
 _KILNS_OWN = ("skill", "task_response")

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, rule
+from kilnfmt.core.decoding import repeated_keys
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_offset, text_of
-from kilnfmt.core.positions import repeated_keys
-from kilnfmt.core.shapes import known_arguments, resolve, subschemas
+from kilnfmt.core.schema import resolve, subschemas
+from kilnfmt.core.shapes import known_arguments
 from kilnfmt.formats.kiln.check.entry_point import arguments
 from kilnfmt.formats.kiln.model.loadable import (
     CODE_BYTES,

@@ -13,7 +13,7 @@ from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, is_none
-from kilnfmt.languages.python.paths import are_too_many
+from kilnfmt.languages.python.control_flow import are_too_many
 from kilnfmt.languages.python.scopes import names_in
 from kilnfmt.languages.python.values.tracing import lookup_in
 

@@ -9,14 +9,13 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.kiln.check.entry_point import entry_point
-from kilnfmt.formats.kiln.check.json_types import unserialisable
-from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts
+from kilnfmt.formats.kiln.check.results import Part, dumped_parts, result_parts, unserialisable
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import judge, tool
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import is_conditional, is_handled
 from kilnfmt.languages.python.fall_through import can_fall_through
 from kilnfmt.languages.python.models import model_of
-from kilnfmt.languages.python.paths import is_conditional, is_handled
 from kilnfmt.languages.python.signatures import parameters_of
 
 _CONVERSIONS = {

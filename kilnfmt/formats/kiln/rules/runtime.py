@@ -16,14 +16,8 @@ from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import INLINED, PLAIN, SUFFIXED, TOOL_FOLDER, tool
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.control_flow import always_runs, call_of, is_handled, statement_of, ways_to
 from kilnfmt.languages.python.models import Model, model_of
-from kilnfmt.languages.python.paths import (
-    always_runs,
-    call_of,
-    is_handled,
-    statement_of,
-    ways_to,
-)
 from kilnfmt.languages.python.signatures import Function
 
 _DUMP = "def run(text: str) -> str:\n    return json.dumps(text)\n"

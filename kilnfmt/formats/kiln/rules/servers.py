@@ -25,7 +25,7 @@ from kilnfmt.formats.kiln.read.children import dig, list_at, text_at
 from kilnfmt.formats.kiln.read.references import tool_entries
 from kilnfmt.formats.kiln.rules.examples import parameters, run_config
 from kilnfmt.formats.kiln.rules.project_examples import local_server
-from kilnfmt.formats.programs.command_words import needed_paths
+from kilnfmt.formats.programs.commands.words import needed_paths
 from kilnfmt.formats.programs.files import CheckoutFiles
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")

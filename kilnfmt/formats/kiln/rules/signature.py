@@ -12,7 +12,8 @@ from kilnfmt.check.rule import rule
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import json_line
-from kilnfmt.core.shapes import Shape, resolve
+from kilnfmt.core.schema import resolve
+from kilnfmt.core.shapes import Shape
 from kilnfmt.formats.kiln.check.entry_point import (
     JUDGE_ARGUMENTS,
     MEMOISERS,
@@ -22,7 +23,7 @@ from kilnfmt.formats.kiln.check.entry_point import (
     or_from_code,
     signature,
 )
-from kilnfmt.formats.kiln.check.parameter_types import Trial
+from kilnfmt.formats.kiln.check.values import Trial
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
 from kilnfmt.formats.kiln.read.children import dig

@@ -10,8 +10,8 @@ from kilnfmt.formats.kiln.check.tool_calls import uses
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
 from kilnfmt.formats.kiln.rules.examples import caller, tool
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import call_of
 from kilnfmt.languages.python.library.lookup import blocking_clients, timeout_positions
-from kilnfmt.languages.python.paths import call_of
 
 _OPEN = "from urllib.request import urlopen\n\n\ndef run(text):\n    return urlopen(text{}).status\n"
 _ASYNC = "from kiln import {}\n\n\nasync def run(text: str) -> str:"

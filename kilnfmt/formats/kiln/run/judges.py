@@ -9,7 +9,7 @@ from typing import Any
 from kilnfmt.core.decoding import Reading
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
-from kilnfmt.formats.kiln.read.scores import score_keys
+from kilnfmt.formats.kiln.read.evals import score_keys
 from kilnfmt.run.job import RunResult
 from kilnfmt.trees.base import join, parent
 

@@ -7,10 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from kilnfmt.core.decoding import Refused, decode_text, parse_object
+from kilnfmt.core.decoding import Refused, decode_text, parse_object, span
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact, Pointer, Source
-from kilnfmt.core.positions import span
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.check.tool_calls import MODULES
@@ -18,8 +17,8 @@ from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.formats.kiln.model.layout import TESTS_KINDS
 from kilnfmt.formats.kiln.model.loadable import ENTRY_POINTS, code_fault
 from kilnfmt.formats.kiln.model.names import function_name_fault
-from kilnfmt.formats.kiln.read.call_checks import checked_names, names_given_to_helpers
 from kilnfmt.formats.kiln.read.children import dig, files_under
+from kilnfmt.formats.kiln.read.evals import checked_names, names_given_to_helpers
 from kilnfmt.formats.kiln.read.references import Referrers, callable_tools
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import edited, renaming

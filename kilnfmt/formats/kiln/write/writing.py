@@ -18,7 +18,7 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.formats.kiln.read.references import Referrers, describe
 from kilnfmt.trees.base import basename, join, parent
-from kilnfmt.trees.committed import uncommitted
+from kilnfmt.trees.history import uncommitted
 
 CACHES = frozenset({"__pycache__", "__MACOSX", ".DS_Store", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
 """What programs leave in a tool's folder, and nobody misses."""

@@ -5,11 +5,10 @@ from typing import Any
 
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
-from kilnfmt.core.decoding import Refused, line_and_column
+from kilnfmt.core.decoding import Refused, line_and_column, span
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.model import Pointer, Source
 from kilnfmt.core.places import at_code
-from kilnfmt.core.positions import span
 from kilnfmt.core.schema import BRANCHING, Schema, branches, properties_of, schema_fault, types_of
 from kilnfmt.formats.n8n.check.code import KINDS, first_of_each, tool_of
 from kilnfmt.formats.n8n.check.query import is_schema_as_example

@@ -9,7 +9,7 @@ from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import serialise
-from kilnfmt.formats.kiln.write.merge_text import merge_metadata
+from kilnfmt.formats.kiln.write.merge import merge_metadata
 from kilnfmt.jobs.migrate.plan.copies import Copy, read_present
 from kilnfmt.jobs.migrate.record import (
     Origin,
@@ -27,7 +27,7 @@ from kilnfmt.jobs.migrate.source import without_secrets
 from kilnfmt.trees.base import basename, is_within, join
 from kilnfmt.trees.history import versions_of
 from kilnfmt.trees.ignored import ignored_in_folder
-from kilnfmt.trees.merging import MARKER_SIZE, merge_texts
+from kilnfmt.trees.repository import MARKER_SIZE, merge_texts
 
 THEIRS = ".theirs"
 """Added to the name of the source's version of a file that is not text, and so cannot hold a conflict."""

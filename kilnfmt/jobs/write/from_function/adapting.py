@@ -12,16 +12,15 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.edits import Edit, edited, first_line, replaced
-from kilnfmt.languages.python.fields import field_call, without_default
-from kilnfmt.languages.python.models import model_of, names_own
+from kilnfmt.languages.python.models import field_call, model_of, names_own, without_default
 from kilnfmt.languages.python.rewriting import (
     docstring,
-    freed,
     parsed,
     pruned,
     renamed,
     with_header,
     with_import,
+    with_name_unused,
 )
 from kilnfmt.languages.python.signatures import (
     Function,
@@ -48,7 +47,7 @@ def for_kiln(code: PythonCode, function: Function, not_plain: list[str], place: 
         notes.append(f"run() first makes {listed} from JSON, with pydantic")
     text = _with_models_rebuilt(parsed(pruned(text, code.source.text)))
     if name != "run":
-        text = _as_run(parsed(freed(text, "run")), name, place)
+        text = _as_run(parsed(with_name_unused(text, "run")), name, place)
     return text, notes
 
 

@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.formats.kiln.check.results import unserialisable as unserialisable

@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.formats.unread import Listing as Listing

@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.languages.python.reachability import dormant_lines as dormant_lines

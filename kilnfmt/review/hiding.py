@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.review.masking import WITHHELD as WITHHELD

@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.languages.javascript.library import Library as Library

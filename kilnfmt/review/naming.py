@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.review.reach import gain_in as gain_in

@@ -1,3 +1,0 @@
-# MOVED
-# ruff: noqa
-from kilnfmt.trees.history import uncommitted as uncommitted

@@ -1,3 +1,0 @@
-from tests.trust.conftest import lead, other, signed
-
-__all__ = ["lead", "other", "signed"]
