@@ -65,6 +65,15 @@ def test_only_these_modules_may(pattern, modules):
     assert modules_with(pattern) == modules
 
 
+def test_each_file_that_the_architecture_names_exists():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    named = re.findall(r"`((?:[a-z_0-9]+/)*(?:[a-z_]+/|[a-z_]+\.pyi?))`", page)
+    paths = [*(ROOT / "kilnfmt").rglob("*.py*"), *(ROOT / "tests").rglob("*.py"), *ROOT.glob("*/*")]
+    files = "\n".join(f"/{path.relative_to(ROOT).as_posix()}" for path in paths)
+    assert len(named) > 40
+    assert [name for name in named if f"/{name}" not in files] == []
+
+
 def test_only_the_command_line_and_the_reports_print():
     printing = [
         name

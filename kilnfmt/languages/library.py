@@ -1,7 +1,7 @@
 """The form of a table of what libraries do, and the rows that all languages share.
 
-The tables themselves are `python/library.py` and `javascript/library.py`. A row's names are patterns, with
-white space between them:
+The tables themselves are `python/library/table.py` and `javascript/library.py`. A row's names are patterns,
+with white space between them:
 
 | pattern | stands for |
 |---|---|

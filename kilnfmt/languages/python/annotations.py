@@ -8,6 +8,7 @@ from typing import Any
 
 from kilnfmt.core.schema import (
     JSON_TYPES,
+    Schema,
     json_type,
     options_of,
     type_keyword,
@@ -16,7 +17,6 @@ from kilnfmt.core.schema import (
     union_types,
     validator,
 )
-from kilnfmt.core.schema import Schema as Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, string_in
 from kilnfmt.languages.python.models import constraints_of, default_of, field_call, model_of, names_own

@@ -16,6 +16,7 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from kilnfmt.core.schema import Schema
 from kilnfmt.core.wording import first_few
 from kilnfmt.jobs.write.from_function.adapting import described, for_kiln
 from kilnfmt.jobs.write.from_function.bundling import bundled
@@ -23,7 +24,6 @@ from kilnfmt.jobs.write.from_function.choosing import at_top_level, choose
 from kilnfmt.jobs.write.from_function.frameworks import declared_for, without_context
 from kilnfmt.jobs.write.from_function.modules import read_module
 from kilnfmt.jobs.write.signature import signature_of
-from kilnfmt.languages.python.annotations import Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed

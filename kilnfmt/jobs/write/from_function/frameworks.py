@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from kilnfmt.core.schema import PYTHON_TYPES
+from kilnfmt.core.schema import PYTHON_TYPES, Schema
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.languages.python.annotations import Annotations, NoSchema, Schema
+from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, constant_text, string_in
 from kilnfmt.languages.python.edits import Edit, edited, replaced
