@@ -46,8 +46,8 @@ _KINDS: WeakKeyDictionary[ast.AST, list[Kind]] = WeakKeyDictionary()
 
 
 def is_guarded(code: PythonCode, node: ast.AST) -> bool:
-    """Whether it stands behind a guard of any kind."""
-    return any(guards_of(code, node))
+    """Whether a guard speaks of another Python or host. A bare `except` after an import does not."""
+    return any(guard.kind != "import" for guard in guards_of(code, node))
 
 
 def guards_of(code: PythonCode, node: ast.AST) -> Iterator[Guard]:
@@ -100,6 +100,6 @@ def _kinds_of_handler(code: PythonCode, handler: ast.ExceptHandler) -> list[Kind
         kinds.append("import")
     if caught == "NameError":
         kinds.append("name")
-    if not kinds and handler.type and _MENTIONS_HOST.search(ast.unparse(handler.type)):
+    elif handler.type and _MENTIONS_HOST.search(ast.unparse(handler.type)):
         kinds.append("other")
     return kinds

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kilnfmt.languages.python.guards import guards_of
+from kilnfmt.languages.python.guards import guards_of, is_guarded
 from kilnfmt.languages.python.rewriting import parsed
 
 KINDS = {
@@ -12,7 +12,7 @@ KINDS = {
     "sys.platform == 'win32' and here": ["other"],
     "if hasattr(os, 'fork'):\n    if six.PY2:\n        here": ["python", "other"],
     "try:\n    import a\nexcept:\n    here": ["import"],
-    "try:\n    import a\n    a.b()\nexcept ImportError:\n    here": ["import"],
+    "try:\n    import a\n    a.b()\nexcept ImportError:\n    here": ["import", "other"],
     "try:\n    a\nexcept NameError:\n    here": ["name"],
     "try:\n    a.b\nexcept (KeyError, AttributeError):\n    here": ["other"],
     "try:\n    import a\n    a.b()\nexcept ValueError:\n    here": [],
@@ -27,3 +27,10 @@ def test_each_guard_is_found_with_what_it_is_about(text):
     code = parsed(text)
     [node] = code.uses("here")
     assert [guard.kind for guard in guards_of(code, node)] == KINDS[text]
+
+
+@pytest.mark.parametrize(("caught", "expected"), [("ImportError", True), ("Exception", False)])
+def test_only_a_handler_that_names_a_missing_feature_excuses_a_fault(caught, expected):
+    code = parsed(f"try:\n    import a\nexcept {caught}:\n    here")
+    [node] = code.uses("here")
+    assert is_guarded(code, node) == expected
