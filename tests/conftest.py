@@ -1,7 +1,10 @@
+import gc
 import os
 import signal
 import sys
+import tempfile
 import venv
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,13 +28,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The last section spares each commit and fetch a process.
+GIT_CONFIG = """\
+[user]
+name = Tester
+email = tester@example.invalid
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+"""
+
 
 def isolate(monkeypatch, home, cache):
     for name in [name for name in os.environ if name.startswith(("GIT_", "KILNFMT_", "XDG_"))]:
         monkeypatch.delenv(name)
-    (home / ".gitconfig").write_text(
-        "[user]\nname = Tester\nemail = tester@example.invalid\n[init]\ndefaultBranch = main\n"
-    )
+    (home / ".gitconfig").write_text(GIT_CONFIG)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("KILNFMT_STATE_DIR", str(home / "state"))
@@ -51,10 +63,23 @@ def shared_cache(tmp_path_factory):
         yield cache
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, shared_cache, monkeypatch):
+def isolated(homes, shared_cache, monkeypatch):
     """Give each test its own home, approvals and git settings."""
-    isolate(monkeypatch, tmp_path_factory.mktemp("home"), shared_cache)
+    # pytest's own `mktemp` lists every earlier folder to number the next.
+    isolate(monkeypatch, Path(tempfile.mkdtemp(dir=homes)), shared_cache)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """Keep the collector from going through all tests and imported libraries again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -93,6 +118,13 @@ def signed(team, lead):
 def shop(tmp_path):
     """A valid Kiln project with one of everything."""
     return shop_project(tmp_path / "shop")
+
+
+@pytest.hookimpl(optionalhook=True, wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests often wait for a disk or a timeout."""
+    cores = yield
+    return cores + 1
 
 
 @pytest.hookimpl(tryfirst=True)
