@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import sysconfig
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -63,43 +64,66 @@ def with_entry(text: str) -> str:
     document = _Document(text)
     if any(_is_ours(hook) for repo in document.repos for hook in _hooks(repo)):
         return text
+    edited = _inserted(text, document)
     if document.repos:
         document.repos.extend(YAML().load(ENTRY))
     else:
         document.config["repos"] = YAML().load(ENTRY)
-    return document.text()
+    return edited if document.is_outlined_like(edited) else document.rewritten()
 
 
 def without_entry(text: str) -> str:
     document = _Document(text)
-    for index, repo in enumerate(document.repos):
-        if _hooks(repo) and repo.get("repo") == "local" and all(map(_is_ours, _hooks(repo))):
-            del document.repos[index]
-            if not document.repos:
-                document.config["repos"] = []
-            return document.text()
-    return text
+    ours = [index for index, repo in enumerate(document.repos) if _is_our_repo(repo)]
+    if not ours:
+        return text
+    edited = text.replace(document.entry(), "", 1)
+    del document.repos[ours[0]]
+    if not document.repos:
+        edited = re.sub(r"(?m)^repos:", "repos: []", edited, count=1)
+        document.config["repos"] = []
+    return edited if document.is_outlined_like(edited) else document.rewritten()
 
 
 class _Document:
-    """The configuration in ruamel.yaml's round trip, which keeps comments, quotes and the order of keys."""
+    """The configuration as ruamel.yaml reads it.
+
+    Its round trip indents lists anew and drops some comments. So the entry goes in and out as whole lines,
+    and the file is `rewritten` only where that fails, as when `repos` is in brackets.
+    """
 
     def __init__(self, text: str) -> None:
-        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self.newline = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n").removesuffix("\n") + "\n" if text else ""
         body = _HEADER.sub("", text, count=1)
         self._header = text.removesuffix(body)
         self._yaml = YAML()
         self._yaml.preserve_quotes = True
         self._yaml.width = 4096
+        self._yaml.indent(mapping=2, sequence=4, offset=2)
         self.config = self._parse(body)
         self.repos: Any = self.config.get("repos") or []
-        self._indent_like_repos()
 
-    def text(self) -> str:
+    def key_lines(self) -> dict[Any, int]:
+        """The line of each key at the top, counted from 0. One that `<<` merges in has none."""
+        places = self.config.lc.data if self.config else None
+        return {key: self._header.count("\n") + place[0] for key, place in (places or {}).items()}
+
+    def entry(self) -> str:
+        """kilnfmt's lines, indented as the other items of `repos` are."""
+        indent = " " * (self.repos.lc.col if self.repos else 2)
+        return textwrap.indent(ENTRY, indent).replace("\n", self.newline)
+
+    def is_outlined_like(self, text: str) -> bool:
+        try:
+            return _outline(_Document(text).config) == _outline(self.config)
+        except KilnfmtError:
+            return False
+
+    def rewritten(self) -> str:
         stream = io.StringIO()
         self._yaml.dump(self.config, stream)
-        return (self._header + stream.getvalue()).replace("\n", self._newline)
+        return (self._header + stream.getvalue()).replace("\n", self.newline)
 
     def _parse(self, body: str) -> Any:
         hint = "correct the file; `pre-commit validate-config` checks it"
@@ -116,18 +140,42 @@ class _Document:
             raise KilnfmtError(f"{CONFIG} must be a mapping whose `repos` is a list", hint)
         return config
 
-    def _indent_like_repos(self) -> None:
-        dash = 2
-        item = 4
-        if self.repos and not self.repos.fa.flow_style():
-            dash = self.repos.lc.col
-            item = max(self.repos.lc.item(0)[1], dash + 2)
-        self._yaml.indent(mapping=2, sequence=item, offset=dash)
+
+def _inserted(text: str, document: _Document) -> str:
+    if text and not text.endswith("\n"):
+        text += document.newline
+    key_lines = document.key_lines()
+    if "repos" not in key_lines:
+        return f"{text}repos:{document.newline}{document.entry()}"
+    lines = re.findall(r".*\n", text)
+    start = key_lines["repos"]
+    end = min((line for line in key_lines.values() if line > start), default=len(lines))
+    before = lines[:start]
+    section = lines[start:end]
+    after = lines[end:]
+    # A comment at the margin, or the mark that ends the document, belongs to what follows.
+    while section and (section[-1].isspace() or section[-1].startswith(("#", "..."))):
+        after.insert(0, section.pop())
+    repos = "".join(section)
+    if not document.repos:
+        repos = repos.replace(" []", "", 1)
+    return "".join([*before, repos, document.entry(), *after])
+
+
+def _outline(config: Any) -> tuple[list[Any], list[Any]]:
+    """Its keys, and each hook's id and keys. Values are left out, since aliases can make billions of them."""
+    hooks = [[(hook.get("id"), list(hook)) for hook in _hooks(repo)] for repo in config.get("repos") or ()]
+    return list(config), hooks
 
 
 def _hooks(repo: Any) -> list[Any]:
     hooks = repo.get("hooks") if isinstance(repo, dict) else None
     return [hook for hook in hooks if isinstance(hook, dict)] if isinstance(hooks, list) else []
+
+
+def _is_our_repo(repo: Any) -> bool:
+    hooks = _hooks(repo)
+    return bool(hooks) and repo.get("repo") == "local" and all(map(_is_ours, hooks))
 
 
 def _is_ours(hook: Any) -> bool:
