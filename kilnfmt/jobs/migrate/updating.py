@@ -13,6 +13,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where, open_source, select_in
 from kilnfmt.formats.kiln.format import KILN
+from kilnfmt.formats.kiln.read.references import project_id
 from kilnfmt.formats.kiln.write.project import open_project
 from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.jobs.migrate.plan.planner import Destination, Plan, make_plan, read_destination
@@ -142,12 +143,24 @@ def _plans(opened: OpenSource, name: str, root: Path, wanted: set[str]) -> Itera
 def _plan_update(source: Source, dest: Destination, recorded: Sequence[Tie], wanted: set[str]) -> Plan:
     project = source.project
     # Of two copies of one item the later counts, so the wanted ones go last.
-    ties = ties_to(source, sorted(recorded, key=lambda tie: tie.present.path in wanted))
+    ordered = sorted(recorded, key=lambda tie: tie.present.path in wanted)
+    ties = ties_to(source, [*_under_other_names(source, dest), *ordered])
+    held = {key for key, tie in ties.items() if tie.origin.source != source.name}
     by_key = {artifact.key: artifact for artifact in project.artifacts}
-    plan = make_plan(source, dest, [by_key[key] for key in ties if ties[key].present.path in wanted], ties)
+    chosen = [by_key[key] for key, tie in ties.items() if tie.present.path in wanted]
+    plan = make_plan(source, dest, chosen, ties, held=held)
     unmatched = wanted - {tie.present.path for tie in ties.values()}
     passed_over = [tie for tie in recorded if tie.present.path in unmatched]
     return plan._replace(migration=_with_notes_on(passed_over, project, plan.migration))
+
+
+def _under_other_names(source: Source, dest: Destination) -> list[Tie]:
+    """What came from the same project by another way, such as a newer zip, which alone updates it."""
+    identity = project_id(source.project)
+    if identity is None:
+        return []
+    ties = recorded_ties(dest.project, dest.origins)
+    return [tie for tie in ties if tie.origin.project == identity and tie.origin.source != source.name]
 
 
 def _with_notes_on(passed_over: Sequence[Tie], project: Project, migration: Migration) -> Migration:

@@ -74,22 +74,27 @@ def _differing(copy: Copy, old: Mapping[str, bytes]) -> list[str]:
     ]
 
 
+def left_alone(copy: Copy, tie: Tie, dest: Project) -> Copy:
+    """Neither the item nor its line of the record changes."""
+    old = read_present(dest, copy.step.folder, {*copy.sent, *tie.origin.files})
+    step = copy.step._replace(action="reuse", name=tie.present.name, files={})
+    return copy._replace(step=step, old=old, origin=tie.origin)
+
+
 def merged(copy: Copy, tie: Tie, dest: Project) -> Copy:
     """Merge what the source has changed since the record was made with what the destination has."""
-    present = tie.present
-    old = read_present(dest, copy.step.folder, {*copy.sent, *tie.origin.files})
-    step = copy.step._replace(action="reuse", name=present.name, files={})
-    copy = copy._replace(step=step, old=old)
+    held = left_alone(copy, tie, dest)
     if conflicts := _unresolved(dest, tie):
-        return copy._replace(origin=tie.origin, conflicts=conflicts)
-    if failure := _why_unmergeable(copy, present):
-        return copy._replace(origin=tie.origin, failures=[failure])
+        return held._replace(conflicts=conflicts)
+    if failure := _why_unmergeable(held, tie.present):
+        return held._replace(failures=[failure])
 
+    copy = held._replace(origin=copy.origin)
     result, conflicts = _merged_files(copy, tie, dest)
-    files = {name: content for name, content in result.items() if content != old.get(name)}
+    files = {name: content for name, content in result.items() if content != copy.old.get(name)}
     copy = copy._replace(conflicts=conflicts, kept=_changed_only_here(copy, tie))
     copy = _with_deletions(copy, tie, dest)
-    step = step._replace(action="update" if files or copy.removed else "reuse", files=files)
+    step = copy.step._replace(action="update" if files or copy.removed else "reuse", files=files)
     return copy._replace(step=step)
 
 

@@ -1,6 +1,6 @@
 """The one planner, for `migrate` and for `update`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.write.writing import stored_folders
 from kilnfmt.jobs.migrate.plan.copies import Copy, Target, choose_targets, make_copies
-from kilnfmt.jobs.migrate.plan.merging import completed, merged, replaced
+from kilnfmt.jobs.migrate.plan.merging import completed, left_alone, merged, replaced
 from kilnfmt.jobs.migrate.plan.notes import all_notes, with_missing_code
 from kilnfmt.jobs.migrate.plan.renames import Rewrite, follow_renames, with_renames
 from kilnfmt.jobs.migrate.record import Origin, Tie, followed_clones, names_to_keep, read_origins
@@ -70,11 +70,12 @@ def make_plan(
     *,
     renames: Mapping[str, str] = {},
     replaces: bool = False,
+    held: Collection[str] = (),
 ) -> Plan:
-    """Bring `chosen`, and all that they need. `ties` and `renames` go by keys in the source.
+    """Bring `chosen`, and all that they need. `ties`, `renames` and `held` go by keys in the source.
 
-    What is tied is merged. Where the destination has another item under an incoming id, the incoming one
-    gets a new id, unless it `replaces` that.
+    What is tied is merged, unless it is `held`. Where the destination has another item under an incoming
+    id, the incoming one gets a new id, unless it `replaces` that.
     """
     clones = followed_clones(source.project, ties)
     names = {**names_to_keep(source.project, ties, clones), **renames}
@@ -85,12 +86,13 @@ def make_plan(
 
     targets = _targets(originals, view, dest.project, ties, replaces)
     copies = make_copies(source, originals, targets, dest.project, {tool.path for tool in wanted}, names)
-    copies = [_onto_present(copy, ties, dest, replaces) for copy in copies]
+    copies = [_onto_present(copy, ties, held, dest, replaces) for copy in copies]
     copies = _still_needed(copies, ties, view.callees)
     copies, rewrites, on_names = follow_renames(copies, ties, dest.project)
     copies, on_code = with_missing_code(copies, source.project, dest.project)
 
-    notes = [*all_notes(copies, ties, renamed, dest.project, dest.shown), *mentions, *on_names, *on_code]
+    brought = [copy for copy in copies if copy.original.artifact.key not in held]
+    notes = [*all_notes(brought, ties, renamed, dest.project, dest.shown), *mentions, *on_names, *on_code]
     migration = _summary(dest.project, copies, notes, unfit)
     if ties or replaces:
         # A plain migration has no use for the analysis, which is slow to import.
@@ -120,10 +122,15 @@ def _summary(dest: Project, copies: Sequence[Copy], notes: list[Note], unfit: li
     return Migration(Path(dest.location or ""), steps, notes, skipped, conflicts=conflicts)
 
 
-def _onto_present(copy: Copy, ties: Mapping[str, Tie], dest: Destination, replaces: bool) -> Copy:
+def _onto_present(
+    copy: Copy, ties: Mapping[str, Tie], held: Collection[str], dest: Destination, replaces: bool
+) -> Copy:
     if copy.present is None:
         return copy
-    if tie := ties.get(copy.original.artifact.key):
+    key = copy.original.artifact.key
+    if key in held:
+        return left_alone(copy, ties[key], dest.project)
+    if tie := ties.get(key):
         return merged(copy, tie, dest.project)
     if replaces:
         return replaced(copy, copy.present, dest.project)
