@@ -89,14 +89,16 @@ _NAME = re.compile(
     r"""|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60}+)(?=(?P<after_tag>(?:\ [^<>]{0,200})?>(?:<!\[CDATA\[)?))"""
     # A variable's default: `getenv("NAME", ` and `get("NAME") or `.
     r"""|\((?=\s{0,20}["'](?P<read>[A-Z][A-Z0-9_]{1,80}+)(?P<after_read>["'](?:,\s{0,20}|\)\ or\ )))"""
-    # A field of an upload, and one of an HTML form.
-    r"""|\ name="(?P<field>[\w.-]{1,60})"(?=(?P<after_field>(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
+    # A field of an upload, one of an HTML form, and a setting in XML.
+    r"""|\ (?:name|key)="(?P<field>[\w.-]{1,60})"(?=(?P<after_field>(?:\r\n[^\r\n]{1,200}){0,3}\r\n\r\n"""
     r"""|[^<>]{0,100}?\ (?:value|content)=))"""
 )
 # A formatter puts a long one in brackets, on a line of its own.
 _QUOTED_VALUE = re.compile(
-    r"""(?:\(\s{1,40})?[bru]?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')"""
+    r"""(?:\(\s{1,40})?[bru]?(?:"{2}(?=")|'{2}(?='))?(?:"((?:[^"\\\n]|\\.){1,8192}+)"|'((?:[^'\\\n]|\\.){1,8192}+)')"""
 )
+# YAML's `|` and `>` put the value on the next line.
+_BLOCK_VALUE = re.compile(r"[|>][+-]?[ \t]{0,8}\r?\n[ \t]{1,80}+(\S++)[ \t]*+(?![^\r\n])")
 _BARE_VALUE = re.compile(r"""((?:(?i:bearer|basic|token) )?[^\s&;,"'<>]++)""")
 _REST_OF_LINE = re.compile(r"([^\r\n]++)")
 _UP_TO_COMMENT = re.compile(r"((?:[^\s]++| (?!#))++)")
@@ -104,6 +106,13 @@ _TEXT_OF_TAG = re.compile(r"\s*+([^<\]]++)")
 _SCHEME = re.compile(r"(?i:bearer|basic|token|bot|api-?key) +(?=\S+$)")
 _PASSWORD_IN_URL = re.compile(r"://(?P<user>[^/\s:@]{0,100}):(?P<password>[^/\s\"']{1,200})@")
 _TOKEN_IN_URL = re.compile(r"://([\w.-]{16,200}):?@")
+_LOGINS = {
+    # Digits alone are a group's id, as in `docker run -u 1000:1000`.
+    "curl": re.compile(r"""(?<!\S)(?:-u ?|--user[ =])["']?[\w.@+-]{1,100}+:(?!\d++\b)([^\s"']++)"""),
+    # An entry of .netrc.
+    "machine": re.compile(r"\blogin\s{1,20}\S{1,100}+\s{1,20}password\s{1,20}(\S++)"),
+}
+"""By a word that the text must hold."""
 _COOKIE = re.compile(r"(?:^|; *)([^=;\s]{1,100})=\"?([^;\s\"]+)")
 _VARIABLE = re.compile(
     r"""^[ \t\ufeff]*+(?:export +)?([\w.-]++)[ \t]*+=[ \t]*+"""
@@ -194,6 +203,17 @@ def secrets_in(text: str) -> Iterator[Sighting]:
         yield from _after_names(text)
     if header := _HEADER_ROW.match(text):
         yield from _in_columns(text, header)
+    yield from _in_logins(text)
+
+
+def _in_logins(text: str) -> Iterator[Sighting]:
+    """Passwords that show by their place after a user's name."""
+    for cue, pattern in _LOGINS.items():
+        if cue not in text:
+            continue
+        for match in pattern.finditer(text):
+            if sighting := _named("password", match[1], match.start(1), "bare"):
+                yield sighting
 
 
 def _by_shape(text: str) -> Iterator[Sighting]:
@@ -413,6 +433,8 @@ def _value_after(text: str, name: re.Match[str]) -> tuple[re.Match[str] | None, 
 
 def _unquoted_value(text: str, name: re.Match[str], position: int) -> tuple[re.Match[str] | None, _Form]:
     """After `NAME=`, `name: ` or `--name `. What stands before the name tells a setting from code."""
+    if name["sign"] == ":" and (block := _BLOCK_VALUE.match(text, position)):
+        return block, "bare"
     before = text[max(0, name.start() - 7) : name.start()]
     starts_line = not before or before.endswith(("\n", "export "))
     is_tight = name[0] == f"{name['name']}="

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from kilnfmt.core.decoding import as_utf8
@@ -192,8 +193,11 @@ def _variables_in_files(project: Project, tool: Artifact) -> Iterator[tuple[str,
     if project.location is None:
         return
     beside_tool = os.path.join(project.tree.root or "", parent(tool.path))
-    folders = [beside_tool, project.location, checkout_around(project.location), os.getcwd()]
-    for folder in dict.fromkeys(os.path.realpath(each) for each in folders if each):
+    top = checkout_around(project.location) or project.location
+    # python-dotenv looks upwards from the code, and takes the first that it finds.
+    above = [folder for folder in Path(os.path.realpath(beside_tool)).parents if folder.is_relative_to(top)]
+    folders = [beside_tool, *above, project.location, top, os.getcwd()]
+    for folder in dict.fromkeys(map(os.path.realpath, folders)):
         tree = FolderTree(folder)
         names = []
         with suppress(Unreadable):

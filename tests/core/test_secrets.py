@@ -68,6 +68,12 @@ def hidden(text, *known):
         '[["X-Api-Key", "@"]]',
         "user,password,note\r\nbob,@,new\r\n",
         'note;"api_key"\n"a;\nb";"@"\n',
+        '[db]\npassword = """@"""',
+        "API_KEY = '''@'''",
+        "db:\r\n  password: >-\r\n    @\r\n  user: bob",
+        '<add key="ApiKey" value="@"/>',
+        "curl -s -u 'bob:@' https://a.invalid",
+        "machine a.invalid\n  login bob\n  password @\n",
     ],
 )
 def test_a_value_is_replaced_and_all_around_it_stays(text):
@@ -96,6 +102,9 @@ def test_a_password_that_is_a_number_or_its_own_name_leaves_the_json_sound():
         '{"token_type": "Bearer", "token_url": "https://a.invalid/token", "password": ""}',
         "connect(password=password, token=self.token)",
         "usage: login <token> [--password]",
+        "password: |\n  8 characters or more\n",
+        "docker run -u 1000:1000 curl -u user:password",
+        "On this machine the login and password differ.",
     ],
 )
 def test_what_is_no_secret_stays(text):
