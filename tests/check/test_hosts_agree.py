@@ -18,6 +18,8 @@ SCHEMA = schema(
     unit={"type": "string", "enum": ["m", "km"]},
     n="integer",
     team=schema(lead=USER),
+    limit={"anyOf": [{"type": "integer"}, {"type": "null"}]},
+    side={"type": "string", "enum": ["", "left"]},
 )
 NAMES = "|".join(SCHEMA["properties"])
 KEY, OPTIONAL, TYPE = "error unknown-key", "error optional-key", "error mypy:operator"
@@ -81,6 +83,14 @@ FAULTS = {
         '"m"',
         '"m" | "km"',
     ),
+    "deleted": misspelt('del user["nmae"]\nreturn ""'),
+    "after insisting on a dict": misspelt(
+        'if not isinstance(user, dict):\n    return ""\nreturn user["nmae"]'
+    ),
+    "beside an index of the items": misspelt(
+        'index = dict()\nfor u in users:\n    index[u["nmae"]] = u\nreturn str(index)'
+    ),
+    "null plus number": Case("return str(limit + 1)", TYPE, "limit", "(limit or 0)"),
     "own dict": misspelt('own = {"name": unit}\nreturn own["nmae"]'),
 }
 WORKING = {
@@ -94,6 +104,24 @@ WORKING = {
     "added through a list": Case('for u in (user, {}):\n    u["age"] = 1\nreturn str(user["age"])'),
     "added in an earlier round": Case(
         'for i in range(2):\n    if i:\n        return str(user["age"])\n    user["age"] = 1\nreturn ""'
+    ),
+    "added to one that was picked": Case(
+        'first = next(iter(users))\nfirst["age"] = 1\nreturn str(users[0]["age"])'
+    ),
+    "added through an index": Case(
+        'index = {}\nindex[0] = user\nindex[0]["age"] = 1\nreturn str(user["age"])'
+    ),
+    "merged in place": Case('team["lead"] |= {"age": 1}\nreturn str(team["lead"]["age"])'),
+    "null is tested": Case('return "" if limit is None else str(limit + 1)'),
+    "part of a choice": Case('return {"m": "", "k": ""}[unit[:1]]'),
+    "empty choice is replaced": Case('return {"left": ""}[side or "left"]'),
+    "empty choice is tested": Case('return {"left": ""}[side] if side else ""'),
+    "a table for each choice": Case('table = {"m": ""} if unit == "m" else {"km": ""}\nreturn table[unit]'),
+    "one helper for two enums": Case(
+        'return {"M": "", "KM": ""}[helper(unit)] + helper(side)', helper="return u.upper()"
+    ),
+    "unused default of another type": Case(
+        'def show(text, mark=0):\n    return text + str(mark)\nreturn show("a", unit)'
     ),
     "filled in": Case('user.setdefault("title", "")\nreturn user["title"]'),
     "converted": Case('user["name"] = len(user["name"])\nreturn str(user["name"] - 1)'),

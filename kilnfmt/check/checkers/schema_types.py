@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,10 +11,13 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import ANY, Shape, Shapes, describe
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import start_of
+from kilnfmt.languages.python.signatures import Function, parameters_of
 from kilnfmt.languages.python.values.helpers import function_of
 from kilnfmt.languages.python.values.keys import key_mentions
 from kilnfmt.languages.python.values.known import KnownValues
-from kilnfmt.languages.python.values.tracing import Value, lookup_in
+from kilnfmt.languages.python.values.tracing import Value
 
 _ANY = f"{HELPERS}.Any"
 # Through the helper module, because a tool may well call a variable `list` or `str`.
@@ -143,6 +147,30 @@ def type_values(shadow: ShadowFile, values: KnownValues) -> None:
         _type_by_callers(shadow, values, parameter)
 
 
+def note_unchecked_arguments(shadow: ShadowFile, values: KnownValues) -> None:
+    """Where the arguments come in one object: the first use of each that may be of several types."""
+    objects = {id(shape): shape for given in values.inputs.values.values() for shape in given.present}
+    for arguments in objects.values():
+        usages = [usage for _, usage in values.usages(arguments)]
+        counts = Counter(usage.key_text for usage in usages)
+        if None in counts:
+            continue  # Code that has the whole object may have checked anything.
+        for usage in usages:
+            if isinstance(usage.node, ast.expr) and counts[usage.key_text] == 1:
+                value = values.of(usage.node)
+                if value and len(value.types) > 1:
+                    shadow.unchecked.add(_first_use(shadow.code, usage.node))
+
+
+def _first_use(code: PythonCode, value: ast.expr) -> ast.expr:
+    """The value itself, or else the first use of the variable that it is assigned to."""
+    match code.parent(value):
+        case ast.Assign([ast.Name(name) as target]):
+            uses = [use for use in code.uses(name) if code.visible_bindings(use) == [target]]
+            return min(uses, key=start_of, default=value)
+    return value
+
+
 def type_parameter(shadow: ShadowFile, values: KnownValues, parameter: ast.arg, shapes: Shapes) -> None:
     """Give a parameter the type of these shapes, unless its annotation may say more."""
     if parameter.annotation is None:
@@ -170,8 +198,10 @@ def _type_lookups(shadow: ShadowFile, values: KnownValues) -> None:
     if not typed:
         return
     mentions = key_mentions(code)
+    if values.inputs.may_be_proxies:
+        mentions.update(node.attr for node in code.nodes(ast.Attribute))
     for node, value in typed:
-        lookup = lookup_in(node)
+        lookup = values.lookup(node)
         is_only_mention = lookup is not None and value.origin == "schema" and mentions[lookup.key] == 1
         # mypy cannot narrow a cast, so one of several types is named only if nothing else tests the key.
         if len(value.types) == 1 or is_only_mention:
@@ -196,7 +226,7 @@ def _is_untyped_method(values: KnownValues, node: ast.expr) -> bool:
 
 def _type_by_callers(shadow: ShadowFile, values: KnownValues, parameter: ast.arg) -> None:
     function = function_of(shadow.code, parameter)
-    if isinstance(function, ast.Lambda) or shadow.code.is_entry_point(function):
+    if not isinstance(function, Function) or shadow.code.is_entry_point(function):
         return
     given = values.of(parameter)
     if given is None or not _says_less(parameter.annotation, ()):
@@ -207,6 +237,10 @@ def _type_by_callers(shadow: ShadowFile, values: KnownValues, parameter: ast.arg
     if is_plain and is_whole:
         type_parameter(shadow, values, parameter, given.shapes)
         shadow.typed_by_callers.add(function)
+        # A default that no caller relies on need not be of that type.
+        declared = parameters_of(function).get(parameter.arg)
+        if declared and declared.default:
+            shadow.wrap(declared.default, f"{HELPERS}.as_any")
 
 
 def _says_less(annotation: ast.expr | None, shapes: Shapes) -> bool:

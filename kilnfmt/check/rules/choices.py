@@ -138,7 +138,8 @@ def _missing_entries(context: RuleContext, named: set[Any]) -> Iterator[Finding]
     code = context.code
     for node, key, missing, raises in _gaps(context):
         is_sure = always_runs(code, node)
-        if is_sure or not named.issuperset(missing):
+        # An empty value is kept away by a test that does not name it.
+        if is_sure or not named.issuperset(filter(None, missing)):
             message = f"`{ast.unparse(key)}` may be {_listed(missing)}, which this table lacks"
             finding = context.at(node, message, _HINT, "this raises" if raises else "this gives None")
             fails = raises and is_sure and not is_handled(code, node, "KeyError", "LookupError", "ValueError")
@@ -169,6 +170,9 @@ def _lacking(context: RuleContext, table: ast.expr, key: ast.expr) -> Iterator[l
     value = context.values.of(table) if allowed else None
     if value is None:
         return
+    if not value.taken_from:
+        # Where a test or a caller chooses the table, it may choose the one that goes with the key.
+        allowed = [each for each in allowed if not any(each in shape.properties for shape in value.shapes)]
     for shape in value.shapes:
         missing = [each for each in allowed if each not in shape.properties]
         if missing and shape.is_closed and not context.values.may_change(shape):

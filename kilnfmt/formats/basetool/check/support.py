@@ -7,7 +7,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from kilnfmt.check.checkers.schema_types import type_values
+from kilnfmt.check.checkers.schema_types import note_unchecked_arguments, type_values
 from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.check.shadow import HELPERS, ShadowFile
@@ -40,6 +40,7 @@ def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
         shadow.unchecked.update(sorted(shadow.code.attributes(name), key=start_of)[:1])
     for value in shadow.code.returned(found.execute):
         shadow.reveal(value)
+    note_unchecked_arguments(shadow, context.values)
     type_values(shadow, context.values)
     if parameters:
         _loosen_unknown_lookups(context, shadow, parameters[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kilnfmt.check.checkers.schema_types import type_values
+from kilnfmt.check.checkers.schema_types import note_unchecked_arguments, type_values
 from kilnfmt.check.context import Dialect, RuleContext
 from kilnfmt.check.rule import CheckSupport, rules_in
 from kilnfmt.check.shadow import HELPERS, ShadowFile
@@ -40,6 +40,7 @@ def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
         return
     for node in context.derived(PythonQuery).beyond_mypy():
         shadow.cast(node, f"{HELPERS}.Any")
+    note_unchecked_arguments(shadow, context.values)
     type_values(shadow, context.values)
 
 

@@ -157,10 +157,10 @@ def _is_a_schema(display: ast.Dict) -> bool:
 
 
 def _other_lookup(code: PythonCode, node: ast.AST) -> Lookup | None:
-    """One that gives no value to follow: `holder["key"] += 1`, `"key" in holder` or `holder[0]`."""
-    is_updated = isinstance(code.parent(node), ast.AugAssign)
+    """One that gives no value to follow: `+=` or `del` on `holder["key"]`, `"key" in holder`, `holder[0]`."""
+    is_changed = isinstance(code.parent(node), ast.AugAssign | ast.Delete)
     match node:
-        case ast.Subscript(holder, ast.Constant(str() as key)) if is_updated:
+        case ast.Subscript(holder, ast.Constant(str() as key)) if is_changed:
             return Lookup(holder, key, raises=True)
         case ast.Compare(ast.Constant(str() as key), [ast.In() | ast.NotIn()], [holder]):
             return Lookup(holder, key, raises=False)

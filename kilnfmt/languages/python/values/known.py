@@ -52,6 +52,7 @@ class KnownValues:
         self.helpers = self._tracer.helpers
         self.lookup = self._tracer.lookup
         self._settled: dict[int, Shape] = {}
+        self._handed_over: dict[tuple[ast.AST, bool], Shapes] = {}
         self._traced_variables: dict[tuple[ast.AST, str], bool] = {}
 
     def of(self, node: ast.AST) -> Value | None:
@@ -111,7 +112,11 @@ class KnownValues:
             if value := self._tracer.trace(holder):
                 for shape in value.shapes:
                     stores[id(shape)].add(key)
-            elif not self._is_new(holder):
+            elif self._is_new(holder):
+                for shape in self._may_be(holder):
+                    if shape.type in types:
+                        stores[id(shape)].add(key)
+            else:
                 for type in types:
                     stores[type].add(key)
         # What is taken out of a container that was added to may be anything that was added.
@@ -127,10 +132,8 @@ class KnownValues:
             if usage.effect is Effect.ADDS:
                 yield _Store(holder, _types_added_to(usage), usage.key_text)
         for statement in code.nodes(ast.AugAssign):
-            # The variable itself is unknown from here on, but another may hold the same container.
             if isinstance(statement.op, ast.BitOr) or isinstance(statement.value, ast.List):
-                for binding in followed(code.bindings(getattr(statement.target, "id", ""))):
-                    yield _Store(binding, ())
+                yield from (_Store(holder, ()) for holder in _extended_in_place(code, statement.target))
         for bare in code.nodes(ast.Expr):
             # A function from elsewhere that is called for its effect may fill in what it is given.
             if isinstance(bare.value, ast.Call) and self._is_from_elsewhere(bare.value.func):
@@ -157,10 +160,8 @@ class KnownValues:
         return "." in name and not name.startswith(_READING_MODULES)
 
     def _is_new(self, node: ast.AST) -> bool:
-        """Whether this is, or lies in, a container that was made on the spot, and so is no traced one."""
-        while isinstance(node, ast.Subscript | ast.Call | ast.Attribute):
-            node = node.func if isinstance(node, ast.Call) else node.value
-        bindings = self.code.visible_bindings(node)
+        """Whether this is, or lies in, what was made on the spot or came from a library."""
+        bindings = self.code.visible_bindings(_root(node))
         return bool(bindings) and not are_too_many(bindings) and all(map(self._binds_anew, bindings))
 
     def _binds_anew(self, binding: ast.AST) -> bool:
@@ -170,6 +171,39 @@ class KnownValues:
             case ast.Dict([]) | ast.List([]):
                 return True
         return isinstance(binding, ast.alias)
+
+    def _may_be(self, holder: ast.AST) -> Shapes:
+        """The traced values that a new holder may be after all, as `next(iter(rows))` is one of the rows."""
+        variable = _root(holder)
+        places = list(self.code.visible_bindings(variable))
+        if not isinstance(variable, ast.Name) or isinstance(places[0], ast.alias):
+            return ()
+        is_inside = holder is not variable
+        key = places[0], is_inside
+        if key not in self._handed_over:
+            if is_inside:
+                uses, owner = self.code.uses(variable.id), self.code.owner(variable)
+                places += followed(use for use in uses if self.code.owner(use) is owner)
+            given = [shape for place in places for shape in self._given_to(place)]
+            self._handed_over[key] = tuple(walk(given, parts_of))
+        return self._handed_over[key]
+
+    def _given_to(self, variable: ast.AST) -> Iterator[Shape]:
+        """What is handed over in a statement that assigns to a variable, or adds to what that holds."""
+        match statement_of(self.code, variable):
+            case ast.Assign([target, *_], source) | ast.AnnAssign(target, _, ast.expr() as source):
+                receiver = target
+            case ast.Expr(ast.Call() as source):
+                receiver = source
+            case _:
+                return
+        if _root(receiver) is not variable:
+            return
+        for node in ast.walk(source):
+            if not isinstance(node, _PASSING_ON) or self._usage(node).effect is not Effect.ESCAPES:
+                continue
+            if value := self._tracer.trace(node):
+                yield from value.shapes
 
     @cached_property
     def _confined(self) -> set[int]:
@@ -258,6 +292,23 @@ class KnownValues:
 def parts_of(shape: Shape) -> Shapes:
     """All that a container may hold directly."""
     return (*shape.items, *shape.extra, *chain.from_iterable(shape.properties.values()))
+
+
+def _root(node: ast.AST) -> ast.AST:
+    """The `a` of `a[b].c(d)`."""
+    while isinstance(node, ast.Subscript | ast.Call | ast.Attribute):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node
+
+
+def _extended_in_place(code: PythonCode, target: ast.expr) -> Iterator[ast.AST]:
+    """What to trace for the container that `target |= ...` or `target += [...]` adds to."""
+    match target:
+        case ast.Name(name):
+            # The variable itself is unknown from here on, but another may hold the same container.
+            yield from followed(code.bindings(name))
+        case ast.Subscript(holder, key):
+            yield ast.copy_location(ast.Subscript(holder, key, ast.Load()), target)
 
 
 def _types_added_to(usage: Usage) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
+from kilnfmt.languages.python.control_flow import mentions
 from kilnfmt.languages.python.values.helpers import Helpers, function_of
 
 _DEPTH = 100
@@ -158,12 +159,14 @@ class Tracer:
         match node:
             case ast.Await(ast.Call(name)):
                 return self._returned(name, ast.AsyncFunctionDef)
-            case ast.NamedExpr(_, inner) | ast.Subscript(inner, ast.Slice()):
+            case ast.NamedExpr(_, inner):
                 return self.trace(inner)
+            case ast.Subscript(inner, ast.Slice()):
+                return _without_choices(self.trace(inner))
             case ast.Subscript(holder):
                 return self._item(holder) or self._any_member(holder)
             case ast.BoolOp(ast.Or(), [first, last]) if value := self.trace(first):
-                return value._replace(shapes=(*value.present, *default_shapes(last)))
+                return _or_else(value, last)
             case ast.IfExp(_, first, second):
                 return either(map(self.trace, (first, second)))
         return self._literal(node)
@@ -234,7 +237,11 @@ class Tracer:
         function = self.helpers.function(name)
         if function is None or type(function) is not kind or self.code.yields(function):
             return None
-        return either(map(self.trace, self.code.returned(function)))
+        value = either(map(self.trace, self.code.returned(function)))
+        if value and len(value.present) > 1 and len(mentions(self.code, function)) > 1:
+            # It holds what all the callers give, of which this one gets only its own back.
+            return _without_choices(value)
+        return value
 
     def _member(self, lookup: Lookup) -> Value | None:
         holder = self.trace(lookup.holder)
@@ -338,7 +345,8 @@ def either(values: Iterable[Value | None]) -> Value | None:
 
 def _type_tested(code: PythonCode) -> set[str]:
     """The dump of each expression whose type the code asks for, itself or through a variable."""
-    tested = [call.args[0] for call in code.calls(*_TYPE_TESTS) if call.args]
+    calls = (call for call in code.calls(*_TYPE_TESTS) if not _only_insists_on_a_dict(code, call))
+    tested = [call.args[0] for call in calls if call.args]
     for match in code.nodes(ast.Match):
         patterns = (part for case in match.cases for part in ast.walk(case.pattern))
         if any(isinstance(pattern, ast.MatchClass) for pattern in patterns):
@@ -348,6 +356,35 @@ def _type_tested(code: PythonCode) -> set[str]:
         statements = map(code.parent, code.visible_bindings(variable))
         tested += [statement.value for statement in statements if isinstance(statement, ast.Assign)]
     return set(map(ast.dump, tested))
+
+
+def _only_insists_on_a_dict(code: PythonCode, test: ast.Call) -> bool:
+    """Whether it is `if not isinstance(x, dict):`, and the code then gives up with no other use of `x`."""
+    match code.parent(code.parent(test) or test), test.args:
+        case ast.If(ast.UnaryOp(ast.Not()), [ast.Raise() | ast.Return() as way_out]), [x, ast.Name("dict")]:
+            return ast.dump(x) not in ast.dump(way_out)
+    return False
+
+
+def _without_choices(value: Value | None) -> Value | None:
+    """A value of the same types, which need not be one of those that an `enum` lists."""
+    if value is None:
+        return None
+    shapes = (shape._replace(values=None) if shape.values else shape for shape in value.shapes)
+    return value._replace(shapes=tuple(shapes))
+
+
+def _or_else(value: Value, fallback: ast.expr) -> Value:
+    """What `value or fallback` gives."""
+    if all(shape.values and all(shape.values) for shape in value.shapes):
+        return value
+    shapes = []
+    for shape in value.present:
+        if shape.values is None:
+            shapes.append(shape)
+        elif kept := tuple(filter(None, shape.values)):
+            shapes.append(shape._replace(values=kept))
+    return value._replace(shapes=(*shapes, *default_shapes(fallback)))
 
 
 def _string_result(text: Value, method: str, call: ast.Call) -> Value | None:
