@@ -38,3 +38,16 @@ def test_a_caller_is_updated_and_keeps_calling_the_newer_callee(shop, mixed):
     update_tools(mixed)
     changed = {str(path) for path, data in files_of(mixed).items() if data != before.get(path)}
     assert changed == {GREET, "kilnfmt-sources.json"}
+
+
+def test_what_an_open_conflict_held_back_arrives_with_the_next_update(shop, dest, tmp_path):
+    migrate_tools(shop, dest, tools=["greet"])
+    resolved = (dest / SHOUT).read_text()
+    append(dest, SHOUT, "<<<<<<< ours\n=======\n>>>>>>> theirs\n")
+    newer = shutil.copytree(shop, tmp_path / "newer")
+    append(newer, SHOUT, "MENDED = True\n")
+    archive = shutil.make_archive(newer, "zip", newer)
+    assert migrate_tools(archive, dest, tools=["greet"], update=True).conflicts
+    write_files(dest, {SHOUT: resolved})
+    update_tools(dest)
+    assert (dest / SHOUT).read_text() == resolved + "MENDED = True\n"

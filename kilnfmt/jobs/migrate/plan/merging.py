@@ -83,7 +83,10 @@ def left_alone(copy: Copy, tie: Tie, dest: Project) -> Copy:
 
 def merged(copy: Copy, tie: Tie, dest: Project) -> Copy:
     """Merge what the source has changed since the record was made with what the destination has."""
-    held = left_alone(copy, tie, dest)
+    assert copy.origin
+    # If it cannot be merged now, a later `update` must look for the changes in this source.
+    waiting = tie.origin._replace(source=copy.origin.source)
+    held = left_alone(copy, tie, dest)._replace(origin=waiting)
     if conflicts := _unresolved(dest, tie):
         return held._replace(conflicts=conflicts)
     if failure := _why_unmergeable(held, tie.present):
