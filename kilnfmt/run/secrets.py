@@ -195,7 +195,7 @@ def _variables_in_files(project: Project, tool: Artifact) -> Iterator[tuple[str,
     beside_tool = os.path.join(project.tree.root or "", parent(tool.path))
     top = checkout_around(project.location) or project.location
     # python-dotenv looks upwards from the code, and takes the first that it finds.
-    above = [folder for folder in Path(os.path.realpath(beside_tool)).parents if folder.is_relative_to(top)]
+    above = [str(each) for each in Path(os.path.realpath(beside_tool)).parents if each.is_relative_to(top)]
     folders = [beside_tool, *above, project.location, top, os.getcwd()]
     for folder in dict.fromkeys(map(os.path.realpath, folders)):
         tree = FolderTree(folder)
