@@ -1,5 +1,6 @@
 """The command line. Installed hooks call `main` here, so no module beside this may take that name."""
 
+import atexit
 import gc
 import os
 import sys
@@ -11,10 +12,16 @@ from kilnfmt.report.terminal import print_error, show_progress
 def main() -> None:
     restart_in_utf8()
     sys.unraisablehook = _repeat_lost_interrupt
-    # A run makes many lasting objects and little garbage. At the default, collection takes a fifth of it.
     if {"serve", "watch", "dev"}.isdisjoint(sys.argv):  # These stay up for days.
-        gc.set_threshold(100_000, 20, 20)
+        collect_garbage_seldom()
     sys.exit(guarded_run(sys.argv[1:]))
+
+
+def collect_garbage_seldom() -> None:
+    """A run makes many lasting objects and little garbage. At the default, collection takes a fifth of it."""
+    gc.set_threshold(100_000, 20, 20)
+    # Python would go through them all again as it exits.
+    atexit.register(gc.freeze)
 
 
 def guarded_run(arguments: list[str]) -> int:

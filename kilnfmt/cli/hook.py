@@ -3,7 +3,7 @@
 import os
 import sys
 
-from kilnfmt.cli import restart_in_utf8, set_up_streams
+from kilnfmt.cli import collect_garbage_seldom, restart_in_utf8, set_up_streams
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING, is_known_quiet
@@ -20,6 +20,7 @@ def main() -> None:
     """
     restart_in_utf8()
     set_up_streams()
+    collect_garbage_seldom()
     here = os.getcwd()
     when = "".join(sys.argv[1:2]) or "now"
     try:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _CHECKERS = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter", "httpx", "types_")
 _ABANDONED_SECONDS = 24 * 3600
+_OWN_FILES: list[object] = []
 
 
 class SealedFile:
@@ -195,6 +196,9 @@ def _installation() -> bytes:
 
 
 def _own_files() -> list[object]:
+    """Listed once, as the code is loaded once."""
+    if _OWN_FILES:
+        return _OWN_FILES
     facts: list[object] = []
     pending = [_PACKAGE]
     for folder in pending:
@@ -203,4 +207,5 @@ def _own_files() -> list[object]:
                 facts.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
             elif entry.is_dir() and entry.name != "__pycache__":
                 pending.append(entry.path)
+    _OWN_FILES[:] = facts
     return facts

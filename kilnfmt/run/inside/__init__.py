@@ -6,8 +6,10 @@ its interpreter may lack kilnfmt. So they import only the standard library, a jo
 modules and this package's, the last two always with `from`.
 """
 
+import gc
 import os
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 Ask = Callable[[Any], Any]
@@ -23,6 +25,16 @@ class Failure(Exception):
     def __init__(self, message: str, details: str = "", output: str | None = None, data: Any = None) -> None:
         super().__init__(message)
         self.fields = {"message": message, "details": details, "output": output, "data": data}
+
+
+def preload(library: str) -> None:
+    """Import a large library with the garbage collector kept off its objects, now and as the child exits."""
+    gc.disable()
+    try:
+        import_module(library)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def failure_from(error: BaseException) -> Failure:

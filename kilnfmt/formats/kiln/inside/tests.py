@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from kilnfmt.formats.kiln.inside import modules
-from kilnfmt.run.inside import Ask, Failure
+from kilnfmt.run.inside import Ask, Failure, preload
 
 if TYPE_CHECKING:
     import pytest
@@ -50,6 +50,7 @@ class _Reporter:
 
 
 def main(payload: dict[str, Any], ask: Ask) -> str:
+    preload("pytest")
     import pytest
 
     from kilnfmt.formats.kiln.inside import fixture
