@@ -47,7 +47,10 @@ def isolate(monkeypatch, home, cache):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("KILNFMT_STATE_DIR", str(home / "state"))
-    monkeypatch.setenv("KILNFMT_CACHE_DIR", str(cache / "kilnfmt"))
+    # Of the cache only mypy's part is shared. Each run that adds a result lists all the others.
+    (home / "cache").mkdir()
+    (home / "cache/mypy").symlink_to(cache / "mypy")
+    monkeypatch.setenv("KILNFMT_CACHE_DIR", str(home / "cache"))
     monkeypatch.setenv("UV_CACHE_DIR", str(cache / "uv"))
     for name in ("NO_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
@@ -58,6 +61,7 @@ def shared_cache(tmp_path_factory):
     """One cache for all workers, so that mypy reads the standard library once. Wider fixtures use it too."""
     base = tmp_path_factory.getbasetemp()
     cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    (cache / "mypy").mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as monkeypatch:
         isolate(monkeypatch, tmp_path_factory.mktemp("home"), cache)
         yield cache

@@ -75,6 +75,16 @@ JSON_COMMANDS = [
     "review faulty",
     "migrate mine/helpdesk empty --dry-run",
 ]
+PRINT_HELPS = """
+import contextlib, sys
+from kilnfmt.cli import main
+
+for command in sys.argv[1:]:
+    sys.argv[1:] = [*command.split(), "--help"]
+    with contextlib.suppress(SystemExit):
+        main()
+    print(end="\\0")
+"""
 DESCRIBE_API = """
 import inspect, json, kilnfmt
 
@@ -121,7 +131,8 @@ class Workspace(NamedTuple):
     def promises(self):
         """All that a program can have been written against."""
         commands = re.findall(r"^  (\w+)  +[A-Z]", self.kilnfmt("--help").stdout, re.MULTILINE)
-        helps = {name: self.kilnfmt(f"{name} --help").stdout for name in ["", *commands]}
+        printed = run("environment/bin/python", "-c", PRINT_HELPS, "", *commands, cwd=self.folder)
+        helps = dict(zip(["", *commands], printed.split("\0")[:-1], strict=True))
         answers = {line: self.kilnfmt(f"{line} --format json") for line in JSON_COMMANDS}
         return {
             "api": json.loads(run("environment/bin/python", "-c", DESCRIBE_API, cwd=self.folder)),
