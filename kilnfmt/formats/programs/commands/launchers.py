@@ -13,6 +13,7 @@ from kilnfmt.formats.programs.commands.words import (
     Command,
     command_of,
     literal_words,
+    outside_the_container,
     program_name,
     programs_in,
     shell_words,
@@ -119,8 +120,8 @@ def _python_modules(words: Sequence[str]) -> Iterator[str]:
 
 
 def _expanded(command: Command) -> Command:
-    """With the variables in its words set aside, and with the code that its environment loads."""
-    words = [with_variables_as_here(word) for word in command.words]
+    """With its variables and mounts set aside, and with the code that its environment loads."""
+    words = outside_the_container([with_variables_as_here(word) for word in command.words])
     for name in _LOADS_CODE:
         if isinstance(value := command.variables.get(name), str):
             words += [";", "-", *shell_words(value)]

@@ -38,7 +38,7 @@ _SEPARATORS = frozenset({"&&", "||", ";", "|", "&"})
 
 
 _SEARCH_PATHS = ("PYTHONPATH", "PATH")
-
+_VOLUME = re.compile(r"(?P<outside>(?:[A-Za-z]:)?[^:]+):(?P<inside>/[^:]+)(?::[\w,]+)?")
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%")
 _DEFAULT = re.compile(r"\$\{\w+:?[-=]([^{}$]*)\}")
@@ -155,6 +155,32 @@ def values_after(options: Collection[str], words: Sequence[str]) -> list[str]:
         elif index + 1 < len(words):
             values.append(words[index + 1])
     return values
+
+
+def outside_the_container(words: Sequence[str]) -> list[str]:
+    """With each path into a container's mount, its working folder too, as the path that is mounted there."""
+    mounts = dict(_mounts(words))
+    return [_mounted_at(word, mounts) for word in words] if mounts else list(words)
+
+
+def _mounted_at(word: str, mounts: Mapping[str, str]) -> str:
+    option, sign, path = word.rpartition("=")
+    folder = path[:_LONGEST_LINE]
+    while folder and folder not in mounts:
+        folder = folder.rpartition("/")[0]
+    return option + sign + mounts[folder] + path.removeprefix(folder) if folder else word
+
+
+def _mounts(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The path inside the container, and the one outside."""
+    for volume in values_after({"-v", "--volume"}, words):
+        if sides := _VOLUME.fullmatch(volume):
+            yield sides["inside"].rstrip("/"), sides["outside"]
+    for mount in values_after({"--mount"}, words):
+        fields = mount.split(",")
+        for inside in values_after({"target", "destination", "dst"}, fields):
+            for outside in values_after({"source", "src"}, fields):
+                yield inside.rstrip("/"), outside
 
 
 def needed_paths(words: Sequence[str]) -> list[NeededPath]:
