@@ -212,6 +212,10 @@ OWN_WAYS = {
         execute('return str(params["n"])', WITH_DEFAULT),
         ["error basetool-optional-param"],
     ),
+    "a comprehension's `for` comes first": (
+        execute('most = params["limit"]\nreturn str([most + i for i in range(most or 0)])'),
+        ["warning mypy:operator"],
+    ),
     "n8n drops other keys": (
         body_of('return _query["zip"]', schema(a="string")),
         ["error n8n-query-mismatch"],

@@ -8,7 +8,14 @@ from kilnfmt.check.checkers.libraries import may_be_overridden
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
-from kilnfmt.languages.python.control_flow import always_runs, call_of, is_handled, own_function, start_of
+from kilnfmt.languages.python.control_flow import (
+    always_runs,
+    call_of,
+    first_reached,
+    is_handled,
+    own_function,
+    start_of,
+)
 from kilnfmt.languages.python.models import model_of
 from kilnfmt.languages.python.signatures import Function
 
@@ -234,7 +241,7 @@ def _first_use(code: PythonCode, value: ast.expr) -> ast.expr:
         case ast.Call(), ast.Assign([ast.Name(name), *_]):
             uses = code.uses(name)
             if uses and code.assigned_value(uses[0]) is value:
-                return min(uses, key=start_of)
+                return first_reached(code, uses)
     return value
 
 

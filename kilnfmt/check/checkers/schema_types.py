@@ -12,7 +12,7 @@ from kilnfmt.core.giving_up import at_most
 from kilnfmt.core.schema import PYTHON_TYPES
 from kilnfmt.core.shapes import ANY, Shape, Shapes, describe
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.control_flow import start_of
+from kilnfmt.languages.python.control_flow import first_reached
 from kilnfmt.languages.python.signatures import Function, parameters_of
 from kilnfmt.languages.python.values.helpers import function_of
 from kilnfmt.languages.python.values.keys import key_mentions
@@ -167,7 +167,8 @@ def _first_use(code: PythonCode, value: ast.expr) -> ast.expr:
     match code.parent(value):
         case ast.Assign([ast.Name(name) as target]):
             uses = [use for use in code.uses(name) if code.visible_bindings(use) == [target]]
-            return min(uses, key=start_of, default=value)
+            if uses:
+                return first_reached(code, uses)
     return value
 
 

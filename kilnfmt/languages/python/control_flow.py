@@ -131,6 +131,16 @@ def ways_to(code: PythonCode, node: ast.AST, through: Callable[[ast.AST], bool] 
     return followed(walk([node], callers))
 
 
+def first_reached(code: PythonCode, nodes: Sequence[ast.expr]) -> ast.expr:
+    """The earliest in the text, except that a comprehension's `for` and `if` come before its result."""
+    first = min(nodes, key=start_of)
+    for above, child in code.ancestors(first):
+        if isinstance(above, Comprehension) and not isinstance(child, ast.comprehension):
+            in_clauses = [node for node in nodes if end_of(child) <= start_of(node) < end_of(above)]
+            first = min(in_clauses, key=start_of, default=first)
+    return first
+
+
 def always_runs(code: PythonCode, node: ast.AST) -> bool:
     """Whether the top level or the entry point gets to `node` with no test on the way."""
     for place in ways_to(code, node, lambda place: not is_conditional(code, place)):

@@ -14,7 +14,7 @@ from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.formats.basetool.check.code import host_parameters, inputs, is_params, tool_class
 from kilnfmt.formats.basetool.classes import HOST_MODULE
 from kilnfmt.formats.basetool.rules import classes, execute, host
-from kilnfmt.languages.python.control_flow import start_of
+from kilnfmt.languages.python.control_flow import first_reached
 
 
 @cache
@@ -37,7 +37,8 @@ def _annotate(context: RuleContext, shadow: ShadowFile) -> None:
         if parameter.annotation is None:
             shadow.insert(parameter.lineno, parameter.end_col_offset or 0, f": {annotation}")
     for name in ("project", "assistant", "user"):
-        shadow.unchecked.update(sorted(shadow.code.attributes(name), key=start_of)[:1])
+        if uses := shadow.code.attributes(name):
+            shadow.unchecked.add(first_reached(shadow.code, uses))
     for value in shadow.code.returned(found.execute):
         shadow.reveal(value)
     note_unchecked_arguments(shadow, context.values)

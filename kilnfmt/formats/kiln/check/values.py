@@ -20,7 +20,7 @@ from kilnfmt.formats.kiln.check.tool_calls import Use, uses
 from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none, string_in
-from kilnfmt.languages.python.control_flow import start_of
+from kilnfmt.languages.python.control_flow import first_reached
 from kilnfmt.languages.python.regexes import may_not_match
 from kilnfmt.languages.python.signatures import Parameter, converted_parameters
 from kilnfmt.languages.python.values.known import KnownValues
@@ -163,7 +163,7 @@ def _unchecked_uses(code: PythonCode, parameter: ast.arg, shapes: Shapes) -> Ite
     uses = [use for use in code.uses(parameter.arg) if code.visible_bindings(use) == [parameter]]
     if not uses or code.uses("locals"):
         return
-    first = min(uses, key=start_of)
+    first = first_reached(code, uses)
     if len({shape.type for shape in shapes}) > 1:
         yield first
     call = code.parent(first)
