@@ -8,8 +8,8 @@ modules and this package's, the last two always with `from`.
 
 import gc
 import os
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 Ask = Callable[[Any], Any]
@@ -27,11 +27,12 @@ class Failure(Exception):
         self.fields = {"message": message, "details": details, "output": output, "data": data}
 
 
-def preload(library: str) -> None:
-    """Import a large library with the garbage collector kept off its objects, now and as the child exits."""
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For importing a large library: keep the garbage collector off its objects, now and at the exit."""
     gc.disable()
     try:
-        import_module(library)
+        yield
     finally:
         gc.freeze()
         gc.enable()

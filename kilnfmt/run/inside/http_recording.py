@@ -13,7 +13,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import Ask, preload
+from . import Ask, uncollected
 from .offline import leave_the_network
 
 _TRAFFIC = ("socket.connect", "socket.sendto", "socket.sendmsg")
@@ -102,8 +102,8 @@ def _answer_lookups(recorded: list[dict[str, Any]]) -> None:
 
 
 def _cassette(recorded: list[dict[str, Any]] | None, ask: Ask) -> Any:
-    preload("vcr")
-    import vcr
+    with uncollected():
+        import vcr
 
     @cache
     def as_stored(text: str) -> Any:

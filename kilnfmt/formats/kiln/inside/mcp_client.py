@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from kilnfmt.run.inside import Ask, Failure, preload
+from kilnfmt.run.inside import Ask, Failure, uncollected
 
 # Kiln waits as long for a local server's answer. For a remote one, only the tool's timeout holds.
 _LOCAL_SECONDS = 30
@@ -20,7 +20,8 @@ def main(server: dict[str, Any], ask: Ask) -> str:
 
 def drive(talk: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
     try:
-        preload("mcp")
+        with uncollected():
+            import mcp  # noqa: F401
     except ImportError:
         raise Failure("the MCP SDK is missing; install kilnfmt with its extra, kilnfmt[mcp]") from None
     try:

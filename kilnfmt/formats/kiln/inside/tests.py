@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from kilnfmt.formats.kiln.inside import modules
-from kilnfmt.run.inside import Ask, Failure, preload
+from kilnfmt.run.inside import Ask, Failure, uncollected
 
 if TYPE_CHECKING:
     import pytest
@@ -50,8 +50,8 @@ class _Reporter:
 
 
 def main(payload: dict[str, Any], ask: Ask) -> str:
-    preload("pytest")
-    import pytest
+    with uncollected():
+        import pytest
 
     from kilnfmt.formats.kiln.inside import fixture
 
