@@ -17,6 +17,7 @@ from kilnfmt.core.model import AllowedCall, Artifact, Pointer, Source
 from kilnfmt.core.places import at_file, at_json, at_node
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.linking import Program, empty_program
 from kilnfmt.languages.python.values.keys import KeyUses
 from kilnfmt.languages.python.values.known import KnownValues
 from kilnfmt.languages.python.values.tracing import Inputs, Value
@@ -119,6 +120,11 @@ class RuleContext:
     @property
     def compiles(self) -> bool:
         return bool(self.python) and self.code.fault is None
+
+    @cached_property
+    def program(self) -> Program:
+        """By which to follow names, as far as the modules that it imports."""
+        return self.module.program if self.module else empty_program()
 
     @cached_property
     def values(self) -> KnownValues:

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from kilnfmt.core.graph import walk
-from kilnfmt.formats.python.references import attribute_values
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.linking import Definition, Program
+from kilnfmt.languages.python.references import function_called
 from kilnfmt.languages.python.scopes import own_nodes
 from kilnfmt.languages.python.signatures import Function
 
@@ -23,13 +23,7 @@ def callees(program: Program, code: PythonCode, call: ast.Call) -> Iterator[Defi
     """The program's own functions that a call is known to run."""
     handed_over = call.args[:2] if getattr(call.func, "attr", "") in _RUNNERS else []
     for named in (call.func, *handed_over):
-        called: Definition | None = program.definition(code, named)
-        assert called
-        if isinstance(called.node, ast.Attribute):
-            called = next(iter(attribute_values(program, called.code, called.node)), None)
-        if called and isinstance(called.node, ast.ClassDef):
-            called = program.class_member(called, "__init__")
-        if called and isinstance(called.node, Function):
+        if called := function_called(program, code, named):
             yield called
 
 

@@ -9,21 +9,13 @@ from kilnfmt.formats.python.arguments import arguments_of
 from kilnfmt.formats.python.registrations import Tool, tools_offered_by
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.imports import imports_in
-from kilnfmt.languages.python.linking import Program, functions_in
+from kilnfmt.languages.python.linking import Program, empty_program, functions_in
 from kilnfmt.languages.python.signatures import parameters_of
 from kilnfmt.review.support import Offered
 
 # A low-level server's one function for all its tools, and the others that answer a client.
 _DISPATCHER = "call_tool"
 _HANDLERS = (_DISPATCHER, "resource", "read_resource", "prompt", "get_prompt", "custom_route")
-
-
-class _NoFiles:
-    def is_file(self, path: str) -> bool:
-        return False
-
-    def is_folder(self, path: str) -> bool:
-        return False
 
 
 def as_offered(tool: Tool) -> Offered:
@@ -34,7 +26,7 @@ def as_offered(tool: Tool) -> Offered:
 
 def offered_in(code: PythonCode) -> Iterator[Offered]:
     """As far as the file shows by itself."""
-    alone = Program(_NoFiles(), lambda _: "", lambda *_: ())
+    alone = empty_program()
     yield from map(as_offered, tools_offered_by(alone, code))
     yield from handlers_in(alone, code)
 

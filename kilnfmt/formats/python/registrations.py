@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from kilnfmt.formats.python import frameworks
 from kilnfmt.formats.python.frameworks import framework_in
-from kilnfmt.formats.python.references import cells_by_function, functions_meant, outside_maker
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import constant_text, string_in
 from kilnfmt.languages.python.linking import Definition, Program, functions_in
+from kilnfmt.languages.python.references import cells_by_function, functions_meant, outside_maker
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 

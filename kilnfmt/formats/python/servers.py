@@ -7,12 +7,12 @@ from functools import cached_property
 
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.core.model import Artifact
-from kilnfmt.formats.python.references import outside_maker
 from kilnfmt.formats.python.registrations import last_name, servers_made_in
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import constant_text
 from kilnfmt.languages.python.control_flow import call_of
 from kilnfmt.languages.python.linking import Definition, Program
+from kilnfmt.languages.python.references import outside_maker
 from kilnfmt.languages.python.signatures import Function, argument_for, parameters_of
 
 STDIO = "stdio"

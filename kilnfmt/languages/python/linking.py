@@ -209,6 +209,19 @@ class Program:
         return self._members[owner, name]
 
 
+class _NoFiles:
+    def is_file(self, path: str) -> bool:
+        return False
+
+    def is_folder(self, path: str) -> bool:
+        return False
+
+
+def empty_program() -> Program:
+    """For a file that stands alone: all that it imports is a library's."""
+    return Program(_NoFiles(), lambda _: "", lambda *_: ())
+
+
 def _without_imports(code: PythonCode, bindings: Sequence[ast.AST]) -> list[Definition]:
     return [Definition(code, node) for node in bindings if not isinstance(node, ast.alias)]
 

@@ -8,13 +8,12 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import Shapes
-from kilnfmt.formats.kiln.check.entry_point import or_from_code, signature
+from kilnfmt.formats.kiln.check.entry_point import arguments, entry_point, or_from_code, signature
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
-from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, is_none
-from kilnfmt.languages.python.control_flow import are_too_many
 from kilnfmt.languages.python.scopes import names_in
+from kilnfmt.languages.python.unused import unused_parameters
 from kilnfmt.languages.python.values.tracing import lookup_in
 
 _TOOL = ("code_tool",)
@@ -93,35 +92,29 @@ def _replacements(code: PythonCode, name: str) -> Iterator[ast.expr]:
 def unused_parameter(context: RuleContext) -> Iterator[Finding]:
     """The schema offers a parameter that the code never reads.
 
-    The model takes trouble over it, and what it sends is ignored.
+    The model takes trouble over it, and what it sends is ignored. A decorator that names the parameter is
+    taken to use it.
     """
     code = context.code
-    found = context.derived(signature)
-    if found is None or code.uses("locals") or code.uses("vars"):
+    entry, passed = context.derived(entry_point), context.derived(arguments)
+    if entry is None or passed is None or entry.rebindings:
         return
-    entry, passed = found
     hint = "use it, or take it out of the schema and of run()"
-    read = _keys_read(code, entry.function.args.kwarg)
-    for name, shapes in passed.properties.items():
-        if not shapes or not entry.takes(name):
-            continue
-        message = f"`{name}` is in the schema, but the code never reads it"
-        if parameter := entry.parameters.get(name):
-            if not _is_read(code, parameter.node):
-                yield context.at(parameter.node, message, hint, "what the model sends is ignored")
-        elif read is not None and name not in read:
-            yield context.at_json(("parameters_schema", "properties", name), message, hint, key=True)
-
-
-def _is_read(code: PythonCode, parameter: ast.arg) -> bool:
-    bindings = code.variables(parameter.arg)[code.home(parameter, parameter.arg)]
-    if are_too_many(bindings) or any(isinstance(code.parent(b), ast.AugAssign) for b in bindings):
-        return True
-    uses = (use for use in code.uses(parameter.arg) if code.visible_bindings(use) is bindings)
-    return any(reaching_binding(code, use) in (parameter, None) for use in uses)
+    message = "`{}` is in the schema, but the code never reads it"
+    wrappers = [*entry.function.decorator_list, *entry.wrappers]
+    for node in unused_parameters(context.program, code, entry.function, wrappers):
+        if passed.properties.get(node.arg) and entry.takes(node.arg):
+            yield context.at(node, message.format(node.arg), hint, "what the model sends is ignored")
+    if entry.gets_arguments and (read := _keys_read(code, entry.function.args.kwarg)) is not None:
+        for name, shapes in passed.properties.items():
+            if shapes and name not in read and name not in entry.parameters:
+                pointer = ("parameters_schema", "properties", name)
+                yield context.at_json(pointer, message.format(name), hint, key=True)
 
 
 def _keys_read(code: PythonCode, rest: ast.arg | None) -> set[str] | None:
     """The keys that are taken from `**kwargs`, or None if it is also used as a whole."""
-    keyed = [code.keyed(use) for use in code.uses(rest.arg)] if rest else []
+    if rest is None or code.uses("locals") or code.uses("vars"):
+        return None
+    keyed = [code.keyed(use) for use in code.uses(rest.arg)]
     return None if None in keyed else {found[1] for found in keyed if found}

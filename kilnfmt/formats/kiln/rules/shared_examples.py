@@ -24,6 +24,22 @@ _USER = parameters(
 _CASE = parameters(text="string", case={"type": "string", "enum": ["upper", "lower"]})
 _BRANCH = 'def run(text: str, case: str) -> str:\n    return text.upper() if case == "{}" else text.lower()\n'
 _TABLE = "CASES = {{{}}}\n\n\ndef run(text: str, case: str) -> str:\n    return CASES[case](text)\n"
+_LATE = """\
+from datetime import UTC, datetime
+
+
+def run(text: str) -> bool:
+    return datetime.strptime(text, "%Y-%m-%d").replace(tzinfo=UTC) < datetime.now({})
+"""
+_SPREAD = """\
+def shout(text):
+    return text.upper()
+
+
+def run(text: str) -> str:
+    order = {{"{}": text}}
+    return shout(**order)
+"""
 _SOUND = tool(PLAIN)
 
 
@@ -75,6 +91,8 @@ SHARED_EXAMPLES = {
         tool("def run(text: str):\n    return text.split().sort()\n"),
         tool("def run(text: str):\n    return sorted(text.split())\n"),
     ),
+    "naive-time": (tool(_LATE.format("")), tool(_LATE.format("UTC"))),
+    "wrong-keywords": (tool(_SPREAD.format("txet")), tool(_SPREAD.format("text"))),
     "unknown-key": (
         tool(_GREET.format('["nmae"]'), parameters_schema=_USER),
         tool(_GREET.format('["name"]'), parameters_schema=_USER),

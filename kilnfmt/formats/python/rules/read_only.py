@@ -13,7 +13,6 @@ from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.formats.python.calls import calls_near
 from kilnfmt.formats.python.frameworks import KIND
-from kilnfmt.formats.python.references import outside_maker
 from kilnfmt.formats.python.registrations import Tool, last_name
 from kilnfmt.formats.python.rules.context import at, tool_in
 from kilnfmt.formats.python.rules.examples import example_server, example_tool
@@ -22,6 +21,7 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.library.table import PYTHON_ROWS
 from kilnfmt.languages.python.linking import Definition, Program
+from kilnfmt.languages.python.references import outside_maker
 from kilnfmt.trees.base import basename
 
 # What lies further off is mostly the server's own bookkeeping, or a client's one way to send anything.

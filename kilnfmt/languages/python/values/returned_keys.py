@@ -1,4 +1,4 @@
-"""Which keys the dicts that a function returns have, as far as the code shows them being put in."""
+"""Which keys a dict has where it is returned or spread, as far as the code shows them being put in."""
 
 import ast
 from collections import Counter
@@ -7,9 +7,19 @@ from typing import NamedTuple
 
 from kilnfmt.core.giving_up import give_up
 from kilnfmt.core.graph import walk
+from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.control_flow import blocks_of, own_function, start_of, statement_of
+from kilnfmt.languages.python.control_flow import (
+    blocks_of,
+    end_of,
+    holds,
+    own_function,
+    start_of,
+    statement_of,
+)
+from kilnfmt.languages.python.linking import Definition, Program, empty_program
+from kilnfmt.languages.python.references import function_called
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.values.usage import Effect, Usage, usage_of
 
@@ -38,14 +48,20 @@ class _Addition(NamedTuple):
 
 def returned_keys(code: PythonCode, function: Function) -> Iterator[Keys]:
     """One for each dict that can be returned, through conditional expressions and the file's functions."""
-    reader = _Reader(code)
+    reader = _Reader(empty_program(), code)
     for node in walk(code.returned(function), reader.alternatives):
         if not reader.alternatives(node):
             yield reader.keys(node)
 
 
+def keywords_of(program: Program, code: PythonCode, call: ast.Call) -> Keys:
+    """Those that a call writes out, and those that it spreads."""
+    return _Reader(program, code).keywords(call)
+
+
 class _Reader:
-    def __init__(self, code: PythonCode) -> None:
+    def __init__(self, program: Program, code: PythonCode) -> None:
+        self._program = program
         self._code = code
         self._steps = _STEPS
         self._open: set[ast.expr] = set()
@@ -81,8 +97,23 @@ class _Reader:
                 return self._arguments(node)
             case ast.Name():
                 return self._variable(node)
+            case ast.DictComp() if original := _filtered_by_value(node):
+                return self.keys(original)._replace(certain=())
+            case ast.Call(named) | ast.Await(ast.Call(named)):
+                return self._result(node, function_called(self._program, self._code, named))
         options = self.alternatives(node)
         return _one_of(node, list(map(self.keys, options))) if options else _unknown(node)
+
+    def _result(self, call: ast.expr, called: Definition | None) -> Keys:
+        if called is None or not isinstance(called.node, Function):
+            return _unknown(call)
+        caller, self._code = self._code, called.code
+        options = list(map(self.keys, called.code.returned(called.node)))
+        self._code = caller
+        if called.node.decorator_list or called.code.class_around(called.node):
+            # A decorator or a subclass may give another.
+            options.append(_unknown(call))
+        return _one_of(call, options) if options else _unknown(call)
 
     def _key(self, node: ast.expr) -> Keys:
         text = string_in(self._code.resolved(node))
@@ -90,10 +121,13 @@ class _Reader:
 
     def _arguments(self, call: ast.Call) -> Keys:
         """What `dict(...)` or `update(...)` puts in."""
+        return _all_of(call, [*map(self.keys, call.args), self.keywords(call)])
+
+    def keywords(self, call: ast.Call) -> Keys:
         named = [
             Keys(call, {k.arg: k.value}, (k.arg,)) if k.arg else self.keys(k.value) for k in call.keywords
         ]
-        return _all_of(call, [*map(self.keys, call.args), *named])
+        return _all_of(call, named)
 
     def _can_afford(self, steps: int) -> bool:
         self._steps -= steps
@@ -117,7 +151,8 @@ class _Reader:
     def _assigned(self, name: ast.Name) -> list[ast.expr]:
         """Each value that is assigned to a variable. Nothing, if it is also bound in another way."""
         values = []
-        for binding in self._code.visible_bindings(name):
+        last = reaching_binding(self._code, name)
+        for binding in [last] if last else self._code.visible_bindings(name):
             match self._code.parent(binding):
                 case ast.Assign(targets=[_], value=value) | ast.AnnAssign(value=ast.expr() as value):
                     values.append(value)
@@ -133,9 +168,12 @@ class _Reader:
         for statement in map(code.parent, code.visible_bindings(name)):
             if isinstance(statement, ast.AugAssign):
                 additions.append(_Addition(statement, self.keys(statement.value)))
+        last = reaching_binding(code, name)
         for use in code.uses(name.id):
             usage = usage_of(code, use)
             if code.owner(use) is code.owner(name) and not usage.only_reads:
+                if last and reaching_binding(code, use) not in (last, None):
+                    continue  # The variable holds another dict there.
                 if (added := self._added(usage)) is None:
                     return None
                 additions.append(_Addition(use, added))
@@ -162,9 +200,14 @@ class _Reader:
         return _all_of(name, parts)._replace(doubtful=doubtful)
 
     def _may_precede(self, change: ast.AST, use: ast.Name) -> bool:
-        is_later = start_of(change) > start_of(use)
-        is_local = self._code.scope(change) is self._code.scope(use) is self._code.owner(use)
-        return not (is_later and is_local) or any(isinstance(n, _LOOPS) for n, _ in self._code.ancestors(use))
+        code = self._code
+        is_local = code.scope(change) is code.scope(use) is code.owner(use)
+        if not is_local or any(isinstance(above, _LOOPS) for above, _ in code.ancestors(use)):
+            return True
+        for above, child in code.ancestors(change):
+            if isinstance(above, ast.If) and child in above.body and _is_passed_by(above, use):
+                return False
+        return start_of(change) < start_of(use)
 
     def _condition(self, change: ast.AST, use: ast.Name) -> ast.AST | None:
         """What may keep `change` from happening before `use` is reached: None if nothing can."""
@@ -179,6 +222,25 @@ class _Reader:
                 blocks = blocks_of(above)
                 return None if any(statement in block and child in block for block in blocks) else statement
         return holder if is_plain else statement
+
+
+def _is_passed_by(branch: ast.If, use: ast.Name) -> bool:
+    """Whether no way leads from its body to `use`, outside a loop."""
+    last = branch.body[-1]
+    return start_of(use) > end_of(last) and (holds(branch, use) or isinstance(last, ast.Return))
+
+
+def _filtered_by_value(node: ast.DictComp) -> ast.expr | None:
+    """The `d` of `{k: v for k, v in d.items() if v is not None}`."""
+    match node.key, node.generators:
+        case ast.Name(key), [
+            ast.comprehension(
+                ast.Tuple([ast.Name(first), _]), ast.Call(ast.Attribute(original, "items")), tests
+            )
+        ] if first == key:
+            names = {getattr(part, "id", None) for test in tests for part in ast.walk(test)}
+            return None if key in names else original
+    return None
 
 
 def _unknown(node: ast.expr) -> Keys:

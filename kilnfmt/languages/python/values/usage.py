@@ -16,7 +16,7 @@ class Effect(Enum):
     INDEXES = auto()  # x[key]
     GETS = auto()  # x.get(key)
     ITERATES = auto()  # for item in x, x.values(), list(x)
-    COPIES = auto()  # sorted(x), x | y, {**x}
+    COPIES = auto()  # sorted(x), x | y, {**x}, f(**x)
     RETURNS = auto()  # return x
     REORDERS = auto()  # x.sort()
     ADDS = auto()  # x[key] = value, x.append(item)
@@ -126,6 +126,10 @@ def _method_usage(code: PythonCode, method: ast.Attribute) -> Usage:
 
 def _other_effect(code: PythonCode, container: ast.expr, above: ast.AST | None) -> Effect:
     match above:
+        case ast.Call(ast.Attribute(attr="debug" | "info" | "warning" | "error")):
+            return Effect.PRINTS
+        case ast.keyword(None):
+            return Effect.COPIES
         case ast.Call(function):
             return _FUNCTIONS.get(code.dotted(function) or "", Effect.ESCAPES)
         case ast.IfExp() if above.test is container:
