@@ -149,3 +149,5 @@ class AllowedCall(NamedTuple):
     """For an archived tool, the id of the live copy that has taken its place."""
     code: str | None = None
     """The Python that answers the call, if that is in the project."""
+    reply_schema: Any = None
+    """For a server's tool, the `outputSchema` in the pin."""

@@ -1,11 +1,22 @@
 """What `check`, `allow`, `review` and `migrate` make of a server's pin. No server is started."""
 
+import asyncio
 import json
+import sys
 
 import pytest
 
 from tests.support.commands import commit_all, errors, findings, git, kilnfmt, kilnfmt_process, states
-from tests.support.projects import files_of, schema, write_files, write_project, write_run_config
+from tests.support.oracle import kiln_project
+from tests.support.projects import (
+    files_of,
+    schema,
+    write_files,
+    write_project,
+    write_run_config,
+    write_server,
+    write_tool,
+)
 from tests.support.running import approve
 
 PIN = "external_tool_servers/301 - Depot/tools.pin.json"
@@ -58,7 +69,7 @@ def test_an_argument_that_the_schema_does_not_forbid_is_a_warning(shop):
 )
 def test_an_odd_schema_breaks_no_check(shop, given):
     pin(shop, COUNT | {"inputSchema": given})
-    assert set(errors(shop)) <= {"wrong-argument"}
+    assert set(errors(shop)) <= {"wrong-argument", "uncallable-tool"}
 
 
 def test_a_tool_that_the_server_lacks_is_an_error_wherever_it_is_named(shop):
@@ -178,3 +189,96 @@ def test_a_pin_goes_where_its_server_goes(shop, tmp_path):
     assert (dest / PIN).read_bytes() == content and not (shop / PIN).exists()
     assert [kilnfmt(dest, "remove", name, "--force").status for name in ("stock", "Depot")] == [0, 0]
     assert not (dest / PIN).exists()
+
+
+ROWS = schema(result={"type": "array", "items": schema(sku="string", left="integer")})
+
+
+@pytest.mark.parametrize(
+    ("use", "rules"),
+    [
+        ("['result'][0]['left'] + 1", []),
+        ("['rows']", ["unknown-key"]),
+        ("[0]", ["unknown-key"]),
+        ("['result'][0]['lfet']", ["unknown-key"]),
+        ("['result'][0]['sku'] + 1", ["mypy:operator"]),
+    ],
+)
+def test_a_reply_is_typed_from_the_pinned_output_schema(shop, use, rules):
+    code = "import json\nfrom kiln import tools\ndef run(text):\n    return json.loads(tools.count(sku=text))"
+    write_files(shop, {STOCK: code + use})
+    pin(shop, COUNT | {"outputSchema": ROWS})
+    assert errors(shop) == rules
+
+
+def test_an_output_schema_past_a_limit_fails_no_check(shop):
+    deep = "string"
+    for _ in range(20):
+        deep = schema(inner=deep)
+    code = "import json\nfrom kiln import tools\ndef run(text):\n    return json.loads(tools.count(sku=text))"
+    write_files(shop, {STOCK: code})
+    pin(shop, COUNT | {"outputSchema": deep})
+    assert errors(shop) == []
+
+
+SERVER = """\
+import json, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    results = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}},
+        "tools/list": {"tools": [json.loads(sys.argv[1])]},
+        "tools/call": {"content": [{"type": "text", "text": "7"}], "structuredContent": {"result": 7}},
+    }
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": results[asked["method"]]}), flush=True)
+"""  # noqa: E501
+
+
+@pytest.mark.kiln
+@pytest.mark.parametrize(
+    ("changes", "keyword", "fails"),
+    [
+        ({"outputSchema": schema(result="integer")}, "sku", False),
+        ({"inputSchema": {}}, "sku", False),
+        ({"inputSchema": {"type": "object"}}, "sku", True),
+        ({"inputSchema": schema(sku={"type": "string", "required": True})}, "sku", True),
+        ({"inputSchema": schema(context="string")}, "context", True),
+        ({"outputSchema": schema(result="int")}, "sku", True),
+    ],
+)
+def test_a_call_is_refused_just_where_kiln_fails_it(tmp_path, changes, keyword, fails):
+    from kiln_ai.run_context import clear_agent_run_id, set_agent_run_id
+    from kiln_ai.tools.mcp_session_manager import MCPSessionManager
+    from kiln_ai.tools.tool_registry import tool_from_id_and_project
+
+    code = f"import json\nfrom kiln import tools\ndef run():\n    reply = tools.count({keyword}='a')\n"
+    code += "    return json.loads(reply)['result'] + 1\n"
+    write_tool(tmp_path, "1", "main", code, schema(), ["mcp::local::301::count"])
+    write_files(tmp_path, {"depot.txt": SERVER})
+    arguments = [str(tmp_path / "depot.txt"), json.dumps(COUNT | changes)]
+    write_server(tmp_path, "301", "Depot", command=sys.executable, args=arguments)
+    pin(tmp_path, COUNT | changes)
+    assert errors(tmp_path) == (["uncallable-tool"] if fails else [])
+
+    async def call():
+        set_agent_run_id("run")
+        await MCPSessionManager.shared().get_or_create_session(project.external_tool_servers()[0], "run")
+        try:
+            return await tool_from_id_and_project("kiln_tool::code::1", project).run()
+        finally:
+            await MCPSessionManager.shared().cleanup_session("run")
+            clear_agent_run_id()
+
+    project = kiln_project(tmp_path)
+    result = asyncio.run(call())
+    assert result.is_error if fails else result.output == "8"
+
+
+def test_the_help_for_a_call_that_is_not_allowed_leads_to_a_command_that_works(shop):
+    write_files(shop, {STOCK: "from kiln import tools\ndef run(text):\n    return tools.stocks(sku=text)\n"})
+    [help] = [f["help"] for f in findings(shop) if f["rule"] == "call-not-allowed"]
+    refusal = kilnfmt(shop, *help.split("`")[1].split()[1:]).stderr
+    assert "`stock`" not in refusal and "Depot:stocks" in refusal
+    assert kilnfmt(shop, "allow", "stock", "Depot:stocks").status == 0
+    assert errors(shop) == []

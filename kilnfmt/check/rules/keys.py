@@ -19,9 +19,10 @@ def unknown_key(context: RuleContext) -> Iterator[Finding]:
     """The code looks for a key that is never there.
 
     The keys are known for an argument's objects at any depth, for `**kwargs`, for the parsed reply of a code
-    tool whose every `return` is plain, and for a dict that the code writes out and adds nothing to. With
-    `get` or `in` nothing is raised, so that is a warning. So is a key that an open schema only fails to list.
-    Where a format has a rule of its own for the keys of its input, that rule reports them instead.
+    tool whose every `return` is plain or of a server's tool whose pin has an `outputSchema`, and for a dict
+    that the code writes out and adds nothing to. With `get` or `in` nothing is raised, so that is a warning.
+    So is a key that an open schema only fails to list. Where a format has a rule of its own for the keys of
+    its input, that rule reports them instead.
     """
     for use in _left_to_shared_rules(context):
         # JSON's keys are strings, so a number is none of them.

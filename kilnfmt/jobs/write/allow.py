@@ -108,7 +108,7 @@ def _changed_list(
         if remove:
             gone = _entries_named(project, caller, entries, callee)
             entries = [entry for entry in entries if entry not in gone]
-        elif (entry := _tool_id_for(project, callee)) not in entries:
+        elif (entry := _tool_id_for(project, caller, callee)) not in entries:
             notes += _validate_entry(project, caller, entries, entry)
             entries.append(entry)
     return entries, notes
@@ -195,10 +195,10 @@ def _entries_named(project: Project, caller: Artifact, entries: list[object], ca
     named = sorted({c.entry for c in listed if callee in (c.name, c.entry.removeprefix(CODE_PREFIX))})
     if len(named) > 1:
         raise KilnfmtError(f"`{callee}` names {' and '.join(named)}", "give one of those instead")
-    return named or [_tool_id_for(project, callee)]
+    return named or [_tool_id_for(project, caller, callee)]
 
 
-def _tool_id_for(project: Project, callee: str) -> str:
+def _tool_id_for(project: Project, caller: Artifact, callee: str) -> str:
     """The entry for a callee, in any of the forms that `allow_tool` takes."""
     if (tool_id := parse_tool_id(callee)) and tool_id.family != "mcp":
         return callee
@@ -213,7 +213,7 @@ def _tool_id_for(project: Project, callee: str) -> str:
         if skills := [skill for skill in _skills(project) if callee in (skill.id, skill.name)]:
             return f"kiln_tool::skill::{min(skills, key=lambda skill: skill.archived).id}"
         raise KilnfmtError(
-            f"nothing here is called `{callee}`", _unknown_callee_hint(project, callee)
+            f"nothing here is called `{callee}`", _unknown_callee_hint(project, caller, callee)
         ) from None
     return _tool_id_of(find_one([project], callee)[1])
 
@@ -238,13 +238,21 @@ def _skills(project: Project) -> list[Artifact]:
     return [skill for skill in project.related if skill.kind == "skill" and skill.id]
 
 
-def _unknown_callee_hint(project: Project, callee: str) -> str:
+def _unknown_callee_hint(project: Project, caller: Artifact, callee: str) -> str:
     if hint := _served_tool_hint(project, callee) or meant_server([project], callee):
         return hint
     names = list(dict(_built_in_and_rag_tools(project)))
     tools = [artifact for artifact in project.artifacts if artifact.kind == "code_tool"]
     names += [each.function_name or each.name for each in (*tools, *_skills(project))]
-    return did_you_mean(callee, names) or _FORMS
+    hint = did_you_mean(callee, (name for name in names if name != caller.function_name))
+    return " ".join(filter(None, (hint, _unpinned_hint(project, callee)))) or _FORMS
+
+
+def _unpinned_hint(project: Project, name: str) -> str | None:
+    """Only a pin rules out that a server has a tool."""
+    servers = (each for each in project.artifacts if each.kind == SERVER and not each.function_name)
+    forms = [shlex.quote(f"{each.name}:{name}") for each in servers if not project.pin_of(each)]
+    return f"if it is a server's tool, name that too: {first_few(forms)}" if forms else None
 
 
 def _built_in_and_rag_tools(project: Project) -> Iterator[tuple[str, str]]:

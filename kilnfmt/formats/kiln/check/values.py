@@ -1,4 +1,4 @@
-"""Where a tool's JSON comes from: the arguments of `run`, and the replies of other code tools.
+"""Where a tool's JSON comes from: the arguments of `run`, and the replies of other tools.
 
 In mypy's copy the schema types the parameters of `run`, and is tried against their annotations.
 """
@@ -6,15 +6,16 @@ In mypy's copy the schema types the parameters of `run`, and is tried against th
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from kilnfmt.check.checkers.schema_types import Sample, as_far_as_seen, samples, type_parameter, type_values
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import HELPERS, ShadowFile
-from kilnfmt.core.giving_up import cached_with_reasons
+from kilnfmt.core.giving_up import cached_with_reasons, watching
 from kilnfmt.core.model import Source
 from kilnfmt.core.schema import JSON_TYPES
-from kilnfmt.core.shapes import ANY, Shape, Shapes
+from kilnfmt.core.shapes import ANY, Shape, Shapes, TooComplex, shapes_of
 from kilnfmt.formats.kiln.check.entry_point import find_entry_point, signature
 from kilnfmt.formats.kiln.check.tool_calls import Use, uses
 from kilnfmt.languages.python.bindings import consumers
@@ -44,12 +45,21 @@ def parsed_replies(context: RuleContext) -> list[tuple[Use, ast.Call, Shapes]]:
     """Each `json.loads` of a reply whose shape is certain."""
     found = []
     for use in context.derived(uses):
-        if use.call is None or len(use.callees) != 1 or (callee := use.callees[0].code) is None:
+        if use.call is None or len(use.callees) != 1:
             continue
+        callee = use.callees[0]
         for parse in _parses(context.code, use.call):
-            if shapes := _reply(callee):
+            if shapes := _reply(callee.code) if callee.code else _structured_reply(callee.reply_schema):
                 found.append((use, parse, shapes))
     return found
+
+
+def _structured_reply(schema: object) -> Shapes:
+    """Kiln hands over the structured content whole, even a `{"result": ...}`, if it fits the schema."""
+    # The server's author chose the schema, so one that is past a limit only leaves the reply untyped.
+    with watching(), suppress(TooComplex):
+        return tuple(shape for shape in shapes_of(schema) if shape.type == "object")
+    return ()
 
 
 def _parses(code: PythonCode, call: ast.Call) -> Iterator[ast.Call]:

@@ -180,7 +180,7 @@ def _with_served_schema(project: Project, call: AllowedCall) -> AllowedCall:
     if not servers:
         return call
     listed = known_tools(project, servers[0]).tools.get(call.name or "", {})
-    return call._replace(schema=listed.get("inputSchema"))
+    return call._replace(schema=listed.get("inputSchema"), reply_schema=listed.get("outputSchema"))
 
 
 def successor_of(project: Project, tool: Artifact) -> str | None:

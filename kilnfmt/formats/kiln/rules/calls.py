@@ -1,6 +1,7 @@
 """Calls to other tools: which are allowed, and whether their arguments fit the callee's schema."""
 
 import ast
+import json
 import re
 import shlex
 from collections import Counter
@@ -8,14 +9,18 @@ from collections.abc import Iterator
 
 from kilnfmt.check.checkers.type_errors import is_about_items
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.rule import rule
+from kilnfmt.check.rule import Example, rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.schema import schema_fault
 from kilnfmt.core.shapes import describe
 from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.check.tool_calls import Use, keyword_values, names_are_computed, uses, violations
+from kilnfmt.formats.kiln.model.layout import PIN_FILE
 from kilnfmt.formats.kiln.model.loadable import KILN_CODE
+from kilnfmt.formats.kiln.model.names import RESERVED_PARAMETERS
 from kilnfmt.formats.kiln.model.tool_ids import BUILT_INS, CODE_PREFIX
 from kilnfmt.formats.kiln.rules.examples import GOOD_CALL, LOOKUP, caller, lookup, run_config, tool
+from kilnfmt.formats.kiln.rules.project_examples import local_server
 from kilnfmt.languages.python.code import PythonCode
 
 _REFERRERS = (*KILN_CODE, "run_config", "finetune")
@@ -48,8 +53,15 @@ def _how_to_allow(context: RuleContext, name: str) -> str:
     # The code may have used a built-in's id for its function name.
     built_in = BUILT_INS.get(f"kiln_tool::{name}")
     meant = built_in[0] if built_in and built_in[0] in allowed else name
-    own_name = context.artifact.function_name or context.artifact.id
-    return did_you_mean(meant, allowed) or f"allow it with `kilnfmt allow {own_name} {name}`"
+    tool = context.artifact
+    if name == tool.function_name:
+        return f"call run() directly; a server's tool of this name is allowed as SERVER:{name}"
+    # An archived tool's name leads to its live copy.
+    command = f"kilnfmt allow {tool.id if tool.archived else tool.function_name or tool.id}"
+    return (
+        did_you_mean(meant, allowed)
+        or f"allow it with `{command} {name}`, or SERVER:{name} if a server has it"
+    )
 
 
 def _allowed_names(context: RuleContext) -> list[str]:
@@ -153,8 +165,53 @@ def archived_tool_in_use(context: RuleContext) -> Iterator[Finding]:
             yield context.at_json(callee.pointer, message, hint)
 
 
+def _pinned(schema: object) -> Example:
+    pin = json.dumps({"version": 1, "tools": [{"name": "ping", "inputSchema": schema}]})
+    server = {**local_server(command="help").files, f"external_tool_servers/3 - Help/{PIN_FILE}": pin}
+    calling = tool(
+        _CALLING_CODE.replace("lookup(key=text)", "ping() + text"), tool_allowlist=["mcp::local::3::ping"]
+    )
+    return Example({**server, **calling.files}, {PIN_FILE: f"{pin}\n"})
+
+
 def _calls(context: RuleContext) -> Iterator[tuple[Use, ast.Call]]:
     return ((use, use.call) for use in context.derived(uses) if use.call and len(use.callees) == 1)
+
+
+@rule(
+    "error",
+    KILN_CODE,
+    before=_pinned({"type": "object"}),
+    after=_pinned({"type": "object", "properties": {}}),
+)
+def uncallable_tool(context: RuleContext) -> Iterator[Finding]:
+    """Kiln fails every call to a server's tool from code, because of the schema in the server's pin.
+
+    It wants an `inputSchema` that is valid under Draft 2020-12, of the type `object` and with `properties`,
+    though the protocol asks for less. It also refuses each reply if the `outputSchema` is invalid, and cannot
+    pass on an argument called `context` or `self`.
+    """
+    for use, call in _calls(context):
+        if use.callees[0].is_served and (fault := _why_uncallable(context.code, use, call)):
+            hint = "change that in the server, and run `kilnfmt pin` again"
+            yield context.at(
+                use.node, f"Kiln cannot call `{use.name}`: {fault}", hint, "raises ToolCallError"
+            )
+
+
+def _why_uncallable(code: PythonCode, use: Use, call: ast.Call) -> str | None:
+    schema, reply = use.callees[0].schema, use.callees[0].reply_schema
+    # Kiln puts a sound schema in place of an empty one.
+    if schema and (fault := schema_fault(schema)):
+        return f"its inputSchema is invalid: {fault.message}"
+    if schema and (schema.get("type") != "object" or "properties" not in schema):
+        return 'its inputSchema needs both "type": "object" and "properties"'
+    # A reply is validated under the draft that its schema names.
+    if isinstance(reply, dict) and "$schema" not in reply and (fault := schema_fault(reply)):
+        return f"its outputSchema is invalid: {fault.message}"
+    names = {*keyword_values(code, call)[0], *(use.arguments.required if use.arguments else ())}
+    reserved = sorted(names.intersection(RESERVED_PARAMETERS))
+    return f"the name of its argument `{reserved[0]}` is reserved by Kiln" if reserved else None
 
 
 @rule("error", KILN_CODE, before=caller("return tools.lookup(text)"), after=GOOD_CALL)
