@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kilnfmt.check.rulebook import RuleBook
@@ -24,8 +24,8 @@ _PYTHONS = {dotted(version): version for version in VERSIONS}
 
 def load_settings(project: Project, rules: RuleBook) -> Settings:
     """The settings of the nearest file at or above the project, up to the top of the repository."""
-    for holder, path, data in _candidates(project):
-        shown = _absolute(holder, path)
+    for holder, path, data in files_upwards(project.tree, project.root, CONFIG_FILES):
+        shown = absolute_path(holder, path)
         table = _table(shown, data)
         if table is not None:
             return _settings(shown, table, rules)
@@ -42,17 +42,17 @@ def table_at(tree: Tree, path: str) -> object:
         return str(error)
 
 
-def _candidates(project: Project) -> Iterator[tuple[Tree, str, bytes]]:
-    """The files that may hold settings, nearest first."""
-    for tree, folder in _folders_upwards(project.tree, project.root):
-        for name in CONFIG_FILES:
+def files_upwards(start: Tree, first: str, names: Sequence[str]) -> Iterator[tuple[Tree, str, bytes]]:
+    """The files of these names in a folder and above it, nearest first."""
+    for tree, folder in _folders_upwards(start, first):
+        for name in names:
             path = join(folder, name)
             try:
                 yield tree, path, tree.read(path)
             except Missing:
                 continue
             except Unreadable as error:
-                raise KilnfmtError(f"{_absolute(tree, path)} {error.cause}", error.hint) from None
+                raise KilnfmtError(f"{absolute_path(tree, path)} {error.cause}", error.hint) from None
 
 
 def _folders_upwards(tree: Tree, folder: str) -> Iterator[tuple[Tree, str]]:
@@ -74,13 +74,13 @@ def is_excluded(settings: Settings, project: Project, artifact: Artifact) -> boo
         return False
     from fnmatch import fnmatchcase
 
-    path = _absolute(project.tree, artifact.path)
+    path = absolute_path(project.tree, artifact.path)
     return any(
         fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*") for pattern in settings.exclude
     )
 
 
-def _absolute(tree: Tree, path: str) -> str:
+def absolute_path(tree: Tree, path: str) -> str:
     return os.path.join(tree.root or "/", path).replace(os.sep, "/")
 
 
@@ -88,19 +88,23 @@ def _table(path: str, data: bytes) -> Any:
     is_pyproject = path.endswith("pyproject.toml")
     if is_pyproject and b"kilnfmt" not in as_utf8(data):
         return None
+    document = parse_toml(path, data)
+    if not is_pyproject:
+        return document
+    return document["tool"].get("kilnfmt") if isinstance(document.get("tool"), dict) else None
+
+
+def parse_toml(path: str, data: bytes) -> dict[str, Any]:
     import tomllib
 
     text = decode_leniently(path, data)
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         place = re.search(r"at line (\d+)", str(error))
         # Shown with its invisible characters written out, since one of those is often the cause.
         line = text.split("\n")[int(place[1]) - 1 if place else -1]
         raise KilnfmtError(f"{path} is not valid TOML: {error}", f"correct the line {line!r:.120}") from None
-    if not is_pyproject:
-        return document
-    return document["tool"].get("kilnfmt") if isinstance(document.get("tool"), dict) else None
 
 
 def _settings(path: str, table: Any, rules: RuleBook) -> Settings:

@@ -139,3 +139,41 @@ def test_a_fix_approves_no_node_that_shares_a_file_with_an_approved_one(tmp_path
     kilnfmt(tmp_path, "trust", first["id"], "--yes")
     assert "Fixed other.json" in kilnfmt(tmp_path, "check", "--fix").stderr
     assert list(states(tmp_path).values()).count("trusted") == 1 < len(states(tmp_path)) - 1
+
+
+WIDE = f"def run(text):\n\treturn {{'{'a' * 45}': text, '{'b' * 45}': text}}\n"
+STYLE = "line-length = 130\n[{}format]\nquote-style = 'single'\nindent-style = 'tab'\n"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pyproject.toml": "[tool.ruff]\n" + STYLE.format("tool.ruff.")},
+        {
+            ".ruff.toml": STYLE.format("").encode("utf-8-sig"),
+            "pyproject.toml": "[tool.ruff]\nline-length = 60",
+        },
+        {"ruff.toml": "cache-dir = 'made'\n" + STYLE.format(""), "shop/pyproject.toml": "[project]"},
+        {"shop/ruff.toml": "extend = '../ci/base.toml'", "ci/base.toml": STYLE.format("")},
+    ],
+)
+def test_fmt_obeys_the_settings_that_ruff_would(shop, settings):
+    write_files(shop.parent, {**settings, ".git/HEAD": ""})
+    write_files(shop, {CODE: WIDE.replace("\t", "    ").replace("'", '"')})
+    assert kilnfmt(shop, "fmt").status == 0
+    assert (shop / CODE).read_text() == WIDE
+    assert not list(shop.parent.rglob("made"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("line-length = 'wide'", "line-length"),
+        ("extend = '../base.toml'", "extends"),
+        ("a = ", "not valid TOML"),
+    ],
+)
+def test_fmt_names_a_ruff_setting_that_it_cannot_obey(shop, settings, cause):
+    write_files(shop, {"ruff.toml": settings, ".git/HEAD": "", "../base.toml": ""})
+    result = kilnfmt(shop, "fmt")
+    assert result.status == 2 and cause in result.stderr

@@ -143,12 +143,14 @@ def ruff_explanation(code: str) -> str:
     return ended.stdout.strip()
 
 
-def format_python(texts: Sequence[str], version: Version = DEFAULT_PYTHON) -> list[str | None]:
+def format_python(
+    texts: Sequence[str], version: Version = DEFAULT_PYTHON, style: Sequence[str] = ()
+) -> list[str | None]:
     """Each text as ruff formats it for that Python, or None for one that the running Python cannot parse."""
-    results = _formatted(texts, version)
+    results = _formatted(texts, version, style)
     # Ruff may bring in syntax of the target, which could then not be read back here.
     too_new = [n for n, text in enumerate(results) if version > RUNNING and text and not _parses(text)]
-    again = dict(zip(too_new, _formatted([texts[n] for n in too_new], RUNNING), strict=True))
+    again = dict(zip(too_new, _formatted([texts[n] for n in too_new], RUNNING, style), strict=True))
     return [again.get(number, text) for number, text in enumerate(results)]
 
 
@@ -156,21 +158,25 @@ def _parses(text: str) -> bool:
     return not isinstance(parse_python(text), SyntaxFault)
 
 
-def _formatted(texts: Sequence[str], version: Version) -> list[str | None]:
+def _formatted(texts: Sequence[str], version: Version, style: Sequence[str]) -> list[str | None]:
     valid = {n: text for n, text in enumerate(texts) if _parses(text)}
     if not valid:
         return [None] * len(texts)
     with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
         write_files(folder, {f"code/m{number}.py": text.encode() for number, text in valid.items()})
-        ended = Checker(ruff_command(version, "format", "code"), folder).wait()
+        options = [f"--config={setting}" for setting in style]
+        ended = Checker(ruff_command(version, "format", "code", *options), folder).wait()
         if ended.status == 0:
             return [_read(folder, number) if number in valid else None for number in range(len(texts))]
     if len(valid) > 1:
         # Halve the texts until the one that ruff cannot cope with stands alone.
         middle = len(texts) // 2
-        return [*_formatted(texts[:middle], version), *_formatted(texts[middle:], version)]
+        return [*_formatted(texts[:middle], version, style), *_formatted(texts[middle:], version, style)]
     if ended.status == 2:
-        raise KilnfmtError(why_it_failed("ruff", ended), "correct the code, or reinstall kilnfmt")
+        hint = (
+            f"correct ruff's settings ({', '.join(style):.200}), or the code" if style else "correct the code"
+        )
+        raise KilnfmtError(why_it_failed("ruff", ended), f"{hint}, or reinstall kilnfmt")
     return [None] * len(texts)
 
 

@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from kilnfmt.check.checkers.ruff import format_python
 from kilnfmt.check.config import is_excluded
+from kilnfmt.check.fix.ruff_style import ruff_style
 from kilnfmt.check.fix.writing import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.trees.base import parent
 
 _Outcomes = Iterator[tuple[str, bytes | str]]
 """Each file's path, with its formatted bytes or the reason why it is left alone."""
@@ -65,15 +68,23 @@ def _metadata(artifacts: Sequence[Artifact], support: CheckSupport) -> _Outcomes
 def _code(
     project: Project, artifacts: Sequence[Artifact], support: CheckSupport, settings: Settings
 ) -> _Outcomes:
-    sources = list(_python_files(artifacts))
-    texts = format_python([source.text for _, source in sources], settings.python_version)
-    for (artifact, source), text in zip(sources, texts, strict=True):
+    for (artifact, source), text in _in_their_styles(project, artifacts, settings):
         if text is None:
             yield source.path, _why_unparsed(source.text)
         elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
             yield source.path, f"once formatted, the code would be too large for {project.format.title}"
         elif source.text.encode() == artifact.files.get(source.path):
             yield source.path, text.encode()
+
+
+def _in_their_styles(
+    project: Project, artifacts: Sequence[Artifact], settings: Settings
+) -> Iterator[tuple[tuple[Artifact, Source], str | None]]:
+    files = _python_files(artifacts)
+    styles = grouped((ruff_style(project.tree, parent(each[1].path)), each) for each in files)
+    for style, sources in styles.items():
+        texts = format_python([source.text for _, source in sources], settings.python_version, style)
+        yield from zip(sources, texts, strict=True)
 
 
 def _python_files(artifacts: Sequence[Artifact]) -> Iterator[tuple[Artifact, Source]]:
