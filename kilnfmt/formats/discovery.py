@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from kilnfmt.core.lookup import Filter, Place, Selection, locate, touches
+from kilnfmt.core.lookup import Filter, Place, Selection, find_all, locate, touches
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
@@ -234,12 +234,16 @@ def place_of(path: str | os.PathLike[str] | None) -> Place:
 
 
 def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tuple[list[Project], Filter]:
-    """The projects at several PATH arguments, each once, and the artifacts that the paths name."""
+    """The projects at several PATH arguments, each once, and the artifacts that the paths name.
+
+    An argument that is no path may name a tool, as in other commands.
+    """
     projects: dict[tuple[str, str | None], Project] = {}
     scopes: dict[tuple[str, str | None], list[str]] = {}
     # A shell may pass thousands of files of one project, which is read only once.
     search = cache(find_projects)
-    for place in [place_of(path) for path in paths] or [place_of(None)]:
+    names = {path for path in paths if not os.path.lexists(path)}
+    for place in [place_of(path) for path in paths if path not in names] if paths else [place_of(None)]:
         tree = open_tree(place.root)
         selection = select(place, tree, search)
         for found in selection.projects:
@@ -247,12 +251,30 @@ def working_copy(paths: Sequence[str], open_tree: Callable[[str], Tree]) -> tupl
             project = projects[key] = _joined(projects.get(key), found)
             # Reached through two different roots, the scopes cannot be compared: take all of it.
             scopes.setdefault(key, []).append(selection.scope if project.tree is tree else "")
+    tools: set[tuple[str | None, str | None]] = set()
+    for name in sorted(names):
+        for project, tool in tools_named(name, open_tree, search):
+            projects.setdefault((project.format.name, project.location), project)
+            tools.add((project.location, tool.key))
 
     def only(project: Project, artifact: Artifact) -> bool:
-        named = scopes[project.format.name, project.location]
+        if (project.location, artifact.key) in tools or (project.location, artifact.part_of) in tools:
+            return True
+        named = scopes.get((project.format.name, project.location), ())
         return any(not scope or touches(artifact, scope) for scope in named)
 
     return list(projects.values()), only
+
+
+def tools_named(
+    name: str, open_tree: Callable[[str], Tree], search: Callable[..., list[Project]] = find_projects
+) -> list[tuple[Project, Artifact]]:
+    """In the projects at the current folder."""
+    place = place_of(None)._replace(scope="")
+    try:
+        return find_all(search(open_tree(place.root), recursive=True), name)
+    except KilnfmtError as error:
+        raise KilnfmtError(f"{name} does not exist, and is no tool's name or id", error.hint) from None
 
 
 def open_source(

@@ -49,7 +49,8 @@ def check(
 ) -> int:
     """Validate, lint and type-check tools, without running them.
 
-    PATH is a project, a folder or file in one, or a folder that holds several. Exits 1 on an error.
+    PATH is a project, a folder or file in one, a folder that holds several, or else a tool's name or id.
+    Exits 1 on an error.
 
     \b
     Examples:

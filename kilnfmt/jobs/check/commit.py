@@ -59,7 +59,8 @@ def check_commit(
     affected = comparison.affected()
 
     def is_in_scope(artifact: Artifact) -> bool:
-        return any(touches(artifact, scope) for scope in scopes)
+        is_named = artifact.function_name in paths or artifact.id in paths
+        return is_named or any(touches(artifact, scope) for scope in scopes)
 
     verdicts = check(
         change.projects,

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support.commands import errors, findings, kilnfmt, kilnfmt_process
+from tests.support.commands import errors, findings, git, kilnfmt, kilnfmt_process
 from tests.support.projects import SHOUT, edit_json, files_of, schema, write_files, write_judge, write_tool
 
 BROKEN = "def run(text: str) -> str:\n    return text - 1\n"
@@ -212,3 +212,16 @@ def test_run_files_are_never_looked_at(shop, monkeypatch):
     inside = [path for path in listed if path.startswith(str(shop))]
     assert inside
     assert not [path for path in inside if "/runs" in path or "documents" in path]
+
+
+def test_a_tool_can_be_named_as_in_other_commands(shop):
+    git(shop, "init")
+    write_files(shop, {"code_tools/101 - Shout/tool.py": "def run(text):\n    return lost\n"})
+    git(shop, "add", ".")
+    for flags in ([], ["--staged"]):
+        assert [kilnfmt(shop, "check", *flags, name).status for name in ("shout", "101", "stock")] == [
+            1,
+            1,
+            0,
+        ]
+    assert "did you mean `shout`?" in kilnfmt(shop, "check", "shuot").stderr
