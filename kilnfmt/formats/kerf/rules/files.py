@@ -214,7 +214,7 @@ def kerf_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Artifac
     """A name is registered twice, or over one of Kerf's built-ins.
 
     The last registration wins, in the order of the file names. Every workflow that names it then runs
-    other code than its author meant.
+    other code than its author meant. Kerf allows overriding a built-in, so that is only a warning.
     """
     earlier: dict[tuple[str, str], tuple[Artifact, Registration]] = {}
     for file in project.artifacts:
@@ -231,4 +231,4 @@ def kerf_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Artifac
                 continue
             message = f"the {known.role} `{known.name}` replaces {replaced}"
             finding = at_node(file, file.sources[0], known.call, message, "give it a name of its own")
-            yield file, finding.as_warning(not (known.certain and before.certain))
+            yield file, finding.as_warning(other is None or not (known.certain and before.certain))
