@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from kilnfmt.core.model import Artifact
-from kilnfmt.core.schema import BRANCHING, DEFINITIONS, Schema, schema_fault, union_of, validator
+from kilnfmt.core.schema import BRANCHING, DEFINITIONS, Schema, options_of, schema_fault, union_of, validator
 from kilnfmt.core.shapes import Shape, TooComplex, shapes_of
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import Where
@@ -109,10 +109,10 @@ def merged_schema(old: Schema, new: Schema, *, takes_others: bool) -> Schema:
 
     With `takes_others`, as for `**kwargs`, a property stays though it has no parameter.
     """
-    if "$defs" in new:
-        return new  # A model that contains itself has no end to merge down to.
     try:
-        return _Merge(old).merge_objects(old, new, takes_others)
+        merge = _Merge(old)
+        merged = merge.merge_objects(old, new, takes_others)
+        return merged | {"$defs": merge.merge_definitions(new["$defs"])} if "$defs" in new else merged
     except (TooComplex, RecursionError):
         return new
 
@@ -122,6 +122,15 @@ class _Merge:
 
     def __init__(self, root: Schema) -> None:
         self._root = root
+
+    def merge_definitions(self, new: dict[str, Schema]) -> dict[str, Any]:
+        """The models that contain themselves are merged here, once, and not wherever a `$ref` leads."""
+        stored = self._root.get("$defs", {})
+        merged = dict(stored)
+        for name, schema in new.items():
+            old = stored.get(name)
+            merged[name] = self._merge_value(old, schema) if isinstance(old, dict) else schema
+        return merged
 
     def merge_objects(self, old: Schema, new: Schema, takes_others: bool = False) -> Schema:
         """Two objects with properties. Those that stay keep their order."""
@@ -163,6 +172,9 @@ class _Merge:
         annotations = _without(new, (*_STRUCTURE, *_TYPED, "default"))
         if str(annotations.get("description")).split() == str(old.get("description")).split():
             annotations.pop("description", None)
+        if any("$ref" in option for option in options_of(new)):
+            reference = {key: new[key] for key in _STRUCTURE if key in new}
+            return _without(old, _STRUCTURE) | reference | annotations
         had = self._by_type(old)
         wanted = self._by_type(new)
         if is_null_implied and had and "null" not in had:

@@ -89,6 +89,30 @@ def test_it_does_not_approve_an_edit_and_a_new_tool_is_in_step(tmp_path):
     assert "It is not approved" in kilnfmt(tmp_path, "schema", "go", "--yes").stdout
 
 
+def test_what_was_added_by_hand_outlives_a_model_that_contains_itself(tmp_path):
+    code = "from pydantic import BaseModel, TypeAdapter\nclass Part(BaseModel):\n    sku: str\n"
+    code += "    parts: list['Part'] = []\n    spare: 'Part | None' = None\n"
+    code += "def run(top: Part, n: int):\n    top = TypeAdapter(Part).validate_python(top)\n"
+    folder = write_tool(tmp_path, "1", "go", code, schema())
+    kilnfmt(tmp_path, "schema", "go")
+    fields = fields_of(folder)
+    edited = fields["parameters_schema"]
+    edited["properties"]["n"]["maximum"] = 9
+    edited["properties"]["top"]["properties"]["sku"]["pattern"] = "^a"
+    part = edited["$defs"]["Part"]["properties"]
+    part["sku"]["minLength"] = 2
+    part["parts"]["maxItems"] = 3
+    part["spare"]["description"] = "Kept."
+    write_files(folder, {"code_tool.kiln": json.dumps(fields)})
+    assert kilnfmt(tmp_path, "schema", "go", "--check").status == 0
+
+    write_files(folder, {"tool.py": code.replace("sku: str", "sku: str\n    size: int = 1")})
+    assert kilnfmt(tmp_path, "schema", "go").status == 0
+    for record in (edited["properties"]["top"]["properties"], part):
+        record["size"] = WHOLE | {"default": 1}
+    assert fields_of(folder)["parameters_schema"] == edited
+
+
 def test_properties_that_go_to_kwargs_stay(tmp_path):
     write_tool(
         tmp_path, "1", "go", "def run(a: str, _cache={}, **rest): ...", schema(a="string", b="integer")
