@@ -2,19 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.formats.python import frameworks
+from kilnfmt.formats.python.supplied import is_supplied
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.linking import Definition, Program
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function, parameters_of
 
-PROVIDERS = ("Depends",)
-"""As a default, these hide a parameter from the model, and give it the result of a function."""
+PROVIDERS = frameworks.PROVIDERS
 
 # Open WebUI shows the model the types, and passes on whatever it sends.
 _UNCHECKED = (frameworks.OPEN_WEBUI,)
@@ -33,8 +32,9 @@ def arguments_of(
 ) -> dict[str, tuple[str, Shapes]]:
     """As `Offered.arguments`."""
     arguments = {}
-    for name, (node, default, _) in parameters_of(function).items():
-        if name in ("self", "cls") or _is_supplied(program, code, node, default):
+    for name, parameter in parameters_of(function).items():
+        node = parameter.node
+        if name in ("self", "cls") or is_supplied(program, code, parameter, framework):
             continue
         arguments[name] = name, ANY
         if node.annotation and framework not in _UNCHECKED:
@@ -42,27 +42,6 @@ def arguments_of(
     if function.args.kwarg:
         arguments[function.args.kwarg.arg] = "", ANY
     return arguments
-
-
-def _is_supplied(program: Program, code: PythonCode, parameter: ast.arg, default: ast.expr | None) -> bool:
-    if parameter.arg.startswith("__") and parameter.arg.endswith("__"):
-        return True
-    if isinstance(default, ast.Call) and bare_name(default.func) in PROVIDERS:
-        return True
-    for node in _parts_of(parameter.annotation):
-        if bare_name(node) in PROVIDERS:
-            return True
-        # A model of the program's own may be called `SearchContext`.
-        if frameworks.SUPPLIED.fullmatch(bare_name(node)):
-            return not isinstance(program.definition(code, node).node, ast.ClassDef)
-    return False
-
-
-def _parts_of(annotation: ast.expr | None) -> Iterator[ast.AST]:
-    if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
-        yield ast.Name(annotation.value.partition("[")[0].partition(" ")[0], ast.Load())
-    elif annotation:
-        yield from ast.walk(annotation)
 
 
 # Types may refer to each other, and each would be expanded for every way that leads to it.

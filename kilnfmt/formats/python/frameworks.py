@@ -38,6 +38,9 @@ SUPPLIED = re.compile(
 )
 """The types of the parameters that a framework fills in, and does not offer to the model."""
 
+PROVIDERS = ("Depends",)
+"""These hide a parameter from the model, and give it the result of a function."""
+
 _PACKAGE = re.compile(rf"({PACKAGES})\b")
 
 
@@ -47,8 +50,3 @@ def framework_in(dotted: str | None) -> str:
     if found is None:
         return ""
     return "langchain" if found[1].startswith("lang") else found[1]
-
-
-def is_supplied_type(dotted: str) -> bool:
-    """Whether it names one of a framework's own classes that are `SUPPLIED`."""
-    return bool(framework_in(dotted) and SUPPLIED.fullmatch(dotted.rpartition(".")[2]))

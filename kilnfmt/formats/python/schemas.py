@@ -6,21 +6,18 @@ from typing import NamedTuple
 
 from docstring_parser import DocstringParam
 
-from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.schema import Schema, properties_of
-from kilnfmt.formats.python.frameworks import FASTMCP, MCP_SDK, OPEN_WEBUI, is_supplied_type
+from kilnfmt.formats.python.frameworks import FASTMCP, MCP_SDK, OPEN_WEBUI
 from kilnfmt.formats.python.parameter_types import (
     Field,
     Types,
     Undescribable,
     outside_name,
-    union_members,
-    unwrapped,
     value_of,
 )
-from kilnfmt.formats.python.references import outside_maker
 from kilnfmt.formats.python.registrations import Tool
+from kilnfmt.formats.python.supplied import is_supplied
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant
 from kilnfmt.languages.python.docstrings import documented
@@ -35,7 +32,6 @@ SMOLAGENTS = "smolagents"
 _FORBID_OTHERS = (FASTMCP, OPENAI_AGENTS, PYDANTIC_AI)
 _READ_DOCSTRINGS = (FASTMCP, OPENAI_AGENTS, PYDANTIC_AI, SMOLAGENTS, OPEN_WEBUI)
 _KNOWN = (MCP_SDK, LANGCHAIN, *_READ_DOCSTRINGS)
-_DEPENDENCIES = ("fastmcp.", "docket.", "uncalled_for.")
 _KEEP_SIGNATURES = ("staticmethod", "classmethod", "functools.cache", "functools.lru_cache", "tenacity.retry")
 _CHANGED_IN_PLACE = ("__signature__", "__annotations__", "__name__")
 _SIGNATURE_CHANGES = ("__signature__", "__annotations__", "__wrapped__", "makefun")
@@ -102,10 +98,10 @@ def is_seen_as_written(tool: Tool) -> bool:
 
 
 def _is_told_plainly(tool: Tool) -> bool:
-    return tool.is_direct and not _has_hidden_settings(tool) and not _is_intercepted(tool)
+    return tool.is_direct and not _has_hidden_settings(tool) and not is_intercepted(tool)
 
 
-def _is_intercepted(tool: Tool) -> bool:
+def is_intercepted(tool: Tool) -> bool:
     """Whether the project has put its own in place of the server's method, in a subclass or on the object."""
     if tool.owner is None or not registering_method(tool):
         return False
@@ -212,7 +208,8 @@ def _offered(tool: Tool) -> Iterator[Parameter]:
         del parameters[:1]
     excluded = excluded_names(tool)
     for parameter in parameters:
-        if parameter.node.arg not in excluded and not _is_supplied(tool, parameter):
+        is_excluded = parameter.node.arg in excluded
+        if not is_excluded and not is_supplied(tool.program, tool.code, parameter, tool.framework):
             yield parameter
 
 
@@ -235,38 +232,3 @@ def excluded_names(tool: Tool) -> list[str]:
         return []
     names = value_of(tool.program, *tool.settings["exclude_args"])
     return list(map(str, names)) if isinstance(names, list) else []
-
-
-def _is_supplied(tool: Tool, parameter: Parameter) -> bool:
-    name = parameter.node.arg
-    if tool.framework == OPEN_WEBUI:
-        return name.startswith("__")
-    if tool.framework == LANGCHAIN and (name.startswith("_") or name in ("callbacks", "run_manager")):
-        return True
-    if tool.framework == FASTMCP and parameter.default and _is_dependency(tool, parameter.default):
-        return True
-    annotation = parameter.node.annotation
-    return annotation is not None and _has_supplied_type(tool.program, Definition(tool.code, annotation))
-
-
-def _is_dependency(tool: Tool, default: ast.expr) -> bool:
-    """As are `Depends(connect)` and `CurrentContext()`."""
-    code, node = tool.program.definition(tool.code, default)
-    makers = outside_maker(tool.program, Definition(code, node)) if isinstance(node, ast.Call) else ()
-    return any(maker.startswith(_DEPENDENCIES) for maker in makers)
-
-
-def _has_supplied_type(program: Program, annotation: Definition) -> bool:
-    """A class of the project's own that is called `UserContext` is an argument like any other."""
-
-    def parts(each: Definition) -> list[Definition]:
-        inner, marks = unwrapped(program, each)
-        return [inner, *marks, *(Definition(inner.code, node) for node in union_members(program, *inner))]
-
-    # A string is parsed anew at each visit, so its parts are told apart by their text.
-    found = walk([annotation], parts, key=_identity)
-    return any(is_supplied_type(maker) for part in found for maker in outside_maker(program, part))
-
-
-def _identity(part: Definition) -> object:
-    return part if part.code.parent(part.node) else (part.code, ast.dump(part.node))

@@ -126,7 +126,7 @@ def _entry(
     place: str,
 ) -> Entry:
     path = code.source.path
-    text, dropped = with_own_parameters(originals.program, code, function, declared.hidden, place)
+    text, dropped = with_own_parameters(originals.program, code, function, declared, place)
     changed = PythonCode(Source(path, path, text))
     same = functions_in(changed)[functions_in(code).index(function)]
     entry = lifted(originals.program, changed, same, tool, place)

@@ -47,6 +47,8 @@ _PLAIN_FUNCTION = (
 
 
 class Declared(NamedTuple):
+    framework: str
+    """Empty if none is known."""
     name: str | None
     description: str | None
     properties: dict[str, Schema]
@@ -84,7 +86,8 @@ def declared_for(
         name = None
     model = _model(program, given.get("args_schema"), place)
     hidden = _excluded(program, given.get("exclude_args"), place) + _not_in(model, program, function)
-    return Declared(name, texts.get("description"), _inputs(program, given), model, hidden, notes)
+    framework = tool.framework if tool else ""
+    return Declared(framework, name, texts.get("description"), _inputs(program, given), model, hidden, notes)
 
 
 def _of_holder(program: Program, code: PythonCode, function: Function) -> dict[str, Definition]:

@@ -6,20 +6,18 @@ import re
 from collections.abc import Collection
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.python.frameworks import SUPPLIED, is_supplied_type
-from kilnfmt.formats.python.references import outside_maker
+from kilnfmt.formats.python.supplied import has_provider, is_supplied
 from kilnfmt.jobs.write.from_function.adapting import with_first_lines
+from kilnfmt.jobs.write.from_function.declared import Declared
+from kilnfmt.jobs.write.from_function.frameworks import is_framework_decorator, own_function, shown_decorator
 from kilnfmt.languages.python.annotations import Annotations
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.constants import string_in
-from kilnfmt.languages.python.linking import Definition, Program, functions_in
+from kilnfmt.languages.python.linking import Program, functions_in
 from kilnfmt.languages.python.rewriting import parsed, unused_name, with_header, without
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 
 _REPORTS = ("debug", "info", "warning", "warn", "error", "log", "report_progress")
-_INJECTED = re.compile(r"Depends|Current[A-Z]\w*|Progress|TokenClaim")
-_OF_OPEN_WEBUI = re.compile(r"__\w+__")
 _EMITTER = "__event_emitter__"
 _DROPS_EVENTS = '''
 
@@ -29,7 +27,7 @@ async def {}(event: object) -> None:
 
 
 def with_own_parameters(
-    program: Program, code: PythonCode, function: Function, hidden: Collection[str], place: str
+    program: Program, code: PythonCode, function: Function, declared: Declared, place: str
 ) -> tuple[str, list[str]]:
     """The code with only the parameters that a model gave, and a phrase for each that is left out."""
     text = "\n".join(code.lines)
@@ -44,14 +42,18 @@ def with_own_parameters(
             lines.append(f"{name} = {stand_in}")
             ending = _DROPS_EVENTS.format(stand_in)
             gone[name] = " with the events that it is given"
-        elif _is_supplied(program, code, parameter):
+        elif has_provider(program, code, parameter):
+            message = f"{place}: `{name}` comes from `Depends`, which its framework calls and Kiln does not"
+            raise KilnfmtError(message, "call that in the function's body")
+        elif is_supplied(program, code, parameter, declared.framework):
             reports |= dict.fromkeys(_report_around(code, use, place) for use in uses)
             gone[name] = " with its reports of progress" if uses else ""
-        elif name in hidden:
+        elif name in declared.hidden:
             lines.append(f"{name} = {_fixed_value(code, function, parameter, place)}")
             gone[name] = " that was hidden and keeps its default"
     if not gone:
         return text, []
+    _require_unknown_to_decorators(program, code, function, gone, place)
 
     index = functions_in(code).index(function)
     code = parsed(without(text, reports, code))
@@ -59,6 +61,20 @@ def with_own_parameters(
     code = parsed(with_header(code, function, _without_parameters(function, gone)))
     text = with_first_lines(code, functions_in(code)[index], lines)
     return text + ending, [f"the parameter `{name}`{how}" for name, how in gone.items()]
+
+
+def _require_unknown_to_decorators(
+    program: Program, code: PythonCode, function: Function, gone: Collection[str], place: str
+) -> None:
+    """A wrapper that looks for the context, or fills in a hidden parameter, would no longer find it."""
+    for decorator in function.decorator_list:
+        own = own_function(program, code, decorator)
+        if own is None or is_framework_decorator(program, code, decorator):
+            continue
+        words = re.findall(r"\w+", ast.unparse(own.node))
+        if known := [name for name in gone if name in words]:
+            message = f"{place}: {shown_decorator(decorator)} needs `{known[0]}`, which no model gives"
+            raise KilnfmtError(message, "take the value as an ordinary parameter, or from the environment")
 
 
 def _fixed_value(code: PythonCode, function: Function, parameter: Parameter, place: str) -> str:
@@ -97,33 +113,6 @@ def _without_parameters(function: Function, names: Collection[str]) -> Function:
     declared.kwonlyargs = [parameter.node for parameter in by_keyword]
     declared.kw_defaults = [parameter.default for parameter in by_keyword]
     return header
-
-
-def _is_supplied(program: Program, code: PythonCode, parameter: Parameter) -> bool:
-    annotation = parameter.node.annotation
-    if _OF_OPEN_WEBUI.fullmatch(parameter.node.arg) or _is_injected(program, code, parameter.default):
-        return True
-    if annotation is None:
-        return parameter.node.arg in ("ctx", "tool_context")
-    if quoted := string_in(annotation):
-        return any(_is_context(program, code, ast.Name(word)) for word in re.findall(r"\w+", quoted))
-    return any(_is_context(program, code, node) for node in ast.walk(annotation))
-
-
-def _is_context(program: Program, code: PythonCode, node: ast.AST) -> bool:
-    """A class of the project's own is none, whatever it is called, unless it derives from one."""
-    if not isinstance(node, ast.Name | ast.Attribute):
-        return False
-    if any(map(is_supplied_type, outside_maker(program, Definition(code, node)))):
-        return True
-    is_own_class = isinstance(program.definition(code, node).node, ast.ClassDef)
-    return not is_own_class and bool(SUPPLIED.fullmatch(bare_name(node)))
-
-
-def _is_injected(program: Program, code: PythonCode, default: ast.expr | None) -> bool:
-    """As with `client: Client = Depends(connect)`."""
-    maker = program.outside_name(code, default.func) if isinstance(default, ast.Call) else None
-    return bool(maker and _INJECTED.fullmatch(maker.rpartition(".")[2]))
 
 
 def _only_reports(statement: ast.stmt, name: str) -> bool:
