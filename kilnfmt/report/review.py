@@ -11,17 +11,19 @@ from kilnfmt.core.project import RunConfig
 from kilnfmt.core.wording import a, counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import NO_ITEMS, revoked_note, with_archived
-from kilnfmt.review.capabilities import FlowStep, callers_of
+from kilnfmt.review.capabilities import Capability, FlowStep, ValueFlow, callers_of
 from kilnfmt.review.changes import ChangedPin, ChangedPrompt
-from kilnfmt.review.facts import FLOW
+from kilnfmt.review.facts import DEAD, FLOW
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.model import RISKS, Review, ReviewedItem
-from kilnfmt.review.sentence import NAMES_IN_A_SENTENCE
 from kilnfmt.trees.base import basename, is_within, relative
 
 NOTHING_FOUND = "no capability found"
-ASIDE = "Tests and examples"
+_ASIDE = "Tests and examples"
+_APPROVED = "Already approved"
+_IN_HEADLINE = {"": "Risk", _ASIDE: "In tests and examples", _APPROVED: _APPROVED}
 _FLOWS = 20
+_PLACES = 5
 _PINNED = {
     "new": "newly pinned",
     "changed": "pinned differently",
@@ -40,17 +42,39 @@ class Fact(NamedTuple):
 
 
 def facts(item: ReviewedItem) -> Iterator[Fact]:
+    """First what the sentence had no room for, and last the code that no call reaches."""
+    if item.shown_with is not None:
+        return  # Its tool shows them all.
+    yield from (Fact("in full", clause, "") for clause in item.details if not _is_said(clause, item.summary))
     yield from _inline_code_facts(item)
     yield from _flow_facts(item)
-    yield from _long_lists_of_names(item)
-    for kind in item.kinds:
-        for capability in item.capabilities:
-            if capability.kind == kind:
-                place = short_place(item, capability.path, capability.line)
-                yield Fact(kind, capability.detail, place, capability.via)
+    reached = [
+        each for kind in item.kinds for each in item.capabilities if each.kind == kind and not each.unreached
+    ]
+    for (kind, detail, via), found in grouped(((c.kind, c.detail, c.via), c) for c in reached).items():
+        yield Fact(kind, detail, _places(item, found), via)
     for url in item.urls:
         text = url.url if url.host in url.url else f"{url.url} ({url.host})"
         yield Fact("URL", text, short_place(item, url.path, url.line))
+    if unreached := [each for each in item.own if each.unreached]:
+        label = "dead code" if unreached[0].unreached == DEAD else "never called"
+        yield Fact(
+            label, "; ".join(item.unreached), _places(item, sorted(unreached, key=lambda each: each.line))
+        )
+
+
+def _is_said(clause: str, summary: str) -> bool:
+    """The sentence names a callee once for several clauses."""
+    return clause.partition(" (through ")[0] in summary
+
+
+def _places(item: ReviewedItem, found: Sequence[Capability | ValueFlow]) -> str:
+    """Such as "tool.py:4, 9, client.py:2"."""
+    places = []
+    for path, lines in grouped((each.path, each.line) for each in found).items():
+        first, *others = dict.fromkeys(lines)
+        places += [short_place(item, path, first), *map(str, others)]
+    return first_few(places, _PLACES)
 
 
 def _inline_code_facts(item: ReviewedItem) -> Iterator[Fact]:
@@ -64,12 +88,15 @@ def _inline_code_facts(item: ReviewedItem) -> Iterator[Fact]:
 
 
 def _flow_facts(item: ReviewedItem) -> Iterator[Fact]:
-    for flow in item.flows[:_FLOWS]:
-        steps = () if flow.via else flow.steps
-        yield Fact(FLOW, flow.detail, short_place(item, flow.path, flow.line), flow.via, steps)
-    if left_out := item.flows[_FLOWS:]:
-        place = short_place(item, left_out[0].path, left_out[0].line)
-        yield Fact(FLOW, f"{len(left_out):,} more, which JSON lists", place)
+    """Of one that ends in several places, the steps of the first."""
+    alike = list(
+        grouped(((flow.detail, flow.via), flow) for flow in item.flows if not flow.unreached).values()
+    )
+    for flows in alike[:_FLOWS]:
+        flow = flows[0]
+        yield Fact(FLOW, flow.detail, _places(item, flows), flow.via, () if flow.via else flow.steps)
+    if left_out := alike[_FLOWS:]:
+        yield Fact(FLOW, f"{len(left_out):,} more, which JSON lists", _places(item, left_out[0]))
 
 
 def step_places(steps: Sequence[FlowStep]) -> list[str]:
@@ -82,16 +109,10 @@ def step_places(steps: Sequence[FlowStep]) -> list[str]:
     return places
 
 
-def _long_lists_of_names(item: ReviewedItem) -> Iterator[Fact]:
-    """The hosts, paths and so on, where there are more than the item's summary names."""
-    for kind, named in grouped((fact.kind, fact) for fact in item.facts if not fact.flow).items():
-        names = list(dict.fromkeys(fact.detail for fact in named))
-        if len(names) > NAMES_IN_A_SENTENCE:
-            yield Fact(f"{kind}s", ", ".join(names), short_place(item, named[0].path, named[0].line))
-
-
 def summary_of(item: ReviewedItem) -> str:
-    summary = item.summary or NOTHING_FOUND
+    if item.shown_with is not None:
+        return f"does no more than {item.shown_with}"
+    summary = item.summary or (f"{NOTHING_FOUND} that a call reaches" if item.unreached else NOTHING_FOUND)
     return f"on import, or outside any tool: {summary}" if is_around_tools(item) else summary
 
 
@@ -137,12 +158,18 @@ def place_of(item: ReviewedItem) -> str:
     return artifact.folder or artifact.path
 
 
-def main_and_aside(review: Review) -> tuple[list[ReviewedItem], list[ReviewedItem]]:
-    """The tests and examples are set apart, unless there is nothing else."""
-    main = [item for item in review.artifacts if not item.artifact.aside]
-    if not main:
-        return list(review.artifacts), []
-    return main, [item for item in review.artifacts if item.artifact.aside]
+def sections(review: Review) -> dict[str, list[ReviewedItem]]:
+    """The items in their order, by title. The first needs none, since nothing is set apart from it."""
+    has_both = len({item.approved for item in review.artifacts if item.shown_with is None}) > 1
+    found: dict[str, list[ReviewedItem]] = {}
+    title = ""
+    for item in review.artifacts:
+        if has_both and item.approved and item.shown_with is None:
+            title = _APPROVED
+        elif item.aside and not review.artifacts[0].aside:
+            title = _ASIDE
+        found.setdefault(title, []).append(item)
+    return found
 
 
 def short_place(item: ReviewedItem, path: str, line: int) -> str:
@@ -154,14 +181,27 @@ def short_place(item: ReviewedItem, path: str, line: int) -> str:
 def headline(review: Review) -> str:
     present = _present(review.artifacts)
     sentences = [_changes(review) if review.base is not None else _contents(review, len(present))]
-    main, aside = main_and_aside(review)
-    if by_risk := _count_by_risk([*_present(main), *review.grants]):
-        sentences.append(f"Risk: {by_risk}")
-    if by_risk := _count_by_risk(_present(aside)):
-        sentences.append(f"In tests and examples: {by_risk}")
+    for title, items in ({"": []} | sections(review)).items():
+        rated = [item for item in _present(items) if item.shown_with is None]
+        if by_risk := _count_by_risk([*rated, *(() if title else review.grants)]):
+            sentences.append(f"{_IN_HEADLINE[title]}: {by_risk}")
     severities = Counter(finding.severity for finding in review.findings)
     sentences.append(f"{counted(severities['error'], 'error')}, {counted(severities['warning'], 'warning')}")
     return ". ".join(sentences) + "."
+
+
+def verdict(review: Review) -> str:
+    """Why the exit status is what it is."""
+    if review.is_fine:
+        return "Passed: there is no error, and nothing to approve."
+    waiting = sum(item.needs_approval or bool(item.held_up_by) for item in review.artifacts)
+    reasons = {
+        f"{counted(waiting, 'item')} to approve": waiting,
+        "errors to fix": not review.findings.passed,
+        "changes to what a model is given": review.is_news,
+        "parts that could not be read": review.troubles,
+    }
+    return f"Not passed: {', '.join(reason for reason, holds in reasons.items() if holds)}."
 
 
 def _present(items: Sequence[ReviewedItem]) -> list[ReviewedItem]:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.graph import Held, pass_to_callers, walk
-from kilnfmt.core.model import REACHED_CODE, SERVERS, Artifact, Source
+from kilnfmt.core.model import REACHED_CODE, SERVERS, Artifact, Problem, Source
 from kilnfmt.core.places import at_code, json_line, lines_of, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.languages.library import DYNAMIC_CODE, KINDS
 from kilnfmt.review.endpoints import server_uses
-from kilnfmt.review.facts import FACTS, Flow
-from kilnfmt.review.languages import uses_in
-from kilnfmt.review.risk import FACT_FACTORS, AnyUse, risk_factor_of, risk_factors_of
+from kilnfmt.review.facts import CONFLICT, FACTS, Flow
+from kilnfmt.review.kept import Reading, kept_uses, read_ahead
+from kilnfmt.review.risk import DEAD_PREFIX, FACT_FACTORS, AnyUse, risk_factor_of, risk_factors_of
 from kilnfmt.review.support import CodeUse, Entry, Linked, MetadataUse, ReviewSupport, review_support
 
 # Of what an artifact reaches, this many places of each kind are named, nearest first. With no limit,
@@ -42,11 +42,12 @@ class Capability(NamedTuple):
     """The line within `source`, which differs from `line` for code inside a JSON string."""
     words: str = ""
     flow: Flow | None = None
+    unreached: str = ""
 
 
 def in_order(kinds: Iterable[str]) -> tuple[str, ...]:
     """Each kind of capability once, the gravest first."""
-    present = set(kinds).difference(FACTS, FACT_FACTORS)
+    present = {kind.removeprefix(DEAD_PREFIX) for kind in kinds}.difference(FACTS, FACT_FACTORS)
     return (*(kind for kind in KINDS if kind in present), *sorted(present.difference(KINDS)))
 
 
@@ -98,8 +99,13 @@ def _with_sources(uses: Iterable[CodeUse]) -> list[tuple[Source, CodeUse]]:
 
 def own_risk_factors(project: Project, artifact: Artifact) -> set[str]:
     """Its own kinds of capability, and what else bears on its risk."""
-    factors = risk_factors_of(own_uses(project, artifact))
-    return factors | {DYNAMIC_CODE} if artifact.problems else factors
+    return risk_factors_of([*own_uses(project, artifact), *map(_from_problem, artifact.problems)])
+
+
+def _from_problem(problem: Problem) -> Capability:
+    if problem.rule == "conflict-markers":
+        return Capability(CONFLICT, problem.path, problem.line, "git's conflict markers")
+    return Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
 
 
 def own_capabilities(
@@ -114,10 +120,7 @@ def _capabilities(
     uses: Iterable[tuple[Source, CodeUse]],
     only: Callable[[CodeUse | MetadataUse], bool] = lambda _: True,
 ) -> list[Capability]:
-    found = [
-        Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
-        for problem in artifact.problems
-    ]
+    found = list(map(_from_problem, artifact.problems))
     listed: Counter[object] = Counter()
 
     def has_room(use: CodeUse | MetadataUse) -> bool:
@@ -139,16 +142,18 @@ def _capabilities(
 
 def _from_code(use: CodeUse, artifact: Artifact, source: Source) -> Capability:
     line = at_code(artifact, source, (use.line, use.column, 1), "").line
-    return Capability(use.kind, source.path, line, use.detail, (), source, use.line, use.words, use.flow)
+    return Capability(
+        use.kind, source.path, line, use.detail, (), source, use.line, use.words, use.flow, use.unreached
+    )
 
 
 def from_metadata(use: MetadataUse, path: str, line: int) -> Capability:
     return Capability(use.kind, path, line, use.detail, use.via, words=use.words, flow=use.flow)
 
 
-def _limit_group(use: AnyUse) -> tuple[str, str | None]:
+def _limit_group(use: AnyUse) -> tuple[str, str | None, str]:
     """Limits hold for each group, so that no number of harmless facts can push out a grave one."""
-    return use.kind, risk_factor_of(use)
+    return use.kind, risk_factor_of(use), use.unreached
 
 
 def capabilities_in(project: Project, shown: Sequence[Artifact] | None = None) -> dict[int, list[Capability]]:
@@ -179,6 +184,7 @@ def _own_of_each(project: Project, artifacts: Sequence[Artifact]) -> dict[int, l
     files = [each for each in artifacts if not each.within]
     linked = linked_code(project)
     apart = linked.of_files(files, [each for each in artifacts if each.within]) if linked else {}
+    analyse(project, [each for each in files if each.key not in apart])
     found = {}
     for artifact in artifacts:
         uses = (
@@ -203,18 +209,34 @@ def _line_of_key(settings: str, key: str) -> int:
     return 1
 
 
+def analyse(project: Project, artifacts: Sequence[Artifact]) -> None:
+    """Get ready for questions about these and all that they may call: from the cache, or on all cores.
+
+    They may be earlier versions of the project's own.
+    """
+    support = review_support(project)
+    reached = walk(artifacts, lambda caller: callees_of(project, caller))
+    readings = (reading for artifact in reached for _, reading in _readings(support, artifact))
+    read_ahead(reading for reading in readings if reading.language not in support.readers)
+
+
 def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, CodeUse]]:
+    for source, reading in _readings(support, artifact):
+        reader = support.readers.get(source.language)
+        for use in reader(source.text) if reader else kept_uses(reading):
+            yield source, use
+
+
+def _readings(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, Reading]]:
     provided = frozenset(support.modules.get(artifact.kind, ())) | _own_modules(artifact)
     if support.own_modules:
         provided = provided.union(support.own_modules(artifact))
     entry = _entry(support, artifact)
     for source in artifact.sources:
-        host = support.names.get(source.language)
-        reader = support.readers.get(source.language)
-        for use in (
-            reader(source.text) if reader else uses_in(source.language, source.text, host, provided, entry)
-        ):
-            yield source, use
+        yield (
+            source,
+            Reading(source.language, source.text, support.names.get(source.language), provided, entry),
+        )
 
 
 def _own_modules(artifact: Artifact) -> set[str]:
@@ -254,7 +276,7 @@ class ValueFlow(NamedTuple):
     origin: str
     """One of "argument", "reply", "environment" and "file"."""
     sink: str
-    """One of "shell", "eval", "sql", "path", "host" and "network"."""
+    """One of "shell", "eval", "sql", "path", "host", "format-string", "$ref", "network" and "model"."""
     name: str
     detail: str
     path: str
@@ -262,12 +284,13 @@ class ValueFlow(NamedTuple):
     is_grave: bool
     via: tuple[str, ...]
     steps: tuple[FlowStep, ...]
+    unreached: str = ""
 
 
 def value_flow(fact: Capability, flow: Flow) -> ValueFlow:
     steps = tuple(_steps(fact, flow))
-    place = fact.path, fact.line
-    return ValueFlow(flow.origin, flow.sink, flow.name, fact.detail, *place, flow.is_grave, fact.via, steps)
+    what = flow.origin, flow.sink, flow.name, fact.detail
+    return ValueFlow(*what, fact.path, fact.line, flow.is_grave, fact.via, steps, fact.unreached)
 
 
 def _steps(fact: Capability, flow: Flow) -> Iterator[FlowStep]:

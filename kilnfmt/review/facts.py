@@ -13,11 +13,23 @@ PROGRAM = "program"
 FLOW = "flow"
 SENT = "sent"
 """A value that leaves in an ordinary way, as an argument does in a URL's query. It is no flow."""
-FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT)
+EXPOSED = "exposed"
+"""A well-known credential, in code that reaches an unrelated host. No flow between the two need be seen."""
+FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT, EXPOSED)
 """These stand where a kind of capability does, so that they reach a tool's callers in the same way."""
 
 UNTRACED = "untraced-object"
 """A kind of capability: a call on an object that is handed in from somewhere that was not found."""
+FORMAT_STRING = "format-string"
+"""A kind of capability: the model writes a format string. Where that is given an object, it is a sink too."""
+CONFLICT = "merge-conflict"
+"""It stands among the kinds of capability, since what the code will do is not settled."""
+
+# Why no call reaches some code.
+DORMANT = "dormant"
+"""None was found, but something could still call it dynamically."""
+DEAD = "dead"
+"""Nothing can call it, so it adds no risk."""
 
 COMPUTED = "computed"
 EVERY_VARIABLE = "*"
@@ -32,12 +44,17 @@ FILE = "file"
 SHELL = "shell"
 EVAL = "eval"
 SQL = "sql"
+REFERENCE = "$ref"
 NETWORK = "network"
+MODEL = "model"
 TOOL = "tool"
 PACKAGE = "package"
 """An unknown one. Where a value goes from there, or from another TOOL, is not seen."""
 
 SOME_HOST = "a computed host"
+CHOSEN_FILE = "<chosen>"
+_FILES = {COMPUTED: "a computed file", CHOSEN_FILE: "a file that the model chooses"}
+SET_BY_USER = "the host in "
 CHOSEN_BY = {ARGUMENT: "a host that the model chooses", REPLY: "a host that another tool chooses"}
 
 KIND_BEHIND = {
@@ -48,10 +65,20 @@ KIND_BEHIND = {
     PROGRAM: library.PROCESS,
     SHELL: library.PROCESS,
     EVAL: library.DYNAMIC_CODE,
+    FORMAT_STRING: library.ENVIRONMENT,
+    REFERENCE: library.NETWORK,
 }
 """For a kind of fact or a sink, the capability that it takes."""
 
-_SINKS = {SHELL: "a shell", EVAL: "eval", SQL: "SQL text", PATH: "a path", HOST: "the host of a URL"}
+_SINKS = {
+    SHELL: "a shell",
+    EVAL: "eval",
+    SQL: "SQL text",
+    PATH: "a path",
+    HOST: "the host of a URL",
+    FORMAT_STRING: "a format string",
+    REFERENCE: "a schema's $ref",
+}
 
 
 class Flow(NamedTuple):
@@ -70,7 +97,7 @@ class Flow(NamedTuple):
 
     @property
     def is_grave(self) -> bool:
-        return self.sink in _SINKS or (self.is_private and self.sink == NETWORK)
+        return self.sink in _SINKS or (self.is_private and self.sink in (NETWORK, MODEL))
 
     @property
     def what(self) -> str:
@@ -79,7 +106,7 @@ class Flow(NamedTuple):
         if self.origin == REPLY:
             return f"the reply of {'a tool' if self.name == COMPUTED else self.name}"
         if self.origin == FILE:
-            return "a computed file" if self.name == COMPUTED else f"the file {self.name}"
+            return _FILES.get(self.name, f"the file {self.name}")
         return variable_in_words(self.name)
 
     @property

@@ -26,8 +26,9 @@ from kilnfmt.review.changes import ChangedPin, ChangedPrompt, PinState
 from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
-from kilnfmt.review.risk import Risk, risk_factors_of
-from kilnfmt.review.sentence import sentence
+from kilnfmt.review.reach import gain_in
+from kilnfmt.review.risk import DEAD_PREFIX, Risk, risk_factors_of, risk_of
+from kilnfmt.review.sentence import gravity_of, in_full, sentence
 from kilnfmt.trust.baselines import Predecessor
 from kilnfmt.trust.diff import PartDiff
 from kilnfmt.trust.status import Item, State
@@ -70,6 +71,9 @@ class ReviewedItem(Change):
         "packages",
         "flows",
         "aside",
+        "details",
+        "unreached",
+        "shown_with",
     )
 
     def __init__(
@@ -100,6 +104,8 @@ class ReviewedItem(Change):
         """The names of the sources that are not to be printed at all."""
         self.hidden: str | None = None
         """What a report leaves out of it, in words. It must then not be approved from that report."""
+        self.shown_with: str | None = None
+        """For tests that do no more than their tool, its name. They come right after it."""
 
     @property
     def pin(self) -> PinState | None:
@@ -114,6 +120,21 @@ class ReviewedItem(Change):
     def summary(self) -> str:
         """What goes where, in words that continue "it". Empty if no capability was found."""
         return sentence([*self.capabilities, *self.facts])
+
+    @cached_property
+    def details(self) -> list[str]:
+        """All that the summary would say, had it the room."""
+        return in_full(each for each in (*self.capabilities, *self.facts) if not each.unreached)
+
+    @cached_property
+    def unreached(self) -> list[str]:
+        """What is done in its own code that no call reaches."""
+        return in_full(each for each in self.own if each.unreached)
+
+    @property
+    def own(self) -> list[Capability]:
+        """Its capabilities and facts, without those that it has through a call."""
+        return [each for each in (*self.capabilities, *self.facts) if not each.via]
 
     @property
     def hosts(self) -> list[str]:
@@ -166,8 +187,10 @@ class ReviewedItem(Change):
     @property
     def _risk_factors(self) -> set[str]:
         factors = risk_factors_of((*self.capabilities, *self.facts))
+        if self.artifact.part_of:  # Tests can call any function of their tool.
+            return {factor.removeprefix(DEAD_PREFIX) for factor in factors}
         if self.state == "changed":  # A file's diff is no less risky because a tool accounts for its gains.
-            factors.update(gain for gain in self.gains if gain in KINDS)
+            factors.update(gain for gain in self.gains if gain in KINDS and DEAD_PREFIX + gain not in factors)
         return factors
 
     @property
@@ -192,7 +215,7 @@ class Review:
     source: str
     base: str | None
     artifacts: Sequence[ReviewedItem]
-    """The riskiest first."""
+    """In the order in which to read them."""
     elsewhere: Sequence[Verdict] = field(repr=False)
     """Findings outside the items: in files that run nothing, or in callers that a change has broken."""
     caveat: str = (
@@ -224,16 +247,50 @@ class Review:
     def is_fine(self) -> bool:
         """No error or trouble, no news for a model, and nothing that needs or reaches what needs approval."""
         is_approved = not any(item.needs_approval or item.held_up_by for item in self.artifacts)
-        is_news = self.grants or self.prompts or any(item.pin for item in self.artifacts)
-        return self.findings.passed and is_approved and not is_news and not self.troubles
+        return self.findings.passed and is_approved and not self.is_news and not self.troubles
+
+    @property
+    def is_news(self) -> bool:
+        """Whether a model is given a new tool, or told something new."""
+        return bool(self.grants or self.prompts or any(item.pin for item in self.artifacts))
+
+
+def in_reading_order(items: Sequence[ReviewedItem]) -> list[ReviewedItem]:
+    """What is not approved comes first, and in that, what an item does itself before what it reaches."""
+    tools = {(id(item.status), item.artifact.key): item for item in items}
+    followers: dict[int, list[ReviewedItem]] = {}
+    for item in items:
+        tool = tools.get((id(item.status), item.artifact.part_of or ""))
+        if tool and not _stands_out(item, tool):
+            item.shown_with = tool.name
+            followers.setdefault(id(tool), []).append(item)
+    leaders = sorted((item for item in items if item.shown_with is None), key=reading_order)
+    return [each for item in leaders for each in (item, *followers.get(id(item), ()))]
+
+
+def _stands_out(tests: ReviewedItem, tool: ReviewedItem) -> bool:
+    """Whether they do more than their tool, or have to be read while it does not."""
+    if tests.misleads or tests.risk != tool.risk or (tool.approved and not tests.approved):
+        return True
+    return not _doings(tests.own) <= _doings(tool.own)
+
+
+def _doings(found: Sequence[Capability]) -> set[str]:
+    return {gain_in(each) or each.kind for each in found if each.kind != facts.SENT}
 
 
 def reading_order(item: ReviewedItem) -> tuple[object, ...]:
+    own = [each for each in item.own if each.unreached != facts.DEAD]
+    has_callees = any(each.via for each in item.capabilities)
     return (
+        item.approved,
         item.aside is not None,
         item.state == "removed",
-        RISKS.index(item.risk),
+        RISKS.index(risk_of(own) if has_callees and not item.misleads else item.risk),
         not item.misleads,
+        not (item.gains and (item.state == "changed" or item.predecessor)),
+        gravity_of(own),
+        RISKS.index(item.risk),
         [kind not in item.own_kinds for kind in KINDS],
         [kind not in item.kinds for kind in KINDS],
         not item.findings,

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -21,14 +20,14 @@ from kilnfmt.review.capabilities import (
     own_risk_factors,
     own_uses,
 )
-from kilnfmt.review.risk import AnyUse
+from kilnfmt.review.risk import DEAD_PREFIX, AnyUse
 
 # A longer way is shown by its start and its end. In full, a chain's ways would grow as its square.
 _NAMED_CALLS = 5
 # Of the artifacts that a changed list of calls reaches, the nearest are compared by what they name.
 COMPARED_CALLEES = 100
 # To do one of these to a path or a variable is another gain than to read it.
-_CHANGING_VERBS = ("sets", "writes", "deletes", "uses")
+_CHANGING_VERBS = ("sets", "writes", "creates", "deletes", "uses")
 
 
 class _OwnKind(NamedTuple):
@@ -53,11 +52,9 @@ class Reach:
         self,
         project: Project,
         with_key: Callable[[str], Sequence[Artifact]] | None = None,
-        kinds_of: Callable[[Artifact], set[str]] | None = None,
     ) -> None:
         self._project = project
         self._with_key = with_key or project.with_key
-        self._own_kinds = kinds_of or partial(own_risk_factors, project)
         self._routes: dict[int, dict[str, _Route]] = {}
         self._places: dict[int, list[Capability]] = {}
 
@@ -66,7 +63,8 @@ class Reach:
 
     def nearest(self, start: Artifact, kind: str) -> Capability:
         """The nearest place that gives `start` one of its kinds."""
-        route = self._routes_from(start)[kind]
+        routes = self._routes_from(start)
+        route = routes.get(kind) or routes[DEAD_PREFIX + kind]
         owner = route.fact.owner
         if id(owner) not in self._places:
             self._places[id(owner)] = own_capabilities(self._project, owner)
@@ -141,7 +139,7 @@ class Reach:
         known: list[_Route] = []
         for artifact in list(walk([start], onward)):
             if id(artifact) not in self._routes:
-                own = self._own_kinds(artifact)
+                own = own_risk_factors(self._project, artifact)
                 self._routes[id(artifact)] = {kind: Held(artifact, _OwnKind(kind, artifact)) for kind in own}
             known += self._routes[id(artifact)].values()
         for route in pass_to_callers(known, lambda each: callers.get(id(each), ()), 1, attrgetter("kind")):
@@ -165,6 +163,8 @@ def gain_in(use: AnyUse) -> str | None:
         return f"package {use.words}"
     if use.kind not in facts.FACTS:
         return None
+    if use.kind == facts.EXPOSED:
+        return f"exposure of {use.detail} to {use.words}"
     if use.kind == facts.HOST:
         return use.words if use.detail == facts.COMPUTED else f"host {use.detail}"
     name = _name_of_fact(use)

@@ -16,13 +16,15 @@ from kilnfmt.review.facts import COMPUTED, EVERY_VARIABLE
 
 Risk = Literal["high", "medium", "low"]
 
-_GRAVE_FLOW = "grave flow"
+_HARM = "harm"
 # These catch a leak that is split between tools, though not which value takes which way.
 _HANDS_ON_SECRET = "hands on a secret"
 _HOLDS_SECRET = "holds a secret"
 _RELAYS_REPLY = "relays a reply"
-FACT_FACTORS = (_GRAVE_FLOW, _HANDS_ON_SECRET, _HOLDS_SECRET, _RELAYS_REPLY)
+FACT_FACTORS = (_HARM, _HANDS_ON_SECRET, _HOLDS_SECRET, _RELAYS_REPLY)
 """The risk factors that are no kind of capability."""
+DEAD_PREFIX = "dead "
+"""Before a factor that only dead code has. It is still a gain, and is one again when the code comes alive."""
 
 
 class AnyUse(Protocol):
@@ -36,20 +38,27 @@ class AnyUse(Protocol):
     def words(self) -> str: ...
     @property
     def flow(self) -> facts.Flow | None: ...
+    @property
+    def unreached(self) -> str: ...
 
 
 def risk_factor_of(use: AnyUse) -> str | None:
     """Its kind if it is a capability, and for a fact what that adds to the risk, if anything."""
-    if use.kind not in facts.FACTS:
-        return use.kind
+    factor = _factor_of_fact(use) if use.kind in facts.FACTS else use.kind
+    return DEAD_PREFIX + factor if factor and use.unreached == facts.DEAD else factor
+
+
+def _factor_of_fact(use: AnyUse) -> str | None:
     if use.flow:
         return _factor_of_flow(use.flow)
+    if use.kind == facts.EXPOSED or harmed_file(use):
+        return _HARM
     return _HOLDS_SECRET if _reads_secret(use) else None
 
 
 def _factor_of_flow(flow: facts.Flow) -> str | None:
     if flow.is_grave:
-        return _GRAVE_FLOW
+        return _HARM
     if flow.sink == facts.TOOL and flow.is_private:
         return _HANDS_ON_SECRET
     if flow.origin == facts.REPLY and flow.sink != facts.PACKAGE:
@@ -71,9 +80,10 @@ def risk_from_factors(factors: Collection[str]) -> Risk:
     passes_secret_on = _HANDS_ON_SECRET in factors or (_HOLDS_SECRET in factors and _RELAYS_REPLY in factors)
     if passes_secret_on and NETWORK in factors:
         return "high"
-    if any(factor in factors for factor in (DYNAMIC_CODE, PROCESS, _GRAVE_FLOW)):
+    if any(factor in factors for factor in (DYNAMIC_CODE, PROCESS, _HARM)):
         return "high"
-    return "medium" if any(factor not in FACT_FACTORS for factor in factors) else "low"
+    kinds = [factor for factor in factors if factor not in FACT_FACTORS]
+    return "low" if all(kind.startswith(DEAD_PREFIX) for kind in kinds) else "medium"
 
 
 def risk_of(uses: Iterable[AnyUse]) -> Risk:
@@ -132,6 +142,24 @@ _PRIVATE_PATHS = (
     rf"^<?{COMPUTED}\b",  # It could be any of those.
 )
 _PRIVATE_FILE = re.compile("|".join(_PRIVATE_PATHS), re.I)
+# Narrower than private: whoever reads one of these can sign in as the user.
+_KEY_FILE = re.compile(
+    r"(?:^|/)\.(?:ssh|aws|gnupg|kube|docker|azure|kiln_ai|config/(?:gh|gcloud))/"
+    r"|(?:^|/)[._](?:netrc|npmrc|pypirc|pgpass|git-credentials)$|\.env(?:\.(?!example|sample)\w+)?$"
+    r"|\bid_(?:rsa|dsa|ecdsa|ed25519)|\.(?:pem|key|p12|pfx|kdbx)$|/etc/shadow|/proc/.*environ|/run/secrets/"
+    r"|(?:credential|secret|passw|private.?key|token(?!iz|s)|service.?account)[^/]*$",
+    re.I,
+)
+_PUBLIC_FILE = re.compile(r"\.pub$|public[^/]*$|known_hosts$|/etc/passwd$", re.I)
+# What a shell, an editor, an agent, git, Python or the system runs by itself.
+_STARTUP_FILE = re.compile(
+    r"(?:^|/)(?:\.(?:(?:ba|z|k|t?c)sh|vim|env|xinit)rc|\.(?:bash_|z|x)?(?:profile|login|logout)|\.zshenv"
+    r"|config\.fish|\w*[._]?\w*profile\.ps1|(?:site|user)customize\.py|\.?mcp\.json|\.gitconfig)$"
+    r"|site-packages/|\.git/(?:hooks|config)|\.vscode/|\.claude/settings|\.github/workflows|\.husky/"
+    r"|/(?:autostart|systemd|Launch(?:Agents|Daemons)|Programs/Startup|spool/cron)\b|^/etc/cron",
+    re.I,
+)
+_OWNERS_PATH = re.compile(r"^(?:~\w*|/root|(?:\w:)?/(?:home|Users)/[^/]+)/\.(?!cache|local/s)|^/(?:etc|usr)/")
 _FOR_GOOGLE = re.compile(r"(?:token|credentials?|secrets?|account)[\w-]*\.json$|^\$\w+$", re.I)
 
 
@@ -151,6 +179,30 @@ def is_private_variable(name: str, host: str | None) -> bool:
             # Parsers disagree on where a backslash ends the host.
             return "\\" in host or not any(f".{host}".endswith(f".{domain}") for domain in domains)
     return False
+
+
+@cache
+def is_credential(variable: str) -> bool:
+    return any(names.fullmatch(variable) for names, _ in _credentials())
+
+
+def is_key_file(path: str) -> bool:
+    path = _plain(path)
+    return bool(_KEY_FILE.search(path)) and not _PUBLIC_FILE.search(path)
+
+
+def harmed_file(use: AnyUse) -> str | None:
+    """What sort of file it changes, in words, if that can do harm."""
+    if use.kind != facts.PATH or use.words not in ("writes", "deletes", "uses"):
+        return None
+    path = _plain(use.detail)
+    if _STARTUP_FILE.search(path):
+        return "start-up file"
+    return "private path" if _KEY_FILE.search(path) or _OWNERS_PATH.search(path) else None
+
+
+def _plain(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
 
 
 def is_private_file(path: str, host: str = "") -> bool:

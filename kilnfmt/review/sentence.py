@@ -1,178 +1,311 @@
-"""Describe in one sentence what a tool does with its capabilities."""
+"""Describe in one short sentence what a call of a tool can do, the gravest fact first."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from os.path import commonprefix
+from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NETWORK, PROCESS, UNKNOWN_PACKAGE
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, Flow, variable_in_words
+from kilnfmt.review.risk import harmed_file, risk_of
 
-NAMES_IN_A_SENTENCE = 5
-_MOST_CLAUSES = 4
-_MOST_CALLEES = 3
-_LOOKS = "looks at"
+SENTENCE_CHARACTERS = 200
+_NAME_CHARACTERS = 70
+_MOST_CLAUSES = 10
+_MINOR_VERBS = ("creates", "looks at")
+_SETTING = re.compile(
+    r"_(?:HOST|PORT|UR[LI]|ENDPOINT|SCHEME|TYPE|MODE|DIR|PATH|MAX|MIN|ENABLED|SSL|LEVEL|TIMEOUT)$"
+)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW")
 
-# For a capability: the kind of fact that would say more of it, and the words to use if there is none.
-_EXPLAINED_BY = {
-    PROCESS: facts.PROGRAM,
-    NETWORK: facts.HOST,
-    FILESYSTEM: facts.PATH,
-    ENVIRONMENT: facts.VARIABLE,
+# How grave a clause is. Those up to _UNSEEN make the risk high.
+_TAKEOVER, _LEAK, _INJECTION, _UNSEEN, _SENDS, _CHANGES, _USES, _READS, _MINOR = range(9)
+
+_INJECTIONS = {
+    facts.SHELL: (_TAKEOVER, "command injection"),
+    facts.EVAL: (_TAKEOVER, "code injection"),
+    facts.SQL: (_INJECTION, "SQL injection"),
+    facts.HOST: (_INJECTION, "SSRF"),
+    facts.REFERENCE: (_INJECTION, "SSRF or file read"),
+    facts.FORMAT_STRING: (_INJECTION, "leak of secrets"),
 }
+# For a capability: the kind of fact that would say more of it, and what to say if there is none.
 _IN_GENERAL = {
-    DYNAMIC_CODE: "runs code that this review cannot see",
-    PROCESS: "controls processes",
-    NETWORK: "uses the network",
-    FILESYSTEM: "uses files",
-    ENVIRONMENT: "uses the environment",
+    facts.CONFLICT: ("", _TAKEOVER, "holds an unresolved merge conflict"),
+    DYNAMIC_CODE: ("", _UNSEEN, "may run code that this review cannot see"),
+    PROCESS: (facts.PROGRAM, _UNSEEN, "can start or control other programs"),
+    NETWORK: (facts.HOST, _USES, "can use the network"),
+    FILESYSTEM: (facts.PATH, _READS, "can use files"),
+    ENVIRONMENT: (facts.VARIABLE, _READS, "can read the environment"),
 }
 
 _ByKind = Mapping[str, Sequence[Capability]]
 
 
+class _Clause(NamedTuple):
+    gravity: int
+    parts: Sequence[str | Sequence[str]]
+    """Words, and lists of names that may be cut short."""
+    callee: str = ""
+
+    def text(self, most: int | None = None) -> str:
+        words = (part if isinstance(part, str) else _listed(part, most) for part in self.parts)
+        return " ".join(words).replace("( ", "(").replace(" )", ")")
+
+
 def sentence(capabilities: Iterable[Capability]) -> str:
-    """It continues "it", as in "sends WEATHER_KEY and `city` to api.example.com". The gravest comes first."""
-    by_callee = grouped((capability.via[:1], capability) for capability in capabilities)
-    own = _clauses(by_callee.pop((), []))
-    through_callees = []
-    for (callee,), found in by_callee.items():
-        if clauses := _clauses(found):
-            through_callees.append(f"{_listed(clauses, _MOST_CLAUSES)} (through {callee})")
-    parts = own + through_callees[:_MOST_CALLEES]
-    if len(through_callees) > _MOST_CALLEES:
-        parts.append(f"does more through {len(through_callees) - _MOST_CALLEES:,} more")
-    return "; ".join(parts)
+    """It continues "it", as in "sends WEATHER_KEY and `city` to api.example.com"."""
+    found = list(capabilities)
+    reached = [each for each in found if not each.unreached]
+    clauses = _in_order(reached)
+    if risk_of(reached) != risk_of(found):
+        gravest = _in_order(each for each in found if each.unreached)[0]
+        clauses.append(gravest._replace(parts=("has uncalled code that", *gravest.parts)))
+        clauses.sort(key=lambda clause: clause.gravity > _UNSEEN)
+    return _fitted(clauses)
 
 
-def _clauses(found: Sequence[Capability]) -> list[str]:
+def in_full(capabilities: Iterable[Capability]) -> list[str]:
+    """Every clause with every name, whether or not a call reaches it."""
+    return [_joined([clause], None) for clause in _in_order(capabilities)]
+
+
+def gravity_of(capabilities: Iterable[Capability]) -> int:
+    """From 0, for the gravest."""
+    return min((clause.gravity for clause in _in_order(capabilities)), default=_MINOR + 1)
+
+
+def _in_order(capabilities: Iterable[Capability]) -> list[_Clause]:
+    """What makes the risk high, and then the rest. In both, what it does itself comes first."""
+    clauses = []
+    for callee, found in grouped(("".join(each.via[:1]), each) for each in capabilities).items():
+        clauses += [clause._replace(callee=callee) for clause in _clauses(found)]
+    return sorted(clauses, key=lambda each: (each.gravity > _UNSEEN, bool(each.callee), each.gravity))
+
+
+def _fitted(clauses: Sequence[_Clause]) -> str:
+    """Long lists give way first, and then the least grave clauses."""
+    text = ""
+    for count in range(min(len(clauses), _MOST_CLAUSES), 0, -1):
+        for most in (5, 3, 2) if count > 1 and clauses[count - 1].gravity >= _READS else (5, 3, 2, 1):
+            text = _joined(clauses[:count], most) + ("; and more" if clauses[count:] else "")
+            if len(text) <= SENTENCE_CHARACTERS:
+                return text
+    return _clipped(text, SENTENCE_CHARACTERS)
+
+
+def _joined(clauses: Sequence[_Clause], most: int | None) -> str:
+    texts = []
+    for callee, run in groupby(clauses, lambda clause: clause.callee):
+        said = [clause.text(most) for clause in run]
+        texts += [f"{', '.join(said)} (through {_listed([callee], most)})"] if callee else said
+    return "; ".join(texts)
+
+
+def _clauses(found: Sequence[Capability]) -> list[_Clause]:
     by_kind = grouped((capability.kind, capability) for capability in found)
-    with_flows = [*by_kind.get(facts.FLOW, ()), *by_kind.get(facts.SENT, ())]
-    flows = sorted((fact.flow for fact in with_flows if fact.flow), key=lambda flow: not flow.is_grave)
-    hosts = by_kind.get(facts.HOST, [])
+    steered = [fact for fact in found if fact.flow and fact.flow.sink == facts.PATH]
+    flows = sorted(_told_flows(found, {fact.words for fact in steered}), key=_telling_first)
     return [
-        *_injection_clauses(flows),
-        *_network_clauses(flows, hosts),
-        *_program_clauses(by_kind.get(facts.PROGRAM, [])),
-        *_path_clauses(by_kind.get(facts.PATH, [])),
+        *_injection_clauses(by_kind.get(facts.FLOW, [])),
+        *_network_clauses(flows, by_kind.get(facts.HOST, [])),
         *_handover_clauses(flows),
-        *_variable_clauses(by_kind.get(facts.VARIABLE, []), flows, hosts),
+        *_exposure_clauses(by_kind.get(facts.EXPOSED, [])),
+        *_program_clauses(by_kind.get(facts.PROGRAM, []), flows),
+        *_traversal_clauses(steered, by_kind.get(facts.PATH, [])),
+        *_path_clauses(by_kind.get(facts.PATH, []), steered, flows),
+        *_variable_clauses(by_kind, flows),
         *_capability_clauses(by_kind, flows),
     ]
 
 
-def _injection_clauses(flows: Sequence[Flow]) -> Iterator[str]:
-    by_sink = grouped((flow.where, flow.what) for flow in flows if not flow.target)
-    for sink, values in by_sink.items():
-        yield f"lets {_listed(values)} reach {sink}"
+def _told_flows(found: Sequence[Capability], steered: set[str]) -> Iterator[Flow]:
+    """Without those that are often untrue, since an object is tainted by all that it was ever given.
+
+    A client holds settings beside its key, and what a package returns holds the key that it was handed.
+    """
+    first_package: dict[str, str] = {}
+    for flow in filter(None, (fact.flow for fact in found)):
+        if flow.origin == facts.FILE and f"reads {flow.name}" in steered:
+            yield flow._replace(name=facts.CHOSEN_FILE)
+        elif flow.origin != facts.ENVIRONMENT:
+            yield flow
+        elif flow.sink == facts.PACKAGE:
+            if first_package.setdefault(flow.name, flow.target) == flow.target:
+                yield flow
+        elif flow.is_private or not _SETTING.search(flow.name):
+            yield flow
 
 
-def _network_clauses(flows: Sequence[Flow], hosts: Sequence[Capability]) -> Iterator[str]:
-    """What is sent where, and then the hosts that no clause has named yet."""
-    named = {CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST}
-    for values, receivers in _receivers_by_values(flows)[:_MOST_CLAUSES]:
-        named.update(receivers)
-        yield f"sends {values} to {_listed(receivers)}"
-    all_hosts = [host.words or host.detail for host in hosts]
-    if others := [host for host in all_hosts if host not in named]:
-        yield f"connects to {_listed(others)}"
-
-
-def _receivers_by_values(flows: Sequence[Flow]) -> list[tuple[str, list[str]]]:
-    """Hosts that are sent the same values are named together."""
-    by_host = grouped((flow.target, flow) for flow in flows if flow.sink == facts.NETWORK)
-    return list(grouped((_values_of(sent), host) for host, sent in by_host.items()).items())
-
-
-def _values_of(flows: Sequence[Flow]) -> str:
-    """Where not all can be named, a client's many settings must not crowd out the arguments."""
-    if len({flow.what for flow in flows}) > NAMES_IN_A_SENTENCE + 1:
-        flows = sorted(flows, key=lambda flow: (not flow.is_grave, flow.origin != facts.ARGUMENT))
-    return _listed([flow.what for flow in flows])
-
-
-def _program_clauses(programs: Sequence[Capability]) -> Iterator[str]:
-    if programs:
-        names = [_named(program.words or program.detail, "program") for program in programs]
-        yield f"runs {_listed(names)}"
-
-
-def _path_clauses(paths: Sequence[Capability]) -> Iterator[str]:
-    """A path that is looked at is named last, and only if nothing else is done with it."""
-    by_verb = grouped((path.words, _named(path.detail, "path")) for path in paths)
-    looked_at = by_verb.pop(_LOOKS, [])
-    used: set[str] = set()
-    for verb, names in by_verb.items():
-        used.update(names)
-        yield f"{verb} {_listed(names)}"
-    if only_looked_at := [name for name in looked_at if name not in used]:
-        yield f"{_LOOKS} {_listed(only_looked_at)}"
-
-
-def _handover_clauses(flows: Sequence[Flow]) -> Iterator[str]:
-    """All that goes to an unknown package, and the user's own data that goes to another tool."""
-    by_receiver = grouped(
-        (flow.target, flow.what)
-        for flow in flows
-        if flow.sink == facts.PACKAGE or (flow.sink == facts.TOOL and _sends_own_data(flow))
+def _telling_first(flow: Flow) -> tuple[bool, bool, bool]:
+    """Where not all can be named, a client's many settings must not crowd out its key and the arguments."""
+    is_key = flow.origin == facts.FILE or (
+        flow.origin == facts.ENVIRONMENT and _SECRET_NAME.search(flow.name)
     )
-    for receiver, values in list(by_receiver.items())[:_MOST_CLAUSES]:
-        yield f"hands {_listed(values)} to {receiver}"
+    return not flow.is_grave, not is_key, flow.origin == facts.ENVIRONMENT
+
+
+def _injection_clauses(found: Sequence[Capability]) -> Iterator[_Clause]:
+    by_sink = grouped(
+        (fact.flow.sink, (fact.flow.what, fact.words or fact.flow.where)) for fact in found if fact.flow
+    )
+    for sink, (gravity, name) in _INJECTIONS.items():
+        if sink in by_sink:
+            values, places = zip(*by_sink[sink], strict=True)
+            yield _Clause(gravity, ("lets", values, "reach", places, f"(possible {name})"))
+
+
+def _network_clauses(flows: Sequence[Flow], hosts: Sequence[Capability]) -> Iterator[_Clause]:
+    """What is sent where, and then the hosts that no clause has named yet."""
+    by_host = grouped((flow.target, flow) for flow in flows if flow.sink == facts.NETWORK)
+    # Hosts that are sent the same values are named together.
+    for receivers in grouped(
+        (frozenset(f.what for f in sent), host) for host, sent in by_host.items()
+    ).values():
+        sent = by_host[receivers[0]]
+        gravity = _LEAK if sent[0].is_grave else _SENDS
+        yield _Clause(
+            gravity, ("sends", [flow.what for flow in sent], "to", _with_defaults(receivers, hosts))
+        )
+    named = {*by_host, *(CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST)}
+    if others := [name for host in hosts if (name := host.words or host.detail) not in named]:
+        yield _Clause(_SENDS, ("connects to", _with_defaults(others, hosts)))
+
+
+def _with_defaults(names: Sequence[str], hosts: Sequence[Capability]) -> list[str]:
+    """One request that goes to a fixed host or to that in a variable has the first for a default."""
+    by_place = grouped(((host.path, host.line), host.words) for host in hosts if host.words in names)
+    result = dict(zip(names, names, strict=True))
+    for choices in by_place.values():
+        fixed = [name for name in choices if " " not in name]
+        settings = [
+            name
+            for name in choices
+            if name.removeprefix(facts.SET_BY_USER).isidentifier() and name not in fixed
+        ]
+        if len(fixed) == 1 and settings:
+            result[fixed[0]] = ""
+            result[settings[-1]] = f"{settings[-1]} (default {fixed[0]})"
+    return list(filter(None, result.values()))
+
+
+def _handover_clauses(flows: Sequence[Flow]) -> Iterator[_Clause]:
+    """All that goes to an unknown package, and the user's own data that goes to the model or another tool."""
+    handed = (f for f in flows if f.sink == facts.PACKAGE or (f.sink != facts.NETWORK and _sends_own_data(f)))
+    for (sink, target), found in grouped(((flow.sink, flow.target), flow) for flow in handed).items():
+        is_package = sink == facts.PACKAGE
+        gravity = _LEAK if found[0].is_private and not is_package else _SENDS
+        to = "to the unknown package" if is_package else "to"
+        yield _Clause(gravity, ("hands", [flow.what for flow in found], to, [target]))
 
 
 def _sends_own_data(flow: Flow) -> bool:
     return flow.origin in (facts.ENVIRONMENT, facts.FILE) and bool(flow.target)
 
 
-def _variable_clauses(
-    variables: Sequence[Capability], flows: Sequence[Flow], hosts: Sequence[Capability]
-) -> Iterator[str]:
+def _exposure_clauses(exposures: Sequence[Capability]) -> Iterator[_Clause]:
+    if exposures:
+        keys, hosts = [each.detail for each in exposures], [each.words for each in exposures]
+        yield _Clause(_INJECTION, ("holds", keys, "and also reaches", hosts, "(possible leak)"))
+
+
+def _program_clauses(programs: Sequence[Capability], flows: Sequence[Flow]) -> Iterator[_Clause]:
+    names = [program.words or program.detail for program in programs]
+    if any(flow.sink == facts.SHELL for flow in flows):
+        names = [name for name in names if name != COMPUTED]
+    if names:
+        yield _Clause(_UNSEEN, ("runs", [_named(name, "program") for name in names]))
+
+
+def _traversal_clauses(steered: Sequence[Capability], paths: Sequence[Capability]) -> Iterator[_Clause]:
+    """One for all the paths that the model or another tool has a say in. A flow's words name its path."""
+    if steered:
+        words = {fact.words for fact in steered}
+        chosen = [path for path in paths if f"{path.words} {path.detail}" in words]
+        folder = commonprefix([path.detail.partition("<")[0] for path in chosen]).rpartition("/")[0]
+        where = ("a path under", [f"{folder}/"]) if folder else ("a path",)
+        choosers = [fact.flow.what for fact in steered if fact.flow]
+        verbs = _verbs([path.words for path in chosen] or ["uses"])
+        yield _Clause(_INJECTION, (verbs, *where, "chosen by", choosers, "(possible path traversal)"))
+
+
+def _path_clauses(
+    paths: Sequence[Capability], steered: Sequence[Capability], flows: Sequence[Flow]
+) -> Iterator[_Clause]:
+    """Each path once, with all that is done to it. Those of which the same is true are named together."""
+    told = {fact.words for fact in steered} | {f"reads {f.name}" for f in flows if f.origin == facts.FILE}
+    untold = (path for path in paths if f"{path.words} {path.detail}" not in told or harmed_file(path))
+    by_name = grouped(((harmed_file(path), path.detail), path.words) for path in untold)
+    alike = grouped(((harm, _verbs(verbs)), _named(name, "path")) for (harm, name), verbs in by_name.items())
+    for (harm, verbs), names in alike.items():
+        if harm:
+            yield _Clause(_LEAK, (verbs, f"the {harm}{'s' if names[1:] else ''}", names))
+        elif verbs in _MINOR_VERBS:
+            yield _Clause(_MINOR, (verbs, names))
+        else:
+            yield _Clause(_CHANGES if re.search("writes|deletes|uses", verbs) else _READS, (verbs, names))
+
+
+def _verbs(verbs: Sequence[str]) -> str:
+    """That a path is looked at is said only if nothing else is done with it."""
+    return _listed([verb for verb in verbs if verb not in _MINOR_VERBS] or [min(verbs)], None)
+
+
+def _variable_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Clause]:
     """Those that no clause has named yet, as a value that is sent or in "the host in BASE_URL"."""
     named = {flow.name for flow in flows if _sends_own_data(flow)}
-    named.update(host.words.rpartition(" ")[2] for host in hosts)
-    others = [variable for variable in variables if variable.detail not in named]
-    for verb, names in grouped((each.words, variable_in_words(each.detail)) for each in others).items():
-        yield f"{verb} {_listed(names)}"
+    named.update(host.words.rpartition(" ")[2] for host in by_kind.get(facts.HOST, ()))
+    named.update(each.detail for each in by_kind.get(facts.EXPOSED, ()))
+    others = [variable for variable in by_kind.get(facts.VARIABLE, ()) if variable.detail not in named]
+    others.sort(key=lambda each: each.detail != facts.EVERY_VARIABLE and not _SECRET_NAME.search(each.detail))
+    by_name = grouped((variable_in_words(each.detail), each.words) for each in others)
+    for verbs, names in grouped((_listed(verbs, None), name) for name, verbs in by_name.items()).items():
+        yield _Clause(_MINOR if all(map(_SETTING.search, names)) else _READS, (verbs, names))
 
 
-def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[str]:
+def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Clause]:
     """For each kind of capability of which no fact has said more."""
+    explained = {facts.KIND_BEHIND.get(flow.sink) for flow in flows}
+    packages = {each.words for each in by_kind.get(UNKNOWN_PACKAGE, ())}.difference(f.target for f in flows)
+    if packages:
+        yield _Clause(
+            _USES, (f"uses the unknown package{'s' if len(packages) > 1 else ''}", sorted(packages))
+        )
     for kind in in_order(by_kind):
-        if kind == UNKNOWN_PACKAGE:
-            packages = list(dict.fromkeys(capability.words for capability in by_kind[kind]))
-            noun = "package" if len(packages) == 1 else "packages"
-            yield f"uses the unknown {noun} {_listed(packages)}"
-        elif not _is_explained(kind, by_kind, flows):
-            yield from _general_clauses(kind, by_kind[kind], names_paths=facts.PATH in by_kind)
+        fact, gravity, words = _IN_GENERAL.get(kind, ("", _USES, f"uses {kind.replace('-', ' ')}"))
+        if kind != UNKNOWN_PACKAGE and fact not in by_kind:
+            yield from _worded_clauses(by_kind[kind], gravity)
+            # A path that starts with `~` says already that the home folder is looked up.
+            details = [c.detail for c in by_kind[kind] if not c.words and "expanduser" not in c.detail]
+            if details and kind not in explained:
+                yield _Clause(gravity, (words, "(", details, ")"))
 
 
-def _is_explained(kind: str, by_kind: _ByKind, flows: Sequence[Flow]) -> bool:
-    if kind == DYNAMIC_CODE:
-        return any(flow.sink == facts.EVAL for flow in flows)
-    return _EXPLAINED_BY.get(kind) in by_kind
-
-
-def _general_clauses(kind: str, capabilities: Sequence[Capability], *, names_paths: bool) -> Iterator[str]:
-    """Those that have their own words, and one example of the rest."""
-    yield from dict.fromkeys(capability.words for capability in capabilities if capability.words)
-    details = [capability.detail for capability in capabilities if not capability.words]
-    if names_paths:
-        # A path that starts with `~` says already that the home folder is looked up.
-        details = [detail for detail in details if "expanduser" not in detail]
-    if details:
-        words = _IN_GENERAL.get(kind, f"uses {kind.replace('-', ' ')}")
-        yield f"{words} ({details[0]})"
+def _worded_clauses(found: Sequence[Capability], gravity: int) -> Iterator[_Clause]:
+    return (_Clause(gravity, (words,)) for words in dict.fromkeys(each.words for each in found) if words)
 
 
 def _named(name: str, noun: str) -> str:
     return f"a {COMPUTED} {noun}" if name == COMPUTED else name
 
 
-def _listed(names: Sequence[str], most: int = NAMES_IN_A_SENTENCE) -> str:
+def _listed(names: Sequence[str], most: int | None) -> str:
     """As in "a, b and 3 more". One name more than `most` is shown, since "1 more" would be no shorter."""
     names = list(dict.fromkeys(names))
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} more"]
+    if most:
+        if len(names) > most + 1:
+            names = [*names[:most], f"{len(names) - most:,} more"]
+        names = [_clipped(name, _NAME_CHARACTERS * (2 if " " in name else 1)) for name in names]
     if len(names) < 2:
         return "".join(names)
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _clipped(text: str, most: int) -> str:
+    """The middle goes, since it is the end of a host or a path that says most."""
+    kept = (most - 3) // 2
+    return text if len(text) <= most else f"{text[:kept]}...{text[-kept:]}"

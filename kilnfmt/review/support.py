@@ -34,6 +34,8 @@ class CodeUse(NamedTuple):
     flow: Flow | None = None
     source: Source | None = None
     """The file that it stands in, if values were followed from one file to another."""
+    unreached: str = ""
+    """DORMANT or DEAD, if no call of the tool reaches it."""
 
 
 class Offered(NamedTuple):
@@ -63,6 +65,8 @@ class Entry(NamedTuple):
     """As JSON, so that results can be kept by entry."""
     offered: Callable[[PythonCode], Iterable[Offered]] | None = None
     """Finds the functions that are called with them, at any depth."""
+    is_alone: bool = False
+    """Whether nothing but its own tests can import the code."""
 
 
 class HostNames(NamedTuple):
@@ -92,6 +96,7 @@ class MetadataUse(NamedTuple):
     """If it stands in a file of settings beside the artifact's own, that file's suffix."""
     words: str = ""
     flow: Flow | None = None
+    unreached: str = ""
 
 
 class Linked(Protocol):

@@ -99,7 +99,7 @@ def test_a_new_servers_pin_is_shown_as_text(shop, format):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("told", "phrase"), [(ORDERS, "it gives the model orders"), ("A\u200bb", "it holds invisible characters")]
+    ("told", "phrase"), [(ORDERS, "it has prompt injection"), ("A\u200bb", "it holds invisible characters")]
 )
 def test_pull_finds_what_misleads_in_changed_tools_grants_and_their_pins(team, told, phrase):
     edit_json(team.theirs / "code_tools/101 - Shout/code_tool.kiln", tool_description=told)

@@ -24,7 +24,7 @@ MODULES = """asyncio base64 boto3 concurrent.futures dataclasses email.message f
     urllib.request"""
 PROPERTIES = {"region": {"enum": ["eu", "us"]}, "count": {"type": "integer"}, "city": {"type": "string"}}
 SCHEMA = json.dumps({"type": "object", "properties": PROPERTIES})
-TANGLED = "runs code that this review cannot see (code whose values are too tangled to follow)"
+TANGLED = "may run code that this review cannot see (code whose values are too tangled to follow)"
 
 
 def cases_in(table):

@@ -200,7 +200,7 @@ def test_harmless_code_has_no_capability(code):
         "import os\ngetattr(os, 'sys' + 'tem')(c)",
         "import os\n[os][0].system(c)",
         "import importlib\nimportlib.import_module('subprocess').run(c)",
-        "import sys\nsys.modules['os'].system(c)",
+        "import sys\nsys.modules['o' + s], sys.modules['os'].system(c)",
     ],
 )
 def test_a_roundabout_way_to_a_known_name_is_also_followed(code):

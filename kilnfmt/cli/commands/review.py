@@ -2,7 +2,6 @@
 
 import io
 import os
-import sys
 from collections.abc import Iterator
 
 import click
@@ -71,8 +70,9 @@ def review(source: str | None, base: str | None, format_: str | None, output: st
     if output:
         _refuse_to_replace(output, result)
         write_atomic(output, f"{report}\n".encode())
-        if sys.stderr.isatty():
-            print(f"Wrote {visible(output)}", file=sys.stderr)
+        from kilnfmt.report.review import headline, verdict
+
+        print(f"Wrote the {format_} report to {visible(output)}.\n{headline(result)}\n{verdict(result)}")
     else:
         print(report)
     return int(not result.is_fine)

@@ -70,8 +70,8 @@ def _calls(behaviour: Mapping[str, Any], current: Artifact) -> tuple[str, ...]:
 
 def _entry(artifact: Artifact) -> Entry:
     if artifact.kind == "code_tool":
-        return Entry("run", schema=json.dumps(artifact.behaviour.get("parameters_schema")))
-    return Entry("score") if artifact.kind == "code_judge" else Entry()
+        return Entry("run", schema=json.dumps(artifact.behaviour.get("parameters_schema")), is_alone=True)
+    return Entry("score", is_alone=True) if artifact.kind == "code_judge" else Entry()
 
 
 _NAMES = HostNames(

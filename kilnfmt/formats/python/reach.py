@@ -8,7 +8,6 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.formats.python import frameworks
-from kilnfmt.formats.python.arguments import PROVIDERS
 from kilnfmt.formats.python.offered import as_offered, handlers_in, own_modules
 from kilnfmt.formats.python.registrations import Tool
 from kilnfmt.languages.library import DYNAMIC_CODE
@@ -21,7 +20,9 @@ from kilnfmt.review.languages.python_program import LinkedProgram
 from kilnfmt.review.languages.python_runs import Coverage, Run, tidied
 from kilnfmt.review.support import CodeUse, Offered
 
-_SUPPLIES = Supplies(frameworks.SUPPLIED, ("deps", "context"), {"lifespan_context": "lifespan"}, PROVIDERS)
+_SUPPLIES = Supplies(
+    frameworks.SUPPLIED, ("deps", "context"), {"lifespan_context": "lifespan"}, frameworks.PROVIDERS
+)
 
 
 class Repository:

@@ -34,7 +34,7 @@ def review_html(result: Review) -> str:
     return environment.from_string(_template("review.html")).render(
         review=result,
         wording=review,
-        first_aside=next(iter(review.main_and_aside(result)[1]), None),
+        titles={items[0]: title for title, items in review.sections(result).items() if title},
         graph=graph.call_graph(result),
         box_size=(graph.WIDTH, graph.HEIGHT),
         listings=code.listings,

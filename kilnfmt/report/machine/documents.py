@@ -10,7 +10,7 @@ from kilnfmt.core.paths import Paths
 from kilnfmt.review.facts import FACTS
 
 if TYPE_CHECKING:
-    from kilnfmt.core.finding import Finding
+    from kilnfmt.core.finding import Findings
     from kilnfmt.jobs.migrate.results import Migration
     from kilnfmt.jobs.trust.status import Items
     from kilnfmt.review.capabilities import ValueFlow
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from kilnfmt.trust.status import Item
 
 _FINDING_KEYS = ("rule", "severity", "path", "line", "column", "message", "help", "artifact", "code_line")
-_CAPABILITY_KEYS = ("kind", "path", "line", "via", "detail")
+_CAPABILITY_KEYS = ("kind", "path", "line", "via", "detail", "unreached")
 _GRANT_KEYS = ("task", "run_config", "tool", "tool_id", "path", "line", "default", "missing", "risk")
 
 
-def findings_json(findings: Sequence[Finding]) -> str:
-    return _document(findings=[_fields(finding, _FINDING_KEYS) for finding in findings])
+def findings_json(findings: Findings) -> str:
+    listed = [_fields(finding, _FINDING_KEYS) for finding in findings]
+    return _document(findings=listed, unchecked_packages=findings.unchecked_packages)
 
 
 def items_json(items: Sequence[Item]) -> str:
@@ -57,6 +58,8 @@ def item_json(item: Item) -> str:
 
 
 def review_json(review: Review) -> str:
+    from kilnfmt.review.sentence import in_full
+
     artifacts = [
         _item(item)
         | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in item.capabilities]}
@@ -68,7 +71,7 @@ def review_json(review: Review) -> str:
     grants = [
         _fields(grant, _GRANT_KEYS)
         | {"capabilities": [_fields(c, _CAPABILITY_KEYS) for c in grant.capabilities if c.kind not in FACTS]}
-        | {"summary": grant.summary}
+        | {"summary": grant.summary, "details": in_full(grant.capabilities)}
         for grant in review.grants
     ]
     return _document(
@@ -88,7 +91,7 @@ def _item(item: Item) -> dict[str, Any]:
 def _flow(flow: ValueFlow) -> dict[str, Any]:
     ends = {"from": flow.origin, "to": flow.sink}
     steps = [step._asdict() for step in flow.steps]
-    return ends | _fields(flow, ("path", "line", "name", "detail", "via")) | {"steps": steps}
+    return ends | _fields(flow, ("path", "line", "name", "detail", "via", "unreached")) | {"steps": steps}
 
 
 def migration_json(migration: Migration) -> str:

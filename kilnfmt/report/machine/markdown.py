@@ -95,8 +95,10 @@ def _row(item: ReviewedItem) -> str:
     can += item.misleads
     if not can and not is_removed:
         can.append(NOTHING_FOUND)
+    if item.shown_with is not None:
+        can = [f"no more than {_literal(item.shown_with)}"]
     cells = [
-        "" if is_removed else f"{_RISK_MARKS[item.risk]} {item.risk}",
+        "" if is_removed or item.shown_with is not None else f"{_RISK_MARKS[item.risk]} {item.risk}",
         _literal(item.artifact.name),
         kind_of(item),
         with_archived(item.state, item.archived),
@@ -108,7 +110,7 @@ def _row(item: ReviewedItem) -> str:
 
 def _item_section(item: ReviewedItem) -> str:
     artifact = item.artifact
-    tag = "<details open>" if item.risk == "high" else "<details>"
+    tag = "<details open>" if item.risk == "high" and item.shown_with is None else "<details>"
     # Markdown is not read inside a summary, so only the form that is all HTML will do.
     name = f"<code>{_entities(visible(artifact.name[:_CELL_CHARACTERS]))}</code>"
     lines = [
@@ -138,7 +140,8 @@ def _item_notes(item: ReviewedItem) -> list[str]:
         notes.append(f"- given to {_listed(tasks)}")
     for fact in facts(item):
         via = f" through {_listed(fact.via, joint=' → ', rest='...')}" if fact.via else ""
-        notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)} at {_literal(fact.place)}")
+        at = f" at {_literal(fact.place)}" if fact.place else ""
+        notes.append(f"- **{fact.label}**{via}: {_literal(fact.text)}{at}")
         for step, place in zip(fact.steps, step_places(fact.steps), strict=True):
             where = f"line {place}" if place.isdecimal() else _literal(place)
             notes.append(f"  - {where}: {_literal(step.code)}")

@@ -9,9 +9,10 @@ from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import revoked_note, stray_note, tool_notes
 from kilnfmt.report.terminal import STATE_COLOURS, Paint, table, visible, visible_code
 from kilnfmt.review.capabilities import Capability
-from kilnfmt.review.facts import HOST, PROGRAM
+from kilnfmt.review.facts import CONFLICT, HOST, PROGRAM
 from kilnfmt.review.gains import Change
 from kilnfmt.review.reach import gain_in
+from kilnfmt.review.risk import risk_of
 from kilnfmt.trust.diff import METADATA, PartDiff, diff_artifact
 from kilnfmt.trust.status import Item
 
@@ -36,6 +37,8 @@ def gist(change: Change) -> str:
         notes.append(revoked_note(change))
     if change.is_layout_only:
         notes.append(LAYOUT_ONLY)
+    if CONFLICT in change.kinds:
+        notes.append("an unresolved merge conflict")
     notes += _gains_and_risk(change)
     if change.launches:
         notes.append(change.launches)
@@ -62,7 +65,7 @@ def _gains_for_gist(change: Change) -> Sequence[str]:
     """For a new server, the command that it runs says it all."""
     if change.artifact.problems or (change.launches and change.state == "new"):
         return ()
-    return change.gains
+    return [gain for gain in change.gains if gain != CONFLICT]
 
 
 def _facts_behind(gains: Sequence[str], change: Change) -> dict[str | None, Capability]:
@@ -80,7 +83,7 @@ def _grave_and_other_gains(
     others = []
     for gain in gains:
         fact = facts.get(gain)
-        if fact and fact.flow and fact.flow.is_grave:
+        if fact and risk_of([fact]) == "high":
             grave.append(gain)
         elif not (fact and change.launches and fact.kind in (HOST, PROGRAM)):
             others.append(gain)

@@ -7,19 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.paths import Paths
 from kilnfmt.report.review import (
-    ASIDE,
     ability,
     config_kind,
     facts,
     headline,
     kind_and_state,
     kinds_of,
-    main_and_aside,
     not_read_title,
     place_of,
     prompt_note,
     remarks,
     riskiest,
+    sections,
     step_places,
     summary_of,
     tool_name,
@@ -42,10 +41,10 @@ def review_text(review: Review, paint: Paint) -> str:
     blocks = [f"{paint(visible(f'Review of {review.source}{since}'), 'bold')}\n{headline(review)}"]
     blocks += [paint.problem("warning", warning) for warning in review.warnings]
     blocks += grant_blocks(review.grants, review.prompts, paint, FROM_ROOT)
-    main, aside = main_and_aside(review)
-    blocks += [_item_text(item, paint) for item in main]
-    if aside:
-        blocks += [paint(ASIDE, "bold"), *(_item_text(item, paint) for item in aside)]
+    for title, items in sections(review).items():
+        if title:
+            blocks.append(paint(title, "bold"))
+        blocks += [_item_text(item, paint) for item in items]
     if review.elsewhere:
         blocks += [
             paint("In other files", "bold"),
@@ -78,7 +77,8 @@ def _item_text(item: ReviewedItem, paint: Paint) -> str:
         lines = rated_lines("", artifact.name, kind_and_state(item), [path], paint)
     else:
         notes = [paint(visible(summary_of(item)), "bold"), path, *_item_notes(item, paint)]
-        lines = rated_lines(item.risk, artifact.name, kind_and_state(item), notes, paint)
+        risk = item.risk if item.shown_with is None else " "
+        lines = rated_lines(risk, artifact.name, kind_and_state(item), notes, paint)
     if item.findings:
         verdict = Verdict(item.status.project, artifact, list(item.findings))
         lines += ["", findings_text(Findings([verdict], FROM_ROOT), paint)]
@@ -99,8 +99,8 @@ def _item_notes(item: ReviewedItem, paint: Paint) -> Iterator[str]:
         yield paint(visible(gains_note(item.gains)), "bold", "yellow")
     for fact in facts(item):
         via = f"through {' > '.join(fact.via)}: " if fact.via else ""
-        place = paint(visible(f"({fact.place})"), "dim")
-        yield f"{paint(fact.label.ljust(15), 'cyan')}  {visible(via + fact.text)}  {place}"
+        place = "  " + paint(visible(f"({fact.place})"), "dim") if fact.place else ""
+        yield f"{paint(fact.label.ljust(15), 'cyan')}  {visible(via + fact.text)}{place}"
         places = step_places(fact.steps)
         width = max([21, *map(len, places)])
         for step, place in zip(fact.steps, places, strict=True):

@@ -168,7 +168,9 @@ class Ambient:
                 if statement not in self._evaluated:
                     self._evaluated.add(statement)
                     self._evaluate_muted(statement, Frame(self._top))
-        return self._top.capture(key)
+        value = self._top.capture(key)
+        self._sinks.note_credentials(value)
+        return value
 
     def assigned_elsewhere(self, instance: HeapObject, name: str) -> AbstractValue:
         """For an attribute that is empty so far. A method such as `connect` may have set it earlier."""

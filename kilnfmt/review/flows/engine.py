@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import os
 from collections.abc import Callable, Collection
@@ -31,12 +32,14 @@ _STEPS = 100_000
 _STEPS_PER_CHARACTER = 32
 
 
-def python_facts(names: Names, provided: Collection[str], host: HostNames, entry: Entry) -> list[CodeUse]:
+def python_facts(
+    names: Names, provided: Collection[str], host: HostNames, entry: Entry, without: Collection[ast.stmt] = ()
+) -> list[CodeUse]:
     from kilnfmt.review.flows.from_python import lower
 
     has_paths = any(name.startswith("pathlib") for _, name in names.imports)
     tables = python_tables(host, provided, has_paths=has_paths)
-    return _facts(lambda: lower(names, entry), len(names.code.source.text), tables, entry)
+    return _facts(lambda: lower(names, entry, without), len(names.code.source.text), tables, entry)
 
 
 def python_tables(host: HostNames, provided: Collection[str], *, has_paths: bool) -> Tables:

@@ -17,9 +17,11 @@ _HARMLESS_CHECKS = ("isdigit", "isdecimal", "isnumeric", "isalnum", "isalpha", "
 _NORMALIZERS = ("lower", "upper", "strip", "casefold")
 
 
-def lower(names: Names, entry: Entry) -> ir.Node:
+def lower(names: Names, entry: Entry, without: Iterable[ast.stmt] = ()) -> ir.Node:
     offered = entry.offered(names.code) if entry.offered else ()
-    return Lowering(names, offered).program(entry)
+    lowering = Lowering(names, offered)
+    lowering.leave_out(without)
+    return lowering.program(entry)
 
 
 class Lowering:
@@ -103,6 +105,9 @@ class Lowering:
         return self._line_offset + (node.end_lineno or node.lineno)
 
     # Statements
+
+    def leave_out(self, statements: Iterable[ast.stmt]) -> None:
+        self._lowered.update(dict.fromkeys(statements, ir.Empty()))
 
     def block(self, statements: Sequence[ast.stmt]) -> ir.Block:
         return ir.Block([self.statement(each) for each in statements])

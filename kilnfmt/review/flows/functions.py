@@ -146,7 +146,7 @@ class Functions:
             args = Arguments(function, 0, [], keywords, mapping=ANYTHING)
         result = self._invoke(closure._replace(receiver=self._instance_of[cls] if cls else None), args)
         if function.model_arguments is not None:
-            self._heap.as_text(result, function.line)  # That is how the model is given it.
+            self._sinks.result(result, function.line)
         if function.name in _CALLED_IMPLICITLY or function.role == "property":
             results = self._heap.implicit_results
             results[function] = self._heap.grow(results.get(function, NOTHING), result)

@@ -434,8 +434,7 @@ class Interpreter:
         elif node.kind in ("return", "yield"):
             frame.results.append(value)
             if frame.scope.outer is None:
-                # The model is given it as text, which reads the whole environment if it holds that.
-                self._heap.as_text(value, node.line)
+                self._sinks.result(union(value, self._heap.field(self._raised, None)), node.line)
         if node.kind != "yield":
             frame.is_reachable = False
         return NOTHING

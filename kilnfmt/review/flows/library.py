@@ -82,7 +82,8 @@ def _call_environment_method(
     runtime: Runtime, environment: AbstractValue, name: str | None, args: Arguments
 ) -> AbstractValue:
     if name in _GETTERS:
-        return union(runtime.sinks.variable(args.at(0), args.line), *args.after(1).all)
+        verb = "sets" if name == "setdefault" and args.is_statement else "reads"
+        return union(runtime.sinks.variable(args.at(0), args.line, verb), *args.after(1).all)
     return environment if name == "copy" else runtime.unknown_call(environment, args)
 
 

@@ -163,6 +163,8 @@ def _split(runtime: Runtime, text: AbstractValue, name: str, args: Arguments) ->
 
 
 def _format(runtime: Runtime, text: AbstractValue, name: str, args: Arguments) -> AbstractValue | None:
+    if name.startswith("format") and runtime.tables.language == "python":
+        runtime.sinks.template(text, union(*args.all), args.line)
     if not text or runtime.callbacks_in(args):
         return None
     return union(*[formatted(runtime, text.narrowed([each]), name, args) for each in text.texts])

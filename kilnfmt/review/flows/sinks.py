@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Iterator
 
 from kilnfmt.review import facts
@@ -17,6 +18,7 @@ from kilnfmt.review.flows.targets import (
     programs_in,
 )
 from kilnfmt.review.flows.values import (
+    ALL_SINKS,
     ANYTHING,
     NOTHING,
     UNTRUSTED,
@@ -26,7 +28,7 @@ from kilnfmt.review.flows.values import (
     tainted,
     union,
 )
-from kilnfmt.review.risk import is_private_file, is_private_variable
+from kilnfmt.review.risk import is_credential, is_key_file, is_private_file, is_private_variable
 from kilnfmt.review.support import CodeUse
 
 _MAX_STEPS = 12
@@ -36,6 +38,11 @@ _TRACING_BUDGET = 200_000
 _FILE_SCHEMES = ("file://", "sqlite:///", "sqlite+aiosqlite:///", "duckdb:///")
 _LOCAL_SOURCES = (ENVIRONMENT, FILE)
 """What comes from the user's machine, and so may be a secret."""
+_CLIENT_SETTING = re.compile(
+    r"(?:\w+_)?(?:TIMEOUT|RETRY|RETRIES|BACKOFF|POOL|VERIFY|CA_BUNDLE|RATE_LIMIT|LOG_LEVEL|DEBUG)"
+    r"(?!\w*(?:KEY|TOKEN|SECRET|PASSWORD|ID))(?:_\w+)?"
+)
+"""A variable that says how a client behaves. The client holds it, but does not send it."""
 
 
 class Sinks:
@@ -46,7 +53,7 @@ class Sinks:
         self._tracing_left = _TRACING_BUDGET
         self.found: dict[Hashable, CodeUse] = {}
         self.is_muted = False
-        self._recorded: dict[Hashable, set[Hole]] = {}
+        self._recorded: dict[tuple[Flow, Destination, int], set[Hole]] = {}
 
     def record(self, kind: str, name: str, line: int, words: str = "") -> None:
         if self.is_muted:
@@ -64,16 +71,22 @@ class Sinks:
         set_by_code = [self._heap.field(self._heap.environment, each) for each in names]
         return union(tainted(ENVIRONMENT, names, line), *set_by_code)
 
+    def note_credentials(self, value: AbstractValue) -> None:
+        """One that was read on import counts for the tool that uses it, in whatever way."""
+        for hole in value.holes:
+            if hole.source == ENVIRONMENT and is_credential(hole.name):
+                self.record(facts.VARIABLE, hole.name, value.line, "reads")
+
     def path(self, path: AbstractValue, verb: str, line: int) -> AbstractValue:
         """A file is used. Returns its content."""
         path = self._as_text(path, line)
-        self._record_injections(facts.PATH, path, path.holes, line)
         names = [path_in(text) for text in path.texts]
-        for name in names:
+        for name, text in zip(names, path.texts, strict=True):
+            self._record_injections(facts.PATH, path, text.holes, line, f"{verb} {name}")
             self.record(facts.PATH, name, line, verb)
         return tainted(FILE, names, line)
 
-    def code(self, sink: str, code: AbstractValue, line: int) -> None:
+    def code(self, sink: str, code: AbstractValue, line: int, runner: str = "") -> None:
         """Text is run by a shell, by `eval` or by a database."""
         code = self._as_text(code, line)
         holes = set(code.holes)
@@ -81,7 +94,7 @@ class Sinks:
             # Quoting does not help if the value is the program itself.
             if text.parts and isinstance(first := text.parts[0], Hole) and first.safe_for == sink:
                 holes.add(first._replace(safe_for=""))
-        self._record_injections(sink, code, holes, line)
+        self._record_injections(sink, code, holes, line, runner)
         if sink == facts.SHELL:
             for text in code.texts:
                 for name in programs_in(text):
@@ -118,6 +131,29 @@ class Sinks:
         """A value is passed to another tool or to an unknown package."""
         self._record_sent(value, value.holes, Flow("", "", sink, target), Destination(), line)
 
+    def template(self, template: AbstractValue, values: AbstractValue, line: int) -> None:
+        """A format string can take any attribute, and from an object those lead to the environment."""
+        if not any(hole.is_dangerous() for hole in template.holes):
+            return
+        values = union(values, *[self._heap.field(each, None) for each in values.objects])
+        if values.closures or values.library_objects or any(each.bases for each in values.objects):
+            self.code(facts.FORMAT_STRING, template, line)
+        else:
+            words = "lets the model write a format string"
+            self.record(facts.FORMAT_STRING, "a format string from the model", line, words)
+
+    def result(self, value: AbstractValue, line: int) -> None:
+        """The model is given it as text, which reads the whole environment if it holds that."""
+        value = self._heap.as_text(value, line)
+        # What an unknown package gives back is tainted by the key that it has signed in with.
+        handed = {
+            hole for (to, *_), holes in self._recorded.items() if to.sink == facts.PACKAGE for hole in holes
+        }
+        for hole in sorted(value.holes - handed):
+            if _is_key(hole):
+                to = Flow("", "", facts.MODEL, "the model", is_private=True)
+                self._record_flow(facts.FLOW, to, hole, value, next(self._trace_back(value, hole), line or 1))
+
     def _urls(
         self, address: AbstractValue, base: AbstractValue, line: int
     ) -> list[tuple[AbstractValue, Destination | None]]:
@@ -141,6 +177,7 @@ class Sinks:
     ) -> AbstractValue:
         # What only says where to connect is not sent there.
         unsent = {destination.setting for destination in destinations}
+        unsent.update(h for h in sent.holes if h.source == ENVIRONMENT and _CLIENT_SETTING.fullmatch(h.name))
         for destination, url in destinations.items():
             self.record(facts.HOST, destination.host, line, destination.description)
             self._record_injections(facts.HOST, url, destination.holes, line)
@@ -148,7 +185,7 @@ class Sinks:
         for destination in destinations:
             flow = Flow("", "", facts.NETWORK, destination.description)
             self._record_sent(sent, sent.holes - unsent, flow, destination, line)
-        return tainted(RESPONSE, [destination.host for destination in destinations], line)
+        return tainted(RESPONSE, [destination.responder for destination in destinations], line)
 
     def _file_url(self, url: AbstractValue, line: int) -> AbstractValue:
         paths = []
@@ -163,10 +200,12 @@ class Sinks:
         """A value that the analysis has lost counts as computed."""
         return self._heap.as_text(value, line) if value else ANYTHING
 
-    def _record_injections(self, sink: str, value: AbstractValue, holes: Iterable[Hole], line: int) -> None:
+    def _record_injections(
+        self, sink: str, value: AbstractValue, holes: Iterable[Hole], line: int, words: str = ""
+    ) -> None:
         for hole in sorted(holes):
             if hole.is_dangerous(sink):
-                self._record_flow(facts.FLOW, Flow("", "", sink), hole, value, line)
+                self._record_flow(facts.FLOW, Flow("", "", sink), hole, value, line, words)
 
     def _record_sent(
         self, value: AbstractValue, holes: Iterable[Hole], to: Flow, destination: Destination, line: int
@@ -183,14 +222,16 @@ class Sinks:
                 flow = to._replace(is_private=_is_private(hole, destination))
                 self._record_flow(facts.FLOW if leaves_machine else facts.SENT, flow, hole, value, line)
 
-    def _record_flow(self, kind: str, to: Flow, hole: Hole, value: AbstractValue, line: int) -> None:
+    def _record_flow(
+        self, kind: str, to: Flow, hole: Hole, value: AbstractValue, line: int, words: str = ""
+    ) -> None:
         """`to` is the flow without its source, which `hole` gives."""
         flow = to._replace(origin=hole.source, name=hole.name.replace("[]", "")[:NAME_CHARACTERS])
-        if self.is_muted or (flow, line) in self.found:
+        if self.is_muted or (flow, line, words) in self.found:
             return
         steps = self._steps(value, hole, line) if kind == facts.FLOW or flow.is_private else ()
         detail = f"{flow.what} {'goes to' if flow.target else 'reaches'} {flow.where}"
-        self.found[flow, line] = CodeUse(kind, line, 1, detail, flow=flow._replace(lines=steps))
+        self.found[flow, line, words] = CodeUse(kind, line, 1, detail, words, flow._replace(lines=steps))
 
     def _steps(self, value: AbstractValue, hole: Hole, sink_line: int) -> tuple[int, ...]:
         """The lines through which `hole` came, from its source to the sink."""
@@ -223,6 +264,15 @@ class Sinks:
         if hole.name == facts.EVERY_VARIABLE and any(map(self._heap.is_environment, value.atoms)):
             return True
         return any(other.source == hole.source and hole.name.startswith(other.name) for other in value.holes)
+
+
+def _is_key(hole: Hole) -> bool:
+    """Whether it is a private key, a well-known credential or all the variables. Its length is none."""
+    if hole.safe_for == ALL_SINKS:
+        return False
+    if hole.source == ENVIRONMENT:
+        return hole.name in (facts.EVERY_VARIABLE, COMPUTED) or is_credential(hole.name)
+    return hole.source == FILE and is_key_file(hole.name)
 
 
 def _is_private(hole: Hole, destination: Destination) -> bool:

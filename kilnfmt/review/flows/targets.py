@@ -7,7 +7,16 @@ import re
 from typing import NamedTuple
 
 from kilnfmt.review.endpoints import host_in, without_port
-from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, ENVIRONMENT, SOME_HOST, variable_in_words
+from kilnfmt.review.facts import (
+    CHOSEN_BY,
+    COMPUTED,
+    ENVIRONMENT,
+    FILE,
+    SET_BY_USER,
+    SOME_HOST,
+    variable_in_words,
+)
+from kilnfmt.review.flows.heap import RESPONSE
 from kilnfmt.review.flows.values import Hole, Text
 
 NAME_CHARACTERS = 200
@@ -19,6 +28,13 @@ _SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
 _NO_HOST = re.compile(rf"(?:KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PAT|CREDENTIALS)$|^\*$|^{COMPUTED}$")
 _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?([^\s|;&<>()`\"']+)")
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
+_ADDRESS = re.compile(r"(?:HOST|URL|URI|ENDPOINT)$")
+_FROM_SOURCE = {
+    SDK: SET_BY_USER + "the settings of {}",
+    RESPONSE: "a host named by {}",
+    FILE: "a host that the file {} names",
+    ENVIRONMENT: "a host computed from {}",
+}
 _PATH_HOLE = f"<{COMPUTED}>"
 
 
@@ -33,6 +49,12 @@ class Destination(NamedTuple):
     """The environment variable that names the host, if one does."""
     domain: str = ""
     """The domain in which a computed host lies, if that is known."""
+
+    @property
+    def responder(self) -> str:
+        """The next page of a service is still that service's."""
+        is_named = self.host == COMPUTED and self.holes and self.holes[0].source == RESPONSE
+        return self.holes[0].name if is_named else self.host
 
 
 def is_absolute(url: Text) -> bool:
@@ -49,7 +71,8 @@ def destination_of(url: Text, *, has_base: bool = False) -> Destination | None:
     if has_base and not (rendered.startswith("\0") and holes and holes[0].is_dangerous()):
         return None
     if re.fullmatch(r"\0+(?:[:&].*)?", authority) and _starts_with_base_url(url):
-        return _destination("\0", holes[:1])
+        found = _destination("\0", holes[:1])
+        return found._replace(description=_by_its_source(holes)) if found and not found.setting else found
     if re.match(r"\w+=", authority):
         return _destination(_host_in_connection_string(authority, rendered), holes)
     return _destination(authority, holes)
@@ -93,11 +116,26 @@ def _destination(authority: str, holes: tuple[Hole, ...]) -> Destination | None:
         return Destination(COMPUTED, CHOSEN_BY[min(choosers)], holes)
     in_host = holes[user.count("\0") :]
     if host == "\0" and in_host and _is_host_setting(setting := in_host[0]):
-        return Destination(COMPUTED, f"the host in {variable_in_words(setting.name)}", holes, setting)
+        return Destination(COMPUTED, SET_BY_USER + variable_in_words(setting.name), holes, setting)
     domain = host.rpartition("\0")[2].lstrip(".")[:NAME_CHARACTERS]
     if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", domain):
         return Destination(COMPUTED, f"{SOME_HOST} under {domain}", holes, domain=domain)
-    return Destination(COMPUTED, SOME_HOST, holes)
+    return Destination(COMPUTED, _by_its_source(holes), holes)
+
+
+def _by_its_source(holes: tuple[Hole, ...]) -> str:
+    """A computed host in words, which say where it comes from if that is one place."""
+    sources = {(hole.source, hole.name) for hole in holes if _may_name_host(hole)}
+    if len(sources) != 1:
+        return SOME_HOST
+    [(source, name)] = sources
+    if name == COMPUTED:
+        return "a host that a response names" if source == RESPONSE else SOME_HOST
+    return _FROM_SOURCE.get(source, SOME_HOST).format(variable_in_words(name))
+
+
+def _may_name_host(hole: Hole) -> bool:
+    return bool(_ADDRESS.search(hole.name) if hole.source == ENVIRONMENT else hole.source)
 
 
 def _is_host_setting(hole: Hole) -> bool:

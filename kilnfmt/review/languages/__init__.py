@@ -1,13 +1,22 @@
 """What a piece of code can do, for each language."""
 
+import re
+from collections.abc import Iterator
+
 from kilnfmt import limits
+from kilnfmt.core.decoding import conflict_in, split_lines
 from kilnfmt.core.giving_up import cached_with_reasons, give_up, watching
 from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK
+from kilnfmt.languages.sdks import SDKS, sdks
+from kilnfmt.review import facts
 from kilnfmt.review.facts import COMPUTED, HOST, KIND_BEHIND, PATH, SOME_HOST
+from kilnfmt.review.risk import is_credential, is_private_variable
 from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.
 CODE_CHARACTERS = 256 * 1024
+_MARKER = re.compile(r"([<|=>])\1{6}(?: |$)")
+_THIS_MACHINE = ("localhost", "127.0.0.1", "[::1]")
 
 
 @cached_with_reasons(4096)
@@ -27,11 +36,30 @@ def uses_in(
     """
     with watching() as reasons:
         uses = _uses_in(language, text, host or HostNames(), provided, entry or Entry())
+        if any("not parse" in use.detail for use in uses) and (conflict := conflict_in("", text)):
+            sides = (
+                _uses_in(language, side, host or HostNames(), provided, entry or Entry())
+                for side in _sides(text)
+            )
+            marker = CodeUse(facts.CONFLICT, conflict.line, 1, "git's conflict markers")
+            uses = (marker, *dict.fromkeys(use for side in sides for use in side))
     for reason in reasons:
         give_up(reason)
     if reasons and all(use.kind != DYNAMIC_CODE for use in uses):
         return (CodeUse(DYNAMIC_CODE, 1, 1, f"code in which {min(reasons)}"), *uses)
     return uses
+
+
+def _sides(text: str) -> Iterator[str]:
+    """Ours, the base if it is there, and theirs, with each line in its place."""
+    for wanted in "<|=" if "\n|||||||" in text else "<=":
+        side = ">"
+        kept = []
+        for line in split_lines(text):
+            if marker := _MARKER.match(line):
+                side = marker[1]
+            kept.append(line if side in (wanted, ">") and not marker else "")
+        yield "\n".join(kept)
 
 
 def _uses_in(
@@ -54,25 +82,60 @@ def _uses_in(
     else:
         return (CodeUse(DYNAMIC_CODE, 1, 1, f"{language} code, which kilnfmt cannot read"),)
     found: dict[object, CodeUse] = {}
-    for use in sorted(reconciled(list(uses)), key=lambda use: (use.line, use.column)):
-        found.setdefault((use.kind, use.line, use.detail, use.words), use)
+    for use in sorted(with_exposures(reconciled(list(uses))), key=lambda use: (use.line, use.column)):
+        found.setdefault((use.kind, use.line, use.detail, use.words, use.unreached), use)
     return tuple(found.values())
 
 
 def reconciled(uses: list[CodeUse], *, has_hosts: bool = False) -> list[CodeUse]:
     """Names and values are followed apart. What only one of the two has found is never left out."""
-    kinds = {use.kind for use in uses}
-    lacks_host = HOST not in kinds and not has_hosts
-    if lacks_host and (request := _first_request(uses, has_paths=PATH in kinds)):
-        uses.append(request._replace(kind=HOST, detail=COMPUTED, words=SOME_HOST))
+    reached = [use for use in uses if not use.unreached]
+    kinds = {use.kind for use in reached}
+    lacks_host = not has_hosts and all(use.kind != HOST for use in uses)
+    if lacks_host and (request := _first_request(reached, has_paths=PATH in kinds)):
+        sdk = sdks("python").get(request.detail.partition(".")[0])
+        host = sdk.host if sdk else ""
+        uses.append(
+            request._replace(
+                kind=HOST, detail=COMPUTED, words=f"a host that is by default {host}" if host else SOME_HOST
+            )
+        )
     implied = []
-    for use in uses:
-        kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind)
+    for use in reached:
+        kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind) if use.kind in facts.FACTS else None
         if kind and kind not in kinds:
             kinds.add(kind)
             detail = use.detail if use.flow else f"the {use.kind} {use.detail}"
             implied.append(CodeUse(kind, use.line, use.column, detail, source=use.source))
     return uses + implied
+
+
+def with_exposures(uses: list[CodeUse]) -> list[CodeUse]:
+    """A credential can reach a host in ways that are not followed, so it is enough that both are there.
+
+    A host is related if it serves any of the code's credentials, or if the user's own settings name it.
+    """
+    live = [use for use in uses if use.unreached != facts.DEAD]
+    held = {
+        u.detail: u
+        for u in live
+        if u.kind == facts.VARIABLE and u.words != "sets" and is_credential(u.detail)
+    }
+    # Where a flow is seen, it has been judged already.
+    judged = {(use.flow.name, use.flow.target) for use in live if use.flow}
+    variables = {use.detail for use in live if use.kind == facts.VARIABLE}
+    related = {*_THIS_MACHINE, *(sdk.host for sdk in SDKS if sdk.variable in variables)}
+    exposures = []
+    for host in live:
+        if host.kind != HOST or host.detail in related or host.words.startswith(facts.SET_BY_USER):
+            continue
+        if all(is_private_variable(name, host.words.rpartition(" ")[2]) for name in held):
+            exposures += [
+                host._replace(kind=facts.EXPOSED, detail=name, unreached=host.unreached or key.unreached)
+                for name, key in held.items()
+                if (name, host.words) not in judged
+            ]
+    return uses + exposures
 
 
 def _first_request(uses: list[CodeUse], *, has_paths: bool) -> CodeUse | None:

@@ -12,6 +12,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from kilnfmt.core.giving_up import give_up
+from kilnfmt.core.graph import walk
 from kilnfmt.core.model import Source
 from kilnfmt.core.places import character_offset
 from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK, UNKNOWN_PACKAGE, calls_query_method
@@ -29,6 +30,7 @@ from kilnfmt.languages.python.library.table import (
 )
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.languages.python_names import Names, assigned_names, library_for
+from kilnfmt.review.languages.python_unreached import unreached_in
 from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Each column costs a pass over its line, and no report lists this many.
@@ -36,11 +38,13 @@ _USES_PER_KIND = 1000
 
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*(?!utf[-_]?8|ascii|latin|iso-8859|cp125)([-\w.]+)", re.I)
 _INTERPRETER_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(INTERPRETER_ATTRIBUTES))})(?:$|[.\[}}])")
+_TAKES_TEMPLATE = re.compile(r"""jsonschema|[^"'.\s]\s*\.\s*v?format""")
 _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isinstance", "print", "repr")}
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 DEPEND_ON_ARGUMENTS = {
     *_GETTERS,
     *("builtins.getattr", "builtins.vars", "builtins.locals", "yaml.load", "yaml.load_all"),
+    "sys.modules.get",
 }
 """The functions that are listed with a capability, and that a call may show to be harmless."""
 
@@ -60,13 +64,37 @@ def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) ->
             yield CodeUse(DYNAMIC_CODE, fault.line, fault.column, f"code that {trouble} ({fault.message})")
             return
     names = Names(code, library_for(host, provided))
-    found = [use for _, use in named_uses(names, provided, host)]
-    yield from found
-    # With no capability, no query and no other tool, a value has nowhere to go.
-    if found or calls_query_method(text) or _may_call_tools(names, host):
-        from kilnfmt.review.flows.engine import python_facts
+    found = list(named_uses(names, provided, host))
+    # With no capability, no query, no template and no other tool, a value has nowhere to go.
+    if found or calls_query_method(text) or _TAKES_TEMPLATE.search(text) or _may_call_tools(names, host):
+        yield from _with_facts(found, names, provided, host, entry)
 
-        yield from python_facts(names, provided, host, entry)
+
+def _with_facts(
+    named: list[tuple[ast.AST, CodeUse]],
+    names: Names,
+    provided: Collection[str],
+    host: HostNames,
+    entry: Entry,
+) -> Iterator[CodeUse]:
+    """Code that no call reaches may use the same helpers, so values are followed without it and with it."""
+    from kilnfmt.review.flows.engine import python_facts
+
+    statements, why = unreached_in(names.code, entry)
+    apart = set(walk(list[ast.AST](statements), ast.iter_child_nodes))
+    if (
+        any(use.kind == DYNAMIC_CODE and node not in apart for node, use in named)
+        or len(named) >= _USES_PER_KIND
+    ):
+        statements, apart = [], set()  # Anything may be called, or a live use may have been left out.
+    yield from (use._replace(unreached=why) if node in apart else use for node, use in named)
+    reached = python_facts(names, provided, host, entry, statements)
+    yield from reached
+    if statements:
+        known = {(use.kind, use.detail, use.words) for use in reached}
+        for use in python_facts(names, provided, host, entry):
+            if (use.kind, use.detail, use.words) not in known:
+                yield use._replace(unreached=why)
 
 
 def named_uses(
@@ -152,7 +180,12 @@ def _words(names: Names, found: _Found) -> str:
         return names.library.unknown_package(imported)
     if found.kind != NETWORK:
         return ""
-    is_type = found.detail.endswith(("Error", "Exception")) or names.code.is_annotation(found.node)
+    is_caught = any(
+        child is getattr(above, "type", None) for above, child in names.code.ancestors(found.node)
+    )
+    is_type = (
+        found.detail.endswith(("Error", "Exception")) or is_caught or names.code.is_annotation(found.node)
+    )
     return f"mentions {found.detail}" if is_type else ""
 
 
@@ -203,12 +236,27 @@ def _takes_member(names: Names, value: ast.AST, above: ast.AST | None) -> bool:
 
 def _detail_of_use(names: Names, node: ast.AST, name: str) -> str | None:
     value, above = _outermost(names.code, node)
+    if name.startswith("sys.modules") and _is_constant_look_up(names, value):
+        return None  # What is done with that module decides.
     if name != "sys.modules" and _takes_member(names, value, above):
         return None  # The member decides.
     shown = name.removeprefix("builtins.")
     if isinstance(above, ast.Call) and above.func is value:
         return _detail_of_call(names, shown, above)
     return shown
+
+
+def _is_constant_look_up(names: Names, table: ast.AST) -> bool:
+    """As in `"numpy" in sys.modules`, or for a listed module `sys.modules["json"]` and `.get("json")`."""
+    match names.code.parent(table):
+        case ast.Attribute(attr="get") as method:
+            return _is_constant_look_up(names, method)
+        case ast.Compare(key, [ast.In() | ast.NotIn()]):
+            return string_in(key) is not None
+        case ast.Subscript(ctx=ast.Load()) | ast.Call() as look_up:
+            modules = names.meanings(look_up)
+            return bool(modules) and all(names.library.kind_of(each) is not None for each in modules)
+    return False
 
 
 def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:

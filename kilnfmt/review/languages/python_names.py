@@ -139,6 +139,8 @@ class Names:
         if "builtins.getattr" in called and len(call.args) > 1:
             attribute = string_in(call.args[1])
             return self._members(call.args[0], attribute) if attribute else set()
+        if "sys.modules.get" in called and call.args and (module := string_in(call.args[0])):
+            return {self.library.canonical(module)}
         if called & _IMPORTERS and call.args and (module := string_in(call.args[0])):
             found = {self.library.canonical(module)}
             if "importlib.import_module" not in called:

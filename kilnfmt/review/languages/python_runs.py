@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.linking import functions_in
 from kilnfmt.review import facts
-from kilnfmt.review.languages import reconciled
+from kilnfmt.review.languages import reconciled, with_exposures
 from kilnfmt.review.support import CodeUse
 
 
@@ -84,7 +84,7 @@ def tidied(uses: Iterable[CodeUse], home: str, *, has_hosts: bool = False) -> li
         found.setdefault((use.kind, use.detail, use.words, is_one_fact or _place_of(use)), use)
     # A key that is read on import gives a tool no capability, but it is one of the tool's variables.
     kept = reconciled(list(found.values()), has_hosts=has_hosts)
-    return kept + list(_variables_sent(kept))
+    return with_exposures(kept + list(_variables_sent(kept)))
 
 
 def _variables_sent(uses: Sequence[CodeUse]) -> Iterator[CodeUse]:

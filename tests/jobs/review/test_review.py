@@ -144,7 +144,8 @@ def test_a_review_that_cannot_be_done_exits_2_with_the_cause(shop, tmp_path, arg
 
 
 def test_output_goes_to_the_file_in_the_format_that_its_name_suggests(shop, tmp_path):
-    assert kilnfmt(tmp_path, "review", "shop", "--output", "out/a.json").stdout == ""
+    wrote, _, verdict = kilnfmt(tmp_path, "review", "shop", "--output", "out/a.json").stdout.splitlines()
+    assert (wrote, verdict) == ("Wrote the json report to out/a.json.", "Not passed: 6 items to approve.")
     assert json.loads((tmp_path / "out/a.json").read_text()) == reviewed(tmp_path, "shop")
 
 

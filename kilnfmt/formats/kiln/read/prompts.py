@@ -26,6 +26,7 @@ _TEXTS: dict[str, dict[Pointer, str]] = {
     },
     "finetune": {("system_message",): "prompt", ("thinking_instructions",): "thinking instruction"},
     "skill": {("description",): "description"},
+    "rag_config": {("tool_description",): "description"},
 }
 
 
@@ -62,6 +63,8 @@ def prompts(project: Project) -> Iterator[Prompt]:
             # One that cannot be read is reported for its tools.
             if not config.file.problems:
                 yield from _in_document(task, config.file, config.kind)
+    for search in all_documents(view, project.root, "rag_config", "rag_configs", "rag_config.kiln"):
+        yield from _in_document(search, search, "RAG search")
     yield from _in_skills(view, project.root)
 
 

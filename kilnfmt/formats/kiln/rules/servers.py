@@ -29,6 +29,7 @@ from kilnfmt.formats.kiln.rules.project_examples import local_server
 from kilnfmt.formats.programs.commands.words import needed_paths
 from kilnfmt.formats.programs.files import CheckoutFiles
 
+_TOLD_TO_MODEL = {"rag_config": "tool_description", "skill": "description"}
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 _FROM_KILNS_FOLDER = re.compile(r"(?:\.\.[/\\]){3}")
 _HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\}|%USERPROFILE%)[/\\]", re.I)
@@ -98,10 +99,14 @@ def _evidence(project: Project, server: Artifact) -> tuple[str, str]:
     return "its pin", f"remove the entry, or if the server has it by now, run `{command}`"
 
 
-@rule("warning", (PIN,))
+@rule("warning", (PIN, *_TOLD_TO_MODEL))
 def orders_in_description(context: RuleContext) -> Iterator[Finding]:
-    """Kiln's part of the shared rule: every text in a pin."""
+    """Kiln's part of the shared rule: every text in a pin, and what describes a RAG search or a skill."""
     data = context.artifact.fields
+    if key := _TOLD_TO_MODEL.get(context.artifact.kind):
+        for order in orders_in(text_at(data, key) or ""):
+            yield context.at_json((key,), f"a description {order}", HINT, LABEL)
+        return
     for pointer, text, is_key in strings_in(data):
         for order in orders_in(text):
             name = text_at(data["tools"][pointer[1]], "name") if pointer[0] == "tools" and pointer[1:] else ""

@@ -66,7 +66,9 @@ _HARMLESS = (
         """,
         HARMLESS,
     ),
+    Row("certifi colorama fuzzywuzzy loguru nest_asyncio structlog termcolor truststore tzlocal", HARMLESS),
     # Members of modules that are not harmless as a whole.
+    Row("importlib.metadata.{version,PackageNotFoundError} http.cookiejar.CookieJar", HARMLESS),
     Row("anyio.{sleep,fail_after,move_on_after} ast.operator", HARMLESS),
     Row("{gzip,bz2,lzma}.{compress,decompress} gzip.BadGzipFile zipfile.{BadZipFile,ZIP_DEFLATED}", HARMLESS),
     Row("inspect.{signature,Parameter,cleandoc,getdoc}", HARMLESS),
@@ -89,9 +91,11 @@ _NETWORK = (
     Row("asyncio.{open_unix_connection,start_server,start_unix_server,streams}", NETWORK),
     Row("logging.handlers.{HTTP,SMTP,Socket,Datagram,SysLog}Handler", NETWORK),
     Row(" ".join(sdks("python")), NETWORK),
-    # Helpers that send nothing.
+    # Helpers that send nothing, and exceptions.
+    Row("*.**.*{Error,Exception,Warning} {ftplib,imaplib,poplib}.**.{error*,abort}", effect="plain"),
+    Row("smtplib.SMTP*{Refused,Disconnected} *.**.{exceptions,errors,exc}.*", effect="plain"),
     Row("{requests,httpx,aiohttp,urllib3}.{util,utils,compat,exceptions,auth,codes}...", effect="plain"),
-    Row("ssl... socket.{inet,hto,nto}*", effect="plain"),
+    Row("ssl... socket.{inet,hto,nto}* urllib.request...add_password", effect="plain"),
     # Requests.
     Row("{requests,httpx}." + _VERBS, effect="requests", picks="0 url", online=IF_CALLED),
     Row("{requests,httpx,urllib3}.request httpx.stream", effect="requests", picks="1 url", online=IF_CALLED),
@@ -119,6 +123,8 @@ _NETWORK = (
         _HTTP + ".{*Session,*session,*Client,PoolManager,create_scraper}", effect="client", picks="? base_url"
     ),
     Row("requests.{,sessions.}{Session,session}", online=IF_CALLED, blocking_methods=f"{_VERBS} request"),
+    Row("urllib.request.build_opener", effect="client", picks="? base_url"),
+    Row("urllib.request.ProxyHandler", effect="requests", picks="0 proxies"),
     Row("urllib.request.build_opener urllib3.{*Manager,*Pool}", online=IF_CALLED),
     # Connections.
     Row("socket.create_connection", effect="connects", picks=_ADDRESS, online=IF_CALLED, timeout_at=1),
@@ -193,6 +199,11 @@ _DYNAMIC_CODE = (
     Row("{pickle,marshal,dill,cloudpickle}.{load,loads}", effect="eval", picks=_CODE),
     Row("jinja2.{Template,Environment().from_string}", effect="eval", picks=_CODE),
     Row("sympy.**.{sympify,parse_expr} pandas...().{eval,query}", effect="eval", picks=_CODE),
+    # Text that leads to other data.
+    Row("builtins.str.format{,_map} string.Formatter().{,v}format", effect="formats", picks="0"),
+    Row("jsonschema.**.validate", effect="resolves", picks="1 schema"),
+    Row("jsonschema.**.{*Validator,validator_for(),extend()}", effect="resolves", picks="0 schema"),
+    Row("jsonschema...{resolve,resolving,resolve_remote,resolve_from_url}", effect="resolves", picks="0 ref"),
 )
 
 _DATABASES = (
@@ -216,6 +227,7 @@ _FILES = (
     Row("io.open_code tokenize.open argparse.FileType contextlib.chdir logging.handlers", FILESYSTEM),
     Row("xml.dom.pulldom.parse xml.etree.ElementInclude", FILESYSTEM),
     Row("numpy.{fromregex,memmap} pandas.{HDFStore,io}", FILESYSTEM),
+    Row("loguru.logger.{add,configure}", FILESYSTEM),
     Row("logging.basicConfig", FILESYSTEM, only_with=A_FILE),
     # The files that the SDKs of services send, save or sign in with.
     Row(
@@ -248,10 +260,12 @@ _FILES = (
     Row("{xml.dom.minidom,lxml.html,lxml.objectify}.parse", FILESYSTEM, effect="reads", picks=_READ),
     Row("pathlib.Path.read_{text,bytes} configparser.*().read", effect="reads", picks=_READ),
     Row("linecache.{getline,getlines} fileinput.input cv2.imread", effect="reads", picks=_READ),
-    Row("{pypdf,PyPDF2}.PdfReader {pdfplumber,fitz,pymupdf}.open", effect="reads", picks=_READ),
+    Row("{pypdf,PyPDF2}.PdfReader pdfplumber.open", effect="reads", picks=_READ),
+    Row("{fitz,pymupdf}.open", effect="reads", picks="? 0 filename"),
     Row("openpyxl.load_workbook docx.Document pptx.Presentation", effect="reads", picks=_READ),
     # Writing.
-    Row("os.{mkdir,makedirs,chmod,chown,truncate,utime}", effect="writes", picks=_WRITTEN),
+    Row("os.{mkdir,makedirs}", effect="creates", picks=_WRITTEN),
+    Row("os.{chmod,chown,truncate,utime}", effect="writes", picks=_WRITTEN),
     Row("numpy.{save,savez,savez_compressed,savetxt}", FILESYSTEM, effect="writes", picks=_WRITTEN),
     Row("pandas.ExcelWriter logging.FileHandler", FILESYSTEM, effect="writes", picks=_WRITTEN),
     Row("logging.handlers.*FileHandler matplotlib...savefig cv2.imwrite", effect="writes", picks=_WRITTEN),
@@ -329,7 +343,12 @@ _FRAMEWORKS = (
     Row("pydantic_ai.{RunContext,Tool,ToolReturn,ModelRetry,FunctionToolset,BinaryContent}", HARMLESS),
     Row("pydantic_ai.{ApprovalRequired,CallDeferred,tools,exceptions,messages}", HARMLESS),
     Row("pydantic_ai.toolsets.FunctionToolset", HARMLESS),
-    Row("pydantic_ai.mcp.MCPServerStdio agents.mcp.MCPServerStdio", PROCESS),
+    Row(
+        "{pydantic_ai,agents}.mcp.MCPServerStdio",
+        PROCESS,
+        effect="argv",
+        picks="0 command 0.command params.command",
+    ),
     Row("agents.{,tool.}{function_tool,FunctionTool,ToolOutput{Text,Image,FileContent}}", HARMLESS),
     Row("agents.{RunContextWrapper,tool_context,run_context,exceptions}", HARMLESS),
     Row("smolagents.{,tools.}{tool,Tool}", HARMLESS),

@@ -1,7 +1,9 @@
 """Commands, code, queries, the environment and other tools."""
 
 import re
+from collections.abc import Iterator
 
+from kilnfmt.core.graph import walk
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects.network import sdk_call
 from kilnfmt.review.flows.heap import Arguments, Heap
@@ -21,6 +23,9 @@ from kilnfmt.review.flows.values import (
 _SHELLS = re.compile(r"(?:ba|z|da|k|fi)?sh|cmd|pwsh|powershell|su")
 _INTERPRETERS = re.compile(r"python[\d.]*|node|deno|perl|ruby|php|osascript|rscript")
 _CODE_FLAGS = re.compile(r"-[a-z]*[ce]|--eval|/[ck]|-command", re.I)
+_PLAIN_KEYWORDS = re.compile(
+    r"const|enum|type|default|required|title|description|pattern|format|m(?:in|ax)\w+"
+)
 _WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
 """Programs that start another, which is that many words on."""
 
@@ -78,7 +83,7 @@ def _start_program(call: LibraryCall, words: list[AbstractValue], more: Abstract
         elif code is not None and _SHELLS.fullmatch(name):
             call.sinks.code(facts.SHELL, code, call.line)
         elif code is not None and _INTERPRETERS.fullmatch(name):
-            call.sinks.code(facts.EVAL, code, call.line)
+            call.sinks.code(facts.EVAL, code, call.line, f"a script for {name}")
 
 
 def _inline_code(call: LibraryCall, words: list[AbstractValue], more: AbstractValue) -> AbstractValue | None:
@@ -112,8 +117,28 @@ def _quotes(call: LibraryCall) -> AbstractValue:
 
 def _eval(call: LibraryCall) -> AbstractValue:
     code = call.subject if call.rule.picks else union(*call.args.all)
-    call.sinks.code(facts.EVAL, code, call.line)
+    runner = call.callee.name.replace("builtins.compile", "eval").removeprefix("builtins.")
+    call.sinks.code(facts.EVAL, code, call.line, runner)
     return ANYTHING
+
+
+def _formats(call: LibraryCall) -> AbstractValue:
+    call.sinks.template(call.subject, union(*call.args.after(1).all), call.line)
+    return call.runtime.unknown_call(NOTHING, call.args)
+
+
+def _resolves(call: LibraryCall) -> AbstractValue:
+    """A validator opens whatever a `$ref` in its schema names, a file or a URL."""
+
+    def subschemas(schema: AbstractValue) -> Iterator[AbstractValue]:
+        for each in schema.objects:
+            yield from (
+                value for key, value in each.fields.items() if not _PLAIN_KEYWORDS.fullmatch(key or "")
+            )
+
+    for part in walk([call.subject], subschemas):
+        call.sinks.code(facts.REFERENCE, part.without(HeapObject), call.line)
+    return call.runtime.opaque_result(call.callee, call.args)
 
 
 def _sql(call: LibraryCall) -> AbstractValue:
@@ -155,6 +180,8 @@ EFFECTS: dict[str, Effect] = {
     "words": _words,
     "quotes": _quotes,
     "eval": _eval,
+    "formats": _formats,
+    "resolves": _resolves,
     "sql": _sql,
     "env": _env,
     "expands": _expands,

@@ -11,7 +11,8 @@ _TEMPORARY = f"{OPEN_FILE}temporary"
 
 _METHODS_BY_VERB = {
     "reads": "read_text read_bytes",
-    "writes": "write_text write_bytes touch mkdir chmod symlink_to hardlink_to rename",
+    "writes": "write_text write_bytes touch chmod symlink_to hardlink_to rename",
+    "creates": "mkdir",
     "deletes": "unlink rmdir",
     "lists": "iterdir glob rglob walk",
     "looks at": "exists is_file is_dir stat",
@@ -36,7 +37,7 @@ def _access(runtime: Runtime, path: AbstractValue, verb: str, args: Arguments) -
     content = runtime.sinks.path(path, verb, line)
     if verb == "lists":
         return runtime.join_path([path, ANYTHING], line)
-    if verb in ("looks at", "deletes"):
+    if verb in ("looks at", "creates", "deletes"):
         return ANYTHING
     files = []
     for text in content.texts:
@@ -135,7 +136,7 @@ def _joins(call: LibraryCall) -> AbstractValue:
 
 
 EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("reads", "writes", "deletes", "lists", "looks at", "uses"), _on_a_path),
+    **dict.fromkeys(("reads", "writes", "creates", "deletes", "lists", "looks at", "uses"), _on_a_path),
     "opens": _opens,
     "copies": _copies,
     "packs": _packs,

@@ -36,14 +36,19 @@ _LOCAL_METHODS = re.compile(
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
     r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
 )
-_CHOSEN_BY_SDK = tainted(SDK, [""])
-_UNSENT_KEYWORDS = ("timeout", "verify", "cert", "proxies", "proxy", "max_retries")
+_UNSENT_KEYWORDS = re.compile(
+    r"(?:\w+_)?(?:timeout|retry|retries)|verify(?:_ssl|_certs)?|ssl|cert|prox\w+|limits|pool_\w+"
+)
 _URL = re.compile(r"[a-z][\w+]*://")
 
 
 def package_settings(heap: Heap, member: LibraryObject) -> HeapObject:
     """What has been set on its package as a whole, such as a key."""
-    return heap.object_at(re.split(r"[.(]", member.name)[0])
+    return heap.object_at(_package_of(member))
+
+
+def _package_of(member: LibraryObject) -> str:
+    return re.split(r"[.(]", member.name)[0]
 
 
 # Calls that have no rule
@@ -60,7 +65,7 @@ def sdk_call(call: LibraryCall) -> AbstractValue:
 
 def _is_factory(callee: LibraryObject) -> bool:
     name = last_name(callee)
-    if not _FACTORIES.fullmatch(name):
+    if not _FACTORIES.fullmatch(name) or name in ("Ticker", "Tickers"):  # These fetch when they are read.
         return False
     # On a client, such names as `insert` and `delete` send.
     return name[:1].isupper() or "(" not in callee.name or name in ("client", "resource")
@@ -108,6 +113,8 @@ def _default_host(call: LibraryCall) -> AbstractValue:
 
 
 def _local_call(call: LibraryCall, state: HeapObject) -> AbstractValue:
+    if last_name(call.callee) in ("mount", "settimeout", "setTimeout"):
+        return NOTHING
     inputs = call.heap.mix([value.without(Closure) for value in call.args.all], call.line)
     if is_mutation(call.callee, call.args):
         call.heap.put(state, None, inputs)
@@ -148,7 +155,7 @@ def _sdk_address(call: LibraryCall, base: AbstractValue) -> AbstractValue:
     # The code may redirect an SDK by setting a variable such as OPENAI_BASE_URL.
     redirected = call.heap.environment.fields.get(f"{sdk.variable.partition('_')[0]}_BASE_URL")
     explicit = call.pick("base_url api_base") or base or redirected
-    return explicit or _default_host(call) or _leading_url(call) or _CHOSEN_BY_SDK
+    return explicit or _default_host(call) or _leading_url(call) or tainted(SDK, [_package_of(call.callee)])
 
 
 # Calls that have a rule
@@ -229,7 +236,9 @@ def _client_state(call: LibraryCall) -> tuple[AbstractValue, list[AbstractValue]
 
 def _payload(call: LibraryCall, address: AbstractValue) -> list[AbstractValue]:
     """The arguments that are sent, which the address is not."""
-    keywords = {name: value for name, value in call.args.keywords.items() if name not in _UNSENT_KEYWORDS}
+    keywords = {
+        key: value for key, value in call.args.keywords.items() if not _UNSENT_KEYWORDS.fullmatch(key)
+    }
     return [value for value in call.args._replace(keywords=keywords).all if value.atoms != address.atoms]
 
 

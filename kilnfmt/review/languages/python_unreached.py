@@ -1,0 +1,66 @@
+"""Find the code of a tool that no call reaches. A name stands for every function so called.
+
+`PythonCode.is_dormant` answers by lines, and for honest code. This answer can lower a risk, so it must hold
+for code that means to hide something.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from kilnfmt.core.graph import grouped, walk
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.scopes import bare_name
+from kilnfmt.languages.python.signatures import Function
+from kilnfmt.review.facts import DEAD, DORMANT
+from kilnfmt.review.support import Entry
+
+# These do not call what they are given.
+_PLAIN_DECORATORS = {"staticmethod", "classmethod", "property", "abstractmethod", "lru_cache", "cache"}
+_PLAIN_BASES = {"object", "ABC", "Protocol", "Exception", "Enum", "BaseModel"}
+
+
+def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
+    """The statements, and DORMANT or DEAD. That holds for them all, since one may call another."""
+    if not (code.top_level(entry.function) or entry.method or entry.names) or code.header:
+        return [], ""
+    functions: list[Function] = [*code.nodes(ast.FunctionDef), *code.nodes(ast.AsyncFunctionDef)]
+    called = {entry.function, entry.method}
+    waiting = grouped((f.name, f) for f in functions if f.name not in called and not _is_implicit(code, f))
+    guards = [each for each in code.module.body if isinstance(each, ast.If) and _is_main_guard(code, each)]
+    held_back = {part for blocks in (guards, *waiting.values()) for block in blocks for part in block.body}
+
+    def onward(node: ast.AST) -> Iterator[ast.AST]:
+        yield from (child for child in ast.iter_child_nodes(node) if child not in held_back)
+        name = node.value if isinstance(node, ast.Constant) else bare_name(node)
+        for function in waiting.pop(name, ()) if isinstance(name, str) else ():
+            yield from function.body
+
+    reached = set(walk([code.module], onward)) if held_back else set()
+    left = [function for namesakes in waiting.values() for function in namesakes]
+    # A library may call any method of an object that it is handed, and a decorator may be a false one.
+    is_open = any(each.decorator_list or code.class_around(each) for each in left)
+    return list(held_back - reached), DEAD if entry.is_alone and not is_open else DORMANT
+
+
+def _is_implicit(code: PythonCode, function: Function) -> bool:
+    """Whether Python, a decorator or a library's base class is likely to call it."""
+    if function.name.startswith("__") and function.name.endswith("__"):
+        return True
+    decorators = {bare_name(getattr(each, "func", each)) for each in function.decorator_list}
+    if not decorators <= _PLAIN_DECORATORS:
+        return True
+    classes = walk([code.scope(function)], lambda cls: _own_bases(code, cls))
+    bases = (base for cls in classes for base in getattr(cls, "bases", ()))
+    return any(bare_name(base) not in _PLAIN_BASES and not _classes_named(code, base) for base in bases)
+
+
+def _own_bases(code: PythonCode, cls: ast.AST | None) -> list[ast.ClassDef]:
+    return [own for base in getattr(cls, "bases", ()) for own in _classes_named(code, base)]
+
+
+def _classes_named(code: PythonCode, name: ast.expr) -> list[ast.ClassDef]:
+    return [each for each in code.visible_bindings(name) if isinstance(each, ast.ClassDef)]
+
+
+def _is_main_guard(code: PythonCode, branch: ast.If) -> bool:
+    return ast.unparse(branch.test) == "__name__ == '__main__'" and not code.bindings("__name__")
