@@ -63,6 +63,10 @@ def set_up_streams() -> None:
         if hasattr(stream, "reconfigure"):
             encoding = "locale" if was_restarted and stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    if sys.stderr and sys.stderr.isatty():
+        from kilnfmt.core.progress import PROGRESS
+
+        PROGRESS.set(show_progress)
 
 
 def _run(arguments: list[str]) -> int:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _CHECKERS = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter", "httpx", "types_")
 _ABANDONED_SECONDS = 24 * 3600
+_UNUSED_SECONDS = 30 * 24 * 3600
 _OWN_FILES: list[object] = []
 
 
@@ -153,7 +154,7 @@ class CacheFolder:
         return folder if os.access(folder, os.W_OK) else None
 
     def prune(self) -> None:
-        """Drop the oldest files beyond the limits, and what killed runs left in mypy's folder."""
+        """Drop the oldest files beyond the limits, mypy's unused folders, and what killed runs left there."""
         from contextlib import suppress
 
         with suppress(OSError):
@@ -175,9 +176,10 @@ class CacheFolder:
         import shutil
         import time
 
-        for path in glob.glob(os.path.join(glob.escape(self._folder), "mypy", "*", "_kilnfmt_*")):
-            if os.path.getmtime(path) < time.time() - _ABANDONED_SECONDS:
-                shutil.rmtree(path)
+        for pattern, seconds in (("mypy-*", _UNUSED_SECONDS), ("mypy*/*/_kilnfmt_*", _ABANDONED_SECONDS)):
+            for path in glob.glob(os.path.join(glob.escape(self._folder), pattern)):
+                if os.path.getmtime(path) < time.time() - seconds:
+                    shutil.rmtree(path)
 
 
 def _installation() -> bytes:

@@ -14,8 +14,8 @@ from hashlib import sha256
 from kilnfmt.trees.base import Times, TooLarge, Tree, Unreadable
 from kilnfmt.trees.folder import FolderTree
 
-Fingerprint = list[tuple[str, str, bytes]]
-"""For each tree: its root, its real path, and what was seen there."""
+Fingerprint = list[tuple[str, bool, str, bytes]]
+"""For each tree: its root, whether it is confined, its real path, and what was seen there."""
 
 _Answer = bytes | dict[str, str] | Unreadable
 
@@ -39,6 +39,7 @@ class RecordingTree(Tree):
 
     def __init__(self, base: Tree) -> None:
         self.root = base.root
+        self.is_confined = base.is_confined
         self._base = base
         self._kept: dict[str, _Answer] = {}
         self._room = _KEPT_BYTES
@@ -154,14 +155,14 @@ class Inputs:
     """All the folders that one job reads."""
 
     def __init__(self) -> None:
-        self._trees: dict[str, RecordingTree] = {}
+        self._trees: dict[tuple[str, bool], RecordingTree] = {}
         self.is_cacheable = True
         """False once the result is known to rest on more than these trees, so that it must not be kept."""
 
-    def tree(self, root: str) -> RecordingTree:
-        if root not in self._trees:
-            self._trees[root] = RecordingTree(FolderTree(root))
-        return self._trees[root]
+    def tree(self, root: str, confined: bool = False) -> RecordingTree:
+        if (root, confined) not in self._trees:
+            self._trees[root, confined] = RecordingTree(FolderTree(root, confined=confined))
+        return self._trees[root, confined]
 
     def depend_on(self, path: str, names_above: tuple[str, ...] = ()) -> None:
         """Note that the result also rests on what `path` is, and on these files in the folders above it."""
@@ -176,14 +177,14 @@ class Inputs:
             folder = above
 
     def fingerprint(self) -> Fingerprint:
-        used = [(root, tree) for root, tree in self._trees.items() if tree.asked]
+        used = [(root, tree) for (root, _), tree in self._trees.items() if tree.asked]
         self.is_cacheable &= all(tree.asked < _MOST_QUESTIONS for _, tree in used)
-        return [(root, os.path.realpath(root), tree.fingerprint()) for root, tree in used]
+        return [(root, tree.is_confined, os.path.realpath(root), tree.fingerprint()) for root, tree in used]
 
     def matches(self, fingerprint: Fingerprint) -> bool:
         return all(
-            os.path.realpath(root) == real and self.tree(root).matches(seen)
-            for root, real, seen in fingerprint
+            os.path.realpath(root) == real and self.tree(root, confined).matches(seen)
+            for root, confined, real, seen in fingerprint
         )
 
     def _note(self, folder: str, name: str) -> None:

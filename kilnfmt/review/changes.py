@@ -8,7 +8,7 @@ from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import PIN, SERVER, Artifact
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project, Prompt
-from kilnfmt.review.capabilities import own_uses
+from kilnfmt.review.capabilities import analyse, own_uses
 from kilnfmt.review.facts import FACTS
 from kilnfmt.review.reach import Reach, gain_in
 from kilnfmt.trees.base import Tree
@@ -108,14 +108,18 @@ def _conduct(project: Project, part: Artifact) -> set[object]:
 
 def _changed_wholes(comparison: "_Comparison", before: Project, after: Project) -> Iterator[Difference]:
     matched = set()
+    changed = []
     for artifact in (each for each in after.artifacts if not each.within):
         old, is_identical = comparison.earlier_version(artifact)
         matched.add(id(old))
         # What cannot be read is never known to be the same.
         is_same = is_identical and not artifact.problems
         # A task's calls lie in another file, so they may change while its digest does not.
-        if is_same and old and (artifact.sources or old.calls == artifact.calls):
-            continue
+        if not (is_same and old and (artifact.sources or old.calls == artifact.calls)):
+            changed.append((old, artifact, is_same))
+    analyse(before, [old for old, _, _ in changed if old])
+    analyse(after, [artifact for _, artifact, _ in changed])
+    for old, artifact, is_same in changed:
         difference = comparison.difference(old, artifact)
         if difference.gains or not is_same:
             yield difference

@@ -1,6 +1,6 @@
 """Review a source. It has no say in the result: none of its configuration or suppressions is read."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 
 from kilnfmt.core.finding import Verdict, caused_since
@@ -19,9 +19,9 @@ from kilnfmt.review.changes import (
     with_earlier,
 )
 from kilnfmt.review.endpoints import Url, urls_in
-from kilnfmt.review.gains import Change, misleading
-from kilnfmt.review.grants import Grant, grants
-from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, reading_order
+from kilnfmt.review.gains import Change, misleading, prepare_gains
+from kilnfmt.review.grants import Grant, grants, newly_given_keys
+from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, in_reading_order
 from kilnfmt.review.reach import gain_in
 from kilnfmt.trees.base import is_within
 from kilnfmt.trees.sources import OpenSource
@@ -30,27 +30,37 @@ from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Item, Status
 
 Check = Callable[[Sequence[Project], Filter], list[Verdict]]
+VerdictInputs = Callable[[Project], Iterable[tuple[Artifact, Hashable]]]
+"""Each artifact, with all that its verdict is made from."""
 _Pairs = Sequence[tuple[Project, Project]]
 """Each project as it was at the base, and as it is."""
 
 
 def review(
-    source: OpenSource, selection: Selection, base: str | None, at_base: Sequence[Project], check: Check
+    source: OpenSource,
+    selection: Selection,
+    base: str | None,
+    at_base: Sequence[Project],
+    check: Check,
+    verdict_inputs: VerdictInputs,
 ) -> Review:
     """`base` names the ref at which `source` was also opened, and `at_base` are the projects there."""
-    verdicts = check(selection.projects, lambda _, artifact: selection.holds(artifact))
-    unclaimed = {id(verdict.artifact): verdict for verdict in verdicts if verdict.findings}
     pairs = paired_with_base(selection.projects, at_base, source.tree, source.base) if source.base else []
     items = []
     for of_one_project in _items_by_project(selection, pairs):
         chosen = [item for item in of_one_project if selection.holds(item.artifact)]
-        _describe(chosen, unclaimed)
+        _describe(chosen)
         if not pairs:
             _inherit_gains(chosen)
         items += chosen
+    affected = _affected(items, pairs, at_base, verdict_inputs) if pairs else None
+    verdicts = check(
+        selection.projects,
+        lambda _, each: selection.holds(each) and (affected is None or id(each) in affected),
+    )
+    elsewhere = _hand_out(verdicts, items)
     _leave_flows_to_tools(items)
-    items.sort(key=reading_order)
-    elsewhere = list(unclaimed.values())
+    items = in_reading_order(items)
     given: list[Grant] = []
     prompts: list[ChangedPrompt] = []
     if source.base:
@@ -72,11 +82,37 @@ def _items_by_project(selection: Selection, pairs: _Pairs) -> list[Iterator[Revi
     """Against the base if there is one, and otherwise against the approvals."""
     if pairs:
         return [_since_base(before, after, selection) for before, after in pairs]
-    return [_since_approval(project) for project in selection.projects]
+    return [_since_approval(project, selection) for project in selection.projects]
 
 
-def _describe(items: Sequence[ReviewedItem], unclaimed: dict[int, Verdict]) -> None:
-    """Fill in the items of one project. Each takes its own verdict, and its pin's, out of `unclaimed`."""
+def _affected(
+    items: Sequence[ReviewedItem], pairs: _Pairs, at_base: Sequence[Project], verdict_inputs: VerdictInputs
+) -> set[int]:
+    """The `id()` of all that is shown, that a task is newly given, or whose verdict may have changed."""
+    shown = [(item.status.project, item.artifact) for item in items]
+    for before, after in with_earlier([after for _, after in pairs], at_base):
+        shown += [(after, each) for key in newly_given_keys(before, after) for each in after.with_key(key)]
+    found = {id(each) for project, artifact in shown for each in (artifact, project.pin_of(artifact))}
+    for before, after in pairs:
+        known = {inputs for _, inputs in verdict_inputs(before)}
+        found.update(
+            id(each) for each, inputs in verdict_inputs(after) if inputs not in known or each.problems
+        )
+    return found
+
+
+def _hand_out(verdicts: Sequence[Verdict], items: Sequence[ReviewedItem]) -> list[Verdict]:
+    """Give each item its own findings, and its pin's. Returns the verdicts with findings that are left."""
+    unclaimed = {id(verdict.artifact): verdict for verdict in verdicts if verdict.findings}
+    for item in (each for each in items if each.state != "removed"):
+        for part in (item.artifact, item.status.project.pin_of(item.artifact)):
+            if verdict := unclaimed.pop(id(part), None):
+                item.findings += verdict.findings
+    return list(unclaimed.values())
+
+
+def _describe(items: Sequence[ReviewedItem]) -> None:
+    """Fill in the items of one project."""
     if not items:
         return
     project = items[0].status.project
@@ -84,9 +120,6 @@ def _describe(items: Sequence[ReviewedItem], unclaimed: dict[int, Verdict]) -> N
     for item in items:
         if item.state == "removed":
             continue
-        for part in (item.artifact, project.pin_of(item.artifact)):
-            if verdict := unclaimed.pop(id(part), None):
-                item.findings += verdict.findings
         item.describe(capabilities[id(item.artifact)])
         item.urls = _urls_of(project, item.artifact)
 
@@ -171,12 +204,13 @@ def _prompts_about(
             yield prompt
 
 
-def _since_approval(project: Project) -> Iterator[ReviewedItem]:
+def _since_approval(project: Project, selection: Selection) -> Iterator[ReviewedItem]:
     status = Status(project, FROM_ROOT)
     yield from (ReviewedItem(part, part.state) for part in status.parts)
-    for item in status.items:
-        if item.is_stray:
-            continue  # There is nothing of it to read.
+    # Of a stray, there is nothing to read.
+    items = [item for item in status.items if not item.is_stray and selection.holds(item.artifact)]
+    prepare_gains(item for item in items if item.state == "changed" or item.replaces)
+    for item in items:
         if item.state == "changed" or item.replaces:
             yield ReviewedItem(item, item.state, Change(item).gains, item.diff, item.predecessor)
         elif item.state != "removed":

@@ -11,14 +11,13 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import REACHED_CODE, SERVERS, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.languages.library import KINDS
-from kilnfmt.review.capabilities import Capability, in_order
+from kilnfmt.review.capabilities import Capability, analyse, in_order, own_risk_factors
 from kilnfmt.review.endpoints import command_line, helper_line, remote_host
-from kilnfmt.review.kept import KeptKinds
 from kilnfmt.review.reach import Reach, gain_in
 from kilnfmt.review.risk import Risk, risk_from_factors
 from kilnfmt.review.support import review_support
 from kilnfmt.trust.digest import Version, version_of
-from kilnfmt.trust.status import Item, Status, by_project
+from kilnfmt.trust.status import Item, Status
 
 if TYPE_CHECKING:
     from kilnfmt.core.finding import Finding
@@ -27,7 +26,7 @@ HIDES_CODE = "hides its code in its metadata"
 MISLEADING = {
     "inline-code": HIDES_CODE,
     "invisible-character": "holds invisible characters",
-    "orders-in-description": "gives the model orders",
+    "orders-in-description": "has prompt injection in what the model is told",
 }
 """By the rule that finds it, each way in which a thing is not what it looks like."""
 
@@ -43,9 +42,8 @@ class _Approved:
     def __init__(self, status: Status) -> None:
         self._items = grouped((item.artifact.key, item) for item in status.items)
         self._artifacts: dict[int, Artifact | None] = {}
-        self.kept = KeptKinds(status)
         self.before = Reach(status.project, self._with_key)
-        self.now = Reach(status.project, kinds_of=self.kept.of)
+        self.now = Reach(status.project)
 
     def artifact(self, item: Item) -> Artifact | None:
         if item.state == "trusted":
@@ -144,9 +142,10 @@ class Change(Item):
     def new_facts(self) -> list[Capability]:
         """What it names or sends that its approved version did not. With none, all of its own."""
         approved = self.status.derived(_Approved)
-        # Code with no capability of its own names nothing, and need not be read again to find that out.
-        if not self.gains or not (approved.artifact(self) or approved.kept.of(self.artifact)):
+        if not self.gains:
             return []
+        if not (approved.artifact(self) or own_risk_factors(self.status.project, self.artifact)):
+            return []  # Code with no capability of its own names nothing.
         nothing = self.artifact._replace(behaviour={}, sources=())
         return approved.now.new_facts(self.artifact, approved.before, approved.artifact(self) or nothing)
 
@@ -183,10 +182,16 @@ class Change(Item):
 def riskiest_first(items: Iterable[Item]) -> list[Change]:
     """In the order in which to read them, which docs/trust.md gives."""
     changes = [item if isinstance(item, Change) else Change(item) for item in items]
-    changes.sort(key=_reading_order)
-    for status in by_project(changes):
-        status.derived(_Approved).kept.save()
-    return changes
+    prepare_gains(changes)
+    return sorted(changes, key=_reading_order)
+
+
+def prepare_gains(items: Iterable[Item]) -> None:
+    """Analyse, all at once, these items and their approved versions."""
+    present = (item for item in items if item.state != "removed" and not item.is_stray)
+    for status, its_items in grouped((item.status, item) for item in present).items():
+        earlier = filter(None, map(status.derived(_Approved).artifact, its_items))
+        analyse(status.project, [*(item.artifact for item in its_items), *earlier])
 
 
 def _reading_order(change: Change) -> tuple[object, ...]:

@@ -80,6 +80,11 @@ def grants(before: Project | None, after: Project, misleads: Misleads) -> list[G
     return found
 
 
+def newly_given_keys(before: Project | None, after: Project) -> set[str]:
+    """Those of the artifacts that `grants` asks about."""
+    return {tool.key for _, tool in _newly_given(before, after) if tool and tool.key}
+
+
 def _unreadable_grant(config: RunConfig) -> Grant:
     path = config.file.path
     problem = config.file.problems[0]

@@ -68,7 +68,7 @@ def _values_in_unshown_callees(review: Review) -> list[str]:
     """A capability may come from a tool that is not shown itself."""
     reached = {capability.path for item in review.artifacts for capability in item.capabilities}
     reached.update(capability.path for grant in review.grants for capability in grant.capabilities)
-    reached.difference_update(item.artifact.path for item in review.artifacts)
+    reached.difference_update(path for item in review.artifacts for path in item.artifact.files)
     values = []
     for _, artifact in everything(review.projects):
         if not reached.isdisjoint(artifact.files):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kilnfmt.trees.base import Missing, Tree, join, parent
-from kilnfmt.trees.checkouts import checkout_around
+from kilnfmt.trees.checkouts import checkout_around, common_folder, git_folder
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import GitError, bounded
 from kilnfmt.trees.listed import ListedTree
@@ -45,6 +45,17 @@ def ignored_in_folder(folder: str | os.PathLike[str], paths: Iterable[str]) -> s
         else:
             ignored |= found
     return ignored | _ignored_without_git(root, unjudged)
+
+
+def files_behind_ignoring(top: str) -> list[str]:
+    """All but its `.gitignore` files that decides what the checkout at `top` ignores. Some may not exist."""
+    settings = _git(top, "config", "--list", "--show-origin", "-z").split("\0")[::2]
+    paths = [origin.removeprefix("file:") for origin in settings if origin.startswith("file:")]
+    paths += _git(top, "config", "--path", "-z", "core.excludesFile").split("\0")[:-1]
+    own = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    paths += [os.path.expanduser("~/.gitconfig"), f"{own}/config", f"{own}/ignore"]
+    paths += [f"{git_folder(top)}/index", f"{common_folder(top)}/info/exclude"]
+    return [os.path.join(top, path) for path in dict.fromkeys(paths)]
 
 
 def ignored_in_source(tree: Tree, paths: Collection[str]) -> set[str]:

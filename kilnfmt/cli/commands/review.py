@@ -17,6 +17,7 @@ from kilnfmt.cli.options import (
     tool_option,
     warn,
 )
+from kilnfmt.cli.replay import Replay
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.machine.diagrams import graph_dot, graph_mermaid
@@ -39,7 +40,10 @@ _BY_SUFFIX = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json
     type=click.Choice(["text", "json", "markdown", "html"]),
 )
 @output_option("A file. By default, the report is printed.", type=click.Path(dir_okay=False))
-def review(source: str | None, base: str | None, format_: str | None, output: str | None) -> int:
+@click.pass_obj
+def review(
+    replay: Replay, source: str | None, base: str | None, format_: str | None, output: str | None
+) -> int:
     """Show what tools from elsewhere can do, without running them.
 
     SOURCE is a folder, a zip, a git URL with an optional #REF, or a branch, tag or commit of the current
@@ -62,19 +66,21 @@ def review(source: str | None, base: str | None, format_: str | None, output: st
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
     show_progress("Reading...")
     result = kilnfmt.review_source(
-        source, base=base, progress=lambda done, total: show_progress(f"Checked {done:,} of {total:,}...")
+        source,
+        base=base,
+        progress=lambda done, total: show_progress(f"Checked {done:,} of {total:,}..."),
+        _inputs=replay.inputs,
     )
     show_progress("")
     report = _rendered(result, format_, Paint(io.StringIO() if output else None))
     warn(result.troubles)
-    if output:
-        _refuse_to_replace(output, result)
-        write_atomic(output, f"{report}\n".encode())
-        from kilnfmt.report.review import headline, verdict
+    if not output:
+        return replay.answer(report, int(not result.is_fine))
+    _refuse_to_replace(output, result)
+    write_atomic(output, f"{report}\n".encode())
+    from kilnfmt.report.review import headline, verdict
 
-        print(f"Wrote the {format_} report to {visible(output)}.\n{headline(result)}\n{verdict(result)}")
-    else:
-        print(report)
+    print(f"Wrote the {format_} report to {visible(output)}.\n{headline(result)}\n{verdict(result)}")
     return int(not result.is_fine)
 
 

@@ -1,61 +1,96 @@
 """Say what a project from elsewhere can do. It has no say in that: its settings and comments are ignored."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from kilnfmt.check.checkers.session import CheckSession
-from kilnfmt.check.engine import Progress, check
+from kilnfmt.check.engine import Progress, check, verdict_inputs
 from kilnfmt.check.settings import UNDER_REVIEW
 from kilnfmt.core.finding import Verdict
+from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.lookup import Filter, Selection, everything, touches
 from kilnfmt.core.project import Project
 from kilnfmt.core.unread import LINKED, OUTSIDE, PACKAGES, NotRead, telling_first
 from kilnfmt.formats.discovery import find_projects, open_source, select_in, with_named_file
-from kilnfmt.formats.registry import FORMATS
+from kilnfmt.formats.registry import FORMATS, root_signs
 from kilnfmt.formats.unread import not_read, rest_of_checkout, without_ignored
-from kilnfmt.review.capabilities import code_uses_in
 from kilnfmt.review.engine import review
 from kilnfmt.review.masking import without_secrets
 from kilnfmt.review.model import Review
 from kilnfmt.trees.base import FOLDER, Missing, Tree, Unreadable, basename, is_within, join, parent, relative
-from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
+from kilnfmt.trees.checkouts import checkout_around, common_folder, place_in_checkout
 from kilnfmt.trees.folder import FolderTree
+from kilnfmt.trees.git import GitError
+from kilnfmt.trees.ignored import files_behind_ignoring
 from kilnfmt.trees.remote import folder_at
 from kilnfmt.trees.sources import OpenSource
 from kilnfmt.trees.submodules import submodules_of
+from kilnfmt.trust.approvals import depending_on_stores
+
+_Open = Callable[[str], Tree]
 
 
 def review_source(
-    source: str | os.PathLike[str], *, base: str | None = None, progress: Progress | None = None
+    source: str | os.PathLike[str],
+    *,
+    base: str | None = None,
+    progress: Progress | None = None,
+    _inputs: Inputs | None = None,
 ) -> Review:
     """Review a folder, a zip, a git URL or a ref of the current repository.
 
     With `base`, only what has changed in it since that commit.
     """
-    with open_source(os.fspath(source), base=base, or_ref=True) as opened, CheckSession(FORMATS) as session:
+    with open_source(os.fspath(source), base=base, or_ref=True) as opened:
+        if _inputs is None or not _can_record(opened, _inputs):
+            return _reviewed(opened, base, progress, lambda top: FolderTree(top, confined=True))
+        root = opened.tree.root or ""
+        open_folder = partial(_inputs.tree, confined=True)
+        with depending_on_stores(_inputs, root) as used:
+            result = _reviewed(opened._replace(tree=open_folder(root)), None, progress, open_folder)
+            used += {item.status.approvals for item in result.artifacts}
+        if result.troubles or any(finding.rule == "check-failed" for finding in result.findings):
+            _inputs.is_cacheable = False
+        return result
+
+
+def _can_record(source: OpenSource, inputs: Inputs) -> bool:
+    """Whether files alone decide the review. If so, `inputs` is given those that lie outside the source."""
+    inputs.is_cacheable = False
+    if source.base or source.warnings or not source.is_local or submodules_of(source.tree):
+        return False
+    inputs.depend_on(source.name, (*root_signs(), ".gitignore", ".git"))
+    try:
+        if top := checkout_around(os.path.realpath(source.tree.root or "")):
+            for path in files_behind_ignoring(top):
+                inputs.depend_on(path)
+    except GitError:
+        return False
+    if here := checkout_around("."):  # A new ref of the same name calls for a warning.
+        for ref in ("packed-refs", f"refs/heads/{source.name}", f"refs/tags/{source.name}"):
+            inputs.depend_on(os.path.join(common_folder(here), ref))
+    inputs.is_cacheable = True
+    return True
+
+
+def _reviewed(opened: OpenSource, base: str | None, progress: Progress | None, open_folder: _Open) -> Review:
+    with CheckSession(FORMATS) as session:
 
         def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
-            ahead = partial(_follow_tools, () if base else projects, only)
-            return check(projects, session, UNDER_REVIEW, only=only, progress=progress, meanwhile=ahead)
+            return check(projects, session, UNDER_REVIEW, only=only, progress=progress)
 
         at_base = _projects_at_base(opened)
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
-        result = without_secrets(review(opened, selection, base, at_base, checked), at_base)
-        unread = _not_read(opened, selection, at_base)
+        inputs = partial(verdict_inputs, settings=UNDER_REVIEW, rules=session.rules)
+        result = without_secrets(review(opened, selection, base, at_base, checked, inputs), at_base)
+        unread = _not_read(opened, selection, at_base, open_folder)
         if opened.is_local and base and not selection.scope:
             unread += _changed_outside(opened, base)
         return replace(result, not_read=sorted(unread, key=telling_first))
-
-
-def _follow_tools(projects: Sequence[Project], only: Filter) -> None:
-    """What a part of a file can do is kept once it is known, so it is worked out while mypy runs."""
-    for project, artifact in everything(projects):
-        if artifact.within and only(project, artifact):
-            code_uses_in(project, artifact)
 
 
 def _projects_at_base(source: OpenSource) -> Sequence[Project]:
@@ -70,7 +105,9 @@ def _projects_at_base(source: OpenSource) -> Sequence[Project]:
     return with_named_file(projects, source.base, source.scope) or projects
 
 
-def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Project]) -> list[NotRead]:
+def _not_read(
+    source: OpenSource, selection: Selection, at_base: Sequence[Project], open_folder: _Open
+) -> list[NotRead]:
     found = not_read(source.tree, selection)
     if source.base:
         if source.is_local:
@@ -78,7 +115,9 @@ def _not_read(source: OpenSource, selection: Selection, at_base: Sequence[Projec
         return _changed_or_dropped(found, source.base, source.tree, at_base)
     if source.is_local:
         found = _without_ignored_packages(source.tree, found)
-        return found + _code_outside(source, selection) + rest_of_checkout(source.tree, selection)
+        return (
+            found + _code_outside(source, selection, open_folder) + rest_of_checkout(source.tree, selection)
+        )
     return found
 
 
@@ -120,13 +159,13 @@ def _changed_outside(source: OpenSource, base: str) -> list[NotRead]:
     return [file._replace(path=relative(file.path, folder)) for file in changed]
 
 
-def _code_outside(source: OpenSource, selection: Selection) -> list[NotRead]:
+def _code_outside(source: OpenSource, selection: Selection, open_folder: _Open) -> list[NotRead]:
     """With no base, a review reads only its source. In a subfolder, its items may run the code around it."""
     enclosing = _enclosing_checkout(source)
     if enclosing is None:
         return []
     top, folder = enclosing
-    checkout = FolderTree(top, confined=True)
+    checkout = open_folder(top)
     scope = join(folder, selection.scope).removesuffix("/")
     paths: set[str] = set()
     for project in find_projects(checkout, folder):
