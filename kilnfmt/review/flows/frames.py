@@ -26,6 +26,8 @@ class Frame:
         self.site = site
         """The call. What is allocated in the frame is told apart by it."""
         self.variables: dict[Hashable, AbstractValue] = {}
+        self.reads: list[tuple[Hashable, AbstractValue]] = []
+        """Each read of one of them, with what it held then."""
         self.results: list[AbstractValue] = []
         self.is_reachable = True
         """False from a `return`, `raise` or `break` to the end of its branch."""

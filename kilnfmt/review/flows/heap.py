@@ -358,7 +358,7 @@ class Heap:
             return self.argument(f"{whole.name}[]", items)
         if key and (not whole.name or any(key in shape.properties for shape in shapes)):
             return self.argument(f"{whole.name}.{key}".lstrip("."), _property_shapes(shapes, key))
-        return [mixture([whole])]
+        return [mixture(frozenset([whole]))]
 
     def is_object_argument(self, text: Text) -> bool:
         """Whether it is an argument to which its schema gives properties."""

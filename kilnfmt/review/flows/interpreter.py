@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Hashable
 from functools import partial
 from typing import Any
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.shapes import ANY, Shapes
 from kilnfmt.review.facts import ENVIRONMENT
 from kilnfmt.review.flows import ir, library
@@ -55,6 +56,7 @@ class Interpreter:
         self._functions = Functions(heap, sinks, tables, self.evaluate)
         self._ambient: Ambient | None = None
         self._raised = HeapObject(is_list=True)
+        self._has_caught = False
         self._narrowings: dict[ir.OneOf, tuple[Hashable, AbstractValue]] = {}
         """For each test, the variable that it narrows where it holds, and to what."""
         self._evaluators: dict[type[ir.Node], Callable[[Any, Frame], AbstractValue]] = {
@@ -104,14 +106,19 @@ class Interpreter:
         version = -1
         while version != self._heap.version:
             version = self._heap.version
+            self._raised.was_read = False
             self.evaluate(program, Frame(self._top))
             if with_uncalled:
+                self._raised.was_read = self._has_caught  # These may have run within any `try`.
                 self._functions.call_uncalled(skipped)
             self._functions.finish_pass()
 
     def evaluate(self, node: ir.Node, frame: Frame) -> AbstractValue:
         value = self._evaluators[type(node)](node, frame)
-        self._heap.spend(1 + value.size)
+        heap = self._heap
+        heap.steps_left -= 1 + value.size  # As `spend`, without a call for each node.
+        if heap.steps_left < 0:
+            heap.spend(0)
         return value
 
     # Values
@@ -140,7 +147,9 @@ class Interpreter:
         return AbstractValue(self._heap.argument(node.name, node.shapes or shapes))
 
     def _caught_exception(self, node: ir.CaughtException, frame: Frame) -> AbstractValue:
-        return union(ANYTHING, self._heap.field(self._raised, None))
+        """What is raised later cannot be caught here, so this read alone calls for no further pass."""
+        self._has_caught = True
+        return union(ANYTHING, *self._raised.entries.values())
 
     def _variable(self, node: ir.Variable, frame: Frame) -> AbstractValue:
         scope = frame.scope.of_function(node.owner)
@@ -151,7 +160,9 @@ class Interpreter:
         ):
             return self._ambient.value_of(node.key)
         if scope is frame.scope:
-            return union(frame.variables.get(node.key, NOTHING), scope.set_by_inner.get(node.key, NOTHING))
+            value = frame.variables.get(node.key, NOTHING)
+            frame.reads.append((node.key, value))
+            return union(value, scope.set_by_inner[node.key]) if node.key in scope.set_by_inner else value
         return scope.capture(node.key)
 
     def _fallback(self, node: ir.Fallback, frame: Frame) -> AbstractValue:
@@ -400,13 +411,16 @@ class Interpreter:
         while has_grown:
             has_grown = False
             frame.is_reachable = True
+            first_read = len(frame.reads)
             iteration = frame.branch(partial(self.evaluate, node.body, frame))
+            reads = grouped(frame.reads[first_read:])
             for key, value in iteration.at_any_point.items():
                 before = frame.variables[key]
                 after = self._heap.grow(before, value, was_read=False)
                 frame.set(key, after)
-                if after is not before and not after.outline() <= before.outline():
-                    has_grown = True
+                # Most variables are set before they are read, and then another round would see the same.
+                if not has_grown and any(read.atoms != after.atoms for read in reads.get(key, ())):
+                    has_grown = after is not before and not after.outline() <= before.outline()
         frame.is_reachable = was_reachable
         return NOTHING
 

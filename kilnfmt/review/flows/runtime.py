@@ -98,6 +98,8 @@ class Runtime(NamedTuple):
         if callee.state:
             receiver = AbstractValue([callee], line)
             inputs = union(inputs, self.call_back(receiver, args))
+            if args.is_statement:  # To read the object, as at each line of a log, would cost another pass.
+                return NOTHING
             # A client or a file stays the same object through a call without arguments, such as `cursor()`.
             if (ADDRESS in callee.state.fields or callee.name.startswith(OPEN_FILE)) and not any(args.all):
                 return AbstractValue([callee.result(callee.state)], line)
@@ -171,7 +173,7 @@ def is_mutation(callee: LibraryObject, args: Arguments) -> bool:
 
 def last_name(callee: LibraryObject) -> str:
     """That of the method or class; empty for a module that is called."""
-    return re.split(r"[./]", callee.name)[-1] if "." in callee.name else ""
+    return callee.name.rpartition(".")[2].rpartition("/")[2] if "." in callee.name else ""
 
 
 def separated(values: list[AbstractValue], separator: AbstractValue) -> list[AbstractValue]:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from kilnfmt.review.facts import ARGUMENT, ENVIRONMENT, REPLY
 from kilnfmt.review.flows.ir import UNTRACED, Function
@@ -57,34 +58,31 @@ UNKNOWN = Hole()
 NUMBER = Hole(safe_for=ALL_SINKS)
 
 
-class Text(NamedTuple):
-    """A string. One with a hole may also stand for any other data, such as parsed JSON."""
+class Text:
+    """A string. One with a hole may also stand for any other data, such as parsed JSON.
 
+    Equal texts are one object, since to hash and compare their parts would be much of the work.
+    """
+
+    __slots__ = ("__weakref__", "holes", "literal", "parts", "rest", "size")
     parts: tuple[str | Hole, ...]
-    rest: frozenset[Hole] = frozenset()
+    rest: frozenset[Hole]
     """If it goes on after `parts`: the holes there, in no order."""
+    holes: frozenset[Hole]
+    literal: str | None
+    """The string, if all of it is known."""
+    size: int
 
-    @property
-    def holes(self) -> frozenset[Hole]:
-        return self.rest.union([part for part in self.parts if isinstance(part, Hole)])
+    def __new__(cls, parts: tuple[str | Hole, ...], rest: frozenset[Hole] = frozenset()) -> Text:
+        return _text(parts, rest)
+
+    def __lt__(self, other: Text) -> bool:
+        return self.parts < other.parts
 
     @property
     def written_parts(self) -> list[str | Hole]:
         """Without the holes that take up no room."""
         return [part for part in self.parts if isinstance(part, str) or part.safe_for != SPELLED_OUT]
-
-    @property
-    def literal(self) -> str | None:
-        """The string, if all of it is known."""
-        if self.rest:
-            return None
-        known = ""
-        for part in self.parts:
-            if isinstance(part, str):
-                known += part
-            elif part.safe_for != SPELLED_OUT:
-                return None
-        return known
 
     def render(self, hole: str = "\0") -> str:
         """With a NUL for each hole, so that a regular expression can take it apart."""
@@ -92,6 +90,21 @@ class Text(NamedTuple):
         if self.rest:
             words.append(hole)
         return "".join(words)
+
+
+_TEXTS: WeakValueDictionary[Hashable, Text] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=16384)
+def _text(parts: tuple[str | Hole, ...], rest: frozenset[Hole]) -> Text:
+    text = object.__new__(Text)
+    text.parts = parts
+    text.rest = rest
+    text.holes = rest.union([part for part in parts if isinstance(part, Hole)])
+    is_known = not rest and all(hole.safe_for == SPELLED_OUT for hole in text.holes)
+    text.literal = "".join([part for part in parts if isinstance(part, str)]) if is_known else None
+    text.size = len(parts) + len(rest)
+    return _TEXTS.setdefault((parts, rest), text)
 
 
 class HeapObject:
@@ -192,21 +205,16 @@ Atom = Text | HeapObject | LibraryObject | Closure
 class AbstractValue:
     """Any one of `atoms`. `parents` are the values that it was made of, by which a flow is traced back."""
 
-    __slots__ = ("_holes", "_size", "atoms", "line", "parents")
+    __slots__ = ("_holes", "atoms", "line", "parents", "size", "texts")
 
     def __init__(self, atoms: Iterable[Atom], line: int = 0, parents: Sequence[AbstractValue] = ()) -> None:
-        self.atoms = _normalized(atoms) if atoms else ()
+        self.atoms, self.texts, self.size = _normalized(atoms)
         self.line = line
         self.parents = parents
         self._holes: frozenset[Hole] | None = None
-        self._size = 0
 
     def __bool__(self) -> bool:
         return bool(self.atoms)
-
-    @property
-    def texts(self) -> list[Text]:
-        return [atom for atom in self.atoms if isinstance(atom, Text)]
 
     @property
     def objects(self) -> list[HeapObject]:
@@ -228,7 +236,8 @@ class AbstractValue:
     def holes(self) -> frozenset[Hole]:
         """Those of its texts, and not of what its containers hold."""
         if self._holes is None:
-            self._holes = frozenset().union(*[text.holes for text in self.texts])
+            texts = self.texts
+            self._holes = texts[0].holes if len(texts) == 1 else frozenset().union(*[t.holes for t in texts])
         return self._holes
 
     @property
@@ -238,17 +247,6 @@ class AbstractValue:
     @property
     def is_untrusted(self) -> bool:
         return any(hole.source in UNTRUSTED for hole in self.holes)
-
-    @property
-    def size(self) -> int:
-        """In steps of the heap's budget."""
-        if not self._size and self.atoms:
-            parts = 0
-            for atom in self.atoms:
-                if isinstance(atom, Text):
-                    parts += len(atom.parts) + len(atom.rest)
-            self._size = len(self.atoms) + parts // 4
-        return self._size
 
     @property
     def is_opaque(self) -> bool:
@@ -279,10 +277,13 @@ class AbstractValue:
 
     def at(self, line: int) -> AbstractValue:
         """The same value, with `line` as one more step of its flows."""
-        moved = AbstractValue((), line, (self,))
+        moved = object.__new__(AbstractValue)
+        moved.line = line
+        moved.parents = (self,)
         moved.atoms = self.atoms
+        moved.texts = self.texts
         moved._holes = self._holes
-        moved._size = self._size
+        moved.size = self.size
         return moved
 
     def outline(self) -> set[Hashable]:
@@ -302,11 +303,14 @@ def is_untraced(atom: Atom) -> bool:
 
 
 def union(*values: AbstractValue) -> AbstractValue:
-    present = [value for value in values if value.atoms]
+    present = []
+    for value in values:  # Quicker than a comprehension, for the one or two that most calls have.
+        if value.atoms:
+            present.append(value)
     if len(present) < 2:
         return present[0] if present else NOTHING
     first = present[0]
-    for value in present[1:]:
+    for value in present:
         if value.atoms != first.atoms:
             return AbstractValue([atom for value in present for atom in value.atoms], 0, present)
     # Most branches leave a variable as it was.
@@ -325,7 +329,8 @@ def tainted(source: str, names: Iterable[str], line: int = 0) -> AbstractValue:
     return AbstractValue([Text((Hole(source, name),)) for name in names], line)
 
 
-def mixture(holes: Iterable[Hole]) -> Text:
+@lru_cache(maxsize=4096)
+def mixture(holes: frozenset[Hole]) -> Text:
     """Text that is made of these in some way that is not known."""
     mixed = {UNKNOWN}
     for hole in holes:
@@ -352,15 +357,14 @@ def sanitized(value: AbstractValue, sink: str = ALL_SINKS) -> AbstractValue:
 
 def concatenated(values: Sequence[AbstractValue], line: int = 0) -> AbstractValue:
     """`values` hold only texts. `Heap.concatenate` takes any."""
-    starts: Sequence[Atom] = [Text(())]
+    starts: Sequence[Text] = [Text(())]
     for value in values:
         ends = value.texts or [Text((UNKNOWN,))]
         holes = value.holes | {UNKNOWN}
         longer: list[Text] = []
         for start in starts:
-            assert isinstance(start, Text)
             longer += _continuations(start, ends, holes)
-        starts = _normalized(map(_cut_after_target, longer) if len(starts) > 1 else longer)
+        _, starts, _ = _normalized(map(_cut_after_target, longer) if len(starts) > 1 else longer)
     return AbstractValue(starts, line, values)
 
 
@@ -375,7 +379,12 @@ def _continuations(start: Text, ends: list[Text], holes: frozenset[Hole]) -> Ite
         yield Text(start.parts, start.rest | holes)
         return
     for end in ends:
-        yield Text(_joined_parts(start.parts, end.parts), end.rest)
+        yield _joined(start, end)
+
+
+@lru_cache(maxsize=4096)
+def _joined(start: Text, end: Text) -> Text:
+    return Text(_joined_parts(start.parts, end.parts), end.rest)
 
 
 def _joined_parts(start: tuple[str | Hole, ...], end: tuple[str | Hole, ...]) -> tuple[str | Hole, ...]:
@@ -415,26 +424,27 @@ def _cut(text: Text, index: int, kept: str) -> Text:
     return Text((*text.parts[:index], kept), end.holes | {UNKNOWN})
 
 
-def _normalized(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
-    """Each atom once, the texts first, and widened until there are at most MAX_TEXTS of those."""
-    distinct = tuple(dict.fromkeys(atoms))
-    if not distinct or (len(distinct) == 1 and len(getattr(distinct[0], "rest", ())) <= MAX_HOLES):
-        return distinct
+def _normalized(atoms: Iterable[Atom]) -> tuple[tuple[Atom, ...], Sequence[Text], int]:
+    """Each atom once, the texts first, and widened until there are at most MAX_TEXTS of those.
+
+    Then those texts alone, and the size of it all in steps of the heap's budget.
+    """
     texts = []
     others = []
-    needs_merging = False
-    for atom in distinct:
-        if isinstance(atom, Text):
+    parts = rests = 0
+    for atom in dict.fromkeys(atoms):
+        if type(atom) is Text:
             texts.append(atom)
-            if atom.rest:
-                needs_merging = True
+            parts += atom.size
+            rests += bool(atom.rest)
         else:
             others.append(atom)
-    if needs_merging:
+    if rests > 1 or len(texts) > MAX_TEXTS or parts > MAX_HOLES:
         texts = _merged(texts)
-    if len(texts) > MAX_TEXTS:
-        texts = _widened(texts)
-    return (*texts, *others)
+        if len(texts) > MAX_TEXTS:
+            texts = _widened(texts)
+        parts = sum([text.size for text in texts])
+    return (*texts, *others), texts, len(texts) + len(others) + parts // 4
 
 
 def _widened(texts: list[Text]) -> list[Text]:
