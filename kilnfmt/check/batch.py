@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from kilnfmt import limits
 from kilnfmt.check.checkers.mypy import MypyRun
+from kilnfmt.check.checkers.packages import unchecked_packages
 from kilnfmt.check.checkers.programs.mypy import ProgramRun
 from kilnfmt.check.checkers.ruff import DEFINITE_BUGS, RuffRun
 from kilnfmt.check.checkers.session import CheckSession
@@ -57,7 +58,7 @@ class Batch:
         self, copies: list[_Copy], session: CheckSession, started: contextlib.ExitStack
     ) -> None:
         typed = [(context, code) for context, code in copies if _is_typed(context)]
-        for group in _grouped(typed, lambda c: (c.settings.python_version, c.module and c.module.modules)):
+        for group in _grouped(typed, _options_of_mypy):
             run = ProgramRun if group[0][0].module else MypyRun
             self._mypys.append(run(group, session))
             started.callback(self._mypys[-1].close)
@@ -87,7 +88,8 @@ class Batch:
         if context.artifact.part_of is not None:
             # No host loads a tool's tests, so nothing in them can break the tool.
             found = [finding.as_warning(finding.rule != OVER_LIMIT) for finding in found]
-        return _milder_in_samples(context, found) + unsuppressed(context, passed_limits)
+        found = _milder_in_samples(context, found) + unsuppressed(context, passed_limits)
+        return found + list(unchecked_packages(context, found))
 
     def _failing(self, context: RuleContext) -> set[str]:
         """The rules that can give it an error. mypy's errors are counted apart from its warnings."""
@@ -129,6 +131,11 @@ def _without_echoes(from_mypy: list[Finding], others: list[Finding]) -> list[Fin
 def _grouped(copies: list[_Copy], key: Callable[[RuleContext], Hashable]) -> list[list[_Copy]]:
     """A run of a checker has one set of options."""
     return list(grouped((key(copy[0]), copy) for copy in copies).values())
+
+
+def _options_of_mypy(context: RuleContext) -> Hashable:
+    program = context.module and context.module.modules
+    return context.settings.python_version, context.settings.installed, program
 
 
 def _options_of_ruff(context: RuleContext) -> Hashable:

@@ -15,7 +15,15 @@ from kilnfmt.check.config import is_excluded
 from kilnfmt.check.local_modules import LocalModules
 from kilnfmt.check.program import Module, Modules
 from kilnfmt.check.rulebook import RuleBook, is_silenced
-from kilnfmt.check.settings import OVER_LIMIT, SECRET, UNSILENCEABLE, Settings, covers, governing_rule
+from kilnfmt.check.settings import (
+    OVER_LIMIT,
+    SECRET,
+    UNCHECKED_PACKAGE,
+    UNSILENCEABLE,
+    Settings,
+    covers,
+    governing_rule,
+)
 from kilnfmt.core.finding import Finding, Verdict
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
@@ -23,6 +31,7 @@ from kilnfmt.core.model import REACHED_CODE, TEST, AllowedCall, Artifact
 from kilnfmt.core.places import at_file
 from kilnfmt.core.project import Project
 from kilnfmt.core.stored_files import stored_files
+from kilnfmt.languages.python.imports import imports_in
 
 if TYPE_CHECKING:
     from kilnfmt.check.batch import Batch
@@ -58,7 +67,9 @@ class _ProjectCheck:
         self.chosen: set[int] = set()
         """The `id()` of each artifact on which a verdict was asked for."""
         self.program = _program_of(project, session.rules)
+        self._session = session
         self._rules = session.rules
+        self._installed = settings.installed.names() if settings.installed else set()
         self._modules = LocalModules(project)
         # Rule choice is applied afterwards, so that changing it costs nothing.
         self._key_settings = settings._replace(
@@ -84,14 +95,31 @@ class _ProjectCheck:
             return
         calls = self.project.allowed_calls(artifact)
         modules = self._modules.named_by(artifact)
-        key = self.cache.key(artifact, calls, modules, self._key_settings, self.program.stamp(artifact))
+        settings = self._key_settings
+        if not (self._program_needs_packages if module else self._needs_packages(artifact)):
+            settings = settings._replace(installed=None)
+        key = self.cache.key(artifact, calls, modules, settings, self.program.stamp(artifact))
         known = self.cache.recall(key)
         verdict = Verdict(self.project, artifact, known or [])
         self.verdicts.append(verdict)
         if known is None:
-            self.pending.append(
-                _Pending(verdict, calls, modules, self._key_settings, self.cache, key, module)
+            self.pending.append(_Pending(verdict, calls, modules, settings, self.cache, key, module))
+
+    def _needs_packages(self, artifact: Artifact) -> bool:
+        """Only such an artifact waits for packages to be read, and is checked again when they change."""
+        texts = [source.text for source in artifact.sources] if self._installed else []
+        return any(each.top in self._installed for text in texts for each in imports_in(text))
+
+    @cached_property
+    def _program_needs_packages(self) -> bool:
+        return any(self._needs_packages(module.file) for module in self.program.at.values())
+
+    def set_aside_unchecked_packages(self) -> None:
+        for _, _, findings in self.verdicts:
+            self._session.unchecked_packages.update(
+                f.message for f in findings if f.rule == UNCHECKED_PACKAGE
             )
+            findings[:] = [finding for finding in findings if finding.rule != UNCHECKED_PACKAGE]
 
 
 def check(
@@ -102,12 +130,10 @@ def check(
     only: Filter | None = None,
     progress: Progress | None = None,
     stored: bool = False,
-    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Verdict]:
     """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run.
 
-    With `stored`, that includes snapshots and the record of migrations. If ruff and mypy have to be waited
-    for, `meanwhile` is called first.
+    With `stored`, that includes snapshots and the record of migrations.
     """
     checks = []
     for project in projects:
@@ -118,9 +144,7 @@ def check(
     pending = [item for each in checks for item in each.pending]
     try:
         if pending:
-            _judge(
-                pending, session, progress, lambda: ([each.project_findings for each in checks], meanwhile())
-            )
+            _judge(pending, session, progress, lambda: [each.project_findings for each in checks])
     finally:
         for each in checks:
             each.cache.save()
@@ -128,6 +152,7 @@ def check(
         session.cache.prune()
     verdicts: list[Verdict] = []
     for each in checks:
+        each.set_aside_unchecked_packages()
         verdicts += _complete(each)
     return verdicts
 
@@ -204,11 +229,11 @@ def _warm_up(pending: list[_Pending], session: CheckSession) -> None:
     if any(item.verdict.artifact.sources for item in pending):
         session.warm_up()
     # A program takes one run of mypy for the most part, and no library but the standard one.
-    alone = [item.verdict.artifact for item in pending if item.module is None]
+    alone = [item for item in pending if item.module is None and item.settings.installed is None]
     if len(alone) >= _WORTH_PRIMING:
         from kilnfmt.check.checkers.priming import prime_mypy
 
-        prime_mypy(session, alone, pending[0].settings)
+        prime_mypy(session, [item.verdict.artifact for item in alone], alone[0].settings)
 
 
 def _start_batch(group: list[_Pending], session: CheckSession) -> "Batch":

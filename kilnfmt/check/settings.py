@@ -1,10 +1,15 @@
 """What a project may choose about how it is checked."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.project import Option
+
+if TYPE_CHECKING:
+    from kilnfmt.check.installed import Installed
 
 DEFAULT_PYTHON = (3, 13)
 
@@ -32,6 +37,8 @@ class Settings(NamedTuple):
     """The digests of values that only look like secrets."""
     follows_modules: bool = True
     """Whether to look for injections through all the modules of a program. It is slow, and only warns."""
+    installed: Installed | None = None
+    """The packages that mypy reads. They come from the user's choice of a Python, never from a project."""
 
     def option(self, option: Option) -> str:
         return self.options.get(option.name, option.choices[0])
@@ -43,6 +50,8 @@ UNDER_REVIEW = Settings(suppressions=False)
 
 OVER_LIMIT = "over-limit"
 SECRET = "secret"
+UNCHECKED_PACKAGE = "unchecked-package"
+"""Not a rule. Such a finding only carries a package's name, in its message, through the cache."""
 UNSILENCEABLE = frozenset(
     {"check-failed", OVER_LIMIT, "unknown-rule", "syntax-error", "conflict-markers", "invalid-json"}
     | {"bad-encoding", "missing-file", "unreadable-file"}

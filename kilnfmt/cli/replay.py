@@ -11,7 +11,9 @@ from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.paths import state_folder
 from kilnfmt.report.terminal import Paint
 
-_COMMANDS = ("check", "status")
+_COMMANDS = ("check", "status", "review")
+# Signatures count only where ssh-keygen is found. The others tell whose packages `check` reads.
+_VARIABLES = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV")
 
 
 class Replay:
@@ -22,8 +24,7 @@ class Replay:
         self._folder: CacheFolder | None = None
         self._cache: ResultCache | None = None
         if arguments and arguments[0] in _COMMANDS and "--no-cache" not in arguments:
-            # Signatures count only where ssh-keygen is found.
-            surroundings = (os.getcwd(), Paint().enabled, state_folder(), os.environ.get("PATH"))
+            surroundings = (os.getcwd(), Paint().enabled, state_folder(), *map(os.environ.get, _VARIABLES))
             self._folder = CacheFolder()
             self._cache = ResultCache(self._folder.file(ascii(("answer", arguments, surroundings))))
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.project import Project
+from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 
 Severity = Literal["error", "warning"]
@@ -42,6 +44,8 @@ class Finding(NamedTuple):
     """The name of what it is about. `Findings` fills this in."""
     subject: str = ""
     """For kilnfmt's own use: a digest of the secret that was found, or the rule that hit a limit."""
+    is_general: bool = False
+    """Whether it holds for the whole project, so that it is reported only at the first of its places."""
 
     @property
     def help(self) -> str:
@@ -102,17 +106,25 @@ class Findings(list[Finding]):
         """The files that were rewritten before the check."""
         self.troubles: list[KilnfmtError] = []
         """Why others were not."""
+        self.unchecked_packages: list[str] = []
+        """The imported packages that could not be read, so that their use was not checked."""
 
 
 def _as_reported(verdicts: Sequence[Verdict], paths: Paths | None) -> list[Finding]:
     roots = {verdict.project.tree.root for verdict in verdicts}
     paths_by_root = {root: paths or Paths(root) for root in roots}
+    places = grouped(((v.project, f.message), f) for v in verdicts for f in v.findings if f.is_general)
     distinct: dict[Finding, Finding] = {}
     for project, artifact, findings in verdicts:
         for finding in findings:
+            first, *others = places[project, finding.message] if finding.is_general else [finding]
+            if finding is not first:
+                continue
             placed = finding._replace(path=paths_by_root[project.tree.root](finding.path))
             message = placed.message
             if placed.code_line:
                 message += f" (in {artifact.name}, line {placed.code_line} of its code)"
+            if others:
+                message += f" (here and in {counted(len(others), 'other place')})"
             distinct.setdefault(placed, placed._replace(message=message, artifact=artifact.name))
     return list(distinct.values())

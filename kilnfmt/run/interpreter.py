@@ -37,8 +37,7 @@ def find_python(given: str) -> str:
 
 def interpreter_for(location: str | None) -> Interpreter:
     """`location` is a real path."""
-    folders = [location, *map(str, Path(location).parents)] if location else []
-    for folder in folders:
+    for folder in _upwards(location):
         if chosen := _chosen_for(folder):
             if not os.path.isfile(chosen):
                 raise KilnfmtError(f"the Python that was chosen for {folder} is gone: {chosen}", _AGAIN)
@@ -50,6 +49,11 @@ def interpreter_for(location: str | None) -> Interpreter:
             is_own = os.path.samefile(folder, sys.prefix)
             return Interpreter(sys.executable if is_own else python, "activated")
     return Interpreter(sys.executable, "kilnfmt")
+
+
+def choice_files(location: str | None) -> list[str]:
+    """The files that would name the Python for a project."""
+    return [_setting_path(folder) for folder in _upwards(location)]
 
 
 def remember_python(checkout: str, python: str | None) -> None:
@@ -64,6 +68,10 @@ def missing_module_note(output: str, python: str) -> str | None:
             "or choose one: with --python for one command, or `kilnfmt python PATH` for this checkout"
         )
     return None
+
+
+def _upwards(location: str | None) -> list[str]:
+    return [location, *map(str, Path(location).parents)] if location else []
 
 
 def _python_in(folder: str) -> str | None:

@@ -40,6 +40,13 @@ def replying(rule, callee, *lines):
 
 
 FAULTS = {
+    "helper adds to a text": body("mypy:arg-type", "return f(text)", head="def f(n: int): return n + 1\n"),
+    "helper counts to a text": body(
+        "mypy:arg-type", "return f(n=text)", head="def f(n: int): return [*range(n)]\n"
+    ),
+    "helper strips a number": body(
+        "mypy:arg-type", "return f(len(text))", head="def f(t: str): return t.strip()\n"
+    ),
     "nested key is misspelt": user(KEY, "return x['nmae']"),
     "key is misspelt in a loop": users(KEY, "for u in x:", "    return u['nmae']"),
     "key is misspelt in a second loop": users(
@@ -195,6 +202,32 @@ FAULTS = {
 
 # These run, at least with the arguments given here, and each must get its warning.
 DOUBTS = {
+    "helper takes a path for a text": body(
+        "mypy:arg-type",
+        "return f(Path(text))",
+        head="from pathlib import Path\ndef f(t: str): return Path(t).suffix\n",
+    ),
+    "helper shows a number for a text": body(
+        "mypy:arg-type", "return f(1)", head="def f(t: str): return f'{t}!'\n"
+    ),
+    "helper is given a built-in": body(
+        "mypy:arg-type", "return f(divmod)", head="def f(t: str): return f'{t}!'\n"
+    ),
+    "helper never returns what it says": body(
+        "mypy:return-value", "return f()", head="def f() -> str: return 1\n"
+    ),
+    "run hands on a result that is wrongly annotated": body(
+        "mypy:return-value",
+        "return f()",
+        head="import json\ndef f() -> dict: return json.loads('[]')\n",
+        signature="def run(text) -> list:",
+    ),
+    "value rests on a stale annotation": body(
+        "mypy:arg-type",
+        "return g(f(text))",
+        head="import json\ndef f(t) -> int: return json.loads('\"a\"')\ndef g(t: str): return t.strip()\n",
+    ),
+    "variable does not hold what it says": body("mypy:assignment", "n: int = text", "return n"),
     "unknown key is fetched with get": user(KEY, "return x.get('zip', '')"),
     "optional key is required under a test": user(ABSENT, "return x['age'] if x['name'] == 'b' else 0"),
     "value is misspelt": unit("impossible-value", "return x == 'KM'"),
@@ -276,6 +309,40 @@ DOUBTS = {
 
 # These get no finding at all.
 SOUND = {
+    "name is annotated in two branches": body(
+        None,
+        "if not text:",
+        "    n: dict[str, int] = {}",
+        "    return n",
+        "n: dict[str, list] = {}",
+        "n.setdefault(text, []).append(1)",
+        "return n",
+    ),
+    "parameter is annotated again": body(
+        None, "text: int = len(text)", "return text + 1", signature="def run(text: str):"
+    ),
+    "inner model has a default by position": body(
+        None,
+        "return A().Note().text + text",
+        head="from pydantic import BaseModel, Field\nclass A:\n    class Note(BaseModel):\n        text: str = Field('a')\n",
+    ),
+    "setting may be unset": body(
+        None, "return f(KEY), text", head="import os\nKEY = os.getenv('K')\ndef f(k: str): return k\n"
+    ),
+    "placeholder is filled in time": body(
+        None, "found = None", "for word in text.split():", "    found = word", "return found.upper()"
+    ),
+    "callback is tested and called": body(None, "if f:", "    f()", "return text", head="def f(): pass\n"),
+    "method is out of reach": body(
+        None,
+        "return A().used(), text",
+        head="class A:\n    def used(self): return 1\n    def other(self): return 'a' + 1\n",
+    ),
+    "override has other parameters": body(
+        None,
+        "return B().f(len(text))",
+        head="class A:\n    def f(self) -> int: return 1\nclass B(A):\n    def f(self, n: int) -> int: return n\n",
+    ),
     "optional key is tested": user(None, "return x['age'] + 1 if 'age' in x else 0"),
     "optional key is fetched twice": user(None, "return x.get('age') + 1 if x.get('age') else 0"),
     "required key is fetched with get": user(None, "return x.get('name').upper()"),

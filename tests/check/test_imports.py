@@ -103,7 +103,7 @@ def test_the_projects_own_modules_are_out_of_reach(tmp_path):
         "import sys\nsys.path.insert(0, '../../shared/more')\nimport deep": PROJECT,
         "import sys\nHERE = __file__\nsys.path.append(HERE + '/../../../lib')\nimport common": PROJECT,
         "import sys\nTOP = '/srv/shop'\nLIB = TOP + 'lib'\nsys.path.append(LIB)\nimport common": THIRD,
-        "import os, sys\nsys.path.append(os.environ['SHOP'])\nimport common": THIRD,
+        "import os, sys\nsys.path.append(os.environ['SHOP'])\nimport pricing": THIRD,
         "import deep": THIRD,
         "import docker": THIRD,
         "import yaml": "",

@@ -10,7 +10,7 @@ import pytest
 from kilnfmt.check.checkers import libraries
 from kilnfmt.core.model import Source
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, imported_modules
 from tests.support.many import check_each
 from tests.support.projects import write_judge, write_tool
 
@@ -69,7 +69,7 @@ def test_what_else_is_installed_changes_no_verdict(found):
 
 
 def copied(folder, text):
-    libraries.copy_libraries([PythonCode(Source("", "", text))], str(folder))
+    libraries.copy_libraries(imported_modules(PythonCode(Source("", "", text))), None, str(folder))
     return sorted(path.name for path in Path(folder).iterdir())
 
 

@@ -2,9 +2,20 @@
 
 import ast
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from kilnfmt.check.checkers.complaints import (
+    call_at,
+    given_and_expected,
+    involves_a_union,
+    is_about_arity,
+    is_clash,
+    is_named,
+    types_at_fault,
+)
 from kilnfmt.check.checkers.libraries import may_be_overridden
+from kilnfmt.check.checkers.misuse import makes_helper_fail, rests_on_no_annotation
+from kilnfmt.check.checkers.type_names import is_concrete, members
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import evident_type
@@ -12,29 +23,16 @@ from kilnfmt.languages.python.control_flow import (
     always_runs,
     call_of,
     first_reached,
+    holds,
     is_handled,
     own_function,
     start_of,
+    statement_of,
 )
-from kilnfmt.languages.python.models import model_of
+from kilnfmt.languages.python.models import may_be_a_model, model_of
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 
-_GIVEN_AND_EXPECTED = re.compile(
-    r"(?:incompatible (?:item )?type|got|(?:expression|default) has type) "
-    r'"?(?:List\[)?(?P<given>[^"]+?)"?[;,] '
-    r'(?:expected|\w+ has type) "?(?:List\[)?(?P<expected>[^"]+)'
-)
-# Where the other messages name the types at fault.
-_TYPES = {
-    "arg-type": r'mapping, not "([^"]+)"',
-    "attr-defined": r'^"([^"]+)" has no',
-    "call-overload": r'(?:argument types? |, )"([^"]+)"',
-    "index": r'(?:of type |index type | for |assignment \()"([^"]+)"',
-    "misc": r'(?:^|actual type |not )"([^"]+)"',
-    "operator": r'(?:^|\(| and )"([^"]+)"',
-    "type-var": r'cannot be "([^"]+)"',
-}
 _NAMES_NO_TYPE = re.compile(r"Module .*attribute|Slice index|.*values? to unpack|Exception|.*Keywords must")
 _ALWAYS = ("abstract", "import-not-found", "name-defined", "str-format", "unused-coroutine")
 # These take just what their stubs say. Elsewhere a port may well be a string, or a name be bytes.
@@ -44,55 +42,17 @@ _STRICT = re.compile(
 )
 _RAISED = ("TypeError", "AttributeError", "ImportError", "ModuleNotFoundError")
 
-_TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|[\[\]()|]|[^\[\]()|']+""")
-_NUMBER = "number"
-_TEXT = "text"
-_BYTES = "bytes"
-_ITEMS = "items"
-_DICT = "dict"
-# Classes of one family can often stand for each other at run time.
-_FAMILIES = {
-    **dict.fromkeys(("int", "float", "bool"), _NUMBER),
-    **dict.fromkeys(("str", "LiteralString"), _TEXT),
-    **dict.fromkeys(("bytes", "bytearray"), _BYTES),
-    **dict.fromkeys(
-        ("list", "tuple", "set", "frozenset", "Generator", "map", "filter", "zip", "range"), _ITEMS
-    ),
-    **dict.fromkeys(("dict_keys", "dict_values", "dict_items"), _ITEMS),
-    **dict.fromkeys(("dict", "defaultdict", "Counter"), _DICT),
-    **dict.fromkeys(("date", "datetime"), "date"),
-    **dict.fromkeys(("Coroutine", "CoroutineType"), "coroutine"),
-    **{
-        name: name
-        for name in ("None", "timedelta", "Path", "Decimal", "Match", "Pattern", "Callable", "Module")
-    },
-    **{name: name for name in ("Response", "Session", "Client", "AsyncClient", "CompletedProcess", "UUID")},
-}
-# The families that each expected type takes.
-_ACCEPTED = {
-    **{name: {family} for name, family in _FAMILIES.items()},
-    **{
-        name: {_NUMBER, "Decimal"}
-        for name in ("SupportsIndex", "SupportsInt", "SupportsFloat", "SupportsTrunc")
-    },
-    **{name: {_TEXT, _BYTES, _ITEMS, _DICT} for name in ("Iterable", "Sequence", "Sized", "Collection")},
-    **{name: {_DICT} for name in ("Mapping", "MutableMapping", "SupportsKeysAndGetItem")},
-    **{name: {"coroutine"} for name in ("Awaitable", "Future")},
-    "Buffer": {_BYTES},
-    "PathLike": {"Path"},
-}
-
 
 def is_certain(shadow: ShadowFile, node: ast.AST, said: Diagnostic) -> bool:
-    """Whether the line raises when it is reached, or plainly contradicts an annotation."""
+    """Whether the line raises when it is reached, or the entry point contradicts its own signature."""
     code = shadow.code
     call = call_at(code, node, said)
     if code.is_annotation(node) or _is_about_a_key(said) or _has_fallback(code, call.func if call else node):
         return False
     if said.code == "return-value":
-        return _never_returns_what_it_says(shadow, code.scope(node))
+        return is_clash(said) and _contradicts_its_signature(shadow, code.scope(node))
     if said.code == "assignment":
-        return is_clash(said)
+        return code.is_entry_point(statement_of(code, node)) and is_clash(said)  # One of its defaults.
     if is_handled(code, node, *_RAISED):
         return False
     if is_about_arity(said):
@@ -104,42 +64,38 @@ def _is_about_a_key(said: Diagnostic) -> bool:
     return said.code == "dict-item" or (said.code == "index" and ' for "dict[' in said.message)
 
 
-def is_about_arity(said: Diagnostic) -> bool:
-    return (
-        said.code == "call-arg"
-        or said.message.startswith("Too many positional")
-        or "multiple" in said.message
-    )
-
-
 def _has_the_wrong_type(shadow: ShadowFile, node: ast.AST, call: ast.Call | None, said: Diagnostic) -> bool:
     code = shadow.code
-    pair = _GIVEN_AND_EXPECTED.search(said.message)
+    pair = given_and_expected(said)
     if (pair or said.code == "call-overload") and not _is_strict(code, call, said):
-        return _contradicts_own_annotation(code, call, said)
-    types = [pair["given"]] if pair else _types_at_fault(said)
+        return call is not None and _fails_in_a_helper(code, call, node, said)
+    types = [pair[0]] if pair else types_at_fault(said)
     if involves_a_union(shadow, call or node, said, types):
         return _is_unchecked(shadow, node, said) and always_runs(code, node)
     if _may_be_ruled_out(shadow, node, types):
         return False
     if pair:
-        return is_clash(said) or (pair["given"] == "float" and "SupportsIndex" in pair["expected"])
+        return is_clash(said) or (pair[0] == "float" and "SupportsIndex" in pair[1])
     return _lacks_the_operation(shadow, node, said, types)
 
 
-def _contradicts_own_annotation(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> bool:
-    return said.code == "arg-type" and is_clash(said) and bool(call and own_function(code, call.func))
+def _fails_in_a_helper(code: PythonCode, call: ast.Call, node: ast.AST, said: Diagnostic) -> bool:
+    pair = given_and_expected(said)
+    if pair is None or said.code != "arg-type" or not is_clash(said):
+        return False
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    return any(
+        rests_on_no_annotation(code, argument, partial(is_entry_argument, code))
+        and makes_helper_fail(code, call, argument, *pair)
+        for argument in arguments
+        if holds(argument, node)
+    )
 
 
-def _types_at_fault(said: Diagnostic) -> list[str]:
-    return re.findall(_TYPES[said.code], said.message) if said.code in _TYPES else []
-
-
-def involves_a_union(shadow: ShadowFile, node: ast.AST, said: Diagnostic, types: list[str]) -> bool:
-    lines = range(start_of(node)[0], said.place[0] + 1)
-    if said.code == "union-attr" or not shadow.union_lines.isdisjoint(lines):
-        return True
-    return any(len(members(type)) > 1 for type in types)
+def is_entry_argument(code: PythonCode, name: ast.AST) -> bool:
+    """Whether it names a parameter of the function that the host calls."""
+    parameters = (binding for binding in code.visible_bindings(name) if isinstance(binding, ast.arg))
+    return any(code.is_entry_point(code.home(each, each.arg)) for each in parameters)
 
 
 def _may_be_ruled_out(shadow: ShadowFile, node: ast.AST, types: list[str]) -> bool:
@@ -181,16 +137,24 @@ def _may_be_one_member(code: PythonCode, node: ast.AST, said: Diagnostic) -> boo
     return not is_argument and not evident_type(code.resolved(node))
 
 
-def is_clash(said: Diagnostic) -> bool:
-    pair = _GIVEN_AND_EXPECTED.search(said.message)
-    return pair is not None and clashes(pair["given"], pair["expected"])
-
-
 @lru_cache(maxsize=1)
-def _never_returns_what_it_says(shadow: ShadowFile, function: ast.AST | None) -> bool:
+def never_returns_what_it_says(shadow: ShadowFile, function: ast.AST | None) -> bool:
     """Working code often reports a failure in another form than its result, so one odd path is no proof."""
     lines = {said.place[0] for said in shadow.diagnostics if said.code == "return-value" and is_clash(said)}
     return isinstance(function, Function) and all(v.lineno in lines for v in shadow.code.returned(function))
+
+
+def _contradicts_its_signature(shadow: ShadowFile, function: ast.AST | None) -> bool:
+    """Of the entry point. If it hands on a helper's result, the helper's annotation may be the wrong one."""
+    code = shadow.code
+    if not (isinstance(function, Function) and code.is_entry_point(function)):
+        return False
+    for value in map(code.resolved, code.returned(function)):
+        call = value.value if isinstance(value, ast.Await) else value
+        helper = own_function(code, call.func) if isinstance(call, ast.Call) else None
+        if helper and not all(evident_type(code.resolved(result)) for result in code.returned(helper)):
+            return False
+    return never_returns_what_it_says(shadow, function)
 
 
 def _has_fallback(code: PythonCode, node: ast.AST) -> bool:
@@ -198,33 +162,20 @@ def _has_fallback(code: PythonCode, node: ast.AST) -> bool:
     return {isinstance(binding, ast.alias) for binding in code.visible_bindings(node)} == {True, False}
 
 
-def call_at(code: PythonCode, node: ast.AST, said: Diagnostic) -> ast.Call | None:
-    """The call that a complaint is about: the one that it names, or else the one that is given `node`."""
-    if said.code in ("attr-defined", "union-attr", "operator", "index"):
-        return None
-    calls = [(above, child) for above, child in code.ancestors(node) if isinstance(above, ast.Call)]
-    for call, _ in calls:
-        if _is_named(code, call, said):
-            return call
-    if said.code == "call-arg":
-        return None
-    for call, child in calls:
-        if child is not call.func:
-            return call
-    return None
-
-
-def _is_named(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
-    name = code.dotted(call.func) or bare_name(call.func) or "?"
-    return f'"{name.rpartition(".")[2]}"' in said.message
-
-
 def _cannot_be_called_so(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
-    if model := model_of(code, call.func):
-        # pydantic ignores other keywords, and has defaults and aliases that mypy misses.
-        missing = re.match(r'Missing named argument "(\w+)"', said.message)
-        return model.requires(missing[1]) if missing else said.message.startswith("Too many")
-    return _is_named(code, call, said) and not any(isinstance(a, ast.Starred) for a in call.args)
+    cls = _class_called(code, call)
+    if cls is None or not (model_of(code, cls) or may_be_a_model(cls)):
+        return is_named(code, call, said) and not any(isinstance(a, ast.Starred) for a in call.args)
+    if missing := re.match(r'Missing named argument "(\w+)"', said.message):
+        model = model_of(code, cls)
+        return model is not None and model.requires(missing[1])
+    return not said.message.startswith("Unexpected")  # pydantic ignores other keywords.
+
+
+def _class_called(code: PythonCode, call: ast.Call) -> ast.ClassDef | None:
+    """A class within another is reached as an attribute, as in `self.Settings()`."""
+    classes = (node for node in code.bindings(bare_name(call.func)) if isinstance(node, ast.ClassDef))
+    return next(classes, None)
 
 
 def _is_strict(code: PythonCode, call: ast.Call | None, said: Diagnostic) -> bool:
@@ -297,42 +248,3 @@ def _is_plain_class(shadow: ShadowFile, type: str) -> bool:
 
 def _is_extended(code: PythonCode, name: str) -> bool:
     return any(isinstance(code.parent(use), ast.ClassDef) for use in code.uses(name))
-
-
-def members(type: str) -> list[str]:
-    """The outermost name of each alternative: "list" and "None" for `list[int | str] | None`."""
-    found = [""]
-    depth = 0
-    for token in _TOKENS.findall(re.sub(r"Literal\[(['b]|True|False|-?\d)", _literal_class, type)):
-        if token in ("[", "("):
-            depth += 1
-        elif token in ("]", ")"):
-            depth = max(0, depth - 1)
-        elif depth == 0 and token == "|":
-            found.append("")
-        elif depth == 0:
-            found[-1] += token
-    return [_class_name(name) for name in found]
-
-
-def _class_name(written: str) -> str:
-    return re.sub(r"^(?:def|overloaded)\b.*", "Callable", written.strip(' "?')).rpartition(".")[2]
-
-
-def is_concrete(type: str) -> bool:
-    """Whether it is one class, and one whose instances are hardly ever of a subclass."""
-    names = members(type)
-    return len(names) == 1 and names[0] in _FAMILIES
-
-
-def clashes(given: str, expected: str) -> bool:
-    """Whether no value of the one type could stand for the other, however lenient the code that gets it."""
-    families = {_FAMILIES.get(name) for name in members(given)}
-    wanted = members(expected)
-    if not families.isdisjoint((None, "None")) or any(name not in _ACCEPTED for name in wanted):
-        return False
-    return all(families.isdisjoint(_ACCEPTED[name]) for name in wanted)
-
-
-def _literal_class(start: re.Match[str]) -> str:
-    return {"'": "str", "b": "bytes"}.get(start[1], "int") + "[" + start[1]

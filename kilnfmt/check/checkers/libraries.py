@@ -1,12 +1,13 @@
-"""The packages whose use is type-checked. kilnfmt brings them, so nothing else that is installed counts."""
+"""The packages that kilnfmt brings, so that their use is type-checked even if they are not installed."""
 
 import ast
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 
+from kilnfmt.check.installed import Installed
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.languages.python.code import PythonCode, imported_modules
+from kilnfmt.languages.python.code import PythonCode
 
 # For each module, the distributions and folders that hold its types.
 LIBRARIES = {
@@ -15,13 +16,16 @@ LIBRARIES = {
     "httpx": {"httpx": "httpx"},
     "pydantic": {"pydantic": "pydantic", "pydantic-core": "pydantic_core"},
 }
+# These stubs say more than the source of their packages does.
+_STUBS = {"requests", "yaml"}
 # Command lines, plugins and the old pydantic would only make mypy read more.
 _LEFT_BEHIND = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd", "_main.py", "mypy.py", "v1")
 
 
-def copy_libraries(sources: Iterable[PythonCode], folder: str) -> None:
-    """Put the libraries that this code imports where mypy will find them, but nothing that those import."""
-    for module in LIBRARIES.keys() & {name for code in sources for name in imported_modules(code)}:
+def copy_libraries(imported: Collection[str], installed: Installed | None, folder: str) -> None:
+    """Put those of them that are needed where mypy looks first, but nothing that they import."""
+    present = installed.names() if installed else set()
+    for module in (LIBRARIES.keys() & imported) - present | (_STUBS & present):
         from importlib.metadata import distribution
 
         for name, source in LIBRARIES[module].items():

@@ -6,11 +6,13 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 
 from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
+from kilnfmt.check.checkers.reading_packages import PackageReading
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.checkers.widening import widen_types
 from kilnfmt.check.context import RuleContext
@@ -22,10 +24,10 @@ from kilnfmt.languages.python.control_flow import call_of, own_function
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.standard import dotted
 
-# No site-packages: a verdict must not depend on what happens to be installed beside kilnfmt.
-_CONFIG = b"""\
+_CONFIG = """\
+[mypy-httpx.*,pydantic.*,pydantic_core.*,requests.*,yaml.*]
+ignore_errors = True
 [mypy]
-no_site_packages = True
 check_untyped_defs = True
 implicit_optional = True
 allow_redefinition = True
@@ -35,12 +37,11 @@ strict_equality = True
 enable_error_code = possibly-undefined
 sqlite_cache = False
 plugins = shadows_plugin.py
-[mypy-httpx.*,pydantic.*,pydantic_core.*,requests.*,yaml.*]
-ignore_errors = True
 """
 # Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
 PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
 _EMPTY = "empty"
+_MOST_LEFT_OUT = 10
 _READ_IN_TIME = 2 * 1024 * 1024
 """Bytes of code that mypy reads well within the time after which it counts as stalled."""
 # mypy's own notes, and the plugin's.
@@ -51,19 +52,20 @@ _REVEALED = re.compile(r'^Revealed type is "(.*)"$', re.MULTILINE)
 class MypyRun:
     """Leaves what mypy says in each context's shadow files. Only libraries stay in the cache.
 
-    All the contexts must have one target Python.
+    All the contexts must have one target Python, and the same installed packages.
     """
 
     def __init__(self, copies: Sequence[tuple[RuleContext, PythonCode]], session: CheckSession) -> None:
         self._session = session
-        self._cache = session.mypy_cache
+        self._installed = copies[0][0].settings.installed
+        self._reading = PackageReading(self._installed, session.mypy_cache) if self._installed else None
+        self._cache = self._reading.cache if self._reading else session.mypy_cache
         self._version = dotted(copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
         self._folder = tempfile.mkdtemp(dir=session.folder)
         self._stubs: dict[tuple[tuple[str, str], ...], str] = {}
         self._files = {
-            "mypy.ini": _CONFIG,
             "shadows_plugin.py": _own_file("mypy_plugin.py"),
             f"{HELPERS}.pyi": _own_file("mypy_helpers.pyi.txt"),
             f"{self._package}/__init__.py": b"",
@@ -81,6 +83,10 @@ class MypyRun:
     def finish(self) -> None:
         modules = list(self._shadows)
         ended = self._wait(self.start())
+        for _ in range(_MOST_LEFT_OUT):
+            if succeeded(modules, ended) or not (self._reading and self._reading.leave_out_culprit(ended)):
+                break
+            ended = self._wait(self._start(modules))
         if _crashed(modules, ended) and not self._cache.startswith(self._session.folder):
             # The shared cache may be damaged or unwritable. The next run makes a new one.
             shutil.rmtree(self._cache, ignore_errors=True)
@@ -100,7 +106,8 @@ class MypyRun:
         for number, (context, code) in enumerate(copies):
             with context.guard("preparing it for mypy"):
                 self._add(f"m{number}", context, self._shadow(context, code))
-        copy_libraries((code for _, code in copies), self._folder)
+        imported = {name for _, code in copies for name in imported_modules(code)}
+        copy_libraries(imported, self._installed, self._folder)
 
     def _add(self, module: str, context: RuleContext, shadow: ShadowFile) -> None:
         self._files[self._file(module)] = shadow.text()
@@ -155,10 +162,14 @@ class MypyRun:
     def _start(self, modules: list[str]) -> Checker:
         listing = f"files-{os.urandom(4).hex()}"
         paths = [self._file(module) for module in modules or [_EMPTY]]
-        write_files(self._folder, {listing: "\n".join(paths).encode()})
+        config = _CONFIG + (self._reading.settings() if self._reading else "")
+        write_files(self._folder, {listing: "\n".join(paths).encode(), "mypy.ini": config.encode()})
         options = ["--config-file=mypy.ini", f"--cache-dir={self._cache}", "--output=json"]
         options.append(f"--python-version={self._version}")
-        return self._session.start_mypy(self._folder, [*options, f"@{listing}"])
+        # What happens to be installed beside kilnfmt must have no say in a verdict.
+        options.append(f"--python-executable={sys.executable}" if self._installed else "--no-site-packages")
+        sites = self._installed.folders if self._installed else ()
+        return self._session.start_mypy(self._folder, sites, [*options, f"@{listing}"])
 
     def _collect(self, modules: list[str], ended: Ended) -> None:
         if succeeded(modules, ended):

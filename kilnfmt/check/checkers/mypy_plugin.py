@@ -1,14 +1,17 @@
 """Loaded by mypy, from a copy in the private folder. It must import nothing of kilnfmt."""
 
 import glob
+import linecache
 import os
+import re
 import sys
 from collections.abc import Callable
 
 from mypy.checker import TypeChecker
-from mypy.nodes import CallExpr, IntExpr
+from mypy.nodes import CallExpr, IntExpr, MypyFile
 from mypy.options import Options
-from mypy.plugin import FunctionContext, MethodSigContext, Plugin
+from mypy.plugin import ClassDefContext, FunctionContext, MethodSigContext, Plugin
+from mypy.semanal import SemanticAnalyzer
 from mypy.types import (
     FunctionLike,
     Instance,
@@ -21,6 +24,16 @@ from mypy.types import (
 )
 from mypy.typevars import fill_typevars_with_any
 
+# With any of these, a class may have members that its definition does not show.
+_MAKES_MEMBERS = re.compile(
+    r"""setattr_*\(\s*(?:(?:self|cls|type\(self\)|self\.__class__)\s*,\s*)[^"'\s]"""
+    r"|(?:self\.__dict__|vars\(self\)|locals\(\))(?:\.update|\.setdefault|\[.*\] =| =)"
+    r"|metaclass\s*=\s*(?!(?:abc\.)?ABCMeta)|_metaclass\(|def __new__"
+)
+_PLAIN_DECORATORS = re.compile(r"dataclass|define|frozen|s|final|total_ordering|runtime_checkable|deprecated")
+# What these do at run time is known to the rules that weigh mypy's complaints.
+_KNOWN = ("httpx.", "pydantic.")
+
 
 class ShadowsPlugin(Plugin):
     def __init__(self, options: Options) -> None:
@@ -30,11 +43,41 @@ class ShadowsPlugin(Plugin):
             options.per_module_options[f"{package}.*"] = {"cache_dir": os.devnull}
         options.build_per_module_cache()
 
+    def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
+        if _is_installed(file):
+            print("READING", file.fullname, file=sys.stderr, flush=True)
+        return []
+
+    def get_customize_class_mro_hook(self, fullname: str) -> Callable[[ClassDefContext], None] | None:
+        return None if fullname.startswith(("_kilnfmt", *_KNOWN)) else _open_if_dynamic
+
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         return _HOOKS.get(fullname)
 
     def get_method_signature_hook(self, fullname: str) -> Callable[[MethodSigContext], FunctionLike] | None:
         return _note_union if fullname.startswith("builtins.") else None
+
+
+def _is_installed(file: MypyFile) -> bool:
+    return "-packages" in file.path and "typeshed" not in file.path
+
+
+def _open_if_dynamic(context: ClassDefContext) -> None:
+    """Let an installed class have any member if it makes some at run time. Its subclasses follow suit."""
+    assert isinstance(context.api, SemanticAnalyzer)
+    file = context.api.cur_mod_node
+    if not _is_installed(file):
+        return
+    print("READING", file.fullname, file=sys.stderr, flush=True)
+    cls = context.cls
+    lines = linecache.getlines(file.path)
+    decorators = (getattr(getattr(each, "callee", each), "name", "") for each in cls.decorators)
+    if (
+        not all(map(_PLAIN_DECORATORS.fullmatch, decorators))
+        or _MAKES_MEMBERS.search("".join(lines[cls.line - 1 : cls.end_line]))
+        or any(cls.name in line for line in lines[cls.end_line :] if "setattr(" in line)
+    ):
+        cls.info.fallback_to_any = True
 
 
 def _note_union(context: MethodSigContext) -> FunctionLike:

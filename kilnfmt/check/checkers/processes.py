@@ -95,7 +95,7 @@ def why_it_failed(name: str, ended: Ended) -> str:
     if ended.status is None:
         return f"{name} got no further in {limits.CHECKER_SECONDS} seconds"
     lines = f"{ended.stdout}\n{ended.stderr}".splitlines()
-    said = [line for line in lines if line.strip() and not line.startswith("BEGUN")]
+    said = [line for line in lines if line.strip() and not line.startswith(("BEGUN", "READING"))]
     if not said:
         return f"{name} crashed (exit status {ended.status})"
     if refusal := re.search(r'^{.*"message": "(.*?)", "', said[-1]):

@@ -1,5 +1,6 @@
 """What one job's checks share: the rules, the cache, a private folder and a mypy that is started early."""
 
+import marshal
 import os
 import sys
 import tempfile
@@ -14,14 +15,16 @@ from kilnfmt.core.cache import CacheFolder
 from kilnfmt.core.project import AnyFormat
 
 # Loading mypy takes longer than checking one file, so it loads while its files are still being written.
+# It is told where packages are, since it would otherwise start their Python to ask, and so run .pth files.
 _WAITING_MYPY = """\
-import gc, os, sys
+import gc, marshal, os, sys
 gc.disable()
-import mypy.main
+import mypy.main, mypy.pyinfo
 from mypy.__main__ import console_entry
 gc.freeze()
 gc.enable()
-folder, *sys.argv[1:] = os.fsdecode(sys.stdin.buffer.read() or sys.exit()).split("\\0")
+folder, sites, sys.argv[1:] = marshal.loads(sys.stdin.buffer.read() or sys.exit())
+mypy.pyinfo.getsearchdirs = lambda: ([], sites)
 os.chdir(folder)
 console_entry()
 """
@@ -37,6 +40,8 @@ class CheckSession:
         self._waiting: Checker | None = None
         self._leader: Checker | None = None
         self._cleanup = ExitStack()
+        self.unchecked_packages: set[str] = set()
+        """Those that the checked code imports, and that mypy did not read."""
 
     @property
     def folder(self) -> str:
@@ -72,13 +77,13 @@ class CheckSession:
             self._leader.wait()
             self._leader = None
 
-    def start_mypy(self, folder: str, arguments: list[str]) -> Checker:
+    def start_mypy(self, folder: str, sites: Sequence[str], arguments: list[str]) -> Checker:
         self.warm_up()
         self.wait_for_leader()
         checker = self._waiting
         self._waiting = None
         assert checker is not None
-        checker.send(os.fsencode("\0".join([folder, *arguments])))
+        checker.send(marshal.dumps((folder, list(sites), arguments)))
         return checker
 
     def __enter__(self) -> Self:

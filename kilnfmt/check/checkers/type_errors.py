@@ -1,7 +1,7 @@
 """Decide what each of mypy's complaints means for code that need not be annotated.
 
-An error is a line that would raise, or an annotation that its own code plainly contradicts. What mypy
-cannot prove is a warning, and what only offends a type that mypy itself inferred is dropped.
+An error is a line that would raise, or an entry point that contradicts its own signature. What is likely a
+mistake is a warning. The rest is dropped.
 """
 
 import ast
@@ -14,9 +14,13 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from kilnfmt import limits
-from kilnfmt.check.checkers.certainty import is_certain
+from kilnfmt.check.checkers.certainty import is_certain, is_entry_argument, never_returns_what_it_says
+from kilnfmt.check.checkers.complaints import missing_member
+from kilnfmt.check.checkers.doubts import is_worth_a_warning
 from kilnfmt.check.checkers.libraries import LIBRARIES
+from kilnfmt.check.checkers.packages import severity_with_packages
 from kilnfmt.check.checkers.programs.certainty import severity_in_program
+from kilnfmt.check.checkers.programs.definitions import is_argument
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.core.finding import Finding, Severity
@@ -35,7 +39,7 @@ _HINTS = {
     "attr-defined": "check the spelling, and that the value has the type you expect",
     "call-arg": "match the call to the function's parameters",
     "call-overload": "check the types of the arguments",
-    "import-not-found": "check the spelling, and that the file is in the repository",
+    "import-not-found": "check the spelling, and that the module is in the repository or the package",
     "index": "check the types of the container and of the index",
     "name-defined": "define or import the name first",
     "operator": "convert one side, as with str() or int()",
@@ -48,7 +52,6 @@ _HINTS = {
 _WARNINGS = {
     "comparison-overlap": "convert one side: as it is, the answer is always the same",
     "func-returns-value": "call it on its own, or use a form that gives a result, such as sorted()",
-    "override": "match the method of the base class",
     "possibly-undefined": "give it a value on every path",
     "return": "return a value on every path",
     "str-bytes-safe": "decode the bytes first",
@@ -57,7 +60,6 @@ _WARNINGS = {
     "typeddict-item": "match the keys and values to the TypedDict",
     "typeddict-unknown-key": "match the keys to the TypedDict",
     "unused-awaitable": "add `await`",
-    "valid-type": "write a type here, such as `Any` or `list[str]`",
 }
 # The messages under the catch-all code that stand for an exception at run time.
 _RAISES = re.compile(
@@ -116,41 +118,49 @@ def is_about_items(diagnostic: Diagnostic) -> bool:
 def _severity(context: RuleContext, shadow: ShadowFile, diagnostic: Diagnostic) -> Severity | None:
     code = shadow.code
     line, column, _ = diagnostic.place
-    if not _is_about_storing(diagnostic) and not _matters(context, code, diagnostic):
-        return None
     node = code.node_at(line, column) or code.module
-    if _is_noise(code, node, diagnostic):
+    if _is_harmless(code, node, diagnostic):
         return None
-    alone = partial(_severity_if_reached, shadow, node, diagnostic)
-    severity = (
-        severity_in_program(context.module, shadow, node, diagnostic, alone) if context.module else alone()
-    )
+    of_own_code = partial(_severity_in_own_code, context, shadow, node, diagnostic)
+    severity = severity_with_packages(context, node, diagnostic, of_own_code)
     if code.is_dormant(line):
-        # It fails no call, so what is only unsure there is not worth a line.
-        return "warning" if severity == "error" else None
+        # It fails no call. A class is often brought in whole for the sake of one method.
+        return "warning" if severity == "error" and not code.class_around(node) else None
     return severity
+
+
+def _severity_in_own_code(
+    context: RuleContext, shadow: ShadowFile, node: ast.AST, diagnostic: Diagnostic
+) -> Severity | None:
+    if _is_about_storing(diagnostic):
+        if not _breaks_an_annotation(shadow.code, node, diagnostic):
+            return None
+    elif not _matters(context, shadow.code, diagnostic):
+        return None
+    if diagnostic.code == "possibly-undefined" and _may_be_undefined(shadow.code, node):
+        return None
+    alone = partial(_severity_if_reached, context, shadow, node, diagnostic)
+    return severity_in_program(context.module, node, diagnostic, alone) if context.module else alone()
 
 
 def _is_about_storing(diagnostic: Diagnostic) -> bool:
     return diagnostic.code == "assignment" or is_about_items(diagnostic)
 
 
-def _is_noise(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
-    if _is_harmless(code, node, diagnostic):
-        return True
-    if _is_about_storing(diagnostic) and not _breaks_an_annotation(code, node, diagnostic):
-        return True
-    return diagnostic.code == "possibly-undefined" and _may_be_undefined(code, node)
-
-
-def _severity_if_reached(shadow: ShadowFile, node: ast.AST, diagnostic: Diagnostic) -> Severity | None:
-    if diagnostic.code in _WARNINGS or diagnostic.message == "Return value expected":
-        return "warning"
-    if missing := _missing_member(shadow.code, diagnostic):
-        severity = _severity_of_absence(shadow.code, node, *missing)
+def _severity_if_reached(
+    context: RuleContext, shadow: ShadowFile, node: ast.AST, diagnostic: Diagnostic
+) -> Severity | None:
+    code = shadow.code
+    if missing := missing_member(code, diagnostic):
+        severity = _severity_of_absence(code, node, *missing)
         if severity != "error":
             return severity
-    return "error" if is_certain(shadow, node, diagnostic) else "warning"
+    if diagnostic.code not in _WARNINGS and is_certain(shadow, node, diagnostic):
+        return "error"
+    if diagnostic.code == "return-value" and never_returns_what_it_says(shadow, code.scope(node)):
+        return "warning"
+    is_given = partial(is_argument, context.module) if context.module else partial(is_entry_argument, code)
+    return "warning" if missing or is_worth_a_warning(shadow, node, diagnostic, is_given) else None
 
 
 def _may_be_undefined(code: PythonCode, name: ast.AST) -> bool:
@@ -188,7 +198,8 @@ def _is_known(context: RuleContext, module: str) -> bool:
 def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
     message = diagnostic.message
     # What a call expects may well be `object`; only what mypy thinks it was given matters.
-    if _WIDENED.search(message.partition("; expected")[0]) or "invariant" in diagnostic.note:
+    given = re.sub(r'"(?:def |Callable\[|overloaded)[^"]*"', "", message.partition("; expected")[0])
+    if _WIDENED.search(given) or "invariant" in diagnostic.note:
         return True
     if 'type "*' in message or (_CONTAINER_CALL.search(message) and diagnostic.code != "call-arg"):
         return True
@@ -234,21 +245,6 @@ def _breaks_an_annotation(code: PythonCode, node: ast.AST, diagnostic: Diagnosti
         if isinstance(above, ast.arguments | ast.stmt):
             return isinstance(above, ast.arguments)
     return False
-
-
-def _missing_member(code: PythonCode, diagnostic: Diagnostic) -> tuple[str, str] | None:
-    """The module and the name, if mypy says that the one lacks the other."""
-    if found := re.search(r'module named "([\w.]+)\.(\w+)"', diagnostic.message):
-        return found[1], found[2]
-    if not (found := re.match(r'Module (?:"([\w.]+)" )?.* attribute "(\w+)"', diagnostic.message)):
-        return None
-    module, name = found.groups()
-    if module:
-        return module, name
-    for node in code.attributes(name):
-        if node.lineno == diagnostic.place[0] and (holder := code.dotted(node.value)):
-            return holder, name
-    return "", name
 
 
 def _severity_of_absence(code: PythonCode, node: ast.AST, module: str, name: str) -> Severity | None:

@@ -10,7 +10,7 @@ from collections import Counter
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
-from kilnfmt.languages.python.control_flow import own_function
+from kilnfmt.languages.python.control_flow import end_of, own_function
 from kilnfmt.languages.python.values.usage import Effect, usage_of
 
 _CONTAINERS: dict[type, str] = {
@@ -33,6 +33,10 @@ def widen_types(shadow: ShadowFile) -> None:
         for start in call.args[2:]:
             if isinstance(start, ast.Dict | ast.List):
                 shadow.wrap(start, f"{HELPERS}.as_any")
+    for declaration in code.nodes(ast.AnnAssign):
+        if _is_declared_twice(code, declaration.target):
+            # mypy would hold every branch to the first annotation. This hands each to a stand-in.
+            shadow.insert(*end_of(declaration.target), f" = {HELPERS}.anything; {HELPERS}.anything.value")
     stores = Counter(node.attr for node in code.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store))
     for statement in code.nodes(ast.Assign):
         if wider := _wider_type(code, statement, stores):
@@ -47,6 +51,16 @@ def widen_globals(shadow: ShadowFile) -> None:
             wider = "any" if is_none(statement.value) else _container(code, statement.value)
             if wider:
                 shadow.wrap(statement.value, f"{HELPERS}.as_{wider}")
+
+
+def _is_declared_twice(code: PythonCode, target: ast.expr) -> bool:
+    if not isinstance(target, ast.Name) or isinstance(code.scope(target), ast.ClassDef):
+        return False
+    bindings = code.variables(target.id)[code.home(target, target.id)]
+    return (
+        sum(isinstance(each, ast.arg) or isinstance(code.parent(each), ast.AnnAssign) for each in bindings)
+        > 1
+    )
 
 
 def _wider_type(code: PythonCode, statement: ast.Assign, attribute_stores: Counter[str]) -> str | None:

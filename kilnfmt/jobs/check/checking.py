@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import CONFIG_FILES, load_settings
 from kilnfmt.check.engine import Progress, check
+from kilnfmt.check.installed import installed_for
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.finding import Finding, Findings, Verdict
@@ -65,7 +66,11 @@ def check_tools(
         @cache
         def settings(project: Project) -> Settings:
             own = load_settings(project, session.rules)
-            own = own._replace(strict=own.strict or strict, options={**own.options, **chosen})
+            own = own._replace(
+                strict=own.strict or strict,
+                options={**own.options, **chosen},
+                installed=installed_for(project.location, inputs),
+            )
             if staged and project.format.spread and not own.strict:
                 return own._replace(follows_modules=False)
             return own
@@ -82,6 +87,7 @@ def check_tools(
         else:
             verdicts = _check_working_copy(paths, inputs, session, settings, progress)
     findings = Findings(verdicts)
+    findings.unchecked_packages = sorted(session.unchecked_packages)
     findings.older = older
     findings.fixed = fixed
     findings.troubles = troubles

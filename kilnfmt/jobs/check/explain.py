@@ -12,10 +12,9 @@ BORROWED = {
     "ruff": "Findings named `ruff:CODE` come from ruff. Those that raise whenever their line is reached, "
     "such as an undefined name, are errors, and the rest are warnings. `ruff-select` in the configuration "
     "adds rules.",
-    "mypy": "Findings named `mypy:CODE` come from mypy. A line that would raise, or an annotation that the "
-    "code plainly contradicts, is an error. What mypy merely cannot prove is a warning. "
-    "What only offends a type that mypy inferred, such as a variable that is "
-    "reused for another type, is not reported.",
+    "mypy": "Findings named `mypy:CODE` come from mypy. A line that would raise is an error, and so is "
+    "a `run` that contradicts its own signature. What is likely a mistake is a warning. What only says that "
+    "an annotation is loose is not reported.",
 }
 
 

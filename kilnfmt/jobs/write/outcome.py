@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import load_settings
 from kilnfmt.check.engine import check
+from kilnfmt.check.installed import installed_for
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.lookup import everything, find_all, find_one
 from kilnfmt.core.model import Artifact
@@ -192,7 +193,8 @@ def check_folder(project: Project, folder: str | None) -> list[Verdict]:
 def check_around(project: Project, inside: Sequence[Artifact], session: CheckSession) -> list[Verdict]:
     """Check a tool, its tests and whatever calls it."""
     wanted = {id(other) for artifact in inside for other in (artifact, *project.callers(artifact))}
-    return check([project], session, load_settings(project, session.rules), only=lambda _, a: id(a) in wanted)
+    settings = load_settings(project, session.rules)._replace(installed=installed_for(project.location))
+    return check([project], session, settings, only=lambda _, a: id(a) in wanted)
 
 
 def on_disk(project: Project, path: str) -> Path:

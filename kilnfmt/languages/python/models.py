@@ -9,7 +9,7 @@ from kilnfmt.core.schema import Schema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant
 from kilnfmt.languages.python.control_flow import followed
-from kilnfmt.languages.python.scopes import Definitions
+from kilnfmt.languages.python.scopes import Definitions, bare_name
 from kilnfmt.languages.python.signatures import Function
 
 # The bases and the decorator that make a class a model.
@@ -75,6 +75,15 @@ def model_of(code: PythonCode, name: ast.AST) -> Model | None:
     for each in reversed(classes):
         fields.update(fields_in(each))
     return Model(classes, fields)
+
+
+def may_be_a_model(definition: ast.ClassDef) -> bool:
+    """Whatever its bases are: whether it leaves `__init__` to them, and declares fields or nothing at all."""
+    methods = [statement.name for statement in definition.body if isinstance(statement, Function)]
+    if not definition.bases or definition.decorator_list or "__init__" in methods:
+        return False
+    is_tuple = "NamedTuple" in map(bare_name, definition.bases)
+    return not is_tuple and bool(fields_in(definition) or not methods)
 
 
 def _own_bases(code: PythonCode, definition: ast.ClassDef) -> list[ast.ClassDef]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kilnfmt.core.finding import Excerpt, Finding, Findings
-from kilnfmt.core.wording import counted
+from kilnfmt.core.wording import counted, first_few
 from kilnfmt.report.terminal import Paint, display_width, visible, visible_code
 
 if TYPE_CHECKING:
@@ -22,6 +22,17 @@ def findings_text(findings: Sequence[Finding], paint: Paint) -> str:
 
 
 def summary(findings: Findings) -> str:
+    return "\n".join(filter(None, [_unchecked(findings.unchecked_packages), _counts(findings)]))
+
+
+def _unchecked(packages: Sequence[str]) -> str:
+    if not packages:
+        return ""
+    names = visible(first_few(packages, 8))
+    return f"Packages not checked: {names}. Activate their environment, or choose it with `kilnfmt python`."
+
+
+def _counts(findings: Findings) -> str:
     if findings.found_nothing:
         return "Nothing that can run was found."
     counts = Counter(finding.severity for finding in findings)
@@ -39,7 +50,7 @@ def commit_text(findings: Findings, paint: Paint) -> str:
     shown = errors or ([] if findings.passed else findings)
     # Once the commit is made, or after `git commit -a`, nothing is staged for `check --staged` to show.
     rest = " `kilnfmt check` shows the warnings." if len(shown) < len(findings) else ""
-    return "\n\n".join(filter(None, [findings_text(shown, paint), summary(findings) + rest]))
+    return "\n\n".join(filter(None, [findings_text(shown, paint), _counts(findings) + rest]))
 
 
 def _block(finding: Finding, paint: Paint) -> Iterator[str]:

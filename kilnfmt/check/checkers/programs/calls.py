@@ -3,10 +3,10 @@
 import ast
 import re
 
+from kilnfmt.check.checkers.misuse import is_standard
 from kilnfmt.check.checkers.programs.definitions import (
     is_as_written,
     is_made_here,
-    is_standard,
     named,
 )
 from kilnfmt.check.program import Module
@@ -14,6 +14,7 @@ from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.core.finding import Severity
 from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.linking import Definition
+from kilnfmt.languages.python.models import may_be_a_model
 
 
 def is_bound_twice(module: Module, called: ast.expr) -> bool:
@@ -37,14 +38,23 @@ def own_callees(module: Module, call: ast.Call, said: Diagnostic) -> list[Defini
     return [] if is_standard(module.code, call.func) else callees
 
 
-def of_own_call(module: Module, call: ast.Call, callees: list[Definition]) -> Severity | None:
+def of_own_call(
+    module: Module, call: ast.Call, callees: list[Definition], said: Diagnostic
+) -> Severity | None:
     code = module.code
     for each in (each for callee in callees for each in module.program.lineage(callee)):
         if not is_as_written(each) or _has_unknown_first_base(module, each):
             return None
+    if any(_may_be_a_model_of_a_package(module, callee) for callee in callees):
+        return None if said.message.startswith("Missing named") else "warning"
     is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
     is_expected = "TypeError" in code.caught(call) or is_guarded(code, call)
     return "warning" if len(callees) > 1 or is_spread or is_expected else "error"
+
+
+def _may_be_a_model_of_a_package(module: Module, callee: Definition) -> bool:
+    lineage = module.program.lineage(callee)
+    return all(isinstance(node, ast.ClassDef) and may_be_a_model(node) for _, node in lineage)
 
 
 def _has_unknown_first_base(module: Module, definition: Definition) -> bool:

@@ -9,12 +9,11 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from kilnfmt.check.checkers.certainty import call_at, is_about_arity
+from kilnfmt.check.checkers.complaints import attribute_in, call_at, is_about_arity
+from kilnfmt.check.checkers.misuse import is_standard
 from kilnfmt.check.checkers.programs.calls import is_bound_twice, of_own_call, own_callees
 from kilnfmt.check.checkers.programs.definitions import (
-    attribute_in,
     is_argument,
-    is_standard,
 )
 from kilnfmt.check.checkers.programs.members import (
     of_class_attribute,
@@ -25,7 +24,7 @@ from kilnfmt.check.checkers.programs.members import (
 )
 from kilnfmt.check.checkers.programs.types import of_a_type
 from kilnfmt.check.program import Module
-from kilnfmt.check.shadow import Diagnostic, ShadowFile
+from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.core.finding import Severity
 from kilnfmt.core.giving_up import watching
 from kilnfmt.languages.python.control_flow import statement_of
@@ -33,10 +32,10 @@ from kilnfmt.languages.python.imports import ALWAYS_STANDARD, FoundModule
 
 
 def severity_in_program(
-    module: Module, shadow: ShadowFile, node: ast.AST, said: Diagnostic, alone: Callable[[], Severity | None]
+    module: Module, node: ast.AST, said: Diagnostic, alone: Callable[[], Severity | None]
 ) -> Severity | None:
     """`alone` gives the severity that the complaint would have in a tool of one file."""
-    code = shadow.code
+    code = module.code
     if said.code.startswith("import") or said.message.startswith('Module "'):
         return _of_an_import(module, statement_of(code, node), said, alone)
     if said.code == "name-defined":
@@ -47,10 +46,8 @@ def severity_in_program(
         if is_about_arity(said):
             return _of_a_call(module, call, said, alone)
     if said.code == "attr-defined" and (attribute := attribute_in(code, node, said)):
-        return _of_an_attribute(
-            module, attribute, said, partial(of_a_type, module, shadow, node, said, alone)
-        )
-    return of_a_type(module, shadow, node, said, alone)
+        return _of_an_attribute(module, attribute, said, partial(of_a_type, module, node, said, alone))
+    return of_a_type(module, node, said, alone)
 
 
 def _of_an_import(
@@ -69,12 +66,12 @@ def _of_a_call(
     module: Module, call: ast.Call, said: Diagnostic, alone: Callable[[], Severity | None]
 ) -> Severity | None:
     if callees := own_callees(module, call, said):
-        return of_own_call(module, call, callees)
+        return of_own_call(module, call, callees, said)
     with watching() as limits_passed:
         severity = alone()
     # What is called may only be declared to be a function or a method of the library's.
     is_sure = is_standard(module.code, call.func) or is_argument(module, getattr(call.func, "value", call))
-    return severity if is_sure and not limits_passed else "warning"
+    return severity if is_sure and not limits_passed else severity and "warning"
 
 
 def _of_an_attribute(

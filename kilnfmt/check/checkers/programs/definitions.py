@@ -1,15 +1,12 @@
 """What an expression in a module stands for, as far as the certainty of a complaint depends on it."""
 
 import ast
-import builtins
 import re
 from collections.abc import Iterator
 
 from kilnfmt.check.program import Module
-from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import end_of
-from kilnfmt.languages.python.imports import ALWAYS_STANDARD
 from kilnfmt.languages.python.linking import Definition
 from kilnfmt.languages.python.signatures import Function
 
@@ -58,19 +55,3 @@ def is_argument(module: Module, node: ast.AST) -> bool:
             last_line, _ = end_of(module.code.home(binding, binding.arg))
             return part is not None and last_line == part.last_line
     return False
-
-
-def is_standard(code: PythonCode, node: ast.AST) -> bool:
-    """Whether it names a built-in, or something in the standard library."""
-    if isinstance(node, ast.Name) and not code.visible_bindings(node):
-        return hasattr(builtins, node.id)
-    return (code.dotted(node) or "").partition(".")[0] in ALWAYS_STANDARD
-
-
-def attribute_in(code: PythonCode, node: ast.AST, said: Diagnostic) -> ast.Attribute | None:
-    """The look-up that is said to fail. mypy points at the start of its owner."""
-    found = re.search(r'has no attribute "(\w+)"', said.message)
-    for above in (node, *(above for above, _ in code.ancestors(node))):
-        if found and isinstance(above, ast.Attribute) and above.attr == found[1]:
-            return above
-    return None

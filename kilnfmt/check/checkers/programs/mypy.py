@@ -9,6 +9,7 @@ import keyword
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.mypy import PREAMBLE, MypyRun, begun, redirect_imports, succeeded
 from kilnfmt.check.checkers.processes import Ended, why_it_failed, write_files
 from kilnfmt.check.checkers.widening import widen_globals
@@ -47,6 +48,7 @@ class ProgramRun(MypyRun):
         for place in list(self._files):
             while (place := parent(place)).startswith(self._package):
                 self._files.setdefault(f"{place}/__init__.py", _ANYTHING)
+        copy_libraries((), self._installed, self._folder)
 
     def _add_imported(self, place: str, module: Module) -> None:
         try:

@@ -1,5 +1,6 @@
 """What the code imports, against what Kiln's Python has."""
 
+import ast
 from collections.abc import Iterator
 
 from kilnfmt.check.context import RuleContext
@@ -22,8 +23,10 @@ def _lacking(context: RuleContext, *causes: Cause) -> list[Lacking]:
     return [each for each in context.derived(lacking_imports) if each.cause in causes]
 
 
-def _declaring(name: str) -> str:
-    return f'if you run kiln-ai in a Python that has it, set packages = ["{name}"] in kilnfmt.toml'
+def _absent_from_the_app(context: RuleContext, node: ast.AST, message: str, name: str) -> Finding:
+    declare = f'if you run kiln-ai in a Python that has it, set packages = ["{name}"] in kilnfmt.toml'
+    finding = context.at(node, message, f"do without it or, {declare}", "the import fails there")
+    return finding._replace(is_general=True)
 
 
 def _why_absent(module: str, version: Version) -> str:
@@ -109,12 +112,13 @@ def third_party_import(context: RuleContext) -> Iterator[Finding]:
 
     A tool cannot declare dependencies, and nothing can be added to the app. It has `requests`, `httpx`,
     `yaml`, `numpy`, `scipy`, `pydantic`, `kiln_ai` and what those need. If you use kiln-ai as a library, list
-    your own in `packages`. An import whose `ImportError` is caught is not reported.
+    your own in `packages`. Each package is reported once for a project, and not where its `ImportError` is
+    caught.
     """
     for node, module, _, _ in _lacking(context, "third party"):
         package = package_of_module(module)
         message = f"`{package}` is not among the packages of Kiln's desktop app"
-        yield context.at(node, message, f"do without it or, {_declaring(package)}", "the import fails there")
+        yield _absent_from_the_app(context, node, message, package)
 
 
 @rule(
@@ -134,4 +138,4 @@ def unbundled_module(context: RuleContext) -> Iterator[Finding]:
     """
     for node, module, _, _ in _lacking(context, "left out"):
         message = f"`{module}` is a standard module, but Kiln's desktop app is built without it"
-        yield context.at(node, message, f"do without it or, {_declaring(module)}", "the import fails there")
+        yield _absent_from_the_app(context, node, message, module)

@@ -1,0 +1,208 @@
+"""Weigh what mypy says of the use of an installed package, and name the packages that it did not read.
+
+Few packages were written for a type checker. So an error must follow from their definitions: a name that is
+not there, or a call that does not fit. The plugin has already excused classes that make members at run time.
+"""
+
+import ast
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from kilnfmt.check.checkers.complaints import attribute_in, call_at, is_about_arity, missing_member
+from kilnfmt.check.checkers.libraries import LIBRARIES
+from kilnfmt.check.checkers.package_source import Package, modules_along, packages_named, text_of
+from kilnfmt.check.checkers.programs.definitions import reached
+from kilnfmt.check.context import RuleContext
+from kilnfmt.check.installed import Installed
+from kilnfmt.check.settings import UNCHECKED_PACKAGE
+from kilnfmt.check.shadow import Diagnostic
+from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import is_handled, statement_of
+from kilnfmt.languages.python.guards import is_guarded
+from kilnfmt.languages.python.imports import imports_in
+from kilnfmt.languages.python.models import may_be_a_model
+from kilnfmt.languages.python.scopes import bare_name
+from kilnfmt.languages.python.standard import lifetimes
+
+_NOT_READ = re.compile(r'(?:module named|not installed for|Skipping analyzing|Import of) "(\w[\w.]*)"')
+_MAKES_NAMES = re.compile(
+    r"import \*|globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\("
+)
+_FAILURES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
+
+
+def severity_with_packages(
+    context: RuleContext, node: ast.AST, said: Diagnostic, otherwise: Callable[[], Severity | None]
+) -> Severity | None:
+    """`otherwise` weighs a complaint that is not about an installed package."""
+    installed = context.settings.installed
+    weigh = installed and _weigher(context, installed, node, said)
+    if not weigh:
+        return otherwise()
+    code = context.code
+    if code.caught(node) & _FAILURES or is_guarded(code, node) or code.is_annotation(node):
+        return None
+    severity = weigh()
+    # In a program, a handler of every exception is the rule, and only turns the failure into a reply.
+    return "warning" if severity and not context.module and is_handled(code, node) else severity
+
+
+def _weigher(
+    context: RuleContext, installed: Installed, node: ast.AST, said: Diagnostic
+) -> Callable[[], Severity | None] | None:
+    code = context.code
+    if absent := missing_member(code, said):
+        module, member = absent
+        if _is_package(context, module, node) and modules_along(installed, module):
+            return partial(_of_absent_name, installed, module, member)
+    elif said.code == "attr-defined" and (attribute := attribute_in(code, node, said)):
+        if owner := _defining(context, re.match(r'"(?:type\[)?(\w+)', said.message)):
+            return partial(_of_absent_member, context, attribute, *owner)
+    elif is_about_arity(said) and (call := call_at(code, node, said)):
+        if owner := _defining(context, re.search(r'(?:for|to|of)[a-z ]* "(\w+)"(?:;.*)?$', said.message)):
+            return partial(_of_call_to_class, code, call, said, *owner)
+        # Of a method with no annotations, mypy does not name the class.
+        made = code.resolved(getattr(call.func, "value", call))
+        name = code.dotted(getattr(made, "func", call.func)) or ""
+        if _is_package(context, name, node) and modules_along(installed, name):
+            return partial(_of_call, call)
+    return None
+
+
+def _is_package(context: RuleContext, module: str, node: ast.AST) -> bool:
+    """Whether a dotted name can only mean a package, and one that kilnfmt does not bring."""
+    top = module.partition(".")[0]
+    if not top or top in lifetimes() or top in _provided(context):
+        return False
+    if context.module:
+        is_relative = getattr(statement_of(context.code, node), "level", 0)
+        return not is_relative and top not in context.module.imports.roots
+    return top not in LIBRARIES and module not in context.local_modules
+
+
+def _provided(context: RuleContext) -> Sequence[str]:
+    return list(context.derived(context.dialect.stubs)) if context.dialect.stubs else []
+
+
+def _own_code(context: RuleContext) -> list[PythonCode]:
+    return list(reached(context.module)) if context.module else [context.code]
+
+
+def _imported_packages(context: RuleContext) -> list[Package]:
+    assert context.settings.installed
+    imports = (each for code in _own_code(context) for each in imports_in(code.source.text))
+    names = [each.name for each in imports if not each.level and each.top not in lifetimes()]
+    return packages_named(context.settings.installed, dict.fromkeys(names))
+
+
+def _defining(context: RuleContext, named: re.Match[str] | None) -> tuple[str, list[Package]] | None:
+    """A class's name, and the imported packages that have one so called: mypy does not say whose it is."""
+    if named is None or not named[1].lstrip("_")[:1].isupper():
+        return None
+    name = named[1]
+    if any(isinstance(node, ast.ClassDef) for code in _own_code(context) for node in code.bindings(name)):
+        return None
+    packages = [each for each in context.derived(_imported_packages) if each.classes(name)]
+    return (name, packages) if packages else None
+
+
+def _of_absent_name(installed: Installed, module: str, name: str) -> Severity | None:
+    *_, found = along = modules_along(installed, module)
+    if found.file is None or name.startswith("_"):
+        return None
+    if found.name != module:
+        name = module.split(".")[len(along)]
+    stub = text_of(Path(f"{found.file}i"))
+    text = text_of(Path(found.file)) + stub
+    is_submodule = any(
+        entry.partition(".")[0] == name for each in found.folders for entry in os.listdir(each)
+    )
+    if is_submodule or re.search(
+        rf"""(?m)^[^#\n]*(?:import .*|def |class |global .*|["']|^\s*){name}\b""", text
+    ):
+        return None
+    if not _MAKES_NAMES.search(text):
+        return "error"
+    (package,) = packages_named(installed, [module])
+    takes_from_binary = package.is_compiled and not stub and re.search(r"import \*|globals\(", text)
+    return None if package.has(name) or takes_from_binary else "warning"
+
+
+def _of_absent_member(
+    context: RuleContext, attribute: ast.Attribute, cls: str, packages: list[Package]
+) -> Severity | None:
+    name = attribute.attr
+    if any(_gives(code, name) for code in _own_code(context)):
+        return None
+    if any(each.has(name, r"""(?<!\bself)\.{0} *=(?!=)|setattr\(.*["']{0}""") for each in packages):
+        return None
+    if _may_be_of_a_subclass(context.code, attribute, cls, packages):
+        return None
+    # Such a model also has whatever fields a service sends.
+    takes_extras = any(each.has("extra", r"{}\W+(?:\w+\.)*allow") for each in packages)
+    return "warning" if takes_extras and _may_be_a_model(cls, packages) else "error"
+
+
+def _gives(code: PythonCode, name: str) -> bool:
+    """Whether the checked code sets such an attribute, or has it in a class of its own."""
+    if any(isinstance(node.ctx, ast.Store) for node in code.attributes(name)):
+        return True
+    return any(isinstance(scope, ast.ClassDef) and scope.bases for scope in code.variables(name))
+
+
+def _of_call_to_class(
+    code: PythonCode, call: ast.Call, said: Diagnostic, cls: str, packages: list[Package]
+) -> Severity | None:
+    """Of the class itself, or of one of its methods."""
+    if f' of "{cls}"' in said.message:
+        method = call.func
+        is_sure = isinstance(method, ast.Attribute) and not _may_be_of_a_subclass(code, method, cls, packages)
+        return _of_call(call) if is_sure else "warning"
+    if not _may_be_a_model(cls, packages):
+        return _of_call(call)
+    # A pydantic model has defaults and aliases that mypy misses, and mostly ignores other keywords.
+    if keyword := re.match(r'Unexpected keyword argument "(\w+)"', said.message):
+        is_alias = any(each.has(keyword[1], r"""alias.*["']{}""") for each in packages)
+        return None if is_alias else "warning"
+    return None if said.message.startswith("Missing named") else _of_call(call)
+
+
+def _of_call(call: ast.Call) -> Severity:
+    return "warning" if any(isinstance(argument, ast.Starred) for argument in call.args) else "error"
+
+
+def _may_be_of_a_subclass(code: PythonCode, member: ast.Attribute, cls: str, packages: list[Package]) -> bool:
+    """Whether the member's owner may be of a subclass that has its own such member."""
+    made = code.resolved(member.value)
+    is_exact = bare_name(getattr(made, "func", made)) == cls
+    return not is_exact and any(each.may_add_in_subclass(cls, member.attr) for each in packages)
+
+
+def _may_be_a_model(cls: str, packages: list[Package]) -> bool:
+    return any(may_be_a_model(node) for each in packages for node in each.classes(cls))
+
+
+def unchecked_packages(context: RuleContext, found: Sequence[Finding]) -> Iterator[Finding]:
+    """One for each package that mypy did not read, unless its import has an error."""
+    failing = {finding.excerpt.line for finding in found if finding.excerpt and finding.severity == "error"}
+    for shadow in context.shadows:
+        for _, message, (line, column, _), _ in shadow.diagnostics:
+            named = _NOT_READ.search(message)
+            if not named or line in failing or shadow.code.is_dormant(line):
+                continue
+            node = shadow.code.node_at(line, column)
+            if node and _is_package(context, named[1], node) and (name := _not_read(context, named)):
+                yield Finding(context.artifact.path, line, column, name, rule=UNCHECKED_PACKAGE)
+
+
+def _not_read(context: RuleContext, named: re.Match[str]) -> str | None:
+    """The package's name, within any namespace. None if it was read, and only a part of it is missing."""
+    installed = context.settings.installed
+    along = modules_along(installed, named[1]) if installed and not named[0].startswith("Import") else []
+    if any(module.file for module in along):
+        return None
+    return ".".join(named[1].split(".")[: len(along) + 1])
