@@ -4,17 +4,27 @@ import ast
 import re
 from functools import lru_cache
 
+from kilnfmt.core.graph import walk
 from kilnfmt.core.shapes import ANY, Shape, Shapes
 from kilnfmt.formats.python import frameworks
-from kilnfmt.formats.python.supplied import is_supplied
+from kilnfmt.formats.python.parameter_types import union_members, unwrapped
+from kilnfmt.formats.python.registrations import last_name
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.linking import Definition, Program
+from kilnfmt.languages.python.references import outside_maker
 from kilnfmt.languages.python.scopes import bare_name
-from kilnfmt.languages.python.signatures import Function, parameters_of
+from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 
-PROVIDERS = frameworks.PROVIDERS
-
+_DEPENDENCIES = ("fastmcp.", "docket.", "uncalled_for.")
+# By framework. One that is not known may be Open WebUI.
+_SUPPLIED_NAMES = {
+    "": r"__\w+__",
+    frameworks.OPEN_WEBUI: r"__\w+",
+    "langchain": r"_\w*|callbacks|run_manager",
+    "google.adk": "tool_context",
+    "strands": "tool_context",
+}
 # Open WebUI shows the model the types, and passes on whatever it sends.
 _UNCHECKED = (frameworks.OPEN_WEBUI,)
 # A date or a UUID is no number, but can inject no more than one.
@@ -42,6 +52,52 @@ def arguments_of(
     if function.args.kwarg:
         arguments[function.args.kwarg.arg] = "", ANY
     return arguments
+
+
+def is_supplied(program: Program, code: PythonCode, parameter: Parameter, framework: str) -> bool:
+    """Whether the framework fills it in, and so does not offer it. `framework` is "" if it is not known."""
+    if re.fullmatch(_SUPPLIED_NAMES.get(framework, ""), parameter.node.arg):
+        return True
+    if framework in ("", "pydantic_ai") and ast.unparse(parameter.node) == "ctx":
+        return True
+    return any(_is_of_a_framework(program, part) for part in _parts_of(program, code, parameter))
+
+
+def has_provider(program: Program, code: PythonCode, parameter: Parameter) -> bool:
+    """Whether the framework calls a function for it, as for `user: User = Depends(logged_in)`."""
+    calls = (node for _, node in _parts_of(program, code, parameter) if isinstance(node, ast.Call))
+    return any(bare_name(call.func) in frameworks.PROVIDERS for call in calls)
+
+
+def _parts_of(program: Program, code: PythonCode, parameter: Parameter) -> list[Definition]:
+    """A default that is a call, and the type with its marks and the members of its unions."""
+
+    def inside(each: Definition) -> list[Definition]:
+        inner, marks = unwrapped(program, each)
+        return [inner, *marks, *(Definition(inner.code, node) for node in union_members(program, *inner))]
+
+    annotation = parameter.node.annotation
+    parts = list(walk([Definition(code, annotation)], inside, key=_identity)) if annotation else []
+    default = parameter.default and program.definition(code, parameter.default)
+    return [*parts, default] if default and isinstance(default.node, ast.Call) else parts
+
+
+def _identity(part: Definition) -> object:
+    """A string is parsed anew at each visit, so its parts are told apart by their text."""
+    return part if part.code.parent(part.node) else (part.code, ast.dump(part.node))
+
+
+def _is_of_a_framework(program: Program, part: Definition) -> bool:
+    """Such as `Context` and `Depends(connect)`. A project's own `UserContext` is an ordinary argument."""
+    makers = list(outside_maker(program, part))
+    is_injected = last_name(part.node) in frameworks.PROVIDERS or any(
+        each.startswith(_DEPENDENCIES) for each in makers
+    )
+    if any(map(frameworks.is_supplied_type, makers)) or (isinstance(part.node, ast.Call) and is_injected):
+        return True
+    # Where the import cannot be followed, the name must do.
+    named = part.node.value if isinstance(part.node, ast.Subscript) else part.node
+    return bool(frameworks.SUPPLIED.fullmatch(bare_name(named))) and not program.bindings(part.code, named)
 
 
 # Types may refer to each other, and each would be expanded for every way that leads to it.

@@ -50,3 +50,8 @@ def framework_in(dotted: str | None) -> str:
     if found is None:
         return ""
     return "langchain" if found[1].startswith("lang") else found[1]
+
+
+def is_supplied_type(dotted: str) -> bool:
+    """Whether it names one of a framework's own classes that are `SUPPLIED`."""
+    return bool(framework_in(dotted) and SUPPLIED.fullmatch(dotted.rpartition(".")[2]))

@@ -8,6 +8,7 @@ from docstring_parser import DocstringParam
 
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.schema import Schema, properties_of
+from kilnfmt.formats.python.arguments import is_supplied
 from kilnfmt.formats.python.frameworks import FASTMCP, MCP_SDK, OPEN_WEBUI
 from kilnfmt.formats.python.parameter_types import (
     Field,
@@ -17,7 +18,6 @@ from kilnfmt.formats.python.parameter_types import (
     value_of,
 )
 from kilnfmt.formats.python.registrations import Tool
-from kilnfmt.formats.python.supplied import is_supplied
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant
 from kilnfmt.languages.python.docstrings import documented

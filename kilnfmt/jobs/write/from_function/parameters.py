@@ -6,9 +6,8 @@ import re
 from collections.abc import Collection
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.python.supplied import has_provider, is_supplied
+from kilnfmt.formats.python.arguments import has_provider, is_supplied
 from kilnfmt.jobs.write.from_function.adapting import with_first_lines
-from kilnfmt.jobs.write.from_function.declared import Declared
 from kilnfmt.jobs.write.from_function.frameworks import is_framework_decorator, own_function, shown_decorator
 from kilnfmt.languages.python.annotations import Annotations
 from kilnfmt.languages.python.code import PythonCode
@@ -27,7 +26,7 @@ async def {}(event: object) -> None:
 
 
 def with_own_parameters(
-    program: Program, code: PythonCode, function: Function, declared: Declared, place: str
+    program: Program, code: PythonCode, function: Function, hidden: list[str], framework: str, place: str
 ) -> tuple[str, list[str]]:
     """The code with only the parameters that a model gave, and a phrase for each that is left out."""
     text = "\n".join(code.lines)
@@ -45,10 +44,10 @@ def with_own_parameters(
         elif has_provider(program, code, parameter):
             message = f"{place}: `{name}` comes from `Depends`, which its framework calls and Kiln does not"
             raise KilnfmtError(message, "call that in the function's body")
-        elif is_supplied(program, code, parameter, declared.framework):
+        elif is_supplied(program, code, parameter, framework):
             reports |= dict.fromkeys(_report_around(code, use, place) for use in uses)
             gone[name] = " with its reports of progress" if uses else ""
-        elif name in declared.hidden:
+        elif name in hidden:
             lines.append(f"{name} = {_fixed_value(code, function, parameter, place)}")
             gone[name] = " that was hidden and keeps its default"
     if not gone:
@@ -72,7 +71,7 @@ def _require_unknown_to_decorators(
         if own is None or is_framework_decorator(program, code, decorator):
             continue
         words = re.findall(r"\w+", ast.unparse(own.node))
-        if known := [name for name in gone if name in words]:
+        if known := [name for name in gone if name in words or "Context" in words]:
             message = f"{place}: {shown_decorator(decorator)} needs `{known[0]}`, which no model gives"
             raise KilnfmtError(message, "take the value as an ordinary parameter, or from the environment")
 
