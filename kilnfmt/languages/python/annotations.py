@@ -33,6 +33,7 @@ TYPE_MODULES = ("", "builtins", "typing", "typing_extensions", "collections.abc"
 SETS = frozenset({"set", "Set", "frozenset", "FrozenSet"})
 _ENUMS = ("enum.Enum", "enum.StrEnum", "enum.IntEnum")
 _ALIASES = ("alias", "validation_alias")
+_UNREAD_MARKS = ("annotated_types.Predicate", "annotated_types.Len")
 _NOT_REBUILT = "has fields whose types could not be looked up at run time, as those of a pydantic model can"
 CONSTRAINED = {"conint": "integer", "confloat": "number", "constr": "string"}
 NUMBERS: dict[str, Schema] = {
@@ -231,6 +232,8 @@ class Annotations:
                 schema = self.declared(schema, mark)
             elif isinstance(mark, ast.Call):
                 schema = self._constrained(schema, mark)
+                if self._dotted(mark.func) in _UNREAD_MARKS:
+                    self.unread.append(f"{ast.unparse(mark):.40}")
         return schema
 
     def _dotted(self, node: ast.expr) -> str:

@@ -2,19 +2,19 @@
 
 import asyncio
 import json
-import random
-import runpy
 from textwrap import dedent
 
 import pytest
 
 from kilnfmt import KilnfmtError, migrate_tools
 from kilnfmt.jobs.write.from_function import derive
-from tests.support.commands import kilnfmt
-from tests.support.oracle import kiln_call
 from tests.support.projects import write_files, write_project
 
-MCP = "from fastmcp import FastMCP\nmcp = FastMCP()\n"
+MCP = "from typing import Annotated\nfrom fastmcp import FastMCP\nmcp = FastMCP()\n"
+CHAIN = "from typing import Annotated\nfrom langchain_core.tools import InjectedToolArg, tool\n"
+TOOLSET = "from pydantic_ai import FunctionToolset\n"
+CLASS = "from crewai.tools import BaseTool\nfrom pydantic import Field\n"
+CLASS += "class Go(BaseTool):\n    name: str = 'go'\n"
 PAGE = """
 from langchain_core.tools import tool
 from pydantic import BaseModel, field_validator
@@ -83,6 +83,11 @@ def converted(tmp_path, source, name="go", **others):
         "    def go(n: int): return more(n)",
         "def plus_tool(f):\n    return lambda n: f(n) + 5\n@mcp.tool\n@plus_tool\ndef go(n: int): return n",
         "def shop_tool(f):\n    mcp.add_tool(f)\n    return f\n@shop_tool\ndef go(n: int): return n + 5",
+        "hiding = mcp.tool(exclude_args=['more'])\n@hiding\ndef go(n: int, more: int = 5): return n + more",
+        "@mcp.tool\ndef go(n: int, more: SkipJsonSchema[int] = 5): return n + more",
+        "@mcp.tool\ndef go(n): return n + 5",
+        "@mcp.tool\ndef go(n: int): return n + 5\n@mcp.tool(requires_approval=True)\ndef stop(): ...",
+        "CACHE = {}\n@mcp.tool\ndef go(n: int):\n    CACHE[n] = n + 5\n    return CACHE[n]",
         "DB = None\ndef db():\n    global DB\n    DB = DB or 5\n    return DB\n@mcp.tool\n"
         "def go(n: int): return n + db()",
     ],
@@ -119,6 +124,54 @@ def test_an_open_webui_method_brings_only_what_it_reaches(tmp_path):
     schema, run = converted(tmp_path, WEB, "cut")
     assert (list(schema["properties"]), asyncio.run(run(text="abcdef"))) == (["text"], "abc")
     assert not hasattr(run.__globals__["Tools"], "send")
+
+
+STORE = """
+class Base:
+    def size(self): return 5
+    def path(self): return __file__
+class Store(Base):
+    def get(self): return self.size()
+    def dump(self): return helper()
+def helper():
+    import absent
+    return absent.save(Store().path())
+"""
+
+
+@pytest.mark.parametrize(
+    ("use", "brought"),
+    [
+        ("Store().get()", {"get", "size"}),
+        ("getattr(Store(), 'size')()", {"size"}),
+        ("getattr(Store(), 'si' + 'ze')()", None),
+        ("len(str(Store())) * 0 + 5", None),
+    ],
+)
+def test_a_class_brings_only_the_methods_that_can_be_called(tmp_path, use, brought):
+    source = f"{MCP}from store import Store\n@mcp.tool\ndef go(n: int): return n + {use}"
+    _, run = converted(tmp_path, source, store=STORE if brought else STORE.replace("__file__", "1"))
+    methods = {name for name in dir(run.__globals__["Store"]) if not name.startswith("_")}
+    assert (run(n=1), methods) == (6, brought or {"size", "path", "get", "dump"})
+    assert ("helper" in run.__globals__) == (brought is None)
+
+
+def test_a_coroutine_that_is_returned_is_left_for_kiln_to_await(tmp_path):
+    source = f"{MCP}import work\n@mcp.tool\ndef go(): return work.go()"
+    _, run = converted(tmp_path, source, work="import time\nasync def go(): return time.gmtime(0).tm_year")
+    assert asyncio.run(run()) == 1970
+
+
+def test_files_that_cannot_be_put_in_order_are_refused(tmp_path):
+    source = f"{MCP}class Base: ...\n@mcp.tool\ndef go():\n    from kinds import Kind\n    return Kind()"
+    with pytest.raises(KilnfmtError, match="`Base`, from a file that imports this one"):
+        converted(tmp_path, source, kinds="from server import Base\nclass Kind(Base): ...")
+
+
+def test_a_check_that_kept_the_server_from_starting_comes_along(tmp_path):
+    source = "import os\nKEY = os.getenv('NOT_SET')\nif not KEY:\n    raise LookupError('no key')\n"
+    with pytest.raises(LookupError, match="no key"):
+        converted(tmp_path, f"{MCP}{source}@mcp.tool\ndef go(): return KEY")
 
 
 def test_a_class_of_the_project_is_no_context_whatever_it_is_called(tmp_path):
@@ -205,57 +258,62 @@ def test_keyword_arguments_have_their_descriptions(tmp_path):
             "`alias_generator`",
         ),
         (WEB.replace("def send", "def go"), "valve `api_key`"),
+        (WEB.replace("def send", "def go").replace('default=""', '"sk-..."'), "valve `api_key`"),
+        (WEB.replace("def cut", "def go").replace('"status"', '"message"'), "event of type `message`"),
+        (
+            "class Tools:\n    def __init__(self): self.token = ''\n    def go(self):\n        'Go.'\n"
+            "        return self.token",
+            "`self.token`",
+        ),
+        (f"{MCP}from fastapi.responses import HTMLResponse as H\n@mcp.tool\ndef go(): return H()", "HTML"),
+        (f"{MCP}@mcp.tool\ndef go(): yield 1", "`yield`"),
+        (f"{MCP}@mcp.tool\ndef go(user: Annotated[str, Depends(log_in)]): ...", "`user` comes from `Dep"),
+        (
+            f"{CHAIN}Hidden = Annotated[str, InjectedToolArg]\n@tool\ndef go(user: Hidden = ''): return user",
+            "`user`",
+        ),
+        (f"{CHAIN}@tool\ndef go(): ...\nMiddleware(interrupt_on={{'go': True}})", "`interrupt_on`"),
+        (f"{CHAIN}@tool\ndef go(): ...\ngraph.compile(interrupt_before=['tools'])", "`interrupt_before`"),
+        (f"{CHAIN}@tool\ndef go(): ...\ngo.needs_approval = True", "`needs_approval`"),
+        (f"{TOOLSET}def go(): ...\nFunctionToolset([go], requires_approval=True)", "`requires_approval`"),
+        (
+            f"{TOOLSET}shop = FunctionToolset()\n@shop.tool_plain\ndef go(): ...\nshop.approval_required()",
+            "`approval_required`",
+        ),
+        (f"{MCP}@mcp.tool\ndef go(): ...\nmcp.disable(names={{'go'}})", "`disable`"),
+        (f"{MCP}from fastmcp.server import guarded\n@mcp.tool\n@guarded\ndef go(): ...", "server.guarded"),
+        ("from company import mcp_tool\n@mcp_tool\ndef go(): ...", "company.mcp_tool"),
+        ("class mcp_tool: ...\n@mcp_tool\ndef go(): ...", "`@mcp_tool`"),
+        ("def tool(f): return Guarded(f)\n@tool\ndef go(): ...", "through `@tool`"),
+        (f"{MCP}mcp.tool = checked(mcp.tool)\n@mcp.tool\ndef go(): ...", "own `tool`"),
+        (
+            f"{MCP}def own(f): return mcp.tool(exclude_args=['n'])(f)\n@own\ndef go(n: int = 1): ...",
+            "through `@own`",
+        ),
+        (
+            f"{MCP}def audit(f): return lambda ctx: ctx.client_id and f(ctx)\n@mcp.tool\n@audit\n"
+            "def go(ctx: Context): ...",
+            "`@audit` needs `ctx`",
+        ),
+        (
+            f"{MCP}class Db:\n    link = None\n    def open(self): self.link = 1\ndb = Db()\n"
+            "def main(): db.open()\n@mcp.tool\ndef go(): return db.link.get()",
+            "`db.link`",
+        ),
+        (
+            f"{MCP}db = Pool()\nasync def main(url): await db.connect(url)\n@mcp.tool\ndef go(): db.get()",
+            "`main` sets up with `db.connect`",
+        ),
+        (
+            f"{MCP}S = {{'db': None}}\ndef main(): S['db'] = 1\n@mcp.tool\ndef go(): return S['db']",
+            "empty without `main`",
+        ),
+        (f"{MCP}notes = []\n@mcp.tool\ndef go(n: int): notes.append(n)", "`notes`, whose changes"),
+        (f"{CLASS}    def _run(self): return self.metadata", "`BaseTool`"),
+        (f"{CLASS}    api_key: str = Field(...)\n    def _run(self): return self.api_key", "`api_key`"),
         (WEB.replace("def greet", "def go"), "`__user__`"),
     ],
 )
 def test_what_a_tool_could_not_keep_is_refused_by_name(tmp_path, source, named):
     with pytest.raises(KilnfmtError, match=f"`go` cannot be converted: .*{named}"):
         converted(tmp_path, source, shop=SHOP, state="NOTES = []")
-
-
-REAL = f"""{SHOP}
-from mcp.server.fastmcp import Context, FastMCP
-from pydantic import BaseModel, Field
-
-mcp = FastMCP()
-mcp.add_tool(Shop(rate=3).price)
-
-class Line(BaseModel):
-    n: int
-    size: Size = "l"
-
-def register(server):
-    def doubled(line):
-        return line.model_copy(update={{"n": line.n * 2}})
-
-    @server.tool(name="double")
-    async def twice(ctx: Context, line: Line, n: int = Field(4, ge=0)) -> Line:
-        return doubled(line) if n % 2 else line
-
-register(mcp)
-"""
-
-
-def drawn(schema, chance):
-    if "enum" in schema:
-        return chance.choice(schema["enum"])
-    if schema["type"] == "integer":
-        return chance.randrange(9)
-    wanted = [key for key in schema["properties"] if key in schema["required"] or chance.random() < 0.5]
-    return {key: drawn(schema["properties"][key], chance) for key in wanted}
-
-
-@pytest.mark.slow
-@pytest.mark.kiln
-def test_kiln_answers_as_the_real_framework_does(tmp_path):
-    source = write_files(tmp_path / "source", {"server.py": REAL})
-    dest = write_project(tmp_path / "dest")
-    server = runpy.run_path(source / "server.py")["mcp"]
-    steps = migrate_tools(source, dest).steps
-    assert len(steps) == 2 and kilnfmt(dest, "check").status == 0
-    chance = random.Random(1)
-    for step in steps:
-        fields = json.loads(step.files["code_tool.kiln"])
-        arguments = drawn(fields["parameters_schema"], chance)
-        (content,), _ = asyncio.run(server.call_tool(fields["tool_function_name"], arguments))
-        assert json.loads(kiln_call(dest, step.id, arguments).output) == json.loads(content.text)

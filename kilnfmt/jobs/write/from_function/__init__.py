@@ -8,6 +8,7 @@ lifting.py     brings it to the top level, with methods.py for a method
 frameworks.py  takes away the decorators of FastMCP, LangChain and their like
 modules.py     one of the user's files, and its imports of the others
 slicing.py     the statements of a file that the function needs
+unreached.py   the methods that it does not
 bundling.py    those of all the files, as one
 arguments.py   does the work of an `args_schema`
 losses.py      refuses code that still counts on its old host
@@ -26,7 +27,7 @@ from kilnfmt.core.model import Source
 from kilnfmt.core.schema import Schema
 from kilnfmt.core.wording import first_few
 from kilnfmt.formats.python.registrations import Tool, tools_offered_by
-from kilnfmt.jobs.write.from_function.adapting import described, for_kiln
+from kilnfmt.jobs.write.from_function.adapting import described, for_kiln, goes_beyond_schema
 from kilnfmt.jobs.write.from_function.arguments import with_model
 from kilnfmt.jobs.write.from_function.bundling import Bundle, bundled
 from kilnfmt.jobs.write.from_function.choosing import choose
@@ -38,10 +39,11 @@ from kilnfmt.jobs.write.from_function.originals import Originals, on_disk
 from kilnfmt.jobs.write.from_function.parameters import with_own_parameters
 from kilnfmt.jobs.write.signature import signature_of
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.linking import functions_in
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed
-from kilnfmt.languages.python.signatures import Function, definitions
+from kilnfmt.languages.python.signatures import Function, definitions, parameters_of
 
 
 class Example(NamedTuple):
@@ -74,7 +76,8 @@ def derive(location: str, wanted: str | None, description: str | None = None) ->
         if any(is_framework_decorator(program, code, mark) for mark in function.decorator_list)
     ]
     function = choose(code, chosen, wanted, marked, given)
-    tool = next((tool for tool in tools_offered_by(program, code) if tool.function is function), None)
+    offered = [tool for tool in tools_offered_by(program, code) if tool.function is function]
+    tool = max(offered, key=lambda each: len(each.settings), default=None)
     derived = _derived(originals, code, function, tool, description)
     return derived._replace(function=derived.function or _tool_name(code, function))
 
@@ -104,9 +107,10 @@ def _derived(
     code = parsed(text)
     run = definitions(code.module, name)[-1]
     notes += require_nothing_lost(code, run, place)
-    signature = signature_of(code, run, place, known)
+    signature = signature_of(code, run, place, [*known, *_untyped(run, tool)])
     properties = {key: part | known.get(key, {}) for key, part in signature.schema["properties"].items()}
-    text, changes = for_kiln(code, run, signature.not_plain, place)
+    checked = [] if declared.model else _validated(code, run, tool)
+    text, changes = for_kiln(code, run, signature.not_plain + checked, place)
     return Derived(
         declared.name or "",
         signature.description or description or "",
@@ -126,7 +130,8 @@ def _entry(
     place: str,
 ) -> Entry:
     path = code.source.path
-    text, dropped = with_own_parameters(originals.program, code, function, declared, place)
+    framework = tool.framework if tool else ""
+    text, dropped = with_own_parameters(originals.program, code, function, declared.hidden, framework, place)
     changed = PythonCode(Source(path, path, text))
     same = functions_in(changed)[functions_in(code).index(function)]
     entry = lifted(originals.program, changed, same, tool, place)
@@ -147,6 +152,20 @@ def _gathered(
     # The model stays only if the function now uses it.
     text = bundled(originals, entry._replace(texts={entry.path: text}), {entry.name}).text
     return bundle._replace(text=text), properties
+
+
+def _validated(code: PythonCode, function: Function, tool: Tool | None) -> list[str]:
+    """The parameters for which its framework did more than Kiln does with the schema."""
+    if tool is None or tool.framework in ("open_webui", "smolagents"):
+        return []
+    parameters = parameters_of(function).values()
+    return [node.arg for node, given, _ in parameters if goes_beyond_schema(code, node.annotation, given)]
+
+
+def _untyped(function: Function, tool: Tool | None) -> list[str]:
+    """To a framework, these take any value. In Pydantic AI, one of them may be the context."""
+    parameters = parameters_of(function).values() if tool and tool.framework != "pydantic_ai" else ()
+    return [arg.arg for arg, given, _ in parameters if not arg.annotation and (not given or is_none(given))]
 
 
 def _split_location(location: str) -> tuple[str, str | None]:

@@ -3,11 +3,12 @@
 import ast
 import copy
 import inspect
-from contextlib import suppress
+import re
 
+from kilnfmt.core.schema import subschemas, types_of
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.languages.python.annotations import Annotations, NoSchema
-from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.code import PythonCode, imported_modules
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.control_flow import end_of, start_of
 from kilnfmt.languages.python.docstrings import documented
@@ -18,10 +19,12 @@ from kilnfmt.languages.python.rewriting import (
     parsed,
     pruned,
     renamed,
+    unused_name,
     with_header,
     with_import,
     with_name_unused,
 )
+from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import (
     Function,
     body_of,
@@ -30,17 +33,28 @@ from kilnfmt.languages.python.signatures import (
     parameters_of,
 )
 
+_ONLY_DESCRIBING = ("description=", "examples=", "json_schema_extra=", "deprecated=")
+_SCALARS = re.compile(r"(?:str|int|float|bool|None|Optional|[\[\]| ])+")
+# No function returns an object that it has from one of these.
+_PLAIN = re.compile(r"__future__|asyncio|functools|httpx|json|kiln|logging|math|os|re|requests|typing")
+
 
 def for_kiln(code: PythonCode, function: Function, not_plain: list[str], place: str) -> tuple[str, list[str]]:
     """The code with `function` as `run`, and notes on what else has changed."""
     text = code.source.text
     name = function.name
     notes = []
-    converted = [parameter for parameter in not_plain if parameter not in converted_parameters(function)]
+    converted = [each for each in dict.fromkeys(not_plain) if each not in converted_parameters(function)]
     if _has_rich_result(code, function):
         text = _with_json_result(code, function)
         notes.append("the result goes through pydantic's `to_jsonable_python`, as Kiln takes only plain JSON")
     text = _with_plain_defaults(parsed(text), name)
+    has_own_decorator = "" in code.decorators(function)
+    if has_own_decorator and (converted or code.attributes("__name__")):
+        # The decorator saw the function's own name, and arguments that were converted already.
+        outer = calling(name, definitions(parsed(text).module, name)[-1])
+        name = outer.name = unused_name(f"{name}_tool", text)
+        text += f"\n\n{ast.unparse(outer)}\n"
     if converted:
         text = _with_conversions(parsed(text), name, converted)
         listed = ", ".join(f"`{parameter}`" for parameter in converted)
@@ -49,6 +63,34 @@ def for_kiln(code: PythonCode, function: Function, not_plain: list[str], place: 
     if name != "run":
         text = _as_run(parsed(with_name_unused(text, "run")), name, place)
     return text, notes
+
+
+def calling(called: str, outer: Function) -> Function:
+    """`outer`, with a body that passes its arguments on."""
+    passed = [f"{name}={name}" for name in parameters_of(outer)]
+    if outer.args.kwarg:
+        passed.append(f"**{outer.args.kwarg.arg}")
+    call = f"{called}({', '.join(passed)})"
+    if isinstance(outer, ast.AsyncFunctionDef):
+        call = f"await {call}"
+    docstring = outer.body[:1] if ast.get_docstring(outer) is not None else []
+    outer.body = docstring + ast.parse(f"return {call}").body
+    outer.decorator_list = []
+    return outer
+
+
+def goes_beyond_schema(code: PythonCode, annotation: ast.expr | None, default: ast.expr | None) -> bool:
+    """Whether pydantic checks what no schema says, or makes something else of a value, if only 1.0 of 1."""
+    annotations = Annotations(code, converts=True)
+    try:
+        schema = annotations.declared(annotations.schema(annotation) if annotation else {}, default)
+    except (NoSchema, RecursionError):
+        return False
+    if not annotations.is_plain or not all(each.startswith(_ONLY_DESCRIBING) for each in annotations.unread):
+        return True
+    # A default is not validated, so `timeout: float = 30` must stay 30.
+    has_floats = any("number" in types_of(part) for _, part in subschemas(schema))
+    return has_floats and not isinstance(schema.get("default"), int)
 
 
 def described(code: PythonCode, name: str, description: str) -> tuple[str, bool]:
@@ -68,38 +110,29 @@ def described(code: PythonCode, name: str, description: str) -> tuple[str, bool]
 
 
 def _has_rich_result(code: PythonCode, function: Function) -> bool:
-    """Whether it returns something that is not JSON yet, such as a model or a tuple."""
-    if function.returns and _is_rich_type(code, function.returns):
+    """Whether it may return what is not JSON yet, such as a model, a tuple or a date within a dict."""
+    annotation = ast.unparse(function.returns or ast.Name("object"))
+    values = _computed_results(code, function)
+    if not values or _SCALARS.fullmatch(annotation):
+        return False
+    if "tuple" in annotation.lower() or any(isinstance(value, ast.Tuple) for value in values):
         return True
-    return any(_is_rich_value(code, value) for value in code.returned(function))
+    has_own = any(map(code.nodes, (ast.ClassDef, ast.Set, ast.SetComp))) or bool(code.uses("set"))
+    return has_own or not all(map(_PLAIN.fullmatch, imported_modules(code)))
 
 
-def _is_rich_type(code: PythonCode, annotation: ast.expr) -> bool:
-    annotations = Annotations(code, converts=True)
-    with suppress(NoSchema, RecursionError):
-        annotations.schema(annotation)
-    if not annotations.is_plain:
-        return True
-    for node in ast.walk(annotation):
-        match node:
-            case ast.Name("TextContent") | ast.Attribute(attr="TextContent"):
-                return True
-            case ast.Name() if model_of(code, node):
-                return True
-    return False
-
-
-def _is_rich_value(code: PythonCode, value: ast.expr) -> bool:
-    if isinstance(value, ast.Call) and isinstance(value.func, ast.Name):
-        return bool(model_of(code, value.func))
-    return isinstance(value, ast.Tuple | ast.Set)
+def _computed_results(code: PythonCode, function: Function) -> list[ast.expr]:
+    """What it returns, other than a text, a constant or a coroutine, which Kiln awaits."""
+    awaited = {each.name for each in code.nodes(ast.AsyncFunctionDef)}
+    values = [each for each in code.returned(function) if not isinstance(each, ast.Constant | ast.JoinedStr)]
+    return [each for each in values if bare_name(code.resolved(getattr(each, "func", each))) not in awaited]
 
 
 def _with_json_result(code: PythonCode, function: Function) -> str:
     edits = []
-    for value in code.returned(function):
+    for value in _computed_results(code, function):
         needs_brackets = isinstance(value, ast.Tuple | ast.Yield | ast.NamedExpr)
-        opening, closing = ("((", "))") if needs_brackets else ("(", ")")
+        opening, closing = ("((", "), fallback=str)") if needs_brackets else ("(", ", fallback=str)")
         edits.append(Edit(start_of(value), start_of(value), (), f" to_jsonable_python{opening}"))
         edits.append(Edit(end_of(value), end_of(value), (), closing))
     code = parsed(edited(code.source.text, edits))
@@ -147,7 +180,7 @@ def set_defaults(declared: ast.arguments, defaults: list[ast.expr | None]) -> No
 def _with_conversions(code: PythonCode, name: str, converted: list[str]) -> str:
     function = definitions(code.module, name)[-1]
     parameters = parameters_of(function)
-    lines = [_conversion(parameters[each].node, parameters[each].default) for each in converted]
+    lines = [_conversion(code, parameters[each].node, parameters[each].default) for each in converted]
     return _importing(with_first_lines(code, function, lines), "pydantic", "TypeAdapter")
 
 
@@ -161,18 +194,19 @@ def with_first_lines(code: PythonCode, function: Function, lines: list[str]) -> 
     return edited(code.source.text, [Edit(start, start, (), between.join([*lines, ""]))])
 
 
-def _conversion(parameter: ast.arg, default: ast.expr | None) -> str:
-    kind = _to_convert_to(parameter.annotation or ast.Name("object"))
+def _conversion(code: PythonCode, parameter: ast.arg, default: ast.expr | None) -> str:
+    kind = _to_convert_to(code, parameter.annotation or ast.Name("object"))
     if isinstance(default, ast.Constant) and default.value is None and "None" not in kind:
         kind += " | None"
     return f"{parameter.arg} = TypeAdapter({kind}).validate_python({parameter.arg})"
 
 
-def _to_convert_to(annotation: ast.expr) -> str:
-    """Kiln has held the value to its bounds already, so only a validator still matters."""
+def _to_convert_to(code: PythonCode, annotation: ast.expr) -> str:
+    """Kiln has held the value to its schema already, so the marks matter only if they say more."""
     match annotation:
-        case ast.Subscript(marked, ast.Tuple([inner, *_])) if ast.unparse(marked).endswith("Annotated"):
-            return ast.unparse(annotation if "Validator" in ast.unparse(annotation) else inner)
+        case ast.Subscript(marked, ast.Tuple([inner, *marks])) if bare_name(marked) == "Annotated":
+            alone = ast.Subscript(marked, ast.Tuple([ast.Name("str"), *marks]))
+            return ast.unparse(annotation if goes_beyond_schema(code, alone, None) else inner)
     return string_in(annotation) or ast.unparse(annotation)
 
 

@@ -5,7 +5,7 @@ import copy
 
 from kilnfmt.core.schema import Schema
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.jobs.write.from_function.adapting import set_defaults, with_first_lines
+from kilnfmt.jobs.write.from_function.adapting import goes_beyond_schema, set_defaults, with_first_lines
 from kilnfmt.languages.python.annotations import Annotations, NoSchema
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
@@ -34,7 +34,7 @@ def with_model(code: PythonCode, name: str, model_name: str, place: str) -> tupl
         raise KilnfmtError(f"{problem} has `{others[0]}`, which is no parameter of the function", _HINT)
 
     code = parsed(_with_defaults(code, function, model))
-    if not _does_more_than_a_schema(code, model):
+    if not _must_validate(code, model):
         return code.source.text, properties
     function = definitions(code.module, name)[-1]
     return with_first_lines(code, function, _validation(code, function, model_name)), properties
@@ -55,16 +55,13 @@ def _with_defaults(code: PythonCode, function: Function, model: Model) -> str:
     return with_header(code, function, header)
 
 
-def _does_more_than_a_schema(code: PythonCode, model: Model) -> bool:
+def _must_validate(code: PythonCode, model: Model) -> bool:
     """Whether it has a validator or settings, or a field that it must make from the JSON."""
     for cls in model.classes:
         statements = cls.body[1:] if ast.get_docstring(cls) is not None else cls.body
         if cls.keywords or not all(isinstance(each, ast.AnnAssign | ast.Pass) for each in statements):
             return True
-    annotations = Annotations(code, converts=True)
-    for field in model.fields.values():
-        annotations.declared(annotations.schema(field.annotation), field.value)
-    return bool(annotations.unread) or not annotations.is_plain
+    return any(goes_beyond_schema(code, field.annotation, field.value) for field in model.fields.values())
 
 
 def _validation(code: PythonCode, function: Function, model_name: str) -> list[str]:

@@ -17,6 +17,7 @@ from kilnfmt.jobs.write.from_function.lifting import Entry
 from kilnfmt.jobs.write.from_function.modules import Module, module_named_by
 from kilnfmt.jobs.write.from_function.originals import Originals
 from kilnfmt.jobs.write.from_function.slicing import is_empty, names_bound
+from kilnfmt.jobs.write.from_function.unreached import methods_and_names
 from kilnfmt.languages.python.code import PythonCode, needed_imports
 from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.edits import first_line, replaced
@@ -25,6 +26,9 @@ from kilnfmt.languages.python.scopes import bound_name
 from kilnfmt.languages.python.signatures import Function
 
 MOST_MODULES = 30
+# What may follow a variable's name. With no arguments, a `connect()` is mostly also made on demand.
+_CONNECTS = r"\.\w*(?:connect|login|auth|config|init)\w*(?=\(\w)"
+_ACCUMULATES = r"(?:\[.*\])*(?:\.(?:append|extend|add|pop|remove)\(| [-+]= |(?<=\]) = )"
 
 
 class Bundle(NamedTuple):
@@ -35,28 +39,45 @@ class Bundle(NamedTuple):
 
 def bundled(originals: Originals, entry: Entry, names: set[str]) -> Bundle:
     """`names` are wanted of the entry's file."""
-    main = _module(originals, entry, entry.path)
-    main.want(names)
-    _follow_imports(originals, entry, main)
-    modules = list(postorder([main], lambda module: module.imports.values()))
+    modules = _needed_modules(originals, entry, names)
+    main = modules[-1]
     ignored = originals.ignored_among([module.path for module in modules])
     for module in modules:
         if module.path in ignored:
             raise _ignored(module)
         _require_imports_copied(originals, module)
         _require_names_available(module)
+        _require_no_circle(module, modules[: modules.index(module)])
     notes = list(_set_elsewhere(modules))
     notes += [f"copied in from {each.shown}: {', '.join(sorted(each.wanted))}" for each in modules[:-1]]
     return Bundle(_joined(modules), list(_left_out(main)), notes)
 
 
-def _module(originals: Originals, entry: Entry, path: str) -> Module:
+def _needed_modules(originals: Originals, entry: Entry, names: set[str]) -> list[Module]:
+    """The entry's comes last. With a method go the helpers that only it needed, and so more methods may."""
+    unreached: set[str] = set()
+    restored: set[str] = set()
+    while True:
+        main = _module(originals, entry, entry.path, unreached)
+        main.want(names)
+        _follow_imports(originals, entry, main, unreached)
+        modules = list(postorder([main], lambda module: module.imports.values()))
+        methods, named = methods_and_names([(each.code, kept) for each in modules for kept in each.kept])
+        # Set-up is taken only once its class has no method that needs the server, and may call more.
+        restored |= named & unreached
+        following = (unreached | (methods - named)) - restored
+        if following == unreached:
+            return modules
+        unreached = following
+
+
+def _module(originals: Originals, entry: Entry, path: str, unreached: set[str]) -> Module:
     if path in entry.texts:
-        return Module(originals, PythonCode(Source(path, path, entry.texts[path])))
-    return Module(originals, originals.read(path))
+        return Module(originals, PythonCode(Source(path, path, entry.texts[path])), unreached)
+    return Module(originals, originals.read(path), unreached)
 
 
-def _follow_imports(originals: Originals, entry: Entry, main: Module) -> None:
+def _follow_imports(originals: Originals, entry: Entry, main: Module, unreached: set[str]) -> None:
     """Fill in the `imports` of `main`, and of each of the user's files that it leads to."""
     modules = {main.path: main}
     pending = deque([main])
@@ -68,7 +89,7 @@ def _follow_imports(originals: Originals, entry: Entry, main: Module) -> None:
                     problem = f"the function needs more than {MOST_MODULES} of the files around it"
                     hint = "install them as a package, and import that in the tool"
                     raise KilnfmtError(f"{main.shown}: {problem}", hint)
-                modules[file] = _module(originals, entry, file)
+                modules[file] = _module(originals, entry, file, unreached)
             other = module.imports[statement] = modules[file]
             if other.want({alias.name for alias in module.aliases(statement)}):
                 pending.append(other)
@@ -115,7 +136,7 @@ def _require_names_available(module: Module) -> None:
         if name == "__file__":
             hint = "take the path from the environment, or as a parameter"
             raise _refusal(module, name, "which a tool does not have", hint)
-        is_set = name in bound or not kept.isdisjoint(_setters(code, name))
+        is_set = name in bound or any(_top_statement(code, each) in kept for each in code.top_level(name))
         if not is_set and (code.top_level(name) or name in module.wanted):
             raise _refusal(
                 module, name, "which its top level does not set", "set it there, or in the function"
@@ -125,6 +146,14 @@ def _require_names_available(module: Module) -> None:
         if name in module.servers:
             hint = "take that use out of the function"
             raise _refusal(module, name, "the server that it was written for", hint)
+
+
+def _require_no_circle(module: Module, earlier: list[Module]) -> None:
+    """In one file, what a module needs while it loads must stand above it."""
+    for statement in (each for each, other in module.imports.items() if other not in earlier):
+        for use in (use for alias in module.aliases(statement) for use in module.code.uses_of(alias)):
+            if not module.code.function_around(use) and not module.code.is_annotation(use):
+                raise _refusal(module, use.id, "from a file that imports this one", "move it to a third file")
 
 
 def _has_attribute_read(code: PythonCode, name: str, kept: set[ast.stmt]) -> bool:
@@ -138,10 +167,6 @@ def _top_statement(code: PythonCode, node: ast.AST) -> ast.AST:
         if above is code.module:
             return child
     return node
-
-
-def _setters(code: PythonCode, name: str) -> list[ast.AST]:
-    return [_top_statement(code, binding) for binding in code.top_level(name)]
 
 
 def _set_elsewhere(modules: list[Module]) -> Iterator[str]:
@@ -164,26 +189,40 @@ def _on_variable(
     # No method that is called on `None` can fill it.
     if kept.isdisjoint(changers) or all(map(is_none, _kept_values(home, name))):
         is_an_object = any(_has_attribute_read(module.code, local, kept) for module, local in known_as)
-        yield from _on_unchanged(home, name, gone, is_an_object)
+        _require_filled(home, name, gone, is_an_object)
+    for module, local in known_as:
+        _require_no_lasting_effect(module, local, kept)
     if gone:
         yield f"`{name}` is also set by {gone[0]}, which is left out; each call starts afresh"
 
 
+def _require_no_lasting_effect(module: Module, name: str, kept: set[ast.stmt]) -> None:
+    """In a server, what one function does to a variable is there for the next. A tool starts afresh."""
+    for changer in module.slicer.changers_of(name):
+        text = ast.unparse(changer)
+        if changer not in kept and (call := re.search(rf"\b{name}{_CONNECTS}", text)):
+            hint = "call that at the top level, or when the function first needs it"
+            raise _refusal(module, name, f"which {_changer(changer)} sets up with `{call[0]}`", hint)
+        is_wanted = getattr(changer, "name", "") in module.wanted
+        if is_wanted and "cache" not in name.lower() and re.search(rf"\b{name}{_ACCUMULATES}", text):
+            raise _refusal(module, name, "whose changes Kiln forgets after each call", "keep them in a file")
+
+
 def _kept_values(module: Module, name: str) -> list[ast.AST | None]:
-    """What the kept statements assign to a variable. For a function that sets it, that is not known."""
-    return [getattr(each, "value", None) for each in _setters(module.code, name) if each in module.kept]
+    """All that the kept code assigns to a variable. None stands for what is not known."""
+    code = module.code
+    kept = [each for each in code.top_level(name) if _top_statement(code, each) in module.kept]
+    return [getattr(code.parent(each), "value", None) for each in kept]
 
 
-def _on_unchanged(module: Module, name: str, gone: list[str], is_an_object: bool) -> Iterator[str]:
-    """For a variable that nothing in the tool changes."""
+def _require_filled(module: Module, name: str, gone: list[str], is_an_object: bool) -> None:
+    """For a variable that nothing in the tool changes. One in capitals may be meant to stay `None`."""
     values = _kept_values(module, name)
     hint = "set it up at the top level, or when the function first needs it"
     if gone and all(map(is_empty, values)):
         raise _refusal(module, name, f"which stays empty without {gone[0]}", hint)
-    if all(map(is_none, values)):
-        if is_an_object:
-            raise _refusal(module, name, "which stays `None` until another file sets it", hint)
-        yield f"`{name}` is always `None`, even if another file set it for the original"
+    if all(map(is_none, values)) and (is_an_object or not name.isupper()):
+        raise _refusal(module, name, "which stays `None` until another file sets it", hint)
 
 
 def _changer(statement: ast.stmt) -> str:

@@ -11,8 +11,8 @@ from kilnfmt.core.graph import walk
 from kilnfmt.core.schema import PYTHON_TYPES, Schema
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.python.frameworks import FUNCTION_KEYWORDS, TOOL_CLASSES
-from kilnfmt.formats.python.references import functions_meant, parts_of
 from kilnfmt.formats.python.registrations import Tool, last_name, registrar_of, settings_of
+from kilnfmt.formats.python.schemas import is_intercepted, registering_method
 from kilnfmt.jobs.write.from_function.frameworks import (
     GUARD,
     has_guard,
@@ -25,11 +25,12 @@ from kilnfmt.jobs.write.from_function.frameworks import (
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import NotConstant, constant, string_in
 from kilnfmt.languages.python.linking import Definition, Program
+from kilnfmt.languages.python.references import functions_meant, parts_of
 from kilnfmt.languages.python.scopes import names_in
 from kilnfmt.languages.python.signatures import Function, parameters_of
 
-_OF_A_CLASS = ("name", "description", "args_schema", "inputs")
-_KEPT = (*_OF_A_CLASS, "exclude_args", *FUNCTION_KEYWORDS)
+_OF_A_CLASS = ("name", "description", "args_schema", "inputs", "requires_approval", "max_usage_count")
+_KEPT = ("name", "description", "args_schema", "inputs", "exclude_args", *FUNCTION_KEYWORDS)
 # These describe a tool, or steer the agent around it. A call does the same without them.
 _HARMLESS = re.compile(
     r"title|tags|icons|meta(?:data)?|annotations|version|app|output_schema|structured_output|strict(?:_mode)?"
@@ -41,14 +42,19 @@ _USUAL = {"response_format": "content", "approval_mode": "never_require"}
 _SWITCHES = ("enabled", "is_enabled")
 _OF_A_SERVER = ("auth", "token_verifier", "middleware", "lifespan")
 _TIDYING = ("dedent", "cleandoc", "strip")
+# With these, the code around a tool has a person asked first, hides an argument or takes the tool away.
+_INTERVENES = re.compile(
+    r"(?:requires?|needs)_(?:approval|confirmation)|approval_required|interrupt_(?:on|before)"
+    r"|transform_args|add_tool_transformation|disable|remove_tool"
+)
 _PLAIN_FUNCTION = (
     "put its work in a plain function, and make the tool with `kilnfmt new --from FILE:FUNCTION`"
 )
+# In an annotation, these keep a parameter out of the schema.
+_HIDES = re.compile(r"^SkipJsonSchema\[|^Annotated.*(?:SkipJsonSchema\(|in_function_choices': False)")
 
 
 class Declared(NamedTuple):
-    framework: str
-    """Empty if none is known."""
     name: str | None
     description: str | None
     properties: dict[str, Schema]
@@ -63,15 +69,17 @@ def declared_for(
     program: Program, code: PythonCode, function: Function, tool: Tool | None, place: str
 ) -> Declared:
     """`tool` is how the function is offered, if that is known. Raises if Kiln could not do the same."""
+    _require_known_decorators(program, code, function, place)
     given = _of_holder(program, code, function)
     for decorator in function.decorator_list:
-        if tool is None and is_framework_decorator(program, code, decorator):
-            given |= settings_of(Definition(code, decorator))
+        is_telling = registrar_of(program, code, decorator) if tool else True
+        if is_telling and is_framework_decorator(program, code, decorator):
+            given |= settings_of(program.definition(code, decorator))
     notes: list[str] = []
     if tool:
-        given |= {**_unpacked(tool, place), **tool.settings}
+        given |= {**_unpacked(tool, place), **tool.settings, **dict(_set_afterwards(tool))}
         _require_no_wrapper(tool, place)
-        _require_settings_kept(tool, given, place)
+        _require_settings_kept(tool, given | dict(_set_around(tool)), place)
         notes += _on_surroundings(tool)
 
     texts = {key: _text(program, given[key]) for key in ("name", "description") if _is_set(given.get(key))}
@@ -86,8 +94,10 @@ def declared_for(
         name = None
     model = _model(program, given.get("args_schema"), place)
     hidden = _excluded(program, given.get("exclude_args"), place) + _not_in(model, program, function)
-    framework = tool.framework if tool else ""
-    return Declared(framework, name, texts.get("description"), _inputs(program, given), model, hidden, notes)
+    for key, parameter in parameters_of(function).items():
+        if parameter.node.annotation and _HIDES.search(ast.unparse(parameter.node.annotation)):
+            hidden.append(key)
+    return Declared(name, texts.get("description"), _inputs(program, given), model, hidden, notes)
 
 
 def _of_holder(program: Program, code: PythonCode, function: Function) -> dict[str, Definition]:
@@ -113,11 +123,43 @@ def _unpacked(tool: Tool, place: str) -> dict[str, Definition]:
         elif isinstance(value, ast.Call) and home.dotted(value.func) == "dict":
             found |= settings_of(Definition(home, value))
         else:
-            message = (
-                f"{place}: its settings, `**{ast.unparse(keyword.value):.40}`, take running the code to know"
-            )
-            raise KilnfmtError(message, "write them out where it is registered")
+            message = f"{place}: `**{ast.unparse(keyword.value):.40}` takes running the code to know"
+            raise KilnfmtError(message, "write the settings out where it is registered")
     return found
+
+
+def _require_known_decorators(program: Program, code: PythonCode, function: Function, place: str) -> None:
+    """One that is the project's own, or that has nothing to do with tools, comes along."""
+    for mark in function.decorator_list:
+        if own_function(program, code, mark) or is_framework_decorator(program, code, mark):
+            continue
+        is_for_tools = registrar_of(program, code, mark) or last_name(mark).endswith("_tool")
+        if is_for_tools or is_from_framework(program, code, mark):
+            shown = program.outside_name(code, getattr(mark, "func", mark)) or last_name(mark)
+            message = f"{place}: kilnfmt does not know `@{shown}`, which may guard or replace it"
+            raise KilnfmtError(message, f"if the tool can do without that, {_PLAIN_FUNCTION}")
+
+
+def _set_around(tool: Tool) -> Iterator[tuple[str, Definition]]:
+    """What an agent, a toolset or a server is told to do before it calls the tool."""
+    code = tool.site.code
+    for call in code.nodes(ast.Call):
+        given: dict[str | None, ast.expr] = {each.arg: each.value for each in call.keywords}
+        for key, value in (given | {last_name(call): call}).items():
+            if key and _INTERVENES.fullmatch(key) and _concerns(call, tool):
+                yield key, Definition(code, value)
+
+
+def _concerns(call: ast.Call, tool: Tool) -> bool:
+    """Whether it is about the tool, or all the tools of its owner. A graph's node for those is "tools"."""
+    code = tool.site.code
+    subject = getattr(call.func, "value", call) if last_name(call) == "approval_required" else call
+    if tool.program.definition(code, subject) in (tool.owner, tool.site):
+        return True
+    if any(string_in(node) in (tool.name, "tools") for node in ast.walk(call)):
+        return True
+    named = [Definition(code, node) for node in ast.walk(call) if isinstance(node, ast.Name)]
+    return any(found.node is tool.function for found in functions_meant(tool.program, *named))
 
 
 def _require_no_wrapper(tool: Tool, place: str) -> None:
@@ -130,6 +172,8 @@ def _require_no_wrapper(tool: Tool, place: str) -> None:
 def _own_registrar(tool: Tool) -> str | None:
     code, site = tool.site
     own = own_function(tool.program, code, site)
+    if own is None and is_intercepted(tool):
+        return f"the project's own `{registering_method(tool)}`"
     if own is None or not registrar_of(tool.program, code, site) or only_registers(tool.program, own):
         return None
     return shown_decorator(site) if tool.is_by_decorator else f"`{last_name(site)}`"
@@ -163,7 +207,7 @@ def _require_settings_kept(tool: Tool, given: Mapping[str, Definition], place: s
     for key, value in given.items():
         if key in _KEPT or _HARMLESS.fullmatch(key) or _is_off(key, value.node):
             continue
-        if GUARD.search(key):
+        if GUARD.search(key) or _INTERVENES.fullmatch(key):
             message = f"{place}: `{key}` guards each call, and Kiln would neither check nor ask for approval"
             raise KilnfmtError(message, f"if the tool is safe without it, {_PLAIN_FUNCTION}")
         if not is_own:
@@ -188,8 +232,20 @@ def _on_surroundings(tool: Tool) -> Iterator[str]:
     for keyword in made.keywords if isinstance(made, ast.Call) else ():
         if keyword.arg in _OF_A_SERVER:
             yield f"its server's `{keyword.arg}` does not come along"
+    if tool.owner and re.search(r"\.add_middleware\(|def _?call_tool\(self", tool.owner.code.source.text):
+        yield "its server's `middleware` does not come along"
     if tool.is_by_decorator and not tool.framework and not tool.is_direct:
         yield f"whatever is done to the functions that {shown_decorator(site)} collects does not come along"
+
+
+def _set_afterwards(tool: Tool) -> Iterator[tuple[str, Definition]]:
+    """As in `search.args_schema = Query`."""
+    code, site = tool.site
+    for statement in code.nodes(ast.Assign):
+        match statement.targets:
+            case [ast.Attribute(ast.Name() as owner, key)] if not key.startswith("_"):
+                if tool.program.definition(code, owner).node in (tool.function, site):
+                    yield key, Definition(code, statement.value)
 
 
 def _is_set(setting: Definition | None) -> bool:

@@ -5,19 +5,22 @@ import re
 import sys
 
 from kilnfmt.formats.python.frameworks import SERVER_CLASSES, framework_in
-from kilnfmt.formats.python.references import attribute_values, outside_maker
 from kilnfmt.formats.python.registrations import last_name, registrar_of
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import Edit, edited, replacing
 from kilnfmt.languages.python.linking import Definition, Program, functions_in
+from kilnfmt.languages.python.references import attribute_values, outside_maker
 from kilnfmt.languages.python.signatures import Function, parameters_of
 
 # These offer nothing to a model, but their decorators too only tell a host of a function.
 _OTHER_HOSTS = re.compile(r"(?:langsmith|langfuse|modal|gradio|fastapi|flask|click|typer)\b")
+# Any other decorator of a framework's may do something to the call.
+_ONLY_TELL = re.compile(r"resource|\w*prompt|\w*route|get|post|put|delete|command|function|traceable|observe")
+_A_SERVER = re.compile(r"(?i)mcp|server|app|agent|tool")
 _ERRORS = ("ToolError", "ToolException", "ModelRetry")
 _STORING_METHODS = ("append", "add", "setdefault")
-GUARD = re.compile(r"approv|confirm|auth(?!or$)|permission|scope|role|guard")
-"""In the name of a setting that may keep a caller from a tool."""
+GUARD = re.compile(r"approv|confirm|auth(?!or$)|permission|scope|role|guard|depend|exclude_args|args_schema")
+"""In the name of a setting that may keep a caller from a tool, or from an argument."""
 
 
 def is_from_framework(program: Program, code: PythonCode, node: ast.AST) -> bool:
@@ -43,10 +46,22 @@ def own_function(program: Program, code: PythonCode, called: ast.AST) -> Definit
 
 def is_framework_decorator(program: Program, code: PythonCode, decorator: ast.expr) -> bool:
     """Whether it only tells some host of a function, which is the same without it."""
-    is_registrar = registrar_of(program, code, decorator) is not None
+    registrar = registrar_of(program, code, decorator)
     if own := own_function(program, code, decorator):
-        return is_registrar and only_registers(program, own)
-    return is_registrar or is_from_framework(program, code, decorator)
+        return registrar is not None and only_registers(program, own)
+    if registrar:
+        return bool(registrar.framework) or _is_likely_a_frameworks(program, code, decorator)
+    only_tells = bool(_ONLY_TELL.fullmatch(last_name(decorator))) and not has_guard(decorator)
+    return only_tells and is_from_framework(program, code, decorator)
+
+
+def _is_likely_a_frameworks(program: Program, code: PythonCode, decorator: ast.expr) -> bool:
+    """For a `@mcp.tool` whose server is made out of sight, or a `@tool` from a star import."""
+    named = getattr(decorator, "func", decorator)
+    if isinstance(named, ast.Attribute):
+        owner = program.definition(code, named.value).node
+        return isinstance(owner, ast.arg) or bool(_A_SERVER.search(last_name(named.value)))
+    return not code.visible_bindings(named)
 
 
 def only_registers(program: Program, decorator: Definition) -> bool:
@@ -67,8 +82,8 @@ def only_registers(program: Program, decorator: Definition) -> bool:
     return True
 
 
-def has_guard(call: ast.Call) -> bool:
-    return any(GUARD.search(keyword.arg or "") for keyword in call.keywords)
+def has_guard(call: ast.expr) -> bool:
+    return any(GUARD.search(each.arg or "") for each in getattr(call, "keywords", ()))
 
 
 def _first_parameter(function: Function) -> ast.arg | None:
@@ -85,8 +100,11 @@ def _may_wrap(program: Program, code: PythonCode, call: ast.Call, inner: list[Fu
     if own := own_function(program, code, call.func):
         return own.node not in inner
     name = last_name(call.func)
-    if registrar_of(program, code, call.func) or name in _STORING_METHODS or name[:1].isupper():
+    if registrar_of(program, code, call.func) or name in _STORING_METHODS:
         return False
+    if name[:1].isupper():
+        # A record of the function is only stored. An object that is returned takes the function's place.
+        return any(code.resolved(value) is call for each in inner for value in code.returned(each))
     package, dot, _ = (code.dotted(call.func) or "?.").partition(".")
     return bool(dot) and (package == "functools" or package not in sys.stdlib_module_names)
 

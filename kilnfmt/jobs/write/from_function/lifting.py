@@ -9,13 +9,9 @@ from typing import NamedTuple, TypeVar
 from kilnfmt.core.graph import walk
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.python.registrations import Tool
+from kilnfmt.jobs.write.from_function.adapting import calling
 from kilnfmt.jobs.write.from_function.frameworks import is_framework_decorator, shown_decorator
-from kilnfmt.jobs.write.from_function.methods import (
-    calling,
-    instance_for,
-    needs_instance,
-    with_reached_methods,
-)
+from kilnfmt.jobs.write.from_function.methods import instance_for, needs_instance, without_framework_base
 from kilnfmt.jobs.write.from_function.slicing import is_empty
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import first_line
@@ -54,12 +50,15 @@ def lifted(program: Program, code: PythonCode, function: Function, tool: Tool | 
         del outer.args.args[0]
         if needs_instance(code, function, outer):
             instance = instance_for(program, Definition(code, holder), function, tool, place)
-            texts = {path: with_reached_methods(code, holder, function, instance.code)}
+            texts = {path: without_framework_base(program, code, holder, place)}
             entry = Entry(instance.code.source.path, outer.name, texts, left_out)
-            return _as_call(program, entry, code, calling(instance.node, function, outer), place)
+            called = f"{ast.unparse(instance.node)}.{function.name}"
+            return _as_call(program, entry, code, calling(called, outer), place)
     outer.decorator_list = [
         mark for mark in outer.decorator_list if ast.unparse(mark) not in ("staticmethod", "classmethod")
     ]
+    if outer.decorator_list and not _is_taken(code, function.name) and not code.top_level(function.name):
+        outer.name = function.name  # A decorator may go by it.
     needed = [
         ast.unparse(_undecorated(program, code, each)) for each in _closure(program, code, function, place)
     ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kilnfmt.core.graph import walk
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.python.frameworks import framework_in
+from kilnfmt.jobs.write.from_function.methods import is_given_arguments
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none, string_in
 from kilnfmt.languages.python.models import default_of
@@ -16,8 +17,12 @@ _OF_A_RUNNING_HOST = re.compile(
     r"get_(?:context|http_\w+|access_token|server|config|store|runtime|stream_writer)|request_ctx|interrupt"
     r"|ApprovalRequired|CallDeferred|Command|ToolResult|CallToolResult|ToolReturn|Image|Audio|File"
 )
-_CREDENTIAL = re.compile(r"(?i)key|token|secret|password|credential|url|host|endpoint|username")
-_PLACEHOLDER = re.compile(r"(?i)$|.*your|<|.*change.?me|x{3}")
+_SECRET = re.compile(r"(?i)api_?key$|token$|secret$|password$")
+_CREDENTIAL = re.compile(r"(?i)key|token|secret|passw|cred|url|host|endp|mail|(user(name)?|auth|_id|pat)$")
+_PLACEHOLDER = re.compile(r"(?i)$|.*your|<|.*change.?me|x{3}|.*\.\.\.|.*here$")
+_HOST_MODULES = ("open_webui.", "fastapi.responses.", "starlette.responses.")
+# With these, Open WebUI puts the result into the chat. Other events only show progress or sources.
+_RESULT_EVENTS = re.compile(r"'type': '(message|replace|embeds|files|chat:message[:\w]*)'")
 _BY_NAME = re.compile(r"(?:populate|validate)_by_name\W+True")
 
 
@@ -28,26 +33,23 @@ def require_nothing_lost(code: PythonCode, function: Function, place: str) -> li
         if "." not in dotted or code.is_annotation(node):
             continue
         name = dotted.rpartition(".")[2]
-        if dotted.startswith("open_webui.") or (framework_in(dotted) and _OF_A_RUNNING_HOST.fullmatch(name)):
+        if dotted.startswith(_HOST_MODULES) or (framework_in(dotted) and _OF_A_RUNNING_HOST.fullmatch(name)):
             message = f"{place}: it needs `{dotted}`, which works only inside its framework"
             raise KilnfmtError(message, "take values as parameters or from the environment, and return JSON")
-    _require_plain_decorators(code, function, place)
+    _require_plain_call(code, function, place)
     _require_attributes_set(code, place)
     _require_plain_field_names(code, function, place)
     return list(_on_valves(code, place))
 
 
-def _require_plain_decorators(code: PythonCode, function: Function, place: str) -> None:
-    for name in code.decorators(function):
-        if name.endswith("_tool"):
-            message = (
-                f"{place}: `@{name}` is of a library that kilnfmt does not know, and may guard or replace it"
-            )
-            raise KilnfmtError(message, "write a plain function that does its work")
+def _require_plain_call(code: PythonCode, function: Function, place: str) -> None:
+    if code.yields(function):
+        raise KilnfmtError(f"{place}: it uses `yield`, and Kiln takes one result", "return a list")
+    if code.uses("__event_emitter__") and (event := _RESULT_EVENTS.search(ast.unparse(code.module))):
+        message = f"{place}: it puts its result into Open WebUI's chat, with an event of type `{event[1]}`"
+        raise KilnfmtError(message, "return that instead")
     if function.decorator_list and code.attributes("__signature__"):
-        message = (
-            f"{place}: a decorator sets its `__signature__`, so its parameters take running the code to know"
-        )
+        message = f"{place}: a decorator sets its `__signature__`, which takes running the code to know"
         raise KilnfmtError(message, "write a plain function that does its work")
 
 
@@ -56,12 +58,29 @@ def _require_attributes_set(code: PythonCode, place: str) -> None:
     if code.uses("setattr"):
         return
     for node in code.nodes(ast.Attribute):
-        if not isinstance(code.parent(node), ast.Attribute) or getattr(node.value, "id", None) != "self":
+        owner = getattr(node.value, "id", "")
+        if owner not in ("self", "cls") and not code.top_level(owner):
             continue
-        targets = [each for each in code.attributes(node.attr) if isinstance(each.ctx, ast.Store)]
-        if targets and all(is_none(getattr(code.parent(each), "value", None)) for each in targets):
-            message = f"{place}: it needs `self.{node.attr}`, which stays `None` until its server sets it"
+        values = _values_of_attribute(code, node.attr)
+        is_missing = isinstance(code.parent(node), ast.Attribute) and all(map(is_none, values))
+        is_blank = (
+            isinstance(node.ctx, ast.Load) and _SECRET.search(node.attr) and all(map(_is_blank, values))
+        )
+        if values and (is_missing or is_blank):
+            message = f"{place}: it needs `{ast.unparse(node)}`, which stays empty until its server sets it"
             raise KilnfmtError(message, "set it up in `__init__`, or when the method first needs it")
+
+
+def _values_of_attribute(code: PythonCode, name: str) -> list[ast.expr | None]:
+    """All that any object may be given under this name. None stands for what is not known."""
+    targets: list[ast.AST] = [each for each in code.attributes(name) if isinstance(each.ctx, ast.Store)]
+    for cls, bindings in code.variables(name).items():
+        if isinstance(cls, ast.ClassDef):
+            is_never_made = cls.decorator_list and f"{cls.name}()" not in code.source.text
+            if is_never_made or is_given_arguments(code, cls):
+                return [None]
+            targets += bindings
+    return [default_of(code, getattr(code.parent(each), "value", None)) for each in targets]
 
 
 def _require_plain_field_names(code: PythonCode, function: Function, place: str) -> None:
@@ -87,22 +106,18 @@ def _on_valves(code: PythonCode, place: str) -> Iterator[str]:
         fields = [field for field in cls.body if isinstance(field, ast.AnnAssign)]
         for field in fields if cls.name in ("Valves", "UserValves") else ():
             name = ast.unparse(field.target)
-            if not code.attributes(name):
+            if not code.attributes(name) and repr(name) not in ast.unparse(code.module):
                 continue
-            if _must_be_filled_in(name, default_of(code, field.value)):
-                message = (
-                    f"{place}: it needs the valve `{name}`, which is filled in in Open WebUI and not in Kiln"
-                )
+            default = default_of(code, field.value)
+            is_credential = _CREDENTIAL.search(name) and "str" in ast.unparse(field.annotation)
+            if default is None or (is_credential and _is_blank(default)):
+                message = f"{place}: it needs the valve `{name}`, which is filled in only in Open WebUI"
                 raise KilnfmtError(message, f'give it the default `os.environ.get("{name.upper()}", "")`')
             used.append(f"`{name}`")
     if used:
         yield f"these valves keep their defaults: {', '.join(dict.fromkeys(used))}"
 
 
-def _must_be_filled_in(name: str, default: ast.expr | None) -> bool:
-    if default is None:
-        return True
-    is_blank = isinstance(default, ast.Constant) and default.value is None
-    if (text := string_in(default)) is not None:
-        is_blank = bool(_PLACEHOLDER.match(text))
-    return is_blank and bool(_CREDENTIAL.search(name))
+def _is_blank(value: ast.expr | None) -> bool:
+    text = string_in(value)
+    return is_none(value) if text is None else bool(_PLACEHOLDER.match(text))

@@ -1,18 +1,19 @@
 """Make a function of a method: find the instance that it is called on, and keep what that call reaches."""
 
 import ast
+import re
 from collections.abc import Iterator
 
-from kilnfmt.core.graph import walk
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.python.references import attribute_values
 from kilnfmt.formats.python.registrations import Tool
 from kilnfmt.jobs.write.from_function.frameworks import is_from_framework
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import call_of
+from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.linking import Definition, Program
-from kilnfmt.languages.python.rewriting import without
-from kilnfmt.languages.python.scopes import bare_name
+from kilnfmt.languages.python.models import default_of
+from kilnfmt.languages.python.references import attribute_values
+from kilnfmt.languages.python.rewriting import with_import
 from kilnfmt.languages.python.signatures import Function, call_fault, parameters_of
 
 _HINT = "write a plain function that does its work"
@@ -32,16 +33,14 @@ def instance_for(
     """An expression for the instance, which can stand at the top level of the module that comes with it."""
     code, holder = cls
     assert isinstance(holder, ast.ClassDef)
-    for base in holder.bases:
-        if is_from_framework(program, code, base):
-            raise KilnfmtError(
-                f"{place}: it uses `self`, whose class comes from `{ast.unparse(base)}`", _HINT
-            )
     if code.scope(holder):
         raise KilnfmtError(f"{place}: it uses `self`, whose class is not at the top level", _HINT)
     if tool and (given := _registered_instance(tool, place)):
         return given
-    if fault := _construction_fault(program, cls, is_made_elsewhere=_is_made_elsewhere(tool)):
+    # The instance that is offered may come from a call that was not seen, with any arguments.
+    is_passed = tool is not None and isinstance(tool.site.node, ast.Call) and not tool.is_by_decorator
+    is_made_elsewhere = is_passed or is_given_arguments(code, holder)
+    if fault := _construction_fault(program, cls, is_made_elsewhere=is_made_elsewhere):
         raise KilnfmtError(f"{place}: it uses `self`, and `{holder.name}()` {fault}", _HINT)
     return Definition(code, ast.Call(ast.Name(holder.name), [], []))
 
@@ -88,9 +87,9 @@ def _is_prepared(code: PythonCode, variable: ast.expr) -> bool:
     return False
 
 
-def _is_made_elsewhere(tool: Tool | None) -> bool:
-    """Whether the instance that is offered comes from a call that was not seen, with any arguments."""
-    return tool is not None and isinstance(tool.site.node, ast.Call) and not tool.is_by_decorator
+def is_given_arguments(code: PythonCode, cls: ast.ClassDef) -> bool:
+    calls = filter(None, (call_of(code, use) for use in code.uses(cls.name)))
+    return any(call.args or call.keywords for call in calls)
 
 
 def _construction_fault(program: Program, cls: Definition, *, is_made_elsewhere: bool) -> str | None:
@@ -102,7 +101,7 @@ def _construction_fault(program: Program, cls: Definition, *, is_made_elsewhere:
     else:
         fields = list(_fields_of(program, cls))
         settings = [ast.unparse(field.target) for field in fields]
-        if required := [ast.unparse(field.target) for field in fields if field.value is None]:
+        if required := [ast.unparse(each.target) for each in fields if not default_of(cls.code, each.value)]:
             return f"requires `{required[0]}`"
     if settings and is_made_elsewhere:
         return f"takes `{settings[0]}`, whose value for the server's instance is not known"
@@ -116,45 +115,14 @@ def _fields_of(program: Program, cls: Definition) -> Iterator[ast.AnnAssign]:
             yield from (field for field in each.body if isinstance(field, ast.AnnAssign))
 
 
-def calling(instance: ast.AST, method: Function, outer: Function) -> Function:
-    """`outer`, with a body that calls the method."""
-    passed = [f"{name}={name}" for name in parameters_of(outer)]
-    if outer.args.kwarg:
-        passed.append(f"**{outer.args.kwarg.arg}")
-    call = f"{ast.unparse(instance)}.{method.name}({', '.join(passed)})"
-    if isinstance(method, ast.AsyncFunctionDef):
-        call = f"await {call}"
-    docstring = outer.body[:1] if ast.get_docstring(outer) is not None else []
-    outer.body = docstring + ast.parse(f"return {call}").body
-    outer.decorator_list = []
-    return outer
-
-
-def with_reached_methods(code: PythonCode, cls: ast.ClassDef, method: Function, maker: PythonCode) -> str:
-    """The code less the methods of `cls` that nothing can call. `maker` is where the instance is made."""
-    methods = [node for node in cls.body if isinstance(node, Function)]
-    inside = set(ast.walk(cls))
-
-    def named_by(node: ast.AST) -> list[Function]:
-        words = set(map(bare_name, ast.walk(node)))
-        return [each for each in methods if each.name in words]
-
-    def is_used_outside(each: Function) -> bool:
-        for module in (code, maker):
-            for node in module.attributes(each.name):
-                if node not in inside and (call_of(module, node) or each.decorator_list):
-                    return True
-        return each.name.startswith("__")
-
-    starts = [method, *filter(is_used_outside, methods)]
-    starts += [each for statement in cls.body if statement not in methods for each in named_by(statement)]
-    reached = set(walk(starts, named_by))
-    # A base class, or whatever is handed the object, may call any of them.
-    if cls.bases or any(_hands_on_self(code, each) for each in reached):
+def without_framework_base(program: Program, code: PythonCode, cls: ast.ClassDef, place: str) -> str:
+    """The code in which a `BaseTool` is only the pydantic model that it also is, if it needs no more."""
+    base = next((each for each in cls.bases if is_from_framework(program, code, each)), None)
+    if base is None:
         return code.source.text
-    return without(code.source.text, [each for each in methods if each not in reached], code)
-
-
-def _hands_on_self(code: PythonCode, method: Function) -> bool:
-    uses = (node for node in ast.walk(method) if isinstance(node, ast.Name) and node.id in ("self", "cls"))
-    return any(not isinstance(code.parent(use), ast.Attribute) for use in uses)
+    used = set(re.findall(r"\bself\.(\w+)|\bsuper\(", ast.unparse(cls)))
+    is_model = len(cls.bases) == 1 and (program.outside_name(code, base) or "").endswith(".BaseTool")
+    if not is_model or not all(cls in code.variables(name) for name in used):
+        raise KilnfmtError(f"{place}: it uses `self`, whose class comes from `{ast.unparse(base)}`", _HINT)
+    text = replaced(code.source.text, [(base, "BaseModel, arbitrary_types_allowed=True")])
+    return text if code.top_level("BaseModel") else with_import(text, "from pydantic import BaseModel")

@@ -1,6 +1,7 @@
 """One of the user's files: the part of it that a function needs, and its imports of the others."""
 
 import ast
+from collections.abc import Collection
 from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
@@ -9,16 +10,19 @@ from kilnfmt.jobs.write.from_function.originals import Originals
 from kilnfmt.jobs.write.from_function.slicing import Slicer
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import replaced
-from kilnfmt.languages.python.rewriting import parsed, unused_name
+from kilnfmt.languages.python.rewriting import parsed, unused_name, without
 from kilnfmt.languages.python.scopes import bound_name, names_in
+from kilnfmt.languages.python.signatures import Function
 
 
 class Module:
-    def __init__(self, originals: Originals, code: PythonCode) -> None:
+    def __init__(self, originals: Originals, code: PythonCode, unreached: Collection[str]) -> None:
+        """Methods of the `unreached` names are left out."""
         text, self.lost_decorators = undecorated(originals.program, code)
         self.path = code.source.path
         self.shown = originals.shown(self.path)
-        self.code = parsed(_ImportRewriter(originals, parsed(text), self.path).rewritten())
+        reached = _without_methods(parsed(text), unreached)
+        self.code = parsed(_ImportRewriter(originals, reached, self.path).rewritten())
         self.servers = servers_in(originals.program, code)
         self.wanted: set[str] = set()
         self.kept: list[ast.stmt] = []
@@ -40,6 +44,12 @@ class Module:
     def aliases(self, statement: ast.Import | ast.ImportFrom) -> list[ast.alias]:
         """Those of an import's names that are needed."""
         return [alias for alias in statement.names if alias.name == "*" or bound_name(alias) in self.read]
+
+
+def _without_methods(code: PythonCode, names: Collection[str]) -> PythonCode:
+    members = (node for cls in code.module.body if isinstance(cls, ast.ClassDef) for node in cls.body)
+    gone = [node for node in members if isinstance(node, Function) and node.name in names]
+    return parsed(without(code.source.text, gone, code)) if gone else code
 
 
 def module_named_by(statement: ast.ImportFrom) -> str:

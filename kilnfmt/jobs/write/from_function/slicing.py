@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.scopes import bound_name, own_nodes
 from kilnfmt.languages.python.signatures import Function
 
@@ -21,7 +22,7 @@ _SHOWS = re.compile(
 )
 _TYPE = re.compile(r"[\w.|,\[\] ]+")
 _FILLS = ("append", "extend", "insert", "add", "update", "setdefault")
-_EMPTY = ("None", "''", "{}", "[]", "dict()", "list()", "set()")
+_EMPTY = re.compile(r"None|''|\[\]|(?:dict|list|set)\(\)|[\w.]*ContextVar\b.*")
 # Stands among the names for `os.environ`. Whatever changes that is always kept.
 _ENVIRONMENT = "the environment"
 
@@ -112,7 +113,11 @@ class Slicer:
             # `@table.register`, or a decorator of this file's that fills a table.
             marks = [getattr(mark, "func", mark) for mark in statement.decorator_list]
             return {name for mark in marks for name in self._changed_by_call(mark, [])}
-        return {name for node in own_nodes(statement) for name in self._changed_at(node, is_top=True)}
+        changed = {name for node in own_nodes(statement) for name in self._changed_at(node, is_top=True)}
+        if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Raise):
+            # `if not KEY: raise ...` kept the original from starting without one.
+            changed |= {name for name in self._reads[statement] if not self._is_import(name)}
+        return changed
 
     def _changed_at(self, node: ast.AST, *, is_top: bool) -> Iterator[str]:
         match node:
@@ -123,6 +128,8 @@ class Slicer:
                     yield name
             case ast.Name(ctx=ast.Store()) if not is_top and self._code.owner(node) is self._code.module:
                 yield node.id
+            case ast.Expr(ast.Await(ast.Call(ast.Attribute() as called, arguments))):
+                yield from self._changed_by_call(called, arguments)
             case ast.Expr(ast.Call(called, arguments)) if is_top or isinstance(called, ast.Attribute):
                 yield from self._changed_by_call(called, arguments)
 
@@ -173,7 +180,9 @@ def names_bound(code: PythonCode, statement: ast.stmt) -> set[str]:
 
 def is_empty(value: ast.AST | None) -> bool:
     """Whether it only holds the place of what other code will put there."""
-    return value is not None and ast.unparse(value) in _EMPTY
+    if isinstance(value, ast.Dict):
+        return all(map(is_none, value.values))
+    return value is not None and bool(_EMPTY.fullmatch(ast.unparse(value)))
 
 
 def _is_never_needed(statement: ast.stmt) -> bool:
