@@ -40,12 +40,18 @@ class Fact(NamedTuple):
     via: tuple[str, ...] = ()
     steps: Sequence[FlowStep] = ()
 
+    @property
+    def is_prose(self) -> bool:
+        """The others name a piece of code."""
+        return self.label in (FLOW, "in full", "dead code", "never called")
+
 
 def facts(item: ReviewedItem) -> Iterator[Fact]:
     """First what the sentence had no room for, and last the code that no call reaches."""
     if item.shown_with is not None:
         return  # Its tool shows them all.
-    yield from (Fact("in full", clause, "") for clause in item.details if not _is_said(clause, item.summary))
+    if unsaid := [clause for clause in item.details if not _is_said(clause, item.summary)]:
+        yield Fact("in full", "; ".join(unsaid), "")
     yield from _inline_code_facts(item)
     yield from _flow_facts(item)
     reached = [
@@ -181,7 +187,7 @@ def short_place(item: ReviewedItem, path: str, line: int) -> str:
 def headline(review: Review) -> str:
     present = _present(review.artifacts)
     sentences = [_changes(review) if review.base is not None else _contents(review, len(present))]
-    for title, items in ({"": []} | sections(review)).items():
+    for title, items in (sections(review) or {"": []}).items():
         rated = [item for item in _present(items) if item.shown_with is None]
         if by_risk := _count_by_risk([*rated, *(() if title else review.grants)]):
             sentences.append(f"{_IN_HEADLINE[title]}: {by_risk}")

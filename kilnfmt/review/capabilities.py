@@ -13,7 +13,7 @@ from kilnfmt.core.places import at_code, json_line, lines_of, text_of
 from kilnfmt.core.project import Project
 from kilnfmt.languages.library import DYNAMIC_CODE, KINDS
 from kilnfmt.review.endpoints import server_uses
-from kilnfmt.review.facts import CONFLICT, FACTS, Flow
+from kilnfmt.review.facts import CONFLICT, FACTS, IN_CONFLICT, Flow
 from kilnfmt.review.kept import Reading, kept_uses, read_ahead
 from kilnfmt.review.risk import DEAD_PREFIX, FACT_FACTORS, AnyUse, risk_factor_of, risk_factors_of
 from kilnfmt.review.support import CodeUse, Entry, Linked, MetadataUse, ReviewSupport, review_support
@@ -104,7 +104,7 @@ def own_risk_factors(project: Project, artifact: Artifact) -> set[str]:
 
 def _from_problem(problem: Problem) -> Capability:
     if problem.rule == "conflict-markers":
-        return Capability(CONFLICT, problem.path, problem.line, "git's conflict markers")
+        return Capability(CONFLICT, problem.path, problem.line, "git's conflict markers", words=IN_CONFLICT)
     return Capability(DYNAMIC_CODE, problem.path, problem.line, "cannot be read, so it could do anything")
 
 

@@ -24,6 +24,7 @@ FORMAT_STRING = "format-string"
 """A kind of capability: the model writes a format string. Where that is given an object, it is a sink too."""
 CONFLICT = "merge-conflict"
 """It stands among the kinds of capability, since what the code will do is not settled."""
+IN_CONFLICT = "holds an unresolved merge conflict"
 
 # Why no call reaches some code.
 DORMANT = "dormant"

@@ -186,6 +186,10 @@ def is_credential(variable: str) -> bool:
     return any(names.fullmatch(variable) for names, _ in _credentials())
 
 
+def is_named_like_a_key(variable: str) -> bool:
+    return bool(re.search(r"KEY|TOKEN(?!S)|SECRET|PASS", variable))
+
+
 def is_key_file(path: str) -> bool:
     path = _plain(path)
     return bool(_KEY_FILE.search(path)) and not _PUBLIC_FILE.search(path)

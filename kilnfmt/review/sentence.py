@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from os.path import commonprefix
 from typing import NamedTuple
 
 from kilnfmt.core.graph import grouped
@@ -11,7 +10,7 @@ from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, FILESYSTEM, NET
 from kilnfmt.review import facts
 from kilnfmt.review.capabilities import Capability, in_order
 from kilnfmt.review.facts import CHOSEN_BY, COMPUTED, Flow, variable_in_words
-from kilnfmt.review.risk import harmed_file, risk_of
+from kilnfmt.review.risk import harmed_file, is_named_like_a_key, risk_of
 
 SENTENCE_CHARACTERS = 200
 _NAME_CHARACTERS = 70
@@ -20,7 +19,6 @@ _MINOR_VERBS = ("creates", "looks at")
 _SETTING = re.compile(
     r"_(?:HOST|PORT|UR[LI]|ENDPOINT|SCHEME|TYPE|MODE|DIR|PATH|MAX|MIN|ENABLED|SSL|LEVEL|TIMEOUT)$"
 )
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW")
 
 # How grave a clause is. Those up to _UNSEEN make the risk high.
 _TAKEOVER, _LEAK, _INJECTION, _UNSEEN, _SENDS, _CHANGES, _USES, _READS, _MINOR = range(9)
@@ -35,7 +33,7 @@ _INJECTIONS = {
 }
 # For a capability: the kind of fact that would say more of it, and what to say if there is none.
 _IN_GENERAL = {
-    facts.CONFLICT: ("", _TAKEOVER, "holds an unresolved merge conflict"),
+    facts.CONFLICT: ("", _TAKEOVER, ""),
     DYNAMIC_CODE: ("", _UNSEEN, "may run code that this review cannot see"),
     PROCESS: (facts.PROGRAM, _UNSEEN, "can start or control other programs"),
     NETWORK: (facts.HOST, _USES, "can use the network"),
@@ -130,7 +128,7 @@ def _told_flows(found: Sequence[Capability], steered: set[str]) -> Iterator[Flow
     """
     first_package: dict[str, str] = {}
     for flow in filter(None, (fact.flow for fact in found)):
-        if flow.origin == facts.FILE and f"reads {flow.name}" in steered:
+        if flow.origin == facts.FILE and {f"reads {flow.name}", f"reads {COMPUTED}"} <= steered:
             yield flow._replace(name=facts.CHOSEN_FILE)
         elif flow.origin != facts.ENVIRONMENT:
             yield flow
@@ -143,10 +141,8 @@ def _told_flows(found: Sequence[Capability], steered: set[str]) -> Iterator[Flow
 
 def _telling_first(flow: Flow) -> tuple[bool, bool, bool]:
     """Where not all can be named, a client's many settings must not crowd out its key and the arguments."""
-    is_key = flow.origin == facts.FILE or (
-        flow.origin == facts.ENVIRONMENT and _SECRET_NAME.search(flow.name)
-    )
-    return not flow.is_grave, not is_key, flow.origin == facts.ENVIRONMENT
+    is_key = flow.origin == facts.ENVIRONMENT and is_named_like_a_key(flow.name)
+    return not flow.is_grave, not is_key, flow.origin != facts.ARGUMENT
 
 
 def _injection_clauses(found: Sequence[Capability]) -> Iterator[_Clause]:
@@ -167,10 +163,8 @@ def _network_clauses(flows: Sequence[Flow], hosts: Sequence[Capability]) -> Iter
         (frozenset(f.what for f in sent), host) for host, sent in by_host.items()
     ).values():
         sent = by_host[receivers[0]]
-        gravity = _LEAK if sent[0].is_grave else _SENDS
-        yield _Clause(
-            gravity, ("sends", [flow.what for flow in sent], "to", _with_defaults(receivers, hosts))
-        )
+        parts = "sends", [flow.what for flow in sent], "to", _with_defaults(receivers, hosts)
+        yield _Clause(_LEAK if sent[0].is_grave else _SENDS, parts)
     named = {*by_host, *(CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST)}
     if others := [name for host in hosts if (name := host.words or host.detail) not in named]:
         yield _Clause(_SENDS, ("connects to", _with_defaults(others, hosts)))
@@ -226,8 +220,8 @@ def _traversal_clauses(steered: Sequence[Capability], paths: Sequence[Capability
     if steered:
         words = {fact.words for fact in steered}
         chosen = [path for path in paths if f"{path.words} {path.detail}" in words]
-        folder = commonprefix([path.detail.partition("<")[0] for path in chosen]).rpartition("/")[0]
-        where = ("a path under", [f"{folder}/"]) if folder else ("a path",)
+        folders = {path.detail.partition("<")[0].rpartition("/")[0] + "/" for path in chosen}
+        where = ("a path",) if "/" in folders or not folders else ("a path under", sorted(folders))
         choosers = [fact.flow.what for fact in steered if fact.flow]
         verbs = _verbs([path.words for path in chosen] or ["uses"])
         yield _Clause(_INJECTION, (verbs, *where, "chosen by", choosers, "(possible path traversal)"))
@@ -261,7 +255,7 @@ def _variable_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Clau
     named.update(host.words.rpartition(" ")[2] for host in by_kind.get(facts.HOST, ()))
     named.update(each.detail for each in by_kind.get(facts.EXPOSED, ()))
     others = [variable for variable in by_kind.get(facts.VARIABLE, ()) if variable.detail not in named]
-    others.sort(key=lambda each: each.detail != facts.EVERY_VARIABLE and not _SECRET_NAME.search(each.detail))
+    others.sort(key=lambda each: each.detail != facts.EVERY_VARIABLE and not is_named_like_a_key(each.detail))
     by_name = grouped((variable_in_words(each.detail), each.words) for each in others)
     for verbs, names in grouped((_listed(verbs, None), name) for name, verbs in by_name.items()).items():
         yield _Clause(_MINOR if all(map(_SETTING.search, names)) else _READS, (verbs, names))
@@ -286,7 +280,10 @@ def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Cl
 
 
 def _worded_clauses(found: Sequence[Capability], gravity: int) -> Iterator[_Clause]:
-    return (_Clause(gravity, (words,)) for words in dict.fromkeys(each.words for each in found) if words)
+    said = list(dict.fromkeys(each.words for each in found if each.words))
+    if types := [words.removeprefix("mentions ") for words in said if words.startswith("mentions ")]:
+        yield _Clause(_MINOR, ("mentions", types))
+    yield from (_Clause(gravity, (words,)) for words in said if not words.startswith("mentions "))
 
 
 def _named(name: str, noun: str) -> str:

@@ -102,6 +102,9 @@ class MetadataUse(NamedTuple):
 class Linked(Protocol):
     """Follows a project's code from file to file, for a host whose tools are parts of files."""
 
+    def follow(self, parts: Sequence[Artifact]) -> None:
+        """Get ready for questions about these tools, on all cores."""
+
     def of_part(self, part: Artifact) -> Sequence[CodeUse]:
         """What a call of one tool can do."""
 

@@ -53,6 +53,7 @@ class Sinks:
         self._tracing_left = _TRACING_BUDGET
         self.found: dict[Hashable, CodeUse] = {}
         self.is_muted = False
+        self._is_variable_chosen = False
         self._recorded: dict[tuple[Flow, Destination, int], set[Hole]] = {}
 
     def record(self, kind: str, name: str, line: int, words: str = "") -> None:
@@ -66,6 +67,7 @@ class Sinks:
     def variable(self, name: AbstractValue, line: int, verb: str = "reads") -> AbstractValue:
         """An environment variable is read or set. Returns its value."""
         names = [(text.literal or COMPUTED)[:NAME_CHARACTERS] for text in self._as_text(name, line).texts]
+        self._is_variable_chosen |= name.is_untrusted
         for each in names:
             self.record(facts.VARIABLE, each, line, verb)
         set_by_code = [self._heap.field(self._heap.environment, each) for each in names]
@@ -145,14 +147,23 @@ class Sinks:
     def result(self, value: AbstractValue, line: int) -> None:
         """The model is given it as text, which reads the whole environment if it holds that."""
         value = self._heap.as_text(value, line)
-        # What an unknown package gives back is tainted by the key that it has signed in with.
-        handed = {
-            hole for (to, *_), holes in self._recorded.items() if to.sink == facts.PACKAGE for hole in holes
-        }
-        for hole in sorted(value.holes - handed):
-            if _is_key(hole):
+        for hole in sorted(value.holes):
+            if self._is_key(hole) and not self._signs_in_with(hole):
                 to = Flow("", "", facts.MODEL, "the model", is_private=True)
                 self._record_flow(facts.FLOW, to, hole, value, next(self._trace_back(value, hole), line or 1))
+
+    def _is_key(self, hole: Hole) -> bool:
+        """Whether it is a private key, a well-known credential, or all or any variables. A length is none."""
+        if hole.safe_for == ALL_SINKS or hole.source != ENVIRONMENT:
+            return hole.source == FILE and not hole.safe_for and is_key_file(hole.name)
+        if hole.name == facts.EVERY_VARIABLE:  # Otherwise it is only what an import has picked out of them.
+            return self._heap.whole_environment_at is not None
+        return self._is_variable_chosen if hole.name == COMPUTED else is_credential(hole.name)
+
+    def _signs_in_with(self, hole: Hole) -> bool:
+        """What a package gives back is tainted by the key that it was given."""
+        takers = (facts.PACKAGE, facts.NETWORK) if hole.source == FILE else (facts.PACKAGE,)
+        return any(to.sink in takers and hole in holes for (to, _, _), holes in self._recorded.items())
 
     def _urls(
         self, address: AbstractValue, base: AbstractValue, line: int
@@ -264,15 +275,6 @@ class Sinks:
         if hole.name == facts.EVERY_VARIABLE and any(map(self._heap.is_environment, value.atoms)):
             return True
         return any(other.source == hole.source and hole.name.startswith(other.name) for other in value.holes)
-
-
-def _is_key(hole: Hole) -> bool:
-    """Whether it is a private key, a well-known credential or all the variables. Its length is none."""
-    if hole.safe_for == ALL_SINKS:
-        return False
-    if hole.source == ENVIRONMENT:
-        return hole.name in (facts.EVERY_VARIABLE, COMPUTED) or is_credential(hole.name)
-    return hole.source == FILE and is_key_file(hole.name)
 
 
 def _is_private(hole: Hole, destination: Destination) -> bool:

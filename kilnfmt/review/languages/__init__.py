@@ -7,16 +7,15 @@ from kilnfmt import limits
 from kilnfmt.core.decoding import conflict_in, split_lines
 from kilnfmt.core.giving_up import cached_with_reasons, give_up, watching
 from kilnfmt.languages.library import DYNAMIC_CODE, NETWORK
-from kilnfmt.languages.sdks import SDKS, sdks
+from kilnfmt.languages.sdks import sdks
 from kilnfmt.review import facts
+from kilnfmt.review.exposure import with_exposures
 from kilnfmt.review.facts import COMPUTED, HOST, KIND_BEHIND, PATH, SOME_HOST
-from kilnfmt.review.risk import is_credential, is_private_variable
 from kilnfmt.review.support import CodeUse, Entry, HostNames
 
 # Far more than a tool needs. A syntax tree takes some hundred times the memory of its text.
 CODE_CHARACTERS = 256 * 1024
 _MARKER = re.compile(r"([<|=>])\1{6}(?: |$)")
-_THIS_MACHINE = ("localhost", "127.0.0.1", "[::1]")
 
 
 @cached_with_reasons(4096)
@@ -41,7 +40,7 @@ def uses_in(
                 _uses_in(language, side, host or HostNames(), provided, entry or Entry())
                 for side in _sides(text)
             )
-            marker = CodeUse(facts.CONFLICT, conflict.line, 1, "git's conflict markers")
+            marker = CodeUse(facts.CONFLICT, conflict.line, 1, "git's conflict markers", facts.IN_CONFLICT)
             uses = (marker, *dict.fromkeys(use for side in sides for use in side))
     for reason in reasons:
         give_up(reason)
@@ -108,34 +107,6 @@ def reconciled(uses: list[CodeUse], *, has_hosts: bool = False) -> list[CodeUse]
             detail = use.detail if use.flow else f"the {use.kind} {use.detail}"
             implied.append(CodeUse(kind, use.line, use.column, detail, source=use.source))
     return uses + implied
-
-
-def with_exposures(uses: list[CodeUse]) -> list[CodeUse]:
-    """A credential can reach a host in ways that are not followed, so it is enough that both are there.
-
-    A host is related if it serves any of the code's credentials, or if the user's own settings name it.
-    """
-    live = [use for use in uses if use.unreached != facts.DEAD]
-    held = {
-        u.detail: u
-        for u in live
-        if u.kind == facts.VARIABLE and u.words != "sets" and is_credential(u.detail)
-    }
-    # Where a flow is seen, it has been judged already.
-    judged = {(use.flow.name, use.flow.target) for use in live if use.flow}
-    variables = {use.detail for use in live if use.kind == facts.VARIABLE}
-    related = {*_THIS_MACHINE, *(sdk.host for sdk in SDKS if sdk.variable in variables)}
-    exposures = []
-    for host in live:
-        if host.kind != HOST or host.detail in related or host.words.startswith(facts.SET_BY_USER):
-            continue
-        if all(is_private_variable(name, host.words.rpartition(" ")[2]) for name in held):
-            exposures += [
-                host._replace(kind=facts.EXPOSED, detail=name, unreached=host.unreached or key.unreached)
-                for name, key in held.items()
-                if (name, host.words) not in judged
-            ]
-    return uses + exposures
 
 
 def _first_request(uses: list[CodeUse], *, has_paths: bool) -> CodeUse | None:

@@ -4,24 +4,32 @@ import ast
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from kilnfmt.core.model import Source
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.linking import functions_in
 from kilnfmt.review import facts
-from kilnfmt.review.languages import reconciled, with_exposures
+from kilnfmt.review.exposure import with_exposures
+from kilnfmt.review.languages import reconciled
 from kilnfmt.review.support import CodeUse
 
 
 class Run(NamedTuple):
+    """It holds no syntax tree, so that it can come from another process."""
+
     uses: list[CodeUse]
     """Each has its `source`. A fact is there for every line that shows it."""
     reached: Collection[Hashable]
-    """The functions that were called."""
-    variables: Collection[Hashable] = ()
-    """The keys of those that were read, and that were set before the run."""
+    """The `function_key` of each that was called."""
+    spans: Sequence[tuple[Source, range]] = ()
+    """The lines of those, and of the constants that were read."""
     is_whole: bool = False
     """Whether it ended within its budget."""
     leaves_taint: bool = False
     """See `Outcome`."""
+
+
+def function_key(code: PythonCode, function: ast.AST) -> Hashable:
+    return code.source.path, getattr(function, "lineno", 0), getattr(function, "col_offset", 0)
 
 
 class Coverage:
@@ -43,16 +51,16 @@ class Coverage:
 
     def settled_in(self, code: PythonCode) -> set[Hashable]:
         """The functions in which reading the file by itself would find nothing new."""
-        functions = functions_in(code)
+        functions = {function_key(code, each): each for each in functions_in(code)}
         if not self._leaving_taint.isdisjoint(functions):
             return set()
-        settled: set[Hashable] = {each for each in functions if each in self._runs_through}
-        for function in functions:
-            if function not in self._runs_through:  # It is defined only if those around it are followed.
+        settled: set[Hashable] = {each for key, each in functions.items() if key in self._runs_through}
+        for key, function in functions.items():
+            if key not in self._runs_through:  # It is defined only if those around it are followed.
                 settled.difference_update(above for above, _ in code.ancestors(function))
         return settled
 
-    def has(self, use: CodeUse, functions: Mapping[int, ast.AST]) -> bool:
+    def has(self, use: CodeUse, functions: Mapping[int, Hashable]) -> bool:
         """Whether a run has this fact of a file read by itself, or knows better. `functions` are by line."""
         if (_place_of(use), _name_of(use)) in self._facts:
             return True

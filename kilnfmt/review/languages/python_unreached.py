@@ -6,9 +6,11 @@ for code that means to hide something.
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.facts import DEAD, DORMANT
@@ -27,19 +29,23 @@ def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
     called = {entry.function, entry.method}
     waiting = grouped((f.name, f) for f in functions if f.name not in called and not _is_implicit(code, f))
     guards = [each for each in code.module.body if isinstance(each, ast.If) and _is_main_guard(code, each)]
-    held_back = {part for blocks in (guards, *waiting.values()) for block in blocks for part in block.body}
+    held_back = {part for function in chain(*waiting.values()) for part in function.body}
+    held_back.update(part for guard in guards for part in guard.body)
 
     def onward(node: ast.AST) -> Iterator[ast.AST]:
         yield from (child for child in ast.iter_child_nodes(node) if child not in held_back)
-        name = node.value if isinstance(node, ast.Constant) else bare_name(node)
-        for function in waiting.pop(name, ()) if isinstance(name, str) else ():
+        for function in waiting.pop(_name_in(node), ()):
             yield from function.body
 
-    reached = set(walk([code.module], onward)) if held_back else set()
-    left = [function for namesakes in waiting.values() for function in namesakes]
+    reached = set(walk(list[ast.AST]([code.module]), onward)) if held_back else set()
     # A library may call any method of an object that it is handed, and a decorator may be a false one.
-    is_open = any(each.decorator_list or code.class_around(each) for each in left)
+    is_open = any(each.decorator_list or code.class_around(each) for each in chain(*waiting.values()))
     return list(held_back - reached), DEAD if entry.is_alone and not is_open else DORMANT
+
+
+def _name_in(node: ast.AST) -> str:
+    """A string counts, as for `getattr(self, "name")`, and so does what a module imports from itself."""
+    return node.name if isinstance(node, ast.alias) else string_in(node) or bare_name(node)
 
 
 def _is_implicit(code: PythonCode, function: Function) -> bool:

@@ -329,7 +329,7 @@ _FRAMEWORKS = (
     Row("{mcp,fastmcp}.**.{Image,Audio,File}", effect="reads", picks="? 0 path"),
     Row("starlette", HARMLESS),
     Row("starlette.{staticfiles,responses.FileResponse,config}", FILESYSTEM),
-    Row("fastapi.{Request,Response,HTTPException,UploadFile,responses}", HARMLESS),
+    Row("fastapi.{Request,Response,HTTPException,UploadFile,Header,Query,responses}", HARMLESS),
     Row("fastapi.responses.FileResponse", FILESYSTEM),
     Row("starlette.templating", DYNAMIC_CODE),
     Row("langchain_core langchain.{tools,messages}", HARMLESS),

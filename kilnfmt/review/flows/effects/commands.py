@@ -131,12 +131,13 @@ def _resolves(call: LibraryCall) -> AbstractValue:
     """A validator opens whatever a `$ref` in its schema names, a file or a URL."""
 
     def subschemas(schema: AbstractValue) -> Iterator[AbstractValue]:
-        for each in schema.objects:
-            yield from (
-                value for key, value in each.fields.items() if not _PLAIN_KEYWORDS.fullmatch(key or "")
-            )
+        for key, value in (field for each in schema.objects for field in each.fields.items()):
+            if key in ("properties", "$defs", "definitions"):  # In these, no name is a keyword.
+                yield from (call.heap.field(each, None) for each in value.objects)
+            if not _PLAIN_KEYWORDS.fullmatch(key or ""):
+                yield value
 
-    for part in walk([call.subject], subschemas):
+    for part in walk([call.subject], subschemas, key=lambda value: value.atoms):
         call.sinks.code(facts.REFERENCE, part.without(HeapObject), call.line)
     return call.runtime.opaque_result(call.callee, call.args)
 
