@@ -8,7 +8,7 @@ from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import PIN, SERVER, Artifact
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project, Prompt
-from kilnfmt.review.capabilities import analyse, own_uses
+from kilnfmt.review.capabilities import analyse, linked_code, own_uses
 from kilnfmt.review.facts import FACTS
 from kilnfmt.review.reach import Reach, gain_in
 from kilnfmt.trees.base import Tree
@@ -74,7 +74,7 @@ def changes(
     """
     comparison = _Comparison(before, after)
     wholes = list(_changed_wholes(comparison, before, after))
-    parts = list(_changed_parts(comparison, before, after, holds)) if wholes else []
+    parts = list(_changed_parts(comparison, before, after, holds, wholes)) if wholes else []
     # Code that is approved in another project is listed there.
     listed = (each for each in wholes if not _is_deferred(each, before, after))
     return [*listed, *parts]
@@ -87,14 +87,37 @@ def _is_deferred(difference: Difference, before: Project, after: Project) -> boo
 
 
 def _changed_parts(
-    comparison: "_Comparison", before: Project, after: Project, holds: Callable[[Artifact], bool]
+    comparison: "_Comparison",
+    before: Project,
+    after: Project,
+    holds: Callable[[Artifact], bool],
+    files: Sequence[Difference],
 ) -> Iterator[Difference]:
     """A tool has changed if its own lines have, or if it does something else through another file."""
+    changed = {file.key for each in files for file in (each.before, each.after) if file}
+
+    @cache
+    def runs_with_change(key: str) -> bool:
+        together = (
+            each for side in (before, after) for file in side.with_key(key) for each in side.loaded_with(file)
+        )
+        return any(each.key in changed for each in together)
+
+    compared = []
     for part in after.artifacts:
         if part.within and holds(part):
             old, is_identical = comparison.earlier_version(part)
-            if not (old and is_identical and _conduct(before, old) == _conduct(after, part)):
-                yield Difference(old, part, comparison.gains(old, part))
+            if not is_identical or runs_with_change(part.within.key):
+                compared.append((old, part, is_identical))
+    for side, parts in (
+        (before, [old for old, _, _ in compared if old]),
+        (after, [p for _, p, _ in compared]),
+    ):
+        if linked := linked_code(side):
+            linked.follow(parts)
+    for old, part, is_identical in compared:
+        if not (old and is_identical and _conduct(before, old) == _conduct(after, part)):
+            yield Difference(old, part, comparison.gains(old, part))
     for old in before.artifacts:
         if old.within and not after.with_key(old.key):
             yield Difference(old, None)

@@ -1,12 +1,12 @@
 """Follow each of a repository's tools into its other files, for a review."""
 
-import ast
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.project import Project
+from kilnfmt.core.workers import in_parallel
 from kilnfmt.formats.python import frameworks
 from kilnfmt.formats.python.offered import as_offered, handlers_in, own_modules
 from kilnfmt.formats.python.registrations import Tool
@@ -23,6 +23,7 @@ from kilnfmt.review.support import CodeUse, Offered
 _SUPPLIES = Supplies(
     frameworks.SUPPLIED, ("deps", "context"), {"lifespan_context": "lifespan"}, frameworks.PROVIDERS
 )
+_SECONDS_PER_TOOL = 0.05
 
 
 class Repository:
@@ -55,6 +56,11 @@ class Repository:
     def of_part(self, part: Artifact) -> list[CodeUse]:
         return tidied(self._run_of(part).uses, part.path)
 
+    def follow(self, parts: Sequence[Artifact]) -> None:
+        new = [part for part in parts if part.key not in self._calls]
+        runs = in_parallel(self._run_of, new, _SECONDS_PER_TOOL * len(new), needs_fork=True)
+        self._calls.update(zip((part.key for part in new), runs, strict=True))
+
     def _run_of(self, part: Artifact) -> Run:
         if part.key not in self._calls:
             assert part.within
@@ -73,6 +79,7 @@ class Repository:
     def of_files(self, files: Sequence[Artifact], parts: Sequence[Artifact]) -> Mapping[str, list[CodeUse]]:
         """Those are left out that are no Python, or do not parse."""
         modules = {file.key: code for file in files if (code := self._code_of(file))}
+        self.follow(parts)
         runs: list[Run] = []
         found: dict[str, list[CodeUse]] = {}
         # Tests and examples come second, so that nothing of the other files is shown only among them.
@@ -126,26 +133,7 @@ class Repository:
             self._runs[file.key] = self._runs_among[files]
         return self._runs[file.key]
 
-    def lines_reached(self, part: Artifact) -> Iterator[tuple[Source, Collection[int]]]:
-        spans = grouped((code, node) for code, node in self._nodes_reached(self._run_of(part)))
-        for code in sorted(spans, key=lambda code: (code.source.path != part.path, code.source.path)):
-            yield code.source, {line for node in spans[code] for line in _lines_of(node)}
-
-    def _nodes_reached(self, run: Run) -> Iterator[tuple[PythonCode, ast.AST]]:
-        for function in run.reached:
-            if isinstance(function, ast.AST):
-                yield self._linked.code_with(function), function
-        for key in run.variables:
-            match key:
-                case (ast.Module() as module, str() as name):
-                    code = self._linked.code_with(module)
-                    yield from ((code, each) for each in _assignments_to(code, name))
-
-
-def _assignments_to(code: PythonCode, name: str) -> list[ast.AST]:
-    statements = [code.parent(binding) for binding in code.top_level(name)]
-    return [each for each in statements if isinstance(each, ast.Assign | ast.AnnAssign)]
-
-
-def _lines_of(node: ast.AST) -> range:
-    return range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
+    def lines_reached(self, part: Artifact) -> list[tuple[Source, Collection[int]]]:
+        spans = grouped(self._run_of(part).spans)
+        in_order = sorted(spans, key=lambda source: (source.path != part.path, source.path))
+        return [(source, set().union(*spans[source])) for source in in_order]

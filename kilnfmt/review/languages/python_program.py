@@ -27,7 +27,7 @@ from kilnfmt.review.flows.runs import Runs, deep_stack
 from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.languages import python
 from kilnfmt.review.languages.python_names import library_for
-from kilnfmt.review.languages.python_runs import Coverage, Run
+from kilnfmt.review.languages.python_runs import Coverage, Run, function_key
 from kilnfmt.review.support import CodeUse, HostNames, Offered
 
 
@@ -46,12 +46,12 @@ class LinkedProgram:
     def call(self, offered: Offered, runs: Runs) -> Run:
         line = self._modules[offered.code].line(offered.function)
         run = self._found_by(runs.call(lambda: self._call_of(offered), line), line)
-        if offered.function in run.reached:
+        if function_key(offered.code, offered.function) in run.reached:
             return run
         # Its decorator has put it somewhere that was not followed.
         bare = self._found_by(runs.call(lambda: self._call_of(offered, is_decorated=False), line), line)
         reached = {*run.reached, *bare.reached}
-        return bare._replace(uses=run.uses + bare.uses, reached=reached)
+        return bare._replace(uses=run.uses + bare.uses, reached=reached, spans=[*run.spans, *bare.spans])
 
     def _call_of(self, offered: Offered, *, is_decorated: bool = True) -> ir.Node:
         code, node, _ = offered
@@ -86,7 +86,19 @@ class LinkedProgram:
             uses += [self._placed(use, start) for use in (*called, *each.facts)]
             variables.update(each.variables)
         is_whole = all(each.is_whole for each in outcomes)
-        return Run(uses, reached, variables, is_whole, any(each.leaves_taint for each in outcomes))
+        functions = [(self._modules.code_with[each], each) for each in reached if isinstance(each, ast.AST)]
+        spans = [(code.source, _lines_of(node)) for code, node in (*functions, *self._constants(variables))]
+        keys = {function_key(*each) for each in functions}
+        return Run(uses, keys, spans, is_whole, any(each.leaves_taint for each in outcomes))
+
+    def _constants(self, variables: Iterable[Hashable]) -> Iterator[tuple[PythonCode, ast.AST]]:
+        """The assignments to those that are globals."""
+        for key in variables:
+            match key:
+                case (ast.Module() as module, str() as name):
+                    code = self._modules.code_with[module]
+                    statements = map(code.parent, code.top_level(name))
+                    yield from ((code, s) for s in statements if isinstance(s, ast.Assign | ast.AnnAssign))
 
     def _of_calls(self, calls: Iterable[tuple[str, int]]) -> Iterator[CodeUse]:
         """An object or a function may be used far from where it is named."""
@@ -110,11 +122,7 @@ class LinkedProgram:
 
     def _named_in(self, function: Hashable) -> Sequence[CodeUse]:
         assert isinstance(function, ast.AST)
-        return self._named(self.code_with(function)).get(function, ())
-
-    def code_with(self, node: ast.AST) -> PythonCode:
-        """For a function that was reached, or the scope of a variable that was read."""
-        return self._modules.code_with[node]
+        return self._named(self._modules.code_with[function]).get(function, ())
 
     def _find_named(self, code: PythonCode) -> Mapping[ast.AST | None, list[CodeUse]]:
         """The capabilities that names give, by the function in which they stand."""
@@ -129,7 +137,7 @@ class LinkedProgram:
         uses = [
             use
             for function, found in named.items()
-            if function and function not in runs.reached
+            if function and function_key(code, function) not in runs.reached
             for use in found
         ]
         if not named and not calls_query_method(code.source.text):
@@ -152,11 +160,15 @@ class LinkedProgram:
         return uses + [use for use in placed if not runs.has(use, functions)]
 
 
-def _functions_by_line(code: PythonCode) -> dict[int, ast.AST]:
-    """The innermost for each line."""
-    found: dict[int, ast.AST] = {}
+def _lines_of(node: ast.AST) -> range:
+    return range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
+
+
+def _functions_by_line(code: PythonCode) -> dict[int, Hashable]:
+    """The key of the innermost for each line."""
+    found: dict[int, Hashable] = {}
     for function in functions_in(code):
-        found.update(dict.fromkeys(range(function.lineno, (function.end_lineno or 0) + 1), function))
+        found.update(dict.fromkeys(_lines_of(function), function_key(code, function)))
     return found
 
 
