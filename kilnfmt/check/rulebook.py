@@ -27,9 +27,9 @@ class RuleBook:
     @cached_property
     def shared(self) -> list[Rule]:
         from kilnfmt.check.rule import rules_in
-        from kilnfmt.check.rules import choices, files, hygiene, injection, keys, python, spreading, times
+        from kilnfmt.check.rules import choices, files, hygiene, injection, keys, keywords, python, times
 
-        return rules_in(files, hygiene, injection, python, times, spreading, keys, choices)
+        return rules_in(files, hygiene, injection, python, times, keywords, keys, choices)
 
     def support(self, format: AnyFormat) -> CheckSupport:
         """The format's part, with the shared rules before its own."""

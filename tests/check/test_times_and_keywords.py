@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from kilnfmt.check.context import Dialect, RuleContext
-from kilnfmt.check.rules.spreading import wrong_keywords
+from kilnfmt.check.rules.keywords import wrong_keywords
 from kilnfmt.check.rules.times import naive_time
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.model import Artifact, Source
@@ -58,8 +58,8 @@ def order(name):
 
 def with_speed(function):
     @functools.wraps(function)
-    def wrapper(**given):
-        return function(speed=1, **given)
+    def wrapper(gear=1, **given):
+        return function(speed=gear, **given)
     return wrapper
 
 @with_speed
@@ -77,8 +77,10 @@ TIMES = {
     "return parse(text) > datetime.now()": "warning",
     "text = text.replace('Z', '+00:00')\nreturn datetime.now() - datetime.fromisoformat(text)": "warning",
     "return in_utc(datetime.fromisoformat(text)) > datetime.now()": "warning",
+    "return datetime.now(UTC) - datetime.fromisoformat(text.rstrip('Z'))": "warning",
     "return datetime.now() - Arm().seen": "warning",
     "return Entry(text).made < datetime.now(UTC)": "warning",
+    "def check(time):\n    return is_past(time)\nreturn check(datetime.now())": "warning",
     "return is_past(datetime.fromtimestamp(0))": "warning",
     "return parse(text) > datetime.now(UTC)": None,
     "return parse(text).replace(tzinfo=None) > datetime.now()": None,
@@ -87,6 +89,7 @@ TIMES = {
     "time = datetime.now()\ntime = time.astimezone(UTC)\nreturn time < datetime.now(UTC)": None,
     "time = datetime.now()\nif text:\n    time = in_utc(time)\nreturn is_past(time)": None,
     "return later(datetime.now()) > datetime.now(), later(datetime.now(UTC)) > datetime.now(UTC)": None,
+    "later(datetime.now())\nreturn later(datetime.fromisoformat(text)) < datetime.now(UTC)": None,
     "return parse(text).date() < datetime.now().date()": None,
     "return is_past(in_utc(datetime.now()))": None,
 }
@@ -110,7 +113,9 @@ KEYWORDS = {
     "given = {}\nif not text:\n    given['x'] = 1\n    return Arm().move(**given)\nreturn Arm(**given)": None,
     "return Arm(**{k: v for k, v in order(text).items() if k == 'name'})": None,
     "return Arm.move(Arm(), **{'x': 1}), Arm().move(*[1], **{'y': 1})": None,
+    "return drive(name=text, turn=1)": "warning",
     "return drive(**{'name': text})": None,
+    "return drive(name=text, gear=2)": None,
 }
 CASES = [(naive_time, *case) for case in TIMES.items()] + [
     (wrong_keywords, *case) for case in KEYWORDS.items()
@@ -150,7 +155,7 @@ mcp = FastMCP("shop")
 async def count(sku: str, account: str, limit: int = 5) -> int:
     "Count."
     if expiry() < datetime.now():
-        return 0
+        return len(sku)
     return await client().count(**query("a"))
 """
 DEPOT = """\
@@ -198,10 +203,10 @@ def test_a_parameter_is_unused_behind_a_decorator_that_does_not_name_it(tmp_path
             return lambda **given: function(**given | {"text": given["text"].strip()})
 
         @stripped
-        def run(text, case):
-            return 1
+        def run(text, case, times):
+            return times
     """
     write_project(tmp_path)
-    write_tool(tmp_path, "1", "main", dedent(code), schema(text="string", case="string"))
+    write_tool(tmp_path, "1", "main", dedent(code), schema(text="string", case="string", times="integer"))
     found = [f["message"] for f in findings(tmp_path) if f["rule"] == "unused-parameter"]
-    assert found == ["`case` is in the schema, but the code never reads it"]
+    assert found == ["the schema has `case`, which the code never reads"]

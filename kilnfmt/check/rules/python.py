@@ -1,6 +1,7 @@
 """Faults in any Python that neither ruff nor mypy sees."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
@@ -12,8 +13,17 @@ from kilnfmt.languages.python.bindings import consumers
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.control_flow import call_of, is_handled
+from kilnfmt.languages.python.references import function_called
 from kilnfmt.languages.python.regexes import FUNCTIONS, Pattern, missing_group, pattern_of
+from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.values.pieces import is_a_dict
+
+_NEVER_PASSED = ("format", "id", "input", "dir", "filter", "hash", "type", "help", "license")
+_OFTEN_PASSED = ("range", "max", "min", "sum", "next", "all", "any", "map", "open", "vars")
+_TAKES_A_FUNCTION = re.compile(
+    r"key|f(?:n|unc)|call|default|factory|target|map|filter|partial|apply|thread|executor|submit|run_sync"
+    r"|groupby|instance|subclass|attr$|patch|wraps|side_effect|register|cast|_type"
+)
 
 
 @rule("error")
@@ -72,6 +82,57 @@ def _groups_asked(code: PythonCode, user: ast.AST) -> list[ast.expr]:
 
 
 @rule("warning")
+def builtin_as_value(context: RuleContext) -> Iterator[Finding]:
+    """A built-in such as `format`, `id` or `input` is used as if it were a variable.
+
+    The variable of that name was most likely renamed or removed. Python takes the built-in in its place, so
+    the text says `<built-in function format>`, and a comparison is never true.
+    """
+    code = context.code
+    if code.top_level("*"):
+        return
+    for name in (*_NEVER_PASSED, *_OFTEN_PASSED):
+        for use in code.uses(name):
+            is_built_in = not code.visible_bindings(use) and not code.is_annotation(use)
+            if is_built_in and not code.is_dormant(use.lineno) and _is_taken_for_data(context, use):
+                message = f"`{name}` is Python's built-in here, since no variable has that name"
+                yield context.at(use, message, "define the variable, or name the one that is meant")
+
+
+def _is_taken_for_data(context: RuleContext, use: ast.Name) -> bool:
+    code = context.code
+    match code.parent(use):
+        case ast.FormattedValue() | ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mod() | ast.Mult() | ast.Div()):
+            return True
+        case ast.Compare(left, _, [right]):
+            other = right if left is use else left
+            return all(isinstance(each, ast.Constant) for each in getattr(other, "elts", None) or [other])
+        case _ if use.id in _OFTEN_PASSED:
+            return False
+        case ast.Dict(keys, values) if use in values:
+            # A table of functions has more than one.
+            others = (each for each in values if each is not use and code.dotted(each) in vars(builtins))
+            return keys[values.index(use)] is not None and not any(others)
+        case ast.keyword(name):
+            return not _TAKES_A_FUNCTION.search(name or "")
+        case ast.Call(function, arguments) if use in arguments:
+            return not _TAKES_A_FUNCTION.search(bare_name(function)) and not _calls_its_parameter(
+                context, function
+            )
+        case ast.Subscript(slice=key):
+            return key is use and use.id != "type"
+    return False
+
+
+def _calls_its_parameter(context: RuleContext, named: ast.expr) -> bool:
+    if (called := function_called(context.program, context.code, named)) is None:
+        return False
+    home, function = called
+    calls = (node for node in ast.walk(function) if isinstance(node, ast.Call))
+    return any(isinstance(each, ast.arg) for call in calls for each in home.visible_bindings(call.func))
+
+
+@rule("warning")
 def in_place_result(context: RuleContext) -> Iterator[Finding]:
     """The code uses what `sort()`, `reverse()`, `update()` or `random.shuffle()` returns.
 
@@ -79,7 +140,7 @@ def in_place_result(context: RuleContext) -> Iterator[Finding]:
     """
     for code in context.python:
         for call in _in_place_calls(code):
-            if not isinstance(code.parent(call), ast.Expr | ast.Lambda):
+            if not isinstance(code.parent(call), ast.Expr | ast.Lambda) and not code.is_dormant(call.lineno):
                 message = "this changes the value where it is, and gives None"
                 hint = "call it on a line of its own, or use sorted() or `|`"
                 yield at_node(context.artifact, code.source, call, message, hint)

@@ -35,14 +35,15 @@ def naive_time(context: RuleContext) -> Iterator[Finding]:
             is_likely = times.of(code, left) | times.of(code, right) >= UNKNOWN
             finding = context.at(naive, message, _HINT, "raises TypeError")
             yield finding.as_warning(is_likely or is_handled(code, left, "TypeError"))
-    for call in code.nodes(ast.Call):
+    for call in code.nodes(ast.Call) if "datetime" in code.source.text else ():
         if not code.is_dormant(call.lineno) and _clashes_in_callee(context, times, call):
             message = "through this call, a time without a zone meets one that has a zone"
             yield context.at(call, message, _HINT, "raises TypeError").as_warning()
 
 
 def _clash(times: Times, code: PythonCode, pair: _Pair, given: Given = frozenset()) -> bool:
-    return {times.of(code, side, given) - UNKNOWN for side in pair} == {NAIVE, AWARE}
+    first = times.of(code, pair[0], given) - UNKNOWN
+    return first in (NAIVE, AWARE) and times.of(code, pair[1], given) - UNKNOWN == (NAIVE | AWARE) - first
 
 
 def _clashes_in_callee(context: RuleContext, times: Times, call: ast.Call) -> bool:

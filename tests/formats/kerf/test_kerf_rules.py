@@ -79,7 +79,7 @@ FILES = {
     ),
     "twice": (TOOL + "    manager.register_tool('shout', lambda a, b: a)\n", {"error kerf-duplicate-name"}),
     "built-in": (
-        TOOL + "    manager.register_condition('always_true', lambda c: 0)\n",
+        TOOL + "    manager.register_condition('always_true', lambda c: 1)\n",
         {"warning kerf-duplicate-name"},
     ),
     "syntax": (TOOL + "(", {"error syntax-error", "warning kerf-unknown-name"}),

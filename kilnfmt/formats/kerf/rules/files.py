@@ -208,7 +208,10 @@ def _first_string_annotation(definition: ast.ClassDef, postponed: bool) -> ast.e
 
 
 @project_rule(
-    "error", _KINDS, before=_example(_FILE.replace('"shout"', '"uppercase"')), after=_example(_FILE)
+    "error",
+    _KINDS,
+    before=_example(_FILE + '    manager.register_tool("shout", shout)\n'),
+    after=_example(_FILE),
 )
 def kerf_duplicate_name(project: Project, _: Settings) -> Iterator[tuple[Artifact, Finding]]:
     """A name is registered twice, or over one of Kerf's built-ins.

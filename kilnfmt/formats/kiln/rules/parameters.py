@@ -8,6 +8,7 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.shapes import Shapes
+from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.check.entry_point import arguments, entry_point, or_from_code, signature
 from kilnfmt.formats.kiln.rules.examples import parameters, tool
 from kilnfmt.languages.python.code import PythonCode
@@ -92,24 +93,24 @@ def _replacements(code: PythonCode, name: str) -> Iterator[ast.expr]:
 def unused_parameter(context: RuleContext) -> Iterator[Finding]:
     """The schema offers a parameter that the code never reads.
 
-    The model takes trouble over it, and what it sends is ignored. A decorator that names the parameter is
-    taken to use it.
+    The model takes trouble over it, and what it sends is ignored. A decorator whose own code names the
+    parameter is taken to use it.
     """
     code = context.code
     entry, passed = context.derived(entry_point), context.derived(arguments)
     if entry is None or passed is None or entry.rebindings:
         return
     hint = "use it, or take it out of the schema and of run()"
-    message = "`{}` is in the schema, but the code never reads it"
-    wrappers = [*entry.function.decorator_list, *entry.wrappers]
-    for node in unused_parameters(context.program, code, entry.function, wrappers):
-        if passed.properties.get(node.arg) and entry.takes(node.arg):
-            yield context.at(node, message.format(node.arg), hint, "what the model sends is ignored")
+    message = "the schema has {}, which the code never reads"
+    unread = unused_parameters(context.program, code, entry.function, entry.wrappers)
+    if unused := [each for each in unread if passed.properties.get(each.arg) and entry.takes(each.arg)]:
+        names = first_few([f"`{each.arg}`" for each in unused])
+        yield context.at(unused[0], message.format(names), hint, "what the model sends is ignored")
     if entry.gets_arguments and (read := _keys_read(code, entry.function.args.kwarg)) is not None:
         for name, shapes in passed.properties.items():
             if shapes and name not in read and name not in entry.parameters:
                 pointer = ("parameters_schema", "properties", name)
-                yield context.at_json(pointer, message.format(name), hint, key=True)
+                yield context.at_json(pointer, message.format(f"`{name}`"), hint, key=True)
 
 
 def _keys_read(code: PythonCode, rest: ast.arg | None) -> set[str] | None:

@@ -91,6 +91,10 @@ SHARED_EXAMPLES = {
         tool("def run(text: str):\n    return text.split().sort()\n"),
         tool("def run(text: str):\n    return sorted(text.split())\n"),
     ),
+    "builtin-as-value": (
+        tool('def run(text: str) -> str:\n    return f"{text}.{format}"\n'),
+        tool('def run(text: str) -> str:\n    return f"{text}.mp3"\n'),
+    ),
     "naive-time": (tool(_LATE.format("")), tool(_LATE.format("UTC"))),
     "wrong-keywords": (tool(_SPREAD.format("txet")), tool(_SPREAD.format("text"))),
     "unknown-key": (

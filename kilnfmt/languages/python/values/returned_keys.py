@@ -97,8 +97,8 @@ class _Reader:
                 return self._arguments(node)
             case ast.Name():
                 return self._variable(node)
-            case ast.DictComp() if original := _filtered_by_value(node):
-                return self.keys(original)._replace(certain=())
+            case ast.DictComp() if whole := _filtered_by_value(node):
+                return self.keys(whole)._replace(certain=())
             case ast.Call(named) | ast.Await(ast.Call(named)):
                 return self._result(node, function_called(self._program, self._code, named))
         options = self.alternatives(node)

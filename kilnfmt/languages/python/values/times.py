@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterable
 
-from kilnfmt.core.giving_up import give_up
+from kilnfmt.core.giving_up import give_up, watching
 from kilnfmt.languages.python.bindings import reaching_binding
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none, string_in
-from kilnfmt.languages.python.control_flow import followed
+from kilnfmt.languages.python.control_flow import arguments_given, followed
 from kilnfmt.languages.python.linking import Definition, Program
 from kilnfmt.languages.python.references import arguments_of_call, attribute_values, function_called
 from kilnfmt.languages.python.scopes import bare_name
@@ -18,7 +18,7 @@ Kinds = frozenset[str]
 """What a value may be. `None` is no kind, since comparing that is another fault."""
 NAIVE, AWARE, SPAN, UNKNOWN = (frozenset({name}) for name in ("naive", "aware", "span", "unknown"))
 Given = frozenset[tuple[ast.arg, Kinds]]
-"""The times that one call gives to a function's parameters."""
+"""What one call gives to a function's parameters."""
 
 _CLASS = "datetime.datetime"
 _FIXED = {
@@ -28,6 +28,7 @@ _FIXED = {
 _ZONE_AT = {_CLASS: 7, f"{_CLASS}.now": 0, f"{_CLASS}.fromtimestamp": 1, f"{_CLASS}.combine": 2}
 """Each gives a naive time, unless it has a zone at this position or by keyword."""
 _ZONE = re.compile(r"datetime\.(?:UTC|timezone(?:\.utc)?)|zoneinfo\.ZoneInfo|pytz\.(?:utc|UTC|timezone)")
+_ZONE_REMOVED = re.compile(r"(?:strip|removesuffix)\('Z'\)|'(?:Z|\+00:00)', ''\)")
 _DEPTH = 100
 _STEPS = 200_000
 
@@ -53,8 +54,15 @@ class Times:
         self, code: PythonCode, call: ast.Call, called: Definition, given: Given = frozenset()
     ) -> Given:
         arguments = arguments_of_call(self._program, code, call, called)
-        pairs = ((parameter, self.of(code, value, given)) for parameter, value in arguments.items())
-        return frozenset(pair for pair in pairs if pair[1] != UNKNOWN)
+        return frozenset(
+            (parameter, self.of(code, value, given) or UNKNOWN) for parameter, value in arguments.items()
+        )
+
+    def _given_by_callers(self, code: PythonCode, parameter: ast.arg) -> Kinds:
+        """Those in its own file. Other files may call it too."""
+        with watching():  # With too many, each call is still judged by itself.
+            arguments = arguments_given(code, parameter)
+        return self._any_of(((code, each) for each in arguments), frozenset()) | UNKNOWN
 
     def _any_of(self, values: Iterable[tuple[PythonCode, ast.AST]], given: Given) -> Kinds:
         found = [self.of(code, node, given) for code, node in followed(values)]
@@ -67,7 +75,7 @@ class Times:
             case ast.Name() if isinstance(statement := code.parent(node), ast.Assign | ast.AnnAssign):
                 return self.of(code, statement.value, given) if statement.value else frozenset()
             case ast.arg():
-                return dict(given).get(node, UNKNOWN)
+                return dict(given).get(node) or self._given_by_callers(code, node)
             case ast.Await(inner) | ast.NamedExpr(_, inner):
                 return self.of(code, inner, given)
             case ast.IfExp(_, first, second) | ast.BoolOp(ast.Or(), [first, second]):
@@ -141,7 +149,10 @@ def _parsed(code: PythonCode, name: str, arguments: list[ast.expr]) -> Kinds | N
     if name == f"{_CLASS}.fromisoformat" and arguments:
         text = arguments[0]
         binding = reaching_binding(code, text) if isinstance(text, ast.Name) else None
-        # Whoever turns a `Z` into an offset expects one.
-        if "+00:00'" in ast.unparse(getattr(binding and code.parent(binding), "value", None) or text):
+        written = ast.unparse(getattr(binding and code.parent(binding), "value", None) or text)
+        # Whoever turns a `Z` into an offset, or takes it off, expects one.
+        if _ZONE_REMOVED.search(written):
+            return NAIVE | UNKNOWN
+        if "+00:00'" in written:
             return AWARE | UNKNOWN
     return None
