@@ -11,9 +11,10 @@ from typing import Any
 
 from kilnfmt import limits
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
+from kilnfmt.check.checkers.ruff_noise import is_harmless
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.program import Module
-from kilnfmt.check.settings import DEFAULT_PYTHON
+from kilnfmt.check.settings import DEFAULT_PYTHON, covers
 from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_file
@@ -34,7 +35,9 @@ DEFINITE_BUGS = frozenset(
     PLE1132 PLE1300 PLE1307 PLE1507 TC010""".split()  # noqa: SIM905
 )
 _LIKELY_BUGS = """F W605 B005 B006 B012 B015 B020 B023 B025 B034 B909 PLE1141 PLW0133 PLW0177 PLW0711 RUF027
-    RET502 RET503 S113 ASYNC210 ASYNC212 ASYNC220 ASYNC221 ASYNC222 ASYNC251""".split()  # noqa: SIM905
+    B003 B021 B029 B031 B032 B035 PIE794 PLE1205 PLE1206 PLE1310 PLR0133 PLW0129 PLW1501 RUF016 RUF024 RUF026
+    RUF034 SIM222 SIM223 RET502 RET503 S113
+    ASYNC210 ASYNC212 ASYNC220 ASYNC221 ASYNC222 ASYNC251""".split()  # noqa: SIM905
 _DEFAULT_RULES = (*_LIKELY_BUGS, *sorted(DEFINITE_BUGS))
 _HINTS = {
     "RET502": "return a value here too",
@@ -46,6 +49,10 @@ _HINTS = {
 }
 # mypy sees through a star import, and kilnfmt itself compiles the code.
 _LEFT_OUT = "F405,F404,F822"
+# No bugs, and frequent in working code. These too are reported if `ruff-select` names them.
+_ONLY_UNTIDY = ("F403", "F541")
+# Whoever leaves out one timeout, or blocks once, does so throughout.
+_ONCE_FOR_A_FILE = ("S113", "ASYNC210", "ASYNC212", "ASYNC220", "ASYNC221", "ASYNC222")
 
 
 class RuffRun:
@@ -74,9 +81,9 @@ class RuffRun:
         counts: Counter[tuple[int, str]] = Counter()
         for report in json.loads(ended.stdout):
             number = int(os.path.basename(report["filename"])[1:-3])
-            if counts[number, report["code"]] == limits.REPEATS:
+            context, code = self._copies[number]
+            if counts[number, report["code"]] == _most_reported(code, report["code"]):
                 continue
-            context, _ = self._copies[number]
             shadow = self._shadows[number]
             finding = None
             if report["code"] in (None, "invalid-syntax") and (needs := added_in(report["message"])):
@@ -103,6 +110,11 @@ class RuffRun:
         middle = len(self._copies) // 2
         for half in (self._copies[:middle], self._copies[middle:]):
             yield from RuffRun(half, self._scratch).findings()
+
+
+def _most_reported(code: PythonCode, rule: str) -> int:
+    """A comment of ours may silence the first, and must not take the others along."""
+    return 1 if rule in _ONCE_FOR_A_FILE and "kilnfmt:" not in code.source.text else limits.REPEATS
 
 
 def _too_new(context: RuleContext, shadow: ShadowFile, report: dict[str, Any], needs: Version) -> Finding:
@@ -188,7 +200,7 @@ def _read(folder: str, number: int) -> str:
 def _lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:
     code = shadow.code
     line, column = _start_of(shadow, report)
-    if line is None:
+    if line is None or _is_noise(context, code, report["code"], line, column):
         return None
     if report["code"] in ("RET502", "RET503") and _is_said_elsewhere(code, line, column):
         return None
@@ -201,6 +213,17 @@ def _lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, An
     is_error = report["code"] in DEFINITE_BUGS and not _never_fails(context, code, line, column)
     finding = at_code(context.artifact, code.source, (line, column, width), report["message"], _hint(report))
     return finding._replace(rule=f"ruff:{report['code']}", severity="error" if is_error else "warning")
+
+
+def _is_noise(context: RuleContext, code: PythonCode, rule: str, line: int, column: int) -> bool:
+    if covers((f"ruff:{name}" for name in context.settings.ruff_select), f"ruff:{rule}"):
+        return False
+    if code.is_dormant(line):
+        is_in_a_method = code.class_around(code.node_at(line, column) or code.module) is not None
+        return is_in_a_method or rule not in DEFINITE_BUGS
+    # A program has a linter of its own, and `--fix` leaves its imports alone.
+    is_untidy = rule in _ONLY_UNTIDY or (rule == "F401" and context.module is not None)
+    return is_untidy or is_harmless(rule, code, line, column)
 
 
 def _is_for_other_modules(module: Module, report: dict[str, Any], line: int, column: int) -> bool:

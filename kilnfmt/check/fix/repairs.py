@@ -45,6 +45,7 @@ def fixed_files(
     # A program's files are left to its own formatter and linter, as `fmt` leaves them.
     own = [a for a in (*project.artifacts, *project.related) if a.kind not in REACHED_CODE and not a.within]
     chosen = {a.path for a in own if only(project, a)}
+    settings = settings._replace(ruff_select=(*settings.ruff_select, "F541"))
     for _ in range(_ROUNDS):
         current = with_files(project, files) if files else project
         verdicts = check([current], session, settings, only=lambda _, a: a.path in chosen)

@@ -11,7 +11,9 @@ from kilnfmt.check.settings import OVER_LIMIT
 from kilnfmt.check.sinks import may_reach_a_sink
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.giving_up import watching
+from kilnfmt.core.graph import grouped
 from kilnfmt.core.places import at_code, at_file, lines_of
+from kilnfmt.core.wording import counted
 from kilnfmt.languages.javascript import library as javascript
 from kilnfmt.languages.python.library import lookup as python
 from kilnfmt.review import facts
@@ -69,15 +71,19 @@ def _may_inject(source: Source, support: ReviewSupport) -> bool:
 
 
 def _reaching(context: RuleContext, sink: str) -> Iterator[Finding]:
-    for source, use, flow in context.derived(_flows):
-        if flow.sink != sink:
-            continue
+    """One finding for a line, however many arguments reach it."""
+    flows = (each for each in context.derived(_flows) if each[2].sink == sink)
+    by_line = grouped(((each[0].path, each[1].line), each) for each in flows)
+    for (source, use, flow), *others in by_line.values():
+        message = use.detail
+        if more := len({other.detail for _, other, _ in others} - {use.detail}):
+            message += f", and {counted(more, 'other value')} too"
         line = lines_of(source.text)[use.line - 1]
         indent = len(line) - len(line.lstrip())
         place = use.line, indent + 1, len(line.strip())
         is_in_one_file = len(flow.lines) > 2 and len(set(flow.sources)) <= 1
         label = f"by way of lines {', '.join(map(str, flow.lines[:-1]))}" if is_in_one_file else ""
-        yield at_code(context.artifact, source, place, use.detail, _HINTS[sink], label)
+        yield at_code(context.artifact, source, place, message, _HINTS[sink], label)
 
 
 @rule("warning")

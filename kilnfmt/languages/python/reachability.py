@@ -12,6 +12,7 @@ _NEVER_IN_A_SCRIPT = re.compile(r"(?:\w+\.)?TYPE_CHECKING")
 _NEVER = re.compile(rf"__name__ == '__main__'|'__main__' == __name__|{_NEVER_IN_A_SCRIPT.pattern}")
 # With any of these, code can get at a function without naming it.
 _LOOKUPS = ("globals", "locals", "vars", "eval", "exec")
+_CALL_NO_METHOD = {"ABC", "object", "Exception", "BaseModel"}
 _TOP_LEVEL = ""
 
 
@@ -44,8 +45,9 @@ def _reached_names(code: Scopes, entry_point: str, functions: list[Function], do
         if node.lineno not in dormant:
             user = getattr(code.function_around(node), "name", _TOP_LEVEL)
             named_in.setdefault(user, []).append(name)
+    bases = _outside_bases(code)
     for function in functions:
-        if _is_called_implicitly(code, function):
+        if _is_called_implicitly(code, function, bases):
             holder = getattr(code.scope(function), "name", _TOP_LEVEL)
             named_in.setdefault(holder, []).append(function.name)
     return set(walk([_TOP_LEVEL], lambda name: named_in.get(name, ()), key=str))
@@ -71,13 +73,23 @@ def _mentions(code: Scopes) -> Iterator[tuple[ast.expr, str]]:
     yield from ((node, node.value) for node in code.nodes(ast.Constant) if isinstance(node.value, str))
 
 
-def _is_called_implicitly(code: Scopes, function: Function) -> bool:
+def _is_called_implicitly(code: Scopes, function: Function, bases: set[str]) -> bool:
     """Whether Python, a base class, `getattr` or a decorator of this file may call it."""
     holder = code.scope(function)
     if isinstance(holder, ast.ClassDef):
-        return bool(holder.bases or function.name.startswith("__") or code.uses("getattr"))
+        if function.name.startswith("__") or code.uses("getattr"):
+            return True
+        # A model calls its validators and its hooks, such as `model_post_init`.
+        is_hook = function.name.startswith("model_") or bool(function.decorator_list)
+        return bool(holder.bases and (bases - _CALL_NO_METHOD or (is_hook and "BaseModel" in bases)))
     parts = (part for decorator in function.decorator_list for part in ast.walk(decorator))
     return any(_comes_from_this_file(code, part) for part in parts)
+
+
+def _outside_bases(code: Scopes) -> set[str]:
+    """The last names of the bases that other files define. A class here may inherit any of them."""
+    bases = (base for cls in code.nodes(ast.ClassDef) for base in cls.bases)
+    return {bare_name(base) for base in bases if not _comes_from_this_file(code, base)}
 
 
 def _comes_from_this_file(code: Scopes, name: ast.AST) -> bool:

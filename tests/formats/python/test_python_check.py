@@ -343,7 +343,7 @@ def test_the_configuration_is_obeyed(shop):
     write_files(shop, {"kilnfmt.toml": 'exclude = ["base.py"]\nwarn = ["mypy"]\nignore = ["ruff:F5"]\n'})
     findings = check_tools()
     assert findings.passed
-    assert {f.rule for f in findings if SHARED.match(f.rule)} == {"mypy:call-arg", "ruff:F401"}
+    assert {f.rule for f in findings if SHARED.match(f.rule)} == {"mypy:call-arg"}
 
 
 def test_a_zip_is_checked_with_its_imports_whatever_its_comments_say(shop, tmp_path):
@@ -359,7 +359,7 @@ def test_nothing_is_formatted_or_fixed(shop):
 
 
 def test_many_warnings_in_one_file_do_not_fail_it(shop):
-    write_files(shop, {"base.py": "def add(a, b): ...\n" + "f'plain'\n" * (limits.REPEATS + 1)})
+    write_files(shop, {"base.py": "def add(a, b): ...\n" + "add == 1\n" * (limits.REPEATS + 1)})
     findings = check_tools()
     assert findings.passed
     assert "over-limit" in [finding.rule for finding in findings]

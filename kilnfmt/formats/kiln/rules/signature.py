@@ -284,16 +284,19 @@ def judge_parameters(context: RuleContext) -> Iterator[Finding]:
     after=tool(parameters_schema=parameters(text={"type": "string", "description": "The text to shout."})),
 )
 def undescribed_parameter(context: RuleContext) -> Iterator[Finding]:
-    """A parameter has no description.
+    """A parameter has an empty description, or has none while others of the tool do.
 
-    The model has only its name and its type to go by.
+    The model has only its name and its type to go by. One that the tool's description names is left alone.
     """
     schema = context.artifact.schema
     properties = dig(schema, ("properties",))
     if not isinstance(properties, dict):
         return
-    for name, part in properties.items():
-        if isinstance(part, dict) and not _is_described(schema, part):
+    parts = {name: part for name, part in properties.items() if isinstance(part, dict)}
+    bare = {name: part for name, part in parts.items() if not _is_described(schema, part)}
+    for name, part in bare.items():
+        is_oversight = "description" in part or len(bare) < len(parts)
+        if is_oversight and name not in context.artifact.description:
             message = f"the parameter `{name}` has no description"
             hint = or_from_code(context, 'add a "description" for the model') + " once the docstring has one"
             yield context.at_json((*_PROPERTIES, name), message, hint, key=True)

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import rule
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.wording import first_few
 from kilnfmt.formats.kiln.check.entry_point import MEMOISERS, entry_point
 from kilnfmt.formats.kiln.rules.examples import tool
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.constants import is_none
 from kilnfmt.languages.python.control_flow import followed, start_of
+from kilnfmt.languages.python.signatures import Function
 from kilnfmt.languages.python.values.usage import changes_in
 
 _CONTAINERS = ("list", "dict", "set", "collections.")
@@ -27,24 +30,30 @@ def state_between_calls(context: RuleContext) -> Iterator[Finding]:
     """The code changes a variable of the module, as if the next call would see that.
 
     Kiln starts a new process for each call, so a history, a counter or a cache always starts afresh. A
-    variable that is only set up on first use is not reported.
+    variable that is only set up on first use is not reported, nor is a helper that keeps a connection.
     """
     code = context.code
-    reported: set[str] = set()
+    lost: dict[str, ast.AST] = {}
     for place, changed in sorted(_changes(code), key=lambda change: start_of(change[0])):
-        variable = _variable_of(changed)
-        if variable is None or variable.id in reported:
-            continue
-        is_in_call = code.function_around(place) is not None and not code.is_dormant(place.lineno)
-        if is_in_call and _is_kept(code, variable):
-            reported.add(variable.id)
-            yield context.at(
-                place, f"`{variable.id}` starts afresh with every call", _HINT, "this is then lost"
-            )
+        variable, function = _variable_of(changed), code.function_around(place)
+        is_in_call = function and not code.is_dormant(place.lineno) and not _keeps_an_object(code, function)
+        if variable and is_in_call and _is_kept(code, variable):
+            lost.setdefault(f"`{variable.id}`", place)
+    if lost:
+        message = f"{first_few([*lost])} {'start' if len(lost) > 1 else 'starts'} afresh with every call"
+        yield context.at(next(iter(lost.values())), message, _HINT, "this is then lost")
     if entry := context.derived(entry_point):
         for wrapper in entry.wrappers:
             if code.dotted(wrapper) in MEMOISERS:
                 yield context.at(wrapper, "this cache starts afresh with every call", "remove the decorator")
+
+
+def _keeps_an_object(code: PythonCode, function: Function) -> bool:
+    """Whether it is a helper that returns a global which starts as None. Making that anew only costs time."""
+    returned = (value for value in code.returned(function) if isinstance(value, ast.Name))
+    starts = (code.top_level(name.id)[:1] for name in returned if code.owner(name) is code.module)
+    is_kept = any(is_none(getattr(code.parent(each), "value", None)) for first in starts for each in first)
+    return is_kept and not code.is_entry_point(function)
 
 
 def _changes(code: PythonCode) -> Iterator[tuple[ast.expr | ast.stmt, ast.expr]]:
