@@ -16,7 +16,7 @@ from kilnfmt.languages.python.references import outside_maker
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function, Parameter, parameters_of
 
-_DEPENDENCIES = ("fastmcp.", "docket.", "uncalled_for.")
+_DEPENDENCIES = re.compile(r"(?:fastmcp|docket|uncalled_for)\.")
 # By framework. One that is not known may be Open WebUI.
 _SUPPLIED_NAMES = {
     "": r"__\w+__",
@@ -74,6 +74,7 @@ def _parts_of(program: Program, code: PythonCode, parameter: Parameter) -> list[
 
     def inside(each: Definition) -> list[Definition]:
         inner, marks = unwrapped(program, each)
+        marks = [mark for mark in marks if not isinstance(mark.node, ast.Constant)]  # A text only describes.
         return [inner, *marks, *(Definition(inner.code, node) for node in union_members(program, *inner))]
 
     annotation = parameter.node.annotation
@@ -90,9 +91,7 @@ def _identity(part: Definition) -> object:
 def _is_of_a_framework(program: Program, part: Definition) -> bool:
     """Such as `Context` and `Depends(connect)`. A project's own `UserContext` is an ordinary argument."""
     makers = list(outside_maker(program, part))
-    is_injected = last_name(part.node) in frameworks.PROVIDERS or any(
-        each.startswith(_DEPENDENCIES) for each in makers
-    )
+    is_injected = last_name(part.node) in frameworks.PROVIDERS or any(map(_DEPENDENCIES.match, makers))
     if any(map(frameworks.is_supplied_type, makers)) or (isinstance(part.node, ast.Call) and is_injected):
         return True
     # Where the import cannot be followed, the name must do.

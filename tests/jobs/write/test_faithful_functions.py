@@ -86,6 +86,7 @@ def converted(tmp_path, source, name="go", **others):
         "hiding = mcp.tool(exclude_args=['more'])\n@hiding\ndef go(n: int, more: int = 5): return n + more",
         "@mcp.tool\ndef go(n: int, more: SkipJsonSchema[int] = 5): return n + more",
         "@mcp.tool\ndef go(n): return n + 5",
+        "@mcp.tool\ndef go(n: Annotated[int, 'Context']): return n + 5",
         "@mcp.tool\ndef go(n: int): return n + 5\n@mcp.tool(requires_approval=True)\ndef stop(): ...",
         "CACHE = {}\n@mcp.tool\ndef go(n: int):\n    CACHE[n] = n + 5\n    return CACHE[n]",
         "DB = None\ndef db():\n    global DB\n    DB = DB or 5\n    return DB\n@mcp.tool\n"
@@ -118,6 +119,13 @@ def test_an_args_schema_in_another_file_still_validates_and_gives_its_defaults(t
     assert run(name="A") == ["a", 7, 1]
     with pytest.raises(ValueError, match="no folders"):
         run(name="a/b")
+
+
+def test_crewai_hands_a_nested_model_over_as_a_dict(tmp_path):
+    source = f"from pages import Book\n{CLASS}    args_schema: type = Book\n"
+    source += "    def _run(self, page): return page['name']"
+    _, run = converted(tmp_path, source, pages=f"{PAGE}class Book(BaseModel):\n    page: Page")
+    assert run(page={"name": "A"}) == "a"
 
 
 def test_an_open_webui_method_brings_only_what_it_reaches(tmp_path):
@@ -310,6 +318,7 @@ def test_keyword_arguments_have_their_descriptions(tmp_path):
         ),
         (f"{MCP}notes = []\n@mcp.tool\ndef go(n: int): notes.append(n)", "`notes`, whose changes"),
         (f"{CLASS}    def _run(self): return self.metadata", "`BaseTool`"),
+        (f"{CLASS}    folder: str = ''\n    def _run(self): return self.folder", "`self.folder`"),
         (f"{CLASS}    api_key: str = Field(...)\n    def _run(self): return self.api_key", "`api_key`"),
         (WEB.replace("def greet", "def go"), "`__user__`"),
     ],

@@ -40,7 +40,7 @@ from kilnfmt.jobs.write.from_function.parameters import with_own_parameters
 from kilnfmt.jobs.write.signature import signature_of
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
-from kilnfmt.languages.python.linking import functions_in
+from kilnfmt.languages.python.linking import Program, functions_in
 from kilnfmt.languages.python.parsing import syntax_tree
 from kilnfmt.languages.python.rewriting import parsed
 from kilnfmt.languages.python.signatures import Function, definitions, parameters_of
@@ -94,9 +94,11 @@ def _derived(
     """Its `function` is empty unless the framework is told a name."""
     place = f"{originals.shown(original.source.path)}:{function.lineno}"
     declared = declared_for(originals.program, original, function, tool, place)
-    entry = _entry(originals, original, function, tool, declared, place)
+    entry = _entry(originals.program, original, function, tool, declared.hidden, place)
     name = entry.name
-    (text, left_out, notes), known = _gathered(originals, entry, declared, place)
+    (text, left_out, notes), known = _gathered(
+        originals, entry, declared, tool.framework if tool else "", place
+    )
     if left_out := list(dict.fromkeys([*entry.left_out, *left_out])):
         notes.insert(0, f"left out: {first_few(left_out, 20)}")
     if description := description or declared.description:
@@ -122,24 +124,19 @@ def _derived(
 
 
 def _entry(
-    originals: Originals,
-    code: PythonCode,
-    function: Function,
-    tool: Tool | None,
-    declared: Declared,
-    place: str,
+    program: Program, code: PythonCode, function: Function, tool: Tool | None, hidden: list[str], place: str
 ) -> Entry:
     path = code.source.path
     framework = tool.framework if tool else ""
-    text, dropped = with_own_parameters(originals.program, code, function, declared.hidden, framework, place)
+    text, dropped = with_own_parameters(program, code, function, hidden, framework, place)
     changed = PythonCode(Source(path, path, text))
     same = functions_in(changed)[functions_in(code).index(function)]
-    entry = lifted(originals.program, changed, same, tool, place)
+    entry = lifted(program, changed, same, tool, place)
     return entry._replace(left_out=dropped + entry.left_out)
 
 
 def _gathered(
-    originals: Originals, entry: Entry, declared: Declared, place: str
+    originals: Originals, entry: Entry, declared: Declared, framework: str, place: str
 ) -> tuple[Bundle, dict[str, Schema]]:
     """All the code that it needs, and the schemas of the parameters that are declared apart from it."""
     if declared.model is None:
@@ -148,7 +145,7 @@ def _gathered(
     assert isinstance(cls, ast.ClassDef)
     entry, model = borrowing(originals.program, entry, home.source.path, cls.name, place)
     bundle = bundled(originals, entry, {entry.name, model})
-    text, properties = with_model(parsed(bundle.text), entry.name, model, place)
+    text, properties = with_model(parsed(bundle.text), entry.name, model, framework, place)
     # The model stays only if the function now uses it.
     text = bundled(originals, entry._replace(texts={entry.path: text}), {entry.name}).text
     return bundle._replace(text=text), properties

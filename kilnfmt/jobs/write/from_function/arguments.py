@@ -16,7 +16,9 @@ from kilnfmt.languages.python.signatures import Function, definitions, parameter
 _HINT = "annotate the function's own parameters instead"
 
 
-def with_model(code: PythonCode, name: str, model_name: str, place: str) -> tuple[str, dict[str, Schema]]:
+def with_model(
+    code: PythonCode, name: str, model_name: str, framework: str, place: str
+) -> tuple[str, dict[str, Schema]]:
     """The code in which the function `name` keeps to the model, and the schema of each of its fields."""
     problem = f"{place}: its `args_schema`"
     model = model_of(code, code.top_level(model_name)[-1])
@@ -37,7 +39,7 @@ def with_model(code: PythonCode, name: str, model_name: str, place: str) -> tupl
     if not _must_validate(code, model):
         return code.source.text, properties
     function = definitions(code.module, name)[-1]
-    return with_first_lines(code, function, _validation(code, function, model_name)), properties
+    return with_first_lines(code, function, _validation(code, function, model_name, framework)), properties
 
 
 def _with_defaults(code: PythonCode, function: Function, model: Model) -> str:
@@ -64,7 +66,7 @@ def _must_validate(code: PythonCode, model: Model) -> bool:
     return any(goes_beyond_schema(code, field.annotation, field.value) for field in model.fields.values())
 
 
-def _validation(code: PythonCode, function: Function, model_name: str) -> list[str]:
+def _validation(code: PythonCode, function: Function, model_name: str, framework: str) -> list[str]:
     checked = unused_name("checked", code.source.text)
     parameters = parameters_of(function)
     # pydantic does not validate a default, and `None` is often one that would fail.
@@ -72,7 +74,8 @@ def _validation(code: PythonCode, function: Function, model_name: str) -> list[s
         f"**({{}} if {name} is None else {{{name!r}: {name}}})" if is_none(each.default) else f"{name}={name}"
         for name, each in parameters.items()
     ]
-    return [
-        f"{checked} = {model_name}({', '.join(passed)})",
-        *(f"{name} = {checked}.{name}" for name in parameters),
-    ]
+    made = f"{checked} = {model_name}({', '.join(passed)})"
+    if framework.startswith("crewai"):
+        # It hands a nested model over as a dict.
+        return [f"{made}.model_dump()", *(f"{name} = {checked}[{name!r}]" for name in parameters)]
+    return [made, *(f"{name} = {checked}.{name}" for name in parameters)]

@@ -28,7 +28,7 @@ from kilnfmt.languages.python.signatures import Function
 MOST_MODULES = 30
 # What may follow a variable's name. With no arguments, a `connect()` is mostly also made on demand.
 _CONNECTS = r"\.\w*(?:connect|login|auth|config|init)\w*(?=\(\w)"
-_ACCUMULATES = r"(?:\[.*\])*(?:\.(?:append|extend|add|pop|remove)\(| [-+]= |(?<=\]) = )"
+_ACCUMULATES = r"(?:\[.*\])?(?:\.(?:append|extend|add|pop|remove)\(| [-+]= |(?<=\]) = )"
 
 
 class Bundle(NamedTuple):

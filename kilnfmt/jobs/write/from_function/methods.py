@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.python.registrations import Tool
 from kilnfmt.jobs.write.from_function.frameworks import is_from_framework
+from kilnfmt.jobs.write.from_function.slicing import is_empty
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import call_of
 from kilnfmt.languages.python.edits import replaced
 from kilnfmt.languages.python.linking import Definition, Program
-from kilnfmt.languages.python.models import default_of
+from kilnfmt.languages.python.models import default_of, fields_in
 from kilnfmt.languages.python.references import attribute_values
 from kilnfmt.languages.python.rewriting import with_import
 from kilnfmt.languages.python.signatures import Function, call_fault, parameters_of
@@ -124,5 +125,8 @@ def without_framework_base(program: Program, code: PythonCode, cls: ast.ClassDef
     is_model = len(cls.bases) == 1 and (program.outside_name(code, base) or "").endswith(".BaseTool")
     if not is_model or not all(cls in code.variables(name) for name in used):
         raise KilnfmtError(f"{place}: it uses `self`, whose class comes from `{ast.unparse(base)}`", _HINT)
+    for name, field in fields_in(cls).items():
+        if name in used and is_empty(default_of(code, field.value)):
+            raise KilnfmtError(f"{place}: it needs `self.{name}`, which other code fills in", _HINT)
     text = replaced(code.source.text, [(base, "BaseModel, arbitrary_types_allowed=True")])
     return text if code.top_level("BaseModel") else with_import(text, "from pydantic import BaseModel")
