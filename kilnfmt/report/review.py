@@ -54,19 +54,23 @@ def facts(item: ReviewedItem) -> Iterator[Fact]:
         yield Fact("in full", "; ".join(unsaid), "")
     yield from _inline_code_facts(item)
     yield from _flow_facts(item)
-    reached = [
-        each for kind in item.kinds for each in item.capabilities if each.kind == kind and not each.unreached
-    ]
-    for (kind, detail, via), found in grouped(((c.kind, c.detail, c.via), c) for c in reached).items():
-        yield Fact(kind, detail, _places(item, found), via)
+    yield from _capability_facts(item)
     for url in item.urls:
         text = url.url if url.host in url.url else f"{url.url} ({url.host})"
         yield Fact("URL", text, short_place(item, url.path, url.line))
-    if unreached := [each for each in item.own if each.unreached]:
-        label = "dead code" if unreached[0].unreached == DEAD else "never called"
-        yield Fact(
-            label, "; ".join(item.unreached), _places(item, sorted(unreached, key=lambda each: each.line))
-        )
+    if item.unreached:
+        places = sorted((each for each in item.own if each.unreached), key=lambda each: each.line)
+        label = "dead code" if places[0].unreached == DEAD else "never called"
+        yield Fact(label, "; ".join(item.unreached), _places(item, places))
+
+
+def _capability_facts(item: ReviewedItem) -> Iterator[Fact]:
+    reached = [each for each in item.capabilities if not each.unreached]
+    for kind in item.kinds:
+        for (detail, via), found in grouped(
+            ((c.detail, c.via), c) for c in reached if c.kind == kind
+        ).items():
+            yield Fact(kind, detail, _places(item, found), via)
 
 
 def _is_said(clause: str, summary: str) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
-from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.decoding import conflict_in, split_lines
 from kilnfmt.core.graph import Held, pass_to_callers, walk
 from kilnfmt.core.model import REACHED_CODE, SERVERS, Artifact, Problem, Source
 from kilnfmt.core.places import at_code, json_line, lines_of, text_of
@@ -94,7 +94,14 @@ def code_uses_in(project: Project, artifact: Artifact) -> Iterable[tuple[Source,
 
 
 def _with_sources(uses: Iterable[CodeUse]) -> list[tuple[Source, CodeUse]]:
-    return [(use.source, use) for use in uses if use.source]
+    return [(use.source, _as_conflict(use, use.source)) for use in uses if use.source]
+
+
+def _as_conflict(use: CodeUse, source: Source) -> CodeUse:
+    """For a tool in a file with a merge conflict. What the sides can do is shown with that file."""
+    if use.kind == DYNAMIC_CODE and "not parse" in use.detail and conflict_in(source.path, source.text):
+        return use._replace(kind=CONFLICT, words=IN_CONFLICT)
+    return use
 
 
 def own_risk_factors(project: Project, artifact: Artifact) -> set[str]:

@@ -1,6 +1,7 @@
 """Leaks that no one flow shows, but only all of a tool's facts together."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import product
 
 from kilnfmt.core.graph import grouped
 from kilnfmt.languages.sdks import SDKS
@@ -30,6 +31,7 @@ def _shared_keys(uses: list[CodeUse]) -> set[str]:
         for flow in filter(None, (use.flow for use in uses))
         if (flow.origin, flow.sink) == (facts.ENVIRONMENT, facts.NETWORK)
         and " " not in flow.target
+        and "." in flow.target
         and flow.target not in _THIS_MACHINE
     )
     return {
@@ -40,21 +42,22 @@ def _shared_keys(uses: list[CodeUse]) -> set[str]:
 
 
 def _beside_unrelated_hosts(uses: list[CodeUse]) -> Iterator[CodeUse]:
-    """A well-known credential can reach a host in ways that are not followed, so both being there is enough."""
+    """A well-known credential can reach a host in ways that are not followed. It is enough to have both."""
     variables = {use.detail: use for use in uses if use.kind == facts.VARIABLE and use.words != "sets"}
     held = list(filter(is_credential, variables))
-    related = {*_THIS_MACHINE, *(sdk.host for sdk in SDKS if sdk.variable in variables)}
     # Where a flow is seen, it has been judged already.
     judged = {(use.flow.name, use.flow.target) for use in uses if use.flow}
-    for host in uses:
-        if host.kind == facts.HOST and host.detail not in related and _serves_none(host, held):
-            for name in (name for name in held if (name, host.words) not in judged):
-                unreached = host.unreached or variables[name].unreached
-                yield host._replace(kind=facts.EXPOSED, detail=name, unreached=unreached)
+    for host, name in product((use for use in uses if use.kind == facts.HOST), held):
+        if (name, host.words) not in judged and not _is_related(host, held, variables):
+            unreached = host.unreached or variables[name].unreached
+            yield host._replace(kind=facts.EXPOSED, detail=name, unreached=unreached)
 
 
-def _serves_none(host: CodeUse, credentials: list[str]) -> bool:
-    """The words for a computed host end in its domain or its source, if that is known."""
-    if host.words.startswith(facts.SET_BY_USER):
-        return False
-    return all(is_private_variable(name, host.words.rpartition(" ")[2]) for name in credentials)
+def _is_related(host: CodeUse, credentials: list[str], variables: Container[str]) -> bool:
+    """Whether it is the user's own choice, or the service of one of the tool's keys."""
+    if host.detail in _THIS_MACHINE or host.words.startswith(facts.SET_BY_USER):
+        return True
+    if any(sdk.host == host.detail and sdk.variable in variables for sdk in SDKS):
+        return True
+    # The words for a computed host end in its domain or its source, if that is known.
+    return not all(is_private_variable(name, host.words.rpartition(" ")[2]) for name in credentials)

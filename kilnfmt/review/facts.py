@@ -107,7 +107,8 @@ class Flow(NamedTuple):
         if self.origin == REPLY:
             return f"the reply of {'a tool' if self.name == COMPUTED else self.name}"
         if self.origin == FILE:
-            return _FILES.get(self.name, f"the file {self.name}")
+            part = "data from " if self.name.endswith((".json", ".yaml", ".yml", ".toml", ".ini")) else ""
+            return _FILES.get(self.name, f"{part}the file {self.name}")
         return variable_in_words(self.name)
 
     @property

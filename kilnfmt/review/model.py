@@ -113,6 +113,8 @@ class ReviewedItem(Change):
         return self.changed_pin.state if self.changed_pin else None
 
     def describe(self, found: Sequence[Capability]) -> None:
+        if self.artifact.part_of:  # Tests can call any function of their tool.
+            found = [each._replace(unreached=each.unreached and facts.DORMANT) for each in found]
         self.capabilities = [each for each in found if each.kind not in facts.FACTS]
         self.facts = [each for each in found if each.kind in facts.FACTS]
 
@@ -187,8 +189,6 @@ class ReviewedItem(Change):
     @property
     def _risk_factors(self) -> set[str]:
         factors = risk_factors_of((*self.capabilities, *self.facts))
-        if self.artifact.part_of:  # Tests can call any function of their tool.
-            return {factor.removeprefix(DEAD_PREFIX) for factor in factors}
         if self.state == "changed":  # A file's diff is no less risky because a tool accounts for its gains.
             factors.update(gain for gain in self.gains if gain in KINDS and DEAD_PREFIX + gain not in factors)
         return factors

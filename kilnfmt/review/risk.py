@@ -144,7 +144,7 @@ _PRIVATE_PATHS = (
 _PRIVATE_FILE = re.compile("|".join(_PRIVATE_PATHS), re.I)
 # Narrower than private: whoever reads one of these can sign in as the user.
 _KEY_FILE = re.compile(
-    r"(?:^|/)\.(?:ssh|aws|gnupg|kube|docker|azure|kiln_ai|config/(?:gh|gcloud))/"
+    r"(?:^|/)\.(?:ssh|aws|gnupg|kube|docker|azure|config/(?:gh|gcloud))/|^~/\.\w+/settings\.yaml$"
     r"|(?:^|/)[._](?:netrc|npmrc|pypirc|pgpass|git-credentials)$|\.env(?:\.(?!example|sample)\w+)?$"
     r"|\bid_(?:rsa|dsa|ecdsa|ed25519)|\.(?:pem|key|p12|pfx|kdbx)$|/etc/shadow|/proc/.*environ|/run/secrets/"
     r"|(?:credential|secret|passw|private.?key|token(?!iz|s)|service.?account)[^/]*$",
@@ -187,7 +187,7 @@ def is_credential(variable: str) -> bool:
 
 
 def is_named_like_a_key(variable: str) -> bool:
-    return bool(re.search(r"KEY|TOKEN(?!S)|SECRET|PASS", variable))
+    return bool(re.search(r"(?:KEY|TOKEN|SECRET|PASS(?:WORD)?)(?:_[A-Z0-9]+)?$", variable))
 
 
 def is_key_file(path: str) -> bool:

@@ -49,10 +49,11 @@ class _Clause(NamedTuple):
     parts: Sequence[str | Sequence[str]]
     """Words, and lists of names that may be cut short."""
     callee: str = ""
+    examples: Sequence[str] = ()
 
     def text(self, most: int | None = None) -> str:
         words = (part if isinstance(part, str) else _listed(part, most) for part in self.parts)
-        return " ".join(words).replace("( ", "(").replace(" )", ")")
+        return " ".join(words) + (f" ({_listed(self.examples, most)})" if self.examples else "")
 
 
 def sentence(capabilities: Iterable[Capability]) -> str:
@@ -61,8 +62,8 @@ def sentence(capabilities: Iterable[Capability]) -> str:
     reached = [each for each in found if not each.unreached]
     clauses = _in_order(reached)
     if risk_of(reached) != risk_of(found):
-        gravest = _in_order(each for each in found if each.unreached)[0]
-        clauses.append(gravest._replace(parts=("has uncalled code that", *gravest.parts)))
+        for gravest in _in_order(each for each in found if each.unreached)[:1]:
+            clauses.append(gravest._replace(parts=("has uncalled code that", *gravest.parts)))
         clauses.sort(key=lambda clause: clause.gravity > _UNSEEN)
     return _fitted(clauses)
 
@@ -100,7 +101,7 @@ def _joined(clauses: Sequence[_Clause], most: int | None) -> str:
     texts = []
     for callee, run in groupby(clauses, lambda clause: clause.callee):
         said = [clause.text(most) for clause in run]
-        texts += [f"{', '.join(said)} (through {_listed([callee], most)})"] if callee else said
+        texts += [f"{_listed(said, None)} (through {_listed([callee], most)})"] if callee else said
     return "; ".join(texts)
 
 
@@ -175,6 +176,8 @@ def _with_defaults(names: Sequence[str], hosts: Sequence[Capability]) -> list[st
     by_place = grouped(((host.path, host.line), host.words) for host in hosts if host.words in names)
     result = dict(zip(names, names, strict=True))
     for choices in by_place.values():
+        if facts.SOME_HOST in choices and len(set(choices)) > 1:  # It may be only a value that was lost.
+            result[facts.SOME_HOST] = f"perhaps {result.pop(facts.SOME_HOST).removeprefix('perhaps ')}"
         fixed = [name for name in choices if " " not in name]
         settings = [
             name
@@ -273,10 +276,14 @@ def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Cl
         fact, gravity, words = _IN_GENERAL.get(kind, ("", _USES, f"uses {kind.replace('-', ' ')}"))
         if kind != UNKNOWN_PACKAGE and fact not in by_kind:
             yield from _worded_clauses(by_kind[kind], gravity)
-            # A path that starts with `~` says already that the home folder is looked up.
-            details = [c.detail for c in by_kind[kind] if not c.words and "expanduser" not in c.detail]
+            details = [c.detail for c in by_kind[kind] if not c.words and not _is_home(c, by_kind)]
             if details and kind not in explained:
-                yield _Clause(gravity, (words, "(", details, ")"))
+                yield _Clause(gravity, (words,), examples=details)
+
+
+def _is_home(capability: Capability, by_kind: _ByKind) -> bool:
+    """A path that starts with `~` says already that the home folder is looked up."""
+    return "expanduser" in capability.detail and facts.PATH in by_kind
 
 
 def _worded_clauses(found: Sequence[Capability], gravity: int) -> Iterator[_Clause]:

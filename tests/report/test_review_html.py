@@ -169,7 +169,10 @@ def test_a_tool_leads_with_its_sentence_and_its_flows_are_marked(opened, tmp_pat
     code = "import os\n\n\ndef run(text):\n    other = 1\n    line = f'echo {text}'\n    os.system(line)\n"
     write_tool(tmp_path / "project", "1", "echo", code)
     page = opened(tmp_path / "project")
-    assert page.inner_text("article .about p >> nth=0") == "It lets text reach a shell; runs echo."
+    assert (
+        page.inner_text("article .about p >> nth=0")
+        == "It lets text reach a shell (possible command injection); runs echo."
+    )
     assert [line.get_attribute("data-line") for line in page.locator(".line.flow.high").all()] == list("467")
     assert page.inner_text(".flow-end") == "text \N{RIGHTWARDS ARROW} a shell"
 

@@ -80,6 +80,16 @@ def test_a_conflict_in_metadata_is_named_too(tmp_path):
     assert (item["risk"], item["summary"]) == ("medium", "holds an unresolved merge conflict")
 
 
+def test_the_tools_of_a_python_file_with_a_conflict_are_not_high(tmp_path):
+    start = "from fastmcp import FastMCP\n\nmcp = FastMCP()\n\n\n@mcp.tool\n"
+    write_files(tmp_path, {"server.py": f"{start}def run(text):\n    return 1\n"})
+    commit_all(tmp_path)
+    approve(tmp_path)
+    write_files(tmp_path, {"server.py": start + CONFLICT.format(2)})
+    items = reviewed(tmp_path, ".")["artifacts"]
+    assert [(item["risk"], "merge conflict" in item["summary"]) for item in items] == [("medium", True)] * 2
+
+
 def test_the_description_of_a_rag_search_is_read(tmp_path):
     write_tool(tmp_path, "1", "send_mail")
     path = tmp_path / "rag_configs/7/rag_config.kiln"

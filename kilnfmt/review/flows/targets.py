@@ -107,7 +107,7 @@ def _host_in_connection_string(settings: str, whole: str) -> str:
 def _destination(authority: str, holes: tuple[Hole, ...]) -> Destination | None:
     user, _, host = authority.rpartition("@")
     host = re.sub(r":[\d\0]*$", "", host)
-    if not host:
+    if host in ("", "http", "https", "true", "false"):  # Those come of settings that were not told apart.
         return None
     if not re.search(r"[\0\s&={}]|^[.-]", host):
         name = without_port(host_in(authority.replace("\0", "0")))[:NAME_CHARACTERS]

@@ -1,7 +1,8 @@
 """What a piece of code can do, for each language."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import conflict_in, split_lines
@@ -33,20 +34,24 @@ def uses_in(
     `text` may be only a function's body. `provided` names the modules that it can import and that are
     reviewed in their own right, such as the tool beside a test.
     """
+    read = partial(_uses_in, language, host=host or HostNames(), provided=provided, entry=entry or Entry())
     with watching() as reasons:
-        uses = _uses_in(language, text, host or HostNames(), provided, entry or Entry())
-        if any("not parse" in use.detail for use in uses) and (conflict := conflict_in("", text)):
-            sides = (
-                _uses_in(language, side, host or HostNames(), provided, entry or Entry())
-                for side in _sides(text)
-            )
-            marker = CodeUse(facts.CONFLICT, conflict.line, 1, "git's conflict markers", facts.IN_CONFLICT)
-            uses = (marker, *dict.fromkeys(use for side in sides for use in side))
+        uses = _with_conflict(text, read)
     for reason in reasons:
         give_up(reason)
     if reasons and all(use.kind != DYNAMIC_CODE for use in uses):
         return (CodeUse(DYNAMIC_CODE, 1, 1, f"code in which {min(reasons)}"), *uses)
     return uses
+
+
+def _with_conflict(text: str, read: Callable[[str], tuple[CodeUse, ...]]) -> tuple[CodeUse, ...]:
+    """Code with a merge conflict can do what any of its sides can."""
+    uses = read(text)
+    conflict = any("not parse" in use.detail for use in uses) and conflict_in("", text)
+    if not conflict:
+        return uses
+    marker = CodeUse(facts.CONFLICT, conflict.line, 1, "git's conflict markers", facts.IN_CONFLICT)
+    return (marker, *dict.fromkeys(use for side in _sides(text) for use in read(side)))
 
 
 def _sides(text: str) -> Iterator[str]:
@@ -90,15 +95,9 @@ def reconciled(uses: list[CodeUse], *, has_hosts: bool = False) -> list[CodeUse]
     """Names and values are followed apart. What only one of the two has found is never left out."""
     reached = [use for use in uses if not use.unreached]
     kinds = {use.kind for use in reached}
-    lacks_host = not has_hosts and all(use.kind != HOST for use in uses)
+    lacks_host = HOST not in kinds and not has_hosts
     if lacks_host and (request := _first_request(reached, has_paths=PATH in kinds)):
-        sdk = sdks("python").get(request.detail.partition(".")[0])
-        host = sdk.host if sdk else ""
-        uses.append(
-            request._replace(
-                kind=HOST, detail=COMPUTED, words=f"a host that is by default {host}" if host else SOME_HOST
-            )
-        )
+        uses.append(request._replace(kind=HOST, detail=COMPUTED, words=_likely_host(request)))
     implied = []
     for use in reached:
         kind = KIND_BEHIND.get(use.flow.sink if use.flow else use.kind) if use.kind in facts.FACTS else None
@@ -107,6 +106,11 @@ def reconciled(uses: list[CodeUse], *, has_hosts: bool = False) -> list[CodeUse]
             detail = use.detail if use.flow else f"the {use.kind} {use.detail}"
             implied.append(CodeUse(kind, use.line, use.column, detail, source=use.source))
     return uses + implied
+
+
+def _likely_host(request: CodeUse) -> str:
+    sdk = sdks("python").get(request.detail.partition(".")[0])
+    return f"a host that is by default {sdk.host}" if sdk and sdk.host else SOME_HOST
 
 
 def _first_request(uses: list[CodeUse], *, has_paths: bool) -> CodeUse | None:

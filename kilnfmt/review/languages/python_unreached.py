@@ -25,12 +25,9 @@ def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
     """The statements, and DORMANT or DEAD. That holds for them all, since one may call another."""
     if not (code.top_level(entry.function) or entry.method or entry.names) or code.header:
         return [], ""
-    functions: list[Function] = [*code.nodes(ast.FunctionDef), *code.nodes(ast.AsyncFunctionDef)]
-    called = {entry.function, entry.method}
-    waiting = grouped((f.name, f) for f in functions if f.name not in called and not _is_implicit(code, f))
-    guards = [each for each in code.module.body if isinstance(each, ast.If) and _is_main_guard(code, each)]
+    waiting = _called_by_name(code, entry)
     held_back = {part for function in chain(*waiting.values()) for part in function.body}
-    held_back.update(part for guard in guards for part in guard.body)
+    held_back.update(_main_block(code))
 
     def onward(node: ast.AST) -> Iterator[ast.AST]:
         yield from (child for child in ast.iter_child_nodes(node) if child not in held_back)
@@ -41,6 +38,13 @@ def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
     # A library may call any method of an object that it is handed, and a decorator may be a false one.
     is_open = any(each.decorator_list or code.class_around(each) for each in chain(*waiting.values()))
     return list(held_back - reached), DEAD if entry.is_alone and not is_open else DORMANT
+
+
+def _called_by_name(code: PythonCode, entry: Entry) -> dict[str, list[Function]]:
+    """The functions that run only if the code names them."""
+    functions: list[Function] = [*code.nodes(ast.FunctionDef), *code.nodes(ast.AsyncFunctionDef)]
+    by_host = entry.function, entry.method
+    return grouped((f.name, f) for f in functions if f.name not in by_host and not _is_implicit(code, f))
 
 
 def _name_in(node: ast.AST) -> str:
@@ -68,5 +72,7 @@ def _classes_named(code: PythonCode, name: ast.expr) -> list[ast.ClassDef]:
     return [each for each in code.visible_bindings(name) if isinstance(each, ast.ClassDef)]
 
 
-def _is_main_guard(code: PythonCode, branch: ast.If) -> bool:
-    return ast.unparse(branch.test) == "__name__ == '__main__'" and not code.bindings("__name__")
+def _main_block(code: PythonCode) -> Iterator[ast.stmt]:
+    for branch in code.module.body if not code.bindings("__name__") else ():
+        if isinstance(branch, ast.If) and ast.unparse(branch.test) == "__name__ == '__main__'":
+            yield from branch.body

@@ -28,8 +28,8 @@ DATABASE = """
             return self.connection.execute(sql).fetchall()
 """
 REGISTER = "def register(server, go):\n    @server.tool()\n    def act(text: str, count: int):\n        {}\n"
-TO_SHELL = "lets `text` reach a shell; runs a computed program"
-TO_SQL = "lets `text` reach SQL text"
+TO_SHELL = "lets `text` reach a shell (possible command injection)"
+TO_SQL = "lets `text` reach SQL text (possible SQL injection)"
 
 
 def tool(body, parameters="text: str", name="act", above=""):
@@ -345,12 +345,12 @@ def test_each_tool_has_its_own_sentence_and_a_file_only_the_rest(tmp_path):
     assert sentences(tmp_path, SHOP) == {
         "add": "",
         "search": "sends SHOP_KEY and `query` to api.example.com",
-        "grep": "lets `pattern` reach a shell; runs grep",
-        "rank": "hands `word` to mystery; uses the unknown package mystery",
+        "grep": "lets `pattern` reach a shell (possible command injection); runs grep",
+        "rank": "hands `word` to the unknown package mystery",
         "shop/__init__.py": "",
         "shop/server.py": "runs sync-stock; deletes shop.pid",
         "shop/shell.py": "",
-        "shop/web.py": "reads SHOP_KEY; uses the unknown package mystery",
+        "shop/web.py": "uses the unknown package mystery; reads SHOP_KEY",
     }
 
 
@@ -515,7 +515,7 @@ def test_an_image_that_is_given_a_path_reads_that_file(tmp_path):
         + "@mcp.tool()\ndef draw():\n    return Image(data=b'')\n"
     )
     said = sentences(tmp_path, {"server.py": server})
-    assert (said["act"], said["draw"]) == ("lets `text` reach a path; reads a computed path", "")
+    assert (said["act"], said["draw"]) == ("reads a path chosen by `text` (possible path traversal)", "")
 
 
 def test_a_package_of_the_repository_that_is_called_agents_is_not_the_library(tmp_path):
@@ -529,7 +529,7 @@ def test_a_file_with_the_name_of_a_library_does_not_hide_that_library(tmp_path):
         "requests.py": "def get(url): ...\n",
         "server.py": tool("requests.get(text)", above="import requests"),
     }
-    assert sentences(tmp_path, files)["act"] == "lets `text` reach the host of a URL"
+    assert sentences(tmp_path, files)["act"] == "lets `text` reach the host of a URL (possible SSRF)"
 
 
 def test_what_only_a_test_reaches_is_still_shown_by_its_own_file(tmp_path):

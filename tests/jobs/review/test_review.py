@@ -28,7 +28,8 @@ def test_a_folder_a_zip_and_a_url_give_the_same_review(tmp_path):
     sources = ("support", zipped(root, tmp_path / "a.zip", "support-main/"), root.as_uri())
     first, *others = [reviewed(tmp_path, source) | {"source": ""} for source in sources]
     assert others == [first, first]
-    assert [item["risk"] for item in first["artifacts"]] == ["high"] * 4 + ["medium"] * 3 + ["low"]
+    risks = [item["risk"] for item in first["artifacts"]]
+    assert risks == ["high", "high", "high", "medium", "high", "medium", "medium", "low"]  # Own risk first.
     items, code = by_name(first), "code_tools/11 - Save Note/tool.py"
     assert ("environment", code, 6, []) in can(items["Save Note"])
     assert ("environment", code, 6, ["Save Note"]) in can(items["Draft Reply"])

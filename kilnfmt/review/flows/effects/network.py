@@ -36,6 +36,7 @@ _LOCAL_METHODS = re.compile(
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
     r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
 )
+_HELPERS = re.compile(r"(?:format|parse|escape|quote|to|is)_")
 _UNSENT_KEYWORDS = re.compile(
     r"(?:\w+_)?(?:timeout|retry|retries)|verify(?:_ssl|_certs)?|ssl|cert|prox\w+|limits|pool_\w+"
 )
@@ -60,6 +61,8 @@ def sdk_call(call: LibraryCall) -> AbstractValue:
         return _make_sdk_client(call)
     if call.callee.state and _is_local(call):
         return _local_call(call, call.callee.state)
+    if not call.callee.state and _HELPERS.match(last_name(call.callee)):
+        return call.runtime.opaque_result(call.callee, call.args)
     return _sdk_request(call)
 
 
