@@ -111,9 +111,11 @@ class ShadowFile:
         if not 1 <= line <= len(self.code.lines):
             return None
         text = self.code.lines[line - 1]
-        first = character_offset(text, self._source_offset(line, start[1]))
+        # mypy puts a missing module at the start of the line, which lies outside an indented import.
+        indent = len(text) - len(text.lstrip())
+        first = max(character_offset(text, self._source_offset(line, start[1])), indent)
         last = character_offset(text, self._source_offset(line, end[1])) if end[0] == start[0] else len(text)
-        return line, first + 1, last - first
+        return line, first + 1, max(last - first, 0)
 
     def record(
         self, start: tuple[int, int], end: tuple[int, int], code: str, message: str, note: str

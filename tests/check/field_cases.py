@@ -327,7 +327,7 @@ SOUND = {
         head="from pydantic import BaseModel, Field\nclass A:\n    class Note(BaseModel):\n        text: str = Field('a')\n",
     ),
     "setting may be unset": body(
-        None, "return f(KEY), text", head="import os\nKEY = os.getenv('K')\ndef f(k: str): return k\n"
+        None, "return [f(KEY), text]", head="import os\nKEY = os.getenv('K')\ndef f(k: str): return k\n"
     ),
     "placeholder is filled in time": body(
         None, "found = None", "for word in text.split():", "    found = word", "return found.upper()"
@@ -335,7 +335,7 @@ SOUND = {
     "callback is tested and called": body(None, "if f:", "    f()", "return text", head="def f(): pass\n"),
     "method is out of reach": body(
         None,
-        "return A().used(), text",
+        "return [A().used(), text]",
         head="class A:\n    def used(self): return 1\n    def other(self): return 'a' + 1\n",
     ),
     "override has other parameters": body(

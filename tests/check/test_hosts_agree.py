@@ -214,7 +214,7 @@ OWN_WAYS = {
     ),
     "a comprehension's `for` comes first": (
         execute('most = params["limit"]\nreturn str([most + i for i in range(most or 0)])'),
-        ["warning mypy:operator"],
+        [],
     ),
     "n8n drops other keys": (
         body_of('return _query["zip"]', schema(a="string")),

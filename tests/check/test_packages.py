@@ -82,6 +82,7 @@ WORKING = [
     "depot.made.RED",
     "hasattr(depot, 'Session') and depot.Session()",
     "try:\n        from depot import Session\n    except ImportError:\n        pass",
+    "try:\n        import depot.servers\n    except ImportError:\n        pass",
 ]
 SERVER = """\
 from fastmcp import FastMCP
@@ -150,12 +151,12 @@ def test_nothing_is_run_and_an_upgrade_is_noticed(tmp_path):
     shutil.rmtree(tmp_path / "ran", ignore_errors=True)
     before = kilnfmt_process(root, "check")
     assert (before.status, "not checked" in before.stdout) == (0, False)
-    review = kilnfmt(root, "review", "--format", "json").json
+    review = kilnfmt(root, "review", ".", "--format", "json").json
 
     (site / "single.py").unlink()
     write_files(site, {"single.py": f"{trap}def twice(number): ...\n"})
     assert 'Unexpected keyword argument "n"' in kilnfmt_process(root, "check").stdout
-    assert kilnfmt(root, "review", "--format", "json").json == review
+    assert kilnfmt(root, "review", ".", "--format", "json").json == review
     write_tool(root, "2", "other", tool("single.thrice()", "import single\n"))
     git(root, "add", "-A")
     assert [rule for _, _, rule in of_mypy(root, "--staged")] == ["mypy:attr-defined"]

@@ -40,13 +40,19 @@ def is_worth_a_warning(shadow: ShadowFile, node: ast.AST, said: Diagnostic, is_a
             return isinstance(node, Function) and _may_lack_a_return(code, node)
         case "truthy-function":
             return _is_never_called_there(code, node)
+        case "str-bytes-safe":
+            # A parameter that takes bytes mostly takes text too.
+            return not any(isinstance(binding, ast.arg) for binding in code.visible_bindings(node))
         case "func-returns-value":
             return not isinstance(statement_of(code, node), ast.Return)
         case "arg-type" | "call-overload" | "type-var":
             return _is_a_wrong_argument(shadow, node, said, is_argument)
     types = re.findall(r'"([^"]+)"', said.message)
+    value = getattr(attribute_in(code, node, said), "value", None) or _operand_at(code, node, said)
+    if said.code == "union-attr" and not said.message.startswith('Item "None"'):
+        is_own_result = _is_from_a_function(code, value) and _is_untested(shadow, value, is_argument)
+        return is_own_result or value in shadow.unchecked or _fails_in_every_form(shadow, said, types[1])
     if any("None" in members(type) for type in types):
-        value = getattr(attribute_in(code, node, said), "value", None) or _operand_at(code, node, said)
         return _is_only_about_none(said, types) and _is_untested(shadow, value, is_argument)
     return node in shadow.unchecked or not involves_a_union(shadow, node, said, types)
 
@@ -69,11 +75,11 @@ def _is_a_wrong_argument(
 ) -> bool:
     code = shadow.code
     given, _ = given_and_expected(said) or ("", "")
-    if is_clash(said) or given.startswith("Literal["):
-        return True
     call = call_at(code, node, said)
-    if call is None:
+    if call is None or code.dotted(call.func) == "getattr":
         return False
+    if is_clash(said) or given.startswith(("Literal[", "Coroutine[")):
+        return node in shadow.unchecked or not involves_a_union(shadow, call, said, [])
     is_strict = is_standard(code, call.func) or re.search(r' of "(?:str|bytes)"', said.message) is not None
     if "None" not in said.message.partition("; expected")[0]:
         return is_strict and (node in shadow.unchecked or not involves_a_union(shadow, call, said, [given]))
@@ -99,11 +105,21 @@ def _operand_at(code: PythonCode, node: ast.AST, said: Diagnostic) -> ast.AST:
     return node
 
 
+def _is_from_a_function(code: PythonCode, value: ast.AST) -> bool:
+    """The methods of libraries often declare unions of which a caller can only get one member."""
+    result = code.resolved(value)
+    call = result.value if isinstance(result, ast.Await) else result
+    return isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not is_standard(code, call.func)
+
+
+def _fails_in_every_form(shadow: ShadowFile, said: Diagnostic, union: str) -> bool:
+    alike = [each for each in shadow.diagnostics if (each.place, each.code) == (said.place, said.code)]
+    return said == alike[0] and len(alike) >= len(members(union))
+
+
 def _is_only_about_none(said: Diagnostic, types: list[str]) -> bool:
     """A dict takes None for a key, and a wider union mostly stands for any JSON."""
-    if "index type" in said.message or re.match(r'Item "(?!None")', said.message):
-        return False
-    return all(len(members(type)) <= 2 for type in types)
+    return "index type" not in said.message and all(len(members(type)) <= 2 for type in types)
 
 
 def _is_untested(shadow: ShadowFile, value: ast.AST, is_argument: IsArgument) -> bool:

@@ -42,6 +42,7 @@ plugins = shadows_plugin.py
 PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
 _EMPTY = "empty"
 _MOST_LEFT_OUT = 10
+_PATIENCE_WITH_PACKAGES = 2
 _READ_IN_TIME = 2 * 1024 * 1024
 """Bytes of code that mypy reads well within the time after which it counts as stalled."""
 # mypy's own notes, and the plugin's.
@@ -120,7 +121,8 @@ class MypyRun:
 
     def _wait(self, checker: Checker) -> Ended:
         # mypy is silent until it has read all the modules that import each other.
-        return checker.wait(patience=1 + sum(map(len, self._files.values())) // _READ_IN_TIME)
+        patience = 1 + sum(map(len, self._files.values())) // _READ_IN_TIME
+        return checker.wait(patience + (_PATIENCE_WITH_PACKAGES if self._reading else 0))
 
     def _shadow(self, context: RuleContext, code: PythonCode) -> ShadowFile:
         shadow = ShadowFile(code, PREAMBLE)

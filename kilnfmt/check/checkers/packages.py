@@ -24,7 +24,7 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import is_handled, statement_of
 from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.imports import imports_in
-from kilnfmt.languages.python.models import may_be_a_model
+from kilnfmt.languages.python.models import fields_in, may_be_a_model
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.standard import lifetimes
 
@@ -32,6 +32,7 @@ _NOT_READ = re.compile(r'(?:module named|not installed for|Skipping analyzing|Im
 _MAKES_NAMES = re.compile(
     r"import \*|globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\("
 )
+_TEXT_FOR_OBJECT = re.compile(r'incompatible type "str"; expected "(\w+)"$')
 _FAILURES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 
 
@@ -57,7 +58,8 @@ def _weigher(
     code = context.code
     if absent := missing_member(code, said):
         module, member = absent
-        if _is_package(context, module, node) and modules_along(installed, module):
+        is_set_here = any(_gives(each, member) for each in _own_code(context))
+        if _is_package(context, module, node) and modules_along(installed, module) and not is_set_here:
             return partial(_of_absent_name, installed, module, member)
     elif said.code == "attr-defined" and (attribute := attribute_in(code, node, said)):
         if owner := _defining(context, re.match(r'"(?:type\[)?(\w+)', said.message)):
@@ -70,6 +72,8 @@ def _weigher(
         name = code.dotted(getattr(made, "func", call.func)) or ""
         if _is_package(context, name, node) and modules_along(installed, name):
             return partial(_of_call, call)
+    elif said.code == "arg-type" and (wanted := _defining(context, _TEXT_FOR_OBJECT.search(said.message))):
+        return partial(_of_text_for_object, *wanted)
     return None
 
 
@@ -136,7 +140,7 @@ def _of_absent_member(
     context: RuleContext, attribute: ast.Attribute, cls: str, packages: list[Package]
 ) -> Severity | None:
     name = attribute.attr
-    if any(_gives(code, name) for code in _own_code(context)):
+    if name.startswith("_") or any(_gives(code, name) for code in _own_code(context)):
         return None
     if any(each.has(name, r"""(?<!\bself)\.{0} *=(?!=)|setattr\(.*["']{0}""") for each in packages):
         return None
@@ -169,6 +173,12 @@ def _of_call_to_class(
         is_alias = any(each.has(keyword[1], r"""alias.*["']{}""") for each in packages)
         return None if is_alias else "warning"
     return None if said.message.startswith("Missing named") else _of_call(call)
+
+
+def _of_text_for_object(cls: str, packages: list[Package]) -> Severity | None:
+    """A text mostly does for an enum, a URL or the like. It does not for a record."""
+    is_record = all(fields_in(node) for each in packages for node in each.classes(cls))
+    return "warning" if is_record else None
 
 
 def _of_call(call: ast.Call) -> Severity:

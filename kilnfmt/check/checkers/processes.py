@@ -76,13 +76,14 @@ class Checker:
         return waited > _IDLE_SECONDS or self._seconds_worked() - worked > seconds
 
     def _seconds_worked(self) -> float:
-        """Its CPU time so far. Only Linux tells that of a running child, so elsewhere this is the clock."""
+        """Its CPU time so far."""
+        import psutil
+
         try:
-            with open(f"/proc/{self._process.pid}/stat", "rb") as stream:
-                user, system = stream.read().rpartition(b")")[2].split()[11:13]
-        except OSError:
-            return time.monotonic()
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+            times = psutil.Process(self._process.pid).cpu_times()
+        except psutil.Error:
+            return 0.0  # It has just ended.
+        return float(times.user + times.system)
 
     def stop(self) -> None:
         self._process.kill()

@@ -71,8 +71,11 @@ _RAISES = re.compile(
 _WIDENED = re.compile(
     r'["\[ ]object["\],]|"(?:Sequence|Collection)\[|^Argument .* type "Iterable\[|"function"'
 )
-# An annotation that is no type, a property of a pydantic class, and a relative import.
-_IS_BEYOND_MYPY = re.compile(r'^(?:Value of type )?\w+\? |"Callable\[\[BaseModel\]|^Module "_kilnfmt_')
+# An annotation that is no type, a property of a pydantic class, a relative import, and the result of a client
+# that declares one type for its plain and its async form.
+_IS_BEYOND_MYPY = re.compile(
+    r'^(?:Value of type )?\w+\? |"Callable\[\[BaseModel\]|^Module "_kilnfmt_|"Awaitable\[[^"]*" (?:object|of)'
+)
 # The methods of containers take anything at run time.
 _CONTAINER_METHODS = (
     "append|appendleft|add|insert|extend|update|setdefault|get|pop|count|index|remove|discard"
@@ -83,6 +86,7 @@ _CONTAINER_CALL = re.compile(
 _ITEMS = re.compile(r"(?:comprehension|Generator) has incompatible|expression in dictionary comprehension")
 _UNCALLED = re.compile(r'^(?:Value of type )?"(?:def |Callable\[)[^"]*"(?= is not indexable| has no attr)')
 _BUILT_IN = re.compile(r'(?:Item )?"(?:None|str|int|float|bool|list|dict|tuple|set)\b')
+_LOGGING = re.compile(r"\.(?:debug|info|warning|error|log|report_progress)\(")
 
 # These hand on other packages' names, which their stubs do not list.
 _PASSED_ON = ("requests.packages", "requests.compat", "requests.utils", "requests.urllib3", "pydantic.v1")
@@ -98,9 +102,17 @@ def type_errors(context: RuleContext) -> Iterator[Finding]:
             severity = _severity(context, shadow, diagnostic)
             counts[diagnostic.code, severity] += 1
             if severity and counts[diagnostic.code, severity] <= limits.REPEATS:
-                message, hint = _wording(diagnostic)
-                finding = at_code(context.artifact, shadow.code.source, diagnostic.place, message, hint)
-                yield finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
+                yield _finding(context, shadow.code, diagnostic, severity)
+
+
+def _finding(context: RuleContext, code: PythonCode, diagnostic: Diagnostic, severity: Severity) -> Finding:
+    finding = at_code(context.artifact, code.source, diagnostic.place, *_wording(diagnostic))
+    finding = finding._replace(rule=f"mypy:{diagnostic.code}", severity=severity)
+    if diagnostic.code == "unused-coroutine" and _LOGGING.search(code.lines[diagnostic.place[0] - 1]):
+        # The tool works all the same, and a server that does this mostly does it everywhere.
+        message = "this message is never sent, since the call is not awaited"
+        return finding._replace(message=message, severity="warning", is_general=True)
+    return finding
 
 
 def _wording(diagnostic: Diagnostic) -> tuple[str, str]:
@@ -118,9 +130,9 @@ def is_about_items(diagnostic: Diagnostic) -> bool:
 def _severity(context: RuleContext, shadow: ShadowFile, diagnostic: Diagnostic) -> Severity | None:
     code = shadow.code
     line, column, _ = diagnostic.place
-    node = code.node_at(line, column) or code.module
-    if _is_harmless(code, node, diagnostic):
+    if _is_harmless(code, diagnostic):
         return None
+    node = code.node_at(line, column) or code.module
     of_own_code = partial(_severity_in_own_code, context, shadow, node, diagnostic)
     severity = severity_with_packages(context, node, diagnostic, of_own_code)
     if code.is_dormant(line):
@@ -151,6 +163,8 @@ def _severity_if_reached(
     context: RuleContext, shadow: ShadowFile, node: ast.AST, diagnostic: Diagnostic
 ) -> Severity | None:
     code = shadow.code
+    if _may_have_attribute(code, node, diagnostic.message):
+        return None
     if missing := missing_member(code, diagnostic):
         severity = _severity_of_absence(code, node, *missing)
         if severity != "error":
@@ -195,7 +209,7 @@ def _is_known(context: RuleContext, module: str) -> bool:
     )
 
 
-def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> bool:
+def _is_harmless(code: PythonCode, diagnostic: Diagnostic) -> bool:
     message = diagnostic.message
     # What a call expects may well be `object`; only what mypy thinks it was given matters.
     given = re.sub(r'"(?:def |Callable\[|overloaded)[^"]*"', "", message.partition("; expected")[0])
@@ -203,20 +217,20 @@ def _is_harmless(code: PythonCode, node: ast.AST, diagnostic: Diagnostic) -> boo
         return True
     if 'type "*' in message or (_CONTAINER_CALL.search(message) and diagnostic.code != "call-arg"):
         return True
-    if _IS_BEYOND_MYPY.search(message) or _is_about_a_made_class(code, message):
-        return True
-    attribute = re.search(r'has no attribute "(\w+)"', message)
+    return _IS_BEYOND_MYPY.search(message) is not None or _is_about_a_made_class(code, message)
+
+
+def _may_have_attribute(code: PythonCode, node: ast.AST, message: str) -> bool:
+    """The stubs leave out private names, and code may add attributes or get them from a subclass."""
+    attribute = re.search(r'(\w*)\W* has no attribute "(\w+)"', message)
     if attribute is None or _BUILT_IN.match(message):
         return False
-    return _may_have_attribute(code, node, attribute[1])
-
-
-def _may_have_attribute(code: PythonCode, node: ast.AST, name: str) -> bool:
-    """The stubs leave out private names, and code may add attributes or get them from a subclass."""
-    is_private = re.fullmatch(r"_\w*[^_]", name) is not None
-    is_stored = any(isinstance(attribute.ctx, ast.Store) for attribute in code.attributes(name))
-    is_own = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(name))
-    return is_private or is_stored or is_own
+    owner, name = attribute.groups()
+    is_defined_here = any(isinstance(binding, ast.ClassDef) for binding in code.bindings(owner))
+    is_private = re.fullmatch(r"_\w*[^_]", name) is not None and not is_defined_here
+    is_stored = any(isinstance(each.ctx, ast.Store) for each in code.attributes(name))
+    is_inherited = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(name))
+    return is_private or is_stored or is_inherited
 
 
 def _is_about_a_made_class(code: PythonCode, message: str) -> bool:

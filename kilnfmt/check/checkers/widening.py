@@ -10,7 +10,7 @@ from collections import Counter
 from kilnfmt.check.shadow import HELPERS, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import is_none
-from kilnfmt.languages.python.control_flow import end_of, own_function
+from kilnfmt.languages.python.control_flow import end_of, own_function, start_of
 from kilnfmt.languages.python.values.usage import Effect, usage_of
 
 _CONTAINERS: dict[type, str] = {
@@ -46,6 +46,10 @@ def widen_types(shadow: ShadowFile) -> None:
 def widen_globals(shadow: ShadowFile) -> None:
     """For a module of a program: any other may fill in a placeholder of its, or add to a container."""
     code = shadow.code
+    for name in code.top_level("__all__"):
+        if not isinstance(getattr(code.parent(name), "value", None), ast.List | ast.Tuple):
+            # mypy would take a computed list for an empty one, and a star import would then bring nothing.
+            shadow.insert(*start_of(name), "_")
     for statement in code.nodes(ast.Assign):
         if code.scope(statement) is None and not getattr(statement.targets[0], "id", "").startswith("__"):
             wider = "any" if is_none(statement.value) else _container(code, statement.value)

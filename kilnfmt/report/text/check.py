@@ -29,7 +29,9 @@ def _unchecked(packages: Sequence[str]) -> str:
     if not packages:
         return ""
     names = visible(first_few(packages, 8))
-    return f"Packages not checked: {names}. Activate their environment, or choose it with `kilnfmt python`."
+    return (
+        f"Packages not checked: {names}. Activate an environment with their source, or see `kilnfmt python`."
+    )
 
 
 def _counts(findings: Findings) -> str:

@@ -21,6 +21,7 @@ from kilnfmt.languages.python.control_flow import holds
 from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.imports import ALWAYS_STANDARD, FoundModule
 from kilnfmt.languages.python.linking import Definition
+from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.trees.base import basename, relative
 
@@ -47,7 +48,10 @@ def of_own_import(module: Module, statement: ast.stmt, said: Diagnostic) -> Seve
     else:
         package, _, name = said.message.rpartition('named "')[2].removesuffix('"').rpartition(".")
         source = _imported_as(module, package)
-    if source is None or _may_have(module, source, name):
+    if source is None:
+        # A folder with no `__init__.py` may be only one part of a package.
+        return None if found or not package or _GENERATED.fullmatch(name) else "warning"
+    if _may_have(module, source, name):
         return None
     is_package = basename(source.source.path) == "__init__.py"
     may_be_written_later = is_package and _GENERATED.fullmatch(name)
@@ -78,9 +82,9 @@ def _may_have(module: Module, source: PythonCode, name: str) -> bool:
 
 
 def _given_to(module: Module, name: str) -> list[str]:
-    """For each assignment to an attribute of this name: the variable that gets it, or else nothing."""
+    """For each assignment to an attribute of this name: the last name of what gets it, if any."""
     found = (node for code in reached(module) for node in code.attributes(name))
-    return [getattr(node.value, "id", "") for node in found if isinstance(node.ctx, ast.Store)]
+    return [bare_name(node.value) for node in found if isinstance(node.ctx, ast.Store)]
 
 
 def _may_have_any_name(module: Module, source: PythonCode) -> bool:
@@ -129,30 +133,38 @@ def of_class_attribute(
     module: Module, attribute: ast.Attribute, classes: list[Definition]
 ) -> Severity | None:
     lineage = [each for cls in classes for each in module.program.lineage(cls)]
-    owners = _given_to(module, attribute.attr)
-    if _is_tried(module.code, attribute) or any(map(_may_gain_members, lineage)) or set(owners) - {"self"}:
+    if _is_tried(module.code, attribute) or any(map(_may_gain_members, lineage)):
+        return None
+    outside = set(_given_to(module, attribute.attr)) - {"self"}
+    if bare_name(attribute.value) in outside or any(_has(cls, attribute.attr) for cls in lineage):
         return None
     if is_made_here(module, attribute.value) or is_argument(module, attribute.value):
-        return None if any(_sets(cls, attribute.attr) for cls in lineage) else "error"
-    return None if owners else _of_declared_class(module, attribute, classes)
+        return None if outside else "error"
+    severity = _of_declared_class(module, attribute, classes)
+    return severity and ("warning" if outside else severity)
 
 
 def _of_declared_class(
     module: Module, attribute: ast.Attribute, classes: list[Definition]
 ) -> Severity | None:
     """The object may be of a subclass, or of a class that this one is mixed into."""
-    holders = (scope for each in reached(module) for scope in each.variables(attribute.attr))
-    if any(isinstance(holder, ast.ClassDef) for holder in holders):
-        return None
-    if isinstance(own_maker(module, attribute.value), Function):
+    every = (Definition(code, node) for code in reached(module) for node in code.nodes(ast.ClassDef))
+    holders = [cls for cls in every if _has(cls, attribute.attr)]
+    if not holders and isinstance(own_maker(module, attribute.value), Function):
         return "error"
-    return None if any("Mixin" in getattr(node, "name", "") for _, node in classes) else "warning"
-
-
-def _sets(cls: Definition, name: str) -> bool:
-    return any(
-        isinstance(node.ctx, ast.Store) and holds(cls.node, node) for node in cls.code.attributes(name)
+    headings = " ".join(code.lines[getattr(node, "lineno", 1) - 1] for code, node in classes)
+    if "Mixin" in headings or "Protocol" in headings or (holders and bare_name(attribute.value) == "self"):
+        return None
+    return (
+        None if any(base in classes for cls in holders for base in module.program.lineage(cls)) else "warning"
     )
+
+
+def _has(cls: Definition, name: str) -> bool:
+    """Whether its body defines the member, or one of its methods sets it."""
+    code, node = cls
+    stores = (each for each in code.attributes(name) if isinstance(each.ctx, ast.Store))
+    return node in code.variables(name) or any(holds(node, store) for store in stores)
 
 
 def _may_gain_members(cls: Definition) -> bool:

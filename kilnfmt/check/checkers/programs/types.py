@@ -37,6 +37,8 @@ def of_a_type(
 
 
 def _is_not_worth_a_line(module: Module, said: Diagnostic) -> bool:
+    if said.message.startswith("Incompatible default"):
+        return not module.is_in_a_part(said.place[0])
     is_no_type = "?[" in said.message
     if said.code in _ABOUT_ANNOTATIONS or is_no_type or "comprehension" in said.message:
         return True
