@@ -371,6 +371,13 @@ low:
 high: may run code that this review cannot see (sys.modules)
     import sys
     return sys.modules[a]
+medium: uses the unknown package torch
+    import sys
+    return sys.modules.get("torch") is not None
+medium: mentions socket.timeout
+    raise socket.timeout(a)
+medium: lets the model write a format string
+    return f"Dear {a}".format_map({"name": b})
 medium: lets the model write a format string
     return a.format(name=b)
 high: lets `a` reach a format string (possible leak of secrets)

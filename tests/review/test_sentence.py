@@ -59,6 +59,7 @@ def test_code_that_nothing_can_call_adds_no_risk(code):
         WIPE + RUN + "if __name__ == '__main__':\n    pass\nelse:\n    wipe()\n",
         WIPE + "import sys\ndef run(a):\n    return getattr(sys.modules[__name__], a)()\n",
         WIPE + "import tool\ndef run(a):\n    from tool import wipe as go\n    go()\n",
+        WIPE + "import tool\ndef run(a):\n    vars(tool)[a]()\n",
         WIPE.replace("wipe", "__getattr__") + RUN,
     ],
 )

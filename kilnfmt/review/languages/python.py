@@ -29,6 +29,7 @@ from kilnfmt.languages.python.library.table import (
     PICKLES,
 )
 from kilnfmt.languages.python.signatures import Function
+from kilnfmt.review.facts import DORMANT
 from kilnfmt.review.languages.python_names import Names, assigned_names, library_for
 from kilnfmt.review.languages.python_unreached import unreached_in
 from kilnfmt.review.support import CodeUse, Entry, HostNames
@@ -38,7 +39,8 @@ _USES_PER_KIND = 1000
 
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*(?!utf[-_]?8|ascii|latin|iso-8859|cp125)([-\w.]+)", re.I)
 _INTERPRETER_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(INTERPRETER_ATTRIBUTES))})(?:$|[.\[}}])")
-_TAKES_TEMPLATE = re.compile(r"""jsonschema|[^"'.\s]\s*\.\s*v?format""")
+_TAKES_TEMPLATE = re.compile(r"jsonschema|Formatter|\.\s*v?format")
+_EXCEPTION = re.compile(r"(?:[eE]rror(?:_\w+)?|Exception|[tT]imeout|Refused|Disconnected)$")
 _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isinstance", "print", "repr")}
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 DEPEND_ON_ARGUMENTS = {
@@ -87,6 +89,8 @@ def _with_facts(
         or len(named) >= _USES_PER_KIND
     ):
         statements, apart = [], set()  # Anything may be called, or a live use may have been left out.
+    if any(use.kind == UNKNOWN_PACKAGE for _, use in named):
+        why = DORMANT  # It could call anything, and may be the tool's own module.
     yield from (use._replace(unreached=why) if node in apart else use for node, use in named)
     reached = python_facts(names, provided, host, entry, statements)
     yield from reached
@@ -180,12 +184,9 @@ def _words(names: Names, found: _Found) -> str:
         return names.library.unknown_package(imported)
     if found.kind != NETWORK:
         return ""
-    is_caught = any(
-        child is getattr(above, "type", None) for above, child in names.code.ancestors(found.node)
-    )
-    is_type = (
-        found.detail.endswith(("Error", "Exception")) or is_caught or names.code.is_annotation(found.node)
-    )
+    around = names.code.ancestors(found.node)
+    is_caught = any(child is getattr(above, "type", None) for above, child in around)
+    is_type = is_caught or _EXCEPTION.search(found.detail) or names.code.is_annotation(found.node)
     return f"mentions {found.detail}" if is_type else ""
 
 
@@ -215,6 +216,8 @@ def _references(names: Names) -> Iterator[_Found]:
 def _reference(names: Names, node: ast.AST, name: str) -> _Found | None:
     """The capability, if any, that `node` gives by standing for `name`."""
     kind = names.library.kind_of(name)
+    if kind is None and isinstance(node, ast.Subscript | ast.Call) and _is_look_up(names, node):
+        return _Found(node, _kind_of_unknown(name), f"import of {name}, which kilnfmt does not know")
     if kind is None:
         return None  # Reported at its import, or reviewed in its own right.
     if name in names.library.namespaces or (not kind and names.is_module(name)):
@@ -246,16 +249,20 @@ def _detail_of_use(names: Names, node: ast.AST, name: str) -> str | None:
     return shown
 
 
+def _is_look_up(names: Names, node: ast.Subscript | ast.Call) -> bool:
+    table = node.func if isinstance(node, ast.Call) else node.value
+    return not names.meanings(table).isdisjoint(("sys.modules", "sys.modules.get"))
+
+
 def _is_constant_look_up(names: Names, table: ast.AST) -> bool:
-    """As in `"numpy" in sys.modules`, or for a listed module `sys.modules["json"]` and `.get("json")`."""
+    """As in `"numpy" in sys.modules`, `sys.modules["json"]` and `.get("json")`."""
     match names.code.parent(table):
         case ast.Attribute(attr="get") as method:
             return _is_constant_look_up(names, method)
         case ast.Compare(key, [ast.In() | ast.NotIn()]):
             return string_in(key) is not None
         case ast.Subscript(ctx=ast.Load()) | ast.Call() as look_up:
-            modules = names.meanings(look_up)
-            return bool(modules) and all(names.library.kind_of(each) is not None for each in modules)
+            return bool(names.meanings(look_up))
     return False
 
 

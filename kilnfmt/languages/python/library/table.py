@@ -92,7 +92,9 @@ _NETWORK = (
     Row("logging.handlers.{HTTP,SMTP,Socket,Datagram,SysLog}Handler", NETWORK),
     Row(" ".join(sdks("python")), NETWORK),
     # Helpers that send nothing, and exceptions.
-    Row("*.**.*{Error,Exception,Warning} {ftplib,imaplib,poplib}.**.{error*,abort}", effect="plain"),
+    Row(
+        "*.**.*{Error,Exception,Warning,Timeout,error} {ftplib,poplib}.error_* socket.timeout", effect="plain"
+    ),
     Row("smtplib.SMTP*{Refused,Disconnected} *.**.{exceptions,errors,exc}.*", effect="plain"),
     Row("{requests,httpx,aiohttp,urllib3}.{util,utils,compat,exceptions,auth,codes}...", effect="plain"),
     Row("ssl... socket.{inet,hto,nto}* urllib.request...add_password", effect="plain"),
@@ -201,6 +203,7 @@ _DYNAMIC_CODE = (
     Row("sympy.**.{sympify,parse_expr} pandas...().{eval,query}", effect="eval", picks=_CODE),
     # Text that leads to other data.
     Row("builtins.str.format{,_map} string.Formatter().{,v}format", effect="formats", picks="0"),
+    Row("logging.Formatter", effect="formats", picks="? 0 fmt"),
     Row("jsonschema.**.validate", effect="resolves", picks="1 schema"),
     Row("jsonschema.**.{*Validator,validator_for(),extend()}", effect="resolves", picks="0 schema"),
     Row("jsonschema...{resolve,resolving,resolve_remote,resolve_from_url}", effect="resolves", picks="0 ref"),
