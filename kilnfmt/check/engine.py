@@ -12,7 +12,7 @@ from kilnfmt import limits
 from kilnfmt.check.cache import FindingsCache
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.config import is_excluded
-from kilnfmt.check.local_modules import LocalModules
+from kilnfmt.check.local_modules import LocalModules, own_module_names
 from kilnfmt.check.program import Module, Modules
 from kilnfmt.check.rulebook import RuleBook, is_silenced
 from kilnfmt.check.settings import (
@@ -96,7 +96,7 @@ class _ProjectCheck:
         calls = self.project.allowed_calls(artifact)
         modules = self._modules.named_by(artifact)
         settings = self._key_settings
-        if not (self._program_needs_packages if module else self._needs_packages(artifact)):
+        if not (self._program_needs_packages if module else self._needs_packages(artifact, modules)):
             settings = settings._replace(installed=None)
         key = self.cache.key(artifact, calls, modules, settings, self.program.stamp(artifact))
         known = self.cache.recall(key)
@@ -105,14 +105,19 @@ class _ProjectCheck:
         if known is None:
             self.pending.append(_Pending(verdict, calls, modules, settings, self.cache, key, module))
 
-    def _needs_packages(self, artifact: Artifact) -> bool:
+    def _needs_packages(self, artifact: Artifact, local_modules: Mapping[str, str]) -> bool:
         """Only such an artifact waits for packages to be read, and is checked again when they change."""
+        packages = self._packages_imported(artifact)
+        # Environments often hold a stray `utils` or `tests`, which mypy would take for the artifact's own.
+        return bool(packages) and packages.isdisjoint(own_module_names(artifact, local_modules))
+
+    def _packages_imported(self, artifact: Artifact) -> set[str]:
         texts = [source.text for source in artifact.sources] if self._installed else []
-        return any(each.top in self._installed for text in texts for each in imports_in(text))
+        return {each.top for text in texts for each in imports_in(text) if not each.level} & self._installed
 
     @cached_property
     def _program_needs_packages(self) -> bool:
-        return any(self._needs_packages(module.file) for module in self.program.at.values())
+        return any(self._packages_imported(module.file) for module in self.program.at.values())
 
     def set_aside_unchecked_packages(self) -> None:
         for _, _, findings in self.verdicts:

@@ -5,7 +5,7 @@ folders that the code names, and never one in which the host keeps data.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from kilnfmt.core.model import Artifact
@@ -21,6 +21,13 @@ _QUOTED = re.compile(r"""["'][\w./\\ -]+["']""")
 def names_sought(artifact: Artifact) -> set[str]:
     """All the names of files and folders, less `.py`, on which `LocalModules.named_by` can depend."""
     return _parts_of(_imported_names(artifact)) | _path_steps(artifact)
+
+
+def own_module_names(artifact: Artifact, local_modules: Mapping[str, str]) -> set[str]:
+    """The top-level names by which its code may mean its own files, or the project's."""
+    paths = (source.path for source in artifact.sources if len(artifact.sources) > 1)
+    steps = (step for path in paths for step in relative(path, artifact.folder or "").split("/"))
+    return {name.partition(".")[0] for name in (*steps, *local_modules)}
 
 
 def _imported_names(artifact: Artifact) -> list[str]:

@@ -54,10 +54,12 @@ PACKAGES = {
     "depot-1.0.dist-info/METADATA": "Name: depot\nVersion: 1.0\n",
     "single.py": "def twice(n):\n    return 2 * n\n",
     "space/one/__init__.py": "def first():\n    return 1\n",
+    "stubbed/__init__.py": "class Box:\n    def open(self): ...\ndef extra(): ...\n",
+    "stubbed-stubs/__init__.pyi": "class Box: ...\n",
     "ancient/__init__.py": "try:\n    from . import old\nexcept SyntaxError:\n    pass\ndef ok(): ...\n",
     "ancient/old.py": "print 'a'\n",
 }
-HEAD = "import depot, depot.made, single, space.one\n"
+HEAD = "import depot, depot.made, single, space.one, stubbed\n"
 FAILING = {
     "depot.Client(text).sent(text)": "attr-defined",
     "depot.Client(text).send(text, urgnt=True)": "call-arg",
@@ -80,6 +82,7 @@ WORKING = [
     "depot.Table().get()",
     "depot.post(body=text)",
     "depot.made.RED",
+    "stubbed.Box().open(), stubbed.extra()",
     "hasattr(depot, 'Session') and depot.Session()",
     "try:\n        from depot import Session\n    except ImportError:\n        pass",
     "try:\n        import depot.servers\n    except ImportError:\n        pass",
@@ -181,6 +184,17 @@ def test_a_tool_that_imports_no_package_does_not_wait_for_any(shared, tmp_path, 
     write_tool(tmp_path, "1", "main", tool("json.loads(text)", "import json\n"))
     assert findings(tmp_path) == []
     assert not list((Path.home() / "cache").glob("mypy-*"))
+
+
+def test_a_module_of_a_skill_is_not_taken_for_an_installed_namesake(shared, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", str(shared))
+    skill = {
+        "sums/SKILL.md": "---\nname: sums\ndescription: Does sums.\n---\nRun `scripts/main.py`.\n",
+        "sums/scripts/main.py": "import single\nprint(single.thrice(1))\n",
+        "sums/scripts/single.py": "def thrice(n):\n    return 3 * n\n",
+    }
+    result = kilnfmt(write_files(tmp_path, skill), "check")
+    assert result.stdout == "Checked 1 item: all is well.\n"
 
 
 def test_a_package_that_the_app_lacks_is_reported_once(tmp_path):

@@ -13,7 +13,7 @@ from kilnfmt.check.installed import Installed
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.languages.python.imports import FoundModule, resolve
 from kilnfmt.languages.python.parsing import parse_python
-from kilnfmt.languages.python.scopes import bound_name
+from kilnfmt.languages.python.scopes import bound_name, own_nodes
 
 _HEADING = re.compile(r"class (\w+)(?:\[[^(\n]*)?\(([^)]*)")
 _MOST_CLASSES = 50
@@ -49,15 +49,22 @@ class Package:
             self._classes[name] = [n for n in nodes if isinstance(n, ast.ClassDef) and n.name == name]
         return self._classes[name]
 
+    def defines(self, classes: Iterable[str], member: str) -> bool:
+        """Whether a class of one of these names has the member in its body, or sets it on `self`."""
+        for cls in (each for name in classes for each in self.classes(name)):
+            stored = (
+                node.attr
+                for node in ast.walk(cls)
+                if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+            )
+            if member in map(bound_name, own_nodes(*cls.body)) or member in stored:
+                return True
+        return False
+
     def may_add_in_subclass(self, cls: str, member: str) -> bool:
-        """Whether what is declared to be of this class may be of a subclass that defines the member."""
-        _, *family = islice(
-            walk([cls], lambda base: self._subclasses.get(base, ()), key=str), _MOST_CLASSES + 1
-        )
-        if len(family) == _MOST_CLASSES:
-            return self.has(member)
-        nodes = (node for name in family for each in self.classes(name) for node in ast.walk(each))
-        return any(member in (bound_name(node), getattr(node, "attr", None)) for node in nodes)
+        family = walk([cls], lambda base: self._subclasses.get(base, ()), key=str)
+        subclasses = list(islice(family, 1, _MOST_CLASSES + 1))
+        return self.has(member) if len(subclasses) == _MOST_CLASSES else self.defines(subclasses, member)
 
     @cached_property
     def _subclasses(self) -> dict[str, list[str]]:

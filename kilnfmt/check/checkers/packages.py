@@ -17,6 +17,7 @@ from kilnfmt.check.checkers.package_source import Package, modules_along, packag
 from kilnfmt.check.checkers.programs.definitions import reached
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.installed import Installed
+from kilnfmt.check.local_modules import own_module_names
 from kilnfmt.check.settings import UNCHECKED_PACKAGE
 from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.core.finding import Finding, Severity
@@ -85,7 +86,7 @@ def _is_package(context: RuleContext, module: str, node: ast.AST) -> bool:
     if context.module:
         is_relative = getattr(statement_of(context.code, node), "level", 0)
         return not is_relative and top not in context.module.imports.roots
-    return top not in LIBRARIES and module not in context.local_modules
+    return top not in LIBRARIES and top not in own_module_names(context.artifact, context.local_modules)
 
 
 def _provided(context: RuleContext) -> Sequence[str]:
@@ -143,6 +144,9 @@ def _of_absent_member(
     if name.startswith("_") or any(_gives(code, name) for code in _own_code(context)):
         return None
     if any(each.has(name, r"""(?<!\bself)\.{0} *=(?!=)|setattr\(.*["']{0}""") for each in packages):
+        return None
+    # mypy may have read a stub that lacks it.
+    if any(each.defines([cls], name) for each in packages):
         return None
     if _may_be_of_a_subclass(context.code, attribute, cls, packages):
         return None
