@@ -101,7 +101,7 @@ def test_check_skips_no_javascript_sink_in_the_table():
 
 def test_check_skips_no_case_that_it_warns_of():
     def warned(cases):
-        return [code for _, words, code in cases if re.search("reach (a shell|eval|SQL)", words)]
+        return [code for _, words, code in cases if re.search("(command|code|SQL) injection", words)]
 
     assert len(warned(PYTHON)) + len(warned(JAVASCRIPT)) >= 20
     assert [code for code in warned(PYTHON) if not python.may_inject(as_tool(code))] == []

@@ -66,3 +66,25 @@ def test_code_that_nothing_can_call_adds_no_risk(code):
 def test_code_that_something_could_call_still_counts_and_is_named(code):
     found = found_in(code)
     assert (risk_of(found), "runs rm" in sentence(found)) == ("high", True)
+
+
+TRANSPORT = """\
+import xmlrpc.client
+class Patient(xmlrpc.client.Transport):
+    def make_connection(self, host):
+        return super().make_connection(host)
+def run(a):
+    return xmlrpc.client.ServerProxy("http://localhost:9875", transport=Patient()).draw(a)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import ffmpeg\ndef run(a):\n    ffmpeg.input(a).output('b.mp3').run()\n", "runs ffmpeg"),
+        ("import ddgs\ndef run(a):\n    return ddgs.DDGS().text(a)\n", "sends `a` to duckduckgo.com"),
+        (TRANSPORT, "sends `a` to localhost"),
+    ],
+)
+def test_a_package_is_told_by_what_it_does(code, expected):
+    assert sentence(found_in(code)) == expected

@@ -98,6 +98,7 @@ _NETWORK = (
     Row("smtplib.SMTP*{Refused,Disconnected} *.**.{exceptions,errors,exc}.*", effect="plain"),
     Row("{requests,httpx,aiohttp,urllib3}.{util,utils,compat,exceptions,auth,codes}...", effect="plain"),
     Row("ssl... socket.{inet,hto,nto}* urllib.request...add_password", effect="plain"),
+    Row("xmlrpc.client.*Transport{,.make_connection,.__init__}", effect="plain"),
     # Requests.
     Row("{requests,httpx}." + _VERBS, effect="requests", picks="0 url", online=IF_CALLED),
     Row("{requests,httpx,urllib3}.request httpx.stream", effect="requests", picks="1 url", online=IF_CALLED),
@@ -173,6 +174,9 @@ _PROCESSES = (
     Row("os.exec{l,le,lp,lpe,v,ve,vp,vpe} os.{posix_spawn,posix_spawnp}", PROCESS, effect="argv"),
     Row("asyncio.create_subprocess_exec", PROCESS, effect="argv"),
     Row("asyncio.subprocess.create_subprocess_exec", effect="argv"),
+    # Packages that only start one program.
+    Row("ffmpeg...{run,run_async,probe}", effect="starts", picks="ffmpeg"),
+    Row("pytesseract.**.image_to_*", effect="starts", picks="tesseract"),
     Row("shlex.split", effect="words"),
     Row("shlex.{quote,join} pipes.quote", effect="quotes"),
 )

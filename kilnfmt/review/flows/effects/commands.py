@@ -55,6 +55,11 @@ def _argv(call: LibraryCall) -> AbstractValue:
     return ANYTHING
 
 
+def _starts(call: LibraryCall) -> AbstractValue:
+    call.sinks.program(string(call.rule.picks), call.line)
+    return call.runtime.opaque_result(call.callee, call.args)
+
+
 def _run_command_line(call: LibraryCall, values: list[AbstractValue]) -> None:
     """Each of `values` is a word or a list of words."""
     words, more = call.heap.flatten([(value, bool(value.lists)) for value in values if value], call.line)
@@ -178,6 +183,7 @@ def _calls_a_tool(call: LibraryCall) -> AbstractValue:
 EFFECTS: dict[str, Effect] = {
     "shell": _shell,
     "argv": _argv,
+    "starts": _starts,
     "words": _words,
     "quotes": _quotes,
     "eval": _eval,

@@ -76,6 +76,8 @@ def _is_factory(callee: LibraryObject) -> bool:
 
 def _is_local(call: LibraryCall) -> bool:
     name = last_name(call.callee)
+    if name in ("text", "keys") and call.args.at(0) and call.runtime.tables.sdk(call.callee.name):
+        return False  # With an argument, these are searches.
     if _LOCAL_METHODS.fullmatch(name) or ".headers" in call.callee.name:
         return True
     return name == "update" and not call.runtime.tables.sdk(call.callee.name)
