@@ -43,6 +43,10 @@ class Scopes:
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._index.parents.get(node)
 
+    def children(self, node: ast.AST) -> Sequence[ast.AST]:
+        """As `ast.iter_child_nodes`, but far quicker, and without any `ctx`."""
+        return self._children.get(node, ())
+
     def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Each node above `node`, nearest first, with its child that leads down to `node`."""
         parents = self._index.parents
@@ -176,6 +180,10 @@ class Scopes:
                         scopes[child] = scope
                         pending.append(child)
         return index
+
+    @cached_property
+    def _children(self) -> dict[ast.AST, list[ast.AST]]:
+        return grouped(zip(self._index.parents.values(), self._index.parents, strict=True))
 
     @cached_property
     def _uses(self) -> dict[str, list[ast.Name]]:

@@ -75,5 +75,7 @@ class Frame:
     def _log(self, key: Hashable, value: AbstractValue) -> None:
         if self._undo_logs:
             log = self._undo_logs[-1]
-            before, held = log.get(key) or (self.variables.get(key, NOTHING), NOTHING)
-            log[key] = before, union(held, value)
+            entry = log.get(key)
+            log[key] = (
+                (entry[0], union(entry[1], value)) if entry else (self.variables.get(key, NOTHING), value)
+            )

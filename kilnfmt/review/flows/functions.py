@@ -35,6 +35,7 @@ _EXACT_RECURSION = 3
 """Deeper in a recursion than this, constant arguments are forgotten, since each call may make a new one."""
 _CONSTRUCTORS = ("__init__", "constructor")
 _AFTER_CONSTRUCTORS = ("__post_init__", "model_post_init")
+_WITHOUT_MEMBERS = ("typing.Protocol", "typing.Generic", "abc.ABC", "builtins.object")
 _CALLED_IMPLICITLY = ("__str__", "__repr__", "__iter__", "__getitem__", "__call__", "toJSON", "toString")
 # Python or a library's base class calls these, with no call in the code.
 _HOOKS = re.compile(r"__(?!init|new|post_init)\w+__|run|emit|(?:async_|sync_)?auth_flow|(?:handle|on|do)_\w+")
@@ -200,7 +201,7 @@ class Functions:
             found.append(value)
             if name and value.closures:
                 return  # A method overrides those of the bases.
-            library_bases.extend(level.bases.library_objects)
+            library_bases.extend(b for b in level.bases.library_objects if b.name not in _WITHOUT_MEMBERS)
             yield from level.bases.objects
 
         levels = list(walk([owner], visit))

@@ -17,6 +17,7 @@ _SQL = re.compile(r"[\s(]*(?:select|insert|update|delete|create|drop|alter|with|
 _QUERY_METHODS = re.compile(regex_for(QUERY_METHODS))
 _REQUEST_METHODS = ("get", "post", "put", "patch", "delete", "head", "goto")
 _GETTERS = ("get", "pop", "setdefault", "__getitem__")
+_COPY_WITH_CHANGES = ("dataclasses.replace", "copy.replace", "attrs.evolve", "attr.evolve")
 _MAX_DOTS = 8
 
 
@@ -97,6 +98,10 @@ def call(runtime: Runtime, callee: LibraryObject, args: Arguments) -> AbstractVa
     if rule.effect == "setattr":
         assign(runtime, args.at(0), args.at(1), args.at(2).at(args.line), args.line)
         return ANYTHING
+    if callee.name in _COPY_WITH_CHANGES and args.at(0).objects:
+        return _changed_copy(runtime, args.at(0), args.after(1))
+    if callee.name == "pydantic.BaseModel().model_copy" and callee.state and callee.state.bases:
+        return _changed_copy(runtime, AbstractValue([callee.state]), args.only(runtime.pick(args, "update")))
     if rule.effect in data.HIGHER_ORDER_EFFECTS:
         return data.HIGHER_ORDER_EFFECTS[rule.effect](library_call)
     if rule.effect in _EFFECTS:
@@ -106,6 +111,18 @@ def call(runtime: Runtime, callee: LibraryObject, args: Arguments) -> AbstractVa
     else:
         return runtime.opaque_result(callee, args)
     return union(result, runtime.call_back(result, args))
+
+
+def _changed_copy(runtime: Runtime, original: AbstractValue, changes: Arguments) -> AbstractValue:
+    """Field by field. As one opaque value, a copy of some settings would send each wherever any goes."""
+    others = original.without(HeapObject)
+    copies = [runtime.unknown_call(others, changes) if others else others]
+    for each in original.objects:
+        copy = runtime.heap.object_at((changes.site, each.bases.atoms))
+        copy.bases = each.bases
+        runtime.heap.update(copy, changes._replace(positional=[AbstractValue([each]), *changes.positional]))
+        copies.append(AbstractValue([copy], changes.line))
+    return union(*copies)
 
 
 def guess_sink(runtime: Runtime, name: str, args: Arguments) -> AbstractValue | None:

@@ -20,7 +20,7 @@ from kilnfmt.review.flows.interpreter import Interpreter
 from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 
-_STEPS_PER_CALL = 1_000_000
+_STEPS_PER_CALL = 3_000_000
 _STEPS_PER_BRIEF_CALL = 150_000
 _STEPS_PER_SHARED_RUN = 5_000_000
 _STEPS_PER_LOAD = 30_000

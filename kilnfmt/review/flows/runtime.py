@@ -60,10 +60,13 @@ class Runtime(NamedTuple):
 
     def _entry(self, mapping: AbstractValue, key: str, line: int) -> AbstractValue:
         owners = [owner for owner in mapping.objects if key in owner.fields]
-        return self.member(AbstractValue(owners), string(key), line)
+        return self.member(AbstractValue(owners), string(key), line) if owners else NOTHING
 
     def callbacks_in(self, args: Arguments) -> AbstractValue:
-        return AbstractValue([atom for value in args.all for atom in value.atoms if self._is_callback(atom)])
+        found = [
+            atom for value in args.all for atom in value.atoms[len(value.texts) :] if self._is_callback(atom)
+        ]
+        return AbstractValue(found) if found else NOTHING
 
     def _is_callback(self, atom: Atom) -> bool:
         if isinstance(atom, LibraryObject):

@@ -7,7 +7,7 @@ a `HeapObject`, a `LibraryObject` or a `Closure`.
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -207,7 +207,7 @@ class AbstractValue:
 
     __slots__ = ("_holes", "atoms", "line", "parents", "size", "texts")
 
-    def __init__(self, atoms: Iterable[Atom], line: int = 0, parents: Sequence[AbstractValue] = ()) -> None:
+    def __init__(self, atoms: Collection[Atom], line: int = 0, parents: Sequence[AbstractValue] = ()) -> None:
         self.atoms, self.texts, self.size = _normalized(atoms)
         self.line = line
         self.parents = parents
@@ -268,7 +268,7 @@ class AbstractValue:
         """None stands for a key that is computed."""
         return self.literals or (None,)
 
-    def narrowed(self, atoms: Iterable[Atom]) -> AbstractValue:
+    def narrowed(self, atoms: Collection[Atom]) -> AbstractValue:
         """A value of these atoms, whose flows are traced back through this one."""
         return AbstractValue(atoms, 0, (self,))
 
@@ -303,8 +303,10 @@ def is_untraced(atom: Atom) -> bool:
 
 
 def union(*values: AbstractValue) -> AbstractValue:
+    if len(values) == 1:
+        return values[0] if values[0].atoms else NOTHING
     present = []
-    for value in values:  # Quicker than a comprehension, for the one or two that most calls have.
+    for value in values:  # Quicker than a comprehension, for the two that most calls have.
         if value.atoms:
             present.append(value)
     if len(present) < 2:
@@ -364,11 +366,11 @@ def concatenated(values: Sequence[AbstractValue], line: int = 0) -> AbstractValu
         longer: list[Text] = []
         for start in starts:
             longer += _continuations(start, ends, holes)
-        _, starts, _ = _normalized(map(_cut_after_target, longer) if len(starts) > 1 else longer)
+        _, starts, _ = _normalized(list(map(_cut_after_target, longer)) if len(starts) > 1 else longer)
     return AbstractValue(starts, line, values)
 
 
-def _continuations(start: Text, ends: list[Text], holes: frozenset[Hole]) -> Iterator[Text]:
+def _continuations(start: Text, ends: Sequence[Text], holes: frozenset[Hole]) -> Iterator[Text]:
     """`start` with each of `ends` after it; or if it has no room for them, with just their `holes`."""
     last = start.parts[-1] if start.parts else None
     if (
@@ -424,7 +426,7 @@ def _cut(text: Text, index: int, kept: str) -> Text:
     return Text((*text.parts[:index], kept), end.holes | {UNKNOWN})
 
 
-def _normalized(atoms: Iterable[Atom]) -> tuple[tuple[Atom, ...], Sequence[Text], int]:
+def _normalized(atoms: Collection[Atom]) -> tuple[tuple[Atom, ...], Sequence[Text], int]:
     """Each atom once, the texts first, and widened until there are at most MAX_TEXTS of those.
 
     Then those texts alone, and the size of it all in steps of the heap's budget.
@@ -432,7 +434,7 @@ def _normalized(atoms: Iterable[Atom]) -> tuple[tuple[Atom, ...], Sequence[Text]
     texts = []
     others = []
     parts = rests = 0
-    for atom in dict.fromkeys(atoms):
+    for atom in atoms if len(atoms) < 2 else dict.fromkeys(atoms):
         if type(atom) is Text:
             texts.append(atom)
             parts += atom.size

@@ -26,6 +26,7 @@ _ROUNDS = 10
 _MOST = 20
 
 _IMPORTERS = {"builtins.__import__", "importlib.__import__", "importlib.import_module"}
+_MAY_NAME = {ast.Name, ast.Attribute, ast.Call, ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Subscript}
 _Variable = tuple[ast.AST, str]
 
 
@@ -214,8 +215,8 @@ class Names:
     def _inner_first(self) -> list[ast.AST]:
         return [
             node
-            for node in postorder(list[ast.AST](self.code.module.body), ast.iter_child_nodes)
-            if isinstance(node, ast.expr)
+            for node in postorder(list[ast.AST](self.code.module.body), self.code.children)
+            if type(node) in _MAY_NAME
         ]
 
 

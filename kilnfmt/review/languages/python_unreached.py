@@ -30,7 +30,7 @@ def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
     held_back.update(_main_block(code))
 
     def onward(node: ast.AST) -> Iterator[ast.AST]:
-        yield from (child for child in ast.iter_child_nodes(node) if child not in held_back)
+        yield from (child for child in code.children(node) if child not in held_back)
         for function in waiting.pop(_name_in(node), ()):
             yield from function.body
 
