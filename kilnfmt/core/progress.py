@@ -3,5 +3,5 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
-PROGRESS: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
+PROGRESS: ContextVar[Callable[[str], None]] = ContextVar("progress", default=lambda _: None)
 """It is given a line to show, and an empty one when the work has ended."""

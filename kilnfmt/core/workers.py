@@ -36,7 +36,7 @@ def in_parallel(
     shares = [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     workers = min(cores, _MOST_PROCESSES, count, int(seconds / _SECONDS_EACH)) - 1
-    show = PROGRESS.get() if seconds > _SECONDS_EACH else None
+    show = PROGRESS.get() if seconds > _SECONDS_EACH else lambda _: None
     done: dict[int, list[_R]] = {}
     waits = []
     with ExitStack() as stack:
@@ -46,8 +46,7 @@ def in_parallel(
                 folder = Path(stack.enter_context(TemporaryDirectory(prefix="kilnfmt-")))
                 waits = [_start(work, shares, folder, stack) for _ in range(workers)]
         for number, share in enumerate(shares):
-            if show:
-                show(f"Analysing {len(items) * number // count + 1:,} of {len(items):,}...")
+            show(f"Analysing {len(items) * number // count + 1:,} of {len(items):,}...")
             if not waits or _claim(folder, number):
                 done[number] = list(map(work, share))
         for wait in waits:
@@ -57,8 +56,7 @@ def in_parallel(
                 done[number] = pickle.loads((folder / str(number)).read_bytes())
             except (OSError, EOFError, pickle.UnpicklingError):
                 done[number] = list(map(work, shares[number]))
-    if show:
-        show("")
+    show("")
     return [result for number in range(count) for result in done[number]]
 
 

@@ -222,6 +222,8 @@ def analyse(project: Project, artifacts: Sequence[Artifact]) -> None:
     They may be earlier versions of the project's own.
     """
     support = review_support(project)
+    if (parts := [each for each in artifacts if each.within]) and (linked := linked_code(project)):
+        linked.follow(parts)
     reached = walk(artifacts, lambda caller: callees_of(project, caller))
     readings = (reading for artifact in reached for _, reading in _readings(support, artifact))
     read_ahead(reading for reading in readings if reading.language not in support.readers)

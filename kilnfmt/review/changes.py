@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from kilnfmt.core.decoding import split_lines
 from kilnfmt.core.model import PIN, SERVER, Artifact
 from kilnfmt.core.places import text_of
 from kilnfmt.core.project import Project, Prompt
-from kilnfmt.review.capabilities import analyse, linked_code, own_uses
+from kilnfmt.review.capabilities import analyse, own_uses
 from kilnfmt.review.facts import FACTS
 from kilnfmt.review.reach import Reach, gain_in
 from kilnfmt.trees.base import Tree
@@ -74,7 +75,8 @@ def changes(
     """
     comparison = _Comparison(before, after)
     wholes = list(_changed_wholes(comparison, before, after))
-    parts = list(_changed_parts(comparison, before, after, holds, wholes)) if wholes else []
+    suspects = [part for part in _run_with(wholes, before, after) if holds(part)]
+    parts = list(_changed_parts(comparison, before, after, suspects)) if wholes else []
     # Code that is approved in another project is listed there.
     listed = (each for each in wholes if not _is_deferred(each, before, after))
     return [*listed, *parts]
@@ -86,36 +88,26 @@ def _is_deferred(difference: Difference, before: Project, after: Project) -> boo
     return difference.before is not None and difference.before.key in before.deferred
 
 
-def _changed_parts(
-    comparison: "_Comparison",
-    before: Project,
-    after: Project,
-    holds: Callable[[Artifact], bool],
-    files: Sequence[Difference],
-) -> Iterator[Difference]:
-    """A tool has changed if its own lines have, or if it does something else through another file."""
+def _run_with(files: Sequence[Difference], before: Project, after: Project) -> list[Artifact]:
+    """The tools that run together with one of these files, or that used to."""
     changed = {file.key for each in files for file in (each.before, each.after) if file}
 
     @cache
-    def runs_with_change(key: str) -> bool:
-        together = (
-            each for side in (before, after) for file in side.with_key(key) for each in side.loaded_with(file)
-        )
-        return any(each.key in changed for each in together)
+    def is_affected(key: str) -> bool:
+        loaded = [side.loaded_with(file) for side in (before, after) for file in side.with_key(key)]
+        return any(file.key in changed for file in chain.from_iterable(loaded))
 
-    compared = []
-    for part in after.artifacts:
-        if part.within and holds(part):
-            old, is_identical = comparison.earlier_version(part)
-            if not is_identical or runs_with_change(part.within.key):
-                compared.append((old, part, is_identical))
-    for side, parts in (
-        (before, [old for old, _, _ in compared if old]),
-        (after, [p for _, p, _ in compared]),
-    ):
-        if linked := linked_code(side):
-            linked.follow(parts)
-    for old, part, is_identical in compared:
+    return [part for part in after.artifacts if changed and part.within and is_affected(part.within.key)]
+
+
+def _changed_parts(
+    comparison: "_Comparison", before: Project, after: Project, parts: Sequence[Artifact]
+) -> Iterator[Difference]:
+    """A tool has changed if its own lines have, or if it does something else through another file."""
+    compared = [(part, *comparison.earlier_version(part)) for part in parts]
+    analyse(before, [old for _, old, _ in compared if old])
+    analyse(after, parts)
+    for part, old, is_identical in compared:
         if not (old and is_identical and _conduct(before, old) == _conduct(after, part)):
             yield Difference(old, part, comparison.gains(old, part))
     for old in before.artifacts:

@@ -81,12 +81,14 @@ def _reviewed(opened: OpenSource, base: str | None, progress: Progress | None, o
         def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
             return check(projects, session, UNDER_REVIEW, only=only, progress=progress)
 
+        if base:
+            session.warm_up()  # mypy loads while the two sides are read.
         at_base = _projects_at_base(opened)
         # A change that removes the last project is still a change to report.
         is_emptied = at_base and not opened.scope and not find_projects(opened.tree)
         selection = Selection([]) if is_emptied else select_in(opened)
-        inputs = partial(verdict_inputs, settings=UNDER_REVIEW, rules=session.rules)
-        result = without_secrets(review(opened, selection, base, at_base, checked, inputs), at_base)
+        compared = partial(verdict_inputs, settings=UNDER_REVIEW, rules=session.rules)
+        result = without_secrets(review(opened, selection, base, at_base, checked, compared), at_base)
         unread = _not_read(opened, selection, at_base, open_folder)
         if opened.is_local and base and not selection.scope:
             unread += _changed_outside(opened, base)
