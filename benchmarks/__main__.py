@@ -11,6 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.measuring import measure
+from benchmarks.projects import write_project
+from benchmarks.reviewing import TOOLS as REVIEWED
+from benchmarks.reviewing import measure_review, review_table
 from benchmarks.servers import TOOLS, measure_server
 from benchmarks.timing import run
 
@@ -70,11 +73,15 @@ def main() -> None:
             figures[size] = measure(
                 programs, Path(scratch), size, options.runs * (size == options.runs_beside)
             )
+        print(f"Reviewing {REVIEWED} tools of a realistic size...", file=sys.stderr)
+        write_project(Path(scratch, "realistic"), REVIEWED, realistic=True)
+        reviews = measure_review(programs / "kilnfmt", programs, Path(scratch, "realistic"), Path(scratch))
         print("Measuring a Python server...", file=sys.stderr)
         server = measure_server(programs, Path(scratch))
     print(f"Python {platform.python_version()}, {platform.platform(terse=True)}, {os.cpu_count()} cores\n")
     for table in filter(None, (figures, {TOOLS: server})):
         print("\n".join(_table(table)), end="\n\n")
+    print("\n".join(review_table(reviews)), end="\n\n")
     print("| goal | tools | measured | bound | met |\n|---|---|---|---|---|")
     of_server = [(f"{a} / {b}", TOOLS, server[a] / server[b], "<=", bound) for a, b, bound in SERVER_GOALS]
     for name, size, value, relation, bound in (*_goals(figures), *of_server):

@@ -26,7 +26,7 @@ def measure(programs: Path, scratch: Path, tools: int, runs: int) -> dict[str, f
     root, cache = scratch / str(tools), scratch / f"cache-{tools}"
     os.environ.update(KILNFMT_CACHE_DIR=str(cache), KILNFMT_STATE_DIR=str(scratch / "state"))
     write_project(root, tools)
-    _commit(root)
+    commit(root)
     repeats = 7 if tools <= 2_000 else 3
     figures = _references(programs, root, tools) | _checks(
         programs, root, cache, repeats if tools <= 200 else 1
@@ -138,7 +138,7 @@ def _beside_few(programs: Path, root: Path) -> dict[str, float]:
     """The commit hook, against the same in a project of 20 tools."""
     few = root.with_name("few")
     write_project(few, 20)
-    _commit(few)
+    commit(few)
     run([programs / "kilnfmt", "install"], few)
     medians = in_turns({"all": partial(_commit_hook, root), "few": partial(_commit_hook, few)}, 21)
     shutil.rmtree(few)
@@ -152,7 +152,7 @@ def _beside_runs(programs: Path, root: Path, cache: Path, runs: int) -> dict[str
         run(["git", "clone", "-q", root, clone], root)
         if name == "with":
             write_runs(clone, runs)
-            _commit(clone)
+            commit(clone)
         run([kilnfmt, "trust", "--all", "--yes"], clone)
         run([kilnfmt, "install"], clone)
     figures = {}
@@ -186,13 +186,13 @@ def _signed(programs: Path, root: Path, scratch: Path) -> dict[str, float]:
     kilnfmt, key = programs / "kilnfmt", scratch / "key"
     run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], scratch)
     clones = {name: scratch / name for name in ("own", "signed", "signed one by one")}
-    _commit(root)
+    commit(root)
     for name, clone in clones.items():
         run(["git", "clone", "-q", root, clone], scratch)
         run([kilnfmt, "trust", "--all", "--yes"], clone)
         if name != "own":
             run([programs / "python", "-c", _SIGN, key, "1" if "one" in name else "100"], clone)
-            _commit(clone)
+            commit(clone)
             run([kilnfmt, "untrust", "--all"], clone)
             run([kilnfmt, "signers", "add", "signer", f"{key}.pub"], clone)
         run([kilnfmt, "install"], clone)
@@ -224,7 +224,7 @@ def _edit(folder: Path) -> None:
         stream.write(f"EDIT_{next(_edits)} = 1\n")
 
 
-def _commit(root: Path) -> None:
+def commit(root: Path) -> None:
     git = [
         "git",
         "-c",

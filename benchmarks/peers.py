@@ -7,7 +7,8 @@ from benchmarks.timing import Command, cpu_seconds, in_turns, seconds
 
 # Neither knows the module `kiln`, and each has objections to code that works.
 _LINT_AND_TY = (
-    '"$0/ruff" check -q --no-cache --select=F "$1" && "$0/ty" check -q --exit-zero --python "$0/python" "$1"'
+    '"$0/ruff" check -q --exit-zero --no-cache --select=F "$1"'
+    ' && "$0/ty" check -q --exit-zero --python "$0/python" "$1"'
 )
 MYPY = ("-m", "mypy", "--ignore-missing-imports", "--disable-error-code=assignment")
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.realistic import realistic_body
+
 WORDS = """account address amount basket batch budget carrier category city coupon currency customer discount
 email invoice label ledger margin order parcel payment price product rating refund region route shift
 status stock supplier ticket total vendor voucher weight zone""".split()  # noqa: SIM905
@@ -121,11 +123,16 @@ def run(text: str, limit: int = {n}) -> dict[str, object]:
 
 
 def write_project(
-    root: Path, tools: int, callees: Callable[[int], list[int]] | None = None, *, packages: bool = True
+    root: Path,
+    tools: int,
+    callees: Callable[[int], list[int]] | None = None,
+    *,
+    packages: bool = True,
+    realistic: bool = False,
 ) -> None:
     """With `packages`, a tenth of the tools import httpx or pydantic. A quarter call one or two earlier ones.
 
-    `callees` gives each tool's allowlist instead.
+    `callees` gives each tool's allowlist instead. `realistic` ones are longer, and all have a client.
     """
     chance = random.Random(tools)
     _write(root, "project", "100000000000", "Benchmark", description=None)
@@ -138,7 +145,9 @@ def write_project(
         calls = "".join(f'    result["{names[n]}"] = tools.{names[n]}(text=text, limit=3)\n' for n in called)
         # Neither the first tool, which is the one served, nor the last, which is the one edited.
         body = LIBRARY_BODIES[number // 10 % 2] if packages and number % 10 == 5 else chance.choice(BODIES)
-        code = body.format(a=a, b=b, n=number + 2, Name=a.title() + b.title(), calls=calls)
+        if realistic:
+            body = realistic_body(chance)
+        code = body.format(a=a, A=a.upper(), b=b, n=number + 2, Name=a.title() + b.title(), calls=calls)
         properties = {
             "text": {"type": "string", "description": f"The {a} to read."},
             "limit": {"type": "integer", "minimum": 1, "description": f"The most {b} entries to use."},
