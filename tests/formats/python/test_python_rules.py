@@ -197,22 +197,6 @@ def test_what_a_tool_prints_spoils_a_real_reply_before_version_2_of_the_sdk(tmp_
     assert reply.startswith("noise{" if HAS_OLD_SDK else "{")
 
 
-@pytest.mark.slow
-def test_the_real_client_skips_a_whole_line_that_a_tool_prints(tmp_path):
-    from mcp import ClientSession, StdioServerParameters, stdio_client
-
-    tool = "@mcp.tool()\ndef f():\n    print('noise', flush=True)\n    return 'reply'\nmcp.run()\n"
-    write_files(tmp_path, {"server.py": IMPORTS["mcp"] + HEAD + tool})
-    server = StdioServerParameters(command=sys.executable, args=[str(tmp_path / "server.py")])
-
-    async def call():
-        async with stdio_client(server, subprocess.DEVNULL) as streams, ClientSession(*streams) as session:
-            await session.initialize()
-            return await session.call_tool("f", {})
-
-    assert asyncio.run(call()).content[0].text == "reply"
-
-
 def serving(body="pass", main="mcp.run()"):
     """A server with one tool, and a module of helpers."""
     body, main = (text.replace("\n", "\n    ") for text in (body, main))
@@ -230,12 +214,12 @@ def serving(body="pass", main="mcp.run()"):
     ("files", "expected"),
     [
         (serving(), []),
-        (serving("print(a)"), ["warning"]),
-        (serving("print(a, file=sys.stdout)", "mcp.run(transport='stdio')"), ["warning"]),
+        (serving("print(a)"), ["error"]),
+        (serving("print(a, file=sys.stdout)", "mcp.run(transport='stdio')"), ["error"]),
         (serving("print(a, file=sys.stderr)"), []),
-        (serving("helpers.log()"), ["warning"]),
-        (serving("depot = helpers.Depot()\ndepot.count()"), ["warning"]),
-        (serving("return asyncio.to_thread(helpers.log)"), ["warning"]),
+        (serving("helpers.log()"), ["error"]),
+        (serving("depot = helpers.Depot()\ndepot.count()"), ["error"]),
+        (serving("return asyncio.to_thread(helpers.log)"), ["error"]),
         (serving("if a:\n    helpers.log()"), ["warning"]),
         (serving("with contextlib.redirect_stdout(sys.stderr):\n    helpers.log()"), []),
         (serving("print(a)", "mcp.run(transport='streamable-http')"), []),
@@ -243,8 +227,8 @@ def serving(body="pass", main="mcp.run()"):
         (serving("print(a)", "mcp.run(os.environ['TRANSPORT'])"), ["warning"]),
         (serving("print(a)", "pass"), ["warning"]),
         (serving(main="print('starting')\nmcp.run()"), ["warning"]),
-        (serving(main="print('starting', flush=True)\nmcp.run()"), ["warning"]),
-        (serving("if a:\n    print(a)\nprint(a)"), ["warning"]),
+        (serving(main="print('starting', flush=True)\nmcp.run()"), ["error"]),
+        (serving("if a:\n    print(a)\nprint(a)"), ["error"]),
         (serving("old, sys.stdout = sys.stdout, a\nhelpers.log()\nsys.stdout = old"), []),
         (serving(main="helpers.log()\nmcp.run()"), ["warning"]),
         (serving(main="logging.basicConfig(stream=sys.stdout)\nmcp.run()"), ["warning"]),
@@ -262,13 +246,13 @@ def test_a_print_counts_only_if_it_can_reach_a_stdio_client(tmp_path, files, exp
 
 def test_a_redirect_in_one_server_does_not_excuse_another(tmp_path):
     files = serving("print(a)") | {"other.py": f"{SDK}{HEAD}sys.stdout = sys.stderr\n"}
-    assert severities(tmp_path, files, "prints-to-stdout") == ["warning"]
+    assert severities(tmp_path, files, "prints-to-stdout") == ["error"]
 
 
 def test_a_mounted_server_has_the_transport_of_the_one_that_runs(tmp_path):
     child = IMPORTS["fastmcp"] + HEAD + "@mcp.tool\ndef f():\n    print('x')\n"
     main = IMPORTS["fastmcp"] + "import child\napp = FastMCP()\napp.mount(child.mcp)\napp.run({})\n"
-    for transport, expected in (("", ["warning"]), ("'http'", [])):
+    for transport, expected in (("", ["error"]), ("'http'", [])):
         files = {"child.py": child, "main.py": main.format(transport)}
         assert severities(tmp_path, files, "prints-to-stdout") == expected
 

@@ -10,14 +10,13 @@ from kilnfmt.check.settings import Settings
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.core.model import CHECKOUT_CODE
 from kilnfmt.core.project import Project
-from kilnfmt.core.wording import first_few
 from kilnfmt.formats.python.calls import callees, calls_in, loaded_with
 from kilnfmt.formats.python.registrations import last_name
 from kilnfmt.formats.python.rules.context import Found, Repository, at, servers_in
 from kilnfmt.formats.python.rules.examples import example_server, example_tool
 from kilnfmt.formats.python.servers import STDIO, Modules, Server
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.control_flow import blocks_of, start_of
+from kilnfmt.languages.python.control_flow import blocks_of, is_conditional, start_of
 from kilnfmt.languages.python.linking import Definition, Program
 from kilnfmt.languages.python.signatures import Function
 
@@ -35,6 +34,7 @@ _LOGGERS = ("logging.StreamHandler", "logging.basicConfig")
 _MAY_PRINT = re.compile(r"(?<!\w)p?print\(|echo\(|sys\.stdout")
 _REDIRECTS = re.compile(r"sys\.stdout ?= ?(?:sys\.stderr|open\()|builtins\.print ?=|dup2\(")
 _ABOUT_TRANSPORT = re.compile(r"stdio|transport|isatty|interactive|(?<![a-z])(?:sse|http)(?![a-z])", re.I)
+_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.ExceptHandler, ast.match_case)
 _HANDLERS = ("resource", "prompt", "completion", "call_tool", "list_tools")
 _EXITS = ("exit", "_exit", "quit", "abort")
 
@@ -45,11 +45,13 @@ class _Block(NamedTuple):
     code: PythonCode
     statements: tuple[ast.stmt, ...]
     is_start_up: bool
+    is_certain: bool = True
+    """Whether no test lies on the way to them."""
     is_helper: bool = False
 
 
 @project_rule(
-    "warning",
+    "error",
     (CHECKOUT_CODE,),
     before=example_server(example_tool(body='print("searching")\nreturn query')),
     after=example_server(
@@ -59,30 +61,48 @@ class _Block(NamedTuple):
 def prints_to_stdout(project: Project, settings: Settings) -> Found:
     """An MCP server that talks over stdio prints to stdout: in a tool, in what that calls, or as it starts.
 
-    The text lands among the protocol's messages. The clients of the Python and TypeScript SDKs report each
-    such line as an error and carry on, but text that arrives without its newline spoils the next reply, and
-    that call is never answered. From version 2, the MCP SDK diverts what is printed, so `MCPServer` is not
-    reported.
+    The text lands among the protocol's messages, and the client fails to parse it. If it arrives without
+    its newline it spoils the next reply too, and that call is never answered. It is only a warning if the
+    line runs under some condition, if the server may use another transport, or at start-up, where a few
+    lines wait unseen in Python's buffer. From version 2, the MCP SDK diverts what is printed, so `MCPServer`
+    is not reported.
     """
-    found: dict[Definition, None] = {}
+    found: dict[Definition, bool] = {}
     for repository, each in servers_in(project):
-        found |= dict.fromkeys(_prints_of(repository, each))
-    # A server that logs with `print` does so everywhere, so a file gets one warning.
-    for path, places in grouped((place.code.source.path, place) for place in found).items():
-        if file := repository.files.get(path):
-            first, *others = sorted(places, key=lambda place: start_of(place.node))
+        for place, is_certain in _prints_of(repository, each):
+            found[place] = is_certain or found.get(place, False)
+    for place in _worth_reporting(found):
+        if file := repository.files.get(place.code.source.path):
             message = "this writes to stdout, which carries the messages of a stdio server"
-            if others:
-                message += f"; see also line {first_few([str(start_of(each.node)[0]) for each in others])}"
             hint = "write to `sys.stderr` instead, as in `print(..., file=sys.stderr)`"
-            yield file, at(file, first, message, hint, "the client gets a line that is no JSON")
+            finding = at(file, place, message, hint, "the client gets a line that is no JSON")
+            yield file, finding.as_warning(not found[place])
 
 
-def _prints_of(repository: Repository, server: Server) -> Iterator[Definition]:
-    if _may_use_stdio(server, set(server.runs.values())):
-        for block in _blocks_that_may_print(repository, server):
-            calls = server.modules.program.derived(_live_calls, block)
-            yield from (Definition(block.code, call) for call in calls if _prints(block.code, call))
+def _worth_reporting(is_certain: dict[Definition, bool]) -> Iterator[Definition]:
+    """A server that logs with `print` does so everywhere, so a file gets at most one warning."""
+    for places in grouped((each.code, each) for each in is_certain).values():
+        errors = [place for place in places if is_certain[place]]
+        yield from errors or [min(places, key=lambda place: start_of(place.node))]
+
+
+def _prints_of(repository: Repository, server: Server) -> Iterator[tuple[Definition, bool]]:
+    """Each with whether it is sure to reach a client."""
+    transports = set(server.runs.values())
+    if not _may_use_stdio(server, transports):
+        return
+    program = server.modules.program
+    for block in _blocks_that_may_print(repository, server):
+        for call, is_certain in program.derived(_live_calls, block):
+            if _prints(block.code, call):
+                is_sure = is_certain and transports == {STDIO} and _is_sent(block, call)
+                yield Definition(block.code, call), is_sure
+
+
+def _is_sent(block: _Block, call: ast.Call) -> bool:
+    if block.code.dotted(call.func) in _LOGGERS:
+        return False
+    return not block.is_start_up or "flush=True" in map(ast.unparse, call.keywords)
 
 
 def _blocks_that_may_print(repository: Repository, server: Server) -> Iterator[_Block]:
@@ -173,22 +193,26 @@ def _run_on_import(code: PythonCode) -> tuple[ast.stmt, ...]:
 
 
 def _helpers(program: Program, block: _Block) -> Iterator[_Block]:
-    for call in program.derived(_live_calls, block):
+    for call, is_certain in program.derived(_live_calls, block):
         for code, function in callees(program, block.code, call):
             assert isinstance(function, Function)
             if not (block.is_start_up and _is_exit(function.body[-1])):
-                yield _Block(code, tuple(function.body), block.is_start_up, is_helper=True)
+                yield _Block(code, tuple(function.body), block.is_start_up, is_certain, is_helper=True)
 
 
-def _live_calls(_: Program, block: _Block) -> list[ast.Call]:
-    """Those that may be made while stdout belongs to the client."""
-    found: list[ast.Call] = []
+def _live_calls(_: Program, block: _Block) -> list[tuple[ast.Call, bool]]:
+    """Those that may be made while stdout belongs to the client, each with whether it is sure to be."""
+    found: list[tuple[ast.Call, bool]] = []
     if _captures_stdout(block):
         return found
     for statement in block.statements:
         for call in calls_in([statement]):
-            if not any(_is_safe_in(block, *step) for step in _within(block.code, call, statement)):
-                found.append(call)
+            around = _within(block.code, call, statement)
+            if any(_is_safe_in(block, *step) for step in around):
+                continue
+            is_tested = any(isinstance(above, _BRANCHES) for above, _ in around)
+            is_tested = is_tested or (block.is_helper and is_conditional(block.code, call))
+            found.append((call, block.is_certain and not is_tested))
     return found
 
 
