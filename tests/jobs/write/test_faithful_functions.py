@@ -236,6 +236,11 @@ def test_keyword_arguments_have_their_descriptions(tmp_path):
         ),
         (f"{MCP}db = None\n@mcp.tool\ndef go(): return db.get()", "`db`, which stays `None`"),
         (
+            f"{MCP}class Hub:\n    db: object\n    @staticmethod\n    def start(db): Hub.db = db\n"
+            "@mcp.tool\ndef go(): return Hub.db",
+            "`Hub.db`, which stays empty",
+        ),
+        (
             f"{MCP}db = None\ndef start(given):\n    global db\n    db = given\n"
             "@mcp.tool\ndef go(): db.update(1)",
             "`db`, which stays empty without `start`",

@@ -66,9 +66,21 @@ def _require_attributes_set(code: PythonCode, place: str) -> None:
         is_blank = (
             isinstance(node.ctx, ast.Load) and _SECRET.search(node.attr) and all(map(_is_blank, values))
         )
-        if values and (is_missing or is_blank):
+        if (values and (is_missing or is_blank)) or _is_never_set_on_class(code, node):
             message = f"{place}: it needs `{ast.unparse(node)}`, which stays empty until its server sets it"
             raise KilnfmtError(message, "set it up in `__init__`, or when the method first needs it")
+
+
+def _is_never_set_on_class(code: PythonCode, attribute: ast.Attribute) -> bool:
+    """Whether a class only declares it, as a place that a method which is left out would fill."""
+    if attribute.attr.isupper() or any(isinstance(each.ctx, ast.Store) for each in code.attributes(attribute.attr)):
+        return False
+    variables = code.variables(attribute.attr)
+    classes = [each for each in code.visible_bindings(attribute.value) if each in variables]
+    declarations = [code.parent(binding) for cls in classes for binding in variables[cls]]
+    return bool(declarations) and all(
+        isinstance(each, ast.AnnAssign) and (each.value is None or is_none(each.value)) for each in declarations
+    )
 
 
 def _values_of_attribute(code: PythonCode, name: str) -> list[ast.expr | None]:
