@@ -30,6 +30,9 @@ def is_worth_a_warning(shadow: ShadowFile, node: ast.AST, said: Diagnostic, is_a
     if is_about_arity(said):
         # A model has defaults, aliases and other sources of values that mypy misses.
         return not re.match(r'Missing named argument "\w+" for "_?[A-Z]', said.message)
+    given, expected = given_and_expected(said) or ("", "")
+    if given.startswith("Coroutine[") and "Coroutine" not in expected:
+        return True  # An `await` is missing.
     match said.code:
         case "assignment" | "dict-item" | "list-item":
             return is_clash(said)
@@ -78,7 +81,7 @@ def _is_a_wrong_argument(
     call = call_at(code, node, said)
     if call is None or code.dotted(call.func) == "getattr":
         return False
-    if is_clash(said) or given.startswith(("Literal[", "Coroutine[")):
+    if is_clash(said) or given.startswith("Literal["):
         return node in shadow.unchecked or not involves_a_union(shadow, call, said, [])
     is_strict = is_standard(code, call.func) or re.search(r' of "(?:str|bytes)"', said.message) is not None
     if "None" not in said.message.partition("; expected")[0]:

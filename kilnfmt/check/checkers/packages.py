@@ -30,9 +30,7 @@ from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.standard import lifetimes
 
 _NOT_READ = re.compile(r'(?:module named|not installed for|Skipping analyzing|Import of) "(\w[\w.]*)"')
-_MAKES_NAMES = re.compile(
-    r"import \*|globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\("
-)
+_MAKES_NAMES = re.compile(r"globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\(")
 _TEXT_FOR_OBJECT = re.compile(r'incompatible type "str"; expected "(\w+)"$')
 _FAILURES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 
@@ -130,11 +128,12 @@ def _of_absent_name(installed: Installed, module: str, name: str) -> Severity | 
         rf"""(?m)^[^#\n]*(?:import .*|def |class |global .*|["']|^\s*){name}\b""", text
     ):
         return None
-    if not _MAKES_NAMES.search(text):
+    makes_names = _MAKES_NAMES.search(text)
+    if not makes_names and "import *" not in text:
         return "error"
     (package,) = packages_named(installed, [module])
     takes_from_binary = package.is_compiled and not stub and re.search(r"import \*|globals\(", text)
-    return None if package.has(name) or takes_from_binary else "warning"
+    return None if (makes_names and package.has(name)) or takes_from_binary else "warning"
 
 
 def _of_absent_member(

@@ -179,7 +179,8 @@ def _severity_if_reached(
 
 def _may_be_undefined(code: PythonCode, name: ast.AST) -> bool:
     """Whether a name that may be undefined is an optional import, or is read only after a failure."""
-    is_imported = any(isinstance(binding, ast.alias) for binding in code.bindings(getattr(name, "id", "")))
+    imports = (binding for binding in code.visible_bindings(name) if isinstance(binding, ast.alias))
+    is_imported = any(code.scope(each) is None or "ImportError" in code.caught(each) for each in imports)
     is_in_handler = any(isinstance(above, ast.ExceptHandler) for above, _ in code.ancestors(name))
     return is_imported or is_in_handler or bool(code.uses("locals"))
 
@@ -254,11 +255,18 @@ def _breaks_an_annotation(code: PythonCode, node: ast.AST, diagnostic: Diagnosti
             return False
         if isinstance(above, ast.AnnAssign):
             return not is_none(above.value)
+        if isinstance(above, ast.Assign):
+            return diagnostic.code == "assignment" and _is_declared(code, above.targets[0])
         if isinstance(above, ast.Return):
             return getattr(code.scope(above), "returns", None) is not None
         if isinstance(above, ast.arguments | ast.stmt):
             return isinstance(above, ast.arguments)
     return False
+
+
+def _is_declared(code: PythonCode, variable: ast.expr) -> bool:
+    """mypy goes on taking it for what was declared, so it misses the uses that now fail."""
+    return any(isinstance(code.parent(binding), ast.AnnAssign) for binding in code.visible_bindings(variable))
 
 
 def _severity_of_absence(code: PythonCode, node: ast.AST, module: str, name: str) -> Severity | None:

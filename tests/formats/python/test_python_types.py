@@ -23,6 +23,20 @@ CASES = {
         "shop/stock.py": "class Item: ...\nclass Other:\n    url = ''\n"
         "def item() -> Item:\n    return Item()\ndef counted(text, n):\n    return n\n",
     },
+    "what-mypy-goes-on-believing": {
+        "server.py": tool(
+            """
+            found: dict[str, list] = {}
+            found = text.split()  #? mypy:assignment
+            if text:
+                import json
+            return json.dumps(found["a"])  #? mypy:possibly-undefined
+            """,
+            "async def read() -> str:\n    return ''\n"
+            "async def again(cached: bool) -> str:\n    if cached:\n        return ''\n"
+            "    return read()  #? mypy:return-value",
+        ),
+    },
     "a-default-of-another-type": {
         "server.py": tool(
             "return text.split()", "FIELDS = frozenset('a')", "text: str = FIELDS,  #? mypy:assignment\n"

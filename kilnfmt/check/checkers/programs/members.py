@@ -153,7 +153,8 @@ def _of_declared_class(
     if not holders and isinstance(own_maker(module, attribute.value), Function):
         return "error"
     headings = " ".join(code.lines[getattr(node, "lineno", 1) - 1] for code, node in classes)
-    if "Mixin" in headings or "Protocol" in headings or (holders and bare_name(attribute.value) == "self"):
+    is_mixed_in = bare_name(attribute.value) == "self" and (holders or "Mixin" in headings)
+    if is_mixed_in or "Protocol" in headings:
         return None
     return (
         None if any(base in classes for cls in holders for base in module.program.lineage(cls)) else "warning"

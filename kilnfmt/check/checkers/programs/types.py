@@ -16,6 +16,7 @@ from kilnfmt.check.shadow import Diagnostic
 from kilnfmt.core.finding import Severity
 from kilnfmt.core.giving_up import watching
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.languages.python.control_flow import statement_of
 
 # These only say that an annotation is not quite right.
 _ABOUT_ANNOTATIONS = ("assignment", "dict-item", "list-item", "type-var")
@@ -26,7 +27,7 @@ _ONLY_IN_TOOLS = re.compile(r"comparison-overlap|possibly-undefined|return.*|str
 def of_a_type(
     module: Module, node: ast.AST, said: Diagnostic, alone: Callable[[], Severity | None]
 ) -> Severity | None:
-    if _is_not_worth_a_line(module, said):
+    if _is_not_worth_a_line(module, node, said):
         return None
     # A long module may be past what is followed. The line was still checked, so that is only a doubt.
     with watching() as limits_passed:
@@ -36,7 +37,10 @@ def of_a_type(
     return severity
 
 
-def _is_not_worth_a_line(module: Module, said: Diagnostic) -> bool:
+def _is_not_worth_a_line(module: Module, node: ast.AST, said: Diagnostic) -> bool:
+    is_rebound = said.code == "assignment" and isinstance(statement_of(module.code, node), ast.Assign)
+    if is_rebound or '"Coroutine[' in said.message:
+        return False
     if said.message.startswith("Incompatible default"):
         return not module.is_in_a_part(said.place[0])
     is_no_type = "?[" in said.message
