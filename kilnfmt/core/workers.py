@@ -48,16 +48,24 @@ def in_parallel(
         for number, share in enumerate(shares):
             show(f"Analysing {len(items) * number // count + 1:,} of {len(items):,}...")
             if not waits or _claim(folder, number):
-                done[number] = list(map(work, share))
+                done[number] = _do(work, share)
         for wait in waits:
             wait()
         for number in set(range(count)).difference(done):
             try:
                 done[number] = pickle.loads((folder / str(number)).read_bytes())
             except (OSError, EOFError, pickle.UnpicklingError):
-                done[number] = list(map(work, shares[number]))
+                done[number] = _do(work, shares[number])
     show("")
     return [result for number in range(count) for result in done[number]]
+
+
+def _do(work: Callable[[_T], _R], share: Sequence[_T]) -> list[_R]:
+    results = []
+    for item in share:
+        results.append(work(item))
+        gc.collect(0)  # Its garbage is still in the processor's cache, and the next can use that memory.
+    return results
 
 
 def _can_fork() -> bool:
@@ -83,7 +91,7 @@ def _start(work: Any, shares: Sequence[Any], folder: Path, stack: ExitStack) -> 
 
 
 def _resume() -> None:
-    gc.set_threshold(100_000, 20, 20)
+    gc.disable()  # `_do` collects.
     work, shares = pickle.loads(Path("work").read_bytes())
     _serve(work, shares, Path.cwd())
 
@@ -94,7 +102,7 @@ def _serve(work: Callable[[Any], Any], shares: Sequence[Any], folder: Path) -> N
     with suppress(BaseException):  # The caller will run into it too, and say so.
         for number, share in enumerate(shares):
             if os.getppid() == caller and _claim(folder, number):
-                (folder / str(number)).write_bytes(pickle.dumps(list(map(work, share))))
+                (folder / str(number)).write_bytes(pickle.dumps(_do(work, share)))
 
 
 def _claim(folder: Path, number: int) -> bool:

@@ -18,6 +18,7 @@ from kilnfmt.cli.options import (
     warn,
 )
 from kilnfmt.cli.replay import Replay
+from kilnfmt.core.progress import PROGRESS
 from kilnfmt.core.writing import write_atomic
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.machine.diagrams import graph_dot, graph_mermaid
@@ -65,14 +66,16 @@ def review(
     output = None if output == "-" else output
     format_ = format_ or _BY_SUFFIX.get(os.path.splitext(output or "")[1].lower(), "text")
     show_progress("Reading...")
+    PROGRESS.set(lambda line: show_progress(line or "Reading..."))
     result = kilnfmt.review_source(
         source,
         base=base,
         progress=lambda done, total: show_progress(f"Checked {done:,} of {total:,}..."),
         _inputs=replay.inputs,
     )
-    show_progress("")
+    show_progress("Writing the report...")
     report = _rendered(result, format_, Paint(io.StringIO() if output else None))
+    show_progress("")
     warn(result.troubles)
     if not output:
         return replay.answer(report, int(not result.is_fine))
