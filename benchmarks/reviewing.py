@@ -46,9 +46,7 @@ def measure_review(
         "review, cold": partial(cold, "review", "."),
         "review, repeated": partial(seconds, [kilnfmt, "review", "."], root, 1, status=1),
         "ruff + ty": partial(seconds, lint_and_ty(peers, root), root, 1),
-        "review, as a page": lambda: seconds(
-            [kilnfmt, "review", ".", "--output", scratch / "r.html"], root, 1, status=1
-        ),
+        "another format": partial(seconds, [kilnfmt, "review", ".", "--format", "json"], root, 1, status=1),
     }
     return in_turns(timers, rounds)
 
@@ -58,7 +56,7 @@ def review_table(figures: dict[str, float]) -> Iterator[str]:
     for name, peer, bound in REVIEW_GOALS:
         ratio = figures[name] / figures[peer]
         yield f"| {name} | {figures[name]:.3g} | {peer} | {figures[peer]:.3g} | {ratio:.2f} | {bound} |"
-    yield f"| review, as a page after that | {figures['review, as a page']:.3g} | | | | |"
+    yield f"| review, again in another format | {figures['another format']:.3g} | | | | |"
 
 
 def main() -> None:
