@@ -125,6 +125,7 @@ def _without_echoes(from_mypy: list[Finding], others: list[Finding]) -> list[Fin
             explained.add(_line(finding))
         elif (finding.path, finding.line, finding.column) not in marked:
             kept.append(finding)
+            marked.add((finding.path, finding.line, finding.column))
     return kept
 
 

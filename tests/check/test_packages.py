@@ -27,7 +27,9 @@ class Parcels:
         return 0
 class Receipt:
     pass
-class Signed(Receipt):
+class Stamped:
+    stamp = 1
+class Signed(Receipt, Stamped):
     name = "A"
 class Record:
     def __init__(self, **fields):
@@ -77,6 +79,7 @@ FAILING = {
 WORKING = [
     "depot.Client(text, timeout=1).send(text, urgent=True)",
     "depot.Client(text).receipt().name",
+    "depot.Client(text).receipt().stamp",
     "depot.Client(text).close()",
     "depot.Row(size=1).size",
     "depot.Table().get()",

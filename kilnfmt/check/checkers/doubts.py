@@ -47,7 +47,8 @@ def is_worth_a_warning(shadow: ShadowFile, node: ast.AST, said: Diagnostic, is_a
             # A parameter that takes bytes mostly takes text too.
             return not any(isinstance(binding, ast.arg) for binding in code.visible_bindings(node))
         case "func-returns-value":
-            return not isinstance(statement_of(code, node), ast.Return)
+            is_named = said.message.startswith('"')  # Else it is a generic whose type was lost.
+            return is_named and not isinstance(statement_of(code, node), ast.Return)
         case "arg-type" | "call-overload" | "type-var":
             return _is_a_wrong_argument(shadow, node, said, is_argument)
     types = re.findall(r'"([^"]+)"', said.message)
@@ -79,9 +80,9 @@ def _is_a_wrong_argument(
     code = shadow.code
     given, _ = given_and_expected(said) or ("", "")
     call = call_at(code, node, said)
-    if call is None or code.dotted(call.func) == "getattr":
+    if call is None or code.dotted(call.func) == "getattr" or "Awaitable" in given or len(members(given)) > 2:
         return False
-    if is_clash(said) or given.startswith("Literal["):
+    if is_clash(said) or (given.startswith("Literal[") and "None" not in given):
         return node in shadow.unchecked or not involves_a_union(shadow, call, said, [])
     is_strict = is_standard(code, call.func) or re.search(r' of "(?:str|bytes)"', said.message) is not None
     if "None" not in said.message.partition("; expected")[0]:

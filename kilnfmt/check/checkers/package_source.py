@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from itertools import islice
 from pathlib import Path
 
 from kilnfmt import limits
@@ -13,7 +12,7 @@ from kilnfmt.check.installed import Installed
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.languages.python.imports import FoundModule, resolve
 from kilnfmt.languages.python.parsing import parse_python
-from kilnfmt.languages.python.scopes import bound_name, own_nodes
+from kilnfmt.languages.python.scopes import bare_name, bound_name, own_nodes
 
 _HEADING = re.compile(r"class (\w+)(?:\[[^(\n]*)?\(([^)]*)")
 _MOST_CLASSES = 50
@@ -62,9 +61,14 @@ class Package:
         return False
 
     def may_add_in_subclass(self, cls: str, member: str) -> bool:
-        family = walk([cls], lambda base: self._subclasses.get(base, ()), key=str)
-        subclasses = list(islice(family, 1, _MOST_CLASSES + 1))
-        return self.has(member) if len(subclasses) == _MOST_CLASSES else self.defines(subclasses, member)
+        """A subclass may also have it from another of its bases."""
+        family = list(
+            walk(self._subclasses.get(cls, ()), lambda base: self._subclasses.get(base, ()), key=str)
+        )
+        if len(family) > _MOST_CLASSES:
+            return self.has(member)
+        bases = (base for name in family for each in self.classes(name) for base in each.bases)
+        return self.defines({*family, *map(bare_name, bases)} - {cls, ""}, member)
 
     @cached_property
     def _subclasses(self) -> dict[str, list[str]]:
