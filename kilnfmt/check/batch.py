@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from kilnfmt import limits
 from kilnfmt.check.checkers.mypy import MypyRun
-from kilnfmt.check.checkers.packages import unchecked_packages
 from kilnfmt.check.checkers.programs.mypy import ProgramRun
 from kilnfmt.check.checkers.ruff import DEFINITE_BUGS, RuffRun
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.checkers.type_errors import type_errors
+from kilnfmt.check.checkers.unchecked_packages import unchecked_packages
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.over_limit import limits_passed
 from kilnfmt.check.rule import Rule

@@ -71,6 +71,7 @@ FAILING = {
     "depot.Client(text).parcels.total()": "attr-defined",
     "depot.Client(text).receipt().date": "attr-defined",
     "depot.Session()": "attr-defined",
+    "try:\n        depot.Client(text).sent()\n    except ImportError:\n        pass": "attr-defined",
     "from depot import Session": "attr-defined",
     "import depot.servers": "import-not-found",
     "single.twice(number=1)": "call-arg",

@@ -81,6 +81,12 @@ def modules_along(installed: Installed, name: str) -> list[FoundModule]:
     return resolve(name, installed.folders, _Disk())
 
 
+def has_submodule(module: FoundModule, name: str) -> bool:
+    """In any form, a compiled one too."""
+    entries = (entry for folder in module.folders for entry in os.listdir(folder))
+    return any(entry.partition(".")[0] == name for entry in entries)
+
+
 def packages_named(installed: Installed, names: Iterable[str]) -> list[Package]:
     """The package that each dotted name leads into."""
     tops = (next((each for each in modules_along(installed, name) if each.file), None) for name in names)

@@ -1,26 +1,29 @@
-"""Weigh what mypy says of the use of an installed package, and name the packages that it did not read.
+"""Weigh what mypy says of the use of an installed package.
 
 Few packages were written for a type checker. So an error must follow from their definitions: a name that is
 not there, or a call that does not fit. The plugin has already excused classes that make members at run time.
 """
 
 import ast
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from kilnfmt.check.checkers.complaints import attribute_in, call_at, is_about_arity, missing_member
 from kilnfmt.check.checkers.libraries import LIBRARIES
-from kilnfmt.check.checkers.package_source import Package, modules_along, packages_named, text_of
+from kilnfmt.check.checkers.package_source import (
+    Package,
+    has_submodule,
+    modules_along,
+    packages_named,
+    text_of,
+)
 from kilnfmt.check.checkers.programs.definitions import reached
 from kilnfmt.check.context import RuleContext
-from kilnfmt.check.installed import Installed
 from kilnfmt.check.local_modules import own_module_names
-from kilnfmt.check.settings import UNCHECKED_PACKAGE
 from kilnfmt.check.shadow import Diagnostic
-from kilnfmt.core.finding import Finding, Severity
+from kilnfmt.core.finding import Severity
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import is_handled, statement_of
 from kilnfmt.languages.python.guards import is_guarded
@@ -29,54 +32,70 @@ from kilnfmt.languages.python.models import fields_in, may_be_a_model
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.standard import lifetimes
 
-_NOT_READ = re.compile(r'(?:module named|not installed for|Skipping analyzing|Import of) "(\w[\w.]*)"')
 _MAKES_NAMES = re.compile(r"globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\(")
 _TEXT_FOR_OBJECT = re.compile(r'incompatible type "str"; expected "(\w+)"$')
-_FAILURES = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
+_OWNER = re.compile(r'"(?:type\[)?(\w+)')
+_CALLED = re.compile(r'(?:for|to|of)[a-z ]* "(\w+)"(?:;.*)?$')
+# Each takes a name.
+_MAY_BIND = r"""(?m)^[^#\n]*(?:import .*|def |class |global .*|["']|^\s*){}\b"""
+_SET_FROM_OUTSIDE = r"""(?<!\bself)\.{0} *=(?!=)|setattr\(.*["']{0}"""
+
+_Weigh = Callable[[], Severity | None]
 
 
 def severity_with_packages(
-    context: RuleContext, node: ast.AST, said: Diagnostic, otherwise: Callable[[], Severity | None]
+    context: RuleContext, node: ast.AST, said: Diagnostic, otherwise: _Weigh
 ) -> Severity | None:
     """`otherwise` weighs a complaint that is not about an installed package."""
-    installed = context.settings.installed
-    weigh = installed and _weigher(context, installed, node, said)
-    if not weigh:
+    weigh = _weigher(context, node, said) if context.settings.installed else None
+    if weigh is None:
         return otherwise()
     code = context.code
-    if code.caught(node) & _FAILURES or is_guarded(code, node) or code.is_annotation(node):
+    if code.caught(node) & _raised_by(code, node, said) or is_guarded(code, node) or code.is_annotation(node):
         return None
     severity = weigh()
     # In a program, a handler of every exception is the rule, and only turns the failure into a reply.
     return "warning" if severity and not context.module and is_handled(code, node) else severity
 
 
-def _weigher(
-    context: RuleContext, installed: Installed, node: ast.AST, said: Diagnostic
-) -> Callable[[], Severity | None] | None:
-    code = context.code
-    if absent := missing_member(code, said):
-        module, member = absent
-        is_set_here = any(_gives(each, member) for each in _own_code(context))
-        if _is_package(context, module, node) and modules_along(installed, module) and not is_set_here:
-            return partial(_of_absent_name, installed, module, member)
-    elif said.code == "attr-defined" and (attribute := attribute_in(code, node, said)):
-        if owner := _defining(context, re.match(r'"(?:type\[)?(\w+)', said.message)):
+def _raised_by(code: PythonCode, node: ast.AST, said: Diagnostic) -> set[str]:
+    if isinstance(statement_of(code, node), ast.Import | ast.ImportFrom):
+        return {"ImportError", "ModuleNotFoundError"}
+    return {"AttributeError" if said.code == "attr-defined" else "TypeError"}
+
+
+def _weigher(context: RuleContext, node: ast.AST, said: Diagnostic) -> _Weigh | None:
+    """None unless the complaint is about an installed package."""
+    if absent := missing_member(context.code, said):
+        module, name = absent
+        if _is_installed(context, module, node):
+            return partial(_of_absent_name, context, module, name)
+    elif said.code == "attr-defined" and (attribute := attribute_in(context.code, node, said)):
+        if owner := _defining(context, _OWNER.match(said.message)):
             return partial(_of_absent_member, context, attribute, *owner)
-    elif is_about_arity(said) and (call := call_at(code, node, said)):
-        if owner := _defining(context, re.search(r'(?:for|to|of)[a-z ]* "(\w+)"(?:;.*)?$', said.message)):
-            return partial(_of_call_to_class, code, call, said, *owner)
-        # Of a method with no annotations, mypy does not name the class.
-        made = code.resolved(getattr(call.func, "value", call))
-        name = code.dotted(getattr(made, "func", call.func)) or ""
-        if _is_package(context, name, node) and modules_along(installed, name):
-            return partial(_of_call, call)
-    elif said.code == "arg-type" and (wanted := _defining(context, _TEXT_FOR_OBJECT.search(said.message))):
+    elif is_about_arity(said) and (call := call_at(context.code, node, said)):
+        return _weigher_of_call(context, call, said)
+    elif wanted := _defining(context, _TEXT_FOR_OBJECT.search(said.message)):
         return partial(_of_text_for_object, *wanted)
     return None
 
 
-def _is_package(context: RuleContext, module: str, node: ast.AST) -> bool:
+def _weigher_of_call(context: RuleContext, call: ast.Call, said: Diagnostic) -> _Weigh | None:
+    code = context.code
+    if owner := _defining(context, _CALLED.search(said.message)):
+        return partial(_of_call_to_class, code, call, said, *owner)
+    # Of a method with no annotations, mypy does not name the class.
+    made = code.resolved(getattr(call.func, "value", call))
+    name = code.dotted(getattr(made, "func", call.func)) or ""
+    return partial(_of_call, call) if _is_installed(context, name, call) else None
+
+
+def _is_installed(context: RuleContext, name: str, node: ast.AST) -> bool:
+    assert context.settings.installed
+    return is_package(context, name, node) and bool(modules_along(context.settings.installed, name))
+
+
+def is_package(context: RuleContext, module: str, node: ast.AST) -> bool:
     """Whether a dotted name can only mean a package, and one that kilnfmt does not bring."""
     top = module.partition(".")[0]
     if not top or top in lifetimes() or top in _provided(context):
@@ -113,36 +132,33 @@ def _defining(context: RuleContext, named: re.Match[str] | None) -> tuple[str, l
     return (name, packages) if packages else None
 
 
-def _of_absent_name(installed: Installed, module: str, name: str) -> Severity | None:
-    *_, found = along = modules_along(installed, module)
-    if found.file is None or name.startswith("_"):
-        return None
+def _of_absent_name(context: RuleContext, module: str, name: str) -> Severity | None:
+    installed = context.settings.installed
+    assert installed
+    along = modules_along(installed, module)
+    found = along[-1]
     if found.name != module:
         name = module.split(".")[len(along)]
+    if found.file is None or _may_be_added(context, name) or has_submodule(found, name):
+        return None
     stub = text_of(Path(f"{found.file}i"))
     text = text_of(Path(found.file)) + stub
-    is_submodule = any(
-        entry.partition(".")[0] == name for each in found.folders for entry in os.listdir(each)
-    )
-    if is_submodule or re.search(
-        rf"""(?m)^[^#\n]*(?:import .*|def |class |global .*|["']|^\s*){name}\b""", text
-    ):
+    if re.search(_MAY_BIND.format(name), text):
         return None
     makes_names = _MAKES_NAMES.search(text)
     if not makes_names and "import *" not in text:
         return "error"
     (package,) = packages_named(installed, [module])
-    takes_from_binary = package.is_compiled and not stub and re.search(r"import \*|globals\(", text)
-    return None if (makes_names and package.has(name)) or takes_from_binary else "warning"
+    if package.is_compiled and not stub and re.search(r"import \*|globals\(", text):
+        return None  # The name may come from the binary.
+    return None if makes_names and package.has(name) else "warning"
 
 
 def _of_absent_member(
     context: RuleContext, attribute: ast.Attribute, cls: str, packages: list[Package]
 ) -> Severity | None:
     name = attribute.attr
-    if name.startswith("_") or any(_gives(code, name) for code in _own_code(context)):
-        return None
-    if any(each.has(name, r"""(?<!\bself)\.{0} *=(?!=)|setattr\(.*["']{0}""") for each in packages):
+    if _may_be_added(context, name) or any(each.has(name, _SET_FROM_OUTSIDE) for each in packages):
         return None
     # mypy may have read a stub that lacks it.
     if any(each.defines([cls], name) for each in packages):
@@ -152,6 +168,10 @@ def _of_absent_member(
     # Such a model also has whatever fields a service sends.
     takes_extras = any(each.has("extra", r"{}\W+(?:\w+\.)*allow") for each in packages)
     return "warning" if takes_extras and _may_be_a_model(cls, packages) else "error"
+
+
+def _may_be_added(context: RuleContext, name: str) -> bool:
+    return name.startswith("_") or any(_gives(code, name) for code in _own_code(context))
 
 
 def _gives(code: PythonCode, name: str) -> bool:
@@ -197,25 +217,3 @@ def _may_be_of_a_subclass(code: PythonCode, member: ast.Attribute, cls: str, pac
 
 def _may_be_a_model(cls: str, packages: list[Package]) -> bool:
     return any(may_be_a_model(node) for each in packages for node in each.classes(cls))
-
-
-def unchecked_packages(context: RuleContext, found: Sequence[Finding]) -> Iterator[Finding]:
-    """One for each package that mypy did not read, unless its import has an error."""
-    failing = {finding.excerpt.line for finding in found if finding.excerpt and finding.severity == "error"}
-    for shadow in context.shadows:
-        for _, message, (line, column, _), _ in shadow.diagnostics:
-            named = _NOT_READ.search(message)
-            if not named or line in failing or shadow.code.is_dormant(line):
-                continue
-            node = shadow.code.node_at(line, column)
-            if node and _is_package(context, named[1], node) and (name := _not_read(context, named)):
-                yield Finding(context.artifact.path, line, column, name, rule=UNCHECKED_PACKAGE)
-
-
-def _not_read(context: RuleContext, named: re.Match[str]) -> str | None:
-    """The package's name, within any namespace. None if it was read, and only a part of it is missing."""
-    installed = context.settings.installed
-    along = modules_along(installed, named[1]) if installed and not named[0].startswith("Import") else []
-    if any(module.file for module in along):
-        return None
-    return ".".join(named[1].split(".")[: len(along) + 1])
