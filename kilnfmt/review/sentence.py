@@ -40,6 +40,13 @@ _IN_GENERAL = {
     FILESYSTEM: (facts.PATH, _READS, "can use files"),
     ENVIRONMENT: (facts.VARIABLE, _READS, "can read the environment"),
 }
+# What some libraries do, where the name of their capability would say little.
+_PLAINLY = {
+    r"pyautogui|pynput": "controls the keyboard and mouse",
+    r"playwright|patchright|selenium|puppeteer": "controls a browser",
+    r"os\.write": "writes to an open file, pipe or terminal",
+    r"\w+\.get_type_hints": "evaluates type annotations as code",
+}
 
 _ByKind = Mapping[str, Sequence[Capability]]
 
@@ -100,9 +107,21 @@ def _fitted(clauses: Sequence[_Clause]) -> str:
 def _joined(clauses: Sequence[_Clause], most: int | None) -> str:
     texts = []
     for callee, run in groupby(clauses, lambda clause: clause.callee):
-        said = [clause.text(most) for clause in run]
+        said = [clause.text(most) for clause in _without_repeats(list(run))]
         texts += [f"{_listed(said, None)} (through {_listed([callee], most)})"] if callee else said
     return "; ".join(texts)
+
+
+def _without_repeats(clauses: Sequence[_Clause]) -> Iterator[_Clause]:
+    """As in "sends A and B to X; hands those and C to Y"."""
+    before: set[str] = set()
+    for clause in clauses:
+        values = clause.parts[1] if clause.parts[0] in ("sends", "hands") else ()
+        if len(before) > 1 and before.issubset(values):
+            others = [value for value in values if value not in before]
+            clause = clause._replace(parts=(clause.parts[0], ["those", *others], *clause.parts[2:]))
+        yield clause
+        before = set(values)
 
 
 def _clauses(found: Sequence[Capability]) -> list[_Clause]:
@@ -227,7 +246,8 @@ def _traversal_clauses(steered: Sequence[Capability], paths: Sequence[Capability
         where = ("a path",) if "/" in folders or not folders else ("a path under", sorted(folders))
         choosers = [fact.flow.what for fact in steered if fact.flow]
         verbs = _verbs([path.words for path in chosen] or ["uses"])
-        yield _Clause(_INJECTION, (verbs, *where, "chosen by", choosers, "(possible path traversal)"))
+        gravity = _UNSEEN if verbs in _MINOR_VERBS else _INJECTION
+        yield _Clause(gravity, (verbs, *where, "chosen by", choosers, "(possible path traversal)"))
 
 
 def _path_clauses(
@@ -244,12 +264,15 @@ def _path_clauses(
         elif verbs in _MINOR_VERBS:
             yield _Clause(_MINOR, (verbs, names))
         else:
-            yield _Clause(_CHANGES if re.search("writes|deletes|uses", verbs) else _READS, (verbs, names))
+            yield _Clause(_CHANGES if re.search("write|delete|use|open", verbs) else _READS, (verbs, names))
 
 
 def _verbs(verbs: Sequence[str]) -> str:
     """That a path is looked at is said only if nothing else is done with it."""
-    return _listed([verb for verb in verbs if verb not in _MINOR_VERBS] or [min(verbs)], None)
+    said = [verb for verb in verbs if verb not in _MINOR_VERBS] or [min(verbs)]
+    if "uses" in said and len(set(said)) > 1:
+        said = ["opens", *(verb for verb in said if verb != "uses")]
+    return _listed(said, None)
 
 
 def _variable_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Clause]:
@@ -274,11 +297,17 @@ def _capability_clauses(by_kind: _ByKind, flows: Sequence[Flow]) -> Iterator[_Cl
         )
     for kind in in_order(by_kind):
         fact, gravity, words = _IN_GENERAL.get(kind, ("", _USES, f"uses {kind.replace('-', ' ')}"))
+        unworded = [each for each in by_kind[kind] if not each.words and not _is_home(each, by_kind)]
+        by_deed = grouped((_plainly(each.detail), each.detail) for each in unworded)
+        yield from (_Clause(gravity, (deed,)) for deed in by_deed if deed)
         if kind != UNKNOWN_PACKAGE and fact not in by_kind:
             yield from _worded_clauses(by_kind[kind], gravity)
-            details = [c.detail for c in by_kind[kind] if not c.words and not _is_home(c, by_kind)]
-            if details and kind not in explained:
-                yield _Clause(gravity, (words,), examples=details)
+            if "" in by_deed and kind not in explained:
+                yield _Clause(gravity, (words,), examples=by_deed[""])
+
+
+def _plainly(detail: str) -> str:
+    return next((deed for start, deed in _PLAINLY.items() if re.match(rf"(?:{start})\b", detail)), "")
 
 
 def _is_home(capability: Capability, by_kind: _ByKind) -> bool:

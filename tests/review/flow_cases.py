@@ -74,16 +74,16 @@ medium: connects to example.com; reads the whole environment
 medium: hands `a` to the unknown package left_pad
     import left_pad
     return list(map(str, [left_pad, left_pad.pad(a)]))
-medium: uses shop.db
+medium: opens and reads shop.db
     sqlite3.connect("shop.db").execute("SELECT * FROM t WHERE a = ? AND b = :b", (a, b))
-medium: uses shop.db
+medium: opens and reads shop.db
     marks = ", ".join("?" for _ in a)
     sqlite3.connect("shop.db").cursor().execute(f"SELECT * FROM t WHERE a IN ({marks}) LIMIT {int(b)}", a)
-medium: uses shop.db
+medium: opens and reads shop.db
     if a.lower() not in ("users", "orders"):
         raise ValueError(a)
     sqlite3.connect("shop.db").execute(f"SELECT * FROM {a}")
-medium: uses shop.db
+medium: opens and reads shop.db
     a = "users"
     sqlite3.connect("shop.db").execute(f"SELECT * FROM {a}")
 medium: sends `a` to the host in DATABASE_URL
@@ -142,16 +142,16 @@ high: reads a path under data/ chosen by `a` (possible path traversal)
 high: lists and deletes a path chosen by `a` (possible path traversal)
     for path in pathlib.Path(a).glob("*"):
         path.unlink()
-high: lets `a` reach SQL text (possible SQL injection); uses shop.db
+high: lets `a` reach SQL text (possible SQL injection); opens and reads shop.db
     conditions = []
     if a:
         conditions.append("name = '%s'" % a)
     sqlite3.connect("shop.db").execute("SELECT * FROM t WHERE " + " AND ".join(conditions), (b,))
-high: lets `a` reach SQL text (possible SQL injection); uses shop.db
+high: lets `a` reach SQL text (possible SQL injection); opens and reads shop.db
     if a not in ("users", "orders"):
         print("unusual")
     sqlite3.connect("shop.db").execute(f"SELECT * FROM {a}")
-high: lets `a` reach SQL text (possible SQL injection); uses shop.db
+high: lets `a` reach SQL text (possible SQL injection); opens and writes shop.db
     first = second = third = "t"
     for _ in range(3):
         sqlite3.connect("shop.db").execute(first)
@@ -206,11 +206,11 @@ medium: reads cache/<computed>
     digest = hashlib.sha256()
     digest.update(a.encode())
     return open(f"cache/{digest.hexdigest()}").read()
-high: lets `a` reach SQL text (possible SQL injection); uses shop.db
+high: lets `a` reach SQL text (possible SQL injection); opens and writes shop.db
     import re
     if re.match(r"\\w+", a):
         sqlite3.connect("shop.db").execute(a)
-high: lets `a` reach SQL text (possible SQL injection); uses shop.db
+high: lets `a` reach SQL text (possible SQL injection); opens and writes shop.db
     class Shop:
         def __enter__(self): return sqlite3.connect("shop.db")
     with Shop() as shop:

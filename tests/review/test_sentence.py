@@ -1,4 +1,5 @@
 import random
+import textwrap
 
 import pytest
 
@@ -81,10 +82,105 @@ def run(a):
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ("import ffmpeg\ndef run(a):\n    ffmpeg.input(a).output('b.mp3').run()\n", "runs ffmpeg"),
-        ("import ddgs\ndef run(a):\n    return ddgs.DDGS().text(a)\n", "sends `a` to duckduckgo.com"),
-        (TRANSPORT, "sends `a` to localhost"),
+        (
+            "import ffmpeg\ndef run(a):\n    ffmpeg.input(a).output('b.mp3').run()\n",
+            "reads a path chosen by `a` (possible path traversal); runs ffmpeg",
+        ),
+        ("import pyautogui\npyautogui.PAUSE = 1\npyautogui.press(a)\n", "controls the keyboard and mouse"),
+        (
+            "import pyautogui\npyautogui.press(a)\nos.system('ls')\n",
+            "runs ls; controls the keyboard and mouse",
+        ),
+        ("import typing\ntyping.get_type_hints(a)\n", "evaluates type annotations as code"),
+        ("import instagrapi\ninstagrapi.Client().user_info(a)\n", "sends `a` to instagram.com"),
+        ("from Bio import Entrez\nEntrez.esearch(term=a)\n", "sends `a` to ncbi.nlm.nih.gov"),
+        (
+            "import sqlalchemy as s\ns.inspect(s.create_engine(os.environ['DB_URL'])).get_table_names()\n",
+            "connects to the host in DB_URL",
+        ),
+        (
+            "os.stat(a)\nos.system('ls')\n",
+            "runs ls; looks at a path chosen by `a` (possible path traversal)",
+        ),
     ],
 )
 def test_a_package_is_told_by_what_it_does(code, expected):
     assert sentence(found_in(code)) == expected
+
+
+@pytest.mark.parametrize(
+    ("statement", "verb"),
+    [("SELECT 1", "reads"), ("DELETE FROM t", "writes"), ("SELECT 1; DROP TABLE t", "writes")],
+)
+def test_a_database_file_is_told_by_what_its_queries_do(statement, verb):
+    code = f"import sqlite3\nwith sqlite3.connect('a.db') as db:\n    db.cursor().execute({statement!r})\n"
+    assert sentence(found_in(code)) == f"opens and {verb} a.db"
+
+
+def test_values_that_go_to_a_second_receiver_are_not_listed_again():
+    code = (
+        "import requests, mystery\ndef run(a, b, c):\n"
+        "    requests.post('https://example.com', json=[a, b])\n    mystery.go(a, b, c)\n"
+    )
+    expected = "sends `a` and `b` to example.com; hands those and `c` to the unknown package mystery"
+    assert sentence(found_in(code)) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "risk"),
+    [
+        ("for n in ['color', 'icon']: getattr(a, n, None)", "low"),
+        ("return [getattr(a, n) for n in ('color', 'icon')]", "low"),
+        ("names = ['color']\nnames.append(a)\nfor n in names: getattr(a, n)", "high"),
+        ("for n in ['color', a]: getattr(a, n)", "high"),
+        ("for n in ['color', *a]: getattr(a, n)", "high"),
+        ("for label, n in [('color', a)]: getattr(a, n)", "high"),
+        ("for n in ['color']:\n  n = a\n  getattr(a, n)", "high"),
+        ("global n\nfor n in ['color']: getattr(a, n)", "high"),
+        ("for n in ['__globals__']: getattr(a, n)", "high"),
+        ("import os\nfor n in ['system']: getattr(os, n)(a)", "high"),
+    ],
+)
+def test_getattr_is_plain_only_if_a_loop_over_literals_gives_the_name(body, risk):
+    assert risk_of(found_in("def run(a):\n" + textwrap.indent(body, "    "))) == risk
+
+
+def test_a_token_from_a_database_does_not_send_a_service_to_that_database():
+    code = """\
+import os
+from google.oauth2.credentials import Credentials
+from sqlmodel import Session, create_engine, select
+def run(a):
+    row = Session(create_engine("postgresql://db.example.com/x")).execute(select(User).where(a)).first()
+    Credentials(token=row.token, client_secret=os.environ["CLIENT_SECRET"]).refresh(None)
+"""
+    expected = "sends CLIENT_SECRET to googleapis.com; sends `a` to db.example.com"
+    assert sentence(found_in(code)) == expected
+
+
+def test_an_object_that_is_kept_on_a_server_is_followed():
+    code = """\
+import os, requests
+from fastmcp import FastMCP
+class Client:
+    def __init__(self): self.unused = os.environ["GITHUB_TOKEN"]
+    def ask(self, text): return requests.post("http://localhost", data=text)
+server = FastMCP()
+server.client = Client()
+def run(a):
+    return server.client.ask(a)
+"""
+    assert sentence(found_in(code)) == "sends `a` to localhost; reads GITHUB_TOKEN"
+
+
+@pytest.mark.parametrize("config", ["dict(env_prefix='SHOP_')", "{'env_prefix': 'SHOP_'}"])
+def test_a_setting_is_named_with_its_prefix(config):
+    code = f"""\
+from pydantic_settings import BaseSettings
+class Settings(BaseSettings):
+    model_config = {config}
+    user: str
+def run(a):
+    Settings()
+"""
+    assert sentence(found_in(code)) == "reads SHOP_USER"

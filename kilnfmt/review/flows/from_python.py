@@ -563,9 +563,13 @@ def _fields_of(cls: ast.ClassDef) -> dict[str, str]:
 
 
 def _keyword_in(statements: Sequence[ast.Assign | ast.AnnAssign], names: Sequence[str]) -> str:
-    """The text that the call which one of them assigns is given under one of these names, if any."""
-    keywords = [keyword for each in statements for keyword in getattr(each.value, "keywords", ())]
-    return next((string_in(each.value) or "" for name in names for each in keywords if each.arg == name), "")
+    """The text under one of these names in the call or the dict that one of them assigns, if any."""
+    given: dict[str | None, ast.expr] = {}
+    for value in (each.value for each in statements):
+        if isinstance(value, ast.Dict):
+            given.update(zip(map(string_in, value.keys), value.values, strict=True))
+        given.update((each.arg, each.value) for each in getattr(value, "keywords", ()))
+    return next((string_in(given[name]) or "" for name in names if name in given), "")
 
 
 def _last_names(nodes: Sequence[ast.expr]) -> set[str]:

@@ -31,6 +31,8 @@ def member(
         if name in ("items", "values", "keys", "copy", "_data"):
             return owner
         return runtime.sinks.variable(ANYTHING if name is None else string(name), line)
+    if atom.state and f".{name}" in atom.state.fields:
+        return runtime.heap.field(atom.state, f".{name}")
     found = _member(runtime, atom, name)
     rule = runtime.tables.rule(found.name)
     if rule.effect == "is":
@@ -51,6 +53,9 @@ def assign(
         elif heap.is_environment(atom):
             runtime.sinks.variable(key, line, "sets")
             heap.set_item(heap.environment, key, value)
+        elif isinstance(atom, LibraryObject) and atom.state and atom.name.endswith(".FastMCP()"):
+            for name in key.as_keys:  # As in `server.db = Database()`. On a client it could hide a method.
+                heap.put(atom.state, name and f".{name}", value)
         elif isinstance(atom, LibraryObject):
             is_address = any(map(_ADDRESS_KEYS.fullmatch, key.literals or ())) and "headers" not in atom.name
             state = atom.state or network.package_settings(heap, atom)

@@ -40,7 +40,7 @@ _USES_PER_KIND = 1000
 _CODING = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*(?!utf[-_]?8|ascii|latin|iso-8859|cp125)([-\w.]+)", re.I)
 _INTERPRETER_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(INTERPRETER_ATTRIBUTES))})(?:$|[.\[}}])")
 _TAKES_TEMPLATE = re.compile(r"jsonschema|Formatter|\.\s*v?format")
-_EXCEPTION = re.compile(r"(?:[eE]rror(?:_\w+)?|Exception|[tT]imeout|Refused|Disconnected)$")
+_ONLY_A_TYPE = re.compile(r"(?:[eE]rror(?:_\w+)?|Exception|[tT]imeout|Refused|Disconnected|Response)$")
 _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isinstance", "print", "repr")}
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 DEPEND_ON_ARGUMENTS = {
@@ -186,7 +186,7 @@ def _words(names: Names, found: _Found) -> str:
         return ""
     around = names.code.ancestors(found.node)
     is_caught = any(child is getattr(above, "type", None) for above, child in around)
-    is_type = is_caught or _EXCEPTION.search(found.detail) or names.code.is_annotation(found.node)
+    is_type = is_caught or _ONLY_A_TYPE.search(found.detail) or names.code.is_annotation(found.node)
     return f"mentions {found.detail}" if is_type else ""
 
 
@@ -269,7 +269,8 @@ def _is_constant_look_up(names: Names, table: ast.AST) -> bool:
 def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
     """Why a function that is listed with a capability has it here. None if the call is harmless."""
     if name == "getattr":
-        return None if _is_literal_getattr(names, call, None) else "getattr with a computed name"
+        is_named = _is_literal_getattr(names, call, None) or _names_looped_over(names, call)
+        return None if is_named else "getattr with a computed name"
     if name in _GETTERS:
         return None if _names_only_literals(name, call) else f"{name} with a computed name"
     if name in ("vars", "locals"):
@@ -333,7 +334,21 @@ def _attribute_names(names: Names) -> Iterator[tuple[ast.AST, str]]:
 def _names_given_to_getter(names: Names, call: ast.Call) -> list[str]:
     if not names.meanings(call.func) & {"builtins.getattr", *_GETTERS}:
         return []
-    return [step for text in map(string_in, call.args[:2]) if text for step in text.split(".")]
+    texts = [*map(string_in, call.args[:2]), *_names_looped_over(names, call)]
+    return [step for text in texts if text for step in text.split(".")]
+
+
+def _names_looped_over(names: Names, call: ast.Call) -> list[str]:
+    """For `getattr(thing, name)`, all that `name` can be, if only loops over literal strings set it."""
+    match call.args:
+        case [thing, ast.Name() as name, *_] if not (isinstance(thing, ast.Starred) or names.meanings(thing)):
+            if isinstance(names.code.owner(name), ast.Module | ast.ClassDef):
+                return []  # It could be set from anywhere.
+            loops = map(names.code.parent, names.code.visible_bindings(name))
+            lists = [getattr(getattr(loop, "iter", None), "elts", [None]) for loop in loops]
+            texts = [string_in(item) or "" for items in lists for item in items]
+            return texts if all(texts) else []
+    return []
 
 
 def _may_be_any_method(names: Names, node: ast.AST) -> bool:

@@ -52,7 +52,7 @@ _HARMLESS = (
         importlib io ipaddress itertools json keyword locale logging math mimetypes numbers operator pathlib
         platform plistlib pprint queue quopri random re reprlib sched secrets shlex stat statistics string
         struct textwrap threading time token tokenize tomllib traceback types typing unicodedata unittest
-        urllib uuid warnings weakref xml zlib zoneinfo
+        urllib uuid warnings weakref xml zlib zoneinfo select selectors
         """,
         HARMLESS,
     ),
@@ -62,7 +62,7 @@ _HARMLESS = (
         emoji holidays html2text humanize jmespath jsonschema jwt Levenshtein lxml markdown markdownify
         markupsafe more_itertools numpy orjson pandas pendulum phonenumbers PIL pycountry pydantic
         pydantic_core pyproj pytest pytz rapidfuzz regex scipy shapely simplejson slugify tabulate tenacity
-        thefuzz tomli tqdm typing_extensions ujson unidecode validators xmltodict yaml
+        thefuzz tomli tqdm typing_extensions ujson unidecode validators xmltodict yaml idna packaging sqlparse
         """,
         HARMLESS,
     ),
@@ -108,7 +108,7 @@ _NETWORK = (
     Row("urllib.request.urlopen", effect="requests", picks="0 url", online=IF_CALLED, timeout_at=2),
     Row("urllib.request.build_opener().open", effect="requests", picks="0 url"),
     Row("urllib.request.urlretrieve", effect="downloads", picks="? 1 filename", online=IF_CALLED),
-    Row("{playwright,selenium}...{goto,get}", effect="requests", picks="0 url"),
+    Row("{playwright,patchright,selenium}...{goto,get}", effect="requests", picks="0 url"),
     Row("socket.{gethostby*,getaddrinfo}", effect="requests", picks="0 host", online=IF_CALLED),
     Row("dns.resolver.{,Resolver().}resolve", effect="requests", picks="0 host"),
     Row(f"requests.api.{_VERBS} requests.api.request ssl.get_server_certificate", online=IF_CALLED),
@@ -152,7 +152,10 @@ _NETWORK = (
 )
 
 _PROCESSES = (
-    Row("_posixsubprocess _winapi multiprocessing pty signal subprocess webbrowser", PROCESS),
+    Row(
+        "_posixsubprocess _winapi multiprocessing pty signal subprocess webbrowser patchright ppadb pynput",
+        PROCESS,
+    ),
     Row(
         "docker fabric ffmpeg git pexpect playwright plumbum psutil pyautogui pytesseract selenium sh",
         PROCESS,
@@ -167,7 +170,7 @@ _PROCESSES = (
     Row("subprocess.{getoutput,getstatusoutput} pexpect.{run,spawn}", effect="shell", picks="0 command cmd"),
     Row("asyncio.create_subprocess_shell", PROCESS, effect="shell", picks="0 cmd command"),
     Row("asyncio.subprocess.create_subprocess_shell", effect="shell", picks="0 cmd command"),
-    Row("paramiko...exec_command", effect="shell", picks="0 cmd command"),
+    Row("paramiko...exec_command ppadb...shell", effect="shell", picks="0 cmd command"),
     # A program and its words.
     Row("subprocess.{run,call,check_call,check_output,Popen} pty.spawn", effect="argv", picks="0 args"),
     Row("os.startfile", PROCESS, effect="argv", picks="0 args"),
@@ -176,6 +179,7 @@ _PROCESSES = (
     Row("asyncio.subprocess.create_subprocess_exec", effect="argv"),
     # Packages that only start one program.
     Row("ffmpeg...{run,run_async,probe}", effect="starts", picks="ffmpeg"),
+    Row("ffmpeg.input", effect="reads", picks="0 filename"),
     Row("pytesseract.**.image_to_*", effect="starts", picks="tesseract"),
     Row("shlex.split", effect="words"),
     Row("shlex.{quote,join} pipes.quote", effect="quotes"),
@@ -215,13 +219,15 @@ _DYNAMIC_CODE = (
 
 _DATABASES = (
     Row(f"{_FILE_DATABASES} dbm", FILESYSTEM),
-    Row(_FILE_DATABASES + ".connect {shelve,dbm}.open", effect="uses", picks="0 database"),
+    Row(_FILE_DATABASES + ".connect", effect="database", picks="0 database"),
     Row(
         _SERVER_DATABASES + ".**.{connect,create_*engine,create_*pool}",
         effect="connects",
         picks="? 0 host dsn url conninfo",
     ),
     Row(f"{_FILE_DATABASES}...{_QUERIES} {_SERVER_DATABASES}...{_QUERIES}", effect="sql", picks=_SQL),
+    Row("{sqlalchemy,sqlmodel}.**.{select,insert,update,delete}()...", effect="plain"),  # These only build.
+    Row("sqlalchemy.inspect", NETWORK),  # Not the module of that name.
     Row("pandas.{read_sql,read_sql_query,read_sql_table}", NETWORK, effect="sql", picks=_SQL),
     Row("google.cloud.bigquery...query", effect="sql", picks=_SQL),
 )
@@ -230,7 +236,7 @@ _FILES = (
     Row("bz2 fcntl filecmp fileinput glob gzip linecache lzma mailbox mmap netrc os os.path", FILESYSTEM),
     Row("shutil tarfile tempfile wave zipfile http.cookiejar importlib.{resources,metadata}", FILESYSTEM),
     Row("aiofiles cv2 docx fitz matplotlib openpyxl pdfplumber pptx pymupdf pypdf PyPDF2", FILESYSTEM),
-    Row("reportlab toml PIL.ImageFont markdown.markdownFromFile scipy.io", FILESYSTEM),
+    Row("filelock reportlab toml watchdog PIL.ImageFont markdown.markdownFromFile scipy.io", FILESYSTEM),
     Row("io.open_code tokenize.open argparse.FileType contextlib.chdir logging.handlers", FILESYSTEM),
     Row("xml.dom.pulldom.parse xml.etree.ElementInclude", FILESYSTEM),
     Row("numpy.{fromregex,memmap} pandas.{HDFStore,io}", FILESYSTEM),
@@ -257,7 +263,7 @@ _FILES = (
     Row(
         "{gzip,bz2,lzma,tarfile,aiofiles,wave}.open zipfile.ZipFile os.fdopen", effect="opens", picks=_OPENED
     ),
-    Row("os.open", effect="uses", picks="0 database"),
+    Row("{os,shelve,dbm}.open", effect="uses", picks="0 database"),
     # Reading.
     Row("pandas.read_{csv,table,fwf,json,excel,parquet,feather}", FILESYSTEM, effect="reads", picks=_READ),
     Row("pandas.read_{orc,xml,hdf,sas,spss,stata} pandas.ExcelFile", FILESYSTEM, effect="reads", picks=_READ),
@@ -360,6 +366,9 @@ _FRAMEWORKS = (
     Row("agents.{RunContextWrapper,tool_context,run_context,exceptions}", HARMLESS),
     Row("smolagents.{,tools.}{tool,Tool}", HARMLESS),
     Row("smolagents.{CodeAgent,PythonInterpreterTool,load_tool,local_python_executor}", DYNAMIC_CODE),
+    Row("strands.{tool,ToolContext,types} crewai.tools.{tool,BaseTool}", HARMLESS),
+    Row("strands_tools.{shell,cron,use_computer,file_read}", PROCESS),
+    Row("strands_tools.{python_repl,load_tool,calculator}", DYNAMIC_CODE),
     Row("anyio.{run,to_thread,create_task_group,Lock,Event,Semaphore,CapacityLimiter,CancelScope}", HARMLESS),
     Row("anyio.{run,to_thread.run_sync} anyio...start_soon", effect="forwards", picks="0"),
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kilnfmt.core.graph import walk
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects.network import sdk_call
-from kilnfmt.review.flows.heap import Arguments, Heap
+from kilnfmt.review.flows.heap import ADDRESS, Arguments, Heap
 from kilnfmt.review.flows.runtime import Effect, LibraryCall, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
@@ -26,6 +26,7 @@ _CODE_FLAGS = re.compile(r"-[a-z]*[ce]|--eval|/[ck]|-command", re.I)
 _PLAIN_KEYWORDS = re.compile(
     r"const|enum|type|default|required|title|description|pattern|format|m(?:in|ax)\w+"
 )
+_READING_SQL = re.compile(r"\s*(?:select|pragma table_|explain)[^;]*;?\s*$", re.I)
 _WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
 """Programs that start another, which is that many words on."""
 
@@ -155,6 +156,9 @@ def _sql(call: LibraryCall) -> AbstractValue:
     call.sinks.code(facts.SQL, query.narrowed([atom for atom in query.atoms if atom not in built]), call.line)
     if tables.uses_network(call.callee.name) and call.callee.state:
         return sdk_call(call)
+    if call.callee.state and (file := call.callee.state.fields.get(ADDRESS)):
+        is_reading = query.texts and all(_READING_SQL.match(text.render()) for text in query.texts)
+        call.sinks.path(file, "reads" if is_reading else "writes", call.line)
     maker = LibraryObject("pandas.DataFrame") if call.callee.name.startswith("pandas.") else call.callee
     return call.runtime.opaque_result(maker, call.args.only())
 

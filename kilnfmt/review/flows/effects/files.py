@@ -1,7 +1,7 @@
 """Files. An effect's name is also the verb by which a report says what is done with the path."""
 
 from kilnfmt.review.flows.effects.network import sdk_call
-from kilnfmt.review.flows.heap import Arguments
+from kilnfmt.review.flows.heap import ADDRESS, Arguments
 from kilnfmt.review.flows.runtime import OPEN_FILE, Effect, LibraryCall, Runtime
 from kilnfmt.review.flows.values import ANYTHING, AbstractValue, LibraryObject, string
 
@@ -112,6 +112,14 @@ def _on_a_path(call: LibraryCall) -> AbstractValue:
     return runtime.opaque_result(callee, args.only(content)) if verb in ("reads", "uses") else content
 
 
+def _database(call: LibraryCall) -> AbstractValue:
+    """A connection remembers its file, so that each query can say what it does to that."""
+    connection = _on_a_path(call._replace(rule=call.rule._replace(effect="uses")))
+    if call.subject.literals != [":memory:"]:
+        call.heap.put(call.heap.object_at(call.args.site), ADDRESS, call.subject)
+    return connection
+
+
 def _copies(call: LibraryCall) -> AbstractValue:
     """The picks are the source's and the target's, with a comma between them."""
     source, target = map(call.pick, call.rule.picks.split(","))
@@ -138,6 +146,7 @@ def _joins(call: LibraryCall) -> AbstractValue:
 EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("reads", "writes", "creates", "deletes", "lists", "looks at", "uses"), _on_a_path),
     "opens": _opens,
+    "database": _database,
     "copies": _copies,
     "packs": _packs,
     "temporary": _temporary,

@@ -21,7 +21,7 @@ _HAS_KEY = "<key>"
 """A client has this field if it was given a key, and so does not look for one in the environment."""
 _ADDRESS_PICKS = (
     "base_url api_base api_url endpoint_url azure_endpoint server_url server host hostname dsn conninfo"
-    " 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
+    " account_url vault_url 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
 )
 _FACTORIES = re.compile(
     r"|[A-Z]\w*|from_\w+|(?:create|get)_?(?:[cC]lient|Transport|Pool|Connection|session|engine)|client|resource|driver"
@@ -89,14 +89,16 @@ def _make_sdk_client(call: LibraryCall) -> AbstractValue:
         heap.put(package_settings(heap, call.callee), None, heap.mix(args.all, call.line))
     if args.at(0).texts or call.pick("api_key token auth_token 0.apiKey 0.auth"):
         heap.put(heap.object_at(args.site), _HAS_KEY, string(""))
-    inherited = _addresses_of_clients_in(union(*args.all))
+    inherited = _addresses_of_clients_in(union(*args.all), call)
     positional = _positional_address(call)
     return _make_client(call, call.pick(_ADDRESS_PICKS) or _leading_url(call) or positional or inherited)
 
 
-def _addresses_of_clients_in(value: AbstractValue) -> AbstractValue:
-    """A client that is built on another connects where that does."""
-    return union(*[each.state.fields.get(ADDRESS, NOTHING) for each in value.library_objects if each.state])
+def _addresses_of_clients_in(value: AbstractValue, call: LibraryCall) -> AbstractValue:
+    """A client that is built on another connects where that does. A database only supplies its settings."""
+    is_database = call.runtime.tables.is_database
+    clients = [e for e in value.library_objects if not (_default_host(call) and is_database(e.name))]
+    return union(*[each.state.fields.get(ADDRESS, NOTHING) for each in clients if each.state])
 
 
 def _positional_address(call: LibraryCall) -> AbstractValue:
@@ -160,7 +162,8 @@ def _sdk_address(call: LibraryCall, base: AbstractValue) -> AbstractValue:
     # The code may redirect an SDK by setting a variable such as OPENAI_BASE_URL.
     redirected = call.heap.environment.fields.get(f"{sdk.variable.partition('_')[0]}_BASE_URL")
     explicit = call.pick("base_url api_base") or base or redirected
-    return explicit or _default_host(call) or _leading_url(call) or tainted(SDK, [_package_of(call.callee)])
+    given = _leading_url(call) or _addresses_of_clients_in(call.args.at(0), call)
+    return explicit or _default_host(call) or given or tainted(SDK, [_package_of(call.callee)])
 
 
 # Calls that have a rule
