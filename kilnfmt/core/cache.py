@@ -10,7 +10,7 @@ Most runs of the sync hooks end here, so this imports no more than `core.fingerp
 import marshal
 import os
 import sys
-from hashlib import sha256, shake_256
+from hashlib import sha256
 
 from kilnfmt import limits
 from kilnfmt.core.fingerprint import Inputs
@@ -26,7 +26,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _CHECKERS = ("mypy", "ruff", "pydantic", "jsonschema", "tree_sitter", "httpx", "types_")
 _ABANDONED_SECONDS = 24 * 3600
 _UNUSED_SECONDS = 30 * 24 * 3600
-_NONCE_BYTES = 16
 _OWN_FILES: list[object] = []
 
 
@@ -61,20 +60,6 @@ class SealedFile:
         return sha256(self._salt + data).digest()
 
 
-def encrypted(data: bytes, key: bytes) -> bytes:
-    """For what may quote a secret. The key is a hash of the source, so only its holder can read this."""
-    nonce = os.urandom(_NONCE_BYTES)
-    return nonce + _xor(data, key + nonce)
-
-
-def decrypted(data: bytes, key: bytes) -> bytes:
-    return _xor(data[_NONCE_BYTES:], key + data[:_NONCE_BYTES])
-
-
-def _xor(data: bytes, key: bytes) -> bytes:
-    return (int.from_bytes(data) ^ int.from_bytes(shake_256(key).digest(len(data)))).to_bytes(len(data))
-
-
 class ResultCache:
     """The last `size` results of a job, each under the fingerprint of what the job had read."""
 
@@ -86,15 +71,15 @@ class ResultCache:
         """The result for inputs that were, byte for byte, as these are now. None if there is none."""
         for fingerprint, result in self._file.load() or ():
             if inputs.matches(fingerprint):
-                return marshal.loads(decrypted(result, inputs.secret(fingerprint)))
+                return result
         return None
 
-    def put(self, inputs: Inputs, result: "Any") -> None:
+    def put(self, inputs: Inputs, result: object) -> None:
         """Does nothing if the result rests on more than `inputs` has recorded."""
         fingerprint = inputs.fingerprint()
         if not inputs.is_cacheable:
             return
-        entries = [(fingerprint, encrypted(marshal.dumps(result), inputs.secret(fingerprint)))]
+        entries = [(fingerprint, result)]
         if self._size > 1:
             entries += self._file.load() or ()
         self._file.store(entries[: self._size])

@@ -51,8 +51,6 @@ class RecordingTree(Tree):
         self._hashed: dict[bytes, bytes] = {}
         """For each list of questions that was put again. Fingerprints of one checkout mostly share one."""
         self.asked = 0
-        self.secret = b""
-        """The hashes behind the fingerprint that was last made or tried. Only the files give them."""
 
     def entries(self, folder: str) -> dict[str, str]:
         answer = self._ask(_LIST + folder)
@@ -74,17 +72,15 @@ class RecordingTree(Tree):
         return times
 
     def fingerprint(self) -> bytes:
-        """A hash of the answers, and all that was asked so far."""
-        self.secret = b"".join(half.digest() for half in self._halves)
-        return sha256(self.secret).digest() + self._questions[:-1]
+        """A hash of each half of the answers, and all that was asked so far."""
+        return b"".join(half.digest() for half in self._halves) + self._questions[:-1]
 
     def matches(self, fingerprint: bytes) -> bool:
         """Whether this tree answers as the one that gave `fingerprint` did."""
-        expected, questions = fingerprint[:32], fingerprint[32:]
+        hashes, questions = fingerprint[:64], fingerprint[64:]
         if questions not in self._hashed:
             self._hashed[questions] = self._hashes(questions.decode("utf-8", "surrogatepass").split("\0"))
-        self.secret = self._hashed[questions]
-        return sha256(self.secret).digest() == expected
+        return self._hashed[questions] == hashes
 
     def _hashes(self, questions: list[str]) -> bytes:
         """Of each half. A child process that fails leaves its hash out, and then nothing matches."""
@@ -190,10 +186,6 @@ class Inputs:
             os.path.realpath(root) == real and self.tree(root, confined).matches(seen)
             for root, confined, real, seen in fingerprint
         )
-
-    def secret(self, fingerprint: Fingerprint) -> bytes:
-        """For the one that was just made, or has just matched: a key that it does not give away."""
-        return b"".join(self.tree(root, confined).secret for root, confined, _, _ in fingerprint)
 
     def _note(self, folder: str, name: str) -> None:
         try:

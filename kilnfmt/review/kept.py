@@ -1,7 +1,7 @@
 """Keep what each version of some code can do, for every command to share.
 
 An entry is filed under a hash of all that its analysis is given, so no project can speak for another's code,
-and a copy in a commit or a zip shares it. Facts quote the code, so each entry is encrypted.
+and a copy in a commit or a zip shares it.
 """
 
 import io
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from kilnfmt.core.cache import CacheFolder, ValueCache, decrypted, encrypted
+from kilnfmt.core.cache import CacheFolder, ValueCache
 from kilnfmt.core.giving_up import give_up, watching
 from kilnfmt.review.languages import uses_in
 from kilnfmt.review.support import CodeUse, Entry, HostNames
@@ -59,14 +59,13 @@ def read_ahead(readings: Iterable[Reading]) -> None:
     if not keys:
         return
     folder = CacheFolder()
-    names = {reading: sha256(key).digest() for reading, key in keys.items()}
-    files = {n: ValueCache(folder.file(f"facts {n}")) for n in {name[0] % _FILES for name in names.values()}}
-    for reading, name in names.items():
-        if entry := files[name[0] % _FILES].get(name):
-            _at_hand[reading] = _TupleUnpickler(io.BytesIO(decrypted(entry, keys[reading]))).load()
+    files = {n: ValueCache(folder.file(f"facts {n}")) for n in {key[0] % _FILES for key in keys.values()}}
+    for reading, key in keys.items():
+        if entry := files[key[0] % _FILES].get(key):
+            _at_hand[reading] = _TupleUnpickler(io.BytesIO(entry)).load()
     for reading in _read_all([each for each in keys if each not in _at_hand]):
-        name = names[reading]
-        files[name[0] % _FILES].put(name, encrypted(pickle.dumps(_at_hand[reading]), keys[reading]))
+        key = keys[reading]
+        files[key[0] % _FILES].put(key, pickle.dumps(_at_hand[reading]))
     for file in files.values():
         file.save(most=_ENTRIES_PER_FILE)
     folder.prune()

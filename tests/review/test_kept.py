@@ -136,13 +136,13 @@ def test_an_answer_is_not_kept_if_the_analysis_failed(root, analysed, monkeypatc
     assert "dynamic" not in anew(root, "status", ".").stdout
 
 
-def test_the_cache_gives_away_no_secret_that_a_fact_or_a_report_quotes(tmp_path, analysed):
+def test_only_its_user_can_read_what_the_cache_quotes(tmp_path, analysed):
     code = f"def run(text):\n    return open('/srv/{KEY}').read() + text\n"
     write_tool(tmp_path, "1", "load", code)
     assert KEY in anew(tmp_path, "review", ".").stdout
     files = list(Path(os.environ["KILNFMT_CACHE_DIR"], "results").iterdir())
     assert files
-    assert not any(KEY.encode() in file.read_bytes() for file in files)
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
 
 
 def test_an_entry_can_name_nothing_to_call():
