@@ -91,6 +91,8 @@ def run(a):
             "import pyautogui\npyautogui.press(a)\nos.system('ls')\n",
             "runs ls; controls the keyboard and mouse",
         ),
+        ("import niquests\nniquests.Session().get('https://example.com')\n", "connects to example.com"),
+        ("from urllib3.util import Retry\nRetry(3)\n", ""),
         ("import typing\ntyping.get_type_hints(a)\n", "evaluates type annotations as code"),
         ("import instagrapi\ninstagrapi.Client().user_info(a)\n", "sends `a` to instagram.com"),
         ("from Bio import Entrez\nEntrez.esearch(term=a)\n", "sends `a` to ncbi.nlm.nih.gov"),

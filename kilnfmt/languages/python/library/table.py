@@ -24,7 +24,7 @@ A_FILE, A_PATH, A_SERVER, A_URL, PICKLES = "a file", "a path", "a server", "a UR
 # The values of `online`.
 IF_CALLED, IF_GIVEN_URL, IF_IMPORTED = "if called", "if given a URL", "if imported"
 
-_HTTP_PACKAGES = "{requests,httpx,aiohttp,urllib3,httplib2,cloudscraper,curl_cffi.requests}"
+_HTTP_PACKAGES = "{requests,niquests,httpx,aiohttp,urllib3,httplib2,cloudscraper,curl_cffi.requests}"
 _HTTP = _HTTP_PACKAGES + "{,...*()}"
 """One of those packages, or a client that it has made."""
 _VERBS = "{get,post,put,patch,delete,head,options}"
@@ -70,6 +70,7 @@ _HARMLESS = (
     # Members of modules that are not harmless as a whole.
     Row("importlib.metadata.{version,PackageNotFoundError} http.cookiejar.CookieJar", HARMLESS),
     Row("anyio.{sleep,fail_after,move_on_after} ast.operator", HARMLESS),
+    Row("ssl.get_default_verify_paths urllib3.{Retry,util.Retry,util.retry}", HARMLESS),
     Row("{gzip,bz2,lzma}.{compress,decompress} gzip.BadGzipFile zipfile.{BadZipFile,ZIP_DEFLATED}", HARMLESS),
     Row("inspect.{signature,Parameter,cleandoc,getdoc}", HARMLESS),
     Row("inspect.{isawaitable,isclass,iscoroutinefunction,isfunction}", HARMLESS),
@@ -85,7 +86,7 @@ _HARMLESS = (
 
 _NETWORK = (
     Row("requests httpx urllib.request http.client feedparser", NETWORK, online=IF_IMPORTED),
-    Row("aiohttp dns grpc httpcore httplib2 paramiko pycurl urllib3 websocket websockets", NETWORK),
+    Row("aiohttp dns grpc httpcore httplib2 niquests paramiko pycurl urllib3 websocket websockets", NETWORK),
     Row("_socket _ssl socket socketserver ssl syslog wsgiref http.server urllib.robotparser", NETWORK),
     Row("ftplib imaplib nntplib poplib smtplib telnetlib xmlrpc xml.sax.{parse,make_parser}", NETWORK),
     Row("asyncio.{open_unix_connection,start_server,start_unix_server,streams}", NETWORK),
@@ -152,14 +153,9 @@ _NETWORK = (
 )
 
 _PROCESSES = (
-    Row(
-        "_posixsubprocess _winapi multiprocessing pty signal subprocess webbrowser patchright ppadb pynput",
-        PROCESS,
-    ),
-    Row(
-        "docker fabric ffmpeg git pexpect playwright plumbum psutil pyautogui pytesseract selenium sh",
-        PROCESS,
-    ),
+    Row("_posixsubprocess _winapi multiprocessing pty resource signal subprocess webbrowser", PROCESS),
+    Row("docker fabric ffmpeg git pexpect plumbum ppadb psutil pytesseract sh", PROCESS),
+    Row("patchright playwright pyautogui pynput selenium", PROCESS),
     Row(
         "os.{fork,forkpty,kill,killpg,abort,pidfd_open,nice,wait,waitpid,setsid,setuid,setgid,_exit}", PROCESS
     ),
