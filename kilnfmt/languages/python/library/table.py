@@ -362,7 +362,7 @@ _FRAMEWORKS = (
     Row("agents.{RunContextWrapper,tool_context,run_context,exceptions}", HARMLESS),
     Row("smolagents.{,tools.}{tool,Tool}", HARMLESS),
     Row("smolagents.{CodeAgent,PythonInterpreterTool,load_tool,local_python_executor}", DYNAMIC_CODE),
-    Row("strands.{tool,ToolContext,types} crewai.tools.{tool,BaseTool}", HARMLESS),
+    Row("strands.{tool,ToolContext,types} crewai.tools.tool", HARMLESS),
     Row("strands_tools.{shell,cron,use_computer,file_read}", PROCESS),
     Row("strands_tools.{python_repl,load_tool,calculator}", DYNAMIC_CODE),
     Row("anyio.{run,to_thread,create_task_group,Lock,Event,Semaphore,CapacityLimiter,CancelScope}", HARMLESS),
