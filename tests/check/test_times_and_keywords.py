@@ -210,3 +210,11 @@ def test_a_parameter_is_unused_behind_a_decorator_that_does_not_name_it(tmp_path
     write_tool(tmp_path, "1", "main", dedent(code), schema(text="string", case="string", times="integer"))
     found = [f["message"] for f in findings(tmp_path) if f["rule"] == "unused-parameter"]
     assert found == ["the schema has `case`, which the code never reads"]
+
+
+def test_a_wrong_keyword_has_one_hint_whether_or_not_the_function_is_overloaded(tmp_path):
+    write_project(tmp_path)
+    code = "def run(text):\n    a = sorted(text, reversed=True)\n    return a + text.split(seperator='a')\n"
+    write_tool(tmp_path, "1", "main", code)
+    hints = {f["rule"]: f["help"] for f in findings(tmp_path)}
+    assert hints["mypy:call-overload"] == hints["mypy:call-arg"]

@@ -120,6 +120,8 @@ def _wording(diagnostic: Diagnostic) -> tuple[str, str]:
     message = diagnostic.message.replace("__tool__.", "")
     if _UNCALLED.match(message):
         return _UNCALLED.sub("A function", message), "call it first, with ()"
+    if message.startswith("Unexpected keyword"):  # For an overloaded function, its code says less.
+        return message, _HINTS["call-arg"]
     return message, (_HINTS | _WARNINGS).get(diagnostic.code, "make the value and the expected type agree")
 
 
