@@ -51,6 +51,12 @@ def is_worth_a_warning(shadow: ShadowFile, node: ast.AST, said: Diagnostic, is_a
             return is_named and not isinstance(statement_of(code, node), ast.Return)
         case "arg-type" | "call-overload" | "type-var":
             return _is_a_wrong_argument(shadow, node, said, is_argument)
+    return _is_a_wrong_use(shadow, node, said, is_argument)
+
+
+def _is_a_wrong_use(shadow: ShadowFile, node: ast.AST, said: Diagnostic, is_argument: IsArgument) -> bool:
+    """Of a value whose attribute is read, or that is an operand."""
+    code = shadow.code
     types = re.findall(r'"([^"]+)"', said.message)
     value = getattr(attribute_in(code, node, said), "value", None) or _operand_at(code, node, said)
     if said.code == "union-attr" and not said.message.startswith('Item "None"'):

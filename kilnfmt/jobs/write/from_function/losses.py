@@ -73,13 +73,15 @@ def _require_attributes_set(code: PythonCode, place: str) -> None:
 
 def _is_never_set_on_class(code: PythonCode, attribute: ast.Attribute) -> bool:
     """Whether a class only declares it, as a place that a method which is left out would fill."""
-    if attribute.attr.isupper() or any(isinstance(each.ctx, ast.Store) for each in code.attributes(attribute.attr)):
+    is_stored = any(isinstance(each.ctx, ast.Store) for each in code.attributes(attribute.attr))
+    if is_stored or attribute.attr.isupper():
         return False
     variables = code.variables(attribute.attr)
     classes = [each for each in code.visible_bindings(attribute.value) if each in variables]
     declarations = [code.parent(binding) for cls in classes for binding in variables[cls]]
     return bool(declarations) and all(
-        isinstance(each, ast.AnnAssign) and (each.value is None or is_none(each.value)) for each in declarations
+        isinstance(each, ast.AnnAssign) and (each.value is None or is_none(each.value))
+        for each in declarations
     )
 
 
