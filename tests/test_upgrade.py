@@ -230,7 +230,7 @@ def workspace(upgrade, tmp_path):
 
 
 def assert_holds(new, old, where=""):
-    """Objects may have gained keys. Nothing else differs."""
+    """Objects may have gained keys, and prose may differ as is said here. Nothing else differs."""
     if isinstance(old, dict):
         for key in old:
             assert_holds(new[key], old[key], f"{where}/{key}")
@@ -239,6 +239,8 @@ def assert_holds(new, old, where=""):
             assert_holds(*pair, f"{where}/{index}")
     elif where.endswith("/help"):
         assert new.startswith(old), where  # Advice may gain a further way.
+    elif where.endswith("/summary") and isinstance(old, str):
+        assert bool(new) == bool(old), where  # The changelog says that sentences are worded anew.
     else:
         assert new == old, where
 
