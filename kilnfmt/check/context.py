@@ -121,6 +121,11 @@ class RuleContext:
     def compiles(self) -> bool:
         return bool(self.python) and self.code.fault is None
 
+    @property
+    def host_modules(self) -> list[str]:
+        """Those that the host provides, and of which its dialect has stubs."""
+        return list(self.derived(self.dialect.stubs)) if self.dialect.stubs else []
+
     @cached_property
     def program(self) -> Program:
         """By which to follow names, as far as the modules that it imports."""

@@ -31,7 +31,7 @@ from kilnfmt.languages.python.control_flow import (
 )
 from kilnfmt.languages.python.models import may_be_a_model, model_of
 from kilnfmt.languages.python.scopes import bare_name
-from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.signatures import Function, has_starred, values_passed
 
 _NAMES_NO_TYPE = re.compile(r"Module .*attribute|Slice index|.*values? to unpack|Exception|.*Keywords must")
 _ALWAYS = ("abstract", "import-not-found", "name-defined", "str-format", "unused-coroutine")
@@ -83,11 +83,10 @@ def _fails_in_a_helper(code: PythonCode, call: ast.Call, node: ast.AST, said: Di
     pair = given_and_expected(said)
     if pair is None or said.code != "arg-type" or not is_clash(said):
         return False
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     return any(
         rests_on_no_annotation(code, argument, partial(is_entry_argument, code))
         and makes_helper_fail(code, call, argument, *pair)
-        for argument in arguments
+        for argument in values_passed(call)
         if holds(argument, node)
     )
 
@@ -165,7 +164,7 @@ def _has_fallback(code: PythonCode, node: ast.AST) -> bool:
 def _cannot_be_called_so(code: PythonCode, call: ast.Call, said: Diagnostic) -> bool:
     cls = _class_called(code, call)
     if cls is None or not (model_of(code, cls) or may_be_a_model(cls)):
-        return is_named(code, call, said) and not any(isinstance(a, ast.Starred) for a in call.args)
+        return is_named(code, call, said) and not has_starred(call)
     if missing := re.match(r'Missing named argument "(\w+)"', said.message):
         model = model_of(code, cls)
         return model is not None and model.requires(missing[1])

@@ -20,7 +20,7 @@ from kilnfmt.check.shadow import Diagnostic, ShadowFile
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.control_flow import call_of, first_reached, holds, start_of, statement_of
 from kilnfmt.languages.python.scopes import bare_name
-from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.signatures import Function, values_passed
 
 _TESTS = ast.If | ast.IfExp | ast.While | ast.Assert | ast.BoolOp | ast.UnaryOp | ast.comprehension
 
@@ -94,11 +94,10 @@ def _is_a_wrong_argument(
     if "None" not in said.message.partition("; expected")[0]:
         return is_strict and (node in shadow.unchecked or not involves_a_union(shadow, call, said, [given]))
     # Other functions mostly cope with more than their annotations say.
-    values = [*call.args, *(keyword.value for keyword in call.keywords)]
     return any(
         _is_untested(shadow, value, is_argument)
         and (is_strict or makes_helper_fail(code, call, value, "None", ""))
-        for value in values
+        for value in values_passed(call)
         if not given or holds(value, node)
     )
 

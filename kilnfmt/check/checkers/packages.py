@@ -6,7 +6,7 @@ not there, or a call that does not fit. The plugin has already excused classes t
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.imports import imports_in
 from kilnfmt.languages.python.models import fields_in, may_be_a_model
 from kilnfmt.languages.python.scopes import bare_name
+from kilnfmt.languages.python.signatures import has_starred
 from kilnfmt.languages.python.standard import lifetimes
 
 _MAKES_NAMES = re.compile(r"globals\(\)|sys\.modules|meta_path|__path__|__getattr__|exec\(|setattr\(")
@@ -98,16 +99,12 @@ def _is_installed(context: RuleContext, name: str, node: ast.AST) -> bool:
 def is_package(context: RuleContext, module: str, node: ast.AST) -> bool:
     """Whether a dotted name can only mean a package, and one that kilnfmt does not bring."""
     top = module.partition(".")[0]
-    if not top or top in lifetimes() or top in _provided(context):
+    if not top or top in lifetimes() or top in context.host_modules:
         return False
     if context.module:
         is_relative = getattr(statement_of(context.code, node), "level", 0)
         return not is_relative and top not in context.module.imports.roots
     return top not in LIBRARIES and top not in own_module_names(context.artifact, context.local_modules)
-
-
-def _provided(context: RuleContext) -> Sequence[str]:
-    return list(context.derived(context.dialect.stubs)) if context.dialect.stubs else []
 
 
 def _own_code(context: RuleContext) -> list[PythonCode]:
@@ -176,7 +173,7 @@ def _may_be_added(context: RuleContext, name: str) -> bool:
 
 def _gives(code: PythonCode, name: str) -> bool:
     """Whether the checked code sets such an attribute, or has it in a class of its own."""
-    if any(isinstance(node.ctx, ast.Store) for node in code.attributes(name)):
+    if code.attribute_stores(name):
         return True
     return any(isinstance(scope, ast.ClassDef) and scope.bases for scope in code.variables(name))
 
@@ -205,7 +202,7 @@ def _of_text_for_object(cls: str, packages: list[Package]) -> Severity | None:
 
 
 def _of_call(call: ast.Call) -> Severity:
-    return "warning" if any(isinstance(argument, ast.Starred) for argument in call.args) else "error"
+    return "warning" if has_starred(call) else "error"
 
 
 def _may_be_of_a_subclass(code: PythonCode, member: ast.Attribute, cls: str, packages: list[Package]) -> bool:

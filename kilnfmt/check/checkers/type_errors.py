@@ -204,11 +204,10 @@ def _matters(context: RuleContext, code: PythonCode, diagnostic: Diagnostic) -> 
 
 
 def _is_known(context: RuleContext, module: str) -> bool:
-    provided = context.derived(context.dialect.stubs) if context.dialect.stubs else {}
     return module.partition(".")[0] in (
         *standard_modules(context.settings.python_version),
         *LIBRARIES,
-        *provided,
+        *context.host_modules,
     )
 
 
@@ -231,7 +230,7 @@ def _may_have_attribute(code: PythonCode, node: ast.AST, message: str) -> bool:
     owner, name = attribute.groups()
     is_defined_here = any(isinstance(binding, ast.ClassDef) for binding in code.bindings(owner))
     is_private = re.fullmatch(r"_\w*[^_]", name) is not None and not is_defined_here
-    is_stored = any(isinstance(each.ctx, ast.Store) for each in code.attributes(name))
+    is_stored = bool(code.attribute_stores(name))
     is_inherited = getattr(node, "id", None) in ("self", "cls") and bool(code.bindings(name))
     return is_private or is_stored or is_inherited
 

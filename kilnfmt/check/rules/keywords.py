@@ -12,7 +12,7 @@ from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.linking import Definition
 from kilnfmt.languages.python.references import arguments_of_call, function_called
 from kilnfmt.languages.python.scopes import bare_name
-from kilnfmt.languages.python.signatures import Function, parameters_of
+from kilnfmt.languages.python.signatures import Function, has_starred, parameters_of
 from kilnfmt.languages.python.unused import names_in_decorators
 from kilnfmt.languages.python.values.returned_keys import keywords_of
 
@@ -92,7 +92,7 @@ def _function(context: RuleContext, call: ast.Call, called: Definition) -> _Call
     if not _KEEP_THE_SIGNATURE.issuperset(home.decorators(function)):
         return _Callee(names, [], is_certain=False, decorated=called)
     required = []
-    if not any(isinstance(argument, ast.Starred) for argument in call.args):
+    if not has_starred(call):
         given = arguments_of_call(program, code, call, called)
         required = [name for name, each in parameters.items() if not each.default and each.node not in given]
     # An object may be of a subclass, unless this file is all there is and has no other such method.

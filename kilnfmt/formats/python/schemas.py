@@ -110,7 +110,7 @@ def is_intercepted(tool: Tool) -> bool:
 
 def _has_own_method(program: Program, owner: Definition, method: str) -> bool:
     code, node = owner
-    if any(isinstance(each.ctx, ast.Store) for each in code.attributes(method)):
+    if code.attribute_stores(method):
         return True
     maker = getattr(node, "func", None) or getattr(node, "annotation", None)
     cls = program.definition(code, maker) if maker else None

@@ -153,6 +153,10 @@ class PythonCode(Scopes):
         """Every `x.name`, whatever x is."""
         return self._attributes.get(name, [])
 
+    def attribute_stores(self, name: str) -> list[ast.Attribute]:
+        """Those that are assigned to."""
+        return [node for node in self.attributes(name) if isinstance(node.ctx, ast.Store)]
+
     def calls(self, *names: str) -> list[ast.Call]:
         """The calls of what has one of these dotted names."""
         return [call for name in names for call in self._calls.get(name, ())]

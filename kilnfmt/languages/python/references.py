@@ -167,9 +167,9 @@ def attribute_values(
         return [member]
     found = []
     for home, owner in program.lineage(cls):
-        for target in home.attributes(node.attr):
+        for target in home.attribute_stores(node.attr):
             value = getattr(home.parent(target), "value", None)
-            if isinstance(target.ctx, ast.Store) and value and home.class_around(target) is owner:
+            if value and home.class_around(target) is owner:
                 found.append(Definition(home, value))
     return found
 

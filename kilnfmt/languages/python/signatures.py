@@ -62,9 +62,19 @@ def converted_parameters(function: Function) -> set[str]:
     return names
 
 
+def values_passed(call: ast.Call) -> list[ast.expr]:
+    """By position, and then by keyword."""
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def has_starred(call: ast.Call) -> bool:
+    """Whether a `*` hides how many positional arguments it has."""
+    return any(isinstance(argument, ast.Starred) for argument in call.args)
+
+
 def argument_for(call: ast.Call, function: Function, name: str) -> ast.expr | None:
     """What a call gives a named parameter, or else its default. None if a `*` or `**` hides that."""
-    if any(isinstance(a, ast.Starred) for a in call.args) or any(k.arg is None for k in call.keywords):
+    if has_starred(call) or any(k.arg is None for k in call.keywords):
         return None
     positional = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
     given = dict(zip(positional, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}

@@ -15,6 +15,7 @@ from kilnfmt.core.finding import Severity
 from kilnfmt.languages.python.guards import is_guarded
 from kilnfmt.languages.python.linking import Definition
 from kilnfmt.languages.python.models import may_be_a_model
+from kilnfmt.languages.python.signatures import has_starred
 
 
 def is_bound_twice(module: Module, called: ast.expr) -> bool:
@@ -47,9 +48,8 @@ def of_own_call(
             return None
     if any(_may_be_a_model_of_a_package(module, callee) for callee in callees):
         return None if said.message.startswith("Missing named") else "warning"
-    is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
     is_expected = "TypeError" in code.caught(call) or is_guarded(code, call)
-    return "warning" if len(callees) > 1 or is_spread or is_expected else "error"
+    return "warning" if len(callees) > 1 or has_starred(call) or is_expected else "error"
 
 
 def _may_be_a_model_of_a_package(module: Module, callee: Definition) -> bool:

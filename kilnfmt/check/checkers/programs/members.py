@@ -83,8 +83,7 @@ def _may_have(module: Module, source: PythonCode, name: str) -> bool:
 
 def _given_to(module: Module, name: str) -> list[str]:
     """For each assignment to an attribute of this name: the last name of what gets it, if any."""
-    found = (node for code in reached(module) for node in code.attributes(name))
-    return [bare_name(node.value) for node in found if isinstance(node.ctx, ast.Store)]
+    return [bare_name(node.value) for code in reached(module) for node in code.attribute_stores(name)]
 
 
 def _may_have_any_name(module: Module, source: PythonCode) -> bool:
@@ -164,8 +163,7 @@ def _of_declared_class(
 def _has(cls: Definition, name: str) -> bool:
     """Whether its body defines the member, or one of its methods sets it."""
     code, node = cls
-    stores = (each for each in code.attributes(name) if isinstance(each.ctx, ast.Store))
-    return node in code.variables(name) or any(holds(node, store) for store in stores)
+    return node in code.variables(name) or any(holds(node, store) for store in code.attribute_stores(name))
 
 
 def _may_gain_members(cls: Definition) -> bool:

@@ -14,7 +14,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.formats.kerf import layout
 from kilnfmt.formats.kerf.registrations import Registration, Registrations, registered_by
 from kilnfmt.languages.python.code import needed_imports
-from kilnfmt.languages.python.signatures import Function, call_fault
+from kilnfmt.languages.python.signatures import Function, call_fault, has_starred
 
 _KINDS = ("kerf_file",)
 _SKIPPED = "Kerf skips the file"
@@ -77,7 +77,7 @@ def kerf_wrong_arity(context: RuleContext) -> Iterator[Finding]:
 
 
 def _may_pass_two_arguments(call: ast.Call) -> bool:
-    if any(isinstance(argument, ast.Starred) for argument in call.args):
+    if has_starred(call):
         return True
     return any(keyword.arg is None for keyword in call.keywords) or len(call.args) + len(call.keywords) == 2
 

@@ -218,7 +218,7 @@ def _live_calls(_: Program, block: _Block) -> list[tuple[ast.Call, bool]]:
 
 def _captures_stdout(block: _Block) -> bool:
     """As a function does that runs some code and returns what that printed."""
-    assigned = (node for node in block.code.attributes("stdout") if isinstance(node.ctx, ast.Store))
+    assigned = block.code.attribute_stores("stdout")
     functions = {
         block.code.function_around(node) for node in assigned if block.code.dotted(node) == "sys.stdout"
     }

@@ -27,7 +27,7 @@ from kilnfmt.languages.python.constants import NotConstant, constant, string_in
 from kilnfmt.languages.python.linking import Definition, Program
 from kilnfmt.languages.python.references import functions_meant, parts_of
 from kilnfmt.languages.python.scopes import names_in
-from kilnfmt.languages.python.signatures import Function, parameters_of
+from kilnfmt.languages.python.signatures import Function, parameters_of, values_passed
 
 _OF_A_CLASS = ("name", "description", "args_schema", "inputs", "requires_approval", "max_usage_count")
 _KEPT = ("name", "description", "args_schema", "inputs", "exclude_args", *FUNCTION_KEYWORDS)
@@ -184,7 +184,7 @@ def _wrapper_on_the_way(tool: Tool) -> str | None:
     code, site = tool.site
     if not isinstance(site, ast.Call) or tool.is_by_decorator:
         return None
-    starts = [Definition(code, node) for node in (*site.args, *(keyword.value for keyword in site.keywords))]
+    starts = [Definition(code, node) for node in values_passed(site)]
     for home, node in walk(starts, lambda each: parts_of(program, *each), key=lambda each: each):
         if not isinstance(node, ast.Call) or not node.args or _passes_on(program, home, node):
             continue

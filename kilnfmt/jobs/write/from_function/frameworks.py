@@ -10,7 +10,7 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.edits import Edit, edited, replacing
 from kilnfmt.languages.python.linking import Definition, Program, functions_in
 from kilnfmt.languages.python.references import attribute_values, outside_maker
-from kilnfmt.languages.python.signatures import Function, parameters_of
+from kilnfmt.languages.python.signatures import Function, parameters_of, values_passed
 
 # These offer nothing to a model, but their decorators too only tell a host of a function.
 _OTHER_HOSTS = re.compile(r"(?:langsmith|langfuse|modal|gradio|fastapi|flask|click|typer)\b")
@@ -76,7 +76,7 @@ def only_registers(program: Program, decorator: Definition) -> bool:
     for call in (node for node in ast.walk(outer) if isinstance(node, ast.Call)):
         if is_given(call.func) or has_guard(call):
             return False
-        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        arguments = values_passed(call)
         if any(map(is_given, arguments)) and _may_wrap(program, code, call, functions):
             return False
     return True

@@ -73,8 +73,7 @@ def _require_attributes_set(code: PythonCode, place: str) -> None:
 
 def _is_never_set_on_class(code: PythonCode, attribute: ast.Attribute) -> bool:
     """Whether a class only declares it, as a place that a method which is left out would fill."""
-    is_stored = any(isinstance(each.ctx, ast.Store) for each in code.attributes(attribute.attr))
-    if is_stored or attribute.attr.isupper():
+    if code.attribute_stores(attribute.attr) or attribute.attr.isupper():
         return False
     variables = code.variables(attribute.attr)
     classes = [each for each in code.visible_bindings(attribute.value) if each in variables]
@@ -87,7 +86,7 @@ def _is_never_set_on_class(code: PythonCode, attribute: ast.Attribute) -> bool:
 
 def _values_of_attribute(code: PythonCode, name: str) -> list[ast.expr | None]:
     """All that any object may be given under this name. None stands for what is not known."""
-    targets: list[ast.AST] = [each for each in code.attributes(name) if isinstance(each.ctx, ast.Store)]
+    targets: list[ast.AST] = [*code.attribute_stores(name)]
     for cls, bindings in code.variables(name).items():
         if isinstance(cls, ast.ClassDef):
             is_never_made = cls.decorator_list and f"{cls.name}()" not in code.source.text

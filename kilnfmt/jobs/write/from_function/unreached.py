@@ -9,7 +9,7 @@ from kilnfmt.formats.python.registrations import last_name
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import bare_name
-from kilnfmt.languages.python.signatures import Function
+from kilnfmt.languages.python.signatures import Function, values_passed
 
 # Neither these bases nor these decorators call a method that nothing names.
 _PLAIN_BASES = re.compile(r"object|ABC|Generic|Protocol|BaseModel|\w*Enum|Exception|\w+Error")
@@ -69,7 +69,7 @@ def _handed_on(code: PythonCode, statement: ast.stmt) -> Iterator[str]:
             if call.args and not code.dotted(call.args[0]) and not any(map(string_in, call.args[1:2])):
                 yield "*"
             continue
-        for given in (*call.args, *(keyword.value for keyword in call.keywords)):
+        for given in values_passed(call):
             if bare_name(given) == "self" and (holder := code.class_around(given)):
                 yield holder.name
             elif isinstance(made := code.resolved(given), ast.Call):

@@ -96,7 +96,7 @@ class Times:
         # Any code that has the object may set the attribute.
         values = attribute_values(self._program, code, node)
         for home in dict.fromkeys(each.code for each in values):
-            stores = (each for each in home.attributes(node.attr) if isinstance(each.ctx, ast.Store))
+            stores = home.attribute_stores(node.attr)
             values += [Definition(home, getattr(home.parent(each), "value", each)) for each in stores]
         return self._any_of(values, frozenset()) | UNKNOWN
 
