@@ -74,8 +74,12 @@ def _module_of(command: str) -> ModuleType:
     match command:
         case "check" | "fmt" | "explain":
             from kilnfmt.cli.commands import check as module
-        case "status" | "list" | "diff" | "trust" | "untrust" | "signers":
+        case "status" | "list" | "diff":
+            from kilnfmt.cli.commands import status as module
+        case "trust":
             from kilnfmt.cli.commands import trust as module
+        case "untrust" | "signers":
+            from kilnfmt.cli.commands import signers as module
         case "review" | "show" | "graph":
             from kilnfmt.cli.commands import review as module
         case "install" | "uninstall" | "pull" | "watch" | "merge-driver":

@@ -167,3 +167,16 @@ def warn(troubles: Iterable[KilnfmtError]) -> None:
     distinct = {str(trouble): trouble for trouble in troubles}
     for trouble in distinct.values():
         print_error(trouble, "warning")
+
+
+key_option = click.option(
+    "--key",
+    metavar="FILE",
+    type=click.Path(readable=False),
+    help="The SSH key for --sign. By default, git's user.signingkey.",
+)
+
+
+def require_sign(sign: bool, key: str | None) -> None:
+    if key is not None and not sign:
+        raise click.UsageError("--key goes with --sign.")
