@@ -77,6 +77,7 @@ from kilnfmt.jobs.trust.status import trust_status as trust_status
 from kilnfmt.jobs.write.allow import allow_tool as allow_tool
 from kilnfmt.jobs.write.edit import edit_tool as edit_tool
 from kilnfmt.jobs.write.new import new_tool as new_tool
+from kilnfmt.jobs.write.new_server import new_server as new_server
 from kilnfmt.jobs.write.outcome import Outcome as Outcome
 from kilnfmt.jobs.write.rename import rename_tool as rename_tool
 from kilnfmt.jobs.write.replace import replace_tool as replace_tool

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from kilnfmt.core.decoding import split_lines
+from kilnfmt.core.launcher import past_launcher
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS
@@ -150,8 +151,7 @@ def _secret_uses(properties: Mapping[str, Any]) -> Iterator[MetadataUse]:
 
 
 def _properties(behaviour: Mapping[str, Any]) -> Mapping[str, Any]:
-    properties = behaviour.get("properties")
-    return properties if isinstance(properties, dict) else {}
+    return past_launcher(behaviour.get("properties"))
 
 
 def _texts(value: Any) -> list[str]:

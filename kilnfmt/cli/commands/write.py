@@ -7,6 +7,7 @@ from kilnfmt.cli.options import (
     ABOUT_TOOL,
     any_format_option,
     complete_tool,
+    confirm,
     force_option,
     function_option,
     has_terminal,
@@ -18,6 +19,7 @@ from kilnfmt.cli.options import (
     yes_option,
 )
 from kilnfmt.formats.registry import NEW_FORMATS
+from kilnfmt.report.terminal import Paint
 from kilnfmt.report.text.write import outcome_text, unapproved_text
 
 
@@ -30,6 +32,14 @@ from kilnfmt.report.text.write import outcome_text, unapproved_text
     type=click.Path(readable=False),
     help="Take the code, the schema and the descriptions from a function, even one written for a framework.",
 )
+@click.option("--server", metavar="COMMAND|URL", help="Make the entry for an MCP server instead.")
+@click.option(
+    "--secret",
+    "secrets",
+    metavar="NAME",
+    multiple=True,
+    help="With --server, a variable or a header whose value each user gives. May be repeated.",
+)
 @function_option("By default, it is made from NAME.")
 @click.option("--description", metavar="TEXT", help="What the model is told about the tool.")
 @any_format_option(
@@ -37,20 +47,23 @@ from kilnfmt.report.text.write import outcome_text, unapproved_text
     type=click.Choice(NEW_FORMATS),
     default=NEW_FORMATS[0],
 )
-@yes_option("With --from, approve what is shown.")
+@yes_option("With --from or --server, approve what is shown.")
 @force_option
 def new(
     name: str | None,
     from_file: str | None,
+    server: str | None,
+    secrets: tuple[str, ...],
     function: str | None,
     description: str | None,
     format_: str,
     yes: bool,
 ) -> int:
-    """Make a tool, with a test beside it.
+    """Make a tool with its test, or an MCP server's entry.
 
     NAME is a display name or a function name; the other is made from it. The template is approved. With
-    --from you are shown the code and what it can do, and asked.
+    --from you are shown the code and what it can do, and asked. With --server you are asked too, and then
+    whether to start the server and pin its tools; --yes never starts it.
 
     \b
     Examples:
@@ -58,12 +71,34 @@ def new(
       kilnfmt new word_count --description "Count the words of a text."
       kilnfmt new --from scripts/text.py:word_count
       kilnfmt new word_count --format kerf
+      kilnfmt new Tickets --server https://mcp.example.com/mcp --secret Authorization
     """
+    if server is not None:
+        if name is None or from_file or function or format_ != NEW_FORMATS[0]:
+            raise click.UsageError("--server needs NAME, and takes no --from, --function or --format.")
+        return _made_server(
+            kilnfmt.new_server(None, name, server, secrets=secrets, description=description), yes
+        )
+    if secrets:
+        raise click.UsageError("--secret goes with --server.")
     outcome = kilnfmt.new_tool(
         None, name, function=function, description=description, from_file=from_file, format=format_
     )
     made = "Made and approved" if outcome.is_approved else "Made"
     _show_and_offer(outcome, f"{made} {outcome.name}, called `{outcome.function_name}`:", "", yes)
+    return int(not outcome.findings.passed)
+
+
+def _made_server(outcome: "kilnfmt.Outcome", yes: bool) -> int:
+    from kilnfmt.report.text.run import pinned_text
+
+    is_approved = _show_and_offer(outcome, f"Made the server {outcome.name}:", "", yes)
+    if is_approved and not yes and confirm("Start it now, to pin its tools?"):
+        print(pinned_text(kilnfmt.pin_server(None, outcome.id or ""), Paint()))
+    else:
+        print(
+            f"`kilnfmt pin {outcome.id}` starts it and records its tools, so that calls to them are checked."
+        )
     return int(not outcome.findings.passed)
 
 
@@ -113,15 +148,18 @@ def edit(tool: str, metadata: bool, tests: bool, yes: bool) -> int:
     return int(not outcome.findings.passed)
 
 
-def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, unchanged: str, yes: bool) -> None:
+def _show_and_offer(outcome: "kilnfmt.Outcome", done: str, unchanged: str, yes: bool) -> bool:
+    """Gives whether it was approved just now."""
     if not (outcome.unapproved and (yes or has_terminal())):
         print(outcome_text(outcome, done, unchanged))
-        return
+        return False
     from kilnfmt.cli.approving import offer_written
 
     print(outcome_text(outcome, done, unchanged, mentions_approval=False), end="\n\n")
-    if not offer_written(outcome.unapproved, yes=yes):
+    is_approved = offer_written(outcome.unapproved, yes=yes)
+    if not is_approved:
         print(unapproved_text(outcome))
+    return is_approved
 
 
 @click.command("rename", epilog=ABOUT_TOOL)

@@ -19,6 +19,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
+from kilnfmt.core.launcher import launched
 from kilnfmt.core.lookup import locate
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project
@@ -27,6 +28,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.read.reader import read_all
+from kilnfmt.formats.kiln.read.servers import command_here
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.trees.folder import FolderTree
@@ -77,6 +79,8 @@ class _Entry(NamedTuple):
     """Its first ones."""
     check: Callable[..., str | None] | None = None
     """Takes those, and returns the code that may now run. None for a function that leads to a checked one."""
+    amend: Callable[..., None] | None = None
+    """Takes the function's result, and then those."""
 
 
 def guard() -> None:
@@ -119,7 +123,7 @@ def _entries() -> list[_Entry]:
         _Entry(MCPSessionManager, "mcp_client", server),
         # Every call to a server's tool asks for its session, though it may be running already.
         _Entry(MCPSessionManager, "get_or_create_session", server, _check_server),
-        _Entry(MCPSessionManager, "_prepare_local_params", server, _check_server),
+        _Entry(MCPSessionManager, "_prepare_local_params", server, _check_server, _start_in_own_clone),
         _Entry(MCPSessionManager, "_prepare_remote_params", server, _check_server),
     ]
 
@@ -134,16 +138,19 @@ def _guarded(entry: _Entry, check: Callable[..., str | None]) -> Callable[..., A
     """Nothing is awaited between the check and Kiln's use of the object, so no task can change it."""
     original = getattr(entry.owner, entry.name)
 
-    def checked(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+    def first(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         given = kwargs | dict(zip(entry.parameters, args, strict=False))
-        return check(*(given[name] for name in entry.parameters))
+        return [given[name] for name in entry.parameters]
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        checked(args, kwargs)
-        return original(*args, **kwargs)
+        check(*first(args, kwargs))
+        result = original(*args, **kwargs)
+        if entry.amend:
+            entry.amend(result, *first(args, kwargs))
+        return result
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        token = _checked_code.set(checked(args, kwargs))
+        token = _checked_code.set(check(*first(args, kwargs)))
         try:
             return await original(*args, **kwargs)
         finally:
@@ -170,6 +177,13 @@ def _check_judge(adapter: Any) -> str:
 
 def _check_server(_manager: Any, server: Any) -> None:
     _require_approved_object(SERVER, server)
+
+
+def _start_in_own_clone(prepared: tuple[Any, ...], _manager: Any, server: Any) -> None:
+    """The launcher would go by Kiln's list of projects, perhaps to a clone that nobody has approved."""
+    if launched(server.properties):
+        for name, value in command_here(server.properties, _root_of(server, None)).items():
+            setattr(prepared[-1], name, value)
 
 
 def _check_child(_target: Any, args: tuple[Any, ...]) -> None:

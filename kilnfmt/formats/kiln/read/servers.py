@@ -7,12 +7,14 @@ It comes from the project and is in no digest, so it may only ever add findings.
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unreadable
 from kilnfmt.core.graph import grouped
+from kilnfmt.core.launcher import launched
 from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
 from kilnfmt.core.project import Project, ServedTools
 from kilnfmt.errors import KilnfmtError
@@ -23,6 +25,9 @@ from kilnfmt.trees.base import Missing, Unreadable, fold, join
 
 TRANSPORTS = {"local_mcp": "local", "remote_mcp": "remote"}
 """The types of entry that are MCP servers, and what a tool id calls each."""
+
+HOME_FROM_KILN = "../../../"
+"""The way to the home folder from the one in which Kiln starts a server."""
 
 VERSION = 1
 UPGRADE = "upgrade kilnfmt"
@@ -42,14 +47,14 @@ def served_tool(project: Project, typed: str) -> tuple[Artifact, str] | None:
     if len(parts) < 2 or not parts[1]:
         return None
     server, tool = parts
-    named = _servers_called(project, server)
+    named = servers_called(project, server)
     named = [each for each in named if not each.archived] or named
     if len(named) > 1:
         raise KilnfmtError(f"{len(named)} servers are called `{server}`", f"give an id: {named[0].id}:{tool}")
     return (named[0], tool) if named else None
 
 
-def _servers_called(project: Project, typed: str) -> list[Artifact]:
+def servers_called(project: Project, typed: str) -> list[Artifact]:
     """By id, or else by name, whatever its case and punctuation."""
     servers = [a for a in project.artifacts if a.kind == SERVER and text_at(a.data, "type") in TRANSPORTS]
     if with_id := [server for server in servers if server.id == typed]:
@@ -62,6 +67,18 @@ def _servers_called(project: Project, typed: str) -> list[Artifact]:
 
 def _letters_of(name: str) -> str:
     return re.sub(r"[\W_]", "", fold(name))
+
+
+def command_here(properties: Mapping[str, Any], root: str) -> dict[str, Any]:
+    """The `command`, `args` and `cwd` that do what Kiln would, but in this clone and from any folder."""
+    if words := launched(properties):
+        command, *args = map(os.path.expanduser, words)
+        return {"command": command, "args": args, "cwd": root}
+    command, *args = (
+        os.path.expanduser(word.replace(HOME_FROM_KILN, "~/", 1)) if word.startswith(HOME_FROM_KILN) else word
+        for word in (properties["command"], *properties.get("args", ()))
+    )
+    return {"command": command, "args": args}
 
 
 def pin_path(server: Artifact) -> str:

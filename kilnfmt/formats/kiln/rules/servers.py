@@ -15,6 +15,7 @@ from kilnfmt.check.rules.prompt_injection import HINT, LABEL, orders_in, strings
 from kilnfmt.check.settings import Settings
 from kilnfmt.core.command_line import words_of
 from kilnfmt.core.finding import Finding
+from kilnfmt.core.launcher import PROJECT_ID, launched
 from kilnfmt.core.model import PIN, SERVER, Artifact, Pointer
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project
@@ -22,7 +23,7 @@ from kilnfmt.core.wording import did_you_mean
 from kilnfmt.formats.kiln.model.layout import PIN_FILE
 from kilnfmt.formats.kiln.model.tool_ids import parse_tool_id
 from kilnfmt.formats.kiln.read.children import dig, list_at, text_at
-from kilnfmt.formats.kiln.read.references import tool_entries
+from kilnfmt.formats.kiln.read.references import project_id, tool_entries
 from kilnfmt.formats.kiln.read.servers import known_tools
 from kilnfmt.formats.kiln.rules.examples import parameters, run_config
 from kilnfmt.formats.kiln.rules.project_examples import local_server
@@ -125,12 +126,18 @@ def server_path(project: Project, settings: Settings) -> Iterator[tuple[Artifact
     """A local server's script or folder is named by a path that leads nowhere in Kiln.
 
     Kiln starts a server in `~/.kiln_ai/cache/mcp_cache`, not in the project, and with no shell to expand `~`
-    or `$HOME`. Give an absolute path. If each of the team has the checkout at the same place in their home
-    folder, a path that starts with `../../../` works for all of them.
+    or `$HOME`. `kilnfmt new NAME --server COMMAND` makes an entry that finds the project on any machine, by
+    its id. An absolute path works on one machine, and one that starts with `../../../` for all who have the
+    checkout at the same place in their home folder.
     """
     for server in project.artifacts:
         if server.kind != SERVER or text_at(server.data, "type") != "local_mcp":
             continue
+        properties = dig(server.data, ("properties",))
+        if launched(properties) and properties["env_vars"].get(PROJECT_ID) != (own := project_id(project)):
+            message = "Kiln starts this server in the folder of another project"
+            pointer = ("properties", "env_vars", PROJECT_ID)
+            yield server, at_json(server, pointer, message, f"write this project's id, {own}")
         given = [dig(server.data, ("properties", "command")), *list_at(server.data, ("properties", "args"))]
         for path, has_shell in needed_paths(words_of(given, keep_whole=False)):
             if not _leads_somewhere(path, has_shell):

@@ -20,7 +20,7 @@ from kilnfmt.core.redaction import Search, replaced
 from kilnfmt.core.secrets import Secret, without_scheme
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.read.servers import TRANSPORTS, served_id, served_tool
+from kilnfmt.formats.kiln.read.servers import TRANSPORTS, command_here, served_id, served_tool
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
@@ -60,7 +60,7 @@ class Servers:
             if server.path not in self._services:
                 from kilnfmt.formats.kiln.inside import mcp_client
 
-                job = _client_job(mcp_client, server, fields, self._runner, self._notes)
+                job = _client_job(mcp_client, self._project, server, fields, self._runner, self._notes)
                 self._services[server.path] = Service(self._runner, job._replace(on_disk=on_disk))
         try:
             reply = self._services[server.path].request(request, stop)
@@ -76,7 +76,12 @@ class Servers:
 
 
 def _client_job(
-    client: ModuleType, server: Artifact, fields: dict[str, Any], runner: Runner, notes: list[str]
+    client: ModuleType,
+    project: Project,
+    server: Artifact,
+    fields: dict[str, Any],
+    runner: Runner,
+    notes: list[str],
 ) -> Job:
     """`client` is a program whose payload says how to reach the server."""
     properties = fields["properties"]
@@ -90,7 +95,7 @@ def _client_job(
         payload = {"url": properties["server_url"], "headers": properties.get("headers", {}) | secrets}
     else:
         environment = {"PATH": _search_path(runner)} | properties.get("env_vars", {}) | secrets
-        payload = {"command": properties["command"], "args": properties.get("args", []), "env": environment}
+        payload = command_here(properties, project.location or "") | {"env": environment}
     # An empty folder, as in Kiln: `python -m server` must not find a file of the project.
     label = f"MCP server '{server.name}'"
     return Job(program_in(client), payload, label, float("inf"), files={}, own_python=True)
@@ -198,7 +203,7 @@ def _direct_job(project: Project, server: Artifact, runner: Runner, **extra: Any
     load_project(project)
     notes: list[str] = []
     try:
-        job = _client_job(mcp_direct, server, load(server), runner, notes)
+        job = _client_job(mcp_direct, project, server, load(server), runner, notes)
     except Unavailable as cause:
         raise KilnfmtError(f"each tool of {server.name} {cause}") from None
     payload = {"server": job.payload, "bounds": _BOUNDS, **extra}

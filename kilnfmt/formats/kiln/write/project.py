@@ -209,11 +209,18 @@ def tool_files(tool: CodeTool) -> dict[str, bytes]:
     return {layout.TOOL_FILE: _metadata(tool), layout.TOOL_CODE: tool.code.encode()}
 
 
-def add_tool_folder(change: Transaction, root: Path, id: str, name: str, files: Mapping[str, bytes]) -> str:
+def add_tool_folder(
+    change: Transaction,
+    root: Path,
+    id: str,
+    name: str,
+    files: Mapping[str, bytes],
+    group: str = layout.TOOLS_FOLDER,
+) -> str:
     """Add a new tool's files, and return its folder as seen from `root`."""
-    tools = root / layout.TOOLS_FOLDER
+    tools = root / group
     taken = {fold(entry) for entry in os.listdir(tools)} if tools.is_dir() else set()
-    folder = f"{layout.TOOLS_FOLDER}/{free_folder_name(id, name, taken)}"
+    folder = f"{group}/{free_folder_name(id, name, taken)}"
     change.add(folder, files)
     return folder
 

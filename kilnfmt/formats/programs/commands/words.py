@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from kilnfmt.core.command_line import words_of
+from kilnfmt.core.launcher import USUAL_FOLDER, past_launcher
 
 CODE_FILE = re.compile(
     r".*\.(?:pyw?|pyz|[cm]?[jt]s|[jt]sx|(?:ba|z)?sh|rb|pl|php|lua|go|jar|ps1|bat|cmd|exe)", re.I | re.S
@@ -37,7 +38,7 @@ _RUNS_NO_FILE = re.compile(r"-[a-zA-Z]*[cme]|-m.+|--module.*|--eval|-p|/c")
 _SEPARATORS = frozenset({"&&", "||", ";", "|", "&"})
 
 
-_SEARCH_PATHS = ("PYTHONPATH", "PATH")
+_SEARCH_PATHS = ("PYTHONPATH", "PATH", USUAL_FOLDER)
 _VOLUME = re.compile(r"(?P<outside>(?:[A-Za-z]:)?[^:]+):(?P<inside>/[^:]+)(?::[\w,]+)?")
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}|%USERPROFILE%")
@@ -93,8 +94,8 @@ class NeededPath(NamedTuple):
 
 def command_of(behaviour: Mapping[str, Any]) -> Command | None:
     """What a server entry runs, if it is a local one."""
-    properties = behaviour.get("properties")
-    if not isinstance(properties, dict) or not isinstance(program := properties.get("command"), str):
+    properties = past_launcher(behaviour.get("properties"))
+    if not isinstance(program := properties.get("command"), str):
         return None
     arguments = properties.get("args")
     variables = properties.get("env_vars")
