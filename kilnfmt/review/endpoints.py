@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from kilnfmt.core.command_line import past_launcher
 from kilnfmt.core.decoding import split_lines
-from kilnfmt.core.launcher import past_launcher
 from kilnfmt.core.model import Artifact, Source
 from kilnfmt.core.places import at_code
 from kilnfmt.languages.library import DYNAMIC_CODE, ENVIRONMENT, NETWORK, PROCESS

@@ -19,7 +19,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
-from kilnfmt.core.launcher import launched
+from kilnfmt.core.command_line import launched
 from kilnfmt.core.lookup import locate
 from kilnfmt.core.model import SERVER, Artifact
 from kilnfmt.core.project import Project

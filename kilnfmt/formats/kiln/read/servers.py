@@ -12,9 +12,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from kilnfmt.core.command_line import launched
 from kilnfmt.core.decoding import Refused, decode_leniently, parse_object, unreadable
 from kilnfmt.core.graph import grouped
-from kilnfmt.core.launcher import launched
 from kilnfmt.core.model import PIN, SERVER, Artifact, Problem
 from kilnfmt.core.project import Project, ServedTools
 from kilnfmt.errors import KilnfmtError

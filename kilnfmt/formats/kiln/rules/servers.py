@@ -13,9 +13,8 @@ from kilnfmt.check.context import RuleContext
 from kilnfmt.check.rule import Example, project_rule, reader_rule, rule
 from kilnfmt.check.rules.prompt_injection import HINT, LABEL, orders_in, strings_in
 from kilnfmt.check.settings import Settings
-from kilnfmt.core.command_line import words_of
+from kilnfmt.core.command_line import PROJECT_ID, launched, words_of
 from kilnfmt.core.finding import Finding
-from kilnfmt.core.launcher import PROJECT_ID, launched
 from kilnfmt.core.model import PIN, SERVER, Artifact, Pointer
 from kilnfmt.core.places import at_json
 from kilnfmt.core.project import Project

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from kilnfmt.core.command_line import words_of
-from kilnfmt.core.launcher import with_launcher
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.read.references import project_id
 from kilnfmt.formats.kiln.read.servers import HOME_FROM_KILN
+from kilnfmt.formats.kiln.write.launcher import with_launcher
 from kilnfmt.formats.programs.commands.server_programs import module_run_at, search_path
 from kilnfmt.formats.programs.commands.words import needed_paths, program_name, programs_in
 from kilnfmt.trees.checkouts import checkout_around

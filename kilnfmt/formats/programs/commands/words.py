@@ -9,8 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from kilnfmt.core.command_line import words_of
-from kilnfmt.core.launcher import USUAL_FOLDER, past_launcher
+from kilnfmt.core.command_line import USUAL_FOLDER, past_launcher, words_of
 
 CODE_FILE = re.compile(
     r".*\.(?:pyw?|pyz|[cm]?[jt]s|[jt]sx|(?:ba|z)?sh|rb|pl|php|lua|go|jar|ps1|bat|cmd|exe)", re.I | re.S

@@ -4,18 +4,12 @@ Kiln starts a server in a folder of its own, and tells it nothing of the project
 projects that it has open. So the entry runs a line of Python, which finds the project there by its id.
 """
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-PROJECT_ID = "KILNFMT_PROJECT_ID"
-USUAL_FOLDER = "KILNFMT_PROJECT_FOLDER"
-"""Tried last, for those who use kiln-ai as a library and have listed no project."""
+from kilnfmt.core.command_line import LAUNCHER, LAUNCHER_OPTIONS, PROJECT_ID, USUAL_FOLDER, python_for
 
-# Entries hold these texts and are recognised by them, so they never change. Whenever Kiln's app saves an
+# Entries hold this text and are recognised by its hash, so it never changes. Whenever Kiln's app saves an
 # entry, it splits the arguments at spaces. That is why the code is in a variable, and on one line.
-_CODE_VARIABLE = "KILNFMT_LAUNCHER"
-_OPTIONS = ["-I", "-c", f"exec(__import__('os').environ['{_CODE_VARIABLE}'])"]
 _CODE = "; ".join(
     [
         "import ast, os, pathlib, re, shutil, subprocess, sys",
@@ -40,29 +34,5 @@ _CODE = "; ".join(
 
 def with_launcher(words: Sequence[str], project_id: str, folder: str) -> tuple[list[str], dict[str, str]]:
     """The command and the variables that start `words` in the project."""
-    variables = {PROJECT_ID: project_id, USUAL_FOLDER: folder, _CODE_VARIABLE: _CODE}
-    return [_python_for(words[0]), *_OPTIONS, *words], variables
-
-
-def _python_for(program: str) -> str:
-    return program if re.fullmatch(r"py|python[\d.]*|/.*/python[\d.]*", program) else "python3"
-
-
-def launched(properties: Any) -> list[str]:
-    """The command that an entry starts in its project. Empty unless it has this very launcher."""
-    match properties:
-        case {"command": python, "args": [*args], "env_vars": {**variables}}:
-            options, words = args[: len(_OPTIONS)], args[len(_OPTIONS) :]
-            if options != _OPTIONS or variables.get(_CODE_VARIABLE) != _CODE:
-                return []
-            if words and all(isinstance(word, str) for word in words) and python == _python_for(words[0]):
-                return words
-    return []
-
-
-def past_launcher(properties: Any) -> Mapping[str, Any]:
-    """An entry's properties with the command that it really starts."""
-    if not (words := launched(properties)):
-        return properties if isinstance(properties, dict) else {}
-    variables = {name: value for name, value in properties["env_vars"].items() if name != _CODE_VARIABLE}
-    return {**properties, "command": words[0], "args": words[1:], "env_vars": variables}
+    variables = {PROJECT_ID: project_id, USUAL_FOLDER: folder, LAUNCHER: _CODE}
+    return [python_for(words[0]), *LAUNCHER_OPTIONS, *words], variables
