@@ -57,19 +57,31 @@ class Endpoint:
         sent: list[Any] = [{"role": "system", "content": instructions}, *(m.model_dump() for m in messages)]
         try:
             with self._client() as client:
-                choice = client.chat.completions.create(model=self.model, messages=sent).choices[0]
-            text = choice.message.content or ""
-            refusal = getattr(choice.message, "refusal", None)
+                completion = client.chat.completions.create(model=self.model, messages=sent)
+            self._require_no_error(completion)
+            choice = completion.choices[0]
+            self._require_no_error(choice)
+            text = _text_in(choice.message.content, "text")
+            refusal = getattr(choice.message, "refusal", None) or _text_in(choice.message.content, "refusal")
             size = len(text.encode(errors="replace"))
         except openai.OpenAIError as error:
             raise self._explained(error) from None
-        except (AttributeError, IndexError, TypeError, ValueError):  # The SDK takes any reply as it comes.
+        except (AttributeError, LookupError, TypeError, ValueError):  # The SDK takes any reply as it comes.
             hint = "check --base-url, which usually ends in /v1"
             raise KilnfmtError(f"what {self.url} sent is not a chat completion", hint) from None
         if refusal or choice.finish_reason == "content_filter":
             cause = self.without_key(str(refusal or "its content filter stopped the reply"))[:300]
             raise KilnfmtError(f"{self.model} has declined: {cause}", "put the request in other words")
         return Reply(self.without_key(text), choice.finish_reason == "length" or size > CODE_BYTES)
+
+    def _require_no_error(self, answer: object) -> None:
+        """A gateway that has sent status 200 before the model failed can only say so in the body."""
+        if error := getattr(answer, "error", None):
+            said = error.get("message", error) if isinstance(error, dict) else error
+            raise KilnfmtError(
+                f"{self.url} answered with an error: {self.without_key(str(said))[:400]}",
+                "try later, or another --model",
+            )
 
     def _client(self) -> openai.OpenAI:
         return openai.OpenAI(
@@ -111,6 +123,13 @@ class Endpoint:
             f"{self.url} refused the request: {said}",
             hints.get(getattr(error, "status_code", 0), "try later"),
         )
+
+
+def _text_in(content: Any, kind: str) -> str:
+    """Some servers give a list of parts, among which may be the model's reasoning."""
+    if isinstance(content, list):
+        return "".join(part[kind] for part in content if part["type"] == kind)
+    return (content or "") if kind == "text" else ""
 
 
 def _origin(url: str) -> tuple[str, str | None, int | None] | None:

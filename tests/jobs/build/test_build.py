@@ -61,6 +61,13 @@ def stored():
     return list(Path(os.environ["KILNFMT_STATE_DIR"], "conversations").iterdir())
 
 
+def test_a_reply_may_come_in_parts(build, shop):
+    text = answer()
+    parts = [{"type": "text", "text": half} for half in (text[:50], text[50:])]
+    assert build(completion([{"type": "thinking", "thinking": "Hm."}, *parts])).status == 0
+    assert library.open_project(shop).find("word_count").code == COUNT
+
+
 def test_a_draft_that_passes_is_saved_and_is_not_approved(build, shop, model):
     result = build()
     assert result.status == 0, result.output
@@ -255,6 +262,9 @@ def test_rate_limits_errors_and_timeouts_are_tried_again(build, model):
         (Raw(200, "{"), 1, "not a chat completion"),
         (Raw(200, '{"choices": []}'), 1, "not a chat completion"),
         (completion(["a"]), 1, "not a chat completion"),
+        (Raw(200, '{"error": {"message": "too busy"}}'), 1, "with an error: too busy"),
+        (Raw(200, '{"choices": [{"error": "cut off"}]}'), 1, "with an error: cut off"),
+        (completion([{"type": "refusal", "refusal": "Never."}]), 1, "has declined: Never."),
         (completion(None, refusal="I will not."), 1, "has declined: I will not."),
         (completion(answer(), "content_filter"), 1, "content filter"),
     ],
