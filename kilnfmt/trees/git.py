@@ -5,6 +5,7 @@ importing it costs more than a commit hook's whole read of the repository.
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
@@ -26,6 +27,17 @@ class GitError(KilnfmtError):
     """Git is missing, or refused."""
 
 
+class OtherOwner(GitError):
+    """Git refuses a repository that another user owns. That is no answer to what it was asked."""
+
+
+def failure(message: str, said: str, hint: str = "") -> GitError:
+    """If git has `said` that another user owns the repository, no other advice helps before its own."""
+    if remedy := re.search(r"git config --global --add safe\.directory .*", said):
+        return OtherOwner(message.partition("\n")[0], f"if you trust its owner, run: {remedy[0]}")
+    return GitError(message, hint)
+
+
 def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bool = False) -> bytes:
     """Run a read-only git command in `folder` and return its output.
 
@@ -39,7 +51,7 @@ def plumbing(folder: str, *arguments: str, stdin: bytes = b"", fetch_missing: bo
         output, errors = git.communicate(stdin)
     if git.returncode:
         said = os.fsdecode(errors).strip().removeprefix("fatal: ")
-        raise GitError(f"git {arguments[0]} failed in {folder}: {said or f'exit {git.returncode}'}")
+        raise failure(f"git {arguments[0]} failed in {folder}: {said or f'exit {git.returncode}'}", said)
     return output
 
 
@@ -80,10 +92,10 @@ def bounded(
         output = _finish(git, seconds, most_bytes)
         if git.returncode not in answers:
             errors.seek(0)
-            said = os.fsdecode(errors.read(4096)).strip().partition("\n\n")[0].splitlines()[:4]
-            raise GitError(
-                "; ".join(line.removeprefix("fatal: ") for line in said) or f"exit {git.returncode}"
-            )
+            said = os.fsdecode(errors.read(1 << 14)).strip()
+            lines = said[:4096].partition("\n\n")[0].partition("\nTo add an exception")[0].splitlines()[:4]
+            cause = "; ".join(line.removeprefix("fatal: ") for line in lines)
+            raise failure(cause or f"exit {git.returncode}", said)
     return os.fsdecode(output)
 
 
@@ -150,6 +162,8 @@ def resolve_commit(root: str, ref: str) -> str | None:
     """The id of the commit that `ref` names, or None. HEAD names none before the first commit."""
     try:
         found = plumbing(root, "rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except OtherOwner:
+        raise
     except GitError:
         return None
     return found.decode().strip()

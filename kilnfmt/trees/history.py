@@ -146,13 +146,13 @@ def _git(top: str, *arguments: str, stdin: str = "") -> str:
     try:
         return bounded(top, arguments, _SECONDS, _LISTING_BYTES, stdin=os.fsencode(stdin))
     except GitError as error:
-        raise _unsearchable(top, error.message) from None
+        raise _unsearchable(top, error.message, error.hint) from None
 
 
-def _unsearchable(top: str, cause: str) -> GitError:
+def _unsearchable(top: str, cause: str, hint: str = "") -> GitError:
     return GitError(
         f"cannot search the history of {top} for signed files, so no signature approves: {cause}",
-        "in a partial clone, `git log --all -p -- '*.kilnfmt/*'` fetches what is lacking",
+        hint or "in a partial clone, `git log --all -p -- '*.kilnfmt/*'` fetches what is lacking",
     )
 
 

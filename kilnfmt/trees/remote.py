@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree, is_within, join, relative
 from kilnfmt.trees.checkouts import checkout_around
-from kilnfmt.trees.git import GitError, bounded, plumbing, resolve_commit
+from kilnfmt.trees.git import GitError, OtherOwner, bounded, plumbing, resolve_commit
 from kilnfmt.trees.objects import commit_tree
 
 # Enough for gigabytes on a slow line; a server that only trickles must not hold a CI job for hours.
@@ -75,6 +75,8 @@ def commit_here(ref: str, base: str | None) -> tuple[Tree, Tree | None] | None:
     """All files of the current repository at `ref` and at `base`. None if there is no repository."""
     try:
         top = os.path.abspath(_git(".", LOOKUP_SECONDS, "rev-parse", "--show-cdup").removesuffix("\n"))
+    except OtherOwner:
+        raise
     except GitError:
         return None
     try:
