@@ -142,6 +142,7 @@ def is_bare_repository(path: str) -> bool:
     except OSError:
         return False
     usual = {"branches", "config", "description", "hooks", "info", "logs", "packed-refs", "FETCH_HEAD"}
+    usual |= {"reftable", "shallow", "worktrees", "ORIG_HEAD", "gc.log", "git-daemon-export-ok"}
     return path.rstrip("/\\").endswith(".git") and names - usual == {"HEAD", "objects", "refs"}
 
 

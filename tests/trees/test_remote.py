@@ -59,6 +59,14 @@ def test_a_bare_repository_is_read_even_if_its_head_names_no_branch(history, tmp
     assert notes(tmp_path / "bare.git") == ["new"]
 
 
+def test_a_bare_repository_may_keep_its_refs_in_a_reftable(history, tmp_path):
+    if git(
+        tmp_path, "clone", "-q", "--bare", "--ref-format=reftable", history, "bare.git", check=False
+    ).status:
+        pytest.skip("needs git 2.45")
+    assert notes(tmp_path / "bare.git") == ["new"]
+
+
 def test_http_works_and_credentials_are_never_shown(history):
     git(history, "update-server-info")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=history)
