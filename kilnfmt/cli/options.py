@@ -121,6 +121,9 @@ sign_option = _shared("--sign", meaning="Sign it, for your team", is_flag=True)
 digest_option = _shared(
     "--digest", "digests", meaning="Only the version with this digest", metavar="DIGEST", multiple=True
 )
+signatures_option = _shared(
+    "--signatures", meaning="Want N different signers for each item", metavar="N", type=click.IntRange(1)
+)
 any_format_option = _shared("--format", "format_", meaning="The format to write")
 _force = _shared("--force", meaning="Write anyway", is_flag=True, callback=_edit_synced_clones)
 _SYNCED = "a clone that Kiln syncs by itself, which discards edits, is left alone"
@@ -173,7 +176,7 @@ key_option = click.option(
     "--key",
     metavar="FILE",
     type=click.Path(readable=False),
-    help="The SSH key for --sign. By default, git's user.signingkey.",
+    help="The SSH key for --sign. By default, the one that git signs with.",
 )
 
 

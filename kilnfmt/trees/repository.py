@@ -14,7 +14,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.checkouts import pointer
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.git import GitError, configured, plumbing, split_paths
+from kilnfmt.trees.git import GitError, configured, failure, plumbing, split_paths
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trees.objects import index_tree
 
@@ -31,6 +31,11 @@ class Setting(NamedTuple):
     """Where it is set: system, global, local, worktree or command."""
     value: str
 
+    @property
+    def is_own(self) -> bool:
+        """Whether it is surely the user's. A repository's own settings may have come with it."""
+        return self.scope in ("system", "global", "command")
+
 
 def ask(root: str, *arguments: str) -> str | None:
     """Git's answer, or None if it says no by its exit status."""
@@ -42,17 +47,23 @@ def run(root: str, *arguments: str, hint: str = "") -> str:
     status, output, said = configured(root, *arguments)
     if status:
         cause = " ".join(said.split("\n\n")[0].replace("fatal: ", "").split()) or f"exit {status}"
-        raise GitError(f"git {arguments[0]} failed in {root}: {cause}", hint)
+        raise failure(f"git {arguments[0]} failed in {root}: {cause}", said, hint)
     return output
 
 
-def settings(root: str, key: str) -> list[Setting]:
+def settings(root: str, key: str, *, with_environment: bool = False) -> list[Setting]:
     """Every value of a path setting in git's files. The last one counts. Safe in any repository."""
     try:
         fields = split_paths(plumbing(root, "config", "-z", "--show-scope", "--path", "--get-all", key))
     except GitError:
         return []
-    return [setting for setting in map(Setting, fields[::2], fields[1::2]) if setting.scope != "command"]
+    found = map(Setting, fields[::2], fields[1::2])
+    return [setting for setting in found if with_environment or setting.scope != "command"]
+
+
+def own_setting(root: str, key: str) -> str | None:
+    values = [setting.value for setting in settings(root, key, with_environment=True) if setting.is_own]
+    return values[-1] if values else None
 
 
 def submodules(root: str) -> Iterator[str]:

@@ -21,6 +21,7 @@ from kilnfmt.trees.base import Missing, Unreadable
 from kilnfmt.trust.signing.signers import SIGNERS, checkout_of, list_path
 from kilnfmt.trust.store import (
     APPROVALS,
+    COMPARED,
     MEMORY,
     OWNER,
     PROJECTS,
@@ -34,13 +35,15 @@ from kilnfmt.trust.store import (
 )
 
 if TYPE_CHECKING:
+    from kilnfmt.trust.signing.people import AllowedSigners
     from kilnfmt.trust.signing.signatures import Ignored, Signatures
+    from kilnfmt.trust.signing.statements import Statement
 
 YOU = "you"
 
 
 class Approvals:
-    def __init__(self, project: Project, allowed_signers: bytes | None = None) -> None:
+    def __init__(self, project: Project, allowed_signers: AllowedSigners | None = None) -> None:
         """With `allowed_signers`, only signatures by those count, and nothing on this machine does."""
         self.store = store_at(project, None) if allowed_signers else Store(project)
         self.project = project
@@ -54,11 +57,18 @@ class Approvals:
     @property
     def ignored(self) -> list[Ignored]:
         signatures = self.signatures or self._read_signatures()
-        return signatures.ignored if signatures else []
+        return signatures.ignored(self._has_said) if signatures else []
+
+    def _has_said(self, statement: Statement) -> bool:
+        """Whether the owner has approved and revoked here all that it does."""
+        revoked = self.store.memory.revoked
+        approved = (record.digests[0] for record in statement.approves)
+        has_approved = all(digest in revoked or self._own_origins(digest) for digest in approved)
+        return has_approved and all(digest in revoked for digest in statement.revokes)
 
     def counts(self, artifact: Artifact, digest: str) -> bool:
         """Whether this version may run."""
-        if self.signatures and (self.store.key(artifact), digest) in self.signatures.approvers:
+        if self.signatures and (self.store.key(artifact), digest) in self.signatures.approved:
             return not (artifact.problems or self.revoked_by(digest))
         return self.store.is_recorded(artifact, digest) and self._stands(digest)
 
@@ -69,6 +79,10 @@ class Approvals:
     def may_sign(self, artifact: Artifact, digest: str) -> bool:
         """Whether it is known to hold nothing but what the owner was shown, and what kilnfmt wrote."""
         return self.is_own(artifact, digest) and not self._own_origins(digest).isdisjoint((SHOWN, TEMPLATE))
+
+    def is_second_hand(self, digest: str) -> bool:
+        """Whether some of it is approved only because a signer has read it."""
+        return self._own_origins(digest) <= {COMPARED}
 
     def shown_through(self, digest: str) -> list[str]:
         """The versions back to one that the owner was shown, if this is only a rewrite of that."""
@@ -83,10 +97,16 @@ class Approvals:
         return list(self.store.origins.lineage(digest, self.revoked_by))
 
     def signed_by(self, key: str, digest: str) -> list[str]:
-        """The accepted signers who approve it, whether or not it has been revoked since."""
+        """The accepted signers who have signed it, whether or not it has been revoked since."""
         if self.signatures is None:
             return []
-        return sorted({self.signatures.names[k] for k in self.signatures.approvers.get((key, digest), ())})
+        return self.signatures.signers_among(self.signatures.signed.get((key, digest), ()))
+
+    def dismissed_by(self, change: str) -> list[str]:
+        """The signers, among those who can approve, who have dismissed the change with this digest."""
+        return (
+            self.signatures.signers_among(self.signatures.revokers.get(change, ())) if self.signatures else []
+        )
 
     def revoked_by(self, digest: str) -> list[str]:
         """The accepted signers who have revoked it, and then YOU."""
@@ -122,7 +142,8 @@ class Approvals:
     def _is_revoked_by_owner(self, digest: str) -> bool:
         if OWNER in self.store.memory.revoked.get(digest, ()):
             return True
-        return digest in self._revoked_in_checkout and self.store.origins.direct.get(digest) != SHOWN
+        is_approved_again = self.store.origins.direct.get(digest) in (SHOWN, COMPARED)
+        return digest in self._revoked_in_checkout and not is_approved_again
 
     @cached_property
     def _revoked_in_checkout(self) -> set[str]:
@@ -144,7 +165,7 @@ class Approvals:
 
     @cached_property
     def _signed(self) -> set[str]:
-        return {digest for _, digest in self.signatures.approvers} if self.signatures else set()
+        return {digest for _, digest in self.signatures.approved} if self.signatures else set()
 
     def _may_have_signers(self) -> bool:
         # With a damaged store the revocations are lost, so no signature may count.

@@ -17,13 +17,14 @@ from kilnfmt.trees.folded import FoldedTree
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Item, Status
-from kilnfmt.trust.store import OWNER, SHOWN, TEMPLATE, Record, Store
+from kilnfmt.trust.store import COMPARED, OWNER, SHOWN, TEMPLATE, Record, Store
 from kilnfmt.trust.strays import remains_of
 
 
 def accept(store: Store, shown: Sequence[Item]) -> None:
     """Record that the user has agreed to these items. Those that cannot be approved are passed over."""
-    approved = []
+    approved: list[Artifact] = []
+    compared: list[Artifact] = []
     gone = []
     for item in shown:
         if item.artifact.problems:
@@ -31,10 +32,12 @@ def accept(store: Store, shown: Sequence[Item]) -> None:
         if item.is_stray or item.state == "removed":
             gone.append(item.artifact)
         elif item.needs_approval and item.can_be_approved:
-            approved.append(item.artifact)
+            (compared if item.builds_on_signer else approved).append(item.artifact)
     dismissed = store.known.keys() & map(store.key, gone)
     if approved or dismissed:
         store.approve(approved, SHOWN, seen_removed=dismissed)
+    if compared:
+        store.approve(compared, COMPARED)
 
 
 def grant_to_template(store: Store, artifacts: Sequence[Artifact]) -> None:

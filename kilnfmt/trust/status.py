@@ -14,12 +14,13 @@ from kilnfmt.core.project import Project
 from kilnfmt.trees.base import relative
 from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.diff import PartDiff, diff_artifact, diff_versions
-from kilnfmt.trust.digest import Version, digest_of, files_digest
+from kilnfmt.trust.digest import Version, digest_of, files_digest, version_digest
 from kilnfmt.trust.store import Record
 from kilnfmt.trust.strays import is_reported, remembered, signed_strays, strays_among
 
 if TYPE_CHECKING:
     from kilnfmt.trust.baselines import Baselines, Predecessor
+    from kilnfmt.trust.signing.people import AllowedSigners
 
 _T = TypeVar("_T")
 _I = TypeVar("_I", bound="Item")
@@ -106,12 +107,17 @@ class Item:
     @property
     def approved_by(self) -> list[str]:
         """The accepted signers by whose approval it is trusted."""
-        if self.whole is not self:
-            return self.whole.approved_by
-        approvals = self.status.approvals
-        if approvals.signatures is None or not approvals.counts(self.artifact, self.digest):
-            return []
-        return approvals.signed_by(self.status.store.key(self.artifact), self.digest)
+        whole = self.whole
+        approvals = whole.status.approvals
+        return (
+            self.signed_by if approvals.signatures and approvals.counts(whole.artifact, whole.digest) else []
+        )
+
+    @property
+    def signed_by(self) -> list[str]:
+        """The different signers who have signed this version, even if they are too few or it is revoked."""
+        whole = self.whole
+        return whole.status.approvals.signed_by(whole.status.store.key(whole.artifact), whole.digest)
 
     @property
     def is_latest_signed(self) -> bool:
@@ -149,6 +155,12 @@ class Item:
             return self.predecessor.version
         return self.status.baselines.version(self.record.key, self.artifact) if self.record else None
 
+    @property
+    def builds_on_signer(self) -> bool:
+        """Whether its diff leaves out lines that only somebody else has read."""
+        old = self.approved_version
+        return old is not None and self.status.approvals.is_second_hand(version_digest(old))
+
     @cached_property
     def diff(self) -> list[PartDiff]:
         """What has changed since the last approval. With none, everything is shown as added."""
@@ -166,7 +178,7 @@ class Status:
         self,
         project: Project,
         paths: Paths | None = None,
-        allowed_signers: bytes | None = None,
+        allowed_signers: AllowedSigners | None = None,
         once_signed: Collection[Record] = (),
     ) -> None:
         """The gate has no store to remember what was here, so it gives what was `once_signed`."""
@@ -224,9 +236,9 @@ class Status:
         return Item(self, part, state, part_digest(part, whole.digest), None)
 
     def is_dismissed(self, change: str) -> bool:
-        """Whether a signer who can approve has dismissed the change with this digest."""
+        """Whether enough signers have dismissed the change with this digest."""
         signatures = self.approvals.signatures
-        return bool(signatures and signatures.valid_keys.intersection(signatures.revokers.get(change, ())))
+        return signatures is not None and len(self.approvals.dismissed_by(change)) >= signatures.needed
 
     def derived(self, analysis: Callable[[Status], _T]) -> _T:
         """The result of an analysis that its items share, worked out once."""

@@ -28,7 +28,9 @@ TEMPLATE = "template"
 """kilnfmt wrote it from its own template."""
 UNRECORDED = "unrecorded"
 """It is from a store of version 1, which kept no origins."""
-_WEAKEST_FIRST = (UNRECORDED, TEMPLATE, SHOWN)
+COMPARED = "compared"
+"""The owner was shown only how it differs from a version that a signer had read, and they had not."""
+_WEAKEST_FIRST = (UNRECORDED, COMPARED, TEMPLATE, SHOWN)
 
 PROJECTS = "projects"
 """The part of the state folder that holds every store."""
@@ -212,7 +214,7 @@ class Store:
             digests = self._record(now, artifacts, seen_removed)
             for digest in digests:
                 now.origins.add(digest, origin)
-                if origin == SHOWN and OWNER in now.memory.revoked.get(digest, ()):
+                if origin in (SHOWN, COMPARED) and OWNER in now.memory.revoked.get(digest, ()):
                     now.memory.revoked[digest].remove(OWNER)
             now.origins.reinstate(digests)
 

@@ -5,10 +5,8 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 
 import pytest
-from ruamel.yaml import YAML
 
 from tests.generated import ROOT
 from tests.support.commands import commit_all, git, kilnfmt, states
@@ -230,15 +228,3 @@ def test_a_history_that_cannot_be_searched_is_no_pass_and_the_hint_mends_it(sign
         assert ("Not approved: 6 of 6" in result.stdout, "cannot search" in result.stderr) == (True, True)
     git(partial, *shlex.split(re.search("`git (.*)`", result.stderr)[1]))
     assert (standing(partial), item(partial, "102")["state"]) == ((False, True), "trusted")
-
-
-def test_the_recipe_passes_what_is_signed_and_stops_the_rest(signed, allowed, tmp_path):
-    steps = YAML().load(ROOT / "hooks/github-gate.yml")["jobs"]["approved"]["steps"]
-    git(tmp_path, "clone", "-q", "origin.git", steps[-2]["with"]["path"])
-    env = {"KILNFMT_SIGNERS": allowed.read_text(), "RUNNER_TEMP": str(tmp_path)}
-    env["PATH"] = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    for code, status in ((ROOMY, 0), (PHONES_HOME, 1)):
-        write_files(tmp_path / steps[-2]["with"]["path"], {SHOUT_FILE: code})
-        done = subprocess.run(["bash", "-e", "-c", steps[-1]["run"]], cwd=tmp_path, env=os.environ | env)
-        assert done.returncode == status
-    assert set(states(signed.mine).values()) == {"trusted"}

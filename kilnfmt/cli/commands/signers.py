@@ -23,8 +23,8 @@ from kilnfmt.report.text.trust import revocation_text, withdrawn_text
 @click.command("untrust", epilog=ABOUT_TOOL)
 @tools_argument
 @all_option("Withdraw every approval in this project.")
-@digest_option("Revoke it, whoever has approved it. May be repeated.")
-@sign_option("With --digest, revoke it for everyone who accepts your key.")
+@digest_option("Revoke it, whoever has approved it. 8 digits are enough. May be repeated.")
+@sign_option("Revoke the present version of TOOL, or --digest, for everyone who accepts your key.")
 @key_option
 @force_option
 def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: bool, key: str | None) -> int:
@@ -35,19 +35,20 @@ def untrust(tools: tuple[str, ...], all_: bool, digests: tuple[str, ...], sign: 
       kilnfmt untrust search_help
       kilnfmt untrust --all
       kilnfmt untrust --digest DIGEST --sign
+      kilnfmt untrust search_help --sign
     """
     require_sign(sign, key)
     if all_ + bool(tools) + bool(digests) != 1:
         raise click.UsageError("Give either TOOL or --all or --digest.")
-    if sign and not digests:
-        raise click.UsageError("--sign revokes one version: give --digest, which `kilnfmt show` prints.")
-    if not digests:
+    if sign and all_:
+        raise click.UsageError("--sign revokes single versions for good: give TOOL or --digest.")
+    if not (digests or sign):
         withdrawn = kilnfmt.untrust_tools(None, *tools, everything=all_)
         warn(withdrawn.troubles)
         print(withdrawn_text(withdrawn))
         return 0
     try:
-        print(revocation_text(kilnfmt.revoke_versions(None, *digests, sign=sign, key=key), sign))
+        print(revocation_text(kilnfmt.revoke_versions(None, *digests, tools=tools, sign=sign, key=key), sign))
     except kilnfmt.UnknownDigest as error:
         print_error(error)
         return 1

@@ -3,7 +3,14 @@
 import click
 
 import kilnfmt
-from kilnfmt.cli.options import ABOUT_TOOL, format_option, path_argument, tools_argument, warn
+from kilnfmt.cli.options import (
+    ABOUT_TOOL,
+    format_option,
+    path_argument,
+    signatures_option,
+    tools_argument,
+    warn,
+)
 from kilnfmt.cli.replay import Replay
 from kilnfmt.report.machine.documents import items_json, status_json
 from kilnfmt.report.status import NO_ITEMS
@@ -19,9 +26,12 @@ from kilnfmt.report.text.trust import list_text, status_text
     type=click.Path(readable=False),
     help="For CI: count only signatures by the keys in this OpenSSH allowed_signers file.",
 )
+@signatures_option("Goes with --signers. By default, 1.")
 @format_option("text", "json")
 @click.pass_obj
-def status(replay: Replay, path: str | None, signers: str | None, format_: str) -> int:
+def status(
+    replay: Replay, path: str | None, signers: str | None, signatures: int | None, format_: str
+) -> int:
     """Show what is not approved in this checkout.
 
     The riskiest comes first. Exits 1 if anything that can run is new, changed or revoked, or could not be
@@ -33,12 +43,11 @@ def status(replay: Replay, path: str | None, signers: str | None, format_: str) 
       kilnfmt status --format json ../support
       kilnfmt status --signers ../allowed_signers
     """
-    items = kilnfmt.trust_status(path, signers=signers, _inputs=replay.inputs)
+    if signatures and signers is None:
+        raise click.UsageError("--signatures goes with --signers.")
+    items = kilnfmt.trust_status(path, signers=signers, signatures=signatures or 1, _inputs=replay.inputs)
     warn(items.troubles)
-    if format_ == "json":
-        text = status_json(items)
-    else:
-        text = status_text(items, Paint(), is_gate=signers is not None)
+    text = status_json(items) if format_ == "json" else status_text(items, Paint())
     return replay.answer(text, int(not items.is_fine))
 
 

@@ -21,7 +21,8 @@ from kilnfmt.trust.signing.signers import Signer, change_signers, checkout_of
 from kilnfmt.trust.status import Item, Status, by_project
 
 # Whoever wrote the code could find two versions that share a much shorter prefix.
-_SHORTEST_DIGEST = 32
+_DIGITS_TO_APPROVE = 32
+_FEWEST_DIGITS = 8
 
 Choose = Callable[[Items[Change]], Iterable[Sequence[Change]]]
 """Given all the changes, the riskiest first, it yields those that are accepted, as they are."""
@@ -141,12 +142,23 @@ def wanted(
     prefixes = digest_prefixes([digests] if isinstance(digests, str) else digests)
     found = [item for item in _with_parts(items, statuses) if item.digest.startswith(prefixes)]
     for digest in prefixes:
-        if not any(item.digest.startswith(digest) for item in found):
+        matches = [item.whole for item in found if item.digest.startswith(digest)]
+        if len(digest) < _DIGITS_TO_APPROVE and not (matches and all(map(may_sign, matches))):
+            message = f"--digest {digest} is too short to approve by: other code can be made to match it"
+            hint = (
+                f"give at least {_DIGITS_TO_APPROVE} of its 64 hex digits, as `show` and `review` print them"
+            )
+            raise KilnfmtError(message, f"{hint}, or name the tool")
+        if not matches:
             message = f"nothing {'of that name ' if tools else ''}here has the digest {digest}"
             hint = "nothing was approved; read what is here now with `kilnfmt diff`"
             raise UnknownDigest(f"{message}: it has changed since, or is from elsewhere", hint)
     meant = {id(item.whole.artifact) for item in found}
     return statuses, [item for item in items if id(item.artifact) in meant]
+
+
+def may_sign(item: Item) -> bool:
+    return item.state != "removed" and item.status.approvals.may_sign(item.artifact, item.digest)
 
 
 def _with_parts(items: Sequence[Item], statuses: Sequence[Status]) -> list[Item]:
@@ -241,8 +253,7 @@ def _is_gone_and_named(item: Item, tool: str) -> bool:
 
 def digest_prefixes(digests: Iterable[str]) -> tuple[str, ...]:
     prefixes = tuple(digest.lower().removeprefix("sha256:") for digest in digests)
-    if not all(re.fullmatch(f"[0-9a-f]{{{_SHORTEST_DIGEST},64}}", digest) for digest in prefixes):
-        raise KilnfmtError(
-            "--digest needs a digest", f"give at least {_SHORTEST_DIGEST} of its 64 hex digits"
-        )
+    if not all(re.fullmatch(f"[0-9a-f]{{{_FEWEST_DIGITS},64}}", digest) for digest in prefixes):
+        hint = f"give at least {_DIGITS_TO_APPROVE} of its 64 hex digits, or {_FEWEST_DIGITS} to revoke"
+        raise KilnfmtError("--digest needs a digest", hint)
     return prefixes

@@ -30,6 +30,7 @@ from kilnfmt.trust.signing.dismissals import (
     removal_digest,
     signed_projects,
 )
+from kilnfmt.trust.signing.people import AllowedSigners, signature_count
 from kilnfmt.trust.signing.publishing import Entry
 from kilnfmt.trust.signing.signers import checkout_of, read_allowed_signers
 from kilnfmt.trust.signing.statements import APPROVES, FOLDERS, entry_for
@@ -37,17 +38,15 @@ from kilnfmt.trust.status import Status
 from kilnfmt.trust.store import lies_in
 from kilnfmt.trust.strays import signed_strays
 
-_NOBODY = b"\n"
-"""An `allowed_signers` file that accepts no key."""
-
 
 class Gate:
-    """The projects at `path`, as the signers in the file `signers` have approved them."""
+    """The projects at `path`, as `needed` of the signers in the file `signers` have approved them."""
 
-    def __init__(self, path: Where, signers: str) -> None:
+    def __init__(self, path: Where, signers: str, needed: int) -> None:
         self.troubles: list[KilnfmtError] = []
         self._root = os.path.realpath(place_of(path).root)
-        allowed = read_allowed_signers(signers)
+        allowed = AllowedSigners(read_allowed_signers(signers), needed)
+        self._needed = needed
         try:
             self._signed = _ever_signed(self._root)
         except KilnfmtError as error:
@@ -64,11 +63,12 @@ class Gate:
         self.statuses = [
             Status(
                 project,
-                allowed_signers=allowed if self.has_signers else _NOBODY,
+                allowed_signers=allowed if self.has_signers else AllowedSigners([], needed),
                 once_signed=records.get((project.format.name, project.location or ""), ()),
             )
             for project in self.selection.projects
         ]
+        self.troubles += _too_few(allowed, signers)
         self.troubles += self._changed_identities()
         self.troubles += self._submodules_outside()
         self.troubles += self._files_left_out()
@@ -92,6 +92,10 @@ class Gate:
                 if not status.is_dismissed(digest):
                     place = status.paths(project.root)
                     message = f"the project in {place} has changed its id, from `{former}` to `{now}`"
+                    if self._needed > 1:
+                        message += (
+                            f" ({signature_count(status.approvals.dismissed_by(digest), self._needed)})"
+                        )
                     yield KilnfmtError(message, "if that is right, a signer runs `kilnfmt trust --sign`")
 
     def _files_left_out(self) -> Iterator[KilnfmtError]:
@@ -112,6 +116,16 @@ class Gate:
         if lies_in(os.path.join(top, path), self._root):
             return not any(path.endswith(format.bulk_files) for format in FORMATS)
         return reason_by_name(path) is not None
+
+
+def _too_few(allowed: AllowedSigners, path: str) -> Iterator[KilnfmtError]:
+    most = len(set(allowed.people().values())) or 1
+    if most < allowed.needed and not any(line.is_authority for line in allowed.lines):
+        message = (
+            f"{allowed.needed:,} signatures are wanted, but {path} has {counted(most, 'different signer')}"
+        )
+        hint = "give each person a name and a key of their own: lines that share either are one signer"
+        yield KilnfmtError(message, f"{hint}, and a pattern names nobody")
 
 
 def dismissals_to_sign(statuses: Sequence[Status]) -> Iterator[tuple[Status, list[Entry]]]:

@@ -15,12 +15,13 @@ from kilnfmt.jobs.trust.approving import (
     Choose,
     UnknownDigest,
     digest_prefixes,
+    may_sign,
     named,
     offer,
     wanted,
 )
 from kilnfmt.jobs.trust.gate import dismissals_to_sign
-from kilnfmt.jobs.trust.status import Items
+from kilnfmt.jobs.trust.status import Items, require_count
 from kilnfmt.review.gains import Change, riskiest_first
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
@@ -64,15 +65,18 @@ def sign_tools(
     digests: Sequence[str] | None = None,
     key: _Key = None,
     choose: Choose | None = None,
+    signatures: int = 1,
 ) -> Signing:
-    """Sign those of `tools`, or of all, that the user was shown. `key` is by default git's `user.signingkey`.
+    """Sign those of `tools`, or of all, that the user was shown. `key` is by default the one of git.
 
-    `choose` is first offered the others, as in `trust_tools`. Without it, they are left out.
+    `choose` is first offered the others, as in `trust_tools`. Without it, they are left out. What only other
+    signers have read is offered if it is named, or if they are fewer than `signatures`.
     """
+    require_count(signatures)
     statuses, items = wanted(project, tools, digests)
     keys = {status: SigningKey(status.project, key) for status in by_project(items)}
     is_by_name = bool(tools or digests)
-    approval = offer(Items(_to_show(items, is_by_name), statuses), choose or (lambda _: ()))
+    approval = offer(Items(_to_show(items, is_by_name, signatures), statuses), choose or (lambda _: ()))
     signed, files = _publish_approvals(items, keys)
     dismissed = []
     for status, dismissals in dismissals_to_sign(list(keys) if is_by_name else statuses):
@@ -82,11 +86,17 @@ def sign_tools(
     return Signing(approval, len(signed), files, signed, _approved_unseen(items), dismissed)
 
 
-def _to_show(items: Sequence[Item], is_by_name: bool) -> list[Change]:
-    """What only another signer has read is offered when it is named, and then all of it is shown."""
-    unread = [item for item in _approved_unseen(items) if is_by_name or _is_own(item)]
-    unapproved = [item for item in items if item.state != "trusted"]
-    return riskiest_first([*map(_as_if_new, unread), *unapproved])
+def _to_show(items: Sequence[Item], is_by_name: bool, signatures: int) -> list[Change]:
+    """A signature vouches for every line, so nothing is compared with what only another signer has read."""
+    shown: list[Item] = []
+    for item in _approved_unseen(items):
+        if is_by_name or _is_own(item) or (signatures > 1 and len(item.signed_by) < signatures):
+            shown.append(_since_last_read(item))
+    for item in items:
+        if item.state != "trusted":
+            is_partial = item.needs_approval and not item.is_stray and item.builds_on_signer
+            shown.append(_since_last_read(item) if is_partial else item)
+    return riskiest_first(shown)
 
 
 def _publish_approvals(
@@ -95,7 +105,7 @@ def _publish_approvals(
     """Gives what was newly signed, and the files written."""
     signed: list[Item] = []
     files: list[Path] = []
-    for status, shown in by_project(filter(_may_sign, items)).items():
+    for status, shown in by_project(filter(may_sign, items)).items():
         new, written = keys[status].publish(APPROVES, list(map(_entry, shown)))
         digests = {entry["digest"] for entry in new}
         signed += [item for item in shown if item.digest in digests]
@@ -103,10 +113,17 @@ def _publish_approvals(
     return signed, files
 
 
-def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key = None) -> Revocation:
-    """Retire these versions here, whoever has approved them. With `sign`, for all who accept the key too."""
-    statuses, _ = named(project, ())
-    found = _versions_to_revoke(statuses, digest_prefixes(digests), sign)
+def revoke_versions(
+    project: Where, *digests: str, tools: Sequence[str] = (), sign: bool = False, key: _Key = None
+) -> Revocation:
+    """Retire these versions here, and the present ones of `tools`, whoever has approved them.
+
+    With `sign`, that holds for all who accept the key too.
+    """
+    tools = [tools] if isinstance(tools, str) else tools
+    statuses, items = named(project, tools)
+    present = _present_digests(items) if tools else []
+    found = _versions_to_revoke(statuses, digest_prefixes([*digests, *present]), sign)
     keys = {}
     if sign:
         keys = {status: SigningKey(status.project, key) for status in found}
@@ -122,19 +139,31 @@ def revoke_versions(project: Where, *digests: str, sign: bool = False, key: _Key
     return result
 
 
+def _present_digests(items: Sequence[Item]) -> list[str]:
+    """A signed revocation is for good, so a tool's tests are not taken along with it."""
+    for item in items:
+        if item.record and (item.state == "removed" or item.is_stray):
+            hint = f"to revoke its last approved version, give --digest {item.record.digests[-1]}"
+            raise KilnfmtError(f"{item.name} is gone, so it has no present version", hint)
+    tools = {item.artifact.key for item in items}
+    return [item.digest for item in items if item.artifact.part_of not in tools]
+
+
 def _versions_to_revoke(
     statuses: Sequence[Status], prefixes: Sequence[str], sign: bool
 ) -> dict[Status, dict[str, Record | None]]:
     """For each project, the whole digests, each with what had it."""
+    known = [(status, *version) for status in statuses for version in _versions(status)]
     found: dict[Status, dict[str, Record | None]] = {}
     for prefix in prefixes:
-        is_known = False
-        for status in statuses:
-            for digest, record in _versions(status):
-                if digest.startswith(prefix):
-                    found.setdefault(status, {}).setdefault(digest, record)
-                    is_known = True
-        if is_known:
+        meant = set()
+        for status, printed, digest, record in known:
+            if printed.startswith(prefix):
+                found.setdefault(status, {}).setdefault(digest, record)
+                meant.add(printed)
+        if len(meant) > 1:
+            raise KilnfmtError(f"several digests start with {prefix}", f"give {' or '.join(sorted(meant))}")
+        if meant:
             continue
         if not (sign and len(prefix) == 64):
             message = f"no version that is here, or was approved here, has the digest {prefix}"
@@ -204,24 +233,30 @@ def _is_own(item: Item) -> bool:
     return item.status.approvals.is_own(item.artifact, item.digest)
 
 
-def _may_sign(item: Item) -> bool:
-    return item.state != "removed" and item.status.approvals.may_sign(item.artifact, item.digest)
-
-
 def _approved_unseen(items: Sequence[Item]) -> list[Item]:
-    return [item for item in items if item.state == "trusted" and not _may_sign(item)]
+    return [item for item in items if item.state == "trusted" and not may_sign(item)]
 
 
-def _as_if_new(item: Item) -> Change:
+def _since_last_read(item: Item) -> Change:
+    """Compared with the last version that the user has been shown, or else with nothing."""
+    store = item.status.store
+    own = store.records.get(store.key(item.artifact))
+    read = [
+        each for each in (own.digests if own else ()) if item.status.approvals.may_sign(item.artifact, each)
+    ]
     change = Change(item)
     change.needs_approval = True
-    change.approved_version = None
+    change.predecessor = None
+    change.approved_version = store.version(read[-1]) if read else None
+    change.state = "changed" if change.approved_version else "new"
     return change
 
 
-def _versions(status: Status) -> Iterator[tuple[str, Record]]:
-    """Every digest that is known here, with what had it."""
+def _versions(status: Status) -> Iterator[tuple[str, str, Record | None]]:
+    """Every digest that is known here, that of the version which it stands for, and what had that."""
     store = status.store
+    for part in status.parts:
+        yield part.digest, part.whole.digest, store.record_of(part.whole.artifact, part.whole.digest)
     records = [
         store.record_of(item.artifact, item.digest) for item in status.items if item.state != "removed"
     ]
@@ -233,4 +268,6 @@ def _versions(status: Status) -> Iterator[tuple[str, Record]]:
         for digest in record.digests:
             # A copy may be a rewrite of a version that only its source ever held.
             for each in dict.fromkeys([digest, *status.approvals.lineage(digest)]):
-                yield each, record
+                yield each, each, record
+    for digest in store.memory.revoked:
+        yield digest, digest, None

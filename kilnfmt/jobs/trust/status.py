@@ -11,6 +11,7 @@ from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.lookup import Selection
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.unread import STALE, UNLISTED, NotRead, gap_trouble
+from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, place_of
 from kilnfmt.formats.registry import root_signs
@@ -45,6 +46,8 @@ class Items(list[_I]):
         """From `trust_status`: the `path` of each signed file that counts for nothing, and the `reason`."""
         self.approved_elsewhere: Elsewhere | None = None
         """From `trust_status`: the `path` of another checkout, and how many `items` it has approved."""
+        self.signatures_needed: int | None = None
+        """From `trust_status` with `signers`: how many different ones each item needs."""
         self.still_signed: list[Item] = []
         """From `untrust_tools`: what was named, and stays trusted through a signer."""
 
@@ -55,19 +58,34 @@ class Items(list[_I]):
 
 
 def trust_status(
-    path: Where = None, *, signers: str | os.PathLike[str] | None = None, _inputs: Inputs | None = None
+    path: Where = None,
+    *,
+    signers: str | os.PathLike[str] | None = None,
+    signatures: int = 1,
+    _inputs: Inputs | None = None,
 ) -> Items[Item]:
     """All that can run at `path`, and all that was approved there and is gone.
 
-    With `signers`, an OpenSSH `allowed_signers` file, only their signatures count, and whatever cannot be
-    vouched for is a trouble.
+    With `signers`, an OpenSSH `allowed_signers` file, only their signatures count, each item needs as many
+    different signers as `signatures` says, and whatever cannot be vouched for is a trouble.
     """
+    require_count(signatures)
+    if signers is None and signatures > 1:
+        raise KilnfmtError("only the gate counts signatures", "give `signers` too")
     inputs = _inputs or Inputs()
-    items = _status_here(path, inputs) if signers is None else _status_at_gate(path, os.fspath(signers))
+    if signers is None:
+        items = _status_here(path, inputs)
+    else:
+        items = _status_at_gate(path, os.fspath(signers), signatures)
     # A cached answer would leave the troubles out, and the gate reads more than `inputs` holds.
     if signers is not None or items.troubles:
         inputs.is_cacheable = False
     return items
+
+
+def require_count(signatures: int) -> None:
+    if type(signatures) is not int or signatures < 1:
+        raise KilnfmtError(f"{signatures!r} is no number of signatures", "give a whole number, 1 or more")
 
 
 def _status_here(path: Where, inputs: Inputs) -> Items[Item]:
@@ -97,11 +115,12 @@ def _approved_elsewhere(items: Sequence[Item], inputs: Inputs) -> Elsewhere | No
     return approved_elsewhere(unapproved)
 
 
-def _status_at_gate(path: Where, signers: str) -> Items[Item]:
+def _status_at_gate(path: Where, signers: str, needed: int) -> Items[Item]:
     from kilnfmt.jobs.trust.gate import Gate
 
-    gate = Gate(path, signers)
+    gate = Gate(path, signers, needed)
     items = _selected(gate.selection, gate.statuses)
+    items.signatures_needed = needed
     items.not_read = _not_read(FolderTree(place_of(path).root), gate.selection)
     items.troubles += gate.troubles
     items.troubles += (gap_trouble(file) for file in items.not_read if file.is_gap)

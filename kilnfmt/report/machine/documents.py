@@ -33,8 +33,10 @@ def items_json(items: Sequence[Item]) -> str:
 
 
 def status_json(items: Items[Item]) -> str:
+    at_gate = ("signed_by",) if items.signatures_needed else ()
     return _document(
-        artifacts=list(map(_item, items)),
+        artifacts=[_item(item) | _fields(item, at_gate) for item in items],
+        **_fields(items, ("signatures_needed",) if at_gate else ()),
         ignored_signatures=[ignored._asdict() for ignored in items.ignored_signatures],
         approved_elsewhere=items.approved_elsewhere and items.approved_elsewhere._asdict(),
         **_limits(items),

@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 _REASONS = 10
 
 
-def status_text(items: Items[Item], paint: Paint, *, is_gate: bool = False) -> str:
+def status_text(items: Items[Item], paint: Paint) -> str:
     """Only what needs attention, and then who has approved the rest."""
+    is_gate = items.signatures_needed is not None
     pending = [item for item in items if item.needs_approval]
-    lines = _rows(items, pending, paint, is_gate)
+    lines = _rows(items, pending, paint)
     lines += _ignored_lines(items.ignored_signatures, is_gate)
     lines += _approver_lines(items)
     if pending:
@@ -50,7 +51,9 @@ def _verdict(items: Items[Item], pending: int, is_gate: bool) -> str:
         return f"Not approved: {pending:,} of {present:,}. {_advice(items, is_gate)}"
     if items.troubles:
         return visible(f"Cannot vouch for this checkout: {items.troubles[0].message}.")
-    return f"Everything is approved ({counted(present, 'item')})." if present else NO_ITEMS
+    needed = items.signatures_needed or 1
+    by_whom = f", each by at least {needed:,} signers" if needed > 1 else ""
+    return f"Everything is approved ({counted(present, 'item')}){by_whom}." if present else NO_ITEMS
 
 
 def _advice(items: Items[Item], is_gate: bool) -> str:
@@ -58,6 +61,8 @@ def _advice(items: Items[Item], is_gate: bool) -> str:
         return "Read and approve with `kilnfmt trust`."
     if items.troubles:
         return visible(f"First, {items.troubles[0].message}.")
+    if (needed := items.signatures_needed or 1) > 1:
+        return f"Another signer adds theirs with `kilnfmt trust --sign --signatures {needed}`."
     return "A signer approves with `kilnfmt trust --sign`."
 
 
@@ -78,7 +83,7 @@ def revoked_advice(items: Sequence[Item]) -> list[str]:
     return []
 
 
-def _rows(items: Sequence[Item], pending: Sequence[Item], paint: Paint, is_gate: bool) -> list[str]:
+def _rows(items: Items[Item], pending: Sequence[Item], paint: Paint) -> list[str]:
     shown = _pending_with_gists(pending) if pending else []
     listed = {id(item.artifact) for item in pending}
     for item in items:
@@ -88,7 +93,7 @@ def _rows(items: Sequence[Item], pending: Sequence[Item], paint: Paint, is_gate:
     lines = []
     for (item, _), line in zip(shown, table(rows, paint), strict=True):
         lines.append(line)
-        lines += [f"{'':9}{visible(note)}" for note in _notes_under(item, is_gate)]
+        lines += [f"{'':9}{visible(note)}" for note in _notes_under(item, items.signatures_needed)]
     return lines
 
 
@@ -107,25 +112,36 @@ def _pending_with_gists(pending: Sequence[Item]) -> list[tuple[Item, str]]:
     return [(change, gist(change)) for change in riskiest_first(pending)]
 
 
-def _notes_under(item: Item, is_gate: bool) -> list[str]:
+def _notes_under(item: Item, needed: int | None) -> list[str]:
+    """`needed` is the number of signatures that the gate wants, and None anywhere else."""
     if item.state == "trusted":
         names = [other.name for other in item.held_up_by]
         note = f"reaches unapproved {first_few(names, 3)}"
         return [f"{note}, at least" if len(names) == limits.REACHED else note]
     if not item.is_stray:
-        return item.problems + tool_notes(item)
-    return item.problems + (_notes_on_signed_stray(item) if is_gate else [stray_note(item)])
+        return item.problems + tool_notes(item) + _count_note(item.signed_by, needed)
+    return item.problems + (_notes_on_signed_stray(item, needed) if needed else [stray_note(item)])
 
 
-def _notes_on_signed_stray(item: Item) -> list[str]:
+def _count_note(signers: list[str], needed: int | None) -> list[str]:
+    if needed is None or needed == 1:
+        return []
+    from kilnfmt.trust.signing.people import signature_count
+
+    return [signature_count(signers, needed)]
+
+
+def _notes_on_signed_stray(item: Item, needed: int) -> list[str]:
     from kilnfmt.trust.signing.dismissals import removal_digest
 
     if item.problems or item.record is None:
         return ["it was signed, and its file can no longer be read"]
+    digest = removal_digest(item.record)
     return [
         f"{item.path} is still there, but this is no longer found in it.",
+        *_count_note(item.status.approvals.dismissed_by(digest), needed),
         "If that is right, a signer runs `kilnfmt trust --sign`. In a clone that never had it, they run",
-        f"`kilnfmt untrust --sign --digest {removal_digest(item.record)}`.",
+        f"`kilnfmt untrust --sign --digest {digest}`.",
     ]
 
 
@@ -139,7 +155,7 @@ def _ignored_lines(ignored: Sequence[Ignored], is_gate: bool) -> list[str]:
     if len(counts) > _REASONS:
         lines.append("More are ignored. `--format json` lists them all.")
     if not is_gate and any("not accepted" in reason for reason in counts):
-        lines.append("If a key is a teammate's, accept it with `kilnfmt signers add NAME KEY.pub`.")
+        lines.append("If a key is yours or a teammate's, accept it with `kilnfmt signers add NAME KEY.pub`.")
     return lines
 
 
@@ -186,7 +202,9 @@ def _signing_lines(signing: Signing) -> list[str]:
     if signing.left_out:
         names = first_few([item.name for item in signing.left_out])
         lines.append(visible(f"Left out, since you have not been shown them: {names}."))
-        lines.append("`kilnfmt trust TOOL --sign` shows all of one, and asks.")
+        lines.append(
+            "`kilnfmt trust TOOL --sign` shows one and asks, and `--signatures 2` all that one signer has."
+        )
     return lines
 
 
@@ -215,9 +233,10 @@ def _described(item: Item) -> str:
 
 def withdrawn_text(withdrawn: Items[Item]) -> str:
     lines = [f"Withdrew the approval of {counted(len(withdrawn), 'item')}."]
-    if names := [item.name for item in withdrawn.still_signed]:
-        lines.append(visible(f"Still trusted through a signer: {first_few(names)}."))
-        lines.append("`kilnfmt untrust --digest` overrules that for one version.")
+    if signed := withdrawn.still_signed:
+        lines.append(visible(f"Still trusted through a signer: {first_few([item.name for item in signed])}."))
+        digest = signed[0].digest[:12] if len(signed) == 1 else "DIGEST"
+        lines.append(f"`kilnfmt untrust --digest {digest}` overrules that for one version.")
     return "\n".join(lines)
 
 

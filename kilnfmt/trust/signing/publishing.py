@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from kilnfmt.core.locks import require_editable
 from kilnfmt.core.project import Project
 from kilnfmt.core.transaction import transaction
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.trees.checkouts import checkout_around, place_in_checkout
+from kilnfmt.trees.checkouts import place_in_checkout
 from kilnfmt.trees.repository import settings
+from kilnfmt.trust.signing import keys
 from kilnfmt.trust.signing.signatures import files_in, keys_behind, parsed
 from kilnfmt.trust.signing.ssh import SshKeygen
 from kilnfmt.trust.signing.statements import (
@@ -36,18 +35,21 @@ class SigningKey:
     """Made before anything is approved, so that a key which cannot be used changes nothing."""
 
     def __init__(self, project: Project, path: str | os.PathLike[str] | None) -> None:
-        """With no `path`, the key is git's `user.signingkey`."""
+        """With no `path`, the key is the one that git would sign with."""
         self._project = project
         self._root = project.location or ""
         require_editable(self._root)
-        self._ssh = SshKeygen(self._root)
-        self._key = self._configured() if path is None else os.path.abspath(os.path.expanduser(path))
-        with self._key_file() as file:
-            self._fingerprint = self._ssh.fingerprint_of_file(file) if os.path.isfile(file) else None
-        if self._fingerprint is None:
-            source = "" if path else ", which git's user.signingkey names,"
-            fault = "is not an SSH key" if os.path.exists(self._key) else "is no file"
+        if path is None:
+            self._key, setting = keys.configured_key(self._root)
+            source = f", which git's {setting} names,"
+        else:
+            self._key, source = os.path.abspath(os.path.expanduser(path)), ""
+        self._program = keys.signing_program(self._root)
+        if (fingerprint := keys.fingerprint_of(self._root, self._key)) is None:
+            is_there = self._key.startswith(keys.LITERAL) or os.path.exists(self._key)
+            fault = "is not an SSH key" if is_there else "is no file"
             raise KilnfmtError(f"{self._key}{source} {fault}", "give an SSH key with --key FILE")
+        self._fingerprint = fingerprint
 
     def publish(self, verb: str, entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
         """Sign those that this key has not signed yet. Gives them, and the files written."""
@@ -68,8 +70,8 @@ class SigningKey:
         statements = [
             head | {verb: new[start : start + _PER_FILE]} for start in range(0, len(new), _PER_FILE)
         ]
-        with self._key_file() as file:
-            signatures = self._ssh.sign(file, list(map(message_of, statements)))
+        signatures = self._sign(list(map(message_of, statements)))
+        keys.note_own_key(self._root, self._fingerprint)
         written = dict(map(file_for, statements, signatures))
         with transaction(self._root, self._project.format.staging_in) as change:
             for path, data in written.items():
@@ -89,30 +91,23 @@ class SigningKey:
                 subjects.update(_subject(verb, entry) for entry in file.statement.fields.get(verb, ()))
         return subjects
 
-    def _configured(self) -> str:
-        if not (value := self._setting("user.signingkey")):
-            hint = (
-                "give one with --key FILE, or set it: git config --global user.signingkey ~/.ssh/id_ed25519"
-            )
-            raise KilnfmtError("there is no key to sign with, as git's user.signingkey is not set", hint)
-        if value.startswith(("key::", "ssh-")):
-            return f"key::{value.removeprefix('key::')}"
-        return os.path.join(checkout_around(self._root) or self._root, value)
+    def _sign(self, messages: Sequence[bytes]) -> list[str]:
+        ssh = SshKeygen(self._root)
+        with keys.key_file(self._key) as file:
+            if self._program is None:
+                return ssh.sign(file, messages)
+            other = SshKeygen(self._root, self._program)
+            is_literal = self._key.startswith(keys.LITERAL)
+            signatures = [other.sign_as_git(file, message, is_literal=is_literal) for message in messages]
+        for message, signature in zip(messages, signatures, strict=True):
+            if ssh.signer_of(message, signature.encode()) != self._fingerprint:
+                fault = f"what {self._program} gave is no signature for kilnfmt by {self._fingerprint}"
+                raise KilnfmtError(fault, "it must obey `-f KEY` and `-n kilnfmt`, as ssh-keygen does")
+        return signatures
 
     def _setting(self, name: str) -> str | None:
         values = settings(self._root, name)
         return values[-1].value if values else None
-
-    @contextmanager
-    def _key_file(self) -> Iterator[str]:
-        """Git also takes a public key written out in the setting, whose private half is in ssh-agent."""
-        if not self._key.startswith("key::"):
-            yield self._key
-            return
-        with TemporaryDirectory(prefix="kilnfmt-") as folder:
-            with open(path := os.path.join(folder, "key.pub"), "wb") as stream:
-                stream.write(os.fsencode(self._key.removeprefix("key::")) + b"\n")
-            yield path
 
 
 def _subject(verb: str, entry: Entry) -> tuple[object, ...]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.core.cache import ValueCache, state_file
@@ -29,6 +28,10 @@ from kilnfmt.trust.signing.statements import (
     parse,
 )
 from kilnfmt.trust.store import OWNER, Memory, Record
+
+if TYPE_CHECKING:
+    from kilnfmt.trust.signing.people import AllowedSigners, Line
+    from kilnfmt.trust.signing.ssh import SshKeygen
 
 OTHER_FORMAT = "was signed for a project of another format"
 _LAYOUT = "2"  # Of the cached values.
@@ -152,19 +155,25 @@ def within_limits(contents: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, 
 class Signatures:
     """With `allowed_signers`, the lines of such a file take the place of the checkout's own list."""
 
-    def __init__(self, project: Project, memory: Memory, allowed_signers: bytes | None = None) -> None:
+    def __init__(
+        self, project: Project, memory: Memory, allowed_signers: AllowedSigners | None = None
+    ) -> None:
         self._project = project
         self._memory = memory
         self._allowed = allowed_signers
         self._location = location = project.location or ""
+        self.needed = allowed_signers.needed if allowed_signers else 1
+        """How many different signers an approval or a dismissal needs."""
         self.names: dict[str, str] = {}
         """The name of each accepted key, by its fingerprint."""
         self.valid_keys: set[str] = set()
         """Those of them that can approve. One that has expired can only have revoked."""
         self.records: dict[str, Record] = {}
         """Every version that is signed as approved, the latest last."""
-        self.approvers: dict[tuple[str, str], list[str]] = {}
-        """The fingerprints that approve each pair of a record's key and a digest."""
+        self.signed: dict[tuple[str, str], set[str]] = {}
+        """The fingerprints that have signed each pair of a record's key and a digest."""
+        self.approved: set[tuple[str, str]] = set()
+        """Those pairs that have enough signers."""
         self.paths: dict[str, str] = {}
         """The first file that approves each digest."""
         self.revokers: dict[str, list[str]] = {}
@@ -173,27 +182,52 @@ class Signatures:
         """What the project answers to, once a signature has counted."""
         self.troubles: list[KilnfmtError] = []
         """What kept signatures from being checked. With any, no signed approval counts."""
+        self._people: dict[str, str] = {}
+        self._unaccepted: list[tuple[SignedFile, str | None]] = []
         self._ignored: list[Ignored] = []
         try:
             if allowed_signers is None:
                 self.names = {signer.fingerprint: signer.name for signer in signers_of(checkout_of(location))}
+                self._people = self.names
             if self.names or allowed_signers:
                 self._count()
         except KilnfmtError as error:
             self.troubles.append(error)
 
-    @cached_property
-    def ignored(self) -> list[Ignored]:
-        """With no signer accepted, the files are read only if somebody asks for this."""
-        if self.names or self._allowed or self.troubles:
-            return self._ignored
-        project = self._project
-        ignored: list[Ignored] = []
-        try:
-            files = parsed(project, files_in(project, ignored), ignored)
-        except KilnfmtError:
-            return []
-        return ignored + [Ignored(file.path, _unaccepted(file, "an unknown key")) for file in files]
+    def signers_among(self, keys: Iterable[str]) -> list[str]:
+        """One name for each different person. A key with only a pattern for a name may be any of theirs."""
+        valid = sorted(self.valid_keys.intersection(keys))
+        people = {self._people[key]: self.names[key] for key in valid if key in self._people}
+        return sorted(people.values()) or [self.names[key] for key in valid[:1]]
+
+    def ignored(self, is_known: Callable[[Statement], bool]) -> list[Ignored]:
+        """A file by the user's own key is left out, if all that it says `is_known` here without it."""
+        ignored = list(self._ignored)
+        unaccepted = self._unaccepted
+        # With no signer accepted, the files have not been read.
+        if not (self.names or self._allowed or self.troubles):
+            try:
+                files = parsed(self._project, files_in(self._project, ignored), ignored)
+            except KilnfmtError:
+                return []
+            unaccepted = [(file, None) for file in files]
+        own = self._signed_by_user([file for file, _ in unaccepted])
+        for file, key in unaccepted:
+            if not (file.path in own and is_known(file.statement)):
+                ignored.append(Ignored(file.path, _unaccepted(file, key, is_own=file.path in own)))
+        return ignored
+
+    def _signed_by_user(self, files: list[SignedFile]) -> set[str]:
+        """Their paths. The gate has no user."""
+        if self._allowed or not files or find_program("ssh-keygen", self._location) is None:
+            return set()
+        from kilnfmt.trust.signing.keys import own_keys_among
+
+        claims = grouped((str(file.statement.fields.get("key")), file) for file in files)
+        own = own_keys_among(self._location, claims)
+        claimed = [file for key in own for file in claims[key]]
+        keys = keys_behind(self._project, claimed)
+        return {file.path for file, key in zip(claimed, keys, strict=True) if key in own}
 
     def _count(self) -> None:
         project = self._project
@@ -210,8 +244,10 @@ class Signatures:
         self.valid_keys = self._name_keys(self._allowed, files, keys) if self._allowed else set(self.names)
         self._add_revocations(files, keys)
         for file, key in zip(files, keys, strict=True):
-            reason = self._count_approvals(file, key, identities)
-            if reason and file.checksum in present:
+            if key is not None and key not in self.names:
+                if file.checksum in present:
+                    self._unaccepted.append((file, key))
+            elif (reason := self._count_approvals(file, key, identities)) and file.checksum in present:
                 self._ignored.append(Ignored(file.path, reason))
 
     def _add_revocations(self, files: list[SignedFile], keys: list[str | None]) -> None:
@@ -241,8 +277,6 @@ class Signatures:
         """Count what the file approves, or give the reason not to."""
         if key is None:
             return "has a signature that does not match: it is forged, altered or cut short"
-        if key not in self.names:
-            return _unaccepted(file, f"an unknown key ({key})")
         if not file.statement.approves:
             return None
         if key not in self.valid_keys:
@@ -266,7 +300,11 @@ class Signatures:
                 continue  # Its signer read only what it was made from.
             name = record.key
             digest = record.digests[0]
-            self.approvers.setdefault((name, digest), []).append(key)
+            keys = self.signed.setdefault((name, digest), set())
+            keys.add(key)
+            if self.needed > 1 and len(self.signers_among(keys)) < self.needed:
+                continue
+            self.approved.add((name, digest))
             self.paths.setdefault(digest, file.path)
             if self.records.setdefault(name, record) is not record:
                 self.records[name].digests.append(digest)
@@ -275,7 +313,9 @@ class Signatures:
         remembered = self._memory.revoked.get(digest, ())
         return digest in self.revokers or any(key == OWNER or key in self.names for key in remembered)
 
-    def _name_keys(self, allowed_signers: bytes, files: list[SignedFile], keys: list[str | None]) -> set[str]:
+    def _name_keys(
+        self, allowed: AllowedSigners, files: list[SignedFile], keys: list[str | None]
+    ) -> set[str]:
         """Name the keys that the lines accept, and give those that they accept today.
 
         A key that has expired approves nothing, but what it has revoked stays revoked.
@@ -284,23 +324,45 @@ class Signatures:
 
         ssh = SshKeygen(self._location)
         valid = set()
+        certified: list[tuple[str, Line, list[str]]] = []
         signed = grouped((key, file.statement) for key, file in zip(keys, files, strict=True) if key)
         for key, statements in signed.items():
             # One file speaks for its key: the latest, whose certificate is the least likely to have expired.
             latest = max(statements, key=lambda each: (bool(each.approves), each.fields["date"]))
-            if name := ssh.principal_of(allowed_signers, latest.message, latest.signature):
+            lines = allowed.lines_for(latest.signature)
+            if name := _name_among(ssh, lines, latest):
                 self.names[key] = name
                 valid.add(key)
-                continue
-            for each in statements:
-                if not each.revokes:
-                    continue
-                if name := ssh.principal_at_any_time(allowed_signers, each.message, each.signature):
-                    self.names[key] = name
-                    break
+                others = [line for line in lines if line.fingerprint != key]
+                certified += (
+                    (key, line, ssh.certified_names(line.text, latest.signature)) for line in others
+                )
+            elif name := _name_of_revoker(ssh, allowed, statements):
+                self.names[key] = name
+        self._people = allowed.people(certified)
         return valid
 
 
-def _unaccepted(file: SignedFile, key: str) -> str:
+def _name_among(ssh: SshKeygen, lines: list[Line], file: Statement, at_any_time: bool = False) -> str | None:
+    """ssh-keygen stops at the first line that has the key, so it is given one at a time."""
+    for line in lines:
+        if name := ssh.name_on(line.text, file.message, file.signature, at_any_time=at_any_time):
+            return name
+    return None
+
+
+def _name_of_revoker(ssh: SshKeygen, allowed: AllowedSigners, statements: list[Statement]) -> str | None:
+    for each in statements:
+        if each.revokes and (
+            name := _name_among(ssh, allowed.lines_for(each.signature), each, at_any_time=True)
+        ):
+            return name
+    return None
+
+
+def _unaccepted(file: SignedFile, key: str | None, *, is_own: bool) -> str:
     claim = file.statement.fields["by"][:80] or "nobody"
-    return f"is signed with {key}, not accepted here, and claims to be by {claim}"
+    if is_own:
+        return f"is signed by {claim} with your own key, which is not accepted here"
+    which = f" ({key})" if key else ""
+    return f"is signed with an unknown key{which}, not accepted here, and claims to be by {claim}"

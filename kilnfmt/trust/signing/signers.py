@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
-from binascii import a2b_base64
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import decode_leniently, split_lines
@@ -15,6 +12,9 @@ from kilnfmt.core.paths import state_folder
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.checkouts import checkout_around, superproject
 from kilnfmt.trust import files
+
+if TYPE_CHECKING:
+    from kilnfmt.trust.signing.people import Line
 
 SIGNERS = "signers"
 """The part of the state folder that holds every list."""
@@ -85,27 +85,20 @@ def read_signer(name: str, path: str) -> Signer:
     return Signer(name, fingerprints[0], key)
 
 
-def read_allowed_signers(path: str) -> bytes:
-    """The lines of an `allowed_signers` file, as ssh-keygen takes them."""
-    lines = _key_lines(path)
+def read_allowed_signers(path: str) -> list[Line]:
+    from kilnfmt.trust.signing.people import parse_line
+
+    lines = []
     hint = "write a line for each signer: a name, a space, and the public key"
+    for text in _key_lines(path):
+        # ssh-keygen passes over a damaged line in silence, and its signer would then seem to be unknown.
+        if (line := parse_line(text)) is None:
+            fault = f"`{text[:30]}...` is not a name followed by a whole public key"
+            raise KilnfmtError(f"{path} is not an allowed_signers file: {fault}", hint)
+        lines.append(line)
     if not lines:
         raise KilnfmtError(f"{path} lists no signer", hint)
-    for line in lines:
-        # ssh-keygen passes over a damaged line in silence, and its signer would then seem to be unknown.
-        if not _has_key(line):
-            fault = f"`{line[:30]}...` is not a name followed by a whole public key"
-            raise KilnfmtError(f"{path} is not an allowed_signers file: {fault}", hint)
-    return "".join(f"{line}\n" for line in lines).encode()
-
-
-def _has_key(line: str) -> bool:
-    """A key's base64 starts with its type, which is also the word before it."""
-    for kind, encoded in re.findall(r"\s(\S+)\s+(AAAA\S+)", line):
-        with suppress(ValueError):
-            if a2b_base64(encoded, strict_mode=True)[4:].startswith(kind.encode()):
-                return True
-    return False
+    return lines
 
 
 def _key_lines(path: str) -> list[str]:

@@ -22,9 +22,9 @@ _INSTALL = "install OpenSSH 8.2 or later"
 
 
 class SshKeygen:
-    def __init__(self, near: str) -> None:
+    def __init__(self, near: str, program: str | None = None) -> None:
         """`near` is the project, whose own programs are never started."""
-        if (program := find_program("ssh-keygen", near)) is None:
+        if (program := program or find_program("ssh-keygen", near)) is None:
             raise KilnfmtError("ssh-keygen is not on PATH, outside the checkout", _INSTALL)
         self._program = program
 
@@ -46,6 +46,16 @@ class SshKeygen:
                 raise KilnfmtError(f"ssh-keygen cannot sign with {key_path}: {_complaint(done)}", hint)
             return [_text_of(f"{path}.sig") for path in paths]
 
+    def sign_as_git(self, key_path: str, message: bytes, *, is_literal: bool) -> str:
+        """A program that stands in for ssh-keygen may know no arguments but those that git gives it."""
+        with _files(message) as (path,):
+            in_agent = ["-U"] if is_literal else []
+            done = self._run("-Y", "sign", "-n", _NAMESPACE, "-f", key_path, *in_agent, path, stdin=None)
+            if done.returncode or not os.path.isfile(f"{path}.sig"):
+                fault = f"{self._program}, git's gpg.ssh.program, gave no signature: {_complaint(done)}"
+                raise KilnfmtError(fault, "unlock the key, and see whether `git commit -S` can sign")
+            return _text_of(f"{path}.sig")
+
     def signer_of(self, message: bytes, signature: bytes) -> str | None:
         """The fingerprint of the key that made this signature of this message. None if no key did."""
         with _files(signature) as (path,):
@@ -56,31 +66,33 @@ class SshKeygen:
             return None
         raise KilnfmtError(f"{self._program} cannot check signatures: {_complaint(done)}", _INSTALL)
 
-    def principal_of(self, allowed_signers: bytes, message: bytes, signature: bytes) -> str | None:
-        """The name under which an `allowed_signers` file accepts this signature today, if it does."""
-        return self._principal_of(allowed_signers, message, signature)
-
-    def principal_at_any_time(self, allowed_signers: bytes, message: bytes, signature: bytes) -> str | None:
-        """The same, whatever the dates of the key's line and of its certificate."""
-        undated = b"".join(map(_undated, allowed_signers.splitlines(keepends=True)))
-        if (moment := self._moment_of_validity(signature)) is None:
-            return self._principal_of(undated, message, signature)
-        return self._principal_of(undated, message, signature, f"-Overify-time={moment:%Y%m%d%H%M%S}")
-
-    def _principal_of(self, allowed: bytes, message: bytes, signature: bytes, *options: str) -> str | None:
-        with _files(allowed, signature) as (allowed_path, signature_path):
-            shared = ("-f", allowed_path, "-s", signature_path, *options)
-            names = os.fsdecode(self._run("-Y", "find-principals", *shared).stdout).splitlines()
-            for name in names:
+    def name_on(self, line: bytes, message: bytes, signature: bytes, *, at_any_time: bool) -> str | None:
+        """The name under which a line of `allowed_signers` accepts this signature, if it does."""
+        options = []
+        if at_any_time and (moment := self._moment_of_validity(signature)):
+            options = [f"-Overify-time={moment:%Y%m%d%H%M%S}"]
+        with _files(_undated(line) if at_any_time else line, signature) as (allowed, signed):
+            shared = ("-f", allowed, "-s", signed, *options)
+            for name in self._principals(*shared):
                 # Only this step obeys a line's `namespaces`.
                 verified = self._run("-Y", "verify", "-n", _NAMESPACE, "-I", name, *shared, stdin=message)
                 if verified.returncode == 0:
                     return name
         return None
 
+    def certified_names(self, line: bytes, signature: bytes) -> list[str]:
+        """The names in the signature's certificate that an authority's line, even an expired one, allows."""
+        with _files(_undated(line), signature) as (allowed, signed):
+            return self._principals("-f", allowed, "-s", signed)
+
+    def _principals(self, *options: str) -> list[str]:
+        return os.fsdecode(self._run("-Y", "find-principals", *options).stdout).splitlines()
+
     def _moment_of_validity(self, signature: bytes) -> datetime | None:
         """A local time at which the signature's certificate holds. None if it has none, or no dates."""
-        shown = os.fsdecode(self._run("-L", "-f", "-", stdin=_key_in(signature)).stdout)
+        key = key_in(signature)
+        as_in_file = _first_field(key) + b" " + b64encode(key) + b"\n"
+        shown = os.fsdecode(self._run("-L", "-f", "-", stdin=as_in_file).stdout)
         if dates := re.search(r"(?m)^\s*Valid: (from|after|before) (\S+)", shown):
             moment = datetime.fromisoformat(dates[2])
             return moment - timedelta(seconds=1) if dates[1] == "before" else moment
@@ -107,11 +119,10 @@ def _undated(line: bytes) -> bytes:
     return re.sub(rb"(?i),%b|(?<=\s)(?:%b,?)+" % (date, date), b"", line)
 
 
-def _key_in(signature: bytes) -> bytes:
-    """The public key or certificate that a sound signature carries, as a `.pub` file would have it."""
+def key_in(signature: bytes) -> bytes:
+    """The packed key that a sound signature carries, or its certificate, which holds the authority's key."""
     packed = b64decode(signature.split(b"-----")[2])
-    key = _first_field(packed[len(b"SSHSIG") + 4 :])
-    return _first_field(key) + b" " + b64encode(key) + b"\n"
+    return _first_field(packed[len(b"SSHSIG") + 4 :])
 
 
 def _first_field(packed: bytes) -> bytes:
@@ -129,8 +140,8 @@ def _files(*contents: bytes) -> Iterator[list[str]]:
 
 
 def _text_of(path: str) -> str:
-    with open(path, encoding="ascii") as stream:
-        return stream.read()
+    with open(path, encoding="ascii", errors="replace") as stream:
+        return stream.read().strip() + "\n"
 
 
 def _complaint(done: CompletedProcess[bytes]) -> str:
