@@ -44,6 +44,21 @@ _CHECKERS = (
         FOLDER,
         f"add the folder {FOLDER} to `mypy_path` there, or mypy does not see it",
     ),
+    _Checker(
+        "ty.toml",
+        f'[environment]\nextra-paths = ["{FOLDER}"]\n',
+        {"pyproject.toml": b"[tool.ty."},
+        FOLDER,
+        f"add the folder {FOLDER} to `environment.extra-paths` there, or ty does not see it",
+    ),
+    # pyrefly finds typings/ too, but not the `tool` that a test imports from beside itself.
+    _Checker(
+        "pyrefly.toml",
+        "enable-fallback-search-path = true\n\n[errors]\nfallback-search-path-relative-import = false\n",
+        {"pyproject.toml": b"[tool.pyrefly"},
+        "enable-fallback-search-path",
+        "set `enable-fallback-search-path` to true there, or pyrefly does not find a test's `tool`",
+    ),
 )
 
 
@@ -71,13 +86,20 @@ def write_stubs(path: Where = None) -> Written:
     return Written(_write(root, files), notes)
 
 
-def refresh_stubs(path: Where = None) -> list[Path] | None:
+def lacks_settings(root: str) -> bool:
+    """Whether `write_stubs` would give some checker its first settings."""
+    return not all(any(_settings_of(checker, root)) for checker in _CHECKERS)
+
+
+def refresh_stubs(path: Where = None, *, only_missing: bool = False) -> list[Path] | None:
     """Bring up to date the stubs of the project at `path`, there or above it. None if it has none."""
     for root in _folders_from(place_of(path).root):
         if os.path.isdir(os.path.join(root, FOLDER)):
             tree = FolderTree(root)
             files = _stubs(find_projects(tree))
             if any((_content(tree, name) or b"").startswith(_MARK) for name in files):
+                if only_missing:
+                    files = {name: new for name, new in files.items() if _content(tree, name) is None}
                 return _write(root, files)
     return None
 

@@ -37,9 +37,12 @@ def install_hooks(
     `on_note` gets each as it happens, and so also those that come before a failure.
     """
     from kilnfmt.jobs.check.checking import warm_cache
+    from kilnfmt.jobs.stubs import refresh_stubs
 
     root = checkout_root(os.fspath(path))
     notes = _collected(_install(root, with_pre_commit=pre_commit), on_note)
+    with suppress(KilnfmtError):
+        refresh_stubs(path, only_missing=True)  # A new clone lacks those that git ignores.
     warm_cache(root)
     return notes
 

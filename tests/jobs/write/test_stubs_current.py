@@ -1,8 +1,11 @@
 """The writing jobs keep the editor's stubs current, for a program as for the command line."""
 
+import ast
+
 import pytest
 
 import kilnfmt
+from tests.support.commands import commit_all, git
 from tests.support.projects import shop_project, write_files
 
 STUB = "typings/kiln/tools.pyi"
@@ -73,3 +76,32 @@ def test_a_job_succeeds_though_a_file_of_the_users_is_in_the_way_of_the_stubs(ro
     write_files(root, {STUB: "mine: int\n"})
     assert kilnfmt.rename_tool(root, "spare", "extra").function_name == "extra"
     assert (root / STUB).read_text() == "mine: int\n"
+
+
+@pytest.mark.parametrize("committed", [False, True], ids=["ignored", "committed by an earlier release"])
+def test_tools_added_on_two_branches_merge_without_a_conflict_in_the_stubs(root, committed):
+    kilnfmt.write_stubs(root)
+    git(root, "init", "-q")
+    if committed:
+        git(root, "add", "--force", "typings")
+    commit_all(root)
+    for name in ("refund_a", "refund_b"):
+        git(root, "switch", "-qc", name, "main")
+        kilnfmt.new_tool(root, name)
+        commit_all(root)
+    git(root, "merge", "--no-edit", "refund_a")
+    if not committed:
+        kilnfmt.write_stubs(root)
+    defined = {getattr(node, "name", None) for node in ast.parse((root / STUB).read_text()).body}
+    assert defined >= {"refund_a", "refund_b"}
+    assert git(root, "status", "--porcelain").stdout == ""
+
+
+@pytest.mark.slow
+def test_install_gives_a_new_clone_the_stubs_that_git_ignores(root, tmp_path):
+    kilnfmt.write_stubs(root)
+    commit_all(root)
+    git(tmp_path, "clone", "-q", root, "clone")
+    assert not (tmp_path / "clone" / STUB).exists()
+    kilnfmt.install_hooks(tmp_path / "clone")
+    assert (tmp_path / "clone" / STUB).read_text() == (root / STUB).read_text()

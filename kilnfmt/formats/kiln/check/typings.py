@@ -11,7 +11,6 @@ from kilnfmt.formats.kiln.check.stubs import is_plain_name
 from kilnfmt.formats.kiln.check.tool_calls import NOT_TOOLS
 from kilnfmt.formats.kiln.read.references import callable_tools
 from kilnfmt.formats.kiln.read.servers import known_tools
-from kilnfmt.languages.python.rewriting import docstring
 
 # A checker holds each overload against all the others.
 _MOST_NAMESAKES = 10
@@ -51,6 +50,16 @@ class ToolNotAllowed(_Failure): ...
 class ToolTimeout(_Failure): ...
 '''
 _ANYTHING = "**_others: _t.Any"
+_IGNORED = """\
+# These follow from the tools, so each clone writes its own, and no merge has to reconcile them.
+/tools.pyi
+/async_tools.pyi
+"""
+_ATTRIBUTES = """\
+# Where these are committed all the same, a merge keeps the lines of both sides.
+/tools.pyi merge=union
+/async_tools.pyi merge=union
+"""
 
 
 def typings(projects: Sequence[Project]) -> dict[str, str]:
@@ -63,6 +72,8 @@ def typings(projects: Sequence[Project]) -> dict[str, str]:
     files = {
         "kiln/__init__.pyi": "from . import async_tools as async_tools, tools as tools\n",
         "kiln/_shared.pyi": _SHARED,
+        "kiln/.gitignore": _IGNORED,
+        "kiln/.gitattributes": _ATTRIBUTES,
     }
     for module, keyword in (("tools", "def"), ("async_tools", "async def")):
         functions = (text for name in names for text in _functions(keyword, name, dict(offered[name])))
@@ -74,8 +85,9 @@ def _functions(keyword: str, name: str, described: dict[str, str]) -> Iterator[s
     """`described` has a description for each list of parameters that a tool of this name has."""
     forms = described if len(described) <= _MOST_NAMESAKES else {_ANYTHING: ""}
     for parameters, description in forms.items():
-        body = f"\n    {docstring(description)}" if description.strip() else " ..."
-        function = f"{keyword} {name}({parameters}) -> _b.str:{body}\n"
+        # One line each, so that a union of two versions is still Python.
+        body = repr(description) if description else "..."
+        function = f"{keyword} {name}({parameters}) -> _b.str: {body}\n"
         yield f"@_t.overload\n{function}" if len(forms) > 1 else function
 
 
