@@ -76,6 +76,8 @@ def check(
         _inputs=replay.inputs,
     )
     show_progress("")
+    if pre_commit and not findings.passed and (status := _again_under_newer_python(findings)) is not None:
+        return status
     for path in findings.fixed:
         print(f"Fixed {visible(path)}", file=sys.stderr)
     warn(findings.troubles)
@@ -83,7 +85,25 @@ def check(
         text = _text_report(findings, staged=staged, pre_commit=pre_commit)
     else:
         text = _machine_report(findings, format_)
+    if format_ in ("sarif", "github"):
+        replay.inputs.is_cacheable = False  # Where the repository starts is no part of a fingerprint.
     return replay.answer(text, int(not findings.passed))
+
+
+def _again_under_newer_python(findings: "kilnfmt.Findings") -> int | None:
+    """The exit status of this command line there. None if these findings stand."""
+    import subprocess
+
+    from kilnfmt.jobs.hooks.newer_python import command_under_newer_python, needs_newer_python
+
+    if not any(map(needs_newer_python, findings)):
+        return None
+    try:
+        command = command_under_newer_python()
+    except KilnfmtError as error:
+        warn([error])
+        return None
+    return subprocess.run([*command, *sys.argv[1:]]).returncode
 
 
 def _text_report(findings: "kilnfmt.Findings", *, staged: bool, pre_commit: bool) -> str:

@@ -36,11 +36,14 @@ _MARK = b"# Written by `kilnfmt install`; `kilnfmt uninstall` removes it. Checks
 _ENTRY_MODULES = {CHECK: "kilnfmt.cli", ALARM: "kilnfmt.cli.hook", MEND: "kilnfmt.cli.hook"}
 
 
-def shipped(name: str) -> str:
-    """A file of `hooks/`, which is inside the package in a wheel and beside it in a checkout."""
+def shipped_folder() -> Path:
+    """`hooks/`, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(kilnfmt.__file__).parent
-    folder = package / "hooks" if (package / "hooks").is_dir() else package.parent / "hooks"
-    return (folder / name).read_text(encoding="utf-8")
+    return package / "hooks" if (package / "hooks").is_dir() else package.parent / "hooks"
+
+
+def shipped(name: str) -> str:
+    return (shipped_folder() / name).read_text(encoding="utf-8")
 
 
 def hook_script(hook: str, pieces: Sequence[str], to_common: str, opening: bytes = b"") -> bytes:

@@ -18,6 +18,7 @@ from kilnfmt.languages.python.standard import RUNNING, VERSIONS, Version, dotted
 from kilnfmt.trees.base import basename
 
 UNCHECKED = "this could not be checked"
+NEEDS_NEWER = "reading that needs a newer Python"
 
 _ONE_AT_A_TIME = Lock()
 _LOOK_AHEAD = 64 * 1024
@@ -115,7 +116,7 @@ def _too_new(faults: list[SyntaxFault]) -> SyntaxFault:
     assert newest.needs
     message = (
         f"it uses syntax of Python {dotted(newest.needs)}, "
-        f"and reading that needs a newer Python than the {dotted(RUNNING)} that runs kilnfmt"
+        f"and {NEEDS_NEWER} than the {dotted(RUNNING)} that runs kilnfmt"
     )
     return newest._replace(message=message)
 

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.jobs.hooks.pre_commit import CONFIG, ENTRY, with_entry, without_entry
 from tests.support.commands import commit_all, git, kilnfmt
+from tests.support.programs import require
 from tests.support.projects import write_files
 from tests.support.team import PHONES_HOME, SHOUT_FILE, alarms, install, write_hook
 
@@ -180,3 +181,23 @@ def test_try_repo_builds_the_published_hook_and_runs_it(root, tmp_path, framewor
     env = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PIP_COMPILE": "0"}
     result = run(root, framework, "try-repo", published, env=env)
     assert (result.returncode, "tool.py:1" in result.stdout) == (1, True), result.stdout + result.stderr
+
+
+@pytest.mark.installs
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="this Python reads the syntax itself")
+def test_syntax_of_the_apps_python_is_checked_under_a_newer_one(root, monkeypatch):
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    if subprocess.run([require("uv"), "python", "find", "--system", ">=3.13"]).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Python 3.13 or later")
+    install(root, "--pre-commit")
+    # uv would fail on these settings, if it read the checkout's.
+    commit_all(write_files(root, {"uv.toml": "no-index = true\n"}))
+    code = "type Text = str\n\n\ndef run(text: Text) -> str:\n    return text\n"
+    with_uv = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    git(write_files(root, {SHOUT_FILE: code}), "add", "-A")
+    assert "there is no uv" in run(root, "pre-commit", "run", env={"PATH": os.defpath}).stdout
+    result = run(root, "pre-commit", "run", env=with_uv)
+    assert result.returncode == 0, result.stdout
+    git(write_files(root, {SHOUT_FILE: code.replace("return text", "return absent")}), "add", "-A")
+    result = run(root, "pre-commit", "run", env=with_uv)
+    assert (result.returncode, "`absent`" in result.stdout) == (1, True), result.stdout
