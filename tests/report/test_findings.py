@@ -12,7 +12,7 @@ from kilnfmt.core.finding import Finding
 from kilnfmt.jobs.check.explain import explain_reported, list_rules
 from kilnfmt.report.machine.ci import findings_sarif
 from tests.generated import ROOT
-from tests.support.commands import kilnfmt
+from tests.support.commands import git, kilnfmt
 from tests.support.projects import schema, write_tool
 
 HOSTILE = "a\n::error::b\x1b[2J\u202e%0A,: ##[c] [d](e)"
@@ -121,3 +121,22 @@ def test_a_secret_is_reported_but_not_repeated(tmp_path, line):
 def test_placeholders_emoji_and_other_scripts_raise_no_warning(tmp_path, line):
     write_tool(tmp_path, "1", "shout", f"{line}\ndef run(text):\n    return text\n")
     assert kilnfmt(tmp_path, "check", "--strict").status == 0
+
+
+@pytest.mark.parametrize("start", [".", "repository/agent", "repository/agent/code_tools"])
+def test_ci_formats_name_files_from_the_top_of_the_repository(tmp_path, start):
+    agent = tmp_path / "repository/agent"
+    tool = write_tool(agent, "1", "one", "def run(:\n").relative_to(agent.parent).as_posix()
+    git(agent.parent, "init", "-q")
+    assert f" file={tool}/tool.py," in kilnfmt(tmp_path / start, "check", agent, "--format=github").stdout
+    [result] = kilnfmt(tmp_path / start, "check", agent, "--format=sarif").json["runs"][0]["results"]
+    assert unquote(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == f"{tool}/tool.py"
+
+
+def test_junit_names_files_from_the_top_of_the_repository(tmp_path):
+    git(tmp_path, "init", "-q")
+    kilnfmt(tmp_path, "init", "agent")
+    kilnfmt(tmp_path / "agent", "new", "one")
+    kilnfmt(tmp_path / "agent", "test", "--junit", tmp_path / "tests.xml")
+    [file] = re.findall(r' file="(.*?)"', (tmp_path / "tests.xml").read_text())
+    assert (tmp_path / file).is_file()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import textwrap
 from collections import Counter
@@ -15,6 +16,7 @@ from kilnfmt import __version__
 from kilnfmt.core.finding import Finding
 from kilnfmt.report.terminal import visible, visible_lines
 from kilnfmt.report.text.check import examples_of, paragraphs
+from kilnfmt.trees.checkouts import checkout_around, superproject
 
 if TYPE_CHECKING:
     from kilnfmt.jobs.check.explain import Explanation
@@ -34,7 +36,7 @@ def findings_sarif(findings: Sequence[Finding], rules: Sequence[Explanation]) ->
     for finding in findings:
         text = "\n".join(map(_plain, filter(None, (finding.message, finding.hint))))
         location = {
-            "artifactLocation": {"uri": quote(finding.path, errors="surrogateescape")},
+            "artifactLocation": {"uri": quote(_from_top(finding.path), errors="surrogateescape")},
             "region": {"startLine": finding.line, "startColumn": finding.column},
         }
         results.append(
@@ -53,6 +55,15 @@ def findings_sarif(findings: Sequence[Finding], rules: Sequence[Explanation]) ->
     }
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _from_top(path: str) -> str:
+    """A service looks for a file from the top of the repository, wherever the command ran."""
+    if (top := checkout_around(path)) is None:
+        return path
+    while outer := superproject(top):
+        top = outer
+    return os.path.relpath(path, top).replace(os.sep, "/")
 
 
 def _plain(text: str) -> str:
@@ -87,7 +98,7 @@ def findings_github(findings: Sequence[Finding]) -> str:
     """Errors come first, since GitHub shows only a step's first few annotations."""
     lines = []
     for finding in sorted(findings, key=lambda finding: finding.severity != "error"):
-        place = f"file={_property(finding.path)},line={finding.line},col={finding.column}"
+        place = f"file={_property(_from_top(finding.path))},line={finding.line},col={finding.column}"
         text = "%0A".join(map(_data, filter(None, (finding.message, finding.hint))))
         lines.append(f"::{finding.severity} {place},title={_property(finding.rule)}::{text}")
     return "\n".join(lines)
@@ -108,7 +119,7 @@ def junit_xml(suites: Sequence[Suite]) -> bytes:
     root.set("name", "kilnfmt")
     for suite in suites:
         parent = ElementTree.SubElement(root, "testsuite", _totals(suite.cases), name=visible(suite.name))
-        parent.extend([_test_case(case, visible(suite.path)) for case in suite.cases])
+        parent.extend([_test_case(case, visible(_from_top(suite.path))) for case in suite.cases])
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
