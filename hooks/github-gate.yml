@@ -1,39 +1,44 @@
-# Save as .github/workflows/kilnfmt-gate.yml. It fails a pull request that holds anything which can run and
-# which no signer has approved. Make it a required check of the branch that Kiln syncs, and require pull
-# requests to be up to date: the merge of two approved versions is a third.
-#
-# Set two repository variables, which no pull request can change:
-#   KILNFMT_SIGNERS  the lines of an OpenSSH allowed_signers file
-#   KILNFMT_SOURCE   a pinned source, such as git+https://HOST/OWNER/kilnfmt@COMMIT
+# `kilnfmt init --recipe gate` saves this as .github/workflows/kilnfmt-gate.yml, with KILNFMT_SOURCE filled in.
+# It fails if anything that can run is not signed by the keys in .github/allowed_signers.
+# A pull request runs its own copy of this file, so make the signers the code owners of /.github/.
+# kilnfmt's docs/gate.md has the rulesets that go with it.
 name: kilnfmt gate
-# Under `pull_request`, GitHub would run the pull request's own copy of this file. Under this event it runs
-# the repository's. Never add a step that runs anything from `proposed`: kilnfmt only reads it.
-on: pull_request_target
+on:
+  pull_request:
+  push:
+    branches: ["**"]
+    paths-ignore: ["**/task_run.kiln", "**/eval_run.kiln"]
 permissions:
   contents: read
 jobs:
   approved:
+    # `approved` is the check to require. A skipped job counts as passed, so a push must not share that name.
+    name: ${{ github.event_name == 'push' && 'pushed' || 'approved' }}
+    # If Kiln syncs another branch than the default, name it here.
+    if: github.event_name != 'push' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/setup-python@v5
+      # For a pull request, this is the merge that GitHub would make. Add no step that runs its tools.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          python-version: "3.13"
-      - run: pip install "$KILNFMT_SOURCE"
-        env:
-          KILNFMT_SOURCE: ${{ vars.KILNFMT_SOURCE }}
-      - uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.head.sha }}
-          path: proposed
-          # The history holds the revocations that a pull request may have deleted.
+          # The history holds the revocations that a change may have deleted.
           fetch-depth: 0
           # Whoever fetches a submodule gets its code, so the gate fails on one that it cannot read. A
           # private one needs a `token` or an `ssh-key` here that may only read it.
           submodules: recursive
           persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - run: pip install "$KILNFMT_SOURCE"
+        env:
+          KILNFMT_SOURCE: "git+https://HOST/OWNER/kilnfmt@COMMIT"
       - name: Gate
         env:
-          KILNFMT_SIGNERS: ${{ vars.KILNFMT_SIGNERS }}
+          # With 2, nobody passes their own change alone.
+          SIGNATURES: 1
+          # A pull request is judged by the keys of its base, so that it cannot bring its own.
+          KEYS_FROM: ${{ github.event.pull_request.base.sha || github.sha }}
         run: |
-          printf '%s\n' "$KILNFMT_SIGNERS" > "$RUNNER_TEMP/allowed_signers"
-          kilnfmt -C proposed status --signers "$RUNNER_TEMP/allowed_signers"
+          git show "$KEYS_FROM:.github/allowed_signers" > "$RUNNER_TEMP/allowed_signers"
+          kilnfmt status --signers "$RUNNER_TEMP/allowed_signers" --signatures "$SIGNATURES"

@@ -1,7 +1,6 @@
-# Save as .github/workflows/kilnfmt-review.yml. Each pull request gets one comment, kept up to date, on
-# what it changes in anything that runs and in what tasks are given. A fork's token may not comment, so
-# there the report is only in the job's summary.
-# Set the repository variable KILNFMT_SOURCE to a pinned source, such as git+https://HOST/OWNER/kilnfmt@COMMIT.
+# `kilnfmt init --recipe review` saves this as .github/workflows/kilnfmt-review.yml, with KILNFMT_SOURCE filled in.
+# Each pull request gets one comment, kept up to date, on what it changes in anything that runs and in what
+# tasks are given. A fork's token may not comment, so there the report is only in the job's summary.
 name: kilnfmt review
 on: pull_request
 permissions:
@@ -14,25 +13,24 @@ jobs:
   review:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.13"
-      # Before the checkout, so that no file of the pull request can take part in the install.
-      - run: pip install "$KILNFMT_SOURCE"
-        env:
-          KILNFMT_SOURCE: ${{ vars.KILNFMT_SOURCE }}
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           # This is the merge that GitHub would make, and its first parent is the base branch.
           fetch-depth: 2
           persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - run: pip install "$KILNFMT_SOURCE"
+        env:
+          KILNFMT_SOURCE: "git+https://HOST/OWNER/kilnfmt@COMMIT"
       - name: Review
         # Status 1 says that there is something to read. Only a review that could not be done fails.
         run: |
           kilnfmt review . --base HEAD^1 --output "$RUNNER_TEMP/review.md" || [ $? -eq 1 ]
           kilnfmt review . --base HEAD^1 --output "$RUNNER_TEMP/review.html" || [ $? -eq 1 ]
           cat "$RUNNER_TEMP/review.md" >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: kilnfmt-review
           path: ${{ runner.temp }}/review.html

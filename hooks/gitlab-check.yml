@@ -1,7 +1,8 @@
-# Add these jobs to .gitlab-ci.yml.
-# Set the CI/CD variable KILNFMT_SOURCE to a pinned source, such as git+https://HOST/OWNER/kilnfmt@COMMIT.
+# `kilnfmt init` adds these jobs for GitLab, with KILNFMT_SOURCE filled in.
 .kilnfmt:
   image: python:3.13
+  variables:
+    KILNFMT_SOURCE: "git+https://HOST/OWNER/kilnfmt@COMMIT"
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH

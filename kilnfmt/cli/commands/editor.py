@@ -23,9 +23,16 @@ from kilnfmt.run.runner import RunOptions
 @click.command("init")
 @click.argument("path", default=".", type=click.Path(readable=False))
 @name_option("By default, the project takes its folder's name.")
+@click.option(
+    "--recipe",
+    "recipes",
+    multiple=True,
+    type=click.Choice(["check", "gate", "review"]),
+    help="Write this workflow for GitHub too. Can be repeated.",
+)
 @yes_option("Take all that is offered.")
 @force_option
-def init(path: str, name: str | None, yes: bool) -> None:
+def init(path: str, name: str | None, recipes: tuple[str, ...], yes: bool) -> None:
     """Start a project, or set up one that you have.
 
     Makes a Kiln project unless PATH has tools already. Then it offers the git hooks, types for your editor,
@@ -40,7 +47,7 @@ def init(path: str, name: str | None, yes: bool) -> None:
     def agrees(question: str) -> bool:
         return yes or (has_terminal() and confirm(question))
 
-    done = kilnfmt.init_project(path, name=name, confirm=agrees)
+    done = kilnfmt.init_project(path, name=name, confirm=agrees, recipes=recipes)
     print(written_text(done, Paint(), as_notes=False))
     print("Next: `kilnfmt new NAME` makes a tool, and `kilnfmt trust` approves those that are here.")
 
@@ -51,7 +58,7 @@ def init(path: str, name: str | None, yes: bool) -> None:
 def stubs(path: str | None) -> None:
     """Write types for your editor, in typings/.
 
-    pyright and mypy then complete and check `kiln.tools`, from the project's schemas and pinned servers, and
+    pyright, mypy, ty and pyrefly then know `kiln.tools`, from the project's schemas and pinned servers, and
     BaseTool's `base`. A checker with no settings yet gets those that it needs.
 
     \b

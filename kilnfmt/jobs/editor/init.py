@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kilnfmt.core.locks import require_editable
@@ -12,17 +12,14 @@ from kilnfmt.formats.discovery import find_projects, place_of
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import serialise
 from kilnfmt.formats.kiln.model.models import ProjectFile
+from kilnfmt.jobs.editor.recipes import GITHUB_RECIPES, check_recipe, github_recipe, write_recipe
 from kilnfmt.jobs.hooks.health import is_installed
 from kilnfmt.jobs.hooks.install import install_hooks
-from kilnfmt.jobs.hooks.scripts import shipped
-from kilnfmt.jobs.stubs import Written, refresh_stubs, write_stubs
+from kilnfmt.jobs.stubs import Written, lacks_settings, refresh_stubs, write_stubs
 from kilnfmt.jobs.write.naming import display_name
 from kilnfmt.trees import repository
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.folder import FolderTree
-
-_GITLAB = ".gitlab-ci.yml"
-_GITHUB = ".github/workflows/kilnfmt-check.yml"
 
 
 def init_project(
@@ -30,11 +27,15 @@ def init_project(
     *,
     name: str | None = None,
     confirm: Callable[[str], bool] | None = None,
+    recipes: Sequence[str] = (),
 ) -> Written:
     """Make a Kiln project at `path`, unless it has a project. Nothing is approved, and no file replaced.
 
     `confirm` is asked about the hooks, the editor's types and the CI recipe. With none, each is declined.
+    `recipes` names workflows for GitHub that are written unasked: "check", "gate" or "review".
     """
+    if unknown := set(recipes).difference(GITHUB_RECIPES):
+        raise KilnfmtError(f"there is no recipe `{min(unknown)}`", f"choose from {', '.join(GITHUB_RECIPES)}")
     folder = os.path.abspath(path)
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise KilnfmtError(f"{os.fspath(path)} is not a folder", "give the folder for the project")
@@ -48,6 +49,7 @@ def init_project(
         declined.append("the git hooks")
     if not _offer_stubs(root, agrees, done):
         declined.append("your editor's types")
+    _write_named_recipes(top or root, recipes, done)
     if not _offer_recipe(top or root, agrees, done):
         declined.append("a CI recipe")
     if declined:
@@ -73,7 +75,8 @@ def _offer_hooks(root: str, top: str | None, agrees: Callable[[str], bool], done
 def _offer_stubs(root: str, agrees: Callable[[str], bool], done: Written) -> bool:
     if (refreshed := refresh_stubs(root)) is not None:
         done.changed.extend(refreshed)
-        return True
+        if not lacks_settings(root):
+            return True
     if not agrees("Write typings/ and checkers' settings, so that your editor knows the host's modules?"):
         return False
     _add(done, write_stubs(root))
@@ -81,18 +84,24 @@ def _offer_stubs(root: str, agrees: Callable[[str], bool], done: Written) -> boo
 
 
 def _offer_recipe(top: str, agrees: Callable[[str], bool], done: Written) -> bool:
-    recipe = _recipe_for(top)
-    if recipe is None:
+    recipe = check_recipe(top)
+    if recipe is None or os.path.lexists(os.path.join(top, recipe)):
         return True
     if not agrees(f"Write {recipe}, which checks and tests each change in CI?"):
         return False
-    _add(done, _write_recipe(top, recipe))
+    _add(done, write_recipe(top, recipe))
     return True
+
+
+def _write_named_recipes(top: str, names: Sequence[str], done: Written) -> None:
+    for recipe in map(github_recipe, names):
+        if not os.path.lexists(os.path.join(top, recipe)):
+            _add(done, write_recipe(top, recipe))
 
 
 def _add(done: Written, more: Written) -> None:
     done.changed.extend(more.changed)
-    done.notes.extend(more.notes)
+    done.notes.extend([note for note in more.notes if note not in done.notes])
 
 
 def _make_project(folder: str, name: str | None) -> Written:
@@ -120,28 +129,3 @@ def _why_no_new_project(root: str, name: str | None) -> str | None:
         return None
     titles = " and ".join(dict.fromkeys(project.format.title for project in found))
     return f"There are {titles} tools here. With --name, this makes a Kiln project as well."
-
-
-def _recipe_for(top: str) -> str | None:
-    """Where a recipe would go. None if there is one."""
-    if os.path.lexists(os.path.join(top, _GITLAB)):
-        if b"kilnfmt" in FolderTree(top).read(_GITLAB):
-            return None
-        recipe = ".gitlab/kilnfmt-check.yml"
-    else:
-        origin = repository.ask(top, "config", "remote.origin.url") if checkout_around(top) else None
-        recipe = _GITLAB if "gitlab" in (origin or "") else _GITHUB
-    return None if os.path.lexists(os.path.join(top, recipe)) else recipe
-
-
-def _write_recipe(top: str, recipe: str) -> Written:
-    text = shipped("github-check.yml" if recipe == _GITHUB else "gitlab-check.yml")
-    with transaction(top) as change:
-        # Its first line says where to put it.
-        change.write(recipe, text.partition("\n")[2].encode())
-    notes = [
-        "CI installs kilnfmt from its variable KILNFMT_SOURCE: set that, as the recipe's first line says."
-    ]
-    if recipe not in (_GITHUB, _GITLAB):
-        notes.append(f"Add `include: {recipe}` to {_GITLAB}.")
-    return Written([Path(top, recipe)], notes)

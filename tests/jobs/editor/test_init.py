@@ -1,4 +1,4 @@
-"""`init` and `stubs`, with the real kiln-ai, pyright and mypy."""
+"""`init` and `stubs`, with the real kiln-ai, pyright, mypy, ty and pyrefly."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from kilnfmt import init_project
 from tests.support.commands import git, kilnfmt, kilnfmt_process, states
 from tests.support.oracle import kiln_project
 from tests.support.other_hosts import EXAMPLES
@@ -50,7 +51,8 @@ def test_a_terminal_is_asked_about_each_and_an_existing_project_is_not_touched(s
     before = files_of(shop)
     result = kilnfmt_process(shop / "code_tools", "init", "--name", "Other", answers="n\nn\ny\n")
     assert "keeps its name" in result.stdout and not (shop / ".git").exists()
-    assert files_of(shop) == before | {RECIPE: (shop / RECIPE).read_bytes()}
+    assert (shop / RECIPE).exists()
+    assert {name: data for name, data in files_of(shop).items() if not name.startswith(".github/")} == before
     assert set(states(shop).values()) == {"new"}
 
 
@@ -103,6 +105,12 @@ def lines_refused(checker, root, file):
         )
         assert "typings" not in "".join(re.findall(r"(?m)^.*: error:", done.stdout)), done.stdout
         return set(map(int, re.findall(r":(\d+): error", done.stdout)))
+    if checker in ("ty", "pyrefly"):
+        style = "concise" if checker == "ty" else "min-text"
+        command = [require(checker), "check", "--output-format", style, file]
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+        assert done.returncode in (0, 1), done.stderr
+        return set(map(int, re.findall(r"\.py:(\d+):\d", done.stdout)))
     done = subprocess.run(
         [require("pyright"), "--outputjson", file, "typings"], cwd=root, capture_output=True
     )
@@ -110,7 +118,7 @@ def lines_refused(checker, root, file):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("checker", ["pyright", "mypy"])
+@pytest.mark.parametrize("checker", ["pyright", "mypy", "ty", "pyrefly"])
 def test_a_checker_run_by_hand_knows_each_tool_and_its_arguments(shop, checker):
     numbers, order = {"type": "array", "items": {"type": "number"}}, {"enum": ["new", "old"]}
     hostile = '"""\nimport os\\'
@@ -132,6 +140,20 @@ def test_a_checker_run_by_hand_knows_each_tool_and_its_arguments(shop, checker):
     assert kilnfmt(shop, "stubs").status == 0
     wrong = {number for number, line in enumerate(USES.split("\n"), 1) if line.endswith("# wrong")}
     assert lines_refused(checker, shop, file) == wrong
+
+
+@pytest.mark.parametrize("checker", ["ty", "pyrefly"])
+def test_init_gives_a_later_checker_its_settings_and_a_test_finds_its_own_tool(tmp_path, checker):
+    kilnfmt(tmp_path, "init")
+    kilnfmt(tmp_path, "stubs")
+    (tmp_path / f"{checker}.toml").unlink()
+    init_project(tmp_path, confirm=lambda question: "typings/" in question)
+    kilnfmt(tmp_path, "new", "one")
+    tests = "import tool\nfrom kiln import tools\n\ntool.run(count=1)\ntool.run(text=tools.one(text=''))\n"
+    folder = write_tool(tmp_path, "2", "two", "def run(count: int) -> int:\n    return count\n")
+    assert lines_refused(
+        checker, tmp_path, write_files(folder, {"test_tool.py": tests}) / "test_tool.py"
+    ) == {5}
 
 
 @pytest.mark.slow
