@@ -46,15 +46,18 @@ class SyntaxFault(NamedTuple):
         return Problem(rule, path, f"{opening}: {self.message}", self.hint, self.line, self.column)
 
 
-def parse_python(text: str, *, as_body: str | None = None) -> ast.Module | SyntaxFault:
+def parse_python(text: str, *, as_body: str | None = None, compiles: bool = True) -> ast.Module | SyntaxFault:
     """Parse and compile, without running. Only the compiler refuses a stray `return` or `await`.
 
-    With `as_body`, the text is compiled as the body of the function with that `def` line.
+    With `as_body`, the text is compiled as the body of the function with that `def` line. Without
+    `compiles` it is only parsed, in less than half the time.
     """
     module = None
     try:
         with _quietly():
             module = whole = ast.parse(text)
+            if not compiles:
+                return module
             if as_body is not None:
                 whole = ast.parse(f"{as_body} pass")
                 assert isinstance(whole.body[0], Function)
