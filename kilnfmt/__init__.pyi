@@ -25,6 +25,7 @@ from kilnfmt.jobs.check.explain import list_rules as list_rules
 from kilnfmt.jobs.editor.dev import develop_tool as develop_tool
 from kilnfmt.jobs.editor.init import init_project as init_project
 from kilnfmt.jobs.hooks.alarm import Alarm as Alarm
+from kilnfmt.jobs.hooks.arriving import Replacement as Replacement
 from kilnfmt.jobs.hooks.install import install_hooks as install_hooks
 from kilnfmt.jobs.hooks.install import uninstall_hooks as uninstall_hooks
 from kilnfmt.jobs.hooks.merge_driver import merge_tool_files as merge_tool_files
@@ -64,6 +65,7 @@ from kilnfmt.jobs.trust.approving import diff_tools as diff_tools
 from kilnfmt.jobs.trust.approving import trust_from as trust_from
 from kilnfmt.jobs.trust.approving import trust_tools as trust_tools
 from kilnfmt.jobs.trust.approving import untrust_tools as untrust_tools
+from kilnfmt.jobs.trust.mine import own_changes as own_changes
 from kilnfmt.jobs.trust.signing import Revocation as Revocation
 from kilnfmt.jobs.trust.signing import Signing as Signing
 from kilnfmt.jobs.trust.signing import add_signer as add_signer
