@@ -14,7 +14,7 @@ from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.base import Tree
 from kilnfmt.trees.checkouts import pointer
 from kilnfmt.trees.folder import FolderTree
-from kilnfmt.trees.git import GitError, configured, failure, plumbing, split_paths
+from kilnfmt.trees.git import GitError, bounded, configured, failure, plumbing, split_paths
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trees.objects import index_tree
 
@@ -22,6 +22,7 @@ from kilnfmt.trees.objects import index_tree
 _PICK = re.compile(r"(?:p|pick|r|reword|s|squash|f|fixup)(?: -[cC])? ([0-9a-f]+)")
 _BOOKKEEPING = ("#", "label ", "update-ref ")
 
+_GET_SETTING = ("config", "-z", "--show-scope", "--path", "--get-all")
 _SUBMODULE_MODE = "160000"
 MARKER_SIZE = 7
 
@@ -51,18 +52,26 @@ def run(root: str, *arguments: str, hint: str = "") -> str:
     return output
 
 
-def settings(root: str, key: str, *, with_environment: bool = False) -> list[Setting]:
+def settings(root: str, key: str) -> list[Setting]:
     """Every value of a path setting in git's files. The last one counts. Safe in any repository."""
     try:
-        fields = split_paths(plumbing(root, "config", "-z", "--show-scope", "--path", "--get-all", key))
+        fields = split_paths(plumbing(root, *_GET_SETTING, key))
     except GitError:
         return []
-    found = map(Setting, fields[::2], fields[1::2])
-    return [setting for setting in found if with_environment or setting.scope != "command"]
+    return [setting for setting in map(Setting, fields[::2], fields[1::2]) if setting.scope != "command"]
+
+
+def all_settings(root: str, key: str) -> list[Setting]:
+    """With those in git's environment. A received repository may include a file that never ends."""
+    try:
+        fields = bounded(root, (*_GET_SETTING, key), seconds=10, most_bytes=1 << 20).split("\0")
+    except GitError:
+        return []
+    return list(map(Setting, fields[::2], fields[1::2]))
 
 
 def own_setting(root: str, key: str) -> str | None:
-    values = [setting.value for setting in settings(root, key, with_environment=True) if setting.is_own]
+    values = [setting.value for setting in all_settings(root, key) if setting.is_own]
     return values[-1] if values else None
 
 

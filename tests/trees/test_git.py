@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.commands import commit_all, kilnfmt
+from tests.support.projects import write_tool
 from tests.support.signing import public
 
 
@@ -11,11 +12,12 @@ from tests.support.signing import public
         "pull",
         "check --staged",
         "review HEAD",
-        "remove stock --yes",
+        "remove spare --yes",
         "status --signers ../allowed",
     ],
 )
 def test_in_a_checkout_of_another_owner_the_advice_is_gits_own(shop, lead, monkeypatch, command):
+    write_tool(shop, "900", "spare")
     commit_all(shop)
     (shop.parent / "allowed").write_text(f"lead {public(lead).read_text()}")
     monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")

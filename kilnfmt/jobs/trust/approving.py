@@ -143,18 +143,21 @@ def wanted(
     found = [item for item in _with_parts(items, statuses) if item.digest.startswith(prefixes)]
     for digest in prefixes:
         matches = [item.whole for item in found if item.digest.startswith(digest)]
-        if len(digest) < _DIGITS_TO_APPROVE and not (matches and all(map(may_sign, matches))):
-            message = f"--digest {digest} is too short to approve by: other code can be made to match it"
-            hint = (
-                f"give at least {_DIGITS_TO_APPROVE} of its 64 hex digits, as `show` and `review` print them"
-            )
-            raise KilnfmtError(message, f"{hint}, or name the tool")
+        _require_long_enough(digest, matches)
         if not matches:
             message = f"nothing {'of that name ' if tools else ''}here has the digest {digest}"
             hint = "nothing was approved; read what is here now with `kilnfmt diff`"
             raise UnknownDigest(f"{message}: it has changed since, or is from elsewhere", hint)
     meant = {id(item.whole.artifact) for item in found}
     return statuses, [item for item in items if id(item.artifact) in meant]
+
+
+def _require_long_enough(prefix: str, matches: Sequence[Item]) -> None:
+    """A short one may name only what the user has read and approved already."""
+    if len(prefix) < _DIGITS_TO_APPROVE and not (matches and all(map(may_sign, matches))):
+        message = f"--digest {prefix} is too short to approve by: other code can be made to match it"
+        hint = f"name the tool, or give at least {_DIGITS_TO_APPROVE} of the digits that `review` prints"
+        raise KilnfmtError(message, hint)
 
 
 def may_sign(item: Item) -> bool:

@@ -93,9 +93,8 @@ class Gate:
                     place = status.paths(project.root)
                     message = f"the project in {place} has changed its id, from `{former}` to `{now}`"
                     if self._needed > 1:
-                        message += (
-                            f" ({signature_count(status.approvals.dismissed_by(digest), self._needed)})"
-                        )
+                        count = signature_count(status.approvals.dismissed_by(digest), self._needed)
+                        message += f" ({count})"
                     yield KilnfmtError(message, "if that is right, a signer runs `kilnfmt trust --sign`")
 
     def _files_left_out(self) -> Iterator[KilnfmtError]:
@@ -121,9 +120,7 @@ class Gate:
 def _too_few(allowed: AllowedSigners, path: str) -> Iterator[KilnfmtError]:
     most = len(set(allowed.people().values())) or 1
     if most < allowed.needed and not any(line.is_authority for line in allowed.lines):
-        message = (
-            f"{allowed.needed:,} signatures are wanted, but {path} has {counted(most, 'different signer')}"
-        )
+        message = f"{path} has {counted(most, 'different signer')}, and {allowed.needed:,} are wanted"
         hint = "give each person a name and a key of their own: lines that share either are one signer"
         yield KilnfmtError(message, f"{hint}, and a pattern names nobody")
 

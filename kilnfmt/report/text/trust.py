@@ -202,9 +202,7 @@ def _signing_lines(signing: Signing) -> list[str]:
     if signing.left_out:
         names = first_few([item.name for item in signing.left_out])
         lines.append(visible(f"Left out, since you have not been shown them: {names}."))
-        lines.append(
-            "`kilnfmt trust TOOL --sign` shows one and asks, and `--signatures 2` all that one signer has."
-        )
+        lines.append("To read and sign one, name it. `--signatures 2` offers all that lack a second signer.")
     return lines
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from subprocess import PIPE, run
 from tempfile import TemporaryDirectory
 
@@ -13,13 +12,11 @@ from kilnfmt.core.cache import ValueCache, state_file
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.programs import find_program
-from kilnfmt.trees.repository import own_setting, settings
+from kilnfmt.trees.repository import all_settings, own_setting
 from kilnfmt.trust.signing.signers import checkout_of
-from kilnfmt.trust.signing.ssh import SshKeygen
+from kilnfmt.trust.signing.ssh import LITERAL, SshKeygen
 from kilnfmt.trust.store import lies_in
 
-LITERAL = "key::"
-"""Starts a public key that is written out, where a path would stand."""
 _KEY = "user.signingkey"
 _KEY_COMMAND = "gpg.ssh.defaultKeyCommand"
 _PROGRAM = "gpg.ssh.program"
@@ -27,10 +24,10 @@ _PROGRAM = "gpg.ssh.program"
 
 def configured_key(root: str) -> tuple[str, str]:
     """A path or a literal key, and the setting that gave it. A repository may name a key, never a program."""
-    if (values := settings(root, _KEY, with_environment=True)) and values[-1].value:
+    if (values := all_settings(root, _KEY)) and values[-1].value:
         return _path_or_literal(root, values[-1].value), _KEY
     if command := own_setting(root, _KEY_COMMAND):
-        return LITERAL + _first_line_from(root, command).removeprefix(LITERAL), _KEY_COMMAND
+        return _key_from(root, command), _KEY_COMMAND
     hint = f"give one with --key FILE, or set it: git config --global {_KEY} ~/.ssh/id_ed25519"
     raise KilnfmtError(f"there is no key to sign with, as git's {_KEY} is not set", hint)
 
@@ -54,7 +51,7 @@ def _program(root: str, name: str, setting: str) -> str:
     return program
 
 
-def _first_line_from(root: str, command: str) -> str:
+def _key_from(root: str, command: str) -> str:
     """As in git, no shell reads the command. It starts in an empty folder, to find no code of the project."""
     hint = f"correct that, or set {_KEY}, or give --key FILE"
     try:
@@ -63,27 +60,11 @@ def _first_line_from(root: str, command: str) -> str:
             done = run([_program(root, name, _KEY_COMMAND), *arguments], cwd=folder, stdout=PIPE)
     except (OSError, ValueError) as error:
         raise KilnfmtError(f"cannot run git's {_KEY_COMMAND}: {error}", hint) from None
-    line = os.fsdecode(done.stdout).partition("\n")[0].strip()
-    if done.returncode or not SshKeygen(root).fingerprints(os.fsencode(line.removeprefix(LITERAL))):
+    key = LITERAL + os.fsdecode(done.stdout).partition("\n")[0].strip().removeprefix(LITERAL)
+    if done.returncode or not SshKeygen(root).fingerprint_of(key):
         fault = f"failed with exit {done.returncode}" if done.returncode else "printed no SSH public key"
         raise KilnfmtError(f"git's {_KEY_COMMAND} {fault}", hint)
-    return line
-
-
-@contextmanager
-def key_file(key: str) -> Iterator[str]:
-    if not key.startswith(LITERAL):
-        yield key
-        return
-    with TemporaryDirectory(prefix="kilnfmt-") as folder:
-        with open(path := os.path.join(folder, "key.pub"), "wb") as stream:
-            stream.write(os.fsencode(key.removeprefix(LITERAL)) + b"\n")
-        yield path
-
-
-def fingerprint_of(root: str, key: str) -> str | None:
-    with key_file(key) as file:
-        return SshKeygen(root).fingerprint_of_file(file) if os.path.isfile(file) else None
+    return key
 
 
 def note_own_key(root: str, fingerprint: str) -> None:
@@ -96,11 +77,11 @@ def own_keys_among(root: str, fingerprints: Iterable[str]) -> set[str]:
     """Those that the user has signed with in this checkout, or has set as their key. No command is asked."""
     used = _used_keys(root)
     configured = None
-    if values := settings(root, _KEY, with_environment=True):
+    if values := all_settings(root, _KEY):
         key = _path_or_literal(root, values[-1].value)
         may_have_come_along = key.startswith(LITERAL) or lies_in(os.path.realpath(key), checkout_of(root))
         if values[-1].is_own or not may_have_come_along:
-            configured = fingerprint_of(root, key)
+            configured = SshKeygen(root).fingerprint_of(key)
     return {each for each in fingerprints if each in used or each == configured}
 
 

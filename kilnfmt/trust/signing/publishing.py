@@ -15,7 +15,7 @@ from kilnfmt.trees.checkouts import place_in_checkout
 from kilnfmt.trees.repository import settings
 from kilnfmt.trust.signing import keys
 from kilnfmt.trust.signing.signatures import files_in, keys_behind, parsed
-from kilnfmt.trust.signing.ssh import SshKeygen
+from kilnfmt.trust.signing.ssh import LITERAL, SshKeygen
 from kilnfmt.trust.signing.statements import (
     APPROVES,
     FORMAT_VERSION,
@@ -39,14 +39,15 @@ class SigningKey:
         self._project = project
         self._root = project.location or ""
         require_editable(self._root)
+        self._ssh = SshKeygen(self._root)
         if path is None:
             self._key, setting = keys.configured_key(self._root)
             source = f", which git's {setting} names,"
         else:
             self._key, source = os.path.abspath(os.path.expanduser(path)), ""
         self._program = keys.signing_program(self._root)
-        if (fingerprint := keys.fingerprint_of(self._root, self._key)) is None:
-            is_there = self._key.startswith(keys.LITERAL) or os.path.exists(self._key)
+        if (fingerprint := self._ssh.fingerprint_of(self._key)) is None:
+            is_there = self._key.startswith(LITERAL) or os.path.exists(self._key)
             fault = "is not an SSH key" if is_there else "is no file"
             raise KilnfmtError(f"{self._key}{source} {fault}", "give an SSH key with --key FILE")
         self._fingerprint = fingerprint
@@ -92,18 +93,9 @@ class SigningKey:
         return subjects
 
     def _sign(self, messages: Sequence[bytes]) -> list[str]:
-        ssh = SshKeygen(self._root)
-        with keys.key_file(self._key) as file:
-            if self._program is None:
-                return ssh.sign(file, messages)
-            other = SshKeygen(self._root, self._program)
-            is_literal = self._key.startswith(keys.LITERAL)
-            signatures = [other.sign_as_git(file, message, is_literal=is_literal) for message in messages]
-        for message, signature in zip(messages, signatures, strict=True):
-            if ssh.signer_of(message, signature.encode()) != self._fingerprint:
-                fault = f"what {self._program} gave is no signature for kilnfmt by {self._fingerprint}"
-                raise KilnfmtError(fault, "it must obey `-f KEY` and `-n kilnfmt`, as ssh-keygen does")
-        return signatures
+        if self._program is None:
+            return self._ssh.sign(self._key, messages)
+        return [self._ssh.sign_with(self._program, self._key, message) for message in messages]
 
     def _setting(self, name: str) -> str | None:
         values = settings(self._root, name)

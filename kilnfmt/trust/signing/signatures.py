@@ -219,14 +219,17 @@ class Signatures:
 
     def _signed_by_user(self, files: list[SignedFile]) -> set[str]:
         """Their paths. The gate has no user."""
-        if self._allowed or not files or find_program("ssh-keygen", self._location) is None:
+        if self._allowed or not files:
             return set()
         from kilnfmt.trust.signing.keys import own_keys_among
 
         claims = grouped((str(file.statement.fields.get("key")), file) for file in files)
-        own = own_keys_among(self._location, claims)
-        claimed = [file for key in own for file in claims[key]]
-        keys = keys_behind(self._project, claimed)
+        try:
+            own = own_keys_among(self._location, claims)
+            claimed = [file for key in own for file in claims[key]]
+            keys = keys_behind(self._project, claimed)
+        except KilnfmtError:  # Without ssh-keygen, no key is known.
+            return set()
         return {file.path for file, key in zip(claimed, keys, strict=True) if key in own}
 
     def _count(self) -> None:

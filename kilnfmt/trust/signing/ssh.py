@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.programs import find_program
 
+LITERAL = "key::"
+"""Starts a public key that is written out, where the path of a key would stand."""
 # Signed along with each message, so that no signature of a commit or a file can pass for one of these.
 _NAMESPACE = "kilnfmt"
 _SECONDS = 20
@@ -32,29 +34,35 @@ class SshKeygen:
         """One for each public key in this text."""
         return self._fingerprints("-", key)
 
-    def fingerprint_of_file(self, path: str) -> str | None:
-        """Of a public or a private key. It needs no passphrase."""
-        fingerprints = self._fingerprints(path)
+    def fingerprint_of(self, key: str) -> str | None:
+        """Of a literal key, or of a file with a public or a private one. It needs no passphrase."""
+        with _key_file(key) as path:
+            fingerprints = self._fingerprints(path) if os.path.isfile(path) else []
         return fingerprints[0] if fingerprints else None
 
-    def sign(self, key_path: str, messages: Sequence[bytes]) -> list[str]:
+    def sign(self, key: str, messages: Sequence[bytes]) -> list[str]:
         """All in one run, so that a passphrase is asked for once."""
-        with _files(*messages) as paths:
+        with _key_file(key) as key_path, _files(*messages) as paths:
             done = self._run("-Y", "sign", "-q", "-n", _NAMESPACE, "-f", key_path, *paths, stdin=None)
             if done.returncode:
                 hint = "give the private key, or load it into ssh-agent and give the public one"
-                raise KilnfmtError(f"ssh-keygen cannot sign with {key_path}: {_complaint(done)}", hint)
+                raise KilnfmtError(f"ssh-keygen cannot sign with {key}: {_complaint(done)}", hint)
             return [_text_of(f"{path}.sig") for path in paths]
 
-    def sign_as_git(self, key_path: str, message: bytes, *, is_literal: bool) -> str:
+    def sign_with(self, program: str, key: str, message: bytes) -> str:
         """A program that stands in for ssh-keygen may know no arguments but those that git gives it."""
-        with _files(message) as (path,):
-            in_agent = ["-U"] if is_literal else []
-            done = self._run("-Y", "sign", "-n", _NAMESPACE, "-f", key_path, *in_agent, path, stdin=None)
+        with _key_file(key) as key_path, _files(message) as (path,):
+            in_agent = ["-U"] if key.startswith(LITERAL) else []
+            arguments = ("-Y", "sign", "-n", _NAMESPACE, "-f", key_path, *in_agent, path)
+            done = SshKeygen(".", program)._run(*arguments, stdin=None)
             if done.returncode or not os.path.isfile(f"{path}.sig"):
-                fault = f"{self._program}, git's gpg.ssh.program, gave no signature: {_complaint(done)}"
+                fault = f"{program}, git's gpg.ssh.program, gave no signature: {_complaint(done)}"
                 raise KilnfmtError(fault, "unlock the key, and see whether `git commit -S` can sign")
-            return _text_of(f"{path}.sig")
+            signature = _text_of(f"{path}.sig")
+        if self.signer_of(message, signature.encode()) != self.fingerprint_of(key):
+            fault = f"what {program} gave is no signature for kilnfmt by {key}"
+            raise KilnfmtError(fault, "it must obey `-f KEY` and `-n kilnfmt`, as ssh-keygen does")
+        return signature
 
     def signer_of(self, message: bytes, signature: bytes) -> str | None:
         """The fingerprint of the key that made this signature of this message. None if no key did."""
@@ -137,6 +145,12 @@ def _files(*contents: bytes) -> Iterator[list[str]]:
             with open(path, "wb") as stream:
                 stream.write(content)
         yield paths
+
+
+@contextmanager
+def _key_file(key: str) -> Iterator[str]:
+    with _files(os.fsencode(key.removeprefix(LITERAL)) + b"\n") as (path,):
+        yield path if key.startswith(LITERAL) else key
 
 
 def _text_of(path: str) -> str:
