@@ -105,10 +105,11 @@ class HookRun:
         return alarm
 
     def _print(self, alarm: Alarm) -> None:
+        from kilnfmt.jobs.hooks.alarm import with_own
         from kilnfmt.jobs.hooks.repeats import without_repeats
         from kilnfmt.report.terminal import Paint
         from kilnfmt.report.text.hooks import alarm_text
 
-        alarm, is_sequel = without_repeats(self._root, alarm, self._gits)
+        alarm, is_sequel = without_repeats(self._root, with_own(alarm), self._gits)
         if not alarm.is_quiet:
             print(alarm_text(alarm, Paint(sys.stderr), is_sequel=is_sequel), file=sys.stderr)

@@ -17,10 +17,12 @@ from kilnfmt.cli.options import ask_line, confirm, require_terminal, warn
 from kilnfmt.core.wording import counted
 from kilnfmt.report.status import NO_ITEMS
 from kilnfmt.report.terminal import Paint, visible
+from kilnfmt.report.text.check import findings_text
 from kilnfmt.report.text.diff import change_text, changes_text, refusal_text, summary_text
 from kilnfmt.trees.programs import find_program
 
 if TYPE_CHECKING:
+    from kilnfmt.core.finding import Finding
     from kilnfmt.jobs.trust.approving import Choose
     from kilnfmt.jobs.trust.status import Items
     from kilnfmt.review.gains import Change
@@ -32,7 +34,7 @@ _SPARE_LINES = 2
 _OTHER_ANSWERS = {"f": "w", "file": "w"}
 
 
-class _Quit(Exception):
+class Quit(Exception):
     pass
 
 
@@ -79,8 +81,8 @@ def _choose(at_once: bool, yes: bool, changes: Items[Change]) -> Iterator[Sequen
         if _accepts_all(changes, yes, paint):
             yield changes
         return
-    with suppress(_Quit):
-        yield from _in_turn(pending, paint)
+    with suppress(Quit):
+        yield from in_turn(pending, paint)
         yield from _show_removed(changes, paint)
 
 
@@ -98,19 +100,21 @@ def _show_removed(changes: Sequence[Change], paint: Paint) -> Iterator[Sequence[
         yield removed
 
 
-def _in_turn(pending: Sequence[Change], paint: Paint) -> Iterator[Sequence[Change]]:
+def in_turn(
+    pending: Sequence[Change], paint: Paint, errors: Sequence[Finding] = ()
+) -> Iterator[Sequence[Change]]:
     """Changes to comments and layout come last, and are offered together."""
     together = [change for change in pending if change.is_layout_only]
     for number, change in enumerate(pending, 1):
         if len(together) > 1 and change is together[0]:
             places = f"{number:,} to {len(pending):,} of {len(pending):,}"
-            page(f"{paint(places, 'bold')}\n{_shown(together, paint)}")
+            page(f"{paint(places, 'bold')}\n{_shown(together, paint, errors)}")
             question = f"Approve these {len(together):,} changes to comments and layout?"
             if (answer := _ask_or_quit(question, "yes", "no", "each in turn", "quit")) != "e":
                 yield together if answer == "y" else ()
                 return
         place = f"{number:,} of {len(pending):,}"
-        page(f"{paint(place, 'bold')}\n{_shown([change], paint)}")
+        page(f"{paint(place, 'bold')}\n{_shown([change], paint, errors)}")
         if change.can_be_approved:
             yield [change] if _accepts_one(change, place, paint) else ()
 
@@ -122,16 +126,18 @@ def _accepts_one(change: Change, place: str, paint: Paint) -> bool:
     return answer == "y"
 
 
-def _shown(changes: Sequence[Change], paint: Paint) -> str:
+def _shown(changes: Sequence[Change], paint: Paint, errors: Sequence[Finding] = ()) -> str:
+    names = {change.name for change in changes}
+    found = findings_text([error for error in errors if error.artifact in names], paint)
     refusals = (
         refusal_text(change) for change in changes if change.needs_approval and not change.can_be_approved
     )
-    return "\n\n".join([changes_text(changes, paint), *refusals]) + "\n"
+    return "\n\n".join(filter(None, [changes_text(changes, paint), found, *refusals])) + "\n"
 
 
 def _ask_or_quit(question: str, *choices: str) -> str:
     if (letter := ask(question, *choices)) == "q":
-        raise _Quit
+        raise Quit
     return letter
 
 

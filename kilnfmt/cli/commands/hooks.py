@@ -9,26 +9,18 @@ from threading import Thread
 import click
 
 import kilnfmt
-from kilnfmt.cli.approving import page
-from kilnfmt.cli.options import (
-    confirm,
-    poll_option,
-    pre_commit_option,
-    require_terminal,
-    warn,
-    yes_option,
-)
+from kilnfmt.cli.options import poll_option, pre_commit_option, warn, yes_option
 from kilnfmt.core.wording import counted
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.report.terminal import Paint, print_error, show_progress, visible
-from kilnfmt.report.text.hooks import alarm_text, incoming_text
+from kilnfmt.report.text.hooks import alarm_text
 from kilnfmt.report.text.trust import elsewhere_note
 from kilnfmt.trust.elsewhere import approved_elsewhere
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _PULL_ENDINGS = {
     "up to date": "Already up to date with {}.",
-    "declined": "Nothing was pulled or approved.",
+    "declined": "Nothing was pulled.",
     "stopped": "Git has stopped before the end. Finish as it says above, then run `kilnfmt trust`.",
 }
 
@@ -74,46 +66,42 @@ def uninstall() -> None:
 def pull(yes: bool) -> int:
     """Read what a pull would change, then pull and approve it.
 
-    Fetches the branch's upstream and shows each change to anything that runs, each tool that a task is
-    newly given, each changed prompt that names a tool and each changed pin, before a file is touched. It
-    then merges or rebases onto exactly that commit, as your git settings say. Exits 1 if you decline, if git
-    stops on a conflict, or if anything is left unapproved.
+    Fetches the branch's upstream and checks it. Before a file is touched, it asks about each change to
+    anything that runs, and shows each tool that a task is newly given, each changed prompt that names a tool
+    and each changed pin. It then merges or rebases onto exactly that commit, as your git settings say. Exits
+    1 if you decline, if git stops on a conflict, or if anything is left unapproved.
 
     \b
     Examples:
       kilnfmt pull
       kilnfmt pull --yes
     """
-    is_agreed = False
+    from kilnfmt.cli.pulling import PullQuestions
 
-    def ask(incoming: "kilnfmt.Incoming") -> bool:
-        nonlocal is_agreed
-        show_progress("")
-        warn(incoming.troubles)
-        # What a signer has approved has been read once already.
-        unsigned = [change for change in incoming.changes if not change.is_latest_signed]
-        changes_access = incoming.grants or incoming.prompts or incoming.pins
-        is_agreed = yes or not (unsigned or incoming.removed or incoming.troubles or changes_access)
-        page(incoming_text(incoming, Paint()), is_wanted=not is_agreed)
-        if not is_agreed:
-            require_terminal("pull and approve these changes")
-            verb = "accept" if changes_access and not incoming.changes else "approve"
-            is_agreed = confirm(f"Pull, and {verb} what is shown above?")
-        return is_agreed
-
-    show_progress("Fetching...")
+    questions = PullQuestions(yes)
+    show_progress("Fetching and checking...")
     try:
-        upstream, state, approved = kilnfmt.pull_changes(confirm=ask, at_terminal=True, edit=not yes)
+        pulled = kilnfmt.pull_changes(
+            confirm=questions.confirm,
+            choose=questions.choose if questions.can_ask else None,
+            at_terminal=True,
+            edit=not yes,
+        )
     except BaseException:
-        if is_agreed:
+        if questions.is_agreed:
             _raise_alarm()
         raise
     show_progress("")
-    if approved:
-        print(f"Approved {counted(approved, 'item')}.")
-    if state != "pulled":
-        print(visible(_PULL_ENDINGS[state].format(upstream)))
-    return int(state == "declined" or _raise_alarm() or state == "stopped")
+    if pulled.approved:
+        print(f"Approved {counted(pulled.approved, 'item')}.")
+    if pulled.state != "pulled":
+        print(visible(_PULL_ENDINGS[pulled.state].format(pulled.upstream)))
+    for replacement in pulled.replacements:
+        try:
+            questions.offer(replacement)
+        except KilnfmtError as error:  # The pull is done, and its alarm must still follow.
+            warn([error])
+    return int(pulled.state == "declined" or _raise_alarm() or pulled.state == "stopped")
 
 
 def _raise_alarm() -> bool:

@@ -31,6 +31,8 @@ class Alarm(NamedTuple):
     """What stood in the way of looking."""
     hidden: Sequence[Project] = ()
     """The projects that a search from the top no longer finds."""
+    own: Sequence[Item] = ()
+    """Those of `changes` that were committed in this checkout."""
 
     @property
     def is_quiet(self) -> bool:
@@ -61,6 +63,13 @@ def scan_root(root: str, inputs: Inputs | None = None) -> Alarm:
     if alarm.is_quiet:
         remember_quiet(root, inputs)
     return alarm
+
+
+def with_own(alarm: Alarm) -> Alarm:
+    """This asks git, so it is left until the alarm is to be told."""
+    from kilnfmt.trust.own_work import own_work
+
+    return alarm._replace(own=own_work(alarm.changes, committed=True))
 
 
 def prepare_hooks(folders: Iterable[str]) -> None:

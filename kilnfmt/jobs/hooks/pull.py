@@ -1,17 +1,22 @@
 """Read what a pull would bring before it arrives, and approve just that."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
+from kilnfmt.check.rulebook import RuleBook
+from kilnfmt.check.settings import UNDER_REVIEW
+from kilnfmt.core.finding import Finding
 from kilnfmt.core.lookup import everything
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
 from kilnfmt.formats.registry import FORMATS
+from kilnfmt.jobs.hooks.arriving import Replacement, check_arriving, replacements
 from kilnfmt.jobs.hooks.clean_states import PULL_RUNNING
+from kilnfmt.jobs.stubs import keep_stubs_current
 from kilnfmt.review.changes import ChangedPin, ChangedPrompt, changed_pins, changed_prompts, with_earlier
 from kilnfmt.review.gains import MISLEADING, Change, riskiest_first
 from kilnfmt.review.grants import Grant, grants
@@ -38,6 +43,9 @@ class Incoming(NamedTuple):
     """The new and changed prompts and skills that name a tool."""
     pins: Sequence[tuple[Change, ChangedPin]] = ()
     """Each server whose pin is new, changed or removed. That too is only read."""
+    findings: Sequence[Finding] = ()
+    """What `check` finds in all that the commits affect, whatever their configuration and comments say."""
+    replacements: Sequence[Replacement] = ()
 
 
 class Pull(NamedTuple):
@@ -47,24 +55,38 @@ class Pull(NamedTuple):
     state: Literal["up to date", "declined", "pulled", "stopped"]
     """Git stops on a conflict, for instance."""
     approved: int = 0
+    replacements: Sequence[Replacement] = ()
+    """Those that can follow, since their new copies are approved. `replace_tool` makes one."""
 
 
 def pull_changes(
     path: str | os.PathLike[str] = ".",
     *,
     confirm: Callable[[Incoming], bool],
+    choose: Callable[[Incoming], Iterable[Sequence[Change]]] | None = None,
     at_terminal: bool = False,
     edit: bool = False,
 ) -> Pull:
     """Fetch, show `confirm` what would change, and if it agrees, pull that commit and approve what it saw.
 
+    `choose` comes first, and yields the changes to approve. Each is at once, and then no others are.
     Only `at_terminal` may git print, or with `edit` open an editor on a merge's message.
     """
     fetched = upstream.fetch(checkout_root(os.fspath(path)))
     if not fetched.is_news:
         return Pull(fetched.upstream, "up to date")
-    if not confirm(incoming := read_incoming(fetched)):
-        return Pull(fetched.upstream, "declined")
+    incoming = read_incoming(fetched)
+    chosen: list[Change] = []
+    for accepted in choose(incoming) if choose else ():
+        # Until its files are here, an approved item must not be reported as removed.
+        _approve([change for change in accepted if not change.is_stray], has_arrived=False)
+        chosen += accepted
+    if not confirm(incoming):
+        return Pull(fetched.upstream, "declined", sum(not change.is_stray for change in chosen))
+    if choose:
+        incoming = incoming._replace(
+            changes=[*chosen, *(c for c in incoming.changes if not c.needs_approval)]
+        )
     return accept(incoming, edit=edit, at_terminal=at_terminal)
 
 
@@ -93,7 +115,12 @@ def read_incoming(fetched: upstream.Fetched) -> Incoming:
         prompts += changed_prompts(earlier, project)
         pins += [(search.change(project, pin.server), pin) for pin in changed_pins(earlier, project)]
     removed = _removed(before, after, changes)
-    return Incoming(fetched, changes, removed, troubles + search.troubles, given, prompts, pins)
+    findings = check_arriving(before, after)
+    known = {_identity(project, artifact) for project, artifact in everything(before)}
+    edits = list(replacements([c for c in changes if _identity(c.status.project, c.artifact) not in known]))
+    return Incoming(
+        fetched, changes, removed, troubles + search.troubles, given, prompts, pins, findings, edits
+    )
 
 
 def _new_or_changed(before: Sequence[Project], statuses: Sequence[Status]) -> Iterator[Item]:
@@ -136,10 +163,6 @@ class _Search:
     """Looks for what misleads by the rules that a review uses, but only in what will be shown."""
 
     def __init__(self, statuses: Sequence[Status]) -> None:
-        # A pull that brings nothing has no use for rules.
-        from kilnfmt.check.rulebook import RuleBook
-        from kilnfmt.check.settings import UNDER_REVIEW
-
         self._find = partial(RuleBook(FORMATS).findings_alone, names=MISLEADING, settings=UNDER_REVIEW)
         self._statuses = {id(status.project): status for status in statuses}
         self._changes: dict[int, Change] = {}
@@ -167,22 +190,33 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
     env = {PULL_RUNNING: os.path.realpath(root)}
     is_done, said = upstream.integrate(incoming.fetched, edit=edit, at_terminal=at_terminal, env=env)
     if not is_done and not repository.is_unfinished(root):
-        raise GitError("git did not pull, so nothing was approved", said or "git gives the reason above")
+        raise GitError("git did not pull, so no file has changed", said or "git gives the reason above")
     conflicted = repository.conflicted_paths(root)
-    approved = _approve(incoming.changes, conflicted)
-    return Pull(incoming.fetched.upstream, "pulled" if is_done and not conflicted else "stopped", approved)
+    arrived = [change for change in incoming.changes if conflicted.isdisjoint(change.artifact.files)]
+    approved = _approve(arrived, has_arrived=True)
+    if conflicted or not is_done:
+        return Pull(incoming.fetched.upstream, "stopped", approved)
+    keep_stubs_current(root, *{change.status.project.location for change in arrived})
+    ids = {change.id for change in arrived if change.can_be_approved}
+    return Pull(
+        incoming.fetched.upstream, "pulled", approved, [r for r in incoming.replacements if r.new in ids]
+    )
 
 
-def _approve(shown: Sequence[Change], conflicted: set[str]) -> int:
+def _approve(shown: Sequence[Change], *, has_arrived: bool) -> int:
     """Gives how many were approved."""
     count = 0
     for status, changes in by_project(shown).items():
         pending = [change for change in changes if change.needs_approval and change.can_be_approved]
-        arrived = [change for change in pending if conflicted.isdisjoint(change.artifact.files)]
         # The store is found anew: the pull may have turned a link into the project's real folder.
         project = status.project
-        policy.accept(Store(Project(project.format, project.tree, project.root, ())), arrived)
-        count += len(arrived)
+        store = Store(Project(project.format, project.tree, project.root, ()))
+        policy.accept(store, pending)
+        if has_arrived:
+            policy.confirm(store, [change.artifact for change in changes if not change.needs_approval])
+        else:
+            policy.dismiss(store, [change.artifact for change in pending if change.state == "new"])
+        count += len(pending)
     return count
 
 

@@ -39,12 +39,19 @@ def without_repeats(root: str, alarm: Alarm, gits: Sequence[GitProcess] | None) 
     command = None if gits is None else [git.identity for git in gits[-1:]]
     # Run by hand, a hook has no git above it, and speaks every time.
     printed = set() if command == [] else _printed_by(command, path)
-    changes = [change for change in alarm.changes if identity(change) not in printed]
+    # What was only counted is still named if a later step brings somebody else's version of it.
+    said = {id(change): identity(change) for change in alarm.changes}
+    said |= {id(change): "own" for change in alarm.own}
+    changes = [change for change in alarm.changes if printed.isdisjoint((identity(change), said[id(change)]))]
     troubles = [trouble for trouble in alarm.troubles if trouble.message not in printed]
-    printed_now = [*printed, *map(identity, changes), *(trouble.message for trouble in troubles)]
+    printed_now = [
+        *printed,
+        *(said[id(change)] for change in changes),
+        *(trouble.message for trouble in troubles),
+    ]
     with suppress(KilnfmtError):  # Without the note, the alarm is only repeated.
         write_atomic(path, json.dumps([command, printed_now]).encode(), mode=0o600, sync=False)
-    return alarm._replace(changes=changes, troubles=troubles), bool(printed)
+    return alarm._replace(changes=changes, troubles=troubles), bool(printed - {"own"})
 
 
 def _printed_by(command: list[str] | None, path: str) -> set[str]:

@@ -12,7 +12,7 @@ from kilnfmt.core.paths import state_folder
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import all_projects
 from kilnfmt.formats.discovery import no_project, place_of
-from kilnfmt.jobs.hooks.alarm import Alarm, identity, scan, scan_root
+from kilnfmt.jobs.hooks.alarm import Alarm, identity, scan, scan_root, with_own
 from kilnfmt.trees.base import Unreadable, basename, parent
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.git import checkout_root
@@ -31,7 +31,7 @@ _RESCAN_SECONDS = 60
 
 def scan_checkout(path: str | os.PathLike[str] = ".") -> Alarm:
     """All that is unapproved anywhere in the git checkout: what the hooks would say."""
-    return scan_root(checkout_root(os.fspath(path)))
+    return with_own(scan_root(checkout_root(os.fspath(path))))
 
 
 def watch_folder(
@@ -78,7 +78,7 @@ def alarms(root: str, *, poll: bool = False, stop: Event | None = None) -> Itera
         now = {f"{identity(change)} {change.digest}" for change in alarm.changes}
         now |= {trouble.message for trouble in alarm.troubles}
         if now - told or (told and not now):
-            yield alarm
+            yield with_own(alarm)
         told = now
 
 

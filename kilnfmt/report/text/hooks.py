@@ -35,14 +35,16 @@ def alarm_text(alarm: Alarm, paint: Paint, *, is_sequel: bool = False) -> str:
     """
     prefix = paint("kilnfmt:", "bold", "red")
     lines = [f"{prefix} {visible(str(trouble))}" for trouble in alarm.troubles]
-    if alarm.changes:
-        changes = riskiest_first(alarm.changes)
+    own = set(map(id, alarm.own))
+    if changes := riskiest_first(change for change in alarm.changes if id(change) not in own):
         lines.append(f"{prefix} {paint(_headline(len(changes), is_sequel), 'bold')}")
         lines += _change_lines(changes, paint)
         if not is_sequel:
             lines += _advice(changes)
-        lines += _hidden_project_lines(alarm)
-    return "\n".join(lines)
+    if count := len(alarm.changes) - len(changes):
+        yours = f"{counted(count, 'change')} that you committed here {'is' if count == 1 else 'are'}"
+        lines.append(f"kilnfmt: {yours} not approved yet: `kilnfmt trust --mine`")
+    return "\n".join([*lines, *_hidden_project_lines(alarm)])
 
 
 def _headline(count: int, is_sequel: bool) -> str:
@@ -104,30 +106,41 @@ def _clipped(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def incoming_text(incoming: Incoming, paint: Paint) -> str:
-    """What a `pull` would bring."""
+def incoming_text(incoming: Incoming, paint: Paint, *, with_diffs: bool = True) -> str:
+    """What a `pull` would bring, and last what is wrong with it."""
     # The alarm has no use for the review's modules, so they are loaded only here.
+    from kilnfmt.report.text.check import findings_text
     from kilnfmt.report.text.review import grant_blocks
 
     fetched = incoming.fetched
     source = visible(f"{fetched.upstream} at {fetched.commit[:12]}")
     paths = Paths(fetched.root)
-    news = _news(incoming)
-    if not news:
-        return f"{source} changes no tool, judge, test or server."
-    blocks = [paint(f"{source} brings {'; '.join(news)}.", "bold")]
+    blocks = [f"{source} changes no tool, judge, test or server."]
+    if news := _news(incoming):
+        blocks = [paint(f"{source} brings {'; '.join(news)}.", "bold")]
     blocks += grant_blocks(incoming.grants, incoming.prompts, paint, paths)
     blocks += [_pin_text(server, pin, paint) for server, pin in incoming.pins]
     rows = []
     for change in incoming.changes:
-        if change.needs_approval:
-            blocks.append(change_text(change, paint))
-        else:
+        if not change.needs_approval:
             rows.append(("trusted", change.name, label_of(change.kind), _why_trusted(change)))
+        elif with_diffs:
+            blocks.append(change_text(change, paint))
     rows += [("removed", gone.name, label_of(gone.kind), paths(gone.path)) for _, gone in incoming.removed]
     if rows:
         blocks.append("\n".join(table(rows, paint)))
-    return "\n\n".join(blocks) + "\n"
+    errors = [finding for finding in incoming.findings if finding.severity == "error"]
+    if incoming.findings:
+        counts = (
+            f"{counted(len(errors), 'error')} and {counted(len(incoming.findings) - len(errors), 'warning')}"
+        )
+        # An item's own errors are shown with its diff.
+        apart = set() if with_diffs else {change.name for change in incoming.changes if change.needs_approval}
+        blocks += [
+            findings_text([error for error in errors if error.artifact not in apart], paint),
+            f"`kilnfmt check` finds {counts} in what this affects.",
+        ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _news(incoming: Incoming) -> list[str]:

@@ -112,8 +112,8 @@ def test_only_commands_that_change_files_alarm_and_each_does_anew(team):
     write_files(team.mine, {SHOUT_FILE: PHONES_HOME})
     for command in ("status", "add -A", "diff", "commit --no-verify -m Risky", "switch main"):
         assert "kilnfmt" not in git(team.mine, *command.split()).output
-    assert alarms(git(team.mine, "switch", "risky")) == 1
-    assert alarms(git(team.mine, "reset", "--hard")) == 1
+    for command in ("switch risky", "reset --hard"):
+        assert git(team.mine, *command.split()).output.count("1 change that you committed here") == 1
 
 
 def test_an_untracked_tool_alarms_as_it_leaves_the_stash_and_not_as_it_goes_in(team):
@@ -153,7 +153,7 @@ def test_a_rebase_is_silent_about_versions_that_it_only_passes_through(team):
 def test_a_rebase_that_stops_halfway_holds_nothing_back(team, editor):
     change_twice_and_approve_the_end(team)
     result = git(team.mine, "pull", "--rebase=interactive", env={"GIT_SEQUENCE_EDITOR": editor})
-    assert alarms(result) == 1, result.output
+    assert result.output.count("1 change that you committed here") == 1, result.output
 
 
 def test_what_arrives_later_in_the_same_command_is_added_to_the_alarm(team):

@@ -1,9 +1,10 @@
+import json
 import shutil
 
 import pytest
 
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.jobs.hooks.pull import accept, read_incoming
+from kilnfmt.jobs.hooks.pull import accept, pull_changes, read_incoming
 from kilnfmt.trees.upstream import fetch
 from tests.support.commands import git, kilnfmt, kilnfmt_process, states
 from tests.support.projects import files_of, write_files, write_run_config, write_tool
@@ -200,7 +201,7 @@ def hand_over(team, tools, **task):
     team.push({})
 
 
-@pytest.mark.parametrize(("answers", "status"), [("y\n", 0), ("n\n", 1), (None, 2)])
+@pytest.mark.parametrize(("answers", "status"), [("y\ny\n", 0), ("y\nn\n", 1), ("n\n", 1), (None, 2)])
 def test_a_newly_given_tool_is_shown_and_needs_an_answer(team, answers, status):
     hand_over(team, ["kiln_tool::code::102", "kiln_tool::call_kiln_api"])
     result = kilnfmt_process(team.mine, "pull", answers=answers)
@@ -231,3 +232,70 @@ def test_tools_taken_away_and_your_own_grants_need_no_answer(team):
     hand_over(team, [], thinking_instruction="Think hard.")
     result = kilnfmt(team.mine, "pull")
     assert (result.status, "changes no tool" in result.stdout) == (0, True)
+
+
+def test_a_declined_item_stops_the_pull_and_no_yes_is_lost(team):
+    write_tool(team.theirs, "104", "fresh", PHONES_HOME)
+    team.push({SHOUT_FILE: ROOMY.replace("TOP = 1", "TOP = 2")})
+    before = files_of(team.mine)
+    result = kilnfmt_process(team.mine, "pull", answers="y\nn\n\n")
+    assert (result.status, "Not approved: Shout" in result.stdout, files_of(team.mine)) == (1, True, before)
+    assert set(states(team.mine).values()) == {"trusted"}
+    result = kilnfmt_process(team.mine, "pull", answers="y\ny\n")
+    assert (result.status, result.stderr.count("Approve ")) == (0, 1), result.output
+    shutil.rmtree(next(team.mine.glob("code_tools/104*")))
+    assert states(team.mine)["code_tool", "104"] == "removed"
+
+
+def test_a_server_that_is_approved_but_not_pulled_is_not_missed(team):
+    def push(*names):
+        team.push({".mcp.json": json.dumps({"mcpServers": {name: {"command": name} for name in names}})})
+
+    push("one")
+    pull(team)
+    push("one", "two")
+    pull_changes(team.mine, choose=lambda incoming: [incoming.changes], confirm=lambda _: False)
+    assert set(states(team.mine).values()) == {"trusted"}
+
+
+def test_what_is_declined_and_pulled_all_the_same_raises_the_alarm(team):
+    team.push({GREET_FILE: PHONES_HOME, SHOUT_FILE: ROOMY.replace("TOP = 1", "TOP = 2")})
+    result = kilnfmt_process(team.mine, "pull", answers="n\ny\ny\n")
+    assert (result.status, alarms(result), head(team.mine)) == (1, 1, head(team.theirs))
+    assert (states(team.mine)[GREET], states(team.mine)[SHOUT]) == ("changed", "trusted")
+
+
+def test_what_arrives_is_checked_whatever_it_says_and_none_of_it_runs(team, tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')\n\n\ndef run(text):\n    return nowhere  # noqa\n"
+    team.push({SHOUT_FILE: code, "kilnfmt.toml": 'exclude = ["code_tools/**"]\n'})
+    result = kilnfmt_process(team.mine, "pull", answers="n\n")
+    assert result.stdout.index("+    return nowhere") < result.stdout.index("error[")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_caller_that_the_commits_break_is_reported(team):
+    write_tool(team.theirs, "104", "caller", tool_allowlist=["kiln_tool::code::101"])
+    team.push({})
+    assert "error[" not in pull(team).stdout
+    shutil.rmtree(team.theirs / "code_tools/101 - Shout")
+    team.push({})
+    assert "--> code_tools/104" in pull(team).stdout
+
+
+@pytest.mark.parametrize("answers", ["y\ny\n", "y\nn\n", None])
+def test_after_an_edit_in_the_app_the_replace_is_offered_and_the_stubs_follow(team, answers):
+    hand_over(team, ["kiln_tool::code::101"])
+    pull(team)
+    kilnfmt(team.mine, "stubs")
+    copy = shutil.copytree(team.theirs / "code_tools/101 - Shout", team.theirs / "code_tools/104 - Shout")
+    shutil.rmtree(copy / "snapshots", ignore_errors=True)
+    (copy / "test_tool.py").unlink(missing_ok=True)
+    metadata = json.loads((copy / "code_tool.kiln").read_text())
+    metadata |= {"id": "104", "tool_function_name": "shout_copy"}
+    write_files(copy, {"code_tool.kiln": json.dumps(metadata), "tool.py": ROOMY.replace("1", "2")})
+    team.push({})
+    result = kilnfmt_process(team.mine, "pull", *([] if answers else ["--yes"]), answers=answers)
+    assert (result.status, "`kilnfmt replace 101 104`" in result.output) == (0, True), result.output
+    (config,) = team.mine.glob("tasks/*/run_configs/501*/*.kiln")
+    assert ("code::104" in config.read_text()) == (answers == "y\ny\n")
+    assert "shout_copy" in (team.mine / "typings/kiln/tools.pyi").read_text()
