@@ -51,3 +51,16 @@ def test_a_handler_catches_what_a_hook_raises_that_no_call_names():
 
 def test_a_protocol_gives_an_object_no_attribute_that_holds_all_its_others():
     assert reach_a_shell("os.system(Mixin(b).line)") == set()
+
+
+def test_a_body_that_starts_with_a_function_is_followed_to_its_end():
+    code = "def same(text):\n    return text\nimport os\nreturn os.system(same(query))\n"
+    uses = uses_in("python", code, entry=Entry(names=("query",)))
+    assert [use.detail for use in uses if use.flow] == ["`query` reaches a shell"]
+
+
+@pytest.mark.parametrize(
+    "stray", ["break", "nonlocal a", "await b", "def twice(c, c): pass", "from __future__ import braces"]
+)
+def test_code_that_only_the_compiler_refuses_is_still_followed(stray):
+    assert reach_a_shell("os.system(a)", stray) == {"a"}

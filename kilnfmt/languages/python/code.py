@@ -26,10 +26,12 @@ _ALIAS_HOPS = 100
 class PythonCode(Scopes):
     """If `header` is given, the source is only the body of the function with that `def` line.
 
-    If `entry_point` is given, that function is all that the host calls.
+    If `entry_point` is given, that function is all that the host calls. See `parse_python` for `compiles`.
     """
 
-    def __init__(self, source: Source, header: str | None = None, entry_point: str | None = None) -> None:
+    def __init__(
+        self, source: Source, header: str | None = None, entry_point: str | None = None, compiles: bool = True
+    ) -> None:
         self.entry_point = entry_point
         self.is_script = False
         self.source = source
@@ -37,7 +39,9 @@ class PythonCode(Scopes):
         self._dotted: dict[ast.AST, str | None] = {}
         self.lines = split_lines(source.text)
         self.is_too_large = len(source.text) > limits.CODE_BYTES
-        parsed = SyntaxFault("too large") if self.is_too_large else parse_python(source.text, as_body=header)
+        parsed: ast.Module | SyntaxFault = SyntaxFault("too large")
+        if not self.is_too_large:
+            parsed = parse_python(source.text, as_body=header, compiles=compiles)
         self.fault = parsed if isinstance(parsed, SyntaxFault) else None
         """With one, `module` is empty. Its positions are always those of `source.text`."""
         super().__init__(ast.Module([], []) if isinstance(parsed, SyntaxFault) else parsed)

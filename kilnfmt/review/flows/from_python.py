@@ -73,15 +73,12 @@ class Lowering:
     def program(self, entry: Entry) -> ir.Node:
         """The top level, and then the calls that the host makes, whose results the model is given."""
         module = self._code.module
-        body = module.body
-        if self._code.header and isinstance(body[0], Function):
-            body = body[0].body
         inputs = [
             ir.Assignment(ir.Variable((module, name), None), ir.ModelArguments(name), 0)
             for name in entry.names
         ]
         results = [ir.Jump("yield", call, 0) for call in self._host_calls(entry)]
-        return ir.Block([*inputs, self.block(body), *results])
+        return ir.Block([*inputs, self.block(module.body), *results])
 
     def _host_calls(self, entry: Entry) -> Iterator[ir.Node]:
         module = self._code.module
@@ -142,6 +139,8 @@ class Lowering:
             loop = ir.Loop(ir.Block([self._test(node.test), body]))
         else:
             loop = self._for_each(node.target, node.iter, body, self.line(node))
+        if not node.orelse:
+            return loop
         maybe_else = ir.If([(ir.Empty(), self.block(node.orelse))])
         return ir.Block([loop, maybe_else])
 
@@ -295,6 +294,8 @@ class Lowering:
 
     def _formatted_value(self, node: ast.FormattedValue) -> ir.Node:
         match node.format_spec:
+            case None:
+                return self.value(node.value)
             case ast.JoinedStr([ast.Constant(str() as spec)]) if spec[-1:] in "df%":
                 return ir.Number([self.value(node.value)])
         return ir.Block([self.value(node.format_spec), self.value(node.value)])
@@ -535,12 +536,10 @@ class Lowering:
 
     def variable(self, scope: ast.AST, name: str) -> ir.Variable:
         """The variables of a class or a comprehension live with those of the function around it."""
-        module = self._code.module
         owner = scope
         while isinstance(owner, ast.ClassDef | Comprehension):
             owner = self._code.evaluated_in(owner)
-        is_top_level = owner is module or (bool(self._code.header) and owner is module.body[0])
-        return ir.Variable((scope, name), None if is_top_level else owner)
+        return ir.Variable((scope, name), None if owner is self._code.module else owner)
 
 
 def _constant(node: ast.Constant) -> ir.Node:

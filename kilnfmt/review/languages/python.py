@@ -58,13 +58,11 @@ class _Found(NamedTuple):
 
 
 def uses(text: str, provided: Collection[str], host: HostNames, entry: Entry) -> Iterator[CodeUse]:
-    code = PythonCode(Source("", "", text))
+    code = PythonCode(Source("", "", text), compiles=False)  # It may be only a function's body.
     if fault := code.fault:
-        code = PythonCode(code.source, "async def body():")  # It may be only a function's body.
-        if code.fault:
-            trouble = "was not read" if fault.needs else "does not parse"
-            yield CodeUse(DYNAMIC_CODE, fault.line, fault.column, f"code that {trouble} ({fault.message})")
-            return
+        trouble = "was not read" if fault.needs else "does not parse"
+        yield CodeUse(DYNAMIC_CODE, fault.line, fault.column, f"code that {trouble} ({fault.message})")
+        return
     names = Names(code, library_for(host, provided))
     found = list(named_uses(names, provided, host))
     # With no capability, no query, no template and no other tool, a value has nowhere to go.
@@ -207,7 +205,7 @@ def _imports(names: Names, provided: Collection[str], seen: set[str]) -> Iterato
 
 def _references(names: Names) -> Iterator[_Found]:
     for node_type in (ast.Name, ast.Attribute, ast.Call, ast.Subscript):
-        for node in names.code.nodes(node_type):
+        for node in filter(names.meanings, names.code.nodes(node_type)):
             for name in sorted(names.meanings(node)):
                 if found := _reference(names, node, name):
                     yield found
