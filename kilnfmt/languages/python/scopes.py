@@ -43,9 +43,9 @@ class Scopes:
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._index.parents.get(node)
 
-    def children(self, node: ast.AST) -> Sequence[ast.AST]:
-        """As `ast.iter_child_nodes`, but far quicker, and without any `ctx`."""
-        return self._children.get(node, ())
+    def inner_first(self) -> Iterator[ast.AST]:
+        """Every node but the module, each before those above it."""
+        return reversed(self._index.parents)
 
     def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Each node above `node`, nearest first, with its child that leads down to `node`."""
@@ -104,6 +104,8 @@ class Scopes:
     def owner(self, use: ast.Name) -> ast.AST:
         """The nearest scope that has a variable of this name and that `use` can see, or else the module."""
         variables = self.variables(use.id)
+        if not variables:
+            return self.module
         start = scope = self.evaluated_in(use)
         while scope is not self.module and self._declared.get((scope, use.id)) is not ast.Global:
             if scope in variables and (scope is start or not isinstance(scope, ast.ClassDef)):
@@ -148,8 +150,9 @@ class Scopes:
 
     @cached_property
     def _bindings(self) -> dict[str, list[ast.AST]]:
-        kinds = (ast.Name, ast.arg, ast.alias, ast.MatchMapping, *get_args(_Named))
-        nodes: Iterator[ast.AST] = (node for kind in kinds for node in self.nodes(kind))
+        nodes: list[ast.AST] = [name for name in self.nodes(ast.Name) if type(name.ctx) is not ast.Load]
+        for kind in (ast.arg, ast.alias, ast.MatchMapping, *get_args(_Named)):
+            nodes += self.nodes(kind)
         return grouped((name, node) for node in nodes if (name := bound_name(node)))
 
     @cached_property
@@ -180,10 +183,6 @@ class Scopes:
                         scopes[child] = scope
                         pending.append(child)
         return index
-
-    @cached_property
-    def _children(self) -> dict[ast.AST, list[ast.AST]]:
-        return grouped(zip(self._index.parents.values(), self._index.parents, strict=True))
 
     @cached_property
     def _uses(self) -> dict[str, list[ast.Name]]:

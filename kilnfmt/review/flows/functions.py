@@ -181,8 +181,10 @@ class Functions:
         if not value.atoms and name:
             inherited = [LibraryObject(f"{base.name}().{name}", receiver) for base in library_bases]
             return AbstractValue(inherited, line)
+        if not (closures := value.closures):
+            return value
         found = [value.without(Closure)]
-        for closure in value.closures:
+        for closure in closures:
             if not _binds_to(closure, receiver):
                 found.append(AbstractValue([closure]))
             elif closure.function.role == "property":
@@ -193,6 +195,8 @@ class Functions:
 
     def _look_up(self, owner: HeapObject, name: str | None) -> tuple[AbstractValue, list[LibraryObject]]:
         """What it, its class and their bases hold under `name`; and those bases that are a library's."""
+        if not owner.bases.atoms:
+            return self._heap.field(owner, name), []
         found: list[AbstractValue] = []
         library_bases: list[LibraryObject] = []
 
@@ -245,7 +249,9 @@ class Functions:
     def _call_named(
         self, owner: AbstractValue, name: str | None, args: Arguments, receivers: list[HeapObject]
     ) -> AbstractValue:
-        own = self._call_namesakes(owner, name, args)
+        own = NOTHING
+        if self.ambient and name:
+            own = call_namesakes(self.runtime, self.ambient, owner, name, args)
         results = [own]
         if (owner.texts or not owner.atoms) and not (own and self._is_model(owner)):
             results.append(methods.of_text(self.runtime, owner.narrowed(owner.texts), name or "", args))
@@ -256,13 +262,6 @@ class Functions:
             elif not isinstance(atom, Text):
                 results.append(self._call_other_method(owner, atom, name, args))
         return union(*results)
-
-    def _call_namesakes(self, owner: AbstractValue, name: str | None, args: Arguments) -> AbstractValue:
-        return (
-            call_namesakes(self.runtime, self.ambient, owner, name, args)
-            if self.ambient and name
-            else NOTHING
-        )
 
     def _is_model(self, owner: AbstractValue) -> bool:
         return bool(owner.texts) and all(map(self._heap.is_object_argument, owner.texts))
@@ -285,7 +284,7 @@ class Functions:
     def _call_other_method(
         self, owner: AbstractValue, atom: Closure | LibraryObject, name: str | None, args: Arguments
     ) -> AbstractValue:
-        alone = AbstractValue([atom], owner.line, (owner,))
+        alone = owner if len(owner.atoms) == 1 else AbstractValue([atom], owner.line, (owner,))
         if isinstance(atom, Closure):
             return methods.of_function(self.runtime, alone, name or "", args)
         if self.ambient:
@@ -333,8 +332,10 @@ class Functions:
     def _follow(self, closure: Closure, args: Arguments) -> AbstractValue:
         function = closure.function
         site = _call_node(args.site)
-        scope = self._scopes.setdefault((function, site, closure.scope), Scope(function.key, closure.scope))
-        frame = Frame(scope, site)
+        place = function, site, closure.scope
+        if place not in self._scopes:
+            self._scopes[place] = Scope(function.key, closure.scope)
+        frame = Frame(self._scopes[place], site)
         is_exact = self._depths[function] < _EXACT_RECURSION
         values = self._bind_parameters(closure, args, frame, is_exact)
 

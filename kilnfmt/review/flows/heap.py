@@ -324,9 +324,8 @@ class Heap:
         """What an unknown function may make of these: a text that is tainted by them all."""
         texts = [value for value in values if value.atoms]
         for value in values:
-            for atom in value.atoms:
-                if not isinstance(atom, Text):
-                    texts += self._pieces_of(atom, value, line)
+            for atom in value.atoms[len(value.texts) :]:
+                texts += self._pieces_of(atom, value, line)
         self.spend(sum([len(text.atoms) + len(text.holes) // 4 for text in texts]))
         return AbstractValue([mixture(frozenset().union(*[text.holes for text in texts]))], line, texts)
 

@@ -18,7 +18,7 @@ from kilnfmt.review.flows.ambient import Ambient, Definitions, SharedRun
 from kilnfmt.review.flows.effects.data import model_input
 from kilnfmt.review.flows.frames import Branch, Frame
 from kilnfmt.review.flows.functions import Functions
-from kilnfmt.review.flows.heap import Arguments, Element, Heap
+from kilnfmt.review.flows.heap import Arguments, Heap
 from kilnfmt.review.flows.sinks import Sinks
 from kilnfmt.review.flows.tables import Tables
 from kilnfmt.review.flows.values import (
@@ -152,7 +152,7 @@ class Interpreter:
         return union(ANYTHING, *self._raised.entries.values())
 
     def _variable(self, node: ir.Variable, frame: Frame) -> AbstractValue:
-        scope = frame.scope.of_function(node.owner)
+        scope = frame.scope if frame.scope.key is node.owner else frame.scope.of_function(node.owner)
         if (
             self._ambient
             and scope is self._top
@@ -260,19 +260,19 @@ class Interpreter:
         return self._functions.call_method(owner, key, args, receiver)
 
     def _arguments(self, node: ir.Call, frame: Frame) -> Arguments:
-        elements: list[Element] = []
-        for argument in node.arguments:
-            elements.append((self.evaluate(argument, frame), isinstance(argument, ir.Spread)))
-        positional, more = self._heap.flatten(elements, node.line)
+        positional = [self.evaluate(argument, frame) for argument in node.arguments]
+        more = mapping = NOTHING
+        if ir.Spread in map(type, node.arguments):
+            spread = [isinstance(argument, ir.Spread) for argument in node.arguments]
+            positional, more = self._heap.flatten(zip(positional, spread, strict=True), node.line)
         keywords = {}
-        mappings = []
         for name, argument in node.keywords:
             if name is None:
-                mappings.append(self.evaluate(argument, frame))
+                mapping = union(mapping, self.evaluate(argument, frame))
             else:
                 keywords[name] = self.evaluate(argument, frame)
         site = node, frame.site
-        return Arguments(site, node.line, positional, keywords, more, union(*mappings), node.is_statement)
+        return Arguments(site, node.line, positional, keywords, more, mapping, node.is_statement)
 
     # Assignment
 

@@ -56,6 +56,7 @@ class Hole(NamedTuple):
 
 UNKNOWN = Hole()
 NUMBER = Hole(safe_for=ALL_SINKS)
+_NO_HOLES: frozenset[Hole] = frozenset()
 
 
 class Text:
@@ -206,12 +207,23 @@ class AbstractValue:
     """Any one of `atoms`. `parents` are the values that it was made of, by which a flow is traced back."""
 
     __slots__ = ("_holes", "atoms", "line", "parents", "size", "texts")
+    atoms: tuple[Atom, ...]
+    texts: Sequence[Text]
+    _holes: frozenset[Hole] | None
 
     def __init__(self, atoms: Collection[Atom], line: int = 0, parents: Sequence[AbstractValue] = ()) -> None:
-        self.atoms, self.texts, self.size = _normalized(atoms)
         self.line = line
         self.parents = parents
-        self._holes: frozenset[Hole] | None = None
+        if len(atoms) == 1:  # Most are, and making values is much of the work.
+            self.atoms = (atom,) = tuple(atoms)
+            if type(atom) is not Text:
+                self.texts, self.size, self._holes = (), 1, _NO_HOLES
+                return
+            if atom.size <= MAX_HOLES:
+                self.texts, self.size, self._holes = (atom,), 1 + atom.size // 4, atom.holes
+                return
+        self.atoms, self.texts, self.size = _normalized(atoms)
+        self._holes = None
 
     def __bool__(self) -> bool:
         return bool(self.atoms)
@@ -270,6 +282,8 @@ class AbstractValue:
 
     def narrowed(self, atoms: Collection[Atom]) -> AbstractValue:
         """A value of these atoms, whose flows are traced back through this one."""
+        if atoms == self.atoms:
+            return self
         return AbstractValue(atoms, 0, (self,))
 
     def without(self, kind: type) -> AbstractValue:
@@ -303,15 +317,15 @@ def is_untraced(atom: Atom) -> bool:
 
 
 def union(*values: AbstractValue) -> AbstractValue:
-    if len(values) == 1:
-        return values[0] if values[0].atoms else NOTHING
     present = []
     for value in values:  # Quicker than a comprehension, for the two that most calls have.
         if value.atoms:
             present.append(value)
-    if len(present) < 2:
-        return present[0] if present else NOTHING
+    if not present:
+        return NOTHING
     first = present[0]
+    if len(present) == 1:
+        return first
     for value in present:
         if value.atoms != first.atoms:
             return AbstractValue([atom for value in present for atom in value.atoms], 0, present)
@@ -359,15 +373,20 @@ def sanitized(value: AbstractValue, sink: str = ALL_SINKS) -> AbstractValue:
 
 def concatenated(values: Sequence[AbstractValue], line: int = 0) -> AbstractValue:
     """`values` hold only texts. `Heap.concatenate` takes any."""
-    starts: Sequence[Text] = [Text(())]
+    starts: Sequence[Text] = (Text(()),)
     for value in values:
-        ends = value.texts or [Text((UNKNOWN,))]
-        holes = value.holes | {UNKNOWN}
-        longer: list[Text] = []
-        for start in starts:
-            longer += _continuations(start, ends, holes)
-        _, starts, _ = _normalized(list(map(_cut_after_target, longer)) if len(starts) > 1 else longer)
+        starts = _all_continuations(starts, value.texts or ANYTHING.texts)
     return AbstractValue(starts, line, values)
+
+
+@lru_cache(maxsize=4096)
+def _all_continuations(starts: Sequence[Text], ends: Sequence[Text]) -> Sequence[Text]:
+    holes = frozenset([UNKNOWN]).union(*[end.holes for end in ends])
+    longer: list[Text] = []
+    for start in starts:
+        longer += _continuations(start, ends, holes)
+    _, texts, _ = _normalized(list(map(_cut_after_target, longer)) if len(starts) > 1 else longer)
+    return texts
 
 
 def _continuations(start: Text, ends: Sequence[Text], holes: frozenset[Hole]) -> Iterator[Text]:
@@ -384,7 +403,6 @@ def _continuations(start: Text, ends: Sequence[Text], holes: frozenset[Hole]) ->
         yield _joined(start, end)
 
 
-@lru_cache(maxsize=4096)
 def _joined(start: Text, end: Text) -> Text:
     return Text(_joined_parts(start.parts, end.parts), end.rest)
 
@@ -446,7 +464,7 @@ def _normalized(atoms: Collection[Atom]) -> tuple[tuple[Atom, ...], Sequence[Tex
         if len(texts) > MAX_TEXTS:
             texts = _widened(texts)
         parts = sum([text.size for text in texts])
-    return (*texts, *others), texts, len(texts) + len(others) + parts // 4
+    return (*texts, *others), tuple(texts), len(texts) + len(others) + parts // 4
 
 
 def _widened(texts: list[Text]) -> list[Text]:

@@ -9,9 +9,9 @@ import builtins
 import re
 from collections.abc import Collection
 from functools import cached_property
+from operator import attrgetter
 from typing import get_args
 
-from kilnfmt.core.graph import postorder
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.library.lookup import Library, library_with
@@ -47,6 +47,8 @@ class Names:
             library.canonical(alias.name) for node in code.nodes(ast.Import) for alias in node.names
         }
         self._values: dict[_Variable, set[str]] = {}
+        self._aliases = {"__builtins__"}
+        """The names of the variables that have a meaning."""
         self._meanings: dict[ast.AST, set[str]] = {}
         self._bind_imports()
         self._settle()
@@ -97,6 +99,7 @@ class Names:
 
     def _bind(self, binding: ast.AST, name: str, meanings: set[str]) -> bool:
         values = self._values.setdefault((self.code.home(binding, name), name), set())
+        self._aliases.add(name)
         if meanings <= values:
             return False
         if len(values | meanings) > _MOST:
@@ -153,6 +156,8 @@ class Names:
         return {self.library.member(name, attribute) for name in self.meanings(owner)}
 
     def _look_up(self, use: ast.Name) -> set[str]:
+        if not (use.id in self._aliases or self._stars or self._is_built_in(use.id)):
+            return set()  # As for most names, and it spares finding their scope.
         scope = self.code.owner(use)
         found = set(self._values.get((scope, use.id), ()))
         bindings = self.code.variables(use.id)
@@ -170,12 +175,15 @@ class Names:
         starred = {self.library.canonical(f"{star}.{name}") for star in self._stars}
         if name == "__builtins__":
             found.add("builtins")
-        elif hasattr(builtins, name) or f"builtins.{name}" in self.library.listed:
+        elif self._is_built_in(name):
             if not self._is_bound_by(use, bindings.get(module, []), module):
                 found.add(f"builtins.{name}")
         elif module not in bindings:
             return found | starred
         return found | {member for member in starred if member in self.library.listed}
+
+    def _is_built_in(self, name: str) -> bool:
+        return name in vars(builtins) or f"builtins.{name}" in self.library.listed
 
     def _is_bound_by(self, use: ast.Name, bindings: list[ast.AST], scope: ast.Module | ast.ClassDef) -> bool:
         """Whether one of `bindings` is sure to have run, and to still hold, when `use` is reached."""
@@ -213,11 +221,9 @@ class Names:
 
     @cached_property
     def _inner_first(self) -> list[ast.AST]:
-        return [
-            node
-            for node in postorder(list[ast.AST](self.code.module.body), self.code.children)
-            if type(node) in _MAY_NAME
-        ]
+        """And from the top down, so that one round follows the aliases that are assigned before their use."""
+        nodes = [node for node in self.code.inner_first() if type(node) in _MAY_NAME]
+        return sorted(nodes, key=attrgetter("end_lineno"))
 
 
 def _unbinds(binding: ast.AST) -> bool:

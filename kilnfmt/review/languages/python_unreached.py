@@ -5,12 +5,11 @@ for code that means to hide something.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import chain
 
 from kilnfmt.core.graph import grouped, walk
 from kilnfmt.languages.python.code import PythonCode
-from kilnfmt.languages.python.constants import string_in
 from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.facts import DEAD, DORMANT
@@ -23,18 +22,20 @@ _PLAIN_BASES = {"object", "ABC", "Protocol", "Exception", "Enum", "BaseModel"}
 
 def unreached_in(code: PythonCode, entry: Entry) -> tuple[list[ast.stmt], str]:
     """The statements, and DORMANT or DEAD. That holds for them all, since one may call another."""
-    if not (code.top_level(entry.function) or entry.method or entry.names) or code.header:
+    if not (code.top_level(entry.function) or entry.method or entry.names):
         return [], ""
     waiting = _called_by_name(code, entry)
     held_back = {part for function in chain(*waiting.values()) for part in function.body}
     held_back.update(_main_block(code))
 
-    def onward(node: ast.AST) -> Iterator[ast.AST]:
-        yield from (child for child in code.children(node) if child not in held_back)
-        for function in waiting.pop(_name_in(node), ()):
-            yield from function.body
+    mentions = grouped((_holder(code, node, held_back), name) for node, name in _mentions(code, waiting))
 
-    reached = set(walk(list[ast.AST]([code.module]), onward)) if held_back else set()
+    def onward(statement: ast.AST) -> Iterator[ast.AST]:
+        for name in mentions.get(statement, ()):
+            for function in waiting.pop(name, ()):
+                yield from function.body
+
+    reached = set(walk(list[ast.AST]([code.module]), onward))
     # A library may call any method of an object that it is handed, and a decorator may be a false one.
     is_open = any(each.decorator_list or code.class_around(each) for each in chain(*waiting.values()))
     return list(held_back - reached), DEAD if entry.is_alone and not is_open else DORMANT
@@ -47,9 +48,19 @@ def _called_by_name(code: PythonCode, entry: Entry) -> dict[str, list[Function]]
     return grouped((f.name, f) for f in functions if f.name not in by_host and not _is_implicit(code, f))
 
 
-def _name_in(node: ast.AST) -> str:
+def _mentions(code: PythonCode, names: Container[str]) -> Iterator[tuple[ast.AST, str]]:
     """A string counts, as for `getattr(self, "name")`, and so does what a module imports from itself."""
-    return node.name if isinstance(node, ast.alias) else string_in(node) or bare_name(node)
+    yield from ((node, node.id) for node in code.nodes(ast.Name) if node.id in names)
+    yield from ((node, node.attr) for node in code.nodes(ast.Attribute) if node.attr in names)
+    yield from ((node, node.name) for node in code.nodes(ast.alias) if node.name in names)
+    for node in code.nodes(ast.Constant):
+        if isinstance(node.value, str) and node.value in names:
+            yield node, node.value
+
+
+def _holder(code: PythonCode, node: ast.AST, statements: Container[ast.AST]) -> ast.AST:
+    """The nearest of `statements` that `node` stands in, or else the module."""
+    return next((above for above, _ in code.ancestors(node) if above in statements), code.module)
 
 
 def _is_implicit(code: PythonCode, function: Function) -> bool:
