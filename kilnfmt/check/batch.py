@@ -35,9 +35,10 @@ class Batch:
         with contextlib.ExitStack() as started:
             self._prepare_checkers(copies, session, started)
             # The untyped rules fill the time in which mypy works, on these files or else on its cache.
-            if not session.has_leader:
-                self._start_mypy()
-            self._apply_rules(typed=False)
+            for context in contexts:
+                if not session.has_leader:
+                    self._start_mypy()
+                self._apply_rules(context, typed=False)
             self._start_mypy()
             self.close = started.pop_all().close
 
@@ -51,7 +52,8 @@ class Batch:
         for context in self._contexts:
             with context.guard("reading mypy's answer"):
                 self._type_errors[context] = list(type_errors(context))
-        self._apply_rules(typed=True)
+        for context in self._contexts:
+            self._apply_rules(context, typed=True)
         return [self._conclude(context) for context in self._contexts]
 
     def _prepare_checkers(
@@ -70,13 +72,11 @@ class Batch:
         for mypy in self._mypys:
             mypy.start()
 
-    def _apply_rules(self, *, typed: bool) -> None:
-        for context, rules in self._contexts.items():
-            found = self._found[context]
-            with context.guard("the rules"):
-                for rule in rules:
-                    if rule.typed == typed:
-                        found += rule.findings(context, limits.REPEATS)
+    def _apply_rules(self, context: RuleContext, *, typed: bool) -> None:
+        with context.guard("the rules"):
+            for rule in self._contexts[context]:
+                if rule.typed == typed:
+                    self._found[context] += rule.findings(context, limits.REPEATS)
 
     def _conclude(self, context: RuleContext) -> list[Finding]:
         found = self._found[context]

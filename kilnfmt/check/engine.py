@@ -24,7 +24,7 @@ from kilnfmt.check.settings import (
     covers,
     governing_rule,
 )
-from kilnfmt.core.finding import Finding, Verdict
+from kilnfmt.core.finding import Finding, Meanwhile, Verdict
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, TEST, AllowedCall, Artifact
@@ -135,6 +135,7 @@ def check(
     only: Filter | None = None,
     progress: Progress | None = None,
     stored: bool = False,
+    meanwhile: Meanwhile = Meanwhile(),  # noqa: B008
 ) -> list[Verdict]:
     """A verdict on each artifact and related file, or on those that `only` accepts. Nothing is run.
 
@@ -147,9 +148,19 @@ def check(
         project_check.choose(list(_chosen(project_check.program, own, only, stored)))
         checks.append(project_check)
     pending = [item for each in checks for item in each.pending]
+
+    def fill_the_wait() -> None:
+        meanwhile.checking()
+        for each in checks:
+            each.project_findings  # noqa: B018
+
     try:
+        _warm_up(pending, session)
+        meanwhile.loading()
         if pending:
-            _judge(pending, session, progress, lambda: [each.project_findings for each in checks])
+            _judge(pending, session, progress, fill_the_wait)
+        else:
+            fill_the_wait()
     finally:
         for each in checks:
             each.cache.save()
@@ -205,7 +216,6 @@ def _judge(
 
     While ruff and mypy work on one batch, the next is prepared. `meanwhile` fills the wait for the last.
     """
-    _warm_up(pending, session)
     waiting = deque(_even_groups(pending))
     running: deque[tuple[list[_Pending], Batch]] = deque()
     at_once = min(os.cpu_count() or 1, _MOST_AT_ONCE)

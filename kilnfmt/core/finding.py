@@ -68,6 +68,13 @@ class Verdict(NamedTuple):
     findings: list[Finding]
 
 
+class Meanwhile(NamedTuple):
+    """Other work, for the times when a check waits for mypy. Each is called once, in this order."""
+
+    loading: Callable[[], None] = lambda: None
+    checking: Callable[[], None] = lambda: None
+
+
 def caused_since(
     verdicts: Sequence[Verdict],
     earlier: Sequence[Project],

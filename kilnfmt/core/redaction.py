@@ -8,8 +8,9 @@ from __future__ import annotations
 import binascii
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from kilnfmt.core import packing
@@ -39,6 +40,11 @@ _JSON_LINE = re.compile(r"^(?:data: ?)?([{\[].*[}\]])\r?$", re.MULTILINE)
 # What lies under one of these keys goes by the name of the object, as in {"password": {"value": ...}}.
 _VALUE_KEYS = ("value", "values", "default", "const", "current", "new", "old")
 _NAME_KEYS = ("name", "key")
+
+# One command asks about a text for a rule, for each finding that quotes it and for its review.
+_clean: set[Hashable] = set()
+"""The searches that have found nothing."""
+_MOST_CLEAN = 100_000
 
 
 class _Packed(NamedTuple):
@@ -92,9 +98,17 @@ def replaced(text: str, spots: Iterable[Spot], stand_in: Callable[[Secret], str]
     return "".join(pieces) + text[position:]
 
 
-def plain_spots(text: str, name: str = "") -> list[Spot]:
+def plain_spots(text: str, name: str = "", *, with_library: bool = False) -> list[Spot]:
     """What `check` reports in a text of any kind. What cannot be opened in it is passed over."""
-    return Search(wanted=lambda secret: secret.is_plain).spots(text, name)
+    key = name, blake2b(text.encode(errors="surrogatepass")).digest()
+    if (key, True) in _clean or (key, with_library) in _clean:
+        return []
+    spots = Search(wanted=lambda secret: secret.is_plain, with_library=with_library).spots(text, name)
+    if not spots:
+        if len(_clean) >= _MOST_CLEAN:
+            _clean.clear()
+        _clean.add((key, with_library))
+    return spots
 
 
 def plain_secrets(text: str) -> list[Secret]:

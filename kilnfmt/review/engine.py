@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Protocol
 
-from kilnfmt.core.finding import Verdict, caused_since
+from kilnfmt.core.finding import Meanwhile, Verdict, caused_since
 from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.places import lines_of
@@ -21,6 +22,7 @@ from kilnfmt.review.changes import (
 from kilnfmt.review.endpoints import Url, urls_in
 from kilnfmt.review.gains import Change, misleading, prepare_gains
 from kilnfmt.review.grants import Grant, grants, newly_given_keys
+from kilnfmt.review.masking import search_ahead
 from kilnfmt.review.model import FROM_ROOT, Review, ReviewedItem, in_reading_order
 from kilnfmt.review.reach import gain_in
 from kilnfmt.trees.base import is_within
@@ -29,7 +31,13 @@ from kilnfmt.trust.diff import diff_artifact, diff_versions
 from kilnfmt.trust.digest import digest_of, version_of
 from kilnfmt.trust.status import Item, Status
 
-Check = Callable[[Sequence[Project], Filter], list[Verdict]]
+
+class Check(Protocol):
+    def __call__(
+        self, projects: Sequence[Project], only: Filter, /, meanwhile: Meanwhile = ...
+    ) -> list[Verdict]: ...
+
+
 VerdictInputs = Callable[[Project], Iterable[tuple[Artifact, Hashable]]]
 """Each artifact, with all that its verdict is made from."""
 _Pairs = Sequence[tuple[Project, Project]]
@@ -46,17 +54,23 @@ def review(
 ) -> Review:
     """`base` names the ref at which `source` was also opened, and `at_base` are the projects there."""
     pairs = paired_with_base(selection.projects, at_base, source.tree, source.base) if source.base else []
-    items = []
-    for of_one_project in _items_by_project(selection, pairs):
-        chosen = [item for item in of_one_project if selection.holds(item.artifact)]
-        _describe(chosen)
-        if not pairs:
-            _inherit_gains(chosen)
-        items += chosen
+    by_project = [
+        [item for item in of_one_project if selection.holds(item.artifact)]
+        for of_one_project in _items_by_project(selection, pairs)
+    ]
+    items = [item for of_one_project in by_project for item in of_one_project]
+
+    def describe_all() -> None:
+        for of_one_project in by_project:
+            _describe(of_one_project)
+            if not pairs:
+                _inherit_gains(of_one_project)
+
     affected = _affected(items, pairs, at_base, verdict_inputs) if pairs else None
     verdicts = check(
         selection.projects,
         lambda _, each: selection.holds(each) and (affected is None or id(each) in affected),
+        Meanwhile(loading=partial(search_ahead, items), checking=describe_all),
     )
     elsewhere = _hand_out(verdicts, items)
     _leave_flows_to_tools(items)

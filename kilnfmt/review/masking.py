@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kilnfmt.core.graph import grouped
@@ -18,7 +19,7 @@ from kilnfmt.core.lookup import everything
 from kilnfmt.core.masking import Mask, is_inert, masked_findings, only_handed_over, printed_parts
 from kilnfmt.core.model import CLIENT_SERVER, SERVERS, Artifact, Source
 from kilnfmt.core.project import Project
-from kilnfmt.core.redaction import KnownValues, Search, secrets_at
+from kilnfmt.core.redaction import KnownValues, Search, plain_spots, secrets_at
 from kilnfmt.core.secrets import PRIVATE_KEY, Secret, is_env_file, looks_random, secrets_under, server_secrets
 from kilnfmt.core.wording import counted
 from kilnfmt.languages.library import DYNAMIC_CODE, PROCESS, UNKNOWN_PACKAGE
@@ -40,6 +41,12 @@ _TARGETS = (facts.HOST, facts.PATH, facts.PROGRAM, UNKNOWN_PACKAGE)
 _LONGEST_KEY = 64
 _SCRIPTS = (".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", ".bat", ".cmd")
 _LONG_WORD = re.compile(r"[\w+/=-]{12,}", re.ASCII)
+
+
+def search_ahead(items: Sequence[ReviewedItem]) -> None:
+    """This search is the widest, so where it finds nothing, the checks need not make their own."""
+    for artifact in (item.artifact for item in items):
+        _secrets_in([*(source.text for source in artifact.sources), json.dumps(artifact.behaviour)])
 
 
 def without_secrets(review: Review, at_base: Sequence[Project]) -> Review:
@@ -153,8 +160,8 @@ def _is_data(source: Source) -> bool:
 
 def _secrets_in(texts: Sequence[str], is_ignored: bool = False) -> list[Secret]:
     """Once for each place. Code is shown even if git ignores it, but that is where people keep their keys."""
-    search = Search(wanted=lambda secret: secret.is_plain or is_ignored, with_library=True)
-    found = [secret for text in texts for spot in search.spots(text) for secret in secrets_at(spot)]
+    spots_in = Search(with_library=True).spots if is_ignored else partial(plain_spots, with_library=True)
+    found = [secret for text in texts for spot in spots_in(text) for secret in secrets_at(spot)]
     if is_ignored:
         found += [Secret(word) for text in texts for word in _LONG_WORD.findall(text) if looks_random(word)]
     return found

@@ -54,6 +54,10 @@ class Checker:
         with contextlib.suppress(OSError), self._process.stdin as stdin:
             stdin.write(data)
 
+    @property
+    def is_working(self) -> bool:
+        return self._process.poll() is None
+
     def wait(self, patience: int = 1) -> Ended:
         """Wait for as long as its output keeps growing. Time in which it gets no turn does not count."""
         written = -1

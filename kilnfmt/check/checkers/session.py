@@ -70,7 +70,7 @@ class CheckSession:
 
     @property
     def has_leader(self) -> bool:
-        return self._leader is not None
+        return self._leader is not None and self._leader.is_working
 
     def wait_for_leader(self) -> None:
         if self._leader:

@@ -8,7 +8,7 @@ from functools import partial
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import Progress, check, verdict_inputs
 from kilnfmt.check.settings import UNDER_REVIEW
-from kilnfmt.core.finding import Verdict
+from kilnfmt.core.finding import Meanwhile, Verdict
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.lookup import Filter, Selection, everything, touches
 from kilnfmt.core.project import Project
@@ -78,8 +78,12 @@ def _can_record(source: OpenSource, inputs: Inputs) -> bool:
 def _reviewed(opened: OpenSource, base: str | None, progress: Progress | None, open_folder: _Open) -> Review:
     with CheckSession(FORMATS) as session:
 
-        def checked(projects: Sequence[Project], only: Filter) -> list[Verdict]:
-            return check(projects, session, UNDER_REVIEW, only=only, progress=progress)
+        def checked(
+            projects: Sequence[Project],
+            only: Filter,
+            meanwhile: Meanwhile = Meanwhile(),  # noqa: B008
+        ) -> list[Verdict]:
+            return check(projects, session, UNDER_REVIEW, only=only, progress=progress, meanwhile=meanwhile)
 
         if base:
             session.warm_up()  # mypy loads while the two sides are read.
