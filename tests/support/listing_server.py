@@ -13,6 +13,14 @@ from pathlib import Path
 def reply_to(request, secret):
     plan = json.loads(Path(sys.argv[1]).read_text().replace("$SECRET", secret))
     fault, parameters = plan.get("fault"), request.get("params") or {}
+    if fault == "banner":
+        print("warming up... ", end="")
+    if fault == "pings":
+        print(json.dumps({"jsonrpc": "2.0", "id": "p", "method": "ping"}), flush=True)
+        while json.loads(input()) != {"jsonrpc": "2.0", "id": "p", "result": {}}:
+            pass
+    if given := plan.get("results", {}).get(f"{request['method']} {parameters.get('cursor')}"):
+        return given
     if request["method"] == "initialize":
         return {
             "protocolVersion": parameters["protocolVersion"],

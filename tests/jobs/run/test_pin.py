@@ -1,5 +1,6 @@
 """`pin` and `run SERVER:TOOL`, against servers that the tests start."""
 
+import asyncio
 import contextlib
 import json
 import shutil
@@ -258,3 +259,79 @@ def test_a_server_that_is_named_wrongly_is_not_started(shop, typed, hint):
     assert kilnfmt(shop, "trust", "--all", "--yes").status == 0
     result = kilnfmt(shop, "run", typed)
     assert (result.status, hint in result.stderr) == (2, True)
+
+
+def pinned_names(root):
+    result = kilnfmt(root, "pin", "Depot")
+    assert result.status == 0, result.output
+    return [tool["name"] for tool in json.loads((root / PIN).read_text())["tools"]]
+
+
+@pytest.mark.parametrize(
+    ("after", "names"),
+    [
+        ({"tools": [ORDER]}, ["count", "order"]),
+        ({"tools": [COUNT], "nextCursor": ""}, ["count"]),
+        ({"no": "list"}, ["count"]),
+    ],
+    ids=["another page", "the first again", "refused"],
+)
+def test_an_empty_cursor_is_followed_unless_the_server_meant_the_end(root, plan, after, names):
+    plan(results={"tools/list None": {"tools": [COUNT], "nextCursor": ""}, "tools/list ": after})
+    assert pinned_names(root) == names
+
+
+def test_a_server_that_waits_for_the_answer_to_its_ping_is_pinned(root, plan):
+    plan([COUNT], fault="pings")
+    assert pinned_names(root) == ["count"]
+
+
+def test_text_that_spoils_a_reply_is_shown(root, plan):
+    plan([COUNT], fault="banner")
+    assert "for messages alone) warming up" in kilnfmt(root, "pin", "Depot", "--timeout", 4).stderr
+
+
+HI = {"content": [{"type": "text", "text": "hi"}]}
+NUMBERED = {"outputSchema": {"type": "object", "properties": {"n": {"type": "integer"}}}}
+# The tool, the result of its call, and what Kiln makes of it: None if it fails.
+REPLIES = [
+    ({"inputSchema": {}, "description": None}, HI, "hi"),
+    (
+        {"inputSchema": {"type": "array"}, "outputSchema": {}},
+        HI | {"structuredContent": {"n": 1}},
+        '{"n": 1}',
+    ),
+    ({"inputSchema": None}, HI, None),
+    (NUMBERED, HI | {"structuredContent": {"n": "one"}}, None),
+    ({}, HI | {"structuredContent": [1]}, None),
+]
+
+
+def replying(plan, tool, result):
+    other = {"name": "other", "inputSchema": {}} | tool
+    # It is the other tool that has the odd input schema, so that the call's arguments fit.
+    plan([ORDER | tool | {"inputSchema": {}}, other], results={"tools/call None": result})
+
+
+@pytest.mark.parametrize(("tool", "result", "output"), REPLIES)
+def test_what_kiln_accepts_is_accepted_on_any_version_of_the_sdk(root, plan, tool, result, output):
+    replying(plan, tool, result)
+    ran = kilnfmt(root, "run", "Depot:order")
+    assert (ran.stdout.strip() if ran.status == 0 else None) == output
+
+
+@pytest.mark.kiln
+@pytest.mark.parametrize(("tool", "result", "output"), REPLIES)
+def test_kiln_itself_makes_that_of_those_replies(root, plan, tool, result, output):
+    from kiln_ai.tools.mcp_server_tool import MCPServerTool
+    from kiln_ai.tools.mcp_session_manager import mcp_session_scope
+
+    async def call():
+        async with mcp_session_scope():
+            with contextlib.suppress(ValueError, RuntimeError):
+                return (
+                    await MCPServerTool(fresh_kiln_project(root).external_tool_servers()[0], "order").run()
+                ).output
+
+    replying(plan, tool, result)
+    assert asyncio.run(call()) == output

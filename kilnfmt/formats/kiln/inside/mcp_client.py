@@ -1,12 +1,13 @@
-"""A service that holds one session with an MCP server, through the official SDK (versions 1 and 2)."""
+"""A service that holds one session with an MCP server."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from kilnfmt.run.inside import Ask, Failure, uncollected
+
+from .mcp_session import Session, connect
 
 # Kiln waits as long for a local server's answer. For a remote one, only the tool's timeout holds.
 _LOCAL_SECONDS = 30
@@ -30,21 +31,13 @@ def drive(talk: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
         raise Failure(_cause(error)) from None
 
 
-@asynccontextmanager
-async def connect(server: dict[str, Any]) -> AsyncIterator[Any]:
-    """A session that is still to be initialised."""
-    from mcp import ClientSession
-
-    async with _transport(server) as (read, write, *_), ClientSession(read, write) as session:
-        yield session
-
-
 async def _serve(server: dict[str, Any], ask: Ask) -> None:
     seconds = None if "url" in server else _LOCAL_SECONDS
     async with connect(server) as session:
         async with asyncio.timeout(seconds):
             await session.initialize()
-            tools = await _list_tools(session)
+            # The first page only, as in Kiln.
+            tools = {tool["name"]: tool for tool in reversed((await session.request("tools/list"))["tools"])}
 
         async def answer(number: int, request: dict[str, Any]) -> None:
             try:
@@ -61,52 +54,53 @@ async def _serve(server: dict[str, Any], ask: Ask) -> None:
             task.cancel()
 
 
-def _transport(server: dict[str, Any]) -> Any:
-    if "url" in server:
-        from mcp.client.streamable_http import streamable_http_client
-        from mcp.shared._httpx_utils import create_mcp_http_client
-
-        return streamable_http_client(server["url"], http_client=create_mcp_http_client(server["headers"]))
-    from mcp import StdioServerParameters, stdio_client
-
-    return stdio_client(StdioServerParameters(**server))
-
-
-async def _list_tools(session: Any) -> dict[str, Any]:
-    """The first page only, as in Kiln."""
-    return {tool["name"]: tool for tool in reversed(as_sent(await session.list_tools())["tools"])}
-
-
-async def _reply(session: Any, tools: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
+async def _reply(session: Session, tools: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     name = request["name"]
     if name not in tools:
         raise ValueError(f"Tool {name} not found")
     if "arguments" not in request:
         schema = tools[name]["inputSchema"] or {"type": "object", "properties": {}}
-        return {"description": tools[name]["description"] or "N/A", "schema": schema}
-    return await call_tool(session, name, request["arguments"])
+        return {"description": tools[name].get("description") or "N/A", "schema": schema}
+    return await call_tool(session, tools[name], request["arguments"])
 
 
-async def call_tool(session: Any, name: str, arguments: Any) -> dict[str, Any]:
-    result = as_sent(await session.call_tool(name, arguments))
+async def call_tool(session: Session, tool: dict[str, Any], arguments: Any) -> dict[str, Any]:
+    result = await session.request("tools/call", name=tool["name"], arguments=arguments)
     blocks = result["content"]
-    if result["isError"]:
+    if result.get("isError"):
         text = " ".join(block["text"] for block in blocks if block["type"] == "text") or "Unknown error"
         return {"error": "ToolCallError", "message": text, "raw": text}
-    if result["structuredContent"] is not None:
-        return {"result": json.dumps(result["structuredContent"], ensure_ascii=False)}
+    structured = result.get("structuredContent")
+    if tool.get("outputSchema") is not None:
+        _require_promised(tool["name"], tool["outputSchema"], structured)
+    if structured is not None:
+        return {"result": json.dumps(structured, ensure_ascii=False)}
+    return {"result": _only_text(blocks)}
+
+
+def _require_promised(name: str, schema: Any, structured: Any) -> None:
+    from jsonschema import SchemaError, ValidationError, validate
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    if structured is None:
+        raise ValueError(f"Tool {name} has an output schema but did not return structured content")
+    try:
+        validate(structured, schema, registry=Registry())
+    except ValidationError as error:
+        raise ValueError(f"Invalid structured content returned by tool {name}: {error}") from None
+    except (SchemaError, Unresolvable) as error:
+        raise ValueError(f"Invalid schema for tool {name}: {error}") from None
+
+
+def _only_text(blocks: list[dict[str, Any]]) -> Any:
     if not blocks:
         raise ValueError("Tool returned no content")
     if blocks[0]["type"] != "text":
         raise ValueError("First block must be a text block")
     if len(blocks) > 1:
         raise ValueError("Tool returned multiple content blocks, expected one")
-    return {"result": blocks[0]["text"]}
-
-
-def as_sent(model: Any) -> Any:
-    """The protocol's own names are the same in every version of the SDK. Its attributes are not."""
-    return model.model_dump(mode="json", by_alias=True)
+    return blocks[0]["text"]
 
 
 def _cause(error: BaseException) -> str:

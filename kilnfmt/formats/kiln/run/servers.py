@@ -130,7 +130,12 @@ def _secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _why_ended(message: str, printed: str, runner: Runner) -> str:
-    cause = "; it printed: ".join([message, *printed.strip().splitlines()[-1:]])
+    from kilnfmt.formats.kiln.inside.mcp_session import STRAY
+
+    lines = printed.strip().splitlines()
+    strays = [line[:200] for line in lines if line.startswith(STRAY)]
+    others = [line for line in lines if not line.startswith(STRAY)]
+    cause = "; it printed: ".join([message, *strays[-1:], *others[-1:]])
     where = " (the sandbox sees only the files that --share names)" if runner.sandbox else ""
     return f"{cause[:600]}{where}"
 
