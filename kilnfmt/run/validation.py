@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import closing
 from threading import Event, Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from kilnfmt.core.schema import plainly_accepts
 from kilnfmt.run import limits
@@ -15,6 +15,15 @@ from kilnfmt.run.runner import Runner
 from kilnfmt.run.service import Service, Unanswered
 
 
+class Fault(NamedTuple):
+    message: str
+    argument: str
+    """Such as `items[0].size`. Empty if the fault is in the arguments as a whole."""
+
+    def __str__(self) -> str:
+        return f"in `{self.argument}`, {self.message}" if self.argument else self.message
+
+
 class Validator:
     """A regular expression cannot be interrupted, so all but plain cases go to a child, which is kept."""
 
@@ -22,7 +31,7 @@ class Validator:
         self._service: Service | None = None
         self._lock = Lock()
 
-    def fault(self, schema: Any, arguments: Any, stop: Event | None = None) -> str | None:
+    def fault(self, schema: Any, arguments: Any, stop: Event | None = None) -> Fault | None:
         """jsonschema's first objection. Raises `CallRefused` if the schema cannot be applied."""
         if plainly_accepts(schema, arguments):
             return None
@@ -40,8 +49,7 @@ class Validator:
         if "broken" in reply:
             hint = "correct the schema; a remote $ref is never fetched"
             raise CallRefused(f"the schema cannot be applied: {reply['broken']}", hint)
-        fault: str | None = reply["fault"]
-        return fault
+        return Fault(*reply["fault"]) if reply["fault"] else None
 
     def close(self) -> None:
         if self._service:
@@ -54,7 +62,8 @@ def require_valid(schema: Any, arguments: Any, name: str, kept: Validator | None
     with closing(Validator()) as own:
         fault = (kept or own).fault(schema, arguments)
     if fault is not None:
-        shown = fault if len(fault) < 300 else f"{fault[:100]} ... {fault[-150:]}"
+        text = str(fault)
+        shown = text if len(text) < 300 else f"{text[:100]} ... {text[-150:]}"
         hint = f"give --args that fit its parameters: {describe_parameters(schema)}"
         raise CallRefused(f"the arguments do not fit the schema of {name}: {shown}", hint)
 

@@ -12,6 +12,7 @@ from kilnfmt.run import limits
 from kilnfmt.run.job import CallRefused
 from kilnfmt.run.validation import require_valid
 from tests.support.projects import schema
+from tests.support.running import run_approved, tool_doing
 
 NAMES, SMALL = st.sampled_from("ab"), st.integers(0, 2)
 VALUES = st.recursive(
@@ -89,6 +90,20 @@ def test_what_is_loaded_at_sight_the_model_loads(shop, kind, path):
     variants = [saved | {key: value} for key in [*saved, "path"] for value in values]
     variants += [{key: saved[key] for key in saved if key != left_out} for left_out in saved]
     assert [data for data in variants if is_plainly_valid(kind, data) and refusals(kind, data)] == []
+
+
+@pytest.mark.slow
+def test_a_refused_argument_is_named_to_the_user_and_the_caller_gets_kilns_text(tmp_path):
+    sizes = {"type": "array", "items": {"type": "integer"}}
+    tool_doing(
+        tmp_path, "return 1", "2", "inner", parameters={"type": "object", "properties": {"sizes": sizes}}
+    )
+    body = "try:\n    tools.inner(sizes=[1, None])\nexcept Exception as error:\n    return str(error)"
+    tool_doing(tmp_path, body, calls=["2"])
+    assert "in `sizes[1]`, None is not" in run_approved(tmp_path, tool="inner", sizes=[1, None]).stderr
+    nested = run_approved(tmp_path)
+    assert "check was: None is not of type 'integer'. The JSON" in nested.stdout
+    assert "inner was refused for its argument `sizes[1]`" in nested.stderr
 
 
 def test_a_pattern_that_backtracks_without_end_is_given_up_on(monkeypatch):

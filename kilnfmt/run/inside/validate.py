@@ -20,9 +20,9 @@ def main(payload: None, ask: Ask) -> str:
     return ""
 
 
-def _apply(validator: Callable[[Any], Any], schema: Any, arguments: Any) -> dict[str, str | None]:
+def _apply(validator: Callable[[Any], Any], schema: Any, arguments: Any) -> dict[str, Any]:
     try:
         error = next(validator(schema).iter_errors(arguments), None)
     except Exception as failure:
         return {"broken": str(failure).partition("\n")[0][:300] or type(failure).__name__}
-    return {"fault": error.message if error else None}
+    return {"fault": error and [error.message, error.json_path.removeprefix("$").removeprefix(".")]}

@@ -204,8 +204,10 @@ class Bridge:
             example = ", ".join(f"{parameter}=..." for parameter in schema.get("properties", ()))
             message = f"Tool '{name}' must be called with keyword arguments, e.g. tools.{name}({example})."
         elif (fault := self._validator.fault(schema, arguments, ended)) is not None:
+            if fault.argument:  # The caller gets Kiln's own text, which does not name it.
+                self._note(f"a call to {name} was refused for its argument `{fault.argument}`")
             message = (
-                f"Invalid arguments for tool '{name}'. The error from the schema check was: {fault}. "
+                f"Invalid arguments for tool '{name}'. The error from the schema check was: {fault.message}. "
                 f"The JSON was: \n```json\n{arguments}\n```"
             )
         elif clash := collision(arguments):
