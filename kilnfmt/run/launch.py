@@ -40,13 +40,14 @@ _REPAIR_HINT = (
     "allow them, or set KILNFMT_SANDBOX to docker or podman. --python must be an interpreter, not a shim"
 )
 _SYSTEM_PATHS = (
-    *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/share/zoneinfo"),
-    *("/bin", "/lib", "/lib64", "/etc/ld.so.cache"),
+    *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/local/lib", "/usr/share"),
+    *("/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/etc/localtime", "/etc/os-release"),
+    *("/etc/mime.types", "/etc/protocols", "/etc/services", "/etc/fonts"),
 )
-_NETWORK_PATHS = (
-    *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/ssl/certs", "/etc/ssl/cert.pem"),
-    *("/etc/pki/tls/certs", "/etc/pki/ca-trust", "/usr/share/ca-certificates"),
-)
+_CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust")
+_NETWORK_PATHS = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
+# These stand in for the machine's lists of users and hosts.
+_OWN_ETC = os.path.join(os.path.dirname(__file__), "etc")
 # A prefix can be a home or a project, so only these parts of it are shown.
 _PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 _NOBODY = "65534"
@@ -123,7 +124,7 @@ def _in_bubblewrap(pythons: Sequence[str], lent: Mapping[str, str], sandbox: San
     for path in sandbox.shared:
         if is_within(_SCRATCH, path.rstrip("/")):
             raise KilnfmtError(f"{path} would hide the sandbox's own /tmp", "share a folder further down")
-    shown = [*lent.values(), *sandbox.shared]
+    shown = [*lent.values(), *sandbox.shared, *_CERTIFICATES]
     if sandbox.network:
         shown += _NETWORK_PATHS
     command = [program, *_isolation(sandbox, _bubblewrap_flags(program)), *_mounts(pythons, shown)]
@@ -151,6 +152,8 @@ def _isolation(sandbox: Sandbox, supported: Sequence[str]) -> list[str]:
         if "--size" in supported:
             arguments += ["--size", str(sandbox.limits["scratch"])]
         arguments += ["--tmpfs", folder]
+    for name in ("passwd", "group", "hosts"):
+        arguments += ["--ro-bind", os.path.join(_OWN_ETC, name), f"/etc/{name}"]
     return [*arguments, "--dir", _SCRATCH, "--chdir", _SCRATCH]
 
 

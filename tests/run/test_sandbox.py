@@ -1,6 +1,10 @@
+import mimetypes
 import os
 import socket
+import ssl
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -69,13 +73,55 @@ def test_only_the_scratch_folders_can_be_written_and_they_are_not_kept(tmp_path)
     assert not (tmp_path / "note").exists()
 
 
-def test_the_environment_is_empty_and_other_processes_are_out_of_sight(tmp_path, monkeypatch):
+def test_the_environment_is_not_the_users_and_other_processes_are_out_of_sight(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKEN", "private")
     body = """
         seen = open('/proc/self/environ').read()
-        return [dict(os.environ), 'private' in seen, sorted(filter(str.isdigit, os.listdir('/proc')))]
+        return [sorted(os.environ), 'private' in seen, sorted(filter(str.isdigit, os.listdir('/proc')))]
     """
-    assert sandboxed(tmp_path, body).json == [{}, False, ["1", "2"]]
+    assert sandboxed(tmp_path, body).json == [["HOME", "LANG", "PATH", "USER"], False, ["1", "2"]]
+
+
+def test_ordinary_tools_work_and_show_nothing_of_the_user(tmp_path):
+    write_files(Path.home(), {"diary": "private"})
+    body = """
+        import datetime, getpass, grp, locale, mimetypes, multiprocessing, pathlib, pwd
+        import socket, ssl, tempfile, zoneinfo
+        (pathlib.Path.home() / 'note').write_text('a')
+        with socket.create_server(('localhost', 0)) as server:
+            socket.create_connection(('localhost', server.getsockname()[1])).close()
+        with multiprocessing.Lock(), tempfile.TemporaryFile():
+            locale.setlocale(locale.LC_ALL, '')
+        return {
+            'own': [
+                getpass.getuser(),
+                [user.pw_name for user in pwd.getpwall()],
+                grp.getgrgid(os.getgid()).gr_name,
+                socket.gethostbyname(socket.gethostname()),
+                (pathlib.Path.home() / 'diary').exists(),
+                subprocess.check_output("awk 1 ~/note; echo é | wc -m", shell=True, text=True).split(),
+            ],
+            'as outside': [
+                datetime.datetime.now(zoneinfo.ZoneInfo('Asia/Tokyo')).tzname(),
+                time.tzname,
+                mimetypes.guess_type('a.docx'),
+                socket.getservbyname('https'),
+                ssl.create_default_context().cert_store_stats()['x509_ca'] > 0,
+            ],
+        }
+    """
+    result = sandboxed(tmp_path, body)
+    assert result.status == 0, result.stderr
+    inside = result.json
+    assert inside["own"] == ["nobody", ["nobody"], "nogroup", "127.0.0.1", False, ["a", "2"]]
+    has_authorities = ssl.create_default_context().cert_store_stats()["x509_ca"] > 0
+    assert inside["as outside"] == [
+        "JST",
+        [*time.tzname],
+        [*mimetypes.guess_type("a.docx")],
+        443,
+        has_authorities,
+    ]
 
 
 def test_the_tool_has_no_capabilities(tmp_path):

@@ -118,7 +118,7 @@ def runner_options(command: Callable[..., int | None]) -> Callable[..., int | No
         type=click.FloatRange(0, min_open=True),
         help="Use this time limit.",
     )
-    @click.option("--sandbox", is_flag=True, help="Run isolated from this machine. Needs no approval.")
+    @click.option("--sandbox", is_flag=True, help="Run isolated from this machine.")
     @network_option("The sandbox has none otherwise.")
     @click.option(
         "--share",

@@ -39,6 +39,8 @@ def _set_up_process(setup: dict[str, Any]) -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if setup["sandboxed"]:
         os.environ.clear()
+        os.environ.update(HOME="/tmp", USER="nobody", LANG="C.UTF-8")
+        os.environ["PATH"] = f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"
     os.environ.update(setup["variables"])
     for path, data in setup["files"].items():
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
