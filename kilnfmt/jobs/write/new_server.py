@@ -12,7 +12,6 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.redaction import plain_secrets
 from kilnfmt.core.secrets import (
     SHORTEST,
-    is_placeholder,
     is_secret_name,
     looks_random,
     secrets_in_variable,
@@ -34,6 +33,7 @@ from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trust.status import Status
 
 _BY_NAME = "{} is saved by name only: each of you enters its value in Kiln, and kilnfmt reads ${}"
+_LOGIN = re.compile(r"(?:https?://|://[^/\s]*:)[^/\s]+@")
 _NEEDS_SHELL = re.compile(r"&&?|\|\|?|;|\d?[<>].*|(?:-[\w-]+=)?\$[{(]?\w.*")
 
 
@@ -81,6 +81,10 @@ def _entry(project: Project, server: str, secrets: Sequence[str]) -> tuple[dict[
     if not is_url:
         return _local_entry(project, server, keys)
     _refuse_secrets([server], keys)
+    if len(server.split()) > 1:
+        raise KilnfmtError(
+            "the server's URL has a space", "give the URL alone, and a header with --secret NAME"
+        )
     notes = [_BY_NAME.format(key, key.upper().replace("-", "_")) for key in keys]
     return {"type": "remote_mcp", "properties": {"server_url": server, "secret_header_keys": keys}}, notes
 
@@ -120,17 +124,20 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _holds_secret(word: str) -> bool:
-    if url := re.search(r"(?<!\+)\bhttps?://\S+", word):
+    """Stricter than `check`: a wrong guess here costs little, and a key that was pushed costs much."""
+    if plain_secrets(word) or _LOGIN.search(word):
+        return True
+    for address in re.findall(r"(?<!\+)\bhttps?://[^\s?]+", word):
         # A commit's id is as random as a key.
-        address = re.sub(r"\b[0-9a-f]{40}\b(?=/)", "", url[0])
-        if re.match(r"\w+://[^/]*@", address) or any(secrets_in_variable("", address.partition("?")[0])):
+        if any(secrets_in_variable("", re.sub(r"\b[0-9a-f]{40}/", "", address))):
             return True
-    settings = re.findall(r"([\w-]+)(?:=|: ?)([^&]+)", word)
-    return bool(plain_secrets(word)) or any(_is_secret_under(*setting) for setting in settings)
+    return any(_is_secret_under(*setting) for setting in re.findall(r"([\w-]+)(?:=|: ?)([^&?]+)", word))
 
 
 def _is_secret_under(name: str, value: str) -> bool:
-    return not is_placeholder(value) and not os.path.exists(value) and any(secrets_under(name, value))
+    if re.search(r"\$\{\w+\}$|^\$[A-Z_]+$", value) or os.path.exists(value):
+        return False
+    return name.lower().endswith("token") or any(secrets_under(name, value))
 
 
 def _refuse_secrets(words: Sequence[str], keys: Sequence[str]) -> None:
