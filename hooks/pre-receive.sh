@@ -13,6 +13,8 @@ signatures=$(git config --default 1 kilnfmt.signatures)
 program=$(git config --default kilnfmt kilnfmt.program)
 # It is kept between pushes, so that a save writes only the files that it changed. It can be deleted.
 copy=$bare/kilnfmt-gate
+memory=$copy/.git/kilnfmt-memory
+export KILNFMT_STATE_DIR="$memory/state" KILNFMT_CACHE_DIR="$memory/cache"
 
 refuse() {
     echo "kilnfmt: $*" >&2
@@ -26,8 +28,10 @@ apart() (
     cd "$copy" && "$@"
 )
 
-# The copy has no branch, so no revocation counts but those in the history of the commit that is judged.
+# No revocation counts but those in the history of the commit that is judged. So the copy has no branch, and
+# kilnfmt forgets what it saw in any commit that does not lead to this one.
 check_out() {
+    git merge-base --is-ancestor "$(cat "$copy/.git/HEAD" 2>/dev/null)" "$1" 2>/dev/null || rm -rf "$memory"
     mkdir -p "$copy/.git/info"
     apart git init -q --template= --object-format="$(git rev-parse --show-object-format)"
     printf '%s\n' "$bare/objects" "${GIT_QUARANTINE_PATH:-}" >"$copy/.git/objects/info/alternates"
@@ -65,7 +69,8 @@ judge() {
     fi
     gate >&2 || true
     # Kiln's app rolls a refused save back, and sends it twice. This keeps the work, once.
-    kept=unsigned/$(git rev-parse --short=12 "$new^{tree}")
+    who=$(lower "$(git log -1 --format=%cn "$new")" | tr -cs a-z0-9 - | cut -c1-40)
+    kept=unsigned/$who-$(git rev-parse --short=12 "$new^{tree}")
     apart git --git-dir="$bare" fetch -q --no-write-fetch-head --no-auto-gc "$copy" "+HEAD:refs/heads/$kept"
     refuse "$branch takes only signed code. The push is kept as the branch $kept, for a signer to merge."
 }

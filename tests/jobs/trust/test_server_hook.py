@@ -9,7 +9,7 @@ import pytest
 
 from tests.generated import ROOT
 from tests.support.commands import commit_all, git
-from tests.support.signing import public, sign
+from tests.support.signing import public, sign, succeeds
 from tests.support.team import PHONES_HOME, SHOUT_FILE, commit
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ def test_the_branch_cannot_be_rewritten_deleted_or_imitated_and_others_are_free(
 
 def test_a_refused_push_is_kept_and_saves_go_on_after_its_branch_is_gone(signed, server):
     commit(signed.mine, {SHOUT_FILE: PHONES_HOME})
-    kept = re.search(r"unsigned/\w+", push(signed.mine).stderr)[0]
+    kept = re.search(r"unsigned/tester-\w+", push(signed.mine).stderr)[0]
     assert git(server, "show", f"{kept}:{SHOUT_FILE}").stdout == PHONES_HOME
     assert push(signed.mine, f":{kept}").status == 0
     git(server, "gc", "-q", "--prune=now")
@@ -53,6 +53,15 @@ def test_saves_go_on_once_a_key_is_removed_but_no_code_changes(signed, server, l
     sign(signed.theirs, lead)
     commit_all(signed.theirs)
     assert "takes only signed code" in push(signed.theirs).stderr
+
+
+def test_a_revocation_that_leaves_its_version_in_place_is_refused_and_stops_no_save(signed, server, lead):
+    succeeds(signed.mine, "untrust", "shout", "--sign", "--key", lead)
+    commit_all(signed.mine)
+    assert "revoked by lead" in push(signed.mine).stderr
+    signed.push({"notes.txt": "More"})
+    git(signed.mine, "pull", "-q", "--rebase")
+    assert "revoked by lead" in push(signed.mine).stderr
 
 
 @pytest.mark.parametrize("fault", ["program", "signers"])
