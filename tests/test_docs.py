@@ -11,35 +11,10 @@ import pytest
 from kilnfmt import __all__ as public_names
 from kilnfmt.check.settings import DEFAULT_PYTHON
 from tests.generated import ROOT, generated
+from tests.support.manual import assert_as_shown, blocks, steps
 from tests.support.programs import require
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MARK = "\x1e"
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
-
-
-def steps(page):
-    """Each `$ ` command, the exit status that it announces, and the lines shown under it.
-
-    Python whose first line is a comment with a file's name is saved as that file.
-    """
-    for block in blocks(page, "(?:console|python)"):
-        if file := re.match(r"# (\S+\.py)\n", block):
-            folder, name = os.path.split(file[1])
-            yield f"(cd ./{folder} && cat > {name} <<'EOF'\n{block[file.end() :]}EOF\n)", 0, []
-        for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
-            command, shown = re.split(r"(?<!\\)\n", step, maxsplit=1)
-            status = re.search(r"# exits (\d+)$", command)
-            yield (
-                command,
-                int(status[1]) if status else 0,
-                [line for line in shown.splitlines() if line.strip()],
-            )
 
 
 def anchors(page):
@@ -50,7 +25,8 @@ def anchors(page):
 
 
 def pages_with(language):
-    return [pytest.param(p, id=p.name) for p in PAGES if blocks(p, language) and p.name != "rules.md"]
+    apart = ("rules.md", "week.md")  # Each has tests of its own.
+    return [pytest.param(p, id=p.name) for p in PAGES if blocks(p, language) and p.name not in apart]
 
 
 @pytest.fixture
@@ -65,21 +41,7 @@ def scratch(tmp_path, monkeypatch):
 def test_the_commands_do_what_the_page_shows(page, scratch):
     if any("--sandbox" in command for command, _, _ in steps(page)):
         require("bwrap")
-    script = "".join(f'{command}\necho "{MARK}$?{MARK}"\n' for command, _, _ in steps(page))
-    done = subprocess.run(
-        ["bash", "-c", script],
-        cwd=scratch,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    parts = done.stdout.split(MARK)
-    for (command, status, shown), output, actual in zip(steps(page), parts[:-1:2], parts[1::2], strict=True):
-        assert int(actual) == status, f"{command}\n{output}"
-        for line in shown:
-            pattern = ".*".join(re.escape(part) for part in " ".join(line.split()).split("..."))
-            assert re.search(pattern, " ".join(output.split())), f"{command}\nlacks: {line}\n{output}"
+    assert_as_shown(list(steps(page)), scratch)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name == "library.md"], ids=["library.md"])
