@@ -216,17 +216,17 @@ def _line_of_key(settings: str, key: str) -> int:
     return 1
 
 
-def analyse(project: Project, artifacts: Sequence[Artifact]) -> None:
+def analyse(project: Project, artifacts: Sequence[Artifact], *, only_kept: bool = False) -> None:
     """Get ready for questions about these and all that they may call: from the cache, or on all cores.
 
-    They may be earlier versions of the project's own.
+    They may be earlier versions of the project's own. `only_kept` puts off the files that the cache lacks.
     """
     support = review_support(project)
     if (parts := [each for each in artifacts if each.within]) and (linked := linked_code(project)):
         linked.follow(parts)
     reached = walk(artifacts, lambda caller: callees_of(project, caller))
     readings = (reading for artifact in reached for _, reading in _readings(support, artifact))
-    read_ahead(reading for reading in readings if reading.language not in support.readers)
+    read_ahead((each for each in readings if each.language not in support.readers), only_kept=only_kept)
 
 
 def code_uses(support: ReviewSupport, artifact: Artifact) -> Iterator[tuple[Source, CodeUse]]:

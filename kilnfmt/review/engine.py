@@ -9,7 +9,7 @@ from kilnfmt.core.lookup import Filter, Selection
 from kilnfmt.core.model import REACHED_CODE, Artifact
 from kilnfmt.core.places import lines_of
 from kilnfmt.core.project import Project
-from kilnfmt.review.capabilities import capabilities_in, in_order, linked_code
+from kilnfmt.review.capabilities import analyse, capabilities_in, in_order, linked_code
 from kilnfmt.review.changes import (
     ChangedPrompt,
     Difference,
@@ -59,18 +59,11 @@ def review(
         for of_one_project in _items_by_project(selection, pairs)
     ]
     items = [item for of_one_project in by_project for item in of_one_project]
-
-    def describe_all() -> None:
-        for of_one_project in by_project:
-            _describe(of_one_project)
-            if not pairs:
-                _inherit_gains(of_one_project)
-
     affected = _affected(items, pairs, at_base, verdict_inputs) if pairs else None
     verdicts = check(
         selection.projects,
         lambda _, each: selection.holds(each) and (affected is None or id(each) in affected),
-        Meanwhile(loading=partial(search_ahead, items), checking=describe_all),
+        Meanwhile(partial(_look_ahead, by_project), partial(_describe_all, by_project, has_base=bool(pairs))),
     )
     elsewhere = _hand_out(verdicts, items)
     _leave_flows_to_tools(items)
@@ -125,10 +118,23 @@ def _hand_out(verdicts: Sequence[Verdict], items: Sequence[ReviewedItem]) -> lis
     return list(unclaimed.values())
 
 
+def _look_ahead(by_project: Sequence[Sequence[ReviewedItem]]) -> None:
+    """What the checks would otherwise work out for themselves, and the review then again."""
+    for items in filter(None, by_project):
+        present = [item.artifact for item in items if item.state != "removed"]
+        search_ahead(present)
+        analyse(items[0].status.project, present, only_kept=True)
+
+
+def _describe_all(by_project: Sequence[Sequence[ReviewedItem]], *, has_base: bool) -> None:
+    for items in filter(None, by_project):
+        _describe(items)
+        if not has_base:
+            _inherit_gains(items)
+
+
 def _describe(items: Sequence[ReviewedItem]) -> None:
     """Fill in the items of one project."""
-    if not items:
-        return
     project = items[0].status.project
     capabilities = capabilities_in(project, [item.artifact for item in items if item.state != "removed"])
     for item in items:

@@ -51,7 +51,7 @@ def _read(reading: Reading) -> _Answer:
         return uses_in(*reading), reasons
 
 
-def read_ahead(readings: Iterable[Reading]) -> None:
+def read_ahead(readings: Iterable[Reading], *, only_kept: bool = False) -> None:
     """Have their answers at hand: from the cache, or else worked out on all cores and then cached."""
     if len(_at_hand) > _FILES * _ENTRIES_PER_FILE:
         _at_hand.clear()
@@ -63,6 +63,8 @@ def read_ahead(readings: Iterable[Reading]) -> None:
     for reading, key in keys.items():
         if entry := files[key[0] % _FILES].get(key):
             _at_hand[reading] = _TupleUnpickler(io.BytesIO(entry)).load()
+    if only_kept:
+        return
     for reading in _read_all([each for each in keys if each not in _at_hand]):
         key = keys[reading]
         files[key[0] % _FILES].put(key, pickle.dumps(_at_hand[reading]))

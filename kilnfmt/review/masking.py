@@ -43,9 +43,9 @@ _SCRIPTS = (".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1", 
 _LONG_WORD = re.compile(r"[\w+/=-]{12,}", re.ASCII)
 
 
-def search_ahead(items: Sequence[ReviewedItem]) -> None:
+def search_ahead(artifacts: Sequence[Artifact]) -> None:
     """This search is the widest, so where it finds nothing, the checks need not make their own."""
-    for artifact in (item.artifact for item in items):
+    for artifact in artifacts:
         _secrets_in([*(source.text for source in artifact.sources), json.dumps(artifact.behaviour)])
 
 
