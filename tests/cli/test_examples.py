@@ -303,6 +303,10 @@ EXPECTED = {
     "trust --sign": Expected(
         "Signed", passes("status", "--signers", "../allowed_signers"), (key_made, changed)
     ),
+    "trust --sign --signatures 2": Expected("Signed", holds(".kilnfmt/approvals/*"), (key_made, changed)),
+    "untrust search_help --sign": Expected(
+        "a version of Search Help", holds(".kilnfmt/revocations/*"), (key_made,)
+    ),
     "untrust search_help": Expected("Withdrew", search_help_is("new")),
     "untrust --all": Expected("Withdrew", lambda root: set(states(root).values()) == {"new"}),
     "untrust --digest DIGEST --sign": Expected(

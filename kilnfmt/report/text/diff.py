@@ -128,6 +128,8 @@ def change_text(change: Change, paint: Paint, *, whole: bool = False) -> str:
         lines += _gain_lines(change, paint)
     if change.state == "changed" and change.approved_version is None:
         lines.append("  the approved text is missing from the store, so all of this version is shown")
+    elif change.state == "new" and change.record and change.status.approvals.standing(change.record.key):
+        lines.append("  your signature covers every line, so all that you have not read yourself is shown")
     diff = diff_artifact(change.approved_version, artifact, whole=True) if whole else change.diff
     return "\n".join(lines + diff_lines(diff, paint, change))
 

@@ -61,6 +61,8 @@ def _advice(items: Items[Item], is_gate: bool) -> str:
         return "Read and approve with `kilnfmt trust`."
     if items.troubles:
         return visible(f"First, {items.troubles[0].message}.")
+    if not any(item.needs_approval and item.can_be_approved for item in items):
+        return "No signature can approve that as it is."
     if (needed := items.signatures_needed or 1) > 1:
         return f"Another signer adds theirs with `kilnfmt trust --sign --signatures {needed}`."
     return "A signer approves with `kilnfmt trust --sign`."
@@ -119,7 +121,8 @@ def _notes_under(item: Item, needed: int | None) -> list[str]:
         note = f"reaches unapproved {first_few(names, 3)}"
         return [f"{note}, at least" if len(names) == limits.REACHED else note]
     if not item.is_stray:
-        return item.problems + tool_notes(item) + _count_note(item.signed_by, needed)
+        count = _count_note(item.signed_by, needed) if item.can_be_approved else []
+        return item.problems + tool_notes(item) + count
     return item.problems + (_notes_on_signed_stray(item, needed) if needed else [stray_note(item)])
 
 
@@ -202,7 +205,7 @@ def _signing_lines(signing: Signing) -> list[str]:
     if signing.left_out:
         names = first_few([item.name for item in signing.left_out])
         lines.append(visible(f"Left out, since you have not been shown them: {names}."))
-        lines.append("To read and sign one, name it. `--signatures 2` offers all that lack a second signer.")
+        lines.append("If they need your signature too, name them, or add `--signatures 2`.")
     return lines
 
 

@@ -66,7 +66,8 @@ def test_the_gate_says_who_has_signed_and_its_advice_adds_the_second(repo, lead,
     accept(second := clone(repo), lead)
     advice = re.search(r"`kilnfmt (trust .*)`", short.stdout)[1].split()
     assert "no terminal" in kilnfmt(second, *advice, "--key", other).stderr
-    assert "+    first = 1" in succeeds(second, *advice, "--key", other, "--yes").stdout
+    shown = succeeds(second, *advice, "--key", other, "--yes").stdout
+    assert "+    first = 1" in shown and "your signature covers every line" in shown
     passed = gate(second, allowed)
     assert (passed.status, "each by at least 2 signers" in passed.stdout) == (0, True)
 
@@ -79,7 +80,11 @@ def test_signatures_from_two_branches_merge_and_one_revocation_ends_them(repo, l
     assert signers(repo, allowed) == ["lead", "other"]
     succeeds(repo, "untrust", "shout", "--sign", "--key", other)
     result = gate(repo, allowed)
-    assert (result.status, "revoked by other" in result.stdout) == (1, True)
+    assert (result.status, "revoked by other" in result.stdout, "signatures" in result.stdout) == (
+        1,
+        True,
+        False,
+    )
 
 
 def test_keys_that_may_be_in_one_pair_of_hands_count_once(repo, lead, other, tmp_path):
