@@ -71,7 +71,7 @@ def new(
       kilnfmt new word_count --description "Count the words of a text."
       kilnfmt new --from scripts/text.py:word_count
       kilnfmt new word_count --format kerf
-      kilnfmt new Tickets --server https://mcp.example.com/mcp --secret Authorization
+      kilnfmt new Tickets --server https://example.com/mcp --secret Authorization
     """
     if server is not None:
         if name is None or from_file or function or format_ != NEW_FORMATS[0]:
