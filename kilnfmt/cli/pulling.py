@@ -19,6 +19,7 @@ class PullQuestions:
     def __init__(self, yes: bool) -> None:
         self.can_ask = not yes and has_terminal()
         self.is_agreed = yes
+        self.replacements: list[kilnfmt.Replacement] = []
         self._accepted: set[int] = set()
         self._has_quit = True
 
@@ -35,26 +36,29 @@ class PullQuestions:
     def confirm(self, incoming: kilnfmt.Incoming) -> bool:
         # What a signer has approved has been read once already.
         rest = [c for c in incoming.changes if id(c) not in self._accepted and not c.is_latest_signed]
-        others = (incoming.removed, incoming.troubles, incoming.grants, incoming.prompts, incoming.pins)
+        needs_answer = any(
+            (rest, incoming.removed, incoming.troubles, incoming.grants, incoming.prompts, incoming.pins)
+        )
         left = [change for change in rest if change.needs_approval]
-        if not self.can_ask:
+        if self.can_ask:
+            self.is_agreed = not self._has_quit and self._goes_on(left, needs_answer)
+        else:
             self._show(incoming)
-            if not self.is_agreed and (rest or any(others)):
+            if needs_answer and not self.is_agreed:
                 require_terminal("pull and approve these changes")
             self.is_agreed = True
-        elif self._has_quit or (not self._accepted and any(change.can_be_approved for change in left)):
-            self.is_agreed = False
-        elif left:
-            names = first_few([change.name for change in left])
-            print(
-                visible(
-                    f"Not approved: {names}. Git pulls whole commits, so that would be in your files too."
-                )
-            )
-            self.is_agreed = confirm("Pull all the same?")
-        else:
-            self.is_agreed = not (rest or any(others)) or confirm("Pull, and accept all that is shown above?")
+        unapproved = {change.id for change in left if self.can_ask or not change.can_be_approved}
+        self.replacements = [edit for edit in incoming.replacements if edit.new not in unapproved]
         return self.is_agreed
+
+    def _goes_on(self, left: Sequence[kilnfmt.Change], needs_answer: bool) -> bool:
+        if not left:
+            return not needs_answer or confirm("Pull, and accept all that is shown above?")
+        if not self._accepted and any(change.can_be_approved for change in left):
+            return False
+        names = first_few([change.name for change in left])
+        print(visible(f"Not approved: {names}. Git pulls whole commits, so that would be in your files too."))
+        return confirm("Pull all the same?")
 
     def _show(self, incoming: kilnfmt.Incoming) -> None:
         show_progress("")

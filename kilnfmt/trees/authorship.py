@@ -9,16 +9,17 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
-from kilnfmt.trees.base import Unreadable, fold
+from kilnfmt.trees.base import Unreadable, basename, fold
 from kilnfmt.trees.git import plumbing, resolve_commit, split_paths
 from kilnfmt.trees.ignored import ignored_in_folder
 from kilnfmt.trees.objects import Blobs
 from kilnfmt.trees.reflog import Reflog, log
 
 _TIPS = ("--exclude=refs/stash", "--all", "FETCH_HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")
-# With -c, a merge lists the files that it made unlike those of every parent.
-_CHANGES = ("--full-history", "-c", "--root", "--raw", "--no-abbrev", "--no-renames", "--format=%H", "-z")
+# With -c, a merge lists the files that it made unlike every parent's. --full-diff shows where one moved from.
+_CHANGES = ("--full-history", "--full-diff", "-c", "--root", "--raw", "--no-abbrev", "--no-renames", "-z")
 _COMMIT_OR_CHANGE = re.compile(r":+(?:\d{6} )+(?:0+|(\w+)) (?:\w+ )*?(?:0+|(\w+)) [A-Z]+\0([^\0]*)\0|(\w+)\0")
 _MOST_VERSIONS = 200
 
@@ -28,13 +29,13 @@ _File = tuple[str, str]
 
 class Authorship:
     def __init__(self, top: str, paths: Collection[str], folders: Collection[str], committed: bool) -> None:
-        """For `paths`, which may have moved within `folders`. With `committed`, no other edit counts."""
+        """For `paths`, which lie in `folders`. With `committed`, no other edit counts."""
         self._top = top
         self._reflog = Reflog(top)
         self._written: dict[_File, list[tuple[str, str]]] = defaultdict(list)
         """For each version that was committed here: the commit, and the id of what it was made from."""
-        self._deleted: dict[str, list[_File]] = defaultdict(list)
-        """By the commit, where "" is the one to come."""
+        self._deleted: dict[str, dict[str, str]] = defaultdict(dict)
+        """For each commit, where "" is the one to come, the paths by their ids."""
         self._arrived: dict[str, set[tuple[str, str]]] = defaultdict(set)
         """For each path, the ids before and after each of the other commits."""
         self._head: dict[str, str] = {}
@@ -47,22 +48,24 @@ class Authorship:
         if self._editable and resolve_commit(top, "HEAD"):
             self._read_head()
         oids = [old for sources in self._written.values() for _, old in sources]
-        oids += (oid for files in self._deleted.values() for _, oid in files)
+        oids += (oid for files in self._deleted.values() for oid in files)
         oids += (self._head.get(fold(path), "") for path in paths)
         oids += (oid for path in paths for change in self._arrived[path] for oid in change)
         self._blobs = Blobs(top, fetch_missing=False)
         self._blobs.expect(filter(None, oids))
 
     def _read_head(self) -> None:
+        names = set(map(basename, self._editable))
         for line in split_paths(plumbing(self._top, "ls-tree", "-r", "-z", "HEAD")):
             path = line.partition("\t")[2]
             oid = self._head[fold(path)] = line.split()[2]
-            if self._arrived.get(path) and not os.path.lexists(os.path.join(self._top, path)):
-                self._deleted[""].append((path, oid))
+            may_have_moved = path in self._arrived or basename(path) in names
+            if may_have_moved and not os.path.lexists(os.path.join(self._top, path)):
+                self._deleted[""][oid] = path
 
     def _read_history(self, folders: Collection[str]) -> None:
         asked = "\n".join([*self._reflog.mentioned, "--", *(f":(literal){name}" for name in folders), ""])
-        listing = log(self._top, *_CHANGES, *_TIPS, "--stdin", stdin=asked)
+        listing = log(self._top, *_CHANGES, "--format=%H", *_TIPS, "--stdin", stdin=asked)
         commit = ""
         for old, new, path, header in _COMMIT_OR_CHANGE.findall(listing):
             if header:
@@ -70,7 +73,7 @@ class Authorship:
             elif commit in self._reflog.written and new:
                 self._written[path, new].append((commit, old))
             elif commit in self._reflog.written:
-                self._deleted[commit].append((path, old))
+                self._deleted[commit][old] = path
             elif new and commit not in self._reflog.replayed:
                 self._arrived[path].add((old, new))
 
@@ -110,12 +113,12 @@ class Authorship:
         if is_uncommitted and os.stat(os.path.join(self._top, path)).st_mtime_ns >= self._reflog.copied_until:
             edits.append(("", at_head))
         for commit, old in edits:
-            yield (path, old) if old else self._moved_from(self._deleted[commit], _lines(content))
+            yield (path, old) if old else self._moved_from(self._deleted[commit], oid, _lines(content))
 
-    def _moved_from(self, gone: list[_File], lines: set[bytes]) -> _File:
-        shared = {file: len(lines & _lines(self._read(file[1]))) for file in gone}
+    def _moved_from(self, gone: dict[str, str], oid: str, lines: set[bytes]) -> _File:
+        shared = {old: len(lines & _lines(self._read(old))) for old in ([oid] if oid in gone else gone)}
         best = max(shared, key=shared.__getitem__, default=None)
-        return best if best and shared[best] * 2 >= len(lines) else ("", "")
+        return (gone[best], best) if best and shared[best] * 2 >= len(lines) else ("", "")
 
     def _takes_lines(self, path: str, before: bytes, after: bytes) -> bool:
         """Whether an edit repeats a part of a change from elsewhere, as a squash or a resolved merge does."""
@@ -137,6 +140,7 @@ class Authorship:
             return None
 
 
+@lru_cache(maxsize=2048)
 def _lines(content: bytes | None) -> set[bytes]:
     """Those that say anything. Everybody writes blank lines and closing brackets."""
     return {line.rstrip(b" ,") for line in (content or b"").splitlines() if line.strip(b" \t,;()[]{}\"'")}

@@ -4,6 +4,7 @@ This only chooses what to show, and approves nothing.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -11,6 +12,7 @@ from functools import cache
 from kilnfmt.core.decoding import as_utf8
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact
+from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import read_again
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.authorship import Authorship
@@ -18,7 +20,7 @@ from kilnfmt.trees.base import parent
 from kilnfmt.trees.checkouts import checkout_around
 from kilnfmt.trees.listed import OverlayTree
 from kilnfmt.trust.digest import Version, version_of
-from kilnfmt.trust.status import Item, Status, by_project
+from kilnfmt.trust.status import Item, by_project
 
 # Of approved versions to compare with, and of edits to metadata to undo. Each of those reads the project.
 _MOST_TRIES = 10
@@ -27,16 +29,15 @@ _MOST_TRIES = 10
 def own_work(items: Sequence[Item], *, committed: bool = False) -> list[Item]:
     """Those of `items` that differ from an approved version, or from nothing, only by edits made here."""
     own: list[Item] = []
+    arrived: list[Item] = []
     for status, asked in by_project(items).items():
         with suppress(KilnfmtError, OSError):
-            judge = _Judge(status, [*asked, *status.unapproved], committed)
-            arrived = [item for item in status.unapproved if not judge.is_own(item)]
-            # A host's app may edit a tool by copying it, and a copy of what nobody has read is no better.
-            copied = {item.digest for item in arrived} | set(map(_likeness, arrived))
-            for item in filter(judge.is_own, asked):
-                if item.digest not in copied and not (item.state == "new" and _likeness(item) in copied):
-                    own.append(item)
-    return own
+            judge = _Judge(status.project, [*asked, *status.unapproved], committed)
+            arrived += (item for item in status.unapproved if not judge.is_own(item))
+            own += filter(judge.is_own, asked)
+    # A host's app may edit a tool by copying it, and a copy of what nobody has read is no better.
+    copied = {item.digest for item in arrived} | set(map(_likeness, arrived))
+    return [item for item in own if (_likeness(item) if item.state == "new" else item.digest) not in copied]
 
 
 def _likeness(item: Item) -> str:
@@ -44,23 +45,28 @@ def _likeness(item: Item) -> str:
     return item.status.project.family_of(item.artifact) or code or item.digest
 
 
+def _trace(root: str, items: Sequence[Item], committed: bool) -> dict[str, list[bytes | None]]:
+    """`Authorship.earlier` for each file, from the repository that really holds it: perhaps a submodule."""
+    owners = {path: item.artifact for item in items for path in item.artifact.files}
+    earlier: dict[str, list[bytes | None]] = defaultdict(list)
+    real = {path: os.path.realpath(os.path.join(root, path)) for path in owners}
+    for top, paths in grouped((checkout_around(real[path]), path) for path in owners).items():
+        if top is not None:
+            names = {path: os.path.relpath(real[path], top).replace(os.sep, "/") for path in paths}
+            # A search of the whole repository would read a project's thousands of runs.
+            folders = {parent(parent(name)) or name.partition("/")[0] for name in names.values()}
+            authorship = Authorship(top, names.values(), folders, committed)
+            for path, name in names.items():
+                earlier[path] = authorship.earlier(name, owners[path].files[path])
+    return earlier
+
+
 class _Judge:
-    def __init__(self, status: Status, items: Sequence[Item], committed: bool) -> None:
-        self._project = status.project
+    def __init__(self, project: Project, items: Sequence[Item], committed: bool) -> None:
+        self._project = project
         self._undone = cache(self._with_metadata_undone)
         self._metadata = {path for item in items for path in _metadata_files(item.artifact)}
-        owners = {path: item.artifact for item in items for path in item.artifact.files}
-        self._earlier: dict[str, list[bytes | None]] = {path: [] for path in owners}
-        # A file is traced in the repository that really holds it, which may be a submodule.
-        real = {path: os.path.realpath(os.path.join(self._project.tree.root or "", path)) for path in owners}
-        for top, paths in grouped((checkout_around(real[path]), path) for path in owners).items():
-            if top is not None:
-                names = {path: os.path.relpath(real[path], top).replace(os.sep, "/") for path in paths}
-                # A search of the whole repository would read a project's thousands of runs.
-                folders = {parent(parent(n) if owners[p].folder else n) or "." for p, n in names.items()}
-                authorship = Authorship(top, names.values(), folders, committed)
-                for path, name in names.items():
-                    self._earlier[path] = authorship.earlier(name, owners[path].files[path])
+        self._earlier = _trace(project.tree.root or "", items, committed)
 
     def is_own(self, item: Item) -> bool:
         artifact = item.artifact
@@ -83,7 +89,7 @@ class _Judge:
             wanted = base.code.get(source.name)
             if source.pointer or code[source.name] == wanted:
                 continue
-            if not any(data is None or _is_text(data, wanted) for data in self._earlier.get(source.path, ())):
+            if not any(data is None or _is_text(data, wanted) for data in self._earlier[source.path]):
                 return False
         return _has_metadata_of(artifact, base) or self._is_metadata_made_from(artifact, base)
 

@@ -96,7 +96,7 @@ def pull(yes: bool) -> int:
         print(f"Approved {counted(pulled.approved, 'item')}.")
     if pulled.state != "pulled":
         print(visible(_PULL_ENDINGS[pulled.state].format(pulled.upstream)))
-    for replacement in pulled.replacements:
+    for replacement in questions.replacements if pulled.state == "pulled" else ():
         try:
             questions.offer(replacement)
         except KilnfmtError as error:  # The pull is done, and its alarm must still follow.

@@ -46,6 +46,7 @@ class Incoming(NamedTuple):
     findings: Sequence[Finding] = ()
     """What `check` finds in all that the commits affect, whatever their configuration and comments say."""
     replacements: Sequence[Replacement] = ()
+    """What `replace_tool` can do once the pull is done."""
 
 
 class Pull(NamedTuple):
@@ -55,8 +56,6 @@ class Pull(NamedTuple):
     state: Literal["up to date", "declined", "pulled", "stopped"]
     """Git stops on a conflict, for instance."""
     approved: int = 0
-    replacements: Sequence[Replacement] = ()
-    """Those that can follow, since their new copies are approved. `replace_tool` makes one."""
 
 
 def pull_changes(
@@ -197,10 +196,7 @@ def accept(incoming: Incoming, *, edit: bool, at_terminal: bool = True) -> Pull:
     if conflicted or not is_done:
         return Pull(incoming.fetched.upstream, "stopped", approved)
     keep_stubs_current(root, *{change.status.project.location for change in arrived})
-    ids = {change.id for change in arrived if change.can_be_approved}
-    return Pull(
-        incoming.fetched.upstream, "pulled", approved, [r for r in incoming.replacements if r.new in ids]
-    )
+    return Pull(incoming.fetched.upstream, "pulled", approved)
 
 
 def _approve(shown: Sequence[Change], *, has_arrived: bool) -> int:

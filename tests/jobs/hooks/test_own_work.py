@@ -156,6 +156,17 @@ def test_a_program_that_imports_a_teammates_module_is_not_yours(team):
     assert [path for change in own_changes(team.mine) for path in change.artifact.files] == [".mcp.json"]
 
 
+@pytest.mark.parametrize("is_committed", [False, True])
+@pytest.mark.parametrize("transfer", [shutil.move, shutil.copytree])
+def test_a_project_that_you_move_or_copy_is_not_yours(tmp_path, transfer, is_committed):
+    commit_all(shop_project(tmp_path / "theirs/shop").parent)
+    git(tmp_path, "clone", "theirs", "mine")
+    transfer(tmp_path / "mine/shop", tmp_path / "mine/store")
+    if is_committed:
+        commit_all(tmp_path / "mine")
+    assert own(tmp_path / "mine") == []
+
+
 def test_what_git_ignores_is_not_yours(team):
     write_tool(team.mine, "104", "installed")
     write_files(team.mine, {".gitignore": "104*\n"})
