@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from kilnfmt import limits
 from kilnfmt.core.decoding import split_lines
@@ -21,6 +22,15 @@ _EXITS: tuple[type[ast.stmt], ...] = (ast.Return, ast.Raise, ast.Assert, ast.Bre
 _HANDLERS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 
 _ALIAS_HOPS = 100
+
+_IN_USE: "WeakValueDictionary[str, PythonCode]" = WeakValueDictionary()
+"""By their texts. A review takes its trees from the check that is under way."""
+
+
+def _parsed(text: str, header: str | None, compiles: bool) -> ast.Module | SyntaxFault:
+    if len(text) > limits.CODE_BYTES:
+        return SyntaxFault("too large")
+    return parse_python(text, as_body=header, compiles=compiles)
 
 
 class PythonCode(Scopes):
@@ -39,12 +49,15 @@ class PythonCode(Scopes):
         self._dotted: dict[ast.AST, str | None] = {}
         self.lines = split_lines(source.text)
         self.is_too_large = len(source.text) > limits.CODE_BYTES
-        parsed: ast.Module | SyntaxFault = SyntaxFault("too large")
-        if not self.is_too_large:
-            parsed = parse_python(source.text, as_body=header, compiles=compiles)
+        twin = None if compiles else _IN_USE.get(source.text)
+        parsed = twin.module if twin else _parsed(source.text, header, compiles)
         self.fault = parsed if isinstance(parsed, SyntaxFault) else None
         """With one, `module` is empty. Its positions are always those of `source.text`."""
         super().__init__(ast.Module([], []) if isinstance(parsed, SyntaxFault) else parsed)
+        if twin:
+            self._index = twin._index
+        elif not self.fault:
+            _IN_USE[source.text] = self
 
     def as_script(self) -> "PythonCode":
         """The same tree, run as a program: its `if __name__ == "__main__":` is not dormant."""

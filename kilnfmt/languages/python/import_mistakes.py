@@ -1,7 +1,7 @@
 """Names that get imported by mistake: a package's name on PyPI, one from Python 2, or a typo."""
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 
 
 def _table(text: str) -> dict[str, str]:
@@ -74,7 +74,8 @@ def name_in_python_3(module: str) -> str | None:
     return _PYTHON_2.get(module)
 
 
-def meant_by(typed: str, modules: Iterable[str]) -> str | None:
+@lru_cache(maxsize=1024)
+def meant_by(typed: str, modules: tuple[str, ...]) -> str | None:
     """The one of `modules` that `typed` is a typo for, if any."""
     if typed in _REAL:
         return None
