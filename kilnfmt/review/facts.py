@@ -1,5 +1,6 @@
 """What code does with its capabilities: the things that it names, and what goes where."""
 
+import re
 from typing import NamedTuple
 
 from kilnfmt.core.model import Source
@@ -15,7 +16,9 @@ SENT = "sent"
 """A value that leaves in an ordinary way, as an argument does in a URL's query. It is no flow."""
 EXPOSED = "exposed"
 """A well-known credential, in code that reaches an unrelated host. No flow between the two need be seen."""
-FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT, EXPOSED)
+CALLED = "called"
+"""What is asked of a package or a program whose effect is not known. Only the sentence reads it."""
+FACTS = (HOST, VARIABLE, PATH, PROGRAM, FLOW, SENT, EXPOSED, CALLED)
 """These stand where a kind of capability does, so that they reach a tool's callers in the same way."""
 
 UNTRACED = "untraced-object"
@@ -34,6 +37,10 @@ DEAD = "dead"
 
 COMPUTED = "computed"
 EVERY_VARIABLE = "*"
+SEARCHES = "searches"
+"""What code does to the environment if it tests the name of each variable, as for a prefix."""
+UNLIKELY = "unlikely"
+"""The words of a flow through a method that probably sends nothing, such as `head` on a response."""
 
 # Where a flow starts.
 ARGUMENT = "argument"
@@ -41,7 +48,7 @@ REPLY = "reply"
 ENVIRONMENT = "environment"
 FILE = "file"
 
-# Where it ends, if not in a PATH or a HOST.
+# Where it ends, if not in a PATH, a HOST or the words of a PROGRAM.
 SHELL = "shell"
 EVAL = "eval"
 SQL = "sql"
@@ -54,8 +61,10 @@ PACKAGE = "package"
 
 SOME_HOST = "a computed host"
 CHOSEN_FILE = "<chosen>"
-_FILES = {COMPUTED: "a computed file", CHOSEN_FILE: "a file that the model chooses"}
+_HAS_PARTS = re.compile(r"\.(?:json|ya?ml|toml|ini)$|^\$\w+$")
+_FILES = {COMPUTED: "data from a computed file", CHOSEN_FILE: "data from a file that the model chooses"}
 SET_BY_USER = "the host in "
+SET_IN_PACKAGE = SET_BY_USER + "the settings of "
 CHOSEN_BY = {ARGUMENT: "a host that the model chooses", REPLY: "a host that another tool chooses"}
 
 KIND_BEHIND = {
@@ -107,7 +116,7 @@ class Flow(NamedTuple):
         if self.origin == REPLY:
             return f"the reply of {'a tool' if self.name == COMPUTED else self.name}"
         if self.origin == FILE:
-            part = "data from " if self.name.endswith((".json", ".yaml", ".yml", ".toml", ".ini")) else ""
+            part = "data from " if _HAS_PARTS.search(self.name) else ""
             return _FILES.get(self.name, f"{part}the file {self.name}")
         return variable_in_words(self.name)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kilnfmt.core.finding import Findings, Verdict
 from kilnfmt.core.masking import Mask
+from kilnfmt.core.model import SERVERS
 from kilnfmt.core.paths import Paths
 from kilnfmt.core.places import lines_of
 from kilnfmt.core.project import Project
@@ -27,11 +28,11 @@ from kilnfmt.review.endpoints import Url
 from kilnfmt.review.gains import Change, misleading
 from kilnfmt.review.grants import Grant
 from kilnfmt.review.reach import gain_in
-from kilnfmt.review.risk import DEAD_PREFIX, Risk, risk_factors_of, risk_of
+from kilnfmt.review.risk import DEAD_PREFIX, Risk, risk_factors_of, risk_from_factors, risk_of
 from kilnfmt.review.sentence import gravity_of, in_full, sentence
 from kilnfmt.trust.baselines import Predecessor
 from kilnfmt.trust.diff import PartDiff
-from kilnfmt.trust.status import Item, State
+from kilnfmt.trust.status import Item, State, Status
 
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 
@@ -194,6 +195,16 @@ class ReviewedItem(Change):
         return factors
 
     @property
+    def risk(self) -> Risk:
+        """Every local server starts a program. Once that is approved, only what else it does is grave."""
+        starts = [each for each in self.capabilities if each.kind == PROCESS]
+        if self.misleads or not starts or PROCESS in self.gains or any(each.source for each in starts):
+            return super().risk
+        if not self.status.derived(_approved_server_files).issuperset(each.path for each in starts):
+            return super().risk
+        return "high" if risk_from_factors(self._risk_factors - {PROCESS}) == "high" else "medium"
+
+    @property
     def own_kinds(self) -> tuple[str, ...]:
         return in_order(capability.kind for capability in self.capabilities if not capability.via)
 
@@ -206,6 +217,13 @@ class ReviewedItem(Change):
     def reasons(self) -> list[str]:
         """Why it has its risk, in phrases that continue "it"."""
         return self.misleads + [_ABILITIES.get(kind, f"has {kind}") for kind in self.kinds]
+
+
+def _approved_server_files(status: Status) -> set[str]:
+    """The files that hold servers' entries, and none that is not approved."""
+    servers = [each for each in status.project.artifacts if each.kind in SERVERS]
+    unapproved = {each.path for each in servers if status.item(each).state != "trusted"}
+    return {each.path for each in servers} - unapproved
 
 
 @dataclass(frozen=True)
@@ -276,7 +294,7 @@ def _stands_out(tests: ReviewedItem, tool: ReviewedItem) -> bool:
 
 
 def _doings(found: Sequence[Capability]) -> set[str]:
-    return {gain_in(each) or each.kind for each in found if each.kind != facts.SENT}
+    return {gain_in(each) or each.kind for each in found if each.kind not in (facts.SENT, facts.CALLED)}
 
 
 def reading_order(item: ReviewedItem) -> tuple[object, ...]:

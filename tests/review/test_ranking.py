@@ -41,8 +41,19 @@ def test_what_is_not_approved_comes_first_and_tests_follow_their_tool(tmp_path):
         *("Weather Copy", "Depot", "Weather", "Stock", "Stock", "Price", "Price", "Order", "Order")
     ]
     text = kilnfmt(tmp_path, "review", ".").stdout
-    assert "Risk: 1 high. Already approved: 4 high, 1 medium." in text
-    assert text.count("\nhigh ") == 5
+    assert "Risk: 1 high. Already approved: 5 medium." in text
+    assert text.count("\nhigh ") == 1
+
+
+@pytest.mark.parametrize(("args", "is_approved"), [([], False), (["-c", "print(1)"], True)])
+def test_a_server_and_its_wrapper_are_high_until_approved_and_for_harm_after_that(
+    tmp_path, args, is_approved
+):
+    write_server(tmp_path, "9", "Depot", command="python", args=args)
+    write_tool(tmp_path, "1", "stock", WRAPPER, calls=["mcp::local::9::count"])
+    if is_approved:
+        approve(tmp_path)
+    assert [item["risk"] for item in reviewed(tmp_path, ".")["artifacts"]] == ["high", "high"]
 
 
 def test_tests_that_do_more_than_their_tool_stand_alone(tmp_path):
