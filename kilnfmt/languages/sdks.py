@@ -3,6 +3,10 @@
 from functools import cache
 from typing import NamedTuple
 
+from kilnfmt.languages.library import expand
+
+_LANGCHAIN = "langchain_community.{tools,utilities,retrievers,document_loaders}."
+
 
 class Sdk(NamedTuple):
     host: str = ""
@@ -35,10 +39,10 @@ SDKS = (
     Sdk(
         "googleapis.com",
         python="googleapiclient google.cloud google.auth google.oauth2 google_auth_oauthlib gspread"
-        " googlemaps vertexai firebase_admin",
+        " googlemaps vertexai firebase_admin google.api_core langchain_google_vertexai",
         node="googleapis @google-cloud firebase-admin",
     ),
-    Sdk("amazonaws.com", python="boto3 botocore aioboto3", node="aws-sdk @aws-sdk"),
+    Sdk("amazonaws.com", python="boto3 botocore aioboto3 langchain_aws", node="aws-sdk @aws-sdk"),
     Sdk("api.groq.com", python="groq langchain_groq", node="groq-sdk", variable="GROQ_API_KEY"),
     Sdk("api.cohere.com", python="cohere", node="cohere-ai", variable="CO_API_KEY"),
     Sdk("api.mistral.ai", python="mistralai", node="@mistralai/mistralai"),
@@ -79,6 +83,24 @@ SDKS = (
     Sdk("export.arxiv.org", python="arxiv"),
     Sdk("finance.yahoo.com", python="yfinance", node="yahoo-finance2"),
     Sdk("www.youtube.com", python="youtube_transcript_api", node="youtube-transcript"),
+    Sdk("bsky.social", python="atproto"),
+    Sdk("telegram.org", python="telethon"),
+    Sdk("api.finnhub.io", python="finnhub"),
+    Sdk("api.stlouisfed.org", python="fredapi"),
+    Sdk("api.coingecko.com", python="pycoingecko"),
+    Sdk("data.nasdaq.com", python="nasdaqdatalink"),
+    Sdk("newsapi.org", python="newsapi"),
+    Sdk("kagi.com", python="kagiapi"),
+    Sdk("scholar.google.com", python="scholarly"),
+    Sdk("statsapi.mlb.com", python="mlbstatsapi statsapi"),
+    Sdk("garmin.com", python="garminconnect"),
+    # LangChain's wrappers.
+    Sdk("api.tavily.com", _LANGCHAIN + "{TavilySearchResults,tavily_search}", variable="TAVILY_API_KEY"),
+    Sdk("duckduckgo.com", _LANGCHAIN + "{DuckDuckGoSearch{Run,Results,APIWrapper},ddg_search}"),
+    Sdk("wikipedia.org", _LANGCHAIN + "{Wikipedia{QueryRun,APIWrapper,Loader,Retriever},wikipedia}"),
+    Sdk("export.arxiv.org", _LANGCHAIN + "{Arxiv{QueryRun,APIWrapper,Loader,Retriever},arxiv}"),
+    Sdk("google.serper.dev", _LANGCHAIN + "GoogleSerperAPIWrapper", variable="SERPER_API_KEY"),
+    Sdk("serpapi.com", _LANGCHAIN + "SerpAPIWrapper", variable="SERPAPI_API_KEY"),
     # These are told where to connect.
     Sdk(python="asyncpg psycopg psycopg2 pymysql aiomysql mysql MySQLdb", node="pg mysql mysql2"),
     Sdk(
@@ -89,6 +111,8 @@ SDKS = (
     Sdk(python="supabase", node="@supabase/supabase-js"),
     Sdk(python="jira atlassian azure msal kubernetes litellm geopy cloudscraper curl_cffi"),
     Sdk(python="akshare msrest strands simple_salesforce pymilvus couchbase"),
+    Sdk(python="psycopg_pool pymssql aioodbc mariadb trino minio splunklib"),
+    Sdk(python="jenkins plexapi proxmoxer redminelib zabbix_utils"),
 )
 
 
@@ -98,5 +122,5 @@ def sdks(language: str) -> dict[str, Sdk]:
     found: dict[str, Sdk] = {}
     for sdk in SDKS:
         packages = sdk.python if language == "python" else sdk.node
-        found.update(dict.fromkeys(packages.split(), sdk))
+        found.update(dict.fromkeys(expand(packages), sdk))
     return found

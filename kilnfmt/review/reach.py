@@ -161,7 +161,7 @@ def gain_in(use: AnyUse) -> str | None:
         return _gain_in_flow(use.kind, use.flow)
     if use.kind == UNKNOWN_PACKAGE:
         return f"package {use.words}"
-    if use.kind not in facts.FACTS:
+    if use.kind not in facts.FACTS or use.kind == facts.CALLED:
         return None
     if use.kind == facts.EXPOSED:
         return f"exposure of {use.detail} to {use.words}"

@@ -22,7 +22,7 @@ from kilnfmt.review.flows.from_modules import Derived, Modules
 
 # Of the calls of a function, the places that make a class's objects, and the like, this many are followed.
 _MOST_PLACES = 8
-_MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "set", "register")
+_MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "set", "register", "add_argument")
 _PLAIN_TYPES = ("str", "int", "float", "bool", "bytes", "Path", "Literal")
 _TRANSPARENT_TYPES = ("Optional", "Union", "Annotated", "Final", "ClassVar")
 _SOMETHING = ir.Unknown()

@@ -472,7 +472,14 @@ class Lowering:
         function.is_mentioned = bool(self._code.uses(node.name) or self._code.attributes(node.name))
         decorators = _last_names(node.decorator_list)
         is_method = isinstance(self._code.scope(node), ast.ClassDef) and "staticmethod" not in decorators
-        if is_method and parameters and parameters[0].kind == "positional":
+        # A class may only gather tools, which then have no `self`.
+        filled_in = self._offered[node].arguments if node in self._offered else ()
+        if (
+            is_method
+            and parameters
+            and parameters[0].kind == "positional"
+            and parameters[0].name not in filled_in
+        ):
             function.receiver = parameters[0].variable
             function.parameters = parameters[1:]
             if "classmethod" not in decorators:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from kilnfmt.review.facts import EVERY_VARIABLE
 from kilnfmt.review.flows.effects.commands import split_command
 from kilnfmt.review.flows.effects.data import view
 from kilnfmt.review.flows.effects.files import PATH_METHODS, path_method
@@ -97,6 +98,8 @@ def _of_unknown_value(runtime: Runtime, text: AbstractValue, name: str, args: Ar
     if name in ("get", "pop", "setdefault", "at"):
         return union(runtime.member(text or ANYTHING, args.at(0), args.line), args.at(1))
     if _GIVE_NUMBERS.fullmatch(name) and not runtime.callbacks_in(args):
+        if name.endswith(("with", "With")) and any(hole.name == EVERY_VARIABLE for hole in text.holes):
+            runtime.sinks.is_environment_searched = True
         return sanitized(text)
     return runtime.unknown_call(text, args)
 

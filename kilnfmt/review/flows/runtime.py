@@ -30,6 +30,12 @@ RESOLVER = "<resolver>"
 """A promise's `resolve`, which keeps what it is given and also stands for the promise."""
 
 _MUTATORS = re.compile(r"set|append|add|write\w*|update|push|put|set[A-Z_]\w*|add_\w+")
+# On what a package has given back, these are most likely the methods of plain data.
+_OF_TABLES = re.compile(
+    r"head|tail|sort_(?:values|index)|n(?:larg|small)est|groupby|isin|contains|(?:drop|fill)na|astype|round"
+    r"|resample|rolling|reset_index|strftime|(?:starts|ends)with|to_\w+|iterrows|i?loc|slice|item|tolist"
+)
+_OF_DATA = frozenset({*dir(str), *dir(bytes), *dir(dict), *dir(list), "json", "dict", "model_dump", "close"})
 _SINK_EFFECTS = ("requests", "shell", "argv", "eval", "opens", "reads", "deletes", "env")
 
 
@@ -94,8 +100,15 @@ class Runtime(NamedTuple):
         heap, line = self.heap, args.line
         inputs = self.unknown_call(NOTHING, args)
         if package := self.tables.unknown_package(callee.name):
-            self.sinks.hand_over(inputs, facts.PACKAGE, package, line)
-        if is_mutation(callee, args) or callee.name.startswith((RESOLVER, OPEN_FILE)):
+            words = facts.UNLIKELY if is_on_table(callee) else ""
+            self.sinks.hand_over(inputs, facts.PACKAGE, package, line, words)
+            if callee.state:
+                self.sinks.note_keys(callee.state.entries.get(None, NOTHING), package, line)
+        elif package := self.tables.driver(callee.name):
+            self.sinks.give_arguments(inputs, package, line)
+        if package and not _is_on_data(callee, inputs):
+            self.sinks.record(facts.CALLED, called_name(callee), line, package)
+        if any(args.all) and (is_mutation(callee, args) or callee.name.startswith((RESOLVER, OPEN_FILE))):
             self._store_in_objects(callee, args, inputs)
         receiver = NOTHING
         if callee.state:
@@ -177,6 +190,26 @@ def is_mutation(callee: LibraryObject, args: Arguments) -> bool:
 def last_name(callee: LibraryObject) -> str:
     """That of the method or class; empty for a module that is called."""
     return callee.name.rpartition(".")[2].rpartition("/")[2] if "." in callee.name else ""
+
+
+def is_on_table(callee: LibraryObject) -> bool:
+    return bool(callee.state and _OF_TABLES.fullmatch(last_name(callee)))
+
+
+def _is_on_data(callee: LibraryObject, inputs: AbstractValue) -> bool:
+    name = last_name(callee)
+    if not callee.state or (name == "get" and re.search(r"\.[A-Z]\w*\(\)\.", callee.name)):
+        return False
+    return is_on_table(callee) or (name in _OF_DATA and not inputs.is_untrusted)
+
+
+def called_name(callee: LibraryObject) -> str:
+    """Such as "search" or "Client.search". The steps between a package and its method are not all kept."""
+    maker, _, method = callee.name.rpartition("().")
+    cls = maker.rpartition(".")[2]
+    if cls[:1].isupper() and cls.isidentifier() and method.isidentifier():
+        return f"{cls}.{method}"
+    return (last_name(callee) or callee.name).removeprefix("node:").partition("(")[0]
 
 
 def separated(values: list[AbstractValue], separator: AbstractValue) -> list[AbstractValue]:

@@ -12,6 +12,7 @@ from kilnfmt.review.flows.targets import (
     NAME_CHARACTERS,
     SDK,
     Destination,
+    computed_program,
     destination_of,
     is_absolute,
     path_in,
@@ -28,7 +29,13 @@ from kilnfmt.review.flows.values import (
     tainted,
     union,
 )
-from kilnfmt.review.risk import is_credential, is_key_file, is_private_file, is_private_variable
+from kilnfmt.review.risk import (
+    is_credential,
+    is_key_file,
+    is_named_like_a_key,
+    is_private_file,
+    is_private_variable,
+)
 from kilnfmt.review.support import CodeUse
 
 _MAX_STEPS = 12
@@ -53,6 +60,7 @@ class Sinks:
         self._tracing_left = _TRACING_BUDGET
         self.found: dict[Hashable, CodeUse] = {}
         self.is_muted = False
+        self.is_environment_searched = False
         self._is_variable_chosen = False
         self._recorded: dict[tuple[Flow, Destination, int], set[Hole]] = {}
 
@@ -101,14 +109,17 @@ class Sinks:
             for text in code.texts:
                 for name in programs_in(text):
                     self.record(facts.PROGRAM, name, line)
+                    self.record(facts.CALLED, name, line, name)
 
     def program(self, program: AbstractValue, line: int) -> list[str]:
         """A program is started. Whoever chooses it has all that a shell would give. Returns its names."""
         program = self._as_text(program, line)
         self._record_injections(facts.SHELL, program, program.holes, line)
         names = [text.literal or COMPUTED for text in program.texts]
-        for name in names:
+        for name, text in zip(names, program.texts, strict=True):
             self.record(facts.PROGRAM, name, line)
+            if name == COMPUTED:
+                self.record(facts.CALLED, computed_program(text), line, name)
         return names
 
     def request(
@@ -117,6 +128,7 @@ class Sinks:
         payload: Iterable[AbstractValue],
         line: int,
         base: AbstractValue = NOTHING,
+        words: str = "",
     ) -> AbstractValue:
         """`address` is a URL or a host, or with a `base` maybe only a path. Returns the response."""
         address = self._as_text(address, line)
@@ -126,12 +138,24 @@ class Sinks:
         destinations = {destination: url for url, destination in urls if destination}
         sent = union(*[url for url, _ in urls], *[self._heap.as_text(value, line) for value in payload])
         return self._send(
-            self._with_added_secrets(sent, line), destinations or {Destination(): address}, line
+            self._with_added_secrets(sent, line), destinations or {Destination(): address}, line, words
         )
 
-    def hand_over(self, value: AbstractValue, sink: str, target: str, line: int) -> None:
+    def hand_over(self, value: AbstractValue, sink: str, target: str, line: int, words: str = "") -> None:
         """A value is passed to another tool or to an unknown package."""
-        self._record_sent(value, value.holes, Flow("", "", sink, target), Destination(), line)
+        self._record_sent(value, value.holes, Flow("", "", sink, target), Destination(), line, words)
+
+    def give_arguments(self, words: AbstractValue, program: str, line: int) -> None:
+        """No shell reads them, but the program may take one for an option."""
+        for hole in sorted(words.holes):
+            if hole.source == facts.ARGUMENT:
+                self._record_flow(facts.SENT, Flow("", "", facts.PROGRAM, program), hole, words, line)
+
+    def note_keys(self, held: AbstractValue, package: str, line: int) -> None:
+        """Those in a package's client, which may have been made on import."""
+        for hole in sorted(held.holes):
+            if hole.source == ENVIRONMENT and is_named_like_a_key(hole.name):
+                self._record_flow(facts.SENT, Flow("", "", facts.PACKAGE, package), hole, held, line)
 
     def template(self, template: AbstractValue, values: AbstractValue, line: int) -> None:
         """A format string can take any attribute, and from an object those lead to the environment."""
@@ -184,7 +208,7 @@ class Sinks:
         return union(sent, added.narrowed(sorted(secrets)))
 
     def _send(
-        self, sent: AbstractValue, destinations: dict[Destination, AbstractValue], line: int
+        self, sent: AbstractValue, destinations: dict[Destination, AbstractValue], line: int, words: str
     ) -> AbstractValue:
         # What only says where to connect is not sent there.
         unsent = {destination.setting for destination in destinations}
@@ -195,7 +219,7 @@ class Sinks:
             unsent |= {hole for hole in destination.holes if hole.is_dangerous()}
         for destination in destinations:
             flow = Flow("", "", facts.NETWORK, destination.description)
-            self._record_sent(sent, sent.holes - unsent, flow, destination, line)
+            self._record_sent(sent, sent.holes - unsent, flow, destination, line, words)
         return tainted(RESPONSE, [destination.responder for destination in destinations], line)
 
     def _file_url(self, url: AbstractValue, line: int) -> AbstractValue:
@@ -219,7 +243,13 @@ class Sinks:
                 self._record_flow(facts.FLOW, Flow("", "", sink), hole, value, line, words)
 
     def _record_sent(
-        self, value: AbstractValue, holes: Iterable[Hole], to: Flow, destination: Destination, line: int
+        self,
+        value: AbstractValue,
+        holes: Iterable[Hole],
+        to: Flow,
+        destination: Destination,
+        line: int,
+        words: str = "",
     ) -> None:
         if self.is_muted:
             return
@@ -231,7 +261,9 @@ class Sinks:
             if hole.source in UNTRUSTED or hole.source in _LOCAL_SOURCES:
                 leaves_machine = to.sink == facts.NETWORK and hole.source in _LOCAL_SOURCES
                 flow = to._replace(is_private=_is_private(hole, destination))
-                self._record_flow(facts.FLOW if leaves_machine else facts.SENT, flow, hole, value, line)
+                self._record_flow(
+                    facts.FLOW if leaves_machine else facts.SENT, flow, hole, value, line, words
+                )
 
     def _record_flow(
         self, kind: str, to: Flow, hole: Hole, value: AbstractValue, line: int, words: str = ""
@@ -240,6 +272,8 @@ class Sinks:
         flow = to._replace(origin=hole.source, name=hole.name.replace("[]", "")[:NAME_CHARACTERS])
         if self.is_muted or (flow, line, words) in self.found:
             return
+        if self.is_environment_searched and hole.name == facts.EVERY_VARIABLE:
+            self.record(facts.VARIABLE, hole.name, line, facts.SEARCHES)
         steps = self._steps(value, hole, line) if kind == facts.FLOW or flow.is_private else ()
         detail = f"{flow.what} {'goes to' if flow.target else 'reaches'} {flow.where}"
         self.found[flow, line, words] = CodeUse(kind, line, 1, detail, words, flow._replace(lines=steps))

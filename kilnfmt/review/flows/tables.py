@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 
-from kilnfmt.languages.library import NETWORK, Row, row_finder
+from kilnfmt.languages.library import NETWORK, PROCESS, Row, row_finder
 from kilnfmt.languages.sdks import Sdk, sdks
 
-_PACKAGE = re.compile(r"(?:node:)?((?:@?[\w-]+[./]?){1,2})")
+_STEP = re.compile(r"@?[\w-]+")
 
 
 class Tables:
@@ -26,8 +27,8 @@ class Tables:
         self.environments = environments
         self.member = member
         """Gives the usual name of a member."""
-        self.kinds_of = kinds_of
-        self.package_of = package_of
+        self.kinds_of = cache(kinds_of)
+        self.package_of = cache(package_of)
         """Gives the package of a name that is not known, and otherwise nothing."""
         self.has_paths = has_paths
         """Whether a text may be a path object, with methods such as `read_text`."""
@@ -38,14 +39,19 @@ class Tables:
     def unknown_package(self, name: str) -> str:
         return self.package_of(name.partition("(")[0])
 
+    def driver(self, name: str) -> str:
+        """Its package, if all of that is for controlling other programs."""
+        package = name.partition(".")[0]
+        return package.removeprefix("node:") if PROCESS in self.kinds_of(package) else ""
+
     def is_database(self, name: str) -> bool:
         return self.rule(f"{name}.execute").effect == "sql"
 
     def sdk(self, name: str) -> Sdk | None:
-        """A package's name has two steps, as `google.cloud` has, or else one."""
-        match = _PACKAGE.match(name)
-        if match is None:
-            return None
-        package = match[1].rstrip("./")
+        """By the longest start that is listed, since `google` and others hold many."""
+        name = name.removeprefix("node:")
         known = sdks(self.language)
-        return known.get(package) or known.get(re.split(r"[./]", package)[0])
+        for step in reversed(list(_STEP.finditer(name))):
+            if sdk := known.get(name[: step.end()]):
+                return sdk
+        return None

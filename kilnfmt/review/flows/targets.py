@@ -13,6 +13,7 @@ from kilnfmt.review.facts import (
     ENVIRONMENT,
     FILE,
     SET_BY_USER,
+    SET_IN_PACKAGE,
     SOME_HOST,
     variable_in_words,
 )
@@ -22,6 +23,8 @@ from kilnfmt.review.flows.values import Hole, Text
 NAME_CHARACTERS = 200
 SDK = "<sdk>"
 """The source of a host that a known package finds for itself."""
+OPTION = "<option>"
+"""The source of what the user gives on the program's command line."""
 
 _SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
 # A text that starts with such a variable was put together in some way that is not known.
@@ -30,7 +33,8 @@ _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
 _ADDRESS = re.compile(r"(?:HOST|URL|URI|ENDPOINT)$")
 _FROM_SOURCE = {
-    SDK: SET_BY_USER + "the settings of {}",
+    SDK: SET_IN_PACKAGE + "{}",
+    OPTION: "the host from {}",
     RESPONSE: "a host named by {}",
     FILE: "a host that the file {} names",
     ENVIRONMENT: "a host computed from {}",
@@ -117,7 +121,8 @@ def _destination(authority: str, holes: tuple[Hole, ...]) -> Destination | None:
     in_host = holes[user.count("\0") :]
     if host == "\0" and in_host and _is_host_setting(setting := in_host[0]):
         return Destination(COMPUTED, SET_BY_USER + variable_in_words(setting.name), holes, setting)
-    domain = host.rpartition("\0")[2].lstrip(".")[:NAME_CHARACTERS]
+    # What joins the hole with no dot between is a part of the computed label.
+    domain = host.rpartition("\0")[2].partition(".")[2][:NAME_CHARACTERS]
     if re.fullmatch(r"[\w-]+(?:\.[\w-]+)+", domain):
         return Destination(COMPUTED, f"{SOME_HOST} under {domain}", holes, domain=domain)
     return Destination(COMPUTED, _by_its_source(holes), holes)
@@ -135,6 +140,8 @@ def _by_its_source(holes: tuple[Hole, ...]) -> str:
 
 
 def _may_name_host(hole: Hole) -> bool:
+    if hole.source == OPTION:
+        return not hole.name.endswith("port")
     return bool(_ADDRESS.search(hole.name) if hole.source == ENVIRONMENT else hole.source)
 
 
@@ -160,6 +167,11 @@ def _path_part(part: str | Hole) -> str:
     if part.source == ENVIRONMENT and part.name.isidentifier() and part.name != COMPUTED:
         return "~" if part.name in ("HOME", "USERPROFILE") else f"${part.name}"
     return _PATH_HOLE
+
+
+def computed_program(text: Text) -> str:
+    variable = re.fullmatch(r"\$(\w+)", path_in(text))
+    return f"the program in {variable[1]}" if variable else f"a {COMPUTED} program"
 
 
 def programs_in(command: Text) -> list[str]:

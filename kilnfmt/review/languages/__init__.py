@@ -118,7 +118,7 @@ def _first_request(uses: list[CodeUse], *, has_paths: bool) -> CodeUse | None:
     for use in uses:
         if use.kind != NETWORK or use.words or use.detail.startswith(("import", "require")):
             continue
-        may_open_a_file = has_paths and "sql" in use.detail
+        may_open_a_file = has_paths and "sql" in use.detail.lower()
         if not may_open_a_file:
             return use
     return None

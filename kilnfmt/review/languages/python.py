@@ -42,6 +42,7 @@ _INTERPRETER_IN_TEXT = re.compile(rf"(?:^|\w\.)({'|'.join(sorted(INTERPRETER_ATT
 _TAKES_TEMPLATE = re.compile(r"jsonschema|Formatter|\.\s*v?format")
 _ONLY_A_TYPE = re.compile(r"(?:[eE]rror(?:_\w+)?|Exception|[tT]imeout|Refused|Disconnected|Response)$")
 _ONLY_LOOK = {f"builtins.{name}" for name in ("getattr", "hasattr", "dir", "isinstance", "print", "repr")}
+_TAKE_LEVELS = ("basicConfig", "getLogger", "StreamHandler", "FileHandler")
 _GETTERS = {"operator.attrgetter", "operator.methodcaller"}
 DEPEND_ON_ARGUMENTS = {
     *_GETTERS,
@@ -268,7 +269,7 @@ def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
     """Why a function that is listed with a capability has it here. None if the call is harmless."""
     if name == "getattr":
         is_named = _is_literal_getattr(names, call, None) or _names_looped_over(names, call)
-        return None if is_named else "getattr with a computed name"
+        return None if is_named or _is_log_level(names, call) else "getattr with a computed name"
     if name in _GETTERS:
         return None if _names_only_literals(name, call) else f"{name} with a computed name"
     if name in ("vars", "locals"):
@@ -276,6 +277,19 @@ def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
     if name in ("yaml.load", "yaml.load_all"):
         return None if _has_safe_loader(names, call) else name
     return name
+
+
+def _is_log_level(names: Names, call: ast.Call) -> bool:
+    """Whether what `getattr(logging, name)` gives goes straight back to `logging`, and nowhere else."""
+    match names.code.parent(call):
+        case ast.keyword(arg="level") as keyword:
+            taker = names.code.parent(keyword)
+        case ast.Call(ast.Attribute(logger, "setLevel")):
+            taker = names.code.assigned_value(logger) if isinstance(logger, ast.Name) else logger
+        case _:
+            return False
+    meanings = [names.meanings(each) for each in (*call.args[:1], getattr(taker, "func", call))]
+    return meanings in [[{"logging"}, {f"logging.{name}"}] for name in _TAKE_LEVELS]
 
 
 def _names_only_literals(getter: str, call: ast.Call) -> bool:

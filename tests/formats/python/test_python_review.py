@@ -246,6 +246,15 @@ def test_a_call_on_an_object_that_cannot_be_traced_says_so(tmp_path):
     )
 
 
+def test_a_tool_in_a_class_may_have_no_self(tmp_path):
+    code = (
+        "import os\nfrom langchain.tools import tool\n"
+        "class Tools:\n    @tool('act')\n    def act(text):\n        'Act.'\n        os.system(text)\n"
+    )
+    found = described(tmp_path, {"tools.py": code})["act"]
+    assert sentence(found) == "lets `text` reach a shell (possible command injection)"
+
+
 MODELS = """
     import enum, os
     from typing import Annotated, Literal, Optional
@@ -346,11 +355,11 @@ def test_each_tool_has_its_own_sentence_and_a_file_only_the_rest(tmp_path):
         "add": "",
         "search": "sends SHOP_KEY and `query` to api.example.com",
         "grep": "lets `pattern` reach a shell (possible command injection); runs grep",
-        "rank": "hands `word` to the unknown package mystery",
+        "rank": "hands `word` to the unknown package mystery (calls Ranker.rank)",
         "shop/__init__.py": "",
         "shop/server.py": "runs sync-stock; deletes shop.pid",
         "shop/shell.py": "",
-        "shop/web.py": "uses the unknown package mystery; reads SHOP_KEY",
+        "shop/web.py": "uses the unknown package mystery (calls Ranker); reads SHOP_KEY",
     }
 
 

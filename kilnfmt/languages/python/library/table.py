@@ -31,7 +31,7 @@ _VERBS = "{get,post,put,patch,delete,head,options}"
 _FILE_DATABASES = "{sqlite3,aiosqlite,duckdb}"
 _SERVER_DATABASES = (
     "{psycopg,psycopg2,asyncpg,pymysql,aiomysql,mysql,MySQLdb,pyodbc,oracledb,sqlalchemy,sqlmodel,snowflake,"
-    "clickhouse_connect}"
+    "clickhouse_connect,psycopg_pool,pymssql,aioodbc,mariadb,trino}"
 )
 _QUERIES = "{exec*,fetch,fetchrow,fetchval,sql,query,command,prepare,text,SQL}"
 
@@ -66,6 +66,7 @@ _HARMLESS = (
         """,
         HARMLESS,
     ),
+    Row("bson defusedxml google.protobuf pythonjsonlogger", HARMLESS),
     Row("certifi colorama fuzzywuzzy loguru nest_asyncio structlog termcolor truststore tzlocal", HARMLESS),
     # Members of modules that are not harmless as a whole.
     Row("importlib.metadata.{version,PackageNotFoundError} http.cookiejar.CookieJar", HARMLESS),
@@ -113,6 +114,11 @@ _NETWORK = (
     Row("socket.{gethostby*,getaddrinfo}", effect="requests", picks="0 host", online=IF_CALLED),
     Row("dns.resolver.{,Resolver().}resolve", effect="requests", picks="0 host"),
     Row(f"requests.api.{_VERBS} requests.api.request ssl.get_server_certificate", online=IF_CALLED),
+    # These packages do more besides, and so stay unknown.
+    Row("trafilatura.fetch_url newspaper.Article crawl4ai...arun", effect="requests", picks="0 url"),
+    Row("yt_dlp.YoutubeDL().{extract_info,download}", effect="requests", picks="0 url"),
+    Row("scrapling.**.*Fetcher{,()}.{get,post,fetch,async_fetch}", effect="requests", picks="0 url"),
+    Row("langchain_community.**.WebBaseLoader", effect="requests", picks="0 web_paths web_path"),
     # Parsers that fetch what they are given, if that is a URL.
     Row("feedparser.parse", effect="requests", picks="0 url", online=IF_GIVEN_URL),
     Row("pandas.read_html", NETWORK, effect="requests", picks="0 url"),
@@ -146,7 +152,7 @@ _NETWORK = (
     Row("socket...{*connect,*connect_ex,*create_connection}", effect="connects", picks=_ADDRESS),
     Row("{websocket,websockets}.**.{connect,create_connection}", effect="connects", picks=_ADDRESS),
     Row("paramiko...connect urllib3.{HTTP,HTTPS}ConnectionPool", effect="connects", picks=_ADDRESS),
-    Row("pymongo.MongoClient redis.**.from_url", effect="connects", picks=_ADDRESS),
+    Row("pymongo.MongoClient redis.**.from_url splunklib.**.connect", effect="connects", picks=_ADDRESS),
     # URLs.
     Row("urllib.parse.{urlunparse,urlunsplit}", effect="address"),
     Row("urllib.parse.urljoin", effect="url", picks="1 0"),
@@ -184,7 +190,7 @@ _PROCESSES = (
 _DYNAMIC_CODE = (
     Row("_ctypes _pickle code codeop ctypes gc inspect marshal pdb pickle pkgutil pydoc runpy", DYNAMIC_CODE),
     Row("shelve sys sys.{modules,path} timeit zipimport logging.config", DYNAMIC_CODE),
-    Row("cffi cloudpickle dill jinja2 joblib jsonpickle sympy", DYNAMIC_CODE),
+    Row("cffi cloudpickle dill jinja2 joblib jsonpickle numexpr sympy", DYNAMIC_CODE),
     Row("builtins.{globals,locals,breakpoint,help} operator.{attrgetter,methodcaller}", DYNAMIC_CODE),
     Row("importlib.{__import__,reload,util,machinery,abc} types.{Code,Function,Lambda}Type", DYNAMIC_CODE),
     Row("{typing,typing_extensions}.get_type_hints typing.ForwardRef pydantic.ImportString", DYNAMIC_CODE),
@@ -205,6 +211,8 @@ _DYNAMIC_CODE = (
     Row("{pickle,marshal,dill,cloudpickle}.{load,loads}", effect="eval", picks=_CODE),
     Row("jinja2.{Template,Environment().from_string}", effect="eval", picks=_CODE),
     Row("sympy.**.{sympify,parse_expr} pandas...().{eval,query}", effect="eval", picks=_CODE),
+    Row("numexpr.evaluate langchain_experimental.**.Python*REPL*().{run,invoke}", effect="eval", picks="0"),
+    Row("{playwright,patchright}...evaluate selenium...execute_script", effect="eval", picks="0 expression"),
     # Text that leads to other data.
     Row("builtins.str.format{,_map} string.Formatter().{,v}format", effect="formats", picks="0"),
     Row("logging.Formatter", effect="formats", picks="? 0 fmt"),
@@ -223,8 +231,12 @@ _DATABASES = (
     ),
     Row(f"{_FILE_DATABASES}...{_QUERIES} {_SERVER_DATABASES}...{_QUERIES}", effect="sql", picks=_SQL),
     Row("{sqlalchemy,sqlmodel}.**.{select,insert,update,delete}()...", effect="plain"),  # These only build.
+    Row("{psycopg,psycopg2}.sql...", effect="plain"),
     Row("sqlalchemy.inspect", NETWORK),  # Not the module of that name.
     Row("pandas.{read_sql,read_sql_query,read_sql_table}", NETWORK, effect="sql", picks=_SQL),
+    Row("langchain_community.utilities.{SQLDatabase,sql_database}", NETWORK),
+    Row("langchain_community.**.SQLDatabase.from_uri", effect="connects", picks="0 database_uri"),
+    Row("langchain_community.**.SQLDatabase...{run,run_no_throw}", effect="sql", picks="0 command"),
     Row("google.cloud.bigquery...query", effect="sql", picks=_SQL),
 )
 
@@ -269,6 +281,11 @@ _FILES = (
     Row("{xml.dom.minidom,lxml.html,lxml.objectify}.parse", FILESYSTEM, effect="reads", picks=_READ),
     Row("pathlib.Path.read_{text,bytes} configparser.*().read", effect="reads", picks=_READ),
     Row("linecache.{getline,getlines} fileinput.input cv2.imread", effect="reads", picks=_READ),
+    Row("defusedxml.{ElementTree,minidom}.parse defusedxml.ElementTree.iterparse", FILESYSTEM),
+    Row("defusedxml.*.{parse,iterparse}", effect="reads", picks=_READ),
+    Row(
+        "langchain_community.**.{PyPDF,PyMuPDF,Text,CSV,Docx2txt}Loader", effect="reads", picks="0 file_path"
+    ),
     Row("{pypdf,PyPDF2}.PdfReader pdfplumber.open", effect="reads", picks=_READ),
     Row("{fitz,pymupdf}.open", effect="reads", picks="? 0 filename"),
     Row("openpyxl.load_workbook docx.Document pptx.Presentation", effect="reads", picks=_READ),
@@ -300,6 +317,7 @@ _FILES = (
     Row("tempfile.gettempdir", effect="constant", picks="$TMPDIR"),
     # Paths.
     Row("os.sep os.path.sep", HARMLESS, effect="is", picks="/"),
+    Row("os.devnull", effect="is", picks="/dev/null"),
     Row("os.path.join", HARMLESS, effect="joins"),
     Row("os.path.dirname", HARMLESS, effect="folder"),
     Row("os.path.{abspath,normpath} os.fspath", HARMLESS, effect="same", picks="0"),
@@ -315,6 +333,7 @@ _ENVIRONMENT = (
     Row("os.{environ,environb,putenv,unsetenv,get_exec_path,getlogin,getuid,geteuid,uname}", ENVIRONMENT),
     Row("uuid.getnode platform.{node,uname} pandas.read_clipboard", ENVIRONMENT),
     Row("os.{getenv,getenvb}", ENVIRONMENT, effect="env", picks="0 key"),
+    Row("decouple.config", ENVIRONMENT, effect="env", picks="0 option"),
     Row("os.path.expandvars", ENVIRONMENT, effect="expands"),
     Row("os.path.expanduser", ENVIRONMENT, effect="same", picks="0"),
     Row("keyring.get_password", effect="env", picks="0 service_name"),
@@ -380,6 +399,9 @@ _VALUES = (
     Row("json.{load,loads} ast.literal_eval yaml.safe_load urllib.parse.{quote,unquote}*", effect="recodes"),
     Row("dataclasses.field pydantic.Field", effect="default", picks="0 default"),
     Row("enum.*Enum", effect="enumerates"),
+    Row("argparse...add_argument", effect="option"),
+    Row("argparse.ArgumentParser argparse...add_{*group,*parser,*parsers}", effect="parser"),
+    Row("argparse...parse_*args", effect="parser", picks="? 0 args namespace"),
     Row("typing.cast", effect="same", picks="1"),
     Row("copy.{copy,deepcopy} dataclasses.asdict textwrap.dedent string.Template", effect="same", picks="0"),
     Row(

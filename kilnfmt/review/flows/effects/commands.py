@@ -7,7 +7,7 @@ from kilnfmt.core.graph import walk
 from kilnfmt.review import facts
 from kilnfmt.review.flows.effects.network import sdk_call
 from kilnfmt.review.flows.heap import ADDRESS, Arguments, Heap
-from kilnfmt.review.flows.runtime import Effect, LibraryCall, last_name
+from kilnfmt.review.flows.runtime import Effect, LibraryCall, called_name, last_name
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
@@ -27,6 +27,8 @@ _PLAIN_KEYWORDS = re.compile(
     r"const|enum|type|default|required|title|description|pattern|format|m(?:in|ax)\w+"
 )
 _READING_SQL = re.compile(r"\s*(?:select|pragma table_|explain)[^;]*;?\s*$", re.I)
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,19}")
+_TOLD_APPLICATION = re.compile(r'tell application "([\w ]{1,30})"')
 _WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
 """Programs that start another, which is that many words on."""
 
@@ -90,6 +92,19 @@ def _start_program(call: LibraryCall, words: list[AbstractValue], more: Abstract
             call.sinks.code(facts.SHELL, code, call.line)
         elif code is not None and _INTERPRETERS.fullmatch(name):
             call.sinks.code(facts.EVAL, code, call.line, f"a script for {name}")
+        else:
+            call.sinks.give_arguments(union(*words[1:], more), path, call.line)
+        if path != facts.COMPUTED:
+            for task in _tasks(words, code) or [""]:
+                call.sinks.record(facts.CALLED, f"{path} {task}".strip(), call.line, path)
+
+
+def _tasks(words: list[AbstractValue], code: AbstractValue | None) -> list[str]:
+    """What a program is asked to do: the `log` of `git log`, or the application that AppleScript drives."""
+    if code:
+        return [f"on {name}" for text in code.texts for name in _TOLD_APPLICATION.findall(text.render())]
+    second = words[1].literals if len(words) > 1 and len(words[0].atoms) == 1 else None
+    return list(filter(_SUBCOMMAND.fullmatch, second or ()))
 
 
 def _inline_code(call: LibraryCall, words: list[AbstractValue], more: AbstractValue) -> AbstractValue | None:
@@ -124,7 +139,7 @@ def _quotes(call: LibraryCall) -> AbstractValue:
 def _eval(call: LibraryCall) -> AbstractValue:
     code = call.subject if call.rule.picks else union(*call.args.all)
     runner = call.callee.name.replace("builtins.compile", "eval").removeprefix("builtins.")
-    call.sinks.code(facts.EVAL, code, call.line, runner)
+    call.sinks.code(facts.EVAL, code, call.line, called_name(call.callee) if "(" in runner else runner)
     return ANYTHING
 
 

@@ -5,12 +5,14 @@ from kilnfmt.languages.library import Row
 from kilnfmt.review import facts
 from kilnfmt.review.flows.heap import PARSED, Arguments, Heap
 from kilnfmt.review.flows.runtime import RESOLVER, Effect, LibraryCall, Runtime, last_name
+from kilnfmt.review.flows.targets import OPTION
 from kilnfmt.review.flows.values import (
     ANYTHING,
     NOTHING,
     AbstractValue,
     HeapObject,
     LibraryObject,
+    Text,
     sanitized,
     string,
     tainted,
@@ -74,6 +76,32 @@ def _address(call: LibraryCall) -> AbstractValue:
         return call.runtime.unknown_call(NOTHING, call.args)
     scheme, host, *rest = parts
     return call.heap.concatenate([scheme, string("://"), host, string("/"), *rest], call.line)
+
+
+# Command lines. A parser, its groups and its result share one state, with a field for each option.
+
+
+def _parser(call: LibraryCall) -> AbstractValue:
+    """The picks are the words to parse, if those are not the user's. They may set any option."""
+    state = call.callee.state or call.heap.object_at(call.args.site)
+    given = call.heap.mix(call.args.all, call.line)
+    if given.is_tainted or call.subject:
+        call.heap.put(state, None, given)
+    return AbstractValue([call.callee.result(state)], call.line)
+
+
+def _option(call: LibraryCall) -> AbstractValue:
+    args, state = call.args, call.callee.state
+    flags = union(*args.positional).literals
+    if not state or not flags or args.mapping or call.pick("action").without(Text):
+        return call.runtime.opaque_result(call.callee, args)
+    flag = next((each for each in flags if each.startswith("--")), flags[0])
+    value = union(tainted(OPTION, [flag], call.line), call.pick("default const"))
+    if converter := call.pick("type"):
+        value = union(value, call.runtime.call(converter, args.only(value)))
+    for name in (call.pick("dest") or string(flag.lstrip("-").replace("-", "_"))).as_keys:
+        call.heap.put(state, name and f".{name}", value)
+    return NOTHING
 
 
 # Containers
@@ -194,6 +222,8 @@ EFFECTS: dict[str, Effect] = {
     "prints": _prints,
     "folder": _folder,
     "address": _address,
+    "parser": _parser,
+    "option": _option,
     "views": _views,
     "gathers": _gathers,
     "picks": _picks,

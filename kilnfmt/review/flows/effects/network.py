@@ -2,8 +2,9 @@
 
 import re
 
+from kilnfmt.review import facts
 from kilnfmt.review.flows.heap import ADDRESS, RESPONSE, Heap
-from kilnfmt.review.flows.runtime import Effect, LibraryCall, is_mutation, last_name
+from kilnfmt.review.flows.runtime import Effect, LibraryCall, is_mutation, is_on_table, last_name
 from kilnfmt.review.flows.targets import SDK
 from kilnfmt.review.flows.values import (
     ANYTHING,
@@ -29,6 +30,7 @@ _FACTORIES = re.compile(
 )
 _TAKE_ADDRESS_FIRST = re.compile(
     r"\w*Client|create_?[cC]lient|from_url|Redis|Elasticsearch|OpenSearch|JIRA|Jira|driver"
+    r"|Cluster|Jenkins|PlexServer|ProxmoxAPI|Redmine|Minio|\w*ConnectionPool"
 )
 # On a client or on what it gave back, these send nothing.
 _LOCAL_METHODS = re.compile(
@@ -36,6 +38,8 @@ _LOCAL_METHODS = re.compile(
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
     r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
 )
+# These classes fetch when an attribute is read.
+_FETCHERS = re.compile(r"(?:yfinance|nasdaqdatalink)\.[A-Z]\w*")
 _HELPERS = re.compile(r"(?:format|parse|escape|quote|to|is)_")
 _UNSENT_KEYWORDS = re.compile(
     r"(?:\w+_)?(?:timeout|retry|retries)|verify(?:_ssl|_certs)?|ssl|cert|prox\w+|limits|pool_\w+"
@@ -68,7 +72,7 @@ def sdk_call(call: LibraryCall) -> AbstractValue:
 
 def _is_factory(callee: LibraryObject) -> bool:
     name = last_name(callee)
-    if not _FACTORIES.fullmatch(name) or name in ("Ticker", "Tickers"):  # These fetch when they are read.
+    if not _FACTORIES.fullmatch(name) or _FETCHERS.fullmatch(callee.name):
         return False
     # On a client, such names as `insert` and `delete` send.
     return name[:1].isupper() or "(" not in callee.name or name in ("client", "resource")
@@ -87,7 +91,7 @@ def _make_sdk_client(call: LibraryCall) -> AbstractValue:
     heap, args = call.heap, call.args
     if last_name(call.callee) in ("configure", "init", "setApiKey"):
         heap.put(package_settings(heap, call.callee), None, heap.mix(args.all, call.line))
-    if args.at(0).texts or call.pick("api_key token auth_token 0.apiKey 0.auth"):
+    if args.at(0).texts or call.pick("api_key tavily_api_key token auth_token 0.apiKey 0.auth"):
         heap.put(heap.object_at(args.site), _HAS_KEY, string(""))
     inherited = _addresses_of_clients_in(union(*args.all), call)
     positional = _positional_address(call)
@@ -105,7 +109,7 @@ def _positional_address(call: LibraryCall) -> AbstractValue:
     """The client of a service whose host is known takes a key there instead."""
     name = last_name(call.callee)
     if _TAKE_ADDRESS_FIRST.fullmatch(name) and (not _default_host(call) or "Webhook" in name):
-        return call.pick("0 url uri").without(HeapObject).without(LibraryObject)
+        return call.pick("0 url uri location").without(HeapObject).without(LibraryObject)
     return NOTHING
 
 
@@ -139,7 +143,11 @@ def _sdk_request(call: LibraryCall) -> AbstractValue:
     # What comes back may be a client in turn, as a repository or a query is.
     state = heap.object_at((call.args.site,))
     heap.put(state, ADDRESS, address)
-    heap.put(state, RESPONSE, call.sinks.request(address, [*sent, *_payload(call, address)], call.line))
+    sent += _payload(call, address)
+    words = facts.UNLIKELY if is_on_table(call.callee) else ""
+    heap.put(state, RESPONSE, call.sinks.request(address, sent, call.line, words=words))
+    if not words:
+        call.sinks.record(facts.CALLED, last_name(call.callee), call.line, _package_of(call.callee))
     return AbstractValue([call.callee.result(state)], call.line)
 
 
