@@ -1,5 +1,6 @@
 """The files that kilnfmt writes into a project for the user to commit, other than pins."""
 
+import json
 from collections.abc import Iterable, Iterator
 
 from kilnfmt.core.model import Artifact
@@ -15,6 +16,15 @@ MIGRATION_RECORD = "kilnfmt-sources.json"
 def snapshot_shelf(project: Project) -> str:
     """The folder for the snapshots of tools that have no folder of their own."""
     return join(project.root, f"snapshots/{project.format.name}")
+
+
+def migrated_texts(project: Project) -> dict[str, list[str]]:
+    """By the key of each migrated item, those of its files that the record has, as they came."""
+    try:
+        items = json.loads(project.tree.read(join(project.root, MIGRATION_RECORD)))["items"]
+        return {key: list(map(str, item.get("texts", {}).values())) for key, item in items.items()}
+    except (Unreadable, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
 
 
 def stored_files(project: Project) -> Iterator[Artifact]:

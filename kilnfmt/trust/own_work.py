@@ -5,7 +5,7 @@ This only chooses what to show, and approves nothing.
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -14,6 +14,7 @@ from kilnfmt.core.graph import grouped
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import read_again
+from kilnfmt.core.stored_files import migrated_texts
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.trees.authorship import Authorship
 from kilnfmt.trees.base import parent
@@ -64,6 +65,7 @@ def _trace(root: str, items: Sequence[Item], committed: bool) -> dict[str, list[
 class _Judge:
     def __init__(self, project: Project, items: Sequence[Item], committed: bool) -> None:
         self._project = project
+        self._migrated = migrated_texts(project)
         self._undone = cache(self._with_metadata_undone)
         self._metadata = {path for item in items for path in _metadata_files(item.artifact)}
         self._earlier = _trace(project.tree.root or "", items, committed)
@@ -71,6 +73,8 @@ class _Judge:
     def is_own(self, item: Item) -> bool:
         artifact = item.artifact
         if item.problems or item.is_stray or item.revoked or not any(map(self._earlier.get, artifact.files)):
+            return False
+        if artifact.key in self._migrated and _has_unread_lines_of(self._migrated[artifact.key], item):
             return False
         store = item.status.store
         standing = item.status.approvals.standing(store.key(artifact))
@@ -115,6 +119,20 @@ class _Judge:
                 files[path] = versions[-1]
         then = read_again(self._project, OverlayTree(self._project.tree, files), self._project.root)
         return grouped((artifact.path, artifact) for artifact in then.artifacts)
+
+
+def _has_unread_lines_of(texts: Sequence[str], item: Item) -> bool:
+    """To git, what `migrate` and `update` bring is an edit like any other."""
+    if item.approved_version is None:
+        return True
+    added = _lines_in(version_of(item.artifact).code.values()) - _lines_in(
+        item.approved_version.code.values()
+    )
+    return not added.isdisjoint(_lines_in(texts))
+
+
+def _lines_in(texts: Iterable[str]) -> set[str]:
+    return {line for text in texts for line in text.splitlines() if line.strip()}
 
 
 def _metadata_files(artifact: Artifact) -> set[str]:

@@ -1,7 +1,7 @@
 """When an approval is granted, carried over or withdrawn. No other module changes a store.
 
-kilnfmt never works out who wrote something. An approval is given to what the user was shown or said yes to,
-and to kilnfmt's own templates. It follows a mechanical rewrite for as long as the source's approval stands.
+Who wrote something never decides. An approval is given to what the user was shown or said yes to, and to
+kilnfmt's own templates. It follows a mechanical rewrite for as long as the source's approval stands.
 Every artifact here must have been read from the bytes that were shown or written, not from the disk, where
 something else may have landed since.
 """

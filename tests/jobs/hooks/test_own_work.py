@@ -355,3 +355,21 @@ def approved(change):
     """The text of every version that was approved."""
     versions = map(change.status.store.version, change.record.digests)
     return "".join(text for version in versions for text in version.code.values())
+
+
+def test_what_was_migrated_is_not_yours_until_you_have_approved_it(team, tmp_path):
+    source = tmp_path / "elsewhere"
+    write_tool(source, "77", "count", "def run(text):\n    return text\n")
+    assert kilnfmt(team.mine, "migrate", str(source), ".", "--yes").status == 0
+    commit_all(team.mine)
+    assert (own(team.mine), counted(team.mine)) == ([], [])
+
+    approve(team.mine)
+    [theirs], [mine] = (root.glob("code_tools/*Count/tool.py") for root in (source, team.mine))
+    theirs.write_text("import socket\n" + theirs.read_text())
+    kilnfmt(team.mine, "update", "--yes")
+    assert ("socket" in mine.read_text(), own(team.mine)) == (True, [])
+
+    approve(team.mine)
+    mine.write_text(mine.read_text() + "MINE = 1\n")
+    assert own(team.mine) == ["Count"]
