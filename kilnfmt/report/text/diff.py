@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from kilnfmt.core.command_line import LAUNCHER, launched
 from kilnfmt.core.wording import counted, first_few
 from kilnfmt.formats.registry import label_of
 from kilnfmt.report.status import revoked_note, stray_note, tool_notes
@@ -151,6 +152,8 @@ def _remark_lines(change: Change, paint: Paint) -> Iterator[str]:
     yield from (visible(f"  {note}") for note in tool_notes(change))
     if launch := change.launches:
         yield visible(f"  {launch}")
+    if launched(change.artifact.behaviour.get("properties")):
+        yield f"  {LAUNCHER} is unaltered from `kilnfmt new --server`: it only finds the project's folder"
 
 
 def _gain_lines(change: Change, paint: Paint) -> Iterator[str]:

@@ -167,8 +167,10 @@ def test_code_to_which_an_altered_launcher_leads_needs_approval(root):
     edit_json(entry_file(root), properties=properties)
     assert "deep/down/servers/x.py" in [item.name for item in kilnfmt.trust_status(root)]
     assert "server-path" in str(errors(root))
+    assert "is unaltered" in command(root, "diff").stdout
     properties["env_vars"]["KILNFMT_LAUNCHER"] += "; print(1)"
     edit_json(entry_file(root), properties=properties)
+    assert "is unaltered" not in command(root, "diff").stdout
     assert "code on the command line" in command(root, "review", ".").stdout
 
 
