@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ _MOST_CALLS = 3
 _MOST_VARIABLES = 3
 _SETTING = re.compile(
     r"(?:^|_)(?:HOST|PORT|UR[LI]|ENDPOINT|SCHEME|TYPE|MODE|DIR|PATH|FILE|MAX|MIN|ENABLED|SSL|TLS|VERIFY|PROXY"
-    r"|LEVEL|TIMEOUT|INTERVAL|TTL|SIZE|SECONDS|MS)$",
+    r"|LEVEL|TIMEOUT|INTERVAL|TTL|SIZE|SECONDS|MS|OPTIONS)$",
     re.I,
 )
 _SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASS\w*|PWD|CREDENTIAL|AUTH|COOKIE|_PAT)S?(?:_[^_]+)?$", re.I)
@@ -279,7 +280,8 @@ def _with_defaults(names: Sequence[str], hosts: Sequence[Capability]) -> list[st
             result[facts.SOME_HOST] = f"perhaps {result.pop(facts.SOME_HOST).removeprefix('perhaps ')}"
         fixed = [name for name in choices if " " not in name]
         if settings := list(filter(_CHOSEN_BY_USER.fullmatch, choices)):
-            words = " or ".join([settings[0], *(name.rpartition(" ")[2] for name in settings[1:])])
+            sources = dict.fromkeys(name.rpartition(" ")[2] for name in settings)
+            words = f"{settings[0].rpartition(' ')[0]} {' or '.join(sources)}"
             if len(fixed) == 1:
                 words += f" (default {fixed[0]})"
                 settings += fixed
@@ -413,6 +415,7 @@ def _driving(gravity: int, deed: str, names: Sequence[str], flows: Sequence[Flow
     return _Clause(gravity, (deed, *through, *_given_to(packages, flows)), calls=asked)
 
 
+@lru_cache(maxsize=4096)
 def _plainly(detail: str) -> str:
     return next((deed for start, deed in _PLAINLY.items() if re.match(rf"(?:{start})\b", detail)), "")
 

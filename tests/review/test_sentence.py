@@ -128,6 +128,11 @@ FOUR = "[os.getenv('A'), os.getenv('B'), os.getenv('C'), os.getenv('D')]"
             "hands `a` to the unknown package shop (calls Api.delete_all and Api.find)",
         ),
         ("subprocess.run(['git', 'log'])\nsubprocess.run(['git', a])\n", "runs git and git log with `a`"),
+        ("os.system('sqlite3 x <<END\\n.mode json\\nSELECT 1;\\nEND\\nls')\n", "runs sqlite3 and ls"),
+        (
+            "url = os.environ['SHOP_URL']\nrequests.get(url.replace('a', 'b') if b else url, a)\n",
+            "sends `a` to the host in SHOP_URL",
+        ),
         ("import yfinance\nyfinance.Ticker(a).history().head(b)\n", "sends `a` to finance.yahoo.com"),
         (
             "import redis\nredis.Redis().hdel(a)\n",

@@ -1,13 +1,10 @@
 """What the flows ask of one language's table of libraries, and of the rows that a host adds."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
 from kilnfmt.languages.library import NETWORK, PROCESS, Row, row_finder
 from kilnfmt.languages.sdks import Sdk, sdks
-
-_STEP = re.compile(r"@?[\w-]+")
 
 
 class Tables:
@@ -49,9 +46,8 @@ class Tables:
 
     def sdk(self, name: str) -> Sdk | None:
         """By the longest start that is listed, since `google` and others hold many."""
-        name = name.removeprefix("node:")
+        name = name.removeprefix("node:").partition("(")[0]
         known = sdks(self.language)
-        for step in reversed(list(_STEP.finditer(name))):
-            if sdk := known.get(name[: step.end()]):
-                return sdk
-        return None
+        while name and name not in known:
+            name = name[: max(name.rfind("."), name.rfind("/"), 0)]
+        return known.get(name)

@@ -4,6 +4,7 @@ The patterns here work on `Text.render()`, in which each hole is a NUL.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from kilnfmt.review.endpoints import host_in, without_port
@@ -31,6 +32,7 @@ _SCHEME = re.compile(r"\s*(?:[a-z\0][\w+.:\0-]{0,30}:)?//", re.I)
 _NO_HOST = re.compile(rf"(?:KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PAT|CREDENTIALS)$|^\*$|^{COMPUTED}$")
 _COMMAND = re.compile(r"(?:^|[|;&\n`]|\$\() *(?:\w+=\S* +){0,9}(?:sudo +)?[\"']?([^\s|;&<>()`\"']+)")
 _QUOTED = re.compile(r"(?<=\s)(?:'[^']*'|\"[^\"`$]*\")|\d?>&\d")
+_HERE_DOCUMENT = re.compile(r"(<<-? ?['\"]?(\w+).*)\n(?s:.*?)(?:\n\s*\2$|\Z)", re.M)
 _ADDRESS = re.compile(r"(?:HOST|URL|URI|ENDPOINT)$")
 _FROM_SOURCE = {
     SDK: SET_IN_PACKAGE + "{}",
@@ -65,6 +67,7 @@ def is_absolute(url: Text) -> bool:
     return bool(_SCHEME.match(url.render()))
 
 
+@lru_cache(maxsize=4096)
 def destination_of(url: Text, *, has_base: bool = False) -> Destination | None:
     """None for text that names no host, such as a path below a client's base URL."""
     rendered = url.render()
@@ -176,7 +179,7 @@ def computed_program(text: Text) -> str:
 
 def programs_in(command: Text) -> list[str]:
     """The first word of each command in a line for a shell."""
-    words = _COMMAND.findall(_QUOTED.sub("", command.render()[:2000])) or ["\0"]
+    words = _COMMAND.findall(_QUOTED.sub("", _HERE_DOCUMENT.sub(r"\1", command.render()[:2000]))) or ["\0"]
     programs = [COMPUTED if "\0" in word else word for word in words]
     if command.rest:
         programs.append(COMPUTED)

@@ -30,7 +30,7 @@ _FACTORIES = re.compile(
 )
 _TAKE_ADDRESS_FIRST = re.compile(
     r"\w*Client|create_?[cC]lient|from_url|Redis|Elasticsearch|OpenSearch|JIRA|Jira|driver"
-    r"|Cluster|Jenkins|PlexServer|ProxmoxAPI|Redmine|Minio|\w*ConnectionPool"
+    r"|Cluster|Jenkins|PlexServer|\w+API|Redmine|Minio|\w*ConnectionPool"
 )
 # On a client or on what it gave back, these send nothing.
 _LOCAL_METHODS = re.compile(
