@@ -11,7 +11,7 @@ from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.paths import state_folder
 from kilnfmt.report.terminal import Paint
 
-_COMMANDS = ("check", "status", "review")
+_COMMANDS = ("check", "fmt", "status", "review")
 # Signatures count only where ssh-keygen is found. The others tell whose packages `check` reads.
 _VARIABLES = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV")
 

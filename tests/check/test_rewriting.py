@@ -177,3 +177,29 @@ def test_fmt_names_a_ruff_setting_that_it_cannot_obey(shop, settings, cause):
     write_files(shop, {"ruff.toml": settings, ".git/HEAD": "", "../base.toml": ""})
     result = kilnfmt(shop, "fmt")
     assert result.status == 2 and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {f"shop/{CODE}": UNTIDY},
+        {"base.toml": "[format]\nindent-style = 'tab'"},
+        {"ruff.toml": "indent-width = 2"},
+        {"shop/code_tools/ruff.toml": "indent-width = 2"},
+    ],
+)
+def test_a_repeated_fmt_check_sees_a_change_to_the_code_or_to_any_of_ruffs_settings(shop, change):
+    write_files(shop.parent, {".git/HEAD": "", "ruff.toml": "extend = 'base.toml'", "base.toml": ""})
+    assert kilnfmt(shop, "fmt").status == 0
+    first, repeated = kilnfmt(shop, "fmt", "--check"), kilnfmt(shop, "fmt", "--check")
+    assert (first.status, repeated.status, repeated.stdout) == (0, 0, first.stdout)
+    write_files(shop.parent, change)
+    assert kilnfmt(shop, "fmt", "--check").status == 1
+
+
+def test_fmt_names_each_time_the_code_that_only_the_compiler_refuses_and_leaves_it(shop):
+    write_files(shop, {CODE: "return  1\n"})
+    for flags in (["--check"], ["--check"], []):
+        result = kilnfmt(shop, "fmt", *flags)
+        assert result.status == 1 and "was left alone: the code has a syntax error" in result.stderr
+    assert (shop / CODE).read_text() == "return  1\n"

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from kilnfmt.check.checkers.ruff import format_python
 from kilnfmt.check.config import is_excluded
-from kilnfmt.check.fix.ruff_style import ruff_style
+from kilnfmt.check.fix.ruff_format import format_python
+from kilnfmt.check.fix.ruff_style import ruff_styles
 from kilnfmt.check.fix.writing import NOT_THE_SAME, altered
 from kilnfmt.check.rule import CheckSupport
 from kilnfmt.check.settings import Settings
+from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.graph import grouped
 from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, Artifact, Source
@@ -30,7 +31,9 @@ class Formatted(NamedTuple):
     examined: int
 
 
-def formatted(project: Project, support: CheckSupport, settings: Settings, only: Filter) -> Formatted:
+def formatted(
+    project: Project, support: CheckSupport, settings: Settings, only: Filter, inputs: Inputs
+) -> Formatted:
     artifacts = [
         artifact
         for artifact in (*project.artifacts, *project.related)
@@ -40,7 +43,8 @@ def formatted(project: Project, support: CheckSupport, settings: Settings, only:
     ]
     results: dict[str, bytes] = {}
     skipped = {problem.path: problem.message for artifact in artifacts for problem in artifact.problems}
-    for path, outcome in chain(_metadata(artifacts, support), _code(project, artifacts, support, settings)):
+    code = _code(project, artifacts, support, settings, inputs)
+    for path, outcome in chain(_metadata(artifacts, support), code):
         if isinstance(outcome, bytes):
             results[path] = outcome
         else:
@@ -66,9 +70,9 @@ def _metadata(artifacts: Sequence[Artifact], support: CheckSupport) -> _Outcomes
 
 
 def _code(
-    project: Project, artifacts: Sequence[Artifact], support: CheckSupport, settings: Settings
+    project: Project, artifacts: Sequence[Artifact], support: CheckSupport, settings: Settings, inputs: Inputs
 ) -> _Outcomes:
-    for (artifact, source), text in _in_their_styles(project, artifacts, settings):
+    for (artifact, source), text in _in_their_styles(project, artifacts, settings, inputs):
         if text is None:
             yield source.path, _why_unparsed(source.text)
         elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
@@ -78,10 +82,10 @@ def _code(
 
 
 def _in_their_styles(
-    project: Project, artifacts: Sequence[Artifact], settings: Settings
+    project: Project, artifacts: Sequence[Artifact], settings: Settings, inputs: Inputs
 ) -> Iterator[tuple[tuple[Artifact, Source], str | None]]:
-    files = _python_files(artifacts)
-    styles = grouped((ruff_style(project.tree, parent(each[1].path)), each) for each in files)
+    style_in = ruff_styles(project.tree, inputs)
+    styles = grouped((style_in(parent(each[1].path)), each) for each in _python_files(artifacts))
     for style, sources in styles.items():
         texts = format_python([source.text for _, source in sources], settings.python_version, style)
         yield from zip(sources, texts, strict=True)

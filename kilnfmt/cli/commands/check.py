@@ -135,7 +135,8 @@ def _progress(done: int, total: int) -> None:
 @paths_argument
 @force_option
 @preview_options
-def fmt(paths: tuple[str, ...], dry_run: bool, check: bool) -> int:
+@click.pass_obj
+def fmt(replay: Replay, paths: tuple[str, ...], dry_run: bool, check: bool) -> int:
     """Format metadata as Kiln writes it, and code as ruff does.
 
     Unknown keys and line ends are kept. What was approved before stays approved.
@@ -145,17 +146,18 @@ def fmt(paths: tuple[str, ...], dry_run: bool, check: bool) -> int:
       kilnfmt fmt
       kilnfmt fmt --check
     """
-    changed, skipped, troubles, examined = kilnfmt.format_tools(*paths, dry_run=dry_run)
-    for path in changed:
-        print(f"{'Would format' if dry_run else 'Formatted'} {visible(path)}")
+    changed, skipped, troubles, examined = kilnfmt.format_tools(
+        *paths, dry_run=dry_run, _inputs=replay.inputs
+    )
     for path, cause in skipped.items():
         print_error(KilnfmtError(f"{path} was left alone: {cause}", "`kilnfmt check` shows the place"))
     for trouble in troubles:
         print_error(trouble)
-    print(f"{len(changed):,} of {counted(examined, 'file')} {'would change' if dry_run else 'changed'}.")
-    if troubles:
-        return 2
-    return int(bool(skipped or (check and changed)))
+    lines = [f"{'Would format' if dry_run else 'Formatted'} {visible(path)}" for path in changed]
+    verb = "would change" if dry_run else "changed"
+    lines.append(f"{len(changed):,} of {counted(examined, 'file')} {verb}.")
+    status = 2 if troubles else int(bool(skipped or (check and changed)))
+    return replay.answer("\n".join(lines), status)
 
 
 def _rule_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:

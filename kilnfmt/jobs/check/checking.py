@@ -123,23 +123,32 @@ def warm_cache(root: str) -> None:
             session.wait_for_leader()
 
 
-def format_tools(path: Where = None, *more: str | os.PathLike[str], dry_run: bool = False) -> Formatting:
+def format_tools(
+    path: Where = None, *more: str | os.PathLike[str], dry_run: bool = False, _inputs: Inputs | None = None
+) -> Formatting:
     """Format metadata as its host writes it, and code as ruff does. What was approved stays approved."""
     from kilnfmt.check.fix.formatting import formatted
+    from kilnfmt.check.fix.ruff_style import RUFF_FILES
     from kilnfmt.check.fix.writing import rewrite
 
-    projects, only = working_copy(_paths(path, more), Inputs().tree)
+    paths = _paths(path, more)
+    inputs = _inputs or Inputs()
+    for each in paths or ["."]:
+        inputs.depend_on(each, (*root_signs(), *CONFIG_FILES, *RUFF_FILES))
+    projects, only = working_copy(paths, inputs.tree)
     rules = RuleBook(FORMATS)
     done = Formatting([], {}, [], 0)
     for project in projects:
         changes, skipped, examined = formatted(
-            project, rules.support(project.format), load_settings(project, rules), only
+            project, rules.support(project.format), load_settings(project, rules), only, inputs
         )
         written, troubles = (list(changes), []) if dry_run else rewrite(project, changes)
         shown = Paths(project.tree.root)
         done.changed.extend(map(shown, written))
         done.skipped.update((shown(file), cause) for file, cause in skipped.items())
         done = done._replace(troubles=done.troubles + troubles, examined=done.examined + examined)
+    if done.skipped or not dry_run:
+        inputs.is_cacheable = False
     return done
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kilnfmt.check.checkers.ruff import format_python
+from kilnfmt.check.fix.ruff_format import format_python
 from kilnfmt.core.model import AllowedCall, Artifact, Source
 from kilnfmt.core.schema import PYTHON_TYPES, union_types, validator
 from kilnfmt.core.shapes import Shape, Shapes, TooComplex, shapes_of

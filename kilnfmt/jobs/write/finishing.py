@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from kilnfmt.check.checkers.ruff import format_python
 from kilnfmt.check.checkers.session import CheckSession
 from kilnfmt.check.engine import check
+from kilnfmt.check.fix.ruff_format import format_python
 from kilnfmt.convert.exporting import Finishing
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.discovery import find_projects
