@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from benchmarks.editing import SIZES as EDITED
+from benchmarks.editing import editing_table, measure_generated
 from benchmarks.measuring import measure
 from benchmarks.projects import write_project
 from benchmarks.reviewing import TOOLS as REVIEWED
@@ -28,7 +30,6 @@ GOALS = (
     (200, "sync hook", "bare Python", "<=", 4),
     (200, "sync hook, after a change", "bare Python", "<=", 4),
     (200, "sync hook, after a pull", "bare Python", "<=", 4),
-    *((size, "dev, from a save to its findings", "ruff + ty, one file", "<=", 1) for size in (20, 200)),
     (2_000, "check, cold, CPU", "plain mypy, CPU", "<=", 1.6),
     (2_000, "commit hook, one changed", "ruff + ty", "<=", 0.5),
     (2_000, "commit hook, one changed", "mypy, one file, warm", "<=", 2.5),
@@ -76,12 +77,18 @@ def main() -> None:
         print(f"Reviewing {REVIEWED} tools of a realistic size...", file=sys.stderr)
         write_project(Path(scratch, "realistic"), REVIEWED, realistic=True)
         reviews = measure_review(programs / "kilnfmt", programs, Path(scratch, "realistic"), Path(scratch))
+        print("Editing tools of a realistic size...", file=sys.stderr)
+        sizes = [size for size in EDITED if size <= max(options.sizes, default=0)]
+        edits = {
+            size: measure_generated(programs / "kilnfmt", programs, Path(scratch), size) for size in sizes
+        }
         print("Measuring a Python server...", file=sys.stderr)
         server = measure_server(programs, Path(scratch))
     print(f"Python {platform.python_version()}, {platform.platform(terse=True)}, {os.cpu_count()} cores\n")
     for table in filter(None, (figures, {TOOLS: server})):
         print("\n".join(_table(table)), end="\n\n")
     print("\n".join(review_table(reviews)), end="\n\n")
+    print("\n".join(editing_table(edits)), end="\n\n")
     print("| goal | tools | measured | bound | met |\n|---|---|---|---|---|")
     of_server = [(f"{a} / {b}", TOOLS, server[a] / server[b], "<=", bound) for a, b, bound in SERVER_GOALS]
     for name, size, value, relation, bound in (*_goals(figures), *of_server):

@@ -8,9 +8,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.peers import MYPY, lint_and_ty, measure_peers
+from benchmarks.peers import MYPY, measure_peers
 from benchmarks.projects import write_data, write_project, write_runs
-from benchmarks.saving import seconds_to_findings
 from benchmarks.serving import measure_serving
 from benchmarks.timing import in_turns, run, seconds, seconds_and_megabytes
 
@@ -33,7 +32,6 @@ def measure(programs: Path, scratch: Path, tools: int, runs: int) -> dict[str, f
     )
     figures |= measure_peers(programs, root, scratch, cache, tools) | _daily_work(programs, root, repeats)
     if tools <= 2_000:
-        figures |= _saves(programs, root)
         figures["migrate"] = _migration(programs, root, scratch / "destination")
         figures |= measure_serving(programs, root)
     if tools == 2_000:
@@ -171,14 +169,6 @@ def _beside_runs(programs: Path, root: Path, cache: Path, runs: int) -> dict[str
     for clone in clones.values():
         shutil.rmtree(clone)
     return figures
-
-
-def _saves(programs: Path, root: Path) -> dict[str, float]:
-    folder = max((root / "code_tools").iterdir())
-    return {
-        "ruff + ty, one file": seconds(lint_and_ty(programs, folder / "tool.py"), root, 11),
-        "dev, from a save to its findings": seconds_to_findings(programs, folder, lambda: _edit(folder)),
-    }
 
 
 def _signed(programs: Path, root: Path, scratch: Path) -> dict[str, float]:

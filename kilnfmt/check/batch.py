@@ -59,14 +59,14 @@ class Batch:
     def _prepare_checkers(
         self, copies: list[_Copy], session: CheckSession, started: contextlib.ExitStack
     ) -> None:
+        for group in _grouped(copies, _options_of_ruff):
+            self._ruffs.append(RuffRun(group, session.folder))
+            started.callback(self._ruffs[-1].checker.stop)
         typed = [(context, code) for context, code in copies if _is_typed(context)]
         for group in _grouped(typed, _options_of_mypy):
             run = ProgramRun if group[0][0].module else MypyRun
             self._mypys.append(run(group, session))
             started.callback(self._mypys[-1].close)
-        for group in _grouped(copies, _options_of_ruff):
-            self._ruffs.append(RuffRun(group, session.folder))
-            started.callback(self._ruffs[-1].checker.stop)
 
     def _start_mypy(self) -> None:
         for mypy in self._mypys:

@@ -187,6 +187,8 @@ class Format(NamedTuple, Generic[_Check, _Review, _Run, _Convert]):
     """Given the fields of a sound pin: a text for each of its parts, by which two pins are compared."""
     tools_in: str = ""
     """The subfolder that has a folder for each tool, if such a tool is read from nothing but its folder."""
+    read_tool: Callable[[Tree, str, str], Sequence[Artifact]] | None = None
+    """Given a root and one such folder: the tool, then what accompanies it, then the code that they reach."""
     defers: bool = False
     """Whether code that it reaches is left to be approved in an earlier project that holds it too."""
     spread: Spread | None = None
@@ -234,6 +236,14 @@ class Project:
         self.deferred: dict[str, tuple[Project, Artifact]] = {}
         """By key, its code that is approved elsewhere: in which project, and as which artifact of that."""
         self._served: dict[int, ServedTools | None] = {}
+
+    def with_artifacts(
+        self, artifacts: Sequence[Artifact], unread: Mapping[str, Collection[str]] = {}
+    ) -> Project:
+        """The same project with other tools. Its servers and related files must be the same."""
+        other = Project(self.format, self.tree, self.root, artifacts, unread)
+        other.related, other.deferred, other._served = self.related, self.deferred, self._served
+        return other
 
     @cached_property
     def location(self) -> str | None:

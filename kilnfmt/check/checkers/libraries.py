@@ -26,6 +26,8 @@ def copy_libraries(imported: Collection[str], installed: Installed | None, folde
     """Put those of them that are needed where mypy looks first, but nothing that they import."""
     present = installed.names() if installed else set()
     for module in (LIBRARIES.keys() & imported) - present | (_STUBS & present):
+        if os.path.isdir(os.path.join(folder, module)):
+            continue  # An earlier run has used this folder.
         from importlib.metadata import distribution
 
         for name, source in LIBRARIES[module].items():

@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from kilnfmt.check.checkers.libraries import copy_libraries
 from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, write_files
@@ -36,7 +37,7 @@ local_partial_types = True
 strict_equality = True
 enable_error_code = possibly-undefined
 sqlite_cache = False
-plugins = shadows_plugin.py
+plugins = ../shadows_plugin.py
 """
 # Two lines, so that a coding comment in the source, which no host obeys, comes too late to count.
 PREAMBLE = (f"import {HELPERS}", f"{HELPERS}.begin()")
@@ -64,26 +65,39 @@ class MypyRun:
         self._version = dotted(copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
-        self._folder = tempfile.mkdtemp(dir=session.folder)
+        options = type(self), self._version, self._installed, self._config()
+        self._kept = session.kept and session.kept.lend(options, len(copies))
+        self._folder = self._kept.folder if self._kept else tempfile.mkdtemp(dir=session.folder)
         self._stubs: dict[tuple[tuple[str, str], ...], str] = {}
         self._files = {
-            "shadows_plugin.py": _own_file("mypy_plugin.py"),
-            f"{HELPERS}.pyi": _own_file("mypy_helpers.pyi.txt"),
             f"{self._package}/__init__.py": b"",
             f"{self._package}/{_EMPTY}.py": "\n".join(PREAMBLE).encode(),
         }
+        if not os.path.exists(os.path.join(self._folder, f"{HELPERS}.pyi")):
+            self._files["shadows_plugin.py"] = _own_file("mypy_plugin.py")
+            self._files[f"{HELPERS}.pyi"] = _own_file("mypy_helpers.pyi.txt")
         self._shadows: dict[str, tuple[RuleContext, ShadowFile]] = {}
         self._place(copies)
         write_files(self._folder, self._files)
         self._checker: Checker | None = None
 
     def start(self) -> Checker:
-        self._checker = self._checker or self._start(list(self._shadows))
+        self._checker = self._checker or self._start(list(self._shadows), is_first=True)
         return self._checker
+
+    def leave(self) -> None:
+        """Let a kept mypy work on in the background. Nobody will ask what it says."""
+        if self._kept:
+            self.start()
+            self._kept.leave_loading()
 
     def finish(self) -> None:
         modules = list(self._shadows)
         ended = self._wait(self.start())
+        if self._kept and not succeeded(modules, ended):
+            self._kept.stop()
+            if ended.status is not None:
+                ended = self._wait(self._start(modules))
         for _ in range(_MOST_LEFT_OUT):
             if succeeded(modules, ended) or not (self._reading and self._reading.leave_out_culprit(ended)):
                 break
@@ -98,7 +112,12 @@ class MypyRun:
         self._collect(modules, ended)
 
     def close(self) -> None:
-        if self._checker:
+        if self._kept:
+            if self._checker and self._checker.is_working:
+                self._kept.stop()
+            self._session.discard(partial(shutil.rmtree, os.path.join(self._folder, self._package), True))
+            self._kept.is_lent = False
+        elif self._checker:
             self._checker.stop()
         # The plugin keeps shadow files out of the cache, but by a means that mypy does not promise to keep.
         shutil.rmtree(os.path.join(self._cache, self._version, self._package), ignore_errors=True)
@@ -161,17 +180,24 @@ class MypyRun:
                 self._files[f"{self._package}/{prefix}{path}"] = text.encode("utf-8", "backslashreplace")
         return f"{self._package}.{self._stubs[key]}"
 
-    def _start(self, modules: list[str]) -> Checker:
-        listing = f"files-{os.urandom(4).hex()}"
+    def _config(self) -> str:
+        return _CONFIG + (self._reading.settings() if self._reading else "")
+
+    def _start(self, modules: list[str], *, is_first: bool = False) -> Checker:
+        listing = f"{self._package}/files-{os.urandom(4).hex()}"
         paths = [self._file(module) for module in modules or [_EMPTY]]
-        config = _CONFIG + (self._reading.settings() if self._reading else "")
-        write_files(self._folder, {listing: "\n".join(paths).encode(), "mypy.ini": config.encode()})
-        options = ["--config-file=mypy.ini", f"--cache-dir={self._cache}", "--output=json"]
+        write_files(
+            self._folder, {listing: "\n".join(paths).encode(), f"{listing}.ini": self._config().encode()}
+        )
+        options = [f"--config-file={listing}.ini", f"--cache-dir={self._cache}", "--output=json"]
         options.append(f"--python-version={self._version}")
         # What happens to be installed beside kilnfmt must have no say in a verdict.
         options.append(f"--python-executable={sys.executable}" if self._installed else "--no-site-packages")
         sites = self._installed.folders if self._installed else ()
-        return self._session.start_mypy(self._folder, sites, [*options, f"@{listing}"])
+        options.append(f"@{listing}")
+        if self._kept and is_first:
+            return self._kept.start(self._package, sites, options, paths)
+        return self._session.start_mypy(self._folder, sites, options)
 
     def _collect(self, modules: list[str], ended: Ended) -> None:
         if succeeded(modules, ended):

@@ -43,6 +43,10 @@ class ShadowsPlugin(Plugin):
             options.per_module_options[f"{package}.*"] = {"cache_dir": os.devnull}
         options.build_per_module_cache()
 
+    def set_modules(self, modules: dict[str, MypyFile]) -> None:
+        super().set_modules(modules)
+        _RESULTS.clear()  # A mypy that stays calls this at the start of each run.
+
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         if _is_installed(file):
             print("READING", file.fullname, file=sys.stderr, flush=True)

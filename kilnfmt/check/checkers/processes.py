@@ -56,13 +56,16 @@ class Checker:
 
     @property
     def is_working(self) -> bool:
-        return self._process.poll() is None
+        return self._status() is None
+
+    def _status(self) -> int | None:
+        return self._process.poll()
 
     def wait(self, patience: int = 1) -> Ended:
         """Wait for as long as its output keeps growing. Time in which it gets no turn does not count."""
         written = -1
         worked = since = 0.0
-        while (status := self._process.poll()) is None:
+        while (status := self._status()) is None:
             if (now := sum(map(os.path.getsize, self._outputs))) != written:
                 written = now
                 worked = self._seconds_worked()
@@ -70,7 +73,7 @@ class Checker:
             elif self._has_stalled(worked, since, patience * limits.CHECKER_SECONDS):
                 self.stop()
                 break
-            time.sleep(0.002)
+            time.sleep(0.001)
         return Ended(status, *map(_read, self._outputs))
 
     def _has_stalled(self, worked: float, since: float, seconds: float) -> bool:
@@ -93,7 +96,8 @@ class Checker:
         self._process.kill()
         self._process.wait()
         if self._process.stdin:
-            self._process.stdin.close()
+            with contextlib.suppress(OSError):  # It may have died before it read what was sent.
+                self._process.stdin.close()
 
 
 def why_it_failed(name: str, ended: Ended) -> str:

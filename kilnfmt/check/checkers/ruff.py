@@ -14,7 +14,7 @@ from kilnfmt.check.checkers.processes import Checker, Ended, why_it_failed, writ
 from kilnfmt.check.checkers.ruff_noise import is_harmless
 from kilnfmt.check.context import RuleContext
 from kilnfmt.check.program import Module
-from kilnfmt.check.settings import DEFAULT_PYTHON, covers
+from kilnfmt.check.settings import covers
 from kilnfmt.check.shadow import ShadowFile
 from kilnfmt.core.finding import Finding
 from kilnfmt.core.places import at_code, at_file
@@ -23,9 +23,8 @@ from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.fall_through import is_unreachable
 from kilnfmt.languages.python.grammar import added_in, ruff_command, ruff_program
 from kilnfmt.languages.python.guards import is_guarded
-from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
 from kilnfmt.languages.python.signatures import Function
-from kilnfmt.languages.python.standard import RUNNING, Version, dotted
+from kilnfmt.languages.python.standard import Version, dotted
 from kilnfmt.trees.base import basename
 
 # Each of these raises, or does something else than it says, whenever its line is reached.
@@ -153,48 +152,6 @@ def ruff_explanation(code: str) -> str:
     if ended.status != 0:
         raise KilnfmtError(f"ruff has no rule {code}", "give a whole code, such as ruff:F401")
     return ended.stdout.strip()
-
-
-def format_python(
-    texts: Sequence[str], version: Version = DEFAULT_PYTHON, style: Sequence[str] = ()
-) -> list[str | None]:
-    """Each text as ruff formats it for that Python, or None for one that the running Python cannot parse."""
-    results = _formatted(texts, version, style)
-    # Ruff may bring in syntax of the target, which could then not be read back here.
-    too_new = [n for n, text in enumerate(results) if version > RUNNING and text and not _parses(text)]
-    again = dict(zip(too_new, _formatted([texts[n] for n in too_new], RUNNING, style), strict=True))
-    return [again.get(number, text) for number, text in enumerate(results)]
-
-
-def _parses(text: str) -> bool:
-    return not isinstance(parse_python(text), SyntaxFault)
-
-
-def _formatted(texts: Sequence[str], version: Version, style: Sequence[str]) -> list[str | None]:
-    valid = {n: text for n, text in enumerate(texts) if _parses(text)}
-    if not valid:
-        return [None] * len(texts)
-    with tempfile.TemporaryDirectory(prefix="kilnfmt-") as folder:
-        write_files(folder, {f"code/m{number}.py": text.encode() for number, text in valid.items()})
-        options = [f"--config={setting}" for setting in style]
-        ended = Checker(ruff_command(version, "format", "code", *options), folder).wait()
-        if ended.status == 0:
-            return [_read(folder, number) if number in valid else None for number in range(len(texts))]
-    if len(valid) > 1:
-        # Halve the texts until the one that ruff cannot cope with stands alone.
-        middle = len(texts) // 2
-        return [*_formatted(texts[:middle], version, style), *_formatted(texts[middle:], version, style)]
-    if ended.status == 2:
-        hint = (
-            f"correct ruff's settings ({', '.join(style):.200}), or the code" if style else "correct the code"
-        )
-        raise KilnfmtError(why_it_failed("ruff", ended), f"{hint}, or reinstall kilnfmt")
-    return [None] * len(texts)
-
-
-def _read(folder: str, number: int) -> str:
-    with open(os.path.join(folder, "code", f"m{number}.py"), "rb") as stream:
-        return stream.read().decode()
 
 
 def _lint_finding(context: RuleContext, shadow: ShadowFile, report: dict[str, Any]) -> Finding | None:

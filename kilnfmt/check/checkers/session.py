@@ -7,12 +7,15 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from kilnfmt.check.checkers.processes import Checker
 from kilnfmt.check.rulebook import RuleBook
 from kilnfmt.core.cache import CacheFolder
 from kilnfmt.core.project import AnyFormat
+
+if TYPE_CHECKING:
+    from kilnfmt.check.checkers.kept import KeptMypys
 
 # Loading mypy takes longer than checking one file, so it loads while its files are still being written.
 # It is told where packages are, since it would otherwise start their Python to ask, and so run .pth files.
@@ -33,7 +36,10 @@ console_entry()
 class CheckSession:
     """Makes nothing until it is used, and leaves nothing behind at the end of its `with` block."""
 
-    def __init__(self, formats: Sequence[AnyFormat], *, use_cache: bool = True) -> None:
+    def __init__(
+        self, formats: Sequence[AnyFormat], *, use_cache: bool = True, kept: "KeptMypys | None" = None
+    ) -> None:
+        self.kept = kept
         self.rules = RuleBook(formats)
         self.cache = CacheFolder() if use_cache else None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
@@ -51,13 +57,15 @@ class CheckSession:
 
     @cached_property
     def mypy_cache(self) -> str:
+        if self.kept:
+            return self.kept.cache
         return (self.cache and self.cache.mypy_folder()) or os.path.join(self.folder, "cache")
 
-    @property
-    def is_warm(self) -> bool:
-        return self._waiting is not None
-
     def warm_up(self) -> None:
+        if self.kept is None:
+            self._start_waiting()
+
+    def _start_waiting(self) -> None:
         if self._waiting is None:
             # -E -P is -I, except that it still finds a mypy from `pip install --user`.
             command = [sys.executable, "-E", "-P", "-X", "utf8", "-c", _WAITING_MYPY]
@@ -78,7 +86,7 @@ class CheckSession:
             self._leader = None
 
     def start_mypy(self, folder: str, sites: Sequence[str], arguments: list[str]) -> Checker:
-        self.warm_up()
+        self._start_waiting()
         self.wait_for_leader()
         checker = self._waiting
         self._waiting = None
@@ -94,4 +102,10 @@ class CheckSession:
         if self._waiting:
             self._waiting.stop()
         if self._scratch:
-            self._scratch.cleanup()
+            self.discard(self._scratch.cleanup)
+
+    def discard(self, remove: Callable[[], object]) -> None:
+        if self.kept:
+            self.kept.later.submit(remove)
+        else:
+            remove()

@@ -9,7 +9,7 @@ from kilnfmt.core import spelling
 from kilnfmt.core.model import CHECKOUT_CODE, PROGRAM, SERVER, Artifact
 from kilnfmt.core.project import Format, Kind, Project
 from kilnfmt.formats.kiln.model import layout
-from kilnfmt.formats.kiln.read.reader import family, read_project
+from kilnfmt.formats.kiln.read.reader import family, read_project, read_tool_folder
 from kilnfmt.formats.kiln.read.references import allowed_calls, project_id, read_related
 from kilnfmt.formats.kiln.read.servers import pin_parts
 from kilnfmt.trees.base import Tree
@@ -109,6 +109,7 @@ KILN = Format(
     reloads_by_mtime=True,
     pin_parts=pin_parts,
     tools_in=layout.TOOLS_FOLDER,
+    read_tool=read_tool_folder,
 )
 
 

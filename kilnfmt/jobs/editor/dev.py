@@ -3,11 +3,12 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
+from functools import cached_property
 from threading import Event
-from typing import Unpack
+from typing import Any, Unpack
 
-from kilnfmt.check.checkers.session import CheckSession
+from kilnfmt.core.finding import Verdict
 from kilnfmt.core.locks import locked, require_editable
 from kilnfmt.core.model import Artifact
 from kilnfmt.core.project import Project
@@ -15,7 +16,7 @@ from kilnfmt.core.writing import real_path_inside, touch
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.approved import open_approved
 from kilnfmt.formats.discovery import Where, projects_for
-from kilnfmt.formats.registry import FORMATS
+from kilnfmt.jobs.editor.resident import Resident
 from kilnfmt.jobs.hooks.watch import changes_in
 from kilnfmt.jobs.options import options_of
 from kilnfmt.jobs.stubs import refresh_stubs, write_stubs
@@ -24,7 +25,9 @@ from kilnfmt.run.calling import find_runnable, host_that_runs, reach
 from kilnfmt.run.runner import Runner, RunOptions, runner_for
 from kilnfmt.run.snapshots import folder_of, snapshot_paths
 from kilnfmt.run.testing import Suite, run_suites
-from kilnfmt.trust.status import Status
+from kilnfmt.trust.approvals import Approvals
+from kilnfmt.trust.digest import digest_of
+from kilnfmt.trust.status import Item, Status
 
 _REFILL_SECONDS = 0.05  # An editor that empties or removes a file fills it again within this.
 
@@ -52,6 +55,23 @@ def develop_tool(
     return _Session(found, artifact, runner_for(**how), idle).rounds(poll, stop or Event())
 
 
+class _Unapproved(Sequence[Item]):
+    """Worked out when it is first looked at, since that takes the state of the whole project."""
+
+    def __init__(self, project: Project, reached: Sequence[Artifact]) -> None:
+        self._project, self._reached = project, reached
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        return Status(self._project).untrusted_among(self._reached)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._items[index]
+
+
 class _Session:
     def __init__(
         self, project: Project, tool: Artifact, runner: Runner, idle: Callable[[], object] | None
@@ -65,12 +85,12 @@ class _Session:
         """The state or the error of the last round, so that an equal one is not shown again."""
         self._stubbed: object = None
         """The metadata from which the stubs were last made."""
-        self._checks: CheckSession | None = None
-        self._readied = ExitStack()
+        self._reached: dict[str, bytes] = {}
+        """The files that the tests would run, as last shown."""
         self._folders = {os.path.dirname(on_disk(project, tool.path))}
 
     def rounds(self, poll: bool, stop: Event) -> Generator[Outcome | Suite | KilnfmtError]:
-        with self._readied:
+        with Resident(self._project.tree.root or "") as self._resident:
             while not stop.is_set():
                 folders = set(self._folders)
                 # The watch runs before the files are read, so no save falls between the two.
@@ -84,7 +104,7 @@ class _Session:
                         if str(error) != self._shown:
                             yield error
                         self._shown = str(error)
-                    self._ready_checks()
+                    self._catch_up()
                     if folders == self._folders:
                         next(changes, None)
 
@@ -94,54 +114,82 @@ class _Session:
             self._shown = None
         return is_wanted
 
-    def _ready_checks(self) -> CheckSession:
-        """mypy loads while the user types. A session serves one run of it, so no files pile up."""
-        if self._checks is None or not self._checks.is_warm:
-            self._readied.close()
-            self._checks = self._readied.enter_context(CheckSession(FORMATS))
-            self._checks.warm_up()
-        return self._checks
+    def _catch_up(self) -> None:
+        """While the user types, the resident checker takes in whatever has changed that is not watched."""
+        with suppress(KilnfmtError):  # The round has told of it.
+            self._resident.notice()
+            self._resident.findings([])
 
     def _round(self) -> Iterator[Outcome | Suite]:
+        """The findings on a save come first. What is run, and with which rights, rests on a new reading."""
+        early = self._early_outcome()
+        if early:
+            yield early
         project, parts = self._read_once_saved()
-        verdicts = check_around(project, parts, self._ready_checks())
+        with self._resident.session() as session:
+            verdicts = check_around(project, parts, session)
         status = Status(project)
         tool = parts[0]
         tests = parts[1] if len(parts) > 1 else None
         reached = reach(project, tests or tool)
         self._tool = tool
         self._folders = self._to_watch(status, tool, reached)
-        changed = self._changed_files(parts)
+        changed, self._files = self._changed_files(parts), _files_of(parts)
         state = _state_of(status, tool, reached)
-        if state == self._shown:
+        if state == self._shown and not early:
             return
         self._shown = state
         if changed and project.format.reloads_by_mtime:
             with suppress(OSError, KilnfmtError):
                 touch(real_path_inside(project.location or "", on_disk(project, tool.path)))
         unapproved = status.untrusted_among(reached)
-        yield outcome_of(project, tool, changed, status)._replace(
+        outcome = outcome_of(project, tool, changed, status)._replace(
             is_approved=all(status.item(part).state == "trusted" for part in parts),
             notes=self._refresh_stubs(project),
             verdicts=verdicts,
             unapproved=unapproved,
         )
+        earlier, self._reached = self._reached, _files_of(reached)
+        if _told(early) != _told(outcome) or earlier != self._reached:
+            yield outcome
         sandboxed = self._runner.at(project.location).sandboxed() if unapproved else None
         yield from run_suites([Suite(status, tool, tests)], sandboxed or self._runner, options_of)
+
+    def _early_outcome(self) -> Outcome | None:
+        """From memory, if the save was a plain change of what the tests would run."""
+        if not (self._reached and os.path.isdir(self._project.location or "")):
+            return None
+        with locked(self._project.location or ""):
+            self._resident.notice(on_disk(self._project, path) for path in self._reached)
+        project, parts = self._among(self._resident.projects if self._resident.is_read else ())
+        reached = reach(project, parts[-1]) if parts and _seems_saved(parts) else ()
+        if not reached or _files_of(reached) == self._reached:
+            return None
+        self._reached = _files_of(reached)
+        tool, approvals = parts[0], Approvals(project)
+        changed = [on_disk(project, path) for path in self._changed_files(parts)]
+        is_approved = all(approvals.counts(part, digest_of(part)) for part in parts)
+        folder = on_disk(project, tool.folder or "")
+        outcome = Outcome(tool.id, tool.name, tool.function_name, folder, changed, is_approved)
+        return outcome._replace(
+            verdicts=self._verdicts(project, parts), unapproved=_Unapproved(project, reached)
+        )
+
+    def _verdicts(self, project: Project, parts: Sequence[Artifact]) -> list[Verdict]:
+        around = {id(other): other for part in parts for other in (part, *project.callers(part))}
+        found = self._resident.findings(on_disk(project, each.path) for each in around.values())
+        return [verdict for verdict in found.verdicts if id(verdict.artifact) in around]
 
     def _read_once_saved(self) -> tuple[Project, list[Artifact]]:
         """Read again if a file is empty or broken, since the editor may be halfway through a save."""
         project, parts = self._read()
-        if all(_files_of(parts).values()) and not any(part.problems for part in parts):
+        if _seems_saved(parts):
             return project, parts
         time.sleep(_REFILL_SECONDS)
         return self._read()
 
     def _changed_files(self, parts: Sequence[Artifact]) -> list[str]:
-        """Since this was last asked."""
-        earlier = self._files
-        self._files = _files_of(parts)
-        return [path for path, data in self._files.items() if data != earlier.get(path)]
+        return [path for path, data in _files_of(parts).items() if data != self._files.get(path)]
 
     def _refresh_stubs(self, project: Project) -> list[str]:
         """Gives notes for the user. Stubs are made from metadata, which most saves leave alone."""
@@ -161,14 +209,20 @@ class _Session:
         if os.path.isdir(was.location or ""):
             # A writing command is seen whole or not at all.
             with locked(was.location or ""):
-                projects = open_approved(was.tree.root).projects
-            for project in projects:
-                is_same = (project.format, project.root) == (was.format, was.root)
-                if is_same and (parts := _parts_of(project, self._tool)):
-                    return project, parts
+                project, parts = self._among(open_approved(was.tree.root).projects)
+            if parts:
+                return project, parts
         raise KilnfmtError(
             f"{self._tool.path} no longer holds {self._tool.name}", "it is watched for until you stop"
         )
+
+    def _among(self, projects: Sequence[Project]) -> tuple[Project, list[Artifact]]:
+        was = self._project
+        for project in projects:
+            is_same = (project.format, project.root) == (was.format, was.root)
+            if is_same and (parts := _parts_of(project, self._tool)):
+                return project, parts
+        return was, []
 
     def _to_watch(self, status: Status, tool: Artifact, reached: Sequence[Artifact]) -> set[str]:
         project = status.project
@@ -183,6 +237,14 @@ def _parts_of(project: Project, tool: Artifact) -> list[Artifact]:
     if not found:
         return []
     return [found[0], *_tests_of(project, found[0])]
+
+
+def _told(outcome: Outcome | None) -> object:
+    return outcome and (outcome.findings, outcome.is_approved, list(outcome.notes))
+
+
+def _seems_saved(parts: Sequence[Artifact]) -> bool:
+    return all(_files_of(parts).values()) and not any(part.problems for part in parts)
 
 
 def _tests_of(project: Project, tool: Artifact) -> list[Artifact]:

@@ -23,7 +23,8 @@ NOTIFY_SECONDS = 60
 _QUIET_MS = 100  # A sync has paused for this long before it is read...
 _LONGEST_WAIT_MS = 500  # ...or has gone on for this long.
 _WAKE_MS = 250
-_SAVE_MS = 10  # The events of one save come this close together.
+_SAVE_MS = 2  # The events of one save come this close together.
+_KEY_MS = 10
 _POLL_SECONDS = 1
 # File events can be lost, so the files are read this often whatever the system says.
 _RESCAN_SECONDS = 60
@@ -141,7 +142,7 @@ def changes_in(
         watch_filter=None,
         debounce=_LONGEST_WAIT_MS,
         step=_SAVE_MS,
-        rust_timeout=_SAVE_MS,
+        rust_timeout=_KEY_MS,
         yield_on_timeout=True,
         recursive=False,
     )

@@ -59,13 +59,22 @@ def read_project(tree: Tree, root: str, entries: Mapping[str, str]) -> list[Arti
 
 
 def read_all(tree: Tree, root: str) -> list[Artifact]:
+    return with_programs(tree, root, read_own(tree, root), provided=("kiln",))
+
+
+def read_own(tree: Tree, root: str) -> list[Artifact]:
+    """Without the code of the checkout that they start or import."""
     grants = []
     granted_by: dict[str | None, tuple[str, ...]] = {}
     for grant, config_ids in read_grants(tree, root):
         grants.append(grant)
         granted_by |= dict.fromkeys(config_ids, (grant.key,))
     servers = _servers(tree, root, granted_by)
-    artifacts = [*_tools(tree, root), *servers, *_judges(tree, root), *grants]
+    return [*_tools(tree, root), *servers, *_judges(tree, root), *grants]
+
+
+def read_tool_folder(tree: Tree, root: str, folder: str) -> list[Artifact]:
+    artifacts = list(_tool_and_tests(tree, folder, tree.entries(folder)))
     return with_programs(tree, root, artifacts, provided=("kiln",))
 
 
