@@ -109,7 +109,7 @@ def _check_working_copy(
         inputs.depend_on(path, (*root_signs(), *CONFIG_FILES))
     projects, only = working_copy(paths, inputs.tree)
     verdicts = check(projects, session, settings, only=only, progress=progress, stored=True)
-    return [_without_ignored_secrets(verdict, inputs) for verdict in verdicts]
+    return [without_ignored_secrets(verdict, inputs) for verdict in verdicts]
 
 
 def warm_cache(root: str) -> None:
@@ -174,7 +174,7 @@ def _paths(path: Where, more: Sequence[str | os.PathLike[str]]) -> list[str]:
     return [os.fspath(each) for each in (path, *more) if each is not None]
 
 
-def _without_ignored_secrets(verdict: Verdict, inputs: Inputs) -> Verdict:
+def without_ignored_secrets(verdict: Verdict, inputs: Inputs) -> Verdict:
     """A .env file that git ignores is where a secret belongs. What is staged is committed all the same."""
     env_files = set(filter(None, map(_env_file_of, verdict.findings)))
     root = verdict.project.tree.root
