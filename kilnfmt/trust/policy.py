@@ -74,7 +74,7 @@ def carry_to_rewrite(before: Project, after: Project, written: Mapping[str, byte
     rewrites = []
     for artifact in after.artifacts:
         old = trusted.get((artifact.key, artifact.path))
-        if old is None or not _is_rewrite_of(old.artifact, artifact, written):
+        if old is None or artifact == old.artifact or not _is_rewrite_of(old.artifact, artifact, written):
             continue
         digest = digest_of(artifact)
         if digest != old.digest and not status.approvals.revoked_by(digest):

@@ -23,8 +23,10 @@ ALWAYS_STANDARD = frozenset(
     name for name in sys.stdlib_module_names if not name.startswith("_") or name in ("__future__", "_thread")
 ).difference(_NOT_ALWAYS_STANDARD.split())
 
+# The first line only saves time: it has the characters with which the alternatives begin.
 _TOKEN = re.compile(
     r"""
+    (?= [fir_\#"'] ) (?:
       (?:import_module|__import__|run_module) \s*+ \( \s*+ ["'] (?P<by_call> [\w.]++ ) ["']
     | \bfrom\b (?P<package> (?: [. \t\f]++ | (?!(?:import|from)\b) \w++ )++ ) import\b [ \t\f]*+
       (?P<taken> \( (?: [\w\s,]++ | \#.*+ )*+ | [\w, \t\f]*+ )
@@ -34,7 +36,7 @@ _TOKEN = re.compile(
     | '{3} (?: [^'\\]++ | \\[\s\S] | '(?!'') )*+ (?:'{3})?
     | " (?: [^"\\\n]++ | \\[\s\S] )*+ "?
     | ' (?: [^'\\\n]++ | \\[\s\S] )*+ '?
-    """,
+    )""",
     re.VERBOSE,
 )
 _REST_OF_STATEMENT = re.compile(r"\w*+[\s\\]*+\((?:[^#)]++|#.*+)*+|(?:[^\\\n]++|\\\r?\n?)*+")
@@ -79,7 +81,8 @@ def imports_in(text: str) -> tuple[Import, ...]:
     return _scanned(text[: rest.end()]) if rest else ()
 
 
-@lru_cache(maxsize=256)
+# A job that writes reads the project two or three times.
+@lru_cache(maxsize=1024)
 def _scanned(text: str) -> tuple[Import, ...]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # The end of a comment is no continuation, even after a backslash.

@@ -126,9 +126,11 @@ class Locator:
         folders = [folder for folder in bases if self._files.is_folder(folder)]
         # One `cd` may go on from another, and a path may be put together from two literals.
         for _ in range(2):
-            folders = named_folders(command, folders, self.locate, self._files)
+            earlier, folders = folders, named_folders(command, folders, self.locate, self._files)
             if len(folders) > MOST_FOLDERS:
                 raise TooManyFolders(f"it names more than {MOST_FOLDERS} folders, the most that are searched")
+            if folders == earlier:
+                break
         return folders
 
     def folders_named(self, words: Iterable[str], here: Sequence[str]) -> list[str]:

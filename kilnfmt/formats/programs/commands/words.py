@@ -6,6 +6,7 @@ Command lines come from server entries, from shell scripts, and from the literal
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -107,6 +108,7 @@ def command_of(behaviour: Mapping[str, Any]) -> Command | None:
     )
 
 
+@lru_cache(maxsize=4096)
 def program_name(word: str) -> str:
     """The name by which a program is known, wherever it is installed."""
     name = re.split(r"[/\\]", word)[-1]
@@ -297,7 +299,9 @@ def with_variables_as_here(word: str) -> str:
     return _VARIABLE.sub(".", word.replace("%~dp0", "./"))
 
 
-def literal_words(text: str) -> list[str]:
+# A job that writes reads the project two or three times.
+@lru_cache(maxsize=128)
+def literal_words(text: str) -> tuple[str, ...]:
     """The literal texts of Python or JavaScript, with `;` before each that seems to begin a command."""
     words = ["-"]
     for literal in _LITERAL.finditer(text):
@@ -310,7 +314,7 @@ def literal_words(text: str) -> list[str]:
             words += [";", value]
         else:
             words.append(value)
-    return words_of(words)
+    return tuple(words_of(words))
 
 
 def _without_expansions(line: str) -> Iterator[str]:
