@@ -42,21 +42,32 @@ def fixed_files(
     """The new bytes of each file that has a finding with a safe fix. Nothing is written."""
     files: dict[str, bytes] = {}
     support = session.rules.support(project.format)
-    # A program's files are left to its own formatter and linter, as `fmt` leaves them.
-    own = [a for a in (*project.artifacts, *project.related) if a.kind not in REACHED_CODE and not a.within]
+    own = filter(is_fixable, (*project.artifacts, *project.related))
     chosen = {a.path for a in own if only(project, a)}
     settings = settings._replace(ruff_select=(*settings.ruff_select, "F541"))
     for _ in range(_ROUNDS):
         current = with_files(project, files) if files else project
         verdicts = check([current], session, settings, only=lambda _, a: a.path in chosen)
-        repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
-        tidied = _tidied(verdicts, support.inert_modules, settings.python_version)
-        unsafe = altered(current, tidied, tidies=True)
-        repairs |= {path: data for path, data in tidied.items() if path not in unsafe}
+        repairs = safe_fixes(current, verdicts, support, settings)
         if not repairs:
             break
         files |= repairs
     return files
+
+
+def safe_fixes(
+    project: Project, verdicts: Sequence[Verdict], support: CheckSupport, settings: Settings
+) -> dict[str, bytes]:
+    """One round: the new bytes of each file in which a finding of `verdicts` has a safe fix."""
+    repairs = {path: data for verdict in verdicts for path, data in _repairs(verdict, support)}
+    tidied = _tidied(verdicts, support.inert_modules, settings.python_version)
+    unsafe = altered(project, tidied, tidies=True)
+    return repairs | {path: data for path, data in tidied.items() if path not in unsafe}
+
+
+def is_fixable(artifact: Artifact) -> bool:
+    """A program's files are left to its own formatter and linter, as `fmt` leaves them."""
+    return artifact.kind not in REACHED_CODE and not artifact.within
 
 
 def _repairs(verdict: Verdict, support: CheckSupport) -> Iterator[tuple[str, bytes]]:

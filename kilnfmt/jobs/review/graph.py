@@ -183,13 +183,17 @@ def _outside_callees(project: Project, artifact: Artifact) -> list[str]:
 def _signature(project: Project, artifact: Artifact) -> str | None:
     """The call as the schema describes it, or as the one does that its host would derive."""
     derive = project.format.derive_schema
-    if (shape := known_arguments(derive(artifact) if derive else artifact.schema)) is None:
-        return artifact.function_name and f"{artifact.function_name}(...)"
+    return call_signature(artifact.function_name, derive(artifact) if derive else artifact.schema)
+
+
+def call_signature(function: str | None, schema: object) -> str | None:
+    if (shape := known_arguments(schema)) is None:
+        return function and f"{function}(...)"
     parameters = (
         f"{name}: {_union(shapes)}{'' if name in shape.required else ' = ...'}"
         for name, shapes in shape.properties.items()
     )
-    return f"{artifact.function_name}({', '.join(parameters)})"
+    return f"{function}({', '.join(parameters)})"
 
 
 def _union(shapes: Shapes) -> str:

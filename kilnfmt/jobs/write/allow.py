@@ -73,12 +73,21 @@ def _allowlist(caller: Artifact) -> list[object]:
     return entries
 
 
-def _write_allowlist(project: Project, caller: Artifact, entries: list[object]) -> Outcome:
+def with_allowed(project: Project, caller: Artifact, callee: str) -> bytes:
+    """The file of a tool or a judge, as `allow_tool` would write it."""
+    entries, _ = _changed_list(project, caller, _allowlist(caller), [callee], remove=False)
+    return _with_allowlist(caller, entries)
+
+
+def _with_allowlist(caller: Artifact, entries: list[object]) -> bytes:
     changes: dict[str, object] = {"tool_allowlist": entries}
     if caller.kind != "code_tool":
         changes = {"properties": caller.fields["properties"] | changes}
-    content = revised(caller.kind, caller.fields, changes, like=caller.files[caller.path])
-    files = {} if entries == _allowlist(caller) else {caller.path: content}
+    return revised(caller.kind, caller.fields, changes, like=caller.files[caller.path])
+
+
+def _write_allowlist(project: Project, caller: Artifact, entries: list[object]) -> Outcome:
+    files = {} if entries == _allowlist(caller) else {caller.path: _with_allowlist(caller, entries)}
     return rewrite(project, [(caller, files)])
 
 

@@ -134,7 +134,7 @@ def rewrite(project: Project, rewrites: Sequence[Rewrite], *, move: tuple[str, s
     subject = rewrites[-1][0]
     result = next(artifact for artifact in after.artifacts if artifact.path == subject.path)
     if subject.path in written:
-        _require_no_new_refusal(subject, result)
+        require_no_new_refusal(subject, result)
     with changing(project.location or "") as change:
         for artifact, files in rewrites:
             change.expect(as_read(project, artifact))
@@ -201,7 +201,7 @@ def on_disk(project: Project, path: str) -> Path:
     return Path(project.tree.root or "", path)
 
 
-def _require_no_new_refusal(before: Artifact, after: Artifact) -> None:
+def require_no_new_refusal(before: Artifact, after: Artifact) -> None:
     known = {refusal.pointer[:1] for refusal in refusals(before.kind, before.fields)}
     for pointer, message, hint in refusals(after.kind, after.fields):
         if pointer[:1] not in known:

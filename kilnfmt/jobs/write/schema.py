@@ -39,9 +39,7 @@ _RIVALS |= {second: first for first, second in _RIVALS.items()}
 def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     """Rewrite the schema and the description from `run`, or with `check` only give the `diff`."""
     found, artifact = find_tool(project, tool, ("code_tool",))
-    require_metadata(artifact)
-    require_readable(artifact)
-    changes, notes = _changes_from_code(artifact)
+    changes, notes = changes_from_code(artifact)
     diff = diff_versions(Version("", artifact.fields, {}), Version("", artifact.fields | changes, {}))
     outcome = outcome_of(found, artifact, [])
     if not check:
@@ -52,8 +50,10 @@ def sync_schema(project: Where, tool: str, *, check: bool = False) -> Outcome:
     return outcome._replace(notes=notes, diff=diff)
 
 
-def _changes_from_code(tool: Artifact) -> tuple[dict[str, Any], list[str]]:
+def changes_from_code(tool: Artifact) -> tuple[dict[str, Any], list[str]]:
     """The fields of its metadata that `run` says otherwise, and notes."""
+    require_metadata(tool)
+    require_readable(tool)
     old = tool.schema
     # A schema that Kiln would refuse has nothing to keep that can be relied on.
     is_sound = isinstance(old, dict) and isinstance(old.get("properties"), dict) and not schema_fault(old)

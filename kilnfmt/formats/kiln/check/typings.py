@@ -64,7 +64,7 @@ _ATTRIBUTES = """\
 
 def typings(projects: Sequence[Project]) -> dict[str, str]:
     offered = grouped(
-        (tool.name or "", (_parameters(tool.schema), _description(project, tool)))
+        (tool.name or "", (_parameters(tool.schema), docstring_of(project, tool)))
         for project in projects
         for tool in callable_tools(project)
     )
@@ -118,7 +118,7 @@ def _type(shapes: Shapes) -> str:
     return " | ".join(dict.fromkeys(map(one, shapes))) or "_t.NoReturn"
 
 
-def _description(project: Project, tool: AllowedCall) -> str:
+def docstring_of(project: Project, tool: AllowedCall) -> str:
     description = _own_description(project, tool)
     if lines := _argument_lines(tool.schema):
         description = "\n".join([description, "", "Args:", *lines])
