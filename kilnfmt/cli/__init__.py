@@ -12,7 +12,7 @@ from kilnfmt.report.terminal import print_error, show_progress
 def main() -> None:
     restart_in_utf8()
     sys.unraisablehook = _repeat_lost_interrupt
-    if {"serve", "watch", "dev"}.isdisjoint(sys.argv):  # These stay up for days.
+    if {"serve", "watch", "dev", "lsp"}.isdisjoint(sys.argv):  # These stay up for days.
         collect_garbage_seldom()
     sys.exit(guarded_run(sys.argv[1:]))
 

@@ -17,7 +17,7 @@ SECTIONS = {
     "Sync": ("install", "uninstall", "pull", "watch"),
     "Migrate": ("migrate", "update", "import", "export"),
     "Read": ("list", "show", "graph"),
-    "Start": ("init", "stubs", "dev"),
+    "Start": ("init", "stubs", "dev", "lsp"),
     "Write": ("new", "schema", "edit", "rename", "replace", "archive", "remove", "allow"),
     "Run": ("run", "test", "snapshot", "pin", "python"),
     "Agents": ("serve", "build"),
@@ -86,7 +86,7 @@ def _module_of(command: str) -> ModuleType:
             from kilnfmt.cli.commands import hooks as module
         case "migrate" | "update" | "import" | "export":
             from kilnfmt.cli.commands import migrate as module
-        case "init" | "stubs" | "dev":
+        case "init" | "stubs" | "dev" | "lsp":
             from kilnfmt.cli.commands import editor as module
         case "run" | "test" | "snapshot" | "pin" | "python":
             from kilnfmt.cli.commands import run as module

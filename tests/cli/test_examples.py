@@ -65,7 +65,7 @@ INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "par
 ANSWERS = {r"\[y/N\]: ": "y", r"\[y\]es.*?: ": "y", r"\[s\]ave.*?: ": "s", "on stdio": INITIALIZE}
 # A new process is slow to start, so only what asks, stays up or needs a shell is typed at a terminal.
 AT_TERMINAL = (
-    r"(trust|pull|init|update|build \")(?!.*(--yes|--from|--check))|watch|dev|serve|.*([|<>$~;&*]|\w=\")"
+    r"(trust|pull|init|update|build \")(?!.*(--yes|--from|--check))|watch|dev|lsp|serve|.*([|<>$~;&*]|\w=\")"
 )
 
 
@@ -336,6 +336,7 @@ EXPECTED = {
         then=holds("support-tools/project.kiln", "Support Tools"), given=(emptied,)
     ),
     "stubs": Expected(then=holds("typings/kiln/tools.pyi", "def get_stock")),
+    "lsp": Expected("waits for an editor", status=STOPPED),
     "dev order_quote": Expected("2 passed.*Watching", holds("typings/kiln/tools.pyi"), status=STOPPED),
     "dev order_quote --sandbox": Expected(
         "2 passed.*Watching", holds("typings/kiln/tools.pyi"), status=STOPPED

@@ -1,4 +1,4 @@
-"""`init`, `stubs` and `dev`."""
+"""`init`, `stubs`, `dev` and `lsp`."""
 
 import click
 
@@ -88,3 +88,22 @@ def dev(tool: str, poll: bool, how: RunOptions) -> None:
     from kilnfmt.cli.dev_loop import DevLoop
 
     DevLoop().run(tool, poll, how)
+
+
+@click.command("lsp")
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # Some editors add it unasked.
+def lsp() -> None:
+    """Show findings in your editor, as you type.
+
+    A language server on stdin and stdout, for an editor to start. It also gives quick fixes, a hover and a
+    jump on `tools.NAME`, and a hint on what is not approved. It runs, writes and approves nothing.
+
+    \b
+    Example:
+      kilnfmt lsp
+    """
+    from kilnfmt.cli.language_server import serve_editor
+
+    if has_terminal():
+        click.echo("This waits for an editor, which should start it itself. Ctrl-C stops it.", err=True)
+    serve_editor()
