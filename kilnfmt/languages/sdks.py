@@ -112,6 +112,8 @@ SDKS = (
     Sdk(python="jira atlassian azure msal kubernetes litellm geopy cloudscraper curl_cffi"),
     Sdk(python="akshare msrest strands simple_salesforce pymilvus couchbase"),
     Sdk(python="psycopg_pool pymssql aioodbc mariadb trino minio splunklib"),
+    Sdk(python="asyncmy pg8000 cx_Oracle clickhouse_driver redshift_connector pyhive databricks"),
+    Sdk(python="influxdb influxdb_client cassandra kafka confluent_kafka pika meilisearch hvac ldap3"),
     Sdk(python="jenkins plexapi proxmoxer redminelib zabbix_utils"),
 )
 

@@ -28,7 +28,9 @@ _SETTING = re.compile(
 )
 _SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASS\w*|PWD|CREDENTIAL|AUTH|COOKIE|_PAT)S?(?:_[^_]+)?$", re.I)
 _OF_RESULT = re.compile(r"(?<=\w)\(\)[(.].*")
-_CHOSEN_BY_USER = re.compile(r"(?:the host in|the host from|a host computed from) (?:[A-Z_a-z]\w*|-[\w-]+)")
+_CHOSEN_BY_USER = re.compile(
+    r"(?:the host in|the host from|a host computed from) (?:[A-Z_a-z][\w.]*|-[\w-]+)"
+)
 _CHANGING = re.compile(r"(?:\b|_)(?:create|update|delete|remove|write|send|post|place|cancel|exec|run)")
 _PATIENCE = re.compile(r"timeout|retries$|poll_interval")
 
@@ -75,9 +77,11 @@ class _Clause(NamedTuple):
     callee: str = ""
     examples: Sequence[str] = ()
     calls: Sequence[str] = ()
+    is_exact: bool = True
+    """If not, its lists may hold too much, and so what is cut from them is not counted."""
 
     def text(self, most: int | None = None) -> str:
-        words = (part if isinstance(part, str) else _listed(part, most) for part in self.parts)
+        words = (part if isinstance(part, str) else _listed(part, most, self.is_exact) for part in self.parts)
         text = " ".join(words) + (f" ({_listed(self.examples, most)})" if self.examples else "")
         if calls := list(dict.fromkeys(self.calls))[: min(most - 1, _MOST_CALLS) if most else None]:
             text += f" (calls {_listed(calls, most)})"
@@ -250,7 +254,8 @@ def _network_clauses(flows: Sequence[Flow], hosts: Sequence[Capability], calls: 
     for receivers in grouped((sent[host], host) for host in told).values():
         first = by_host[receivers[0]]
         parts = "sends", [flow.what for flow in first], "to", _with_defaults(receivers, hosts)
-        yield _Clause(_LEAK if first[0].is_grave else _SENDS, parts, calls=_asked_of(receivers, calls))
+        gravity = _LEAK if first[0].is_grave else _SENDS
+        yield _Clause(gravity, parts, calls=_asked_of(receivers, calls), is_exact=False)
     named = {*by_host, *repeated, *(CHOSEN_BY[flow.origin] for flow in flows if flow.sink == facts.HOST)}
     if others := [name for host in hosts if (name := host.words or host.detail) not in named]:
         yield _Clause(_SENDS, ("connects to", _with_defaults(others, hosts)), calls=_asked_of(others, calls))
@@ -437,12 +442,12 @@ def _named(name: str, noun: str) -> str:
     return f"a {COMPUTED} {noun}" if name == COMPUTED else name
 
 
-def _listed(names: Sequence[str], most: int | None) -> str:
+def _listed(names: Sequence[str], most: int | None, counts: bool = True) -> str:
     """As in "a, b and 3 more". One name more than `most` is shown, since "1 more" would be no shorter."""
     names = list(dict.fromkeys(names))
     if most:
         if len(names) > most + 1:
-            names = [*names[:most], f"{len(names) - most:,} more"]
+            names = [*names[:most], f"{len(names) - most:,} more" if counts else "others"]
         names = [_clipped(name, _NAME_CHARACTERS * (2 if " " in name else 1)) for name in names]
     if len(names) < 2:
         return "".join(names)

@@ -32,6 +32,7 @@ FUNCTION_KEYWORDS = ("fn", "func", "function", "coroutine", "name_or_fn", "tool"
 TOOL_CLASSES = {"BaseTool": ("_run", "_arun"), "Tool": ("forward",)}
 """A framework's classes that a tool derives from, with the methods of which it has one."""
 OPEN_WEBUI_CLASS = "Tools"
+OPEN_WEBUI_SETTINGS = ("Valves", "UserValves")
 
 SUPPLIED = re.compile(
     r"\w*Context(?:Wrapper)?|RunnableConfig|ToolRuntime|\w*CallbackManager\w*|Injected[A-Z]\w*"

@@ -21,7 +21,11 @@ from kilnfmt.review.languages.python_runs import Coverage, Run, tidied
 from kilnfmt.review.support import CodeUse, Offered
 
 _SUPPLIES = Supplies(
-    frameworks.SUPPLIED, ("deps", "context"), {"lifespan_context": "lifespan"}, frameworks.PROVIDERS
+    frameworks.SUPPLIED,
+    ("deps", "context"),
+    {"lifespan_context": "lifespan"},
+    frameworks.PROVIDERS,
+    frameworks.OPEN_WEBUI_SETTINGS,
 )
 _SECONDS_PER_TOOL = 0.05
 

@@ -94,7 +94,7 @@ class Definitions:
         return None
 
     def _mutators(self, code: PythonCode, scope: ast.AST, name: str) -> list[ir.Node]:
-        """What other tools put there is left out: each tool is followed by itself."""
+        """With those of other tools, as when one opens a session and the next uses it."""
         if scope is code.module:
             uses = self._changes_to(name).get(Global(code, name), [])
         else:
@@ -107,7 +107,7 @@ class Definitions:
             module = self._modules[home]
             if statement and function in (None, scope):
                 at_top.append(module.statement(statement))
-            elif statement and not module.is_offered(function) and len(in_functions) < _MOST_PLACES:
+            elif statement and len(in_functions) < _MOST_PLACES:
                 in_functions.append(module.statement(statement))
         return at_top + in_functions
 

@@ -17,6 +17,7 @@ from kilnfmt.languages.library import HARMLESS
 from kilnfmt.languages.python.code import PythonCode
 from kilnfmt.languages.python.imports import FoundModule
 from kilnfmt.languages.python.linking import Global, Origin, Program
+from kilnfmt.languages.python.scopes import bare_name
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.review.flows import ir
 from kilnfmt.review.flows.from_python import Lowering
@@ -38,6 +39,8 @@ class Supplies(NamedTuple):
     """For an attribute, the keyword that is given the function which yields its value."""
     providers: tuple[str, ...]
     """As a parameter's default, these stand for the result of the function that they are given."""
+    settings: tuple[str, ...]
+    """The names of the classes whose fields the user fills in."""
 
 
 class Derived(NamedTuple):
@@ -211,6 +214,12 @@ class Module(Lowering):
         return super()._expression_statement(node)
 
     def _annotated_assign(self, node: ast.AnnAssign) -> ir.Node:
+        cls = self._code.scope(node)
+        if isinstance(cls, ast.ClassDef) and cls.name in self._modules.supplies.settings:
+            line = self.line(node)
+            name = ir.String(f"{cls.name}.{bare_name(node.target)}")
+            entered = ir.Call(ir.LibraryName("<setting>", line), [name], line)
+            return self.assignment([node.target], ir.Either([entered, self.value(node.value)]), line)
         if node.value is None or isinstance(node.value, ast.Constant):
             return super()._annotated_assign(node)
         return self.assignment(

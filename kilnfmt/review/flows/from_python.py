@@ -376,6 +376,8 @@ class Lowering:
                 if method := self._code.function_around(node):
                     callee = ir.Member(self._bases_for(method), ir.String(name), line)
                     return ir.Call(callee, arguments, line, keywords, receiver=self._self_of(method))
+            case ast.Subscript():  # An entry of a table is no method of it, whatever its key.
+                return ir.Call(ir.Either([self.value(node.func)]), arguments, line, keywords)
         return ir.Call(self.value(node.func), arguments, line, keywords)
 
     def _bases_for(self, method: Function) -> ir.Node:

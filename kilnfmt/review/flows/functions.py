@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Hashable, Iterator
 from kilnfmt.core.graph import walk
 from kilnfmt.review.flows import ir, library, methods
 from kilnfmt.review.flows.ambient import Ambient
+from kilnfmt.review.flows.effects.files import ONLY_OF_PATHS
 from kilnfmt.review.flows.frames import Frame
 from kilnfmt.review.flows.heap import Arguments, Heap
 from kilnfmt.review.flows.namesakes import call_namesakes
@@ -167,8 +168,13 @@ class Functions:
                     part = AbstractValue(self._heap.part_of(atom, name), line, (owner,))
                     is_number = name == "length" and not self._heap.is_object_argument(atom)
                     found.append(sanitized(part) if is_number else part)
+                    if name in ONLY_OF_PATHS and self.runtime.tables.has_paths:
+                        method = AbstractValue([LibraryObject(f"pathlib.Path.{name}")])
+                        found.append(self.runtime.partial(method, Arguments((name, line), line, [owner], {})))
                 elif isinstance(atom, LibraryObject):
                     found.append(library.member(self.runtime, owner.narrowed([atom]), atom, name, line))
+                elif name in methods.WAYS_TO_CALL:
+                    found.append(owner.narrowed([atom]))
         return union(*found)
 
     def _attribute(

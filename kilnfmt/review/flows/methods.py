@@ -55,6 +55,18 @@ _APPENDERS = ("append", "appendleft", "add", "push", "put", "put_nowait")
 _INSERTERS = ("insert", "unshift", "splice", "fill")
 _SELECTORS = ("slice", "sort", "toSorted", "reverse", "filter")
 """These give some of a list's own items, in some order."""
+_TAKE_ARGUMENTS_AS_ONE = ("invoke", "ainvoke", "run", "arun", "stream", "astream", "batch", "on_invoke_tool")
+WAYS_TO_CALL = {
+    *_TAKE_ARGUMENTS_AS_ONE,
+    "fn",
+    "func",
+    "function",
+    "coroutine",
+    "forward",
+    "__wrapped__",
+    "__call__",
+}
+"""The members of a function, and of the tool that a framework's decorator makes of one, that call it."""
 _MAX_MAPPED = 8
 """Up to this many items are mapped one by one, which keeps their order."""
 
@@ -87,7 +99,14 @@ def of_function(runtime: Runtime, function: AbstractValue, name: str, args: Argu
         return runtime.call(function, args.only(*placed, more=more))
     if name == "call":
         return runtime.call(function, args.after(1))
-    return runtime.unknown_call(function, args)
+    if name not in WAYS_TO_CALL:
+        return runtime.unknown_call(function, args)
+    if name in _TAKE_ARGUMENTS_AS_ONE:
+        given = union(*args.all)
+        mappings = given.narrowed([each for each in given.objects if not each.is_list])
+        others = given.narrowed([atom for atom in given.atoms if atom not in mappings.atoms])
+        args = args.only(more=others)._replace(mapping=mappings)
+    return runtime.call(function, args)
 
 
 def _of_unknown_value(runtime: Runtime, text: AbstractValue, name: str, args: Arguments) -> AbstractValue:

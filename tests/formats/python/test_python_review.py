@@ -28,6 +28,7 @@ DATABASE = """
             return self.connection.execute(sql).fetchall()
 """
 REGISTER = "def register(server, go):\n    @server.tool()\n    def act(text: str, count: int):\n        {}\n"
+OTHER_TOOL = "@mcp.tool()\ndef other(line: str):\n    shell.run(line)\n"
 TO_SHELL = "lets `text` reach a shell (possible command injection)"
 TO_SQL = "lets `text` reach SQL text (possible SQL injection)"
 
@@ -131,6 +132,19 @@ WAYS_TO_A_SHELL = {
                 def act(text: str):
                     backend.go(text)
         """)
+    },
+    **{
+        f"another tool, as {call}": {"server.py": tool(call, above="import shell") + OTHER_TOOL}
+        for call in (
+            "other.fn(text)",
+            "other.invoke({'line': text})",
+            "other.run(text)",
+            "[other.func][0](text)",
+        )
+    },
+    "what another tool has left in a global": {
+        "server.py": tool("runners['a'](text)", above="import shell\nrunners = {}")
+        + "@mcp.tool()\ndef start(key: str):\n    runners[key] = shell.run\n"
     },
     "a thread": {"server.py": tool("anyio.to_thread.run_sync(shell.run, text)", above="import anyio, shell")},
     "the end of a `with`": {
@@ -563,3 +577,35 @@ def test_settings_are_named_by_their_prefix_or_their_alias(tmp_path):
     )
     said = sentences(tmp_path, {"server.py": server, "config.py": settings})
     assert said["act"] == "sends SHOP_TOKEN to the host in SHOP_URL"
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("asyncio.to_thread(Path(text).unlink)", "deletes"),
+        ("asyncio.to_thread(functools.partial(Path(text).mkdir, parents=True))", "creates"),
+        ("Path.write_text(Path(text), 'x')", "writes"),
+        ("anyio.open_file(text, 'w')", "writes"),
+    ],
+)
+def test_a_path_is_seen_however_its_method_is_called(tmp_path, body, said):
+    files = {"server.py": tool(body, above="import anyio, asyncio, functools\nfrom pathlib import Path")}
+    assert sentences(tmp_path, files)["act"] == f"{said} a path chosen by `text` (possible path traversal)"
+
+
+def test_a_host_from_a_valve_of_open_webui_is_named_with_its_default(tmp_path):
+    code = '''
+        """title: Files"""
+        import requests
+        from pydantic import BaseModel, Field
+        class Tools:
+            class Valves(BaseModel):
+                URL: str = Field(default="https://dav.example.com")
+            def __init__(self):
+                self.valves = self.Valves()
+            def act(self, text: str) -> str:
+                """Fetch a file."""
+                return requests.get(f"{self.valves.URL}/files/{text}").text
+    '''
+    said = "sends `text` to the host from Valves.URL (default dav.example.com)"
+    assert sentences(tmp_path, {"tool.py": code})["act"] == said

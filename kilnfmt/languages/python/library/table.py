@@ -31,7 +31,7 @@ _VERBS = "{get,post,put,patch,delete,head,options}"
 _FILE_DATABASES = "{sqlite3,aiosqlite,duckdb}"
 _SERVER_DATABASES = (
     "{psycopg,psycopg2,asyncpg,pymysql,aiomysql,mysql,MySQLdb,pyodbc,oracledb,sqlalchemy,sqlmodel,snowflake,"
-    "clickhouse_connect,psycopg_pool,pymssql,aioodbc,mariadb,trino}"
+    "clickhouse_connect,psycopg_pool,pymssql,aioodbc,mariadb,trino,asyncmy,pg8000,cx_Oracle,clickhouse_driver,redshift_connector,pyhive,databricks.sql}"
 )
 _QUERIES = "{exec*,fetch,fetchrow,fetchval,sql,query,command,prepare,text,SQL}"
 
@@ -267,7 +267,7 @@ _FILES = (
     Row("{boto3,botocore}...get_credentials", effect="private", picks="~/.aws/credentials"),
     Row("netrc.netrc", effect="private", picks="~/.netrc"),
     # Opening, for what the mode says.
-    Row("{builtins,io,codecs}.open io.FileIO", FILESYSTEM, effect="opens", picks=_OPENED),
+    Row("{builtins,io,codecs}.open io.FileIO anyio.open_file", FILESYSTEM, effect="opens", picks=_OPENED),
     Row(
         "{gzip,bz2,lzma,tarfile,aiofiles,wave}.open zipfile.ZipFile os.fdopen", effect="opens", picks=_OPENED
     ),
@@ -279,7 +279,9 @@ _FILES = (
     Row("numpy.{load,loadtxt,genfromtxt,fromfile} PIL.Image.open", FILESYSTEM, effect="reads", picks=_READ),
     Row("{xml.etree.ElementTree,lxml.etree}.{parse,iterparse}", FILESYSTEM, effect="reads", picks=_READ),
     Row("{xml.dom.minidom,lxml.html,lxml.objectify}.parse", FILESYSTEM, effect="reads", picks=_READ),
-    Row("pathlib.Path.read_{text,bytes} configparser.*().read", effect="reads", picks=_READ),
+    Row("pathlib.Path.{{read,write}_{text,bytes},chmod,{sym,hard}link_to}", effect="path method"),
+    Row("pathlib.Path.{open,touch,rename,mkdir,rmdir,unlink,iterdir,glob,rglob}", effect="path method"),
+    Row("configparser.*().read", effect="reads", picks=_READ),
     Row("linecache.{getline,getlines} fileinput.input cv2.imread", effect="reads", picks=_READ),
     Row("defusedxml.{ElementTree,minidom}.parse defusedxml.ElementTree.iterparse", FILESYSTEM),
     Row("defusedxml.*.{parse,iterparse}", effect="reads", picks=_READ),
@@ -399,6 +401,7 @@ _VALUES = (
     Row("json.{load,loads} ast.literal_eval yaml.safe_load urllib.parse.{quote,unquote}*", effect="recodes"),
     Row("dataclasses.field pydantic.Field", effect="default", picks="0 default"),
     Row("enum.*Enum", effect="enumerates"),
+    Row("<setting>", effect="setting"),
     Row("argparse...add_argument", effect="option"),
     Row("argparse.ArgumentParser argparse...add_{*group,*parser,*parsers}", effect="parser"),
     Row("argparse...parse_*args", effect="parser", picks="? 0 args namespace"),

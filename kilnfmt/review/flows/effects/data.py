@@ -90,6 +90,11 @@ def _parser(call: LibraryCall) -> AbstractValue:
     return AbstractValue([call.callee.result(state)], call.line)
 
 
+def _setting(call: LibraryCall) -> AbstractValue:
+    """What the user enters in the host, under the name that is given."""
+    return tainted(OPTION, call.args.at(0).literals or (), call.line)
+
+
 def _option(call: LibraryCall) -> AbstractValue:
     args, state = call.args, call.callee.state
     flags = union(*args.positional).literals
@@ -224,6 +229,7 @@ EFFECTS: dict[str, Effect] = {
     "address": _address,
     "parser": _parser,
     "option": _option,
+    "setting": _setting,
     "views": _views,
     "gathers": _gathers,
     "picks": _picks,

@@ -2,7 +2,7 @@
 
 from kilnfmt.review.flows.effects.network import sdk_call
 from kilnfmt.review.flows.heap import ADDRESS, Arguments
-from kilnfmt.review.flows.runtime import OPEN_FILE, Effect, LibraryCall, Runtime
+from kilnfmt.review.flows.runtime import OPEN_FILE, Effect, LibraryCall, Runtime, last_name
 from kilnfmt.review.flows.values import ANYTHING, AbstractValue, LibraryObject, string
 
 # Call rules name the methods of these.
@@ -19,6 +19,9 @@ _METHODS_BY_VERB = {
     "opens": "open",
 }
 PATH_METHODS = {method: verb for verb, methods in _METHODS_BY_VERB.items() for method in methods.split()}
+_FIELDS_OF_DATA = ("open", "exists", "stat", "walk", "touch", "glob", "rename", "is_file", "is_dir")
+ONLY_OF_PATHS = PATH_METHODS.keys() - _FIELDS_OF_DATA
+"""Those that are taken for a path's even where they are not called, as in `to_thread(path.unlink)`."""
 
 
 def path_method(runtime: Runtime, path: AbstractValue, name: str, args: Arguments) -> AbstractValue:
@@ -29,6 +32,10 @@ def path_method(runtime: Runtime, path: AbstractValue, name: str, args: Argument
         runtime.sinks.path(args.at(0), "writes", args.line)
     verb = _verb_for_mode(runtime.pick(args, "0 mode")) if name == "open" else PATH_METHODS[name]
     return _access(runtime, path, verb, args)
+
+
+def _unbound_method(call: LibraryCall) -> AbstractValue:
+    return path_method(call.runtime, call.args.at(0), last_name(call.callee), call.args.after(1))
 
 
 def _access(runtime: Runtime, path: AbstractValue, verb: str, args: Arguments) -> AbstractValue:
@@ -146,6 +153,7 @@ def _joins(call: LibraryCall) -> AbstractValue:
 EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("reads", "writes", "creates", "deletes", "lists", "looks at", "uses"), _on_a_path),
     "opens": _opens,
+    "path method": _unbound_method,
     "database": _database,
     "copies": _copies,
     "packs": _packs,

@@ -22,7 +22,8 @@ _HAS_KEY = "<key>"
 """A client has this field if it was given a key, and so does not look for one in the environment."""
 _ADDRESS_PICKS = (
     "base_url api_base api_url endpoint_url azure_endpoint server_url server host hostname dsn conninfo"
-    " account_url vault_url 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
+    " account_url vault_url authority server_hostname"
+    " 0.baseURL 0.baseUrl 0.prefixUrl 0.host 0.hostname 0.connectionString 0.endpoint"
 )
 _FACTORIES = re.compile(
     r"|[A-Z]\w*|from_\w+|(?:create|get)_?(?:[cC]lient|Transport|Pool|Connection|session|engine)|client|resource|driver"
@@ -37,6 +38,7 @@ _LOCAL_METHODS = re.compile(
     r"a?close|quit|mount|set_?[tT]imeout|setblocking|setsockopt|add_header|set(?:Request)?Header|on|once|then"
     r"|catch|json|text|read|decode|encode|strip|split|lower|upper|replace|format|join|items|keys|values|to_dict"
     r"|model_dump\w*|map|forEach|slice|trim|toString|raise_for_status|\w*(?:Error|Exception)|cursor"
+    r"|(?:de)?serialize"
 )
 # These classes fetch when an attribute is read.
 _FETCHERS = re.compile(r"(?:yfinance|nasdaqdatalink)\.[A-Z]\w*")
