@@ -65,7 +65,7 @@ class MypyRun:
         self._version = dotted(copies[0][0].settings.python_version)
         # Runs may share the cache, so each keeps its modules in a package of its own.
         self._package = f"_kilnfmt_{os.urandom(6).hex()}"
-        options = type(self), self._version, self._installed, self._config()
+        options = type(self).__name__, self._version, self._installed, self._config()
         self._kept = session.kept and session.kept.lend(options, len(copies))
         self._folder = self._kept.folder if self._kept else tempfile.mkdtemp(dir=session.folder)
         self._stubs: dict[tuple[tuple[str, str], ...], str] = {}

@@ -67,8 +67,7 @@ class _Libraries:
 
 
 def _show(path: str | None, messages: list[str], is_serious: bool) -> None:
-    for message in messages:
-        print(message)
+    sys.stdout.writelines(f"{message}\n" for message in messages)
 
 
 def serve() -> None:

@@ -73,6 +73,9 @@ class _Unapproved(Sequence[Item]):
 
 
 class _Session:
+    _approvals: Approvals
+    """As the last round read them."""
+
     def __init__(
         self, project: Project, tool: Artifact, runner: Runner, idle: Callable[[], object] | None
     ) -> None:
@@ -132,7 +135,7 @@ class _Session:
         tool = parts[0]
         tests = parts[1] if len(parts) > 1 else None
         reached = reach(project, tests or tool)
-        self._tool = tool
+        self._tool, self._approvals = tool, status.approvals
         self._folders = self._to_watch(status, tool, reached)
         changed, self._files = self._changed_files(parts), _files_of(parts)
         state = _state_of(status, tool, reached)
@@ -166,9 +169,9 @@ class _Session:
         if not reached or _files_of(reached) == self._reached:
             return None
         self._reached = _files_of(reached)
-        tool, approvals = parts[0], Approvals(project)
+        tool = parts[0]
         changed = [on_disk(project, path) for path in self._changed_files(parts)]
-        is_approved = all(approvals.counts(part, digest_of(part)) for part in parts)
+        is_approved = all(self._approvals.counts(part, digest_of(part)) for part in parts)
         folder = on_disk(project, tool.folder or "")
         outcome = Outcome(tool.id, tool.name, tool.function_name, folder, changed, is_approved)
         return outcome._replace(

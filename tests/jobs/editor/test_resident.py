@@ -177,7 +177,7 @@ def test_an_edit_reads_only_its_tool_and_starts_no_mypy(code, resident, monkeypa
 
 
 def test_a_crash_of_mypy_costs_nothing_and_a_stall_one_check(code, resident, monkeypatch):
-    shutil.rmtree(code.parents[1] / "102 - Greet")  # So that mypy is given one file alone.
+    code = write_tool(code.parents[2], "207", "alone") / "tool.py"  # With no caller, to be mypy's only file.
     resident.notice()
     resident.findings([])
     the_mypy().kill()
