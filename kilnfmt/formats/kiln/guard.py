@@ -27,12 +27,14 @@ from kilnfmt.core.wording import first_few
 from kilnfmt.errors import KilnfmtError
 from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model import layout
+from kilnfmt.formats.kiln.read.nearby import read_reach
 from kilnfmt.formats.kiln.read.reader import read_all
 from kilnfmt.formats.kiln.read.servers import command_here
 from kilnfmt.languages.python.signatures import Function
 from kilnfmt.run.calling import NotApproved
 from kilnfmt.trees.folder import FolderTree
 from kilnfmt.trees.listed import MemoryTree, OverlayTree
+from kilnfmt.trust.approvals import Approvals
 from kilnfmt.trust.digest import Version, digest_of, version_of
 from kilnfmt.trust.status import Status
 
@@ -203,18 +205,13 @@ def _require_approved_object(kind: str, model: Any, project: Any = None) -> None
 
     `project` is kiln-ai's, and says whose approvals count for a model that belongs to none.
     """
-    fields = _fields_of(model)
+    tree = FolderTree(_root_of(model, project))
+    if _is_saved_and_approved(kind, model, tree):
+        return
+    status = Status(read_kiln(tree))
+    fields = _fields_as_approved(kind, model, status.approvals)
     given = _artifact(kind, fields)
-    status = Status(read_kiln(FolderTree(_root_of(model, project))))
     saved = status.project.with_key(given.key)
-    for version in _approved_versions(status, given):
-        with suppress(ValueError):  # What Kiln would refuse to load is not what it has loaded.
-            written = _as_written(version, model.name)
-            loaded = type(model).model_validate(deepcopy(written), context={"loading_from_file": True})
-            if digest_of(_artifact(kind, _fields_of(loaded))) == digest_of(given):
-                fields = written
-                given = _artifact(kind, written)
-                break
     if same := [each for each in saved if digest_of(each) == digest_of(given)]:
         artifact = same[0]
     else:
@@ -227,13 +224,38 @@ def _require_approved_object(kind: str, model: Any, project: Any = None) -> None
         )
 
 
-def _approved_versions(status: Status, given: Artifact) -> Iterator[Version]:
+def _is_saved_and_approved(kind: str, model: Any, tree: FolderTree) -> bool:
+    """The usual case, told from fewer files, all read afresh. If not, the whole project decides."""
+    key = _artifact(kind, _fields_of(model)).key
+    folder = "/".join(Path(model.path or "").parent.parts[-2:])
+    if (near := read_reach(tree, key, folder)) is None:
+        return False
+    approvals = Approvals(near)
+    if not all(approvals.counts(each, digest_of(each)) for each in near.artifacts):
+        return False
+    given = _artifact(kind, _fields_as_approved(kind, model, approvals))
+    return digest_of(given) in map(digest_of, near.with_key(key))
+
+
+def _fields_as_approved(kind: str, model: Any, approvals: Approvals) -> Fields:
     """Kiln drops unknown keys and fills in defaults, so a digest cannot be worked out from its object."""
-    for saved in status.project.with_key(given.key):
-        if not status.item(saved).needs_approval:
+    fields = _fields_of(model)
+    given = _artifact(kind, fields)
+    for version in _approved_versions(approvals, given.key):
+        with suppress(ValueError):  # What Kiln would refuse to load is not what it has loaded.
+            written = _as_written(version, model.name)
+            loaded = type(model).model_validate(deepcopy(written), context={"loading_from_file": True})
+            if digest_of(_artifact(kind, _fields_of(loaded))) == digest_of(given):
+                return written
+    return fields
+
+
+def _approved_versions(approvals: Approvals, key: str) -> Iterator[Version]:
+    for saved in approvals.project.with_key(key):
+        if approvals.counts(saved, digest_of(saved)):
             yield version_of(saved)
-    for digests in status.approvals.standing(given.key):
-        yield from filter(None, map(status.store.version, reversed(digests)))
+    for digests in approvals.standing(key):
+        yield from filter(None, map(approvals.store.version, reversed(digests)))
 
 
 def _fields_of(model: Any) -> Fields:

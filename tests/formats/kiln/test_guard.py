@@ -83,6 +83,29 @@ def test_a_tool_runs_only_while_it_and_its_callees_are_approved(guard, root, mar
     assert marks.read_text().split() == ["outer", "inner"]
 
 
+def test_a_second_folder_with_a_callees_id_holds_up_the_next_call(guard, root, marks, code):
+    write_tool(root, "3", "other", code("other"))
+    approve(root)
+    guard()
+    outer = loaded(root, "2")
+    assert run(outer, root) == "hi"
+    edit_json(root / "code_tools/3 - Other/code_tool.kiln", id="1")
+    with pytest.raises(kilnfmt.NotApproved, match="Other"):
+        run(outer, root)
+    assert marks.read_text().split() == ["outer", "inner"]
+
+
+def test_a_module_that_appears_for_an_import_holds_up_the_next_call(guard, root, code):
+    lenient = "try:\n    import helper\nexcept ImportError:\n    pass\ndef run(text):\n    return text\n"
+    write_tool(root, "1", "inner", lenient)
+    approve(root)
+    guard()
+    assert run(loaded(root), root) == "hi"
+    write_files(root, {"helper.py": code("helper", "")})
+    with pytest.raises(kilnfmt.NotApproved, match="helper"):
+        run(loaded(root), root)
+
+
 def test_a_callee_that_changes_while_its_caller_runs_is_refused(guard, root, marks, code):
     folder = root / "code_tools/1 - Inner"
     body = f"""
