@@ -61,6 +61,15 @@ def test_an_import_replaces_a_tool_only_if_asked_and_approves_nothing(tmp_path, 
     assert sorted(state for state in states(shop).values() if state != "trusted") == ["changed", "new"]
 
 
+def test_an_import_is_stopped_by_a_tool_that_cannot_be_read_and_by_no_other_broken_one(tmp_path):
+    write_kerf(tmp_path / "source", {"a.py": kerf_tool("extra")})
+    write_tool(tmp_path / "kiln", "1", "unfinished", "def run(:")
+    write_tool(tmp_path / "torn", "1", "torn")
+    write_files(tmp_path / "torn", {"code_tools/1 - Torn/code_tool.kiln": "{"})
+    assert kilnfmt(tmp_path, "import", "source", "kiln").status == 0
+    assert "1 - Torn/code_tool.kiln" in refusal(tmp_path, "import", "source", "torn")
+
+
 def test_a_write_that_fails_takes_back_the_tools_before_it(tmp_path, monkeypatch):
     write_kerf(tmp_path / "source", {"a.py": kerf_tool("first"), "b.py": kerf_tool("second")})
     write_project(tmp_path / "kiln")

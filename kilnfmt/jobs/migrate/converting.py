@@ -19,7 +19,13 @@ from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import explain, serialise
 from kilnfmt.formats.kiln.model.names import NAME_LENGTH, RESERVED_PARAMETERS, folder_name, tidy_name
 from kilnfmt.formats.kiln.providers.rewriting import for_all_providers
-from kilnfmt.formats.kiln.write.project import CodeTool, KilnProject, open_project, tool_files
+from kilnfmt.formats.kiln.write.project import (
+    CodeTool,
+    KilnProject,
+    live_tools_called,
+    open_project,
+    tool_files,
+)
 from kilnfmt.formats.kiln.write.writing import recover
 from kilnfmt.formats.providers.flaws import description_flaws, schema_flaws
 from kilnfmt.formats.registry import export_targets
@@ -170,7 +176,7 @@ def _plan_import(
     dest: KilnProject, found: Sequence[tuple[Artifact, PortableTool]], *, force: bool
 ) -> tuple[list[Imported], list[KilnfmtError]]:
     is_rerun = recover(dest.root)
-    present = {tool.tool_function_name: tool for tool in dest.tools() if not tool.is_archived}
+    present = live_tools_called(dest, {tool.function_name for _, tool in found})
     codes = FINISHING.formatted([tool.code for _, tool in found])
     planned: dict[str, Imported] = {}
     refusals = []

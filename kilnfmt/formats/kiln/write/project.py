@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import keyword
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -203,6 +203,12 @@ class KilnProject:
 def open_project(path: str | os.PathLike[str] = ".") -> KilnProject:
     """Open the Kiln project that `path` is, or lies in."""
     return KilnProject(locate(path, [layout.PROJECT_FILE]).root)
+
+
+def live_tools_called(project: KilnProject, functions: Collection[str]) -> dict[str, CodeTool]:
+    """Loading a tool compiles it, so the others are passed over. Raises if any tool cannot be read."""
+    wanted = [each for each in project._read().artifacts if each.problems or each.function_name in functions]
+    return {tool.tool_function_name: tool for tool in map(project._load, wanted) if not tool.is_archived}
 
 
 def tool_files(tool: CodeTool) -> dict[str, bytes]:
