@@ -60,6 +60,8 @@ class _Libraries:
                 del table[name]
         manager.missing_modules.clear()
         manager.missing_modules.update(self._missing)
+        manager.processed_targets.clear()
+        manager.semantic_analyzer.wrapped_coro_return_types.clear()
         manager.errors.reset()
         manager.fscache.flush()
         manager.find_module_cache.clear()
