@@ -9,7 +9,8 @@ import sys
 from kilnfmt.core.cache import CacheFolder, ResultCache
 from kilnfmt.core.fingerprint import Inputs
 from kilnfmt.core.paths import state_folder
-from kilnfmt.report.terminal import Paint
+from kilnfmt.errors import KilnfmtError
+from kilnfmt.report.terminal import Paint, print_error
 
 _COMMANDS = ("check", "fmt", "status", "review")
 # Signatures count only where ssh-keygen is found. The others tell whose packages `check` reads.
@@ -30,17 +31,20 @@ class Replay:
 
     def play(self) -> int | None:
         """Print the cached answer and return its exit status, or return None if the command must be run."""
-        cached: tuple[str, int] | None = self._cache.get(self.inputs) if self._cache else None
-        if cached is None:
-            return None
-        output, status = cached
-        sys.stdout.write(output)
-        return status
+        cached = self._cache.get(self.inputs) if self._cache else None
+        return None if cached is None else _give(*cached)
 
-    def answer(self, text: str, status: int) -> int:
+    def answer(self, text: str, status: int, errors: tuple[tuple[str, str], ...] = ()) -> int:
+        """Each of `errors` is a message and a hint."""
         output = f"{text}\n" if text else ""
         if self._folder and self._cache and self.inputs.is_cacheable:
-            self._cache.put(self.inputs, (output, status))
+            self._cache.put(self.inputs, (output, status, errors))
             self._folder.prune()
-        sys.stdout.write(output)
-        return status
+        return _give(output, status, errors)
+
+
+def _give(output: str, status: int, errors: tuple[tuple[str, str], ...]) -> int:
+    for message, hint in errors:
+        print_error(KilnfmtError(message, hint))
+    sys.stdout.write(output)
+    return status

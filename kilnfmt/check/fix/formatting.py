@@ -16,7 +16,7 @@ from kilnfmt.core.lookup import Filter
 from kilnfmt.core.model import REACHED_CODE, Artifact, Source
 from kilnfmt.core.project import Project
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.languages.python.parsing import SyntaxFault, parse_python
+from kilnfmt.languages.python.parsing import SyntaxFault, can_compile, parse_python
 from kilnfmt.trees.base import parent
 
 _Outcomes = Iterator[tuple[str, bytes | str]]
@@ -74,6 +74,8 @@ def _code(
 ) -> _Outcomes:
     for (artifact, source), text in _in_their_styles(project, artifacts, settings, inputs):
         if text is None:
+            if can_compile(source.text):
+                inputs.is_cacheable = False  # Ruff has failed, which may be the machine's fault.
             yield source.path, _why_unparsed(source.text)
         elif support.is_too_large(artifact, text) and not support.is_too_large(artifact, source.text):
             yield source.path, f"once formatted, the code would be too large for {project.format.title}"

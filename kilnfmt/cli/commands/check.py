@@ -149,15 +149,15 @@ def fmt(replay: Replay, paths: tuple[str, ...], dry_run: bool, check: bool) -> i
     changed, skipped, troubles, examined = kilnfmt.format_tools(
         *paths, dry_run=dry_run, _inputs=replay.inputs
     )
-    for path, cause in skipped.items():
-        print_error(KilnfmtError(f"{path} was left alone: {cause}", "`kilnfmt check` shows the place"))
+    hint = "`kilnfmt check` shows the place"
+    errors = tuple((f"{path} was left alone: {cause}", hint) for path, cause in skipped.items())
     for trouble in troubles:
         print_error(trouble)
     lines = [f"{'Would format' if dry_run else 'Formatted'} {visible(path)}" for path in changed]
     verb = "would change" if dry_run else "changed"
     lines.append(f"{len(changed):,} of {counted(examined, 'file')} {verb}.")
     status = 2 if troubles else int(bool(skipped or (check and changed)))
-    return replay.answer("\n".join(lines), status)
+    return replay.answer("\n".join(lines), status, errors)
 
 
 def _rule_names(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -147,7 +147,7 @@ def format_tools(
         done.changed.extend(map(shown, written))
         done.skipped.update((shown(file), cause) for file, cause in skipped.items())
         done = done._replace(troubles=done.troubles + troubles, examined=done.examined + examined)
-    if done.skipped or not dry_run:
+    if not dry_run:
         inputs.is_cacheable = False
     return done
 
