@@ -23,7 +23,7 @@ _MOST_CALLS = 3
 _MOST_VARIABLES = 3
 _SETTING = re.compile(
     r"(?:^|_)(?:HOST|PORT|UR[LI]|ENDPOINT|SCHEME|TYPE|MODE|DIR|PATH|FILE|MAX|MIN|ENABLED|SSL|TLS|VERIFY|PROXY"
-    r"|LEVEL|TIMEOUT|INTERVAL|TTL|SIZE|SECONDS|MS|OPTIONS)$",
+    r"|LEVEL|TIMEOUT|INTERVAL|TTL|SIZE|SECONDS|MS|OPTIONS|BASE|SERVER|ADDRESS|HOSTNAME)$",
     re.I,
 )
 _SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASS\w*|PWD|CREDENTIAL|AUTH|COOKIE|_PAT)S?(?:_[^_]+)?$", re.I)
@@ -31,7 +31,7 @@ _OF_RESULT = re.compile(r"(?<=\w)\(\)[(.].*")
 _CHOSEN_BY_USER = re.compile(
     r"(?:the host in|the host from|a host computed from) (?:[A-Z_a-z][\w.]*|-[\w-]+)"
 )
-_CHANGING = re.compile(r"(?:\b|_)(?:create|update|delete|remove|write|send|post|place|cancel|exec|run)")
+_CHANGING = re.compile(r"(?:\b|_)(?:create|update|delete|remove|write|save|send|post|place|cancel|exec|run)")
 _PATIENCE = re.compile(r"timeout|retries$|poll_interval")
 
 # How grave a clause is. Those up to _UNSEEN make the risk high.

@@ -288,3 +288,42 @@ def run(a):
     Settings()
 """
     assert sentence(found_in(code)) == "reads SHOP_USER"
+
+
+PROXY = "class Proxy:\n    def __getattr__(self, name):\n        return getattr(self.held, {})\n"
+HELPER = "def call(path, whole=False):\n    requests.post(path if whole else f'https://example.com/{path}')\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        (HELPER + "def run(a):\n    call(f'runs/{a}')\n", "sends `a` to example.com"),
+        ("import pathlib\npathlib.Path(None).unlink()\n", "deletes a computed path"),
+        ("import subprocess\nsubprocess.run(['python', f'{os.sep}plot.py'])\n", "runs python plot.py"),
+        ("import subprocess\nsubprocess.run(['helm', 'repo', 'add', 'x'])\n", "runs helm repo add"),
+        (
+            "import asyncio\nasyncio.create_subprocess_exec(*(['uv', '-q'] if a else ['pip', '-v']))\n",
+            "runs uv and pip",
+        ),
+        (
+            "import asyncio\nasyncio.create_subprocess_exec(*(['sh', '-c', a] if a else ['sh', '-v']))\n",
+            "lets `a` reach a shell (possible command injection); runs sh",
+        ),
+        (PROXY.format("name") + "def run(a):\n    return Proxy().size\n", ""),
+    ],
+)
+def test_a_sentence_names_no_host_path_or_program_that_is_none(code, expected):
+    assert sentence(found_in(code)) == expected
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        PROXY.format("name[::-1]") + "def run(a):\n    return Proxy().size\n",
+        PROXY.format("name") + "def run(a):\n    return Proxy().__getattr__(a)\n",
+        PROXY.format("name") + "    get = __getattr__\ndef run(a):\n    return Proxy().get(a)\n",
+        PROXY.format("name") + "def run(a):\n    return Proxy().__globals__\n",
+    ],
+)
+def test_a_proxy_hides_no_computed_attribute(code):
+    assert risk_of(found_in(code)) == "high"

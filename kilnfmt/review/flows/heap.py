@@ -174,6 +174,11 @@ class Heap:
                 self.spend(len(fields))
                 for key, item in fields.items():
                     (others if key is None else placed).append(item)
+            elif not others and _are_lists_with_a_first(value):
+                placed.append(union(*[each.fields["0"] for each in value.lists]))
+                rest = [item for each in value.lists for key, item in each.fields.items() if key != "0"]
+                self.spend(len(rest))
+                others.append(union(*rest))
             else:
                 others.append(self.items(value, line))
         return placed, union(*others)
@@ -370,6 +375,11 @@ class Heap:
         """Whether `mapping` is the model's arguments, and their schema does not allow this one."""
         shapes = self._argument_shapes.get("", ANY) if mapping.atoms == (_ALL_ARGUMENTS,) else ANY
         return all(shape.is_closed and key not in shape.properties for shape in shapes)
+
+
+def _are_lists_with_a_first(value: AbstractValue) -> bool:
+    lists = value.lists
+    return bool(lists) and len(lists) == len(value.atoms) and all("0" in each.fields for each in lists)
 
 
 def _held_in(owner: HeapObject) -> Sequence[AbstractValue]:

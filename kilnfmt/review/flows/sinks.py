@@ -10,11 +10,13 @@ from kilnfmt.review.facts import COMPUTED, ENVIRONMENT, FILE, Flow
 from kilnfmt.review.flows.heap import PARSED, RESPONSE, Heap
 from kilnfmt.review.flows.targets import (
     NAME_CHARACTERS,
+    OPTION,
     SDK,
     Destination,
     computed_program,
     destination_of,
     is_absolute,
+    is_only_a_path,
     path_in,
     programs_in,
 )
@@ -193,7 +195,10 @@ class Sinks:
         self, address: AbstractValue, base: AbstractValue, line: int
     ) -> list[tuple[AbstractValue, Destination | None]]:
         """Each place that a request may go to, after the value that names it."""
-        urls = [(address, destination_of(text, has_base=bool(base))) for text in address.texts]
+        texts = address.texts
+        if any(map(is_absolute, texts)):  # As of a helper that takes a path, or with a flag a whole URL.
+            texts = [text for text in texts if not is_only_a_path(text)]
+        urls = [(address, destination_of(text, has_base=bool(base))) for text in texts]
         if base and not all(map(is_absolute, address.texts)):
             base = self._as_text(base, line)
             urls += [(base, destination_of(text)) for text in base.texts]
@@ -258,7 +263,8 @@ class Sinks:
         for hole in sorted(set(holes) - recorded):
             recorded.add(hole)
             self._heap.spend(1)
-            if hole.source in UNTRUSTED or hole.source in _LOCAL_SOURCES:
+            is_entered_key = hole.source == OPTION and is_named_like_a_key(hole.name.upper())
+            if hole.source in UNTRUSTED or hole.source in _LOCAL_SOURCES or is_entered_key:
                 leaves_machine = to.sink == facts.NETWORK and hole.source in _LOCAL_SOURCES
                 flow = to._replace(is_private=_is_private(hole, destination))
                 self._record_flow(

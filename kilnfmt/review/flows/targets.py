@@ -67,6 +67,11 @@ def is_absolute(url: Text) -> bool:
     return bool(_SCHEME.match(url.render()))
 
 
+def is_only_a_path(url: Text) -> bool:
+    """As "runs/7" is, and "example.com/7" may not be."""
+    return bool(re.match(r"(?!localhost/)[a-zA-Z][\w-]*(?:/|\?)", url.render()))
+
+
 @lru_cache(maxsize=4096)
 def destination_of(url: Text, *, has_base: bool = False) -> Destination | None:
     """None for text that names no host, such as a path below a client's base URL."""
@@ -180,7 +185,7 @@ def computed_program(text: Text) -> str:
 def programs_in(command: Text) -> list[str]:
     """The first word of each command in a line for a shell."""
     words = _COMMAND.findall(_QUOTED.sub("", _HERE_DOCUMENT.sub(r"\1", command.render()[:2000]))) or ["\0"]
-    programs = [COMPUTED if "\0" in word else word for word in words]
+    programs = [COMPUTED if "\0" in word else word for word in words if not word.startswith("-")]
     if command.rest:
         programs.append(COMPUTED)
     return programs

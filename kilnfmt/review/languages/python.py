@@ -269,7 +269,8 @@ def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
     """Why a function that is listed with a capability has it here. None if the call is harmless."""
     if name == "getattr":
         is_named = _is_literal_getattr(names, call, None) or _names_looped_over(names, call)
-        return None if is_named or _is_log_level(names, call) else "getattr with a computed name"
+        is_harmless = is_named or _is_log_level(names, call) or _passes_attribute_on(names, call)
+        return None if is_harmless else "getattr with a computed name"
     if name in _GETTERS:
         return None if _names_only_literals(name, call) else f"{name} with a computed name"
     if name in ("vars", "locals"):
@@ -277,6 +278,19 @@ def _detail_of_call(names: Names, name: str, call: ast.Call) -> str | None:
     if name in ("yaml.load", "yaml.load_all"):
         return None if _has_safe_loader(names, call) else name
     return name
+
+
+def _passes_attribute_on(names: Names, call: ast.Call) -> bool:
+    """As a proxy's `__getattr__` does. The name is then written elsewhere, since to call that is dynamic."""
+    method = names.code.scope(call)
+    if not isinstance(method, Function) or method.name != "__getattr__" or method.decorator_list:
+        return False
+    if names.code.uses("__getattr__") or not isinstance(names.code.scope(method), ast.ClassDef):
+        return False
+    match call.args:
+        case [ast.Attribute() as held, name] if not names.meanings(held):
+            return names.code.visible_bindings(name) == method.args.args[1:2] != []
+    return False
 
 
 def _is_log_level(names: Names, call: ast.Call) -> bool:

@@ -232,6 +232,7 @@ _DATABASES = (
     Row(f"{_FILE_DATABASES}...{_QUERIES} {_SERVER_DATABASES}...{_QUERIES}", effect="sql", picks=_SQL),
     Row("{sqlalchemy,sqlmodel}.**.{select,insert,update,delete}()...", effect="plain"),  # These only build.
     Row("{psycopg,psycopg2}.sql...", effect="plain"),
+    Row("psycopg.conninfo.make_conninfo", effect="client", picks="? host 0"),
     Row("sqlalchemy.inspect", NETWORK),  # Not the module of that name.
     Row("pandas.{read_sql,read_sql_query,read_sql_table}", NETWORK, effect="sql", picks=_SQL),
     Row("langchain_community.utilities.{SQLDatabase,sql_database}", NETWORK),
@@ -507,9 +508,9 @@ REEXPORTED_MODULES = frozenset(
 
 INTERPRETER_ATTRIBUTES = frozenset(
     expand("""
-        __base__ __bases__ __builtins__ __closure__ __code__ __getattribute__ __globals__ __import__
-        __loader__ __mro__ __reduce__ __reduce_ex__ __self__ __spec__ __subclasses__ ag_frame cr_frame
-        f_back f_builtins f_globals f_locals gi_frame tb_frame
+        __base__ __bases__ __builtins__ __closure__ __code__ __getattr__ __getattribute__ __globals__
+        __import__ __loader__ __mro__ __reduce__ __reduce_ex__ __self__ __spec__ __subclasses__ ag_frame
+        cr_frame f_back f_builtins f_globals f_locals gi_frame tb_frame
     """)
 )
 """These lead from any object into the interpreter, and from there to everything."""

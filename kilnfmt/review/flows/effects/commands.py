@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from kilnfmt.core.graph import walk
 from kilnfmt.review import facts
@@ -28,6 +29,7 @@ _PLAIN_KEYWORDS = re.compile(
 )
 _READING_SQL = re.compile(r"\s*(?:select|pragma table_|explain)[^;]*;?\s*$", re.I)
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,19}")
+_SCRIPT = re.compile(r"[\w-]{1,40}\.(?:py|[cm]?js|sh|R|rb|ps1)$")
 _TOLD_APPLICATION = re.compile(r'tell application "([\w ]{1,30})"')
 _WRAPPERS = {"sudo": 1, "env": 1, "nohup": 1, "xargs": 1, "timeout": 2}
 """Programs that start another, which is that many words on."""
@@ -103,16 +105,24 @@ def _tasks(words: list[AbstractValue], code: AbstractValue | None) -> list[str]:
     """What a program is asked to do: the `log` of `git log`, or the application that AppleScript drives."""
     if code:
         return [f"on {name}" for text in code.texts for name in _TOLD_APPLICATION.findall(text.render())]
-    second = words[1].literals if len(words) > 1 and len(words[0].atoms) == 1 else None
-    return list(filter(_SUBCOMMAND.fullmatch, second or ()))
+    if len(words) < 2 or len(words[0].atoms) != 1:
+        return []
+    if scripts := [found[0] for text in words[1].texts if (found := _SCRIPT.search(text.render()))]:
+        return scripts
+    tasks = list(filter(_SUBCOMMAND.fullmatch, words[1].literals or ()))
+    match words[2].literals if len(words) > 2 else None:
+        case [third] if _SUBCOMMAND.fullmatch(third):
+            return [f"{task} {third}" for task in tasks]
+    return tasks
 
 
 def _inline_code(call: LibraryCall, words: list[AbstractValue], more: AbstractValue) -> AbstractValue | None:
     """What the program would run if it were an interpreter: the word after `-c`, or its standard input."""
     stdin = call.pick("input") if len(words) < 3 else NOTHING
-    for index, word in enumerate(words):
-        if any(map(_CODE_FLAGS.fullmatch, word.literals or ())):
-            return [*words, more][index + 1]
+    for word, following in pairwise([*words, more, NOTHING]):
+        if any(_CODE_FLAGS.fullmatch(text.literal or "") for text in word.texts):
+            # One that is not only literals may stand for several words, in any order.
+            return following if word.literals else union(word, following)
     return stdin or None
 
 

@@ -147,6 +147,8 @@ def _private(call: LibraryCall) -> AbstractValue:
 
 
 def _joins(call: LibraryCall) -> AbstractValue:
+    if call.args.positional and not any(call.args.all):
+        return ANYTHING  # What it is given has been lost, and is not the current folder.
     return call.runtime.join_path([*call.args.positional, call.args.more], call.line)
 
 

@@ -42,6 +42,7 @@ _LOCAL_METHODS = re.compile(
 )
 # These classes fetch when an attribute is read.
 _FETCHERS = re.compile(r"(?:yfinance|nasdaqdatalink)\.[A-Z]\w*")
+_GETS_CLIENT = re.compile(r"get_\w+_client")
 _HELPERS = re.compile(r"(?:format|parse|escape|quote|to|is)_")
 _UNSENT_KEYWORDS = re.compile(
     r"(?:\w+_)?(?:timeout|retry|retries)|verify(?:_ssl|_certs)?|ssl|cert|prox\w+|limits|pool_\w+"
@@ -74,6 +75,8 @@ def sdk_call(call: LibraryCall) -> AbstractValue:
 
 def _is_factory(callee: LibraryObject) -> bool:
     name = last_name(callee)
+    if _GETS_CLIENT.fullmatch(name):
+        return True
     if not _FACTORIES.fullmatch(name) or _FETCHERS.fullmatch(callee.name):
         return False
     # On a client, such names as `insert` and `delete` send.
