@@ -309,7 +309,7 @@ def _complete(checked: _ProjectCheck) -> Iterator[Verdict]:
     for verdict in verdicts:
         wanted = list(_as_configured(verdict.findings, settings))
         wanted += islice(_unreadable(verdict.artifact), limits.REPEATS)
-        wanted = _masked(verdict.artifact, wanted)
+        wanted = _masked(checked.project, verdict.artifact, wanted)
         if verdict.artifact.aside == TEST:
             wanted = [finding.as_warning() for finding in wanted]
         yield verdict._replace(
@@ -339,17 +339,17 @@ def _placed(checked: _ProjectCheck, artifact: Artifact, finding: Finding) -> lis
     if is_silenced(module.file, finding, checked.settings):
         return []
     if finding.path != artifact.path:
-        return [(artifact, masked) for masked in _masked(module.file, [finding])]
+        return [(artifact, masked) for masked in _masked(checked.project, module.file, [finding])]
     stays = finding.excerpt is None or module.has(artifact, finding.line)
     return [(artifact if stays else module.holder_of(finding.line), finding)]
 
 
-def _masked(artifact: Artifact, findings: list[Finding]) -> list[Finding]:
+def _masked(project: Project, artifact: Artifact, findings: list[Finding]) -> list[Finding]:
     if not findings:
         return findings
     from kilnfmt.core.masking import findings_without_secrets
 
-    return findings_without_secrets(artifact, findings)
+    return findings_without_secrets(artifact, findings, project.allowed_calls(artifact))
 
 
 def _as_configured(findings: list[Finding], settings: Settings) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from typing import Any
 from kilnfmt.core import packing
 from kilnfmt.core.decoding import as_utf8
 from kilnfmt.core.finding import Excerpt, Finding
-from kilnfmt.core.model import Artifact
+from kilnfmt.core.model import AllowedCall, Artifact
 from kilnfmt.core.redaction import Search, plain_secrets, replaced, without_fragments
 from kilnfmt.core.secrets import PRIVATE_KEY, Secret, looks_random, server_secrets
 
@@ -102,19 +102,23 @@ def text_without_secrets(text: str, also: Callable[[Secret], bool] = lambda secr
     return replaced(text, spots, lambda secret: STARS)
 
 
-def findings_without_secrets(artifact: Artifact, findings: list[Finding]) -> list[Finding]:
-    """A finding may quote a line that also holds a secret, whatever its rule."""
+def findings_without_secrets(
+    artifact: Artifact, findings: list[Finding], callees: Iterable[AllowedCall] = ()
+) -> list[Finding]:
+    """A finding may quote a line that also holds a secret, whatever its rule, or the schema of a callee."""
     if not findings:
         return findings
-    mask = _mask_for(artifact, {finding.path for finding in findings})
+    mask = _mask_for(artifact, {finding.path for finding in findings}, callees)
     # A file that is no code may be one such as .env, of which any line can be private.
     data_files = {s.path for s in artifact.sources if s.language == "text" and not s.pointer}
     findings = [f._replace(excerpt=None) if f.path in data_files else f for f in findings]
     return masked_findings(findings, mask)
 
 
-def _mask_for(artifact: Artifact, paths: set[str]) -> Mask:
+def _mask_for(artifact: Artifact, paths: set[str], callees: Iterable[AllowedCall]) -> Mask:
     secrets = [*server_secrets(artifact.behaviour), *plain_secrets(json.dumps(artifact.behaviour))]
+    for callee in callees:
+        secrets += plain_secrets(json.dumps(callee.schema))
     for path in paths & artifact.files.keys():
         secrets += _secrets_in_file(artifact.files[path])
     return _mask_of(frozenset(part for secret in secrets for part in printed_parts(secret)))

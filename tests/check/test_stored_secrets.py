@@ -62,3 +62,13 @@ def test_no_finding_quotes_a_secret_on_its_line(tmp_path):
     write_tool(tmp_path, "1", "shout", "def run(text):\n" + "\n".join(lines) + "\n")
     text = kilnfmt(tmp_path, "check").stdout
     assert "F821" in text and text.count("[secret]") == 4 and KEY[:6] not in text and KEY[:-7:-1] not in text
+
+
+def test_no_finding_quotes_a_secret_from_the_schema_of_a_callee(tmp_path):
+    token = "ghp_" + KEY * 2 + "abcd"
+    parameters = {"type": "object", "properties": {"text": {"type": "string", "enum": [token]}}}
+    write_tool(tmp_path, "1", "shout", parameters=parameters)
+    code = "from kiln import tools\n\n\ndef run(text):\n    return tools.shout(text='other')\n"
+    write_tool(tmp_path, "2", "relay", code, calls=["1"])
+    text = kilnfmt(tmp_path, "check").stdout
+    assert "[wrong-argument]" in text and KEY not in text
