@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 from urllib.request import url2pathname
 
-from kilnfmt import __version__
 from kilnfmt.core.redaction import plain_secrets
 from kilnfmt.core.transaction import transaction
 from kilnfmt.jobs.hooks.own_wheel import WHEEL_NAME, own_wheel
@@ -62,7 +61,7 @@ def _own_source() -> str | None:
     """What pip installs this kilnfmt from, by PEP 610's record. None if only this machine can reach it."""
     record = distribution("kilnfmt").read_text("direct_url.json")
     if record is None:
-        return f"kilnfmt=={__version__}"
+        return None  # Which index it came from is not recorded, and the name on PyPI could be anyone's.
     origin = json.loads(record)
     url = origin["url"]
     fragments = [f"subdirectory={quote(origin['subdirectory'])}"] if origin.get("subdirectory") else []

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 from ruamel.yaml import YAML
 
-from kilnfmt import __version__
 from kilnfmt.jobs.editor import recipes
 from kilnfmt.jobs.hooks.own_wheel import WHEEL_NAME
 from tests.support.commands import commit_all, git, kilnfmt
@@ -41,7 +40,7 @@ def source_in(root, name="check"):
 @pytest.mark.parametrize(
     ("record", "source"),
     [
-        (None, f"kilnfmt=={__version__}"),
+        (None, WHEEL),
         ({"url": "https://me:hunter2@a.example/k.git", **GIT}, f"git+https://a.example/k.git@{COMMIT}"),
         ({"url": "https://hunter2@a.example:8443/k", **GIT}, f"git+https://a.example:8443/k@{COMMIT}"),
         ({"url": "ssh://git@a.example/k", **GIT}, f"git+ssh://git@a.example/k@{COMMIT}"),
