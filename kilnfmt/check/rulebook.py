@@ -57,7 +57,8 @@ class RuleBook:
         """Every rule, each with its examples. A format may add a check under a shared rule's name."""
         rules: dict[str, Rule] = {}
         for support in map(self.support, self.formats):
-            rules |= {rule.name: rule for rule in support.rules if rule.name not in rules}
+            for rule in support.rules:
+                rules.setdefault(rule.name, rule)
             for name, (before, after) in support.examples.items():
                 rules[name] = rules[name]._replace(before=before, after=after)
         return rules

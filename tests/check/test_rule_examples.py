@@ -34,6 +34,11 @@ def test_explain_gives_the_reason_and_both_examples(tmp_path, name):
     assert "\nAfter, in " in text
 
 
+def test_a_rule_that_a_format_extends_keeps_the_shared_explanation(tmp_path):
+    assert "The host would refuse a value" in kilnfmt(tmp_path, "explain", "invalid-metadata").stdout
+    assert "gives the model orders" in kilnfmt(tmp_path, "explain", "orders-in-description").stdout
+
+
 def test_explain_suggests_the_nearest_rule(tmp_path):
     result = kilnfmt(tmp_path, "explain", "optional-without-defualt")
     assert result.status == 2
