@@ -19,6 +19,7 @@ from kilnfmt.formats.n8n.standalone import awaits, standalone
 from kilnfmt.formats.n8n.validation import enforced, format_faults
 from kilnfmt.languages.javascript.script import Script
 from kilnfmt.languages.python.code import PythonCode
+from kilnfmt.run.inside import INSTALL_EXTRAS
 from kilnfmt.run.job import CallRefused, Job, program_in
 from kilnfmt.run.support import Offer, Request, RunSupport
 from kilnfmt.run.validation import require_valid
@@ -58,7 +59,7 @@ def _runnable(artifact: Artifact, *, is_confined: bool = False) -> tuple[CodeToo
         message = f"{artifact.name} cannot run outside n8n: it needs {', '.join(needs)}"
         raise KilnfmtError(message, "run it in n8n; `check`, `trust` and `review` work on it here")
     if isinstance(code, Script) and find_spec("quickjs") is None:
-        raise KilnfmtError("running JavaScript needs QuickJS", "install kilnfmt with its extra, kilnfmt[js]")
+        raise KilnfmtError("running JavaScript needs QuickJS", INSTALL_EXTRAS)
     return tool, code
 
 

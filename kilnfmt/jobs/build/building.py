@@ -26,6 +26,7 @@ from kilnfmt.jobs.build.limits import REQUEST_SECONDS, ROUNDS
 from kilnfmt.jobs.write.finishing import FINISHING
 from kilnfmt.jobs.write.new import add_unapproved
 from kilnfmt.jobs.write.outcome import Outcome
+from kilnfmt.run.inside import INSTALL_EXTRAS
 from kilnfmt.run.runner import runner_for
 
 if TYPE_CHECKING:
@@ -65,9 +66,7 @@ def build_tool(
     `allow` and `network` are consent given up front. `user` is asked for any other, and for all decisions.
     """
     if not (find_spec("openai") and find_spec("markdown_it")):
-        raise KilnfmtError(
-            "the builder's packages are missing", "install kilnfmt with its extra, kilnfmt[builder]"
-        )
+        raise KilnfmtError("the builder's packages are missing", INSTALL_EXTRAS)
     from kilnfmt.jobs.build.dialogue import Dialogue
     from kilnfmt.jobs.build.endpoint import Endpoint
     from kilnfmt.jobs.build.instructions import instructions, most_relevant

@@ -21,6 +21,7 @@ from kilnfmt.jobs.serve.gate import Gate
 from kilnfmt.jobs.trust.status import trust_status
 from kilnfmt.run import limits
 from kilnfmt.run.forking import Forks
+from kilnfmt.run.inside import INSTALL_EXTRAS
 from kilnfmt.run.runner import RunOptions, runner_for
 
 TOKEN_VARIABLE = "KILNFMT_TOKEN"
@@ -48,7 +49,7 @@ def serve_tools(
     Over HTTP, clients must send `token`. The default is $KILNFMT_TOKEN, or else one that is made and logged.
     """
     if find_spec("mcp") is None:
-        raise KilnfmtError("serving needs the MCP SDK", "install kilnfmt with its extra, kilnfmt[mcp]")
+        raise KilnfmtError("serving needs the MCP SDK", INSTALL_EXTRAS)
     from kilnfmt.jobs.serve import transports
     from kilnfmt.jobs.serve.server import Calls, ToolServer
 

@@ -18,6 +18,9 @@ Ask = Callable[[Any], Any]
 STARTS_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile", "os.system")
 """Python's audit events for that."""
 
+INSTALL_EXTRAS = 'in kilnfmt\'s clone, run `uv tool install --python 3.13 ".[mcp,js,builder]"`'
+"""It names the source, since the name on PyPI could be anyone's."""
+
 
 class Failure(Exception):
     """The tool failed. The fields become those of the `RunResult`."""

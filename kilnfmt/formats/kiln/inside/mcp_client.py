@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from kilnfmt.run.inside import Ask, Failure, uncollected
+from kilnfmt.run.inside import INSTALL_EXTRAS, Ask, Failure, uncollected
 
 from .mcp_session import Session, connect
 
@@ -24,7 +24,7 @@ def drive(talk: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
         with uncollected():
             import mcp  # noqa: F401
     except ImportError:
-        raise Failure("the MCP SDK is missing; install kilnfmt with its extra, kilnfmt[mcp]") from None
+        raise Failure(f"the MCP SDK is missing; {INSTALL_EXTRAS}") from None
     try:
         return asyncio.run(talk())
     except Exception as error:
