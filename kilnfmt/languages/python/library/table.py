@@ -284,8 +284,15 @@ _FILES = (
     Row("pathlib.Path.{open,touch,rename,mkdir,rmdir,unlink,iterdir,glob,rglob}", effect="path method"),
     Row("configparser.*().read", effect="reads", picks=_READ),
     Row("linecache.{getline,getlines} fileinput.input cv2.imread", effect="reads", picks=_READ),
-    Row("defusedxml.{ElementTree,minidom}.parse defusedxml.ElementTree.iterparse", FILESYSTEM),
-    Row("defusedxml.*.{parse,iterparse}", effect="reads", picks=_READ),
+    Row(
+        """
+        defusedxml.{ElementTree,cElementTree,expatbuilder,lxml,minidom,pulldom,sax}.parse
+        defusedxml.{ElementTree,cElementTree}.iterparse
+        """,
+        FILESYSTEM,
+        effect="reads",
+        picks=_READ,
+    ),
     Row(
         "langchain_community.**.{PyPDF,PyMuPDF,Text,CSV,Docx2txt}Loader", effect="reads", picks="0 file_path"
     ),
