@@ -102,7 +102,7 @@ def test_an_interrupted_check_leaves_no_process_and_no_file(shop, tmp_path, numb
         stderr=subprocess.PIPE,
         preexec_fn=heed_interrupts,
     )
-    while not list((tmp_path / "scratch").glob("*/*/files-*")):
+    while not list((tmp_path / "scratch").glob("*/*/*/files-*")):
         assert check.poll() is None
         time.sleep(0.01)
     checkers = check.children()
