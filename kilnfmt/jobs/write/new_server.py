@@ -23,7 +23,7 @@ from kilnfmt.formats.kiln.format import read_kiln
 from kilnfmt.formats.kiln.model import layout
 from kilnfmt.formats.kiln.model.documents import refusals, serialise
 from kilnfmt.formats.kiln.model.models import ServerFile
-from kilnfmt.formats.kiln.read.servers import servers_called
+from kilnfmt.formats.kiln.read.servers import secret_variables, servers_called
 from kilnfmt.formats.kiln.write.portable import portable
 from kilnfmt.formats.kiln.write.project import add_tool_folder, open_project
 from kilnfmt.formats.kiln.write.writing import changing, recover
@@ -48,6 +48,7 @@ def new_server(
     recover(root)
     before = read_kiln(FolderTree(str(root)))
     fields, notes = _entry(before, server.strip(), secrets)
+    notes += [_BY_NAME.format(key, variable) for key, variable in secret_variables(fields).items()]
     _refuse_secrets([name, description or ""], secrets)
     title = display_name(name)
     if taken := [other for other in servers_called(before, title) if not other.archived]:
@@ -85,8 +86,7 @@ def _entry(project: Project, server: str, secrets: Sequence[str]) -> tuple[dict[
         raise KilnfmtError(
             "the server's URL has a space", "give the URL alone, and a header with --secret NAME"
         )
-    notes = [_BY_NAME.format(key, key.upper().replace("-", "_")) for key in keys]
-    return {"type": "remote_mcp", "properties": {"server_url": server, "secret_header_keys": keys}}, notes
+    return {"type": "remote_mcp", "properties": {"server_url": server, "secret_header_keys": keys}}, []
 
 
 def _local_entry(project: Project, command: str, keys: list[str]) -> tuple[dict[str, Any], list[str]]:
@@ -96,7 +96,6 @@ def _local_entry(project: Project, command: str, keys: list[str]) -> tuple[dict[
     _refuse_secrets([*words, *plain.values()], keys)
     _refuse_shell(words)
     properties, notes = portable(project, words, plain)
-    notes += [_BY_NAME.format(key, key) for key in keys]
     return {"type": "local_mcp", "properties": properties | {"secret_env_var_keys": keys}}, notes
 
 

@@ -81,6 +81,14 @@ def command_here(properties: Mapping[str, Any], root: str) -> dict[str, Any]:
     return {"command": command, "args": args}
 
 
+def secret_variables(fields: dict[str, Any]) -> dict[str, str]:
+    """For each secret, the variable of the user's that holds it."""
+    if fields["type"] == "remote_mcp":
+        keys = fields["properties"].get("secret_header_keys", ())
+        return {key: key.upper().replace("-", "_") for key in keys}
+    return {key: key for key in fields["properties"].get("secret_env_var_keys", ())}
+
+
 def pin_path(server: Artifact) -> str:
     return join(server.folder or "", PIN_FILE)
 

@@ -20,7 +20,13 @@ from kilnfmt.core.redaction import Search, replaced
 from kilnfmt.core.secrets import Secret, without_scheme
 from kilnfmt.core.wording import did_you_mean, first_few
 from kilnfmt.errors import KilnfmtError
-from kilnfmt.formats.kiln.read.servers import TRANSPORTS, command_here, served_id, served_tool
+from kilnfmt.formats.kiln.read.servers import (
+    TRANSPORTS,
+    command_here,
+    secret_variables,
+    served_id,
+    served_tool,
+)
 from kilnfmt.formats.kiln.run.loading import load, load_project
 from kilnfmt.limits import FILE_BYTES
 from kilnfmt.run import limits
@@ -106,7 +112,7 @@ def _secrets_for(
 ) -> dict[str, str]:
     """The server's secrets from the user's environment. Adds a note for each that it does not get."""
     secrets = {}
-    for key, variable in _secret_variables(fields).items():
+    for key, variable in secret_variables(fields).items():
         # An unapproved entry could name any variable of the user's.
         if runner.sandbox and variable not in runner.variables:
             advice = f"the sandbox is given none without --env {variable}"
@@ -123,7 +129,7 @@ def _secret_values(fields: dict[str, Any]) -> list[tuple[str, str]]:
     typed = fields["properties"].get("headers" if fields["type"] == "remote_mcp" else "env_vars") or {}
     return [
         (key, value)
-        for key, variable in _secret_variables(fields).items()
+        for key, variable in secret_variables(fields).items()
         for value in (os.environ.get(variable), typed.get(key))
         if value
     ]
@@ -138,14 +144,6 @@ def _why_ended(message: str, printed: str, runner: Runner) -> str:
     cause = "; it printed: ".join([message, *strays[-1:], *others[-1:]])
     where = " (the sandbox sees only the files that --share names)" if runner.sandbox else ""
     return f"{cause[:600]}{where}"
-
-
-def _secret_variables(fields: dict[str, Any]) -> dict[str, str]:
-    """For each secret, the variable of the user's that holds it."""
-    if fields["type"] == "remote_mcp":
-        keys = fields["properties"].get("secret_header_keys", ())
-        return {key: key.upper().replace("-", "_") for key in keys}
-    return {key: key for key in fields["properties"].get("secret_env_var_keys", ())}
 
 
 def _search_path(runner: Runner) -> str:
