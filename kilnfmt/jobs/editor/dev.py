@@ -20,7 +20,7 @@ from kilnfmt.jobs.editor.resident import Resident
 from kilnfmt.jobs.hooks.watch import changes_in
 from kilnfmt.jobs.options import options_of
 from kilnfmt.jobs.stubs import refresh_stubs, write_stubs
-from kilnfmt.jobs.write.outcome import Outcome, check_around, on_disk, outcome_of
+from kilnfmt.jobs.write.outcome import Outcome, check_around, on_disk, outcome_of, with_direct_callers
 from kilnfmt.run.calling import find_runnable, host_that_runs, reach
 from kilnfmt.run.runner import Runner, RunOptions, runner_for
 from kilnfmt.run.snapshots import folder_of, snapshot_paths
@@ -179,7 +179,7 @@ class _Session:
         )
 
     def _verdicts(self, project: Project, parts: Sequence[Artifact]) -> list[Verdict]:
-        around = {id(other): other for part in parts for other in (part, *project.callers(part))}
+        around = with_direct_callers(project, parts)
         found = self._resident.findings(on_disk(project, each.path) for each in around.values())
         return [verdict for verdict in found.verdicts if id(verdict.artifact) in around]
 

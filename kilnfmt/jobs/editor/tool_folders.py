@@ -16,6 +16,7 @@ from kilnfmt.core.project import Project
 from kilnfmt.core.spelling import project_with_real_paths
 from kilnfmt.trees.base import fold, join, parent
 from kilnfmt.trees.folded import FoldedTree
+from kilnfmt.trees.objects import folders_above
 
 _UNIDENTIFIED = ""
 """Among names, that of every tool whose id cannot be read."""
@@ -92,7 +93,7 @@ class ToolFolders:
         """What is in these files or has been affected since the last call, and a project to check it in."""
         keys = self._changed_keys
         folders = self._affected.union(*(self._callers.get(key, ()) for key in keys))
-        folders.update(folder for path in paths for folder in _upwards(path) if folder in self._held)
+        folders.update(folder for folder in folders_above(paths) if folder in self._held)
         others = [
             other
             for other in self._others
@@ -140,12 +141,6 @@ class ToolFolders:
                 index[name].discard(folder)
                 if not index[name]:
                     del index[name]
-
-
-def _upwards(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = parent(path)
 
 
 def _reached(artifacts: Sequence[Artifact]) -> list[list[str]]:

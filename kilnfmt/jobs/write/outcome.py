@@ -190,9 +190,14 @@ def check_folder(project: Project, folder: str | None) -> list[Verdict]:
         return check_around(project, parts_in_folder(project, folder), session)
 
 
+def with_direct_callers(project: Project, inside: Sequence[Artifact]) -> dict[int, Artifact]:
+    """Each under its `id()`."""
+    return {id(other): other for artifact in inside for other in (artifact, *project.callers(artifact))}
+
+
 def check_around(project: Project, inside: Sequence[Artifact], session: CheckSession) -> list[Verdict]:
     """Check a tool, its tests and whatever calls it."""
-    wanted = {id(other) for artifact in inside for other in (artifact, *project.callers(artifact))}
+    wanted = with_direct_callers(project, inside)
     settings = load_settings(project, session.rules)._replace(installed=installed_for(project.location))
     return check([project], session, settings, only=lambda _, a: id(a) in wanted)
 
