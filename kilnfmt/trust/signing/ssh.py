@@ -149,8 +149,11 @@ def _files(*contents: bytes) -> Iterator[list[str]]:
 
 @contextmanager
 def _key_file(key: str) -> Iterator[str]:
+    if not key.startswith(LITERAL):
+        yield key
+        return
     with _files(os.fsencode(key.removeprefix(LITERAL)) + b"\n") as (path,):
-        yield path if key.startswith(LITERAL) else key
+        yield path
 
 
 def _text_of(path: str) -> str:
